@@ -1,0 +1,1 @@
+//! Request classification: criteria, filters, workload choice and plan estimates.

@@ -1,0 +1,3 @@
+//! The `ampgate` command.
+
+fn main() {}

@@ -1,0 +1,1 @@
+//! Query log records, a checksummed binary log, and readers for DBQL exports.

@@ -1,0 +1,1 @@
+//! Rule-based admission control: classify, filter and throttle requests through one delay queue.

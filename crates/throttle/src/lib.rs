@@ -1,0 +1,1 @@
+//! Concurrency counters granted together, with one delay queue.

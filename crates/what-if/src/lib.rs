@@ -1,0 +1,1 @@
+//! Questions asked of Ampgate's simulation: replay, compare, explain, sweep and tune.
