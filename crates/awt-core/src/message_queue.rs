@@ -1,0 +1,117 @@
+//! The messages that wait for an AWT on one AMP.
+
+use std::collections::VecDeque;
+
+use crate::WorkType;
+
+/// How many queued messages of one type put an AMP into flow control on a system of this many nodes.
+pub fn flow_control_depth(nodes: usize) -> usize {
+    (nodes + 5).max(20)
+}
+
+/// One AMP's queue: served by work type, highest first, then by priority, highest first, then by arrival.
+#[derive(Debug, Clone)]
+pub struct MessageQueue<P, M> {
+    /// One line for each type that has ever waited, highest type first.
+    lines: Vec<(WorkType, VecDeque<(P, M)>)>,
+}
+
+impl<P, M> Default for MessageQueue<P, M> {
+    fn default() -> Self {
+        Self { lines: Vec::new() }
+    }
+}
+
+impl<P: Ord, M> MessageQueue<P, M> {
+    /// Queues a message behind all others of its type with the same or a higher priority.
+    pub fn push(&mut self, work_type: WorkType, priority: P, message: M) {
+        let at = self.lines.partition_point(|(other, _)| *other > work_type);
+        if self.lines.get(at).is_none_or(|(other, _)| *other != work_type) {
+            self.lines.insert(at, (work_type, VecDeque::new()));
+        }
+        let line = &mut self.lines[at].1;
+        match line.back() {
+            Some((last, _)) if *last < priority => {
+                line.insert(
+                    line.partition_point(|(other, _)| *other >= priority),
+                    (priority, message),
+                );
+            }
+            _ => line.push_back((priority, message)),
+        }
+    }
+
+    /// Takes the first message whose type `can_start`.
+    pub fn pop(&mut self, mut can_start: impl FnMut(WorkType) -> bool) -> Option<(WorkType, M)> {
+        let (work_type, line) =
+            self.lines.iter_mut().find(|(t, line)| !line.is_empty() && can_start(*t))?;
+        line.pop_front().map(|(_, message)| (*work_type, message))
+    }
+
+    /// Takes the first message for which `wanted` holds, whether or not it could start.
+    pub fn remove(&mut self, mut wanted: impl FnMut(&M) -> bool) -> Option<(WorkType, M)> {
+        self.lines.iter_mut().find_map(|(work_type, line)| {
+            let at = line.iter().position(|(_, message)| wanted(message))?;
+            line.remove(at).map(|(_, message)| (*work_type, message))
+        })
+    }
+
+    /// How many messages of this type wait.
+    pub fn depth(&self, work_type: WorkType) -> usize {
+        self.lines.iter().find(|(other, _)| *other == work_type).map_or(0, |(_, line)| line.len())
+    }
+
+    /// How many messages wait.
+    pub fn len(&self) -> usize {
+        self.lines.iter().map(|(_, line)| line.len()).sum()
+    }
+
+    /// Whether no message waits.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use rstest::{fixture, rstest};
+
+    #[fixture]
+    fn queue() -> MessageQueue<u8, char> {
+        let mut queue = MessageQueue::default();
+        for (number, priority, name) in
+            [(0, 1, 'e'), (0, 2, 'c'), (1, 0, 'b'), (0, 2, 'd'), (8, 0, 'a'), (0, 1, 'f')]
+        {
+            queue.push(WorkType::new(number).unwrap(), priority, name);
+        }
+        queue
+    }
+
+    #[rstest]
+    #[case::by_type_then_priority_then_arrival(None, "abcdef")]
+    #[case::past_a_type_that_cannot_start(Some(WorkType::EXPEDITED), "bcdef")]
+    fn serves(
+        mut queue: MessageQueue<u8, char>,
+        #[case] stuck: Option<WorkType>,
+        #[case] order: &str,
+    ) {
+        let served: String =
+            std::iter::from_fn(|| queue.pop(|t| Some(t) != stuck)).map(|(_, name)| name).collect();
+        assert_eq!(served, order);
+    }
+
+    #[rstest]
+    fn removes_from_the_middle(mut queue: MessageQueue<u8, char>) {
+        assert_eq!(queue.remove(|&name| name == 'd'), Some((WorkType::NEW, 'd')));
+        assert_eq!((queue.depth(WorkType::NEW), queue.len()), (3, 5));
+    }
+
+    #[rstest]
+    #[case(1, 20)]
+    #[case(15, 20)]
+    #[case(28, 33)]
+    fn larger_systems_queue_more(#[case] nodes: usize, #[case] depth: usize) {
+        assert_eq!(flow_control_depth(nodes), depth);
+    }
+}

@@ -1,0 +1,73 @@
+//! The sixteen work types.
+
+use std::fmt;
+use std::ops::{Index, IndexMut};
+
+/// The class of a message to an AMP, `Work00` to `Work15`. An AMP serves higher types first.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct WorkType(u8);
+
+impl WorkType {
+    /// How many work types there are.
+    pub const COUNT: usize = 16;
+    /// `Work00`: a new step.
+    pub const NEW: Self = Self(0);
+    /// `Work08`: a new step of an expedited request.
+    pub const EXPEDITED: Self = Self(8);
+
+    /// The type with this number, if there is one.
+    pub fn new(number: u8) -> Option<Self> {
+        (usize::from(number) < Self::COUNT).then_some(Self(number))
+    }
+
+    /// Every type, lowest first.
+    pub fn all() -> impl DoubleEndedIterator<Item = Self> {
+        (0..Self::COUNT as u8).map(Self)
+    }
+
+    /// The type of the work that this one spawns: one higher, so that started work can finish.
+    #[must_use]
+    #[inline]
+    pub fn spawned(self) -> Self {
+        Self((self.0 + 1).min(Self::COUNT as u8 - 1))
+    }
+
+    /// The number in the type's name.
+    #[inline]
+    pub fn number(self) -> usize {
+        usize::from(self.0) % Self::COUNT
+    }
+}
+
+impl fmt::Display for WorkType {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Work{:02}", self.0)
+    }
+}
+
+/// One value for each work type, `Work00` first.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct ByWorkType<T>(pub [T; WorkType::COUNT]);
+
+impl<T> ByWorkType<T> {
+    /// Computes the value of each type.
+    pub fn from_fn(mut value: impl FnMut(WorkType) -> T) -> Self {
+        Self(std::array::from_fn(|number| value(WorkType(number as u8))))
+    }
+}
+
+impl<T> Index<WorkType> for ByWorkType<T> {
+    type Output = T;
+
+    #[inline]
+    fn index(&self, work_type: WorkType) -> &T {
+        &self.0[work_type.number()]
+    }
+}
+
+impl<T> IndexMut<WorkType> for ByWorkType<T> {
+    #[inline]
+    fn index_mut(&mut self, work_type: WorkType) -> &mut T {
+        &mut self.0[work_type.number()]
+    }
+}
