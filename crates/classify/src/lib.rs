@@ -1,1 +1,52 @@
 //! Request classification: criteria, filters, workload choice and plan estimates.
+//!
+//! - A [`Source`] says who asks, and a [`Query`] what they ask.
+//! - [`Criteria`] say which requests a rule applies to.
+//! - A [`Classifier`] holds many rules' criteria in evaluation order. It does the work on the
+//!   source once per session, so that a request costs no allocation and no scan of the rules.
+//!
+//! ```
+//! use std::time::Duration;
+//! use ampgate_classify::{Bounds, Choice, Classifier, Criteria, Criterion, Query, Source};
+//!
+//! let short_web = Criteria::all_of([
+//!     Criterion::User(vec!["web_*".into()]),
+//!     Criterion::EstimatedTime(Bounds::at_most(Duration::from_secs(1))),
+//! ]);
+//! let classifier = Classifier::new([short_web, Criteria::everything()]);
+//!
+//! let source = Source::user("WEB_07");
+//! let shortlist = classifier.shortlist(&source);
+//! let long = Query { estimated_time: Duration::from_secs(90), ..Query::default() };
+//! assert_eq!(classifier.first(&shortlist, &source, &Query::default()), Choice::Rule(0));
+//! assert_eq!(classifier.first(&shortlist, &source, &long), Choice::Rule(1));
+//! ```
+
+mod band;
+mod classifier;
+mod criteria;
+mod criterion;
+mod estimate;
+mod field;
+mod filter;
+mod index;
+mod ip;
+mod kinds;
+mod pattern;
+mod request;
+mod target;
+mod truth;
+
+pub use band::{BandError, BandLevels, QueryBand};
+pub use classifier::{Choice, Classifier, Shortlist};
+pub use criteria::{Criteria, Miss};
+pub use criterion::{BandPattern, Bounds, Criterion};
+pub use estimate::Estimate;
+pub use field::{Field, Fields};
+pub use filter::{Filter, FilterAction, Filters, Verdict};
+pub use ip::{IpPattern, IpPatternError};
+pub use kinds::{Join, Statement, TargetKind, UnknownKind, Utility};
+pub use pattern::{Pattern, fold};
+pub use request::{Query, Source};
+pub use target::{Target, TargetPattern};
+pub use truth::Truth;

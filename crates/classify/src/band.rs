@@ -1,0 +1,113 @@
+//! Query bands: the name and value pairs with which an application labels its work.
+
+use std::fmt;
+use std::str::FromStr;
+
+use crate::pattern::same_name;
+
+/// The pairs of one level, spelled `job=close; region=emea;`.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct QueryBand(Vec<(Box<str>, Box<str>)>);
+
+/// A part of a query band that is no `name=value` pair.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0:?} in the query band is no name=value pair; write it like \"job=close; region=emea;\"")]
+pub struct BandError(String);
+
+impl QueryBand {
+    /// The value of a name, whose case is ignored. Of a repeated name, the first counts.
+    #[inline]
+    pub fn get(&self, name: &str) -> Option<&str> {
+        self.iter().find(|(own, _)| same_name(own, name)).map(|(_, value)| value)
+    }
+
+    /// The names and values.
+    pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.0.iter().map(|(name, value)| (&**name, &**value))
+    }
+
+    /// Whether there is no pair.
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    fn push(&mut self, pair: &str) -> Result<(), BandError> {
+        match pair.trim().split_once('=') {
+            Some((name, value)) if !name.is_empty() => {
+                self.0.push((name.trim().into(), value.trim().into()));
+            }
+            None if pair.trim().is_empty() => {}
+            _ => return Err(BandError(pair.trim().to_owned())),
+        }
+        Ok(())
+    }
+}
+
+impl<N: AsRef<str>, V: AsRef<str>> FromIterator<(N, V)> for QueryBand {
+    fn from_iter<I: IntoIterator<Item = (N, V)>>(pairs: I) -> Self {
+        let own = |text: &str| Box::from(text.trim());
+        Self(pairs.into_iter().map(|(n, v)| (own(n.as_ref()), own(v.as_ref()))).collect())
+    }
+}
+
+impl FromStr for QueryBand {
+    type Err = BandError;
+
+    fn from_str(text: &str) -> Result<Self, BandError> {
+        let mut band = Self::default();
+        text.split(';').try_for_each(|pair| band.push(pair))?;
+        Ok(band)
+    }
+}
+
+impl fmt::Display for QueryBand {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.iter().enumerate().try_for_each(|(i, (name, value))| {
+            write!(f, "{}{name}={value};", if i == 0 { "" } else { " " })
+        })
+    }
+}
+
+/// All three levels, as a log spells them: `=T> a=1; =S> b=2; =P> c=3;`. Pairs before any mark
+/// belong to the session.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct BandLevels {
+    /// Overrides the other two.
+    pub transaction: QueryBand,
+    /// Overrides the profile's.
+    pub session: QueryBand,
+    /// Gives the names that the others leave out.
+    pub profile: QueryBand,
+}
+
+const MARKS: [&str; 3] = ["=T>", "=S>", "=P>"];
+
+impl BandLevels {
+    /// The log's spelling of a request's band; empty if it has none.
+    pub fn spell(source: &crate::Source, query: &crate::Query) -> String {
+        let levels = [&query.band, &source.session_band, &source.profile_band];
+        let present = MARKS.iter().zip(levels).filter(|(_, band)| !band.is_empty());
+        present.map(|(mark, band)| format!("{mark} {band}")).collect::<Vec<_>>().join(" ")
+    }
+}
+
+impl FromStr for BandLevels {
+    type Err = BandError;
+
+    fn from_str(text: &str) -> Result<Self, BandError> {
+        let mut levels = <[QueryBand; 3]>::default();
+        let mut level = 1;
+        for part in text.split(';') {
+            let mut pair = part.trim_start();
+            while let Some(marked) = MARKS.iter().position(|mark| {
+                pair.get(..mark.len()).is_some_and(|start| start.eq_ignore_ascii_case(mark))
+            }) {
+                level = marked;
+                pair = pair[MARKS[marked].len()..].trim_start();
+            }
+            levels[level].push(pair)?;
+        }
+        let [transaction, session, profile] = levels;
+        Ok(Self { transaction, session, profile })
+    }
+}

@@ -1,0 +1,240 @@
+//! Many rules' criteria, tested together.
+//!
+//! Each match table is split in two. The half that tests the source runs at logon and leaves a
+//! shortlist. The other half runs per request, on the shortlist alone; where that is still long,
+//! an index narrows it first.
+
+use smallvec::SmallVec;
+
+use crate::criteria::test_table;
+use crate::index::{Index, TableSet};
+use crate::request::Request;
+use crate::{Criteria, Criterion, Field, Fields, Query, Source, Truth};
+
+/// Up to this many tables are quicker to try than to look up.
+const FEW_TABLES: usize = 6;
+
+/// Some of a match table's criteria, with the rule's exclusions on the same fields.
+#[derive(Clone, Debug)]
+struct Half {
+    table: Vec<Criterion>,
+    exclude: Vec<Criterion>,
+}
+
+impl Half {
+    fn new(table: &[Criterion], exclude: &[Criterion], at_logon: bool) -> Self {
+        let own = |criteria: &[Criterion]| {
+            let own = criteria.iter().filter(|c| c.field().is_fixed_at_logon() == at_logon);
+            own.cloned().collect()
+        };
+        Self { table: own(table), exclude: own(exclude) }
+    }
+
+    #[inline]
+    fn is_empty(&self) -> bool {
+        self.table.is_empty() && self.exclude.is_empty()
+    }
+
+    #[inline]
+    fn test(&self, request: Request<'_>) -> Truth {
+        if self.is_empty() { Truth::Yes } else { test_table(&self.table, &self.exclude, request) }
+    }
+}
+
+#[derive(Clone, Debug)]
+struct Table {
+    rule: usize,
+    at_logon: Half,
+    per_request: Half,
+    logon_fields: Fields,
+}
+
+impl Table {
+    /// For a table on the source's shortlist.
+    #[inline]
+    fn test(&self, request: Request<'_>) -> Truth {
+        let in_doubt = self.logon_fields.intersects(request.source.unknown);
+        let at_logon = if in_doubt { self.at_logon.test(request) } else { Truth::Yes };
+        at_logon.and(|| self.per_request.test(request))
+    }
+}
+
+/// The indexes over one run of [`TableSet::CAPACITY`] tables.
+#[derive(Clone, Debug)]
+struct Block {
+    at_logon: Index,
+    per_request: Index,
+}
+
+/// The criteria of a list of rules, which it names by their places in the list.
+#[derive(Clone, Debug)]
+pub struct Classifier {
+    rules: Vec<Criteria>,
+    tables: Vec<Table>,
+    blocks: Vec<Block>,
+}
+
+/// The rules that one session's requests can match. It belongs to the [`Classifier`] and the
+/// [`Source`] that made it; with others the answers are wrong or the call panics.
+#[derive(Clone, Debug)]
+pub struct Shortlist(Tables);
+
+#[derive(Clone, Debug)]
+enum Tables {
+    Few(SmallVec<[u32; FEW_TABLES]>),
+    /// A set for each block.
+    Many(Box<[TableSet]>),
+}
+
+/// The first rule that takes a request.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Choice {
+    /// This one, and no earlier one can.
+    Rule(usize),
+    /// None does.
+    NoMatch,
+    /// The first rule that is not ruled out depends on an unknown field.
+    Undecided {
+        /// That rule.
+        rule: usize,
+        /// That field.
+        field: Field,
+    },
+}
+
+impl Classifier {
+    /// Indexes rules, given in evaluation order.
+    pub fn new(rules: impl IntoIterator<Item = Criteria>) -> Self {
+        let rules: Vec<Criteria> = rules.into_iter().collect();
+        let mut tables = Vec::new();
+        for (rule, Criteria { any_of, exclude }) in rules.iter().enumerate() {
+            tables.extend(any_of.iter().map(|table| {
+                let at_logon = Half::new(table, exclude, true);
+                let tested = at_logon.table.iter().chain(&at_logon.exclude);
+                let logon_fields = tested.map(Criterion::field).collect();
+                let per_request = Half::new(table, exclude, false);
+                Table { rule, at_logon, per_request, logon_fields }
+            }));
+        }
+        let blocks = tables.chunks(TableSet::CAPACITY).map(|tables| Block {
+            at_logon: Index::new(tables.iter().map(|table| &*table.at_logon.table)),
+            per_request: Index::new(tables.iter().map(|table| &*table.per_request.table)),
+        });
+        Self { rules, blocks: blocks.collect(), tables }
+    }
+
+    /// The rules' criteria.
+    pub fn rules(&self) -> &[Criteria] {
+        &self.rules
+    }
+
+    /// Does the work that depends on the source alone. Call it once per session.
+    pub fn shortlist(&self, source: &Source) -> Shortlist {
+        let request = Request { source, query: &Query::default() };
+        let mut kept = SmallVec::new();
+        for (block, Block { at_logon, .. }) in self.blocks.iter().enumerate() {
+            let mut candidates = at_logon.candidates(request);
+            while let Some(at) = candidates.pop_first() {
+                let table = block * TableSet::CAPACITY + at;
+                if self.tables[table].at_logon.test(request) != Truth::No {
+                    kept.push(table as u32);
+                }
+            }
+        }
+        if kept.len() <= FEW_TABLES {
+            return Shortlist(Tables::Few(kept));
+        }
+        let mut sets = vec![TableSet::default(); self.blocks.len()];
+        for table in kept.into_iter().map(|table| table as usize) {
+            sets[table / TableSet::CAPACITY].insert(table % TableSet::CAPACITY);
+        }
+        Shortlist(Tables::Many(sets.into()))
+    }
+
+    /// The first rule that takes the request: its workload, if the rules are workloads.
+    #[inline]
+    pub fn first(&self, shortlist: &Shortlist, source: &Source, query: &Query) -> Choice {
+        match self.matches(shortlist, source, query).next() {
+            None => Choice::NoMatch,
+            Some((rule, Truth::Unknown(field))) => Choice::Undecided { rule, field },
+            Some((rule, _)) => Choice::Rule(rule),
+        }
+    }
+
+    /// Each rule that takes the request or may do so, once and in order. The truth is never
+    /// [`Truth::No`].
+    #[inline]
+    pub fn matches<'a>(
+        &'a self,
+        shortlist: &'a Shortlist,
+        source: &'a Source,
+        query: &'a Query,
+    ) -> impl Iterator<Item = (usize, Truth)> + 'a {
+        let request = Request { source, query };
+        let mut candidates = Candidates::new(self, shortlist, request);
+        let mut next_rule = 0;
+        std::iter::from_fn(move || {
+            loop {
+                let table = &self.tables[candidates.next()?];
+                if table.rule < next_rule {
+                    continue;
+                }
+                let truth = match table.test(request) {
+                    Truth::No => continue,
+                    Truth::Yes => Truth::Yes,
+                    // Another of the rule's tables may settle it.
+                    Truth::Unknown(_) => self.rules[table.rule].test(source, query),
+                };
+                next_rule = table.rule + 1;
+                return Some((table.rule, truth));
+            }
+        })
+    }
+}
+
+/// The tables worth testing for one request, in order.
+enum Candidates<'a> {
+    Few(std::slice::Iter<'a, u32>),
+    Many {
+        blocks: &'a [Block],
+        shortlisted: &'a [TableSet],
+        request: Request<'a>,
+        blocks_begun: usize,
+        left_in_block: TableSet,
+    },
+}
+
+impl<'a> Candidates<'a> {
+    #[inline]
+    fn new(classifier: &'a Classifier, shortlist: &'a Shortlist, request: Request<'a>) -> Self {
+        match &shortlist.0 {
+            Tables::Few(tables) => Self::Few(tables.iter()),
+            Tables::Many(shortlisted) => Self::Many {
+                blocks: &classifier.blocks,
+                shortlisted,
+                request,
+                blocks_begun: 0,
+                left_in_block: TableSet::default(),
+            },
+        }
+    }
+}
+
+impl Iterator for Candidates<'_> {
+    type Item = usize;
+
+    #[inline]
+    fn next(&mut self) -> Option<usize> {
+        match self {
+            Self::Few(tables) => tables.next().map(|&table| table as usize),
+            Self::Many { blocks, shortlisted, request, blocks_begun, left_in_block } => loop {
+                if let Some(at) = left_in_block.pop_first() {
+                    return Some((*blocks_begun - 1) * TableSet::CAPACITY + at);
+                }
+                *left_in_block = *shortlisted.get(*blocks_begun)?;
+                *left_in_block &= blocks[*blocks_begun].per_request.candidates(*request);
+                *blocks_begun += 1;
+            },
+        }
+    }
+}

@@ -1,0 +1,68 @@
+//! Patterns over client addresses.
+
+use std::fmt;
+use std::net::IpAddr;
+use std::str::FromStr;
+
+use crate::Pattern;
+
+/// An address (`10.1.2.3`), a CIDR block (`10.1.0.0/16`) or a wildcard pattern (`10.1.*`).
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct IpPattern {
+    written: Pattern,
+    /// The first and last address, unless there are wildcards.
+    block: Option<(u128, u128)>,
+}
+
+/// Text that is no [`IpPattern`].
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0:?} is no IP address, CIDR block (10.1.0.0/16) or pattern (10.1.*)")]
+pub struct IpPatternError(String);
+
+/// IPv4 is placed inside IPv6, as a dual-stack socket reports it.
+fn position(address: IpAddr) -> u128 {
+    match address {
+        IpAddr::V4(v4) => v4.to_ipv6_mapped().to_bits(),
+        IpAddr::V6(v6) => v6.to_bits(),
+    }
+}
+
+fn parse_block(text: &str) -> Option<(u128, u128)> {
+    let (address, length) = text.split_once('/').map_or((text, None), |(a, l)| (a, Some(l)));
+    let address: IpAddr = address.parse().ok()?;
+    let width: u32 = if address.is_ipv4() { 32 } else { 128 };
+    let host_bits = width.checked_sub(length.map_or(Some(width), |l| l.parse().ok())?)?;
+    let hosts = u128::MAX.checked_shr(128 - host_bits).unwrap_or(0);
+    Some((position(address) & !hosts, position(address) | hosts))
+}
+
+impl IpPattern {
+    /// Whether the address matches.
+    pub fn matches(&self, address: IpAddr) -> bool {
+        match self.block {
+            Some((first, last)) => (first..=last).contains(&position(address)),
+            None => self.written.matches(&address.to_canonical().to_string()),
+        }
+    }
+}
+
+impl FromStr for IpPattern {
+    type Err = IpPatternError;
+
+    fn from_str(text: &str) -> Result<Self, IpPatternError> {
+        let text = text.trim();
+        let block = parse_block(text);
+        let has_wildcards = text.contains(['*', '?'])
+            && text.chars().all(|c| c.is_ascii_hexdigit() || ".:*?".contains(c));
+        if block.is_none() && !has_wildcards {
+            return Err(IpPatternError(text.to_owned()));
+        }
+        Ok(Self { written: Pattern::new(text), block })
+    }
+}
+
+impl fmt::Display for IpPattern {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.written.fmt(f)
+    }
+}

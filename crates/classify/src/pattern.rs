@@ -1,0 +1,122 @@
+//! Wildcard patterns over names.
+
+use std::borrow::Cow;
+use std::fmt;
+
+/// The form in which names are compared: no padding, lower case. Use it for keys, so that `Ann`
+/// and `ANN ` share one counter.
+pub fn fold(name: &str) -> Cow<'_, str> {
+    let name = name.trim();
+    if name.chars().all(|c| fold_char(c) == c) {
+        Cow::Borrowed(name)
+    } else {
+        Cow::Owned(folded(name).collect())
+    }
+}
+
+#[inline]
+fn fold_char(c: char) -> char {
+    if c.is_ascii() { c.to_ascii_lowercase() } else { c.to_lowercase().next().unwrap_or(c) }
+}
+
+#[inline]
+pub(crate) fn folded(name: &str) -> impl DoubleEndedIterator<Item = char> + Clone {
+    name.trim().chars().map(fold_char)
+}
+
+#[inline]
+pub(crate) fn same_name(a: &str, b: &str) -> bool {
+    a == b || folded(a).eq(folded(b))
+}
+
+/// A pattern over a whole name: `*` is any run of characters and `?` any one. Case and padding
+/// are ignored.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Pattern {
+    written: Box<str>,
+    symbols: Box<[char]>,
+}
+
+impl Pattern {
+    /// Every text is a pattern.
+    pub fn new(text: &str) -> Self {
+        let mut symbols: Vec<char> = folded(text).collect();
+        symbols.dedup_by(|a, b| (*a, *b) == ('*', '*'));
+        Self { written: text.trim().into(), symbols: symbols.into() }
+    }
+
+    /// Whether the whole name matches.
+    #[inline]
+    pub fn matches(&self, name: &str) -> bool {
+        self.accepts(folded(name), |_| true)
+    }
+
+    /// Only the latest `*` is ever retried, so the time is at worst the product of the lengths.
+    #[inline]
+    fn accepts(
+        &self,
+        mut text: impl Iterator<Item = char> + Clone,
+        is_one_character: impl Fn(char) -> bool,
+    ) -> bool {
+        let mut rest = &*self.symbols;
+        let mut retry = None;
+        loop {
+            match rest {
+                ['*'] => return true,
+                ['*', after @ ..] => {
+                    rest = after;
+                    retry = Some((after, text.clone()));
+                }
+                _ => {}
+            }
+            let Some(c) = text.next() else { return rest.is_empty() };
+            match (rest, &mut retry) {
+                ([symbol, after @ ..], _)
+                    if *symbol == c || (*symbol == '?' && is_one_character(c)) =>
+                {
+                    rest = after;
+                }
+                (_, Some((after_star, from))) => {
+                    from.next();
+                    (rest, text) = (*after_star, from.clone());
+                }
+                (_, None) => return false,
+            }
+        }
+    }
+
+    pub(crate) fn matches_all(&self) -> bool {
+        *self.symbols == ['*']
+    }
+
+    /// What every matching name starts with.
+    pub(crate) fn prefix(&self) -> impl Iterator<Item = char> {
+        self.symbols.iter().copied().take_while(|&c| !is_wildcard(c))
+    }
+
+    /// What every matching name ends with, backwards.
+    pub(crate) fn suffix(&self) -> impl Iterator<Item = char> {
+        self.symbols.iter().rev().copied().take_while(|&c| !is_wildcard(c))
+    }
+
+    /// The pattern as it was written.
+    pub fn as_str(&self) -> &str {
+        &self.written
+    }
+}
+
+fn is_wildcard(c: char) -> bool {
+    c == '*' || c == '?'
+}
+
+impl From<&str> for Pattern {
+    fn from(text: &str) -> Self {
+        Self::new(text)
+    }
+}
+
+impl fmt::Display for Pattern {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.written)
+    }
+}

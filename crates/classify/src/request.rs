@@ -1,0 +1,146 @@
+//! What is known of a request before it runs.
+
+use std::net::IpAddr;
+use std::time::Duration;
+
+use crate::{Field, Fields, Join, QueryBand, Statement, Target, Utility};
+
+/// Who asks. It stays the same for a session.
+///
+/// A field that is `None` is absent and matches no pattern, not even `*`.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Source {
+    /// The database user.
+    pub user: String,
+    /// The account string.
+    pub account: Option<String>,
+    /// The user's profile.
+    pub profile: Option<String>,
+    /// The client program.
+    pub application: Option<String>,
+    /// The user's name on the client machine.
+    pub client_id: Option<String>,
+    /// The client's address.
+    pub ip: Option<IpAddr>,
+    /// The query band set for the session.
+    pub session_band: QueryBand,
+    /// The query band of the user's profile.
+    pub profile_band: QueryBand,
+    /// Fields above whose value nobody knows, as when a log lacks the column.
+    pub unknown: Fields,
+}
+
+impl Source {
+    /// A user and nothing else.
+    pub fn user(name: impl Into<String>) -> Self {
+        Self { user: name.into(), ..Self::default() }
+    }
+
+    /// The value of a field that is a name.
+    pub fn name(&self, field: Field) -> Option<&str> {
+        match field {
+            Field::User => Some(&self.user),
+            Field::Account => self.account.as_deref(),
+            Field::Profile => self.profile.as_deref(),
+            Field::Application => self.application.as_deref(),
+            Field::ClientId => self.client_id.as_deref(),
+            _ => None,
+        }
+    }
+}
+
+/// What is asked. The default allocates nothing, and its estimates are zero.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Query {
+    /// The statement type.
+    pub statement: Option<Statement>,
+    /// The objects that it uses.
+    pub targets: Vec<Target>,
+    /// The query band set for the transaction.
+    pub band: QueryBand,
+    /// Whether any step runs on all AMPs.
+    pub all_amp: bool,
+    /// The most AMPs that a step runs on.
+    pub amps: u32,
+    /// The optimizer's times for every step, added up: [`Estimate::all_steps`](crate::Estimate).
+    pub estimated_time: Duration,
+    /// The rows that the optimizer expects in the answer.
+    pub final_rows: u64,
+    /// The most rows that it expects from any step.
+    pub step_rows: u64,
+    /// The join methods in the plan.
+    pub joins: Vec<Join>,
+    /// Whether a step reads a whole table.
+    pub full_scan: bool,
+    /// The largest part of any table that it reads, from 0 to 100.
+    pub table_percent: f64,
+    /// The utility that it belongs to.
+    pub utility: Option<Utility>,
+    /// Fields above whose value nobody knows, as when a log lacks the column.
+    pub unknown: Fields,
+}
+
+/// A source and a query, read as one.
+#[derive(Clone, Copy)]
+pub(crate) struct Request<'a> {
+    pub(crate) source: &'a Source,
+    pub(crate) query: &'a Query,
+}
+
+impl<'a> Request<'a> {
+    #[inline]
+    pub(crate) fn is_unknown(self, field: Field) -> bool {
+        (field.is_source() && self.source.unknown.contains(field))
+            || (!field.is_fixed_at_logon() && self.query.unknown.contains(field))
+    }
+
+    #[inline]
+    pub(crate) fn band_value(self, name: &str) -> Option<&'a str> {
+        let levels = [&self.query.band, &self.source.session_band, &self.source.profile_band];
+        levels.into_iter().find_map(|band| band.get(name))
+    }
+
+    /// A numeric field's place on the scale of [`Ordinal`]; 0 for the other fields.
+    #[inline]
+    pub(crate) fn ordinal(self, field: Field) -> u64 {
+        match field {
+            Field::Amps => self.query.amps.ordinal(),
+            Field::EstimatedTime => self.query.estimated_time.ordinal(),
+            Field::FinalRows => self.query.final_rows,
+            Field::StepRows => self.query.step_rows,
+            Field::TablePercent => self.query.table_percent.ordinal(),
+            _ => 0,
+        }
+    }
+}
+
+/// Maps a quantity to an integer and keeps its order, so that all bounds share one arithmetic.
+pub(crate) trait Ordinal: Copy {
+    fn ordinal(self) -> u64;
+}
+
+impl Ordinal for u32 {
+    fn ordinal(self) -> u64 {
+        self.into()
+    }
+}
+
+impl Ordinal for u64 {
+    fn ordinal(self) -> u64 {
+        self
+    }
+}
+
+impl Ordinal for Duration {
+    #[inline]
+    fn ordinal(self) -> u64 {
+        self.as_nanos().try_into().unwrap_or(u64::MAX)
+    }
+}
+
+impl Ordinal for f64 {
+    /// Positive floats are ordered as their bits are.
+    fn ordinal(self) -> u64 {
+        if self > 0.0 { self.to_bits() } else { 0 }
+    }
+}
