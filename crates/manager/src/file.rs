@@ -1,0 +1,38 @@
+//! Reads the TOML that people write, and says where it is wrong.
+//!
+//! The ruleset is read with these types. Use them for a file of your own that embeds a ruleset.
+//!
+//! ```
+//! use ampgate::file::{self, TimeSpan};
+//!
+//! #[derive(Debug, serde::Deserialize)]
+//! #[serde(deny_unknown_fields)]
+//! struct Job {
+//!     timeout: TimeSpan,
+//! }
+//!
+//! let job: Job = file::parse(r#"timeout = "1h30m""#)?;
+//! assert_eq!(job.timeout.0.as_secs(), 5400);
+//!
+//! let mistake = file::parse::<Job>(r#"timeuot = "1h""#).unwrap_err();
+//! assert_eq!(mistake.span, Some(0..7));
+//! assert_eq!(mistake.help.as_deref(), Some("did you mean `timeout`?"));
+//! # Ok::<(), ampgate::Mistake>(())
+//! ```
+
+mod mistake;
+mod quantity;
+#[cfg(feature = "schema")]
+mod schema;
+mod shape;
+mod word;
+
+pub use mistake::Mistake;
+pub use quantity::{Size, TimeSpan};
+pub use shape::{OneOrMany, PlainOr, Span, Spanned, Table};
+pub use word::{AnyCase, Word};
+
+/// Reads a TOML document. Spans are byte offsets into `text`, which may begin with a BOM.
+pub fn parse<T: serde::de::DeserializeOwned>(text: &str) -> Result<T, Mistake> {
+    toml::from_str(text).map_err(Mistake::from_toml)
+}
