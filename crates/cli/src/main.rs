@@ -1,3 +1,34 @@
 //! The `ampgate` command.
+//!
+//! Each subcommand is one module of [`commands`]. Results go to standard output and all else to standard error,
+//! both through [`terminal`].
 
-fn main() {}
+#![allow(dead_code)]
+
+mod commands;
+mod input;
+mod status;
+mod table;
+mod terminal;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+/// Workload management in the style of Teradata's: learn who will wait, and why, before you change a rule.
+#[derive(Debug, Parser)]
+#[command(name = "ampgate", version, max_term_width = 100, after_help = status::HELP)]
+struct Cli {
+    #[command(subcommand)]
+    command: commands::Command,
+}
+
+fn main() -> ExitCode {
+    match Cli::parse().command.run() {
+        Ok(status) => status.into(),
+        Err(report) => {
+            terminal::error(&report);
+            ExitCode::from(status::BAD_INPUT)
+        }
+    }
+}

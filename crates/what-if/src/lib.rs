@@ -1,1 +1,3 @@
 //! Questions asked of Ampgate's simulation: replay, compare, explain, sweep and tune.
+
+pub mod words;

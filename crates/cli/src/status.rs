@@ -1,0 +1,26 @@
+//! The exit status.
+
+use std::process::ExitCode;
+
+pub(crate) const HELP: &str = "Exit status: 0 done; 1 a stall, a goal missed under --require-goals, or an error found by check; 2 bad input.";
+
+/// The status of every error that a command returns, and of clap's usage errors.
+pub(crate) const BAD_INPUT: u8 = 2;
+
+/// How a command ended that could do its work.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Status {
+    /// Exit 0.
+    Done,
+    /// Exit 1: the answer is bad news, such as a stall or a missed goal.
+    Failed,
+}
+
+impl From<Status> for ExitCode {
+    fn from(status: Status) -> Self {
+        match status {
+            Status::Done => Self::SUCCESS,
+            Status::Failed => Self::FAILURE,
+        }
+    }
+}

@@ -1,0 +1,99 @@
+//! Everything that reaches the terminal. Names come from users' files, so control characters are escaped here.
+
+use std::borrow::Cow;
+use std::fmt::Display;
+use std::io::{self, BufWriter, Write};
+
+use miette::{GraphicalReportHandler, GraphicalTheme, IntoDiagnostic, WrapErr};
+
+/// The width to which sentences are wrapped, and tables when the output is no terminal.
+pub(crate) const WIDTH: u16 = 120;
+
+/// Prints a result, and a line break, on standard output.
+pub(crate) fn print(text: impl Display) -> miette::Result<()> {
+    stream(|out| writeln!(out, "{}", lines(&text.to_string())))
+}
+
+/// Prints a result as JSON on standard output.
+pub(crate) fn print_json(value: &impl serde::Serialize) -> miette::Result<()> {
+    let json = serde_json::to_string_pretty(value).into_diagnostic()?;
+    // serde_json leaves DEL and the C1 controls as they are.
+    let json = escape(&json, |c| c != '\n' && is_hazard(c), |c| format!("\\u{:04x}", u32::from(c)));
+    stream(|out| writeln!(out, "{json}"))
+}
+
+/// Writes to standard output as it is. A reader that has had enough, such as `head`, is no error.
+pub(crate) fn stream(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> miette::Result<()> {
+    let mut out = BufWriter::new(io::stdout().lock());
+    match write(&mut out).and_then(|()| out.flush()) {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        result => result.into_diagnostic().wrap_err("cannot write to standard output"),
+    }
+}
+
+/// Says something that is no result on standard error.
+pub(crate) fn note(text: impl Display) {
+    // There is nowhere left to report a failure of standard error.
+    _ = writeln!(io::stderr(), "{}", lines(&text.to_string()));
+}
+
+/// Warns on standard error.
+pub(crate) fn warn(text: impl Display) {
+    note(format_args!("warning: {text}"));
+}
+
+/// Shows an error on standard error.
+pub(crate) fn error(report: &miette::Report) {
+    note(render(report.as_ref()));
+}
+
+/// A diagnostic with the lines that it points at.
+pub(crate) fn render(diagnostic: &dyn miette::Diagnostic) -> String {
+    // Unwrapped, so that a path or a message can be searched for and copied whole.
+    let handler = GraphicalReportHandler::new_themed(GraphicalTheme::unicode_nocolor())
+        .with_wrap_lines(false);
+    let mut text = String::new();
+    match handler.render_report(&mut text, diagnostic) {
+        Ok(()) => text.trim_end().to_owned(),
+        Err(_) => diagnostic.to_string(),
+    }
+}
+
+/// A name made safe for one line of a terminal.
+pub(crate) fn name(text: &str) -> Cow<'_, str> {
+    escape(text, is_hazard, |c| c.escape_default().to_string())
+}
+
+fn lines(text: &str) -> Cow<'_, str> {
+    escape(text, |c| c != '\n' && is_hazard(c), |c| c.escape_default().to_string())
+}
+
+/// Control characters, and those that reverse the direction of the text after them.
+fn is_hazard(c: char) -> bool {
+    c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+fn escape(
+    text: &str,
+    unwanted: impl Fn(char) -> bool,
+    spell: impl Fn(char) -> String,
+) -> Cow<'_, str> {
+    if !text.contains(&unwanted) {
+        return text.into();
+    }
+    text.chars().map(|c| if unwanted(c) { spell(c) } else { c.into() }).collect::<String>().into()
+}
+
+#[cfg(test)]
+mod tests {
+    use rstest::rstest;
+
+    #[rstest]
+    #[case("Müller", "Müller")]
+    #[case("a\u{1b}[2Jb", "a\\u{1b}[2Jb")]
+    #[case("a\nb\u{9b}", "a\\nb\\u{9b}")]
+    #[case("a\u{202e}b", "a\\u{202e}b")]
+    fn a_name_keeps_no_control_character(#[case] name: &str, #[case] shown: &str) {
+        assert_eq!(super::name(name), shown);
+    }
+}
