@@ -1,0 +1,244 @@
+//! The counters of all throttles: one shared counter each, and one per key that is in use.
+
+use std::hash::Hash;
+use std::ops::{Index, IndexMut};
+use std::time::Duration;
+
+use foldhash::HashMap;
+use smallvec::SmallVec;
+
+use crate::slab::{NONE, Slab};
+use crate::{Cause, Excess, Need, Throttle};
+
+/// A weight on one counter.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) struct Claim {
+    pub(crate) counter: u32,
+    pub(crate) weight: u32,
+}
+
+pub(crate) type Claims = SmallVec<[Claim; 4]>;
+
+/// How much of a throttle's limit is in use, for one key or for all.
+#[derive(Debug, Clone)]
+pub struct Counter<K> {
+    throttle: u32,
+    key: Option<K>,
+    used: u64,
+    /// `u64::MAX` for no limit, so that the test for room has no branch.
+    limit: u64,
+    running: u32,
+    waiting: u32,
+    /// The first of the wait tree's branches that are set aside until this counter has room.
+    pub(crate) parked: u32,
+    /// Time spent full up to `clocked_at`. It is kept only while someone waits.
+    full_for: Duration,
+    clocked_at: Duration,
+}
+
+impl<K> Counter<K> {
+    fn new(throttle: u32, key: Option<K>, limit: Option<u32>) -> Self {
+        Self {
+            throttle,
+            key,
+            used: 0,
+            limit: limit.map_or(u64::MAX, u64::from),
+            running: 0,
+            waiting: 0,
+            parked: NONE,
+            full_for: Duration::ZERO,
+            clocked_at: Duration::ZERO,
+        }
+    }
+
+    /// Its throttle's number.
+    pub fn throttle(&self) -> usize {
+        self.throttle as usize
+    }
+
+    /// Its key, or `None` for the throttle's shared counter.
+    pub fn key(&self) -> Option<&K> {
+        self.key.as_ref()
+    }
+
+    /// The weight that running requests hold.
+    pub fn used(&self) -> u64 {
+        self.used
+    }
+
+    /// Its limit, if it has one.
+    pub fn limit(&self) -> Option<u32> {
+        u32::try_from(self.limit).ok()
+    }
+
+    /// How many requests hold it.
+    pub fn running(&self) -> u32 {
+        self.running
+    }
+
+    /// How many waiters need it, whether or not it is what holds them.
+    pub fn waiting(&self) -> u32 {
+        self.waiting
+    }
+
+    /// Whether this much more weight is within the limit.
+    #[inline]
+    pub fn has_room(&self, weight: u32) -> bool {
+        self.used + u64::from(weight) <= self.limit
+    }
+
+    /// A clock that runs while the counter is full. A waiter reads it on entering and on leaving.
+    pub(crate) fn full_clock(&self, now: Duration) -> Duration {
+        if self.has_room(1) {
+            self.full_for
+        } else {
+            self.full_for + now.saturating_sub(self.clocked_at)
+        }
+    }
+
+    /// Must come before any change to `used` or `limit`.
+    #[inline]
+    fn advance_clock(&mut self, now: Duration) {
+        if self.waiting > 0 && now > self.clocked_at {
+            self.full_for = self.full_clock(now);
+            self.clocked_at = now;
+        }
+    }
+
+    #[inline]
+    pub(crate) fn take(&mut self, now: Duration, weight: u32) {
+        self.advance_clock(now);
+        self.used += u64::from(weight);
+        self.running += 1;
+    }
+
+    #[inline]
+    pub(crate) fn give_back(&mut self, now: Duration, weight: u32) {
+        self.advance_clock(now);
+        self.used -= u64::from(weight);
+        self.running -= 1;
+    }
+
+    pub(crate) fn add_waiter(&mut self, now: Duration) {
+        if self.waiting == 0 {
+            self.clocked_at = now;
+        }
+        self.waiting += 1;
+    }
+
+    pub(crate) fn remove_waiter(&mut self) {
+        self.waiting -= 1;
+    }
+
+    pub(crate) fn set_limit(&mut self, now: Duration, limit: Option<u32>) {
+        self.advance_clock(now);
+        self.limit = limit.map_or(u64::MAX, u64::from);
+    }
+}
+
+impl<K: Clone> Counter<K> {
+    pub(crate) fn excess(&self, cause: Cause) -> Option<Excess<K>> {
+        let limit = self.limit().filter(|_| !self.has_room(0))?;
+        Some(Excess {
+            throttle: self.throttle(),
+            key: self.key.clone(),
+            used: self.used,
+            limit,
+            cause,
+        })
+    }
+}
+
+/// A throttle's shared counter has the throttle's number. The open counter and keyed ones follow.
+#[derive(Debug, Clone)]
+pub(crate) struct Counters<K> {
+    pub(crate) throttles: Vec<Throttle>,
+    slab: Slab<Counter<K>>,
+    by_key: HashMap<(u32, K), u32>,
+}
+
+impl<K: Hash + Eq + Clone> Counters<K> {
+    pub(crate) fn new(throttles: Vec<Throttle>) -> Self {
+        let mut slab = Slab::new();
+        for (number, throttle) in (0..).zip(&throttles) {
+            slab.take(|| Counter::new(number, None, throttle.limit));
+        }
+        slab.take(|| Counter::new(NONE, None, None));
+        Self { throttles, slab, by_key: HashMap::default() }
+    }
+
+    /// A claim that always fits, for a waiter that has been left with no needs.
+    pub(crate) fn open_claim(&self) -> Claim {
+        Claim { counter: self.throttles.len() as u32, weight: 0 }
+    }
+
+    /// Sets `claims` to the counters of `needs`, creating keyed ones, and returns the timed counter.
+    #[inline]
+    pub(crate) fn resolve(&mut self, needs: &[Need<K>], claims: &mut Claims) -> Option<u32> {
+        let mut timed = None;
+        claims.clear();
+        for need in needs {
+            let limit = self.throttles[need.throttle].limit;
+            let counter = match &need.key {
+                None => need.throttle as u32,
+                Some(key) => self.keyed(need.throttle as u32, key, limit),
+            };
+            if claims.iter().all(|claim| claim.counter != counter) {
+                claims.push(Claim { counter, weight: need.weight });
+            }
+            timed = timed.or(need.timed.then_some(counter));
+        }
+        timed
+    }
+
+    fn keyed(&mut self, throttle: u32, key: &K, limit: Option<u32>) -> u32 {
+        *self.by_key.entry((throttle, key.clone())).or_insert_with(|| {
+            let slot = self.slab.take(|| Counter::new(throttle, None, limit));
+            self.slab[slot] = Counter::new(throttle, Some(key.clone()), limit);
+            slot
+        })
+    }
+
+    /// Drops a keyed counter that nobody holds or waits for.
+    #[inline]
+    pub(crate) fn drop_if_idle(&mut self, id: u32) {
+        let counter = &mut self.slab[id];
+        if counter.running == 0
+            && counter.waiting == 0
+            && let Some(key) = counter.key.take()
+        {
+            self.by_key.remove(&(counter.throttle, key));
+            self.slab.free(id);
+        }
+    }
+
+    pub(crate) fn find(&self, throttle: usize, key: Option<&K>) -> Option<&Counter<K>> {
+        let id = match key {
+            None => (throttle < self.throttles.len()).then_some(throttle as u32)?,
+            Some(key) => *self.by_key.get(&(throttle as u32, key.clone()))?,
+        };
+        Some(&self.slab[id])
+    }
+
+    /// Shared counters in their throttles' order, then the keyed ones in use.
+    pub(crate) fn iter(&self) -> impl Iterator<Item = (u32, &Counter<K>)> {
+        let shared = self.throttles.len();
+        self.slab.slots().filter(move |(id, c)| (*id as usize) < shared || c.key.is_some())
+    }
+}
+
+impl<K> Index<u32> for Counters<K> {
+    type Output = Counter<K>;
+
+    #[inline]
+    fn index(&self, id: u32) -> &Counter<K> {
+        &self.slab[id]
+    }
+}
+
+impl<K> IndexMut<u32> for Counters<K> {
+    #[inline]
+    fn index_mut(&mut self, id: u32) -> &mut Counter<K> {
+        &mut self.slab[id]
+    }
+}

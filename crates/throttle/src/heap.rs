@@ -1,0 +1,68 @@
+//! A min-heap whose members can be found again, to change their rank or to leave.
+
+use crate::slab::NONE;
+
+/// Four children fill a cache line, and halve the depth of a binary heap.
+const ARITY: usize = 4;
+
+/// Each member is in at most one heap, so all heaps share one table of `positions`, by member.
+#[derive(Debug, Clone)]
+pub(crate) struct Heap<R> {
+    entries: Vec<(R, u32)>,
+}
+
+impl<R: Ord + Copy> Heap<R> {
+    pub(crate) fn new() -> Self {
+        Self { entries: Vec::new() }
+    }
+
+    /// The least rank and its member.
+    #[inline]
+    pub(crate) fn first(&self) -> Option<(R, u32)> {
+        self.entries.first().copied()
+    }
+
+    /// Makes room for this many members in all.
+    pub(crate) fn reserve(&mut self, members: usize) {
+        self.entries.reserve(members - self.entries.len());
+    }
+
+    /// Gives `member` this rank, adding it if need be, or with `None` takes it out.
+    pub(crate) fn set(&mut self, member: u32, rank: Option<R>, positions: &mut [u32]) {
+        match (positions[member as usize], rank) {
+            (NONE, None) => {}
+            (NONE, Some(rank)) => {
+                self.entries.push((rank, member));
+                self.place(self.entries.len() - 1, (rank, member), positions);
+            }
+            (at, Some(rank)) => self.place(at as usize, (rank, member), positions),
+            (at, None) => {
+                positions[member as usize] = NONE;
+                if let Some(last) = self.entries.pop().filter(|last| last.1 != member) {
+                    self.place(at as usize, last, positions);
+                }
+            }
+        }
+    }
+
+    /// Fills the hole at `at` with `entry`, moving the hole up or down to where that belongs.
+    fn place(&mut self, mut at: usize, entry: (R, u32), positions: &mut [u32]) {
+        let entries = &mut self.entries[..];
+        let mut put = |entries: &mut [(R, u32)], at: usize, entry: (R, u32)| {
+            entries[at] = entry;
+            positions[entry.1 as usize] = at as u32;
+        };
+        while at > 0 && entry.0 < entries[(at - 1) / ARITY].0 {
+            put(entries, at, entries[(at - 1) / ARITY]);
+            at = (at - 1) / ARITY;
+        }
+        while let Some(least) = (at * ARITY + 1..entries.len().min((at + 1) * ARITY + 1))
+            .min_by_key(|&child| entries[child].0)
+            .filter(|&least| entries[least].0 < entry.0)
+        {
+            put(entries, at, entries[least]);
+            at = least;
+        }
+        put(entries, at, entry);
+    }
+}

@@ -1,0 +1,286 @@
+//! The delay queue: a request's ordinary life, from arrival to end.
+
+mod changes;
+mod inspect;
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, VecDeque};
+use std::hash::Hash;
+use std::time::Duration;
+
+use crate::counters::{Claims, Counters};
+use crate::slab::Slab;
+use crate::wait_tree::WaitTree;
+use crate::{Admission, Finished, Need, OverLimit, Reason, Refusal, Throttle, Ticket, Wait};
+
+/// The counters of a set of throttles, and the one queue of requests that wait for them.
+///
+/// `K` tells a throttle's counters apart. `P` is a priority: the greatest goes first, equals go in
+/// arrival order, and `()` gives a queue by time alone. `T` is the caller's own value for a request.
+///
+/// No operation that makes room starts a waiter by itself, so that the caller can apply all that
+/// happens in one instant first. After any of them, call [`admit_next`](Self::admit_next) until it
+/// returns `None`. Ending a request and admitting the next neither scans the queue nor allocates.
+///
+/// Time is measured from any fixed start, and must not go back. A method that is given a ticket
+/// whose request has ended does nothing. One that is given an unknown throttle's number panics.
+#[derive(Debug, Clone)]
+pub struct DelayQueue<K, P = (), T = ()> {
+    counters: Counters<K>,
+    tree: WaitTree<P>,
+    requests: Slab<Request<P, T>>,
+    /// When each waiter's `max_wait` ends, and whose it is.
+    deadlines: BTreeMap<(Duration, Ticket), usize>,
+    /// Waiters that were started ahead of an arrival, and that `admit_next` has yet to report.
+    unreported: VecDeque<Ticket>,
+    arrivals: u64,
+    waiting: usize,
+}
+
+#[derive(Debug, Clone)]
+struct Request<P, T> {
+    /// Zero in a free slot.
+    generation: u64,
+    payload: Option<T>,
+    claims: Claims,
+    /// Its wait, short of the present stay in the queue.
+    waited: Wait,
+    stay: Option<Stay<P>>,
+}
+
+/// A waiter's time under one set of counters. Queueing it under others begins a new stay.
+#[derive(Debug, Clone, Copy)]
+struct Stay<P> {
+    priority: P,
+    since: Duration,
+    /// The timed counter, and what its full clock read at `since`.
+    timed: Option<(u32, Duration)>,
+    deadline: Option<Duration>,
+}
+
+impl<K: Hash + Eq + Clone, P: Ord + Copy + Hash, T> DelayQueue<K, P, T> {
+    /// An empty queue for these throttles, numbered from zero.
+    pub fn new(throttles: impl IntoIterator<Item = Throttle>) -> Self {
+        Self {
+            counters: Counters::new(throttles.into_iter().collect()),
+            tree: WaitTree::new(),
+            requests: Slab::new(),
+            deadlines: BTreeMap::new(),
+            unreported: VecDeque::new(),
+            arrivals: 0,
+            waiting: 0,
+        }
+    }
+
+    /// Starts, delays or rejects an arrival. A full throttle that rejects beats one that delays.
+    ///
+    /// An arrival never overtakes a waiter that fits. If the caller has made room and not yet admitted
+    /// the waiters, they start here, and [`admit_next`](Self::admit_next) reports them as usual.
+    #[inline]
+    pub fn submit(
+        &mut self,
+        now: Duration,
+        needs: &[Need<K>],
+        priority: P,
+        payload: T,
+    ) -> Admission {
+        let (ticket, timed) = self.arrive(now, needs, payload);
+        let claims = &self.requests[ticket.slot].claims;
+        match claims.iter().find(|claim| !self.counters[claim.counter].has_room(claim.weight)) {
+            None => {
+                self.take_counters(now, ticket.slot);
+                Admission::Started(ticket)
+            }
+            Some(full) => {
+                let throttle = self.counters[full.counter].throttle();
+                if let Some(refusal) = self.refusal(ticket.slot) {
+                    self.discard(ticket.slot);
+                    return Admission::Rejected(refusal);
+                }
+                self.enqueue(now, ticket.slot, priority, timed);
+                // Nobody fits, but looking parks the new branch, which keeps `may_admit` false.
+                self.tree.first_fit(&mut self.counters);
+                Admission::Delayed { ticket, throttle }
+            }
+        }
+    }
+
+    /// Ends a request: a running one frees its counters, and a waiter leaves the queue.
+    #[inline]
+    pub fn finish(&mut self, now: Duration, ticket: Ticket) -> Option<Finished<T>> {
+        let started = self.request(ticket)?.stay.is_none();
+        if started {
+            for claim in &self.requests[ticket.slot].claims {
+                self.counters[claim.counter].give_back(now, claim.weight);
+                self.tree.reopen(claim.counter, &mut self.counters);
+            }
+        } else {
+            self.dequeue(now, ticket.slot);
+        }
+        let wait = self.requests[ticket.slot].waited;
+        self.discard(ticket.slot).map(|payload| Finished { payload, wait, started })
+    }
+
+    /// Starts the first waiter that fits, if any does.
+    #[inline]
+    pub fn admit_next(&mut self, now: Duration) -> Option<Ticket> {
+        while let Some(ticket) = self.unreported.pop_front() {
+            if self.request(ticket).is_some() {
+                return Some(ticket);
+            }
+        }
+        if self.tree.may_fit() { self.start_first_fit(now) } else { None }
+    }
+
+    /// False if [`admit_next`](Self::admit_next) is sure to return `None`.
+    #[inline]
+    pub fn may_admit(&self) -> bool {
+        self.tree.may_fit() || !self.unreported.is_empty()
+    }
+
+    /// When the next waiter reaches its `max_wait`.
+    #[inline]
+    pub fn next_deadline(&self) -> Option<Duration> {
+        self.deadlines.first_key_value().map(|(&(deadline, _), _)| deadline)
+    }
+
+    /// Ends the waiter that reached its `max_wait` first, if one has by `now`.
+    pub fn expire_next(&mut self, now: Duration) -> Option<(Ticket, Refusal, Finished<T>)> {
+        let (&(_, ticket), &throttle) =
+            self.deadlines.first_key_value().filter(|((deadline, _), _)| *deadline <= now)?;
+        Some((ticket, Refusal { throttle, reason: Reason::MaxWait }, self.finish(now, ticket)?))
+    }
+
+    #[inline]
+    fn request(&self, ticket: Ticket) -> Option<&Request<P, T>> {
+        self.requests.get(ticket.slot).filter(|request| request.generation == ticket.generation)
+    }
+
+    fn ticket(&self, slot: u32) -> Ticket {
+        Ticket { generation: self.requests[slot].generation, slot }
+    }
+
+    /// Records an arrival that neither runs nor waits yet. Also returns its timed counter.
+    #[inline]
+    fn arrive(&mut self, now: Duration, needs: &[Need<K>], payload: T) -> (Ticket, Option<u32>) {
+        while self.tree.may_fit()
+            && let Some(ticket) = self.start_first_fit(now)
+        {
+            self.unreported.push_back(ticket);
+        }
+        self.arrivals += 1;
+        let slot = self.requests.take(|| Request {
+            generation: 0,
+            payload: None,
+            claims: Claims::new(),
+            waited: Wait::default(),
+            stay: None,
+        });
+        let request = &mut self.requests[slot];
+        request.generation = self.arrivals;
+        request.payload = Some(payload);
+        request.waited = Wait::default();
+        let timed = self.counters.resolve(needs, &mut request.claims);
+        (Ticket { generation: self.arrivals, slot }, timed)
+    }
+
+    /// Forgets a request that neither runs nor waits.
+    #[inline]
+    fn discard(&mut self, slot: u32) -> Option<T> {
+        self.requests.free(slot);
+        let request = &mut self.requests[slot];
+        for claim in &request.claims {
+            self.counters.drop_if_idle(claim.counter);
+        }
+        request.generation = 0;
+        request.payload.take()
+    }
+
+    /// Why an arrival that does not fit may not wait either.
+    fn refusal(&self, slot: u32) -> Option<Refusal> {
+        let mut crowded = None;
+        for claim in &self.requests[slot].claims {
+            let counter = &self.counters[claim.counter];
+            let throttle = counter.throttle();
+            let Throttle { over_limit, max_queued, .. } = self.counters.throttles[throttle];
+            if over_limit == OverLimit::Reject && !counter.has_room(claim.weight) {
+                return Some(Refusal { throttle, reason: Reason::Full });
+            }
+            if max_queued.is_some_and(|most| counter.waiting() >= most) {
+                crowded.get_or_insert(Refusal { throttle, reason: Reason::MaxQueued });
+            }
+        }
+        crowded
+    }
+
+    #[inline]
+    fn take_counters(&mut self, now: Duration, slot: u32) {
+        for claim in &self.requests[slot].claims {
+            self.counters[claim.counter].take(now, claim.weight);
+        }
+    }
+
+    fn start_first_fit(&mut self, now: Duration) -> Option<Ticket> {
+        let slot = self.tree.first_fit(&mut self.counters)?;
+        self.dequeue(now, slot);
+        self.take_counters(now, slot);
+        Some(self.ticket(slot))
+    }
+
+    fn enqueue(&mut self, now: Duration, slot: u32, priority: P, timed: Option<u32>) {
+        let ticket = self.ticket(slot);
+        let request = &mut self.requests[slot];
+        for claim in &request.claims {
+            self.counters[claim.counter].add_waiter(now);
+        }
+        let counters = &self.counters;
+
+        let throttles = request.claims.iter().map(|claim| counters[claim.counter].throttle());
+        let deadline = throttles
+            .filter_map(|throttle| Some((counters.throttles[throttle].max_wait?, throttle)))
+            .min_by_key(|&(max_wait, _)| max_wait)
+            .map(|(max_wait, throttle)| {
+                let deadline = now.saturating_add(max_wait.saturating_sub(request.waited.total));
+                self.deadlines.insert((deadline, ticket), throttle);
+                deadline
+            });
+        let timed = timed.map(|counter| (counter, counters[counter].full_clock(now)));
+        request.stay = Some(Stay { priority, since: now, timed, deadline });
+
+        let mut path = Claims::from_slice(&request.claims);
+        path.sort_unstable_by_key(|claim| {
+            (Reverse(counters[claim.counter].waiting()), claim.counter)
+        });
+        if path.is_empty() {
+            path.push(counters.open_claim());
+        }
+        self.tree.insert(slot, &path, (Reverse(priority), ticket.generation));
+        self.waiting += 1;
+    }
+
+    /// Ends a waiter's stay. Its counters remain, idle or not, for the caller to take or drop.
+    fn dequeue(&mut self, now: Duration, slot: u32) {
+        let (ticket, waited) = (self.ticket(slot), self.waited(now, &self.requests[slot]));
+        let request = &mut self.requests[slot];
+        request.waited = waited;
+        if let Some(deadline) = request.stay.take().and_then(|stay| stay.deadline) {
+            self.deadlines.remove(&(deadline, ticket));
+        }
+        for claim in &request.claims {
+            self.counters[claim.counter].remove_waiter();
+        }
+        self.tree.remove(slot, &mut self.counters);
+        self.waiting -= 1;
+    }
+
+    fn waited(&self, now: Duration, request: &Request<P, T>) -> Wait {
+        let Some(stay) = &request.stay else { return request.waited };
+        let timed = stay.timed.map_or(Duration::ZERO, |(counter, at_entry)| {
+            self.counters[counter].full_clock(now).saturating_sub(at_entry)
+        });
+        Wait {
+            total: request.waited.total + now.saturating_sub(stay.since),
+            timed: request.waited.timed + timed,
+        }
+    }
+}

@@ -1,0 +1,164 @@
+//! The operations that can put a counter past its limit. Each returns the counters that it did.
+//!
+//! None of them ends running work: a counter over its limit admits nothing until it is under again.
+
+use std::hash::Hash;
+use std::time::Duration;
+
+use super::DelayQueue;
+use crate::counters::{Claim, Claims, Counters};
+use crate::{Cause, Excess, Need, Throttle, Ticket};
+
+impl<K: Hash + Eq + Clone, P: Ord + Copy + Hash, T> DelayQueue<K, P, T> {
+    /// Starts an arrival whether or not it fits. It is counted like any other.
+    pub fn submit_forced(
+        &mut self,
+        now: Duration,
+        needs: &[Need<K>],
+        payload: T,
+        cause: Cause,
+    ) -> (Ticket, Vec<Excess<K>>) {
+        let (ticket, _) = self.arrive(now, needs, payload);
+        self.take_counters(now, ticket.slot);
+        (ticket, self.excesses(ticket.slot, &[], cause))
+    }
+
+    /// Starts a waiter whether or not it fits. `None` if the request is not waiting.
+    pub fn force(&mut self, now: Duration, ticket: Ticket, cause: Cause) -> Option<Vec<Excess<K>>> {
+        self.request(ticket)?.stay?;
+        self.dequeue(now, ticket.slot);
+        self.take_counters(now, ticket.slot);
+        Some(self.excesses(ticket.slot, &[], cause))
+    }
+
+    /// Gives a request other needs.
+    ///
+    /// A running request frees the counters that it no longer needs and takes the new ones, full or
+    /// not. A waiter takes the new `priority`, and keeps its order of arrival and its waiting time.
+    pub fn reassign(
+        &mut self,
+        now: Duration,
+        ticket: Ticket,
+        needs: &[Need<K>],
+        priority: P,
+        cause: Cause,
+    ) -> Vec<Excess<K>> {
+        let Some(request) = self.request(ticket) else { return Vec::new() };
+        let is_waiting = request.stay.is_some();
+        let mut claims = Claims::new();
+        let timed = self.counters.resolve(needs, &mut claims);
+        if !is_waiting {
+            return self.exchange(now, ticket.slot, claims, cause);
+        }
+        self.dequeue(now, ticket.slot);
+        let old = std::mem::replace(&mut self.requests[ticket.slot].claims, claims);
+        self.enqueue(now, ticket.slot, priority, timed);
+        for claim in old {
+            self.counters.drop_if_idle(claim.counter);
+        }
+        Vec::new()
+    }
+
+    /// Changes the weight that a running request holds on a throttle. A waiter is left as it is.
+    pub fn set_weight(
+        &mut self,
+        now: Duration,
+        ticket: Ticket,
+        throttle: usize,
+        weight: u32,
+    ) -> Vec<Excess<K>> {
+        let Some(request) = self.request(ticket).filter(|request| request.stay.is_none()) else {
+            return Vec::new();
+        };
+        let mut claims = request.claims.clone();
+        for claim in &mut claims {
+            if self.counters[claim.counter].throttle() == throttle {
+                claim.weight = weight;
+            }
+        }
+        self.exchange(now, ticket.slot, claims, Cause::WeightChange)
+    }
+
+    /// Changes the limit of all a throttle's counters. An excess is reported only if the limit fell.
+    pub fn set_limit(
+        &mut self,
+        now: Duration,
+        throttle: usize,
+        limit: Option<u32>,
+    ) -> Vec<Excess<K>> {
+        let old = std::mem::replace(&mut self.counters.throttles[throttle].limit, limit);
+        if old == limit {
+            return Vec::new();
+        }
+        let own = self.counters.iter().filter(|(_, counter)| counter.throttle() == throttle);
+        let own: Vec<u32> = own.map(|(id, _)| id).collect();
+        for &id in &own {
+            self.counters[id].set_limit(now, limit);
+            self.tree.reopen(id, &mut self.counters);
+        }
+        if old.is_some_and(|old| Some(old) < limit) {
+            return Vec::new();
+        }
+        own.iter().filter_map(|&id| self.counters[id].excess(Cause::StateChange)).collect()
+    }
+
+    /// Replaces all throttles, and counts every request again.
+    ///
+    /// `classify` is called for each request, in arrival order. It adds the request's needs under the
+    /// new throttles to an empty list, and returns its priority. Tickets stay valid. Waiters keep their
+    /// order of arrival and their waiting time, which counts towards any new `max_wait`.
+    pub fn replace_throttles(
+        &mut self,
+        now: Duration,
+        throttles: impl IntoIterator<Item = Throttle>,
+        mut classify: impl FnMut(Ticket, &mut T, &mut Vec<Need<K>>) -> P,
+    ) -> Vec<Excess<K>> {
+        let mut tickets: Vec<_> =
+            self.requests().map(|(ticket, _)| (ticket, self.is_waiting(ticket))).collect();
+        tickets.sort_unstable();
+        for &(ticket, _) in tickets.iter().filter(|(_, is_waiting)| *is_waiting) {
+            self.dequeue(now, ticket.slot);
+        }
+        self.counters = Counters::new(throttles.into_iter().collect());
+
+        let mut needs = Vec::new();
+        for (ticket, is_waiting) in tickets {
+            let request = &mut self.requests[ticket.slot];
+            let payload = request.payload.as_mut().expect("a live request has its payload");
+            needs.clear();
+            let priority = classify(ticket, payload, &mut needs);
+            let timed = self.counters.resolve(&needs, &mut request.claims);
+            if is_waiting {
+                self.enqueue(now, ticket.slot, priority, timed);
+            } else {
+                self.take_counters(now, ticket.slot);
+            }
+        }
+        self.counters().filter_map(|counter| counter.excess(Cause::RulesetChange)).collect()
+    }
+
+    /// Makes a running request hold `claims` in place of its own.
+    fn exchange(
+        &mut self,
+        now: Duration,
+        slot: u32,
+        claims: Claims,
+        cause: Cause,
+    ) -> Vec<Excess<K>> {
+        let old = std::mem::replace(&mut self.requests[slot].claims, claims);
+        self.take_counters(now, slot);
+        for claim in &old {
+            self.counters[claim.counter].give_back(now, claim.weight);
+            self.tree.reopen(claim.counter, &mut self.counters);
+            self.counters.drop_if_idle(claim.counter);
+        }
+        self.excesses(slot, &old, cause)
+    }
+
+    /// The counters over their limit of which a request holds more than it did with its `old` claims.
+    fn excesses(&self, slot: u32, old: &[Claim], cause: Cause) -> Vec<Excess<K>> {
+        let held = |counter| old.iter().find(|c| c.counter == counter).map_or(0, |c| c.weight);
+        let grown = self.requests[slot].claims.iter().filter(|new| new.weight > held(new.counter));
+        grown.filter_map(|claim| self.counters[claim.counter].excess(cause)).collect()
+    }
+}

@@ -1,0 +1,242 @@
+//! Finds the first waiter that fits, without looking at those that do not.
+//!
+//! A waiter's claims spell a path from the root, the most widely needed counter first. Waiters with
+//! the same path and priority stand in one line, at a leaf. Each inner node keeps its branches in a
+//! heap by their best waiter, so following the heaps' tops leads to the first waiter of all.
+//!
+//! When that descent meets a full counter, it parks the whole branch on the counter and starts again.
+//! The branch returns when the counter has room. A full system throttle is thus one parked branch,
+//! however many users wait under it, and two shared counters that are full by turns trade one branch
+//! between them, not its waiters.
+
+use std::cmp::Reverse;
+use std::hash::Hash;
+
+use foldhash::HashMap;
+
+use crate::counters::{Claim, Counters};
+use crate::heap::Heap;
+use crate::slab::{NONE, Slab};
+
+/// A waiter's place in the queue: by priority, highest first, then by arrival.
+pub(crate) type Rank<P> = (Reverse<P>, u64);
+
+const ROOT: u32 = 0;
+
+/// Where a node hangs, and what all the waiters under it claim.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+struct Edge<P> {
+    parent: u32,
+    claim: Claim,
+    /// The priority of a leaf's line. `None` for an inner node.
+    line: Option<P>,
+}
+
+/// A member's neighbours in a doubly linked list.
+#[derive(Debug, Clone, Copy)]
+struct Links {
+    before: u32,
+    after: u32,
+}
+
+#[derive(Debug, Clone)]
+struct Node<P> {
+    edge: Edge<P>,
+    /// How many branches hang here, parked or not.
+    branches: u32,
+    /// Those that are not parked and lead to a waiter through others that are not.
+    open: Heap<Rank<P>>,
+    /// The ends of a leaf's line.
+    first: u32,
+    last: u32,
+    /// Its neighbours among the nodes parked on its counter.
+    parked: Option<Links>,
+}
+
+impl<P: Ord + Copy> Node<P> {
+    fn new(edge: Edge<P>) -> Self {
+        Self { edge, branches: 0, open: Heap::new(), first: NONE, last: NONE, parked: None }
+    }
+}
+
+/// A waiter's place in its line.
+#[derive(Debug, Clone, Copy)]
+struct Place {
+    arrival: u64,
+    leaf: u32,
+    links: Links,
+}
+
+/// Waiters are known by the queue's slot numbers.
+#[derive(Debug, Clone)]
+pub(crate) struct WaitTree<P> {
+    nodes: Slab<Node<P>>,
+    by_edge: HashMap<Edge<P>, u32>,
+    /// Each node's position in its parent's heap.
+    positions: Vec<u32>,
+    places: Vec<Place>,
+}
+
+impl<P: Ord + Copy + Hash> WaitTree<P> {
+    pub(crate) fn new() -> Self {
+        let mut nodes = Slab::new();
+        let claim = Claim { counter: NONE, weight: 0 };
+        nodes.take(|| Node::new(Edge { parent: NONE, claim, line: None }));
+        Self { nodes, by_edge: HashMap::default(), positions: vec![NONE], places: Vec::new() }
+    }
+
+    /// False if [`Self::first_fit`] is sure to find nobody.
+    #[inline]
+    pub(crate) fn may_fit(&self) -> bool {
+        self.nodes[ROOT].open.first().is_some()
+    }
+
+    /// Adds a waiter under a `path` that is not empty. Constant time for the latest arrival in its line.
+    pub(crate) fn insert(&mut self, waiter: u32, path: &[Claim], (priority, arrival): Rank<P>) {
+        let mut leaf = ROOT;
+        for (depth, &claim) in (1..).zip(path) {
+            let line = (depth == path.len()).then_some(priority.0);
+            leaf = self.branch(Edge { parent: leaf, claim, line });
+        }
+        let mut links = Links { before: self.nodes[leaf].last, after: NONE };
+        while links.before != NONE && self.places[links.before as usize].arrival > arrival {
+            let later = links.before;
+            links = Links { before: self.places[later as usize].links.before, after: later };
+        }
+        let place = Place { arrival, leaf, links };
+        if self.places.len() <= waiter as usize {
+            self.places.resize(waiter as usize + 1, place);
+        }
+        self.places[waiter as usize] = place;
+        self.join(leaf, links.before, waiter);
+        self.join(leaf, waiter, links.after);
+        if links.before == NONE {
+            self.refresh(leaf);
+        }
+    }
+
+    pub(crate) fn remove<K>(&mut self, waiter: u32, counters: &mut Counters<K>) {
+        let Place { leaf, links, .. } = self.places[waiter as usize];
+        self.join(leaf, links.before, links.after);
+        if links.before == NONE {
+            self.refresh(leaf);
+            self.prune(leaf, counters);
+        }
+    }
+
+    /// The first waiter in queue order whose counters all have room.
+    pub(crate) fn first_fit<K>(&mut self, counters: &mut Counters<K>) -> Option<u32> {
+        let mut at = ROOT;
+        loop {
+            (_, at) = self.nodes[at].open.first()?;
+            let Node { edge: Edge { claim, line, .. }, first, .. } = self.nodes[at];
+            if !counters[claim.counter].has_room(claim.weight) {
+                self.park(at, counters);
+                at = ROOT;
+            } else if line.is_some() {
+                return Some(first);
+            }
+        }
+    }
+
+    /// Brings back the branches for which `counter` now has room.
+    #[inline]
+    pub(crate) fn reopen<K>(&mut self, counter: u32, counters: &mut Counters<K>) {
+        let mut at = counters[counter].parked;
+        while let Some(&Node { edge, parked: Some(links), .. }) = self.nodes.get(at) {
+            if counters[counter].has_room(edge.claim.weight) {
+                self.unpark(at, counters);
+                self.refresh(at);
+            }
+            at = links.after;
+        }
+    }
+
+    fn branch(&mut self, edge: Edge<P>) -> u32 {
+        *self.by_edge.entry(edge).or_insert_with(|| {
+            let node = self.nodes.take(|| Node::new(edge));
+            self.nodes[node].edge = edge;
+            self.positions.resize(self.positions.len().max(node as usize + 1), NONE);
+            // Reserved now, so that reopening a branch never allocates.
+            let parent = &mut self.nodes[edge.parent];
+            parent.branches += 1;
+            parent.open.reserve(parent.branches as usize);
+            node
+        })
+    }
+
+    /// Makes two waiters neighbours in a leaf's line. `NONE` stands for the line's end.
+    fn join(&mut self, leaf: u32, before: u32, after: u32) {
+        match before {
+            NONE => self.nodes[leaf].first = after,
+            _ => self.places[before as usize].links.after = after,
+        }
+        match after {
+            NONE => self.nodes[leaf].last = before,
+            _ => self.places[after as usize].links.before = before,
+        }
+    }
+
+    /// The rank of the best waiter that can be reached through this node.
+    fn best(&self, node: u32) -> Option<Rank<P>> {
+        let node = &self.nodes[node];
+        match node.edge.line {
+            _ if node.parked.is_some() => None,
+            Some(priority) => {
+                Some((Reverse(priority), self.places.get(node.first as usize)?.arrival))
+            }
+            None => node.open.first().map(|(rank, _)| rank),
+        }
+    }
+
+    /// Carries a change in a node's best waiter towards the root, for as far as it matters.
+    fn refresh(&mut self, mut node: u32) {
+        while node != ROOT {
+            let (best, parent) = (self.best(node), self.nodes[node].edge.parent);
+            let open = &mut self.nodes[parent].open;
+            let before = open.first();
+            open.set(node, best, &mut self.positions);
+            if open.first() == before {
+                break;
+            }
+            node = parent;
+        }
+    }
+
+    /// Frees a node that nobody waits under, and then its ancestors likewise.
+    fn prune<K>(&mut self, mut node: u32, counters: &mut Counters<K>) {
+        while node != ROOT && self.nodes[node].first == NONE && self.nodes[node].branches == 0 {
+            let edge = self.nodes[node].edge;
+            self.unpark(node, counters);
+            self.by_edge.remove(&edge);
+            self.nodes.free(node);
+            self.nodes[edge.parent].branches -= 1;
+            node = edge.parent;
+        }
+    }
+
+    fn park<K>(&mut self, node: u32, counters: &mut Counters<K>) {
+        let head = &mut counters[self.nodes[node].edge.claim.counter].parked;
+        let after = std::mem::replace(head, node);
+        if let Some(links) = self.parked_links(after) {
+            links.before = node;
+        }
+        self.nodes[node].parked = Some(Links { before: NONE, after });
+        self.refresh(node);
+    }
+
+    fn unpark<K>(&mut self, node: u32, counters: &mut Counters<K>) {
+        let Some(Links { before, after }) = self.nodes[node].parked.take() else { return };
+        match self.parked_links(before) {
+            Some(links) => links.after = after,
+            None => counters[self.nodes[node].edge.claim.counter].parked = after,
+        }
+        if let Some(links) = self.parked_links(after) {
+            links.before = before;
+        }
+    }
+
+    fn parked_links(&mut self, node: u32) -> Option<&mut Links> {
+        if node == NONE { None } else { self.nodes[node].parked.as_mut() }
+    }
+}
