@@ -1,0 +1,5 @@
+//! The delay queue, through its public interface.
+
+mod against_a_scan;
+mod behaviour;
+mod scan;
