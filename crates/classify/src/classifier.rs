@@ -62,6 +62,7 @@ impl Table {
 /// The indexes over one run of [`TableSet::CAPACITY`] tables.
 #[derive(Clone, Debug)]
 struct Block {
+    testing_source: TableSet,
     at_logon: Index,
     per_request: Index,
 }
@@ -117,6 +118,9 @@ impl Classifier {
             }));
         }
         let blocks = tables.chunks(TableSet::CAPACITY).map(|tables| Block {
+            testing_source: (0..tables.len())
+                .filter(|&at| !tables[at].at_logon.is_empty())
+                .collect(),
             at_logon: Index::new(tables.iter().map(|table| &*table.at_logon.table)),
             per_request: Index::new(tables.iter().map(|table| &*table.per_request.table)),
         });
@@ -131,24 +135,30 @@ impl Classifier {
     /// Does the work that depends on the source alone. Call it once per session.
     pub fn shortlist(&self, source: &Source) -> Shortlist {
         let request = Request { source, query: &Query::default() };
-        let mut kept = SmallVec::new();
-        for (block, Block { at_logon, .. }) in self.blocks.iter().enumerate() {
-            let mut candidates = at_logon.candidates(request);
-            while let Some(at) = candidates.pop_first() {
-                let table = block * TableSet::CAPACITY + at;
-                if self.tables[table].at_logon.test(request) != Truth::No {
-                    kept.push(table as u32);
+        let blocks = self.blocks.iter().zip(self.tables.chunks(TableSet::CAPACITY));
+        let sets: SmallVec<[TableSet; 2]> = blocks
+            .map(|(block, tables)| {
+                let mut kept = block.at_logon.candidates(request);
+                let mut untested = kept;
+                untested &= block.testing_source;
+                while let Some(at) = untested.pop_first() {
+                    if tables[at].at_logon.test(request) == Truth::No {
+                        kept.remove(at);
+                    }
                 }
+                kept
+            })
+            .collect();
+        if sets.iter().map(|set| set.len()).sum::<usize>() > FEW_TABLES {
+            return Shortlist(Tables::Many(sets.into_boxed_slice()));
+        }
+        let mut few = SmallVec::new();
+        for (block, mut set) in sets.into_iter().enumerate() {
+            while let Some(at) = set.pop_first() {
+                few.push((block * TableSet::CAPACITY + at) as u32);
             }
         }
-        if kept.len() <= FEW_TABLES {
-            return Shortlist(Tables::Few(kept));
-        }
-        let mut sets = vec![TableSet::default(); self.blocks.len()];
-        for table in kept.into_iter().map(|table| table as usize) {
-            sets[table / TableSet::CAPACITY].insert(table % TableSet::CAPACITY);
-        }
-        Shortlist(Tables::Many(sets.into()))
+        Shortlist(Tables::Few(few))
     }
 
     /// The first rule that takes the request: its workload, if the rules are workloads.

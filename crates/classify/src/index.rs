@@ -19,17 +19,15 @@ pub(crate) struct TableSet([u64; WORDS]);
 impl TableSet {
     pub(crate) const CAPACITY: usize = WORDS * 64;
 
-    pub(crate) fn first_n(n: usize) -> Self {
-        let mut set = Self::default();
-        (0..n).for_each(|table| set.insert(table));
-        set
-    }
-
-    pub(crate) fn insert(&mut self, table: usize) {
+    fn insert(&mut self, table: usize) {
         self.0[table / 64] |= 1 << (table % 64);
     }
 
-    fn remove(&mut self, table: usize) {
+    pub(crate) fn len(self) -> usize {
+        self.0.iter().map(|word| word.count_ones() as usize).sum()
+    }
+
+    pub(crate) fn remove(&mut self, table: usize) {
         self.0[table / 64] &= !(1 << (table % 64));
     }
 
@@ -39,6 +37,14 @@ impl TableSet {
         let bit = word.trailing_zeros() as usize;
         *word &= *word - 1;
         Some(at * 64 + bit)
+    }
+}
+
+impl FromIterator<usize> for TableSet {
+    fn from_iter<I: IntoIterator<Item = usize>>(tables: I) -> Self {
+        let mut set = Self::default();
+        tables.into_iter().for_each(|table| set.insert(table));
+        set
     }
 }
 
@@ -87,6 +93,9 @@ impl Trie {
             if let Some(tables) = &node.tables {
                 *found |= **tables;
             }
+            if node.letters.is_empty() {
+                return;
+            }
             let Some(letter) = name.next() else { return };
             let Some(at) = node.letters.iter().position(|&own| own == letter) else { return };
             node = &node.children[at];
@@ -117,10 +126,10 @@ impl NameIndex {
     #[inline]
     fn candidates<'n>(&self, names: impl IntoIterator<Item = &'n str>) -> TableSet {
         let mut found = self.indifferent;
-        for name in names {
+        names.into_iter().for_each(|name| {
             self.by_prefix.collect(folded(name), &mut found);
             self.by_suffix.collect(folded(name).rev(), &mut found);
-        }
+        });
         found
     }
 }
@@ -165,7 +174,7 @@ pub(crate) struct Index {
 
 impl Index {
     pub(crate) fn new<'t>(tables: impl ExactSizeIterator<Item = &'t [Criterion]>) -> Self {
-        let all = TableSet::first_n(tables.len());
+        let all = (0..tables.len()).collect();
         let mut names = BTreeMap::new();
         let mut numbers = BTreeMap::<_, Vec<_>>::new();
         for (table, criteria) in tables.enumerate() {

@@ -44,6 +44,37 @@ impl IpPattern {
             None => self.written.matches(&address.to_canonical().to_string()),
         }
     }
+
+    /// The addresses that it matches, where they are one block, as for `10.1.*`.
+    fn as_block(&self) -> Option<(u128, u128)> {
+        self.block.or_else(|| {
+            let written = self.written.as_str();
+            let octets = written.trim_end_matches(".*");
+            let count = octets.split('.').count();
+            let padding = ".0".repeat(4_usize.checked_sub(count).filter(|&missing| missing > 0)?);
+            let block = parse_block(&format!("{octets}{padding}/{}", count * 8));
+            block.filter(|_| written.split('.').count() <= 4)
+        })
+    }
+
+    /// True only if it matches every address that `other` does.
+    pub(crate) fn covers(&self, other: &Self) -> bool {
+        match (self.as_block(), other.as_block()) {
+            (Some(own), Some(other)) => own.0 <= other.0 && other.1 <= own.1,
+            _ => {
+                self.written.matches_all()
+                    || (self.block.or(other.block).is_none() && self.written.covers(&other.written))
+            }
+        }
+    }
+
+    /// False only if no address matches both.
+    pub(crate) fn overlaps(&self, other: &Self) -> bool {
+        match (self.as_block(), other.as_block()) {
+            (Some(own), Some(other)) => own.0 <= other.1 && other.0 <= own.1,
+            _ => self.block.or(other.block).is_some() || self.written.overlaps(&other.written),
+        }
+    }
 }
 
 impl FromStr for IpPattern {

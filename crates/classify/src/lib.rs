@@ -4,6 +4,7 @@
 //! - [`Criteria`] say which requests a rule applies to.
 //! - A [`Classifier`] holds many rules' criteria in evaluation order. It does the work on the
 //!   source once per session, so that a request costs no allocation and no scan of the rules.
+//! - A [`Plan`] is EXPLAIN text, read into steps and a [`Query`].
 //!
 //! ```
 //! use std::time::Duration;
@@ -33,6 +34,8 @@ mod index;
 mod ip;
 mod kinds;
 mod pattern;
+mod plan;
+mod relations;
 mod request;
 mod target;
 mod truth;
@@ -47,6 +50,7 @@ pub use filter::{Filter, FilterAction, Filters, Verdict};
 pub use ip::{IpPattern, IpPatternError};
 pub use kinds::{Join, Statement, TargetKind, UnknownKind, Utility};
 pub use pattern::{Pattern, fold};
+pub use plan::{LockMode, Plan, PlanError, PlanLock, PlanStep, Scope};
 pub use request::{Query, Source};
 pub use target::{Target, TargetPattern};
 pub use truth::Truth;

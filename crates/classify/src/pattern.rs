@@ -16,12 +16,19 @@ pub fn fold(name: &str) -> Cow<'_, str> {
 
 #[inline]
 fn fold_char(c: char) -> char {
-    if c.is_ascii() { c.to_ascii_lowercase() } else { c.to_lowercase().next().unwrap_or(c) }
+    #[cold]
+    fn beyond_ascii(c: char) -> char {
+        c.to_lowercase().next().unwrap_or(c)
+    }
+    if c.is_ascii() { c.to_ascii_lowercase() } else { beyond_ascii(c) }
 }
 
 #[inline]
 pub(crate) fn folded(name: &str) -> impl DoubleEndedIterator<Item = char> + Clone {
-    name.trim().chars().map(fold_char)
+    // Few names have padding, and this test is much cheaper than `trim`.
+    let is_bare = |end: Option<&u8>| end.is_some_and(u8::is_ascii_graphic);
+    let has_none = is_bare(name.as_bytes().first()) && is_bare(name.as_bytes().last());
+    if has_none { name } else { name.trim() }.chars().map(fold_char)
 }
 
 #[inline]
@@ -83,6 +90,32 @@ impl Pattern {
                 (_, None) => return false,
             }
         }
+    }
+
+    /// True only if every name that `other` matches, this matches too. It reads `other` as a name
+    /// whose wildcards only wildcards as wide can match.
+    pub(crate) fn covers(&self, other: &Self) -> bool {
+        self.accepts(other.symbols.iter().copied(), |c| c != '*')
+    }
+
+    /// Whether some name matches both.
+    pub(crate) fn overlaps(&self, other: &Self) -> bool {
+        let (own, other) = (&self.symbols, &other.symbols);
+        // reached[j]: one name can take `own` to the present row and `other` to j.
+        let mut reached = vec![false; other.len() + 1];
+        for i in 0..=own.len() {
+            let mut diagonal = false;
+            for j in 0..=other.len() {
+                let (a, b) = (i.checked_sub(1).map(|i| own[i]), j.checked_sub(1).map(|j| other[j]));
+                let above = reached[j];
+                reached[j] = (i, j) == (0, 0)
+                    || (above && (a == Some('*') || other.get(j) == Some(&'*')))
+                    || (j > 0 && reached[j - 1] && (b == Some('*') || own.get(i) == Some(&'*')))
+                    || (diagonal && (a == b || a == Some('?') || b == Some('?')));
+                diagonal = above;
+            }
+        }
+        reached[other.len()]
     }
 
     pub(crate) fn matches_all(&self) -> bool {

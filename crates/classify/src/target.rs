@@ -28,13 +28,18 @@ impl Target {
     pub(crate) fn database(&self) -> Option<&str> {
         match self.kind {
             TargetKind::Database => Some(&self.name),
-            _ => self.name.split_once('.').map(|(database, _)| database),
+            _ => self.dot().map(|dot| &self.name[..dot]),
         }
     }
 
     /// Its name without its database, if that differs from its full name.
     pub(crate) fn short_name(&self) -> Option<&str> {
-        self.name.split_once('.').map(|(_, name)| name)
+        self.dot().map(|dot| &self.name[dot + 1..])
+    }
+
+    /// Names are too short for `str::find` to repay its set-up.
+    fn dot(&self) -> Option<usize> {
+        self.name.bytes().position(|byte| byte == b'.')
     }
 }
 
@@ -71,6 +76,18 @@ impl TargetPattern {
         };
         (self.kind == target.kind && (self.name.matches(&target.name) || by_short_name()))
             .then_some(&target.name)
+    }
+
+    /// True only if a request that `other` matches always matches this too.
+    pub(crate) fn covers(&self, other: &Self) -> bool {
+        let written = other.name.as_str();
+        if self.kind == other.kind {
+            return self.name.covers(&other.name);
+        }
+        // A wildcard before the first dot could itself match a dot, and so move the database's end.
+        let database = written.split_once('.').filter(|(name, _)| !name.contains(['*', '?']));
+        self.kind == TargetKind::Database
+            && database.is_some_and(|(database, _)| self.name.matches(database))
     }
 }
 

@@ -1,0 +1,210 @@
+//! A query plan, read from the text of Teradata's EXPLAIN.
+
+mod numbering;
+mod prose;
+mod quantity;
+mod step;
+
+use std::str::FromStr;
+use std::time::Duration;
+
+use self::prose::Prose;
+use crate::{Estimate, Join, Query, Statement, Target, fold};
+
+/// Each may have steps of the later kinds: DDL writes to the dictionary, and an update of a primary
+/// index deletes and inserts.
+const STATEMENTS_BY_PRECEDENCE: [Statement; 6] = [
+    Statement::CollectStatistics,
+    Statement::Ddl,
+    Statement::Merge,
+    Statement::Update,
+    Statement::Delete,
+    Statement::Insert,
+];
+
+/// The steps of one request.
+///
+/// ```
+/// # use std::time::Duration;
+/// let plan: ampgate_classify::Plan = "
+///     1) First, we execute the following steps in parallel.
+///          1) We do a single-AMP RETRIEVE step from shop.a by way of the primary index.
+///             The estimated time for this step is 2 seconds.
+///          2) We do an all-AMPs RETRIEVE step from shop.b by way of an all-rows scan.
+///             The estimated time for this step is 1 minute and 3 seconds.
+///     2) Finally, we send out an END TRANSACTION step to all AMPs involved.".parse()?;
+/// assert_eq!(plan.estimate().explain, Duration::from_secs(63));
+/// assert_eq!(plan.query(100).estimated_time, Duration::from_secs(65));
+/// # Ok::<(), ampgate_classify::PlanError>(())
+/// ```
+#[derive(Clone, Debug, PartialEq)]
+pub struct Plan {
+    /// The numbered steps, which run in turn. Each is one step or a group of parallel ones.
+    pub stages: Vec<Vec<PlanStep>>,
+    /// The total at the foot of the text, if it has one.
+    pub stated_total: Option<Duration>,
+}
+
+/// One step of a plan.
+#[derive(Clone, Debug, PartialEq)]
+pub struct PlanStep {
+    /// The AMPs that it runs on.
+    pub scope: Scope,
+    /// The optimizer's time. Many steps have none.
+    pub estimate: Option<Duration>,
+    /// The estimated rows of its result.
+    pub rows: Option<u64>,
+    /// The estimated bytes of its result.
+    pub bytes: Option<u64>,
+    /// Whether it sends rows to other AMPs, by hash or to all.
+    pub redistributes: bool,
+    /// The locks that it takes, less those that only guard against a global deadlock.
+    pub locks: Vec<PlanLock>,
+    /// The tables and views that it names.
+    pub targets: Vec<Target>,
+    /// Whether it reads a whole table. Reading a whole spool does not count.
+    pub full_scan: bool,
+    /// Its join methods.
+    pub joins: Vec<Join>,
+    /// The kind of statement that it gives away, if it does more than read.
+    pub changes: Option<Statement>,
+}
+
+/// The AMPs that a step runs on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Scope {
+    /// It does no work on an AMP, like END TRANSACTION.
+    None,
+    /// One.
+    One,
+    /// Two, or a group whose size the plan does not give.
+    Few,
+    /// All.
+    All,
+}
+
+impl Scope {
+    /// How many they are on a system of `amps`. A few are taken to be two.
+    pub fn amps(self, amps: u32) -> u32 {
+        match self {
+            Self::None => 0,
+            Self::One => 1,
+            Self::Few => amps.min(2),
+            Self::All => amps,
+        }
+    }
+}
+
+/// A lock that a step takes.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct PlanLock {
+    /// The table's full name.
+    pub table: String,
+    /// The lock's strength.
+    pub mode: LockMode,
+    /// Whether it is on one row hash, rather than the table.
+    pub row: bool,
+}
+
+/// A lock's strength, weakest first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum LockMode {
+    /// Reads while others write.
+    Access,
+    /// Keeps writers out.
+    Read,
+    /// Keeps out all but ACCESS.
+    Write,
+    /// Keeps out all.
+    Exclusive,
+}
+
+/// Why a text is no plan.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("line {line}: {message}")]
+pub struct PlanError {
+    /// What is wrong.
+    pub message: String,
+    /// Where, counting from 1.
+    pub line: usize,
+    /// Where, in bytes.
+    pub offset: usize,
+}
+
+impl PlanError {
+    fn new(text: &str, offset: usize, message: impl Into<String>) -> Self {
+        Self { message: message.into(), line: text[..offset].matches('\n').count() + 1, offset }
+    }
+}
+
+impl Plan {
+    /// The longest text that is read.
+    pub const MAX_BYTES: usize = 8 << 20;
+
+    /// The longest time that a step is given: a century. It also stands for `***`, which EXPLAIN
+    /// prints where a figure is too large to show.
+    pub const MAX_STEP_TIME: Duration = Duration::from_secs(100 * 365 * 86_400);
+
+    /// Every step, parallel or not.
+    pub fn steps(&self) -> impl Iterator<Item = &PlanStep> {
+        self.stages.iter().flatten()
+    }
+
+    /// Both totals. EXPLAIN's is the one that it printed, if it did: it adds before it rounds.
+    pub fn estimate(&self) -> Estimate {
+        let times = self.stages.iter().map(|stage| stage.iter().filter_map(|step| step.estimate));
+        let added = Estimate::of(times);
+        let explain = self.stated_total.unwrap_or(added.explain);
+        let has_step_times = self.steps().any(|step| step.estimate.is_some());
+        Estimate { all_steps: if has_step_times { added.all_steps } else { explain }, explain }
+    }
+
+    /// What classification sees of the plan on a system of `amps`.
+    pub fn query(&self, amps: u32) -> Query {
+        let scope = self.steps().map(|step| step.scope).max().unwrap_or(Scope::None);
+        let rows = || self.steps().filter_map(|step| step.rows);
+        let full_scan = self.steps().any(|step| step.full_scan);
+
+        let mut targets: Vec<_> = self.steps().flat_map(|step| step.targets.clone()).collect();
+        targets.sort_by_cached_key(|target| (target.kind, fold(&target.name).into_owned()));
+        targets.dedup_by(|a, b| a.kind == b.kind && fold(&a.name) == fold(&b.name));
+        let mut joins: Vec<_> = self.steps().flat_map(|step| step.joins.clone()).collect();
+        joins.sort_unstable();
+        joins.dedup();
+
+        let statement = STATEMENTS_BY_PRECEDENCE
+            .into_iter()
+            .find(|&kind| self.steps().any(|step| step.changes == Some(kind)));
+        Query {
+            statement: statement.or(Some(Statement::Select)),
+            targets,
+            all_amp: scope == Scope::All,
+            amps: scope.amps(amps),
+            estimated_time: self.estimate().all_steps,
+            final_rows: rows().last().unwrap_or(0),
+            step_rows: rows().max().unwrap_or(0),
+            joins,
+            full_scan,
+            table_percent: if full_scan { 100.0 } else { 0.0 },
+            ..Query::default()
+        }
+    }
+}
+
+impl FromStr for Plan {
+    type Err = PlanError;
+
+    fn from_str(text: &str) -> Result<Self, PlanError> {
+        if text.len() > Self::MAX_BYTES {
+            let message = format!("a plan may have at most {} MiB", Self::MAX_BYTES >> 20);
+            return Err(PlanError::new(text, 0, message));
+        }
+        let prose = Prose::new(text, numbering::first_step(text)?)?;
+        let stages = numbering::stages(prose.whole())?
+            .into_iter()
+            .map(|stage| stage.into_iter().map(step::read).collect())
+            .collect::<Result<_, _>>()?;
+        let total = prose.whole().after("totalestimatedtimeis");
+        Ok(Self { stages, stated_total: total.map(quantity::time).transpose()? })
+    }
+}

@@ -1,0 +1,203 @@
+//! Plan text with its layout taken out.
+//!
+//! Clients wrap a plan anywhere, even inside a word. So phrases are sought in a squeezed copy: in
+//! lower case, with no white space or hyphens, and each quotation cut to one `"`, so that no
+//! predicate is mistaken for the plan's own words. Names are read from the original.
+
+use super::PlanError;
+
+/// Words that follow a name. After a line break, any other word is the rest of the name.
+const AFTER_A_NAME: &[&str] = &[
+    "and", "are", "as", "by", "covering", "for", "from", "in", "into", "is", "locking", "on",
+    "the", "then", "this", "to", "using", "via", "we", "where", "which", "with",
+];
+
+pub(super) struct Prose<'t> {
+    text: &'t str,
+    /// ASCII only, so any index is a boundary.
+    squeezed: String,
+    /// Each squeezed character's offset in `text`, and then the end.
+    offsets: Vec<usize>,
+}
+
+/// A stretch of the squeezed text.
+#[derive(Clone, Copy)]
+pub(super) struct Passage<'p> {
+    prose: &'p Prose<'p>,
+    start: usize,
+    end: usize,
+}
+
+fn is_quote(c: char) -> bool {
+    matches!(c, '"' | '“' | '”')
+}
+
+fn is_in_name(c: char) -> bool {
+    c.is_alphanumeric() || matches!(c, '_' | '$' | '#')
+}
+
+fn is_layout(c: char) -> bool {
+    c.is_whitespace() || matches!(c, '-' | '\u{ad}' | '\u{2010}'..='\u{2015}' | '|' | '\u{200b}')
+}
+
+fn squeeze_char(c: char) -> char {
+    if c.is_ascii() { c.to_ascii_lowercase() } else { '?' }
+}
+
+/// Squeezes text in which quotations need not be found.
+pub(super) fn squeeze(text: &str) -> impl Iterator<Item = char> {
+    text.chars().filter(|&c| !is_layout(c)).map(squeeze_char)
+}
+
+/// The length of a quotation through its closing mark, given the text after the opening one.
+fn quotation_length(text: &str) -> Option<usize> {
+    let mut at = 0;
+    loop {
+        let (found, mark) = text[at..].char_indices().find(|&(_, c)| is_quote(c) || c == '\'')?;
+        at += found + mark.len_utf8();
+        if mark != '\'' {
+            return Some(at);
+        }
+        // A string may hold a quotation mark, but EXPLAIN also cuts long predicates in mid-string.
+        let string = text[at..].split_once('\'').map(|(string, _)| string);
+        at += string.filter(|string| !string.contains("\")")).map_or(0, |string| string.len() + 1);
+    }
+}
+
+/// The length of the row number that a result grid puts before each copied line.
+fn row_number_length(line: &str) -> usize {
+    let digits = line.bytes().take_while(u8::is_ascii_digit).count();
+    if line[digits..].starts_with('\t') { digits } else { 0 }
+}
+
+impl<'t> Prose<'t> {
+    pub(super) fn new(text: &'t str, start: usize) -> Result<Self, PlanError> {
+        let mut prose = Self { text, squeezed: String::new(), offsets: Vec::new() };
+        let mut at = start;
+        while let Some(c) = text[at..].chars().next() {
+            if !is_layout(c) {
+                prose.squeezed.push(if is_quote(c) { '"' } else { squeeze_char(c) });
+                prose.offsets.push(at);
+            }
+            let rest = &text[at + c.len_utf8()..];
+            let skipped = match c {
+                '\n' => row_number_length(rest),
+                _ if is_quote(c) => quotation_length(rest).ok_or_else(|| {
+                    PlanError::new(text, at, "this quotation never closes; is the plan cut short?")
+                })?,
+                _ => 0,
+            };
+            at += c.len_utf8() + skipped;
+        }
+        prose.offsets.push(text.len());
+        Ok(prose)
+    }
+
+    pub(super) fn whole(&self) -> Passage<'_> {
+        Passage { prose: self, start: 0, end: self.squeezed.len() }
+    }
+}
+
+impl<'p> Passage<'p> {
+    pub(super) fn as_str(self) -> &'p str {
+        &self.prose.squeezed[self.start..self.end]
+    }
+
+    /// The same stretch as it was written.
+    pub(super) fn original(self) -> &'p str {
+        &self.prose.text[self.prose.offsets[self.start]..self.prose.offsets[self.end]]
+    }
+
+    /// All that was written before it.
+    pub(super) fn original_before(self) -> &'p str {
+        &self.prose.text[..self.prose.offsets[self.start]]
+    }
+
+    pub(super) fn skip(self, length: usize) -> Self {
+        Self { start: (self.start + length).min(self.end), ..self }
+    }
+
+    pub(super) fn take(self, length: usize) -> Self {
+        Self { end: (self.start + length).min(self.end), ..self }
+    }
+
+    pub(super) fn has(self, phrase: &str) -> bool {
+        self.as_str().contains(phrase)
+    }
+
+    pub(super) fn has_any(self, phrases: &[&str]) -> bool {
+        phrases.iter().any(|phrase| self.has(phrase))
+    }
+
+    pub(super) fn strip(self, phrase: &str) -> Option<Self> {
+        self.as_str().starts_with(phrase).then(|| self.skip(phrase.len()))
+    }
+
+    /// What follows the first of `phrase`.
+    pub(super) fn after(self, phrase: &str) -> Option<Self> {
+        self.as_str().find(phrase).map(|at| self.skip(at + phrase.len()))
+    }
+
+    /// What comes before the first of `phrase`, or everything.
+    pub(super) fn until(self, phrase: &str) -> Self {
+        self.as_str().find(phrase).map_or(self, |at| self.take(at))
+    }
+
+    /// What follows each of `phrase`, up to the next.
+    pub(super) fn after_each(self, phrase: &'p str) -> impl Iterator<Item = Self> {
+        let found = self.as_str().match_indices(phrase);
+        found.map(move |(at, _)| self.skip(at + phrase.len()).until(phrase))
+    }
+
+    /// Like `after_each`, for a phrase that could also be part of a name.
+    pub(super) fn after_each_word(self, phrase: &'p str) -> impl Iterator<Item = Self> {
+        self.as_str().match_indices(phrase).filter_map(move |(at, _)| {
+            let (word, rest) = (self.skip(at), self.skip(at + phrase.len()));
+            let stands_alone = !word.original_before().ends_with(|c| is_in_name(c) || c == '.')
+                && rest.original_before().ends_with(char::is_whitespace);
+            stands_alone.then_some(rest)
+        })
+    }
+
+    /// The object name at its start, such as `sales."order lines"`, unquoted, and what follows.
+    pub(super) fn name(self) -> Option<(String, Self)> {
+        let written = self.original();
+        let (mut name, mut rest) = name_part(written)?;
+        if let Some((object, after)) =
+            continued(rest).strip_prefix('.').and_then(|after_dot| name_part(continued(after_dot)))
+        {
+            (name, rest) = (format!("{name}.{object}"), after);
+        }
+        let end = self.prose.offsets[self.end] - rest.len();
+        let length = self.prose.offsets[self.start..self.end].partition_point(|&at| at < end);
+        Some((name, self.skip(length)))
+    }
+
+    pub(super) fn error(self, message: impl Into<String>) -> PlanError {
+        PlanError::new(self.prose.text, self.prose.offsets[self.start], message)
+    }
+}
+
+/// Steps over a line break that falls inside a name.
+fn continued(text: &str) -> &str {
+    let Some(line) = text.trim_start_matches('\r').strip_prefix('\n') else { return text };
+    let line = line[row_number_length(line)..].trim_start();
+    let word = line.split(|c| !is_in_name(c)).next().unwrap_or_default();
+    let is_new_word = AFTER_A_NAME.iter().any(|known| known.eq_ignore_ascii_case(word));
+    if is_new_word { text } else { line }
+}
+
+fn name_part(text: &str) -> Option<(String, &str)> {
+    if let Some(quoted) = text.strip_prefix(is_quote) {
+        let (name, rest) = quoted.split_once(is_quote)?;
+        let name = name.replace(['\r', '\n'], "");
+        return Some((name.split_whitespace().collect::<Vec<_>>().join(" "), rest));
+    }
+    let (mut name, mut rest) = (String::new(), text);
+    while rest.starts_with(is_in_name) {
+        let (piece, after) = rest.split_at(rest.find(|c| !is_in_name(c)).unwrap_or(rest.len()));
+        name.push_str(piece);
+        rest = continued(after);
+    }
+    (!name.is_empty()).then_some((name, rest))
+}

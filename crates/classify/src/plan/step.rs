@@ -1,0 +1,171 @@
+//! What one step's sentences say. Phrases are written as they are once squeezed.
+
+use std::time::Duration;
+
+use super::prose::{Passage, squeeze};
+use super::{LockMode, PlanError, PlanLock, PlanStep, Scope, quantity};
+use crate::{Join, Statement, Target, TargetKind};
+
+/// How far after a name or a verb its qualifiers can stand. It also keeps the search linear.
+const CLAUSE: usize = 400;
+
+const SCOPES: [(&str, Scope); 6] = [
+    ("allamp", Scope::All),
+    ("singleamp", Scope::One),
+    ("oneamp", Scope::One),
+    ("twoamp", Scope::Few),
+    ("groupamp", Scope::Few),
+    ("fewamp", Scope::Few),
+];
+
+/// Where one starts with another, the longer comes first.
+const CHANGES: [(&str, Statement); 8] = [
+    ("mergewith", Statement::Merge),
+    ("mergedelete", Statement::Delete),
+    ("mergeupdate", Statement::Update),
+    // INSERT ... SELECT merges a spool into the table.
+    ("merge", Statement::Insert),
+    ("insert", Statement::Insert),
+    ("update", Statement::Update),
+    ("delete", Statement::Delete),
+    ("collectstat", Statement::CollectStatistics),
+];
+
+const JOINS: [(&str, Join); 6] = [
+    ("product", Join::Product),
+    ("merge", Join::Merge),
+    ("nested", Join::Nested),
+    ("rowid", Join::RowId),
+    ("hash", Join::Hash),
+    ("exists", Join::Exists),
+];
+
+const LOCK_MODES: [(&str, LockMode); 5] = [
+    ("foraccess", LockMode::Access),
+    ("forchecksum", LockMode::Access),
+    ("forread", LockMode::Read),
+    ("forwrite", LockMode::Write),
+    ("forexclusive", LockMode::Exclusive),
+];
+
+/// The words before a table, and whether the step can then read all of it.
+const BEFORE_A_TABLE: [(&str, bool); 7] = [
+    ("from", true),
+    ("joinedto", true),
+    ("indextable", true),
+    ("allpartitionsof", true),
+    ("partitionsof", false),
+    ("partitionof", false),
+    ("into", false),
+];
+
+pub(super) fn read(text: Passage<'_>) -> Result<PlanStep, PlanError> {
+    let size = text.after_each("tobe").filter_map(|t| quantity::rows_and_bytes(t.as_str())).max();
+    let tables = tables(text);
+    let locks = locks(text, tables.first().map(|(name, _)| name.as_str()));
+    let (scope, changes) = work(text, &locks);
+
+    let views = text.after_each_word("inview").filter_map(Passage::name);
+    let names = tables.iter().map(|(name, _)| name).chain(locks.iter().map(|lock| &lock.table));
+    let mut targets: Vec<_> = names.map(Target::table).collect();
+    targets.extend(views.map(|(name, _)| Target::new(TargetKind::View, name)));
+    targets.dedup();
+
+    Ok(PlanStep {
+        scope,
+        estimate: estimate(text)?,
+        rows: size.map(|(rows, _)| rows),
+        bytes: size.and_then(|(_, bytes)| bytes),
+        redistributes: text.has_any(&["redistributed", "duplicatedon", "computedglobally"]),
+        locks,
+        targets,
+        full_scan: tables.iter().any(|&(_, scanned)| scanned),
+        joins: text.after_each("joinedusing").filter_map(join).collect(),
+        changes,
+    })
+}
+
+fn estimate(text: Passage<'_>) -> Result<Option<Duration>, PlanError> {
+    let mut total: Option<Duration> = None;
+    for rest in text.until("totalestimatedtime").after_each("estimatedtime") {
+        let rest = rest.strip("forthisstep").unwrap_or(rest);
+        let time = quantity::time(rest.strip("is").unwrap_or(rest))?;
+        total = Some(total.unwrap_or_default().saturating_add(time));
+    }
+    Ok(total)
+}
+
+/// Reads "we do a single-AMP UPDATE" and the like.
+fn work(text: Passage<'_>, locks: &[PlanLock]) -> (Scope, Option<Statement>) {
+    let Some(action) = text.after("wedo") else {
+        return match text.has("tableheader") {
+            true => (Scope::All, Some(Statement::Ddl)),
+            false if locks.iter().any(|lock| !lock.row) => (Scope::All, None),
+            false if text.has("welock") => (Scope::One, None),
+            false => (Scope::None, None),
+        };
+    };
+    let after_article = ["an", "a", ""].into_iter().filter_map(|article| action.strip(article));
+    let scoped = after_article.clone().find_map(|rest| {
+        let (scope, verb) =
+            SCOPES.iter().find_map(|&(word, scope)| Some((scope, rest.strip(word)?)))?;
+        Some((scope, verb.strip("s").unwrap_or(verb)))
+    });
+    let verbs = scoped.map(|(_, verb)| verb).into_iter().chain(after_article);
+    let verb = verbs
+        .into_iter()
+        .find_map(|verb| CHANGES.iter().find(|(word, _)| verb.strip(word).is_some()));
+    // Without a scope, a single-row change goes to the row's AMP; anything else runs everywhere.
+    let unscoped = match verb {
+        Some(("insert" | "update" | "delete", _)) => Scope::One,
+        None if text.has("aborttest") => Scope::One,
+        _ => Scope::All,
+    };
+    (scoped.map_or(unscoped, |(scope, _)| scope), verb.map(|&(_, statement)| statement))
+}
+
+/// Each table that the step reads or writes, and whether it scans all of it.
+fn tables(text: Passage<'_>) -> Vec<(String, bool)> {
+    let mut tables = Vec::new();
+    for (phrase, can_be_whole) in BEFORE_A_TABLE {
+        for (name, rest) in text.after_each_word(phrase).filter_map(|t| t.take(CLAUSE).name()) {
+            let is_spool = name.to_ascii_lowercase().starts_with("spool");
+            if name.contains('.') || (!is_spool && rest.strip("bywayof").is_some()) {
+                let access = rest.until("joinedto").until("intospool").after("bywayof");
+                let scanned = access.is_some_and(|how| how.take(20).has("rowsscan"));
+                tables.push((name, can_be_whole && scanned));
+            }
+        }
+    }
+    tables
+}
+
+fn lock_mode(clause: Passage<'_>) -> Option<LockMode> {
+    LOCK_MODES.iter().find(|(phrase, _)| clause.has(phrase)).map(|&(_, mode)| mode)
+}
+
+fn locks(text: Passage<'_>, table_read: Option<&str>) -> Vec<PlanLock> {
+    let named = text.after_each("welock").filter_map(|clause| {
+        let (table, rest) = clause.name()?;
+        let only_a_guard = clause.strip("adistinct").is_some()
+            || rest.has_any(&["globaldeadlock", "reservedrowhash"]);
+        let lock = PlanLock { table, mode: lock_mode(rest)?, row: rest.has("rowhash") };
+        (!only_a_guard).then_some(lock)
+    });
+    let while_reading = text.after_each_word("locking").filter_map(|clause| {
+        let (mode, row) = (lock_mode(clause.take(20))?, clause.strip("row").is_some());
+        Some(PlanLock { table: table_read?.to_owned(), mode, row })
+    });
+    named.chain(while_reading).collect()
+}
+
+/// Reads what follows "are joined using".
+fn join(text: Passage<'_>) -> Option<Join> {
+    let method = text.until("join");
+    let &(_, join) = JOINS.iter().find(|(word, _)| method.has(word))?;
+    let always_true = |condition: Passage<'_>| {
+        squeeze(condition.take(2).original()).filter(|c| !"()\"?".contains(*c)).eq("1=1".chars())
+    };
+    let unconstrained = join == Join::Product && text.after("conditionof").is_some_and(always_true);
+    Some(if unconstrained { Join::UnconstrainedProduct } else { join })
+}

@@ -1,0 +1,7 @@
+//! Tests of the public interface.
+
+mod criteria;
+mod filters;
+mod model;
+mod plans;
+mod relations;

@@ -1,0 +1,55 @@
+use ampgate_classify::TargetKind::{Database, Table};
+use ampgate_classify::*;
+use rstest::rstest;
+
+use crate::criteria::{band, seconds, target, user};
+
+fn ip(pattern: &str) -> Criterion {
+    Criterion::Ip(vec![pattern.parse().unwrap()])
+}
+
+#[rstest]
+#[case(user(&["*"]), seconds(Some(1), None), true, true)]
+#[case(user(&["web*"]), user(&["WEB_?", "web1*"]), true, true)]
+#[case(user(&["web?"]), user(&["web*"]), false, true)]
+#[case(user(&["a*"]), user(&["*z"]), false, true)]
+#[case(user(&["a*x"]), user(&["a*y"]), false, false)]
+#[case(Criterion::Profile(vec!["*".into()]), user(&["ann"]), false, true)]
+#[case(seconds(Some(1), None), seconds(Some(1), Some(9)), true, true)]
+#[case(seconds(None, Some(1)), seconds(Some(1), None), false, true)]
+#[case(seconds(None, Some(1)), seconds(Some(2), None), false, false)]
+#[case(ip("10.0.0.0/8"), ip("10.1.*"), true, true)]
+#[case(ip("10.1.*.*"), ip("10.2.0.0/16"), false, false)]
+#[case(band("Job", "c*"), band("job", "close"), true, true)]
+#[case(band("job", "a"), band("team", "b"), false, true)]
+#[case(target(Database, "sales"), target(Table, "sales.*"), true, true)]
+#[case(target(Table, "a.t"), target(Table, "b.t"), false, true)]
+#[case(Criterion::AllAmp(true), Criterion::AllAmp(false), false, false)]
+fn one_criterion_against_another(
+    #[case] earlier: Criterion,
+    #[case] later: Criterion,
+    #[case] hides: bool,
+    #[case] overlaps: bool,
+) {
+    let (earlier, later) = (Criteria::all_of([earlier]), Criteria::all_of([later]));
+    assert_eq!((earlier.hides(&later), earlier.can_overlap(&later)), (hides, overlaps));
+}
+
+#[test]
+fn an_exclusion_leaves_room_unless_it_is_shared() {
+    let but_bob = |pattern| Criteria::all_of([user(&[pattern])]).excluding(user(&["bob"]));
+    assert!(!but_bob("*").hides(&Criteria::all_of([user(&["b*"])])));
+    assert!(but_bob("*").hides(&but_bob("b*")));
+    assert!(but_bob("*").hides(&Criteria::all_of([user(&["ann"])])));
+}
+
+#[rstest]
+#[case(seconds(None, Some(5)), seconds(Some(5), None), true)]
+#[case(seconds(None, Some(5)), seconds(Some(6), None), false)]
+#[case(Criterion::AllAmp(true), Criterion::AllAmp(false), true)]
+#[case(user(&["ann"]), user(&["bob"]), true)]
+fn two_rules_can_hide_a_third(#[case] a: Criterion, #[case] b: Criterion, #[case] hidden: bool) {
+    let earlier = [Criteria::all_of([a]), Criteria::all_of([b])];
+    let later = Criteria::all_of([user(&["ann", "bob"])]);
+    assert_eq!(Criteria::can_meet([&later], &earlier), !hidden);
+}
