@@ -28,7 +28,10 @@ mod shape;
 mod word;
 
 pub use mistake::Mistake;
+pub(crate) use mistake::shortened;
 pub use quantity::{Size, TimeSpan};
+#[cfg(feature = "schema")]
+pub(crate) use schema::inline_schema;
 pub use shape::{OneOrMany, PlainOr, Span, Spanned, Table};
 pub use word::{AnyCase, Word};
 

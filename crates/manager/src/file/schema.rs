@@ -1,29 +1,28 @@
 //! The JSON Schema of each value type.
 
-use std::borrow::Cow;
-
-use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use schemars::{JsonSchema, json_schema};
 
 use super::{AnyCase, OneOrMany, PlainOr, Size, Spanned, Table, TimeSpan, Word};
 
 /// Implements `JsonSchema` for a type whose schema is written in place wherever it is used.
 macro_rules! inline_schema {
     ([$($bounds:tt)*] $type:ty, |$generator:pat_param| $schema:expr) => {
-        impl<$($bounds)*> JsonSchema for $type {
+        impl<$($bounds)*> schemars::JsonSchema for $type {
             fn inline_schema() -> bool {
                 true
             }
 
-            fn schema_name() -> Cow<'static, str> {
+            fn schema_name() -> std::borrow::Cow<'static, str> {
                 std::any::type_name::<Self>().into()
             }
 
-            fn json_schema($generator: &mut SchemaGenerator) -> Schema {
+            fn json_schema($generator: &mut schemars::SchemaGenerator) -> schemars::Schema {
                 $schema
             }
         }
     };
 }
+pub(crate) use inline_schema;
 
 inline_schema!([T: JsonSchema] Spanned<T>, |generator| generator.subschema_for::<T>());
 inline_schema!([T: JsonSchema] Table<T>, |generator| generator.subschema_for::<T>());

@@ -5,11 +5,16 @@ use serde::de::{Deserialize, Deserializer};
 use super::Mistake;
 
 /// A type whose values are written as words.
-pub trait Word: Copy + 'static {
+pub trait Word: Copy + PartialEq + 'static {
     /// What a message calls such a word: "unknown {WHAT}".
     const WHAT: &'static str;
     /// Each word with its value.
     const WORDS: &'static [(&'static str, Self)];
+
+    /// The first word for this value; empty if it has none.
+    fn word(self) -> &'static str {
+        Self::WORDS.iter().find(|pair| pair.1 == self).map_or("", |pair| pair.0)
+    }
 
     /// Finds a word, whatever its letter case, spaces, hyphens and underscores.
     fn from_word(text: &str) -> Result<Self, Mistake> {

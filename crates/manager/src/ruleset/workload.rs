@@ -1,0 +1,255 @@
+//! The `[[workload]]` tables.
+
+use std::time::Duration;
+
+use ampgate_classify::Criteria;
+use serde::Deserialize;
+
+use super::criteria::{self, Tables};
+use super::limit::{self, LimitFile};
+use super::names::{Name, Names};
+use super::priority::{self, Priority, PriorityFile, percent};
+use super::throttle::{OverLimit, Scope, Throttle};
+use super::{DEFAULT_WORKLOAD, Limit, Rules};
+use crate::file::{AnyCase, Mistake, Size, Span, Spanned, Table, TimeSpan};
+
+/// A class of requests that share a priority, a limit and a goal.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Workload {
+    /// The log's `WDName`.
+    pub name: Name,
+    /// The requests that it takes, unless an earlier workload does. With no `match`, none.
+    pub criteria: Criteria,
+    /// Where `match` is written.
+    pub match_span: Option<Span>,
+    /// Its priority, unless an environment changes it.
+    pub priority: Priority,
+    /// Where `priority` is written.
+    pub priority_span: Option<Span>,
+    /// Whether its steps use the expedited work types.
+    pub expedited: bool,
+    /// The place of its own throttle among the ruleset's.
+    pub throttle: Option<usize>,
+    /// Its built-in exceptions, if it is tactical.
+    pub tactical: Option<Tactical>,
+    /// Its service goal.
+    pub goal: Option<Goal>,
+}
+
+/// How much a tactical request may use before it is demoted.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Tactical {
+    /// Past this, it is demoted on that node.
+    pub cpu_per_node: Duration,
+    /// Past this many bytes, it is demoted on that node.
+    pub io_per_node: u64,
+    /// The place of the workload to which it is demoted, which is never tactical.
+    pub demote_to: usize,
+    /// Where the thresholds are written.
+    pub span: Option<Span>,
+    cpu_sum: Option<Duration>,
+    io_sum: Option<u64>,
+}
+
+impl Tactical {
+    /// The documented default.
+    pub const CPU_PER_NODE: Duration = Duration::from_secs(2);
+    /// The documented default.
+    pub const IO_PER_NODE: u64 = 200_000_000;
+
+    /// Past this over all nodes, the request is moved.
+    pub fn cpu_sum(&self, nodes: u32) -> Duration {
+        self.cpu_sum.unwrap_or(self.cpu_per_node.saturating_mul(nodes))
+    }
+
+    /// Past this many bytes over all nodes, the request is moved.
+    pub fn io_sum(&self, nodes: u32) -> u64 {
+        self.io_sum.unwrap_or(self.io_per_node.saturating_mul(nodes.into()))
+    }
+}
+
+/// A service goal: `percent` of the requests complete within `response` of their arrival.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Goal {
+    /// The longest response that meets it.
+    pub response: Duration,
+    /// Above 0, up to 100.
+    pub percent: f64,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(deny_unknown_fields)]
+pub(super) struct WorkloadFile {
+    /// Its name in the log. `WD-Default` takes the requests that match no workload.
+    pub(super) name: Spanned<String>,
+    /// A level, or a share of an SLG tier. Default: `medium`.
+    priority: Option<PriorityFile>,
+    /// Whether an SLG tier 1 workload is expedited, as tactical ones always are.
+    expedite: Option<Spanned<bool>>,
+    /// The requests that it takes. Left out, it only receives moved requests.
+    r#match: Tables,
+    /// Any one of these criteria keeps a request out.
+    exclude: Tables,
+    /// How many of its requests may run at once: a number, `unlimited`, or a table by state.
+    limit: Option<LimitFile>,
+    /// What happens to a request over the limit. Default: `delay`.
+    #[serde(default)]
+    over_limit: AnyCase<OverLimit>,
+    /// A request that has been delayed this long is rejected.
+    max_wait: Option<TimeSpan>,
+    /// A request that would have to wait behind this many is rejected.
+    max_queued: Option<u32>,
+    /// Where a tactical request goes when it passes a threshold. Default: `WD-Default`.
+    demote_to: Option<Spanned<String>>,
+    /// A tactical workload's thresholds.
+    demote_after: Option<Spanned<Table<DemoteAfterFile>>>,
+    /// Its service goal.
+    goal: Option<Table<GoalFile>>,
+}
+
+#[derive(Debug, Clone, Copy, Default, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(deny_unknown_fields)]
+struct DemoteAfterFile {
+    /// Default: `2s`.
+    cpu_per_node: Option<TimeSpan>,
+    /// Default: `200MB`.
+    io_per_node: Option<Size>,
+    /// Over all nodes. Default: `cpu_per_node` times the node count.
+    cpu: Option<TimeSpan>,
+    /// Over all nodes. Default: `io_per_node` times the node count.
+    io: Option<Size>,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(deny_unknown_fields)]
+struct GoalFile {
+    /// The longest response that meets it, delay included.
+    response: TimeSpan,
+    /// The part of the requests that must meet it. Default: 95.
+    percent: Option<Spanned<f64>>,
+}
+
+/// The workloads, and their own throttles.
+pub(super) fn compile(
+    written: &Rules<WorkloadFile>,
+    names: &Names,
+) -> Result<(Vec<Workload>, Vec<Throttle>), Mistake> {
+    let (mut workloads, mut throttles) = (Vec::new(), Vec::new());
+    for (place, file) in written.iter().enumerate() {
+        let own = file.throttle(place, names)?;
+        workloads.push(file.compile(own.is_some().then_some(throttles.len()), names)?);
+        throttles.extend(own);
+    }
+    if workloads.len() < names.workloads.len() {
+        workloads.push(Workload {
+            name: Name::built_in(DEFAULT_WORKLOAD),
+            criteria: Criteria::nothing(),
+            match_span: None,
+            priority: Priority::default(),
+            priority_span: None,
+            expedited: false,
+            throttle: None,
+            tactical: None,
+            goal: None,
+        });
+    }
+    for (file, workload) in written.iter().zip(&workloads) {
+        let target = workload.tactical.as_ref().map(|tactical| &workloads[tactical.demote_to]);
+        if let Some(target) = target.filter(|target| target.tactical.is_some()) {
+            let message = format!("`{}` demotes to the tactical `{}`", workload.name, target.name);
+            let help = "set `demote_to` to a workload that is not tactical";
+            return Err(file
+                .demote_to
+                .as_ref()
+                .unwrap_or(&file.name)
+                .mistake(message)
+                .with_help(help));
+        }
+    }
+    Ok((workloads, throttles))
+}
+
+impl WorkloadFile {
+    fn compile(&self, throttle: Option<usize>, names: &Names) -> Result<Workload, Mistake> {
+        let priority =
+            self.priority.as_ref().map(priority::compile).transpose()?.unwrap_or_default();
+        Ok(Workload {
+            name: Name::written(&self.name),
+            criteria: match (&self.r#match, &self.exclude) {
+                (None, None) => Criteria::nothing(),
+                (None, Some(exclude)) => {
+                    return Err(exclude
+                        .mistake("a workload with no `match` takes no request to exclude")
+                        .with_help("to take all other requests, add `match = {}`"));
+                }
+                (matching, exclude) => criteria::compile(matching, exclude)?,
+            },
+            match_span: self.r#match.as_ref().map(Spanned::span),
+            priority,
+            priority_span: self.priority.as_ref().map(Spanned::span),
+            expedited: self.expedited(priority)?,
+            throttle,
+            tactical: self.tactical(priority, names)?,
+            goal: self.goal.as_deref().map(GoalFile::compile).transpose()?,
+        })
+    }
+
+    fn throttle(&self, place: usize, names: &Names) -> Result<Option<Throttle>, Mistake> {
+        let limit = match &self.limit {
+            Some(written) => limit::compile(written, names)?,
+            None if self.max_wait.is_some() || self.max_queued.is_some() => Limit::default(),
+            None => return Ok(None),
+        };
+        Ok(Some(Throttle {
+            over_limit: self.over_limit.0,
+            max_wait: self.max_wait.map(|time| time.0),
+            max_queued: self.max_queued,
+            ..Throttle::new(Name::written(&self.name), Scope::Workload(place), limit)
+        }))
+    }
+
+    fn expedited(&self, priority: Priority) -> Result<bool, Mistake> {
+        let by_default = priority == Priority::Tactical;
+        match (&self.expedite, priority) {
+            (Some(asked), Priority::Slg { tier: 1, .. }) => Ok(asked.value),
+            (Some(asked), _) if asked.value != by_default => Err(asked
+                .mistake("only a workload in SLG tier 1 can choose to `expedite`")
+                .with_help("tactical work is always expedited, and lower work never")),
+            _ => Ok(by_default),
+        }
+    }
+
+    fn tactical(&self, priority: Priority, names: &Names) -> Result<Option<Tactical>, Mistake> {
+        let span = self.demote_after.as_ref().map(Spanned::span);
+        if priority != Priority::Tactical {
+            return match self.demote_to.as_ref().map(Spanned::span).or(span) {
+                None => Ok(None),
+                Some(span) => Err(Mistake::new("only a tactical workload is demoted")
+                    .at(span)
+                    .with_help("to move other requests, use an `[[exception]]` with `move_to`")),
+            };
+        }
+        let after = self.demote_after.as_ref().map(|written| written.0).unwrap_or_default();
+        Ok(Some(Tactical {
+            cpu_per_node: after.cpu_per_node.map_or(Tactical::CPU_PER_NODE, |time| time.0),
+            io_per_node: after.io_per_node.map_or(Tactical::IO_PER_NODE, |size| size.0),
+            demote_to: match &self.demote_to {
+                Some(name) => names.workloads.resolve(name)?,
+                None => names.workloads.find_default(),
+            },
+            span,
+            cpu_sum: after.cpu.map(|time| time.0),
+            io_sum: after.io.map(|size| size.0),
+        }))
+    }
+}
+
+impl GoalFile {
+    fn compile(&self) -> Result<Goal, Mistake> {
+        let percent = self.percent.as_ref().map_or(Ok(95.0), |set| percent("percent", set))?;
+        Ok(Goal { response: self.response.0, percent })
+    }
+}
