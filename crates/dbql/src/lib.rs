@@ -1,9 +1,45 @@
 //! Query log records, a checksummed binary log, and readers for DBQL exports.
+//!
+//! - [`Record`] is one request's row, with the columns of Teradata's `DBQLogTbl`.
+//! - [`binary`] stores records so that a crash loses only the block being written.
+//! - [`write_csv`] and [`write_json_lines`] write them for other programs.
+//! - `export::read` (feature `export`) reads a DBA's export as it is, and our own CSV and binary logs.
+//!
+//! ```
+//! use std::sync::Arc;
+//! use std::time::Duration;
+//!
+//! use ampgate_dbql::{Origin, Outcome, Record, binary};
+//!
+//! let ann = Arc::new(Origin { user: Some("ann".into()), ..Origin::default() });
+//! let mut record = Record::new(1, jiff::civil::date(2024, 1, 1).at(9, 0, 0, 0), ann);
+//! record.delay = Duration::from_millis(400).into();
+//! record.response = Duration::from_secs(3).into();
+//! record.outcome = Outcome::Completed;
+//! assert_eq!(record.delay.delay_time(), Some(0)); // delayed, but for less than a second
+//!
+//! let mut log = binary::Writer::new(Vec::new())?;
+//! log.write(&record)?;
+//! let bytes = log.finish()?;
+//!
+//! let mut reader = binary::Reader::new(&bytes[..])?;
+//! assert_eq!(reader.next_block()?, Some(vec![record]));
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
 
+pub mod binary;
+mod column;
 mod delay;
 mod nullable;
 mod record;
+mod text;
+#[cfg(feature = "files")]
+mod whole_file;
 
+pub use column::{Column, Columns};
 pub use delay::Delay;
 pub use nullable::Nullable;
 pub use record::{Failure, Named, Object, ObjectKind, Origin, Outcome, Record, Statement};
+pub use text::{Timestamp, csv_text, from_csv_text, write_csv, write_json_lines};
+#[cfg(feature = "files")]
+pub use whole_file::write_whole;

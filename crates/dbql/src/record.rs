@@ -237,6 +237,8 @@ pub struct Named {
     pub id: Option<u32>,
     /// Its name. Where an export has only the number, the reader makes a name from it.
     pub name: Arc<str>,
+    /// `WDPriority` or `FinalWDPriority`: a workload's priority at the time, such as `tactical` or `low`.
+    pub priority: Option<Arc<str>>,
 }
 
 /// Why a request was rejected or aborted.

@@ -1,0 +1,109 @@
+//! Reading the binary log, past any damage.
+
+use std::fmt;
+use std::io::{self, BufReader, Read};
+
+use super::{BlockHeader, Error, MAGIC, VERSION, starts_a_log, version1};
+use crate::Record;
+
+/// Reads every sound block of a log, and counts what lies between them.
+#[derive(Debug)]
+pub struct Reader<R> {
+    input: BufReader<R>,
+    /// How many records the writer had written at the end of the last sound block.
+    written: u64,
+    loss: Loss,
+}
+
+/// What a log has lost to a crash, a cut or damage.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Loss {
+    /// Bytes that belong to no sound block.
+    pub bytes: u64,
+    /// Records known to be missing, because a later block counts them.
+    pub records: u64,
+    /// Whether the end mark is missing, so that any number of records may have followed.
+    pub cut_short: bool,
+}
+
+impl<R: Read> Reader<R> {
+    /// Opens a log and checks its version.
+    pub fn new(input: R) -> Result<Self, Error> {
+        let mut reader = Self { input: BufReader::new(input), written: 0, loss: Loss::default() };
+        reader.loss.cut_short = true;
+        let mut start = Vec::new();
+        reader.fill(&mut start, 1 + MAGIC.len())?;
+        match start.first() {
+            Some(_) if !starts_a_log(&start) => Err(Error::NotALog),
+            Some(&version) if version > VERSION => Err(Error::NewerVersion(version)),
+            _ => Ok(reader),
+        }
+    }
+
+    /// The records of the next sound block, or `None` at the end of the file.
+    pub fn next_block(&mut self) -> io::Result<Option<Vec<Record>>> {
+        while let Some(header) = self.next_header()? {
+            let mut payload = Vec::new();
+            let whole = self.fill(&mut payload, header.length as usize)?;
+            let sound = whole && crc32fast::hash(&payload) == header.payload_crc;
+            let is_end = header.length == 0;
+            self.loss.cut_short = !is_end;
+            let records = if is_end {
+                Some(Vec::new())
+            } else {
+                sound.then(|| version1::decode(&payload)).flatten()
+            };
+            let Some(records) = records else {
+                self.loss.bytes += (BlockHeader::BYTES + payload.len()) as u64;
+                continue;
+            };
+            self.loss.records = self
+                .loss
+                .records
+                .saturating_add(header.records_before.saturating_sub(self.written));
+            self.written = header.records_before.saturating_add(records.len() as u64);
+            if !is_end {
+                return Ok(Some(records));
+            }
+        }
+        Ok(None)
+    }
+
+    /// What was lost, if anything. Ask once [`next_block`](Self::next_block) has given `None`.
+    pub fn loss(&self) -> Option<Loss> {
+        (self.loss != Loss::default()).then_some(self.loss)
+    }
+
+    /// Slides forward a byte at a time until a sound header is in view.
+    fn next_header(&mut self) -> io::Result<Option<BlockHeader>> {
+        let mut window = Vec::with_capacity(BlockHeader::BYTES);
+        while self.fill(&mut window, BlockHeader::BYTES)? {
+            if let Some(header) = BlockHeader::parse(&window) {
+                return Ok(Some(header));
+            }
+            window.remove(0);
+            self.loss.bytes += 1;
+        }
+        self.loss.bytes += window.len() as u64;
+        Ok(None)
+    }
+
+    /// Grows `bytes` to `length`, and tells whether the file had that many.
+    fn fill(&mut self, bytes: &mut Vec<u8>, length: usize) -> io::Result<bool> {
+        (&mut self.input).take((length - bytes.len()) as u64).read_to_end(bytes)?;
+        Ok(bytes.len() == length)
+    }
+}
+
+impl fmt::Display for Loss {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let parts = [
+            self.cut_short.then(|| {
+                "it is cut short or still being written, so its last records may be lost".into()
+            }),
+            (self.bytes > 0).then(|| format!("{} bytes are damaged or incomplete", self.bytes)),
+            (self.records > 0).then(|| format!("{} records are lost", self.records)),
+        ];
+        f.write_str(&parts.into_iter().flatten().collect::<Vec<String>>().join("; "))
+    }
+}

@@ -1,0 +1,367 @@
+//! A block's payload in version 1, and the only use of bincode.
+//!
+//! The types here are the format. They share nothing with [`Record`] and must never change: a field
+//! added to `Record` stops this file from compiling, and then needs a version 2 beside it.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use bincode::config::{self, Configuration, Limit, LittleEndian, Varint};
+use foldhash::HashMap;
+use jiff::SignedDuration;
+use jiff::civil::{DateTime, datetime};
+use serde::{Deserialize, Serialize};
+
+use super::MAX_BLOCK_BYTES;
+use crate::nullable::saturating_nanos;
+use crate::{
+    Delay, Failure, Named, Nullable, Object, ObjectKind, Origin, Outcome, Record, Statement,
+};
+
+/// bincode counts decoded sizes against its limit, and a one-byte integer decodes to eight.
+const CONFIG: Configuration<LittleEndian, Varint, Limit<{ 8 * MAX_BLOCK_BYTES }>> =
+    config::standard().with_limit();
+const EPOCH: DateTime = datetime(1970, 1, 1, 0, 0, 0, 0);
+const OUTCOMES: [Outcome; 4] =
+    [Outcome::Completed, Outcome::Rejected, Outcome::Aborted, Outcome::Unfinished];
+const OBJECT_KINDS: [ObjectKind; 6] = [
+    ObjectKind::Database,
+    ObjectKind::Table,
+    ObjectKind::View,
+    ObjectKind::Macro,
+    ObjectKind::Function,
+    ObjectKind::Procedure,
+];
+
+/// User, account, profile, application, client id and address; then LSN.
+type StoredOrigin<'a> = ([Option<&'a str>; 6], u32);
+/// Type, utility, objects, joins, full scan, percent of a table.
+type StoredStatement<'a> =
+    (Option<&'a str>, Option<&'a str>, Vec<(u8, &'a str)>, Vec<&'a str>, bool, Option<f64>);
+/// Id, name, priority.
+type StoredNamed<'a> = (Option<u32>, &'a str, Option<&'a str>);
+/// Code, text.
+type StoredFailure<'a> = (u32, &'a str);
+
+/// What the rows of a block share, then the rows.
+type Payload<'a> = (
+    Vec<StoredOrigin<'a>>,
+    Vec<&'a str>,
+    Vec<StoredStatement<'a>>,
+    Vec<StoredNamed<'a>>,
+    Vec<StoredFailure<'a>>,
+    Vec<Row>,
+);
+
+/// Times are in nanoseconds. `origin` and the like are positions in the block's lists.
+#[derive(Serialize, Deserialize)]
+struct Row {
+    query_id: u64,
+    session_id: Option<u64>,
+    origin: u32,
+    query_band: Option<u32>,
+    statement: Option<u32>,
+    /// Seconds and nanoseconds since 1970 began, on the log's own clock.
+    start: (i64, i32),
+    first_step: Option<u64>,
+    response: Option<u64>,
+    delay: StoredDelay,
+    workload_delay: StoredDelay,
+    awt_wait: Option<u64>,
+    lock_wait: Option<u64>,
+    workload: Option<u32>,
+    final_workload: Option<u32>,
+    rule: Option<u32>,
+    estimated_time: Option<u64>,
+    estimated_final_rows: Option<u64>,
+    estimated_step_rows: Option<u64>,
+    all_amp: Option<bool>,
+    cpu: Option<u64>,
+    max_amp_cpu: Option<u64>,
+    active_amps: Option<u32>,
+    steps: Option<u32>,
+    io_bytes: Option<u64>,
+    spool_bytes: Option<u64>,
+    tactical_cpu_exceptions: u32,
+    tactical_io_exceptions: u32,
+    exception_value: u32,
+    throttle_bypassed: bool,
+    warning_only: bool,
+    error: Option<u32>,
+    outcome: u8,
+}
+
+#[derive(Serialize, Deserialize)]
+enum StoredDelay {
+    None,
+    Nanos(u64),
+    WholeSeconds(u64),
+}
+
+impl From<Delay> for StoredDelay {
+    fn from(delay: Delay) -> Self {
+        match (delay.waited(), delay.is_cut()) {
+            (false, _) => Self::None,
+            (true, false) => Self::Nanos(saturating_nanos(delay.duration())),
+            (true, true) => Self::WholeSeconds(delay.duration().as_secs()),
+        }
+    }
+}
+
+impl From<StoredDelay> for Delay {
+    fn from(stored: StoredDelay) -> Self {
+        match stored {
+            StoredDelay::None => Self::NONE,
+            StoredDelay::Nanos(nanos) => Self::logged(Duration::from_nanos(nanos)),
+            StoredDelay::WholeSeconds(seconds) => Self::whole_seconds(seconds),
+        }
+    }
+}
+
+fn encode(value: impl Serialize, out: &mut Vec<u8>) {
+    bincode::serde::encode_into_std_write(value, out, CONFIG)
+        .expect("plain values always encode into memory");
+}
+
+fn code_of<T: PartialEq>(value: T, codes: &[T]) -> u8 {
+    codes.iter().position(|code| *code == value).expect("version 1 has a code for every variant")
+        as u8
+}
+
+/// One of a block's lists, in which each value stands once.
+struct List<T: ?Sized> {
+    /// Spares encoding a value again. The `Arc` is kept so that its address is not reused.
+    by_address: HashMap<usize, (Arc<T>, u32)>,
+    /// Makes the bytes depend on the values alone, however they were shared.
+    by_value: HashMap<Vec<u8>, u32>,
+    bytes: Vec<u8>,
+}
+
+impl<T: ?Sized> Default for List<T> {
+    fn default() -> Self {
+        Self { by_address: HashMap::default(), by_value: HashMap::default(), bytes: Vec::new() }
+    }
+}
+
+impl<T: ?Sized> List<T> {
+    fn position<'a, S: Serialize>(
+        &mut self,
+        value: &'a Arc<T>,
+        store: impl FnOnce(&'a T) -> S,
+    ) -> u32 {
+        let known = self.by_address.entry(Arc::as_ptr(value).addr()).or_insert_with(|| {
+            let mut encoded = Vec::new();
+            encode(store(value), &mut encoded);
+            let next = self.by_value.len() as u32;
+            let position = self.by_value.entry(encoded).or_insert_with_key(|encoded| {
+                self.bytes.extend_from_slice(encoded);
+                next
+            });
+            (Arc::clone(value), *position)
+        });
+        known.1
+    }
+
+    fn append_to(&self, payload: &mut Vec<u8>) {
+        encode(self.by_value.len() as u64, payload);
+        payload.extend_from_slice(&self.bytes);
+    }
+}
+
+/// Builds a [`Payload`] a record at a time.
+#[derive(Default)]
+pub(super) struct Encoder {
+    origins: List<Origin>,
+    bands: List<str>,
+    statements: List<Statement>,
+    names: List<Named>,
+    failures: List<Failure>,
+    rows: Vec<u8>,
+    records: u64,
+}
+
+impl Encoder {
+    pub(super) fn records(&self) -> u64 {
+        self.records
+    }
+
+    pub(super) fn bytes(&self) -> usize {
+        let lists =
+            [&self.origins.bytes, &self.bands.bytes, &self.statements.bytes, &self.names.bytes];
+        lists.into_iter().chain([&self.failures.bytes, &self.rows]).map(Vec::len).sum()
+    }
+
+    pub(super) fn push(&mut self, record: &Record) {
+        let start = record.start.duration_since(EPOCH);
+        let mut name = |named: &Option<Arc<Named>>| {
+            named.as_ref().map(|named| self.names.position(named, store_named))
+        };
+        let row = Row {
+            query_id: record.query_id,
+            session_id: record.session_id.units(),
+            origin: self.origins.position(&record.origin, store_origin),
+            query_band: record
+                .query_band
+                .as_ref()
+                .map(|band| self.bands.position(band, |band| band)),
+            statement: record
+                .statement
+                .as_ref()
+                .map(|statement| self.statements.position(statement, store_statement)),
+            start: (start.as_secs(), start.subsec_nanos()),
+            first_step: record.first_step.units(),
+            response: record.response.units(),
+            delay: record.delay.into(),
+            workload_delay: record.workload_delay.into(),
+            awt_wait: record.awt_wait.units(),
+            lock_wait: record.lock_wait.units(),
+            workload: name(&record.workload),
+            final_workload: name(&record.final_workload),
+            rule: name(&record.rule),
+            estimated_time: record.estimated_time.units(),
+            estimated_final_rows: record.estimated_final_rows.units(),
+            estimated_step_rows: record.estimated_step_rows.units(),
+            all_amp: record.all_amp,
+            cpu: record.cpu.units(),
+            max_amp_cpu: record.max_amp_cpu.units(),
+            active_amps: record.active_amps,
+            steps: record.steps,
+            io_bytes: record.io_bytes.units(),
+            spool_bytes: record.spool_bytes.units(),
+            tactical_cpu_exceptions: record.tactical_cpu_exceptions,
+            tactical_io_exceptions: record.tactical_io_exceptions,
+            exception_value: record.exception_value,
+            throttle_bypassed: record.throttle_bypassed,
+            warning_only: record.warning_only,
+            error: record.error.as_ref().map(|error| self.failures.position(error, store_failure)),
+            outcome: code_of(record.outcome, &OUTCOMES),
+        };
+        encode(row, &mut self.rows);
+        self.records += 1;
+    }
+
+    pub(super) fn into_payload(self) -> Vec<u8> {
+        let mut payload = Vec::with_capacity(self.bytes() + 64);
+        self.origins.append_to(&mut payload);
+        self.bands.append_to(&mut payload);
+        self.statements.append_to(&mut payload);
+        self.names.append_to(&mut payload);
+        self.failures.append_to(&mut payload);
+        encode(self.records, &mut payload);
+        payload.extend_from_slice(&self.rows);
+        payload
+    }
+}
+
+fn store_origin(origin: &Origin) -> StoredOrigin<'_> {
+    let Origin { user, account, profile, application, client_id, client_address, lsn } = origin;
+    ([user, account, profile, application, client_id, client_address].map(Option::as_deref), *lsn)
+}
+
+fn store_statement(statement: &Statement) -> StoredStatement<'_> {
+    let Statement { kind, utility, objects, joins, full_scan, table_percent } = statement;
+    let objects =
+        objects.iter().map(|object| (code_of(object.kind, &OBJECT_KINDS), &*object.name)).collect();
+    (
+        kind.as_deref(),
+        utility.as_deref(),
+        objects,
+        joins.iter().map(|join| &**join).collect(),
+        *full_scan,
+        *table_percent,
+    )
+}
+
+fn store_named(named: &Named) -> StoredNamed<'_> {
+    (named.id, &named.name, named.priority.as_deref())
+}
+
+fn store_failure(failure: &Failure) -> StoredFailure<'_> {
+    (failure.code, &failure.text)
+}
+
+fn load_origin((texts, lsn): StoredOrigin<'_>) -> Arc<Origin> {
+    let [user, account, profile, application, client_id, client_address] =
+        texts.map(|text| text.map(Arc::from));
+    Arc::new(Origin { user, account, profile, application, client_id, client_address, lsn })
+}
+
+fn load_statement(stored: StoredStatement<'_>) -> Option<Arc<Statement>> {
+    let (kind, utility, objects, joins, full_scan, table_percent) = stored;
+    let object = |(kind, name): (u8, &str)| {
+        Some(Object { kind: *OBJECT_KINDS.get(usize::from(kind))?, name: name.into() })
+    };
+    Some(Arc::new(Statement {
+        kind: kind.map(Arc::from),
+        utility: utility.map(Arc::from),
+        objects: objects.into_iter().map(object).collect::<Option<_>>()?,
+        joins: joins.into_iter().map(Arc::from).collect(),
+        full_scan,
+        table_percent,
+    }))
+}
+
+fn load_named((id, name, priority): StoredNamed<'_>) -> Arc<Named> {
+    Arc::new(Named { id, name: name.into(), priority: priority.map(Arc::from) })
+}
+
+/// The value at a position that may be NULL. The outer `None` is a position past the list's end.
+fn look_up<T: Clone>(list: &[T], position: Option<u32>) -> Option<Option<T>> {
+    position.map_or(Some(None), |position| list.get(position as usize).cloned().map(Some))
+}
+
+/// A payload's records, or `None` if it is not one that [`Encoder`] could have made.
+pub(super) fn decode(payload: &[u8]) -> Option<Vec<Record>> {
+    let (decoded, length) =
+        bincode::serde::borrow_decode_from_slice::<Payload<'_>, _>(payload, CONFIG).ok()?;
+    let (origins, bands, statements, names, failures, rows) =
+        (length == payload.len()).then_some(decoded)?;
+    let origins: Vec<_> = origins.into_iter().map(load_origin).collect();
+    let bands: Vec<Arc<str>> = bands.into_iter().map(Arc::from).collect();
+    let statements: Vec<_> = statements.into_iter().map(load_statement).collect::<Option<_>>()?;
+    let names: Vec<_> = names.into_iter().map(load_named).collect();
+    let failures: Vec<_> = failures
+        .into_iter()
+        .map(|(code, text)| Arc::new(Failure { code, text: text.into() }))
+        .collect();
+    let mut records = Vec::with_capacity(rows.len());
+    for row in rows {
+        let start = SignedDuration::from_secs(row.start.0)
+            .checked_add(SignedDuration::from_nanos(row.start.1.into()))?;
+        records.push(Record {
+            query_id: row.query_id,
+            session_id: Nullable::from_units(row.session_id),
+            origin: Arc::clone(origins.get(row.origin as usize)?),
+            query_band: look_up(&bands, row.query_band)?,
+            statement: look_up(&statements, row.statement)?,
+            start: EPOCH.checked_add(start).ok()?,
+            first_step: Nullable::from_units(row.first_step),
+            response: Nullable::from_units(row.response),
+            delay: row.delay.into(),
+            workload_delay: row.workload_delay.into(),
+            awt_wait: Nullable::from_units(row.awt_wait),
+            lock_wait: Nullable::from_units(row.lock_wait),
+            workload: look_up(&names, row.workload)?,
+            final_workload: look_up(&names, row.final_workload)?,
+            rule: look_up(&names, row.rule)?,
+            estimated_time: Nullable::from_units(row.estimated_time),
+            estimated_final_rows: Nullable::from_units(row.estimated_final_rows),
+            estimated_step_rows: Nullable::from_units(row.estimated_step_rows),
+            all_amp: row.all_amp,
+            cpu: Nullable::from_units(row.cpu),
+            max_amp_cpu: Nullable::from_units(row.max_amp_cpu),
+            active_amps: row.active_amps,
+            steps: row.steps,
+            io_bytes: Nullable::from_units(row.io_bytes),
+            spool_bytes: Nullable::from_units(row.spool_bytes),
+            tactical_cpu_exceptions: row.tactical_cpu_exceptions,
+            tactical_io_exceptions: row.tactical_io_exceptions,
+            exception_value: row.exception_value,
+            throttle_bypassed: row.throttle_bypassed,
+            warning_only: row.warning_only,
+            error: look_up(&failures, row.error)?,
+            outcome: *OUTCOMES.get(usize::from(row.outcome))?,
+        });
+    }
+    Some(records)
+}

@@ -1,0 +1,119 @@
+//! Records as CSV and as JSON Lines.
+
+mod cell;
+mod escape;
+mod timestamp;
+
+use std::io::{self, Write};
+
+pub use escape::{csv_text, from_csv_text};
+pub use timestamp::Timestamp;
+
+use crate::{Column, Record};
+use cell::Cell;
+
+/// Output is handed over in pieces of about this size, so the caller needs no buffer.
+const BATCH_BYTES: usize = 1 << 16;
+
+/// Writes a header and a row for each record, with the columns of [`Column::WRITTEN`].
+///
+/// NULL is an empty field, and a flag is `T` or NULL. Text goes through [`csv_text`].
+pub fn write_csv<'a>(
+    mut out: impl Write,
+    records: impl IntoIterator<Item = &'a Record>,
+) -> io::Result<()> {
+    let names: Vec<_> = Column::WRITTEN.iter().map(|column| column.name()).collect();
+    writeln!(out, "{}", names.join(","))?;
+    write_lines(out, records, |line, column, cell| {
+        if column != Column::WRITTEN[0] {
+            line.push(b',');
+        }
+        match cell {
+            Cell::Null => {}
+            Cell::Id(id) => push_decimal(line, id, 0),
+            Cell::Decimal { units, places } => push_decimal(line, units, places),
+            Cell::Float(value) => write!(line, "{value}")?,
+            Cell::Time(time) => line.extend_from_slice(&Timestamp(time).bytes()),
+            Cell::Flag(set) => line.push(if set { b'T' } else { b'F' }),
+            Cell::Text(text) => push_quoted(line, &csv_text(&text)),
+        }
+        Ok(())
+    })
+}
+
+/// Writes a JSON object for each record, one to a line, with the keys of [`Column::WRITTEN`].
+///
+/// `QueryID` is a string, because many JSON readers would round its 18 digits.
+pub fn write_json_lines<'a>(
+    out: impl Write,
+    records: impl IntoIterator<Item = &'a Record>,
+) -> io::Result<()> {
+    write_lines(out, records, |line, column, cell| {
+        line.extend_from_slice(if column == Column::WRITTEN[0] { b"{\"" } else { b",\"" });
+        line.extend_from_slice(column.name().as_bytes());
+        line.extend_from_slice(b"\":");
+        match cell {
+            Cell::Null => line.extend_from_slice(b"null"),
+            Cell::Id(id) => write!(line, "\"{id}\"")?,
+            Cell::Decimal { units, places } => push_decimal(line, units, places),
+            Cell::Float(value) => serde_json::to_writer(&mut *line, &value)?,
+            Cell::Time(time) => write!(line, "\"{}\"", Timestamp(time))?,
+            Cell::Flag(set) => write!(line, "{set}")?,
+            Cell::Text(text) => serde_json::to_writer(&mut *line, &text)?,
+        }
+        if Some(&column) == Column::WRITTEN.last() {
+            line.push(b'}');
+        }
+        Ok(())
+    })
+}
+
+fn write_lines<'a>(
+    mut out: impl Write,
+    records: impl IntoIterator<Item = &'a Record>,
+    push_cell: impl Fn(&mut Vec<u8>, Column, Cell<'_>) -> io::Result<()>,
+) -> io::Result<()> {
+    let mut batch = Vec::with_capacity(2 * BATCH_BYTES);
+    for record in records {
+        for &column in Column::WRITTEN {
+            push_cell(&mut batch, column, Cell::of(record, column))?;
+        }
+        batch.push(b'\n');
+        if batch.len() >= BATCH_BYTES {
+            out.write_all(&batch)?;
+            batch.clear();
+        }
+    }
+    out.write_all(&batch)?;
+    out.flush()
+}
+
+/// Appends `units` ÷ 10^`places` exactly, with no trailing zeros.
+fn push_decimal(line: &mut Vec<u8>, units: u64, places: u8) {
+    if units == 0 {
+        return line.push(b'0');
+    }
+    let mut buffer = itoa::Buffer::new();
+    let digits = buffer.format(units).as_bytes();
+    let (whole, fraction) = digits.split_at(digits.len().saturating_sub(places.into()));
+    line.extend_from_slice(if whole.is_empty() { b"0" } else { whole });
+    if let Some(last) = fraction.iter().rposition(|&digit| digit != b'0') {
+        line.push(b'.');
+        line.resize(line.len() + usize::from(places) - fraction.len(), b'0');
+        line.extend_from_slice(&fraction[..=last]);
+    }
+}
+
+/// Quotes text that holds any separator, since a spreadsheet in another locale splits at semicolons.
+fn push_quoted(line: &mut Vec<u8>, text: &str) {
+    if text.bytes().any(|byte| matches!(byte, b',' | b';' | b'\t' | b'"' | b'\n' | b'\r')) {
+        line.push(b'"');
+        for piece in text.split_inclusive('"') {
+            line.extend_from_slice(piece.as_bytes());
+            line.extend(piece.ends_with('"').then_some(b'"'));
+        }
+        line.push(b'"');
+    } else {
+        line.extend_from_slice(text.as_bytes());
+    }
+}

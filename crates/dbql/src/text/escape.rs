@@ -1,0 +1,43 @@
+//! Keeping users' text as text in a CSV file.
+
+use std::borrow::Cow;
+
+/// Text as it goes into a CSV field, before any quoting.
+///
+/// An apostrophe goes in front of text that a spreadsheet would run as a formula, or that our reader
+/// would take for NULL or for padding. [`from_csv_text`] takes it off again.
+///
+/// ```
+/// use ampgate_dbql::{csv_text, from_csv_text};
+///
+/// assert_eq!(csv_text("=1+1"), "'=1+1");
+/// assert_eq!(csv_text("ann"), "ann");
+/// assert_eq!(from_csv_text("'=1+1"), "=1+1");
+/// ```
+pub fn csv_text(text: &str) -> Cow<'_, str> {
+    if needs_apostrophe(text) { format!("'{text}").into() } else { text.into() }
+}
+
+/// The text for which [`csv_text`] gave this field.
+pub fn from_csv_text(field: &str) -> &str {
+    field.strip_prefix('\'').filter(|text| needs_apostrophe(text)).unwrap_or(field)
+}
+
+/// Apostrophes already in front are looked past, so that no two texts give the same field.
+fn needs_apostrophe(text: &str) -> bool {
+    let text = text.trim_start_matches('\'');
+    text.starts_with(|first: char| {
+        matches!(first, '=' | '+' | '-' | '@' | '＝' | '＋' | '－' | '＠') || first <= ' '
+    }) || spells_null(text.trim_ascii_end().as_bytes())
+}
+
+/// Whether a field that is not empty means NULL.
+pub(crate) fn spells_null(field: &[u8]) -> bool {
+    match field.len() {
+        1 => field == b"?",
+        2 => field == b"\\N",
+        4 => field.eq_ignore_ascii_case(b"null"),
+        6 => field.eq_ignore_ascii_case(b"(null)") || field.eq_ignore_ascii_case(b"<null>"),
+        _ => false,
+    }
+}
