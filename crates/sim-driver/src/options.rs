@@ -1,0 +1,18 @@
+//! How a simulation is carried out.
+
+use std::num::NonZeroUsize;
+
+/// Choices that change a simulation's cost and never its outcome.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Options {
+    /// How many threads run the nodes, the caller's included.
+    /// `None` uses the machine's cores for as long as they are measured to help.
+    pub threads: Option<NonZeroUsize>,
+    /// Whether to fill [`Run::slots`](crate::Run::slots).
+    pub trace_slots: bool,
+}
+
+impl Options {
+    /// One thread and no trace: for running many simulations side by side.
+    pub const LEAN: Self = Self { threads: Some(NonZeroUsize::MIN), trace_slots: false };
+}
