@@ -1,0 +1,73 @@
+//! The search for a cycle among lock waits.
+
+use foldhash::HashMap;
+
+use super::{LockTable, Obstacle, Owner};
+
+/// Transactions that each wait for the next, and the last for the first.
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) struct Deadlock {
+    pub cycle: Vec<Owner>,
+    /// The youngest whose locks are part of the cycle. Ending one that only stands in line would not break it.
+    pub victim: Owner,
+}
+
+impl Obstacle {
+    pub(crate) fn owner(self) -> Owner {
+        let (Self::Holder(owner) | Self::Waiter(owner)) = self;
+        owner
+    }
+}
+
+enum Visit {
+    /// On the path being followed, at this depth.
+    Open(usize),
+    Cleared,
+}
+
+impl LockTable {
+    /// Whether enough transactions wait for there to be a deadlock.
+    pub(crate) fn may_deadlock(&self) -> bool {
+        self.waits.len() > 1
+    }
+
+    /// Some deadlock, if there is one.
+    pub(crate) fn find_deadlock(&self) -> Option<Deadlock> {
+        let mut visits = HashMap::default();
+        // Every cycle has a member that holds a lock.
+        for &start in self.waits.keys().filter(|waiter| self.held.contains_key(waiter)) {
+            if visits.contains_key(&start) {
+                continue;
+            }
+            visits.insert(start, Visit::Open(0));
+            let mut path = vec![(Obstacle::Holder(start), self.obstacles(start))];
+            while let Some((reached, onward)) = path.last_mut() {
+                let Some(next) = onward.next() else {
+                    visits.insert(reached.owner(), Visit::Cleared);
+                    path.pop();
+                    continue;
+                };
+                match visits.get(&next.owner()) {
+                    Some(Visit::Cleared) => {}
+                    Some(&Visit::Open(depth)) => {
+                        let rest = path[depth + 1..].iter().map(|&(reached, _)| reached);
+                        return Deadlock::through(std::iter::once(next).chain(rest));
+                    }
+                    None => {
+                        visits.insert(next.owner(), Visit::Open(path.len()));
+                        path.push((next, self.obstacles(next.owner())));
+                    }
+                }
+            }
+        }
+        None
+    }
+}
+
+impl Deadlock {
+    fn through(cycle: impl Iterator<Item = Obstacle> + Clone) -> Option<Self> {
+        let holders = cycle.clone().filter(|step| matches!(step, Obstacle::Holder(_)));
+        let victim = holders.map(Obstacle::owner).max()?;
+        Some(Self { cycle: cycle.map(Obstacle::owner).collect(), victim })
+    }
+}

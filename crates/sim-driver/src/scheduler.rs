@@ -1,0 +1,239 @@
+//! Shares one node's cores, or its I/O, among requests. A pure module: it knows only work and time.
+//!
+//! A request is one entry. Its tasks advance at one speed, so they finish in order of their work,
+//! and tasks with equal work are one *cohort*. Requests of a tier form a [`Group`], whose clocks
+//! advance for all of them together: a start or a finish touches one entry, however many there are.
+//!
+//! A task uses at most one core. I/O has no such cap, which is the same as having a single core.
+
+mod group;
+mod heap;
+mod tiers;
+
+use std::cmp::Reverse;
+
+use group::{Group, Share};
+pub(crate) use tiers::Class;
+
+use crate::time::Nanos;
+
+/// On what terms a request is served.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Terms {
+    pub class: Class,
+    /// The work, over all its tasks, after which it is reported as overdrawn. Infinite for most.
+    pub allowance: f64,
+}
+
+#[derive(Debug)]
+struct Cohort<T> {
+    /// The request's [`Share::served`] at which these tasks end.
+    finish: f64,
+    tasks: u32,
+    item: T,
+}
+
+/// Requests are named by small numbers that the caller picks. Work is in nanoseconds of one core.
+///
+/// At each instant call [`Self::advance`], then any changes, then [`Self::settle`].
+#[derive(Debug)]
+pub(crate) struct Scheduler<T> {
+    cores: f64,
+    now: Nanos,
+    next: Nanos,
+    /// By request. The cohort that ends first is last.
+    cohorts: Vec<Vec<Cohort<T>>>,
+    shares: Vec<Share>,
+    /// Requests being changed, which [`Self::settle`] puts back in their groups.
+    lifted: Vec<usize>,
+    /// The groups that have work, highest tier first.
+    active: Vec<Group>,
+    /// Emptied groups, kept for their memory.
+    spare: Vec<Group>,
+    changed: bool,
+    cores_in_use: f64,
+    handed_out: f64,
+}
+
+impl<T> Scheduler<T> {
+    pub(crate) fn new(cores: f64) -> Self {
+        Self {
+            cores,
+            now: Nanos::ZERO,
+            next: Nanos::NEVER,
+            cohorts: Vec::new(),
+            shares: Vec::new(),
+            lifted: Vec::new(),
+            active: Vec::new(),
+            spare: Vec::new(),
+            changed: false,
+            cores_in_use: 0.0,
+            handed_out: 0.0,
+        }
+    }
+
+    /// Moves to `now`, which is no later than [`Self::settle`] said, and reports what is due.
+    #[inline]
+    pub(crate) fn advance(
+        &mut self,
+        now: Nanos,
+        finished: &mut Vec<T>,
+        overdrawn: &mut Vec<usize>,
+    ) {
+        let elapsed = (now - std::mem::replace(&mut self.now, now)).as_f64();
+        self.handed_out += elapsed * self.cores_in_use;
+        for group in &mut self.active {
+            group.advance(elapsed);
+        }
+        if now >= self.next {
+            self.collect(finished, overdrawn);
+        }
+    }
+
+    fn collect(&mut self, finished: &mut Vec<T>, overdrawn: &mut Vec<usize>) {
+        self.changed = true;
+        for group in &mut self.active {
+            while let Some(request) = group.due() {
+                let (share, cohorts) = (&mut self.shares[request], &mut self.cohorts[request]);
+                group.lift(share);
+                if share.overdraws_first() {
+                    share.allowance = f64::INFINITY;
+                    overdrawn.push(request);
+                } else {
+                    while let Some(cohort) =
+                        cohorts.pop_if(|cohort| cohort.finish <= share.next_finish)
+                    {
+                        share.tasks -= cohort.tasks;
+                        finished.push(cohort.item);
+                    }
+                    share.next_finish = cohorts.last().map_or(0.0, |cohort| cohort.finish);
+                }
+                group.place(request, share);
+            }
+        }
+    }
+
+    /// Starts `tasks` tasks that each need `work`. `terms` apply if the request has no task yet.
+    #[inline]
+    pub(crate) fn add(&mut self, request: usize, terms: Terms, work: f64, tasks: u32, item: T) {
+        if request >= self.shares.len() {
+            self.shares.resize_with(request + 1, Share::default);
+            self.cohorts.resize_with(request + 1, Vec::new);
+        }
+        self.lift(request);
+        let share = &mut self.shares[request];
+        if share.tasks == 0 {
+            share.served = 0.0;
+            self.apply(request, terms);
+        }
+        let share = &mut self.shares[request];
+        share.tasks += tasks;
+        self.cohorts[request].push(Cohort { finish: share.served + work, tasks, item });
+    }
+
+    /// Serves a request on other terms from now on.
+    pub(crate) fn reclassify(&mut self, request: usize, terms: Terms) {
+        if self.has_tasks(request) {
+            self.lift(request);
+            self.apply(request, terms);
+        }
+    }
+
+    /// Ends a request's tasks early.
+    pub(crate) fn remove(&mut self, request: usize) {
+        if self.has_tasks(request) {
+            self.lift(request);
+            self.shares[request].tasks = 0;
+            self.cohorts[request].clear();
+        }
+    }
+
+    /// A request's cohorts, each with the work that one of its tasks still needs.
+    pub(crate) fn remaining(&self, request: usize) -> impl Iterator<Item = (&T, f64)> {
+        self.cohorts.get(request).into_iter().flatten().map(move |cohort| {
+            let share = &self.shares[request];
+            let group = self.active.iter().find(|group| !share.lifted && group.serves(share.class));
+            let served = share.served + group.map_or(0.0, |group| group.progress(share));
+            (&cohort.item, (cohort.finish - served).max(0.0))
+        })
+    }
+
+    /// Divides the cores anew, and says when the next thing is due.
+    #[inline]
+    pub(crate) fn settle(&mut self) -> Nanos {
+        if std::mem::take(&mut self.changed) {
+            self.divide();
+        }
+        self.next
+    }
+
+    fn divide(&mut self) {
+        while let Some(request) = self.lifted.pop() {
+            self.place(request);
+        }
+        while let Some(empty) = self.active.iter().position(Group::is_empty) {
+            self.spare.push(self.active.remove(empty));
+        }
+        self.cores_in_use = tiers::allot(self.cores, &mut self.active);
+        let mut wait = Nanos::NEVER;
+        for group in &mut self.active {
+            group.level(&mut self.shares);
+            wait = wait.min(group.wait());
+        }
+        self.next = self.now + wait;
+    }
+
+    /// All the work served up to `now`, before which nothing is due.
+    pub(crate) fn handed_out(&self, now: Nanos) -> f64 {
+        self.handed_out + (now.max(self.now) - self.now).as_f64() * self.cores_in_use
+    }
+
+    fn has_tasks(&self, request: usize) -> bool {
+        self.shares.get(request).is_some_and(|share| share.tasks > 0)
+    }
+
+    #[inline]
+    fn lift(&mut self, request: usize) {
+        let share = &mut self.shares[request];
+        if !std::mem::replace(&mut share.lifted, true) {
+            self.changed = true;
+            self.lifted.push(request);
+            if share.tasks > 0 {
+                group_of(&mut self.active, share.class).lift(share);
+            }
+        }
+    }
+
+    fn apply(&mut self, request: usize, terms: Terms) {
+        let share = &mut self.shares[request];
+        if share.is_placed() {
+            group_of(&mut self.active, share.class).withdraw(request, share);
+        }
+        (share.class, share.allowance) = (terms.class, terms.allowance);
+        if !self.active.iter().any(|group| group.serves(terms.class)) {
+            let group = self.spare.pop().unwrap_or_default().reopen(terms.class);
+            let at = self.active.partition_point(|other| other.class.tier() <= terms.class.tier());
+            self.active.insert(at, group);
+        }
+    }
+
+    fn place(&mut self, request: usize) {
+        let (share, cohorts) = (&mut self.shares[request], &mut self.cohorts[request]);
+        // The bits of floats that are not negative sort as the floats do.
+        cohorts.sort_unstable_by_key(|cohort| Reverse(cohort.finish.to_bits()));
+        share.next_finish = cohorts.last().map_or(0.0, |cohort| cohort.finish);
+        share.lifted = false;
+        group_of(&mut self.active, share.class).place(request, share);
+    }
+}
+
+#[inline]
+fn group_of(active: &mut [Group], class: Class) -> &mut Group {
+    active
+        .iter_mut()
+        .find(|group| group.serves(class))
+        .expect("a group stays active until it is settled empty")
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,88 @@
+use rstest::rstest;
+
+use super::*;
+use crate::time::SECOND;
+
+const TOP: Class = Class::Timeshare { weight: 8 };
+const LOW: Class = Class::Timeshare { weight: 1 };
+
+fn slg(tier: u8, workload: u32, percent: u8) -> Class {
+    Class::Slg { tier, workload, fraction: f64::from(percent) / 100.0 }
+}
+
+fn start(cores: u32, requests: &[(Class, u32)], allowance: f64) -> Scheduler<usize> {
+    let mut scheduler = Scheduler::new(cores.into());
+    for (request, &(class, tasks)) in requests.iter().enumerate() {
+        scheduler.add(
+            request,
+            Terms { class, allowance: allowance * SECOND },
+            10.0 * SECOND,
+            tasks,
+            request,
+        );
+    }
+    scheduler
+}
+
+/// Runs to the next due moment: its time in seconds, who finished and who is overdrawn.
+fn step(scheduler: &mut Scheduler<usize>) -> (f64, Vec<usize>, Vec<usize>) {
+    let (now, mut finished, mut overdrawn) = (scheduler.settle(), Vec::new(), Vec::new());
+    scheduler.advance(now, &mut finished, &mut overdrawn);
+    finished.sort_unstable();
+    (now.as_f64() / SECOND, finished, overdrawn)
+}
+
+#[rstest]
+#[case::a_task_uses_one_core(8, &[(LOW, 2)], &[2.0])]
+#[case::shares_go_to_requests(4, &[(LOW, 30), (LOW, 3)], &[2.0, 2.0])]
+#[case::by_weight(9, &[(TOP, 20), (LOW, 20)], &[8.0, 1.0])]
+#[case::what_one_cannot_use_goes_to_others(9, &[(TOP, 2), (LOW, 3), (LOW, 20)], &[2.0, 3.0, 4.0])]
+#[case::tactical_first(4, &[(TOP, 9), (Class::Tactical, 3)], &[1.0, 3.0])]
+#[case::tactical_can_starve_the_rest(2, &[(TOP, 9), (Class::Tactical, 3), (Class::Tactical, 1)], &[0.0, 1.0, 1.0])]
+#[case::a_share_belongs_to_the_workload(10, &[(slg(1, 0, 20), 9), (slg(1, 0, 20), 9), (LOW, 9)], &[1.0, 1.0, 8.0])]
+#[case::of_what_reaches_the_tier(10, &[(slg(2, 0, 50), 9), (slg(1, 1, 20), 9), (LOW, 9)], &[4.0, 2.0, 4.0])]
+#[case::unused_flows_down(10, &[(slg(1, 0, 50), 1), (slg(1, 1, 20), 9), (LOW, 9)], &[1.0, 2.0, 7.0])]
+#[case::and_back_up_by_share(10, &[(slg(1, 0, 10), 9), (slg(1, 1, 30), 9), (LOW, 2)], &[2.0, 6.0, 2.0])]
+#[case::through_the_lower_tiers_first(10, &[(slg(1, 0, 20), 9), (slg(2, 1, 10), 7)], &[3.0, 7.0])]
+fn divides_cores(#[case] cores: u32, #[case] requests: &[(Class, u32)], #[case] expected: &[f64]) {
+    let mut scheduler = start(cores, requests, f64::INFINITY);
+    let second = Nanos::round(SECOND);
+    scheduler.settle();
+    scheduler.advance(second, &mut Vec::new(), &mut Vec::new());
+    for (request, (&(_, tasks), cores)) in requests.iter().zip(expected).enumerate() {
+        let (_, left) = scheduler.remaining(request).next().unwrap();
+        let got = (10.0 - left / SECOND) * f64::from(tasks);
+        assert!((got - cores).abs() < 1e-9, "request {request} got {got} cores, not {cores}");
+    }
+    assert!((scheduler.handed_out(second) / SECOND - expected.iter().sum::<f64>()).abs() < 1e-9);
+}
+
+#[test]
+fn a_finish_speeds_up_the_rest() {
+    let mut scheduler = start(2, &[(LOW, 1), (LOW, 4)], f64::INFINITY);
+    assert_eq!(step(&mut scheduler), (10.0, vec![0], vec![]));
+    // 30 of the 40 seconds are left, on two cores.
+    assert_eq!(step(&mut scheduler), (25.0, vec![1], vec![]));
+    assert_eq!(scheduler.settle(), Nanos::NEVER);
+}
+
+#[rstest]
+#[case::passed(5.0, (2.5, vec![], vec![0]))]
+#[case::exactly_used(20.0, (10.0, vec![0], vec![]))]
+fn an_allowance_counts_all_tasks(
+    #[case] allowance: f64,
+    #[case] first: (f64, Vec<usize>, Vec<usize>),
+) {
+    assert_eq!(step(&mut start(2, &[(Class::Tactical, 2)], allowance)), first);
+}
+
+#[test]
+fn a_demoted_request_keeps_its_progress() {
+    let mut scheduler = start(1, &[(Class::Tactical, 1), (LOW, 1)], f64::INFINITY);
+    scheduler.settle();
+    scheduler.advance(Nanos::round(4.0 * SECOND), &mut Vec::new(), &mut Vec::new());
+    scheduler.reclassify(0, Terms { class: LOW, allowance: f64::INFINITY });
+    assert_eq!(step(&mut scheduler), (16.0, vec![0], vec![]));
+    scheduler.remove(1);
+    assert_eq!(scheduler.settle(), Nanos::NEVER);
+}
