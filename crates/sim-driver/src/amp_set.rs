@@ -1,0 +1,59 @@
+//! A set of AMPs, as runs of neighbours.
+
+use std::ops::Range;
+
+use smallvec::SmallVec;
+
+/// The runs are in order, and neither overlap nor touch.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct AmpSet(SmallVec<[Range<u32>; 2]>);
+
+impl AmpSet {
+    pub(crate) fn insert(&mut self, mut amps: Range<u32>) {
+        let first = self.0.partition_point(|run| run.end < amps.start);
+        let end = self.0.partition_point(|run| run.start <= amps.end);
+        if first < end {
+            amps = self.0[first].start.min(amps.start)..self.0[end - 1].end.max(amps.end);
+            self.0.drain(first + 1..end);
+            self.0[first] = amps;
+        } else {
+            self.0.insert(first, amps);
+        }
+    }
+
+    pub(crate) fn len(&self) -> u32 {
+        self.0.iter().map(|run| run.end - run.start).sum()
+    }
+
+    /// All the AMPs of the nodes that have any of these. No node comes twice.
+    pub(crate) fn whole_nodes(&self, amps_per_node: u32) -> impl Iterator<Item = Range<u32>> {
+        let mut covered = 0;
+        self.0.iter().filter_map(move |run| {
+            let start = covered.max(run.start - run.start % amps_per_node);
+            covered = run.end.next_multiple_of(amps_per_node);
+            (start < covered).then_some(start..covered)
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use rstest::rstest;
+
+    #[rstest]
+    #[case::twice(&[(1, 2), (1, 2)], 1, &[(0, 4)])]
+    #[case::one_node(&[(2, 3), (0, 1)], 2, &[(0, 4)])]
+    #[case::apart(&[(9, 10), (1, 2), (3, 5)], 4, &[(0, 4), (4, 8), (8, 12)])]
+    #[case::swallowed(&[(9, 10), (5, 6), (13, 14), (4, 11)], 8, &[(4, 12), (12, 16)])]
+    fn counts_amps_and_nodes_once(
+        #[case] runs: &[(u32, u32)],
+        #[case] amps: u32,
+        #[case] nodes: &[(u32, u32)],
+    ) {
+        let mut set = AmpSet::default();
+        runs.iter().for_each(|&(start, end)| set.insert(start..end));
+        assert_eq!(set.len(), amps);
+        assert_eq!(set.whole_nodes(4).map(|run| (run.start, run.end)).collect::<Vec<_>>(), nodes);
+    }
+}

@@ -1,0 +1,121 @@
+//! The nodes that one thread runs.
+
+use std::ops::Range;
+
+use ampgate_awt_core::Limits;
+
+use crate::model::System;
+use crate::node::{Desk, Node};
+use crate::protocol::{Answer, Envelope, FlightId, Used};
+use crate::time::Nanos;
+
+/// The numbers of the nodes that have any of `amps`.
+#[inline]
+pub(super) fn nodes_of(amps: &Range<u32>, amps_per_node: u32) -> Range<usize> {
+    (amps.start / amps_per_node) as usize..amps.end.div_ceil(amps_per_node) as usize
+}
+
+/// Aligned so that two threads never write to one cache line.
+#[derive(Debug)]
+#[repr(align(128))]
+pub(super) struct Shard {
+    /// The last moment of the window to be run.
+    pub end: Nanos,
+    next: Nanos,
+    queued: usize,
+    inbox: Vec<Envelope>,
+    desk: Desk,
+    first_node: usize,
+    amps_per_node: u32,
+    nodes: Vec<Node>,
+    /// Each node's [`Node::next`], side by side so that idle nodes are passed over without being touched.
+    due: Vec<Nanos>,
+}
+
+impl Shard {
+    pub(super) fn new(numbers: Range<u32>, system: &System, limits: Limits) -> Self {
+        Self {
+            end: Nanos::ZERO,
+            next: Nanos::NEVER,
+            queued: 0,
+            inbox: Vec::new(),
+            desk: Desk::default(),
+            first_node: numbers.start as usize,
+            amps_per_node: system.amps_per_node,
+            due: vec![Nanos::NEVER; numbers.len()],
+            nodes: numbers.map(|number| Node::new(number, system, limits)).collect(),
+        }
+    }
+
+    #[inline]
+    pub(super) fn next(&self) -> Nanos {
+        self.next
+    }
+
+    #[inline]
+    pub(super) fn queued(&self) -> usize {
+        self.queued
+    }
+
+    #[inline]
+    pub(super) fn post(&mut self, envelope: Envelope) {
+        self.inbox.push(envelope);
+    }
+
+    /// Delivers the posted messages and runs every node through the window.
+    pub(super) fn run(&mut self) {
+        if self.inbox.is_empty() && self.next > self.end {
+            return;
+        }
+        let mut inbox = std::mem::take(&mut self.inbox);
+        for envelope in &inbox {
+            let numbers = nodes_of(&envelope.to, self.amps_per_node);
+            let ours = numbers.start.saturating_sub(self.first_node)
+                ..self.nodes.len().min(numbers.end - self.first_node);
+            ours.for_each(|index| self.on_node(index, |node, desk| node.receive(envelope, desk)));
+        }
+        inbox.clear();
+        self.inbox = inbox;
+
+        let (end, mut next) = (self.end, Nanos::NEVER);
+        for index in 0..self.due.len() {
+            if self.due[index] <= end {
+                self.on_node(index, |node, desk| node.run_through(end, desk));
+            }
+            next = next.min(self.due[index]);
+        }
+        self.next = next;
+    }
+
+    #[inline]
+    fn on_node(&mut self, index: usize, work: impl FnOnce(&mut Node, &mut Desk)) {
+        let node = &mut self.nodes[index];
+        self.queued -= node.awts.queued();
+        work(node, &mut self.desk);
+        self.queued += node.awts.queued();
+        self.due[index] = node.next();
+    }
+
+    /// Moves the window's answers out, and says how much work it was.
+    #[inline]
+    pub(super) fn hand_in(&mut self, answers: &mut Vec<Answer>) -> u64 {
+        answers.append(&mut self.desk.answers);
+        std::mem::take(&mut self.desk.effort)
+    }
+
+    pub(super) fn unreported(&mut self, number: usize, request: FlightId, now: Nanos) -> Used {
+        self.nodes[number - self.first_node].unreported(request, now, &mut self.desk)
+    }
+
+    pub(super) fn node(&self, number: usize) -> &Node {
+        &self.nodes[number - self.first_node]
+    }
+
+    pub(super) fn nodes(&self) -> &[Node] {
+        &self.nodes
+    }
+
+    pub(super) fn nodes_mut(&mut self) -> &mut [Node] {
+        &mut self.nodes
+    }
+}

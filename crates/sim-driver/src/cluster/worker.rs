@@ -1,0 +1,84 @@
+//! A thread that runs the shard lent to it through one window and gives it back.
+
+use std::thread::JoinHandle;
+
+use crossbeam_channel::{Receiver, RecvError, Sender, TryRecvError, bounded};
+
+use super::shard::Shard;
+
+/// Windows last microseconds, and waking a parked thread takes tens of them. This is about as many.
+const SPINS_BEFORE_PARKING: u32 = 2000;
+
+/// Dropping it ends the thread.
+#[derive(Debug)]
+pub(super) struct Worker<T = Box<Shard>> {
+    lend: Sender<T>,
+    /// The worker's end of `lend`, through which a loan is taken back.
+    lent: Receiver<T>,
+    returned: Receiver<T>,
+    spins: u32,
+    thread: Option<JoinHandle<()>>,
+}
+
+impl Worker {
+    pub(super) fn spawn(has_a_core: bool) -> Self {
+        Self::running(|shard| shard.run(), if has_a_core { SPINS_BEFORE_PARKING } else { 0 })
+    }
+}
+
+impl<T: Send + 'static> Worker<T> {
+    fn running(work: fn(&mut T), spins: u32) -> Self {
+        let ((lend, lent), (give_back, returned)) = (bounded::<T>(1), bounded(1));
+        let loans = lent.clone();
+        let thread = std::thread::spawn(move || {
+            while let Ok(mut loan) = receive(&loans, spins) {
+                work(&mut loan);
+                if give_back.send(loan).is_err() {
+                    break;
+                }
+            }
+        });
+        Self { lend, lent, returned, spins, thread: Some(thread) }
+    }
+
+    pub(super) fn lend(&self, loan: T) {
+        self.lend.send(loan).expect("`self.lent` keeps the channel open");
+    }
+
+    /// The loan, not yet worked on, if the thread has not picked it up.
+    pub(super) fn take_back(&self) -> Option<T> {
+        self.lent.try_recv().ok()
+    }
+
+    /// The loan, once it has been worked on. A panic on the thread goes on here.
+    pub(super) fn wait(&mut self) -> T {
+        receive(&self.returned, self.spins).unwrap_or_else(|RecvError| {
+            let panic = self.thread.take().and_then(|thread| thread.join().err());
+            std::panic::resume_unwind(panic.expect("only a panic ends a thread that has a loan"))
+        })
+    }
+}
+
+fn receive<T>(channel: &Receiver<T>, spins: u32) -> Result<T, RecvError> {
+    for _ in 0..spins {
+        match channel.try_recv() {
+            Ok(value) => return Ok(value),
+            Err(TryRecvError::Empty) => std::hint::spin_loop(),
+            Err(TryRecvError::Disconnected) => break,
+        }
+    }
+    channel.recv()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    #[should_panic(expected = "on the worker")]
+    fn a_panic_reaches_the_dispatcher_instead_of_hanging_it() {
+        let mut worker = Worker::running(|()| panic!("on the worker"), 0);
+        worker.lend(());
+        worker.wait();
+    }
+}

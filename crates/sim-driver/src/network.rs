@@ -1,0 +1,163 @@
+//! Messages on their way to the AMPs, and flow control.
+//!
+//! Whether an AMP refuses a message depends on its queue at the moment of arrival. While the queues
+//! are too short for that to happen, messages go into a window unseen. Otherwise the window stops at
+//! the arrival and the AMPs are asked, so an all-AMP message is taken by all or by none, exactly.
+
+mod retries;
+
+use std::collections::VecDeque;
+
+use ampgate_awt_core::{WorkType, flow_control_depth};
+
+use retries::{Retries, Retry};
+
+use crate::cluster::Cluster;
+use crate::model::System;
+use crate::protocol::{Envelope, FlightId, Message, Order, Role, Standing};
+use crate::time::Nanos;
+
+#[derive(Debug)]
+pub(crate) struct Network {
+    latency: Nanos,
+    flow_control_depth: usize,
+    /// First tries, in order of arrival.
+    fresh: VecDeque<Envelope>,
+    retries: Retries,
+}
+
+impl Network {
+    pub(crate) fn new(system: &System) -> Self {
+        Self {
+            latency: system.latency.into(),
+            flow_control_depth: flow_control_depth(system.nodes as usize),
+            fresh: VecDeque::new(),
+            retries: Retries::new(system),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn latency(&self) -> Nanos {
+        self.latency
+    }
+
+    #[inline]
+    pub(crate) fn send(&mut self, now: Nanos, to: std::ops::Range<u32>, message: Message) {
+        self.fresh.push_back(Envelope { arrives: now + self.latency, to, message });
+    }
+
+    /// When the next message arrives. Those that are sure to be refused again do not count.
+    #[inline]
+    pub(crate) fn next(&self) -> Nanos {
+        self.next_fresh().min(self.retries.next())
+    }
+
+    #[inline]
+    fn next_fresh(&self) -> Nanos {
+        self.fresh.front().map_or(Nanos::NEVER, |envelope| envelope.arrives)
+    }
+
+    /// The last moment to which the nodes may run, if the next thing anywhere happens at `first`.
+    #[inline]
+    pub(crate) fn horizon(&self, first: Nanos) -> Nanos {
+        match self.retries.any_asleep() {
+            // An AMP that leaves flow control wakes a message that may be about to arrive.
+            true => first,
+            false => first + Nanos(self.latency.0.saturating_sub(1)),
+        }
+    }
+
+    pub(crate) fn reopened(&mut self, now: Nanos, amp: u32, work_type: WorkType) {
+        self.retries.wake(now, (amp, work_type));
+    }
+
+    /// Posts the messages of a window that should end at `end`, and says where it does end.
+    ///
+    /// The nodes have run through `ran`. `standing` gives a request's present terms, or `None` if it is being aborted.
+    pub(crate) fn deliver(
+        &mut self,
+        ran: Nanos,
+        mut end: Nanos,
+        cluster: &mut Cluster,
+        standing: impl Fn(FlightId) -> Option<Standing>,
+    ) -> Nanos {
+        // A message adds at most one entry to an AMP's queue.
+        let mut room = self.flow_control_depth.saturating_sub(cluster.queued());
+        let mut posted = false;
+        while self.next() <= end {
+            let (arrives, is_retry) = (self.next(), self.retries.next() <= self.next_fresh());
+            let refusable = is_retry || self.fresh.front().and_then(refusable_order).is_some();
+            let must_ask = refusable && (room == 0 || is_retry);
+            if must_ask && (posted || arrives != ran) {
+                return arrives;
+            }
+            let envelope = match (is_retry, must_ask) {
+                (true, _) => self.retry(cluster, &standing),
+                (false, true) => self.first_try(cluster),
+                (false, false) => self.fresh.pop_front(),
+            };
+            if must_ask {
+                end = arrives;
+            }
+            if let Some(envelope) = envelope {
+                room = room.saturating_sub(matches!(envelope.message, Message::Start(_)).into());
+                posted = true;
+                cluster.post(envelope);
+            }
+        }
+        end
+    }
+
+    /// The next fresh message, unless it is refused.
+    fn first_try(&mut self, cluster: &Cluster) -> Option<Envelope> {
+        let envelope = self.fresh.pop_front()?;
+        let Some(order) = refusable_order(&envelope) else { return Some(envelope) };
+        let Some(amp) = cluster.refusing(&envelope.to, order.work_type) else {
+            return Some(envelope);
+        };
+        if matches!(order.role, Role::Copy { .. }) && envelope.to.len() > 1 {
+            // Each fallback copy is a message of its own. They only travel together while none is refused.
+            for amp in envelope.to.clone().rev() {
+                self.fresh.push_front(Envelope { to: amp..amp + 1, ..envelope.clone() });
+            }
+        } else {
+            self.retries.first_refusal(envelope.arrives, envelope.to.clone(), order.clone(), amp);
+        }
+        None
+    }
+
+    /// The next message to be tried again, unless it is refused or no longer wanted.
+    fn retry(
+        &mut self,
+        cluster: &Cluster,
+        standing: impl Fn(FlightId) -> Option<Standing>,
+    ) -> Option<Envelope> {
+        let retry = self.retries.pop()?;
+        let standing = standing(retry.order.request);
+        if let Some(amp) = standing.and_then(|_| cluster.refusing(&retry.to, retry.order.work_type))
+        {
+            self.retries.refused(retry, amp);
+            return None;
+        }
+        self.retries.passed(&retry);
+        let Retry { arrives, to, order, .. } = retry;
+        Some(Envelope {
+            arrives,
+            to,
+            message: Message::Start(Order { standing: standing?, ..order }),
+        })
+    }
+
+    /// The first tries still on their way when the run ends.
+    pub(crate) fn drain(&mut self) -> impl Iterator<Item = Envelope> {
+        self.fresh.drain(..)
+    }
+}
+
+/// A step that has to wait for a lock is on its AMP already, so flow control passes it by.
+#[inline]
+fn refusable_order(envelope: &Envelope) -> Option<&Order> {
+    let Message::Start(order) = &envelope.message else { return None };
+    let on_its_amp = matches!(order.role, Role::Blocked | Role::Step { unblocks: true, .. });
+    (order.awts > 0 && !on_its_amp).then_some(order)
+}

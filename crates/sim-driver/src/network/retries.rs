@@ -1,0 +1,141 @@
+//! Refused messages, and when each is tried again.
+//!
+//! The pause doubles up to a longest one, after which a message comes back once a period for ever.
+//! A long backlog of those would cost time by its square, so they sleep under the AMP that refused
+//! them, by their phase in the period. When it reopens they are woken one by one until it refuses again.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use ampgate_awt_core::WorkType;
+use foldhash::HashMap;
+
+use crate::model::System;
+use crate::protocol::Order;
+use crate::time::Nanos;
+
+/// One AMP's queue for one work type.
+type Line = (u32, WorkType);
+
+/// A time, or a phase, and then the order of first refusal.
+type Schedule = BTreeMap<(Nanos, u64), Box<Retry>>;
+
+#[derive(Debug)]
+pub(super) struct Retry {
+    pub arrives: Nanos,
+    pub to: Range<u32>,
+    pub order: Order,
+    number: u64,
+    pause: Nanos,
+    /// Where the next sleeper is woken if this one is not refused there.
+    woken_from: Option<Line>,
+}
+
+#[derive(Debug)]
+pub(super) struct Retries {
+    latency: Nanos,
+    first_pause: Nanos,
+    longest_pause: Nanos,
+    refused: u64,
+    awake: Schedule,
+    next: Nanos,
+    asleep: HashMap<Line, Schedule>,
+}
+
+impl Retries {
+    pub(super) fn new(system: &System) -> Self {
+        Self {
+            latency: system.latency.into(),
+            first_pause: system.first_retry.into(),
+            longest_pause: system.longest_retry.into(),
+            refused: 0,
+            awake: Schedule::new(),
+            next: Nanos::NEVER,
+            asleep: HashMap::default(),
+        }
+    }
+
+    #[inline]
+    pub(super) fn next(&self) -> Nanos {
+        self.next
+    }
+
+    #[inline]
+    pub(super) fn any_asleep(&self) -> bool {
+        !self.asleep.is_empty()
+    }
+
+    pub(super) fn pop(&mut self) -> Option<Retry> {
+        let (_, retry) = self.awake.pop_first()?;
+        self.next = self.awake.first_key_value().map_or(Nanos::NEVER, |(&(arrives, _), _)| arrives);
+        Some(*retry)
+    }
+
+    pub(super) fn first_refusal(&mut self, now: Nanos, to: Range<u32>, order: Order, amp: u32) {
+        self.refused += 1;
+        let retry = Retry {
+            arrives: now,
+            to,
+            order,
+            number: self.refused,
+            pause: Nanos::ZERO,
+            woken_from: None,
+        };
+        self.refused(retry, amp);
+    }
+
+    pub(super) fn refused(&mut self, mut retry: Retry, amp: u32) {
+        let line = (amp, retry.order.work_type);
+        if retry.woken_from != Some(line) {
+            self.passed(&retry);
+        }
+        retry.woken_from = None;
+        retry.pause = (retry.pause + retry.pause).max(self.first_pause).min(self.longest_pause);
+        retry.arrives = retry.arrives + retry.pause + self.latency;
+        if retry.pause == self.longest_pause {
+            let key = (self.phase(retry.arrives), retry.number);
+            self.asleep.entry(line).or_default().insert(key, Box::new(retry));
+        } else {
+            self.schedule(Box::new(retry));
+        }
+    }
+
+    /// The AMP under which a message slept did not refuse it, so the next sleeper has its chance.
+    pub(super) fn passed(&mut self, retry: &Retry) {
+        if let Some(line) = retry.woken_from {
+            self.wake(retry.arrives, line);
+        }
+    }
+
+    /// Wakes the sleeper whose try comes first from `now` on.
+    pub(super) fn wake(&mut self, now: Nanos, line: Line) {
+        let (phase, period) = (self.phase(now), self.period());
+        let Some(sleepers) = self.asleep.get_mut(&line) else { return };
+        let this_period =
+            sleepers.range((phase, 0)..).find(|(key, retry)| key.0 > phase || retry.arrives <= now);
+        let (sleeper, period_start) = match this_period {
+            Some((&key, _)) => (sleepers.remove_entry(&key), now - phase),
+            None => (sleepers.pop_first(), now - phase + period),
+        };
+        if sleepers.is_empty() {
+            self.asleep.remove(&line);
+        }
+        if let Some(((its_phase, _), mut retry)) = sleeper {
+            (retry.arrives, retry.woken_from) = (period_start + its_phase, Some(line));
+            self.schedule(retry);
+        }
+    }
+
+    fn schedule(&mut self, retry: Box<Retry>) {
+        self.next = self.next.min(retry.arrives);
+        self.awake.insert((retry.arrives, retry.number), retry);
+    }
+
+    fn period(&self) -> Nanos {
+        self.longest_pause + self.latency
+    }
+
+    fn phase(&self, moment: Nanos) -> Nanos {
+        Nanos(moment.0 % self.period().0)
+    }
+}

@@ -1,0 +1,188 @@
+//! One node: its AMPs' worker tasks, its CPU and its I/O. It hears only the dispatcher.
+//!
+//! A request that has sent the node anything has a [`Visit`]. Each of its orders is a [`Part`], whose
+//! tasks run as [`Cohort`]s: neighbouring AMPs that started together with equal work, and so end together.
+
+mod awt_time;
+mod awts;
+mod spool;
+mod tasks;
+mod visit;
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+use std::ops::Range;
+
+use ampgate_awt_core::Limits;
+use foldhash::HashMap;
+use slab::Slab;
+
+pub(crate) use awts::Awts;
+use spool::SpoolAccounts;
+use tasks::{Cohort, Hold, Part, Phase};
+use visit::Visit;
+
+use crate::model::System;
+use crate::protocol::{Answer, Envelope, FlightId, Message, PartId, Report, Resource, Used};
+use crate::scheduler::Scheduler;
+use crate::time::Nanos;
+
+#[derive(Debug)]
+pub(crate) struct Node {
+    number: u32,
+    /// The system-wide numbers of its AMPs. Within the node they count from 0.
+    amps: Range<u32>,
+    now: Nanos,
+    next: Nanos,
+    pub awts: Awts,
+    cpu: Scheduler<Cohort>,
+    io: Scheduler<Cohort>,
+    holds: BinaryHeap<Reverse<Hold>>,
+    spool: SpoolAccounts,
+    visit_of: HashMap<FlightId, usize>,
+    /// A visit's index is also its name in the schedulers.
+    visits: Slab<Visit>,
+    /// Each visit's CPU on each AMP, visit by visit.
+    cpu_by_amp: Vec<f64>,
+    parts: Slab<Part>,
+    orders: u64,
+}
+
+/// What the nodes of one thread write to: their answers, and memory that they take turns to use.
+#[derive(Debug, Default)]
+pub(crate) struct Desk {
+    pub answers: Vec<Answer>,
+    /// How many cohorts have ended: a measure of the work done.
+    pub effort: u64,
+    finished: Vec<Cohort>,
+    overdrawn: Vec<usize>,
+    started: Vec<(PartId, usize)>,
+}
+
+impl Node {
+    pub(crate) fn new(number: u32, system: &System, limits: Limits) -> Self {
+        Self {
+            number,
+            amps: number * system.amps_per_node..(number + 1) * system.amps_per_node,
+            now: Nanos::ZERO,
+            next: Nanos::NEVER,
+            awts: Awts::new(system, limits),
+            cpu: Scheduler::new(system.usable_cores()),
+            io: Scheduler::new(1.0),
+            holds: BinaryHeap::new(),
+            spool: SpoolAccounts::default(),
+            visit_of: HashMap::default(),
+            visits: Slab::new(),
+            cpu_by_amp: Vec::new(),
+            parts: Slab::new(),
+            orders: 0,
+        }
+    }
+
+    /// When something next happens here, if no message comes first.
+    #[inline]
+    pub(crate) fn next(&self) -> Nanos {
+        self.next
+    }
+
+    /// Does all that is due up to and including `end`.
+    pub(crate) fn run_through(&mut self, end: Nanos, desk: &mut Desk) {
+        while self.next <= end {
+            self.advance(self.next, desk);
+            self.settle(desk);
+        }
+    }
+
+    /// Does all that is due up to the message's arrival, and then what it asks.
+    pub(crate) fn receive(&mut self, envelope: &Envelope, desk: &mut Desk) {
+        self.run_through(envelope.arrives, desk);
+        let amps = self.local(&envelope.to);
+        if let Message::End(request) = envelope.message {
+            // No task is left, so the clocks can stay where they are.
+            return self.forget(request);
+        }
+        self.advance(envelope.arrives, desk);
+        match envelope.message {
+            Message::Start(ref order) => self.start(order, amps, desk),
+            Message::Unblock(request) => self.unblock(request, desk),
+            Message::Copied(primary) => self.copied(primary, amps, desk),
+            Message::FreeSpool { request, before_stage } => {
+                self.free_spool(request, before_stage, desk)
+            }
+            Message::Restand(request, standing) => self.restand(request, standing),
+            Message::Abort(request) => self.abort(request, desk),
+            Message::End(_) => {}
+            Message::SpoolLimit(quota) => self.spool.set_limit(quota, self.amps.len()),
+            Message::Reserves(limits) => self.awts.set_limits(limits),
+        }
+        self.settle(desk);
+    }
+
+    /// What a request has used by `now` and the node has not reported. Nothing may be due by then.
+    pub(crate) fn unreported(&mut self, request: FlightId, now: Nanos, desk: &mut Desk) -> Used {
+        let Some(&visit) = self.visit_of.get(&request) else { return Used::default() };
+        self.advance(now.max(self.now), desk);
+        self.used_with_progress(visit)
+    }
+
+    /// The CPU handed out by `now`, in nanoseconds of a core.
+    pub(crate) fn cpu_handed_out(&self, now: Nanos) -> f64 {
+        self.cpu.handed_out(now)
+    }
+
+    /// The part of some system-wide AMP numbers that is on this node, counted from its first AMP.
+    #[inline]
+    pub(crate) fn local(&self, amps: &Range<u32>) -> Range<usize> {
+        let local =
+            |amp: u32| (amp.clamp(self.amps.start, self.amps.end) - self.amps.start) as usize;
+        local(amps.start)..local(amps.end)
+    }
+
+    #[inline]
+    fn global(&self, amps: Range<usize>) -> Range<u32> {
+        self.amps.start + amps.start as u32..self.amps.start + amps.end as u32
+    }
+
+    /// Moves to `now`, and takes every task that is due then to its next phase.
+    #[inline]
+    fn advance(&mut self, now: Nanos, desk: &mut Desk) {
+        self.now = now;
+        self.awts.advance(now);
+        self.cpu.advance(now, &mut desk.finished, &mut desk.overdrawn);
+        let (cpu_finished, cpu_overdrawn) = (desk.finished.len(), desk.overdrawn.len());
+        self.io.advance(now, &mut desk.finished, &mut desk.overdrawn);
+        let resource =
+            |index, cpu_count| if index < cpu_count { Resource::Cpu } else { Resource::Io };
+
+        // All use is charged first, because a task that goes on is given what is left of the budget.
+        for (index, cohort) in desk.finished.iter().enumerate() {
+            self.charge(cohort, resource(index, cpu_finished));
+        }
+        while let Some(visit) = desk.overdrawn.pop() {
+            self.demote(visit, resource(desk.overdrawn.len(), cpu_overdrawn), desk);
+        }
+        while let Some(cohort) = desk.finished.pop() {
+            self.proceed(cohort, Phase::after(resource(desk.finished.len(), cpu_finished)), desk);
+        }
+        while let Some(&Reverse(hold)) = self.holds.peek().filter(|Reverse(hold)| hold.ends <= now)
+        {
+            self.holds.pop();
+            self.proceed(hold.cohort, Phase::Write, desk);
+        }
+    }
+
+    /// Gives the AWTs freed at this instant to waiting messages, and works out what is due next.
+    #[inline]
+    fn settle(&mut self, desk: &mut Desk) {
+        while self.awts.may_serve() {
+            self.serve_queues(desk);
+        }
+        let next_hold = self.holds.peek().map_or(Nanos::NEVER, |Reverse(hold)| hold.ends);
+        self.next = self.cpu.settle().min(self.io.settle()).min(next_hold);
+    }
+
+    #[inline]
+    fn answer(&self, report: Report, desk: &mut Desk) {
+        desk.answers.push(Answer { at: self.now, node: self.number, report });
+    }
+}

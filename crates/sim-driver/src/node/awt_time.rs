@@ -1,0 +1,55 @@
+//! For how long each workload had AWTs on each AMP.
+
+use std::ops::Range;
+
+use crate::time::Nanos;
+
+/// A span is its end less its beginning, and an AMP's figure is the sum of the entries up to it.
+/// So beginning or ending on any run of neighbouring AMPs changes two entries.
+#[derive(Debug)]
+pub(crate) struct AwtTimes {
+    amps: usize,
+    /// By workload, then by AMP. Empty for a workload that never came.
+    differences: Vec<Vec<i128>>,
+}
+
+impl AwtTimes {
+    pub(super) fn new(amps: usize) -> Self {
+        Self { amps, differences: Vec::new() }
+    }
+
+    #[inline]
+    pub(super) fn begin(&mut self, amps: Range<usize>, workload: u32, awts: u8, now: Nanos) {
+        self.add(amps, workload as usize, -i128::from(now.0 * u64::from(awts)));
+    }
+
+    #[inline]
+    pub(super) fn end(&mut self, amps: Range<usize>, workload: u32, awts: u8, now: Nanos) {
+        self.add(amps, workload as usize, i128::from(now.0 * u64::from(awts)));
+    }
+
+    #[inline]
+    fn add(&mut self, amps: Range<usize>, workload: usize, nanos: i128) {
+        if self.differences.get(workload).is_none_or(Vec::is_empty) {
+            self.make_room(workload);
+        }
+        let differences = &mut self.differences[workload];
+        differences[amps.start] += nanos;
+        differences[amps.end] -= nanos;
+    }
+
+    #[cold]
+    fn make_room(&mut self, workload: usize) {
+        self.differences.resize(self.differences.len().max(workload + 1), Vec::new());
+        self.differences[workload] = vec![0; self.amps + 1];
+    }
+
+    /// A workload's nanoseconds, AMP by AMP, once every span has ended.
+    pub(crate) fn by_amp(&self, workload: usize) -> impl Iterator<Item = u128> {
+        let differences = self.differences.get(workload).into_iter().flatten().take(self.amps);
+        differences.scan(0, |sum, difference| {
+            *sum += difference;
+            Some(sum.unsigned_abs())
+        })
+    }
+}

@@ -1,0 +1,232 @@
+//! The worker tasks of a node's AMPs: who holds them, who waits for them, and the log of both.
+
+use std::cmp::Reverse;
+use std::ops::Range;
+
+use ampgate_awt_core::{Limits, MessageQueue, Pools, WorkType, flow_control_depth};
+
+use super::awt_time::AwtTimes;
+use crate::model::System;
+use crate::protocol::{Order, PartId};
+use crate::run::{AmpInterval, Stretch};
+use crate::time::Nanos;
+
+/// A task that needs one more AWT.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Waiting {
+    pub part: PartId,
+    /// How many it has.
+    pub held: u8,
+}
+
+#[derive(Debug)]
+pub(crate) struct Awts {
+    now: Nanos,
+    pub pools: Pools,
+    queues: Vec<MessageQueue<Reverse<u8>, Waiting>>,
+    queued: usize,
+    /// Covers the AMPs on which an AWT came free while messages were queued.
+    to_serve: Range<usize>,
+    flow_control_depth: usize,
+    /// How many queues of one type on one AMP are in flow control.
+    full_lines: usize,
+    flow_control_entries: Vec<u32>,
+    /// The lines that left flow control, until the node has said so.
+    pub(super) reopened: Vec<(usize, WorkType)>,
+    pub held: AwtTimes,
+    pub blocked: AwtTimes,
+    interval: Nanos,
+    interval_end: Nanos,
+    log: Vec<Stretch>,
+}
+
+impl Awts {
+    pub(super) fn new(system: &System, limits: Limits) -> Self {
+        let amps = system.amps_per_node as usize;
+        Self {
+            now: Nanos::ZERO,
+            pools: Pools::new(limits, amps),
+            queues: vec![MessageQueue::default(); amps],
+            queued: 0,
+            to_serve: 0..0,
+            flow_control_depth: flow_control_depth(system.nodes as usize),
+            full_lines: 0,
+            flow_control_entries: vec![0; amps],
+            reopened: Vec::new(),
+            held: AwtTimes::new(amps),
+            blocked: AwtTimes::new(amps),
+            interval: system.log_interval.into(),
+            interval_end: system.log_interval.into(),
+            log: Vec::new(),
+        }
+    }
+
+    /// What happens at the very end of a logging interval still belongs to it.
+    #[inline]
+    pub(super) fn advance(&mut self, now: Nanos) {
+        self.now = now;
+        if now > self.interval_end {
+            self.log_until((now.0 - 1) / self.interval.0);
+        }
+    }
+
+    /// Takes the order's next AWT on all of `amps`, or on none.
+    #[inline]
+    pub(super) fn try_take(&mut self, amps: Range<usize>, order: &Order, held: u8) -> bool {
+        let taken = self.pools.try_take(amps.clone(), order.awt(held));
+        if taken {
+            self.held.begin(amps, order.standing.workload, 1, self.now);
+        }
+        taken
+    }
+
+    /// Takes the AWTs that one task still needs and returns true, or queues it for the first it cannot have.
+    pub(super) fn acquire(&mut self, amp: usize, order: &Order, mut task: Waiting) -> bool {
+        while task.held < order.awts {
+            if !self.try_take(amp..amp + 1, order, task.held) {
+                self.enqueue(amp, order, task);
+                return false;
+            }
+            task.held += 1;
+        }
+        true
+    }
+
+    /// [`Self::acquire`] for a task that [`Self::next_startable`] took from the queue.
+    pub(super) fn resume(&mut self, amp: usize, order: &Order, task: Waiting) -> bool {
+        self.unblock(amp..amp + 1, order, task.held);
+        self.acquire(amp, order, task)
+    }
+
+    /// Gives back the first `count` of the order's AWTs on each of `amps`.
+    #[inline]
+    pub(super) fn release(&mut self, amps: Range<usize>, order: &Order, count: u8) {
+        for held in 0..count {
+            self.pools.release(amps.clone(), order.awt(held));
+        }
+        self.held.end(amps.clone(), order.standing.workload, count, self.now);
+        if self.queued > 0 {
+            self.mark_to_serve(amps);
+        }
+    }
+
+    /// Notes that `count` of the order's AWTs on each of `amps` begin to do nothing but wait.
+    pub(super) fn block(&mut self, amps: Range<usize>, order: &Order, count: u8) {
+        self.blocked.begin(amps, order.standing.workload, count, self.now);
+    }
+
+    pub(super) fn unblock(&mut self, amps: Range<usize>, order: &Order, count: u8) {
+        self.blocked.end(amps, order.standing.workload, count, self.now);
+    }
+
+    pub(super) fn set_limits(&mut self, limits: Limits) {
+        self.pools.set_limits(limits);
+        self.mark_to_serve(0..self.queues.len());
+    }
+
+    fn mark_to_serve(&mut self, amps: Range<usize>) {
+        self.to_serve = match self.may_serve() {
+            true => self.to_serve.start.min(amps.start)..self.to_serve.end.max(amps.end),
+            false => amps,
+        };
+    }
+
+    #[inline]
+    pub(super) fn may_serve(&self) -> bool {
+        !self.to_serve.is_empty()
+    }
+
+    /// Takes from its queue the next task that can have the AWT it waits for.
+    pub(super) fn next_startable(&mut self) -> Option<(usize, Waiting)> {
+        while self.may_serve() {
+            let amp = self.to_serve.start;
+            if let Some((work_type, task)) =
+                self.queues[amp].pop(|t| self.pools.can_start(amp..amp + 1, t))
+            {
+                self.dequeued(amp, work_type);
+                return Some((amp, task));
+            }
+            self.to_serve.start += 1;
+        }
+        None
+    }
+
+    /// If this part's task is in an AMP's queue, takes it out and frees what it holds.
+    pub(super) fn withdraw(&mut self, amp: usize, order: &Order, part: PartId) -> bool {
+        let Some((work_type, task)) = self.queues[amp].remove(|task| task.part == part) else {
+            return false;
+        };
+        self.dequeued(amp, work_type);
+        self.unblock(amp..amp + 1, order, task.held);
+        self.release(amp..amp + 1, order, task.held);
+        true
+    }
+
+    fn enqueue(&mut self, amp: usize, order: &Order, task: Waiting) {
+        let work_type = order.awt(task.held);
+        self.block(amp..amp + 1, order, task.held);
+        self.queues[amp].push(work_type, Reverse(order.standing.rank), task);
+        self.queued += 1;
+        if self.queues[amp].depth(work_type) == self.flow_control_depth {
+            self.full_lines += 1;
+            self.flow_control_entries[amp] += 1;
+        }
+    }
+
+    fn dequeued(&mut self, amp: usize, work_type: WorkType) {
+        self.queued -= 1;
+        if self.queues[amp].depth(work_type) + 1 == self.flow_control_depth {
+            self.full_lines -= 1;
+            self.reopened.push((amp, work_type));
+        }
+    }
+
+    /// How many messages are queued on all AMPs together.
+    #[inline]
+    pub(crate) fn queued(&self) -> usize {
+        self.queued
+    }
+
+    /// The first of `amps` that refuses messages of this type.
+    pub(crate) fn refusing(&self, mut amps: Range<usize>, work_type: WorkType) -> Option<usize> {
+        (self.full_lines > 0).then(|| amps.find(|&amp| self.is_full(amp, work_type)))?
+    }
+
+    fn is_full(&self, amp: usize, work_type: WorkType) -> bool {
+        self.queues[amp].depth(work_type) >= self.flow_control_depth
+    }
+
+    pub(crate) fn is_flow_controlled(&self, amp: usize) -> bool {
+        self.full_lines > 0 && WorkType::all().any(|work_type| self.is_full(amp, work_type))
+    }
+
+    /// Closes the log of a run that ends now.
+    pub(crate) fn close_log(&mut self, end: Nanos) -> Vec<Stretch> {
+        self.log_until(end.0.div_ceil(self.interval.0).max(1));
+        std::mem::take(&mut self.log)
+    }
+
+    /// Logs the present interval, and the idle ones after it up to but not including interval `until`.
+    fn log_until(&mut self, until: u64) {
+        let present = self.interval_end.0 / self.interval.0;
+        self.log_stretch(present);
+        if until > present {
+            self.log_stretch(until);
+        }
+        self.interval_end = Nanos(self.interval.0.saturating_mul(until + 1));
+    }
+
+    fn log_stretch(&mut self, until: u64) {
+        let amps = (0..self.queues.len()).map(|amp| AmpInterval {
+            peaks: self.pools.peaks(amp),
+            in_use: self.pools.in_use(amp),
+            queued: self.queues[amp].len() as u32,
+            flow_controlled: self.is_flow_controlled(amp),
+            flow_control_entries: self.flow_control_entries[amp],
+        });
+        let amps = amps.collect();
+        self.log.push(Stretch { until, amps });
+        self.pools.reset_peaks();
+        self.flow_control_entries.fill(0);
+    }
+}

@@ -1,0 +1,64 @@
+//! Each AMP's share of a step, and the neighbouring AMPs that have the same.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use crate::draw::{Draw, Purpose};
+use crate::model::Split;
+
+/// A [`Split`] with its draws made, or ready to be made on any node.
+#[derive(Debug, Clone)]
+pub(crate) enum Shares {
+    Equal(f64),
+    Uneven { hot_amp: u32, hot: f64, other: f64, spread: f64, draw: Draw },
+    Listed { first_amp: u32, fractions: Arc<[f64]> },
+}
+
+impl Shares {
+    pub(crate) fn new(split: &Split, amps: Range<u32>, request: Draw, step: Draw) -> Self {
+        let count = amps.len() as f64;
+        match *split {
+            Split::Even => Self::Equal(count.recip()),
+            Split::Uneven { skew, spread } => {
+                let hot = if amps.len() == 1 { 1.0 } else { (skew / count).min(1.0) };
+                Self::Uneven {
+                    hot_amp: amps.start + request.on(Purpose::HotAmp).below(amps.len() as u32),
+                    hot,
+                    other: (1.0 - hot) / (count - 1.0).max(1.0),
+                    spread,
+                    draw: step.on(Purpose::Spread),
+                }
+            }
+            Split::Fractions(ref fractions) => {
+                Self::Listed { first_amp: amps.start, fractions: fractions.clone() }
+            }
+        }
+    }
+
+    /// The share of the first of `amps`, and the end of the run of AMPs that have it too.
+    #[inline]
+    pub(crate) fn run(&self, amps: Range<u32>) -> (f64, u32) {
+        let first = amps.start;
+        match *self {
+            Self::Equal(share) => (share, amps.end),
+            Self::Uneven { hot_amp, hot, other, spread, draw } => {
+                let share = if first == hot_amp { hot } else { other };
+                if spread > 0.0 {
+                    (share * (1.0 + spread * (2.0 * draw.of(first.into()).unit() - 1.0)), first + 1)
+                } else if first < hot_amp {
+                    (share, amps.end.min(hot_amp))
+                } else {
+                    (share, if first == hot_amp { first + 1 } else { amps.end })
+                }
+            }
+            Self::Listed { first_amp, ref fractions } => {
+                let rest =
+                    &fractions[(first - first_amp) as usize..(amps.end - first_amp) as usize];
+                (
+                    rest[0],
+                    first + rest.iter().take_while(|&&fraction| fraction == rest[0]).count() as u32,
+                )
+            }
+        }
+    }
+}
