@@ -55,7 +55,7 @@ impl Pattern {
     /// Whether the whole name matches.
     #[inline]
     pub fn matches(&self, name: &str) -> bool {
-        self.accepts(folded(name), |_| true)
+        self.accepts(folded(name), |symbol, c| symbol == c || symbol == '?')
     }
 
     /// Only the latest `*` is ever retried, so the time is at worst the product of the lengths.
@@ -63,7 +63,7 @@ impl Pattern {
     fn accepts(
         &self,
         mut text: impl Iterator<Item = char> + Clone,
-        is_one_character: impl Fn(char) -> bool,
+        fits: impl Fn(char, char) -> bool,
     ) -> bool {
         let mut rest = &*self.symbols;
         let mut retry = None;
@@ -79,7 +79,7 @@ impl Pattern {
             let Some(c) = text.next() else { return rest.is_empty() };
             match (rest, &mut retry) {
                 ([symbol, after @ ..], _)
-                    if *symbol == c || (*symbol == '?' && is_one_character(c)) =>
+                    if fits(*symbol, c) =>
                 {
                     rest = after;
                 }
@@ -95,27 +95,31 @@ impl Pattern {
     /// True only if every name that `other` matches, this matches too. It reads `other` as a name
     /// whose wildcards only wildcards as wide can match.
     pub(crate) fn covers(&self, other: &Self) -> bool {
-        self.accepts(other.symbols.iter().copied(), |c| c != '*')
+        self.accepts(other.symbols.iter().copied(), |symbol, c| symbol == c || (symbol == '?' && c != '*'))
     }
 
     /// Whether some name matches both.
     pub(crate) fn overlaps(&self, other: &Self) -> bool {
-        let (own, other) = (&self.symbols, &other.symbols);
-        // reached[j]: one name can take `own` to the present row and `other` to j.
-        let mut reached = vec![false; other.len() + 1];
-        for i in 0..=own.len() {
-            let mut diagonal = false;
-            for j in 0..=other.len() {
-                let (a, b) = (i.checked_sub(1).map(|i| own[i]), j.checked_sub(1).map(|j| other[j]));
-                let above = reached[j];
-                reached[j] = (i, j) == (0, 0)
-                    || (above && (a == Some('*') || other.get(j) == Some(&'*')))
-                    || (j > 0 && reached[j - 1] && (b == Some('*') || own.get(i) == Some(&'*')))
-                    || (diagonal && (a == b || a == Some('?') || b == Some('?')));
-                diagonal = above;
-            }
+        fn agree<'p>(pairs: impl Iterator<Item = (&'p char, &'p char)>) -> bool {
+            let mut before_a_star = pairs.take_while(|&(&a, &b)| a != '*' && b != '*');
+            before_a_star.all(|(&a, &b)| a == b || a == '?' || b == '?')
         }
-        reached[other.len()]
+        let (own, theirs) = (self.symbols.iter(), other.symbols.iter());
+        if !agree(own.clone().zip(theirs.clone())) || !agree(own.rev().zip(theirs.rev())) {
+            return false;
+        }
+        // Two stars take up each other's middles. Otherwise one side has a fixed length, and can
+        // be read as a name in which `?` is whatever is wanted.
+        let as_name = |name: &Self, pattern: &Self| {
+            pattern.accepts(name.symbols.iter().copied(), |symbol, c| {
+                symbol == c || symbol == '?' || c == '?'
+            })
+        };
+        match (self.symbols.contains(&'*'), other.symbols.contains(&'*')) {
+            (true, true) => true,
+            (false, _) => as_name(self, other),
+            (true, false) => as_name(other, self),
+        }
     }
 
     pub(crate) fn matches_all(&self) -> bool {

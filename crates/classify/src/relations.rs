@@ -4,11 +4,13 @@
 //! Both reduce to one question: can some criteria all hold while certain match tables all fail?
 //! The search answers "no" only with a proof, so a rule is never wrongly called unreachable.
 
+use std::cell::Cell;
+
 use crate::pattern::same_name;
 use crate::{BandPattern, Criteria, Criterion, Field, IpPattern, Join, Pattern, TargetPattern};
 
-/// Cases tried before a question is given up, which bounds time and depth.
-const EFFORT: u32 = 2_000;
+/// Comparisons made before a question is given up, which bounds time and depth.
+const EFFORT: usize = 1_000_000;
 
 /// A set of values of one field.
 #[derive(Clone, Copy)]
@@ -110,24 +112,48 @@ impl<'c> Claim<'c> {
 }
 
 /// One case of the search: what is assumed so far, and the choices still to make.
-#[derive(Clone, Default)]
+#[derive(Clone)]
 struct Case<'s, 'c> {
     inside: Vec<Values<'c>>,
     outside: Vec<Values<'c>>,
     choices: Vec<&'s [Claim<'c>]>,
+    effort_left: &'s Cell<usize>,
 }
 
 impl<'s, 'c> Case<'s, 'c> {
+    /// False once the effort has run out.
+    fn spend(&self, comparisons: usize) -> bool {
+        self.effort_left.update(|left| left.saturating_sub(comparisons + 1));
+        self.effort_left.get() > 0
+    }
+
+    fn surely_in(&self, values: Values<'c>) -> bool {
+        self.spend(self.inside.len()) && self.inside.iter().any(|&known| values.covers(known))
+    }
+
+    fn surely_not_in(&self, values: Values<'c>) -> bool {
+        self.spend(self.inside.len() + self.outside.len())
+            && (self.inside.iter().any(|known| known.excludes(values))
+                || self.outside.iter().any(|known| known.covers(values)))
+    }
+
     /// Whether the claim contradicts what is assumed, without trying any choice.
     fn refutes(&self, claim: &Claim<'c>) -> bool {
         match claim {
-            Claim::In(new) => {
-                self.inside.iter().any(|old| old.excludes(*new))
-                    || self.outside.iter().any(|old| old.covers(*new))
-            }
-            Claim::NotIn(new) => self.inside.iter().any(|old| new.covers(*old)),
+            Claim::In(values) => self.surely_not_in(*values),
+            Claim::NotIn(values) => self.surely_in(*values),
             Claim::All(claims) => claims.iter().any(|claim| self.refutes(claim)),
             Claim::Any(claims) => claims.iter().all(|claim| self.refutes(claim)),
+        }
+    }
+
+    /// Whether the claim follows from what is assumed.
+    fn implies(&self, claim: &Claim<'c>) -> bool {
+        match claim {
+            Claim::In(values) => self.surely_in(*values),
+            Claim::NotIn(values) => self.surely_not_in(*values),
+            Claim::All(claims) => claims.iter().all(|claim| self.implies(claim)),
+            Claim::Any(claims) => claims.iter().any(|claim| self.implies(claim)),
         }
     }
 
@@ -136,31 +162,29 @@ impl<'s, 'c> Case<'s, 'c> {
         match claim {
             Claim::All(claims) => return claims.iter().all(|claim| self.assume(claim)),
             Claim::Any(claims) if claims.len() == 1 => return self.assume(&claims[0]),
+            Claim::Any(claims) => self.choices.push(claims),
             _ if self.refutes(claim) => return false,
             Claim::In(values) => self.inside.push(*values),
             Claim::NotIn(values) => self.outside.push(*values),
-            Claim::Any(claims) => self.choices.push(claims),
         }
         true
     }
 
-    /// Takes the narrowest choice first, which meets a contradiction soonest.
-    fn may_be_possible(mut self, effort: &mut u32) -> bool {
-        let open = |choice: &[Claim<'c>]| choice.iter().filter(|c| !self.refutes(c)).count();
-        let narrowest = (0..self.choices.len()).min_by_key(|&at| open(self.choices[at]));
-        let Some(narrowest) = narrowest else { return true };
-        self.choices.swap_remove(narrowest).iter().any(|claim| {
-            let Some(left) = effort.checked_sub(1) else { return true };
-            *effort = left;
+    /// Takes a forced choice first, which meets a contradiction soonest.
+    fn may_be_possible(mut self) -> bool {
+        let mut choices = std::mem::take(&mut self.choices);
+        choices.retain(|choice| !choice.iter().any(|claim| self.implies(claim)));
+        if choices.is_empty() || !self.spend(choices.len() + self.outside.len()) {
+            return true;
+        }
+        let is_forced = |choice: &&[_]| choice.iter().filter(|c| !self.refutes(c)).nth(1).is_none();
+        let choice = choices.remove(choices.iter().position(is_forced).unwrap_or(0));
+        self.choices = choices;
+        choice.iter().filter(|claim| !self.refutes(claim)).any(|claim| {
             let mut case = self.clone();
-            case.assume(claim) && case.may_be_possible(effort)
+            case.assume(claim) && case.may_be_possible()
         })
     }
-}
-
-fn may_be_possible(claims: &[Claim<'_>]) -> bool {
-    let mut case = Case::default();
-    claims.iter().all(|claim| case.assume(claim)) && case.may_be_possible(&mut { EFFORT })
 }
 
 impl Criteria {
@@ -170,16 +194,11 @@ impl Criteria {
         all: impl IntoIterator<Item = &'c Self>,
         none: impl IntoIterator<Item = &'c Self>,
     ) -> bool {
-        let mut claims: Vec<_> = all.into_iter().map(Claim::of).collect();
-        let required = claims.len();
-        for criteria in none {
-            // Most rules never meet, and leaving those out keeps the search small.
-            claims.insert(required, Claim::of(criteria));
-            let meets = may_be_possible(&claims[..=required]);
-            let claim = claims.remove(required);
-            claims.extend(meets.then(|| claim.negated()));
-        }
-        may_be_possible(&claims)
+        let none = none.into_iter().map(|criteria| Claim::of(criteria).negated());
+        let claim = Claim::All(all.into_iter().map(Claim::of).chain(none).collect());
+        let effort_left = &Cell::new(EFFORT);
+        let mut case = Case { inside: vec![], outside: vec![], choices: vec![], effort_left };
+        case.assume(&claim) && case.may_be_possible()
     }
 
     /// True only if this takes every request that `other` does.

@@ -1,0 +1,139 @@
+//! Advice that weighs the rules against an AMP's pool of AWTs.
+
+use ampgate_awt_core::{Limits, WorkType};
+use ampgate_classify::{Criteria, Criterion};
+
+use super::reach::{Reach, all_amp_work};
+use super::{Check, Finding, System, listed};
+use crate::Ruleset;
+use crate::ruleset::{AmpTest, Condition, JOBS, Scope};
+
+/// A step that redistributes rows holds one AWT to send and one to receive.
+const AWTS_PER_REQUEST: u64 = 2;
+
+/// The throttles, by place, on one workload's all-AMP requests.
+#[derive(Default)]
+struct Gates {
+    /// Those that count every such request.
+    on_all: Vec<usize>,
+    /// Those that count some.
+    on_some: Vec<usize>,
+}
+
+fn gates(reach: &Reach<'_>, system: Option<System>) -> Vec<Gates> {
+    let wide = all_amp_work(system).excluding(Criterion::Utility(JOBS.to_vec()));
+    let everything = Criteria::everything();
+    let ordinary = reach.rules.workloads().iter().enumerate();
+    let ordinary = ordinary.filter(|&(w, own)| !own.expedited && reach.can_enter(w, &[&wide], &[]));
+    let gates = ordinary.map(|(place, workload)| {
+        let is_default = place == reach.rules.default_workload();
+        let own = if is_default { &everything } else { &workload.criteria };
+        let mut gates = Gates::default();
+        for (at, throttle) in reach.rules.throttles().iter().enumerate() {
+            match &throttle.scope {
+                // With a counter for each user, there is no total.
+                _ if throttle.per.is_some() => {}
+                Scope::System(c) if !Criteria::can_meet([own, &wide, c], []) => {}
+                Scope::System(c) if Criteria::can_meet([own, &wide], [c]) => gates.on_some.push(at),
+                Scope::System(_) => gates.on_all.push(at),
+                _ if throttle.workloads().contains(&place) => gates.on_all.push(at),
+                _ => {}
+            }
+        }
+        gates
+    });
+    gates.collect()
+}
+
+/// Fills one workload after another, and gives for each throttle the requests whose number it set.
+/// Work that nothing limits is left out: the question is what the limits themselves allow.
+fn admitted(rules: &Ruleset, gates: &[Gates], state: usize) -> Vec<u64> {
+    let mut room: Vec<_> = rules.throttles().iter().map(|t| t.limit.in_state(state)).collect();
+    let mut admitted = vec![0; room.len()];
+    for Gates { on_all, on_some } in gates {
+        if let Some((count, tightest)) = on_all.iter().filter_map(|&t| Some((room[t]?, t))).min() {
+            admitted[tightest] += u64::from(count);
+            on_all.iter().for_each(|&t| room[t] = room[t].map(|left| left - count));
+        } else {
+            for &throttle in on_some {
+                admitted[throttle] += room[throttle].as_mut().map_or(0, std::mem::take) as u64;
+            }
+        }
+    }
+    admitted
+}
+
+pub(super) fn exhaustion(
+    reach: &Reach<'_>,
+    pool: &Limits,
+    system: Option<System>,
+) -> Option<Finding> {
+    let (rules, gates) = (reach.rules, gates(reach, system));
+    let by_state = reach.states().iter().rev().map(|&s| (s, admitted(rules, &gates, s)));
+    let (state, admitted) = by_state.max_by_key(|(_, admitted)| admitted.iter().sum::<u64>())?;
+    let total: u64 = admitted.iter().sum();
+    let (usable, cap) = (pool.exhaustion_point(), pool.cap(WorkType::NEW));
+    let safe = (u64::from(usable) / AWTS_PER_REQUEST).min(cap.into());
+    if total <= safe {
+        return None;
+    }
+    let mut parts: Vec<_> = rules.throttles().iter().zip(admitted).filter(|p| p.1 > 0).collect();
+    parts.sort_by_key(|&(_, count)| std::cmp::Reverse(count));
+    let message = format!(
+        "in the state `{}` the limits admit {total} all-AMP requests at once ({}), which can want \
+         {} AWTs on each AMP; it has {usable} for such work, and at most {cap} for new steps",
+        rules.states()[state].name,
+        listed(parts.iter().map(|(throttle, count)| format!("{count} by `{}`", throttle.name))),
+        total * AWTS_PER_REQUEST,
+    );
+    let help = format!(
+        "lower the limits to {safe} in all, or put the workloads under one `[[throttle]]` of {safe}"
+    );
+    Some(Check::AwtExhaustion.at(&parts[0].0.limit.span, message, help))
+}
+
+pub(super) fn idle_reserve(rules: &Ruleset) -> Option<Finding> {
+    let reserved = rules.settings().reserved_awts;
+    (reserved > 0 && !rules.workloads().iter().any(|workload| workload.expedited)).then(|| {
+        let message = format!(
+            "no workload is expedited, so the reserve of {reserved} only takes AWTs away from all \
+             other work"
+        );
+        let help = "set `reserved_awts = 0`, or make a workload tactical, or in SLG tier 1 set \
+                    `expedite = true`";
+        Check::IdleReserve.at(&rules.settings().span_of("reserved_awts"), message, help)
+    })
+}
+
+pub(super) fn thresholds(
+    rules: &Ruleset,
+    pool: &Limits,
+    system: Option<System>,
+) -> impl Iterator<Item = Finding> {
+    let (awts, usable) = (pool.total(), pool.exhaustion_point());
+    let when_idle = pool.unassigned().min(pool.cap(WorkType::NEW));
+    rules.events().iter().filter_map(move |event| {
+        let Condition::Amps { test, amps, .. } = event.when else { return None };
+        let (fault, help) = match (test, system) {
+            (_, Some(system)) if amps > system.amps => (
+                format!("can never fire: it needs {amps} AMPs, and the system has {}", system.amps),
+                "lower `amps`".to_owned(),
+            ),
+            (AmpTest::AvailableAwts(threshold), _) if threshold >= when_idle => (
+                format!("always fires: even an idle AMP has only {when_idle} of {awts} available"),
+                format!("set `available_awts` well below {when_idle}"),
+            ),
+            (AmpTest::AwtsInUse(0), _) => (
+                "always fires: even an idle AMP has 0 AWTs in use".to_owned(),
+                format!("set `awts_in_use` a little below {usable}"),
+            ),
+            (AmpTest::AwtsInUse(threshold), _) if threshold > usable => (
+                format!("can never fire: Work00 and Work01 reach at most {usable} of {awts} AWTs"),
+                format!("set `awts_in_use` a little below {usable}, or use `available_awts`"),
+            ),
+            _ => return None,
+        };
+        let message = format!("`{}` {fault}", event.name);
+        Some(Check::AwtThreshold.at(&Some(event.when_span.clone()), message, help))
+    })
+}

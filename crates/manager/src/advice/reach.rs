@@ -1,0 +1,108 @@
+//! Which requests can reach a rule, and which states can come about. In doubt, they can.
+
+use std::cell::OnceCell;
+use std::collections::BTreeSet;
+
+use ampgate_classify::{Bounds, Criteria, Criterion, Utility};
+
+use super::System;
+use crate::Ruleset;
+use crate::ruleset::{Limit, Scope, Throttle};
+
+/// Work on at most this many AMPs is on few, unless they are all that there are.
+const FEW_AMPS: u32 = 8;
+
+pub(super) struct Reach<'r> {
+    pub(super) rules: &'r Ruleset,
+    bypassing: Criteria,
+    states: OnceCell<BTreeSet<usize>>,
+}
+
+/// The requests that take an AWT on every AMP. TPump's do not.
+pub(super) fn all_amp_work(system: Option<System>) -> Criteria {
+    let many = system.map_or(u32::MAX, |system| system.amps).min(FEW_AMPS + 1);
+    Criteria::all_of([Criterion::AllAmp(true), Criterion::Amps(Bounds::at_least(many))])
+        .excluding(Criterion::Utility(vec![Utility::TPump]))
+}
+
+impl<'r> Reach<'r> {
+    pub(super) fn new(rules: &'r Ruleset) -> Self {
+        let bypassing = Criteria::all_of([Criterion::User(rules.settings().bypass_users.clone())]);
+        Self { rules, bypassing, states: OnceCell::new() }
+    }
+
+    /// Whether a request that matches all of `all` and none of `none` can be classified to it.
+    pub(super) fn can_enter(&self, workload: usize, all: &[&Criteria], none: &[&Criteria]) -> bool {
+        let workloads = self.rules.workloads();
+        let can_pass = |own: Option<&Criteria>, before: usize| {
+            let earlier = workloads[..before].iter().map(|workload| &workload.criteria);
+            let all = own.into_iter().chain(all.iter().copied());
+            Criteria::can_meet(all, none.iter().copied().chain(earlier))
+        };
+        let own = Some(&workloads[workload].criteria);
+        // Most questions are settled without the earlier workloads, and far sooner.
+        (can_pass(own, 0) && can_pass(own, workload))
+            || (workload == self.rules.default_workload() && can_pass(None, workloads.len()))
+    }
+
+    /// The requests that skip a throttle whatever its criteria.
+    fn exempt_from(&self, throttle: &Throttle) -> Option<&Criteria> {
+        matches!(throttle.scope, Scope::System(_)).then_some(&self.bypassing)
+    }
+
+    /// Whether a request of the workload can have to pass the throttle.
+    pub(super) fn can_throttle(&self, throttle: &Throttle, workload: usize) -> bool {
+        match throttle.criteria() {
+            Some(criteria) => {
+                self.can_enter(workload, &[criteria], self.exempt_from(throttle).as_slice())
+            }
+            None => throttle.workloads().contains(&workload) && self.can_enter(workload, &[], &[]),
+        }
+    }
+
+    /// Whether any request can have to pass the throttle. A moved request passes none.
+    pub(super) fn is_met(&self, throttle: &Throttle) -> bool {
+        match throttle.criteria() {
+            Some(criteria) => Criteria::can_meet([criteria], self.exempt_from(throttle)),
+            None => throttle.workloads().iter().any(|&w| self.can_enter(w, &[], &[])),
+        }
+    }
+
+    /// The environments that can be in force.
+    pub(super) fn environments(&self) -> Vec<usize> {
+        not_overridden(self.rules.environments().iter().map(|e| (&*e.events, false)))
+    }
+
+    /// The health conditions that can be in force.
+    pub(super) fn health(&self) -> Vec<usize> {
+        not_overridden(self.rules.health().iter().map(|h| (&*h.events, !h.min_duration.is_zero())))
+    }
+
+    /// The states that can be selected.
+    pub(super) fn states(&self) -> &BTreeSet<usize> {
+        self.states.get_or_init(|| {
+            let (environments, health) = (self.environments(), self.health());
+            let pairs = environments.iter().flat_map(|&e| health.iter().map(move |&h| (e, h)));
+            pairs.map(|(environment, health)| self.rules.select_state(environment, health)).collect()
+        })
+    }
+
+    /// Whether the limit is a number in some state that can be selected.
+    pub(super) fn ever_limits(&self, limit: &Limit) -> bool {
+        self.states().iter().any(|&state| limit.in_state(state).is_some())
+    }
+}
+
+/// The last in force wins, so one whose every event also brings in a later one never does, unless
+/// it lingers. The first is the default.
+fn not_overridden<'e>(
+    conditions: impl DoubleEndedIterator<Item = (&'e [usize], bool)> + ExactSizeIterator,
+) -> Vec<usize> {
+    let mut taken = BTreeSet::<usize>::new();
+    let winners = conditions.enumerate().rev().filter_map(|(place, (events, lingers))| {
+        let before = taken.len();
+        taken.extend(events);
+        (place == 0 || lingers || taken.len() > before).then_some(place)
+    });
+    winners.collect()
+}

@@ -1,0 +1,129 @@
+//! Advice on what workloads take, and on what is then done to it.
+
+use ampgate_classify::{Criteria, Criterion, Statement};
+use bytesize::ByteSize;
+
+use super::reach::{Reach, all_amp_work};
+use super::{Check, Finding, System, listed, quoted};
+use crate::Ruleset;
+use crate::file::TimeSpan;
+use crate::ruleset::{ExceptionAction, Tactical};
+
+pub(super) fn hidden(reach: &Reach<'_>) -> impl Iterator<Item = Finding> {
+    let workloads = reach.rules.workloads();
+    workloads.iter().enumerate().filter_map(move |(place, workload)| {
+        let (name, criteria, earlier) = (&workload.name, &workload.criteria, &workloads[..place]);
+        if place == reach.rules.default_workload() || criteria.any_of.is_empty() {
+            return None;
+        }
+        let (cause, help) = if !Criteria::can_meet([criteria], []) {
+            ("its `exclude` removes all that it matches".into(), "narrow its `exclude`".into())
+        } else if let Some(wider) = earlier.iter().find(|other| other.criteria.hides(criteria)) {
+            let wider = &wider.name;
+            (
+                format!("`{wider}` comes earlier and takes all that it matches"),
+                format!("move `{name}` above `{wider}`, or narrow `{wider}`"),
+            )
+        } else if !reach.can_enter(place, &[], &[]) {
+            let wider = earlier.iter().filter(|other| other.criteria.can_overlap(criteria));
+            let wider = quoted(wider.map(|other| &other.name));
+            (
+                format!("{wider} come earlier and between them take all that it matches"),
+                format!("move `{name}` above them, or narrow them"),
+            )
+        } else {
+            return None;
+        };
+        let message = format!("no request is ever classified to `{name}`: {cause}");
+        Some(Check::HiddenWorkload.at(&workload.match_span, message, help))
+    })
+}
+
+pub(super) fn tactical_thresholds(
+    rules: &Ruleset,
+    system: Option<System>,
+) -> impl Iterator<Item = Finding> {
+    rules.workloads().iter().filter_map(move |workload| {
+        let tactical = workload.tactical.as_ref()?;
+        let cpu = |key, set, default| {
+            (set > default).then(|| format!("`{key}` to {}", TimeSpan(default)))
+        };
+        let io = |key, set, default| {
+            (set > default).then(|| format!("`{key}` to {}", ByteSize(default).display().si()))
+        };
+        let nodes = system.map(|system| system.nodes);
+        let cures = [
+            cpu("cpu_per_node", tactical.cpu_per_node, Tactical::CPU_PER_NODE).or_else(|| {
+                cpu("cpu", tactical.cpu_sum(nodes?), Tactical::CPU_PER_NODE * nodes?)
+            }),
+            io("io_per_node", tactical.io_per_node, Tactical::IO_PER_NODE).or_else(|| {
+                io("io", tactical.io_sum(nodes?), Tactical::IO_PER_NODE * u64::from(nodes?))
+            }),
+        ];
+        let cures = listed(cures.into_iter().flatten());
+        let message = format!(
+            "`{}` demotes later than the default: a heavy request in it keeps running ahead of all \
+             other work",
+            workload.name
+        );
+        let help = format!("lower {cures}, or give the workload a lower priority");
+        (!cures.is_empty()).then(|| Check::TacticalThreshold.at(&tactical.span, message, help))
+    })
+}
+
+pub(super) fn all_amp_tactical(
+    reach: &Reach<'_>,
+    system: Option<System>,
+) -> impl Iterator<Item = Finding> {
+    let wide = all_amp_work(system);
+    reach.rules.workloads().iter().enumerate().filter_map(move |(place, workload)| {
+        (workload.tactical.is_some() && reach.can_enter(place, &[&wide], &[])).then(|| {
+            let message = format!(
+                "the tactical `{}` can take all-AMP requests, which would run ahead of all other \
+                 work on every AMP until they are demoted",
+                workload.name
+            );
+            let span = workload.match_span.clone().or(workload.priority_span.clone());
+            Check::AllAmpTactical.at(&span, message, "add `all_amp = false` to its `match`")
+        })
+    })
+}
+
+pub(super) fn aborted_updates(reach: &Reach<'_>) -> Vec<Finding> {
+    let aborts = reach.rules.exceptions().iter().filter(|e| e.action == ExceptionAction::Abort);
+    let mut updating = None;
+    let findings = aborts.filter_map(|exception| {
+        let updating = updating.get_or_insert_with(|| workloads_with_updates(reach));
+        let hit = exception.workloads.iter().filter(|&&workload| updating[workload]);
+        let hit = quoted(hit.map(|&workload| &reach.rules.workloads()[workload].name));
+        let message = format!(
+            "`{}` can abort updates in {hit}, whose rollback keeps their locks and can take longer \
+             than finishing",
+            exception.name
+        );
+        let help = r#"use "abort-selects", or move the request to a lower workload with `move_to`"#;
+        (!hit.is_empty()).then(|| Check::AbortedUpdates.at(&exception.action_span, message, help))
+    });
+    findings.collect()
+}
+
+/// For each workload, whether an update can be classified or moved to it.
+fn workloads_with_updates(reach: &Reach<'_>) -> Vec<bool> {
+    let (workloads, exceptions) = (reach.rules.workloads(), reach.rules.exceptions());
+    let updates = Criteria::all_of([Criterion::Statement(Statement::DML.to_vec())]);
+    let mut moves: Vec<Vec<usize>> =
+        workloads.iter().map(|w| w.tactical.iter().map(|t| t.demote_to).collect()).collect();
+    for exception in exceptions {
+        if let ExceptionAction::MoveTo(to) = exception.action {
+            exception.workloads.iter().for_each(|&from| moves[from].push(to));
+        }
+    }
+    let mut updating = vec![false; workloads.len()];
+    let mut found: Vec<_> =
+        (0..workloads.len()).filter(|&w| reach.can_enter(w, &[&updates], &[])).collect();
+    while let Some(workload) = found.pop() {
+        updating[workload] = true;
+        found.append(&mut moves[workload]);
+    }
+    updating
+}
