@@ -7,6 +7,7 @@ mod arrivals;
 mod cluster;
 mod draw;
 mod error;
+pub mod file;
 mod locks;
 pub mod model;
 mod network;

@@ -1,0 +1,117 @@
+//! Files: their text, the others that they name, and which of them a mistake is in.
+
+use std::fmt;
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use ampgate::file::{PlainOr, Span};
+use ampgate::{Mistake, Ruleset};
+
+use super::Rules;
+use crate::model::System;
+
+/// The largest scenario, ruleset or plan.
+pub const MAX_FILE_BYTES: u64 = 16_000_000;
+
+/// Reads a text file: UTF-8, or UTF-16 by its mark.
+pub fn read_text(path: &Path) -> io::Result<String> {
+    let mut bytes = Vec::new();
+    File::open(path)?.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)?;
+    if bytes.len() as u64 > MAX_FILE_BYTES {
+        return Err(io::Error::other(format!(
+            "it is over the limit of {} MB",
+            MAX_FILE_BYTES / 1_000_000
+        )));
+    }
+    match encoding_rs::UTF_8.decode(&bytes) {
+        (text, _, false) => Ok(text.into_owned()),
+        (text, _, true) => {
+            let line = 1 + text
+                .lines()
+                .take_while(|line| !line.contains(char::REPLACEMENT_CHARACTER))
+                .count();
+            Err(io::Error::other(format!("line {line} is not UTF-8; save the file as UTF-8")))
+        }
+    }
+}
+
+/// A mistake in a scenario, or in a file that it names.
+#[derive(Debug, Clone, thiserror::Error)]
+pub struct FileError {
+    /// The file that has the mistake.
+    pub path: PathBuf,
+    /// Its content, to which the mistake's span refers.
+    pub text: String,
+    /// What is wrong.
+    pub mistake: Box<Mistake>,
+}
+
+impl FileError {
+    pub(super) fn new(path: &Path, text: &str, mistake: Mistake) -> Self {
+        Self { path: path.to_owned(), text: text.to_owned(), mistake: Box::new(mistake) }
+    }
+}
+
+impl fmt::Display for FileError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.mistake.line(&self.text) {
+            Some(line) => write!(f, "{}:{line}: {}", self.path.display(), self.mistake),
+            None => write!(f, "{}: {}", self.path.display(), self.mistake),
+        }
+    }
+}
+
+/// Where a mistake is.
+pub(super) enum Fault {
+    Here(Mistake),
+    Elsewhere(FileError),
+}
+
+impl From<Mistake> for Fault {
+    fn from(mistake: Mistake) -> Self {
+        Self::Here(mistake)
+    }
+}
+
+/// The path of a file that `scenario` names.
+pub(super) fn beside(scenario: &Path, name: &str) -> PathBuf {
+    scenario.parent().unwrap_or(Path::new("")).join(name)
+}
+
+/// Fetches the files that a scenario names.
+pub(super) struct Reader<'a> {
+    scenario: &'a Path,
+    read: &'a dyn Fn(&Path) -> io::Result<String>,
+}
+
+impl<'a> Reader<'a> {
+    pub(super) fn new(scenario: &'a Path, read: &'a dyn Fn(&Path) -> io::Result<String>) -> Self {
+        Self { scenario, read }
+    }
+
+    /// Parses the file whose `name` stands at `span`.
+    pub(super) fn parse<T>(
+        &self,
+        name: &str,
+        span: Span,
+        parse: impl FnOnce(&str) -> Result<T, Mistake>,
+    ) -> Result<T, Fault> {
+        let path = beside(self.scenario, name);
+        let unreadable =
+            |error| Mistake::new(format!("cannot read {}: {error}", path.display())).at(span);
+        let text = (self.read)(&path).map_err(unreadable)?;
+        parse(&text).map_err(|mistake| Fault::Elsewhere(FileError::new(&path, &text, mistake)))
+    }
+
+    /// A ruleset that `system` can run.
+    pub(super) fn ruleset(&self, rules: Rules, system: &System) -> Result<Arc<Ruleset>, Fault> {
+        let span = rules.span();
+        let fit = |rules: Ruleset| rules.awt_limits(system.awts_per_amp).map(|_| Arc::new(rules));
+        match rules.value {
+            PlainOr::Plain(name) => self.parse(&name, span, |text| fit(Ruleset::from_toml(text)?)),
+            PlainOr::Table(inline) => Ok(fit(inline.compile()?)?),
+        }
+    }
+}
