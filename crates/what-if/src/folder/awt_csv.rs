@@ -1,0 +1,64 @@
+//! `awt.csv`: a row for each AMP in each interval, as in `ResUsageSawt`.
+
+use std::io::{self, Write};
+
+use ampgate_awt_core::WorkType;
+use ampgate_dbql::Timestamp;
+use ampgate_sim_driver::Run;
+use ampgate_sim_driver::run::{AmpInterval, AwtRow};
+
+/// About 10 GB.
+const MAX_ROWS: usize = 100_000_000;
+
+pub(super) fn write(out: &mut dyn Write, run: &Run) -> io::Result<()> {
+    let amps =
+        run.awts.rows().enumerate().take_while(|(index, row)| *index == row.amp as usize).count();
+    if (run.awts.intervals() as usize).saturating_mul(amps) > MAX_ROWS {
+        return Err(io::Error::other(format!(
+            "it would pass the limit of {MAX_ROWS} rows; raise `log_interval`"
+        )));
+    }
+    write!(out, "Time,NodeID,VprId,InuseMax,AvailableMin,MailBoxDepth,FlowControlled,FlowCtlCnt")?;
+    for column in ["WorkTypeInuse", "WorkTypeMax"] {
+        WorkType::all()
+            .try_for_each(|work_type| write!(out, ",{column}{:02}", work_type.number()))?;
+    }
+    writeln!(out)?;
+
+    // Most rows repeat their AMP's last, so each AMP's text is kept until its figures change.
+    let mut last: Vec<(Option<AmpInterval>, Vec<u8>)> = vec![(None, Vec::new()); amps];
+    let mut time = String::new();
+    for row in run.awts.rows() {
+        if row.amp == 0 {
+            time = Timestamp(run.start.saturating_add(row.at)).to_string();
+        }
+        let (figures, text) = &mut last[row.amp as usize];
+        if figures.as_ref() != Some(row.interval) {
+            *figures = Some(*row.interval);
+            spell(text, row);
+        }
+        out.write_all(time.as_bytes())?;
+        out.write_all(text)?;
+    }
+    Ok(())
+}
+
+/// All of a row but its time.
+fn spell(text: &mut Vec<u8>, row: AwtRow) {
+    fn push(text: &mut Vec<u8>, number: impl itoa::Integer) {
+        text.push(b',');
+        text.extend_from_slice(itoa::Buffer::new().format(number).as_bytes());
+    }
+    let AmpInterval { peaks, in_use, queued, flow_controlled, flow_control_entries } =
+        *row.interval;
+    text.clear();
+    push(text, row.node);
+    push(text, row.amp);
+    push(text, peaks.in_use);
+    push(text, peaks.least_free);
+    push(text, queued);
+    text.extend_from_slice(if flow_controlled { b",T" } else { b"," });
+    push(text, flow_control_entries);
+    in_use.0.into_iter().chain(peaks.by_type.0).for_each(|count| push(text, count));
+    text.push(b'\n');
+}
