@@ -1,18 +1,31 @@
 //! The subcommands. Each module has its `Args` and a `run` that takes them.
 
 mod completions;
+mod init;
+mod man;
+mod run;
+mod schema;
 
 use crate::status::Status;
 
 #[derive(Debug, clap::Subcommand)]
 pub(crate) enum Command {
+    Run(run::Args),
+    Init(init::Args),
+    Schema(schema::Args),
     Completions(completions::Args),
+    #[command(hide = true)]
+    Man(man::Args),
 }
 
 impl Command {
     pub(crate) fn run(self) -> miette::Result<Status> {
         match self {
+            Self::Run(args) => run::run(args),
+            Self::Init(args) => init::run(args),
+            Self::Schema(args) => schema::run(args),
             Self::Completions(args) => completions::run(args),
+            Self::Man(args) => man::run(args),
         }
     }
 }

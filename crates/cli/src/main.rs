@@ -5,9 +5,12 @@
 
 #![allow(dead_code)]
 
+mod built_in;
 mod commands;
+mod finish;
 mod input;
 mod status;
+mod summary_text;
 mod table;
 mod terminal;
 

@@ -6,7 +6,7 @@ use std::io::{self, BufWriter, Write};
 
 use miette::{GraphicalReportHandler, GraphicalTheme, IntoDiagnostic, WrapErr};
 
-/// The width to which sentences are wrapped, and tables when the output is no terminal.
+/// The width of tables when the output is no terminal, and the most for sentences.
 pub(crate) const WIDTH: u16 = 120;
 
 /// Prints a result, and a line break, on standard output.
@@ -57,6 +57,15 @@ pub(crate) fn render(diagnostic: &dyn miette::Diagnostic) -> String {
         Ok(()) => text.trim_end().to_owned(),
         Err(_) => diagnostic.to_string(),
     }
+}
+
+/// Sentences, which may hold names, broken into lines that fit the terminal.
+pub(crate) fn wrap(text: &str) -> String {
+    let width = comfy_table::Table::new()
+        .width()
+        .filter(|&width| width > 0)
+        .map_or(WIDTH, |width| width.min(WIDTH));
+    textwrap::fill(&name(text), usize::from(width))
 }
 
 /// A name made safe for one line of a terminal.

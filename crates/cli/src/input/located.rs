@@ -1,9 +1,11 @@
-//! Users' files, and errors that point into them.
+//! Errors that point into a user's file.
 
 use std::fmt;
 use std::ops::Range;
 use std::path::Path;
 
+use ampgate::Mistake;
+use ampgate_sim_driver::file::FileError;
 use miette::{Diagnostic, LabeledSpan, NamedSource, Severity, SourceCode};
 
 /// A longer line is named by its number and not shown.
@@ -21,6 +23,11 @@ pub(crate) struct Located {
 }
 
 impl Located {
+    /// A mistake in `text`, the content of the file at `path`.
+    pub(crate) fn of(path: &Path, text: &str, mistake: Mistake) -> Self {
+        Self { help: mistake.help, ..Self::new(path, text, mistake.span, mistake.message) }
+    }
+
     /// `span` is a range of bytes in `text`, the content of the file at `path`.
     pub(crate) fn new(
         path: &Path,
@@ -47,6 +54,12 @@ impl Located {
         let span = span.start..span.end.min(span.start + tail.len());
         let excerpt = Some((NamedSource::new(path.to_string(), text.to_owned()), span));
         Self { excerpt, ..plain(message.to_string()) }
+    }
+}
+
+impl From<FileError> for Located {
+    fn from(error: FileError) -> Self {
+        Self::of(&error.path, &error.text, *error.mistake)
     }
 }
 

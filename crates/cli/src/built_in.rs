@@ -1,0 +1,28 @@
+//! The scenarios that come with the command.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+/// Each file of `scenarios/` by its path in there. Those at the top are scenarios, and the rest what they name.
+const FILES: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/built_in.rs"));
+
+/// Each scenario's name, and the first line of its opening comment.
+pub(crate) fn scenarios() -> impl Iterator<Item = (&'static str, &'static str)> {
+    FILES.iter().filter(|(path, _)| Path::new(path).components().count() == 1).filter_map(
+        |(path, text)| {
+            Some((path.strip_suffix(".toml")?, text.lines().next()?.trim_start_matches(['#', ' '])))
+        },
+    )
+}
+
+/// The path of the scenario with this name, for [`read`].
+pub(crate) fn path(name: &str) -> Option<PathBuf> {
+    scenarios()
+        .find(|(known, _)| known.eq_ignore_ascii_case(name))
+        .map(|(name, _)| format!("{name}.toml").into())
+}
+
+pub(crate) fn read(path: &Path) -> io::Result<String> {
+    let found = FILES.iter().find(|(known, _)| Path::new(known) == path);
+    found.map(|&(_, text)| text.to_owned()).ok_or_else(|| io::ErrorKind::NotFound.into())
+}

@@ -1,0 +1,49 @@
+//! `ampgate init`.
+
+use std::fs;
+use std::path::PathBuf;
+
+use ampgate_sim_driver::file::Overrides;
+use miette::{IntoDiagnostic, WrapErr, bail};
+
+use crate::input::ScenarioFile;
+use crate::status::Status;
+use crate::{built_in, terminal};
+
+/// Write a commented scenario and ruleset to start from
+#[derive(Debug, clap::Args)]
+pub(crate) struct Args {
+    /// The folder to write them to
+    #[arg(default_value = ".")]
+    dir: PathBuf,
+    /// The built-in scenario to copy; `ampgate run --list` names them
+    #[arg(long, value_name = "NAME", default_value = "starter")]
+    from: String,
+}
+
+pub(crate) fn run(args: Args) -> miette::Result<Status> {
+    let scenario = ScenarioFile::built_in(&args.from)?;
+    let (_, mut files) = scenario.compile(&Overrides::default())?;
+    files.dedup();
+    if let Some(taken) =
+        files.iter().map(|file| args.dir.join(file)).find(|path| path.symlink_metadata().is_ok())
+    {
+        bail!(
+            help = "name another folder, as in `ampgate init trial`",
+            "{} exists already",
+            taken.display()
+        );
+    }
+    for file in &files {
+        let path = args.dir.join(file);
+        let write = || {
+            fs::create_dir_all(path.parent().unwrap_or(&args.dir))?;
+            ampgate_dbql::write_whole(&path, |out| out.write_all(built_in::read(file)?.as_bytes()))
+        };
+        write().into_diagnostic().wrap_err_with(|| format!("cannot write {}", path.display()))?;
+        terminal::print(path.display())?;
+    }
+    let path = args.dir.join(&scenario.document.path);
+    terminal::note(format_args!("Next: ampgate run {} --out results", path.display()));
+    Ok(Status::Done)
+}

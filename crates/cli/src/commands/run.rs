@@ -1,0 +1,58 @@
+//! `ampgate run`.
+
+use std::path::PathBuf;
+
+use ampgate_sim_driver::file::Overrides;
+use ampgate_what_if::Summary;
+
+use crate::finish::{Flags, Results};
+use crate::input::{self, ScenarioFile};
+use crate::status::Status;
+use crate::table::Table;
+use crate::{built_in, terminal};
+
+/// Simulate a scenario, and show who waited and which goals were met
+#[derive(Debug, clap::Args)]
+pub(crate) struct Args {
+    /// A scenario file, or the name of a built-in scenario
+    #[arg(required_unless_present = "list")]
+    scenario: Option<PathBuf>,
+    /// List the built-in scenarios
+    #[arg(long, exclusive = true)]
+    list: bool,
+    /// Use this ruleset in place of the scenario's
+    #[arg(long, value_name = "FILE")]
+    rules: Option<PathBuf>,
+    /// Use this seed in place of the scenario's
+    #[arg(long, value_name = "N")]
+    seed: Option<u64>,
+    #[command(flatten)]
+    flags: Flags,
+}
+
+pub(crate) fn run(args: Args) -> miette::Result<Status> {
+    let Some(argument) = &args.scenario else { return list() };
+    let file = ScenarioFile::open(argument)?;
+    let overrides =
+        Overrides { rules: args.rules.as_deref().map(input::rules).transpose()?, seed: args.seed };
+    let (scenario, mut inputs) = file.compile(&overrides)?;
+    inputs.extend(args.rules);
+
+    let finish = args.flags.begin(&inputs)?;
+    let run = finish.simulate(&scenario)?;
+    finish.end(&Results {
+        subject: &file.document.path.file_stem().unwrap_or_default().to_string_lossy(),
+        scenario: &scenario,
+        run: &run,
+        summary: &Summary::of(&scenario, &run),
+        extra_json: (),
+        extra_text: "",
+    })
+}
+
+fn list() -> miette::Result<Status> {
+    let mut table = Table::new(["Scenario", "What it shows"]);
+    built_in::scenarios().for_each(|(name, story)| table.row([name, story]));
+    terminal::print(table)?;
+    Ok(Status::Done)
+}

@@ -1,0 +1,118 @@
+//! The files that commands read.
+
+mod located;
+
+use std::cell::RefCell;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use ampgate::{Mistake, Ruleset};
+use ampgate_sim_driver::Scenario;
+use ampgate_sim_driver::file::{self, Overrides};
+use ampgate_sim_driver::model::System;
+use miette::{IntoDiagnostic, WrapErr, miette};
+
+pub(crate) use located::Located;
+
+use crate::built_in;
+
+/// A text file and where it came from.
+#[derive(Debug, Clone)]
+pub(crate) struct Document {
+    pub(crate) path: PathBuf,
+    pub(crate) text: String,
+}
+
+impl Document {
+    pub(crate) fn read(path: &Path) -> miette::Result<Self> {
+        Self::read_with(path, file::read_text)
+    }
+
+    fn read_with(path: &Path, read: fn(&Path) -> io::Result<String>) -> miette::Result<Self> {
+        let text = read(path)
+            .into_diagnostic()
+            .wrap_err_with(|| format!("cannot read {}", path.display()))?;
+        Ok(Self { path: path.to_owned(), text })
+    }
+
+    /// An error that shows the line of a mistake in this file.
+    pub(crate) fn error(&self, mistake: Mistake) -> miette::Report {
+        Located::of(&self.path, &self.text, mistake).into()
+    }
+
+    /// Compiles it as a ruleset.
+    pub(crate) fn ruleset(&self) -> miette::Result<Arc<Ruleset>> {
+        Ruleset::from_toml(&self.text).map(Arc::new).map_err(|mistake| self.error(mistake))
+    }
+}
+
+/// Reads a `--rules` file.
+pub(crate) fn rules(path: &Path) -> miette::Result<Arc<Ruleset>> {
+    Document::read(path)?.ruleset()
+}
+
+/// Reads a `--system` file.
+pub(crate) fn system(path: &Path) -> miette::Result<System> {
+    let document = Document::read(path)?;
+    file::load_system(&document.text).map_err(|mistake| document.error(mistake))
+}
+
+/// A scenario's file, on disk or built in.
+#[derive(Debug, Clone)]
+pub(crate) struct ScenarioFile {
+    pub(crate) document: Document,
+    pub(crate) is_built_in: bool,
+}
+
+impl ScenarioFile {
+    /// Whether an argument names a built-in scenario. A file of that name comes first.
+    pub(crate) fn names_built_in(argument: &Path) -> bool {
+        (argument.is_dir() || !argument.exists())
+            && built_in::path(&argument.to_string_lossy()).is_some()
+    }
+
+    /// Opens a path, or a built-in scenario by its name.
+    pub(crate) fn open(argument: &Path) -> miette::Result<Self> {
+        let is_bare_name = argument.extension().is_none() && argument.components().count() == 1;
+        if Self::names_built_in(argument) || (is_bare_name && !argument.exists()) {
+            return Self::built_in(&argument.to_string_lossy());
+        }
+        Ok(Self { document: Document::read(argument)?, is_built_in: false })
+    }
+
+    pub(crate) fn built_in(name: &str) -> miette::Result<Self> {
+        let Some(path) = built_in::path(name) else {
+            let unknown =
+                Mistake::unknown("scenario", name, built_in::scenarios().map(|(name, _)| name));
+            return Err(miette!(help = unknown.help.unwrap_or_default(), "{}", unknown.message));
+        };
+        Ok(Self { document: Document::read_with(&path, built_in::read)?, is_built_in: true })
+    }
+
+    /// Reads the files that it names.
+    pub(crate) fn reader(&self) -> fn(&Path) -> io::Result<String> {
+        if self.is_built_in { built_in::read } else { file::read_text }
+    }
+
+    /// The file of its ruleset, unless its rules are written in it or it has none.
+    pub(crate) fn rules_file(&self) -> miette::Result<Option<Document>> {
+        let path = file::rules_path(&self.document.path, &self.document.text);
+        path.map(|path| Document::read_with(&path, self.reader())).transpose()
+    }
+
+    /// The scenario, and the paths of all the files that it was made from.
+    pub(crate) fn compile(
+        &self,
+        overrides: &Overrides,
+    ) -> miette::Result<(Scenario, Vec<PathBuf>)> {
+        let Document { path, text } = &self.document;
+        let paths = RefCell::new(vec![path.clone()]);
+        let read = |path: &Path| {
+            paths.borrow_mut().push(path.to_owned());
+            self.reader()(path)
+        };
+        let scenario = file::load(path, text, &read, overrides).map_err(Located::from)?;
+        Ok((scenario, paths.into_inner()))
+    }
+}
