@@ -1,3 +1,28 @@
-//! Project tasks.
+//! Project tasks, run as `cargo xtask TASK`.
 
-fn main() {}
+mod dist;
+mod scenario;
+mod workspace;
+
+use std::process::{Command, ExitCode};
+
+use clap::Parser;
+
+#[derive(Debug, Parser)]
+#[command(bin_name = "cargo xtask", about = "Ampgate's project tasks")]
+enum Task {
+    Scenario(scenario::Args),
+    /// Build an archive of the command, with completions, manual pages and schemas, in target/dist
+    Dist,
+    /// Run every check that a change must pass
+    Ci,
+}
+
+fn main() -> anyhow::Result<ExitCode> {
+    match Task::parse() {
+        Task::Scenario(args) => return scenario::run(args),
+        Task::Dist => dist::run()?,
+        Task::Ci => workspace::run(&mut Command::new(workspace::root().join(".ci/run")))?,
+    }
+    Ok(ExitCode::SUCCESS)
+}

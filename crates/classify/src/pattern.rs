@@ -78,9 +78,7 @@ impl Pattern {
             }
             let Some(c) = text.next() else { return rest.is_empty() };
             match (rest, &mut retry) {
-                ([symbol, after @ ..], _)
-                    if fits(*symbol, c) =>
-                {
+                ([symbol, after @ ..], _) if fits(*symbol, c) => {
                     rest = after;
                 }
                 (_, Some((after_star, from))) => {
@@ -95,7 +93,9 @@ impl Pattern {
     /// True only if every name that `other` matches, this matches too. It reads `other` as a name
     /// whose wildcards only wildcards as wide can match.
     pub(crate) fn covers(&self, other: &Self) -> bool {
-        self.accepts(other.symbols.iter().copied(), |symbol, c| symbol == c || (symbol == '?' && c != '*'))
+        self.accepts(other.symbols.iter().copied(), |symbol, c| {
+            symbol == c || (symbol == '?' && c != '*')
+        })
     }
 
     /// Whether some name matches both.

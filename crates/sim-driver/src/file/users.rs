@@ -17,7 +17,7 @@ use super::source::{self, Band};
 pub(super) struct ProfileKeys {
     /// The profile's name.
     name: Spanned<String>,
-    /// The spool limit of each of its users who has none of their own.
+    /// The spool limit of each of its users apart. It takes precedence over a user's own.
     spool: Option<Size>,
     /// The profile's query band, which session and transaction bands override.
     query_band: Option<Band>,
