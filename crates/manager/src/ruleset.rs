@@ -30,6 +30,7 @@ pub use period::Period;
 pub use priority::{Level, Priority};
 pub use settings::{BlockAction, QueueOrder, Settings};
 pub use state::{Environment, Health, State};
+pub(crate) use throttle::tell_apart;
 pub use throttle::{OverLimit, Per, Scope, SessionLimit, Throttle};
 pub use workload::{Goal, Tactical, Workload};
 

@@ -1,6 +1,7 @@
 //! A workload's claim on CPU and I/O.
 
 use std::fmt;
+use std::str::FromStr;
 
 use serde::Deserialize;
 
@@ -86,6 +87,23 @@ impl fmt::Display for Priority {
         match self {
             Self::Slg { tier, share } => write!(f, "tier {tier}, {share}%"),
             _ => f.pad(self.word()),
+        }
+    }
+}
+
+/// Reads what `Display` writes.
+impl FromStr for Priority {
+    type Err = Mistake;
+
+    fn from_str(text: &str) -> Result<Self, Mistake> {
+        let tier_and_share = || {
+            let (tier, share) =
+                text.trim().strip_prefix("tier ")?.strip_suffix('%')?.split_once(", ")?;
+            Some(TierFile { tier: tier.parse().ok()?, share: share.parse().ok()? })
+        };
+        match tier_and_share() {
+            Some(slg) => compile(&Spanned::new(PlainOr::Table(slg), 0..text.len())),
+            None => Self::from_word(text),
         }
     }
 }

@@ -111,6 +111,10 @@ impl Word for Per {
 }
 
 impl Per {
+    /// Those that stay the same for a session, in the order of their discriminants.
+    pub(crate) const OF_SOURCE: [Self; 5] =
+        [Self::User, Self::Account, Self::Profile, Self::Application, Self::Ip];
+
     /// The fact about a request that chooses its counter.
     pub fn field(self) -> Field {
         match self {
@@ -231,7 +235,7 @@ fn tests(table: &[Criterion], field: Field) -> bool {
 }
 
 /// Gives each throttle a label of its own.
-pub(super) fn tell_apart(throttles: &mut [Throttle]) {
+pub(crate) fn tell_apart(throttles: &mut [Throttle]) {
     let mut taken = foldhash::HashSet::default();
     for throttle in throttles {
         let mut number = 1;

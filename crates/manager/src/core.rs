@@ -1,0 +1,265 @@
+//! The manager as a state machine: no clock, thread or lock.
+//!
+//! This file has a request's ordinary life. The methods are sorted by who calls them: `sessions`
+//! for logons, `watch` for what running requests report, `timer` for what time does, `commands` for
+//! what a DBA does, and `inspect` for questions. `states`, `exceptions` and `blocker` are the
+//! decisions themselves, and know nothing of the queue.
+
+mod account;
+mod blocker;
+mod commands;
+mod exceptions;
+mod inspect;
+mod keys;
+mod labels;
+mod notice;
+mod record;
+mod request;
+mod routing;
+mod sessions;
+mod states;
+mod timer;
+mod watch;
+
+use std::borrow::Borrow;
+use std::cmp::Reverse;
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::time::Duration;
+
+use ampgate_classify::Query;
+use ampgate_throttle::{self as throttle, Cause, DelayQueue, Need};
+use jiff::civil::DateTime;
+
+pub use account::{Account, Reason, Refusal};
+pub use commands::CommandError;
+pub use exceptions::Usage;
+pub use inspect::{Claim, CounterStatus, Demotion, Standing, WorkloadStatus};
+pub use labels::Label;
+pub use notice::{LogEntry, LogKind, Notice};
+pub use record::Recorder;
+pub use request::{Admission, RequestId, Submission};
+pub use sessions::SessionId;
+pub use states::{AmpReading, Readings};
+
+use crate::Ruleset;
+use blocker::Blocker;
+use keys::Key;
+use labels::Labels;
+use request::Request;
+use routing::Routing;
+use sessions::Sessions;
+use states::States;
+use timer::Timer;
+use watch::Watches;
+
+/// What the manager must know of the system that it manages.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Site {
+    /// The local date and time at time zero, which periods go by.
+    pub start: DateTime,
+    /// The node count, by which tactical thresholds are multiplied.
+    pub nodes: u32,
+    /// The size of each AMP's pool, of which utilities get a part.
+    pub awts_per_amp: u16,
+}
+
+/// One node with 80 AWTs on each AMP, starting on a Monday at midnight.
+impl Default for Site {
+    fn default() -> Self {
+        Self { start: jiff::civil::datetime(2024, 1, 1, 0, 0, 0, 0), nodes: 1, awts_per_amp: 80 }
+    }
+}
+
+/// Decides who may log on, who runs, who waits and who is stopped.
+///
+/// Time is an argument, counted from [`Site::start`], and must not go back. Within one instant, call
+/// [`finish`](Self::finish) for what has ended, then [`tick`](Self::tick), a DBA's commands,
+/// [`admit_waiters`](Self::admit_waiters), and [`submit`](Self::submit) for what arrives. Then
+/// [`poll`](Self::poll) until it is empty, and come back by [`next_deadline`](Self::next_deadline).
+///
+/// Each request yields one [`Account`]: in [`Admission::Rejected`], in [`Notice::Dropped`], or from
+/// `finish`. Its id then means nothing, and no later request gets it.
+///
+/// `Q` is how it keeps a request's [`Query`], which a new ruleset must see again.
+#[derive(Debug, Clone)]
+pub struct Core<Q = Arc<Query>> {
+    site: Site,
+    routing: Routing,
+    labels: Labels,
+    sessions: Sessions,
+    /// Also the table of running requests.
+    queue: DelayQueue<Key, Reverse<u8>, Request<Q>>,
+    states: States,
+    watches: Watches,
+    blocker: Blocker,
+    timer: Timer,
+    notices: VecDeque<Notice>,
+    /// Kept for its memory.
+    needs: Vec<Need<Key>>,
+}
+
+impl<Q: Borrow<Query>> Core<Q> {
+    /// A manager with no sessions. Periods that hold at the start are already in force.
+    pub fn new(rules: Arc<Ruleset>, site: Site) -> Self {
+        let mut labels = Labels::default();
+        let routing = Routing::new(rules, &site, &mut labels);
+        let mut core = Self {
+            site,
+            queue: DelayQueue::new(routing.throttles_in(0)),
+            states: States::new(&routing.rules),
+            timer: Timer::new(&routing.rules),
+            routing,
+            labels,
+            sessions: Sessions::default(),
+            watches: Watches::default(),
+            blocker: Blocker::default(),
+            notices: VecDeque::new(),
+            needs: Vec::new(),
+        };
+        core.sample(Duration::ZERO, None, |_| true);
+        core
+    }
+
+    /// Classifies an arrival, and starts, delays or rejects it.
+    ///
+    /// # Panics
+    /// If the session has logged off.
+    #[inline]
+    pub fn submit(
+        &mut self,
+        now: Duration,
+        session: SessionId,
+        query: Q,
+        submission: Submission<'_>,
+    ) -> Admission {
+        if self.queue.may_admit() {
+            self.start_waiters(now);
+        }
+        self.timer.note_work(now);
+        let logon = self.sessions.logged_on(session);
+        let mut request = self.routing.classify(now, session, logon, query, &submission);
+        if let Some(filter) = self.routing.filter(self.states.state, logon, &mut request) {
+            return Admission::Rejected(
+                request.account(&self.routing).stopped_by(Reason::Filter, Some(filter)),
+            );
+        }
+        self.routing.needs(logon, &request, &mut self.needs);
+        if request.holds_locks && self.routing.rules.settings().prevent_mid_transaction_delays {
+            return self.start_in_mid_transaction(now, request);
+        }
+        // The queue keeps nothing of a request that it refuses.
+        let (workload, account) = (request.workload, request.account(&self.routing));
+        let place = self.routing.lanes[workload].place_in_queue;
+        match self.queue.submit(now, &self.needs, place, request) {
+            throttle::Admission::Started(id) => {
+                self.sessions.add_request(session);
+                self.enter_running(now, id, workload);
+                Admission::Started(id)
+            }
+            throttle::Admission::Delayed { ticket: id, throttle } => {
+                self.sessions.add_request(session);
+                self.routing.lanes[workload].add_waiter(id);
+                let holder = self.routing.throttles[throttle].label;
+                self.request_mut(id).rule.get_or_insert(holder);
+                Admission::Delayed(id)
+            }
+            throttle::Admission::Rejected(refusal) => {
+                let rule = self.routing.throttles[refusal.throttle].label;
+                Admission::Rejected(account.stopped_by(refusal.reason.into(), Some(rule)))
+            }
+        }
+    }
+
+    /// Ends a request, running or waiting, and frees what it holds. `None` if it has ended before.
+    #[inline]
+    pub fn finish(&mut self, now: Duration, id: RequestId) -> Option<Account> {
+        let finished = self.queue.finish(now, id)?;
+        Some(self.close(id, finished))
+    }
+
+    /// Starts the waiters that fit, in queue order. Then rejects those left that have reached `max_wait`.
+    #[inline]
+    pub fn admit_waiters(&mut self, now: Duration) {
+        if self.queue.waiting() == 0 {
+            return;
+        }
+        self.start_waiters(now);
+        while let Some((id, refusal, finished)) = self.queue.expire_next(now) {
+            let rule = self.routing.throttles[refusal.throttle].label;
+            let account = self.close(id, finished).stopped_by(refusal.reason.into(), Some(rule));
+            self.notices.push_back(Notice::Dropped { id, account });
+        }
+    }
+
+    /// The next thing that the caller must act on or log, oldest first.
+    #[inline]
+    pub fn poll(&mut self) -> Option<Notice> {
+        self.notices.pop_front()
+    }
+
+    fn request_mut(&mut self, id: RequestId) -> &mut Request<Q> {
+        self.queue.get_mut(id).expect("the request has not ended")
+    }
+
+    fn request(&self, id: RequestId) -> &Request<Q> {
+        self.queue.get(id).expect("the request has not ended")
+    }
+
+    fn start_waiters(&mut self, now: Duration) {
+        while let Some(id) = self.queue.admit_next(now) {
+            self.waiter_started(now, id);
+        }
+    }
+
+    fn waiter_started(&mut self, now: Duration, id: RequestId) {
+        let &Request { tag, workload, .. } = self.request(id);
+        self.request_mut(id).first_workload = self.routing.lanes[workload].label;
+        self.leave_waiting(id, workload);
+        self.enter_running(now, id, workload);
+        self.notices.push_back(Notice::Started { id, tag });
+    }
+
+    #[cold]
+    fn start_in_mid_transaction(&mut self, now: Duration, request: Request<Q>) -> Admission {
+        let Request { tag, session, workload, .. } = request;
+        let cause = Cause::MidTransactionBypass;
+        let (id, excesses) = self.queue.submit_forced(now, &self.needs, request, cause);
+        self.request_mut(id).throttle_bypassed = !excesses.is_empty();
+        self.log_excesses(Some(tag), excesses);
+        self.sessions.add_request(session);
+        self.enter_running(now, id, workload);
+        Admission::Started(id)
+    }
+
+    #[inline]
+    fn enter_running(&mut self, now: Duration, id: RequestId, workload: usize) {
+        let lane = &mut self.routing.lanes[workload];
+        lane.running += 1;
+        if !lane.exceptions.is_empty() {
+            self.update_watch(now, id);
+        }
+    }
+
+    fn leave_waiting(&mut self, id: RequestId, workload: usize) {
+        self.routing.lanes[workload].remove_waiter(id);
+        self.blocker.forget(id);
+    }
+
+    /// Takes a request that has left the queue out of every other table.
+    #[inline]
+    fn close(&mut self, id: RequestId, finished: throttle::Finished<Request<Q>>) -> Account {
+        let throttle::Finished { payload: request, wait, started } = finished;
+        if started {
+            self.routing.lanes[request.workload].running -= 1;
+        } else {
+            self.leave_waiting(id, request.workload);
+        }
+        if let Some(watch) = request.watch {
+            self.watches.remove(watch);
+        }
+        self.sessions.remove_request(request.session);
+        let account = request.account(&self.routing);
+        Account { started, delay: wait.total, workload_delay: wait.timed, ..account }
+    }
+}

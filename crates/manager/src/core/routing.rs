@@ -1,0 +1,320 @@
+//! The active ruleset, laid out for one site: from a session and a query to a workload and counters.
+//!
+//! This is where the answers of `ampgate-classify` become the needs of `ampgate-throttle`.
+
+use std::borrow::Borrow;
+use std::cmp::Reverse;
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use ampgate_classify::{Choice, Criteria, Field, Query, Truth, Utility, fold};
+use ampgate_throttle::{self as throttle, Need};
+use foldhash::HashMap;
+
+use super::exceptions::{self, Check};
+use super::keys::Key;
+use super::labels::{Label, Labels, RuleKind};
+use super::request::Request;
+use super::sessions::Session;
+use super::{RequestId, SessionId, Site, Submission};
+use crate::ruleset::{
+    self, Condition, Limit, Name, OverLimit, Per, Priority, QueueOrder, Ruleset, Scope, Throttle,
+    WorkloadTest,
+};
+
+const MAX_LOAD_JOBS: u32 = 30;
+const MAX_UTILITY_JOBS: u32 = 60;
+
+#[derive(Debug, Clone)]
+pub(super) struct Routing {
+    pub(super) rules: Arc<Ruleset>,
+    /// One for each workload.
+    pub(super) lanes: Vec<Lane>,
+    /// The ruleset's throttles, and then the built-in ones.
+    pub(super) throttles: Vec<Gate>,
+    /// The ruleset's exceptions, and then the tactical ones.
+    pub(super) checks: Vec<Check>,
+    pub(super) filters: Vec<Label>,
+    pub(super) session_limits: Vec<Label>,
+    /// What any throttle or session limit counts sessions by.
+    pub(super) counted_by: Vec<Per>,
+    workloads_by_name: HashMap<String, usize>,
+}
+
+/// A workload in the present environment, and the requests in it.
+#[derive(Debug, Clone)]
+pub(super) struct Lane {
+    pub(super) id: u32,
+    pub(super) label: Label,
+    pub(super) priority: Priority,
+    pub(super) place_in_queue: Reverse<u8>,
+    /// Places in [`Routing::checks`].
+    pub(super) exceptions: Vec<usize>,
+    /// Its own throttle and those of its groups.
+    throttles: Vec<usize>,
+    pub(super) running: u32,
+    pub(super) waiting: u32,
+    /// Kept only if an event asks for the longest wait.
+    waiters: Option<BTreeSet<RequestId>>,
+}
+
+impl Lane {
+    pub(super) fn add_waiter(&mut self, id: RequestId) {
+        self.waiting += 1;
+        if let Some(waiters) = &mut self.waiters {
+            waiters.insert(id);
+        }
+    }
+
+    pub(super) fn remove_waiter(&mut self, id: RequestId) {
+        self.waiting -= 1;
+        if let Some(waiters) = &mut self.waiters {
+            waiters.remove(&id);
+        }
+    }
+
+    pub(super) fn oldest_waiter(&self) -> Option<RequestId> {
+        self.waiters.as_ref()?.first().copied()
+    }
+}
+
+#[derive(Debug, Clone)]
+pub(super) struct Gate {
+    pub(super) label: Label,
+    pub(super) rule: Throttle,
+}
+
+impl Routing {
+    /// In the default environment, with no requests.
+    pub(super) fn new(rules: Arc<Ruleset>, site: &Site, labels: &mut Labels) -> Self {
+        let mut throttles = rules.throttles().to_vec();
+        throttles.extend(built_in_throttles(&rules, site));
+        ruleset::tell_apart(&mut throttles);
+        let gate =
+            |rule: Throttle| Gate { label: labels.rule(RuleKind::Throttle, &rule.label), rule };
+        let throttles = throttles.into_iter().map(gate).collect();
+        let by_throttles = rules.throttles().iter().map(|rule| rule.per);
+        let in_use: Vec<_> =
+            by_throttles.chain(rules.session_limits().iter().map(|l| l.per)).collect();
+        let names = rules.workloads().iter().map(|workload| fold(&workload.name).into_owned());
+        let checks = exceptions::checks(&rules, site.nodes, labels);
+        Self {
+            lanes: lanes(&rules, &checks, labels),
+            throttles,
+            checks,
+            filters: (rules.filters().iter())
+                .map(|filter| labels.rule(RuleKind::Filter, &filter.name.text))
+                .collect(),
+            session_limits: (rules.session_limits().iter())
+                .map(|limit| labels.rule(RuleKind::SessionLimit, &limit.name.text))
+                .collect(),
+            counted_by: Per::OF_SOURCE.into_iter().filter(|&p| in_use.contains(&Some(p))).collect(),
+            workloads_by_name: names.zip(0..).collect(),
+            rules,
+        }
+    }
+
+    /// Returns the places of the workloads whose priority changed.
+    pub(super) fn set_environment(
+        &mut self,
+        environment: usize,
+        labels: &mut Labels,
+    ) -> Vec<usize> {
+        let mut changed = Vec::new();
+        for (place, lane) in self.lanes.iter_mut().enumerate() {
+            let priority = self.rules.priority(place, environment);
+            if priority != lane.priority {
+                lane.label = labels.workload(&self.rules.workloads()[place].name.text, priority);
+                lane.place_in_queue = place_in_queue(&self.rules, priority);
+                lane.priority = priority;
+                changed.push(place);
+            }
+        }
+        changed
+    }
+
+    pub(super) fn throttles_in(&self, state: usize) -> impl Iterator<Item = throttle::Throttle> {
+        self.throttles.iter().map(move |Gate { rule, .. }| throttle::Throttle {
+            limit: rule.limit.in_state(state),
+            over_limit: match rule.over_limit {
+                OverLimit::Delay => throttle::OverLimit::Delay,
+                OverLimit::Reject => throttle::OverLimit::Reject,
+            },
+            max_wait: rule.max_wait,
+            max_queued: rule.max_queued,
+        })
+    }
+
+    pub(super) fn find_workload(&self, name: &str) -> Option<usize> {
+        self.workloads_by_name.get(&*fold(name)).copied()
+    }
+
+    #[inline]
+    pub(super) fn classify<Q: Borrow<Query>>(
+        &self,
+        now: Duration,
+        id: SessionId,
+        session: &Session,
+        query: Q,
+        submission: &Submission<'_>,
+    ) -> Request<Q> {
+        let named = submission.workload.and_then(|name| self.find_workload(name));
+        let (workload, undecided) = match named {
+            Some(workload) => (workload, None),
+            None => self.workload(session, query.borrow(), submission.fallback_workload),
+        };
+        Request {
+            tag: submission.tag,
+            session: id,
+            query,
+            arrived: submission.arrived.unwrap_or(now),
+            workload,
+            first_workload: self.lanes[workload].label,
+            pinned: named.is_some(),
+            holds_locks: submission.holds_locks,
+            phase: 0,
+            watch: None,
+            fired: None,
+            stopped: None,
+            rule: None,
+            warned: false,
+            throttle_bypassed: false,
+            exception_value: 0,
+            undecided,
+        }
+    }
+
+    /// The workload by the criteria, and an unknown field that left it undecided.
+    #[inline]
+    pub(super) fn workload(
+        &self,
+        session: &Session,
+        query: &Query,
+        fallback: Option<&str>,
+    ) -> (usize, Option<Field>) {
+        let (classifier, default) =
+            (self.rules.workload_classifier(), self.rules.default_workload());
+        match classifier.first(&session.workloads, &session.source, query) {
+            Choice::Rule(workload) => (workload, None),
+            Choice::NoMatch => (default, None),
+            Choice::Undecided { field, .. } => {
+                let mut possible = classifier.matches(&session.workloads, &session.source, query);
+                let sure = || possible.find(|found| found.1 == Truth::Yes).map(|found| found.0);
+                let named = fallback.and_then(|name| self.find_workload(name));
+                (named.or_else(sure).unwrap_or(default), Some(field))
+            }
+        }
+    }
+
+    /// Notes a warning in the request, and returns the filter that rejects it.
+    #[inline]
+    pub(super) fn filter<Q: Borrow<Query>>(
+        &self,
+        state: usize,
+        session: &Session,
+        request: &mut Request<Q>,
+    ) -> Option<Label> {
+        if self.filters.is_empty() || session.bypasses {
+            return None;
+        }
+        let filters = self.rules.filter_classifier();
+        let verdict =
+            filters.verdict(&session.filters, state, &session.source, request.query.borrow());
+        request.rule = verdict.warned_by.map(|filter| self.filters[filter]);
+        request.warned = request.rule.is_some();
+        verdict.rejected_by.map(|filter| self.filters[filter])
+    }
+
+    /// Sets `needs` to the counters that a request must hold, its workload's own first.
+    #[inline]
+    pub(super) fn needs<Q: Borrow<Query>>(
+        &self,
+        session: &Session,
+        request: &Request<Q>,
+        needs: &mut Vec<Need<Key>>,
+    ) {
+        needs.clear();
+        let query = request.query.borrow();
+        for &place in &self.lanes[request.workload].throttles {
+            let rule = &self.throttles[place].rule;
+            let timed = matches!(rule.scope, Scope::Workload(_));
+            needs.push(Need { key: session.key(rule.per), timed, ..Need::shared(place) });
+        }
+        let classifier = self.rules.throttle_classifier();
+        for (place, truth) in classifier.matches(&session.throttles, &session.source, query) {
+            let rule = &self.throttles[place].rule;
+            if truth != Truth::Yes || (session.bypasses && matches!(rule.scope, Scope::System(_))) {
+                continue;
+            }
+            if rule.per == Some(Per::Object) {
+                let objects = classifier.rules()[place].matched_objects(&session.source, query);
+                needs
+                    .extend(objects.into_iter().map(|o| Need::keyed(place, Key::Object(o.into()))));
+            } else {
+                needs.push(Need { key: session.key(rule.per), ..Need::shared(place) });
+            }
+        }
+        if let Some(utility) = query.utility {
+            self.utility_needs(utility, request.phase, needs);
+        }
+    }
+
+    #[cold]
+    fn utility_needs(&self, utility: Utility, phase: u8, needs: &mut Vec<Need<Key>>) {
+        let Some(awts) = self.rules.settings().utility_awts(utility, phase.into()) else { return };
+        let [loads, jobs, pool] = std::array::from_fn(|n| self.rules.throttles().len() + n);
+        if utility != Utility::FastExport {
+            needs.push(Need::shared(loads));
+        }
+        needs.extend([Need::shared(jobs), Need::shared(pool).weighing(awts.into())]);
+    }
+}
+
+/// In the order in which [`Routing::utility_needs`] expects them.
+fn built_in_throttles(rules: &Ruleset, site: &Site) -> [Throttle; 3] {
+    let awts = f64::from(site.awts_per_amp) * rules.settings().utility_awt_percent / 100.0;
+    let limits = [
+        ("Load jobs", MAX_LOAD_JOBS),
+        ("Utility jobs", MAX_UTILITY_JOBS),
+        ("Utility AWTs", awts as u32),
+    ];
+    limits.map(|(name, limit)| {
+        let limit = Limit { default: Some(limit), ..Limit::default() };
+        Throttle::new(Name::built_in(name), Scope::Utility(Criteria::nothing()), limit)
+    })
+}
+
+fn place_in_queue(rules: &Ruleset, priority: Priority) -> Reverse<u8> {
+    match rules.settings().queue_order {
+        QueueOrder::Time => Reverse(0),
+        QueueOrder::Priority => Reverse(priority.rank()),
+    }
+}
+
+fn lanes(rules: &Ruleset, checks: &[Check], labels: &mut Labels) -> Vec<Lane> {
+    let lane = |workload: &ruleset::Workload| Lane {
+        id: labels.workload_id(&workload.name.text),
+        label: labels.workload(&workload.name.text, workload.priority),
+        priority: workload.priority,
+        place_in_queue: place_in_queue(rules, workload.priority),
+        exceptions: Vec::new(),
+        throttles: Vec::new(),
+        running: 0,
+        waiting: 0,
+        waiters: None,
+    };
+    let mut lanes: Vec<Lane> = rules.workloads().iter().map(lane).collect();
+    for (place, throttle) in rules.throttles().iter().enumerate() {
+        throttle.workloads().iter().for_each(|&workload| lanes[workload].throttles.push(place));
+    }
+    for (place, check) in checks.iter().enumerate() {
+        check.rule.workloads.iter().for_each(|&workload| lanes[workload].exceptions.push(place));
+    }
+    for event in rules.events() {
+        if let Condition::Workload(workload, WorkloadTest::QueueTime(_)) = event.when {
+            lanes[workload].waiters = Some(BTreeSet::new());
+        }
+    }
+    lanes
+}

@@ -1,0 +1,238 @@
+//! Logons, and what is worked out once for all of a session's requests.
+
+use std::borrow::Borrow;
+use std::ops::Index;
+use std::sync::Arc;
+use std::time::Duration;
+
+use ampgate_classify::{Query, Shortlist, Source, Truth};
+use foldhash::HashMap;
+use slotmap::SlotMap;
+use smallvec::SmallVec;
+
+use super::keys::{Key, NameId, SessionNames};
+use super::routing::Routing;
+use super::{Account, Core, Label, Reason, Refusal, Submission};
+use crate::ruleset::{Per, Throttle};
+
+slotmap::new_key_type! {
+    /// Names one session, and no later one.
+    pub struct SessionId;
+}
+
+/// A session limit's place in the ruleset, and which of its counters.
+type LogonCounter = (usize, Option<NameId>);
+
+/// A source as the active ruleset sees it.
+#[derive(Debug, Clone)]
+pub(super) struct Session {
+    pub(super) source: Arc<Source>,
+    pub(super) bypasses: bool,
+    pub(super) workloads: Shortlist,
+    pub(super) throttles: Shortlist,
+    pub(super) filters: Shortlist,
+    /// In the order of [`Per::OF_SOURCE`].
+    names: [Option<NameId>; Per::OF_SOURCE.len()],
+    counters: SmallVec<[LogonCounter; 1]>,
+    /// A session that has logged off is kept until its requests have ended.
+    is_logged_on: bool,
+    requests: u32,
+}
+
+impl Session {
+    fn name(&self, per: Option<Per>) -> Option<NameId> {
+        *self.names.get(per? as usize)?
+    }
+
+    #[inline]
+    pub(super) fn key(&self, per: Option<Per>) -> Option<Key> {
+        self.name(per).map(Key::Name)
+    }
+}
+
+#[derive(Debug, Clone, Default)]
+pub(super) struct Sessions {
+    table: SlotMap<SessionId, Session>,
+    pub(super) names: SessionNames,
+    /// Only counts above zero.
+    logons: HashMap<LogonCounter, u32>,
+}
+
+impl Index<SessionId> for Sessions {
+    type Output = Session;
+
+    fn index(&self, id: SessionId) -> &Session {
+        &self.table[id]
+    }
+}
+
+impl Sessions {
+    #[inline]
+    pub(super) fn logged_on(&self, id: SessionId) -> &Session {
+        self.table.get(id).filter(|session| session.is_logged_on).expect("the session is logged on")
+    }
+
+    #[inline]
+    pub(super) fn add_request(&mut self, id: SessionId) {
+        self.table[id].requests += 1;
+    }
+
+    #[inline]
+    pub(super) fn remove_request(&mut self, id: SessionId) {
+        let session = &mut self.table[id];
+        session.requests -= 1;
+        if !session.is_logged_on {
+            self.remove_if_idle(id);
+        }
+    }
+
+    /// Counts every session against a new ruleset. None is logged off.
+    pub(super) fn recount(&mut self, routing: &Routing) {
+        self.logons.clear();
+        for id in self.table.keys().collect::<Vec<_>>() {
+            let Session { is_logged_on, requests, ref source, .. } = self.table[id];
+            let new = Session { is_logged_on, requests, ..self.prepare(source.clone(), routing) };
+            if is_logged_on {
+                self.count(&new);
+            }
+            let old = std::mem::replace(&mut self.table[id], new);
+            self.discard(old);
+        }
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.table.is_empty() && self.names.is_empty() && self.logons.is_empty()
+    }
+
+    /// The session must be put in the table or given to [`Self::discard`].
+    fn prepare(&mut self, source: Arc<Source>, routing: &Routing) -> Session {
+        let rules = &*routing.rules;
+        let mut session = Session {
+            bypasses: rules.settings().bypasses(&source.user),
+            workloads: rules.workload_classifier().shortlist(&source),
+            throttles: rules.throttle_classifier().shortlist(&source),
+            filters: rules.filter_classifier().shortlist(&source),
+            names: Default::default(),
+            counters: SmallVec::new(),
+            is_logged_on: true,
+            requests: 0,
+            source,
+        };
+        for &per in &routing.counted_by {
+            session.names[per as usize] = self.names.acquire(per, &session.source);
+        }
+        for (place, limit) in rules.session_limits().iter().enumerate() {
+            if !session.bypasses && limit.criteria.test_logon(&session.source) == Truth::Yes {
+                session.counters.push((place, session.name(limit.per)));
+            }
+        }
+        session
+    }
+
+    fn discard(&mut self, session: Session) {
+        session.names.into_iter().flatten().for_each(|name| self.names.release(name));
+    }
+
+    fn count(&mut self, session: &Session) {
+        session.counters.iter().for_each(|&counter| *self.logons.entry(counter).or_default() += 1);
+    }
+
+    fn remove_if_idle(&mut self, id: SessionId) {
+        if self.table[id].requests == 0
+            && let Some(session) = self.table.remove(id)
+        {
+            self.discard(session);
+        }
+    }
+
+    fn obstacle(&self, new: &Session, routing: &Routing, state: usize) -> Option<(Reason, Label)> {
+        let rules = &*routing.rules;
+        if !new.bypasses
+            && !routing.filters.is_empty()
+            && let Some(filter) =
+                rules.filter_classifier().refusing_logon(&new.filters, state, &new.source)
+        {
+            return Some((Reason::Filter, routing.filters[filter]));
+        }
+        let full = new.counters.iter().find(|&counter| {
+            let limit = rules.session_limits()[counter.0].limit.in_state(state);
+            limit.is_some_and(|limit| self.logons.get(counter).copied().unwrap_or(0) >= limit)
+        });
+        full.map(|counter| (Reason::SessionLimit, routing.session_limits[counter.0]))
+    }
+}
+
+impl<Q: Borrow<Query>> Core<Q> {
+    /// Opens a session, unless a filter or a session limit refuses it.
+    pub fn log_on(&mut self, source: Arc<Source>) -> Result<SessionId, Refusal> {
+        self.try_log_on(source).map_err(|(session, reason, rule)| {
+            self.sessions.discard(*session);
+            Refusal { reason, rule: Some(self.labels[rule].name.clone()) }
+        })
+    }
+
+    /// Like [`log_on`](Self::log_on), for a logon that a request asks for. A refusal rejects that
+    /// request, and its account has the workload that it would have had.
+    pub fn log_on_for(
+        &mut self,
+        source: Arc<Source>,
+        query: &Query,
+        submission: Submission<'_>,
+    ) -> Result<SessionId, Account> {
+        self.try_log_on(source).map_err(|(session, reason, rule)| {
+            let nobody = SessionId::default();
+            let request =
+                self.routing.classify(Duration::ZERO, nobody, &session, query, &submission);
+            self.sessions.discard(*session);
+            request.account(&self.routing).stopped_by(reason, Some(rule))
+        })
+    }
+
+    fn try_log_on(
+        &mut self,
+        source: Arc<Source>,
+    ) -> Result<SessionId, (Box<Session>, Reason, Label)> {
+        let session = self.sessions.prepare(source, &self.routing);
+        if let Some((reason, rule)) =
+            self.sessions.obstacle(&session, &self.routing, self.states.state)
+        {
+            return Err((Box::new(session), reason, rule));
+        }
+        self.sessions.count(&session);
+        Ok(self.sessions.table.insert(session))
+    }
+
+    /// The throttles that would count such a request, each with its counter's key. Nothing is counted.
+    pub fn throttles_for(
+        &self,
+        source: Arc<Source>,
+        query: &Query,
+    ) -> Vec<(&Throttle, Option<Arc<str>>)> {
+        let (mut scratch, mut needs) = (Sessions::default(), Vec::new());
+        let session = scratch.prepare(source, &self.routing);
+        let (nobody, plain) = (SessionId::default(), Submission::default());
+        let request = self.routing.classify(Duration::ZERO, nobody, &session, query, &plain);
+        self.routing.needs(&session, &request, &mut needs);
+        let named = needs.into_iter().map(|need| {
+            let key = need.key.map(|key| scratch.names.text(&key).clone());
+            (&self.routing.throttles[need.throttle].rule, key)
+        });
+        named.collect()
+    }
+
+    /// Closes a session. Its requests, if any are left, go on until they are finished.
+    pub fn log_off(&mut self, id: SessionId) {
+        let Sessions { table, logons, .. } = &mut self.sessions;
+        let Some(session) = table.get_mut(id).filter(|session| session.is_logged_on) else {
+            return;
+        };
+        session.is_logged_on = false;
+        for counter in &session.counters {
+            match logons.get_mut(counter) {
+                Some(count @ 2..) => *count -= 1,
+                _ => drop(logons.remove(counter)),
+            }
+        }
+        self.sessions.remove_if_idle(id);
+    }
+}
