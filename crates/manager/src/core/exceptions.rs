@@ -121,12 +121,12 @@ pub(super) enum Sanction {
 /// An abort beats a move, and the lowest destination wins. Of equals, the first does.
 pub(super) fn sanction<'a>(
     fired: &[&'a Check],
-    is_select: bool,
+    only_reads: bool,
     priority: impl Fn(usize) -> Priority,
 ) -> Option<(&'a Check, Sanction)> {
     let asked = fired.iter().filter_map(|&check| match check.rule.action {
         ExceptionAction::Log => None,
-        ExceptionAction::AbortSelects if !is_select => None,
+        ExceptionAction::AbortSelects if !only_reads => None,
         ExceptionAction::Abort | ExceptionAction::AbortSelects => Some((check, Sanction::Abort)),
         ExceptionAction::MoveTo(workload) => Some((check, Sanction::MoveTo(workload))),
     });

@@ -20,6 +20,8 @@ pub struct Submission<'a> {
     pub arrived: Option<Duration>,
     /// Whether its transaction already holds a lock stronger than ACCESS.
     pub holds_locks: bool,
+    /// Whether its transaction has changed rows, which `abort-selects` would have to roll back.
+    pub has_written: bool,
     /// Puts it in this workload whatever the criteria say, if the ruleset has one of that name.
     pub workload: Option<&'a str>,
     /// Likewise, but only where an unknown field leaves its workload undecided.
@@ -58,6 +60,7 @@ pub(super) struct Request<Q> {
     /// Whether it was put in its workload by name or by a move, so that criteria no longer decide.
     pub(super) pinned: bool,
     pub(super) holds_locks: bool,
+    pub(super) has_written: bool,
     /// For a utility job.
     pub(super) phase: u8,
     pub(super) watch: Option<WatchId>,

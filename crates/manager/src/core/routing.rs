@@ -173,6 +173,7 @@ impl Routing {
             first_workload: self.lanes[workload].label,
             pinned: named.is_some(),
             holds_locks: submission.holds_locks,
+            has_written: submission.has_written,
             phase: 0,
             watch: None,
             fired: None,

@@ -140,8 +140,9 @@ impl<Q: Borrow<Query>> Core<Q> {
             self.watches[watch].1.passes_at(&check.rule.when).is_some_and(|at| at <= now)
         };
         let fired: Vec<&Check> = self.unfired(request).filter(passes).collect();
-        let is_select = request.query.borrow().statement == Some(Statement::Select);
-        let chosen = sanction(&fired, is_select, |workload| self.routing.lanes[workload].priority)
+        let only_reads =
+            request.query.borrow().statement == Some(Statement::Select) && !request.has_written;
+        let chosen = sanction(&fired, only_reads, |workload| self.routing.lanes[workload].priority)
             .map(|(check, sanction)| (check.label, sanction));
 
         let fired: Vec<(_, Vec<_>)> =

@@ -49,7 +49,7 @@ pub enum ExceptionAction {
     MoveTo(usize),
     /// Aborts the request.
     Abort,
-    /// Aborts the request if it is a SELECT.
+    /// Aborts the request if it is a SELECT whose transaction has written nothing.
     AbortSelects,
 }
 
