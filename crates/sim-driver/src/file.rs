@@ -179,3 +179,6 @@ fn start(value: &Spanned<toml::Value>) -> Result<DateTime, Mistake> {
         value.mistake("`start` must be a date and time in the years 1900 to 9000").with_help(help)
     })
 }
+
+#[cfg(test)]
+mod tests;

@@ -142,7 +142,7 @@ impl Known<'_> {
         if let Some(spool) = keys.spool {
             let users = match (&spool.user, &spool.profile) {
                 (Some(user), None) => vec![self.users.find(user)?],
-                (None, Some(profile)) => self.users.limited_by(profile)?,
+                (None, Some(profile)) => self.users.members(profile)?,
                 _ => return Err(spool.mistake("`spool` takes one of `user` and `profile`").into()),
             };
             given.push(

@@ -124,9 +124,8 @@ impl Users {
     }
 
     pub(super) fn spool_limits(&self) -> Vec<(String, u64)> {
-        let limit = |user: &User| {
-            user.spool.or_else(|| self.profiles.get(&key(user.profile.as_ref()?))?.spool)
-        };
+        let of_profile = |user: &User| self.profiles.get(&key(user.profile.as_ref()?))?.spool;
+        let limit = |user: &User| of_profile(user).or(user.spool);
         self.active.iter().filter_map(|(name, user)| Some((name.clone(), limit(user)?))).collect()
     }
 
@@ -140,17 +139,15 @@ impl Users {
         Err(Mistake { message: format!("no request comes from the user `{user}`"), ..unknown })
     }
 
-    /// The users whose spool limit is that of this profile.
-    pub(super) fn limited_by(&self, profile: &Spanned<String>) -> Result<Vec<String>, Mistake> {
+    /// The users who have this profile.
+    pub(super) fn members(&self, profile: &Spanned<String>) -> Result<Vec<String>, Mistake> {
         let wanted = key(profile);
         if !self.profiles.contains_key(&wanted) {
             return Err(
                 Mistake::unknown("profile", profile, self.profiles.keys()).at(profile.span())
             );
         }
-        let follows = |user: &User| {
-            user.spool.is_none() && user.profile.as_deref().is_some_and(|name| key(name) == wanted)
-        };
+        let follows = |user: &User| user.profile.as_deref().is_some_and(|name| key(name) == wanted);
         Ok(self
             .active
             .iter()
