@@ -41,6 +41,9 @@ pub struct Summary {
     pub workloads: Vec<Tally>,
     /// All requests together.
     pub total: Tally,
+    /// In a replay, what the log shows for the requests of each of `workloads`, by the same names.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub logged: Vec<Tally>,
     /// How much of all cores' time was used.
     pub cpu_percent: f64,
     /// The worst AMP's worker tasks. `None` if no step ran on an AMP.
@@ -108,6 +111,7 @@ impl Summary {
                 .chain(ignored_actions(run))
                 .collect(),
             caveats: Vec::new(),
+            logged: Vec::new(),
             workloads,
         }
     }
