@@ -30,6 +30,8 @@
 pub mod binary;
 mod column;
 mod delay;
+#[cfg(feature = "export")]
+pub mod export;
 mod nullable;
 mod record;
 mod text;

@@ -1,7 +1,7 @@
 //! Records as CSV and as JSON Lines.
 
 mod cell;
-mod escape;
+pub(crate) mod escape;
 mod timestamp;
 
 use std::io::{self, Write};

@@ -1,0 +1,146 @@
+//! Numbers, kept in decimal so that an 18-digit id and a microsecond both come through exactly.
+
+/// `digits` × 10^`exponent`, which is never negative.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(in crate::export) struct Number {
+    digits: u64,
+    exponent: i32,
+}
+
+/// Spaces and apostrophes that group thousands under either decimal mark.
+const OTHER_GROUP_MARKS: [&str; 5] = [" ", "'", "\u{a0}", "\u{202f}", "\u{2019}"];
+
+const POWERS_OF_TEN: [u64; 20] = {
+    let mut powers = [1; 20];
+    let mut index = 1;
+    while index < powers.len() {
+        powers[index] = 10 * powers[index - 1];
+        index += 1;
+    }
+    powers
+};
+
+impl Number {
+    /// The usual case, quickly: digits with at most one point. Also tells whether there was one.
+    #[inline]
+    pub(super) fn plain(text: &[u8]) -> Option<(Self, bool)> {
+        if text.len() >= POWERS_OF_TEN.len() || text.is_empty() || text == b"." {
+            return None;
+        }
+        let (mut digits, mut point) = (0, None);
+        for (index, &byte) in text.iter().enumerate() {
+            match byte {
+                b'0'..=b'9' => digits = 10 * digits + u64::from(byte - b'0'),
+                b'.' if point.is_none() => point = Some(index + 1),
+                _ => return None,
+            }
+        }
+        Some((
+            Self { digits, exponent: point.map_or(0, |after| after as i32 - text.len() as i32) },
+            point.is_some(),
+        ))
+    }
+
+    /// Reads text in which `mark` comes before the fraction and `group` may stand between thousands.
+    pub(super) fn parse(text: &[u8], mark: u8, group: u8) -> Option<Self> {
+        let (negative, text) = sign(text);
+        let (text, exponent) = match text.iter().position(|byte| matches!(byte, b'e' | b'E')) {
+            Some(at) => (&text[..at], Some(exponent(&text[at + 1..])?)),
+            None => (text, None),
+        };
+        let mut parts = text.splitn(2, |&byte| byte == mark);
+        let (whole, fraction) = (parts.next()?, parts.next().unwrap_or_default());
+        let is_digits = |part: &[u8]| part.iter().all(u8::is_ascii_digit);
+        let sound = is_digits(fraction)
+            && (is_digits(whole) || exponent.is_none() && is_grouped(whole, group));
+        if !sound || whole.len() + fraction.len() == 0 || text.len() > 400 {
+            return None;
+        }
+        let mut number =
+            Self { digits: 0, exponent: exponent.unwrap_or(0) - fraction.len() as i32 };
+        let mut full = false;
+        for byte in whole.iter().filter(|byte| byte.is_ascii_digit()).chain(fraction) {
+            match number
+                .digits
+                .checked_mul(10)
+                .and_then(|digits| digits.checked_add(u64::from(byte - b'0')))
+            {
+                Some(digits) if !full => number.digits = digits,
+                _ => (full, number.exponent) = (true, number.exponent + 1),
+            }
+        }
+        (!negative || number.digits == 0).then_some(number)
+    }
+
+    /// This × 10^`power`, to the nearest whole number, if that fits.
+    #[inline]
+    pub(in crate::export) fn scaled(self, power: i32) -> Option<u64> {
+        let exponent = self.exponent + power;
+        match POWERS_OF_TEN.get(exponent.unsigned_abs() as usize) {
+            Some(&factor) if exponent >= 0 => self.digits.checked_mul(factor),
+            Some(&divisor) => {
+                Some(self.digits / divisor + u64::from(self.digits % divisor >= divisor / 2))
+            }
+            None => (exponent < 0 || self.digits == 0).then_some(0),
+        }
+    }
+
+    /// This × `factor`, to the nearest whole number, if that fits.
+    pub(super) fn times(self, factor: u64) -> Option<u64> {
+        let product = (self.to_float() * factor as f64).round();
+        (product < u64::MAX as f64).then_some(product as u64)
+    }
+
+    pub(in crate::export) fn to_float(self) -> f64 {
+        format!("{}e{}", self.digits, self.exponent).parse().unwrap_or(f64::INFINITY)
+    }
+
+    #[inline]
+    pub(in crate::export) fn is_whole(self) -> bool {
+        let places = self.exponent.min(0).unsigned_abs() as usize;
+        places == 0
+            || POWERS_OF_TEN
+                .get(places)
+                .map_or(self.digits == 0, |&unit| self.digits.is_multiple_of(unit))
+    }
+
+    /// Whether its last digits before the point were not written, as in `3.07E+17`.
+    pub(super) fn is_rounded(self) -> bool {
+        self.exponent > 0
+    }
+}
+
+fn sign(text: &[u8]) -> (bool, &[u8]) {
+    match text {
+        [b'-', rest @ ..] => (true, rest),
+        // BTEQ prints a space for an exponent's plus.
+        [b'+' | b' ', rest @ ..] => (false, rest),
+        _ => (false, text),
+    }
+}
+
+fn exponent(text: &[u8]) -> Option<i32> {
+    let (negative, digits) = sign(text);
+    let (size, _) = Number::plain(digits).filter(|&(_, point)| !point && digits.len() <= 3)?;
+    Some(if negative { -(size.digits as i32) } else { size.digits as i32 })
+}
+
+/// Whether digits are grouped as in `1,234,567`, or as in India's `12,34,567`.
+fn is_grouped(text: &[u8], group: u8) -> bool {
+    let digits = |text: &[u8]| text.iter().take_while(|byte| byte.is_ascii_digit()).count();
+    let first = digits(text);
+    let (mut rest, mut last) = (&text[first..], 0);
+    let marks = [&[group][..]]
+        .into_iter()
+        .chain(OTHER_GROUP_MARKS.map(str::as_bytes))
+        .find(|mark| rest.starts_with(mark))
+        .map(<[u8]>::len);
+    let mark = &rest[..marks.unwrap_or(0)];
+    while let Some(after) =
+        rest.strip_prefix(mark).filter(|after| !mark.is_empty() && matches!(digits(after), 2 | 3))
+    {
+        last = digits(after);
+        rest = &after[last..];
+    }
+    (1..=3).contains(&first) && text[0] != b'0' && last == 3 && rest.is_empty()
+}
