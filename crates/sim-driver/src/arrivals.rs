@@ -147,7 +147,7 @@ impl<'s> Arrivals<'s> {
     }
 
     /// A request was answered. Schedules its session's next, and says whether there is one.
-    pub(crate) fn answered(&mut self, origin: Origin, now: Nanos, rejected: bool) -> bool {
+    pub(crate) fn answered(&mut self, origin: Origin, now: Nanos, failed: bool) -> bool {
         let waiting = self.due.len();
         match origin {
             Origin::Script(index) => {
@@ -161,7 +161,7 @@ impl<'s> Arrivals<'s> {
             Origin::Stream { stream, index } => {
                 if let model::Arrivals::Sessions { count, retry, .. } = self.stream(stream).arrivals
                 {
-                    let least = if rejected { retry.into() } else { Nanos::ZERO };
+                    let least = if failed { retry.into() } else { Nanos::ZERO };
                     self.after_pause(stream, index + u64::from(count), now, least);
                 }
             }

@@ -1,10 +1,36 @@
 //! A multithreaded per-AMP simulation of a parallel database under Ampgate's rules.
-
-#![allow(dead_code, unused_imports)]
+//!
+//! - A [`Scenario`] is a system, a ruleset and the work that arrives. [`mod@file`] reads one from TOML,
+//!   and [`model`] has the parts for building one in code.
+//! - [`simulate`] runs it. [`Options`] change what that costs, and never the result.
+//! - A [`Run`] has a log record for each request, the events, and each AMP's use of its worker tasks.
+//!
+//! ```
+//! use std::{sync::Arc, time::Duration};
+//!
+//! use ampgate::{Ruleset, Source};
+//! use ampgate_sim_driver::model::{Amount, Job, Request, Step, System};
+//! use ampgate_sim_driver::{Options, Scenario, simulate};
+//!
+//! // Three requests arrive together. Each needs 40 s of CPU on four cores, and one may run at a time.
+//! let rules = Ruleset::from_toml(r#"throttle = [{ name = "One", limit = 1 }]"#)?;
+//! let step = Step { cpu: Amount::Fixed(40.0), ..Step::default() };
+//! let job = Arc::new(Job::new(Arc::new(Source::user("report")), Arc::default(), vec![step.into()]));
+//! let scenario = Scenario {
+//!     requests: Arc::new((1..=3).map(|id| Request::new(id, Duration::ZERO, job.clone())).collect()),
+//!     ..Scenario::new(System::default(), Arc::new(rules))
+//! };
+//!
+//! let run = simulate(&scenario, &Options::default())?;
+//! let delays: Vec<_> = run.records.iter().map(|record| record.delay.delay_time()).collect();
+//! assert_eq!(delays, [None, Some(10), Some(20)]);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
 
 mod amp_set;
 mod arrivals;
 mod cluster;
+mod dispatcher;
 mod draw;
 mod error;
 pub mod file;
@@ -25,6 +51,7 @@ pub use options::Options;
 pub use run::Run;
 
 /// Runs a scenario until every request has ended or nothing can ever move again.
-pub fn simulate(_scenario: &Scenario, _options: &Options) -> Result<Run, SimError> {
-    Err(SimError::Invalid { key: "scenario", problem: "cannot be simulated yet".into() })
+pub fn simulate(scenario: &Scenario, options: &Options) -> Result<Run, SimError> {
+    scenario.validate()?;
+    dispatcher::Dispatcher::new(scenario, options)?.run()
 }

@@ -135,9 +135,9 @@ impl LockTable {
         self.wake(left.into_iter())
     }
 
-    /// Whether the owner holds any lock of at least this strength.
-    pub(crate) fn holds(&self, owner: Owner, at_least: LockMode) -> bool {
-        self.held.get(&owner).is_some_and(|held| held.iter().any(|&(_, mode)| mode >= at_least))
+    /// The strongest lock that an owner holds.
+    pub(crate) fn strongest(&self, owner: Owner) -> Option<LockMode> {
+        self.held.get(&owner)?.iter().map(|&(_, mode)| mode).max()
     }
 
     /// Whether anyone waits for a lock that this owner holds.

@@ -14,7 +14,7 @@ use retries::{Retries, Retry};
 
 use crate::cluster::Cluster;
 use crate::model::System;
-use crate::protocol::{Envelope, FlightId, Message, Order, Role, Standing};
+use crate::protocol::{Answer, Envelope, FlightId, Message, Order, Role, Standing};
 use crate::time::Nanos;
 
 #[derive(Debug)]
@@ -148,9 +148,12 @@ impl Network {
         })
     }
 
-    /// The first tries still on their way when the run ends.
-    pub(crate) fn drain(&mut self) -> impl Iterator<Item = Envelope> {
-        self.fresh.drain(..)
+    /// Delivers at once what is still on its way when the run ends, so that every AWT is given back.
+    pub(crate) fn flush(&mut self, now: Nanos, cluster: &mut Cluster, answers: &mut Vec<Answer>) {
+        self.fresh
+            .drain(..)
+            .for_each(|envelope| cluster.post(Envelope { arrives: now, ..envelope }));
+        cluster.run_through(now, answers);
     }
 }
 

@@ -79,6 +79,10 @@ impl Node {
         }
     }
 
+    pub(crate) fn now(&self) -> Nanos {
+        self.now
+    }
+
     /// When something next happens here, if no message comes first.
     #[inline]
     pub(crate) fn next(&self) -> Nanos {

@@ -162,6 +162,20 @@ pub(crate) enum Report {
     Reopened { amp: u32, work_type: WorkType },
 }
 
+impl Report {
+    pub(crate) fn request(&self) -> Option<FlightId> {
+        match *self {
+            Self::Done { request, .. }
+            | Self::Stopped { request, .. }
+            | Self::Spawn { request, .. }
+            | Self::Copied { request, .. }
+            | Self::Demoted { request, .. }
+            | Self::OutOfSpool { request, .. } => Some(request),
+            Self::Reopened { .. } => None,
+        }
+    }
+}
+
 /// What a request used on one node since that node's last report.
 #[derive(Debug, Clone, Copy, Default)]
 pub(crate) struct Used {

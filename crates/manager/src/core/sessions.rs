@@ -180,12 +180,32 @@ impl<Q: Borrow<Query>> Core<Q> {
         submission: Submission<'_>,
     ) -> Result<SessionId, Account> {
         self.try_log_on(source).map_err(|(session, reason, rule)| {
-            let nobody = SessionId::default();
-            let request =
-                self.routing.classify(Duration::ZERO, nobody, &session, query, &submission);
-            self.sessions.discard(*session);
-            request.account(&self.routing).stopped_by(reason, Some(rule))
+            self.account_outside(*session, query, submission).stopped_by(reason, Some(rule))
         })
+    }
+
+    /// The account of a request that ends before it meets the rules, with the workload that it would
+    /// have had. Nothing is counted.
+    pub fn account_unsubmitted(
+        &mut self,
+        source: Arc<Source>,
+        query: &Query,
+        submission: Submission<'_>,
+    ) -> Account {
+        let session = self.sessions.prepare(source, &self.routing);
+        self.account_outside(session, query, submission)
+    }
+
+    fn account_outside(
+        &mut self,
+        session: Session,
+        query: &Query,
+        submission: Submission<'_>,
+    ) -> Account {
+        let nobody = SessionId::default();
+        let request = self.routing.classify(Duration::ZERO, nobody, &session, query, &submission);
+        self.sessions.discard(session);
+        request.account(&self.routing)
     }
 
     fn try_log_on(

@@ -69,7 +69,7 @@ pub enum Arrivals {
         count: u32,
         /// Seconds from an answer to the next request.
         think: Amount,
-        /// The least pause after a rejection, above zero: a refused client must not spin at one instant.
+        /// The least pause after a rejection or an abort, above zero: a refused client must not spin at one instant.
         retry: Duration,
     },
 }

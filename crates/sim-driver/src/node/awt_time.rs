@@ -20,12 +20,12 @@ impl AwtTimes {
 
     #[inline]
     pub(super) fn begin(&mut self, amps: Range<usize>, workload: u32, awts: u8, now: Nanos) {
-        self.add(amps, workload as usize, -i128::from(now.0 * u64::from(awts)));
+        self.add(amps, workload as usize, -i128::from(now.0) * i128::from(awts));
     }
 
     #[inline]
     pub(super) fn end(&mut self, amps: Range<usize>, workload: u32, awts: u8, now: Nanos) {
-        self.add(amps, workload as usize, i128::from(now.0 * u64::from(awts)));
+        self.add(amps, workload as usize, i128::from(now.0) * i128::from(awts));
     }
 
     #[inline]

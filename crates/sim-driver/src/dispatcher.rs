@@ -1,0 +1,232 @@
+//! The dispatcher: it owns the manager, the sessions and the lock table, and drives the nodes.
+//!
+//! This file has the main loop and the order of things within an instant. A request's life is in
+//! `admission`, `locking`, `stages` and `ending`, in that order.
+
+mod actions;
+mod admission;
+mod closing;
+mod ending;
+mod flight;
+mod locking;
+mod slots;
+mod stages;
+mod stall;
+mod watching;
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
+use ampgate::core::Recorder;
+use ampgate::{Core, Query, Ruleset, Site};
+use ampgate_awt_core::Limits;
+use ampgate_dbql::Record;
+use foldhash::HashMap;
+use slotmap::SlotMap;
+
+use actions::Actions;
+use admission::Session;
+use flight::Flight;
+use locking::Locking;
+use slots::SlotTrace;
+use watching::Gauges;
+
+use crate::arrivals::Arrivals;
+use crate::cluster::Cluster;
+use crate::model::{MAX_TIME, Scenario, System};
+use crate::network::Network;
+use crate::protocol::{Answer, FlightId};
+use crate::run::{Event, Run};
+use crate::time::Nanos;
+use crate::{Options, SimError};
+
+pub(crate) struct Dispatcher<'s> {
+    scenario: &'s Scenario,
+    now: Nanos,
+    /// Whether the present instant was left half done, so that the nodes could answer first.
+    paused: bool,
+    /// The moment at which the manager will move something in an otherwise frozen system.
+    promised: Option<Nanos>,
+    core: Core<&'s Query>,
+    cluster: Cluster,
+    network: Network,
+    arrivals: Arrivals<'s>,
+    actions: Actions<'s>,
+    sessions: HashMap<u64, Session<'s>>,
+    flights: SlotMap<FlightId, Flight<'s>>,
+    /// The ends of parsing, and of steps that use no AMP.
+    parsing: Timers,
+    holding: Timers,
+    locking: Locking,
+    gauges: Gauges,
+    recorder: Recorder,
+    records: Vec<Record>,
+    events: Vec<Event>,
+    slots: SlotTrace,
+    /// The names of the workloads that have run, by `WDID`.
+    workloads: Vec<Option<std::sync::Arc<str>>>,
+}
+
+/// Flights by the time at which something of theirs ends, and then by arrival.
+#[derive(Default)]
+struct Timers(BinaryHeap<Reverse<(Nanos, usize, FlightId)>>);
+
+impl Timers {
+    #[inline]
+    fn next(&self) -> Nanos {
+        self.0.peek().map_or(Nanos::NEVER, |&Reverse((at, ..))| at)
+    }
+
+    fn set(&mut self, at: Nanos, flight: &Flight) {
+        self.0.push(Reverse((at, flight.record, flight.id)));
+    }
+
+    #[inline]
+    fn pop_due(&mut self, now: Nanos) -> Option<FlightId> {
+        (self.next() <= now).then(|| self.0.pop())?.map(|Reverse((.., flight))| flight)
+    }
+
+    fn cancel(&mut self, flight: FlightId) {
+        self.0.retain(|&Reverse((.., other))| other != flight);
+    }
+}
+
+fn awt_limits(rules: &Ruleset, system: &System) -> Result<Limits, SimError> {
+    Limits::new(system.awts_per_amp, rules.settings().reserved_awts).map_err(|error| {
+        SimError::Invalid { key: "awts_per_amp", problem: format!("does not fit: {error}") }
+    })
+}
+
+impl<'s> Dispatcher<'s> {
+    pub(crate) fn new(scenario: &'s Scenario, options: &Options) -> Result<Self, SimError> {
+        let system = &scenario.system;
+        let site =
+            Site { start: scenario.start, nodes: system.nodes, awts_per_amp: system.awts_per_amp };
+        Ok(Self {
+            scenario,
+            now: Nanos::ZERO,
+            paused: true,
+            promised: None,
+            cluster: Cluster::new(system, awt_limits(&scenario.rules, system)?, options.threads),
+            core: Core::new(scenario.rules.clone(), site),
+            network: Network::new(system),
+            arrivals: Arrivals::new(scenario),
+            actions: Actions::new(scenario),
+            sessions: HashMap::default(),
+            flights: SlotMap::default(),
+            parsing: Timers::default(),
+            holding: Timers::default(),
+            locking: Locking::default(),
+            gauges: Gauges::default(),
+            recorder: Recorder::default(),
+            records: Vec::with_capacity(scenario.requests.len()),
+            events: Vec::new(),
+            slots: SlotTrace::new(options.trace_slots),
+            workloads: Vec::new(),
+        })
+    }
+
+    pub(crate) fn run(mut self) -> Result<Run, SimError> {
+        self.slots.note_limits(self.now, &self.core);
+        let (mut answers, mut ran) = (Vec::new(), Nanos::ZERO);
+        while let Some(first) = self.next_moment() {
+            if first > MAX_TIME.into() {
+                return Err(SimError::TooLong);
+            }
+            // The manager and the DBA look at the nodes, which must then not be ahead of them.
+            let end = self.network.horizon(first).min(self.deadline()).min(self.actions.next());
+            let flights = &self.flights;
+            ran = self
+                .network
+                .deliver(ran, end, &mut self.cluster, |id| flights.get(id)?.standing_if_running());
+            self.cluster.run_through(ran, &mut answers);
+            self.catch_up(ran, &mut answers)?;
+        }
+        Ok(self.close())
+    }
+
+    /// When the next thing happens anywhere, or `None` if the run is over or has stalled.
+    fn next_moment(&mut self) -> Option<Nanos> {
+        let certain = self.cluster.next().min(self.network.next()).min(self.next_own());
+        self.promised.take_if(|_| certain != Nanos::NEVER);
+        let has_nothing_left = self.flights.is_empty()
+            && self.arrivals.next().min(self.actions.next()) == Nanos::NEVER;
+        let is_over = has_nothing_left || (certain == Nanos::NEVER && !self.time_will_tell());
+        (!is_over).then(|| certain.min(self.deadline()))
+    }
+
+    /// When the dispatcher next has something to do, the manager's deadlines apart.
+    #[inline]
+    fn next_own(&self) -> Nanos {
+        let timers = self.parsing.next().min(self.holding.next()).min(self.locking.next_search);
+        if self.paused {
+            self.now
+        } else {
+            timers.min(self.arrivals.next()).min(self.actions.next())
+        }
+    }
+
+    #[inline]
+    fn deadline(&self) -> Nanos {
+        self.core.next_deadline().map_or(Nanos::NEVER, |at| self.now.max(at.into()))
+    }
+
+    /// Goes through the instants of a window that the nodes have run.
+    fn catch_up(&mut self, end: Nanos, answers: &mut Vec<Answer>) -> Result<(), SimError> {
+        let mut unheard = &mut answers[..];
+        loop {
+            let answered = unheard.first().map_or(Nanos::NEVER, |answer| answer.at);
+            let now = answered.min(self.next_own()).min(self.deadline());
+            if now > end {
+                break;
+            }
+            self.now = now;
+            let (heard, later) =
+                unheard.split_at_mut(unheard.iter().take_while(|answer| answer.at == now).count());
+            unheard = later;
+            self.hear(heard);
+            self.act()?;
+            if self.paused {
+                break;
+            }
+        }
+        answers.clear();
+        Ok(())
+    }
+
+    /// Does what is due now, one thing at a time, always the first in the order of an instant.
+    fn act(&mut self) -> Result<(), SimError> {
+        let mut ticked = false;
+        loop {
+            self.obey_manager();
+            self.update_blockers();
+            if let Some(flight) = self.holding.pop_due(self.now) {
+                self.tasks_ended(flight, 1);
+                continue;
+            }
+            // With no latency, what was sent has effects at this same instant, and those come first.
+            self.paused = self.network.next() <= self.now;
+            if self.paused {
+                return Ok(());
+            } else if !ticked && self.deadline() <= self.now {
+                self.tick();
+                ticked = true;
+            } else if self.locking.search_is_due(self.now) {
+                self.break_deadlocks();
+            } else if let Some(command) = self.actions.pop_due(self.now) {
+                self.carry_out(command)?;
+            } else if self.admit_waiters() {
+            } else if let Some(flight) = self.parsing.pop_due(self.now) {
+                self.submit(flight);
+            } else if self.arrivals.next() <= self.now {
+                self.arrive()?;
+            } else {
+                return Ok(());
+            }
+        }
+    }
+
+    fn log(&mut self, kind: &'static str, request: Option<u64>, detail: String) {
+        self.events.push(Event { at: self.now.into(), kind, request, rule: None, detail });
+    }
+}

@@ -1,0 +1,178 @@
+//! What a DBA does, and the spool limits that are theirs to set.
+
+use std::sync::Arc;
+
+use ampgate::core::{CommandError, Reason, Refusal, RequestId};
+use ampgate_classify::fold;
+use ampgate_dbql::Failure;
+use foldhash::HashMap;
+
+use super::{Dispatcher, awt_limits};
+use crate::SimError;
+use crate::model::{Action, Command, Scenario};
+use crate::protocol::{FlightId, Message, SpoolQuota};
+use crate::time::Nanos;
+
+pub(super) struct Actions<'s> {
+    /// The next is last.
+    to_come: Vec<&'s Action>,
+    next: Nanos,
+    /// The requests that actions name, by `QueryID`, once they have arrived.
+    targets: HashMap<u64, Option<FlightId>>,
+    /// By folded name, for every user who has a limit at some time.
+    quotas: HashMap<String, SpoolQuota>,
+    amps: f64,
+}
+
+impl Command {
+    fn target(&self) -> Option<u64> {
+        match *self {
+            Self::Release(request) | Self::Abort(request) | Self::Move { request, .. } => {
+                Some(request)
+            }
+            _ => None,
+        }
+    }
+}
+
+impl<'s> Actions<'s> {
+    pub(super) fn new(scenario: &'s Scenario) -> Self {
+        let mut to_come: Vec<&Action> = scenario.actions.iter().collect();
+        to_come.sort_by_key(|action| action.at);
+        to_come.reverse();
+        let mut actions = Self {
+            next: first(&to_come),
+            to_come,
+            targets: scenario
+                .actions
+                .iter()
+                .filter_map(|action| Some((action.command.target()?, None)))
+                .collect(),
+            quotas: HashMap::default(),
+            amps: scenario.system.amps().into(),
+        };
+        for action in &scenario.actions {
+            if let Command::Spool { user, .. } = &action.command {
+                actions.set_quota(user, f64::INFINITY);
+            }
+        }
+        for (user, limit) in &scenario.spool_limits {
+            actions.set_quota(user, *limit as f64);
+        }
+        actions
+    }
+
+    #[inline]
+    pub(super) fn next(&self) -> Nanos {
+        self.next
+    }
+
+    #[inline]
+    pub(super) fn pop_due(&mut self, now: Nanos) -> Option<&'s Command> {
+        let action = self.to_come.pop_if(|_| self.next <= now)?;
+        self.next = first(&self.to_come);
+        Some(&action.command)
+    }
+
+    #[inline]
+    pub(super) fn arrived(&mut self, query_id: u64, flight: FlightId) {
+        if let Some(target) = self.targets.get_mut(&query_id) {
+            *target = Some(flight);
+        }
+    }
+
+    pub(super) fn spool_quota(&self, user: &str) -> Option<SpoolQuota> {
+        self.quotas.get(&*fold(user)).copied()
+    }
+
+    fn set_quota(&mut self, user: &str, bytes: f64) -> SpoolQuota {
+        let new = SpoolQuota { user: self.quotas.len() as u32, bytes_per_amp: 0.0 };
+        let quota = self.quotas.entry(fold(user).into()).or_insert(new);
+        quota.bytes_per_amp = bytes / self.amps;
+        *quota
+    }
+}
+
+fn first(to_come: &[&Action]) -> Nanos {
+    to_come.last().map_or(Nanos::NEVER, |action| action.at.into())
+}
+
+/// Why an action found nothing to act on.
+#[derive(Debug, thiserror::Error)]
+enum Ignored {
+    #[error("the request has not arrived")]
+    NotArrived,
+    #[error("the request is still being parsed")]
+    Parsing,
+    #[error(transparent)]
+    Refused(#[from] CommandError),
+}
+
+impl Dispatcher<'_> {
+    pub(super) fn carry_out(&mut self, command: &Command) -> Result<(), SimError> {
+        let (now, all_amps) = (self.now.into(), 0..self.scenario.system.amps());
+        let done = match command {
+            Command::Release(request) => {
+                self.ticket_of(*request).and_then(|id| Ok(self.core.release(now, id)?))
+            }
+            Command::Abort(request) => self.abort_by_hand(*request),
+            Command::Move { request, to } => {
+                self.ticket_of(*request).and_then(|id| Ok(self.core.move_to(now, id, to)?))
+            }
+            Command::Raise(event) => self.core.raise(now, event).map_err(Ignored::from),
+            Command::Lower(event) => self.core.lower(now, event).map_err(Ignored::from),
+            Command::Activate(rules) => {
+                let limits = awt_limits(rules, &self.scenario.system)?;
+                self.network.send(self.now, all_amps, Message::Reserves(limits));
+                // The new rules' first sample of CPU use must not reach back before them.
+                self.read_cpu();
+                self.core.activate(now, rules.clone());
+                Ok(())
+            }
+            Command::Spool { user, limit } => {
+                let quota = self.actions.set_quota(user, *limit as f64);
+                self.network.send(self.now, all_amps, Message::SpoolLimit(quota));
+                self.log(
+                    "spool-limit",
+                    None,
+                    format!("{user} may use {}", bytesize::ByteSize(*limit).display().si()),
+                );
+                Ok(())
+            }
+        };
+        if let Err(why) = done {
+            self.log("action-ignored", command.target(), why.to_string());
+        }
+        Ok(())
+    }
+
+    fn flight_of(&self, query_id: u64) -> Result<FlightId, Ignored> {
+        let id = self.actions.targets[&query_id].ok_or(Ignored::NotArrived)?;
+        let flight = self
+            .flights
+            .get(id)
+            .filter(|flight| flight.run.as_ref().is_none_or(|run| run.abort.is_none()));
+        Ok(flight.ok_or(CommandError::Ended)?.id)
+    }
+
+    fn ticket_of(&self, query_id: u64) -> Result<RequestId, Ignored> {
+        self.flights[self.flight_of(query_id)?].ticket.ok_or(Ignored::Parsing)
+    }
+
+    fn abort_by_hand(&mut self, query_id: u64) -> Result<(), Ignored> {
+        let id = self.flight_of(query_id)?;
+        if let Some(ticket) = self.flights[id].ticket {
+            return Ok(self.core.abort(self.now.into(), ticket)?);
+        }
+        let refusal = Refusal { reason: Reason::Administrator, rule: None };
+        self.log("abort", Some(query_id), refusal.to_string());
+        self.abort(
+            id,
+            Some(Arc::new(Failure {
+                code: refusal.reason.code(),
+                text: refusal.to_string().into(),
+            })),
+        );
+        Ok(())
+    }
+}

@@ -1,0 +1,168 @@
+//! How a request ends: its abort, its log record, its transaction and its session.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use ampgate::core::Account;
+use ampgate_dbql::{Failure, Outcome, Record};
+
+use super::Dispatcher;
+use super::flight::{Abort, Flight, Running};
+use crate::model::{System, TransactionMark};
+use crate::protocol::{FlightId, Message};
+use crate::time::{Nanos, SECOND};
+
+pub(super) enum Ending {
+    /// Its last stage has ended.
+    Finished,
+    /// The manager refused it, or dropped it from the delay queue.
+    Refused(Account),
+    /// It was stopped. With no failure, the manager knows why.
+    Aborted(Option<Arc<Failure>>),
+    /// An earlier request of its transaction was aborted or rejected.
+    TransactionFailed,
+}
+
+fn failure(code: u32, text: impl Into<Arc<str>>) -> Arc<Failure> {
+    Arc::new(Failure { code, text: text.into() })
+}
+
+pub(super) fn deadlock() -> Arc<Failure> {
+    failure(2631, "aborted to break a deadlock")
+}
+
+pub(super) fn out_of_spool(user: &str, amp: u32) -> Arc<Failure> {
+    failure(2646, format!("aborted: {user} is out of spool on AMP {amp}"))
+}
+
+fn transaction_failed() -> Arc<Failure> {
+    failure(9103, "rejected: its transaction has been rolled back")
+}
+
+impl Dispatcher<'_> {
+    /// Stops a request that is being parsed or runs. One with work on the AMPs ends when they have answered.
+    pub(super) fn abort(&mut self, id: FlightId, failure: Option<Arc<Failure>>) {
+        let Some(flight) = self.flights.get_mut(id) else { return };
+        let Some(run) = flight.run.as_mut() else {
+            self.parsing.cancel(id);
+            return self.end(id, Ending::Aborted(failure));
+        };
+        if run.abort.is_some() {
+            return;
+        }
+        run.abort = Some(Abort { failure, nodes_to_answer: 0 });
+        let has_tasks = run.outstanding > 0;
+        self.holding.cancel(id);
+        let is_on_amps = self.give_up_lock_wait(id) || has_tasks;
+        let nodes = if is_on_amps { self.tell_its_nodes(id, Message::Abort(id)) } else { 0 };
+        self.await_nodes(id, |_| nodes);
+    }
+
+    pub(super) fn node_stopped(&mut self, id: FlightId) {
+        self.await_nodes(id, |nodes| nodes - 1);
+    }
+
+    fn await_nodes(&mut self, id: FlightId, count: impl FnOnce(usize) -> usize) {
+        let abort = self.flights[id].running().abort.as_mut().expect("it is being aborted");
+        abort.nodes_to_answer = count(abort.nodes_to_answer);
+        if abort.nodes_to_answer == 0 {
+            let failure = abort.failure.take();
+            self.end(id, Ending::Aborted(failure));
+        }
+    }
+
+    pub(super) fn end(&mut self, id: FlightId, ending: Ending) {
+        if self.flights[id].run.is_some() {
+            self.tell_its_nodes(id, Message::End(id));
+        }
+        let flight = self.flights.remove(id).expect("a request ends once");
+        let account = match ending {
+            Ending::Refused(account) => account,
+            _ => self.take_account(&flight),
+        };
+        let job = flight.arrival.job;
+        let record = &mut self.records[flight.record];
+        (record.outcome, record.error) = match ending {
+            Ending::Finished if job.failure.is_none() => (Outcome::Completed, None),
+            Ending::Finished if job.stages.is_empty() => (Outcome::Rejected, job.failure.clone()),
+            Ending::Finished => (Outcome::Aborted, job.failure.clone()),
+            Ending::Aborted(failure) => (Outcome::Aborted, failure),
+            Ending::Refused(_) => (Outcome::Rejected, None),
+            Ending::TransactionFailed => (Outcome::Rejected, Some(transaction_failed())),
+        };
+        record.response = Duration::from(self.now - flight.arrived).into();
+        self.complete_record(&flight, &account);
+        self.answer_session(&flight);
+    }
+
+    /// Ends the request in the manager, which frees its slots.
+    pub(super) fn take_account(&mut self, flight: &Flight) -> Account {
+        flight.ticket.and_then(|ticket| self.core.finish(self.now.into(), ticket)).unwrap_or_else(
+            || {
+                let (job, submission) =
+                    (flight.arrival.job, flight.submission(self.scenario.keep_workloads));
+                self.core.account_unsubmitted(job.source.clone(), &job.query, submission)
+            },
+        )
+    }
+
+    pub(super) fn complete_record(&mut self, flight: &Flight, account: &Account) {
+        let record = &mut self.records[flight.record];
+        self.core.fill(account, record);
+        match &flight.run {
+            Some(run) => run.fill(record, flight, self.now, &self.scenario.system),
+            None => {
+                let zero = Duration::ZERO.into();
+                (record.cpu, record.max_amp_cpu, record.awt_wait, record.lock_wait) =
+                    (zero, zero, zero, zero);
+                (record.active_amps, record.steps) = (Some(0), Some(0));
+            }
+        }
+        self.slots.end_claims(self.now, flight.id);
+    }
+
+    /// Ends the transaction if this was its last request or it failed, and lets the session go on.
+    fn answer_session(&mut self, flight: &Flight) {
+        let (outcome, number) = (self.records[flight.record].outcome, flight.arrival.session);
+        let goes_on =
+            self.arrivals.answered(flight.arrival.origin, self.now, outcome != Outcome::Completed);
+        let session = self.sessions.get_mut(&number).expect("a session outlasts its requests");
+        if !goes_on || flight.arrival.transaction == Some(TransactionMark::End) {
+            session.open = None;
+        }
+        session.failed = session.open.is_some() && outcome != Outcome::Completed;
+        let keeps_locks = session.open.is_some() && !session.failed;
+        if !goes_on
+            && let Some((logon, _)) =
+                self.sessions.remove(&number).and_then(|session| session.logon)
+        {
+            self.core.log_off(logon);
+        }
+        self.locking.no_longer_delayed(flight.transaction);
+        if !keeps_locks {
+            self.end_transaction(flight.transaction);
+        }
+    }
+}
+
+impl Running {
+    fn fill(&self, record: &mut Record, flight: &Flight, now: Nanos, system: &System) {
+        let time = |nanos: Nanos| Duration::from(nanos).into();
+        record.cpu = time(Nanos::round(self.used.cpu));
+        record.max_amp_cpu = time(Nanos::round(self.used.max_amp_cpu));
+        record.awt_wait = time(self.awt_wait + self.stage_awt_wait);
+        record.lock_wait = time(self.lock_wait_by(now));
+        record.io_bytes = ((self.used.io / SECOND * system.io_per_node).round() as u64).into();
+        record.spool_bytes =
+            (self.spool.peak.max(self.used.spool - self.spool.freed).round() as u64).into();
+        record.active_amps = Some(self.active.len());
+
+        let stages = flight.arrival.job.stages.iter().enumerate().take(self.position.stage + 1);
+        let steps = stages.map(|(index, stage)| {
+            let times =
+                if index == self.position.stage { self.position.repeat + 1 } else { stage.times };
+            times.saturating_mul(stage.steps.len() as u32)
+        });
+        record.steps = Some(steps.fold(0, u32::saturating_add));
+    }
+}

@@ -1,0 +1,142 @@
+//! A request between its arrival and its end.
+
+use std::sync::Arc;
+
+use ampgate::core::{RequestId, Submission};
+use ampgate_dbql::Failure;
+use slotmap::{Key, KeyData};
+
+use crate::amp_set::AmpSet;
+use crate::arrivals::Arrival;
+use crate::locks::Owner;
+use crate::protocol::{FlightId, Standing, Used};
+use crate::time::Nanos;
+
+#[derive(Debug)]
+pub(super) struct Flight<'s> {
+    pub id: FlightId,
+    /// Its place in the log, which is in order of arrival.
+    pub record: usize,
+    pub arrival: Arrival<'s>,
+    pub arrived: Nanos,
+    pub transaction: Owner,
+    /// Its name in the manager, once it has been parsed.
+    pub ticket: Option<RequestId>,
+    /// Absent while it is parsed or delayed, as a million may be.
+    pub run: Option<Box<Running>>,
+}
+
+/// What a request has once it has started.
+#[derive(Debug)]
+pub(super) struct Running {
+    pub standing: Standing,
+    pub expedited: bool,
+    pub position: Position,
+    /// The tasks of the present stage that have not ended.
+    pub outstanding: u32,
+    /// The AMPs that it has worked on, and those plus any where it only waited for a lock.
+    pub active: AmpSet,
+    pub contacted: AmpSet,
+    pub used: Used,
+    pub spool: SpoolSizes,
+    /// The longest wait for an AWT in the present stage, and the sum over the stages before it.
+    pub stage_awt_wait: Nanos,
+    pub awt_wait: Nanos,
+    /// Not counting the present wait.
+    pub lock_wait: Nanos,
+    pub blocked: Option<Blocked>,
+    pub abort: Option<Abort>,
+}
+
+/// How far a request has come.
+#[derive(Debug, Clone, Copy, Default)]
+pub(super) struct Position {
+    pub stage: usize,
+    /// How many times this stage has run, and how many stage runs there have been in all.
+    pub repeat: u32,
+    pub serial: u64,
+    /// How many of this stage's steps have their locks.
+    pub locked: usize,
+}
+
+/// A wait for a lock.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Blocked {
+    pub since: Nanos,
+    /// Where an AWT waits with it.
+    pub amp: u32,
+}
+
+#[derive(Debug)]
+pub(super) struct Abort {
+    /// `None` if the manager ordered it, and so knows why.
+    pub failure: Option<Arc<Failure>>,
+    pub nodes_to_answer: usize,
+}
+
+/// In bytes over the whole system. What has been written is in [`Running::used`].
+#[derive(Debug, Clone, Copy, Default)]
+pub(super) struct SpoolSizes {
+    pub freed: f64,
+    pub peak: f64,
+    /// What the previous stage wrote and the present one is the last to use.
+    pub last_used: f64,
+    /// What had been written when the present stage began.
+    pub written_before: f64,
+    /// The present stage's planned bytes: those to be kept, and all.
+    pub planned: (f64, f64),
+}
+
+impl FlightId {
+    pub(super) fn from_tag(tag: u64) -> Self {
+        KeyData::from_ffi(tag).into()
+    }
+}
+
+impl<'s> Flight<'s> {
+    /// What the manager is told of it.
+    pub(super) fn submission(&self, keep_workload: bool) -> Submission<'s> {
+        let logged = self.arrival.job.logged_workload.as_deref();
+        Submission {
+            tag: self.id.data().as_ffi(),
+            arrived: Some(self.arrived.into()),
+            workload: logged.filter(|_| keep_workload),
+            fallback_workload: logged,
+            ..Submission::default()
+        }
+    }
+
+    #[inline]
+    pub(super) fn running(&mut self) -> &mut Running {
+        self.run.as_mut().expect("only a request that has started gets here")
+    }
+
+    pub(super) fn standing_if_running(&self) -> Option<Standing> {
+        self.run.as_ref().filter(|run| run.abort.is_none()).map(|run| run.standing)
+    }
+}
+
+impl Running {
+    pub(super) fn new(standing: Standing, expedited: bool) -> Self {
+        Self {
+            standing,
+            expedited,
+            position: Position::default(),
+            outstanding: 0,
+            active: AmpSet::default(),
+            contacted: AmpSet::default(),
+            used: Used::default(),
+            spool: SpoolSizes::default(),
+            stage_awt_wait: Nanos::ZERO,
+            awt_wait: Nanos::ZERO,
+            lock_wait: Nanos::ZERO,
+            blocked: None,
+            abort: None,
+        }
+    }
+
+    /// All its waiting for locks up to `now`.
+    pub(super) fn lock_wait_by(&self, now: Nanos) -> Nanos {
+        self.lock_wait + self.blocked.map_or(Nanos::ZERO, |blocked| now - blocked.since)
+    }
+}

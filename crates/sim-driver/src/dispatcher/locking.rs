@@ -1,0 +1,173 @@
+//! A stage's locks, the search for deadlocks, and telling the manager which delayed requests are in the way.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use ampgate::core::RequestId;
+use ampgate_classify::fold;
+use foldhash::HashMap;
+
+use super::flight::Blocked;
+use super::{Dispatcher, ending};
+use crate::draw::Draw;
+use crate::locks::{LockTable, Object, Owner};
+use crate::protocol::{FlightId, Message, Role};
+use crate::time::Nanos;
+
+pub(super) struct Locking {
+    pub table: LockTable,
+    /// Each table's number and hash, under every spelling that has been seen.
+    tables: HashMap<Arc<str>, (u32, Draw)>,
+    waiters: HashMap<Owner, FlightId>,
+    /// Transactions that hold locks while their request is delayed, and whether anyone waits for those.
+    delayed: BTreeMap<Owner, (RequestId, bool)>,
+    /// Whether `delayed` may be out of date.
+    changed: bool,
+    pub next_search: Nanos,
+    /// The earliest moment at which a search can still come in the order of an instant.
+    searchable_from: Nanos,
+}
+
+impl Default for Locking {
+    fn default() -> Self {
+        Self {
+            table: LockTable::default(),
+            tables: HashMap::default(),
+            waiters: HashMap::default(),
+            delayed: BTreeMap::new(),
+            changed: false,
+            next_search: Nanos::NEVER,
+            searchable_from: Nanos(1),
+        }
+    }
+}
+
+impl Locking {
+    fn table_named(&mut self, name: &Arc<str>) -> (u32, Draw) {
+        if let Some(&known) = self.tables.get(name) {
+            return known;
+        }
+        let (folded, number) = (Arc::<str>::from(fold(name)), self.tables.len() as u32);
+        let hash = folded.bytes().fold(Draw::new(0), |hash, byte| hash.of(byte.into()));
+        let table = *self.tables.entry(folded).or_insert((number, hash));
+        self.tables.insert(name.clone(), table);
+        table
+    }
+
+    pub(super) fn delayed_with_locks(&mut self, transaction: Owner, ticket: RequestId) {
+        self.delayed.insert(transaction, (ticket, false));
+        self.changed = true;
+    }
+
+    #[inline]
+    pub(super) fn no_longer_delayed(&mut self, transaction: Owner) {
+        self.delayed.remove(&transaction);
+    }
+
+    #[inline]
+    pub(super) fn search_is_due(&mut self, now: Nanos) -> bool {
+        self.searchable_from = now + Nanos(1);
+        self.next_search <= now
+    }
+}
+
+impl Dispatcher<'_> {
+    /// Takes the present stage's remaining locks in order, and sends its steps once it has them all.
+    ///
+    /// `blocked_on` is the AMP on which an AWT waited for the lock that has just been granted.
+    pub(super) fn lock_and_send(&mut self, id: FlightId, blocked_on: Option<u32>) {
+        let flight = &mut self.flights[id];
+        let (job, position, all) =
+            (flight.arrival.job, flight.running().position, self.scenario.system.amps());
+        for (index, step) in
+            job.stages[position.stage].steps.iter().enumerate().skip(position.locked)
+        {
+            let Some(lock) = &step.lock else { continue };
+            let (table, hash) = self.locking.table_named(&lock.table);
+            let row = lock.row.map(|row| (flight.amps_of(position.stage, index, all).start, row));
+            if !self.locking.table.request(flight.transaction, Object { table, row }, lock.mode) {
+                flight.running().position.locked = index + 1;
+                return self.block(id, row.map_or(hash.below(all), |(amp, _)| amp), blocked_on);
+            }
+        }
+        self.send_stage(id, blocked_on);
+    }
+
+    /// Begins a wait for a lock, which keeps one AWT on `amp`.
+    fn block(&mut self, id: FlightId, amp: u32, blocked_on: Option<u32>) {
+        let flight = &mut self.flights[id];
+        if blocked_on != Some(amp) {
+            blocked_on
+                .into_iter()
+                .for_each(|old| self.network.send(self.now, old..old + 1, Message::Unblock(id)));
+            let order = flight.order(Role::Blocked, self.now + self.network.latency());
+            self.network.send(self.now, amp..amp + 1, Message::Start(order));
+            flight.running().contacted.insert(amp..amp + 1);
+        }
+        flight.running().blocked = Some(Blocked { since: self.now, amp });
+        let locking = &mut self.locking;
+        locking.waiters.insert(flight.transaction, id);
+        locking.changed = true;
+        if locking.table.may_deadlock() {
+            let interval = self.scenario.system.deadlock_interval.into();
+            locking.next_search = self.now.max(locking.searchable_from).next_multiple_of(interval);
+        }
+    }
+
+    /// Ends a request's wait for a lock, if it has one, and says where its AWT is.
+    fn stop_waiting(&mut self, id: FlightId) -> Option<u32> {
+        let flight = &mut self.flights[id];
+        let (transaction, run) = (flight.transaction, flight.running());
+        run.lock_wait = run.lock_wait_by(self.now);
+        let blocked = run.blocked.take()?;
+        self.locking.waiters.remove(&transaction);
+        self.locking.changed = true;
+        Some(blocked.amp)
+    }
+
+    /// Takes a request that is being aborted out of the line for a lock, and says whether it was in one.
+    pub(super) fn give_up_lock_wait(&mut self, id: FlightId) -> bool {
+        let was_waiting = self.stop_waiting(id).is_some();
+        let granted = self.locking.table.cancel(self.flights[id].transaction);
+        self.resume(granted);
+        was_waiting
+    }
+
+    pub(super) fn end_transaction(&mut self, transaction: Owner) {
+        let granted = self.locking.table.release(transaction);
+        self.resume(granted);
+    }
+
+    fn resume(&mut self, granted: Vec<Owner>) {
+        for transaction in granted {
+            let id = self.locking.waiters[&transaction];
+            let blocked_on = self.stop_waiting(id);
+            self.lock_and_send(id, blocked_on);
+        }
+    }
+
+    #[inline]
+    pub(super) fn update_blockers(&mut self) {
+        if !std::mem::take(&mut self.locking.changed) {
+            return;
+        }
+        for (&transaction, (ticket, is_blocking)) in &mut self.locking.delayed {
+            if self.locking.table.is_awaited(transaction) != *is_blocking {
+                *is_blocking = !*is_blocking;
+                self.core.set_blocking(self.now.into(), *ticket, *is_blocking);
+            }
+        }
+    }
+
+    pub(super) fn break_deadlocks(&mut self) {
+        while let Some(deadlock) = self.locking.table.find_deadlock() {
+            let query_id = |transaction| self.flights[self.locking.waiters[transaction]].arrival.id;
+            let cycle: Vec<String> =
+                deadlock.cycle.iter().map(|member| query_id(member).to_string()).collect();
+            let detail = format!("requests {} wait for each other's locks", cycle.join(", "));
+            self.log("deadlock", Some(query_id(&deadlock.victim)), detail);
+            self.abort(self.locking.waiters[&deadlock.victim], Some(ending::deadlock()));
+        }
+        self.locking.next_search = Nanos::NEVER;
+    }
+}

@@ -1,0 +1,97 @@
+//! What the manager is told of the system and of running requests, for its events and exceptions.
+
+use std::time::Duration;
+
+use ampgate::core::{AmpReading, Readings, Usage};
+use ampgate_awt_core::WorkType;
+
+use super::Dispatcher;
+use crate::protocol::{FlightId, Used};
+use crate::time::{Nanos, SECOND};
+
+#[derive(Debug, Default)]
+pub(super) struct Gauges {
+    pub readings: Readings,
+    /// When the CPU was last read, and how much had been handed out by then.
+    cpu_read: (Nanos, f64),
+}
+
+impl Dispatcher<'_> {
+    pub(super) fn tick(&mut self) {
+        if self.core.needs_readings(self.now.into()) {
+            self.read_amps();
+            self.read_cpu();
+        }
+        if self.core.needs_usage(self.now.into()) {
+            self.report_watched();
+        }
+        self.core.tick(self.now.into(), &self.gauges.readings);
+    }
+
+    pub(super) fn read_amps(&mut self) {
+        let amps = &mut self.gauges.readings.amps;
+        amps.clear();
+        for awts in self.cluster.nodes().map(|node| &node.awts) {
+            let in_use = awts
+                .pools
+                .in_use_by(WorkType::NEW)
+                .iter()
+                .zip(awts.pools.in_use_by(WorkType::NEW.spawned()));
+            amps.extend(in_use.enumerate().map(|(amp, (new, spawned))| AmpReading {
+                available_awts: awts.pools.available(amp),
+                awts_in_use: new + spawned,
+                flow_control: awts.is_flow_controlled(amp),
+            }));
+        }
+    }
+
+    /// Samples are only skipped while nothing runs, so all use since the last one lies within one interval.
+    pub(super) fn read_cpu(&mut self) {
+        let handed_out = self.cluster.nodes().map(|node| node.cpu_handed_out(self.now)).sum();
+        let (since, before) = std::mem::replace(&mut self.gauges.cpu_read, (self.now, handed_out));
+        let span = (self.now - since).min(self.core.rules().settings().event_interval.into());
+        let cores = self.scenario.system.usable_cores() * f64::from(self.scenario.system.nodes);
+        self.gauges.readings.cpu_percent =
+            100.0 * (handed_out - before) / (cores * span.as_f64().max(1.0));
+    }
+
+    pub(super) fn report_watched(&mut self) {
+        let watched: Vec<FlightId> =
+            self.core.watched().map(|(_, tag)| FlightId::from_tag(tag)).collect();
+        for id in watched {
+            let run = self.flights[id].running();
+            let mut used = run.used;
+            for amps in run.active.whole_nodes(self.scenario.system.amps_per_node) {
+                used.add(self.cluster.unreported(id, &amps, self.now));
+            }
+            self.report(id, used);
+        }
+    }
+
+    /// Has the manager check a request's exceptions between two stages, and acts on the result.
+    #[inline]
+    pub(super) fn check_at_step_end(&mut self, id: FlightId) {
+        if let Some(ticket) = self.flights[id].ticket.filter(|&ticket| self.core.is_watched(ticket))
+        {
+            let used = self.flights[id].running().used;
+            self.report(id, used);
+            self.core.step_ended(self.now.into(), ticket);
+            self.obey_manager();
+        }
+    }
+
+    fn report(&mut self, id: FlightId, used: Used) {
+        let flight = &mut self.flights[id];
+        let (Some(ticket), Some(run)) = (flight.ticket, &flight.run) else { return };
+        let usage = Usage {
+            cpu: Nanos::round(used.cpu).into(),
+            max_amp_cpu: Nanos::round(used.max_amp_cpu).into(),
+            amps: run.active.len(),
+            io_bytes: (used.io / SECOND * self.scenario.system.io_per_node).round() as u64,
+            spool_bytes: (used.spool - run.spool.freed).round() as u64,
+            blocked: Duration::from(run.lock_wait_by(self.now)),
+            is_blocked: run.blocked.is_some(),
+        };
+        self.core.report(self.now.into(), ticket, usage);
+    }
+}
