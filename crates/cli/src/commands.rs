@@ -1,5 +1,6 @@
 //! The subcommands. Each module has its `Args` and a `run` that takes them.
 
+mod check;
 mod completions;
 mod init;
 mod man;
@@ -11,6 +12,7 @@ use crate::status::Status;
 #[derive(Debug, clap::Subcommand)]
 pub(crate) enum Command {
     Run(run::Args),
+    Check(check::Args),
     Init(init::Args),
     Schema(schema::Args),
     Completions(completions::Args),
@@ -22,6 +24,7 @@ impl Command {
     pub(crate) fn run(self) -> miette::Result<Status> {
         match self {
             Self::Run(args) => run::run(args),
+            Self::Check(args) => check::run(args),
             Self::Init(args) => init::run(args),
             Self::Schema(args) => schema::run(args),
             Self::Completions(args) => completions::run(args),

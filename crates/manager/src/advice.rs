@@ -18,11 +18,14 @@
 mod awts;
 mod reach;
 mod states;
+#[cfg(test)]
+mod tests;
 mod throttles;
 mod workloads;
 
 use std::fmt::Display;
 
+use crate::core::Site;
 use crate::file::Span;
 use crate::{Mistake, Ruleset};
 use reach::Reach;
@@ -36,11 +39,6 @@ pub struct System {
     pub amps: u32,
     /// Each AMP's AWTs.
     pub awts_per_amp: u16,
-}
-
-impl System {
-    /// The pool that is assumed where no system is given: the documented default.
-    pub const USUAL_AWTS: u16 = 80;
 }
 
 /// A kind of finding. `docs/check.md` describes each.
@@ -128,10 +126,10 @@ pub fn errors(rules: &Ruleset) -> Vec<Finding> {
 
 /// The errors and then the warnings, each in the file's order.
 ///
-/// Without a system, an AMP has [`System::USUAL_AWTS`], and what depends on the number of nodes or
+/// Without a system, an AMP has the usual 80 AWTs, and what depends on the number of nodes or
 /// AMPs is not judged. It fails if the reserve does not fit in the pool.
 pub fn review(rules: &Ruleset, system: Option<System>) -> Result<Vec<Finding>, Mistake> {
-    let pool = rules.awt_limits(system.map_or(System::USUAL_AWTS, |s| s.awts_per_amp))?;
+    let pool = rules.awt_limits(system.map_or(Site::default().awts_per_amp, |s| s.awts_per_amp))?;
     let reach = &Reach::new(rules);
     let mut findings = errors_of(reach);
     findings.extend(workloads::tactical_thresholds(rules, system));

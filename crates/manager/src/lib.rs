@@ -1,5 +1,6 @@
 //! Rule-based admission control: classify, filter and throttle requests through one delay queue.
 
+pub mod advice;
 pub mod core;
 pub mod file;
 pub mod ruleset;

@@ -28,6 +28,7 @@ pub use limit::Limit;
 pub use names::Name;
 pub use period::Period;
 pub use priority::{Level, Priority};
+pub(crate) use settings::JOBS;
 pub use settings::{BlockAction, QueueOrder, Settings};
 pub use state::{Environment, Health, State};
 pub(crate) use throttle::tell_apart;

@@ -1,5 +1,6 @@
 //! The `ampgate` command, run as a user runs it.
 
+mod check;
 mod usage;
 
 use assert_cmd::Command;

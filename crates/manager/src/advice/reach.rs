@@ -83,7 +83,9 @@ impl<'r> Reach<'r> {
         self.states.get_or_init(|| {
             let (environments, health) = (self.environments(), self.health());
             let pairs = environments.iter().flat_map(|&e| health.iter().map(move |&h| (e, h)));
-            pairs.map(|(environment, health)| self.rules.select_state(environment, health)).collect()
+            pairs
+                .map(|(environment, health)| self.rules.select_state(environment, health))
+                .collect()
         })
     }
 

@@ -13,13 +13,15 @@ pub(super) fn flapping(rules: &Ruleset) -> impl Iterator<Item = Finding> {
     let brief = rules.health().iter().filter(move |health| health.min_duration <= interval);
     brief.filter_map(move |health| {
         let mut events = health.events.iter().map(|&event| &rules.events()[event]);
-        let measured = events.find(|e| !matches!(e.when, Condition::Period(_) | Condition::Raised))?;
+        let measured =
+            events.find(|e| !matches!(e.when, Condition::Period(_) | Condition::Raised))?;
         let message = format!(
             "`{}` can flap: it ends at the first sample at which `{}` is false, and the work let \
              in then brings it back",
             health.name, measured.name
         );
-        let help = format!("keep it for several samples: `min_duration = \"{}\"`", TimeSpan(interval * 5));
+        let help =
+            format!("keep it for several samples: `min_duration = \"{}\"`", TimeSpan(interval * 5));
         Some(Check::FlappingHealth.at(&health.name.span, message, help))
     })
 }
@@ -34,7 +36,8 @@ pub(super) fn looser_when_busy(reach: &Reach<'_>) -> impl Iterator<Item = Findin
         changes.extend(health.iter().map(|&h| (rules.select_state(environment, h), calm)));
     }
     let throttles = rules.throttles().iter().map(|rule| (&rule.name, &rule.limit));
-    let limits = throttles.chain(rules.session_limits().iter().map(|rule| (&rule.name, &rule.limit)));
+    let limits =
+        throttles.chain(rules.session_limits().iter().map(|rule| (&rule.name, &rule.limit)));
     limits.filter_map(move |(name, limit)| {
         changes.iter().find_map(|&(busy, calm)| {
             let (before, after) = (limit.in_state(calm)?, limit.in_state(busy));
@@ -72,8 +75,10 @@ pub(super) fn unused(reach: &Reach<'_>) -> impl Iterator<Item = Finding> {
                 format!("move `{}` below {winners}", state.name),
             )
         };
-        let message =
-            format!("nothing selects `{}`, so its limits and filters never apply: {cause}", state.name);
+        let message = format!(
+            "nothing selects `{}`, so its limits and filters never apply: {cause}",
+            state.name
+        );
         Check::UnusedState.at(&state.name.span, message, help)
     })
 }

@@ -58,9 +58,8 @@ pub(super) fn on_tactical_work(reach: &Reach<'_>) -> impl Iterator<Item = Findin
             ),
         };
         let harm = if delays(throttle) { "delayed" } else { "rejected" };
-        let message = format!(
-            "the tactical `{tactical}` can be {harm} by {subject}, whatever its priority"
-        );
+        let message =
+            format!("the tactical `{tactical}` can be {harm} by {subject}, whatever its priority");
         Some(Check::ThrottledTactical.at(span, message, help))
     })
 }

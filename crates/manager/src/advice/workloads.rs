@@ -53,9 +53,8 @@ pub(super) fn tactical_thresholds(
         };
         let nodes = system.map(|system| system.nodes);
         let cures = [
-            cpu("cpu_per_node", tactical.cpu_per_node, Tactical::CPU_PER_NODE).or_else(|| {
-                cpu("cpu", tactical.cpu_sum(nodes?), Tactical::CPU_PER_NODE * nodes?)
-            }),
+            cpu("cpu_per_node", tactical.cpu_per_node, Tactical::CPU_PER_NODE)
+                .or_else(|| cpu("cpu", tactical.cpu_sum(nodes?), Tactical::CPU_PER_NODE * nodes?)),
             io("io_per_node", tactical.io_per_node, Tactical::IO_PER_NODE).or_else(|| {
                 io("io", tactical.io_sum(nodes?), Tactical::IO_PER_NODE * u64::from(nodes?))
             }),
@@ -76,16 +75,15 @@ pub(super) fn all_amp_tactical(
     system: Option<System>,
 ) -> impl Iterator<Item = Finding> {
     let wide = all_amp_work(system);
-    reach.rules.workloads().iter().enumerate().filter_map(move |(place, workload)| {
-        (workload.tactical.is_some() && reach.can_enter(place, &[&wide], &[])).then(|| {
-            let message = format!(
-                "the tactical `{}` can take all-AMP requests, which would run ahead of all other \
-                 work on every AMP until they are demoted",
-                workload.name
-            );
-            let span = workload.match_span.clone().or(workload.priority_span.clone());
-            Check::AllAmpTactical.at(&span, message, "add `all_amp = false` to its `match`")
-        })
+    let tactical = reach.rules.workloads().iter().enumerate().filter(|(_, w)| w.tactical.is_some());
+    tactical.filter(move |&(place, _)| reach.can_enter(place, &[&wide], &[])).map(|(_, workload)| {
+        let message = format!(
+            "the tactical `{}` can take all-AMP requests, which would run ahead of all other work \
+             on every AMP until they are demoted",
+            workload.name
+        );
+        let span = workload.match_span.clone().or(workload.priority_span.clone());
+        Check::AllAmpTactical.at(&span, message, "add `all_amp = false` to its `match`")
     })
 }
 

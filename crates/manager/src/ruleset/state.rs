@@ -45,7 +45,7 @@ pub struct State {
 }
 
 impl State {
-    pub(super) fn matches(&self, environment: usize, health: usize) -> bool {
+    pub(crate) fn matches(&self, environment: usize, health: usize) -> bool {
         self.environments.as_ref().is_none_or(|listed| listed.contains(&environment))
             && self.health.as_ref().is_none_or(|listed| listed.contains(&health))
     }

@@ -1,0 +1,70 @@
+use std::fs;
+
+use rstest::rstest;
+use serde_json::Value;
+
+use crate::ampgate;
+
+const HIDDEN: &str = "[[workload]]
+name = 'All'
+match = {}
+
+[[workload]]
+name = 'Ann'
+match.user = 'ann'
+";
+const OLD_EVENT: &str = "[[event]]\nname = 'Full'\nwhen.awts_in_use = 70\n";
+const WORK: &str = "request = [{ user = 'ann', steps = [{ cpu = '1s' }] }]\n";
+
+/// Runs in a folder with these files, and gives the status, the output and the errors.
+pub(crate) fn run_with(files: &[(&str, &str)], arguments: &[&str]) -> (i32, String, String) {
+    let folder = tempfile::tempdir().unwrap();
+    files.iter().for_each(|(name, text)| fs::write(folder.path().join(name), text).unwrap());
+    let output = ampgate().current_dir(&folder).args(arguments).output().unwrap();
+    let text = |bytes| String::from_utf8(bytes).unwrap();
+    (output.status.code().unwrap(), text(output.stdout), text(output.stderr))
+}
+
+#[test]
+fn an_error_shows_its_line_and_its_cure_and_fails() {
+    let (status, out, _) = run_with(&[("r.toml", HIDDEN)], &["check", "r.toml"]);
+    assert_eq!(status, 1);
+    for part in ["r.toml:7:", "match.user = 'ann'", "move `Ann` above `All`", "1 error, 0 warnings"]
+    {
+        assert!(out.contains(part), "{part} in {out}");
+    }
+}
+
+#[rstest]
+#[case::named(format!("rules = 'r.toml'\n{WORK}"), "r.toml", 7)]
+#[case::inline(format!("{WORK}{}", HIDDEN.replace("[[", "[[rules.")), "s.toml", 8)]
+fn a_scenario_is_checked_where_its_rules_are(
+    #[case] scenario: String,
+    #[case] file: &str,
+    #[case] line: u64,
+) {
+    let files = [("r.toml", HIDDEN), ("s.toml", &scenario)];
+    let (status, out, _) = run_with(&files, &["check", "s.toml", "--json"]);
+    let json: Value = serde_json::from_str(&out).unwrap();
+    assert_eq!((status, &json["file"], &json["errors"]), (1, &file.into(), &1.into()));
+    assert_eq!(json["findings"][0]["line"], line);
+    assert_eq!(json["findings"][0]["check"], "hidden-workload");
+}
+
+#[test]
+fn the_system_decides_a_warning_and_a_warning_does_not_fail() {
+    let files = [("r.toml", OLD_EVENT), ("big.toml", "system.awts_per_amp = 100")];
+    let (status, out, _) = run_with(&files, &["check", "r.toml"]);
+    assert!(status == 0 && out.contains("can never fire"), "{out}");
+    let (status, out, _) = run_with(&files, &["check", "r.toml", "--system", "big.toml"]);
+    assert_eq!((status, out.trim()), (0, "r.toml: 0 errors, 0 warnings."));
+}
+
+#[rstest]
+#[case("settings.reserved_awts = 30", "reserved_awts")]
+#[case("workload = [{ name = 'A', limit = { Bussy = 1 } }]", "unknown state")]
+#[case("[[workload]", "r.toml:1")]
+fn an_invalid_ruleset_is_bad_input(#[case] text: &str, #[case] says: &str) {
+    let (status, _, errors) = run_with(&[("r.toml", text)], &["check", "r.toml"]);
+    assert!(status == 2 && errors.contains(says), "{errors}");
+}
