@@ -1,6 +1,7 @@
 //! Questions asked of Ampgate's simulation: replay, compare, explain, sweep and tune.
 
 pub mod folder;
+pub mod replay;
 pub mod summary;
 pub mod words;
 

@@ -1,0 +1,307 @@
+//! Turning a query log into a scenario, to predict what other rules or more load would do.
+//!
+//! [`Replay::prepare`] does the costly part once: it derives each request's demand and takes the old contention out
+//! of its run time. [`Replay::under`] then gives a [`Scenario`] for any ruleset, which [`scale`] and [`during`] vary.
+//! `docs/replay.md` explains the method and gives its accuracy.
+//!
+//! ```
+//! use std::sync::Arc;
+//!
+//! use ampgate::Ruleset;
+//! use ampgate_dbql::export;
+//! use ampgate_sim_driver::{Options, simulate};
+//! use ampgate_what_if::replay::{Classification, Replay, Settings};
+//!
+//! let folder = tempfile::tempdir()?;
+//! let path = folder.path().join("log.csv");
+//! std::fs::write(&path, "\
+//!     UserName,StartTime,FirstStepTime,FirstRespTime\n\
+//!     ann,2024-01-01 09:00:00,2024-01-01 09:00:00,2024-01-01 09:00:10\n\
+//!     bob,2024-01-01 09:00:04,2024-01-01 09:00:04,2024-01-01 09:00:07\n")?;
+//! let replay = Replay::prepare(export::read(&[path], &Default::default())?, &Settings::default())?;
+//!
+//! let one_at_a_time = Ruleset::from_toml("[[throttle]]\nname = 'One'\nlimit = 1")?;
+//! let experiment = replay.under(Arc::new(one_at_a_time), Classification::ByCriteria)?;
+//! let run = simulate(&experiment.scenario, &Options::default())?;
+//! assert_eq!(run.records[1].delay.duration().as_secs(), 6);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod basis;
+mod demand;
+mod error;
+mod fit;
+mod hold;
+mod inference;
+mod lateness;
+mod load;
+mod parsing;
+mod placement;
+mod requests;
+mod row;
+mod sessions;
+mod subject;
+mod trial;
+mod workloads;
+
+use std::ops::RangeInclusive;
+use std::sync::Arc;
+use std::time::Duration;
+
+use ampgate::Ruleset;
+use ampgate_dbql::export::Log;
+use ampgate_dbql::{Column, Origin};
+use ampgate_sim_driver::model::System;
+use ampgate_sim_driver::{Options, Run, Scenario};
+
+pub use basis::{Basis, LoggedPriority};
+pub use error::ReplayError;
+pub use inference::{infer_system, system_file};
+pub use lateness::Chains;
+pub use load::{MAX_SCALE, during, scale};
+pub use subject::{Subjects, column_of, unknown_fields};
+pub use workloads::Evidence;
+
+use crate::summary::{Ledger, Tally};
+use crate::words::counted;
+use fit::{Model, Sample};
+use inference::Proof;
+use placement::Placement;
+use requests::Requests;
+use row::Row;
+use trial::Trial;
+
+/// A fit never leaves requests less than this part of a given system's cores.
+const LEAST_USABLE_CPU: f64 = 0.5;
+
+/// What is known of a log beyond its rows, and what is assumed.
+#[derive(Debug, Clone)]
+pub struct Settings {
+    /// The system that wrote the log. `None` infers one.
+    pub system: Option<System>,
+    /// The part of its cores that requests got. `None` fits it to the log, unless `system` has one below 1.
+    pub usable_cpu: Option<f64>,
+    /// The ruleset that was in force. Only its workloads count.
+    pub logged_rules: Option<Arc<Ruleset>>,
+    /// A ruleset whose workloads are likely to have the logged ones' priorities: the first guess, if one is needed.
+    pub similar_rules: Option<Arc<Ruleset>>,
+    /// A request that followed its session's previous answer within this keeps that gap. `None` chains nothing.
+    pub chain_gap: Option<Duration>,
+    /// The `StepName`s of the steps that are taken to redistribute.
+    pub redistributing: Vec<String>,
+    /// How to run the simulation at the logged start times.
+    pub options: Options,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            system: None,
+            usable_cpu: None,
+            logged_rules: None,
+            similar_rules: None,
+            chain_gap: Some(Duration::from_secs(5)),
+            redistributing: vec!["JIN".into(), "SUM".into()],
+            options: Options::default(),
+        }
+    }
+}
+
+/// How requests get their workloads.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Classification {
+    /// By the ruleset's criteria. Where the log lacks what would decide, the logged workload stands.
+    ByCriteria,
+    /// Each stays in its logged workload, if the ruleset has one of that name.
+    AsLogged,
+}
+
+/// A log as demand, ready to meet any ruleset.
+#[derive(Debug)]
+pub struct Replay {
+    /// Under the logged workloads and priorities, with no limits.
+    scenario: Scenario,
+    /// One for each of the scenario's requests.
+    rows: Vec<Row>,
+    basis: Basis,
+}
+
+/// A log under one ruleset.
+#[derive(Debug, Clone)]
+pub struct Experiment {
+    /// What to simulate. It stays valid when its limits or its node count are changed.
+    pub scenario: Scenario,
+    /// What the log shows for the requests that each of the ruleset's workloads takes.
+    pub logged: Vec<Tally>,
+    /// How many requests kept their logged workload because the log lacks what the rules test.
+    pub kept_logged_workload: u64,
+    /// What its results rest on, as sentences.
+    pub caveats: Vec<String>,
+}
+
+impl Replay {
+    /// Derives the demand of every request, simulating the log once at its logged start times.
+    pub fn prepare(log: Log, settings: &Settings) -> Result<Self, ReplayError> {
+        let first = log.records.first().ok_or(ReplayError::Empty)?.start;
+        if log.records.iter().all(|record| record.response.is_null()) {
+            return Err(ReplayError::NoRunTimes);
+        }
+        // The rules' periodic checks count from the start, and real ones fall on the minute.
+        let start = first.date().at(first.hour(), first.minute(), 0, 0);
+        let mut system = settings.system.clone().unwrap_or_else(|| infer_system(&log.records));
+        system.usable_cpu = settings.usable_cpu.unwrap_or(system.usable_cpu);
+        let mut basis = Basis {
+            run_times_fixed: !log.columns.has(Column::AMPCPUTime) && log.steps.is_empty(),
+            system_inferred: settings.system.is_none(),
+            columns: log.columns,
+            proof: Proof::of(&log.records, &system),
+            widest: log.records.iter().filter_map(|record| record.active_amps).max().unwrap_or(0),
+            redistributing: (!log.steps.is_empty()).then(|| settings.redistributing.join(" or ")),
+            ..Basis::default()
+        };
+        let mut all = Requests::of(&log, start, system.amps(), settings, &mut basis)?;
+        drop(log);
+
+        let mut model = Model { system, workloads: std::mem::take(&mut all.workloads) };
+        if basis.run_times_fixed {
+            basis.hold_percent = 100.0;
+        } else {
+            let cores = possible_cores(&model.system, &basis, settings);
+            let given = model.system.usable_cpu;
+            model =
+                Sample::new(&all.requests, &all.rows, &model.workloads).improve(model, cores)?;
+            basis.fitted_usable_cpu_percent =
+                (model.system.usable_cpu != given).then(|| 100.0 * model.system.usable_cpu);
+            add_holds(&mut all, &model, &settings.options, &mut basis)?;
+        }
+        basis.priorities = (model.workloads.all.iter())
+            .map(|logged| LoggedPriority {
+                workload: logged.name.to_string(),
+                priority: logged.priority.to_string(),
+                evidence: logged.evidence,
+            })
+            .collect();
+        let scenario = Scenario {
+            start,
+            requests: Arc::new(all.requests),
+            ..Scenario::new(model.system, model.workloads.rules()?)
+        };
+        Ok(Self { scenario, rows: all.rows, basis })
+    }
+
+    /// How the demand was derived.
+    pub fn basis(&self) -> &Basis {
+        &self.basis
+    }
+
+    /// The system that wrote the log: as given or inferred, with what was fitted.
+    pub fn system(&self) -> &System {
+        &self.scenario.system
+    }
+
+    /// The logged workloads with their priorities, and no limits. They need [`Classification::AsLogged`].
+    pub fn logged_workloads(&self) -> Arc<Ruleset> {
+        self.scenario.rules.clone()
+    }
+
+    /// The log under `rules`, unless they depend on a column that it lacks.
+    pub fn under(
+        &self,
+        rules: Arc<Ruleset>,
+        classification: Classification,
+    ) -> Result<Experiment, ReplayError> {
+        let placement = Placement::new(&self.scenario.requests, &rules, classification)?;
+        let mut caveats = self.basis.caveats(self.system());
+        caveats.extend(self.basis.caveats_under(&rules, &placement));
+        if placement.classified_anyway > 0 && !Arc::ptr_eq(&rules, &self.scenario.rules) {
+            caveats.push(format!(
+                "{} had no logged workload that the ruleset names, and went by its criteria.",
+                counted(placement.classified_anyway, "request")
+            ));
+        }
+        Ok(Experiment {
+            logged: self.logged(&rules, &placement),
+            kept_logged_workload: placement.fell_back,
+            caveats,
+            scenario: Scenario {
+                rules,
+                keep_workloads: classification == Classification::AsLogged,
+                ..self.scenario.clone()
+            },
+        })
+    }
+
+    /// How the log's chained requests fared in a run of one of its scenarios.
+    pub fn chains(&self, run: &Run) -> Chains {
+        Chains::of(&self.scenario.requests, &self.rows, run)
+    }
+
+    fn logged(&self, rules: &Ruleset, placement: &Placement) -> Vec<Tally> {
+        let Scenario { start, requests, .. } = &self.scenario;
+        let ends = requests
+            .iter()
+            .zip(&self.rows)
+            .map(|(request, row)| request.at + row.response.or_zero());
+        let ledger = Ledger::new(*start..start.saturating_add(ends.max().unwrap_or_default()));
+        let mut members = vec![Vec::new(); rules.workloads().len()];
+        (0..)
+            .zip(&placement.workloads)
+            .for_each(|(place, &workload)| members[workload as usize].push(place));
+        let nobody = Arc::new(Origin::default());
+        let record = |place: usize| {
+            self.rows[place].record(
+                requests[place].id,
+                start.saturating_add(requests[place].at),
+                nobody.clone(),
+            )
+        };
+        let taken =
+            rules.workloads().iter().zip(members).filter(|(_, members)| !members.is_empty());
+        taken
+            .map(|(workload, members)| {
+                ledger.tally(&workload.name, workload.goal, members.into_iter().map(record))
+            })
+            .collect()
+    }
+}
+
+/// The cores of a node that requests may have had the use of.
+fn possible_cores(system: &System, basis: &Basis, settings: &Settings) -> RangeInclusive<f64> {
+    let cores = f64::from(system.cores_per_node);
+    let least = basis.proof.cores.max(LEAST_USABLE_CPU * cores);
+    match settings.usable_cpu {
+        None if basis.system_inferred => least..=f64::from(system.amps_per_node).max(2.0 * cores),
+        None if system.usable_cpu == 1.0 => least..=cores,
+        _ => cores..=cores,
+    }
+}
+
+/// Runs every request at its logged start time, and gives it the time that this leaves unexplained.
+fn add_holds(
+    all: &mut Requests,
+    model: &Model,
+    options: &Options,
+    basis: &mut Basis,
+) -> Result<(), ReplayError> {
+    let trial = Trial::new(&all.requests, &all.rows, &model.workloads, |_| true);
+    let mut observations = trial.run(&model.system, model.workloads.rules()?, options)?;
+    drop(trial);
+    let unexplained: f64 = observations.iter().map(|seen| seen.unexplained).sum();
+    let mut held = 0.0;
+    for (place, seconds) in hold::holds(&mut observations) {
+        let logged = all.stage_seconds.get(&place).map_or(&[][..], Vec::as_slice);
+        demand::set_hold(
+            &mut Arc::make_mut(&mut all.requests[place].job).stages,
+            seconds,
+            logged,
+            &model.system,
+        );
+        held += seconds;
+    }
+    let percent = |seconds: f64| {
+        if basis.run_seconds > 0.0 { 100.0 * seconds / basis.run_seconds } else { 0.0 }
+    };
+    (basis.hold_percent, basis.excess_percent) =
+        (percent(held), percent((held - unexplained).max(0.0)));
+    Ok(())
+}

@@ -1,0 +1,208 @@
+//! What a logged request asks of the AMPs: its stages, as yet without fixed time.
+
+use std::time::Duration;
+
+use ampgate_classify::{Query, Utility};
+use ampgate_dbql::Record;
+use ampgate_dbql::export::Step as StepRow;
+use ampgate_sim_driver::model::{Amount, Amps, Split, Spool, Stage, Step, System};
+
+use super::row;
+
+/// More steps than this are replayed as this many, with the same totals.
+const MOST_STEPS: u32 = 1000;
+/// The most steps that are taken to have run side by side.
+const MOST_PARALLEL_STEPS: f64 = 16.0;
+/// How far the timestamps and CPU clocks of a log may disagree, in seconds.
+pub(super) const CLOCK_ERROR: f64 = 0.01;
+
+/// The resource columns that a request's row and a step's row both have.
+#[derive(Debug, Clone, Copy)]
+struct Used {
+    amps: u32,
+    cpu: f64,
+    max_amp_cpu: f64,
+    io: f64,
+    spool: f64,
+}
+
+impl Used {
+    fn by_request(record: &Record, all_amps: u32) -> Self {
+        let (cpu, max_amp_cpu) =
+            (record.cpu.or_zero().as_secs_f64(), record.max_amp_cpu.or_zero().as_secs_f64());
+        let on_one_amp = record.all_amp == Some(false) || (cpu > 0.0 && max_amp_cpu >= cpu);
+        Self {
+            amps: record.active_amps.unwrap_or(if on_one_amp { 1 } else { all_amps }),
+            cpu,
+            max_amp_cpu,
+            io: record.io_bytes.or_zero() as f64,
+            spool: record.spool_bytes.or_zero() as f64,
+        }
+    }
+
+    /// A step that does this `part` of it. On at least `all_amps`, it is an all-AMP step on any system.
+    fn step(self, part: f64, all_amps: u32) -> Step {
+        let amps = if self.cpu > 0.0 || self.io > 0.0 { self.amps.max(1) } else { self.amps };
+        let skew = self.max_amp_cpu * f64::from(amps) / self.cpu;
+        let spool =
+            || Box::new(Spool { bytes: Amount::Fixed(self.spool * part), writes: 1, keep: true });
+        Step {
+            amps: match amps {
+                0 => Amps::None,
+                _ if amps >= all_amps => Amps::All,
+                _ => Amps::Any(amps),
+            },
+            cpu: Amount::Fixed(self.cpu * part),
+            io: Amount::Fixed(self.io * part),
+            split: match skew {
+                1.001..f64::INFINITY if amps > 1 => Split::Uneven { skew, spread: 0.0 },
+                _ => Split::Even,
+            },
+            spool: (self.spool > 0.0 && amps > 0).then(spool),
+            ..Step::default()
+        }
+    }
+}
+
+/// A request that takes its logged time and nothing else.
+pub(super) fn fixed(run_time: Duration, query: &Query) -> Vec<Stage> {
+    let phases = if has_phases(query) { 2 } else { 1 };
+    let hold = Amount::Fixed(run_time.as_secs_f64() / phases as f64);
+    vec![Step { amps: Amps::None, hold, ..Step::default() }.into(); phases]
+}
+
+/// Equal steps that add up to the totals of the request's own row.
+pub(super) fn from_totals(record: &Record, query: &Query, all_amps: u32) -> Vec<Stage> {
+    let stage = equal_steps(record, all_amps);
+    if has_phases(query) && stage.times > 1 {
+        return vec![
+            Stage { times: stage.times / 2, ..stage.clone() },
+            Stage { times: stage.times.div_ceil(2), ..stage },
+        ];
+    }
+    vec![stage]
+}
+
+pub(super) fn equal_steps(record: &Record, all_amps: u32) -> Stage {
+    let used = Used::by_request(record, all_amps);
+    // A task has one core at most, so an AMP that used more CPU than the request took time ran several at once.
+    let busiest = used.max_amp_cpu.max(used.cpu / f64::from(used.amps.max(1)));
+    let tasks = row::run_time(record)
+        .map_or(1.0, |time| busiest / (1.02 * time.as_secs_f64() + CLOCK_ERROR));
+    let width = tasks.ceil().clamp(1.0, MOST_PARALLEL_STEPS) as u32;
+    let times = (record.steps.unwrap_or(1).min(MOST_STEPS) / width).max(1);
+    let step = used.step(f64::from(width * times).recip(), all_amps);
+    Stage { steps: std::iter::repeat_n(step, width as usize).collect(), times }
+}
+
+pub(super) fn has_phases(query: &Query) -> bool {
+    query.utility.is_some_and(|utility| utility != Utility::TPump)
+}
+
+/// The stages that a request's step rows describe, each with the seconds that it was logged to take.
+///
+/// The request's own row has the last word on its totals, as some of its steps may not have been logged.
+pub(super) fn from_steps(
+    record: &Record,
+    rows: &[StepRow],
+    all_amps: u32,
+    redistributing: &[String],
+) -> Option<(Vec<Stage>, Vec<f64>)> {
+    let whole = Used::by_request(record, all_amps);
+    let cpu: f64 = rows.iter().map(|row| row.cpu.or_zero().as_secs_f64()).sum();
+    let io: f64 = rows.iter().map(|row| row.io_bytes.or_zero() as f64).sum();
+    if rows.is_empty() || (cpu == 0.0 && whole.cpu > 0.0) {
+        return None;
+    }
+    let part = |own: f64, all: f64| if all > 0.0 { own / all } else { 1.0 / rows.len() as f64 };
+    let step = |row: &StepRow| {
+        let own_cpu = row.cpu.or_zero().as_secs_f64();
+        let cpu_factor = if whole.cpu > 0.0 { whole.cpu / cpu } else { 1.0 };
+        let io_part =
+            if io > 0.0 { row.io_bytes.or_zero() as f64 / io } else { part(own_cpu, cpu) };
+        let used = Used {
+            amps: row.active_amps.unwrap_or(whole.amps),
+            cpu: own_cpu * cpu_factor,
+            max_amp_cpu: row.max_amp_cpu.or_zero().as_secs_f64() * cpu_factor,
+            io: io_part * if whole.io > 0.0 { whole.io } else { io },
+            spool: row.spool_bytes.or_zero() as f64,
+        };
+        let mut step = used.step(1.0, all_amps);
+        step.spool.iter_mut().for_each(|spool| spool.keep = false);
+        let named =
+            |name: &String| row.name.as_deref().is_some_and(|own| own.eq_ignore_ascii_case(name));
+        step.redistribute = used.amps > 1 && redistributing.iter().any(named);
+        step
+    };
+    let stages = rows.chunk_by(|a, b| a.number == b.number).map(|together| {
+        let longest = together.iter().map(|row| row.elapsed.or_zero()).max().unwrap_or_default();
+        (Stage::parallel(together.iter().map(step)), longest.as_secs_f64())
+    });
+    Some(stages.unzip())
+}
+
+/// What a stage needs of the AMP and of the node that have the most to do, over all its repeats.
+#[derive(Debug, Clone, Copy, Default)]
+pub(super) struct Bottleneck {
+    /// Seconds of its longest task.
+    pub task_cpu: f64,
+    /// Seconds.
+    pub node_cpu: f64,
+    /// Bytes.
+    pub node_io: f64,
+    /// How many times it waits for a message to reach the AMPs.
+    pub messages: f64,
+}
+
+impl Bottleneck {
+    pub(super) fn of(stage: &Stage, system: &System) -> Self {
+        let times = f64::from(stage.times);
+        let mut most = Self::default();
+        for step in &stage.steps {
+            let amps = f64::from(match step.amps {
+                Amps::None => continue,
+                Amps::All => system.amps(),
+                Amps::Any(count) => count.min(system.amps()),
+                Amps::One(_) | Amps::BySession => 1,
+            });
+            let hot_amp = match step.split {
+                Split::Uneven { skew, .. } => (skew / amps).min(1.0),
+                _ => amps.recip(),
+            };
+            let neighbours = amps.min(system.amps_per_node.into()) - 1.0;
+            let hot_node = hot_amp + neighbours * (1.0 - hot_amp) / (amps - 1.0).max(1.0);
+            most.task_cpu = most.task_cpu.max(times * hot_amp * step.cpu.mean());
+            most.node_cpu += times * hot_node * step.cpu.mean();
+            most.node_io += times * hot_node * step.io.mean();
+            most.messages = times;
+        }
+        most
+    }
+
+    /// Its seconds on an idle system, I/O apart.
+    pub(super) fn without_io(self, system: &System) -> f64 {
+        let cores = f64::from(system.cores_per_node) * system.usable_cpu;
+        self.task_cpu.max(self.node_cpu / cores) + self.messages * system.latency.as_secs_f64()
+    }
+}
+
+/// About how many seconds of CPU, I/O and messages a stage takes on an idle system.
+pub(super) fn time_alone(stage: &Stage, system: &System) -> f64 {
+    let bottleneck = Bottleneck::of(stage, system);
+    bottleneck.without_io(system) + bottleneck.node_io / system.io_per_node
+}
+
+/// Spreads `seconds` of fixed time over the stages: by what each one's `logged` seconds leave unexplained, or evenly.
+pub(super) fn set_hold(stages: &mut [Stage], seconds: f64, logged: &[f64], system: &System) {
+    let unexplained = |stage: &Stage, logged: f64| (logged - time_alone(stage, system)).max(0.0);
+    let all_unexplained: f64 =
+        stages.iter().zip(logged).map(|(stage, &logged)| unexplained(stage, logged)).sum();
+    let repeats: f64 = stages.iter().map(|stage| f64::from(stage.times)).sum();
+    for (place, stage) in stages.iter_mut().enumerate() {
+        let part = match all_unexplained {
+            0.0 => repeats.recip(),
+            all => unexplained(stage, logged[place]) / all,
+        };
+        stage.steps.iter_mut().for_each(|step| step.hold = Amount::Fixed(seconds * part));
+    }
+}

@@ -1,0 +1,157 @@
+//! The workload of each logged request under a new ruleset, where the log may not say enough to tell.
+
+use std::sync::Arc;
+
+use ampgate::Ruleset;
+use ampgate::ruleset::{Per, Scope};
+use ampgate_classify::{
+    Choice, Criteria, Field, Fields, FilterAction, Query, Shortlist, Source, Truth,
+};
+use ampgate_sim_driver::model::{Job, Request};
+use foldhash::HashMap;
+
+use super::subject::column_of;
+use super::{Classification, ReplayError};
+
+/// Where a log's requests go.
+#[derive(Debug, Default)]
+pub(super) struct Placement {
+    /// For each request, the place of its workload in the ruleset.
+    pub workloads: Vec<u32>,
+    /// How many kept their logged workload because a criterion is unknown.
+    pub fell_back: u64,
+    /// Those criteria.
+    pub fell_back_on: Fields,
+    /// How many were to keep their logged workload, but the ruleset has none of that name.
+    pub classified_anyway: u64,
+    /// The filters that only warn and that an unknown field keeps from judging some request.
+    pub mute_filters: Vec<(Arc<str>, Field)>,
+}
+
+/// A rule other than a workload that tests or counts by a field which is unknown somewhere in the log.
+struct Doubtful<'a> {
+    kind: &'static str,
+    name: &'a Arc<str>,
+    criteria: Option<&'a Criteria>,
+    workloads: &'a [usize],
+    per: Option<Per>,
+    only_warns: bool,
+}
+
+impl Placement {
+    /// Refuses rules whose effect on some request cannot be known.
+    pub(super) fn new(
+        requests: &[Request],
+        rules: &Ruleset,
+        how: Classification,
+    ) -> Result<Self, ReplayError> {
+        let unknown = requests.iter().fold(Fields::default(), |all, Request { job, .. }| {
+            all | job.source.unknown | job.query.unknown
+        });
+        let mut doubtful = doubtful_rules(rules, unknown);
+        let classifier = rules.workload_classifier();
+        let mut shortlists: HashMap<*const Source, Shortlist> = HashMap::default();
+        let mut namesakes: HashMap<&str, Option<usize>> = HashMap::default();
+        let mut placement = Self::default();
+        for Request { id, job, .. } in requests {
+            let Job { source, query, logged_workload, .. } = &**job;
+            let logged = logged_workload.as_deref();
+            let namesake = logged.and_then(|name| {
+                *namesakes.entry(name).or_insert_with(|| rules.find_workload(name))
+            });
+            let choice = match namesake {
+                Some(place) if how == Classification::AsLogged => Choice::Rule(place),
+                _ => {
+                    placement.classified_anyway += u64::from(how == Classification::AsLogged);
+                    let shortlist = shortlists
+                        .entry(Arc::as_ptr(source))
+                        .or_insert_with(|| classifier.shortlist(source));
+                    classifier.first(shortlist, source, query)
+                }
+            };
+            let workload = match choice {
+                Choice::Rule(place) => place,
+                Choice::NoMatch => rules.default_workload(),
+                Choice::Undecided { rule, field } => {
+                    placement.fell_back += 1;
+                    placement.fell_back_on.insert(field);
+                    namesake.ok_or_else(|| ReplayError::UnknownWorkload {
+                        workload: rules.workloads()[rule].name.text.clone(),
+                        field,
+                        column: column_of(field),
+                        request: *id,
+                        logged: logged_workload.clone(),
+                    })?
+                }
+            };
+            placement.workloads.push(workload as u32);
+
+            while let Some((place, field)) = (0..)
+                .zip(&doubtful)
+                .find_map(|(place, rule)| Some((place, rule.undecided(workload, source, query)?)))
+            {
+                let Doubtful { kind, name, only_warns, .. } = doubtful.remove(place);
+                if !only_warns {
+                    let (rule, column) = (name.clone(), column_of(field));
+                    return Err(ReplayError::UnknownCriterion {
+                        kind,
+                        rule,
+                        field,
+                        column,
+                        request: *id,
+                    });
+                }
+                placement.mute_filters.push((name.clone(), field));
+            }
+        }
+        Ok(placement)
+    }
+}
+
+fn doubtful_rules(rules: &Ruleset, unknown: Fields) -> Vec<Doubtful<'_>> {
+    let rule = |kind, name, criteria, per| Doubtful {
+        kind,
+        name,
+        criteria,
+        workloads: &[],
+        per,
+        only_warns: false,
+    };
+    let throttles = rules.throttles().iter().map(|throttle| {
+        let kind =
+            if matches!(throttle.scope, Scope::Utility(_)) { "utility limit" } else { "throttle" };
+        Doubtful {
+            workloads: throttle.workloads(),
+            ..rule(kind, &throttle.name.text, throttle.criteria(), throttle.per)
+        }
+    });
+    let filters = rules.filters().iter().map(|filter| Doubtful {
+        only_warns: filter.rule.action == FilterAction::Warn,
+        ..rule("filter", &filter.name.text, Some(&filter.rule.criteria), None)
+    });
+    let limits = rules.session_limits().iter();
+    let limits = limits
+        .map(|limit| rule("session limit", &limit.name.text, Some(&limit.criteria), limit.per));
+    let in_doubt = |rule: &Doubtful<'_>| {
+        rule.criteria.is_some_and(|criteria| criteria.fields().intersects(unknown))
+            || rule.per.is_some_and(|per| unknown.contains(per.field()))
+    };
+    throttles.chain(filters).chain(limits).filter(in_doubt).collect()
+}
+
+impl Doubtful<'_> {
+    /// The unknown field that would decide whether, or on which counter, the rule takes a request.
+    fn undecided(&self, workload: usize, source: &Source, query: &Query) -> Option<Field> {
+        let takes = self
+            .criteria
+            .map_or(self.workloads.contains(&workload).into(), |rule| rule.test(source, query));
+        match takes {
+            Truth::No => None,
+            Truth::Unknown(field) => Some(field),
+            Truth::Yes => self
+                .per
+                .map(Per::field)
+                .filter(|&field| (source.unknown | query.unknown).contains(field)),
+        }
+    }
+}

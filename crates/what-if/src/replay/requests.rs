@@ -1,0 +1,133 @@
+//! A log's rows as requests to simulate.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use ampgate_classify::Query;
+use ampgate_dbql::export::Log;
+use ampgate_dbql::{Failure, Outcome, Record};
+use ampgate_sim_driver::model::{Job, MAX_TIME, Request, Stage};
+use foldhash::HashMap;
+use jiff::civil::DateTime;
+
+use super::parsing::Parsing;
+use super::row::Row;
+use super::sessions::{Link, Sessions};
+use super::workloads::LoggedWorkloads;
+use super::{Basis, ReplayError, Settings, Subjects, demand};
+
+/// The `ErrorCode` of a request that the log shows not to have completed, but for which it has no code.
+const NO_CODE_LOGGED: u32 = 9999;
+
+/// A request and a row for each of a log's records, in its order.
+#[derive(Debug, Default)]
+pub(super) struct Requests {
+    pub requests: Vec<Request>,
+    pub rows: Vec<Row>,
+    pub workloads: LoggedWorkloads,
+    /// By the place of a request that has step rows, the logged seconds of each stage.
+    pub stage_seconds: HashMap<usize, Vec<f64>>,
+}
+
+impl Requests {
+    /// Times count from `start`. A request on `all_amps` AMPs is an all-AMP request. What is notable goes in `basis`.
+    pub(super) fn of(
+        log: &Log,
+        start: DateTime,
+        all_amps: u32,
+        settings: &Settings,
+        basis: &mut Basis,
+    ) -> Result<Self, ReplayError> {
+        let (parsing, mut subjects) = (Parsing::of(log), Subjects::new(log));
+        let mut sessions = Sessions::new(settings.chain_gap);
+        let no_code = Arc::new(Failure {
+            code: NO_CODE_LOGGED,
+            text: "It did not complete in the replayed log.".into(),
+        });
+        let count = log.records.len();
+        let mut all = Self {
+            requests: Vec::with_capacity(count),
+            rows: Vec::with_capacity(count),
+            ..Self::default()
+        };
+        for record in &log.records {
+            let at = arrival(record, start)?;
+            let (source, query) = subjects.of(record);
+            let workloads = all.workloads.of(record, (&source, &query), settings);
+            let row = Row::new(record, workloads.map(|(_, ran_in)| ran_in));
+            let stages = match row.first_step.get() {
+                None => Vec::new(),
+                Some(_) if basis.run_times_fixed => {
+                    demand::fixed(row.run_time().unwrap_or_default(), &query)
+                }
+                Some(_) => {
+                    all.stages(log, record, &query, all_amps, settings).unwrap_or_else(|| {
+                        basis.without_steps += 1;
+                        demand::from_totals(record, &query, all_amps)
+                    })
+                }
+            };
+            let job = Job {
+                logged_workload: workloads
+                    .map(|(started, _)| all.workloads.all[started as usize].name.clone()),
+                parse: parsing.time(record),
+                failure: (row.outcome != Outcome::Completed)
+                    .then(|| record.error.as_ref().unwrap_or(&no_code).clone()),
+                ..Job::new(source, query, stages)
+            };
+            let mut request = Request::new(record.query_id, at, Arc::new(job));
+            if let Some(session) = record.session_id.get() {
+                match sessions.link(session, at, row.response.get()) {
+                    Link::Free => request.session = Some(session),
+                    Link::Follows(gap) => {
+                        (request.session, request.follows) = (Some(session), Some(gap))
+                    }
+                    Link::Overlaps => basis.overlapping += 1,
+                }
+            }
+            basis.assumed_delayed += u64::from(parsing.assumes_delay(record));
+            note(&row, basis);
+            all.requests.push(request);
+            all.rows.push(row);
+        }
+        Ok(all)
+    }
+
+    /// The stages of the next request, if it has step rows.
+    fn stages(
+        &mut self,
+        log: &Log,
+        record: &Record,
+        query: &Query,
+        all_amps: u32,
+        settings: &Settings,
+    ) -> Option<Vec<Stage>> {
+        // A utility's stages are its phases, which its steps are not.
+        let steps = Some(log.steps.of(record.query_id)).filter(|_| !demand::has_phases(query))?;
+        let (stages, seconds) =
+            demand::from_steps(record, steps, all_amps, &settings.redistributing)?;
+        self.stage_seconds.insert(self.requests.len(), seconds);
+        Some(stages)
+    }
+}
+
+fn arrival(record: &Record, start: DateTime) -> Result<Duration, ReplayError> {
+    let at = record.start.duration_since(start).unsigned_abs();
+    let lasted = record.response.or_zero().max(record.first_step.or_zero());
+    if at + lasted > MAX_TIME {
+        let last = record.start.saturating_add(lasted);
+        return Err(ReplayError::TooLong { first: start, last, request: record.query_id });
+    }
+    Ok(at)
+}
+
+fn note(row: &Row, basis: &mut Basis) {
+    basis.run_seconds += row.run_time().unwrap_or_default().as_secs_f64();
+    basis.lock_wait_seconds += row.lock_wait.or_zero().as_secs_f64();
+    match row.outcome {
+        Outcome::Completed => {}
+        _ if row.first_step.is_null() => basis.never_ran += 1,
+        Outcome::Unfinished => basis.unfinished += 1,
+        Outcome::Rejected | Outcome::Aborted => basis.aborted += 1,
+    }
+}

@@ -1,0 +1,177 @@
+//! The workloads of a log, and the priorities that they had when it was taken.
+
+use std::fmt::Write;
+use std::sync::Arc;
+
+use ampgate::Ruleset;
+use ampgate::ruleset::{DEFAULT_WORKLOAD, Priority, Tactical};
+use ampgate_classify::{Choice, Query, Source, fold};
+use ampgate_dbql::{Named, Record};
+use foldhash::HashMap;
+use serde::Serialize;
+
+use super::{ReplayError, Settings};
+
+/// Where a logged workload's priority comes from.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Evidence {
+    /// The ruleset that was in force.
+    LoggedRules,
+    /// The log's `WDPriority` column.
+    Column,
+    /// How much its requests slowed down beside others.
+    Fitted,
+    /// The workload of the same name in the ruleset being tried.
+    SameName,
+    /// Nowhere: it is medium.
+    None,
+}
+
+impl Evidence {
+    pub(super) fn is_guess(self) -> bool {
+        !matches!(self, Self::LoggedRules | Self::Column)
+    }
+}
+
+#[derive(Debug, Clone)]
+pub(super) struct LoggedWorkload {
+    pub name: Arc<str>,
+    pub priority: Priority,
+    pub evidence: Evidence,
+    /// Its thresholds, if a ruleset gives them.
+    tactical: Option<Tactical>,
+    /// Whether any of its requests is logged as demoted or moved.
+    demotes: bool,
+    /// The place of the workload in which such a request ended.
+    moves_to: Option<u32>,
+}
+
+/// The log's workloads, in order of their first requests.
+#[derive(Debug, Clone, Default)]
+pub(super) struct LoggedWorkloads {
+    pub all: Vec<LoggedWorkload>,
+    /// By each spelling that was met.
+    places: HashMap<Arc<str>, u32>,
+}
+
+impl LoggedWorkloads {
+    /// The places of the workloads in which a request started and in which it ran for the most part.
+    pub(super) fn of(
+        &mut self,
+        record: &Record,
+        (source, query): (&Source, &Query),
+        settings: &Settings,
+    ) -> Option<(u32, u32)> {
+        let started = match &record.workload {
+            Some(logged) => self.place(logged, settings),
+            None => {
+                self.place(&classified(settings.logged_rules.as_deref()?, source, query)?, settings)
+            }
+        };
+        let ended =
+            record.final_workload.as_ref().map_or(started, |logged| self.place(logged, settings));
+        let workload = &mut self.all[started as usize];
+        workload.demotes |= ended != started
+            || record.tactical_cpu_exceptions > 0
+            || record.tactical_io_exceptions > 0;
+        workload.moves_to = workload.moves_to.or(Some(ended).filter(|&ended| ended != started));
+        // A tactical demotion is simulated. Of any other move, the log does not give the time.
+        Some((started, if workload.priority == Priority::Tactical { started } else { ended }))
+    }
+
+    fn place(&mut self, logged: &Named, settings: &Settings) -> u32 {
+        if let Some(&place) = self.places.get(&logged.name) {
+            return place;
+        }
+        let place = *self.places.entry(fold(&logged.name).into()).or_insert_with(|| {
+            self.all.push(LoggedWorkload::new(logged, settings));
+            self.all.len() as u32 - 1
+        });
+        self.places.insert(logged.name.clone(), place);
+        place
+    }
+
+    /// Rules that give each workload its priority, and hold nothing back. They match no request by themselves.
+    pub(super) fn rules(&self) -> Result<Arc<Ruleset>, ReplayError> {
+        let mut text = String::new();
+        for workload in &self.all {
+            let priority = match workload.priority {
+                Priority::Slg { tier, share } => format!("{{ tier = {tier}, share = {share:?} }}"),
+                level => format!("\"{level}\""),
+            };
+            _ = writeln!(
+                text,
+                "[[workload]]\nname = {}\npriority = {priority}",
+                quoted(&workload.name)
+            );
+            if workload.priority == Priority::Tactical {
+                text += &self.demotion(workload);
+            }
+        }
+        Ruleset::from_toml(&text)
+            .map(Arc::new)
+            .map_err(|mistake| ReplayError::LoggedWorkloads(mistake.message))
+    }
+
+    fn demotion(&self, workload: &LoggedWorkload) -> String {
+        let can_receive = |target: &&LoggedWorkload| target.priority != Priority::Tactical;
+        let target = workload.moves_to.map(|place| &self.all[place as usize]).filter(can_receive);
+        let target = quoted(target.map_or(DEFAULT_WORKLOAD, |target| &target.name));
+        let after = match &workload.tactical {
+            // The log shows no demotion, so whatever the thresholds were, nothing reached them.
+            _ if !workload.demotes => r#"{ cpu_per_node = "365d", io_per_node = "1PB" }"#.into(),
+            Some(given) => {
+                format!(
+                    r#"{{ cpu_per_node = "{}us", io_per_node = "{}B" }}"#,
+                    given.cpu_per_node.as_micros(),
+                    given.io_per_node
+                )
+            }
+            None => "{}".into(),
+        };
+        format!("demote_to = {target}\ndemote_after = {after}\n")
+    }
+}
+
+impl LoggedWorkload {
+    fn new(logged: &Named, settings: &Settings) -> Self {
+        let namesake = |rules: &Option<Arc<Ruleset>>, evidence| {
+            let rules = rules.as_deref()?;
+            let workload = &rules.workloads()[rules.find_workload(&logged.name)?];
+            // Every ruleset has a default workload, and one that is not written says nothing.
+            let said = workload.name.span.is_some() || evidence == Evidence::LoggedRules;
+            said.then(|| (workload.priority, evidence, workload.tactical.clone()))
+        };
+        let in_column =
+            || Some((logged.priority.as_deref()?.parse().ok()?, Evidence::Column, None));
+        let (priority, evidence, tactical) =
+            namesake(&settings.logged_rules, Evidence::LoggedRules)
+                .or_else(in_column)
+                .or_else(|| namesake(&settings.similar_rules, Evidence::SameName))
+                .unwrap_or((Priority::default(), Evidence::None, None));
+        Self {
+            name: logged.name.clone(),
+            priority,
+            evidence,
+            tactical,
+            demotes: false,
+            moves_to: None,
+        }
+    }
+}
+
+/// The workload that `rules` give a request, unless that depends on something unknown.
+fn classified(rules: &Ruleset, source: &Source, query: &Query) -> Option<Named> {
+    let classifier = rules.workload_classifier();
+    let place = match classifier.first(&classifier.shortlist(source), source, query) {
+        Choice::Rule(place) => place,
+        Choice::NoMatch => rules.default_workload(),
+        Choice::Undecided { .. } => return None,
+    };
+    Some(Named { id: None, name: rules.workloads()[place].name.text.clone(), priority: None })
+}
+
+fn quoted(name: &str) -> String {
+    toml_edit::Value::from(name).to_string()
+}

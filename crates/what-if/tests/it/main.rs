@@ -1,0 +1,3 @@
+//! The questions, asked of whole simulations.
+
+mod replay;

@@ -1,0 +1,109 @@
+//! Logs turned into scenarios, and those simulated.
+
+mod demand;
+mod fitting;
+mod load;
+mod prediction;
+mod rules;
+mod sessions;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use ampgate::Ruleset;
+use ampgate_dbql::export::{self, Log};
+use ampgate_dbql::{Record, Timestamp};
+use ampgate_sim_driver::file::{self, Overrides};
+use ampgate_sim_driver::model::System;
+use ampgate_sim_driver::{Options, Run, Scenario, simulate};
+use ampgate_what_if::replay::{Classification, Experiment, Replay, Settings};
+
+const TIMES: &str = "StartTime,FirstStepTime,FirstRespTime";
+
+/// Reads tables as one log. A cell such as `@1.5` is the timestamp of that second of the day.
+fn log(tables: &[&str]) -> Log {
+    let folder = tempfile::tempdir().unwrap();
+    let cell = |cell: &str| match cell.trim().strip_prefix('@') {
+        Some(seconds) => {
+            Timestamp(Scenario::DEFAULT_START + Duration::from_secs_f64(seconds.parse().unwrap()))
+                .to_string()
+        }
+        None => cell.trim().to_owned(),
+    };
+    let line = |line: &str| line.split(',').map(cell).collect::<Vec<_>>().join(",") + "\n";
+    let write = |(number, table): (usize, &&str)| {
+        let path = folder.path().join(format!("{number}.csv"));
+        std::fs::write(&path, table.trim().lines().map(line).collect::<String>()).unwrap();
+        path
+    };
+    export::read(&tables.iter().enumerate().map(write).collect::<Vec<_>>(), &Default::default())
+        .unwrap()
+}
+
+/// A run's `dbql.csv`, read back.
+fn log_of(run: &Run) -> Log {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    ampgate_dbql::write_csv(&mut std::io::BufWriter::new(file.as_file()), &run.records).unwrap();
+    export::read(&[file.path()], &Default::default()).unwrap()
+}
+
+fn rules(text: &str) -> Arc<Ruleset> {
+    Arc::new(Ruleset::from_toml(text).unwrap())
+}
+
+fn scenario(text: &str, ruleset: &str, seed: u64) -> Scenario {
+    let overrides = Overrides { rules: Some(rules(ruleset)), seed: Some(seed) };
+    file::load("test.toml".as_ref(), text, &file::read_text, &overrides).unwrap()
+}
+
+fn run(scenario: &Scenario) -> Run {
+    simulate(scenario, &Options::LEAN).unwrap()
+}
+
+/// One node whose messages take no time.
+fn node(amps_per_node: u32, cores_per_node: u32) -> Settings {
+    on(System { amps_per_node, cores_per_node, latency: Duration::ZERO, ..System::default() })
+}
+
+fn on(system: System) -> Settings {
+    Settings { system: Some(system), options: Options::LEAN, ..Settings::default() }
+}
+
+fn under(replay: &Replay, ruleset: &str) -> Experiment {
+    replay.under(rules(ruleset), Classification::ByCriteria).unwrap()
+}
+
+/// The predicted records, in order of their ids.
+fn predict(replay: &Replay, ruleset: &str) -> Vec<Record> {
+    let mut records = run(&under(replay, ruleset).scenario).records;
+    records.sort_by_key(|record| record.query_id);
+    records
+}
+
+/// Seconds, to the millisecond.
+fn rounded(time: Duration) -> f64 {
+    (time.as_secs_f64() * 1e3).round() / 1e3
+}
+
+fn each(records: &[Record], time: impl Fn(&Record) -> Duration) -> Vec<f64> {
+    records.iter().map(time).map(rounded).collect()
+}
+
+fn responses(records: &[Record]) -> Vec<f64> {
+    each(records, |record| record.response.get().unwrap())
+}
+
+fn arrivals(records: &[Record]) -> Vec<f64> {
+    each(records, |record| record.start.duration_since(Scenario::DEFAULT_START).unsigned_abs())
+}
+
+#[track_caller]
+fn assert_says(experiment: &Experiment, words: &str) {
+    assert!(
+        experiment.caveats.iter().any(|caveat| caveat.contains(words)),
+        "{:#?}",
+        experiment.caveats
+    );
+}
+
+const ONE_AT_A_TIME: &str = "[[throttle]]\nname = 'One'\nlimit = 1";

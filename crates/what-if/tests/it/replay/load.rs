@@ -1,0 +1,97 @@
+//! Scaling the load, and taking some hours of it.
+
+use std::collections::BTreeSet;
+
+use ampgate_sim_driver::model::Arrivals;
+use ampgate_what_if::replay::{ReplayError, during, scale};
+use rstest::rstest;
+
+use super::*;
+
+/// Ann sends 200 lone requests of growing length, and Bob one chain of 100.
+fn logged() -> Scenario {
+    let ann = (0..200).map(|n| format!("\n{n},ann,@{0},@{0},@{1}", 10 * n, 11 * n + 1));
+    let bob = (0..100).map(|n| format!("\n999,bob,@{0},@{0},@{1}", 3 * n, 3 * n + 2));
+    let text = format!("SessionID,UserName,{TIMES}{}", ann.chain(bob).collect::<String>());
+    under(&Replay::prepare(log(&[&text]), &Settings::default()).unwrap(), "").scenario
+}
+
+fn ids(scenario: &Scenario) -> BTreeSet<u64> {
+    scenario.requests.iter().map(|request| request.id).collect()
+}
+
+#[rstest]
+fn each_user_has_that_many_times_the_work(#[values(0.25, 0.5, 1.0, 1.3, 2.0, 3.7)] factor: f64) {
+    let scaled = scale(&logged(), factor).unwrap();
+    let records = run(&scaled).records;
+    assert_eq!(ids(&scaled).len(), records.len());
+    for (user, requests, seconds) in [("ann", 200.0, 20_100.0), ("bob", 100.0, 200.0)] {
+        let own: Vec<_> =
+            records.iter().filter(|record| record.user() == Some(user)).cloned().collect();
+        assert_eq!(own.len() as f64, (requests * factor).round());
+        assert!((responses(&own).iter().sum::<f64>() / seconds / factor - 1.0).abs() < 0.03);
+    }
+    assert!(arrivals(&records).iter().all(|&at| at <= 1990.0), "the load grows, not the time");
+}
+
+#[test]
+fn a_larger_load_contains_a_smaller_one() {
+    let sets = [0.3, 0.7, 1.0, 1.2, 1.9, 2.5].map(|factor| ids(&scale(&logged(), factor).unwrap()));
+    assert!(sets.windows(2).all(|pair| pair[0].is_subset(&pair[1])));
+}
+
+#[test]
+fn copies_do_not_arrive_with_their_originals() {
+    let doubled = scale(&logged(), 2.0).unwrap();
+    let ann = doubled.requests.iter().filter(|request| request.job.source.user == "ann");
+    assert_eq!(ann.map(|request| request.at).collect::<BTreeSet<_>>().len(), 400);
+}
+
+#[test]
+fn a_transaction_is_never_split() {
+    let request = |n: u32| {
+        let mark = ["begin", "end"][n as usize % 2];
+        format!(
+            "[[request]]\nat = '{n}s'\nsession = 1\ntransaction = '{mark}'\nsteps = [{{ hold = '1s' }}]\n"
+        )
+    };
+    let half = scale(&scenario(&(0..20).map(request).collect::<String>(), "", 1), 0.5).unwrap();
+    let seconds: Vec<_> = half.requests.iter().map(|request| request.at.as_secs()).collect();
+    assert_eq!(seconds.len(), 10);
+    assert!(
+        seconds.chunks(2).all(|pair| pair[0] % 2 == 0 && pair[1] == pair[0] + 1),
+        "{seconds:?}"
+    );
+}
+
+#[test]
+fn streams_grow_too() {
+    let stream =
+        |arrivals| format!("[[stream]]\n{arrivals}\nrequests = 100\nsteps = [{{ hold = '1s' }}]\n");
+    let streams =
+        scale(&scenario(&(stream("rate = '2/s'") + &stream("sessions = 10")), "", 1), 1.5)
+            .unwrap()
+            .streams;
+    assert_eq!(
+        (streams[0].arrivals, streams[0].requests),
+        (Arrivals::Poisson { per_second: 3.0 }, Some(150))
+    );
+    assert!(matches!(streams[1].arrivals, Arrivals::Sessions { count: 15, .. }));
+}
+
+#[rstest]
+fn a_factor_out_of_range_is_refused(
+    #[values(0.0, -1.0, f64::NAN, f64::INFINITY, 1001.0)] factor: f64,
+) {
+    assert!(matches!(scale(&logged(), factor), Err(ReplayError::Scale(_))));
+}
+
+#[test]
+fn a_cut_chain_resumes_at_its_logged_time() {
+    let periods = [0..7, 100..106]
+        .map(|period| Duration::from_secs(period.start)..Duration::from_secs(period.end));
+    assert_eq!(
+        arrivals(&run(&during(&logged(), &periods)).records),
+        [0.0, 0.0, 3.0, 6.0, 100.0, 102.0, 105.0]
+    );
+}

@@ -1,0 +1,134 @@
+//! What the rules see of a log, and what they cannot.
+
+use ampgate_classify::{Field, Statement, Utility};
+use ampgate_what_if::replay::Subjects;
+use rstest::rstest;
+
+use super::*;
+
+const BY_PROFILE: &str = "
+    [[workload]]
+    name = 'Web'
+    match = { user = ['web'] }
+    [[workload]]
+    name = 'Adhoc'
+    match = { user = ['ann', 'bob'], profile = ['analyst'] }";
+
+fn replay(columns: &str, rows: &[&str]) -> Replay {
+    let rows: String = rows.iter().map(|row| format!("\n@0,@0,@1,{row}")).collect();
+    Replay::prepare(log(&[&format!("{TIMES},{columns}{rows}")]), &Settings::default()).unwrap()
+}
+
+fn workloads(experiment: &Experiment) -> Vec<String> {
+    run(&experiment.scenario)
+        .records
+        .iter()
+        .map(|record| record.workload_name().unwrap().into())
+        .collect()
+}
+
+fn refusal(replay: &Replay, ruleset: &str) -> String {
+    replay.under(rules(ruleset), Classification::ByCriteria).unwrap_err().to_string()
+}
+
+#[test]
+fn each_column_reaches_its_field() {
+    let log = log(&[&format!(
+        "{TIMES},UserName,AcctString,AppID,ClientAddr,QueryBand,StatementType,NumOfActiveAMPs,EstProcTime
+         @0,@0,@1,ann,$M,MULTLOAD,10.1.2.3,=T> a=1; =S> b=2;,Merge Into,4,2.5
+         @1,@1,@2,bob,,BTEQ,laptop,=S> cut,Select,1,"
+    )]);
+    let mut subjects = Subjects::new(&log);
+    let (source, query) = subjects.of(&log.records[0]);
+    assert_eq!(
+        (&*source.user, source.account.as_deref(), source.ip),
+        ("ann", Some("$M"), Some([10, 1, 2, 3].into()))
+    );
+    assert_eq!((query.band.get("a"), source.session_band.get("b")), (Some("1"), Some("2")));
+    assert_eq!(
+        (query.statement, query.utility),
+        (Some(Statement::Merge), Some(Utility::MultiLoad))
+    );
+    assert_eq!((query.all_amp, query.amps, rounded(query.estimated_time)), (true, 4, 2.5));
+    assert!(source.unknown.contains(Field::Profile) && query.unknown.contains(Field::Targets));
+    assert!(!source.unknown.contains(Field::Ip) && !query.unknown.contains(Field::QueryBand));
+
+    let (source, query) = subjects.of(&log.records[1]);
+    assert_eq!((source.account.as_deref(), query.all_amp, query.utility), (None, false, None));
+    assert!(!source.unknown.contains(Field::Account), "NULL is absent, not unknown");
+    assert!(source.unknown.contains(Field::Ip) && query.unknown.contains(Field::QueryBand));
+}
+
+#[test]
+fn an_unknown_criterion_leaves_the_logged_workload() {
+    let experiment = under(
+        &replay("UserName,WDName", &["web,Old", "ann,adhoc", "bob,WD-Default", "eve,Adhoc"]),
+        BY_PROFILE,
+    );
+    assert_eq!(workloads(&experiment), ["Web", "Adhoc", "WD-Default", "WD-Default"]);
+    assert_eq!(experiment.kept_logged_workload, 2);
+    assert_says(
+        &experiment,
+        "2 requests (50.0%) kept the logged workload, because the rules test what the log lacks: ProfileName",
+    );
+    let logged: Vec<_> =
+        experiment.logged.iter().map(|tally| (&*tally.name, tally.requests)).collect();
+    assert_eq!(logged, [("Web", 1), ("Adhoc", 1), ("WD-Default", 2)]);
+}
+
+#[rstest]
+#[case("UserName", "ann", "no WDName")]
+#[case("UserName,WDName", "ann,Gone", "lacks its logged workload, `Gone`")]
+fn with_nothing_to_fall_back_on_the_column_is_named(
+    #[case] columns: &str,
+    #[case] row: &str,
+    #[case] words: &str,
+) {
+    let message = refusal(&replay(columns, &[row]), BY_PROFILE);
+    assert!(
+        message.contains("`Adhoc`") && message.contains("ProfileName") && message.contains(words),
+        "{message}"
+    );
+}
+
+#[rstest]
+#[case("[[throttle]]\nname = 'R'\nlimit = 1\nmatch = { application = ['x'] }", "AppID")]
+#[case("[[throttle]]\nname = 'R'\nlimit = 1\nper = 'account'", "AcctString")]
+#[case("[[filter]]\nname = 'R'\nmatch = { table = ['x'] }", "Objects")]
+#[case("[[session_limit]]\nname = 'R'\nlimit = 1\nper = 'ip'", "ClientAddr")]
+#[case("[[utility_limit]]\nname = 'R'\nlimit = 1", "UtilityName")]
+fn no_other_rule_takes_unknown_for_false(#[case] ruleset: &str, #[case] column: &str) {
+    let message = refusal(&replay("UserName", &["ann"]), ruleset);
+    assert!(message.contains("`R`") && message.contains(column), "{message}");
+}
+
+#[test]
+fn an_unknown_criterion_that_decides_nothing_is_harmless() {
+    let ruleset = "[[filter]]\nname = 'R'\nmatch = { user = ['bob'], table = ['x'] }";
+    assert_eq!(responses(&predict(&replay("UserName", &["ann"]), ruleset)), [1.0]);
+}
+
+#[rstest]
+#[case(
+    "[[filter]]\nname = 'R'\naction = 'warn'\nmatch = { table = ['x'] }",
+    "Filter R cannot warn"
+)]
+#[case(
+    "[[exception]]\nname = 'R'\nwhen = { cpu = '1s' }\naction = 'abort'",
+    "Exception R cannot fire"
+)]
+#[case("[[event]]\nname = 'R'\nwhen = { available_awts = 4 }", "Event R cannot fire")]
+#[case("[[session_limit]]\nname = 'R'\nlimit = 9", "no SessionID")]
+fn a_rule_that_the_log_cannot_exercise_is_named(#[case] ruleset: &str, #[case] words: &str) {
+    assert_says(&under(&replay("UserName", &["ann"]), ruleset), words);
+}
+
+#[test]
+fn logged_workloads_can_be_kept() {
+    let replay = replay("UserName,WDName", &["web,Adhoc", "web,It's \\ gone"]);
+    let kept = replay.under(rules(BY_PROFILE), Classification::AsLogged).unwrap();
+    assert_eq!(workloads(&kept), ["Adhoc", "Web"]);
+    assert_says(&kept, "1 request had no logged workload that the ruleset names");
+    let unthrottled = replay.under(replay.logged_workloads(), Classification::AsLogged).unwrap();
+    assert_eq!(workloads(&unthrottled), ["Adhoc", "It's \\ gone"]);
+}
