@@ -171,7 +171,7 @@ impl Replay {
             model =
                 Sample::new(&all.requests, &all.rows, &model.workloads).improve(model, cores)?;
             basis.fitted_usable_cpu_percent =
-                (model.system.usable_cpu != given).then(|| 100.0 * model.system.usable_cpu);
+                (model.system.usable_cpu != given).then_some(100.0 * model.system.usable_cpu);
             add_holds(&mut all, &model, &settings.options, &mut basis)?;
         }
         basis.priorities = (model.workloads.all.iter())
