@@ -5,13 +5,13 @@ use std::path::PathBuf;
 use std::time::Instant;
 
 use ampgate_sim_driver::{Options, Run, Scenario};
-use ampgate_what_if::folder::{self, Output};
+use ampgate_what_if::folder::{self, Content, Output};
 use ampgate_what_if::{Summary, words};
 use miette::IntoDiagnostic;
 use serde::Serialize;
 
 use crate::status::Status;
-use crate::{summary_text, terminal};
+use crate::{report, summary_text, terminal};
 
 /// More than any machine has use for.
 const MAX_THREADS: u64 = 1024;
@@ -103,7 +103,11 @@ impl Finish<'_> {
         }
         summary.warnings.iter().for_each(|warning| terminal::warn(terminal::name(warning)));
         if let (Some(output), Some(path)) = (self.output, &self.flags.out) {
-            output.write(folder::contents(results.run, &json)).into_diagnostic()?;
+            let Results { subject, run, .. } = *results;
+            let mut contents = folder::contents(run, &json);
+            contents
+                .push(Content::new(folder::REPORT, |out| report::run(out, subject, run, summary)));
+            output.write(contents).into_diagnostic()?;
             terminal::note(format_args!("Wrote {}", path.display()));
         }
 

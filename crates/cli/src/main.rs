@@ -9,6 +9,7 @@ mod built_in;
 mod commands;
 mod finish;
 mod input;
+mod report;
 mod rules_argument;
 mod status;
 mod summary_text;

@@ -7,10 +7,11 @@ mod tables;
 use std::fs::File;
 use std::io::{self, BufReader, Write};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use ampgate_dbql::{Record, binary};
 use ampgate_sim_driver::Run;
-use ampgate_sim_driver::run::{LimitChange, SlotUse};
+use ampgate_sim_driver::run::{AmpInterval, LimitChange, SlotUse};
 use serde::Serialize;
 
 pub use output::{Content, Output};
@@ -168,6 +169,17 @@ impl Folder {
         &self,
     ) -> Result<impl Iterator<Item = Result<SlotUse, FolderError>> + use<>, FolderError> {
         self.read(SLOTS, tables::read_slots)
+    }
+
+    /// The AWT log, by time and then by AMP: each interval's end, an AMP's number and its figures.
+    pub fn awts(
+        &self,
+    ) -> Result<
+        impl Iterator<Item = Result<(Duration, u32, AmpInterval), FolderError>> + use<>,
+        FolderError,
+    > {
+        let start = self.summary.start;
+        self.read(AWT, move |file| Ok(awt_csv::read(file, start)))
     }
 
     /// Each throttle's limit at the start and whenever it changed.

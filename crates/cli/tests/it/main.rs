@@ -1,6 +1,7 @@
 //! The `ampgate` command, run as a user runs it.
 
 mod check;
+mod report;
 mod usage;
 
 use assert_cmd::Command;

@@ -1,11 +1,14 @@
 //! `awt.csv`: a row for each AMP in each interval, as in `ResUsageSawt`.
 
+use std::fs::File;
 use std::io::{self, Write};
+use std::time::Duration;
 
-use ampgate_awt_core::WorkType;
+use ampgate_awt_core::{ByWorkType, Peaks, WorkType};
 use ampgate_dbql::Timestamp;
 use ampgate_sim_driver::Run;
 use ampgate_sim_driver::run::{AmpInterval, AwtRow};
+use jiff::civil::DateTime;
 
 /// About 10 GB.
 const MAX_ROWS: usize = 100_000_000;
@@ -61,4 +64,35 @@ fn spell(text: &mut Vec<u8>, row: AwtRow) {
     push(text, flow_control_entries);
     in_use.0.into_iter().chain(peaks.by_type.0).for_each(|count| push(text, count));
     text.push(b'\n');
+}
+
+pub(super) fn read(
+    file: File,
+    start: DateTime,
+) -> impl Iterator<Item = io::Result<(Duration, u32, AmpInterval)>> {
+    type Counts = [u16; WorkType::COUNT];
+    type Row = (DateTime, u32, u32, u16, u16, u32, Option<char>, u32, Counts, Counts);
+    csv::Reader::from_reader(file).into_deserialize::<Row>().map(move |row| {
+        let (
+            time,
+            _node,
+            amp,
+            most,
+            least_free,
+            queued,
+            flag,
+            flow_control_entries,
+            in_use,
+            by_type,
+        ) = row?;
+        let peaks = Peaks { in_use: most, by_type: ByWorkType(by_type), least_free };
+        let figures = AmpInterval {
+            peaks,
+            in_use: ByWorkType(in_use),
+            queued,
+            flow_controlled: flag.is_some(),
+            flow_control_entries,
+        };
+        Ok((time.duration_since(start).try_into().unwrap_or_default(), amp, figures))
+    })
 }

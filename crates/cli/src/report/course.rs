@@ -1,0 +1,71 @@
+//! The course of a run, from which the charts over time are drawn.
+
+use std::ops::Range;
+use std::time::Duration;
+
+use ampgate_what_if::Summary;
+use maud::{Markup, html};
+
+use super::activity::Lane;
+use super::pressure::HeatMap;
+
+/// One run over time.
+pub(super) struct Course<'a> {
+    /// What tells it from another run on the same page, or nothing.
+    pub label: &'a str,
+    pub summary: &'a Summary,
+    /// It starts with the summary's workloads.
+    pub lanes: Vec<Lane>,
+    /// Each state's name, and when it was entered.
+    pub states: Vec<(Duration, String)>,
+    /// `None` if no step ran on an AMP.
+    pub heat_map: Option<HeatMap>,
+}
+
+/// The state at the start and each that followed, from the time, kind and rule of every event.
+pub(super) fn states<'a>(
+    events: impl Iterator<Item = (Duration, &'a str, Option<&'a str>)>,
+) -> Vec<(Duration, String)> {
+    let changes = events
+        .filter(|event| event.1 == "state-change")
+        .filter_map(|(at, _, state)| Some((at, state?)));
+    std::iter::once((Duration::ZERO, "Base"))
+        .chain(changes)
+        .map(|(at, state)| (at, state.to_owned()))
+        .collect()
+}
+
+impl Course<'_> {
+    /// The label, to follow a heading.
+    pub(super) fn tag(&self) -> Markup {
+        html! { @if !self.label.is_empty() { " " span.tag { (self.label) } } }
+    }
+
+    /// Each stay in a state, in order of time.
+    pub(super) fn stays(&self) -> impl Iterator<Item = (&str, Range<Duration>)> {
+        let ends = self
+            .states
+            .iter()
+            .skip(1)
+            .map(|next| next.0)
+            .chain([Duration::from_secs_f64(self.summary.seconds)]);
+        self.states
+            .iter()
+            .zip(ends)
+            .map(|((from, state), until)| (&**state, *from..until))
+            .filter(|stay| !stay.1.is_empty())
+    }
+
+    /// Each state with its time in force, longest first. Empty if the state never changed.
+    pub(super) fn time_in_states(&self) -> Vec<(&str, Duration)> {
+        let mut totals: Vec<(&str, Duration)> = Vec::new();
+        for (state, span) in self.stays().filter(|_| self.states.len() > 1) {
+            match totals.iter_mut().find(|total| total.0 == state) {
+                Some(total) => total.1 += span.end - span.start,
+                None => totals.push((state, span.end - span.start)),
+            }
+        }
+        totals.sort_by_key(|total| std::cmp::Reverse(total.1));
+        totals
+    }
+}

@@ -1,0 +1,171 @@
+//! `report.html`, as the commands write it.
+
+#[cfg(unix)]
+mod browser;
+
+use std::fmt::Write as _;
+use std::fs;
+
+use rstest::rstest;
+use tempfile::TempDir;
+
+use crate::ampgate;
+
+const MOST_BYTES: usize = 5_000_000;
+
+/// Four requests of ten seconds arrive together under a limit of one, so they end after 10, 20, 30 and 40 seconds.
+const QUEUE: &str = r#"
+system.latency = "0s"
+rules.workload = [{ name = "Adhoc", match = { user = ["*"] }, limit = 1, goal = { response = "25s", percent = 75 } }]
+request = [{ id = 1, count = 4, at = "0s", user = "ann", steps = [{ cpu = "40s" }] }]
+"#;
+
+/// A folder in which commands run.
+struct Desk(TempDir);
+
+impl Desk {
+    fn new() -> Self {
+        Self(TempDir::new().unwrap())
+    }
+
+    /// Runs a command with `--out out`, and gives its report.
+    fn report(&self, args: &[&str], out: &str) -> String {
+        let output =
+            ampgate().current_dir(self.0.path()).args(args).args(["--out", out]).output().unwrap();
+        let page = fs::read_to_string(self.0.path().join(out).join("report.html"));
+        page.unwrap_or_else(|_| panic!("no report: {}", String::from_utf8_lossy(&output.stderr)))
+    }
+
+    /// Saves a scenario as `name.toml`, and runs it into the folder `name`.
+    fn run(&self, name: &str, scenario: &str) -> String {
+        let file = format!("{name}.toml");
+        fs::write(self.0.path().join(&file), scenario).unwrap();
+        self.report(&["run", &file], name)
+    }
+}
+
+/// A page without its tags, with single spaces between its pieces of text.
+fn text(page: &str) -> String {
+    let body = page.split_once("<body>").unwrap().1;
+    let pieces = body
+        .split('<')
+        .filter_map(|piece| piece.split_once('>'))
+        .flat_map(|(_, text)| text.split_whitespace());
+    pieces.collect::<Vec<_>>().join(" ")
+}
+
+#[track_caller]
+fn assert_says(page: &str, phrases: &[&str]) {
+    let text = text(page);
+    for phrase in phrases {
+        assert!(text.contains(phrase), "{phrase:?} is not in:\n{text}");
+    }
+    assert!(!text.contains("NaN") && !page.contains("NaN%"), "{text}");
+}
+
+#[rstest]
+#[case::a_missed_goal(QUEUE, &[
+    "Adhoc misses its goal.",
+    "Adhoc answers 50.0% of its requests within 25s, against a goal of 75%. 60.0% of its time went to waiting in the delay queue.",
+    "3 of 4 requests (75.0%) waited in the delay queue. Adhoc waited most, held by its own limit: 20.0s on average when delayed, and up to 30.0s.",
+    "The CPUs were 100% busy",
+    "Adhoc limit 1 peak 1 running, 3 delayed",
+    "Adhoc 4 3 – 20.0s 40.0s 40.0s 75% in 25s 50.0% missed 30.0s",
+    "Adhoc – 15.0s – – 10.0s 25.0s",
+])]
+#[case::a_met_goal(&QUEUE.replace("25s", "30s"), &["Every goal is met. Adhoc answers 75.0% of its requests within 30s"])]
+#[case::rejections(&QUEUE.replace("limit = 1", r#"limit = 1, over_limit = "reject""#), &[
+    "75.0% of them never got an answer.",
+    "3 requests were rejected in Adhoc",
+    "(error 3151)",
+    "Adhoc 4 – 3 never never never",
+])]
+#[case::one_request(r#"request = [{ at = "0s", user = "ann", steps = [{ hold = "2s" }] }]"#, &["1 request completed, in 2.00s."])]
+#[case::no_time(r#"system.latency = "0s"
+    request = [{ at = "0s", user = "ann", steps = [{ hold = "0s" }] }]"#, &["1 request completed, in 0s."])]
+#[case::no_request(r#"stream = [{ user = "ann", rate = "1/h", until = "1ms", steps = [{ hold = "1s" }] }]"#, &["No request arrived"])]
+#[case::a_stall(&QUEUE.replace("limit = 1", "limit = 0"), &["The run stalled", "4 requests can never go on. Request 1 waits for"])]
+#[case::exhaustion(
+    r#"request = [{ count = 32, every = "1s", at = "0s", user = "ann", steps = [{ hold = "100s", redistribute = true }] }]"#,
+    &["Every AMP ran short of worker tasks", "had 62 in use against an exhaustion point of 62."]
+)]
+#[case::the_cap_on_one_amp(
+    r#"request = [{ count = 51, at = "15m", user = "ann", steps = [{ hold = "10m", amp = 2 }] }]"#,
+    &["1 of 4 AMPs ran short of worker tasks between 00:10:00 and 00:30:00. The worst, AMP 2, had 50 in use, with new work at its cap."]
+)]
+#[case::states(r#"
+    rules.workload = [{ name = "Adhoc", match = { user = ["*"] }, limit = { default = 3, Loading = 1 } }]
+    rules.event = [{ name = "Window", when = { from = "00:10", to = "00:30" } }]
+    rules.environment = [{ name = "Loads", events = ["Window"] }]
+    rules.state = [{ name = "Loading", environment = ["Loads"] }]
+    request = [{ at = "0s", user = "ann", steps = [{ hold = "1h" }] }]"#,
+    &["The state was Base for 40m and Loading for 20m.", "limit 1 to 3", "00:10:00 state-change Loading"]
+)]
+fn a_run_is_told_in_words(#[case] scenario: &str, #[case] phrases: &[&str]) {
+    assert_says(&Desk::new().run("run", scenario), phrases);
+}
+
+#[test]
+fn a_report_is_the_same_on_any_number_of_threads_and_needs_nothing_else() {
+    let desk = Desk::new();
+    let page = desk.run("crowd", &crowd(20, 400));
+    assert!(page == desk.report(&["run", "crowd.toml", "--threads", "3"], "again"));
+    let links = page.split("href=\"").skip(1);
+    assert!(
+        links.clone().all(|link| link.starts_with('#') || link.starts_with("data:"))
+            && links.count() > 1
+    );
+    assert!(["<script", "src=", "url(", "@import"].iter().all(|outside| !page.contains(outside)));
+}
+
+/// Workloads that each miss a goal, queue now and then and log exceptions, on 1,008 AMPs for about a day.
+fn crowd(workloads: u32, requests: u32) -> String {
+    let mut scenario = "system = { nodes = 28, amps_per_node = 36 }\n".to_owned();
+    scenario +=
+        "rules.exception = [{ name = \"Slow\", when = { elapsed = \"1ms\" }, action = \"log\" }]\n";
+    let each = requests / workloads;
+    for index in 0..workloads {
+        let (hold, amps) =
+            (86_400.0 * 1.5 / f64::from(each), if index == 0 { "" } else { ", amp = \"any\"" });
+        writeln!(
+            scenario,
+            r#"
+            [[rules.workload]]
+            name = "Workload {index}"
+            match = {{ user = ["user{index}"] }}
+            limit = 3
+            goal = {{ response = "1s", percent = 95 }}
+
+            [[stream]]
+            user = "user{index}"
+            rate = "{each}/24h"
+            requests = {each}
+            steps = [{{ cpu = "0.1s", hold = {{ exponential = "{hold:.3}s" }}{amps} }}]"#
+        )
+        .unwrap();
+    }
+    scenario
+}
+
+#[test]
+fn what_is_left_off_a_crowded_page_is_said() {
+    let page = Desk::new().run("crowd", &crowd(250, 5000));
+    let phrases = [
+        "250 of 250 workloads with a goal miss it.",
+        "88 more charts",
+        "Not shown: 150 quieter charts.",
+        "of the 36 AMPs of a row",
+        "243 others",
+        "234 more workloads",
+        "Not shown: 4,970 later events.",
+    ];
+    assert_says(&page, &phrases);
+}
+
+#[test]
+#[ignore = "takes a minute in a debug build"]
+fn a_million_requests_on_a_thousand_amps_stay_under_five_megabytes() {
+    let page = Desk::new().run("crowd", &crowd(250, 1_000_000));
+    assert_says(&page, &["1,000,000 requests", "1,008 AMPs"]);
+    assert!(page.len() < MOST_BYTES, "{} bytes", page.len());
+}
