@@ -2,6 +2,7 @@
 
 mod check;
 mod completions;
+mod export;
 mod init;
 mod man;
 mod run;
@@ -13,6 +14,7 @@ use crate::status::Status;
 pub(crate) enum Command {
     Run(run::Args),
     Check(check::Args),
+    Export(export::Args),
     Init(init::Args),
     Schema(schema::Args),
     Completions(completions::Args),
@@ -25,6 +27,7 @@ impl Command {
         match self {
             Self::Run(args) => run::run(args),
             Self::Check(args) => check::run(args),
+            Self::Export(args) => export::run(args),
             Self::Init(args) => init::run(args),
             Self::Schema(args) => schema::run(args),
             Self::Completions(args) => completions::run(args),

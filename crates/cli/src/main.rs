@@ -11,6 +11,8 @@ mod finish;
 mod input;
 mod report;
 mod rules_argument;
+mod new_file;
+mod reading;
 mod status;
 mod summary_text;
 mod table;

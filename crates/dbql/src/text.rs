@@ -4,6 +4,7 @@ mod cell;
 pub(crate) mod escape;
 mod timestamp;
 
+use std::borrow::Borrow;
 use std::io::{self, Write};
 
 pub use escape::{csv_text, from_csv_text};
@@ -18,9 +19,9 @@ const BATCH_BYTES: usize = 1 << 16;
 /// Writes a header and a row for each record, with the columns of [`Column::WRITTEN`].
 ///
 /// NULL is an empty field, and a flag is `T` or NULL. Text goes through [`csv_text`].
-pub fn write_csv<'a>(
+pub fn write_csv(
     mut out: impl Write,
-    records: impl IntoIterator<Item = &'a Record>,
+    records: impl IntoIterator<Item: Borrow<Record>>,
 ) -> io::Result<()> {
     let names: Vec<_> = Column::WRITTEN.iter().map(|column| column.name()).collect();
     writeln!(out, "{}", names.join(","))?;
@@ -44,9 +45,9 @@ pub fn write_csv<'a>(
 /// Writes a JSON object for each record, one to a line, with the keys of [`Column::WRITTEN`].
 ///
 /// `QueryID` is a string, because many JSON readers would round its 18 digits.
-pub fn write_json_lines<'a>(
+pub fn write_json_lines(
     out: impl Write,
-    records: impl IntoIterator<Item = &'a Record>,
+    records: impl IntoIterator<Item: Borrow<Record>>,
 ) -> io::Result<()> {
     write_lines(out, records, |line, column, cell| {
         line.extend_from_slice(if column == Column::WRITTEN[0] { b"{\"" } else { b",\"" });
@@ -68,15 +69,15 @@ pub fn write_json_lines<'a>(
     })
 }
 
-fn write_lines<'a>(
+fn write_lines(
     mut out: impl Write,
-    records: impl IntoIterator<Item = &'a Record>,
+    records: impl IntoIterator<Item: Borrow<Record>>,
     push_cell: impl Fn(&mut Vec<u8>, Column, Cell<'_>) -> io::Result<()>,
 ) -> io::Result<()> {
     let mut batch = Vec::with_capacity(2 * BATCH_BYTES);
     for record in records {
         for &column in Column::WRITTEN {
-            push_cell(&mut batch, column, Cell::of(record, column))?;
+            push_cell(&mut batch, column, Cell::of(record.borrow(), column))?;
         }
         batch.push(b'\n');
         if batch.len() >= BATCH_BYTES {

@@ -22,7 +22,8 @@ use crate::Summary;
 /// The page that the command adds to the files of [`contents`].
 pub const REPORT: &str = "report.html";
 const DBQL_CSV: &str = "dbql.csv";
-const DBQL_BINARY: &str = "dbql.bin";
+/// The binary log.
+pub const DBQL_BINARY: &str = "dbql.bin";
 const AWT: &str = "awt.csv";
 const EVENTS: &str = "events.csv";
 const SLOTS: &str = "slots.csv";

@@ -1,0 +1,94 @@
+//! `ampgate export`.
+
+use std::fs::File;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use ampgate_dbql::binary::Reader;
+use miette::{IntoDiagnostic, WrapErr};
+
+use crate::new_file::NewFile;
+use crate::status::Status;
+use crate::{reading, terminal};
+
+/// Turn a binary log into CSV or JSON Lines
+#[derive(Debug, clap::Args)]
+pub(crate) struct Args {
+    /// Binary logs, or the folders of runs; their records come out in this order
+    #[arg(required = true, value_name = "LOG")]
+    logs: Vec<PathBuf>,
+    /// What to write [default: jsonl if --out ends in .jsonl, .ndjson or .json, else csv]
+    #[arg(long)]
+    format: Option<Format>,
+    /// Write to this file instead of standard output
+    #[arg(long, value_name = "FILE")]
+    out: Option<PathBuf>,
+    /// Replace the file if it exists
+    #[arg(long, requires = "out")]
+    force: bool,
+}
+
+#[derive(Debug, Clone, Copy, clap::ValueEnum)]
+enum Format {
+    /// The columns of a run's dbql.csv
+    Csv,
+    /// A JSON object on each line, with the same keys
+    #[value(alias = "json")]
+    Jsonl,
+}
+
+impl Format {
+    fn of(path: Option<&Path>) -> Self {
+        let extension = path.and_then(Path::extension).unwrap_or_default();
+        let is_json =
+            ["jsonl", "ndjson", "json"].iter().any(|json| extension.eq_ignore_ascii_case(json));
+        if is_json { Self::Jsonl } else { Self::Csv }
+    }
+}
+
+pub(crate) fn run(args: Args) -> miette::Result<Status> {
+    let paths = reading::files(&args.logs);
+    let file =
+        args.out.as_deref().map(|path| NewFile::claim(path, &paths, args.force)).transpose()?;
+    let format = args.format.unwrap_or_else(|| Format::of(args.out.as_deref()));
+    let logs =
+        paths.iter().map(|path| Ok((path, open(path)?))).collect::<miette::Result<Vec<_>>>()?;
+
+    let write = |out: &mut dyn Write| {
+        let mut failure = Ok(());
+        let blocks = logs.into_iter().flat_map(|(path, log)| blocks(path, log));
+        let records =
+            blocks.map_while(|block| block.map_err(|error| failure = Err(error)).ok()).flatten();
+        match format {
+            Format::Csv => ampgate_dbql::write_csv(out, records)?,
+            Format::Jsonl => ampgate_dbql::write_json_lines(out, records)?,
+        }
+        failure
+    };
+    match file {
+        Some(file) => file.write(write)?,
+        None => terminal::stream(write)?,
+    }
+    Ok(Status::Done)
+}
+
+fn open(path: &Path) -> miette::Result<Reader<File>> {
+    let log = File::open(path).map_err(Into::into).and_then(Reader::new);
+    log.into_diagnostic().wrap_err_with(|| format!("cannot read {}", path.display()))
+}
+
+/// A log's blocks, one in memory at a time. Any loss is reported after the last.
+fn blocks(
+    path: &Path,
+    mut log: Reader<File>,
+) -> impl Iterator<Item = io::Result<Vec<ampgate_dbql::Record>>> {
+    std::iter::from_fn(move || {
+        let block = log.next_block().transpose();
+        if let (None, Some(loss)) = (&block, log.loss()) {
+            terminal::warn(format_args!("{}: {loss}", path.display()));
+        }
+        Some(block?.map_err(|error| {
+            io::Error::other(format!("{} cannot be read: {error}", path.display()))
+        }))
+    })
+}

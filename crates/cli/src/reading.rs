@@ -1,0 +1,103 @@
+//! The options of every command that reads a log.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use ampgate::file::TimeSpan;
+use ampgate_dbql::export::{
+    self, DateOrder, DecimalMark, Encoding, Error, EstimateUnit, Log, Options,
+};
+use ampgate_what_if::folder;
+use ampgate_what_if::words::counted;
+use miette::miette;
+
+use crate::terminal;
+
+/// How many skipped rows are listed on standard error.
+const LISTED_ROWS: usize = 100;
+
+/// What a file cannot always tell about itself.
+#[derive(Debug, Clone, Default, PartialEq, clap::Args)]
+#[group(id = "reading")]
+#[command(next_help_heading = "Reading a log")]
+pub(crate) struct Flags {
+    /// The encoding of text with no byte order mark, such as windows-1252 [default: utf-8]
+    #[arg(long, value_name = "NAME")]
+    encoding: Option<Encoding>,
+    /// The order in a date such as 01/02/2024: dmy, mdy or ymd [default: told from the file]
+    #[arg(long, value_name = "ORDER")]
+    date_order: Option<DateOrder>,
+    /// What comes before a fraction: point or comma [default: told from the file]
+    #[arg(long, value_name = "MARK")]
+    decimal_mark: Option<DecimalMark>,
+    /// The unit of TDWMEstTotalTime: ms as in the table, or s as in QryLogTDWM [default: told from the file]
+    #[arg(long, value_name = "UNIT")]
+    estimate_unit: Option<EstimateUnit>,
+    /// In a LogOnOff export, a utility's logon that took longer than this was delayed [default: 10s]
+    #[arg(long, value_name = "TIME", value_parser = time)]
+    logon_threshold: Option<Duration>,
+    /// Count and list the rows that cannot be read, instead of stopping at the first
+    #[arg(long)]
+    skip_bad_rows: bool,
+}
+
+impl Flags {
+    /// Reads a log in order of arrival, and says on standard error whatever was noted or skipped.
+    pub(crate) fn read(&self, paths: &[PathBuf]) -> miette::Result<Log> {
+        report(export::read(&files(paths), &self.options()))
+    }
+
+    /// As [`read`](Self::read), in no order.
+    pub(crate) fn read_unsorted(&self, paths: &[PathBuf]) -> miette::Result<Log> {
+        report(export::read_unsorted(&files(paths), &self.options()))
+    }
+
+    fn options(&self) -> Options {
+        Options {
+            encoding: self.encoding,
+            date_order: self.date_order,
+            decimal_mark: self.decimal_mark,
+            estimate_unit: self.estimate_unit,
+            skip_bad_rows: self.skip_bad_rows,
+            logon_threshold: self.logon_threshold.unwrap_or(Options::default().logon_threshold),
+        }
+    }
+}
+
+/// The paths, with a run's folder standing for its binary log.
+pub(crate) fn files(paths: &[PathBuf]) -> Vec<PathBuf> {
+    paths
+        .iter()
+        .map(|path| if path.is_dir() { path.join(folder::DBQL_BINARY) } else { path.clone() })
+        .collect()
+}
+
+fn time(text: &str) -> Result<Duration, String> {
+    text.parse::<TimeSpan>().map(|span| span.0).map_err(|problem| problem.to_string())
+}
+
+fn report(read: Result<Log, Error>) -> miette::Result<Log> {
+    let log = read.map_err(|error| {
+        let message = terminal::name(&error.to_string()).into_owned();
+        match error {
+            Error::BadRow(_) => miette!(
+                help = "`--skip-bad-rows` leaves such rows out, and lists them",
+                "{message}"
+            ),
+            _ => miette!("{message}"),
+        }
+    })?;
+    for note in &log.notes {
+        terminal::note(format_args!("note: {}", terminal::name(note)));
+    }
+    if !log.skipped.is_empty() {
+        terminal::warn(format_args!("skipped {}:", counted(log.skipped.len() as u64, "bad row")));
+    }
+    for row in log.skipped.iter().take(LISTED_ROWS) {
+        terminal::note(format_args!("  {}", terminal::name(&row.to_string())));
+    }
+    if log.skipped.len() > LISTED_ROWS {
+        terminal::note("  and more: `ampgate inspect --skip-bad-rows --json` lists them all");
+    }
+    Ok(log)
+}
