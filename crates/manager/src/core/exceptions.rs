@@ -119,16 +119,18 @@ pub(super) enum Sanction {
 }
 
 /// An abort beats a move, and the lowest destination wins. Of equals, the first does.
-pub(super) fn sanction<'a>(
-    fired: &[&'a Check],
+pub(super) fn sanction(
+    fired: &[&Check],
     only_reads: bool,
     priority: impl Fn(usize) -> Priority,
-) -> Option<(&'a Check, Sanction)> {
+) -> Option<(Label, Sanction)> {
     let asked = fired.iter().filter_map(|&check| match check.rule.action {
         ExceptionAction::Log => None,
         ExceptionAction::AbortSelects if !only_reads => None,
-        ExceptionAction::Abort | ExceptionAction::AbortSelects => Some((check, Sanction::Abort)),
-        ExceptionAction::MoveTo(workload) => Some((check, Sanction::MoveTo(workload))),
+        ExceptionAction::Abort | ExceptionAction::AbortSelects => {
+            Some((check.label, Sanction::Abort))
+        }
+        ExceptionAction::MoveTo(workload) => Some((check.label, Sanction::MoveTo(workload))),
     });
     asked.reduce(|best, next| {
         let is_harsher = match (best.1, next.1) {

@@ -6,9 +6,10 @@ use std::time::Duration;
 use ampgate_classify::Query;
 use ampgate_throttle::Cause;
 
+use super::exceptions::Sanction;
 use super::states::{Load, Sample, States};
 use super::{Core, LogKind, Notice, Readings};
-use crate::ruleset::{Condition, Ruleset, WorkloadTest};
+use crate::ruleset::{BlockAction, Condition, Ruleset, WorkloadTest};
 
 /// Periods repeat every week, so two show every state that they can bring.
 const FORTNIGHT: Duration = Duration::from_secs(14 * 86_400);
@@ -132,14 +133,17 @@ impl<Q: Borrow<Query>> Core<Q> {
         }
     }
 
-    /// When time alone will next start, reject or abort a request, if the readings and all usage stay
-    /// as they are. If it never will and nothing else can move, the system has stalled.
+    /// A moment by which time alone will have started, rejected or aborted a request, if the readings and
+    /// all usage stay as they are. If there is none and nothing else can move, the system has stalled.
     ///
-    /// This tries the future on a copy of the manager.
+    /// Unless a `max_wait`, the blocker or an abort settles it, this tries the future on a copy of the manager.
     pub fn unblocks_at(&self, now: Duration, readings: &Readings) -> Option<Duration>
     where
         Q: Clone,
     {
+        if let Some(sure) = self.queue.next_deadline().or_else(|| self.next_forceful_check()) {
+            return Some(sure.max(now));
+        }
         let mut future = self.clone();
         future.notices.clear();
         let patience = longest_reaction(&self.routing.rules);
@@ -168,6 +172,21 @@ impl<Q: Borrow<Query>> Core<Q> {
                 future.timer.want_sample(now);
             }
         }
+    }
+
+    /// A check that is sure to release or abort a request.
+    fn next_forceful_check(&self) -> Option<Duration> {
+        let settings = self.routing.rules.settings();
+        let check_after =
+            |at| Some(multiple_from(at, settings.exception_interval).max(self.next_check()?));
+        if settings.block_action != BlockAction::Log
+            && let Some(due) = self.blocker.next_due(settings)
+        {
+            return check_after(due);
+        }
+        let (id, at) = self.firing_times().min_by_key(|due| due.1)?;
+        check_after(at)
+            .filter(|&check| matches!(self.verdict(check, id).1, Some((_, Sanction::Abort))))
     }
 
     fn skip_fruitless_checks(&mut self) {

@@ -9,7 +9,7 @@ use slotmap::DenseSlotMap;
 
 use super::exceptions::{Check, Progress, Sanction, sanction};
 use super::request::Request;
-use super::{Core, LogKind, Reason, RequestId, Usage};
+use super::{Core, Label, LogKind, Reason, RequestId, Usage};
 use crate::ruleset::BlockAction;
 
 slotmap::new_key_type! {
@@ -132,19 +132,25 @@ impl<Q: Borrow<Query>> Core<Q> {
             .filter(|c| !request.fired().contains(&c.label))
     }
 
+    /// The exceptions that a check would fire, and the one among them whose sanction is applied.
+    pub(super) fn verdict(
+        &self,
+        now: Duration,
+        id: RequestId,
+    ) -> (Vec<&Check>, Option<(Label, Sanction)>) {
+        let request = self.request(id);
+        let passed = |check: &Check| self.watches[request.watch?].1.passes_at(&check.rule.when);
+        let fired: Vec<_> =
+            self.unfired(request).filter(|c| passed(c).is_some_and(|at| at <= now)).collect();
+        let is_select = request.query.borrow().statement == Some(Statement::Select);
+        let priority = |workload: usize| self.routing.lanes[workload].priority;
+        let chosen = sanction(&fired, is_select && !request.has_written, priority);
+        (fired, chosen)
+    }
+
     #[cold]
     fn fire_exceptions(&mut self, now: Duration, id: RequestId) {
-        let request = self.request(id);
-        let Some(watch) = request.watch else { return };
-        let passes = |check: &&Check| {
-            self.watches[watch].1.passes_at(&check.rule.when).is_some_and(|at| at <= now)
-        };
-        let fired: Vec<&Check> = self.unfired(request).filter(passes).collect();
-        let only_reads =
-            request.query.borrow().statement == Some(Statement::Select) && !request.has_written;
-        let chosen = sanction(&fired, only_reads, |workload| self.routing.lanes[workload].priority)
-            .map(|(check, sanction)| (check.label, sanction));
-
+        let (fired, chosen) = self.verdict(now, id);
         let fired: Vec<(_, Vec<_>)> =
             fired.iter().map(|c| (c.label, c.thresholds().collect())).collect();
         for (label, thresholds) in fired {

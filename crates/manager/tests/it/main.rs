@@ -1,0 +1,16 @@
+//! The manager, tested through its public interface.
+
+mod activation;
+mod blocker;
+mod classification;
+mod exceptions;
+mod known_faults;
+mod logons;
+mod over_limit;
+mod random;
+mod records;
+mod ruleset_file;
+mod states;
+mod throttles;
+mod transcript;
+mod utilities;

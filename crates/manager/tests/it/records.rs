@@ -1,0 +1,107 @@
+//! The log's columns.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use ampgate::core::{Admission, Demotion, Recorder, Standing};
+use ampgate::ruleset::Level;
+use ampgate::{Core, Priority, Site};
+use ampgate_dbql::Outcome;
+
+use crate::transcript::{describe, rules};
+
+fn submit(core: &mut Core, words: &[&str]) -> Admission {
+    let (source, query, submission) = describe(words);
+    let session = core.log_on(source.into()).unwrap();
+    core.submit(Duration::ZERO, session, query.into(), submission)
+}
+
+#[test]
+fn a_record_says_who_asked_what_and_shares_what_repeats() {
+    let mut recorder = Recorder::default();
+    let mut begin = |words: &[&str]| {
+        let (source, query, _) = describe(words);
+        recorder.begin(7, Site::default().start, &source, &query)
+    };
+    let first = begin(&["profile=p", "session_band=a=1;", "table=db.t", "estimate=2s"]);
+    let second =
+        begin(&["profile=p", "session_band=a=1;", "table=db.t", "band=b=2;", "no_estimate"]);
+    let other = begin(&["user=bob", "table=db.u"]);
+
+    assert_eq!((first.user(), first.origin.profile.as_deref()), (Some("ann"), Some("p")));
+    assert_eq!(first.query_band.as_deref(), Some("=S> a=1;"));
+    assert_eq!(second.query_band.as_deref(), Some("=T> b=2; =S> a=1;"));
+    assert_eq!(first.estimated_time.get(), Some(Duration::from_secs(2)));
+    assert_eq!(second.estimated_time.get(), None);
+    assert!(Arc::ptr_eq(&first.origin, &second.origin));
+    assert!(Arc::ptr_eq(&first.statement.unwrap(), &second.statement.unwrap()));
+    assert_eq!(other.user(), Some("bob"));
+    assert_eq!(&*other.statement.unwrap().objects[0].name, "db.u");
+}
+
+#[test]
+fn an_account_fills_the_managers_columns() {
+    let text = "workload = { name = 'W', match = {}, priority = 'low', limit = 0 }
+                filter = { name = 'F', action = 'warn' }";
+    let mut core = Core::new(rules(text), Site::default());
+    let Admission::Delayed(id) = submit(&mut core, &[]) else { panic!("the limit is zero") };
+    let (source, query, _) = describe(&[]);
+    let mut record = Recorder::default().begin(1, Site::default().start, &source, &query);
+
+    let mut account = core.finish(Duration::from_millis(7900), id).unwrap();
+    core.fill(&account, &mut record);
+    let workload = record.workload.clone().unwrap();
+    assert_eq!(
+        (workload.id, &*workload.name, workload.priority.as_deref()),
+        (Some(1), "W", Some("low"))
+    );
+    assert_eq!((record.delay.delay_time(), record.workload_delay.delay_time()), (Some(7), Some(7)));
+    assert_eq!(
+        (record.warning_only, record.outcome, &record.error),
+        (true, Outcome::Unfinished, &None)
+    );
+
+    account.stopped = Some(ampgate::core::Reason::Filter);
+    core.fill(&account, &mut record);
+    let error = record.error.unwrap();
+    assert_eq!(
+        (record.outcome, error.code, &*error.text),
+        (Outcome::Rejected, 3149, "rejected by filter F")
+    );
+}
+
+#[test]
+fn a_tactical_requests_standing_tells_a_node_when_to_demote_it() {
+    let text = "workload = [
+        { name = 'Web', match = {}, priority = 'tactical', demote_to = 'Low', demote_after.io_per_node = '5MB' },
+        { name = 'Low', priority = 'low' },
+    ]";
+    let mut core = Core::new(rules(text), Site::default());
+    let Admission::Started(id) = submit(&mut core, &[]) else { panic!("nothing limits it") };
+    let demotion = Some(Demotion {
+        cpu_per_node: Duration::from_secs(2),
+        io_per_node: 5_000_000,
+        workload: 2,
+        priority: Priority::Timeshare(Level::Low),
+    });
+    let standing =
+        Standing { workload: 1, priority: Priority::Tactical, expedited: true, demotion };
+    assert_eq!(core.standing(id), Some(standing));
+}
+
+#[test]
+fn the_throttles_of_a_request_can_be_asked_without_counting_it() {
+    let core: Core =
+        Core::new(rules("throttle = { name = 'Each', per = 'user', limit = 1 }"), Site::default());
+    let throttles = |user| {
+        let (source, query, _) = describe(&[user]);
+        let found = core.throttles_for(source.into(), &query);
+        found
+            .into_iter()
+            .map(|(rule, key)| format!("{} {}", rule.name, key.unwrap()))
+            .collect::<Vec<_>>()
+    };
+    assert_eq!(throttles("user=Bob"), ["Each bob"]);
+    assert_eq!(throttles("user=dbc"), [""; 0]);
+    assert!(core.is_empty());
+}

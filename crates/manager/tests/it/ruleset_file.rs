@@ -1,0 +1,273 @@
+//! Reading a ruleset: what is accepted, and where each mistake is pointed out.
+
+use std::time::Duration;
+
+use ampgate::file::{self, PlainOr, Size, TimeSpan};
+use ampgate::ruleset::{AmpTest, Goal, MAX_BYTES, MAX_NAME_CHARS, MAX_RULES, MAX_VALUES};
+use ampgate::{Priority, Ruleset, RulesetFile};
+use rstest::rstest;
+
+use crate::transcript::rules;
+
+/// The text has `«` and `»` around the place of its mistake. `expected` is part of "message (help)".
+#[rstest]
+#[case("[[«worklaod»]]", "unknown key `worklaod` (did you mean `workload`?)")]
+#[case(
+    "[settings]\n«reserved» = 1",
+    "unknown key `reserved` in `settings` (did you mean `reserved_awts`?)"
+)]
+#[case(
+    "workload = { name = 'A', match.«users» = 'x' }",
+    "in `workload.match` (did you mean `user`?)"
+)]
+#[case(
+    "workload = { name = 'A', priority = «'hihg'» }",
+    "unknown priority `hihg` in `workload.priority` (did you mean `high`?)"
+)]
+#[case("settings.block_action = «'kill'»", "(expected one of `release`, `abort`, `log`)")]
+#[case(
+    "workload = { name = 'A', match.statement = ['select', «'insret'»] }",
+    "(did you mean `insert`?)"
+)]
+#[case("workload = { name = 'A', match.ip = «'10.0.0.0/40'» }", "is no IP address")]
+#[case(
+    "workload = { name = 'A', match.user = «7» }",
+    "expected text in quotes but found integer `7`"
+)]
+#[case("workload = { name = 'A', match = «'ann'» }", "expected a table but found string \"ann\"")]
+#[case("workload = { name = 'A', match.user = «[]» }", "`user` is an empty list")]
+#[case("workload = { name = 'A', match.user = «' '» }", "`user` has an empty text")]
+#[case("workload = { name = «\"A\\u001b\"» }", "`name` has a control character")]
+#[case(
+    "workload = { name = 'A', match.amps = «{ min = 2, max = 1 }» }",
+    "its `min` is above its `max`"
+)]
+#[case("workload = { name = 'A', match.estimated_time = «{}» }", "needs `min`, `max` or both")]
+#[case("workload = { name = 'A', match.final_rows = «{ min = -1 }» }", "takes whole numbers")]
+#[case("workload = { name = 'A', match.table_percent = «{ max = nan }» }", "from 0 to 100")]
+#[case("workload = { name = 'A', exclude = «{ user = 'x' }» }", "add `match = {}`")]
+#[case("workload = [{ name = 'A' }, { name = «'a '» }]", "an earlier `workload` is also named `a`")]
+#[case("workload = [«{ limit = 1 }»]", "missing key `name` in `workload`")]
+#[case(
+    "workload = { name = 'A', limit = «-1» }",
+    "from 0 to a billion or \"unlimited\" but found integer `-1` in `workload.limit`"
+)]
+#[case("workload = { name = 'A', limit = «2.5» }", "but found the number `2.5`")]
+#[case(
+    "workload = { name = 'A', limit = { «Bsae» = 1 } }",
+    "unknown state `Bsae` (did you mean `Base`?)"
+)]
+#[case("workload = { name = 'A', limit = { Base = 1, «base» = 2 } }", "gives `base` twice")]
+#[case(
+    "workload = { name = 'A', max_wait = «30» }",
+    "has no unit in `workload.max_wait` (for seconds, write \"30s\")"
+)]
+#[case("workload = { name = 'A', priority = «{ tier = 6, share = 1 }» }", "`tier` is from 1 to 5")]
+#[case("workload = { name = 'A', priority = «{ tier = 1, share = 0 }» }", "`share` is a percent")]
+#[case(
+    "workload = [{ name = 'A', priority = { tier = 1, share = 60 } }, { name = 'B', priority = «{ tier = 1, share = 41 }» }]",
+    "tier 1 pass 100%"
+)]
+#[case("workload = { name = 'A', expedite = «true» }", "only a workload in SLG tier 1")]
+#[case("workload = { name = 'A', demote_to = «'A'» }", "only a tactical workload is demoted")]
+#[case(
+    "workload = { name = 'A', priority = 'tactical', demote_to = «'A'» }",
+    "demotes to the tactical `A`"
+)]
+#[case("workload = { name = «'WD-Default'», priority = 'tactical' }", "demotes to the tactical")]
+#[case("workload = { name = 'A', goal = { response = '1s', percent = «101» } }", "at most 100")]
+#[case(
+    "throttle = { name = 'T', limit = 1, workloads = «'Default'» }",
+    "(did you mean `WD-Default`?)"
+)]
+#[case("throttle = { name = 'T', limit = 1, workloads = 'WD-Default', match = «{}» }", "not both")]
+#[case(
+    "throttle = { name = 'T', limit = 1, per = «'object'» }",
+    "needs objects in each `match` table"
+)]
+#[case(
+    "utility_limit = { name = 'T', limit = 1, workloads = «'WD-Default'» }",
+    "takes no `workloads`"
+)]
+#[case(
+    "session_limit = { name = 'S', limit = 1, match = «{ all_amp = true }» }",
+    "cannot know `all_amp` at logon"
+)]
+#[case("session_limit = { name = 'S', limit = 1, per = «'object'» }", "cannot count per object")]
+#[case(
+    "filter = { name = 'F', states = [«'Night'»] }",
+    "unknown state `Night` (the only one is `Base`)"
+)]
+#[case("exception = { name = 'X', when = «{}» }", "`when` has no threshold")]
+#[case("exception = { name = 'X', when = «['1s']» }", "expected a table but found a list")]
+#[case("exception = { name = 'X', when.io = «'1,5GB'» }", "`1,5GB` is not a size")]
+#[case("exception = { name = 'X', when = «{ cpu_skew_percent = 100 }» }", "below 100")]
+#[case(
+    "exception = { name = 'X', when.cpu = '1s', action.move_to = «'Low'» }",
+    "unknown workload `Low`"
+)]
+#[case(
+    "workload = { name = 'Web', priority = 'tactical' }\n\
+     exception = { name = 'X', when.cpu = '1s', action = «{ move_to = 'Web' }» }",
+    "a cycle: Web to WD-Default to Web"
+)]
+#[case("event = { name = 'E', when = «{}» }", "an event tests exactly one thing")]
+#[case("event = { name = 'E', when = «{ from = '1:00', cpu_percent = 5 }» }", "exactly one thing")]
+#[case("event = { name = 'E', when = «{ active = 5 }» }", "missing key `workload`")]
+#[case("event = { name = 'E', when = { cpu_percent = 5, amps = «2» } }", "takes no `amps`")]
+#[case("event = { name = 'E', when = { flow_control = true, amps = «0» } }", "at least 1")]
+#[case("event = { name = 'E', when.flow_control = «false» }", "can only be true")]
+#[case("event = { name = 'E', when.from = «'25:00'» }", "`25:00` is not a time of day")]
+#[case("event = { name = 'E', when = { from = '6:00', to = «'6 am'» } }", "ends as it begins")]
+#[case("event = { name = 'E', when.days = «'wendesday'» }", "(did you mean `wednesday`?)")]
+#[case("health = { name = 'H', events = «'E'» }", "unknown event `E` (no event is defined)")]
+#[case("state = { name = «'base'» }", "the state `Base` is built in")]
+#[case("state = { name = «'Default'» }", "cannot be named `default`")]
+#[case(
+    "event = { name = 'E', when = 'raised' }\n\
+     environment = { name = 'N', events = 'E', priority.WD-Default = «'tactical'» }",
+    "cannot take `WD-Default` from medium to tactical"
+)]
+#[case(
+    "workload = [{ name = 'A', priority = { tier = 1, share = 60 } }, { name = 'B', priority = { tier = 1, share = 40 } }]\n\
+     event = { name = 'E', when = 'raised' }\n\
+     environment = { name = «'N'», events = 'E', priority.A = { tier = 1, share = 61 } }",
+    "pass 100% in the environment `N`"
+)]
+#[case("settings.event_interval = «'0s'»", "`event_interval` is from 1ms to 1d")]
+#[case("settings.block_cycles = «0»", "to turn the blocker off")]
+#[case("settings.reserved_awts = «70000»", "from 0 to 65535")]
+#[case("settings.utility_awts.fastload = «[1, 3]»", "takes two numbers")]
+#[case("\u{feff}# é\r\nsettings.queue_order = «'size'»\r\n", "unknown queue order")]
+fn a_mistake_has_its_place_and_its_cure(#[case] marked: &str, #[case] expected: &str) {
+    let place = marked.find('«').unwrap()..marked.find('»').unwrap() - '«'.len_utf8();
+    let mistake = Ruleset::from_toml(&marked.replace(['«', '»'], "")).unwrap_err();
+    let said = format!("{mistake} ({})", mistake.help.as_deref().unwrap_or_default());
+    assert!(said.contains(expected), "{said}");
+    assert_eq!(mistake.span, Some(place));
+}
+
+#[rstest]
+#[case(
+    "seed = 1\nrules.workload = [\n  { name = 'A' },\n  { name = 'B', limit = { Bussy = 1 } },\n]",
+    4
+)]
+#[case("seed = 1\n\n[rules.settings]\nblock_cycles = 'never'", 4)]
+#[case("seed = 1\nrules = { throttle = [{ name = 'T', limt = 1 }] }", 2)]
+fn an_embedded_ruleset_points_at_the_line_of_its_host(#[case] text: &str, #[case] line: usize) {
+    #[derive(serde::Deserialize)]
+    struct Host {
+        rules: PlainOr<String, RulesetFile>,
+    }
+    let compiled = file::parse(text).and_then(|host: Host| match host.rules {
+        PlainOr::Table(rules) => rules.compile(),
+        PlainOr::Plain(path) => panic!("{path} is no ruleset"),
+    });
+    assert_eq!(compiled.unwrap_err().line(text), Some(line));
+}
+
+#[rstest]
+#[case::rules(|n| (0..n).map(|n| format!("[[filter]]\nname = '{n}'\n")).collect(), MAX_RULES, "`filter`")]
+#[case::tables(|n| format!("filter = {{ name = 'F', match = [{}] }}", "{},".repeat(n)), MAX_RULES, "`match`")]
+#[case::values(|n| format!("settings.bypass_users = [{}]", "'a',".repeat(n)), MAX_VALUES, "`bypass_users`")]
+#[case::name(|n| format!("filter.name = '{}'", "é".repeat(n)), MAX_NAME_CHARS, "`name`")]
+#[case::bytes(|n| "#".repeat(n), MAX_BYTES, "the ruleset")]
+fn one_past_a_limit_is_refused_by_name(
+    #[case] text: fn(usize) -> String,
+    #[case] most: usize,
+    #[case] key: &str,
+) {
+    rules(&text(most));
+    let message = Ruleset::from_toml(&text(most + 1)).unwrap_err().message;
+    assert!(message.starts_with(&format!("{key} is over the limit")), "{message}");
+}
+
+#[test]
+fn a_reserve_must_fit_the_pool() {
+    let rules = rules("settings.reserved_awts = 28");
+    assert_eq!(rules.awt_limits(100).unwrap().unassigned(), 100 - 24 - 28 - 28 - 2);
+    assert_eq!(rules.awt_limits(80).unwrap_err().span, Some(25..27));
+}
+
+#[rstest]
+#[case("1.5s", Some(1500))]
+#[case("20m", Some(1_200_000))]
+#[case("20M", Some(1_200_000))]
+#[case("1h30m", Some(5_400_000))]
+#[case(" 1 hour 30 min ", Some(5_400_000))]
+#[case("500 ms", Some(500))]
+#[case("1.5d", Some(129_600_000))]
+#[case("0", Some(0))]
+#[case("5", None)]
+#[case("-1s", None)]
+#[case("1,500s", None)]
+#[case("1h30", None)]
+#[case("101 years", None)]
+#[case("99999999999999999999s", None)]
+#[case("", None)]
+fn times_are_read_as_people_type_them(#[case] text: &str, #[case] millis: Option<u64>) {
+    assert_eq!(text.parse().ok(), millis.map(|millis| TimeSpan(Duration::from_millis(millis))));
+}
+
+#[rstest]
+#[case("200MB", Some(200_000_000))]
+#[case("1.5 gib", Some(3 << 29))]
+#[case("4096", Some(4096))]
+#[case("-1MB", None)]
+#[case("1,000MB", None)]
+#[case("99999999 PB", None)]
+#[case("NaN", None)]
+fn sizes_are_too(#[case] text: &str, #[case] bytes: Option<u64>) {
+    assert_eq!(text.parse().ok(), bytes.map(Size));
+}
+
+#[test]
+fn workloads_keep_their_goals_and_who_is_expedited() {
+    let rules = rules(
+        "workload = [
+          { name = 'A', priority = 'TACTICAL', goal = { response = '2s', percent = 99.9 } },
+          { name = 'B', priority = { tier = 1, share = 33.3 }, expedite = true, goal.response = '1m' },
+          { name = 'C', priority = { tier = 1, share = 66.7 } },
+        ]",
+    );
+    let goal = |seconds, percent| Some(Goal { response: Duration::from_secs(seconds), percent });
+    let read: Vec<_> = rules.workloads().iter().map(|w| (w.expedited, w.goal)).collect();
+    assert_eq!(read, [(true, goal(2, 99.9)), (true, goal(60, 95.0)), (false, None), (false, None)]);
+    for workload in rules.workloads() {
+        assert_eq!(workload.priority.to_string().parse::<Priority>(), Ok(workload.priority));
+    }
+}
+
+#[test]
+fn the_older_awt_event_migrates_as_documented() {
+    assert_eq!(AmpTest::AwtsInUse(58).migrated(), AmpTest::AvailableAwts(4));
+}
+
+const REFERENCE: &str = include_str!("../../../../docs/ruleset.md");
+
+#[test]
+fn every_example_in_the_reference_compiles() {
+    let examples: Vec<_> = REFERENCE.split("```toml").skip(1).collect();
+    assert!(examples.len() >= 8);
+    for example in examples {
+        rules(example.split("```").next().unwrap());
+    }
+}
+
+#[cfg(feature = "schema")]
+#[test]
+fn the_reference_names_every_key_of_the_schema() {
+    let schema = schemars::schema_for!(RulesetFile);
+    let tables =
+        schema.get("$defs").unwrap().as_object().unwrap().values().chain([schema.as_value()]);
+    let keys: Vec<_> =
+        tables.flat_map(|table| table["properties"].as_object().unwrap().keys()).collect();
+    assert!(keys.len() > 100, "{keys:?}");
+    for key in keys {
+        let spellings = [format!("`{key}`"), format!("[{key}]")];
+        assert!(
+            spellings.iter().any(|spelling| REFERENCE.contains(spelling)),
+            "{key} is not documented"
+        );
+    }
+}
