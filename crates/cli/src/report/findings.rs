@@ -51,6 +51,7 @@ impl Evidence<'_> {
         );
         findings
             .extend(self.summary.warnings.iter().map(|warning| (Tone::Warning, warning.clone())));
+        findings[1..].sort_by_key(|finding| finding.0);
         findings
     }
 
@@ -225,9 +226,12 @@ impl Evidence<'_> {
             );
             return Some((Tone::Plain, text));
         };
-        let (from, until) = (self.axis.moment(from), self.axis.moment(until.min(self.axis.end)));
+        let period = match [from, until.min(self.axis.end)].map(|at| self.axis.moment(at)) {
+            _ if map.most_in_use.len() == 1 => String::new(),
+            [from, until] => format!(" between {from} and {until}"),
+        };
         let mut text = format!(
-            "{} ran short of worker tasks between {from} and {until}. The worst, AMP {amp}, had {most} in use",
+            "{} ran short of worker tasks (AWTs){period}. The worst, AMP {amp}, had {most} in use",
             amps(Pressure::Capped)
         );
         text += &match worst.least_free {
@@ -238,7 +242,7 @@ impl Evidence<'_> {
             text += &format!(" {} entered flow control.", amps(Pressure::FlowControl));
         }
         if let Some(holder) = worst.time.first().filter(|_| worst.time.len() > 1) {
-            text += &format!(" {} held the most.", name(&holder.workload));
+            text += &format!(" {} held the most AWTs.", name(&holder.workload));
         }
         Some((Tone::Warning, text))
     }

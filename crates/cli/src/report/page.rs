@@ -20,13 +20,13 @@ pub(super) const OPEN_ROWS: usize = 16;
 /// The most rows of a table.
 pub(super) const MOST_ROWS: usize = 400;
 
-/// How a finding bears on the reader.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+/// How a finding bears on the reader, most pressing first.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Tone {
+    Bad,
+    Warning,
     Good,
     Plain,
-    Warning,
-    Bad,
 }
 
 impl Tone {

@@ -116,7 +116,7 @@ impl TimeAxis {
         let step = round_length(end / MOST_MARKS);
         let format = match step {
             ..1.0 => "%H:%M:%S%.3f",
-            ..60.0 => "%H:%M:%S",
+            ..300.0 => "%H:%M:%S",
             ..DAY if end <= 1.25 * DAY => "%H:%M",
             ..DAY => "%a %H:%M",
             _ if end <= 366.0 * DAY => "%b %-d",
