@@ -1,6 +1,7 @@
 //! What a run comes to, in sentences.
 
 use ampgate_dbql::Record;
+use ampgate_sim_driver::Run;
 use ampgate_what_if::Summary;
 use ampgate_what_if::summary::{GoalResult, NO_WORKLOAD, Tally};
 use ampgate_what_if::words::{self, counted};
@@ -19,7 +20,7 @@ struct Evidence<'a> {
     axis: &'a TimeAxis,
     summary: &'a Summary,
     course: &'a Course<'a>,
-    records: &'a [Record],
+    run: &'a Run,
     losses: &'a [Group<&'a Record>],
 }
 
@@ -27,10 +28,10 @@ struct Evidence<'a> {
 pub(super) fn of(
     axis: &TimeAxis,
     course: &Course,
-    records: &[Record],
+    run: &Run,
     losses: &[Group<&Record>],
 ) -> Vec<Finding> {
-    Evidence { axis, summary: course.summary, course, records, losses }.findings()
+    Evidence { axis, summary: course.summary, course, run, losses }.findings()
 }
 
 impl Evidence<'_> {
@@ -45,7 +46,7 @@ impl Evidence<'_> {
         findings.extend(self.stall());
         findings.extend(self.goals());
         findings.extend(
-            [self.losses(), self.delays(), self.locks(), self.awts(), self.cpu(), self.states()]
+            [self.losses(), self.delays(), self.locks(), self.awts(), self.cpu(), self.states(), self.interventions()]
                 .into_iter()
                 .flatten(),
         );
@@ -178,8 +179,7 @@ impl Evidence<'_> {
         let Some(worst) = self.most(|tally| tally.time.throttle) else {
             return Some((Tone::Plain, "No request waited in the delay queue.".into()));
         };
-        let waiters = self
-            .records
+        let waiters = self.run.records
             .iter()
             .filter(|record| record.delay.waited() && record.workload_name() == Some(&worst.name));
         let rules = grouped(waiters.filter_map(|record| record.rule.as_deref()), |rule| &rule.name);
@@ -270,6 +270,23 @@ impl Evidence<'_> {
                 format!("{} for {}", name(state), length(time.as_secs_f64()))
             }));
         (!totals.is_empty()).then(|| (Tone::Plain, format!("The state was {times}.")))
+    }
+
+    fn interventions(&self) -> Option<Finding> {
+        let kinds = [
+            ("exception", "an exception fired"),
+            ("over-limit", "a limit was passed"),
+            ("blocker-", "the blocker found a delayed request holding up a running one"),
+            ("deadlock", "a deadlock was broken"),
+        ];
+        let told = list(kinds.into_iter().filter_map(|(kind, what)| {
+            match self.run.events.iter().filter(|event| event.kind.starts_with(kind)).count() {
+                0 => None,
+                1 => Some(format!("{what} once")),
+                count => Some(format!("{what} {} times", words::count(count as u64))),
+            }
+        }));
+        (!told.is_empty()).then(|| (Tone::Plain, format!("Along the way, {told}.")))
     }
 
     /// The first workload with the most of `figure`, unless none has any.

@@ -36,7 +36,7 @@ pub(crate) fn run(
         heat_map,
     };
     let losses = events::losses(&run.records);
-    let findings = findings::of(axis, &course, &run.records, &losses);
+    let findings = findings::of(axis, &course, run, &losses);
     let workloads: Vec<_> = summary.workloads.iter().map(|tally| vec![("", tally)]).collect();
 
     let mut sections = Vec::from_iter(logged::section(summary));

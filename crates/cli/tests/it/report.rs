@@ -152,6 +152,7 @@ fn what_is_left_off_a_crowded_page_is_said() {
     let page = Desk::new().run("crowd", &crowd(250, 5000));
     let phrases = [
         "250 of 250 workloads with a goal miss it.",
+        "an exception fired 5,000 times",
         "88 more charts",
         "Not shown: 150 quieter charts.",
         "of the 36 AMPs of a row",
