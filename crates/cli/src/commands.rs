@@ -5,6 +5,7 @@ mod completions;
 mod export;
 mod init;
 mod man;
+pub(crate) mod replay;
 mod run;
 mod schema;
 
@@ -13,6 +14,7 @@ use crate::status::Status;
 #[derive(Debug, clap::Subcommand)]
 pub(crate) enum Command {
     Run(run::Args),
+    Replay(Box<replay::Args>),
     Check(check::Args),
     Export(export::Args),
     Init(init::Args),
@@ -26,6 +28,7 @@ impl Command {
     pub(crate) fn run(self) -> miette::Result<Status> {
         match self {
             Self::Run(args) => run::run(args),
+            Self::Replay(args) => replay::run(*args),
             Self::Check(args) => check::run(args),
             Self::Export(args) => export::run(args),
             Self::Init(args) => init::run(args),

@@ -46,9 +46,17 @@ impl Evidence<'_> {
         findings.extend(self.stall());
         findings.extend(self.goals());
         findings.extend(
-            [self.losses(), self.delays(), self.locks(), self.awts(), self.cpu(), self.states(), self.interventions()]
-                .into_iter()
-                .flatten(),
+            [
+                self.losses(),
+                self.delays(),
+                self.locks(),
+                self.awts(),
+                self.cpu(),
+                self.states(),
+                self.interventions(),
+            ]
+            .into_iter()
+            .flatten(),
         );
         findings
             .extend(self.summary.warnings.iter().map(|warning| (Tone::Warning, warning.clone())));
@@ -179,9 +187,10 @@ impl Evidence<'_> {
         let Some(worst) = self.most(|tally| tally.time.throttle) else {
             return Some((Tone::Plain, "No request waited in the delay queue.".into()));
         };
-        let waiters = self.run.records
-            .iter()
-            .filter(|record| record.delay.waited() && record.workload_name() == Some(&worst.name));
+        let waiters =
+            self.run.records.iter().filter(|record| {
+                record.delay.waited() && record.workload_name() == Some(&worst.name)
+            });
         let rules = grouped(waiters.filter_map(|record| record.rule.as_deref()), |rule| &rule.name);
         let held_by = rules.first().map_or(String::new(), |rule| {
             let often = if rules.len() > 1 { "most often " } else { "" };
