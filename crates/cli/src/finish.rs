@@ -101,6 +101,9 @@ impl Finish<'_> {
         } else {
             terminal::print(summary_text::spell(results.subject, summary, results.extra_text))?;
         }
+        for error in ampgate::advice::errors(&results.scenario.rules) {
+            terminal::warn(terminal::name(&format!("{}; {}", error.message, error.help)));
+        }
         summary.warnings.iter().for_each(|warning| terminal::warn(terminal::name(warning)));
         if let (Some(output), Some(path)) = (self.output, &self.flags.out) {
             let Results { subject, run, .. } = *results;

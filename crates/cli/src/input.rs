@@ -101,6 +101,24 @@ impl ScenarioFile {
         path.map(|path| Document::read_with(&path, self.reader())).transpose()
     }
 
+    /// As [`Self::compile`], with `--rules` and `--seed`. A reserve that the system cannot hold is shown in `rules`.
+    pub(crate) fn compile_under(
+        &self,
+        rules: Option<&Document>,
+        seed: Option<u64>,
+    ) -> miette::Result<(Scenario, Vec<PathBuf>)> {
+        let overrides = Overrides { rules: rules.map(Document::ruleset).transpose()?, seed };
+        let (scenario, mut paths) = self.compile(&overrides)?;
+        if let Some(rules) = rules {
+            scenario
+                .rules
+                .awt_limits(scenario.system.awts_per_amp)
+                .map_err(|mistake| rules.error(mistake))?;
+            paths.push(rules.path.clone());
+        }
+        Ok((scenario, paths))
+    }
+
     /// The scenario, and the paths of all the files that it was made from.
     pub(crate) fn compile(
         &self,

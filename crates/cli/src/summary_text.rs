@@ -142,7 +142,7 @@ fn time_spent(summary: &Summary) -> Table {
 
 fn worst_amp(awts: &AwtUse) -> String {
     let mut text = format!(
-        "Worst AMP: number {}, with up to {} in use (exhaustion is at {}) and at least {} free.",
+        "Worst AMP: number {}, with up to {} in use (exhaustion is at {}) and as few as {} free.",
         awts.amp,
         counted(awts.most_in_use.into(), "AWT"),
         awts.exhaustion_point,

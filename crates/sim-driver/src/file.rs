@@ -29,7 +29,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use ampgate::file::{PlainOr, Spanned, Table, TimeSpan};
+use ampgate::file::{OneOrMany, PlainOr, Spanned, Table, TimeSpan};
 use ampgate::{Mistake, Ruleset, RulesetFile};
 use jiff::civil::DateTime;
 use serde::Deserialize;
@@ -121,24 +121,23 @@ struct ScenarioFile {
     /// How TOP N is carried out.
     top: Option<Table<TopSettings>>,
     /// Settings that several users share.
-    profile: Option<Tables<ProfileKeys>>,
+    profile: Option<OneOrMany<Table<ProfileKeys>>>,
     /// Users who have a profile, an account or a spool limit.
-    user: Option<Tables<UserKeys>>,
+    user: Option<OneOrMany<Table<UserKeys>>>,
     /// Requests at set times.
-    request: Option<Tables<RequestKeys>>,
+    request: Option<OneOrMany<Table<RequestKeys>>>,
     /// Requests that keep arriving.
-    stream: Option<Tables<StreamKeys>>,
+    stream: Option<OneOrMany<Table<StreamKeys>>>,
     /// What a DBA does while work runs.
-    action: Option<Tables<ActionKeys>>,
+    action: Option<OneOrMany<Table<ActionKeys>>>,
 }
 
 impl ScenarioFile {
     fn compile(self, reader: &Reader, overrides: &Overrides) -> Result<Scenario, Fault> {
-        let system_keys = self.system.unwrap_or_default().0;
-        let system = system_keys.compile()?;
+        let system = self.system.unwrap_or_default().compile()?;
         let rules = match (&overrides.rules, self.rules) {
             (None, Some(rules)) => reader.ruleset(rules, &system)?,
-            (given, _) => system_keys.fit(given.clone().unwrap_or_default(), &system)?,
+            (given, _) => given.clone().unwrap_or_default(),
         };
         let mut scenario = Scenario::new(system, rules);
         scenario.seed = overrides.seed.or(self.seed).unwrap_or(scenario.seed);
@@ -146,12 +145,17 @@ impl ScenarioFile {
         let duration =
             self.duration.map(|duration| quantity::interval("duration", &duration)).transpose()?;
 
-        let users = Users::new(self.profile.unwrap_or_default(), self.user.unwrap_or_default())?;
+        let users =
+            Users::new(self.profile.unwrap_or_default().0, self.user.unwrap_or_default().0)?;
         let mut jobs =
             Jobs::new(&scenario.system, self.top.unwrap_or_default().compile()?, users, reader);
-        let requests = request::compile(self.request.unwrap_or_default(), &mut jobs)?;
-        scenario.streams =
-            stream::compile(self.stream.unwrap_or_default(), duration, requests.len(), &mut jobs)?;
+        let requests = request::compile(self.request.unwrap_or_default().0, &mut jobs)?;
+        scenario.streams = stream::compile(
+            self.stream.unwrap_or_default().0,
+            duration,
+            requests.len(),
+            &mut jobs,
+        )?;
         scenario.requests = Arc::new(requests);
         if scenario.requests.is_empty() && scenario.streams.is_empty() {
             let help = "add a `[[request]]` or a `[[stream]]`; `ampgate init` writes an example";
@@ -161,7 +165,7 @@ impl ScenarioFile {
         let users = jobs.users;
         scenario.spool_limits = users.spool_limits();
         scenario.actions =
-            action::compile(self.action.unwrap_or_default(), &scenario, &users, reader)?;
+            action::compile(self.action.unwrap_or_default().0, &scenario, &users, reader)?;
         Ok(scenario)
     }
 }

@@ -2,11 +2,10 @@
 
 use std::path::PathBuf;
 
-use ampgate_sim_driver::file::Overrides;
 use ampgate_what_if::Summary;
 
 use crate::finish::{Flags, Results};
-use crate::input::{self, ScenarioFile};
+use crate::input::{Document, ScenarioFile};
 use crate::status::Status;
 use crate::table::Table;
 use crate::{built_in, terminal};
@@ -33,10 +32,8 @@ pub(crate) struct Args {
 pub(crate) fn run(args: Args) -> miette::Result<Status> {
     let Some(argument) = &args.scenario else { return list() };
     let file = ScenarioFile::open(argument)?;
-    let overrides =
-        Overrides { rules: args.rules.as_deref().map(input::rules).transpose()?, seed: args.seed };
-    let (scenario, mut inputs) = file.compile(&overrides)?;
-    inputs.extend(args.rules);
+    let rules = args.rules.as_deref().map(Document::read).transpose()?;
+    let (scenario, inputs) = file.compile_under(rules.as_ref(), args.seed)?;
 
     let finish = args.flags.begin(&inputs)?;
     let run = finish.simulate(&scenario)?;

@@ -1,10 +1,9 @@
 //! `[system]`.
 
-use std::sync::Arc;
 use std::time::Duration;
 
+use ampgate::Mistake;
 use ampgate::file::{Size, Spanned, TimeSpan};
-use ampgate::{Mistake, Ruleset};
 use ampgate_awt_core::Limits;
 use serde::Deserialize;
 
@@ -102,19 +101,6 @@ impl SystemKeys {
             }
             _ => Ok(system),
         }
-    }
-
-    /// Checks a ruleset from outside the file, whose own spans mean nothing here.
-    pub(super) fn fit(
-        &self,
-        rules: Arc<Ruleset>,
-        system: &System,
-    ) -> Result<Arc<Ruleset>, Mistake> {
-        let span = self.awts_per_amp.as_ref().map(Spanned::span);
-        rules
-            .awt_limits(system.awts_per_amp)
-            .map(|_| rules)
-            .map_err(|mistake| Mistake { span, ..mistake })
     }
 }
 
