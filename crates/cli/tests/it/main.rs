@@ -1,7 +1,12 @@
 //! The `ampgate` command, run as a user runs it.
 
+mod cases;
 mod check;
+mod expect;
 mod report;
+mod run;
+mod scenario_docs;
+mod stories;
 mod usage;
 
 use assert_cmd::Command;
