@@ -84,10 +84,7 @@ pub fn contents<'a>(run: &'a Run, summary: &'a (impl Serialize + Sync)) -> Vec<C
         Content::new(EVENTS, |out| tables::write_events(out, run)),
         Content::new(SLOTS, |out| tables::write_slots(out, &run.slots)),
         Content::new(LIMITS, |out| tables::write_limits(out, &run.limits)),
-        Content::new(SUMMARY, move |out| {
-            serde_json::to_writer_pretty(&mut *out, summary)?;
-            writeln!(out)
-        }),
+        Content::json(SUMMARY, summary),
     ]
 }
 

@@ -1,8 +1,12 @@
 //! Questions asked of Ampgate's simulation: replay, compare, explain, sweep and tune.
 
+pub mod compare;
+pub mod explain;
 pub mod folder;
 pub mod replay;
 pub mod summary;
+pub mod sweep;
+pub mod tune;
 pub mod words;
 
 pub use summary::Summary;

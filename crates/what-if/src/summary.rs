@@ -9,8 +9,10 @@ mod tally;
 mod time_spent;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use ampgate::Ruleset;
+use ampgate_dbql::Record;
 use ampgate_sim_driver::model::Command;
 use ampgate_sim_driver::{Run, Scenario};
 use jiff::civil::DateTime;
@@ -114,6 +116,16 @@ impl Summary {
             logged: Vec::new(),
             workloads,
         }
+    }
+
+    /// When the last thing happened.
+    pub(crate) fn end(&self) -> DateTime {
+        self.start.saturating_add(Duration::try_from_secs_f64(self.seconds).unwrap_or_default())
+    }
+
+    /// From the run's start to a request's arrival.
+    pub(crate) fn since_start(&self, record: &Record) -> Duration {
+        record.start.duration_since(self.start).unsigned_abs()
     }
 
     /// A workload's figures, by its name in any letter case.

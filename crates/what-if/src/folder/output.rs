@@ -32,6 +32,14 @@ impl<'a> Content<'a> {
     ) -> Self {
         Self { name, write: Box::new(write) }
     }
+
+    /// A value as indented JSON.
+    pub fn json(name: &'a str, value: &'a (impl serde::Serialize + Sync)) -> Self {
+        Self::new(name, move |out| {
+            serde_json::to_writer_pretty(&mut *out, value)?;
+            writeln!(out)
+        })
+    }
 }
 
 /// A folder that this process alone may write to. Claim it before the work, so that a refusal comes at once.

@@ -1,3 +1,9 @@
 //! The questions, asked of whole simulations.
 
+mod compare;
+mod explain;
 mod replay;
+mod rules_text;
+mod scenarios;
+mod sweep;
+mod tune;

@@ -1,0 +1,282 @@
+//! Two runs side by side: who gains, who pays, and the requests that changed most.
+//!
+//! Requests are paired by `QueryID` and user. A pair counts under its workload in the second run, so both sides of
+//! a row are the same requests even where the rules classify them differently. Times are in seconds.
+
+mod effect;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use ampgate::ruleset::Goal;
+use ampgate_classify::fold;
+use ampgate_dbql::{Outcome, Record};
+use foldhash::HashMap;
+use serde::Serialize;
+
+pub use effect::Effect;
+
+use crate::summary::{Ledger, NO_WORKLOAD, Tally};
+use crate::{Summary, words};
+
+/// One of the two runs.
+#[derive(Debug, Clone, Copy)]
+pub struct Side<'a> {
+    /// What it came to.
+    pub summary: &'a Summary,
+    /// Its query log.
+    pub records: &'a [Record],
+}
+
+/// How the second run differs from the first.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Comparison {
+    /// The answer, in sentences.
+    pub findings: Vec<String>,
+    /// Each workload of the second run, then those that only the first has requests for.
+    pub workloads: Vec<WorkloadChange>,
+    /// The requests that paid most: first those that no longer complete.
+    pub paid_most: Vec<RequestChange>,
+    /// The requests that gained most: first those that now complete.
+    pub gained_most: Vec<RequestChange>,
+    /// How many requests both runs have.
+    pub paired: u64,
+    /// The first run's own summary.
+    pub before: Summary,
+    /// The second run's own summary.
+    pub after: Summary,
+    /// What the figures rest on, in sentences.
+    pub caveats: Vec<String>,
+}
+
+/// One workload in both runs. Both sides are held to its goal in the second.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct WorkloadChange {
+    /// Its name.
+    pub name: String,
+    /// Whether it gains or pays.
+    pub effect: Effect,
+    /// What changed for it, as phrases.
+    pub reasons: Vec<String>,
+    /// Its requests in the first run.
+    pub before: Tally,
+    /// Its requests in the second run.
+    pub after: Tally,
+    /// How many of them were in another workload in the first run.
+    pub reclassified: u64,
+    /// How much later its answers came by the clock, on average. Unlike a response time, this includes the wait
+    /// of a request that its session could not send yet.
+    pub later: f64,
+}
+
+/// One request in both runs.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct RequestChange {
+    /// Its `QueryID`.
+    pub query_id: u64,
+    /// Who sent it.
+    pub user: Option<Arc<str>>,
+    /// In the first run.
+    pub before: Fate,
+    /// In the second run.
+    pub after: Fate,
+}
+
+/// What became of a request in one run.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Fate {
+    /// The workload in which it started.
+    pub workload: String,
+    /// How it ended, as the `Outcome` column has it.
+    pub outcome: &'static str,
+    /// Its response time. Infinite (`null` in JSON) unless it completed.
+    pub response: f64,
+    /// Its time in the delay queue.
+    pub delay: f64,
+}
+
+/// The requests that count under one workload.
+#[derive(Default)]
+struct Group<'a> {
+    name: &'a str,
+    goal: Option<Goal>,
+    before: Vec<&'a Record>,
+    after: Vec<&'a Record>,
+    reclassified: u64,
+    /// For each request that completed in both runs, how much later.
+    later: Vec<f64>,
+}
+
+impl Comparison {
+    /// Compares two runs, listing up to `most_requests` that gained and as many that paid.
+    pub fn of(before: Side, after: Side, most_requests: usize) -> Self {
+        let mut groups = Groups::of([after.summary, before.summary]);
+        let mut unpaired: HashMap<u64, &Record> =
+            after.records.iter().map(|record| (record.query_id, record)).collect();
+        after.records.iter().for_each(|record| groups.of_record(record).after.push(record));
+        let (mut paired, mut paid, mut gained) = (0, Vec::new(), Vec::new());
+        for old in before.records {
+            let Some(new) = unpaired.remove(&old.query_id).filter(|new| new.user() == old.user())
+            else {
+                groups.of_record(old).before.push(old);
+                continue;
+            };
+            paired += 1;
+            let group = groups.of_record(new);
+            group.before.push(old);
+            group.reclassified += u64::from(
+                workload(old) != workload(new) && fold(workload(old)) != fold(workload(new)),
+            );
+            // Not a number if the request was lost in both runs, which is no change.
+            let (slower, later) =
+                (response(new) - response(old), after.answered(new) - before.answered(old));
+            group.later.extend(later.is_finite().then_some(later));
+            if slower > 0.0 {
+                paid.push((slower, old, new));
+            } else if slower < 0.0 && later < 0.0 {
+                gained.push((-slower, old, new));
+            }
+        }
+        let ledgers = [before.ledger(), after.ledger()];
+        let in_use = groups
+            .list
+            .into_iter()
+            .filter(|group| !(group.before.is_empty() && group.after.is_empty()));
+        let workloads: Vec<_> = in_use.map(|group| WorkloadChange::of(group, &ledgers)).collect();
+        Self {
+            findings: effect::findings(&workloads, before.summary, after.summary),
+            workloads,
+            paid_most: largest(paid, most_requests),
+            gained_most: largest(gained, most_requests),
+            paired,
+            before: before.summary.clone(),
+            after: after.summary.clone(),
+            caveats: caveats(before, after, paired),
+        }
+    }
+}
+
+impl Side<'_> {
+    fn ledger(&self) -> Ledger {
+        Ledger::new(self.summary.start..self.summary.end())
+    }
+
+    /// From the run's start to a request's answer.
+    fn answered(&self, record: &Record) -> f64 {
+        self.summary.since_start(record).as_secs_f64() + response(record)
+    }
+}
+
+/// The groups, found by a workload's name in any letter case.
+#[derive(Default)]
+struct Groups<'a> {
+    list: Vec<Group<'a>>,
+    places: HashMap<&'a str, usize>,
+}
+
+impl<'a> Groups<'a> {
+    fn of(summaries: [&'a Summary; 2]) -> Self {
+        let mut groups = Self::default();
+        for tally in summaries.into_iter().flat_map(|summary| &summary.workloads) {
+            let goal = tally.goal.and_then(|goal| {
+                Some(Goal {
+                    response: Duration::try_from_secs_f64(goal.response).ok()?,
+                    percent: goal.percent,
+                })
+            });
+            let group = groups.named(&tally.name);
+            group.goal = group.goal.or(goal);
+        }
+        groups
+    }
+
+    fn of_record(&mut self, record: &'a Record) -> &mut Group<'a> {
+        self.named(workload(record))
+    }
+
+    fn named(&mut self, name: &'a str) -> &mut Group<'a> {
+        let place = *self.places.entry(name).or_insert_with(|| {
+            self.list.iter().position(|group| fold(group.name) == fold(name)).unwrap_or_else(|| {
+                self.list.push(Group { name, ..Group::default() });
+                self.list.len() - 1
+            })
+        });
+        &mut self.list[place]
+    }
+}
+
+impl WorkloadChange {
+    fn of(group: Group, [first, second]: &[Ledger; 2]) -> Self {
+        let before = first.tally(group.name, group.goal, group.before);
+        let after = second.tally(group.name, group.goal, group.after);
+        let later = group.later.iter().fold(0.0, |sum, later| sum + later)
+            / group.later.len().max(1) as f64;
+        let (effect, reasons) = Effect::of(&before, &after, later);
+        Self {
+            name: group.name.to_owned(),
+            effect,
+            reasons,
+            before,
+            after,
+            reclassified: group.reclassified,
+            later,
+        }
+    }
+}
+
+impl Fate {
+    fn of(record: &Record) -> Self {
+        Self {
+            workload: workload(record).to_owned(),
+            outcome: record.outcome.as_str(),
+            response: response(record),
+            delay: record.delay.duration().as_secs_f64(),
+        }
+    }
+}
+
+fn workload(record: &Record) -> &str {
+    record.workload_name().unwrap_or(NO_WORKLOAD)
+}
+
+fn response(record: &Record) -> f64 {
+    record
+        .response
+        .get()
+        .filter(|_| record.outcome == Outcome::Completed)
+        .map_or(f64::INFINITY, |time| time.as_secs_f64())
+}
+
+fn largest(mut changes: Vec<(f64, &Record, &Record)>, most: usize) -> Vec<RequestChange> {
+    changes.sort_by(|a, b| b.0.total_cmp(&a.0));
+    let change = |(_, old, new): (f64, &Record, &Record)| RequestChange {
+        query_id: new.query_id,
+        user: new.origin.user.clone(),
+        before: Fate::of(old),
+        after: Fate::of(new),
+    };
+    changes.into_iter().take(most).map(change).collect()
+}
+
+fn caveats(before: Side, after: Side, paired: u64) -> Vec<String> {
+    let mut caveats = Vec::new();
+    let (first, second) = (before.summary, after.summary);
+    if first.seed != second.seed {
+        caveats.push(format!(
+            "The runs have different seeds, {} and {}, so part of any difference may be chance.",
+            first.seed, second.seed
+        ));
+    }
+    let [only_first, only_second] = [before, after].map(|side| side.records.len() as u64 - paired);
+    if only_first + only_second > 0 {
+        caveats.push(format!(
+            "Both runs have {}; {} are only in the first and {} only in the second.",
+            words::counted(paired, "request"),
+            words::count(only_first),
+            words::count(only_second),
+        ));
+    }
+    caveats.extend(first.caveats.iter().cloned());
+    caveats.extend(second.caveats.iter().filter(|caveat| !first.caveats.contains(caveat)).cloned());
+    caveats
+}

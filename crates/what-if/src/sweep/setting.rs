@@ -1,0 +1,243 @@
+//! What can be varied, and how its values are written.
+
+use std::fmt;
+
+use ampgate::Mistake;
+use serde::{Deserialize, Serialize};
+
+use crate::replay::MAX_SCALE;
+
+/// The most values of one setting.
+pub const MAX_VALUES: usize = 10_000;
+
+/// Something that a sweep or a search varies.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case", tag = "kind")]
+pub enum Setting {
+    /// The limit of a workload, a throttle, a session limit or a utility limit.
+    Limit {
+        /// Its name.
+        rule: String,
+        /// The state. `None` is every state that has no limit of its own.
+        state: Option<String>,
+    },
+    /// `reserved_awts`.
+    Reserve,
+    /// The number of nodes.
+    Nodes,
+    /// A factor on the load.
+    Scale,
+}
+
+/// A value of a [`Setting`]. In JSON it is a number or `"unlimited"`.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Value {
+    /// No limit.
+    Unlimited,
+    /// A limit, a reserve or a number of nodes.
+    #[serde(untagged)]
+    Count(u32),
+    /// A factor on the load.
+    #[serde(untagged)]
+    Factor(f64),
+}
+
+/// A setting and the values to try.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Axis {
+    /// What is varied.
+    pub setting: Setting,
+    /// Its values, each once. A search chooses its own if there are none.
+    pub values: Vec<Value>,
+}
+
+impl Value {
+    /// As a number. No limit is infinite.
+    pub fn number(self) -> f64 {
+        match self {
+            Self::Unlimited => f64::INFINITY,
+            Self::Count(count) => count.into(),
+            Self::Factor(factor) => factor,
+        }
+    }
+}
+
+impl Axis {
+    /// Reads a list of values and ranges, such as `2,4,8`, `1..6,unlimited` or `0..20:5`. A range includes its end.
+    pub fn new(setting: Setting, list: &str) -> Result<Self, Mistake> {
+        let mut values = Vec::new();
+        for item in list.split(',').map(str::trim) {
+            for value in setting.values(item)? {
+                if !values.contains(&value) {
+                    values.push(value);
+                }
+            }
+            if values.len() > MAX_VALUES {
+                return Err(too_many(&setting));
+            }
+        }
+        Ok(Self { setting, values })
+    }
+
+    /// Reads `NAME`, or `NAME@STATE` for the limit in one state, and then `=VALUES` if there are any.
+    pub fn limit(text: &str) -> Result<Self, Mistake> {
+        let (name, list) =
+            text.rsplit_once('=').map_or((text, None), |(name, list)| (name, Some(list)));
+        let (rule, state) =
+            name.rsplit_once('@').map_or((name, None), |(rule, state)| (rule, Some(state)));
+        let setting = Setting::Limit {
+            rule: rule.trim().into(),
+            state: state.map(|state| state.trim().into()),
+        };
+        match list {
+            Some(list) => Self::new(setting, list),
+            None => Ok(Self { setting, values: Vec::new() }),
+        }
+    }
+}
+
+impl Setting {
+    /// Whether it is written in the ruleset.
+    pub fn is_rule(&self) -> bool {
+        matches!(self, Self::Limit { .. } | Self::Reserve)
+    }
+
+    fn values(&self, item: &str) -> Result<Vec<Value>, Mistake> {
+        let Some((first, rest)) = item.split_once("..") else { return Ok(vec![self.value(item)?]) };
+        let (last, step) = rest.split_once(':').unwrap_or((rest, "1"));
+        let (first, last, step) =
+            (self.value(first)?.number(), self.value(last)?.number(), self.value(step)?.number());
+        // The allowance keeps the end of 1..1.3:0.1, which floating point puts just short of three steps.
+        match ((last - first) / step + 1e-9).floor() {
+            _ if step == 0.0 || !(first + last + step).is_finite() || last < first => {
+                Err(Mistake::new(format!(
+                    "the range `{item}` must go up from one number to another, in steps above zero"
+                )))
+            }
+            steps if steps >= MAX_VALUES as f64 => Err(too_many(self)),
+            steps => {
+                let numbers = (0..=steps as u32).map(|index| first + step * f64::from(index));
+                Ok(numbers
+                    .map(|number| match self {
+                        Self::Scale => Value::Factor((number * 1e9).round() / 1e9),
+                        _ => Value::Count(number as u32),
+                    })
+                    .collect())
+            }
+        }
+    }
+
+    fn value(&self, text: &str) -> Result<Value, Mistake> {
+        let text = text.trim();
+        let count = text.parse().ok();
+        let (value, expected) = match self {
+            Self::Limit { .. } if text.eq_ignore_ascii_case("unlimited") => {
+                return Ok(Value::Unlimited);
+            }
+            Self::Limit { .. } => (count.map(Value::Count), "a whole number or `unlimited`".into()),
+            Self::Reserve => (count.map(Value::Count), "a whole number".into()),
+            Self::Nodes => (
+                count.filter(|&count| count > 0).map(Value::Count),
+                "a whole number above zero".into(),
+            ),
+            Self::Scale => {
+                let factor =
+                    text.parse().ok().filter(|&factor| factor > 0.0 && factor <= MAX_SCALE);
+                (factor.map(Value::Factor), format!("a number above zero and up to {MAX_SCALE}"))
+            }
+        };
+        value.ok_or_else(|| {
+            Mistake::new(format!(
+                "expected {expected} but found `{text}`; write values like 2,4,8 or 1..6 or 5..20:5"
+            ))
+        })
+    }
+}
+
+fn too_many(setting: &Setting) -> Mistake {
+    Mistake::new(format!("`{setting}` is over the limit of {MAX_VALUES} values"))
+}
+
+/// `Adhoc`, `Adhoc@Busy`, `reserve`, `nodes` or `scale`.
+impl fmt::Display for Setting {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Limit { rule, state: Some(state) } => write!(f, "{rule}@{state}"),
+            Self::Limit { rule, state: None } => f.write_str(rule),
+            Self::Reserve => f.write_str("reserve"),
+            Self::Nodes => f.write_str("nodes"),
+            Self::Scale => f.write_str("scale"),
+        }
+    }
+}
+
+impl fmt::Display for Value {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Unlimited => f.write_str("unlimited"),
+            Self::Count(count) => count.fmt(f),
+            Self::Factor(factor) => factor.fmt(f),
+        }
+    }
+}
+
+/// `Adhoc=4 nodes=2`.
+pub(crate) fn label<'a>(settings: impl IntoIterator<Item = (&'a Setting, Value)>) -> String {
+    settings
+        .into_iter()
+        .map(|(setting, value)| format!("{setting}={value}"))
+        .collect::<Vec<_>>()
+        .join(" ")
+}
+
+#[cfg(test)]
+mod tests {
+    use rstest::rstest;
+
+    use super::*;
+
+    fn shown(axis: &Axis) -> String {
+        label(axis.values.iter().map(|&value| (&axis.setting, value)))
+    }
+
+    #[rstest]
+    #[case("A=2,4, 2", "A=2 A=4")]
+    #[case("Ad hoc @ Busy = 1..3", "Ad hoc@Busy=1 Ad hoc@Busy=2 Ad hoc@Busy=3")]
+    #[case("A=0..11:5,Unlimited", "A=0 A=5 A=10 A=unlimited")]
+    #[case("A", "")]
+    fn limits(#[case] text: &str, #[case] values: &str) {
+        assert_eq!(shown(&Axis::limit(text).unwrap()), values);
+    }
+
+    #[test]
+    fn a_range_of_factors_keeps_its_end() {
+        assert_eq!(
+            shown(&Axis::new(Setting::Scale, "1..1.3:0.1").unwrap()),
+            "scale=1 scale=1.1 scale=1.2 scale=1.3"
+        );
+    }
+
+    #[rstest]
+    #[case(Setting::Reserve, "1-8", "`1-8`")]
+    #[case(Setting::Reserve, "8..1", "must go up")]
+    #[case(Setting::Reserve, "1..8:0", "above zero")]
+    #[case(Setting::Reserve, "unlimited", "whole number")]
+    #[case(Setting::Reserve, "0..4000000000", "limit of 10000")]
+    #[case(Setting::Nodes, "0", "above zero")]
+    #[case(Setting::Nodes, "", "above zero")]
+    #[case(Setting::Scale, "NaN", "above zero")]
+    #[case(Setting::Scale, "-1", "above zero")]
+    fn refused(#[case] setting: Setting, #[case] list: &str, #[case] words: &str) {
+        let mistake = Axis::new(setting, list).unwrap_err();
+        assert!(mistake.message.contains(words), "{mistake}");
+    }
+
+    #[test]
+    fn values_survive_json() {
+        let values = [Value::Count(1), Value::Factor(1.0), Value::Unlimited];
+        let json = serde_json::to_string(&values).unwrap();
+        assert_eq!(json, r#"[1,1.0,"unlimited"]"#);
+        assert_eq!(serde_json::from_str::<[Value; 3]>(&json).unwrap(), values);
+    }
+}

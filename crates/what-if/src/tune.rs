@@ -1,0 +1,313 @@
+//! Searches limits for a ruleset that meets the goals, and confirms it on work that the search did not see.
+//!
+//! Candidates rank by, in order: not dropping or postponing work that the starting ruleset gets done; meeting the
+//! goals in every trial; having a margin; and being a small change.
+
+mod findings;
+mod score;
+mod search;
+mod space;
+#[cfg(test)]
+mod tests;
+mod trials;
+
+use ampgate::Mistake;
+use serde::Serialize;
+
+use self::score::Scorecard;
+pub use self::score::Standards;
+use self::search::{Found, search};
+use self::space::{Ladder, Space};
+use self::trials::{Blocks, Hours, Trial, Trials};
+use crate::summary::Tally;
+use crate::sweep::{Axis, Setting, Subject, Value, WorkloadFigures, label, workload_names};
+use crate::words;
+
+/// How often a search is repeated with the seeds on which its answer failed.
+const ROUNDS: usize = 3;
+/// Fresh seeds for each that the search starts with.
+const FRESH_PER_SEARCHED: usize = 2;
+
+/// What to search, and how hard.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Search {
+    /// Limits or the reserve. A limit without values gets round numbers from 1 up. The present value is always tried.
+    pub axes: Vec<Axis>,
+    /// The seeds on which a random scenario is searched. Twice as many confirm the answer.
+    pub seeds: usize,
+    /// The most rulesets that one round tries.
+    pub budget: usize,
+    /// What is asked of a ruleset beyond its goals.
+    pub standards: Standards,
+}
+
+/// What a search found.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Tuning {
+    /// Whether the goals are met, and how surely.
+    pub verdict: Verdict,
+    /// Each searched setting, changed or not. If nothing meets the goals, these are the nearest.
+    pub settings: Vec<Choice>,
+    /// The answer, in sentences.
+    pub findings: Vec<String>,
+    /// The seeds of `before` and `after`. For a random scenario the search saw none of them.
+    pub seeds: Vec<u64>,
+    /// Each workload under the starting ruleset.
+    pub before: Vec<WorkloadFigures>,
+    /// The same workloads under `settings`.
+    pub after: Vec<WorkloadFigures>,
+    /// For a log, the same workloads under `settings` in the hours that the search did not see.
+    pub held_out: Option<Vec<WorkloadFigures>>,
+    /// How many rulesets the settings can make.
+    pub space: u64,
+    /// How many of them were simulated.
+    pub candidates: usize,
+    /// In how many simulations.
+    pub simulations: usize,
+    /// Whether every ruleset that could rank higher was tried.
+    pub exhaustive: bool,
+    /// What the figures rest on, in sentences.
+    pub caveats: Vec<String>,
+}
+
+/// How a search ended.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Verdict {
+    /// The starting ruleset meets the goals.
+    AlreadyMet,
+    /// Another does, also on seeds or hours that the search did not see.
+    Confirmed,
+    /// Another does on what was searched, but it failed on a fresh seed or no unseen hours were left.
+    Unconfirmed,
+    /// None that was tried does.
+    NotFound,
+}
+
+/// The value chosen for one setting.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Choice {
+    /// The setting.
+    pub setting: Setting,
+    /// In the starting ruleset.
+    pub from: Value,
+    /// In the answer.
+    pub to: Value,
+}
+
+/// A search's answer with its test.
+struct Tested {
+    found: Found,
+    verdict: Verdict,
+    /// What it meets the goals on, as a phrase.
+    evidence: String,
+    shown: Vec<Trial>,
+    held_out: Option<Trial>,
+}
+
+impl Search {
+    /// The default number of `seeds`.
+    pub const SEEDS: usize = 4;
+    /// The default `budget`.
+    pub const BUDGET: usize = 200;
+
+    /// With the default effort and standards.
+    pub fn new(axes: Vec<Axis>) -> Self {
+        Self { axes, seeds: Self::SEEDS, budget: Self::BUDGET, standards: Standards::default() }
+    }
+
+    /// Searches on rayon's threads, calling `done` after each simulation. The answer is the same on any number.
+    pub fn run(&self, subject: &Subject, done: impl Fn() + Sync) -> Result<Tuning, Mistake> {
+        let space = self.space(subject)?;
+        let blocks = (!subject.is_random()).then(|| Blocks::of(subject));
+        let mut trials = Trials::new(subject, &space, blocks.as_ref(), self.standards, &done);
+        let tested = match &blocks {
+            Some(blocks) => self.on_hours(subject.seed(0), blocks, &space, &mut trials)?,
+            None => self.on_seeds(subject, &space, &mut trials)?,
+        };
+        let point = &tested.found.point;
+        let (before, after) =
+            (trials.cards(&space.start(), &tested.shown)?, trials.cards(point, &tested.shown)?);
+        let held_out = tested.held_out.map(|trial| trials.cards(point, &[trial])).transpose()?;
+        let names = workload_names(tallies(&before).into_iter().chain(tallies(&after)));
+        let choice = |(ladder, &index): (&Ladder, &usize)| Choice {
+            setting: ladder.setting.clone(),
+            from: ladder.values[ladder.start],
+            to: ladder.values[index],
+        };
+        let mut tuning = Tuning {
+            verdict: tested.verdict,
+            settings: space.0.iter().zip(point).map(choice).collect(),
+            findings: Vec::new(),
+            seeds: tested.shown.iter().map(|trial| trial.seed).collect(),
+            before: WorkloadFigures::all(&names, &tallies(&before), None),
+            after: WorkloadFigures::all(&names, &tallies(&after), Some(&tallies(&before))),
+            held_out: held_out.map(|cards| WorkloadFigures::all(&names, &tallies(&cards), None)),
+            space: space.size(),
+            candidates: trials.candidates(),
+            simulations: trials.simulations,
+            exhaustive: tested.found.exhaustive,
+            caveats: subject.caveats_for(&self.axes),
+        };
+        let shirker = trials.shirker().map(|(point, how)| (label(space.settings(point)), how));
+        tuning.findings = findings::of(&tuning, &tested, shirker);
+        Ok(tuning)
+    }
+
+    fn space(&self, subject: &Subject) -> Result<Space, Mistake> {
+        if subject.scenario.rules.workloads().iter().all(|workload| workload.goal.is_none()) {
+            return Err(Mistake::new("no workload has a goal, so there is nothing to tune for")
+                .with_help(
+                    r#"give a workload one, such as goal = { response = "10s", percent = 95 }"#,
+                ));
+        }
+        if let Some(axis) = self.axes.iter().find(|axis| !axis.setting.is_rule()) {
+            return Err(Mistake::new(format!("`{}` is no part of a ruleset", axis.setting)));
+        }
+        if self.axes.is_empty() {
+            return Err(Mistake::new("there is no limit to search")
+                .with_help("name a workload or a throttle with --limit"));
+        }
+        subject.check(&self.axes)?;
+        let ladder = |axis: &Axis| Ok(Ladder::new(axis.clone(), subject.present(&axis.setting)?));
+        self.axes.iter().map(ladder).collect::<Result<_, _>>().map(Space)
+    }
+
+    fn search(&self, space: &Space, on: &[Trial], trials: &mut Trials) -> Result<Found, Mistake> {
+        search(space, on.len(), self.budget, &mut |batch| {
+            trials
+                .scores(&batch.iter().map(|&(point, trial)| (point, on[trial])).collect::<Vec<_>>())
+        })
+    }
+
+    /// Seeds on which an answer fails join the search, and the next answer meets new ones.
+    fn on_seeds(
+        &self,
+        subject: &Subject,
+        space: &Space,
+        trials: &mut Trials,
+    ) -> Result<Tested, Mistake> {
+        let mut unseen = (0..).map(|index| Trial { seed: subject.seed(index), hours: Hours::All });
+        let mut searched: Vec<_> = unseen.by_ref().take(self.seeds.max(1)).collect();
+        let mut rounds_left = ROUNDS;
+        loop {
+            rounds_left -= 1;
+            let found = self.search(space, &searched, trials)?;
+            let fresh: Vec<_> =
+                unseen.by_ref().take(FRESH_PER_SEARCHED * self.seeds.max(1)).collect();
+            let cards = trials.cards(&found.point, &fresh)?;
+            let failed: Vec<_> = fresh
+                .iter()
+                .zip(&cards)
+                .filter(|(_, card)| !card.score.passes())
+                .map(|(&trial, _)| trial)
+                .collect();
+            let on_searched = format!("on {}", words::counted(searched.len() as u64, "seed"));
+            let (verdict, evidence) = match (found.score.passes(), failed.len()) {
+                (false, _) => (Verdict::NotFound, on_searched),
+                (true, 0) if found.point == space.start() => (
+                    Verdict::AlreadyMet,
+                    format!("on each of {} seeds", searched.len() + fresh.len()),
+                ),
+                (true, 0) => (
+                    Verdict::Confirmed,
+                    format!(
+                        "{on_searched} searched, and on all {} that the search did not see",
+                        fresh.len()
+                    ),
+                ),
+                (true, _) if rounds_left > 0 => {
+                    searched.splice(..0, failed);
+                    continue;
+                }
+                (true, failed) => (
+                    Verdict::Unconfirmed,
+                    format!(
+                        "{on_searched} searched, but fails on {failed} of {} that the search did not see",
+                        fresh.len()
+                    ),
+                ),
+            };
+            return Ok(Tested { found, verdict, evidence, shown: fresh, held_out: None });
+        }
+    }
+
+    /// Searches every other hour and tests on the rest. If that fails, the whole log is searched, with no test left.
+    fn on_hours(
+        &self,
+        seed: u64,
+        blocks: &Blocks,
+        space: &Space,
+        trials: &mut Trials,
+    ) -> Result<Tested, Mistake> {
+        let [all, searched, held_out] =
+            [Hours::All, Hours::Searched, Hours::HeldOut].map(|hours| Trial { seed, hours });
+        let start = trials.cards(&space.start(), &[all, held_out])?;
+        let is_testable = |(all, held_out): (&Tally, Option<&Tally>)| {
+            all.goal.is_none()
+                || all.requests == 0
+                || held_out.is_some_and(|tally| tally.requests > 0)
+        };
+        let can_test = start[0]
+            .tallies
+            .iter()
+            .map(|all| (all, start[1].tallies.iter().find(|tally| tally.name == all.name)))
+            .all(is_testable);
+        if can_test && !start[0].score.passes() {
+            let found = self.search(space, &[searched], trials)?;
+            if found.score.passes()
+                && trials
+                    .cards(&found.point, &[held_out, all])?
+                    .iter()
+                    .all(|card| card.score.passes())
+            {
+                let evidence = format!(
+                    "in every other {} of the work, which was searched, and in the rest, which was not",
+                    words::duration(blocks.length)
+                );
+                return Ok(Tested {
+                    found,
+                    verdict: Verdict::Confirmed,
+                    evidence,
+                    shown: vec![all],
+                    held_out: Some(held_out),
+                });
+            }
+        }
+        let found = self.search(space, &[all], trials)?;
+        let (verdict, doubt) = match found.score.passes() {
+            false => (Verdict::NotFound, ""),
+            true if found.point == space.start() => (Verdict::AlreadyMet, ""),
+            true if can_test => (
+                Verdict::Unconfirmed,
+                ", but what suited half of its hours failed in the others, so none were left to test it on",
+            ),
+            true => (
+                Verdict::Unconfirmed,
+                ", but a workload with a goal has no request in the hours held out to test it on",
+            ),
+        };
+        Ok(Tested {
+            found,
+            verdict,
+            evidence: format!("over the whole run{doubt}"),
+            shown: vec![all],
+            held_out: None,
+        })
+    }
+}
+
+impl Tuning {
+    /// The subject's text with the chosen values. `None` unless they meet goals that the starting ruleset misses.
+    pub fn ruleset(&self, subject: &Subject) -> Result<Option<String>, Mistake> {
+        let settings: Vec<_> =
+            self.settings.iter().map(|choice| (&choice.setting, choice.to)).collect();
+        let is_new = self.verdict != Verdict::NotFound
+            && self.settings.iter().any(|choice| choice.from != choice.to);
+        is_new.then(|| subject.rules.with(&settings)).transpose()
+    }
+}
+
+fn tallies(cards: &[Scorecard]) -> Vec<&[Tally]> {
+    cards.iter().map(|card| &card.tallies[..]).collect()
+}

@@ -1,0 +1,215 @@
+//! Simulates candidates, each at most once for a seed, and scores them against the starting ruleset.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use ampgate::Mistake;
+use ampgate_dbql::Record;
+use foldhash::HashMap;
+use rayon::prelude::*;
+
+use super::score::{Baseline, Completions, Score, Scorecard, Standards};
+use super::space::{Point, Space};
+use crate::summary::{Ledger, Tally};
+use crate::sweep::Subject;
+
+/// A log is cut into at least this many blocks.
+const LEAST_BLOCKS: u32 = 8;
+const HOUR: Duration = Duration::from_secs(3600);
+
+/// The requests of one run that are scored.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Trial {
+    pub seed: u64,
+    pub hours: Hours,
+}
+
+/// Every other hour, or all. The whole log is simulated either way, so each hour meets the queue that the last left.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Hours {
+    All,
+    Searched,
+    HeldOut,
+}
+
+/// Cuts a fixed workload into alternating blocks of time.
+pub(super) struct Blocks {
+    /// An hour, or less for a short log.
+    pub length: Duration,
+    /// A request stays in the block that it was planned for, however late its session sends it.
+    planned: HashMap<u64, Duration>,
+}
+
+impl Blocks {
+    pub(super) fn of(subject: &Subject) -> Self {
+        let scenario = &subject.scenario;
+        let ends = scenario
+            .requests
+            .iter()
+            .map(|request| request.at)
+            .chain(scenario.streams.iter().filter_map(|stream| stream.until));
+        let length = ends
+            .max()
+            .filter(|end| !end.is_zero())
+            .map_or(HOUR, |end| HOUR.min(end / LEAST_BLOCKS));
+        Self {
+            length,
+            planned: scenario.requests.iter().map(|request| (request.id, request.at)).collect(),
+        }
+    }
+
+    fn is_held_out(&self, id: u64, arrival: Duration) -> bool {
+        let at = self.planned.get(&id).unwrap_or(&arrival);
+        at.as_nanos() / self.length.as_nanos().max(1) % 2 == 1
+    }
+}
+
+/// What a trial's requests came to.
+struct Measured {
+    trial: Trial,
+    tallies: Vec<Tally>,
+    completions: Completions,
+    span: Duration,
+    stalled: bool,
+}
+
+/// All that has been simulated so far.
+pub(super) struct Trials<'a> {
+    subject: &'a Subject,
+    space: &'a Space,
+    blocks: Option<&'a Blocks>,
+    standards: Standards,
+    done: &'a (dyn Fn() + Sync),
+    baselines: BTreeMap<Trial, Baseline>,
+    cards: BTreeMap<Point, BTreeMap<Trial, Scorecard>>,
+    pub simulations: usize,
+}
+
+impl<'a> Trials<'a> {
+    pub(super) fn new(
+        subject: &'a Subject,
+        space: &'a Space,
+        blocks: Option<&'a Blocks>,
+        standards: Standards,
+        done: &'a (dyn Fn() + Sync),
+    ) -> Self {
+        Self {
+            subject,
+            space,
+            blocks,
+            standards,
+            done,
+            baselines: BTreeMap::new(),
+            cards: BTreeMap::new(),
+            simulations: 0,
+        }
+    }
+
+    /// A score for each of `batch`, simulating side by side those that are new.
+    pub(super) fn scores(&mut self, batch: &[(&Point, Trial)]) -> Result<Vec<Score>, Mistake> {
+        let start = self.space.start();
+        let new_seeds = self.untried(batch.iter().map(|&(_, trial)| (&start, trial)));
+        let measured: Vec<_> = new_seeds
+            .par_iter()
+            .with_max_len(1)
+            .map(|(point, seed)| self.measure(point, *seed))
+            .collect::<Result<_, _>>()?;
+        for Measured { trial, tallies, completions, span, stalled } in
+            measured.into_iter().flatten()
+        {
+            let baseline = Baseline { tallies: tallies.clone(), completions, span };
+            let card = baseline.judge(tallies, &baseline.completions, stalled, self.standards);
+            self.cards.entry(start.clone()).or_default().insert(trial, card);
+            self.baselines.insert(trial, baseline);
+        }
+
+        let new_runs = self.untried(batch.iter().copied());
+        let judge = |run: Measured| {
+            (
+                run.trial,
+                self.baselines[&run.trial].judge(
+                    run.tallies,
+                    &run.completions,
+                    run.stalled,
+                    self.standards,
+                ),
+            )
+        };
+        let judged = |(point, seed): &(Point, u64)| {
+            Ok(self.measure(point, *seed)?.into_iter().map(judge).collect::<Vec<_>>())
+        };
+        let cards: Vec<_> =
+            new_runs.par_iter().with_max_len(1).map(judged).collect::<Result<_, Mistake>>()?;
+        self.simulations += new_seeds.len() + new_runs.len();
+        for ((point, _), cards) in new_runs.into_iter().zip(cards) {
+            self.cards.entry(point).or_default().extend(cards);
+        }
+        Ok(batch.iter().map(|(point, trial)| self.cards[*point][trial].score).collect())
+    }
+
+    /// One candidate in each of `trials`.
+    pub(super) fn cards(
+        &mut self,
+        point: &Point,
+        trials: &[Trial],
+    ) -> Result<Vec<Scorecard>, Mistake> {
+        self.scores(&trials.iter().map(|&trial| (point, trial)).collect::<Vec<_>>())?;
+        Ok(trials.iter().map(|trial| self.cards[point][trial].clone()).collect())
+    }
+
+    /// How many rulesets have been simulated.
+    pub(super) fn candidates(&self) -> usize {
+        self.cards.len()
+    }
+
+    /// The smallest change that met the goals wherever it was tried, but shirked; and how it did.
+    pub(super) fn shirker(&self) -> Option<(&Point, &str)> {
+        let meeting = self
+            .cards
+            .iter()
+            .filter(|(_, cards)| cards.values().all(|card| card.score.missed == 0.0));
+        let shirkers = meeting.filter_map(|(point, cards)| {
+            Some((point, cards.values().find_map(|card| card.shirks.as_deref())?))
+        });
+        shirkers.min_by_key(|(point, _)| self.space.change(point))
+    }
+
+    fn untried<'p>(&self, batch: impl Iterator<Item = (&'p Point, Trial)>) -> Vec<(Point, u64)> {
+        let new = batch.filter(|(point, trial)| {
+            !self.cards.get(*point).is_some_and(|cards| cards.contains_key(trial))
+        });
+        new.map(|(point, trial)| (point.clone(), trial.seed))
+            .collect::<BTreeSet<_>>()
+            .into_iter()
+            .collect()
+    }
+
+    /// Every trial that one simulation gives.
+    fn measure(&self, point: &Point, seed: u64) -> Result<Vec<Measured>, Mistake> {
+        let (scenario, mut run) = self.subject.run(&self.space.settings(point), seed)?;
+        let ledger = Ledger::new(run.start..run.start.saturating_add(run.end));
+        let measure = |hours, records: &[Record]| Measured {
+            trial: Trial { seed, hours },
+            tallies: ledger.by_workload(records, [&*scenario.rules]),
+            completions: Completions::of(records, run.start),
+            span: run.end,
+            stalled: !run.stall.is_empty(),
+        };
+        let mut measured = vec![measure(Hours::All, &run.records)];
+        if let Some(blocks) = self.blocks {
+            let is_held_out = |record: &mut Record| {
+                blocks.is_held_out(
+                    record.query_id,
+                    record.start.duration_since(run.start).unsigned_abs(),
+                )
+            };
+            let held_out: Vec<_> = run.records.extract_if(.., is_held_out).collect();
+            measured.extend([
+                measure(Hours::Searched, &run.records),
+                measure(Hours::HeldOut, &held_out),
+            ]);
+        }
+        (self.done)();
+        Ok(measured)
+    }
+}

@@ -1,0 +1,193 @@
+//! A request's timeline, against arithmetic and against the manager's own accounts.
+
+use ampgate_what_if::explain::{Explanation, Wanted};
+use ampgate_what_if::folder::{self, Folder, Output};
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+
+use crate::scenarios::run;
+
+fn explain(scenario: &str, wanted: Wanted) -> Explanation {
+    let ((summary, run), path) = (run(scenario), tempfile::tempdir().unwrap());
+    Output::claim(path.path(), &folder::FILES, &[])
+        .unwrap()
+        .write(folder::contents(&run, &summary))
+        .unwrap();
+    Explanation::in_folder(&Folder::open(path.path()).unwrap(), wanted, 2).unwrap().unwrap()
+}
+
+fn timeline(explanation: &Explanation) -> Vec<String> {
+    explanation
+        .timeline
+        .iter()
+        .map(|part| format!("{} {} {}", part.seconds, part.kind, part.rules.join("+")))
+        .collect()
+}
+
+#[test]
+fn overlapping_throttles_are_told_apart() {
+    let scenario = r#"
+        system.latency = "0s"
+        rules.workload = [{ name = "Batch", match = { user = ["batch"] }, limit = 1 }]
+        rules.throttle = [{ name = "Bi", match = { application = ["bi"] }, per = "account", limit = 1 }]
+        request = [
+          { id = 1, user = "batch", steps = [{ hold = "20s" }] },
+          { id = 2, user = "ann", account = "a", application = "bi", steps = [{ hold = "60s" }] },
+          { id = 3, user = "bob", account = "b", application = "bi", steps = [{ hold = "65s" }] },
+          { id = 4, user = "batch", account = "a", application = "bi", parse = "2s", steps = [{ hold = "10s" }] },
+        ]"#;
+    let request = explain(scenario, Wanted::Slowest(None));
+    assert_eq!(
+        timeline(&request),
+        ["2 parsing ", "18 throttle Batch+Bi (a)", "40 throttle Bi (a)", "10 running "]
+    );
+    let holds = request
+        .holds
+        .iter()
+        .map(|hold| (hold.seconds, hold.alone, hold.holder_count, hold.holders[0].user.as_deref()));
+    assert_eq!(
+        holds.collect::<Vec<_>>(),
+        [(58.0, 40.0, 1, Some("ann")), (18.0, 0.0, 1, Some("batch"))]
+    );
+    assert_eq!(explain(scenario, Wanted::Slowest(Some("wd-default"))).query_id, 3);
+}
+
+#[test]
+fn a_changing_limit_is_followed_and_its_state_change_is_listed() {
+    let scenario = r#"
+        system.latency = "0s"
+        rules.event = [{ name = "Early", when = { from = "00:00", to = "00:01" } }]
+        rules.environment = [{ name = "Closed", events = ["Early"] }]
+        rules.state = [{ name = "Night", environment = ["Closed"] }]
+        rules.throttle = [{ name = "All", limit = { default = 1, Night = 0 } }]
+        request = [{ id = 1, at = "10s", count = 4, steps = [{ hold = "5s" }] }]"#;
+    let request = explain(scenario, Wanted::Id(4));
+    assert_eq!(timeline(&request), ["65 throttle All", "5 running "]);
+    let hold = &request.holds[0];
+    assert_eq!((&hold.limits[..], hold.holder_count, hold.holders.len()), (&[0, 1][..], 3, 2));
+    assert_eq!(
+        request.events.iter().map(|event| (event.after, &*event.kind)).collect::<Vec<_>>(),
+        [(50.0, "event-cleared"), (50.0, "state-change")]
+    );
+}
+
+#[test]
+fn a_request_that_never_ends_says_what_it_waits_for() {
+    let scenario = r#"
+        rules.throttle = [{ name = "Shut", match = { user = ["ann"] }, limit = 0 }]
+        request = [{ id = 1, user = "ann", steps = [{ hold = "5s" }] }, { id = 2, steps = [{ hold = "5s" }] }]"#;
+    let request = explain(scenario, Wanted::Id(1));
+    assert_eq!(
+        (request.outcome, &request.timeline[0].rules[..]),
+        ("unfinished", &["Shut".to_owned()][..])
+    );
+    assert!(request.reason.unwrap().contains("Shut"));
+}
+
+fn ruleset() -> impl Strategy<Value = String> {
+    let limit = || {
+        (1..4_u32, 0..4_u32)
+            .prop_map(|(base, busy)| format!("{{ default = {base}, Busy = {busy} }}"))
+    };
+    let order = prop::sample::select(&["time", "priority"][..]);
+    let over_limit = prop::sample::select(
+        &["", ", max_wait = '20s'", ", max_queued = 3", ", over_limit = 'reject'"][..],
+    );
+    ([limit(), limit(), limit(), limit()], order, over_limit, any::<bool>()).prop_map(|([a, b, user, both], order, over, bypass)| {
+        format!(
+            "{{ settings = {{ queue_order = '{order}', exception_interval = '5s', event_interval = '5s', prevent_mid_transaction_delays = {bypass} }}, \
+            workload = [{{ name = 'A', priority = 'top', match = {{ user = ['a*'] }}, limit = {a} }}, {{ name = 'B', match = {{ user = ['b*'] }}, limit = {b} }}], \
+            throttle = [{{ name = 'Each', per = 'user', limit = {user}{over} }}, {{ name = 'Both', workloads = ['A', 'B'], limit = {both} }}], \
+            exception = [{{ name = 'Long', workloads = ['A'], when = {{ cpu = '6s' }}, action = {{ move_to = 'B' }} }}], \
+            event = [{{ name = 'Alarm', when = 'raised' }}], health = [{{ name = 'Ill', events = ['Alarm'] }}], \
+            state = [{{ name = 'Busy', health = ['Ill'] }}] }}"
+        )
+    })
+}
+
+/// One request, or a transaction of two. Each takes two ids from `{id}`.
+fn work() -> impl Strategy<Value = String> {
+    let user = prop::sample::select(&["a1", "a2", "b1", "b2", "c1", "c2", "c3"][..]);
+    (user, 0..30_u32, 1..9000_u32, 0..6_u8, 0..3_u32).prop_map(|(user, at, ms, kind, parse)| {
+        let head = format!("user = '{user}', at = '{at}s', parse = '{}ms'", parse * 300);
+        let locked = |table| format!("{{ cpu = '{ms}ms', lock = {{ table = 'db.{table}', mode = 'write' }} }}");
+        match kind {
+            0 => format!("{{ id = {{id}}1, {head}, steps = [{}] }}", locked(ms % 2)),
+            1 => format!(
+                "{{ id = {{id}}1, {head}, session = {{id}}, transaction = 'begin', steps = [{}] }}, \
+                 {{ id = {{id}}2, {head}, session = {{id}}, transaction = 'end', steps = [{}] }}",
+                locked(ms % 2),
+                locked(1 - ms % 2),
+            ),
+            2 => format!("{{ id = {{id}}1, {head}, utility = 'fastload', steps = [{{ hold = '{ms}ms' }}, {{ hold = '3s' }}] }}"),
+            3 => format!("{{ id = {{id}}1, {head}, steps = [{{ parallel = [{}] }}] }}", format!("{{ hold = '{ms}ms' }},").repeat(4)),
+            _ => format!("{{ id = {{id}}1, {head}, steps = [{{ cpu = '{ms}ms', redistribute = true }}, {{ cpu = '4s' }}] }}"),
+        }
+    })
+}
+
+fn action() -> impl Strategy<Value = String> {
+    let command = prop_oneof![
+        (1..10_u32).prop_map(|id| format!("release = {id}1")),
+        (1..10_u32).prop_map(|id| format!("abort = {id}1")),
+        (1..10_u32).prop_map(|id| format!("move = {{ request = {id}1, to = 'B' }}")),
+        Just("raise = 'Alarm'".to_owned()),
+        Just("lower = 'Alarm'".to_owned()),
+        ruleset().prop_map(|rules| format!("activate = {rules}")),
+    ];
+    (0..60_u32, command).prop_map(|(at, command)| format!("{{ at = '{at}s', {command} }}"))
+}
+
+fn scenario() -> impl Strategy<Value = String> {
+    let parts = (
+        ruleset(),
+        prop::collection::vec(work(), 10..30),
+        prop::collection::vec(action(), 0..6),
+        25..40_u32,
+        0..2_u32,
+    );
+    parts.prop_map(|(rules, work, actions, awts, latency)| {
+        let work: Vec<_> = work.iter().zip(1..).map(|(work, id)| work.replace("{id}", &format!("{id}"))).collect();
+        format!(
+            "system = {{ nodes = 2, amps_per_node = 2, cores_per_node = 1, awts_per_amp = {awts}, latency = '{latency}ms' }}\n\
+             rules = {rules}\nrequest = [\n{}\n]\naction = [\n{}\n]",
+            work.join(",\n"),
+            actions.join(",\n"),
+        )
+    })
+}
+
+#[test]
+fn the_parts_add_up_and_every_moment_of_delay_has_a_full_rule() {
+    let config = ProptestConfig {
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        max_shrink_iters: 300,
+        ..ProptestConfig::default()
+    };
+    let seen = std::cell::RefCell::new(std::collections::BTreeSet::new());
+    proptest!(config, |(text in scenario())| {
+        let (summary, run) = run(&text);
+        for record in &run.records {
+            let request = Explanation::of(record, &summary, &run.slots, &run.limits, &[], usize::MAX);
+            let time = |kind: &str| request.timeline.iter().filter(|part| kind.is_empty() || part.kind == kind).map(|part| part.seconds).sum::<f64>();
+            let until_the_end = run.end - record.start.duration_since(run.start).unsigned_abs();
+            let logged = [
+                ("", record.response.get().unwrap_or(until_the_end)),
+                ("throttle", record.delay.duration()),
+                ("AWT wait", record.awt_wait.or_zero()),
+                ("lock wait", record.lock_wait.or_zero()),
+            ];
+            for (kind, logged) in logged {
+                prop_assert!((time(kind) - logged.as_secs_f64()).abs() < 1e-6, "`{kind}` is not {logged:?} in {request:#?}");
+            }
+            prop_assert!(request.timeline.iter().all(|part| (part.kind == "throttle") != part.rules.is_empty()), "{request:#?}");
+
+            // The manager times the workload's own throttle as it goes, and knows nothing of this reckoning.
+            let own = request.holds.iter().filter(|hold| ["A", "B"].contains(&&*hold.rule)).map(|hold| hold.seconds);
+            prop_assert!((own.sum::<f64>() - record.workload_delay.duration().as_secs_f64()).abs() < 1e-6, "{record:?} {request:#?}");
+            seen.borrow_mut().extend(request.timeline.iter().map(|part| part.kind).chain([request.outcome]));
+        }
+    });
+    assert_eq!(seen.into_inner().len(), 5 + 4, "every part and every outcome is drawn");
+}

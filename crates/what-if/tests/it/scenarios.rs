@@ -1,0 +1,28 @@
+//! Scenarios from text.
+
+use std::path::Path;
+
+use ampgate_sim_driver::file::{self, Overrides};
+use ampgate_sim_driver::{Options, Run, Scenario, simulate};
+use ampgate_what_if::Summary;
+use ampgate_what_if::sweep::{RulesText, Subject};
+
+pub(crate) fn load(text: &str) -> Scenario {
+    let loaded = file::load(Path::new("test.toml"), text, &file::read_text, &Overrides::default());
+    loaded.unwrap_or_else(|error| panic!("{error:?}"))
+}
+
+pub(crate) fn run(text: &str) -> (Summary, Run) {
+    let scenario = load(text);
+    let run = simulate(&scenario, &Options { trace_slots: true, ..Options::LEAN }).unwrap();
+    (Summary::of(&scenario, &run), run)
+}
+
+/// The scenario has its rules inline.
+pub(crate) fn subject(text: &str) -> Subject {
+    Subject {
+        scenario: load(text),
+        rules: RulesText::of_scenario(text).unwrap(),
+        caveats: Vec::new(),
+    }
+}

@@ -1,0 +1,157 @@
+//! Searches on whole simulations.
+
+use ampgate_what_if::sweep::{Axis, Value};
+use ampgate_what_if::tune::{Search, Standards, Tuning, Verdict};
+use rstest::rstest;
+
+use crate::scenarios::{run, subject};
+
+fn search(limits: &[&str]) -> Search {
+    Search::new(limits.iter().map(|limit| Axis::limit(limit).unwrap()).collect())
+}
+
+fn tune(text: &str, search: &Search) -> Tuning {
+    search.run(&subject(text), || {}).unwrap()
+}
+
+fn chosen(tuning: &Tuning) -> Vec<f64> {
+    tuning.settings.iter().map(|choice| choice.to.number()).collect()
+}
+
+/// Each of 9 hours opens with a burst on one core. Under a limit of n, a quick request takes n + 1 seconds.
+fn bursts(batch_keys: &str, quick_goal: &str) -> String {
+    let hour = |hour| {
+        format!(
+            "{{ user = 'b', at = '{hour}h', count = 10, steps = [{{ cpu = '30s' }}] }}, {{ user = 'q', at = '{hour}h 1s', steps = [{{ cpu = '1s' }}] }}"
+        )
+    };
+    format!(
+        "system = {{ amps_per_node = 1, latency = '0s' }}
+        rules.workload = [
+          {{ name = 'Quick', match = {{ user = ['q'] }}, goal = {{ response = '{quick_goal}', percent = 100 }} }},
+          {{ name = 'Batch', match = {{ user = ['b'] }}, limit = 10{batch_keys} }}, # generous
+        ]
+        request = [{}]",
+        (0..9).map(hour).collect::<Vec<_>>().join(", "),
+    )
+}
+
+#[rstest]
+#[case::with_a_margin(0.1, 4)]
+#[case::on_the_edge(0.0, 5)]
+fn it_takes_the_smallest_change_that_has_the_margin(#[case] margin: f64, #[case] limit: u32) {
+    let text = bursts("", "6.1s");
+    let tuning = tune(
+        &text,
+        &Search { standards: Standards { margin, ..Standards::default() }, ..search(&["Batch"]) },
+    );
+    assert_eq!((tuning.verdict, tuning.settings[0].to), (Verdict::Confirmed, Value::Count(limit)));
+    assert_eq!(tuning.held_out.as_ref().unwrap()[0].requests.mean, 4.0);
+    assert_eq!(
+        tuning.ruleset(&subject(&text)).unwrap().unwrap(),
+        text.replace("limit = 10", &format!("limit = {limit}"))
+    );
+}
+
+#[rstest]
+#[case::already_met("12s", Verdict::AlreadyMet, 10.0)]
+#[case::out_of_reach("1.5s", Verdict::NotFound, 1.0)]
+fn no_ruleset_is_written_when(#[case] goal: &str, #[case] verdict: Verdict, #[case] limit: f64) {
+    let text = bursts("", goal);
+    let tuning = tune(&text, &search(&["Batch"]));
+    assert_eq!(
+        (tuning.verdict, chosen(&tuning), tuning.ruleset(&subject(&text))),
+        (verdict, vec![limit], Ok(None))
+    );
+}
+
+#[rstest]
+#[case::rejecting(", over_limit = 'reject'")]
+#[case::timing_out(", max_wait = '5s'")]
+fn dropping_work_is_no_gain(#[case] keys: &str) {
+    let tuning = tune(&bursts(keys, "6.1s"), &search(&["Batch"]));
+    assert_eq!((tuning.verdict, chosen(&tuning)), (Verdict::NotFound, vec![10.0]));
+    assert!(
+        tuning.findings.iter().any(|finding| finding.contains("That is no gain")),
+        "{:?}",
+        tuning.findings
+    );
+}
+
+#[rstest]
+#[case::refused(0.1, Verdict::NotFound)]
+#[case::unless_allowed(1.0, Verdict::Confirmed)]
+fn putting_work_off_until_the_night_is(#[case] postponed: f64, #[case] verdict: Verdict) {
+    let day = "rules.event = [{ name = 'E', when = { from = '00:00', to = '09:00' } }]
+        rules.environment = [{ name = 'V', events = ['E'] }]
+        rules.state = [{ name = 'Day', environment = ['V'] }]";
+    let search = Search {
+        standards: Standards { postponed, ..Standards::default() },
+        ..search(&["Batch@Day=0"])
+    };
+    assert_eq!(tune(&format!("{day}\n{}", bursts("", "6.1s")), &search).verdict, verdict);
+}
+
+#[test]
+fn an_answer_that_fails_in_the_held_out_hours_is_not_called_confirmed() {
+    // In the second hour alone, the quick request needs 2 s of CPU, and so a limit of 1 for its margin.
+    let text = bursts("", "6.1s")
+        .replace("'1h 1s', steps = [{ cpu = '1s'", "'1h 1s', steps = [{ cpu = '2s'");
+    let tuning = tune(&text, &search(&["Batch"]));
+    assert_eq!(
+        (tuning.verdict, chosen(&tuning), tuning.held_out),
+        (Verdict::Unconfirmed, vec![1.0], None)
+    );
+}
+
+#[rstest]
+#[case::confirmed_at_once("3.6s", &[1, 2, 3, 4], 5)]
+#[case::after_a_fresh_seed_failed("3.4s", &[1, 2, 3, 4, 9], 13)]
+fn on_a_small_space_it_matches_exhaustive_search(
+    #[case] goal: &str,
+    #[case] searched: &[u64],
+    #[case] first_fresh: u64,
+) {
+    let text = |a: u32, b: u32| {
+        format!(
+            "system = {{ amps_per_node = 1, cores_per_node = 2 }}
+            duration = '400s'
+            rules.workload = [
+              {{ name = 'Quick', match = {{ user = ['q'] }}, goal = {{ response = '{goal}', percent = 90 }} }},
+              {{ name = 'A', match = {{ user = ['a'] }}, limit = {a}, goal = {{ response = '170s', percent = 100 }} }},
+              {{ name = 'B', match = {{ user = ['b'] }}, limit = {b}, goal = {{ response = '400s', percent = 100 }} }},
+            ]
+            stream = [{{ user = 'q', rate = '0.1/s', steps = [{{ cpu = '1s' }}] }}]
+            request = [{{ user = 'a', count = 12, steps = [{{ cpu = '8s' }}, {{ hold = '10s' }}] }}, {{ user = 'b', count = 12, steps = [{{ cpu = '15s' }}] }}]"
+        )
+    };
+    // Each ruleset is run by itself here, on the seeds of the search, and ranked as the manual says.
+    let has_margin = |&(a, b): &(u32, u32)| {
+        let goals = searched
+            .iter()
+            .flat_map(|seed| run(&format!("seed = {seed}\n{}", text(a, b))).0.workloads)
+            .filter_map(|tally| tally.goal);
+        goals.into_iter().all(|goal| goal.achieved_response <= 0.9 * goal.response)
+    };
+    let factor = |from: u32, to: u32| {
+        if from == to { 1.0 } else { 2.0 * f64::from(from.max(to)) / f64::from(from.min(to)) }
+    };
+    let good: Vec<_> =
+        (1..=6).flat_map(|a| (1..=6).map(move |b| (a, b))).filter(has_margin).collect();
+    let change = |&(a, b): &(u32, u32)| factor(6, a) * factor(5, b);
+    let &(a, b) = good.iter().min_by(|x, y| change(x).total_cmp(&change(y))).unwrap();
+    assert!((2..12).contains(&good.len()), "{good:?}");
+
+    let tuning = tune(&text(6, 5), &search(&["A=1..6", "B=1..6"]));
+    assert_eq!(
+        (tuning.verdict, chosen(&tuning), tuning.exhaustive),
+        (Verdict::Confirmed, vec![a.into(), b.into()], true)
+    );
+    assert_eq!(tuning.seeds, (first_fresh..first_fresh + 8).collect::<Vec<_>>());
+}
+
+#[test]
+fn the_budget_ends_a_search_and_the_answer_says_so() {
+    let tuning = tune(&bursts("", "1.5s"), &Search { budget: 3, ..search(&["Batch"]) });
+    assert_eq!((tuning.candidates, tuning.exhaustive), (3, false));
+}
