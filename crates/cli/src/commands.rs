@@ -1,13 +1,17 @@
 //! The subcommands. Each module has its `Args` and a `run` that takes them.
 
 mod check;
+mod compare;
 mod completions;
+mod explain;
 mod export;
 mod init;
 mod man;
 pub(crate) mod replay;
 mod run;
 mod schema;
+mod sweep;
+mod tune;
 
 use crate::status::Status;
 
@@ -17,6 +21,10 @@ pub(crate) enum Command {
     Replay(Box<replay::Args>),
     Check(check::Args),
     Export(export::Args),
+    Explain(explain::Args),
+    Compare(compare::Args),
+    Sweep(sweep::Args),
+    Tune(tune::Args),
     Init(init::Args),
     Schema(schema::Args),
     Completions(completions::Args),
@@ -31,6 +39,10 @@ impl Command {
             Self::Replay(args) => replay::run(*args),
             Self::Check(args) => check::run(args),
             Self::Export(args) => export::run(args),
+            Self::Explain(args) => explain::run(args),
+            Self::Compare(args) => compare::run(args),
+            Self::Sweep(args) => sweep::run(args),
+            Self::Tune(args) => tune::run(args),
             Self::Init(args) => init::run(args),
             Self::Schema(args) => schema::run(args),
             Self::Completions(args) => completions::run(args),

@@ -14,7 +14,7 @@ use crate::status::Status;
 use crate::{report, summary_text, terminal};
 
 /// More than any machine has use for.
-const MAX_THREADS: u64 = 1024;
+pub(crate) const MAX_THREADS: u64 = 1024;
 
 /// The flags that `run` and `replay` share.
 #[derive(Debug, clap::Args)]

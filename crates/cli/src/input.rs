@@ -11,7 +11,7 @@ use ampgate::{Mistake, Ruleset};
 use ampgate_sim_driver::Scenario;
 use ampgate_sim_driver::file::{self, Overrides};
 use ampgate_sim_driver::model::System;
-use miette::{IntoDiagnostic, WrapErr, miette};
+use miette::{IntoDiagnostic, WrapErr};
 
 pub(crate) use located::Located;
 
@@ -45,6 +45,11 @@ impl Document {
     pub(crate) fn ruleset(&self) -> miette::Result<Arc<Ruleset>> {
         Ruleset::from_toml(&self.text).map(Arc::new).map_err(|mistake| self.error(mistake))
     }
+}
+
+/// An error for a mistake that is in no file.
+pub(crate) fn mistake(Mistake { message, help, .. }: Mistake) -> miette::Report {
+    miette::MietteDiagnostic { help, ..miette::MietteDiagnostic::new(message) }.into()
 }
 
 /// Reads a `--rules` file.
@@ -85,7 +90,7 @@ impl ScenarioFile {
         let Some(path) = built_in::path(name) else {
             let unknown =
                 Mistake::unknown("scenario", name, built_in::scenarios().map(|(name, _)| name));
-            return Err(miette!(help = unknown.help.unwrap_or_default(), "{}", unknown.message));
+            return Err(mistake(unknown));
         };
         Ok(Self { document: Document::read_with(&path, built_in::read)?, is_built_in: true })
     }

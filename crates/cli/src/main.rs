@@ -5,6 +5,7 @@
 
 #![allow(dead_code)]
 
+mod answer;
 mod built_in;
 mod commands;
 mod finish;
@@ -14,6 +15,7 @@ mod reading;
 mod report;
 mod rules_argument;
 mod status;
+mod subject;
 mod summary_text;
 mod table;
 mod terminal;

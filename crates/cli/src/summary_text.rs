@@ -11,7 +11,7 @@ use crate::terminal;
 const MAX_STUCK_SHOWN: usize = 20;
 
 /// A heading, the text of its cells, and whether it is worth showing.
-type Column = (&'static str, fn(&Tally) -> String, bool);
+pub(crate) type Column = (&'static str, fn(&Tally) -> String, bool);
 
 pub(crate) fn spell(subject: &str, summary: &Summary, extra: &str) -> String {
     let caveats: Vec<_> =
@@ -105,7 +105,7 @@ fn goal(goal: GoalResult) -> String {
     format!("{}% in {}", goal.percent, seconds(goal.response))
 }
 
-fn verdict(tally: &Tally) -> String {
+pub(crate) fn verdict(tally: &Tally) -> String {
     match tally.goal {
         None => String::new(),
         Some(_) if tally.requests == 0 => "no requests".into(),

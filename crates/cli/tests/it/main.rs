@@ -3,6 +3,7 @@
 mod cases;
 mod check;
 mod expect;
+mod questions;
 mod report;
 mod run;
 mod scenario_docs;

@@ -30,11 +30,6 @@ impl Estimate {
         Self { mean, margin }
     }
 
-    /// Whether the interval leaves out zero.
-    pub fn differs_from_zero(&self) -> bool {
-        self.mean.abs() > self.margin.unwrap_or(0.0)
-    }
-
     /// `12.5s ±1.20s`, with each number written by `write`.
     pub fn show(&self, write: impl Fn(f64) -> String) -> String {
         match self.margin {

@@ -1,0 +1,136 @@
+//! The input that `sweep` and `tune` share: a scenario or a log, and the text of its rules.
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+
+use ampgate_sim_driver::Options;
+use ampgate_sim_driver::file::Overrides;
+use ampgate_what_if::replay::Experiment;
+use ampgate_what_if::sweep::{RulesText, Subject};
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use miette::{IntoDiagnostic, bail};
+
+use crate::commands::replay::LogArgs;
+use crate::finish::MAX_THREADS;
+use crate::input::{Document, ScenarioFile};
+
+#[derive(Debug, clap::Args)]
+#[group(id = "subject")]
+pub(crate) struct Args {
+    /// A scenario (a .toml file or a built-in name), or the files of a query log
+    #[arg(value_name = "SCENARIO | LOG", required = true)]
+    pub(crate) paths: Vec<PathBuf>,
+    /// The ruleset to start from [default: the scenario's]
+    #[arg(long, value_name = "FILE")]
+    rules: Option<PathBuf>,
+    /// The first seed [default: the scenario's]
+    #[arg(long, value_name = "N")]
+    seed: Option<u64>,
+    /// How many simulations run at once; the results do not depend on it [default: one for each core]
+    #[arg(long, value_name = "N", value_parser = clap::builder::RangedU64ValueParser::<usize>::new().range(1..=MAX_THREADS))]
+    threads: Option<usize>,
+    #[command(flatten)]
+    log: LogArgs,
+}
+
+/// A subject and where it came from.
+pub(crate) struct Loaded {
+    pub(crate) subject: Subject,
+    /// The file that has the rules' text. A built-in's is its bare name.
+    pub(crate) rules_path: PathBuf,
+    /// Every file that was read.
+    pub(crate) inputs: Vec<PathBuf>,
+}
+
+impl Args {
+    /// Also sets the number of threads. A log has no rules of its own, so `varies_rules` needs `--rules` with one.
+    pub(crate) fn load(&self, varies_rules: bool) -> miette::Result<Loaded> {
+        if varies_rules && self.rules.is_none() && !self.is_scenario() {
+            bail!(
+                help = "`ampgate inspect` writes a starting ruleset from a log",
+                "with a log, name the ruleset to vary with --rules"
+            );
+        }
+        rayon::ThreadPoolBuilder::new()
+            .num_threads(self.threads.unwrap_or(0))
+            .build_global()
+            .into_diagnostic()?;
+        let rules = self.rules.as_deref().map(Document::read).transpose()?;
+        let mut loaded =
+            if self.is_scenario() { self.load_scenario(rules)? } else { self.load_log(rules)? };
+        loaded.subject.scenario.seed = self.seed.unwrap_or(loaded.subject.scenario.seed);
+        loaded.inputs.extend(self.rules.clone());
+        Ok(loaded)
+    }
+
+    fn is_scenario(&self) -> bool {
+        self.paths.iter().any(|path| match path.extension() {
+            Some(extension) => extension.eq_ignore_ascii_case("toml"),
+            None => !path.is_file() && path.components().count() == 1,
+        })
+    }
+
+    fn load_scenario(&self, rules: Option<Document>) -> miette::Result<Loaded> {
+        let [path] = &self.paths[..] else {
+            bail!(
+                help = "a ruleset goes after --rules, and a system after --system",
+                "give one scenario, or the files of a log"
+            );
+        };
+        if self.log != LogArgs::default() {
+            bail!(
+                "{} is a scenario, and --system and the options for reading apply only to a log",
+                path.display()
+            );
+        }
+        let file = ScenarioFile::open(path)?;
+        let overrides =
+            Overrides { rules: rules.as_ref().map(Document::ruleset).transpose()?, seed: None };
+        let (scenario, inputs) = file.compile(&overrides)?;
+        let is_built_in = file.is_built_in && rules.is_none();
+        let (text, document) =
+            match rules.map_or_else(|| file.rules_file(), |rules| Ok(Some(rules)))? {
+                Some(rules) => (RulesText::of_ruleset(&rules.text), rules),
+                None => (RulesText::of_scenario(&file.document.text), file.document),
+            };
+        let rules = text.map_err(|mistake| document.error(mistake))?;
+        let rules_path = if is_built_in {
+            document.path.file_name().unwrap_or_default().into()
+        } else {
+            document.path
+        };
+        Ok(Loaded { subject: Subject { scenario, rules, caveats: Vec::new() }, rules_path, inputs })
+    }
+
+    fn load_log(&self, rules: Option<Document>) -> miette::Result<Loaded> {
+        let ruleset = rules.as_ref().map(Document::ruleset).transpose()?;
+        let options =
+            Options { threads: self.threads.and_then(NonZeroUsize::new), ..Options::default() };
+        let Experiment { scenario, caveats, .. } =
+            self.log.prepare(&self.paths, ruleset, options)?.experiment;
+        let document = rules.unwrap_or(Document { path: PathBuf::new(), text: String::new() });
+        let rules =
+            RulesText::of_ruleset(&document.text).map_err(|mistake| document.error(mistake))?;
+        let inputs =
+            crate::reading::files(&self.paths).into_iter().chain(self.log.inputs()).collect();
+        Ok(Loaded {
+            subject: Subject { scenario, rules, caveats },
+            rules_path: document.path,
+            inputs,
+        })
+    }
+}
+
+/// Counts simulations on standard error, if that is a terminal.
+pub(crate) fn progress(total: Option<usize>) -> ProgressBar {
+    let (bar, template) = match total {
+        Some(total) => {
+            (ProgressBar::new(total as u64), "{wide_bar} {pos}/{len} simulations, {eta} left")
+        }
+        None => (ProgressBar::no_length(), "{spinner} {pos} simulations in {elapsed}"),
+    };
+    let style = ProgressStyle::with_template(template).expect("the template is valid");
+    let bar = bar.with_style(style).with_finish(ProgressFinish::AndClear);
+    bar.tick();
+    bar
+}

@@ -1,0 +1,173 @@
+//! `explain`, `compare`, `sweep` and `tune`.
+
+use std::fs;
+
+use assert_cmd::assert::Assert;
+use rstest::{fixture, rstest};
+use serde_json::Value;
+use tempfile::TempDir;
+
+use crate::ampgate;
+
+const RULES: &str = r#"# Reviewed in March.
+[[workload]]
+name = "Quick"
+match = { user = ["quick"] }
+goal = { response = "6.1s", percent = 100 }
+
+[[workload]]
+name = "Batch"
+match = { user = ["batch"] }
+limit = 10   # generous
+"#;
+
+/// A log of one core on which, each hour, ten batch requests make a quick one take 11 s. Under a limit of n it would
+/// take n + 1.
+#[fixture]
+fn folder() -> TempDir {
+    let mut log =
+        "QueryID,UserName,StartTime,FirstStepTime,FirstRespTime,AMPCPUTime,NumOfActiveAMPs\n"
+            .to_owned();
+    for (hour, number) in (0..9).flat_map(|hour| (0..=10).map(move |number| (hour, number))) {
+        let (user, start, end, cpu) = if number < 10 {
+            ("batch", "00:00", "05:01", 30)
+        } else {
+            ("quick", "00:01", "00:12", 1)
+        };
+        let at = |time| format!("2024-01-01 0{hour}:{time}");
+        log += &format!(
+            "{},{user},{},{},{},{cpu},1\n",
+            100 * hour + number + 1,
+            at(start),
+            at(start),
+            at(end)
+        );
+    }
+    let folder = TempDir::new().unwrap();
+    for (name, text) in [
+        ("log.csv", &*log),
+        ("rules.toml", RULES),
+        ("system.toml", "system = { amps_per_node = 1, latency = '0s' }"),
+    ] {
+        fs::write(folder.path().join(name), text).unwrap();
+    }
+    folder
+}
+
+/// `LOG` stands for the log with its system.
+fn run(folder: &TempDir, line: &str) -> Assert {
+    ampgate()
+        .current_dir(folder)
+        .args(line.replace("LOG", "log.csv --system system.toml").split_whitespace())
+        .assert()
+}
+
+fn json(folder: &TempDir, line: &str) -> Value {
+    serde_json::from_slice(&run(folder, &format!("{line} --json")).success().get_output().stdout)
+        .unwrap()
+}
+
+fn read(folder: &TempDir, name: &str) -> String {
+    fs::read_to_string(folder.path().join(name)).unwrap()
+}
+
+#[rstest]
+fn the_manual_s_examples_run_and_their_tables_fit_80_columns(folder: TempDir) {
+    let blocks = include_str!("../../../../docs/questions.md").split("```sh\n").skip(1);
+    let lines: Vec<_> = blocks
+        .flat_map(|block| block.lines().map_while(|line| line.strip_prefix("ampgate ")))
+        .collect();
+    assert!(lines.len() > 8);
+    for line in lines {
+        let output =
+            String::from_utf8(run(&folder, line).success().get_output().stdout.clone()).unwrap();
+        assert!(
+            output
+                .lines()
+                .filter(|line| line.starts_with('─'))
+                .all(|rule| rule.chars().count() <= 80),
+            "{output}"
+        );
+    }
+    // The search and its confirmation used seeds from 1 to 28 at most.
+    for seed in 101..=105 {
+        run(&folder, &format!("run month-end --seed {seed} --require-goals")).code(1);
+        run(&folder, &format!("run month-end --seed {seed} --require-goals --rules tuned.toml"))
+            .success();
+    }
+}
+
+#[rstest]
+fn from_a_log_to_a_tuned_ruleset_and_who_pays_for_it(folder: TempDir) {
+    let sweep = json(&folder, "sweep LOG --rules rules.toml --limit batch=5,6");
+    assert_eq!([&sweep["points"][0]["goals_met"], &sweep["points"][1]["goals_met"]], [true, false]);
+
+    let tuning = json(&folder, "tune LOG --rules rules.toml --require-goals");
+    assert_eq!([&tuning["verdict"], &tuning["written"]], ["confirmed", "rules.tuned.toml"]);
+    assert_eq!(
+        [read(&folder, "rules.toml"), read(&folder, "rules.tuned.toml")],
+        [RULES, &RULES.replace("= 10 ", "= 4 ")]
+    );
+
+    run(&folder, "replay LOG --rules rules.toml --out before").success();
+    run(&folder, "replay LOG --rules rules.tuned.toml --out after").success();
+    assert_eq!(json(&folder, "compare before after --out both")["workloads"][0]["effect"], "gains");
+    assert!(read(&folder, "both/comparison.json").contains("its goal is now met"));
+
+    let hold = &json(&folder, "explain after 5 --top 1")["holds"][0];
+    assert_eq!(
+        (&hold["rule"], &hold["holder_count"], &hold["holders"][0]["user"]),
+        (&"Batch".into(), &4.into(), &"batch".into())
+    );
+    assert!((hold["seconds"].as_f64().unwrap() - 121.0).abs() < 0.1, "{hold}");
+}
+
+#[rstest]
+fn the_input_is_replaced_only_on_request(folder: TempDir) {
+    run(&folder, "tune LOG --rules rules.toml --out ./rules.toml").code(2);
+    run(&folder, "tune LOG --rules rules.toml --out log.csv --force").code(2);
+    assert_eq!(read(&folder, "rules.toml"), RULES);
+    run(&folder, "tune LOG --rules rules.toml --out rules.toml --force --margin 0").success();
+    assert_eq!(read(&folder, "rules.toml"), RULES.replace("= 10 ", "= 5 "));
+}
+
+#[rstest]
+fn goals_out_of_reach_write_nothing_and_fail_only_if_required(folder: TempDir) {
+    let tuning = json(&folder, "tune LOG --rules rules.toml --limit Batch=7..9");
+    assert_eq!(
+        (&tuning["verdict"], &tuning["settings"][0]["to"], &tuning["written"]),
+        (&"not-found".into(), &7.into(), &Value::Null)
+    );
+    run(&folder, "tune LOG --rules rules.toml --limit Batch=7..9 --require-goals").code(1);
+}
+
+#[rstest]
+fn shards_from_separate_processes_merge_into_the_same_bytes(folder: TempDir) {
+    let sweep = "sweep LOG --rules rules.toml --limit Batch=0,2 --scale 1,1.5 --nodes 1,2";
+    run(&folder, &format!("{sweep} --threads 1 --out whole")).success();
+    run(&folder, &format!("{sweep} --shard 1/3 --out parts")).success();
+    run(&folder, &format!("{sweep} --shard 3/3 --out parts")).success();
+    run(&folder, "sweep --merge parts").code(2);
+    let printed = run(&folder, &format!("{sweep} --shard 2/3")).success();
+    fs::write(folder.path().join("second.json"), &printed.get_output().stdout).unwrap();
+    run(&folder, "sweep --merge parts second.json --out merged").success();
+    assert_eq!(read(&folder, "merged/sweep.json"), read(&folder, "whole/sweep.json"));
+}
+
+#[rstest]
+#[case("explain . 1", "not the output of a run")]
+#[case("sweep month-end --limit Reprots=1", "did you mean `Reports`?")]
+#[case("sweep month-ned --nodes 1", "did you mean `month-end`?")]
+#[case("sweep month-end --nodes 1 --shard 0/2", "from 1 to N")]
+#[case("sweep month-end --nodes 1 --seeds 0", "`seeds`")]
+#[case("sweep month-end --reserve 40", "reserve=40")]
+#[case("sweep month-end --nodes 1 --chain-gap off", "only to a log")]
+#[case("sweep log.csv rules.toml --nodes 1", "after --rules")]
+#[case("sweep LOG --limit Batch=1", "--rules")]
+#[case("sweep --merge rules.toml", "as a shard")]
+#[case("tune month-end --margin 200", "from 0 to 100")]
+fn bad_input_is_named(folder: TempDir, #[case] line: &str, #[case] words: &str) {
+    let refused = run(&folder, line).code(2).stdout("");
+    let message = String::from_utf8_lossy(&refused.get_output().stderr);
+    assert!(message.contains(words), "{message}");
+}
