@@ -1,14 +1,15 @@
 //! The manager as a state machine: no clock, thread or lock.
 //!
 //! This file has a request's ordinary life. The methods are sorted by who calls them: `sessions`
-//! for logons, `watch` for what running requests report, `timer` for what time does, `commands` for
-//! what a DBA does, and `inspect` for questions. `states`, `exceptions` and `blocker` are the
-//! decisions themselves, and know nothing of the queue.
+//! for logons, `watch` for what running requests report, `timer` and `sampling` for what time does,
+//! `commands` for what a DBA does, and `inspect` and `forecast` for questions. `states`, `exceptions`
+//! and `blocker` are the decisions themselves, and know nothing of the queue.
 
 mod account;
 mod blocker;
 mod commands;
 mod exceptions;
+mod forecast;
 mod inspect;
 mod keys;
 mod labels;
@@ -16,6 +17,7 @@ mod notice;
 mod record;
 mod request;
 mod routing;
+mod sampling;
 mod sessions;
 mod states;
 mod timer;

@@ -37,5 +37,5 @@ pub use word::{AnyCase, Word};
 
 /// Reads a TOML document. Spans are byte offsets into `text`, which may begin with a BOM.
 pub fn parse<T: serde::de::DeserializeOwned>(text: &str) -> Result<T, Mistake> {
-    toml::from_str(text).map_err(Mistake::from_toml)
+    toml::from_str(text).map_err(|error| Mistake::from_toml(error, text))
 }

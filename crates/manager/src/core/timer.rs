@@ -4,21 +4,15 @@ use std::borrow::Borrow;
 use std::time::Duration;
 
 use ampgate_classify::Query;
-use ampgate_throttle::Cause;
 
-use super::exceptions::Sanction;
-use super::states::{Load, Sample, States};
-use super::{Core, LogKind, Notice, Readings};
-use crate::ruleset::{BlockAction, Condition, Ruleset, WorkloadTest};
-
-/// Periods repeat every week, so two show every state that they can bring.
-const FORTNIGHT: Duration = Duration::from_secs(14 * 86_400);
+use super::{Core, Readings};
+use crate::ruleset::{Condition, Ruleset};
 
 #[derive(Debug, Clone)]
 pub(super) struct Timer {
-    event_interval: Duration,
-    next_sample: Option<Duration>,
-    next_check: Option<Duration>,
+    pub(super) event_interval: Duration,
+    pub(super) next_sample: Option<Duration>,
+    pub(super) next_check: Option<Duration>,
     needs_readings: bool,
     /// Whether some event depends on the work, and not on time and a DBA alone.
     follows_work: bool,
@@ -68,7 +62,7 @@ impl Timer {
     }
 }
 
-fn multiple_until(time: Duration, interval: Duration) -> Duration {
+pub(super) fn multiple_until(time: Duration, interval: Duration) -> Duration {
     time - Duration::from_nanos((time.as_nanos() % interval.as_nanos()) as u64)
 }
 
@@ -76,12 +70,12 @@ fn multiple_after(time: Duration, interval: Duration) -> Duration {
     multiple_until(time, interval) + interval
 }
 
-fn multiple_from(time: Duration, interval: Duration) -> Duration {
+pub(super) fn multiple_from(time: Duration, interval: Duration) -> Duration {
     multiple_until(time + interval - Duration::from_nanos(1), interval)
 }
 
 #[inline]
-fn earlier(a: Option<Duration>, b: Option<Duration>) -> Option<Duration> {
+pub(super) fn earlier(a: Option<Duration>, b: Option<Duration>) -> Option<Duration> {
     match (a, b) {
         (Some(a), Some(b)) => Some(a.min(b)),
         _ => a.or(b),
@@ -133,72 +127,8 @@ impl<Q: Borrow<Query>> Core<Q> {
         }
     }
 
-    /// A moment by which time alone will have started, rejected or aborted a request, if the readings and
-    /// all usage stay as they are. If there is none and nothing else can move, the system has stalled.
-    ///
-    /// Unless a `max_wait`, the blocker or an abort settles it, this tries the future on a copy of the manager.
-    pub fn unblocks_at(&self, now: Duration, readings: &Readings) -> Option<Duration>
-    where
-        Q: Clone,
-    {
-        if let Some(sure) = self.queue.next_deadline().or_else(|| self.next_forceful_check()) {
-            return Some(sure.max(now));
-        }
-        let mut future = self.clone();
-        future.notices.clear();
-        let patience = longest_reaction(&self.routing.rules);
-        let (mut now, mut horizon) = (now, now + patience);
-        loop {
-            future.admit_waiters(now);
-            let ends_a_wait = |notice: Notice| {
-                matches!(
-                    notice,
-                    Notice::Started { .. } | Notice::Dropped { .. } | Notice::Abort { .. }
-                )
-            };
-            if future.notices.drain(..).any(ends_a_wait) {
-                return Some(now);
-            }
-            future.skip_fruitless_checks();
-            let once = earlier(future.next_check(), future.queue.next_deadline());
-            horizon = horizon.max(once.map_or(horizon, |at| at + patience));
-            now = future.next_deadline().filter(|&at| at <= horizon)?.max(now);
-            if future.timer.next_sample.is_some_and(|due| due <= now) {
-                future.sample_on_schedule(now, readings);
-                future.timer.next_sample = future.next_sample_by_time(now);
-            }
-            if future.next_check().is_some_and(|due| due <= now) {
-                future.check_on_schedule(now);
-                future.timer.want_sample(now);
-            }
-        }
-    }
-
-    /// A check that is sure to release or abort a request.
-    fn next_forceful_check(&self) -> Option<Duration> {
-        let settings = self.routing.rules.settings();
-        let check_after =
-            |at| Some(multiple_from(at, settings.exception_interval).max(self.next_check()?));
-        if settings.block_action != BlockAction::Log
-            && let Some(due) = self.blocker.next_due(settings)
-        {
-            return check_after(due);
-        }
-        let (id, at) = self.firing_times().min_by_key(|due| due.1)?;
-        check_after(at)
-            .filter(|&check| matches!(self.verdict(check, id).1, Some((_, Sanction::Abort))))
-    }
-
-    fn skip_fruitless_checks(&mut self) {
-        let settings = self.routing.rules.settings();
-        let first =
-            earlier(self.firing_times().map(|due| due.1).min(), self.blocker.next_due(settings));
-        let first = first.map(|at| multiple_from(at, settings.exception_interval));
-        self.timer.next_check = first.map(|at| self.timer.next_check.unwrap_or_default().max(at));
-    }
-
     #[inline]
-    fn next_check(&self) -> Option<Duration> {
+    pub(super) fn next_check(&self) -> Option<Duration> {
         self.timer.next_check.filter(|_| !self.watches.is_empty() || !self.blocker.is_empty())
     }
 
@@ -212,7 +142,7 @@ impl<Q: Borrow<Query>> Core<Q> {
         }
     }
 
-    fn check_on_schedule(&mut self, now: Duration) {
+    pub(super) fn check_on_schedule(&mut self, now: Duration) {
         let interval = self.routing.rules.settings().exception_interval;
         self.check(now, multiple_until(now, interval));
         let blocks = self.blocker.next_due(self.routing.rules.settings()).is_some();
@@ -220,7 +150,7 @@ impl<Q: Borrow<Query>> Core<Q> {
             (blocks || !self.watches.is_empty()).then(|| multiple_after(now, interval));
     }
 
-    fn sample_on_schedule(&mut self, now: Duration, readings: &Readings) {
+    pub(super) fn sample_on_schedule(&mut self, now: Duration, readings: &Readings) {
         self.sample(now, Some(readings), |_| true);
         let has_work = self.queue.running() + self.queue.waiting() > 0;
         let timer = &self.timer;
@@ -231,7 +161,7 @@ impl<Q: Borrow<Query>> Core<Q> {
         self.timer.is_idle = self.timer.follows_work && !has_work;
     }
 
-    fn next_sample_by_time(&mut self, now: Duration) -> Option<Duration> {
+    pub(super) fn next_sample_by_time(&mut self, now: Duration) -> Option<Duration> {
         let interval = self.timer.event_interval;
         let next =
             self.with_sample(multiple_until(now, interval), None, |states, rules, sample| {
@@ -239,96 +169,4 @@ impl<Q: Borrow<Query>> Core<Q> {
             })?;
         Some(multiple_from(next, interval))
     }
-
-    fn with_sample<T>(
-        &mut self,
-        now: Duration,
-        readings: Option<&Readings>,
-        use_it: impl FnOnce(&mut States, &Ruleset, &Sample<'_>) -> T,
-    ) -> T {
-        let load = |workload: usize| {
-            let lane = &self.routing.lanes[workload];
-            let longest = lane.oldest_waiter().and_then(|id| self.queue.wait(now, id));
-            Load {
-                running: lane.running,
-                waiting: lane.waiting,
-                longest_wait: longest.map(|w| w.total),
-            }
-        };
-        let sample =
-            Sample { now, clock: self.site.start.saturating_add(now), readings, load: &load };
-        use_it(&mut self.states, &self.routing.rules, &sample)
-    }
-
-    /// Samples some events, and puts into effect the state that results.
-    pub(super) fn sample(
-        &mut self,
-        now: Duration,
-        readings: Option<&Readings>,
-        wanted: impl Fn(usize) -> bool,
-    ) {
-        let States { state, environment, .. } = self.states;
-        // A real clock's tick comes a little late, which must not cost an event a whole interval.
-        let moment = readings.map_or(now, |_| multiple_until(now, self.timer.event_interval));
-        self.sample_events(moment, readings, wanted);
-        if self.states.state != state {
-            self.log_state_change();
-            let limits: Vec<_> =
-                self.routing.throttles_in(self.states.state).map(|t| t.limit).collect();
-            for (throttle, limit) in limits.into_iter().enumerate() {
-                let excesses = self.queue.set_limit(now, throttle, limit);
-                self.log_excesses(None, excesses);
-            }
-        }
-        if self.states.environment != environment {
-            self.change_priorities(now);
-        }
-    }
-
-    pub(super) fn sample_events(
-        &mut self,
-        now: Duration,
-        readings: Option<&Readings>,
-        wanted: impl Fn(usize) -> bool,
-    ) {
-        let changes = self.with_sample(now, readings, |states, rules, sample| {
-            states.sample(rules, sample, wanted)
-        });
-        for (event, in_force) in changes {
-            let kind = if in_force { LogKind::EventFired } else { LogKind::EventCleared };
-            let name = self.routing.rules.events()[event].name.text.clone();
-            self.log(kind, None, Some(name), String::new());
-        }
-    }
-
-    pub(super) fn log_state_change(&mut self) {
-        let (environment, health) = (&self.environment().name, &self.health().name);
-        let detail = format!("environment {environment}, health {health}");
-        self.log(LogKind::StateChange, None, Some(self.state().name.text.clone()), detail);
-    }
-
-    fn change_priorities(&mut self, now: Duration) {
-        let changed = self.routing.set_environment(self.states.environment, &mut self.labels);
-        if changed.is_empty() {
-            return;
-        }
-        self.notices.push_back(Notice::PrioritiesChanged);
-        if changed.iter().any(|&workload| self.routing.lanes[workload].waiting > 0) {
-            for id in self.queue.waiters() {
-                if changed.binary_search(&self.request(id).workload).is_ok() {
-                    self.reassign(now, id, Cause::StateChange);
-                }
-            }
-        }
-    }
-}
-
-/// How long after the last thing that happens only once a state can still be new.
-fn longest_reaction(rules: &Ruleset) -> Duration {
-    let events = rules.events().iter().map(|event| match event.when {
-        Condition::Workload(_, WorkloadTest::QueueTime(wait)) => wait + event.qualify,
-        _ => event.qualify,
-    });
-    let held = rules.health().iter().map(|health| health.min_duration).max();
-    events.max().unwrap_or_default() + held.unwrap_or_default() + FORTNIGHT
 }

@@ -72,7 +72,7 @@ impl Mistake {
         }
     }
 
-    pub(super) fn from_toml(mut error: toml::de::Error) -> Self {
+    pub(super) fn from_toml(mut error: toml::de::Error, text: &str) -> Self {
         let mut mistake = match unknown_to_serde(error.message()) {
             Some(mistake) => mistake,
             None => reworded(error.message()),
@@ -84,7 +84,8 @@ impl Mistake {
         if let Some(keys) = keys {
             mistake.message = format!("{} in `{}`", mistake.message, shortened(keys));
         }
-        Self { span: error.span(), ..mistake }
+        let pasted = || look_alike(text.get(error.span()?.start..)?.lines().next()?);
+        Self { span: error.span(), help: mistake.help.or_else(pasted), message: mistake.message }
     }
 }
 
@@ -94,6 +95,16 @@ pub(crate) fn shortened(text: &str) -> String {
         Some((end, _)) => format!("{}...", &text[..end]),
         None => text.to_owned(),
     }
+}
+
+/// Mail and word processors put in characters that look like TOML's own.
+fn look_alike(rest_of_line: &str) -> Option<String> {
+    let what = rest_of_line.chars().find_map(|character| match character {
+        '\u{2018}'..='\u{201f}' => Some("a curly quote"),
+        '\u{a0}' => Some("a no-break space"),
+        _ => None,
+    })?;
+    Some(format!("this line has {what}; type a plain one in its place"))
 }
 
 fn quoted(text: &str) -> impl Iterator<Item = &str> {

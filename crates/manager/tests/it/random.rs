@@ -1,6 +1,7 @@
 //! Random rulesets, requests and commands, given to the core and to a plain model side by side.
 //!
-//! `AMPGATE_SEEDS=100000` runs more seeds, and `AMPGATE_SEED=7` replays one.
+//! `AMPGATE_SEEDS=100000` runs more seeds, `AMPGATE_FIRST_SEED` says where they begin, and
+//! `AMPGATE_SEED=7` replays one.
 
 mod model;
 mod spec;
@@ -32,13 +33,15 @@ const PATIENCE: u64 = 140;
 #[test]
 fn the_core_agrees_with_a_plain_model() {
     let number = |name| std::env::var(name).ok().map(|text| text.parse::<u64>().expect(name));
-    let all = 0..number("AMPGATE_SEEDS").unwrap_or(QUICK_SEEDS);
+    let first = number("AMPGATE_FIRST_SEED").unwrap_or(0);
+    let all = first..first + number("AMPGATE_SEEDS").unwrap_or(QUICK_SEEDS);
     let mut seen = BTreeSet::new();
-    for seed in number("AMPGATE_SEED").map_or(all, |seed| seed..seed + 1) {
+    let seeds = number("AMPGATE_SEED").map_or(all, |seed| seed..seed + 1);
+    for seed in seeds.clone() {
         let outcome = std::panic::catch_unwind(|| Pair::new(seed).run());
         seen.extend(outcome.unwrap_or_else(|_| panic!("replay this with AMPGATE_SEED={seed}")));
     }
-    if number("AMPGATE_SEED").is_none() {
+    if seeds.end - seeds.start >= QUICK_SEEDS {
         let count = |start| seen.iter().filter(|what| what.starts_with(start)).count();
         assert_eq!([count("OverLimit"), count("Stopped"), count("End")], [7, 8, 3], "{seen:?}");
     }

@@ -182,6 +182,15 @@ fn one_past_a_limit_is_refused_by_name(
     assert!(message.starts_with(&format!("{key} is over the limit")), "{message}");
 }
 
+#[rstest]
+#[case("settings.queue_order = “time”", "a curly quote")]
+#[case("settings.queue_order\u{a0}= 'time'", "a no-break space")]
+#[case("settings.queue_order =\u{a0}'time'", "a no-break space")]
+fn a_pasted_look_alike_is_named(#[case] text: &str, #[case] cause: &str) {
+    let mistake = Ruleset::from_toml(text).unwrap_err();
+    assert!(mistake.help.as_ref().is_some_and(|help| help.contains(cause)), "{mistake:?}");
+}
+
 #[test]
 fn a_reserve_must_fit_the_pool() {
     let rules = rules("settings.reserved_awts = 28");
