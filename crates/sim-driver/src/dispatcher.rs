@@ -102,12 +102,17 @@ impl<'s> Dispatcher<'s> {
         let system = &scenario.system;
         let site =
             Site { start: scenario.start, nodes: system.nodes, awts_per_amp: system.awts_per_amp };
+        let mut cluster =
+            Cluster::new(system, awt_limits(&scenario.rules, system)?, options.threads);
+        if options.trace_slots {
+            cluster.nodes_mut().for_each(|node| node.awts.log.zoom_in());
+        }
         Ok(Self {
             scenario,
             now: Nanos::ZERO,
             paused: true,
             promised: None,
-            cluster: Cluster::new(system, awt_limits(&scenario.rules, system)?, options.threads),
+            cluster,
             core: Core::new(scenario.rules.clone(), site),
             network: Network::new(system),
             arrivals: Arrivals::new(scenario),

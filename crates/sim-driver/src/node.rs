@@ -3,6 +3,7 @@
 //! A request that has sent the node anything has a [`Visit`]. Each of its orders is a [`Part`], whose
 //! tasks run as [`Cohort`]s: neighbouring AMPs that started together with equal work, and so end together.
 
+mod awt_log;
 mod awt_time;
 mod awts;
 mod spool;

@@ -8,7 +8,7 @@ pub struct Options {
     /// How many threads run the nodes, the caller's included.
     /// `None` uses the machine's cores for as long as they are measured to help.
     pub threads: Option<NonZeroUsize>,
-    /// Whether to fill [`Run::slots`](crate::Run::slots).
+    /// Whether to fill [`Run::slots`](crate::Run::slots) and [`Run::awts_close_up`](crate::Run::awts_close_up).
     pub trace_slots: bool,
 }
 

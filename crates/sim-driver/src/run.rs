@@ -27,6 +27,8 @@ pub struct Run {
     pub events: Vec<Event>,
     /// Each AMP's use of its worker tasks.
     pub awts: AwtLog,
+    /// For a run of few intervals, the same in up to 60 shorter ones. `None` without [`Options::trace_slots`](crate::Options).
+    pub awts_close_up: Option<AwtLog>,
     /// Who waited for and held each throttle's slots. Empty without [`Options::trace_slots`](crate::Options).
     pub slots: Vec<SlotUse>,
     /// Each throttle's limit at the start and whenever it changed, in order of time.

@@ -24,7 +24,11 @@ pub(crate) fn run(
     let axis = &TimeAxis::new(run.start, summary.seconds);
     let Ok(heat_map) = HeatMap::of::<Infallible>(
         summary,
-        run.awts.rows().map(|row| Ok((row.at, row.amp, *row.interval))),
+        run.awts_close_up
+            .as_ref()
+            .unwrap_or(&run.awts)
+            .rows()
+            .map(|row| Ok((row.at, row.amp, *row.interval))),
     );
     let course = Course {
         label: "",

@@ -91,7 +91,7 @@ fn assert_says(page: &str, phrases: &[&str]) {
 )]
 #[case::the_cap_on_one_amp(
     r#"request = [{ count = 51, at = "15m", user = "ann", steps = [{ hold = "10m", amp = 2 }] }]"#,
-    &["1 of 4 AMPs ran short of worker tasks (AWTs) between 00:10:00 and 00:30:00. The worst, AMP 2, had 50 in use, with new work at its cap."]
+    &["1 of 4 AMPs ran short of worker tasks (AWTs) between 00:15:00 and 00:26:00. The worst, AMP 2, had 50 in use, with new work at its cap."]
 )]
 #[case::states(r#"
     rules.workload = [{ name = "Adhoc", match = { user = ["*"] }, limit = { default = 3, Loading = 1 } }]

@@ -22,23 +22,30 @@ impl Dispatcher<'_> {
             .nodes()
             .map(|node| Nanos::round(node.cpu_handed_out(self.now)).into())
             .collect();
+        let (intervals, nodes): (Vec<_>, _) =
+            self.cluster.nodes_mut().map(|node| node.awts.close_log(self.now)).unzip();
         let mut awts = AwtLog {
-            interval: self.scenario.system.log_interval,
+            interval: intervals[0],
             end: self.now.into(),
             amps_per_node: self.scenario.system.amps_per_node,
-            nodes: self.cluster.nodes_mut().map(|node| node.awts.close_log(self.now)).collect(),
+            nodes,
             worst_amp: 0,
             time_on_worst_amp: Vec::new(),
         };
         self.empty_the_nodes(&stuck);
         self.find_worst_amp(&mut awts);
         self.leave_unfinished(stuck);
+        let (awts, awts_close_up) = match self.scenario.system.log_interval {
+            interval if interval > awts.interval => (awts.merged(interval), Some(awts)),
+            _ => (awts, None),
+        };
         Run {
             start: self.scenario.start,
             end: self.now.into(),
             records: self.records,
             events: self.events,
             awts,
+            awts_close_up,
             slots: self.slots.uses,
             limits: self.slots.changes,
             cpu_by_node,

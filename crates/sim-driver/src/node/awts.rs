@@ -2,9 +2,11 @@
 
 use std::cmp::Reverse;
 use std::ops::Range;
+use std::time::Duration;
 
 use ampgate_awt_core::{Limits, MessageQueue, Pools, WorkType, flow_control_depth};
 
+use super::awt_log::Logbook;
 use super::awt_time::AwtTimes;
 use crate::model::System;
 use crate::protocol::{Order, PartId};
@@ -35,9 +37,7 @@ pub(crate) struct Awts {
     pub(super) reopened: Vec<(usize, WorkType)>,
     pub held: AwtTimes,
     pub blocked: AwtTimes,
-    interval: Nanos,
-    interval_end: Nanos,
-    log: Vec<Stretch>,
+    pub log: Logbook,
 }
 
 impl Awts {
@@ -55,18 +55,17 @@ impl Awts {
             reopened: Vec::new(),
             held: AwtTimes::new(amps),
             blocked: AwtTimes::new(amps),
-            interval: system.log_interval.into(),
-            interval_end: system.log_interval.into(),
-            log: Vec::new(),
+            log: Logbook::new(system.log_interval),
         }
     }
 
-    /// What happens at the very end of a logging interval still belongs to it.
     #[inline]
     pub(super) fn advance(&mut self, now: Nanos) {
         self.now = now;
-        if now > self.interval_end {
-            self.log_until((now.0 - 1) / self.interval.0);
+        if self.log.is_due(now) {
+            let mut log = std::mem::take(&mut self.log);
+            log.catch_up(now, || self.take_figures());
+            self.log = log;
         }
     }
 
@@ -201,22 +200,12 @@ impl Awts {
     }
 
     /// Closes the log of a run that ends now.
-    pub(crate) fn close_log(&mut self, end: Nanos) -> Vec<Stretch> {
-        self.log_until(end.0.div_ceil(self.interval.0).max(1));
-        std::mem::take(&mut self.log)
+    pub(crate) fn close_log(&mut self, end: Nanos) -> (Duration, Vec<Stretch>) {
+        std::mem::take(&mut self.log).close(end, || self.take_figures())
     }
 
-    /// Logs the present interval, and the idle ones after it up to but not including interval `until`.
-    fn log_until(&mut self, until: u64) {
-        let present = self.interval_end.0 / self.interval.0;
-        self.log_stretch(present);
-        if until > present {
-            self.log_stretch(until);
-        }
-        self.interval_end = Nanos(self.interval.0.saturating_mul(until + 1));
-    }
-
-    fn log_stretch(&mut self, until: u64) {
+    /// Each AMP's figures since they were last taken.
+    fn take_figures(&mut self) -> Box<[AmpInterval]> {
         let amps = (0..self.queues.len()).map(|amp| AmpInterval {
             peaks: self.pools.peaks(amp),
             in_use: self.pools.in_use(amp),
@@ -225,8 +214,8 @@ impl Awts {
             flow_control_entries: self.flow_control_entries[amp],
         });
         let amps = amps.collect();
-        self.log.push(Stretch { until, amps });
         self.pools.reset_peaks();
         self.flow_control_entries.fill(0);
+        amps
     }
 }

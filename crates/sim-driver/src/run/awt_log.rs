@@ -94,6 +94,37 @@ impl AwtLog {
             stretches.iter().map(|stretch| stretch.amps[(amp % self.amps_per_node) as usize]);
         intervals.reduce(AmpInterval::followed_by).expect("a run has at least one interval")
     }
+
+    /// The same log with intervals of a multiple of the length.
+    pub(crate) fn merged(&self, interval: Duration) -> Self {
+        let count = (interval.as_nanos() / self.interval.as_nanos()) as u64;
+        let nodes = self.nodes.iter().map(|stretches| Stretch::merged(stretches, count)).collect();
+        Self { interval, nodes, time_on_worst_amp: self.time_on_worst_amp.clone(), ..*self }
+    }
+}
+
+impl Stretch {
+    /// A node's log with every `count` intervals made one.
+    pub(crate) fn merged(stretches: &[Self], count: u64) -> Vec<Self> {
+        let (mut merged, mut from) = (Vec::<Self>::new(), 0_u64);
+        for stretch in stretches {
+            if let Some(begun) = merged.last_mut().filter(|_| !from.is_multiple_of(count)) {
+                begun
+                    .amps
+                    .iter_mut()
+                    .zip(&stretch.amps)
+                    .for_each(|(amp, &next)| *amp = amp.followed_by(next));
+            }
+            // The intervals that it fills, and then the one that it only begins.
+            for until in [stretch.until / count, stretch.until.div_ceil(count)] {
+                if until > merged.last().map_or(0, |last| last.until) {
+                    merged.push(Self { until, amps: stretch.amps.clone() });
+                }
+            }
+            from = stretch.until;
+        }
+        merged
+    }
 }
 
 impl AmpInterval {

@@ -181,3 +181,27 @@ fn agrees(#[case] shape: Shape, #[case] quick: u64) {
     assert!(matches!(shape, Shape::Roomy) || waited);
     assert!(!matches!(shape, Shape::Short) || refused);
 }
+
+#[rstest]
+fn a_close_up_has_the_rows_of_a_log_with_shorter_intervals(
+    #[values(Shape::Roomy, Shape::Short)] shape: Shape,
+    #[values(600_000_000_000, 60_000_000_000, 3_000_000_000, 100_000_002)] interval_nanos: u64,
+) {
+    let mut close_ups = 0;
+    for seed in seeds(4) {
+        let (mut scenario, _) = draw(shape, seed);
+        let mut run = |interval, trace_slots| {
+            scenario.system.log_interval = interval;
+            simulate(&scenario, &Options { trace_slots, ..Options::LEAN }).unwrap()
+        };
+        let [plain, traced] =
+            [false, true].map(|trace| run(Duration::from_nanos(interval_nanos), trace));
+        assert!(plain.awts.rows().eq(traced.awts.rows()), "seed {seed}");
+        if let Some(close_up) = traced.awts_close_up {
+            let direct = run(close_up.rows().next().unwrap().at, false).awts;
+            assert!(close_up.intervals() <= 60 && close_up.rows().eq(direct.rows()), "seed {seed}");
+            close_ups += 1;
+        }
+    }
+    assert!(interval_nanos < 60_000_000_000 || close_ups > 0);
+}

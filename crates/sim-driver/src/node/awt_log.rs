@@ -1,0 +1,86 @@
+//! A node's part of the AWT log, written as time passes.
+
+use std::time::Duration;
+
+use crate::run::{AmpInterval, Stretch};
+use crate::time::Nanos;
+
+/// A close-up that has this many intervals merges them into longer ones.
+const MOST_INTERVALS: u64 = 60;
+/// How many it merges into one, each time. Ten minutes are reached by way of 1 s, 5 s, 10 s, 30 s, 1 m and 5 m.
+const MERGES: [u64; 6] = [5, 2, 3, 2, 5, 2];
+
+/// `figures` gives each AMP's figures since it was last called.
+#[derive(Debug, Default)]
+pub(crate) struct Logbook {
+    interval: Nanos,
+    interval_end: Nanos,
+    /// The merges still to come before `interval` is the system's own.
+    merges: &'static [u64],
+    stretches: Vec<Stretch>,
+}
+
+impl Logbook {
+    pub(super) fn new(interval: Duration) -> Self {
+        Self {
+            interval: interval.into(),
+            interval_end: interval.into(),
+            merges: &[],
+            stretches: Vec::new(),
+        }
+    }
+
+    /// Before the run, makes the intervals as short as divide the system's evenly.
+    pub(crate) fn zoom_in(&mut self) {
+        for (index, merge) in MERGES.iter().enumerate().rev() {
+            if !self.interval.0.is_multiple_of(*merge) {
+                break;
+            }
+            self.interval.0 /= merge;
+            (self.interval_end, self.merges) = (self.interval, &MERGES[index..]);
+        }
+    }
+
+    /// What happens at the very end of an interval still belongs to it.
+    #[inline]
+    pub(super) fn is_due(&self, now: Nanos) -> bool {
+        now > self.interval_end
+    }
+
+    /// Logs the intervals that ended before `now`.
+    #[cold]
+    pub(super) fn catch_up(&mut self, now: Nanos, mut figures: impl FnMut() -> Box<[AmpInterval]>) {
+        while let [merge, later @ ..] = self.merges
+            && now.0 > self.interval.0.saturating_mul(MOST_INTERVALS)
+        {
+            self.log_until(MOST_INTERVALS, &mut figures);
+            self.stretches = Stretch::merged(&self.stretches, *merge);
+            (self.interval.0, self.merges) = (self.interval.0 * merge, later);
+            self.interval_end = Nanos(self.interval.0.saturating_mul(MOST_INTERVALS / merge + 1));
+        }
+        if self.is_due(now) {
+            self.log_until((now.0 - 1) / self.interval.0, figures);
+        }
+    }
+
+    /// Closes the log of a run that ends at `end`, and gives the length of its intervals.
+    pub(super) fn close(
+        mut self,
+        end: Nanos,
+        mut figures: impl FnMut() -> Box<[AmpInterval]>,
+    ) -> (Duration, Vec<Stretch>) {
+        self.catch_up(end, &mut figures);
+        self.log_until(end.0.div_ceil(self.interval.0).max(1), figures);
+        (self.interval.into(), self.stretches)
+    }
+
+    /// Logs the present interval, and the idle ones after it up to but not including interval `until`.
+    fn log_until(&mut self, until: u64, mut figures: impl FnMut() -> Box<[AmpInterval]>) {
+        let present = self.interval_end.0 / self.interval.0;
+        self.stretches.push(Stretch { until: present, amps: figures() });
+        if until > present {
+            self.stretches.push(Stretch { until, amps: figures() });
+        }
+        self.interval_end = Nanos(self.interval.0.saturating_mul(until + 1));
+    }
+}
