@@ -142,3 +142,21 @@ fn an_exception_on_blocked_time_ends_what_would_be_a_stall() {
         ",
     );
 }
+
+#[test]
+fn a_move_that_will_change_the_state_ends_what_would_be_a_stall() {
+    play(
+        r#"
+        workload = [{ name = "Shut", limit = { default = 0, Open = 1 } }, { name = "Old" }]
+        exception = { name = "Aged", when.elapsed = "1h", action.move_to = "Old" }
+        event = { name = "Any", when = { workload = "Old", active = 1 } }
+        health = { name = "Aging", events = "Any" }
+        state = { name = "Open", health = "Aging" }
+        "#,
+        "
+        0s fill 1
+        0s submit 2 in=Shut  => 2 waits
+        0s unblocks?         => 1h2m
+        ",
+    );
+}
