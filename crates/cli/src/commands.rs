@@ -1,6 +1,7 @@
 //! The subcommands. Each module has its `Args` and a `run` that takes them.
 
 mod check;
+mod classify;
 mod compare;
 mod completions;
 mod explain;
@@ -20,6 +21,7 @@ pub(crate) enum Command {
     Run(run::Args),
     Replay(Box<replay::Args>),
     Check(check::Args),
+    Classify(Box<classify::Args>),
     Export(export::Args),
     Explain(explain::Args),
     Compare(compare::Args),
@@ -38,6 +40,7 @@ impl Command {
             Self::Run(args) => run::run(args),
             Self::Replay(args) => replay::run(*args),
             Self::Check(args) => check::run(args),
+            Self::Classify(args) => classify::run(*args),
             Self::Export(args) => export::run(args),
             Self::Explain(args) => explain::run(args),
             Self::Compare(args) => compare::run(args),

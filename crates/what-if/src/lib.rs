@@ -1,5 +1,6 @@
 //! Questions asked of Ampgate's simulation: replay, compare, explain, sweep and tune.
 
+pub mod classification;
 pub mod compare;
 pub mod explain;
 pub mod folder;

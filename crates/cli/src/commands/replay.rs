@@ -243,7 +243,7 @@ fn subject(logs: &[PathBuf]) -> String {
     }
 }
 
-fn report(error: ReplayError) -> miette::Report {
+pub(super) fn report(error: ReplayError) -> miette::Report {
     let message = terminal::name(&error.to_string()).into_owned();
     match error.help() {
         Some(help) => miette!(help = help, "{message}"),

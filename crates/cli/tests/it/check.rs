@@ -68,3 +68,11 @@ fn an_invalid_ruleset_is_bad_input(#[case] text: &str, #[case] says: &str) {
     let (status, _, errors) = run_with(&[("r.toml", text)], &["check", "r.toml"]);
     assert!(status == 2 && errors.contains(says), "{errors}");
 }
+
+#[test]
+fn run_only_reports_an_error() {
+    let scenario = format!("rules = 'r.toml'\n{WORK}");
+    let (status, _, errors) =
+        run_with(&[("r.toml", HIDDEN), ("s.toml", &scenario)], &["run", "s.toml"]);
+    assert!(status == 0 && errors.contains("ever classified to `Ann`"), "{errors}");
+}

@@ -2,6 +2,8 @@
 
 mod cases;
 mod check;
+mod classify;
+mod classify_docs;
 mod expect;
 mod questions;
 mod report;
