@@ -26,6 +26,8 @@ use crate::time::Nanos;
 
 /// The cohorts that must end in a window, for each shard, to outweigh lending the shards out.
 const FULL_WINDOW: u64 = 16;
+/// Threads that were asked for get this many windows before the governor has a say, so that they are sure to run.
+const FORCED_WINDOWS: u32 = 256;
 /// Without being told, use no more threads than this, and give each at least this many nodes.
 const AUTO_THREADS: usize = 8;
 const AUTO_NODES_PER_THREAD: usize = 4;
@@ -38,8 +40,9 @@ pub(crate) struct Cluster {
     amps_per_node: u32,
     /// One for each shard but the first, from the first full window on.
     workers: Vec<Worker>,
-    /// Present when the number of threads is ours to choose.
-    governor: Option<Governor>,
+    governor: Governor,
+    /// How many more full windows go to the workers, whatever that costs.
+    forced_windows: u32,
     /// A moving average of the cohorts that end in a window, times four.
     recent_effort: u64,
     pub effort: Effort,
@@ -63,7 +66,8 @@ impl Cluster {
             nodes_per_shard,
             amps_per_node: system.amps_per_node,
             workers: Vec::new(),
-            governor: threads.is_none().then(Governor::default),
+            governor: Governor::default(),
+            forced_windows: threads.map_or(0, |_| FORCED_WINDOWS),
             recent_effort: 0,
             effort: Effort::default(),
         }
@@ -98,9 +102,11 @@ impl Cluster {
         self.shards.iter_mut().flatten().for_each(|shard| shard.end = end);
         let full = self.shards.len() > 1
             && self.recent_effort >= 4 * FULL_WINDOW * self.shards.len() as u64;
-        let began = (full && self.governor.is_some()).then(Instant::now);
-        if full && self.governor.as_ref().is_none_or(Governor::wants_threads) {
-            self.run_on_workers();
+        let forced = full && self.forced_windows > 0;
+        self.forced_windows -= u32::from(forced);
+        let began = (full && !forced).then(Instant::now);
+        if forced || (full && self.governor.wants_threads()) {
+            self.run_on_workers(forced);
         } else {
             self.shards.iter_mut().flatten().for_each(|shard| shard.run());
         }
@@ -108,12 +114,12 @@ impl Cluster {
         let effort = self.shards.iter_mut().flatten().map(|shard| shard.hand_in(answers)).sum();
         answers.sort_by_key(|answer| (answer.at, answer.node));
         self.recent_effort = self.recent_effort * 3 / 4 + effort;
-        if let (Some(governor), Some(began)) = (&mut self.governor, began) {
-            governor.record(effort, began.elapsed());
+        if let Some(began) = began {
+            self.governor.record(effort, began.elapsed());
         }
     }
 
-    fn run_on_workers(&mut self) {
+    fn run_on_workers(&mut self, forced: bool) {
         let [own, others @ ..] = &mut self.shards[..] else { return };
         if self.workers.is_empty() {
             let each_has_a_core = others.len() < cores();
@@ -125,7 +131,7 @@ impl Cluster {
         own.iter_mut().for_each(|shard| shard.run());
         for (worker, place) in self.workers.iter_mut().zip(others) {
             // A worker that has not even begun has no core, so waiting for it would be slower than doing its work.
-            *place = self.governor.as_ref().and_then(|_| worker.take_back());
+            *place = if forced { None } else { worker.take_back() };
             match place {
                 Some(shard) => shard.run(),
                 None => {

@@ -5,8 +5,8 @@ use std::num::NonZeroUsize;
 /// Choices that change a simulation's cost and never its outcome.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct Options {
-    /// How many threads run the nodes, the caller's included.
-    /// `None` uses the machine's cores for as long as they are measured to help.
+    /// The most threads that run the nodes, the caller's included. `None` goes by the machine's cores.
+    /// They are used for as long as they are measured to help.
     pub threads: Option<NonZeroUsize>,
     /// Whether to fill [`Run::slots`](crate::Run::slots) and [`Run::awts_close_up`](crate::Run::awts_close_up).
     pub trace_slots: bool,
