@@ -5,8 +5,10 @@
 
 mod activity;
 mod chart;
+mod comparison;
 mod course;
 mod cpu;
+mod curves;
 mod events;
 mod findings;
 mod heat_map;
@@ -15,7 +17,10 @@ mod page;
 mod pressure;
 mod response;
 mod run;
+mod sweep;
 mod time_axis;
 mod timeline;
 
+pub(crate) use comparison::comparison;
 pub(crate) use run::run;
+pub(crate) use sweep::sweep;

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use ampgate_dbql::Record;
 use ampgate_what_if::compare::{Comparison, Fate, RequestChange, Side};
-use ampgate_what_if::folder::{Content, Folder, FolderError, Output};
+use ampgate_what_if::folder::{Content, Folder, FolderError, Output, REPORT};
 use ampgate_what_if::summary::Tally;
 use ampgate_what_if::words::{count, seconds};
 use miette::IntoDiagnostic;
@@ -12,7 +12,7 @@ use miette::IntoDiagnostic;
 use crate::status::Status;
 use crate::summary_text::{Column, verdict};
 use crate::table::Table;
-use crate::{answer, terminal};
+use crate::{answer, report, terminal};
 
 const JSON: &str = "comparison.json";
 
@@ -47,8 +47,10 @@ pub(crate) fn run(args: Args) -> miette::Result<Status> {
     let comparison = Comparison::of(before, after, args.top);
 
     if let Some(out) = &args.out {
-        let output = Output::claim(out, &[JSON], &[]).into_diagnostic()?;
-        output.write(vec![Content::json(JSON, &comparison)]).into_diagnostic()?;
+        let their_reports = [&args.before, &args.after].map(|folder| folder.join(REPORT));
+        let output = Output::claim(out, &[JSON, REPORT], &their_reports).into_diagnostic()?;
+        let page = Content::new(REPORT, |out| report::comparison(out, &comparison, &runs));
+        output.write(vec![Content::json(JSON, &comparison), page]).into_diagnostic()?;
         terminal::note(format_args!("Wrote {}", out.display()));
     }
     if args.json {

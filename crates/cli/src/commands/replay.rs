@@ -235,7 +235,7 @@ fn beside_the_log(summary: &Summary) -> String {
     table.to_string()
 }
 
-fn subject(logs: &[PathBuf]) -> String {
+pub(super) fn subject(logs: &[PathBuf]) -> String {
     let first = logs[0].file_name().unwrap_or_default().to_string_lossy();
     match logs.len() as u64 - 1 {
         0 => first.into_owned(),

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use ampgate_what_if::folder::{Content, Output};
+use ampgate_what_if::folder::{Content, Output, REPORT};
 use ampgate_what_if::sweep::{
     Axis, Plan, Point, Setting, Shard, Share, Subject, Sweep, WorkloadFigures,
 };
@@ -12,7 +12,7 @@ use miette::{IntoDiagnostic, WrapErr, bail};
 
 use crate::status::Status;
 use crate::table::Table;
-use crate::{answer, input, subject, terminal};
+use crate::{answer, input, report, subject, terminal};
 
 const JSON: &str = "sweep.json";
 
@@ -65,7 +65,7 @@ pub(crate) fn run(args: Args) -> miette::Result<Status> {
     let claim = |inputs: &[PathBuf]| {
         args.out
             .as_ref()
-            .map(|out| Output::claim(out, &[JSON], inputs))
+            .map(|out| Output::claim(out, &[JSON, REPORT], inputs))
             .transpose()
             .into_diagnostic()
     };
@@ -97,7 +97,9 @@ pub(crate) fn run(args: Args) -> miette::Result<Status> {
         )?;
     }
     if let Some((output, path)) = output.zip(args.out) {
-        output.write(vec![Content::json(JSON, &sweep)]).into_diagnostic()?;
+        let subject = super::replay::subject(&args.subject.paths);
+        let page = Content::new(REPORT, |out| report::sweep(out, &subject, &sweep));
+        output.write(vec![Content::json(JSON, &sweep), page]).into_diagnostic()?;
         terminal::note(format_args!("Wrote {}", path.display()));
     }
     Ok(Status::Done)

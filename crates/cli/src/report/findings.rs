@@ -8,6 +8,7 @@ use ampgate_what_if::words::{self, counted};
 
 use super::course::Course;
 use super::events::{Group, cause, grouped};
+use super::logged;
 use super::page::{Finding, Tone, list, name, share};
 use super::pressure::Pressure;
 use super::time_axis::{TimeAxis, length};
@@ -45,6 +46,7 @@ impl Evidence<'_> {
         let mut findings = vec![self.headline()];
         findings.extend(self.stall());
         findings.extend(self.goals());
+        findings.extend(logged::findings(self.summary));
         findings.extend(
             [
                 self.losses(),

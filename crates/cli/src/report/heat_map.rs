@@ -36,8 +36,8 @@ pub(super) fn section(axis: &TimeAxis, runs: &[Course]) -> Option<Section> {
     let mut guide = "Every step needs an AMP worker task (AWT) on each of its AMPs. At the exhaustion point only the \
                      reserves are left, and ordinary work waits."
         .to_owned();
-    if runs.iter().map(|(_, map, _)| map.most_in_use.len()).max()? < 4 {
-        guide += " For more columns, set a shorter log_interval under [system].";
+    if runs.iter().map(|(_, map, _)| map.most_in_use.len()).max()? <= 12 && runs.len() > 1 {
+        guide += " Each run's own report shows this in finer columns.";
     }
     let body = html! {
         @for (run, map, _) in &runs {
@@ -55,9 +55,8 @@ pub(super) fn section(axis: &TimeAxis, runs: &[Course]) -> Option<Section> {
                         b { "In use, by AMP" } (run.tag())
                         small { "the worst in each " (length(map.column.as_secs_f64())) }
                         @if map.amps_per_row > 1 { small { "of the " (map.amps_per_row) " AMPs of a row" } }
-                        (legend(map))
                     }
-                    (cell_chart(axis, run, map))
+                    div { (cell_chart(axis, run, map)) (legend(map)) }
                 }
             }
         }
@@ -117,15 +116,16 @@ fn legend(map: &HeatMap) -> Markup {
     let counts: Vec<_> = (1..map.exhaustion_point).collect();
     let parts = counts.chunk_by(|&one, &other| map.part(one) == map.part(other));
     html! {
-        p.legend.upright {
-            (chart::key(colour(Pressure::FlowControl), "in flow control"))
-            (chart::key(colour(Pressure::Exhausted), "exhausted"))
-            (chart::key(colour(Pressure::Capped), &format!("new work at its cap of {}", map.new_work_cap)))
-            @for (index, counts) in parts.rev().enumerate() {
-                @let until = if index == 0 { "or more".into() } else { format!("to {}", counts[counts.len() - 1]) };
-                (chart::key(colour(Pressure::InUse(map.part(counts[0]))), &format!("{} {until}", counts[0])))
-            }
+        p.legend.below {
             (chart::key(colour(Pressure::Idle), "idle"))
+            @for counts in parts {
+                @let (least, most) = (counts[0], counts[counts.len() - 1]);
+                @let range = if most + 1 < map.exhaustion_point { format!("{least}–{most}") } else { format!("{least}+") };
+                (chart::key(colour(Pressure::InUse(map.part(least))), &range))
+            }
+            (chart::key(colour(Pressure::Capped), &format!("new work at its cap of {}", map.new_work_cap)))
+            (chart::key(colour(Pressure::Exhausted), "exhausted"))
+            (chart::key(colour(Pressure::FlowControl), "in flow control"))
         }
     }
 }

@@ -45,7 +45,7 @@ pub(super) type Finding = (Tone, String);
 
 /// A whole report.
 pub(super) struct Page<'a> {
-    /// `Run`, `Comparison` or `Sweep`.
+    /// `Run`, `Replay`, `Comparison` or `Sweep`.
     pub kind: &'a str,
     pub subject: &'a str,
     /// What was simulated, in a line for each run.
@@ -212,11 +212,6 @@ pub(super) fn key(class: &str, meaning: &str) -> Markup {
 /// A piece of a bar, `fraction` of its full width.
 pub(super) fn bar(class: &str, fraction: f64) -> Markup {
     html! { @if fraction > 0.0 { i class=(class) style=(format!("width:{:.1}%", 100.0 * fraction.min(1.0))) {} } }
-}
-
-/// A cell with a grey bar above a blue one, the longer at full width.
-pub(super) fn pair_of_bars([grey, blue]: [f64; 2]) -> Markup {
-    html! { td.bar.pair { div { (bar("earlier", grey / grey.max(blue))) } div { (bar("running", blue / grey.max(blue))) } } }
 }
 
 /// `part` of `whole`, in words.

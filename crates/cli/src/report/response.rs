@@ -31,6 +31,30 @@ pub(super) fn by_workload(
     })
 }
 
+/// Two runs' main figures. `remark` is what to say of a workload, by its name.
+pub(super) fn pairs(workloads: &[Workload], remark: impl Fn(&str) -> Markup) -> Markup {
+    let headings = [
+        "Workload",
+        ">Completed",
+        ">Lost",
+        ">Delayed",
+        ">Mean delay",
+        ">p95 response",
+        ">Mean response",
+        "",
+        "",
+    ];
+    by_workload(&headings, workloads, |run, tally, both| {
+        let longest = both.iter().map(|(_, tally)| tally.completed_mean).fold(0.0, f64::max);
+        html! {
+            @for requests in [tally.completed, tally.lost(), tally.delayed] { td.n { (count(requests)) } }
+            @for seconds in [tally.delay.mean, tally.response.p95, tally.completed_mean] { td.n { (time(seconds)) } }
+            td.bar.half { div { (bar(if run == 0 { "earlier" } else { "running" }, tally.completed_mean / longest)) } }
+            @if run == 0 { td rowspan="2" { (remark(&tally.name)) } }
+        }
+    })
+}
+
 pub(super) fn against_goal(workloads: &[Workload]) -> Section {
     // In a long table, what is wrong must not be folded away.
     let mut workloads = workloads.to_vec();

@@ -47,7 +47,7 @@ pub(crate) fn run(
     sections.extend(figures(axis, &[course], &workloads));
     sections.push(events::section(axis, &run.events, &losses));
     Page {
-        kind: "Run",
+        kind: if summary.logged.is_empty() { "Run" } else { "Replay" },
         subject,
         setting: vec![setting(summary)],
         findings,

@@ -36,10 +36,14 @@ impl Desk {
         page.unwrap_or_else(|_| panic!("no report: {}", String::from_utf8_lossy(&output.stderr)))
     }
 
+    fn save(&self, file: &str, text: &str) {
+        fs::write(self.0.path().join(file), text).unwrap();
+    }
+
     /// Saves a scenario as `name.toml`, and runs it into the folder `name`.
     fn run(&self, name: &str, scenario: &str) -> String {
         let file = format!("{name}.toml");
-        fs::write(self.0.path().join(&file), scenario).unwrap();
+        self.save(&file, scenario);
         self.report(&["run", &file], name)
     }
 }
@@ -103,6 +107,63 @@ fn assert_says(page: &str, phrases: &[&str]) {
 )]
 fn a_run_is_told_in_words(#[case] scenario: &str, #[case] phrases: &[&str]) {
     assert_says(&Desk::new().run("run", scenario), phrases);
+}
+
+#[test]
+fn a_replay_is_set_against_its_log() {
+    let desk = Desk::new();
+    desk.run("logged", QUEUE);
+    desk.save("rules.toml", r#"workload = [{ name = "Adhoc", match = { user = ["*"] } }]"#);
+    desk.save("system.toml", r#"system.latency = "0s""#);
+    // With no limit the four share the cores, and all end after 40 seconds.
+    let page = desk.report(
+        &["replay", "logged/dbql.csv", "--rules", "rules.toml", "--system", "system.toml"],
+        "replayed",
+    );
+    let phrases = [
+        "Against the log, mean response rises for Adhoc (25.0s to 40.0s).",
+        "What these figures rest on",
+        "logged Adhoc 4 – 3 15.0s 40.0s 25.0s predicted 4 – – – 40.0s 40.0s",
+    ];
+    assert_says(&page, &phrases);
+}
+
+#[test]
+fn a_comparison_shows_both_runs_and_spares_their_reports() {
+    let desk = Desk::new();
+    let own_report = desk.run("one", QUEUE);
+    desk.run("many", &QUEUE.replace("limit = 1", "limit = 62").replace("count = 4", "count = 51"));
+    let phrases = [
+        "one → many",
+        "Adhoc before limit 1 peak 1 running, 3 delayed",
+        "Adhoc after limit 62 peak 51 running",
+        "In use, by AMP before",
+        "In use, by AMP after",
+        "Paid most",
+    ];
+    let page = desk.report(&["compare", "one", "many"], "both");
+    assert_says(&page, &phrases);
+    let capped = r##"fill="#F0A23C" stroke="none""##;
+    assert_eq!(page.matches(capped).count(), 4, "the second run's four AMPs reach the cap");
+    assert!(desk.report(&["compare", "one", "many"], "one") == own_report);
+}
+
+#[test]
+fn a_sweep_shows_each_configuration() {
+    let desk = Desk::new();
+    desk.save("queue.toml", QUEUE);
+    // On two nodes a request takes five seconds alone, so under a limit of two the third ends after 20.
+    let page =
+        desk.report(&["sweep", "queue.toml", "--limit", "Adhoc=2,0,1", "--nodes", "1,2"], "swept");
+    let phrases = [
+        "6 configurations of Adhoc and nodes",
+        "2 1 missed ✗ 40.0s",
+        "2 2 met 20.0s",
+        "0 1 stalls ✗ never",
+        "1 now 1 missed ✗ 30.0s",
+        "nodes=2",
+    ];
+    assert_says(&page, &phrases);
 }
 
 #[test]

@@ -84,6 +84,18 @@ fn names_with_markup_stay_text() {
     let desk = Desk::new();
     desk.run("<u>one", &scenario(1));
     assert_shown_as_text(&desk, "<u>one", &["workload", "throttle", "state", "exception"]);
+
+    desk.run("<u>two", &scenario(3));
+    desk.report(&["compare", "<u>one", "<u>two"], "compared");
+    assert_shown_as_text(
+        &desk,
+        "compared",
+        &["workload", "throttle", "state", "exception", "user"],
+    );
+
+    let [workload, throttle] = ["workload", "throttle"].map(|word| markup(word) + "=1,2");
+    desk.report(&["sweep", "<u>one.toml", "--limit", &workload, "--limit", &throttle], "swept");
+    assert_shown_as_text(&desk, "swept", &["workload", "throttle"]);
 }
 
 #[test]

@@ -1,0 +1,163 @@
+//! A sweep's figures as curves over one of its settings.
+
+use ampgate_what_if::sweep::{Estimate, Point, Sweep, Value};
+use ampgate_what_if::words;
+use maud::{Markup, html};
+
+use super::chart::{self, BAD, SERIES, Scale, chart};
+use super::page::{self, left_off, name, sentence};
+use super::time_axis::{length, round_length};
+
+const SIZE: (u32, u32) = (377, 130);
+const MOST_LABELS: usize = 8;
+/// The most values along the horizontal axis. More are thinned evenly.
+const MOST_VALUES: usize = 40;
+
+/// What a figure counts, which decides its scale.
+#[derive(Clone, Copy)]
+pub(super) enum Unit {
+    Seconds,
+    Count,
+    Percent,
+}
+
+/// The setting with the most values runs along the bottom, and each combination of the others is a curve.
+pub(super) struct Curves<'a> {
+    setting: String,
+    values: Vec<Value>,
+    all_values: usize,
+    /// Each curve's name, and its point at each of `values`.
+    curves: Vec<(String, Vec<&'a Point>)>,
+    all_curves: usize,
+}
+
+impl<'a> Curves<'a> {
+    /// `None` unless some setting has several values.
+    pub(super) fn of(sweep: &'a Sweep) -> Option<Self> {
+        let (along, axis) =
+            sweep.axes.iter().enumerate().rev().max_by_key(|(_, axis)| axis.values.len())?;
+        let all_values = Some(axis.values.len()).filter(|&count| count > 1)?;
+        let mut places: Vec<_> = (0..all_values).collect();
+        places.sort_by(|&one, &other| {
+            axis.values[one].number().total_cmp(&axis.values[other].number())
+        });
+        let places = thinned(places, MOST_VALUES);
+
+        // The last axis changes fastest among the points.
+        let stride: usize = sweep.axes[along + 1..].iter().map(|axis| axis.values.len()).product();
+        let firsts: Vec<_> = (0..sweep.points.len())
+            .filter(|point| (point / stride).is_multiple_of(all_values))
+            .collect();
+        let all_curves = firsts.len();
+        let curve = |first: usize| {
+            let others = sweep
+                .axes
+                .iter()
+                .zip(&sweep.points[first].values)
+                .enumerate()
+                .filter(|other| other.0 != along);
+            let label: Vec<_> =
+                others.map(|(_, (axis, value))| format!("{}={value}", axis.setting)).collect();
+            (
+                label.join(" "),
+                places.iter().map(|place| &sweep.points[first + place * stride]).collect(),
+            )
+        };
+        Some(Self {
+            setting: axis.setting.to_string(),
+            values: places.iter().map(|&place| axis.values[place]).collect(),
+            all_values,
+            curves: thinned(firsts, SERIES.len()).into_iter().map(curve).collect(),
+            all_curves,
+        })
+    }
+
+    /// The setting along the bottom.
+    pub(super) fn setting(&self) -> String {
+        name(&self.setting)
+    }
+
+    /// How many points a chart has.
+    pub(super) fn points(&self) -> usize {
+        self.values.len() * self.curves.len()
+    }
+
+    pub(super) fn legend(&self, threshold: &str) -> Markup {
+        html! {
+            p.legend {
+                @for ((label, _), colour) in self.curves.iter().zip(SERIES).filter(|_| self.curves.len() > 1) {
+                    (chart::key(colour, &sentence(label)))
+                }
+                (page::key("limit bad", threshold))
+            }
+            (left_off(self.all_curves - self.curves.len(), "curve", "sweep.json"))
+            (left_off(self.all_values - self.values.len(), "in-between value", "sweep.json"))
+        }
+    }
+
+    /// A chart of one figure, with a line at each point's `threshold`.
+    pub(super) fn chart(
+        &self,
+        (title, unit): (&str, Unit),
+        figure: impl Fn(&Point) -> Estimate,
+        threshold: impl Fn(&Point) -> Option<f64>,
+    ) -> Markup {
+        let points = || self.curves.iter().flat_map(|curve| &curve.1);
+        let tops = points().flat_map(|point| {
+            [
+                figure(point).mean + figure(point).margin.unwrap_or(0.0),
+                threshold(point).unwrap_or(0.0),
+            ]
+        });
+        let mut scale = unit.scale(tops.filter(|top| top.is_finite()).fold(0.0, f64::max));
+        let never = 1.25 * scale.range.end;
+        if points().any(|point| figure(point).mean.is_infinite()) {
+            scale.range.end = never;
+            scale.marks.push((never, words::seconds(f64::INFINITY)));
+        }
+        let labelled = (0..).zip(&self.values).step_by(self.values.len().div_ceil(MOST_LABELS));
+        let marks = labelled.map(|(x, value)| {
+            (f64::from(x), if *value == Value::Unlimited { "∞".into() } else { value.to_string() })
+        });
+        let along = Scale { range: -0.3..self.values.len() as f64 - 0.7, marks: marks.collect() };
+        let svg = chart(SIZE, along, scale, |plot| {
+            for ((_, points), colour) in self.curves.iter().zip(SERIES) {
+                let at = || (0..).map(f64::from).zip(points);
+                let limits = at().filter_map(|(x, point)| {
+                    threshold(point).map(|limit| [(x - 0.5, limit), (x + 0.5, limit)])
+                });
+                plot.line(limits.flatten().collect(), BAD, 1);
+                let means: Vec<_> = at().map(|(x, point)| (x, figure(point).mean)).collect();
+                means
+                    .split(|mean| mean.1.is_infinite())
+                    .for_each(|finite| plot.line(finite.to_vec(), colour, 2));
+                for (x, Estimate { mean, margin }) in at().map(|(x, point)| (x, figure(point))) {
+                    if let Some(margin) = margin.filter(|&margin| margin > 0.0) {
+                        plot.line(vec![(x, mean - margin), (x, mean + margin)], colour, 1);
+                    }
+                    plot.dot((x, mean.min(never)), colour);
+                }
+            }
+        });
+        html! { div { p { (title) } (svg) p.along { (self.setting()) } } }
+    }
+}
+
+impl Unit {
+    fn scale(self, most: f64) -> Scale {
+        match self {
+            Self::Seconds => Scale::in_steps(most, round_length(most / 4.0), length),
+            Self::Count => Scale::up_to(most, 1.0, |count| words::count(count as u64)),
+            Self::Percent => Scale::in_steps(100.0, 25.0, |percent| format!("{percent}%")),
+        }
+    }
+}
+
+/// At most `most` of `items`, evenly spaced from the first to the last.
+fn thinned(items: Vec<usize>, most: usize) -> Vec<usize> {
+    if items.len() <= most {
+        items
+    } else {
+        (0..most).map(|index| items[index * (items.len() - 1) / (most - 1)]).collect()
+    }
+}
