@@ -40,6 +40,13 @@ impl<W: Write> Writer<W> {
         self.out.flush()
     }
 
+    /// Notes that this many records are missing here, so that a reader reports them as lost.
+    pub fn skip(&mut self, records: u64) -> io::Result<()> {
+        let written = self.end_block();
+        self.records_before += records;
+        written
+    }
+
     /// Marks the log as complete.
     pub fn finish(mut self) -> io::Result<W> {
         self.end_block()?;

@@ -50,6 +50,15 @@ impl<Q: Borrow<Query>> Core<Q> {
         Ok(())
     }
 
+    /// Rejects a waiter whose caller will wait no longer, in the name of the first throttle that holds it.
+    pub fn give_up(&mut self, now: Duration, id: RequestId) {
+        let full = self.queue.claims(id).find(|(counter, weight)| !counter.has_room(*weight));
+        let rule = full.map(|(counter, _)| self.routing.throttles[counter.throttle()].label);
+        if self.queue.is_waiting(id) {
+            self.stop(now, id, Reason::Throttle, rule);
+        }
+    }
+
     /// Moves a request to another workload. A running one takes its slots there, whatever the limits.
     /// A waiter keeps its waiting time, and now waits for those slots.
     pub fn move_to(

@@ -146,6 +146,12 @@ impl<Q: Borrow<Query>> Core<Q> {
         Some(Account { started, delay: wait.total, workload_delay: wait.timed, ..account })
     }
 
+    /// Whether any request is in the delay queue.
+    #[inline]
+    pub fn has_waiters(&self) -> bool {
+        self.queue.waiting() > 0
+    }
+
     /// Whether a request is in the delay queue.
     pub fn is_waiting(&self, id: RequestId) -> bool {
         self.queue.is_waiting(id)

@@ -5,6 +5,7 @@ mod blocker;
 mod classification;
 mod exceptions;
 mod known_faults;
+mod live;
 mod logons;
 mod over_limit;
 mod random;

@@ -1,0 +1,245 @@
+//! Races, explored by loom on the real handle and the real timer, with a clock that is moved by hand.
+
+use std::pin::pin;
+use std::sync::Arc;
+use std::task::{Context, Poll, Waker};
+use std::time::Duration;
+
+use jiff::tz::TimeZone;
+use loom::future::block_on;
+use loom::thread::{self, JoinHandle};
+use rstest::rstest;
+
+use super::log::{Backlog, Ending};
+use super::manager::Threads;
+use super::shared::Shared;
+use super::{Manager, Session, timer};
+use crate::core::Reason;
+use crate::{Query, Ruleset, Source};
+
+const ONE_SLOT: &str =
+    r#"throttle = [{ name = "One", per = "user", limit = 1, max_wait = "10s" }]"#;
+const RENAMED: &str = r#"throttle = [{ name = "Other", limit = 1, max_wait = "10s" }]"#;
+const PATIENT: &str = r#"throttle = [{ name = "One", limit = 1 }]"#;
+const TWO_SLOTS: &str = r#"throttle = [{ name = "Two", limit = 2 }]"#;
+
+/// What a model found in each interleaving. A model that never reaches an outcome proves nothing of it.
+type Seen = Arc<parking_lot::Mutex<std::collections::BTreeSet<&'static str>>>;
+
+fn rules(text: &str) -> Arc<Ruleset> {
+    Ruleset::from_toml(text).unwrap().into()
+}
+
+fn spawn<T: Send + 'static>(run: impl FnOnce() -> T + Send + 'static) -> JoinHandle<T> {
+    thread::Builder::new().stack_size(1 << 15).spawn(run).unwrap()
+}
+
+/// Runs `model` in every interleaving with at most this many preemptions, and returns its outcomes.
+/// A lost wake-up leaves a thread blocked for ever, which loom reports as a deadlock.
+fn explore(
+    preemptions: usize,
+    model: impl Fn() -> &'static str + Send + Sync + 'static,
+) -> Vec<&'static str> {
+    let (mut builder, seen) = (loom::model::Builder::new(), Seen::default());
+    builder.preemption_bound = builder.preemption_bound.or(Some(preemptions));
+    let outcomes = seen.clone();
+    builder.check(move || _ = outcomes.lock().insert(model()));
+    seen.lock().iter().copied().collect()
+}
+
+/// A manager whose timer is a thread of the model, and whose log stays in its backlog.
+struct Rig {
+    manager: Manager,
+    session: Session,
+    timer: Option<JoinHandle<()>>,
+}
+
+impl Rig {
+    fn new(rules: &Arc<Ruleset>, zone: TimeZone) -> Self {
+        let shared = Arc::new(Shared::new(rules.clone(), zone, Some(Backlog::new(100))));
+        let threads = Threads { shared: shared.clone(), timer: None, logger: None.into() };
+        let manager = Manager { shared, threads: threads.into() };
+        Self { session: manager.log_on(Source::user("ann")).unwrap(), manager, timer: None }
+    }
+
+    fn start_timer(&mut self) {
+        let shared = self.manager.shared.clone();
+        self.timer = Some(spawn(move || timer::run(&shared)));
+    }
+
+    /// The timer's sleep ends only if the time that it asked for has come.
+    fn set_time(&self, seconds: u64) {
+        let (shared, time) = (&self.manager.shared, Duration::from_secs(seconds));
+        let state = shared.state.lock();
+        *shared.clock.0.lock() = time;
+        if state.alarm <= time {
+            shared.wake_timer.notify_one();
+        }
+    }
+
+    /// Checks that nothing has leaked, and returns how each request ended, in arrival order.
+    fn close(self) -> Vec<&'static str> {
+        let shared = &self.manager.shared;
+        if let Some(timer) = self.timer {
+            shared.state.lock().is_stopping = true;
+            shared.wake_timer.notify_one();
+            timer.join().unwrap();
+        }
+        drop(self.session);
+        let mut state = shared.state.lock();
+        assert!(state.is_empty());
+        let log = &mut state.backlog.as_mut().unwrap().load.requests;
+        log.sort_by_key(|ended| ended.draft.query_id);
+        let endings = log.iter().map(|ended| match (ended.account.stopped, &ended.ending) {
+            (Some(Reason::MaxWait), _) => "timed out",
+            (Some(Reason::Administrator), _) => "aborted",
+            (None, Ending::Ran) => "ran",
+            (None, Ending::Cancelled) if ended.account.started => "cancelled once granted",
+            (None, Ending::Cancelled) => "cancelled",
+            _ => panic!("no model ends a request so"),
+        });
+        endings.collect()
+    }
+}
+
+/// Queues a request now, and returns the rest of its wait.
+fn queued(session: &Session) -> impl Future<Output = &'static str> + Send + use<> {
+    let session = session.clone();
+    let mut wait = Box::pin(async move {
+        match session.admit(Query::default()).await.map_err(|refusal| refusal.reason) {
+            Ok(_permit) => "ran",
+            Err(Reason::MaxWait) => "timed out",
+            Err(_) => "aborted",
+        }
+    });
+    assert!(wait.as_mut().poll(&mut Context::from_waker(Waker::noop())).is_pending());
+    wait
+}
+
+#[rstest]
+fn release_against_cancel_against_timeout_against_reload() {
+    let (first, second) = (rules(ONE_SLOT), rules(RENAMED));
+    let outcomes = explore(2, move || {
+        let mut rig = Rig::new(&first, TimeZone::UTC);
+        let holder = rig.session.try_admit(Query::default()).unwrap().into_owned();
+        let cancelled = queued(&rig.session);
+        rig.set_time(5);
+        let behind = queued(&rig.session);
+        rig.start_timer();
+
+        let (manager, second) = (rig.manager.clone(), second.clone());
+        let racers = [
+            spawn(move || drop(holder)),
+            spawn(move || drop(cancelled)),
+            spawn(move || manager.activate(second)),
+        ];
+        rig.set_time(10);
+        assert_eq!(block_on(behind), "ran", "the slot must reach the one who still wants it");
+        racers.into_iter().for_each(|racer| racer.join().unwrap());
+        let ["ran", outcome, "ran"] = rig.close()[..] else { panic!("one record each") };
+        outcome
+    });
+    assert_eq!(outcomes, ["cancelled", "cancelled once granted", "timed out"]);
+}
+
+#[rstest]
+fn a_waiter_and_the_log_agree_on_release_against_timeout_against_reload() {
+    let (first, second) = (rules(ONE_SLOT), rules(RENAMED));
+    let outcomes = explore(2, move || {
+        let mut rig = Rig::new(&first, TimeZone::UTC);
+        let holder = rig.session.try_admit(Query::default()).unwrap().into_owned();
+        let waiter = queued(&rig.session);
+        rig.start_timer();
+        let (manager, second) = (rig.manager.clone(), second.clone());
+        let racers = [spawn(move || drop(holder)), spawn(move || manager.activate(second))];
+        rig.set_time(10);
+        let outcome = block_on(waiter);
+        racers.into_iter().for_each(|racer| racer.join().unwrap());
+        assert_eq!(rig.close(), ["ran", outcome]);
+        outcome
+    });
+    assert_eq!(outcomes, ["ran", "timed out"]);
+}
+
+#[rstest]
+fn the_timer_learns_of_a_deadline_however_it_is_falling_asleep() {
+    let first = rules(ONE_SLOT);
+    explore(4, move || {
+        let mut rig = Rig::new(&first, TimeZone::UTC);
+        rig.start_timer();
+        let holder = rig.session.try_admit(Query::default()).unwrap().into_owned();
+        let waiter = queued(&rig.session);
+        rig.set_time(10);
+        let outcome = block_on(waiter);
+        drop(holder);
+        assert_eq!(rig.close(), ["ran", "timed out"]);
+        outcome
+    });
+}
+
+#[rstest]
+fn an_arrival_is_not_missed_by_a_looser_ruleset() {
+    let (first, second) = (rules(PATIENT), rules(TWO_SLOTS));
+    explore(4, move || {
+        let rig = Rig::new(&first, TimeZone::UTC);
+        let holder = rig.session.try_admit(Query::default()).unwrap().into_owned();
+        let (manager, second) = (rig.manager.clone(), second.clone());
+        let reload = spawn(move || manager.activate(second));
+        drop((block_on(rig.session.admit(Query::default())).unwrap(), holder));
+        reload.join().unwrap();
+        assert_eq!(rig.close(), ["ran", "ran"]);
+        "ran"
+    });
+}
+
+#[rstest]
+fn an_abort_reaches_a_request_at_every_stage() {
+    let first = rules(PATIENT);
+    let outcomes = explore(4, move || {
+        let rig = Rig::new(&first, TimeZone::UTC);
+        let holder = rig.session.try_admit(Query::default()).unwrap().into_owned();
+        let outcome = {
+            let mut admit = pin!(rig.session.admit(Query::default()));
+            let first_poll = admit.as_mut().poll(&mut Context::from_waker(Waker::noop()));
+            assert!(matches!(first_poll, Poll::Pending));
+            let (manager, id) = (rig.manager.clone(), rig.manager.snapshot().waiting[0].id);
+            let racers = [spawn(move || drop(holder)), spawn(move || manager.abort(id).unwrap())];
+            let (outcome, refusal) = match block_on(admit) {
+                Ok(permit) => ("while it ran", block_on(permit.aborted())),
+                Err(refusal) => ("before it ran", refusal),
+            };
+            assert_eq!(refusal.reason, Reason::Administrator);
+            racers.into_iter().for_each(|racer| racer.join().unwrap());
+            outcome
+        };
+        assert_eq!(rig.close(), ["ran", "aborted"]);
+        outcome
+    });
+    assert_eq!(outcomes, ["before it ran", "while it ran"]);
+}
+
+#[rstest]
+fn a_period_ends_on_local_time_when_summer_time_begins() {
+    let first = rules(
+        r#"
+        throttle = [{ name = "Closed", limit = { default = 1, Night = 0 } }]
+        event = [{ name = "Small hours", when = { from = "00:00", to = "03:00" } }]
+        environment = [{ name = "Overnight", events = ["Small hours"] }]
+        state = [{ name = "Night", environment = ["Overnight"] }]
+        "#,
+    );
+    explore(1, move || {
+        let mut rig = Rig::new(&first, TimeZone::posix("CET-1CEST,M3.5.0,M10.5.0/3").unwrap());
+        let waiter = queued(&rig.session);
+        rig.start_timer();
+        // It is 01:00 at the start, and 03:00 an hour later. The next sample is a minute after that.
+        rig.set_time(3600);
+        while rig.manager.shared.state.lock().alarm <= Duration::from_secs(3600) {
+            thread::yield_now();
+        }
+        rig.set_time(3660);
+        let outcome = block_on(waiter);
+        assert_eq!(rig.close(), ["ran"]);
+        outcome
+    });
+}
