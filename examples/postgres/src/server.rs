@@ -88,11 +88,14 @@ impl Installation {
             .map(|release| release.path().join("bin"))
             .filter(|programs| programs.join("initdb").exists())
             .max()
-            .ok_or_else(|| io::Error::other("no PostgreSQL server: install Debian's `postgresql`"))?;
+            .ok_or_else(|| {
+                io::Error::other("no PostgreSQL server: install Debian's `postgresql`")
+            })?;
 
         // The server trusts whoever reaches its socket, so nobody else may enter the folder.
         let private = fs::Permissions::from_mode(0o700);
-        let folder = tempfile::Builder::new().prefix("ampgate-pg").permissions(private).tempdir()?;
+        let folder =
+            tempfile::Builder::new().prefix("ampgate-pg").permissions(private).tempdir()?;
         let mut owner = None;
         if folder.path().metadata()?.uid() == 0 {
             let id = |flag| {

@@ -1,0 +1,205 @@
+//! Each test has a real server of its own.
+
+use std::io;
+use std::sync::Arc;
+use std::time::Duration;
+
+use ampgate::dbql::Record;
+use ampgate::jiff::civil::DateTime;
+use ampgate::live::Event;
+use ampgate::{Manager, Reason, Ruleset, Sink};
+use ampgate_postgres::{Connection, Error, Gateway, Server};
+use parking_lot::Mutex;
+use rstest::rstest;
+use tokio::task::JoinHandle;
+use tokio::time::{sleep, timeout};
+
+const SCHEMA: &str = "
+    CREATE ROLE ann LOGIN;
+    CREATE ROLE bob LOGIN;
+    CREATE ROLE web LOGIN;
+    CREATE TABLE accounts AS SELECT id, 0 AS balance FROM generate_series(1, 10000) AS id;
+    CREATE INDEX ON accounts (id);
+    GRANT ALL ON accounts TO PUBLIC;
+    ANALYZE accounts;
+";
+/// Only turns a hang into a failure.
+const PATIENCE: Duration = Duration::from_secs(120);
+
+#[derive(Clone, Default)]
+struct Log {
+    records: Arc<Mutex<Vec<Record>>>,
+    events: Arc<Mutex<Vec<&'static str>>>,
+}
+
+impl Sink for Log {
+    fn write(&mut self, records: &[Record]) -> io::Result<()> {
+        self.records.lock().extend_from_slice(records);
+        Ok(())
+    }
+
+    fn event(&mut self, _: DateTime, event: &Event) -> io::Result<()> {
+        self.events.lock().push(event.kind.as_str());
+        Ok(())
+    }
+}
+
+struct Site {
+    manager: Manager,
+    gateway: Arc<Gateway>,
+    log: Log,
+    _server: Server,
+}
+
+impl Site {
+    async fn new(rules: &str) -> Self {
+        let (server, log) = (Server::start().await.unwrap(), Log::default());
+        let manager = Manager::builder(Ruleset::from_toml(rules).unwrap()).log(log.clone()).start();
+        let gateway = Gateway::new(manager.clone(), server.config()).await.unwrap();
+        gateway.administer(SCHEMA).await.unwrap();
+        Self { manager, gateway, log, _server: server }
+    }
+
+    async fn connect(&self, user: &str) -> Connection {
+        self.gateway.connect(user).await.unwrap()
+    }
+
+    async fn balance(&self) -> i32 {
+        let mut connection = self.connect("ann").await;
+        connection.query("SELECT balance FROM accounts WHERE id = 1").await.unwrap()[0].get(0)
+    }
+
+    fn close(&self) -> (Vec<Record>, Vec<&'static str>) {
+        self.manager.close_log().unwrap();
+        (self.log.records.lock().clone(), self.log.events.lock().clone())
+    }
+}
+
+async fn until(holds: impl Fn() -> bool) {
+    let wait = async {
+        while !holds() {
+            sleep(Duration::from_millis(5)).await;
+        }
+    };
+    timeout(PATIENCE, wait).await.expect("it never came about");
+}
+
+fn reason(error: Error) -> Reason {
+    let Error::Refused(refusal) = error else { panic!("not the manager's doing: {error:?}") };
+    refusal.reason
+}
+
+/// Ann's transaction has a row locked. Bob's update has the only slot, and waits for that row.
+/// Ann's next update waits for the slot. PostgreSQL sees no cycle, because half of it is in the queue.
+struct Deadlock {
+    site: Site,
+    ann: JoinHandle<Result<(), Error>>,
+    bob: JoinHandle<Result<(), Error>>,
+}
+
+impl Deadlock {
+    async fn new(settings: &str) -> Self {
+        let settings = format!("settings = {{ exception_interval = '20ms', {settings} }}");
+        let site =
+            Site::new(&format!("{settings}\nthrottle = [{{ name = 'One', limit = 1 }}]")).await;
+        let (mut ann, mut bob) = (site.connect("ann").await, site.connect("bob").await);
+        let add = |amount| format!("UPDATE accounts SET balance = balance + {amount} WHERE id = 1");
+
+        ann.begin().await.unwrap();
+        ann.query(&add(1)).await.unwrap();
+        let bob = tokio::spawn(async move { bob.query(&add(100)).await.map(drop) });
+        until(|| site.manager.snapshot().running.len() == 1).await;
+        let ann = tokio::spawn(async move {
+            let result = ann.query(&add(10)).await;
+            // Also after an abort, which must have left nothing to commit.
+            ann.commit().await.and(result.map(drop))
+        });
+        Self { site, ann, bob }
+    }
+
+    /// Ann's result, the balance, and the events.
+    async fn outcome(self) -> (Result<(), Reason>, i32, Vec<&'static str>) {
+        let ann = timeout(PATIENCE, self.ann).await.unwrap().unwrap().map_err(reason);
+        timeout(PATIENCE, self.bob).await.unwrap().unwrap().unwrap();
+        (ann, self.site.balance().await, self.site.close().1)
+    }
+}
+
+#[rstest]
+#[case::release("block_action = 'release'", Ok(()), 111, &["blocker-release", "over-limit"])]
+#[case::abort("block_action = 'abort'", Err(Reason::Blocker), 100, &["blocker-abort"])]
+#[case::never_delayed("prevent_mid_transaction_delays = true", Ok(()), 111, &["over-limit"])]
+#[tokio::test]
+async fn the_deadlock_is_broken(
+    #[case] settings: &str,
+    #[case] ann: Result<(), Reason>,
+    #[case] balance: i32,
+    #[case] events: &[&'static str],
+) {
+    assert_eq!(Deadlock::new(settings).await.outcome().await, (ann, balance, events.to_vec()));
+}
+
+#[rstest]
+#[case::log("block_action = 'log'", &["blocker-log"])]
+#[case::off("block_cycles = 'off'", &[])]
+#[tokio::test]
+async fn the_deadlock_lasts_until_an_administrator_acts(
+    #[case] settings: &str,
+    #[case] events: &[&'static str],
+) {
+    let deadlock = Deadlock::new(settings).await;
+    let Site { manager, log, .. } = &deadlock.site;
+    until(|| manager.snapshot().waiting.len() == 1 && *log.events.lock() == events).await;
+    // Longer than PostgreSQL's own deadlock search takes to start, and many cycles of the blocker.
+    sleep(Duration::from_millis(1500)).await;
+    assert!(!deadlock.ann.is_finished() && !deadlock.bob.is_finished());
+
+    let waiter = manager.snapshot().waiting.remove(0);
+    assert_eq!((&*waiter.source.user, &*waiter.held_by[0].rule), ("ann", "One"));
+    manager.release(waiter.id).unwrap();
+    assert_eq!(
+        deadlock.outcome().await,
+        (Ok(()), 111, [events, &["release", "over-limit"]].concat())
+    );
+}
+
+#[rstest]
+#[case::elapsed("elapsed", "SELECT pg_sleep(3600)")]
+#[case::cpu("cpu", "SELECT count(*) FROM accounts a, accounts b, accounts c")]
+#[tokio::test]
+async fn an_abort_cancels_the_statement(#[case] threshold: &str, #[case] endless: &str) {
+    let site = Site::new(&format!(
+        "settings.exception_interval = '20ms'
+         workload = [{{ name = 'Ann', match = {{ user = ['ann'] }} }}]
+         exception = [{{ name = 'Stop', workloads = ['Ann'], when = {{ {threshold} = '200ms' }}, action = 'abort' }}]"
+    ))
+    .await;
+    let (mut ann, mut bob) = (site.connect("ann").await, site.connect("bob").await);
+    let error = timeout(PATIENCE, ann.query(endless)).await.unwrap().unwrap_err();
+    assert_eq!(error.to_string(), "aborted by exception Stop");
+
+    let active = "SELECT 1 FROM pg_stat_activity WHERE usename = 'ann' AND state = 'active'";
+    site.gateway.administer("GRANT pg_read_all_stats TO bob").await.unwrap();
+    assert!(bob.query(active).await.unwrap().is_empty());
+    assert_eq!(site.close().0[0].error.as_ref().unwrap().code, 3156);
+}
+
+#[rstest]
+#[tokio::test]
+async fn the_user_and_the_estimate_choose_the_workload() {
+    let site = Site::new(include_str!("../rules.toml")).await;
+    let lookup = "SELECT balance FROM accounts WHERE id = 7";
+    let heavy = "SELECT count(*) FROM accounts a JOIN accounts b ON a.id < b.id WHERE a.id < 300";
+    for (user, sql) in [("web", lookup), ("ann", lookup), ("web", heavy)] {
+        site.connect(user).await.query(sql).await.unwrap();
+    }
+    let failing = site.connect("ann").await.query("SELECT 1 / balance FROM accounts").await;
+    assert!(matches!(failing, Err(Error::Postgres(_))));
+
+    let (records, _) = site.close();
+    let workloads: Vec<_> = records.iter().filter_map(Record::workload_name).collect();
+    assert_eq!(workloads, ["Lookups", "WD-Default", "Heavy", "WD-Default"]);
+    assert!(records[2].cpu.or_zero() > records[0].cpu.or_zero());
+    assert_eq!(&*records[0].statement.as_ref().unwrap().objects[0].name, "public.accounts");
+    assert_eq!(&*records[3].error.as_ref().unwrap().text, "22012: division by zero");
+}
