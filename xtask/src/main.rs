@@ -1,5 +1,6 @@
 //! Project tasks, run as `cargo xtask TASK`.
 
+mod bench;
 mod dist;
 mod scenario;
 mod workspace;
@@ -12,6 +13,7 @@ use clap::Parser;
 #[command(bin_name = "cargo xtask", about = "Ampgate's project tasks")]
 enum Task {
     Scenario(scenario::Args),
+    Bench(bench::Args),
     /// Build an archive of the command, with completions, manual pages and schemas, in target/dist
     Dist,
     /// Run every check that a change must pass
@@ -21,6 +23,7 @@ enum Task {
 fn main() -> anyhow::Result<ExitCode> {
     match Task::parse() {
         Task::Scenario(args) => return scenario::run(args),
+        Task::Bench(args) => bench::run(args)?,
         Task::Dist => dist::run()?,
         Task::Ci => workspace::run(&mut Command::new(workspace::root().join(".ci/run")))?,
     }

@@ -1,0 +1,92 @@
+//! What one admission and its release cost, beside the same limits built from semaphores.
+
+mod gates;
+mod load;
+mod release;
+
+use clap::{Parser, ValueEnum};
+
+use gates::{Ours, Rules, Semaphores};
+use load::Load;
+
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask bench admission")]
+struct Args {
+    /// The parts to run [default: all]
+    parts: Vec<Part>,
+    /// How many times to take each figure, of which the median is shown
+    #[arg(long, default_value_t = 9, value_parser = clap::value_parser!(u16).range(1..))]
+    runs: u16,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Part {
+    /// A release with 100 waiters and with a million
+    Release,
+    /// What a log adds, and a logon for each request
+    Extras,
+    /// Ampgate beside the semaphores
+    Peers,
+}
+
+fn main() {
+    let Args { parts, runs } = Args::parse();
+    let wanted = |part| parts.is_empty() || parts.contains(&part);
+    if wanted(Part::Release) {
+        releases(runs);
+    }
+    if wanted(Part::Extras) {
+        extras(runs);
+    }
+    if wanted(Part::Peers) {
+        peers(runs);
+    }
+}
+
+/// The medians of two figures that are taken by turns, so that both meet the same noise.
+fn medians(runs: u16, mut measure: impl FnMut() -> [f64; 2]) -> [f64; 2] {
+    let mut figures: Vec<_> = (0..runs).map(|_| measure()).collect();
+    [0, 1].map(|side| {
+        figures.sort_by(|a, b| a[side].total_cmp(&b[side]));
+        figures[figures.len() / 2][side]
+    })
+}
+
+fn releases(runs: u16) {
+    println!("{:<48}{:>12}{:>12}{:>8}", "ns per release", "100 wait", "1M wait", "ratio");
+    for (name, users) in
+        [("one throttle", None), ("100,000 users, per-user and system", Some(100_000))]
+    {
+        let [few, many] = [100, 1_000_000].map(|waiters| release::Crowd::new(waiters, users));
+        let (mut few, mut many) = (few.queue(), many.queue());
+        let [few, many] = medians(runs, || [few.time_releases(), many.time_releases()]);
+        println!("{name:<48}{few:>12.0}{many:>12.0}{:>8.2}", many / few);
+    }
+    println!();
+}
+
+fn extras(runs: u16) {
+    println!("{:<48}{:>12}{:>12}", "ns per request, three counters, 1 task", "without", "with");
+    let (rules, load) = (Rules::ThreeCounters, Load::OneTask);
+    let ours = || Ours::new(rules);
+    let [without, with] = medians(runs, || [load.time(ours()), load.time(ours().with_log())]);
+    println!("{:<48}{without:>12.0}{with:>12.0}", "a log record for each request");
+    let [without, with] = medians(runs, || [load.time(ours()), load.time(ours().with_logons())]);
+    println!("{:<48}{without:>12.0}{with:>12.0}\n", "a logon for each request");
+}
+
+fn peers(runs: u16) {
+    println!("{:<48}{:>12}{:>12}{:>8}", "ns per request", "peer", "ampgate", "ratio");
+    let mut worst = f64::INFINITY;
+    for rules in Rules::ALL {
+        gates::assert_same_decisions(rules);
+        for load in Load::ALL {
+            let [theirs, ours] =
+                medians(runs, || [load.time(Semaphores::new(rules)), load.time(Ours::new(rules))]);
+            let name = format!("{rules}, {load}");
+            println!("{name:<48}{theirs:>12.0}{ours:>12.0}{:>8.2}", theirs / ours);
+            worst = worst.min(theirs / ours);
+        }
+    }
+    println!("worst ratio: {worst:.2}");
+}
