@@ -25,11 +25,16 @@ pub(crate) struct Terms {
     pub allowance: f64,
 }
 
+/// The caller's name for some tasks with equal work.
+pub(crate) trait Tasks {
+    /// How many they are.
+    fn tasks(&self) -> u32;
+}
+
 #[derive(Debug)]
 struct Cohort<T> {
     /// The request's [`Share::served`] at which these tasks end.
     finish: f64,
-    tasks: u32,
     item: T,
 }
 
@@ -55,7 +60,7 @@ pub(crate) struct Scheduler<T> {
     handed_out: f64,
 }
 
-impl<T> Scheduler<T> {
+impl<T: Tasks> Scheduler<T> {
     pub(crate) fn new(cores: f64) -> Self {
         Self {
             cores,
@@ -103,7 +108,7 @@ impl<T> Scheduler<T> {
                     while let Some(cohort) =
                         cohorts.pop_if(|cohort| cohort.finish <= share.next_finish)
                     {
-                        share.tasks -= cohort.tasks;
+                        share.tasks -= cohort.item.tasks();
                         finished.push(cohort.item);
                     }
                     share.next_finish = cohorts.last().map_or(0.0, |cohort| cohort.finish);
@@ -113,9 +118,9 @@ impl<T> Scheduler<T> {
         }
     }
 
-    /// Starts `tasks` tasks that each need `work`. `terms` apply if the request has no task yet.
+    /// Starts tasks that each need `work`. `terms` apply if the request has no task yet.
     #[inline]
-    pub(crate) fn add(&mut self, request: usize, terms: Terms, work: f64, tasks: u32, item: T) {
+    pub(crate) fn add(&mut self, request: usize, terms: Terms, work: f64, item: T) {
         if request >= self.shares.len() {
             self.shares.resize_with(request + 1, Share::default);
             self.cohorts.resize_with(request + 1, Vec::new);
@@ -127,8 +132,8 @@ impl<T> Scheduler<T> {
             self.apply(request, terms);
         }
         let share = &mut self.shares[request];
-        share.tasks += tasks;
-        self.cohorts[request].push(Cohort { finish: share.served + work, tasks, item });
+        share.tasks += item.tasks();
+        self.cohorts[request].push(Cohort { finish: share.served + work, item });
     }
 
     /// Serves a request on other terms from now on.

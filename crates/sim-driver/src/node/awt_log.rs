@@ -11,13 +11,20 @@ const MOST_INTERVALS: u64 = 60;
 const MERGES: [u64; 6] = [5, 2, 3, 2, 5, 2];
 
 /// `figures` gives each AMP's figures since it was last called.
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub(crate) struct Logbook {
     interval: Nanos,
     interval_end: Nanos,
     /// The merges still to come before `interval` is the system's own.
     merges: &'static [u64],
     stretches: Vec<Stretch>,
+}
+
+/// A logbook that is never due, to stand in for one that has been taken away.
+impl Default for Logbook {
+    fn default() -> Self {
+        Self::new(Duration::MAX)
+    }
 }
 
 impl Logbook {

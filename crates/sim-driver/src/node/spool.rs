@@ -5,6 +5,7 @@ use foldhash::HashMap;
 use super::tasks::Cohort;
 use super::{Desk, Node};
 use crate::protocol::{FlightId, Report, SpoolOrder, SpoolQuota};
+use crate::scheduler::Tasks;
 
 /// Shares are fractions, so a spool that exactly fills its limit may come out a hair over it.
 const ROUNDING_BYTES: f64 = 0.5;

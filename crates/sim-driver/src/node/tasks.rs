@@ -6,6 +6,7 @@ use std::ops::Range;
 use super::awts::Waiting;
 use super::{Desk, Node};
 use crate::protocol::{Order, PartId, Report, Resource, Role, Work};
+use crate::scheduler::Tasks;
 use crate::time::Nanos;
 
 /// An order's tasks on this node.
@@ -56,9 +57,11 @@ impl Cohort {
     pub(super) fn amps(&self) -> Range<usize> {
         self.first.into()..self.end.into()
     }
+}
 
+impl Tasks for Cohort {
     #[inline]
-    pub(super) fn tasks(&self) -> u32 {
+    fn tasks(&self) -> u32 {
         (self.end - self.first).into()
     }
 }
@@ -210,7 +213,7 @@ impl Node {
                     let work = part.work_of(&cohort, resource);
                     if work > 0.0 {
                         let terms = self.visits[part.visit].terms(resource, 0.0);
-                        return scheduler.add(part.visit, terms, work, cohort.tasks(), cohort);
+                        return scheduler.add(part.visit, terms, work, cohort);
                     }
                     Phase::after(resource)
                 }
@@ -285,7 +288,8 @@ impl Node {
         if part.unfinished == 0 {
             let (request, tasks, waited) =
                 (part.order.request, part.amps.len() as u32, part.last_start - part.order.due);
-            let used = std::mem::take(&mut self.visits[part.visit].unreported);
+            let (visit, amps) = (part.visit, part.amps.clone());
+            let used = self.take_used(visit, amps);
             self.remove_part(id);
             self.answer(Report::Done { request, tasks, waited, used }, desk);
         }

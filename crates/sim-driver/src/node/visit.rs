@@ -1,6 +1,7 @@
 //! What a node knows of one request: its terms, what it has used, and how it is stopped.
 
 use std::cmp::Reverse;
+use std::ops::Range;
 
 use smallvec::SmallVec;
 
@@ -8,7 +9,7 @@ use super::spool::SpoolFile;
 use super::tasks::Cohort;
 use super::{Desk, Node};
 use crate::protocol::{FlightId, Order, PartId, Report, Resource, Role, Standing, Used};
-use crate::scheduler::Terms;
+use crate::scheduler::{Tasks, Terms};
 use crate::time::Nanos;
 
 #[derive(Debug)]
@@ -39,6 +40,16 @@ impl Visit {
         };
         Terms { class, allowance }
     }
+}
+
+/// Four running maxima, because one would make each comparison wait for the last.
+#[inline]
+fn largest(values: &[f64]) -> f64 {
+    let larger = |a: f64, b: f64| if a > b { a } else { b };
+    let (fours, rest) = values.as_chunks::<4>();
+    let most =
+        fours.iter().fold([0.0; 4], |most, four| std::array::from_fn(|i| larger(most[i], four[i])));
+    most.iter().chain(rest).copied().fold(0.0, larger)
 }
 
 impl Node {
@@ -77,13 +88,16 @@ impl Node {
         }
         visit.spent.0 += all;
         visit.unreported.cpu += all;
-        let mut most = 0;
         for cpu in &mut self.cpu_by_amp[part.visit * self.amps.len()..][cohort.amps()] {
             *cpu += each;
-            // Floats that are not negative sort as their bits, which have no NaN to slow the loop.
-            most = cpu.to_bits().max(most);
         }
-        visit.unreported.max_amp_cpu = visit.unreported.max_amp_cpu.max(f64::from_bits(most));
+    }
+
+    /// Takes the visit's use to be reported, now that it has finished with `amps`.
+    #[inline]
+    pub(super) fn take_used(&mut self, visit: usize, amps: Range<usize>) -> Used {
+        let max_amp_cpu = largest(&self.cpu_by_amp[visit * self.amps.len()..][amps]);
+        Used { max_amp_cpu, ..std::mem::take(&mut self.visits[visit].unreported) }
     }
 
     /// The visit's unreported use, with that of its running tasks so far.
@@ -95,7 +109,7 @@ impl Node {
             used.cpu += done * f64::from(cohort.tasks());
             by_amp[cohort.amps()].iter_mut().for_each(|cpu| *cpu += done);
         }
-        used.max_amp_cpu = by_amp.into_iter().fold(0.0, f64::max);
+        used.max_amp_cpu = largest(&by_amp);
         used.io += self.in_progress(visit, Resource::Io);
         used
     }

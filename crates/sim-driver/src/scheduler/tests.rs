@@ -6,28 +6,34 @@ use crate::time::SECOND;
 const TOP: Class = Class::Timeshare { weight: 8 };
 const LOW: Class = Class::Timeshare { weight: 1 };
 
+impl Tasks for (usize, u32) {
+    fn tasks(&self) -> u32 {
+        self.1
+    }
+}
+
 fn slg(tier: u8, workload: u32, percent: u8) -> Class {
     Class::Slg { tier, workload, fraction: f64::from(percent) / 100.0 }
 }
 
-fn start(cores: u32, requests: &[(Class, u32)], allowance: f64) -> Scheduler<usize> {
+fn start(cores: u32, requests: &[(Class, u32)], allowance: f64) -> Scheduler<(usize, u32)> {
     let mut scheduler = Scheduler::new(cores.into());
     for (request, &(class, tasks)) in requests.iter().enumerate() {
         scheduler.add(
             request,
             Terms { class, allowance: allowance * SECOND },
             10.0 * SECOND,
-            tasks,
-            request,
+            (request, tasks),
         );
     }
     scheduler
 }
 
 /// Runs to the next due moment: its time in seconds, who finished and who is overdrawn.
-fn step(scheduler: &mut Scheduler<usize>) -> (f64, Vec<usize>, Vec<usize>) {
+fn step(scheduler: &mut Scheduler<(usize, u32)>) -> (f64, Vec<usize>, Vec<usize>) {
     let (now, mut finished, mut overdrawn) = (scheduler.settle(), Vec::new(), Vec::new());
     scheduler.advance(now, &mut finished, &mut overdrawn);
+    let mut finished: Vec<usize> = finished.into_iter().map(|(request, _)| request).collect();
     finished.sort_unstable();
     (now.as_f64() / SECOND, finished, overdrawn)
 }
