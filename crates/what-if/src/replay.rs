@@ -30,6 +30,7 @@
 mod basis;
 mod demand;
 mod error;
+mod fewer_nodes;
 mod fit;
 mod hold;
 mod inference;
@@ -42,9 +43,8 @@ mod row;
 mod sessions;
 mod subject;
 mod trial;
-mod workloads;
+pub(crate) mod workloads;
 
-use std::ops::RangeInclusive;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -64,15 +64,17 @@ pub use workloads::Evidence;
 
 use crate::summary::{Ledger, Tally};
 use crate::words::counted;
-use fit::{Model, Sample};
+use fit::{Open, Sample};
 use inference::Proof;
 use placement::Placement;
 use requests::Requests;
 use row::Row;
-use trial::Trial;
+use trial::{Model, Trial};
 
 /// A fit never leaves requests less than this part of a given system's cores.
 const LEAST_USABLE_CPU: f64 = 0.5;
+/// A fit gives an inferred system at most this many times the I/O rate that the log proves.
+const MOST_SPARE_IO: f64 = 32.0;
 
 /// What is known of a log beyond its rows, and what is assumed.
 #[derive(Debug, Clone)]
@@ -166,10 +168,13 @@ impl Replay {
         if basis.run_times_fixed {
             basis.hold_percent = 100.0;
         } else {
-            let cores = possible_cores(&model.system, &basis, settings);
+            let open = open(&model.system, &basis, settings);
             let given = model.system.usable_cpu;
-            model =
-                Sample::new(&all.requests, &all.rows, &model.workloads).improve(model, cores)?;
+            model = Sample::new(&all.requests, &all.rows, &model).improve(
+                model,
+                &open,
+                &settings.options,
+            )?;
             basis.fitted_usable_cpu_percent =
                 (model.system.usable_cpu != given).then_some(100.0 * model.system.usable_cpu);
             add_holds(&mut all, &model, &settings.options, &mut basis)?;
@@ -265,14 +270,21 @@ impl Replay {
     }
 }
 
-/// The cores of a node that requests may have had the use of.
-fn possible_cores(system: &System, basis: &Basis, settings: &Settings) -> RangeInclusive<f64> {
+/// What is left to fit. A given system only sets a ceiling on the CPU, and an inferred one only a floor.
+fn open(system: &System, basis: &Basis, settings: &Settings) -> Open {
     let cores = f64::from(system.cores_per_node);
     let least = basis.proof.cores.max(LEAST_USABLE_CPU * cores);
-    match settings.usable_cpu {
-        None if basis.system_inferred => least..=f64::from(system.amps_per_node).max(2.0 * cores),
-        None if system.usable_cpu == 1.0 => least..=cores,
-        _ => cores..=cores,
+    let io_is_open = basis.system_inferred && basis.proof.io > 0.0;
+    Open {
+        cores: match settings.usable_cpu {
+            None if basis.system_inferred => {
+                least..f64::from(system.amps_per_node).max(2.0 * cores)
+            }
+            None if system.usable_cpu == 1.0 => least..cores,
+            _ => cores..cores,
+        },
+        io_per_node: system.io_per_node
+            ..system.io_per_node * if io_is_open { MOST_SPARE_IO } else { 1.0 },
     }
 }
 
@@ -283,8 +295,8 @@ fn add_holds(
     options: &Options,
     basis: &mut Basis,
 ) -> Result<(), ReplayError> {
-    let trial = Trial::new(&all.requests, &all.rows, &model.workloads, |_| true);
-    let mut observations = trial.run(&model.system, model.workloads.rules()?, options)?;
+    let trial = Trial::new(&all.requests, &all.rows, model, |_| true);
+    let mut observations = trial.run(model, options)?;
     drop(trial);
     let unexplained: f64 = observations.iter().map(|seen| seen.unexplained).sum();
     let mut held = 0.0;

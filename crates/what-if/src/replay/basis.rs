@@ -14,8 +14,9 @@ use crate::words::{count, counted, figure, percent, seconds};
 
 /// The most workloads that one sentence names.
 const MOST_NAMED: usize = 8;
-/// A model that is this many percent slower than the log is worth a sentence.
-const NOTABLE_EXCESS_PERCENT: f64 = 5.0;
+/// A model that is this many percent slower than the log is worth a sentence. On a saturated system, a
+/// right one already runs up to a tenth longer at the logged start times.
+const NOTABLE_EXCESS_PERCENT: f64 = 15.0;
 
 /// How a log was turned into demand. Times are in seconds.
 #[derive(Debug, Clone, Default, Serialize)]
@@ -96,8 +97,8 @@ impl Basis {
         if self.system_inferred {
             caveats.push(format!(
                 "All results rest on a guess until --system is given: a log does not name its nodes or cores. The \
-                 inferred system, {} of {} and {}, is as fast as the log proves. If the real one had room to spare, \
-                 more load will hurt less than predicted.",
+                 inferred system, {} of {} and {}, is at least as fast as the log proves. If the real one had room to \
+                 spare, more load will hurt less than predicted.",
                 counted(system.nodes.into(), "node"),
                 counted(system.amps_per_node.into(), "AMP"),
                 counted(system.cores_per_node.into(), "core"),
@@ -136,7 +137,7 @@ impl Basis {
         ));
         if self.excess_percent > NOTABLE_EXCESS_PERCENT {
             caveats.push(format!(
-                "At the logged start times the model runs {} longer than the log, so its predictions are too slow. \
+                "At the logged start times the model runs {} longer than the log, so it may predict too slow a system. \
                  Check the system and the logged priorities.",
                 percent(self.excess_percent)
             ));

@@ -141,6 +141,36 @@ pub(super) fn from_steps(
     Some(stages.unzip())
 }
 
+/// The parts of a step's work that its AMPs have.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Shares {
+    pub amps: u32,
+    /// The part of the one that has the most.
+    pub hot: f64,
+    /// The part of each of the others.
+    pub other: f64,
+}
+
+impl Shares {
+    /// `None` for a step that uses no AMP.
+    pub(super) fn of(step: &Step, all_amps: u32) -> Option<Self> {
+        let amps = match step.amps {
+            Amps::None => return None,
+            Amps::All => all_amps,
+            Amps::Any(count) => count.min(all_amps),
+            Amps::One(_) | Amps::BySession => 1,
+        };
+        let skew = if let Split::Uneven { skew, .. } = step.split { skew } else { 1.0 };
+        let hot = (skew / f64::from(amps)).min(1.0);
+        Some(Self { amps, hot, other: (1.0 - hot) / f64::from(amps.max(2) - 1) })
+    }
+
+    /// The part of its `amps` busiest AMPs.
+    pub(super) fn on(self, amps: u32) -> f64 {
+        self.hot + self.other * f64::from(amps.min(self.amps) - 1)
+    }
+}
+
 /// What a stage needs of the AMP and of the node that have the most to do, over all its repeats.
 #[derive(Debug, Clone, Copy, Default)]
 pub(super) struct Bottleneck {
@@ -159,19 +189,9 @@ impl Bottleneck {
         let times = f64::from(stage.times);
         let mut most = Self::default();
         for step in &stage.steps {
-            let amps = f64::from(match step.amps {
-                Amps::None => continue,
-                Amps::All => system.amps(),
-                Amps::Any(count) => count.min(system.amps()),
-                Amps::One(_) | Amps::BySession => 1,
-            });
-            let hot_amp = match step.split {
-                Split::Uneven { skew, .. } => (skew / amps).min(1.0),
-                _ => amps.recip(),
-            };
-            let neighbours = amps.min(system.amps_per_node.into()) - 1.0;
-            let hot_node = hot_amp + neighbours * (1.0 - hot_amp) / (amps - 1.0).max(1.0);
-            most.task_cpu = most.task_cpu.max(times * hot_amp * step.cpu.mean());
+            let Some(shares) = Shares::of(step, system.amps()) else { continue };
+            let hot_node = shares.on(system.amps_per_node);
+            most.task_cpu = most.task_cpu.max(times * shares.hot * step.cpu.mean());
             most.node_cpu += times * hot_node * step.cpu.mean();
             most.node_io += times * hot_node * step.io.mean();
             most.messages = times;

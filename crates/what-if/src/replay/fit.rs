@@ -1,25 +1,29 @@
-//! Finding from a log what it does not state: how much CPU its requests could get, and their priorities.
+//! Finding from a log what it does not state: how much CPU and I/O its requests could get, and their priorities.
 //!
 //! True hold does not depend on how busy the system was. If the model has too much CPU, or ranks a workload too high,
 //! the time that it leaves unexplained rises and falls with the load. So the best model is the one under which the
 //! unexplained times of each kind of request scatter least.
 
-use std::ops::RangeInclusive;
+use std::ops::{Range, RangeInclusive};
 use std::time::Duration;
 
 use ampgate::ruleset::{DEFAULT_WORKLOAD, Level, Priority};
 use ampgate_classify::fold;
 use ampgate_sim_driver::Options;
-use ampgate_sim_driver::model::{Request, System};
+use ampgate_sim_driver::model::{Amps, Request, System};
 use rayon::prelude::*;
 
-use super::ReplayError;
 use super::row::Row;
-use super::trial::{self, Observation, Trial};
-use super::workloads::{Evidence, LoggedWorkloads};
+use super::trial::{self, Model, Observation, Trial};
+use super::workloads::Evidence;
+use super::{ReplayError, inference};
 
-/// The fit looks at this many consecutive requests, in the log's busiest stretch.
-const SAMPLE: usize = 3000;
+/// The fit looks at this many consecutive requests, in the log's busiest stretch...
+const SAMPLE: RangeInclusive<usize> = 300..=3000;
+/// ...as many as have about this many steps, each counted once for every node that it runs on.
+const NODE_STEPS: usize = 300_000;
+/// Contention below this part of the requests' time is none.
+const LEAST_CONTENTION: f64 = 0.02;
 /// A kind with fewer requests in the sample says nothing.
 const FEWEST_OF_A_KIND: usize = 10;
 /// A change must make the log this much likelier, in natural logarithms, or it is put down to chance.
@@ -28,7 +32,7 @@ const SIGNIFICANT: f64 = 8.0;
 const LEAST_SCATTER: f64 = 1e-3;
 /// The priorities of this many workloads are fitted: those with the most run time.
 const MOST_WORKLOADS: usize = 8;
-/// Each narrows the range of cores to 62%.
+/// Each narrows a range to 62%.
 const NARROWINGS: usize = 10;
 
 const PRIORITIES: [Priority; 5] = [
@@ -39,11 +43,30 @@ const PRIORITIES: [Priority; 5] = [
     Priority::Timeshare(Level::Low),
 ];
 
-/// What is being fitted.
-#[derive(Debug, Clone)]
-pub(super) struct Model {
-    pub system: System,
-    pub workloads: LoggedWorkloads,
+/// What a node may have had. An empty range leaves the model's value as it is.
+#[derive(Debug, Clone, Default)]
+pub(super) struct Open {
+    /// The cores that requests had the use of.
+    pub cores: Range<f64>,
+    pub io_per_node: Range<f64>,
+}
+
+type Setter = fn(&System, f64) -> System;
+
+enum Unknown<'a> {
+    Hardware(&'a Range<f64>, Setter),
+    /// Of the logged workload at this place.
+    Priority(usize),
+}
+
+/// A model, and how well it explains the sample.
+#[derive(Debug)]
+struct Judged {
+    model: Model,
+    /// The negative log-likelihood of the unexplained times, as Laplace noise.
+    misfit: f64,
+    /// Whether requests got in each other's way. If not, the sample says nothing of priorities or of a full node.
+    is_contended: bool,
 }
 
 /// The busiest stretch of a log.
@@ -57,10 +80,11 @@ pub(super) struct Sample<'a> {
 }
 
 impl<'a> Sample<'a> {
-    pub(super) fn new(requests: &[Request], rows: &'a [Row], workloads: &LoggedWorkloads) -> Self {
-        let first = busiest(requests, rows);
+    pub(super) fn new(requests: &[Request], rows: &'a [Row], model: &Model) -> Self {
+        let size = sample_size(requests, &model.system);
+        let first = busiest(requests, rows, size);
         let from = requests[first].at;
-        let until = requests.get(first + SAMPLE).map_or(Duration::MAX, |next| next.at);
+        let until = requests.get(first + size).map_or(Duration::MAX, |next| next.at);
         let running = |place: usize| trial::running(&requests[place], &rows[place]);
         let overlaps =
             |place| running(place).is_some_and(|run| run.start < until && run.end >= from);
@@ -68,7 +92,7 @@ impl<'a> Sample<'a> {
             |place: &usize| running(*place).is_some_and(|run| run.start >= from && run.end < until);
         let judged: Vec<usize> = (0..rows.len()).filter(within).collect();
 
-        let mut totals = vec![(Duration::ZERO, 0); workloads.all.len()];
+        let mut totals = vec![(Duration::ZERO, 0); model.workloads.all.len()];
         for row in judged.iter().map(|&place| &rows[place]) {
             if let Some((time, count)) = row.ran_in.map(|place| &mut totals[place as usize]) {
                 (*time, *count) = (*time + row.run_time().unwrap_or_default(), *count + 1);
@@ -78,43 +102,59 @@ impl<'a> Sample<'a> {
             (0..totals.len()).filter(|&place| totals[place].1 >= FEWEST_OF_A_KIND).collect();
         largest.sort_by_key(|&place| std::cmp::Reverse(totals[place]));
         Self {
-            trial: Trial::new(requests, rows, workloads, overlaps),
+            trial: Trial::new(requests, rows, model, overlaps),
             judged: judged.into_iter().map(|place| place as u32).collect(),
             workloads: largest,
         }
     }
 
-    /// Improves the priorities that are guesses, and the cores a node within `cores`, as far as the log bears it out.
+    /// Improves what is `open` and the priorities that are guesses, as far as the log bears it out.
     pub(super) fn improve(
         &self,
         model: Model,
-        cores: RangeInclusive<f64>,
+        open: &Open,
+        options: &Options,
     ) -> Result<Model, ReplayError> {
-        if self.judged.len() < FEWEST_OF_A_KIND {
+        let guessed =
+            self.workloads.iter().filter(|&&place| model.workloads.all[place].evidence.is_guess());
+        // A lone workload has the same share at any priority.
+        let guessed = guessed.take(if model.workloads.all.len() > 1 { MOST_WORKLOADS } else { 0 });
+        let hardware = [(&open.io_per_node, with_io as Setter), (&open.cores, with_cores)];
+        let hardware = hardware.into_iter().filter(|(range, _)| range.start < range.end);
+        let unknowns: Vec<_> = (hardware.map(|(range, set)| Unknown::Hardware(range, set)))
+            .chain(guessed.map(|&place| Unknown::Priority(place)))
+            .collect();
+        if self.judged.len() < FEWEST_OF_A_KIND || unknowns.is_empty() {
             return Ok(model);
         }
         let mut best = self.judge(model)?;
-        // One workload's best priority depends on the others', so a second round can still gain.
-        for _ in 0..2 {
-            let before = best.0;
-            let guessed = self
-                .workloads
-                .iter()
-                .filter(|&&place| best.1.workloads.all[place].evidence.is_guess());
-            for place in guessed.take(MOST_WORKLOADS).copied().collect::<Vec<_>>() {
-                best = better(self.best_priority(&best.1, place)?, best);
+        // Each choice depends on the others, so go round again until none has changed, but not for ever.
+        let mut settled = 0;
+        for unknown in unknowns.iter().cycle().take(2 * unknowns.len()) {
+            let tried = match *unknown {
+                Unknown::Hardware(range, set) => Some(self.best_within(&best.model, range, set)?),
+                Unknown::Priority(_) if !best.is_contended => None,
+                Unknown::Priority(place) => {
+                    Some(self.best_priority(&best.model, place, options)?)
+                }
+            };
+            match tried.filter(|tried| tried.beats(&best)) {
+                Some(better) => (best, settled) = (better, 1),
+                None => settled += 1,
             }
-            if best.0 == before {
+            if settled == unknowns.len() {
                 break;
             }
         }
-        if cores.start() < cores.end() {
-            best = better(self.best_cores(&best.1, cores)?, best);
-        }
-        Ok(best.1)
+        Ok(best.model)
     }
 
-    fn best_priority(&self, model: &Model, place: usize) -> Result<(f64, Model), ReplayError> {
+    fn best_priority(
+        &self,
+        model: &Model,
+        place: usize,
+        options: &Options,
+    ) -> Result<Judged, ReplayError> {
         let workload = &model.workloads.all[place];
         // Demoted requests go to the default workload, so it cannot be tactical.
         let possible = |priority| {
@@ -122,6 +162,9 @@ impl<'a> Sample<'a> {
         };
         let others = PRIORITIES
             .par_iter()
+            .with_min_len(
+                options.threads.map_or(1, |threads| PRIORITIES.len().div_ceil(threads.get())),
+            )
             .filter(|&&priority| priority != workload.priority && possible(priority));
         let judged = others.map(|&priority| {
             let mut model = model.clone();
@@ -132,54 +175,64 @@ impl<'a> Sample<'a> {
         let judged: Vec<_> = judged.collect::<Result<_, _>>()?;
         Ok(judged
             .into_iter()
-            .min_by(|a, b| a.0.total_cmp(&b.0))
+            .min_by(|a, b| a.misfit.total_cmp(&b.misfit))
             .expect("there are other priorities"))
     }
 
     /// A golden-section search. Near saturation a percent matters, so it runs over logarithms.
-    fn best_cores(
+    fn best_within(
         &self,
         model: &Model,
-        cores: RangeInclusive<f64>,
-    ) -> Result<(f64, Model), ReplayError> {
+        range: &Range<f64>,
+        set: Setter,
+    ) -> Result<Judged, ReplayError> {
         const SMALLER_PART: f64 = 0.381_966;
-        let judge = |log_cores: f64| {
-            let cores = log_cores.exp();
-            let cores_per_node = model.system.cores_per_node.max(cores.ceil() as u32);
-            let usable_cpu = (1000.0 * cores / f64::from(cores_per_node)).ceil() / 1000.0;
-            self.judge(Model {
-                system: System { cores_per_node, usable_cpu, ..model.system.clone() },
-                ..model.clone()
-            })
+        let judge = |logarithm: f64| {
+            self.judge(Model { system: set(&model.system, logarithm.exp()), ..model.clone() })
         };
-        let (mut near, mut far) = (cores.start().ln(), cores.end().ln());
+        let (mut near, mut far) = (range.start.ln(), range.end.ln());
         let mut point = near + SMALLER_PART * (far - near);
         let mut best = judge(point)?;
         for _ in 0..NARROWINGS {
             let next = point + SMALLER_PART * (far - point);
             match judge(next)? {
-                judged if judged.0 < best.0 => (near, point, best) = (point, next, judged),
+                judged if judged.misfit < best.misfit => {
+                    (near, point, best) = (point, next, judged)
+                }
                 _ => (near, far) = (next, near),
             }
         }
         Ok(best)
     }
 
-    /// The model with its misfit: the negative log-likelihood of the unexplained times, as Laplace noise.
-    fn judge(&self, model: Model) -> Result<(f64, Model), ReplayError> {
-        let mut seen = self.trial.run(&model.system, model.workloads.rules()?, &Options::LEAN)?;
+    fn judge(&self, model: Model) -> Result<Judged, ReplayError> {
+        let mut seen = self.trial.run(&model, &Options::LEAN)?;
         seen.retain(|seen| self.judged.binary_search(&seen.row).is_ok());
         seen.sort_by_key(|seen| seen.kind);
         let kinds =
             seen.chunk_by(|a, b| a.kind == b.kind).filter(|kind| kind.len() >= FEWEST_OF_A_KIND);
         let misfit =
             kinds.map(|kind| kind.len() as f64 * scatter(kind).max(LEAST_SCATTER).ln()).sum();
-        Ok((misfit, model))
+        let sum = |of: fn(&Observation) -> f64| seen.iter().map(of).sum::<f64>();
+        let is_contended = sum(|seen| seen.contention) > LEAST_CONTENTION * sum(|seen| seen.alone);
+        Ok(Judged { model, misfit, is_contended })
     }
 }
 
-fn better(new: (f64, Model), old: (f64, Model)) -> (f64, Model) {
-    if new.0 < old.0 - SIGNIFICANT { new } else { old }
+impl Judged {
+    fn beats(&self, other: &Self) -> bool {
+        (self.is_contended || other.is_contended) && self.misfit < other.misfit - SIGNIFICANT
+    }
+}
+
+fn with_cores(system: &System, cores: f64) -> System {
+    let cores_per_node = system.cores_per_node.max(cores.ceil() as u32);
+    let usable_cpu = (1000.0 * cores / f64::from(cores_per_node)).ceil() / 1000.0;
+    System { cores_per_node, usable_cpu, ..system.clone() }
+}
+
+fn with_io(system: &System, rate: f64) -> System {
+    System { io_per_node: inference::round_up(rate), ..system.clone() }
 }
 
 /// The mean distance of the unexplained times from their straight line against size, since hold may grow with size.
@@ -192,13 +245,23 @@ fn scatter(kind: &[Observation]) -> f64 {
     mean(&|seen| (seen.unexplained - time - slope * (seen.alone - size)).abs())
 }
 
-/// The place of the first of the [`SAMPLE`] consecutive requests that bring the most CPU a second.
-fn busiest(requests: &[Request], rows: &[Row]) -> usize {
+fn sample_size(requests: &[Request], system: &System) -> usize {
+    let stages = requests.iter().flat_map(|request| &request.job.stages);
+    let steps =
+        stages.flat_map(|stage| stage.steps.iter().map(|step| (step.amps, stage.times as usize)));
+    let node_steps: usize = steps
+        .map(|(amps, times)| times * if amps == Amps::All { system.nodes as usize } else { 1 })
+        .sum();
+    (NODE_STEPS * requests.len() / node_steps.max(1)).clamp(*SAMPLE.start(), *SAMPLE.end())
+}
+
+/// The place of the first of the `size` consecutive requests that bring the most CPU a second.
+fn busiest(requests: &[Request], rows: &[Row], size: usize) -> usize {
     let rate = |&first: &usize| {
         let cpu: f64 =
-            rows[first..first + SAMPLE].iter().map(|row| row.cpu.or_zero().as_secs_f64()).sum();
-        cpu / (1.0 + (requests[first + SAMPLE - 1].at - requests[first].at).as_secs_f64())
+            rows[first..first + size].iter().map(|row| row.cpu.or_zero().as_secs_f64()).sum();
+        cpu / (1.0 + (requests[first + size - 1].at - requests[first].at).as_secs_f64())
     };
-    let firsts = (0..(rows.len() + 1).saturating_sub(SAMPLE)).step_by(SAMPLE / 4);
+    let firsts = (0..(rows.len() + 1).saturating_sub(size)).step_by(size / 4);
     firsts.max_by(|a, b| rate(a).total_cmp(&rate(b))).unwrap_or(0)
 }

@@ -1,39 +1,48 @@
 //! The fixed time that is left of a run time when CPU, I/O and contention are taken out.
 
+use super::demand::CLOCK_ERROR;
 use super::trial::Observation;
+
+/// A shortfall of more than this many times its uncertainty is no noise.
+const LARGEST_CUT: f64 = 4.0;
 
 /// The place of each observed row, and its hold in seconds.
 ///
-/// A trial gives some requests too much contention and others too little, since a log does not say on which AMP or
-/// in which step the work was. Keeping every shortfall as hold and dropping every excess would turn that noise into
-/// demand. So within each kind the excess is set against the shortfalls, in proportion to their contention.
+/// A trial gives some requests too much time and others too little: timestamps are rounded, and a log does not say
+/// on which AMP or in which step the work was. Keeping every shortfall as hold and dropping every excess would turn
+/// that noise into demand. So within each kind the excess is set against the shortfalls, by how uncertain each is.
 pub(super) fn holds(observations: &mut [Observation]) -> impl Iterator<Item = (usize, f64)> {
     observations.sort_unstable_by_key(|seen| (seen.kind, seen.row));
     observations.chunk_by(|a, b| a.kind == b.kind).flat_map(|kind| {
-        let doubt = doubt(kind);
+        let cut = cut(kind);
         kind.iter().map(move |seen| {
-            (seen.row as usize, (seen.unexplained - doubt * seen.contention).max(0.0))
+            (seen.row as usize, (seen.unexplained - cut * uncertainty(seen)).max(0.0))
         })
     })
 }
 
-/// The multiple of its contention by which each shortfall is cut, so that the cuts add up to the excess.
-fn doubt(kind: &[Observation]) -> f64 {
+fn uncertainty(seen: &Observation) -> f64 {
+    seen.contention + CLOCK_ERROR
+}
+
+/// The multiple of its uncertainty by which each shortfall is cut, so that the cuts add up to the excess. It is at
+/// most [`LARGEST_CUT`].
+fn cut(kind: &[Observation]) -> f64 {
     let mut excess: f64 =
-        kind.iter().map(|seen| (-seen.unexplained).clamp(0.0, seen.contention)).sum();
-    let short = kind.iter().filter(|seen| seen.unexplained > 0.0 && seen.contention > 0.0);
+        kind.iter().map(|seen| (-seen.unexplained).clamp(0.0, uncertainty(seen))).sum();
+    let short = kind.iter().filter(|seen| seen.unexplained > 0.0);
     let mut short: Vec<_> =
-        short.map(|seen| (seen.unexplained / seen.contention, seen.contention)).collect();
+        short.map(|seen| (seen.unexplained / uncertainty(seen), uncertainty(seen))).collect();
     short.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
-    let mut contention: f64 = short.iter().map(|&(_, contention)| contention).sum();
-    for (used_up_at, own_contention) in short {
-        if excess <= used_up_at * contention {
-            return excess / contention;
+    let mut uncertain: f64 = short.iter().map(|&(_, own)| own).sum();
+    for (used_up_at, own) in short {
+        if excess <= used_up_at * uncertain {
+            return (excess / uncertain).min(LARGEST_CUT);
         }
-        excess -= used_up_at * own_contention;
-        contention -= own_contention;
+        excess -= used_up_at * own;
+        uncertain -= own;
     }
-    f64::MAX
+    LARGEST_CUT
 }
 
 #[cfg(test)]
@@ -57,6 +66,7 @@ mod tests {
             unexplained,
         };
         let mut observations: Vec<_> = seen.iter().zip(0..).map(observe).collect();
-        assert_eq!(holds(&mut observations).map(|(_, hold)| hold).collect::<Vec<_>>(), expected);
+        let to_tenths = holds(&mut observations).map(|(_, hold)| (hold * 10.0).round() / 10.0);
+        assert_eq!(to_tenths.collect::<Vec<_>>(), expected);
     }
 }

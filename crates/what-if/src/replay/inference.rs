@@ -153,7 +153,7 @@ fn least_rate(amounts: impl Iterator<Item = (f64, f64)>, allowed: f64) -> f64 {
 }
 
 /// To three digits, so that the printed system is the one that is used.
-fn round_up(rate: f64) -> f64 {
+pub(super) fn round_up(rate: f64) -> f64 {
     let unit = 10f64.powi(rate.log10().floor() as i32 - 2);
     (rate / unit).ceil() * unit
 }

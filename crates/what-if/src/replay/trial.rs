@@ -4,19 +4,28 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
-use ampgate::Ruleset;
-use ampgate_sim_driver::model::{Job, Request, System};
+use ampgate_sim_driver::model::{Request, System};
 use ampgate_sim_driver::{Options, Scenario, simulate};
 use foldhash::HashMap;
 
+use super::fewer_nodes::FewerNodes;
 use super::row::Row;
 use super::workloads::LoggedWorkloads;
 use super::{ReplayError, demand};
+
+/// What a log was taken on.
+#[derive(Debug, Clone)]
+pub(super) struct Model {
+    pub system: System,
+    pub workloads: LoggedWorkloads,
+}
 
 /// Some of a log's requests, each to start when it did, with no rule or session in its way.
 #[derive(Debug)]
 pub(super) struct Trial<'a> {
     rows: &'a [Row],
+    /// How many nodes stand for the system's.
+    nodes: u32,
     requests: Arc<Vec<Request>>,
     /// For each of `requests`, the place of its row, and its kind.
     subjects: Vec<(u32, u32)>,
@@ -42,7 +51,7 @@ impl<'a> Trial<'a> {
     pub(super) fn new(
         requests: &[Request],
         rows: &'a [Row],
-        workloads: &LoggedWorkloads,
+        Model { system, workloads }: &Model,
         wanted: impl Fn(usize) -> bool,
     ) -> Self {
         let ran = (0..rows.len()).filter(|&place| wanted(place));
@@ -53,6 +62,7 @@ impl<'a> Trial<'a> {
             })
             .collect();
         order.sort_unstable();
+        let fewer = FewerNodes::new(order.iter().map(|&(_, place)| &requests[place]), system);
 
         let mut kinds = HashMap::default();
         let entries = order.into_iter().map(|(at, place)| {
@@ -60,27 +70,28 @@ impl<'a> Trial<'a> {
             let next = kinds.len() as u32;
             let kind = *kinds.entry(ran_in.ok_or(&job.source.user)).or_insert(next);
             let workload = ran_in.map(|place| &workloads.all[place as usize].name);
-            let job = match job.logged_workload.as_ref() {
-                started if started == workload => job.clone(),
-                _ => Arc::new(Job { logged_workload: workload.cloned(), ..Job::clone(job) }),
-            };
+            let mut job = job.clone();
+            if job.logged_workload.as_ref() != workload {
+                Arc::make_mut(&mut job).logged_workload = workload.cloned();
+            }
+            fewer.narrow(&mut job);
             (Request::new(*id, at, job), (place as u32, kind))
         });
         let (requests, subjects) = entries.unzip();
-        Self { rows, requests: Arc::new(requests), subjects }
+        Self { rows, nodes: fewer.nodes, requests: Arc::new(requests), subjects }
     }
 
     /// An observation for each request that the log shows to its end.
     pub(super) fn run(
         &self,
-        system: &System,
-        priorities: Arc<Ruleset>,
+        model: &Model,
         options: &Options,
     ) -> Result<Vec<Observation>, ReplayError> {
+        let system = &System { nodes: self.nodes, ..model.system.clone() };
         let scenario = Scenario {
             requests: self.requests.clone(),
             keep_workloads: true,
-            ..Scenario::new(system.clone(), priorities)
+            ..Scenario::new(system.clone(), model.workloads.rules()?)
         };
         // Records come in order of arrival, which is the order of `requests`.
         let records = simulate(&scenario, options)?.records;

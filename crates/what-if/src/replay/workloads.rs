@@ -4,7 +4,7 @@ use std::fmt::Write;
 use std::sync::Arc;
 
 use ampgate::Ruleset;
-use ampgate::ruleset::{DEFAULT_WORKLOAD, Priority, Tactical};
+use ampgate::ruleset::{DEFAULT_WORKLOAD, MAX_NAME_CHARS, Priority, Tactical};
 use ampgate_classify::{Choice, Query, Source, fold};
 use ampgate_dbql::{Named, Record};
 use foldhash::HashMap;
@@ -84,8 +84,9 @@ impl LoggedWorkloads {
         if let Some(&place) = self.places.get(&logged.name) {
             return place;
         }
-        let place = *self.places.entry(fold(&logged.name).into()).or_insert_with(|| {
-            self.all.push(LoggedWorkload::new(logged, settings));
+        let allowed = Named { name: allowed_name(&logged.name).into(), ..logged.clone() };
+        let place = *self.places.entry(fold(&allowed.name).into()).or_insert_with(|| {
+            self.all.push(LoggedWorkload::new(&allowed, settings));
             self.all.len() as u32 - 1
         });
         self.places.insert(logged.name.clone(), place);
@@ -170,6 +171,11 @@ fn classified(rules: &Ruleset, source: &Source, query: &Query) -> Option<Named> 
         Choice::Undecided { .. } => return None,
     };
     Some(Named { id: None, name: rules.workloads()[place].name.text.clone(), priority: None })
+}
+
+/// A logged name as far as a ruleset allows it.
+pub(crate) fn allowed_name(name: &str) -> String {
+    name.trim().chars().map(|c| if c.is_control() { '_' } else { c }).take(MAX_NAME_CHARS).collect()
 }
 
 fn quoted(name: &str) -> String {

@@ -3,7 +3,7 @@
 use ampgate_what_if::replay::Evidence;
 use rstest::rstest;
 
-use super::prediction::{HELD, LOOSE, PLAIN, RANKED, ruleset};
+use super::prediction::{HELD, LOOSE, PLAIN, RANKED, as_dbql, ruleset};
 use super::*;
 
 const TACTICAL_A: &str =
@@ -40,12 +40,7 @@ fn the_logged_priority_explains_the_run_time(
 #[test]
 fn priorities_are_found_from_run_times() {
     let logged = scenario(PLAIN, &ruleset(RANKED), 2);
-    let mut log = log_of(&run(&logged));
-    for record in &mut log.records {
-        for workload in record.workload.iter_mut().chain(&mut record.final_workload) {
-            Arc::make_mut(workload).priority = None;
-        }
-    }
+    let log = as_dbql(log_of(&run(&logged)));
     let settings = Settings { similar_rules: Some(rules(&ruleset(LOOSE))), ..on(logged.system) };
     let replay = Replay::prepare(log, &settings).unwrap();
     let weight = |name: &str| {

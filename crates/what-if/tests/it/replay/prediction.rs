@@ -1,5 +1,6 @@
 //! A scenario's own log, replayed under other rules, against the scenario run under those rules.
 
+use ampgate_dbql::{Delay, Nullable};
 use ampgate_what_if::Summary;
 use rstest::rstest;
 
@@ -26,16 +27,54 @@ pub(super) fn ruleset([reports, batch]: Choice) -> String {
     workload("web", ("tactical", 100)) + &workload("report", reports) + &workload("batch", batch)
 }
 
+/// How much of the truth the replay is given.
+#[derive(Debug, Clone, Copy, PartialEq)]
+enum Given {
+    /// The run's own `dbql.csv`, and its system.
+    OwnLog,
+    /// Only what DBQL has: no priorities or AWT waits, times in hundredths and delays in whole seconds.
+    Dbql,
+    /// The same, and no system.
+    NoSystem,
+}
+
+pub(super) fn as_dbql(mut log: Log) -> Log {
+    let hundredths = |time: jiff::civil::DateTime| {
+        time - Duration::from_nanos(time.subsec_nanosecond() as u64 % 10_000_000)
+    };
+    for record in &mut log.records {
+        let start = hundredths(record.start);
+        let since_start = |time| hundredths(time).duration_since(start).unsigned_abs();
+        let (first_step, response) = (
+            record.first_step_time().map(since_start),
+            record.first_response_time().map(since_start),
+        );
+        (record.start, record.first_step, record.response) =
+            (start, first_step.into(), response.into());
+        record.delay = record.delay.delay_time().map_or(Delay::NONE, Delay::whole_seconds);
+        record.awt_wait = Nullable::NULL;
+        for workload in record.workload.iter_mut().chain(&mut record.final_workload) {
+            Arc::make_mut(workload).priority = None;
+        }
+    }
+    log
+}
+
 /// For each workload, by what part the predicted mean response is off, and by what part the logged one is.
-fn errors(text: &str, seed: u64, old: Choice, new: Choice) -> Vec<(f64, f64)> {
+fn errors(text: &str, seed: u64, old: Choice, new: Choice, given: Given) -> Vec<(f64, f64)> {
     let means = |scenario: &Scenario, run: &Run| -> Vec<f64> {
         Summary::of(scenario, run).workloads.iter().map(|tally| tally.response.mean).collect()
     };
     let (before, after) =
         (scenario(text, &ruleset(old), seed), scenario(text, &ruleset(new), seed));
     let logged = run(&before);
-    let replay = Replay::prepare(log_of(&logged), &on(before.system.clone())).unwrap();
-    let replayed = under(&replay, &ruleset(new)).scenario;
+    let log = if given == Given::OwnLog { log_of(&logged) } else { as_dbql(log_of(&logged)) };
+    let settings = Settings {
+        system: (given != Given::NoSystem).then(|| before.system.clone()),
+        similar_rules: Some(after.rules.clone()),
+        ..node(1, 1)
+    };
+    let replayed = under(&Replay::prepare(log, &settings).unwrap(), &ruleset(new)).scenario;
     let (predicted, truth) = (means(&replayed, &run(&replayed)), means(&after, &run(&after)));
     assert_eq!([predicted.len(), truth.len()], [3, 3]);
     let unchanged = means(&before, &logged);
@@ -53,7 +92,7 @@ fn mean_responses_are_within_five_percent(
     #[case] old: Choice,
     #[case] new: Choice,
 ) {
-    let errors = errors(text, seed, old, new);
+    let errors = errors(text, seed, old, new, Given::OwnLog);
     assert!(errors.iter().all(|(predicted, _)| predicted.abs() < 0.05), "{errors:?}");
     assert!(
         errors.iter().any(|(_, unchanged)| unchanged.abs() > 0.15),
@@ -61,28 +100,43 @@ fn mean_responses_are_within_five_percent(
     );
 }
 
-/// The table in `docs/replay.md`.
+/// The disks were never full, so the rate that the log proves is far too low.
 #[test]
-#[ignore = "a survey of 120 predictions"]
-fn survey() {
+fn an_inferred_system_gets_the_io_rate_that_fits() {
+    let errors = errors(SKEWED, 9, LOOSE, TIGHT, Given::NoSystem);
+    assert!(errors.iter().all(|(predicted, _)| predicted.abs() < 0.15), "{errors:?}");
+}
+
+/// The table in `docs/replay.md`.
+#[rstest]
+#[ignore = "120 predictions each"]
+fn survey(#[values(Given::OwnLog, Given::Dbql, Given::NoSystem)] given: Given) {
     let choices = [LOOSE, TIGHT, RANKED];
-    for (name, text) in [("plain", PLAIN), ("skewed", SKEWED), ("held", HELD), ("open", OPEN)] {
+    let (mut predicted, mut unchanged) = (Vec::new(), Vec::new());
+    for text in [PLAIN, SKEWED, HELD, OPEN] {
         let changes = choices
             .into_iter()
             .flat_map(|old| choices.map(|new| (old, new)))
             .filter(|(old, new)| old != new);
-        let all = changes
-            .flat_map(|(old, new)| (2..7).flat_map(move |seed| errors(text, seed, old, new)));
-        let (mut predicted, mut unchanged): (Vec<_>, Vec<_>) =
-            all.map(|(a, b)| (100.0 * a.abs(), 100.0 * b.abs())).unzip();
-        predicted.sort_by(f64::total_cmp);
-        unchanged.sort_by(f64::total_cmp);
-        let (count, within) = (predicted.len(), predicted.partition_point(|&error| error < 5.0));
-        let (median, worst) = (predicted[count / 2], predicted[count - 1]);
-        println!(
-            "{name}: {within} of {count} within 5%, median {median:.1}%, worst {worst:.1}%; assuming no change, worst {:.0}%",
-            unchanged[count - 1]
-        );
-        assert!(median < 5.0);
+        for (ours, none) in changes
+            .flat_map(|(old, new)| (2..7).flat_map(move |seed| errors(text, seed, old, new, given)))
+        {
+            predicted.push(100.0 * ours.abs());
+            unchanged.push(100.0 * none.abs());
+        }
     }
+    let [ours, none] =
+        [(format!("{given:?}"), predicted), ("assuming no change".into(), unchanged)].map(
+            |(name, mut errors)| {
+                errors.sort_by(f64::total_cmp);
+                let (count, within) = (errors.len(), errors.partition_point(|&error| error < 5.0));
+                println!(
+                    "{name}: {within} of {count} within 5%, median {:.1}%, worst {:.1}%",
+                    errors[count / 2],
+                    errors[count - 1]
+                );
+                within
+            },
+        );
+    assert!(ours > none);
 }

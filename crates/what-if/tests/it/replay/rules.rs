@@ -125,10 +125,10 @@ fn a_rule_that_the_log_cannot_exercise_is_named(#[case] ruleset: &str, #[case] w
 
 #[test]
 fn logged_workloads_can_be_kept() {
-    let replay = replay("UserName,WDName", &["web,Adhoc", "web,It's \\ gone"]);
+    let replay = replay("UserName,WDName", &["web,Adhoc", "web,It's \\\x07gone"]);
     let kept = replay.under(rules(BY_PROFILE), Classification::AsLogged).unwrap();
     assert_eq!(workloads(&kept), ["Adhoc", "Web"]);
     assert_says(&kept, "1 request had no logged workload that the ruleset names");
     let unthrottled = replay.under(replay.logged_workloads(), Classification::AsLogged).unwrap();
-    assert_eq!(workloads(&unthrottled), ["Adhoc", "It's \\ gone"]);
+    assert_eq!(workloads(&unthrottled), ["Adhoc", "It's \\_gone"]);
 }

@@ -1,0 +1,127 @@
+//! Standing in for many nodes with a few, in a trial.
+//!
+//! An all-AMP step does the same on every node but the one with its hot AMP, and a log does not say which that was.
+//! So a trial can drop nodes, and keep each remaining AMP's work as it is. Only the hot AMPs and the few-AMP steps
+//! crowd together on the nodes that are left, which bounds how many can go.
+
+use std::sync::Arc;
+
+use ampgate_sim_driver::model::{Amps, Job, Request, Split, Step, System};
+
+use super::demand::Shares;
+
+/// Crowding may add this part to a node's CPU or I/O. The wide steps give up as much, so the load stays the same.
+const CROWDING: f64 = 0.005;
+
+/// The nodes that stand for all of a system's.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct FewerNodes {
+    pub nodes: u32,
+    all_amps: u32,
+    kept_amps: u32,
+    /// The parts of their CPU and of their I/O that wide steps keep.
+    relief: [f64; 2],
+}
+
+impl FewerNodes {
+    /// As few as `requests` allow. Unless that saves half of the nodes, all of them.
+    pub(super) fn new<'a>(requests: impl Iterator<Item = &'a Request>, system: &System) -> Self {
+        // Of CPU and of I/O: the part that is not alike on all nodes, and the whole.
+        let mut loads = [(0.0, f64::MIN_POSITIVE); 2];
+        for stage in requests.flat_map(|request| &request.job.stages) {
+            for step in &stage.steps {
+                let Some(shares) = Shares::of(step, system.amps()) else { continue };
+                let uneven = if step.amps == Amps::All { shares.hot - shares.other } else { 1.0 };
+                for (load, amount) in loads.iter_mut().zip([step.cpu, step.io]) {
+                    let amount = f64::from(stage.times) * amount.mean();
+                    *load = (load.0 + uneven * amount, load.1 + amount);
+                }
+            }
+        }
+        let uneven = loads.map(|(uneven, all)| uneven / all);
+        let (most, all) = (uneven[0].max(uneven[1]), f64::from(system.nodes));
+        let fewest = (all * most / (most + CROWDING)).ceil().max(1.0);
+        let nodes = if 2.0 * fewest <= all { fewest } else { all };
+        Self {
+            nodes: nodes as u32,
+            all_amps: system.amps(),
+            kept_amps: nodes as u32 * system.amps_per_node,
+            relief: uneven.map(|uneven| (1.0 + uneven * (all / nodes - 1.0)).recip()),
+        }
+    }
+
+    /// Takes out of a job the work of the AMPs that are dropped. One that needs no change stays shared.
+    pub(super) fn narrow(&self, job: &mut Arc<Job>) {
+        let too_wide = |step: &Step| {
+            Shares::of(step, self.all_amps).filter(|shares| shares.amps > self.kept_amps)
+        };
+        if job.stages.iter().flat_map(|stage| &stage.steps).all(|step| too_wide(step).is_none()) {
+            return;
+        }
+        for step in Arc::make_mut(job).stages.iter_mut().flat_map(|stage| &mut stage.steps) {
+            let Some(shares) = too_wide(step) else { continue };
+            let part = shares.on(self.kept_amps);
+            step.cpu = step.cpu.scaled(part * self.relief[0]);
+            step.io = step.io.scaled(part * self.relief[1]);
+            step.spool = None;
+            if let Split::Uneven { skew, .. } = &mut step.split {
+                *skew = f64::from(self.kept_amps) * shares.hot / part;
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use ampgate_sim_driver::model::Amount;
+    use rstest::rstest;
+
+    use super::*;
+
+    fn request(steps: &[(Amps, f64, f64)]) -> Request {
+        let stage = |&(amps, cpu, skew)| {
+            Step {
+                amps,
+                cpu: Amount::Fixed(cpu),
+                split: Split::Uneven { skew, spread: 0.0 },
+                ..Step::default()
+            }
+            .into()
+        };
+        let job = Job::new(Arc::default(), Arc::default(), steps.iter().map(stage).collect());
+        Request::new(1, Duration::ZERO, Arc::new(job))
+    }
+
+    fn hundred_nodes() -> System {
+        System { nodes: 100, amps_per_node: 10, ..System::default() }
+    }
+
+    /// With 0.1% of the load on one AMP, 17 nodes in 100 add 0.49%, and 16 would add 0.53%.
+    #[rstest]
+    #[case(0.0, 1)]
+    #[case(1.0, 17)]
+    #[case(10.0, 100)]
+    fn each_node_that_is_left_has_its_old_load(#[case] on_one_amp: f64, #[case] nodes: u32) {
+        let mut request =
+            request(&[(Amps::All, 1000.0 - on_one_amp, 1.0), (Amps::Any(1), on_one_amp, 1.0)]);
+        let fewer = FewerNodes::new([&request].into_iter(), &hundred_nodes());
+        fewer.narrow(&mut request.job);
+        let cpu: f64 = request.job.stages.iter().map(|stage| stage.steps[0].cpu.mean()).sum();
+        assert_eq!(fewer.nodes, nodes);
+        assert!((cpu / f64::from(nodes) - 10.0).abs() < 0.001, "{cpu}");
+    }
+
+    #[test]
+    fn the_hot_amp_keeps_its_work() {
+        let mut request = request(&[(Amps::All, 1000.0, 2.0)]);
+        let fewer = FewerNodes::new([&request].into_iter(), &hundred_nodes());
+        fewer.narrow(&mut request.job);
+        let step = &request.job.stages[0].steps[0];
+        assert!(fewer.nodes < 20);
+        assert!(
+            (step.cpu.mean() * Shares::of(step, fewer.kept_amps).unwrap().hot - 2.0).abs() < 0.01
+        );
+    }
+}
