@@ -1,6 +1,10 @@
 //! The engine, tested through `simulate`.
 
 mod against_naive;
+mod behaviour;
+mod generator;
 mod naive;
 mod queueing;
+mod random;
 mod support;
+mod threads;

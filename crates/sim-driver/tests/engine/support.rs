@@ -1,11 +1,14 @@
-//! Short ways to build a scenario in code.
+//! Short ways to build and run a scenario.
 
+use std::num::NonZeroUsize;
 use std::ops::Range;
+use std::path::Path;
 use std::sync::Arc;
 
 use ampgate::Ruleset;
 use ampgate_classify::Source;
 use ampgate_sim_driver::model::{Job, Stage};
+use ampgate_sim_driver::{Options, Run, Scenario, file, simulate};
 
 pub(crate) fn rules(text: &str) -> Arc<Ruleset> {
     Arc::new(Ruleset::from_toml(text).unwrap_or_else(|mistake| panic!("{mistake}\n{text}")))
@@ -21,4 +24,23 @@ pub(crate) fn seeds(quick: u64) -> Range<u64> {
         |name| std::env::var(name).ok().map(|text| text.parse::<u64>().expect("a whole number"));
     let first = setting("AMPGATE_SEED").unwrap_or(0);
     first..first + setting("AMPGATE_SEEDS").unwrap_or(quick)
+}
+
+pub(crate) fn load(text: &str) -> Scenario {
+    let no_files = |_: &Path| Err(std::io::ErrorKind::NotFound.into());
+    file::load(Path::new("test.toml"), text, &no_files, &file::Overrides::default())
+        .unwrap_or_else(|error| panic!("{error}\n{text}"))
+}
+
+pub(crate) fn run_on(scenario: &Scenario, threads: usize) -> Run {
+    simulate(scenario, &Options { threads: NonZeroUsize::new(threads), trace_slots: true }).unwrap()
+}
+
+/// All of a run but the effort that it took.
+pub(crate) fn assert_same(one: &Run, other: &Run) {
+    assert!(one.records == other.records, "the records differ");
+    assert!(one.awts == other.awts, "the AWT logs differ");
+    assert_eq!((one.end, &one.events, &one.stall), (other.end, &other.events, &other.stall));
+    assert_eq!((&one.slots, &one.limits), (&other.slots, &other.limits));
+    assert_eq!(one.cpu_by_node, other.cpu_by_node);
 }
