@@ -3,9 +3,9 @@
 //! Each subcommand is one module of [`commands`]. Results go to standard output and all else to standard error,
 //! both through [`terminal`].
 
+mod answer;
 #![allow(dead_code)]
 
-mod answer;
 mod built_in;
 mod commands;
 mod finish;

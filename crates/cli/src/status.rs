@@ -2,7 +2,10 @@
 
 use std::process::ExitCode;
 
-pub(crate) const HELP: &str = "Exit status: 0 done; 1 a stall, a goal missed under --require-goals, or an error found by check; 2 bad input.";
+pub(crate) const HELP: &str = "Exit status:
+  0  done
+  1  a stall, a goal missed under --require-goals, or an error found by check
+  2  bad input or usage";
 
 /// The status of every error that a command returns, and of clap's usage errors.
 pub(crate) const BAD_INPUT: u8 = 2;

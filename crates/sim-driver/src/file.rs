@@ -65,8 +65,7 @@ pub fn load(
     read: &dyn Fn(&Path) -> io::Result<String>,
     overrides: &Overrides,
 ) -> Result<Scenario, FileError> {
-    let compile =
-        || ampgate::file::parse::<ScenarioFile>(text)?.compile(&Reader::new(path, read), overrides);
+    let compile = || ScenarioFile::parse(text)?.compile(&Reader::new(path, read), overrides);
     compile().map_err(|fault| match fault {
         Fault::Here(mistake) => FileError::new(path, text, mistake),
         Fault::Elsewhere(error) => error,
@@ -75,7 +74,7 @@ pub fn load(
 
 /// Reads the `[system]` table of a file. A whole scenario will do as well as the table alone.
 pub fn load_system(text: &str) -> Result<System, Mistake> {
-    let file: ScenarioFile = ampgate::file::parse(text)?;
+    let file = ScenarioFile::parse(text)?;
     let keys = file.system.ok_or_else(|| {
         Mistake::new("there is no `[system]` table")
             .with_help("begin with `[system]`, then `nodes = 4` and so on")
@@ -85,7 +84,7 @@ pub fn load_system(text: &str) -> Result<System, Mistake> {
 
 /// The ruleset file that a scenario names, unless its rules are written in it or it has none.
 pub fn rules_path(path: &Path, text: &str) -> Option<PathBuf> {
-    match ampgate::file::parse::<ScenarioFile>(text).ok()?.rules?.value {
+    match ScenarioFile::parse(text).ok()?.rules?.value {
         PlainOr::Plain(name) => Some(reader::beside(path, &name)),
         PlainOr::Table(_) => None,
     }
@@ -100,7 +99,10 @@ pub fn schema() -> schemars::Schema {
 /// A ruleset's path, relative to the scenario, or the ruleset itself.
 type Rules = Spanned<PlainOr<String, RulesetFile>>;
 
-type Tables<T> = Vec<Spanned<Table<T>>>;
+/// Boxed, because most keys of a table are left out and a list of them has room to spare.
+type Entry<T> = Table<Box<T>>;
+
+type Tables<T> = Vec<Spanned<Entry<T>>>;
 
 /// A system, a ruleset and the work that arrives.
 #[derive(Debug, Deserialize)]
@@ -121,18 +123,23 @@ struct ScenarioFile {
     /// How TOP N is carried out.
     top: Option<Table<TopSettings>>,
     /// Settings that several users share.
-    profile: Option<OneOrMany<Table<ProfileKeys>>>,
+    profile: Option<OneOrMany<Entry<ProfileKeys>>>,
     /// Users who have a profile, an account or a spool limit.
-    user: Option<OneOrMany<Table<UserKeys>>>,
+    user: Option<OneOrMany<Entry<UserKeys>>>,
     /// Requests at set times.
-    request: Option<OneOrMany<Table<RequestKeys>>>,
+    request: Option<OneOrMany<Entry<RequestKeys>>>,
     /// Requests that keep arriving.
-    stream: Option<OneOrMany<Table<StreamKeys>>>,
+    stream: Option<OneOrMany<Entry<StreamKeys>>>,
     /// What a DBA does while work runs.
-    action: Option<OneOrMany<Table<ActionKeys>>>,
+    action: Option<OneOrMany<Entry<ActionKeys>>>,
 }
 
 impl ScenarioFile {
+    fn parse(text: &str) -> Result<Self, Mistake> {
+        reader::check_size(text)?;
+        ampgate::file::parse(text)
+    }
+
     fn compile(self, reader: &Reader, overrides: &Overrides) -> Result<Scenario, Fault> {
         let system = self.system.unwrap_or_default().compile()?;
         let rules = match (&overrides.rules, self.rules) {

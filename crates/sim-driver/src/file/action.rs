@@ -93,7 +93,7 @@ pub(super) fn compile(
     for table in tables {
         let (span, keys) = (table.span(), table.value.0);
         let at = quantity::time("at", Some(&keys.at))?;
-        let Some(commands) = known.commands(keys, reader)? else {
+        let Some(commands) = known.commands(*keys, reader)? else {
             let message = "an action takes one of `release`, `abort`, `move`, `raise`, `lower`, `activate` and `spool`";
             return Err(Mistake::new(message).at(span).into());
         };

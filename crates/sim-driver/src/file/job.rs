@@ -74,7 +74,7 @@ macro_rules! with_job_keys {
             /// The time between its arrival and its meeting the rules. Default: "0s".
             parse: Spanned<TimeSpan>,
             /// What it asks of the AMPs, in turn.
-            steps: OneOrMany<ampgate::file::Table<StepKeys>>,
+            steps: OneOrMany<super::Entry<StepKeys>>,
             /// A file of EXPLAIN text, for its estimates and, without `steps`, its shape.
             plan: PlanChoice,
         }

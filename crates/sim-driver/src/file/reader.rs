@@ -8,12 +8,16 @@ use std::sync::Arc;
 
 use ampgate::file::{PlainOr, Span};
 use ampgate::{Mistake, Ruleset};
+use toml_parser::lexer::TokenKind;
 
 use super::Rules;
 use crate::model::System;
 
 /// The largest scenario, ruleset or plan.
 pub const MAX_FILE_BYTES: u64 = 16_000_000;
+
+/// The most tables in a scenario. While it is parsed each takes a few kilobytes, however briefly it is written.
+const MAX_TABLES: usize = 600_000;
 
 /// Reads a text file: UTF-8, or UTF-16 by its mark.
 pub fn read_text(path: &Path) -> io::Result<String> {
@@ -35,6 +39,24 @@ pub fn read_text(path: &Path) -> io::Result<String> {
             Err(io::Error::other(format!("line {line} is not UTF-8; save the file as UTF-8")))
         }
     }
+}
+
+/// Refuses more tables than memory can be expected to hold, before any is built.
+pub(super) fn check_size(text: &str) -> Result<(), Mistake> {
+    let tokens =
+        toml_parser::Source::new(text).lex().filter(|token| token.kind() != TokenKind::Whitespace);
+    let mut previous = TokenKind::Newline;
+    let mut tables = tokens.filter(|token| {
+        matches!(
+            (std::mem::replace(&mut previous, token.kind()), token.kind()),
+            (_, TokenKind::LeftCurlyBracket | TokenKind::Dot)
+                | (TokenKind::Newline, TokenKind::LeftSquareBracket)
+        )
+    });
+    let Some(extra) = tables.nth(MAX_TABLES) else { return Ok(()) };
+    let message = format!("`request`, `steps` and the other tables pass the limit of {MAX_TABLES}");
+    let help = "write requests that are alike once, with `count` or as a stream, or replay them from a log";
+    Err(Mistake::new(message).at(extra.span().start()..extra.span().end()).with_help(help))
 }
 
 /// A mistake in a scenario, or in a file that it names.

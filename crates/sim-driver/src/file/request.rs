@@ -45,7 +45,7 @@ const MAX_ID: u64 = 999_999_999_999_999_999;
 
 /// One table, before its copies are made.
 struct Series {
-    keys: RequestKeys,
+    keys: Box<RequestKeys>,
     span: Span,
     id: u64,
     count: u64,

@@ -9,7 +9,7 @@ use serde::Deserialize;
 
 use super::quantity::{self, Drawn, Unit, refuse, within, within_or};
 use super::top::{TopKeys, TopRules};
-use super::{Tables, source};
+use super::{Entry, Tables, source};
 use crate::model::{Amount, Amps, Lock, LockMode, Split, Spool, Stage, Step, System};
 
 /// The most steps in one request, parallel ones included.
@@ -86,7 +86,7 @@ impl Word for LockMode {
 
 /// The stages, and what the rules can tell from them.
 pub(super) fn compile(
-    written: &[Spanned<Table<StepKeys>>],
+    written: &[Spanned<Entry<StepKeys>>],
     system: &System,
     top: &TopRules,
 ) -> Result<(Vec<Stage>, Query), Mistake> {
@@ -134,7 +134,7 @@ pub(super) fn width(amps: Amps, system: &System) -> u32 {
 }
 
 /// The steps of a `parallel` group, or the one step.
-fn members(outer: &Spanned<Table<StepKeys>>) -> Result<&[Spanned<Table<StepKeys>>], Mistake> {
+fn members(outer: &Spanned<Entry<StepKeys>>) -> Result<&[Spanned<Entry<StepKeys>>], Mistake> {
     let Some(group) = &outer.parallel else { return Ok(std::slice::from_ref(outer)) };
     if group.is_empty() {
         return Err(group.mistake("`parallel` has no steps"));

@@ -138,6 +138,7 @@ fn in_a_stream(#[case] keys: &str, #[case] words: &str) {
 
 #[test]
 fn too_many_steps() {
+    refused(&format!("[[request]]\nsteps = [{}]", "{},".repeat(600_000)), "limit of 600000");
     refused(&format!("[[request]]\nsteps = [{}]", "{},".repeat(10_001)), "`steps` pass the limit");
     refused(
         &format!("request = [{{ users = 100_000, steps = [{}] }}]", "{},".repeat(21)),
