@@ -7,6 +7,7 @@ mod completions;
 mod explain;
 mod export;
 mod init;
+mod inspect;
 mod man;
 pub(crate) mod replay;
 mod run;
@@ -22,6 +23,7 @@ pub(crate) enum Command {
     Replay(Box<replay::Args>),
     Check(check::Args),
     Classify(Box<classify::Args>),
+    Inspect(inspect::Args),
     Export(export::Args),
     Explain(explain::Args),
     Compare(compare::Args),
@@ -41,6 +43,7 @@ impl Command {
             Self::Replay(args) => replay::run(*args),
             Self::Check(args) => check::run(args),
             Self::Classify(args) => classify::run(*args),
+            Self::Inspect(args) => inspect::run(args),
             Self::Export(args) => export::run(args),
             Self::Explain(args) => explain::run(args),
             Self::Compare(args) => compare::run(args),

@@ -4,6 +4,7 @@ pub mod classification;
 pub mod compare;
 pub mod explain;
 pub mod folder;
+pub mod inspect;
 pub mod replay;
 pub mod summary;
 pub mod sweep;

@@ -6,6 +6,7 @@ mod classify;
 mod classify_docs;
 mod expect;
 mod questions;
+mod logs;
 mod report;
 mod run;
 mod scenario_docs;

@@ -80,7 +80,7 @@ impl<'a> Parts<'a> {
             ),
             Kind::Requests => {
                 let mut requests: Requests = table.read(name, options, skipped)?;
-                requests.settle_units(columns, options).map_err(|line| {
+                requests.settle(columns, options).map_err(|line| {
                     let problem = "this is in milliseconds in DBQLogTbl but in seconds in QryLogTDWM, and the file has \
                                    no EstProcTime to tell which: give `--estimate-unit ms` or `--estimate-unit s`";
                     Error::Ambiguous(Fault::new(Column::TDWMEstTotalTime, problem).at(name, line))

@@ -2,6 +2,7 @@
 
 mod compare;
 mod explain;
+mod inspect;
 mod replay;
 mod rules_text;
 mod scenarios;

@@ -37,6 +37,11 @@ pub(super) struct Found {
 
 /// Looks for the header in a file's first lines.
 pub(super) fn find(start: &[u8]) -> Result<Found, String> {
+    if start.iter().take(8).any(|&byte| byte == 0) {
+        return Err("this is not text, gzip, .xlsx or a binary log; \
+                    if it is UTF-16 with no mark, give `--encoding utf-16le`"
+            .into());
+    }
     let first_break = start.iter().position(|&byte| byte == b'\n' || byte == b'\r');
     let bare_return = first_break
         .is_some_and(|at| start[at..].iter().find(|&&byte| byte != b'\r') != Some(&b'\n'));
@@ -79,8 +84,6 @@ fn why_no_header(start: &[u8], (index, columns): (usize, Columns)) -> String {
             index + 1,
             kind.name()
         )
-    } else if start.iter().take(64).any(|&byte| byte == 0) {
-        "this is not text, gzip, .xlsx or a binary log; if it is UTF-16 with no mark, give `--encoding utf-16le`".into()
     } else {
         format!(
             "no header with a `StartTime` column is in its first {MAX_TITLE_LINES} lines, split by comma, pipe, tab or \

@@ -13,7 +13,7 @@ use super::Input;
 use super::header::{self, Header};
 use super::split::Syntax;
 use crate::export::cell::{Conventions, Row};
-use crate::export::error::Fault;
+use crate::export::error::{Fault, quote};
 use crate::export::kind::Rows;
 use crate::export::{BadRow, Error, MAX_ROW_BYTES, MAX_ROWS, MAX_SKIPPED_ROWS, Options};
 
@@ -296,6 +296,10 @@ impl<R: Rows> Reading<'_, R> {
                 (Err(_), None) if self.header.is_furniture(&text[..split.length], &fields) => {}
                 (Err(fault), None) => {
                     let mut bad = fault.at(self.file, line);
+                    if bad.column.is_none() {
+                        bad.problem +=
+                            &format!("; it starts {}", quote(text[..split.length].trim_ascii()));
+                    }
                     if split.inner_lines > 0 {
                         bad.problem +=
                             &format!(" (the row runs on to line {})", line + split.inner_lines);

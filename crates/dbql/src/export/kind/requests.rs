@@ -157,7 +157,7 @@ impl Rows for Requests {
 }
 
 impl Requests {
-    /// Takes a whole number to be cut to seconds, until [`settle_units`](Self::settle_units) knows better.
+    /// Takes a whole number to be cut to seconds, until [`settle`](Self::settle) knows better.
     #[inline]
     fn delay(&mut self, row: &mut Row<'_>, exact: Column, logged: Column) -> Result<Delay, Fault> {
         let (exact, logged) = (row.duration(exact, 0)?, row.duration(logged, 0)?);
@@ -190,11 +190,14 @@ impl Requests {
     }
 
     /// Applies what the whole file has shown. Fails with the line of an estimate whose unit nothing shows.
-    pub(in crate::export) fn settle_units(
+    pub(in crate::export) fn settle(
         &mut self,
         columns: Columns,
         options: &Options,
     ) -> Result<(), u64> {
+        if columns.has(WDName) && columns.has(FinalWDID) && !columns.has(FinalWDName) {
+            name_final_workloads(&mut self.records);
+        }
         let units = std::mem::take(&mut self.units);
         if units.fractional_delay {
             for delay in self
@@ -230,6 +233,22 @@ impl Requests {
     }
 }
 
+/// `QryLogV` has `FinalWDID` but no `FinalWDName`. This finds each name where the number is a `WDID`.
+fn name_final_workloads(records: &mut [Record]) {
+    let mut by_id = foldhash::HashMap::default();
+    for workload in records.iter().filter_map(|record| record.workload.as_ref()) {
+        by_id.entry(workload.id).or_insert_with(|| Arc::clone(workload));
+    }
+    for Record { workload, final_workload, .. } in records {
+        let Some(last) = final_workload else { continue };
+        if let Some(named) =
+            workload.as_ref().filter(|first| first.id == last.id).or_else(|| by_id.get(&last.id))
+        {
+            *last = Arc::clone(named);
+        }
+    }
+}
+
 /// The times from the start to the first step and to the end.
 #[inline]
 fn timeline(
@@ -239,9 +258,12 @@ fn timeline(
     let (first_step, end) = (row.moment(FirstStepTime)?, row.moment(FirstRespTime)?);
     let waited =
         first_step.map(|first_step| row.elapsed(FirstStepTime, start, first_step)).transpose()?;
-    let ran =
-        end.map(|end| row.elapsed(FirstRespTime, first_step.unwrap_or(start), end)).transpose()?;
-    Ok((waited, ran.map(|ran| ran + waited.unwrap_or_default())))
+    let Some(end) = end else { return Ok((waited, None)) };
+    let response = row.elapsed(FirstRespTime, start, end)?;
+    if let Some(first_step) = first_step.filter(|_| waited > Some(response)) {
+        row.elapsed(FirstRespTime, first_step, end)?;
+    }
+    Ok((waited.min(Some(response)), Some(response)))
 }
 
 /// A number × 10^`power`. It saturates, because a product join's estimates have no bound.
@@ -312,9 +334,6 @@ fn names(row: &mut Row<'_>) -> Result<[Option<Arc<Named>>; 3], Fault> {
     let first = named(WDID, WDName, Some(WDPriority), "WD")?;
     let last = named(FinalWDID, FinalWDName, Some(FinalWDPriority), "WD")?;
     let rule = named(TDWMRuleID, RuleName, None, "Rule")?;
-    // `QryLogV` names only the first workload, but an equal number is the same workload.
-    let same = first.as_ref().zip(last.as_ref()).is_some_and(|(first, last)| first.id == last.id);
-    let last = if same && row.text(FinalWDName)?.is_none() { first.clone() } else { last };
     Ok([first, last, rule])
 }
 

@@ -1,0 +1,133 @@
+//! The binary log, whole, cut and damaged.
+
+use std::sync::Arc;
+
+use ampgate_dbql::binary::{Error, Loss, Reader, Writer};
+use ampgate_dbql::{Origin, Record};
+use jiff::civil::datetime;
+
+use crate::samples::{bare, varied};
+
+/// A log with a block for each record, and the position at which each block ends.
+pub(crate) fn in_blocks(records: &[Record]) -> (Vec<u8>, Vec<usize>) {
+    let write = |records: &[Record]| {
+        let mut log = Writer::new(Vec::new()).unwrap();
+        for record in records {
+            log.write(record).unwrap();
+            log.flush().unwrap();
+        }
+        log.finish().unwrap()
+    };
+    let end_mark = 24;
+    (
+        write(records),
+        (1..=records.len()).map(|count| write(&records[..count]).len() - end_mark).collect(),
+    )
+}
+
+fn in_one_go(records: &[Record]) -> Vec<u8> {
+    let mut log = Writer::new(Vec::new()).unwrap();
+    records.iter().for_each(|record| log.write(record).unwrap());
+    log.finish().unwrap()
+}
+
+fn read(bytes: &[u8]) -> (Vec<Record>, Option<Loss>) {
+    let mut reader = Reader::new(bytes).unwrap();
+    let records = std::iter::from_fn(|| reader.next_block().unwrap()).flatten().collect();
+    (records, reader.loss())
+}
+
+/// Never write this file again: it stands for the logs that users have kept.
+#[test]
+fn the_committed_version_1_file_opens() {
+    assert_eq!(read(include_bytes!("../data/version1.bin")), (varied(), None));
+}
+
+#[test]
+fn the_bytes_are_as_documented() {
+    let record = Record::new(
+        300,
+        datetime(1970, 1, 1, 0, 0, 2, 0),
+        Arc::new(Origin { user: Some("a".into()), ..Origin::default() }),
+    );
+    #[rustfmt::skip]
+    let payload = [
+        1, 1, 1, b'a', 0, 0, 0, 0, 0, 0, // one origin: a user, five NULLs, no LSN
+        0, 0, 0, 0, // no bands, statements, names or failures
+        1, 251, 44, 1, 0, 0, 0, 0, // one row: id 300, no session, origin 0, no band, no statement
+        4, 0, // two seconds, zigzagged, and no nanoseconds
+        0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, // 25 fields of nothing
+        3, // unfinished
+    ];
+    let block = |payload: &[u8], before: u64| {
+        let length = (payload.len() as u32).to_le_bytes();
+        let header =
+            [b"ABLK", &length[..], &before.to_le_bytes(), &crc32fast::hash(payload).to_le_bytes()]
+                .concat();
+        [&header, &crc32fast::hash(&header).to_le_bytes()[..], payload].concat()
+    };
+    assert_eq!(
+        in_one_go(&[record]),
+        [b"\x01AMPGLOG".to_vec(), block(&payload, 0), block(&[], 1)].concat()
+    );
+}
+
+#[test]
+fn a_cut_at_any_byte_keeps_every_whole_block_and_is_reported() {
+    let records = varied();
+    let (bytes, ends) = in_blocks(&records);
+    for cut in 0..bytes.len() {
+        let whole = ends.iter().filter(|&&end| end <= cut).count();
+        let torn = cut.saturating_sub(ends[..whole].last().copied().unwrap_or(8)) as u64;
+        let loss = Loss { bytes: torn, records: 0, cut_short: true };
+        assert_eq!(read(&bytes[..cut]), (records[..whole].to_vec(), Some(loss)), "cut at {cut}");
+    }
+}
+
+#[test]
+fn a_flipped_bit_costs_only_its_block() {
+    let records = varied();
+    let (bytes, ends) = in_blocks(&records);
+    for position in 8..ends[ends.len() - 1] {
+        let mut damaged = bytes.clone();
+        damaged[position] ^= 1 << (position % 8);
+        let mut others = records.clone();
+        others.remove(ends.iter().filter(|&&end| end <= position).count());
+        let (found, loss) = read(&damaged);
+        assert_eq!(
+            (found, loss.map(|loss| (loss.records, loss.cut_short))),
+            (others, Some((1, false))),
+            "at {position}"
+        );
+    }
+}
+
+#[test]
+fn a_block_taken_out_whole_is_missed() {
+    let (mut bytes, ends) = in_blocks(&varied());
+    bytes.drain(ends[0]..ends[2]);
+    assert_eq!(read(&bytes).1, Some(Loss { bytes: 0, records: 2, cut_short: false }));
+}
+
+#[test]
+fn a_newer_version_is_refused_by_name() {
+    let mut bytes = in_one_go(&varied());
+    bytes[0] = 2;
+    let error = Reader::new(&bytes[..]).unwrap_err();
+    assert!(
+        matches!(error, Error::NewerVersion(2)) && error.to_string().contains("version 2"),
+        "{error}"
+    );
+    assert!(matches!(Reader::new(&b"QueryID,StartTime"[..]), Err(Error::NotALog)));
+}
+
+#[test]
+fn a_long_log_has_many_blocks_whose_bytes_do_not_depend_on_sharing() {
+    let apart: Vec<_> = (0..10_000).map(|id| bare(id, "ann")).collect();
+    let shared: Vec<_> =
+        (0..10_000).map(|query_id| Record { query_id, ..apart[0].clone() }).collect();
+    let bytes = in_one_go(&apart);
+    assert!(bytes == in_one_go(&shared) && read(&bytes) == (shared, None));
+    let (first_half, _) = read(&bytes[..bytes.len() / 2]);
+    assert!((2000..5000).contains(&first_half.len()), "{}", first_half.len());
+}

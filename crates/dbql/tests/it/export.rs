@@ -1,0 +1,44 @@
+//! Exports, as people save them.
+
+mod companions;
+mod forms;
+mod large;
+mod rows;
+mod values;
+mod workbook;
+
+use std::fs;
+
+use ampgate_dbql::export::{self, Error, Log, Options};
+
+/// Reads files that are named `0`, `1` and so on.
+fn read_with(files: &[impl AsRef<[u8]>], options: &Options) -> Result<Log, Error> {
+    let folder = tempfile::tempdir().unwrap();
+    let paths: Vec<_> =
+        (0..files.len()).map(|index| folder.path().join(index.to_string())).collect();
+    paths.iter().zip(files).for_each(|(path, file)| fs::write(path, file).unwrap());
+    export::read(&paths, options)
+}
+
+fn read(file: impl AsRef<[u8]>) -> Log {
+    read_all(&[file])
+}
+
+fn read_all(files: &[impl AsRef<[u8]>]) -> Log {
+    read_with(files, &Options::default()).unwrap()
+}
+
+#[track_caller]
+fn assert_refused(file: impl AsRef<[u8]>, with: &str) {
+    let message = read_with(&[file], &Options::default()).unwrap_err().to_string();
+    assert!(message.contains(with), "{message}");
+}
+
+#[track_caller]
+fn assert_noted(log: &Log, words: &str) {
+    assert!(log.notes.iter().any(|note| note.contains(words)), "{:?}", log.notes);
+}
+
+fn skipping() -> Options {
+    Options { skip_bad_rows: true, ..Options::default() }
+}

@@ -1,0 +1,102 @@
+//! Step, object and LogOnOff exports.
+
+use std::time::Duration;
+
+use ampgate_dbql::export::Options;
+use ampgate_dbql::{Column, Delay};
+use rstest::rstest;
+
+use super::{assert_noted, read_all, read_with};
+use crate::samples::millis;
+
+const LOG: &str = "\
+QueryID,SessionID,LSN,StatementType,StartTime,FirstRespTime
+1,1054,7,Insert,2024-02-01 00:00:21,2024-02-01 00:00:23
+2,1054,7,Insert,2024-02-01 00:00:30,2024-02-01 00:00:31
+3,1055,0,Select,2024-02-01 00:00:40,2024-02-01 00:00:41
+4,1054,8,Insert,2024-02-01 08:00:01,2024-02-01 08:00:02
+";
+
+#[test]
+fn steps_are_joined_by_id_in_the_order_of_the_plan() {
+    let steps = "\
+QueryID|StepLev1Num|StepLev2Num|StepName|CPUTime|MaxAmpCPUTime|NumOfActiveAMPs|PhysIOKB|StepStartTime|StepStopTime
+2|2|2|JIN|0.5|0.25|4|2|2024-02-01 00:00:30.25|2024-02-01 00:00:31
+9|1|0|RET|||||| 
+2|1|0|MLK|||1|||
+2|2|1|RET|||4|||
+";
+    let log = read_all(&[steps, LOG, steps]);
+    let places: Vec<_> = log.steps.of(2).iter().map(|step| (step.number, step.parallel)).collect();
+    assert_eq!(places, [(1, 0), (2, 1), (2, 2)]);
+    let join = &log.steps.of(2)[2];
+    assert_eq!(
+        (join.name.as_deref(), join.active_amps, join.io_bytes.get()),
+        (Some("JIN"), Some(4), Some(2048))
+    );
+    assert_eq!(
+        [join.cpu, join.max_amp_cpu, join.elapsed],
+        [500, 250, 750].map(|time| millis(time).into())
+    );
+    assert!(log.steps.of(1).is_empty());
+    assert_noted(&log, "not in the query log, left out: 1");
+}
+
+#[test]
+fn objects_become_targets() {
+    let objects = "\
+QueryID,ObjectDatabaseName,ObjectTableName,ObjectColumnName,ObjectType
+1,sales,orders,?,Tab
+1,sales,orders,id,Col
+1,sales,?,?,DB 
+3,sales,open,?,Viw
+1,sales,orders,?,Tab
+9,sales,load,?,SP
+";
+    let log = read_all(&[LOG, objects]);
+    let targets = |row: usize| {
+        let statement = log.records[row].statement.as_ref().unwrap();
+        statement
+            .objects
+            .iter()
+            .map(|object| format!("{} {}", object.kind.as_str(), object.name))
+            .collect::<Vec<_>>()
+    };
+    assert_eq!(
+        [0, 1, 2].map(targets),
+        [vec!["database sales", "table sales.orders"], vec![], vec!["view sales.open"]]
+    );
+    assert_eq!(log.records[0].statement.as_ref().unwrap().kind.as_deref(), Some("Insert"));
+    assert!(log.columns.has(Column::Objects) && !read_all(&[LOG]).columns.has(Column::Objects));
+    assert_noted(&log, "left out: 1");
+}
+
+/// A logon over midnight that took 32 s, a slow one that is no utility's, and a quick one with a reused number.
+const LOGONS: &str = "\
+SessionNo|Event|LogonDate|LogonTime|LogTime
+1,054|Logon|1/31/2024|23:59:48|00:00:20
+1,054|Logoff|1/31/2024|23:59:48|00:10:00
+1,055|Logon|2/1/2024|00:00:01|00:00:39
+1,054|Logon|2/1/2024|08:00:00|08:00:00.5
+";
+
+#[rstest]
+#[case(LOGONS.into())]
+#[case("SessionNo,LogonDate,LogonTime,LogDate,LogTime\n1054,2024-01-31,235948.00,2024-02-01,20.00\n".into())]
+fn a_utilitys_slow_logon_is_its_first_requests_delay(#[case] logons: String) {
+    let (log, plain) = (read_all(&[LOG, &logons]), read_all(&[LOG]));
+    let first = &log.records[0];
+    assert_eq!(
+        (first.delay, first.start.to_string()),
+        (Delay::logged(millis(32_000)), "2024-01-31T23:59:49".into())
+    );
+    assert_eq!(first.first_response_time(), plain.records[0].first_response_time());
+    assert_eq!(log.records[1..], plain.records[1..]);
+    assert_noted(&log, "counted as delayed: 1");
+}
+
+#[test]
+fn the_threshold_is_a_setting() {
+    let options = Options { logon_threshold: Duration::from_secs(32), ..Options::default() };
+    assert_eq!(read_with(&[LOG, LOGONS], &options).unwrap().records, read_all(&[LOG]).records);
+}

@@ -1,0 +1,226 @@
+//! One log in every layout, packing and encoding.
+
+use std::io::Write;
+
+use ampgate_dbql::export::{MAX_ROW_BYTES, Options};
+use ampgate_dbql::{Column, Delay, Outcome, write_csv};
+use flate2::Compression;
+use flate2::write::GzEncoder;
+use jiff::civil::datetime;
+use proptest::prelude::*;
+use rstest::rstest;
+
+use super::{assert_noted, assert_refused, read, read_all, read_with, skipping};
+use crate::binary::in_blocks;
+use crate::samples::{bare, millis, varied};
+
+pub(super) const CLEAN: &str = "\
+QueryID,UserName,StartTime,FirstRespTime,DelayTime,AMPCPUTime
+307190123456789012,Müller,2024-01-31 09:30:00.25,2024-01-31 09:30:10.25,,1204.5
+307190123456789013,bob,2024-01-31 09:30:01.00,2024-01-31 09:30:03.00,0,0.02
+";
+
+const REPORT: &str = "\
+Teradata BTEQ 16.20.00.01 for LINUX. PID: 7
+ *** Logon successfully completed.
++---------+---------+---------+---------+----
+SELECT
+  QueryID, UserName, StartTime, FirstRespTime, DelayTime, AMPCPUTime
+FROM DBC.DBQLogTbl;
+
+ *** Query completed. 2 rows found. 6 columns returned.
+ *** Total elapsed time was 1 second.
+
+             QueryID  UserName               StartTime           FirstRespTime  DelayTime  AMPCPUTime
+--------------------  --------  ----------------------  ----------------------  ---------  ----------
+ 307190123456789012.  Müller    2024-01-31 09:30:00.25  2024-01-31 09:30:10.25          ?   1,204.500
+\x0c
+24/02/01                         SELECT QueryID, UserName                                    Page    2
+             QueryID  UserName               StartTime           FirstRespTime  DelayTime  AMPCPUTime
+--------------------  --------  ----------------------  ----------------------  ---------  ----------
+ 307190123456789013.  bob       2024-01-31 09:30:01.00  2024-01-31 09:30:03.00          0        .020
+
++---------+---------+---------+---------+----
+.LOGOFF;
+ *** You are now logged off from the DBC.
+ *** RC (return code) = 0
+";
+
+fn gzip(bytes: &[u8]) -> Vec<u8> {
+    let mut packer = GzEncoder::new(Vec::new(), Compression::default());
+    packer.write_all(bytes).unwrap();
+    packer.finish().unwrap()
+}
+
+fn utf16(text: &str, unit: fn(u16) -> [u8; 2]) -> Vec<u8> {
+    text.encode_utf16().flat_map(unit).collect()
+}
+
+fn each_field(change: impl Fn(&str) -> String, delimiter: &str) -> String {
+    CLEAN
+        .lines()
+        .map(|line| line.split(',').map(&change).collect::<Vec<_>>().join(delimiter) + "\n")
+        .collect()
+}
+
+/// With one more column, put first.
+fn with_text(name: &str, value: &str, delimiter: &str) -> String {
+    let lines = CLEAN.lines().zip([name, value, value]);
+    lines
+        .map(|(line, first)| format!("{first}{delimiter}{}\n", line.replace(',', delimiter)))
+        .collect()
+}
+
+#[test]
+fn the_clean_form() {
+    let log = read(CLEAN);
+    let [first, second] = &log.records[..] else { panic!("{log:?}") };
+    assert_eq!((first.query_id, first.user()), (307_190_123_456_789_012, Some("Müller")));
+    assert_eq!(first.start, datetime(2024, 1, 31, 9, 30, 0, 250_000_000));
+    assert_eq!(
+        (first.response.get(), first.cpu.get()),
+        (Some(millis(10_000)), Some(millis(1_204_500)))
+    );
+    assert_eq!((first.delay, second.delay), (Delay::NONE, Delay::whole_seconds(0)));
+    assert_eq!(second.outcome, Outcome::Completed);
+    assert!(
+        log.columns.has(Column::AMPCPUTime)
+            && !log.columns.has(Column::SessionID)
+            && log.notes.is_empty()
+    );
+}
+
+#[rstest]
+#[case::pipe(CLEAN.replace(',', "|"))]
+#[case::tab(CLEAN.replace(',', "\t"))]
+#[case::semicolon_and_decimal_comma(CLEAN.replace(',', ";").replace('.', ","))]
+#[case::crlf(CLEAN.replace('\n', "\r\n"))]
+#[case::doubled_return(CLEAN.replace('\n', "\r\r\n"))]
+#[case::bare_return(CLEAN.replace('\n', "\r"))]
+#[case::no_last_line_end(CLEAN.trim_end())]
+#[case::byte_order_mark(format!("\u{feff}{CLEAN}"))]
+#[case::utf16_little(utf16(&format!("\u{feff}{CLEAN}"), u16::to_le_bytes))]
+#[case::utf16_big(utf16(&format!("\u{feff}{CLEAN}"), u16::to_be_bytes))]
+#[case::gzip(gzip(CLEAN.as_bytes()))]
+#[case::gzip_in_two_members([gzip(&CLEAN.as_bytes()[..70]), gzip(&CLEAN.as_bytes()[70..])].concat())]
+#[case::gzip_of_utf16(gzip(&utf16(&format!("\u{feff}{CLEAN}"), u16::to_le_bytes)))]
+#[case::padding_inside_quotes(each_field(|field| format!("\"  {field} \""), ","))]
+#[case::padding_outside_quotes(each_field(|field| format!("\"{field}\""), " , "))]
+#[case::question_mark(CLEAN.replace(",,", ",?,"))]
+#[case::null_word(CLEAN.replace(",,", ", null ,"))]
+#[case::names_in_any_style(CLEAN.replace("QueryID,UserName,StartTime", "q.QUERY_ID, user name ,starttime"))]
+#[case::titles(format!("sep=,\nStartTime\n\"DBQL, January\",,,\n\n{CLEAN}"))]
+#[case::empty_rows(CLEAN.replace('\n', "\n\n,,,,,\n  \n"))]
+#[case::delimiter_at_each_end(CLEAN.replace('\n', ",\n"))]
+#[case::header_again(CLEAN.replace("5\n", &format!("5\n{}\n", CLEAN.lines().next().unwrap())))]
+#[case::ids_kept_from_a_spreadsheet(CLEAN.replace("307190123456789012", "=\"307190123456789012\"").replace("\n3", "\n'3"))]
+#[case::quoted_sql(with_text(
+    "QueryText",
+    "\"sel \"\"a,b\"\",\nStartTime, QueryID\r\nfrom t\"",
+    ","
+))]
+#[case::bare_sql_with_pipes(with_text("QueryText", "sel a || '5\" disk' from \"t\"", "|"))]
+#[case::bare_sql_that_opens_with_a_quote(with_text("Note", "\"db\".t", "\t"))]
+#[case::stray_bytes_in_an_unused_column(with_text("Note", "#", ",").bytes().map(|byte| if byte == b'#' { 0xff } else { byte }).collect::<Vec<_>>())]
+#[case::bteq_report(REPORT)]
+#[case::bteq_report_from_windows(REPORT.replace('\n', "\r\n"))]
+#[case::bteq_export_without_banner(&REPORT[REPORT.find("             QueryID").unwrap()..])]
+#[case::bteq_with_separator(CLEAN.replace(',', " | ").replacen('\n', "\n------- | ------\n", 1))]
+fn reads_as_the_clean_form(#[case] file: impl AsRef<[u8]>) {
+    assert_eq!(read(file), read(CLEAN));
+}
+
+#[test]
+fn rows_columns_and_files_come_in_any_order() {
+    let lines: Vec<String> =
+        CLEAN.lines().map(|line| line.rsplit(',').collect::<Vec<_>>().join(",")).collect();
+    let files = [2, 1].map(|row| format!("{}\n{}", lines[0], lines[row]));
+    assert_eq!(read_all(&files), read(CLEAN));
+}
+
+#[test]
+fn another_encoding_must_be_named() {
+    let latin: Vec<u8> = CLEAN.chars().map(|letter| letter as u8).collect();
+    assert_refused(&latin, "line 2, column UserName");
+    assert_refused(&latin, "--encoding");
+    let named =
+        |label: &str| Options { encoding: Some(label.parse().unwrap()), ..Options::default() };
+    assert_eq!(read_with(&[latin], &named("windows-1252")).unwrap(), read(CLEAN));
+
+    let unmarked = utf16(CLEAN, u16::to_le_bytes);
+    assert_refused(&unmarked, "--encoding utf-16le");
+    assert_eq!(read_with(&[unmarked], &named("utf-16le")).unwrap(), read(CLEAN));
+}
+
+#[rstest]
+#[case::empty("", "empty")]
+#[case::no_start_time(CLEAN.replace("StartTime", "Begun"), "line 1 has no `StartTime`")]
+#[case::no_header("1,2,3\n", "no header with a `StartTime`")]
+#[case::steps_without_ids(
+    "StepLev1Num,CPUTime\n",
+    "no `QueryID` column, which a step export needs"
+)]
+#[case::steps_alone("QueryID,StepLev1Num\n1,1\n", "only add to a query log")]
+#[case::cut_gzip(gzip(CLEAN.as_bytes())[..90].to_vec(), "cut short")]
+#[case::cut_row(&CLEAN[..CLEAN.len() - 6], "line 3, column AMPCPUTime: the row has 5 fields")]
+#[case::bare_thousands(CLEAN.replace("1204", "1,204"), "line 2: the row has 7 fields")]
+#[case::open_quote(CLEAN.replace("Müller", "\"Müller"), "line 2: it opens a quote")]
+#[case::quote_closed_by_another_row(CLEAN.replace("Müller", "\"Müller").replace("bob", "\"bob"), "line 2: it opens a quote")]
+#[case::report_out_of_line(REPORT.replace("  bob  ", "bob"), "line 18")]
+#[case::report_cut_by_a_limit(format!("{REPORT} *** Warning: RetLimit exceeded.\n"), "RetLimit")]
+#[case::old_excel(b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1", ".xlsx")]
+#[case::newer_binary_log(b"\x07AMPGLOG", "version 7")]
+fn what_cannot_be_read_is_refused_with_its_cause(
+    #[case] file: impl AsRef<[u8]>,
+    #[case] cause: &str,
+) {
+    assert_refused(file, cause);
+}
+
+#[rstest]
+#[case("")]
+#[case(CLEAN)]
+fn an_endless_line_is_refused(#[case] start: &str) {
+    assert_refused(
+        start.to_owned() + &"x".repeat(MAX_ROW_BYTES + (2 << 20)),
+        "16 MiB on line length",
+    );
+}
+
+#[test]
+fn our_own_files_read_back_exactly() {
+    let mut csv = Vec::new();
+    write_csv(&mut csv, varied()).unwrap();
+    assert_eq!(read(csv).records, varied());
+
+    let (binary, ends) = in_blocks(&varied());
+    assert_eq!(read(gzip(&binary)).records, varied());
+    let cut = read(&binary[..ends[1] + 5]);
+    assert_eq!(cut.records, varied()[..2]);
+    assert_noted(&cut, "cut short");
+    assert!(!cut.columns.has(Column::AMPCPUTime), "NULL throughout");
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: proptest::test_runner::RngSeed::Fixed(1), ..ProptestConfig::default() })]
+
+    #[test]
+    fn any_name_reads_back_from_our_csv(name in "['=+@\t\r\n ?\",;|a\\\\é-]{0,5}['=?\",;|aé]|'?NULL") {
+        let mut csv = Vec::new();
+        write_csv(&mut csv, [bare(1, &name)]).unwrap();
+        prop_assert_eq!(read(csv).records, [bare(1, &name)]);
+    }
+
+    #[test]
+    fn damage_never_yields_more_rows_than_lines(edits in prop::collection::vec((0..900_usize, "[\",.\n\r|:9e é-]{0,2}"), 1..6), report: bool) {
+        let mut file = if report { REPORT } else { CLEAN }.as_bytes().to_vec();
+        for (at, text) in edits {
+            let at = at % file.len();
+            file.splice(at..=at, text.bytes());
+        }
+        let lines = file.split(|byte| b"\r\n".contains(byte)).count();
+        if let Ok(log) = read_with(&[file], &skipping()) {
+            prop_assert!(log.records.len() <= 2 && log.records.len() + log.skipped.len() < lines);
+        }
+    }
+}

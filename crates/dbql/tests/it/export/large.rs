@@ -1,0 +1,55 @@
+//! Files of many chunks, which threads share.
+
+use std::fmt::Write as _;
+use std::io::Write;
+
+use flate2::Compression;
+use flate2::write::GzEncoder;
+
+use super::{assert_refused, read, read_with, skipping};
+
+const ROWS: u64 = 6000;
+
+/// About 2 MB, two lines to a row, in which only the last row can show the conventions.
+fn file(last_row: &str) -> String {
+    let mut file = "QueryID;StartTime;AMPCPUTime;QueryText\n".to_owned();
+    for id in 0..ROWS {
+        let text = "a;\"\"".repeat(id as usize % 150);
+        writeln!(file, "{id};01/02/2024 09:00:01;1,{:03};\"{text}\n7;x\"", id % 1000).unwrap();
+    }
+    format!("{file}{ROWS};{last_row};\n")
+}
+
+#[test]
+fn the_last_row_settles_all_before_it() {
+    let log = read(file("13/02/2024 09:00:00;0,5"));
+    assert_eq!(log.records.len() as u64, ROWS + 1);
+    for (id, record) in (0..ROWS).zip(&log.records) {
+        assert_eq!((record.query_id, record.start.month()), (id, 2));
+        assert_eq!(record.cpu.or_zero().as_millis() as u64, 1000 + id % 1000);
+    }
+    assert_refused(file("13/02/2024 09:00:00;1"), "line 2, column AMPCPUTime");
+}
+
+#[test]
+fn lines_are_counted_across_chunks() {
+    let file = file("13/02/2024 09:00:00;0,5").replace(";1,999;", ";x;");
+    assert_refused(&file, "line 2000, column AMPCPUTime");
+    let lines: Vec<_> =
+        read_with(&[file], &skipping()).unwrap().skipped.iter().map(|row| row.line).collect();
+    assert_eq!(lines, [2000, 4000, 6000, 8000, 10_000, 12_000]);
+}
+
+#[test]
+fn a_gzip_bomb_is_refused() {
+    let pack = |text: String| {
+        let mut packer = GzEncoder::new(Vec::new(), Compression::best());
+        packer.write_all(text.as_bytes()).unwrap();
+        packer.finish().unwrap()
+    };
+    let row = pack(format!("2024-01-31 09:30:00,1,\"{}\"\n", " ".repeat(1 << 20)));
+    assert_refused(
+        [pack("StartTime,AMPCPUTime,Note\n".into()), row.repeat(10_000)].concat(),
+        "unpacked size",
+    );
+}

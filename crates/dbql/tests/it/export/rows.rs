@@ -1,0 +1,111 @@
+//! Rows that repeat, fail or cannot be read.
+
+use ampgate_dbql::export::Error;
+use ampgate_dbql::{Column, Outcome};
+use rstest::rstest;
+
+use super::{assert_noted, assert_refused, read, read_all, read_with, skipping};
+
+const HEADER: &str = "QueryID,StartTime,AMPCPUTime,SqlTextInfo\n";
+
+fn file(rows: &[(u64, u8, &str)]) -> String {
+    rows.iter().fold(HEADER.into(), |file, (id, second, rest)| {
+        format!("{file}{id},2024-01-31 09:30:{second:02},{rest}\n")
+    })
+}
+
+fn ids_and_cpu(files: &[String]) -> Vec<(u64, u64)> {
+    read_all(files)
+        .records
+        .iter()
+        .map(|record| (record.query_id, record.cpu.or_zero().as_secs()))
+        .collect()
+}
+
+#[test]
+fn a_log_joined_to_its_sql_counts_each_request_once() {
+    let joined =
+        file(&[(7, 1, ",select"), (8, 2, "3,delete"), (7, 1, "5,from t"), (7, 1, "5,where")]);
+    assert_noted(&read(&joined), "count once: 2");
+    assert_eq!(ids_and_cpu(&[joined]), [(7, 5), (8, 3)]);
+}
+
+#[test]
+fn files_may_overlap() {
+    let files = [file(&[(1, 1, "1,"), (2, 2, "2,")]), file(&[(2, 2, "2,"), (3, 3, "3,")])];
+    assert_eq!(ids_and_cpu(&files), [(1, 1), (2, 2), (3, 3)]);
+}
+
+#[test]
+fn an_id_at_another_time_is_another_request() {
+    let files = [file(&[(1, 9, "1,"), (u64::MAX, 9, "2,")]), file(&[(1, 1, "3,"), (0, 2, "4,")])];
+    assert_noted(&read_all(&files), "new ids");
+    assert_eq!(ids_and_cpu(&files), [(1, 3), (0, 4), (2, 1), (u64::MAX, 2)]);
+}
+
+#[test]
+fn rows_of_one_request_must_agree() {
+    let file = file(&[(7, 1, "5,"), (7, 1, "6,")]);
+    assert_refused(&file, "line 3, column AMPCPUTime: QueryID 7 is also on line 2");
+    let log = read_with(&[file], &skipping()).unwrap();
+    assert_eq!((log.records.len(), log.skipped.len()), (1, 1));
+}
+
+#[test]
+fn rows_without_ids_are_all_kept_and_numbered_by_arrival() {
+    let file = "StartTime,AMPCPUTime\n2024-01-31 09:30:05,1\n2024-01-31 09:30:05,1\n2024-01-31 09:30:00,2\n";
+    assert_eq!(ids_and_cpu(&[file.into()]), [(1, 2), (2, 1), (3, 1)]);
+}
+
+#[test]
+fn a_bad_row_stops_the_reading_or_is_listed() {
+    let file = file(&[(1, 1, "1,\"two\nlines\""), (2, 2, "x,"), (3, 3, "3,"), (4, 77, "4,")]);
+    let Err(Error::BadRow(first)) = read_with(&[&file], &Default::default()) else { panic!() };
+    assert!(
+        first.file.ends_with('0') && (first.line, first.column) == (4, Some(Column::AMPCPUTime)),
+        "{first}"
+    );
+
+    let log = read_with(&[file], &skipping()).unwrap();
+    let skipped: Vec<_> = log.skipped.iter().map(|row| (row.line, row.column.unwrap())).collect();
+    assert_eq!(
+        (log.records.len(), skipped),
+        (2, vec![(4, Column::AMPCPUTime), (6, Column::StartTime)])
+    );
+}
+
+#[test]
+fn a_message_shows_no_control_character() {
+    assert_refused(file(&[(1, 1, "\x1b[2J,")]), "\"\\u{1b}[2J\"");
+}
+
+#[test]
+fn of_two_columns_with_one_name_the_first_is_read() {
+    let log = read("l.UserName,StartTime,s.UserName\nann,2024-01-31 09:30:00,bob\n");
+    assert_eq!(log.records[0].user(), Some("ann"));
+    assert_noted(&log, "more than one `UserName`");
+}
+
+#[rstest]
+#[case::no_amp_needed("0,0,,", Outcome::Completed)]
+#[case::filter("3149,0,,", Outcome::Rejected)]
+#[case::filter_in_warning_mode("3149,2,T,", Outcome::Completed)]
+#[case::exception_noted("3158,2,,", Outcome::Completed)]
+#[case::syntax_error("3706,0,,", Outcome::Rejected)]
+#[case::out_of_spool("2646,2,,", Outcome::Aborted)]
+#[case::aborted_in_the_queue("3156,0,,", Outcome::Aborted)]
+#[case::abort_flag("0,2,,T", Outcome::Aborted)]
+fn outcomes(#[case] cells: &str, #[case] expected: Outcome) {
+    let log = read(format!(
+        "StartTime,ErrorCode,NumOfActiveAMPs,WarningOnly,AbortFlag\n2024-01-31 09:30:00,{cells}\n"
+    ));
+    assert_eq!(log.records[0].outcome, expected);
+}
+
+#[test]
+fn a_request_with_no_end_is_unfinished() {
+    assert_eq!(
+        read("StartTime,FirstRespTime\n2024-01-31 09:30:00,?\n").records[0].outcome,
+        Outcome::Unfinished
+    );
+}

@@ -1,0 +1,10 @@
+-- Optional: what yesterday's requests named, for rules that test targets. Logged under WITH OBJECTS.
+LOCKING ROW FOR ACCESS
+SELECT
+  CAST(CAST(QueryID AS BIGINT) AS VARCHAR(20)) AS QueryID,
+  ObjectDatabaseName,
+  ObjectTableName,
+  ObjectType
+FROM DBC.DBQLObjTbl
+WHERE ObjectType NOT IN ('Col', 'Idx')
+  AND QueryID IN (SELECT QueryID FROM DBC.DBQLogTbl WHERE CAST(StartTime AS DATE) = CURRENT_DATE - 1);
