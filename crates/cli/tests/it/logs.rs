@@ -13,7 +13,7 @@ const LOG: &str = "\
 QueryID,UserName,WDName,StartTime,FirstStepTime,FirstRespTime,DelayTime,WDDelayTime,AMPCPUTime,NumOfActiveAMPs
 1,ann,Reports,2024-01-31 09:00:00,2024-01-31 09:00:00,2024-01-31 09:00:10,,,12.5,4
 2,bob,Reports,2024-01-31 09:00:02,2024-01-31 09:00:10,2024-01-31 09:00:15,8,6,4,4
-3,app,W\x1beb,2024-01-31 09:00:03,2024-01-31 09:00:03,2024-01-31 09:00:04,0,,0.25,1
+3,app,Web,2024-01-31 09:00:03,2024-01-31 09:00:03,2024-01-31 09:00:04,0,,0.25,1
 ";
 
 fn folder_with(log: impl AsRef<[u8]>) -> TempDir {
@@ -37,14 +37,25 @@ fn inspect(folder: &TempDir, arguments: &str) -> Value {
 
 #[test]
 fn inspect_sums_up_a_log() {
-    let folder = folder_with(LOG);
+    let folder = folder_with(LOG.replace("Web", "W\x1beb"));
     let json = inspect(&folder, "log.csv");
-    assert_eq!(json!([json["requests"], json["delayed"], json["cpu_seconds"]]), json!([3, 2, 16.75]));
+    assert_eq!(
+        json!([json["requests"], json["delayed"], json["cpu_seconds"]]),
+        json!([3, 2, 16.75])
+    );
 
     let (text, _) = run(&folder, "inspect log.csv", 0);
     let reports = text.lines().find(|line| line.starts_with("Reports")).unwrap();
-    assert_eq!(reports.split_whitespace().collect::<Vec<_>>().join(" "), "Reports 2 0 16.5s 1 8.00s 8.00s 10.0s 13.0s 13.0s 1");
-    assert!(text.contains("between 2.00s and 8.00s") && text.contains("SessionID") && !text.contains('\x1b'), "{text}");
+    assert_eq!(
+        reports.split_whitespace().collect::<Vec<_>>().join(" "),
+        "Reports 2 0 16.5s 1 8.00s 8.00s 10.0s 13.0s 13.0s 1"
+    );
+    assert!(
+        text.contains("between 2.00s and 8.00s")
+            && text.contains("SessionID")
+            && !text.contains('\x1b'),
+        "{text}"
+    );
 }
 
 #[test]
@@ -59,7 +70,11 @@ fn the_starting_files_replay_the_logged_wait_and_replace_nothing() {
 
     assert!(run(&folder, write, 2).1.contains("--force"));
     run(&folder, &format!("{write} --force"), 0);
-    assert!(run(&folder, "inspect log.csv --write-rules ./log.csv --force", 2).1.contains("is an input"));
+    assert!(
+        run(&folder, "inspect log.csv --write-rules ./log.csv --force", 2)
+            .1
+            .contains("is an input")
+    );
     assert_eq!(fs::read_to_string(folder.path().join("log.csv")).unwrap(), LOG);
 }
 
@@ -67,12 +82,19 @@ fn the_starting_files_replay_the_logged_wait_and_replace_nothing() {
 #[case(b"StartTime;AMPCPUTime\n01/02/2024 09:00:00;1\n", "--date-order mdy")]
 #[case(b"StartTime;AMPCPUTime\n2024-01-31 09:00:00;1,000\n", "--decimal-mark comma")]
 #[case(b"StartTime;AMPCPUTime;TDWMEstTotalTime\n2024-01-31 09:00:00;1;0.5\n", "--estimate-unit s")]
-#[case(b"StartTime;AMPCPUTime;UserName\n2024-01-31 09:00:00;1;M\xfcller\n", "--encoding windows-1252")]
+#[case(
+    b"StartTime;AMPCPUTime;UserName\n2024-01-31 09:00:00;1;M\xfcller\n",
+    "--encoding windows-1252"
+)]
 #[case(b"StartTime;AMPCPUTime\nnoon;5\n2024-01-31 09:00:00;1\n", "--skip-bad-rows")]
 fn an_error_names_the_option_that_settles_it(#[case] log: &[u8], #[case] option: &str) {
     let folder = folder_with(log);
     let (_, error) = run(&folder, "inspect log.csv", 2);
-    assert!(error.contains("log.csv, line 2, column") && error.contains(option.split(' ').next().unwrap()), "{error}");
+    assert!(
+        error.contains("log.csv, line 2, column")
+            && error.contains(option.split(' ').next().unwrap()),
+        "{error}"
+    );
     assert_eq!(inspect(&folder, &format!("log.csv {option}"))["cpu_seconds"], 1.0);
 }
 
@@ -80,14 +102,21 @@ fn an_error_names_the_option_that_settles_it(#[case] log: &[u8], #[case] option:
 fn skipped_rows_are_counted_and_listed() {
     let folder = folder_with(LOG.replace("12.5", "lots"));
     let (text, warning) = run(&folder, "inspect log.csv --skip-bad-rows", 0);
-    assert!(text.contains("Skipped: 1 bad row") && warning.contains("line 2, column AMPCPUTime"), "{text}{warning}");
+    assert!(
+        text.contains("Skipped: 1 bad row") && warning.contains("line 2, column AMPCPUTime"),
+        "{text}{warning}"
+    );
     assert_eq!(inspect(&folder, "log.csv --skip-bad-rows")["skipped_rows"][0]["line"], 2);
 }
 
 #[test]
 fn the_logon_threshold_decides_what_was_a_delay() {
     let folder = folder_with("SessionID,LSN,StartTime\n7,1,2024-01-31 09:00:09\n");
-    fs::write(folder.path().join("logons.csv"), "SessionNo,LogonDate,LogonTime,LogTime\n7,2024-01-31,09:00:00,09:00:08\n").unwrap();
+    fs::write(
+        folder.path().join("logons.csv"),
+        "SessionNo,LogonDate,LogonTime,LogTime\n7,2024-01-31,09:00:00,09:00:08\n",
+    )
+    .unwrap();
     assert_eq!(inspect(&folder, "log.csv logons.csv")["delay_seconds"], 0.0);
     assert_eq!(inspect(&folder, "log.csv logons.csv --logon-threshold 5s")["delay_seconds"], 8.0);
 }
@@ -97,20 +126,34 @@ fn the_shipped_sql_selects_all_that_is_used_and_no_query_text() {
     let folder = tempfile::tempdir().unwrap();
     let tables = ["requests", "steps", "objects", "logons"];
     for table in tables {
-        let sql = fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("../../sql/{table}.sql"))).unwrap();
-        let selected = sql.lines().skip_while(|&line| line != "SELECT").skip(1).take_while(|line| !line.starts_with("FROM"));
-        let names: Vec<_> = selected.filter_map(|line| line.split(',').next()?.rsplit(' ').next()).collect();
+        let sql = fs::read_to_string(
+            Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("../../sql/{table}.sql")),
+        )
+        .unwrap();
+        let selected = sql
+            .lines()
+            .skip_while(|&line| line != "SELECT")
+            .skip(1)
+            .take_while(|line| !line.starts_with("FROM"));
+        let names: Vec<_> =
+            selected.filter_map(|line| line.split(',').next()?.rsplit(' ').next()).collect();
         assert!(!names.iter().any(|name| name.contains("Text")));
         let value = |name: &&str| match *name {
             "LogTime" | "LogonTime" => "09:00:00",
-            "StartTime" | "FirstStepTime" | "FirstRespTime" | "StepStartTime" | "StepStopTime" | "LogDate" | "LogonDate" => "2024-01-31 09:00:00",
+            "StartTime" | "FirstStepTime" | "FirstRespTime" | "StepStartTime" | "StepStopTime"
+            | "LogDate" | "LogonDate" => "2024-01-31 09:00:00",
             _ => "1",
         };
         let row: Vec<_> = names.iter().map(value).collect();
-        fs::write(folder.path().join(table), format!("{}\n{}\n", names.join(","), row.join(","))).unwrap();
+        fs::write(folder.path().join(table), format!("{}\n{}\n", names.join(","), row.join(",")))
+            .unwrap();
     }
     let missing = &inspect(&folder, &tables.join(" "))["missing"];
-    assert_eq!((&missing[0]["columns"], &missing[1]), (&json!(["WDDelayTime"]), &Value::Null), "{missing}");
+    assert_eq!(
+        (&missing[0]["columns"], &missing[1]),
+        (&json!(["WDDelayTime"]), &Value::Null),
+        "{missing}"
+    );
 }
 
 /// A folder with a run's output in `out`.
@@ -134,7 +177,11 @@ fn export_gives_the_runs_own_csv_or_json_lines() {
     assert_eq!(json!([last["QueryID"], last["UserName"]]), json!(["5000", "=ann"]));
 
     assert!(run(&folder, "export out --out out/dbql.bin --force", 2).1.contains("is an input"));
-    assert!(run(&folder, "export out/dbql.csv --out other.csv", 2).1.contains("not an Ampgate binary log"));
+    assert!(
+        run(&folder, "export out/dbql.csv --out other.csv", 2)
+            .1
+            .contains("not an Ampgate binary log")
+    );
     assert!(!folder.path().join("other.csv").exists());
 }
 
@@ -145,5 +192,8 @@ fn export_keeps_the_whole_blocks_of_a_cut_log_and_says_so() {
     fs::write(folder.path().join("cut.bin"), &bytes[..bytes.len() - 100]).unwrap();
     let (csv, warning) = run(&folder, "export cut.bin", 0);
     assert!(fs::read_to_string(folder.path().join("out/dbql.csv")).unwrap().starts_with(&csv));
-    assert!((1000..5000).contains(&csv.lines().count()) && warning.contains("cut short"), "{warning}");
+    assert!(
+        (1000..5000).contains(&csv.lines().count()) && warning.contains("cut short"),
+        "{warning}"
+    );
 }

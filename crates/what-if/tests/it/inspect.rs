@@ -16,7 +16,11 @@ fn log(columns: &str, rows: &[impl AsRef<str>]) -> Log {
     for row in rows {
         let cells: Vec<_> = row.as_ref().splitn(4, ',').collect();
         for second in &cells[..3] {
-            text += &if second.is_empty() { ",".into() } else { format!("2024-01-31 09:00:{second:0>2},") };
+            text += &if second.is_empty() {
+                ",".into()
+            } else {
+                format!("2024-01-31 09:00:{second:0>2},")
+            };
         }
         text += &format!("{}\n", cells[3]);
     }
@@ -42,12 +46,18 @@ fn busy_morning() -> Log {
 fn figures_by_workload() {
     let inspection = Inspection::of(&busy_morning());
     let all = &inspection.all;
-    assert_eq!((all.requests, all.delayed, all.cpu_seconds, all.peak_concurrency), (5, 2, Some(8.0), Some(3)));
+    assert_eq!(
+        (all.requests, all.delayed, all.cpu_seconds, all.peak_concurrency),
+        (5, 2, Some(8.0), Some(3))
+    );
     assert_eq!(inspection.to.as_deref(), Some("2024-01-31 09:00:30.000000"));
     assert_eq!(inspection.workloads.len(), 2, "letter case makes no other workload");
 
     let reports = &inspection.workloads[0].figures;
-    assert_eq!((reports.completed, reports.rejected, reports.aborted, reports.peak_concurrency), (2, 1, 1, Some(2)));
+    assert_eq!(
+        (reports.completed, reports.rejected, reports.aborted, reports.peak_concurrency),
+        (2, 1, 1, Some(2))
+    );
     assert_eq!(reports.response.map(|response| (response.mean, response.max)), Some((14.5, 19.0)));
     assert_eq!(reports.system_delay_seconds, Some(Bounds { min: 4.0, max: 6.0 }));
 }
@@ -56,9 +66,16 @@ fn figures_by_workload() {
 fn what_a_log_lacks_is_named_and_never_shown_as_zero() {
     let inspection = Inspection::of(&log("UserName,DelayTime", &["0,2,3,ann,2"]));
     assert_eq!((inspection.all.cpu_seconds, inspection.all.system_delay_seconds), (None, None));
-    assert_eq!((inspection.grouped_by, inspection.workloads[0].name.as_deref()), (Grouping::User, Some("ann")));
+    assert_eq!(
+        (inspection.grouped_by, inspection.workloads[0].name.as_deref()),
+        (Grouping::User, Some("ann"))
+    );
     let missing: Vec<_> = inspection.missing.iter().flat_map(|gap| &gap.columns).collect();
-    assert!(missing.contains(&&"AMPCPUTime") && missing.contains(&&"AppID") && !missing.contains(&&"UserName"));
+    assert!(
+        missing.contains(&&"AMPCPUTime")
+            && missing.contains(&&"AppID")
+            && !missing.contains(&&"UserName")
+    );
 }
 
 fn rules(log: &Log) -> Ruleset {
@@ -92,7 +109,8 @@ fn the_starting_rules_classify_as_the_log_did() {
         "Loads,etl,FASTLOAD,10",
         "WD-Default,zoe,ODBC,30",
     ];
-    let log = log("WDName,UserName,AppID,TDWMEstTotalTime", &rows.map(|row| format!("0,0,1,{row}")));
+    let log =
+        log("WDName,UserName,AppID,TDWMEstTotalTime", &rows.map(|row| format!("0,0,1,{row}")));
     assert_eq!(classified(&log), rows.map(|row| row.split(',').next().unwrap()));
 }
 
@@ -100,7 +118,10 @@ fn the_starting_rules_classify_as_the_log_did() {
 fn a_delayed_workload_starts_with_its_peak_as_the_limit_and_its_response_as_the_goal() {
     let log = busy_morning();
     let text = starting_rules(&log, &Inspection::of(&log));
-    assert_eq!(text.lines().filter(|line| line.starts_with("limit")).collect::<Vec<_>>(), ["limit = 2 # the most that ran at once"]);
+    assert_eq!(
+        text.lines().filter(|line| line.starts_with("limit")).collect::<Vec<_>>(),
+        ["limit = 2 # the most that ran at once"]
+    );
     assert!(text.contains("# [[throttle]]"), "{text}");
     let rules = rules(&log);
     let goal = rules.workloads()[rules.find_workload("Reports").unwrap()].goal.unwrap();
@@ -124,7 +145,10 @@ fn a_name_stays_a_name(#[case] cell: &str, #[case] name: &str) {
 #[case::shares_that_changed("WDName,WDPriority", &["0,0,1,A,tier 1 share 80", "0,0,1,B,tier 1 share 70", "0,0,1,C,tactical"])]
 fn any_log_gives_valid_rules(#[case] columns: &str, #[case] rows: &[&str]) {
     let log = log(columns, rows);
-    assert_eq!(rules(&log).workloads().len(), 1 + if columns.starts_with("WDName") { rows.len() } else { 0 });
+    assert_eq!(
+        rules(&log).workloads().len(),
+        1 + if columns.starts_with("WDName") { rows.len() } else { 0 }
+    );
 }
 
 proptest! {
