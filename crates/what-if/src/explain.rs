@@ -2,6 +2,7 @@
 //!
 //! Times are in seconds, and moments count from the request's arrival.
 
+mod company;
 mod holds;
 
 use std::sync::Arc;
@@ -14,8 +15,10 @@ use foldhash::HashMap;
 use jiff::civil::DateTime;
 use serde::Serialize;
 
+pub use company::Alongside;
 pub use holds::{Hold, Holder};
 
+use self::company::Company;
 use self::holds::Wait;
 use crate::Summary;
 use crate::folder::{Folder, FolderError, LoggedEvent};
@@ -53,6 +56,8 @@ pub struct Explanation {
     pub timeline: Vec<Part>,
     /// Each rule that was full while it waited, the longest first.
     pub holds: Vec<Hold>,
+    /// The other requests that ran while it did, the most first.
+    pub alongside: Vec<Alongside>,
     /// The CPU time that it used, over all AMPs.
     pub cpu: Option<f64>,
     /// What the rules and the DBA did to it, and the changes of state during its life.
@@ -111,23 +116,28 @@ impl Explanation {
         })?;
         let mut explanation = Self::of(&record, summary, &slots, &limits, &events, most_holders);
 
+        let mut company = Company::of(&record, summary);
         let mut unnamed: HashMap<u64, Vec<&mut Holder>> = HashMap::default();
         for holder in explanation.holds.iter_mut().flat_map(|hold| &mut hold.holders) {
             unnamed.entry(holder.query_id).or_default().push(holder);
         }
-        let mut records = folder.records()?;
-        while !unnamed.is_empty()
-            && let Some(record) = records.next().transpose()?
-        {
-            for holder in unnamed.remove(&record.query_id).into_iter().flatten() {
+        let end = record.first_response_time();
+        for other in folder.records()? {
+            let other = other?;
+            if end.is_some_and(|end| other.start > end) {
+                break;
+            }
+            company.add(&other);
+            for holder in unnamed.remove(&other.query_id).into_iter().flatten() {
                 (holder.user, holder.workload) =
-                    (record.origin.user.clone(), record.workload_name().map(Into::into));
+                    (other.origin.user.clone(), other.workload_name().map(Into::into));
             }
         }
+        explanation.alongside = company.by_workload();
         Ok(Some(explanation))
     }
 
-    /// Explains a request from a run's history. Holders are given by `QueryID` alone.
+    /// Explains a request from a run's history. Holders are given by `QueryID` alone, and `alongside` is empty.
     pub fn of(
         record: &Record,
         summary: &Summary,
@@ -178,6 +188,7 @@ impl Explanation {
             response: response.as_secs_f64(),
             timeline: parts.filter_map(part).collect(),
             holds: wait.holds,
+            alongside: Vec::new(),
             cpu: record.cpu.get().map(|cpu| cpu.as_secs_f64()),
             events: events.iter().filter(concerns_it).map(happening).collect(),
         }

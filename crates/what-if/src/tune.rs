@@ -3,7 +3,9 @@
 //! Candidates rank by, in order: not dropping or postponing work that the starting ruleset gets done; meeting the
 //! goals in every trial; having a margin; and being a small change.
 
+mod confirm;
 mod findings;
+mod hours;
 mod score;
 mod search;
 mod space;
@@ -14,19 +16,13 @@ mod trials;
 use ampgate::Mistake;
 use serde::Serialize;
 
+use self::hours::Blocks;
 use self::score::Scorecard;
 pub use self::score::Standards;
-use self::search::{Found, search};
 use self::space::{Ladder, Space};
-use self::trials::{Blocks, Hours, Trial, Trials};
+use self::trials::Trials;
 use crate::summary::Tally;
 use crate::sweep::{Axis, Setting, Subject, Value, WorkloadFigures, label, workload_names};
-use crate::words;
-
-/// How often a search is repeated with the seeds on which its answer failed.
-const ROUNDS: usize = 3;
-/// Fresh seeds for each that the search starts with.
-const FRESH_PER_SEARCHED: usize = 2;
 
 /// What to search, and how hard.
 #[derive(Debug, Clone, PartialEq)]
@@ -95,16 +91,6 @@ pub struct Choice {
     pub to: Value,
 }
 
-/// A search's answer with its test.
-struct Tested {
-    found: Found,
-    verdict: Verdict,
-    /// What it meets the goals on, as a phrase.
-    evidence: String,
-    shown: Vec<Trial>,
-    held_out: Option<Trial>,
-}
-
 impl Search {
     /// The default number of `seeds`.
     pub const SEEDS: usize = 4;
@@ -119,11 +105,11 @@ impl Search {
     /// Searches on rayon's threads, calling `done` after each simulation. The answer is the same on any number.
     pub fn run(&self, subject: &Subject, done: impl Fn() + Sync) -> Result<Tuning, Mistake> {
         let space = self.space(subject)?;
-        let blocks = (!subject.is_random()).then(|| Blocks::of(subject));
-        let mut trials = Trials::new(subject, &space, blocks.as_ref(), self.standards, &done);
+        let blocks = (!subject.is_random()).then(|| Blocks::of(&subject.scenario));
+        let mut trials = Trials::new(subject, &space, blocks.as_ref(), self, &done);
         let tested = match &blocks {
-            Some(blocks) => self.on_hours(subject.seed(0), blocks, &space, &mut trials)?,
-            None => self.on_seeds(subject, &space, &mut trials)?,
+            Some(blocks) => confirm::on_hours(&mut trials, subject.seed(0), blocks.length)?,
+            None => confirm::on_seeds(&mut trials, subject, self.seeds.max(1))?,
         };
         let point = &tested.found.point;
         let (before, after) =
@@ -168,132 +154,15 @@ impl Search {
             return Err(Mistake::new("there is no limit to search")
                 .with_help("name a workload or a throttle with --limit"));
         }
+        if ![self.standards.margin, self.standards.postponed]
+            .iter()
+            .all(|part| (0.0..=1.0).contains(part))
+        {
+            return Err(Mistake::new("`margin` and `postponed` must be from 0 to 1"));
+        }
         subject.check(&self.axes)?;
         let ladder = |axis: &Axis| Ok(Ladder::new(axis.clone(), subject.present(&axis.setting)?));
         self.axes.iter().map(ladder).collect::<Result<_, _>>().map(Space)
-    }
-
-    fn search(&self, space: &Space, on: &[Trial], trials: &mut Trials) -> Result<Found, Mistake> {
-        search(space, on.len(), self.budget, &mut |batch| {
-            trials
-                .scores(&batch.iter().map(|&(point, trial)| (point, on[trial])).collect::<Vec<_>>())
-        })
-    }
-
-    /// Seeds on which an answer fails join the search, and the next answer meets new ones.
-    fn on_seeds(
-        &self,
-        subject: &Subject,
-        space: &Space,
-        trials: &mut Trials,
-    ) -> Result<Tested, Mistake> {
-        let mut unseen = (0..).map(|index| Trial { seed: subject.seed(index), hours: Hours::All });
-        let mut searched: Vec<_> = unseen.by_ref().take(self.seeds.max(1)).collect();
-        let mut rounds_left = ROUNDS;
-        loop {
-            rounds_left -= 1;
-            let found = self.search(space, &searched, trials)?;
-            let fresh: Vec<_> =
-                unseen.by_ref().take(FRESH_PER_SEARCHED * self.seeds.max(1)).collect();
-            let cards = trials.cards(&found.point, &fresh)?;
-            let failed: Vec<_> = fresh
-                .iter()
-                .zip(&cards)
-                .filter(|(_, card)| !card.score.passes())
-                .map(|(&trial, _)| trial)
-                .collect();
-            let on_searched = format!("on {}", words::counted(searched.len() as u64, "seed"));
-            let (verdict, evidence) = match (found.score.passes(), failed.len()) {
-                (false, _) => (Verdict::NotFound, on_searched),
-                (true, 0) if found.point == space.start() => (
-                    Verdict::AlreadyMet,
-                    format!("on each of {} seeds", searched.len() + fresh.len()),
-                ),
-                (true, 0) => (
-                    Verdict::Confirmed,
-                    format!(
-                        "{on_searched} searched, and on all {} that the search did not see",
-                        fresh.len()
-                    ),
-                ),
-                (true, _) if rounds_left > 0 => {
-                    searched.splice(..0, failed);
-                    continue;
-                }
-                (true, failed) => (
-                    Verdict::Unconfirmed,
-                    format!(
-                        "{on_searched} searched, but fails on {failed} of {} that the search did not see",
-                        fresh.len()
-                    ),
-                ),
-            };
-            return Ok(Tested { found, verdict, evidence, shown: fresh, held_out: None });
-        }
-    }
-
-    /// Searches every other hour and tests on the rest. If that fails, the whole log is searched, with no test left.
-    fn on_hours(
-        &self,
-        seed: u64,
-        blocks: &Blocks,
-        space: &Space,
-        trials: &mut Trials,
-    ) -> Result<Tested, Mistake> {
-        let [all, searched, held_out] =
-            [Hours::All, Hours::Searched, Hours::HeldOut].map(|hours| Trial { seed, hours });
-        let start = trials.cards(&space.start(), &[all, held_out])?;
-        let is_testable = |(all, held_out): (&Tally, Option<&Tally>)| {
-            all.goal.is_none()
-                || all.requests == 0
-                || held_out.is_some_and(|tally| tally.requests > 0)
-        };
-        let can_test = start[0]
-            .tallies
-            .iter()
-            .map(|all| (all, start[1].tallies.iter().find(|tally| tally.name == all.name)))
-            .all(is_testable);
-        if can_test && !start[0].score.passes() {
-            let found = self.search(space, &[searched], trials)?;
-            if found.score.passes()
-                && trials
-                    .cards(&found.point, &[held_out, all])?
-                    .iter()
-                    .all(|card| card.score.passes())
-            {
-                let evidence = format!(
-                    "in every other {} of the work, which was searched, and in the rest, which was not",
-                    words::duration(blocks.length)
-                );
-                return Ok(Tested {
-                    found,
-                    verdict: Verdict::Confirmed,
-                    evidence,
-                    shown: vec![all],
-                    held_out: Some(held_out),
-                });
-            }
-        }
-        let found = self.search(space, &[all], trials)?;
-        let (verdict, doubt) = match found.score.passes() {
-            false => (Verdict::NotFound, ""),
-            true if found.point == space.start() => (Verdict::AlreadyMet, ""),
-            true if can_test => (
-                Verdict::Unconfirmed,
-                ", but what suited half of its hours failed in the others, so none were left to test it on",
-            ),
-            true => (
-                Verdict::Unconfirmed,
-                ", but a workload with a goal has no request in the hours held out to test it on",
-            ),
-        };
-        Ok(Tested {
-            found,
-            verdict,
-            evidence: format!("over the whole run{doubt}"),
-            shown: vec![all],
-            held_out: None,
-        })
     }
 }
 

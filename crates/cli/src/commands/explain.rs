@@ -6,7 +6,7 @@ use ampgate::Mistake;
 use ampgate_dbql::Timestamp;
 use ampgate_what_if::explain::{Explanation, Hold, Wanted};
 use ampgate_what_if::folder::Folder;
-use ampgate_what_if::words::{count, counted, percent, seconds};
+use ampgate_what_if::words::{count, counted, figure, percent, seconds};
 use miette::{IntoDiagnostic, miette};
 
 use crate::status::Status;
@@ -15,6 +15,8 @@ use crate::{input, terminal};
 
 /// The most events that the table lists. JSON has them all.
 const MOST_EVENTS: usize = 20;
+/// A workload that had fewer requests running, on average, is left out of the sentence.
+const FEWEST_ALONGSIDE: f64 = 0.05;
 
 /// Show where one request's time went, and who kept it waiting
 #[derive(Debug, clap::Args)]
@@ -57,6 +59,7 @@ pub(crate) fn run(args: Args) -> miette::Result<Status> {
             .into_iter()
             .chain(timeline(&explanation))
             .chain(holds)
+            .chain(alongside(&explanation))
             .chain(events(&explanation));
         terminal::print(sections.collect::<Vec<_>>().join("\n\n"))?;
     }
@@ -135,6 +138,18 @@ fn hold(hold: &Hold) -> String {
         table.row([&holder.query_id.to_string(), user, workload, &seconds(holder.seconds)]);
     }
     format!("{text}\n{table}")
+}
+
+fn alongside(request: &Explanation) -> Option<String> {
+    let notable = request.alongside.iter().filter(|others| others.mean_running >= FEWEST_ALONGSIDE);
+    let others: Vec<_> = notable
+        .map(|others| format!("{} {}", others.workload, figure(others.mean_running)))
+        .collect();
+    others.first()?;
+    Some(terminal::wrap(&format!(
+        "Other requests running beside it, on average: {}.",
+        others.join(", ")
+    )))
 }
 
 fn events(request: &Explanation) -> Option<String> {

@@ -210,7 +210,7 @@ fn overview(sweep: &Sweep) -> String {
         (">Peak AWTs", uses_amps, &|point| {
             point.peak_awts.show(|awts| format!("{awts:.decimals$}"))
         }),
-        (">Of", uses_amps, &limit),
+        (">Exhaustion", uses_amps, &limit),
         (">CPU", uses_amps, &|point| percent(point.cpu_percent.mean)),
         (">Stalls", any(|point| point.stalls > 0), &|point| point.stalls.to_string()),
         ("Goals", sweep.has_goals(), &goals),

@@ -48,7 +48,7 @@ pub struct Point {
     pub exhaustion_point: Option<u16>,
     /// How much of all cores' time was used.
     pub cpu_percent: Estimate,
-    /// The workloads that complete under 90% as much an hour as at their best point with the same load.
+    /// The workloads that complete under 90% as many requests as at their best point with the same load.
     pub less_done: Vec<String>,
     /// The same workloads in the same order at every point.
     pub workloads: Vec<WorkloadFigures>,
@@ -120,16 +120,17 @@ impl Sweep {
 
     fn mark_less_done(&mut self) {
         let scale = self.axes.iter().position(|axis| axis.setting == Setting::Scale);
+        let done = |figures: &WorkloadFigures| figures.requests.mean - figures.lost.mean;
         let load = |point: &Point| scale.map(|axis| point.values[axis].number().to_bits());
         for workload in 0..self.workloads().count() {
             let mut most = foldhash::HashMap::<_, f64>::default();
             for point in &self.points {
                 let most = most.entry(load(point)).or_default();
-                *most = most.max(point.workloads[workload].per_hour.mean);
+                *most = most.max(done(&point.workloads[workload]));
             }
             for point in &mut self.points {
                 let figures = &point.workloads[workload];
-                if figures.per_hour.mean < FULL_THROUGHPUT * most[&load(point)] {
+                if done(figures) < FULL_THROUGHPUT * most[&load(point)] {
                     point.less_done.push(figures.name.clone());
                 }
             }

@@ -1,6 +1,7 @@
 //! A search's answer in sentences.
 
-use super::{Tested, Tuning, Verdict};
+use super::confirm::Tested;
+use super::{Tuning, Verdict};
 use crate::words;
 
 /// `shirker` is a candidate that met the goals by dropping or postponing work, and how it did.

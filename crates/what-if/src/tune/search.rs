@@ -4,6 +4,7 @@
 //! The rest are therefore run only for a point whose bound beats the best so far.
 
 use std::cmp::Reverse;
+use std::collections::binary_heap::PeekMut;
 use std::collections::{BTreeSet, BinaryHeap};
 
 use super::score::{Rank, Score};
@@ -28,51 +29,73 @@ pub(super) fn search<E>(
     budget: usize,
     scorer: &mut Scorer<'_, E>,
 ) -> Result<Found, E> {
+    // Also gives the hardest trial, in which the bounds of points nearby will be tightest.
     let in_full = |point: &Point, scorer: &mut Scorer<'_, E>| {
-        let batch: Vec<_> = (0..trials).map(|trial| (point, trial)).collect();
-        Ok(scorer(&batch)?.into_iter().fold(Score::default(), Score::worst))
+        let scores = scorer(&(0..trials).map(|trial| (point, trial)).collect::<Vec<_>>())?;
+        let hardest = (0..trials).max_by_key(|&trial| scores[trial].rank(0)).unwrap_or(0);
+        Ok((scores.into_iter().fold(Score::default(), Score::worst), hardest))
     };
-    let rank = |point: &Point, score: Score| -> (Rank, Point) {
-        (score.rank(space.change(point)), point.clone())
-    };
+    let rank = |point: &Point, score: Score| (score.rank(space.change(point)), point.clone());
 
-    let start = space.start();
-    let mut best = Found { score: in_full(&start, scorer)?, point: start, exhaustive: true };
+    let (score, mut hardest) = in_full(&space.start(), scorer)?;
+    let mut best = Found { point: space.start(), score, exhaustive: true };
     if best.score.passes() {
         return Ok(best);
     }
     let mut seen = BTreeSet::from([best.point.clone()]);
     let mut frontier = BinaryHeap::from([Reverse(rank(&best.point, best.score))]);
-    while let Some(Reverse((_, from))) = frontier.pop() {
+    let mut leap = None;
+    while best.exhaustive {
+        let (from, mut points) = match (leap.take(), frontier.peek_mut()) {
+            (Some(leap), _) => (None, vec![leap]),
+            (None, Some(next)) => {
+                let Reverse(from) = PeekMut::pop(next);
+                let moves = space.moves(&from.1);
+                (Some(from), moves)
+            }
+            (None, None) => break,
+        };
         // Once the goals are met with a margin, only a change that is no larger can rank higher. Each such point
         // has a path from the start on which the change only grows, so leaving the others out loses none.
         let largest =
             if best.score.is_comfortable() { space.change(&best.point) } else { u64::MAX };
-        let mut points = space.moves(&from);
         points.retain(|point| space.change(point) <= largest && !seen.contains(point));
         let room = budget.saturating_sub(seen.len());
         best.exhaustive = points.len() <= room;
         points.truncate(room);
         seen.extend(points.iter().cloned());
 
-        let scores = scorer(&points.iter().map(|point| (point, 0)).collect::<Vec<_>>())?;
+        let scores = scorer(&points.iter().map(|point| (point, hardest)).collect::<Vec<_>>())?;
         let mut bounds: Vec<_> =
             points.iter().zip(scores).map(|(point, score)| rank(point, score)).collect();
         bounds.sort_unstable();
+        leap = from.map(|from| combined(&from, &bounds));
         for mut ranked in bounds {
             let to_beat = rank(&best.point, best.score);
             if ranked < to_beat {
-                let score = in_full(&ranked.1, scorer)?;
+                let (score, its_hardest) = in_full(&ranked.1, scorer)?;
                 ranked = rank(&ranked.1, score);
                 if ranked < to_beat {
-                    (best.point, best.score) = (ranked.1.clone(), score);
+                    (best.point, best.score, hardest) = (ranked.1.clone(), score, its_hardest);
                 }
             }
             frontier.push(Reverse(ranked));
         }
-        if !best.exhaustive {
-            break;
-        }
     }
     Ok(best)
+}
+
+/// Makes at once the best move of each setting that helped alone. `moves` has the best first.
+fn combined(from: &(Rank, Point), moves: &[(Rank, Point)]) -> Point {
+    let mut point = from.1.clone();
+    for (_, to) in moves.iter().take_while(|&ranked| ranked < from) {
+        let changed: Vec<_> =
+            (0..to.len()).filter(|&setting| to[setting] != from.1[setting]).collect();
+        if let [setting] = changed[..]
+            && point[setting] == from.1[setting]
+        {
+            point[setting] = to[setting];
+        }
+    }
+    point
 }

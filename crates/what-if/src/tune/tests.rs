@@ -77,6 +77,21 @@ fn in_a_large_space_it_finds_the_smallest_change_that_has_a_margin() {
 }
 
 #[test]
+fn limits_that_do_not_interact_are_moved_together() {
+    // The goals need three limits down to 2 and three up to 40.
+    let space = space(&["A", "B", "C", "D", "E", "F"].map(|name| (name, 10)));
+    let found = run(&space, 1, 200, |point, _| {
+        let limits = numbers(&space, point).into_iter().enumerate();
+        score(
+            &limits
+                .map(|(at, limit)| if at % 2 == 0 { limit / 2.5 } else { 35.0 / limit })
+                .collect::<Vec<_>>(),
+        )
+    });
+    assert!(found.score.is_comfortable(), "{found:?}");
+}
+
+#[test]
 fn a_start_that_meets_the_goals_stays_even_without_a_margin() {
     let space = space(&[("A", 10)]);
     let found = run(&space, 1, 200, |point, _| score(&[numbers(&space, point)[0] / 10.1]));

@@ -5,17 +5,16 @@ use std::time::Duration;
 
 use ampgate::Mistake;
 use ampgate_dbql::Record;
-use foldhash::HashMap;
+
 use rayon::prelude::*;
 
-use super::score::{Baseline, Completions, Score, Scorecard, Standards};
+use super::Search;
+use super::hours::Blocks;
+use super::score::{Baseline, Completions, Score, Scorecard};
+use super::search::{Found, search};
 use super::space::{Point, Space};
 use crate::summary::{Ledger, Tally};
 use crate::sweep::Subject;
-
-/// A log is cut into at least this many blocks.
-const LEAST_BLOCKS: u32 = 8;
-const HOUR: Duration = Duration::from_secs(3600);
 
 /// The requests of one run that are scored.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -24,44 +23,12 @@ pub(super) struct Trial {
     pub hours: Hours,
 }
 
-/// Every other hour, or all. The whole log is simulated either way, so each hour meets the queue that the last left.
+/// Half of the hours, or all. The whole log is simulated either way, so each hour meets the queue that the last left.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Hours {
     All,
     Searched,
     HeldOut,
-}
-
-/// Cuts a fixed workload into alternating blocks of time.
-pub(super) struct Blocks {
-    /// An hour, or less for a short log.
-    pub length: Duration,
-    /// A request stays in the block that it was planned for, however late its session sends it.
-    planned: HashMap<u64, Duration>,
-}
-
-impl Blocks {
-    pub(super) fn of(subject: &Subject) -> Self {
-        let scenario = &subject.scenario;
-        let ends = scenario
-            .requests
-            .iter()
-            .map(|request| request.at)
-            .chain(scenario.streams.iter().filter_map(|stream| stream.until));
-        let length = ends
-            .max()
-            .filter(|end| !end.is_zero())
-            .map_or(HOUR, |end| HOUR.min(end / LEAST_BLOCKS));
-        Self {
-            length,
-            planned: scenario.requests.iter().map(|request| (request.id, request.at)).collect(),
-        }
-    }
-
-    fn is_held_out(&self, id: u64, arrival: Duration) -> bool {
-        let at = self.planned.get(&id).unwrap_or(&arrival);
-        at.as_nanos() / self.length.as_nanos().max(1) % 2 == 1
-    }
 }
 
 /// What a trial's requests came to.
@@ -78,7 +45,7 @@ pub(super) struct Trials<'a> {
     subject: &'a Subject,
     space: &'a Space,
     blocks: Option<&'a Blocks>,
-    standards: Standards,
+    effort: &'a Search,
     done: &'a (dyn Fn() + Sync),
     baselines: BTreeMap<Trial, Baseline>,
     cards: BTreeMap<Point, BTreeMap<Trial, Scorecard>>,
@@ -90,14 +57,14 @@ impl<'a> Trials<'a> {
         subject: &'a Subject,
         space: &'a Space,
         blocks: Option<&'a Blocks>,
-        standards: Standards,
+        effort: &'a Search,
         done: &'a (dyn Fn() + Sync),
     ) -> Self {
         Self {
             subject,
             space,
             blocks,
-            standards,
+            effort,
             done,
             baselines: BTreeMap::new(),
             cards: BTreeMap::new(),
@@ -105,8 +72,21 @@ impl<'a> Trials<'a> {
         }
     }
 
+    pub(super) fn start(&self) -> Point {
+        self.space.start()
+    }
+
+    /// The best candidate in these trials.
+    pub(super) fn search(&mut self, trials: &[Trial]) -> Result<Found, Mistake> {
+        search(self.space, trials.len(), self.effort.budget, &mut |batch| {
+            let batch: Vec<_> =
+                batch.iter().map(|&(point, trial)| (point, trials[trial])).collect();
+            self.scores(&batch)
+        })
+    }
+
     /// A score for each of `batch`, simulating side by side those that are new.
-    pub(super) fn scores(&mut self, batch: &[(&Point, Trial)]) -> Result<Vec<Score>, Mistake> {
+    fn scores(&mut self, batch: &[(&Point, Trial)]) -> Result<Vec<Score>, Mistake> {
         let start = self.space.start();
         let new_seeds = self.untried(batch.iter().map(|&(_, trial)| (&start, trial)));
         let measured: Vec<_> = new_seeds
@@ -118,7 +98,8 @@ impl<'a> Trials<'a> {
             measured.into_iter().flatten()
         {
             let baseline = Baseline { tallies: tallies.clone(), completions, span };
-            let card = baseline.judge(tallies, &baseline.completions, stalled, self.standards);
+            let card =
+                baseline.judge(tallies, &baseline.completions, stalled, self.effort.standards);
             self.cards.entry(start.clone()).or_default().insert(trial, card);
             self.baselines.insert(trial, baseline);
         }
@@ -131,7 +112,7 @@ impl<'a> Trials<'a> {
                     run.tallies,
                     &run.completions,
                     run.stalled,
-                    self.standards,
+                    self.effort.standards,
                 ),
             )
         };
@@ -187,23 +168,18 @@ impl<'a> Trials<'a> {
     /// Every trial that one simulation gives.
     fn measure(&self, point: &Point, seed: u64) -> Result<Vec<Measured>, Mistake> {
         let (scenario, mut run) = self.subject.run(&self.space.settings(point), seed)?;
-        let ledger = Ledger::new(run.start..run.start.saturating_add(run.end));
+        let (start, span, stalled) = (run.start, run.end, !run.stall.is_empty());
+        let ledger = Ledger::new(start..start.saturating_add(span));
         let measure = |hours, records: &[Record]| Measured {
             trial: Trial { seed, hours },
             tallies: ledger.by_workload(records, [&*scenario.rules]),
-            completions: Completions::of(records, run.start),
-            span: run.end,
-            stalled: !run.stall.is_empty(),
+            completions: Completions::of(records, start),
+            span,
+            stalled,
         };
         let mut measured = vec![measure(Hours::All, &run.records)];
         if let Some(blocks) = self.blocks {
-            let is_held_out = |record: &mut Record| {
-                blocks.is_held_out(
-                    record.query_id,
-                    record.start.duration_since(run.start).unsigned_abs(),
-                )
-            };
-            let held_out: Vec<_> = run.records.extract_if(.., is_held_out).collect();
+            let held_out = blocks.hold_out(&mut run);
             measured.extend([
                 measure(Hours::Searched, &run.records),
                 measure(Hours::HeldOut, &held_out),

@@ -50,6 +50,15 @@ fn overlapping_throttles_are_told_apart() {
         [(58.0, 40.0, 1, Some("ann")), (18.0, 0.0, 1, Some("batch"))]
     );
     assert_eq!(explain(scenario, Wanted::Slowest(Some("wd-default"))).query_id, 3);
+    // Request 3 overlaps 5 of its 10 seconds.
+    assert_eq!(
+        request
+            .alongside
+            .iter()
+            .map(|others| (&*others.workload, others.mean_running))
+            .collect::<Vec<_>>(),
+        [("WD-Default", 0.5)]
+    );
 }
 
 #[test]

@@ -94,9 +94,10 @@ fn putting_work_off_until_the_night_is(#[case] postponed: f64, #[case] verdict: 
 
 #[test]
 fn an_answer_that_fails_in_the_held_out_hours_is_not_called_confirmed() {
-    // In the second hour alone, the quick request needs 2 s of CPU, and so a limit of 1 for its margin.
+    // In one hour the quick request needs 2 s of CPU, and so a limit of 1 for its margin. The first hour is busier.
     let text = bursts("", "6.1s")
-        .replace("'1h 1s', steps = [{ cpu = '1s'", "'1h 1s', steps = [{ cpu = '2s'");
+        .replace("'1h 1s', steps = [{ cpu = '1s'", "'1h 1s', steps = [{ cpu = '2s'")
+        .replace("'0h', count = 10", "'0h', count = 11");
     let tuning = tune(&text, &search(&["Batch"]));
     assert_eq!(
         (tuning.verdict, chosen(&tuning), tuning.held_out),
@@ -148,6 +149,28 @@ fn on_a_small_space_it_matches_exhaustive_search(
         (Verdict::Confirmed, vec![a.into(), b.into()], true)
     );
     assert_eq!(tuning.seeds, (first_fresh..first_fresh + 8).collect::<Vec<_>>());
+}
+
+#[test]
+fn work_that_comes_every_other_hour_or_only_once_is_still_searched() {
+    let once = "{ user = 'n', at = '2h 30m', steps = [{ hold = '1s' }] }";
+    let nightly =
+        "{ name = 'Nightly', match = { user = ['n'] }, goal = { response = '1m', percent = 100 } }";
+    let mut text = bursts("", "6.1s")
+        .replace("request = [", &format!("request = [{once}, "))
+        .replace("workload = [", &format!("workload = [{nightly},"));
+    for hour in [1, 3, 5, 7] {
+        text = text.replace(&format!("'{hour}h', count = 10"), &format!("'{hour}h', count = 1"));
+    }
+    let tuning = tune(&text, &search(&["Batch"]));
+    assert_eq!((tuning.verdict, chosen(&tuning)), (Verdict::Confirmed, vec![4.0]));
+    assert!(
+        tuning.findings[0].ends_with("No request of Nightly could be held out."),
+        "{:?}",
+        tuning.findings
+    );
+    // Two of the five bursts, and two of the four lone requests.
+    assert_eq!(tuning.held_out.unwrap()[2].requests.mean, 22.0);
 }
 
 #[test]
