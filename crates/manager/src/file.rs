@@ -27,6 +27,8 @@ mod schema;
 mod shape;
 mod word;
 
+use toml_parser::lexer::TokenKind;
+
 pub use mistake::Mistake;
 pub(crate) use mistake::shortened;
 pub use quantity::{Size, TimeSpan};
@@ -38,4 +40,21 @@ pub use word::{AnyCase, Word};
 /// Reads a TOML document. Spans are byte offsets into `text`, which may begin with a BOM.
 pub fn parse<T: serde::de::DeserializeOwned>(text: &str) -> Result<T, Mistake> {
     toml::from_str(text).map_err(|error| Mistake::from_toml(error, text))
+}
+
+/// Where the first table past `most` begins, counting each dot outside quotes as one.
+///
+/// Ask this before [`parse`], which takes over a kilobyte for each table before it looks at any key.
+pub fn table_past(most: usize, text: &str) -> Option<Span> {
+    let tokens =
+        toml_parser::Source::new(text).lex().filter(|token| token.kind() != TokenKind::Whitespace);
+    let mut previous = TokenKind::Newline;
+    let mut tables = tokens.filter(|token| {
+        matches!(
+            (std::mem::replace(&mut previous, token.kind()), token.kind()),
+            (_, TokenKind::LeftCurlyBracket | TokenKind::Dot)
+                | (TokenKind::Newline, TokenKind::LeftSquareBracket)
+        )
+    });
+    tables.nth(most).map(|token| token.span().start()..token.span().end())
 }

@@ -40,6 +40,8 @@ use names::Names;
 
 /// The longest text that [`Ruleset::from_toml`] reads.
 pub const MAX_BYTES: usize = 4 << 20;
+/// The most TOML tables in that text.
+pub const MAX_TABLES: usize = 100_000;
 /// The most rules of one kind, and the most `match` tables in one rule.
 pub const MAX_RULES: usize = 1000;
 /// The most values in one list.
@@ -162,6 +164,10 @@ impl Ruleset {
         if text.len() > MAX_BYTES {
             let limit = MAX_BYTES >> 20;
             return Err(Mistake::new(format!("the ruleset is over the limit of {limit} MiB")));
+        }
+        if let Some(extra) = file::table_past(MAX_TABLES, text) {
+            let message = format!("the ruleset is over the limit of {MAX_TABLES} tables");
+            return Err(Mistake::new(message).at(extra));
         }
         file::parse::<RulesetFile>(text)?.compile()
     }

@@ -3,7 +3,9 @@
 use std::time::Duration;
 
 use ampgate::file::{self, PlainOr, Size, TimeSpan};
-use ampgate::ruleset::{AmpTest, Goal, MAX_BYTES, MAX_NAME_CHARS, MAX_RULES, MAX_VALUES};
+use ampgate::ruleset::{
+    AmpTest, Goal, MAX_BYTES, MAX_NAME_CHARS, MAX_RULES, MAX_TABLES, MAX_VALUES,
+};
 use ampgate::{Priority, Ruleset, RulesetFile};
 use rstest::rstest;
 
@@ -189,6 +191,17 @@ fn one_past_a_limit_is_refused_by_name(
 fn a_pasted_look_alike_is_named(#[case] text: &str, #[case] cause: &str) {
     let mistake = Ruleset::from_toml(text).unwrap_err();
     assert!(mistake.help.as_ref().is_some_and(|help| help.contains(cause)), "{mistake:?}");
+}
+
+#[rstest]
+#[case("a.b = 1\n")]
+#[case("a = { b = 1 }\n")]
+#[case("[[a]]\n")]
+fn too_many_tables_are_refused_before_any_is_built(#[case] line: &str) {
+    let text = line.repeat(MAX_TABLES + 1);
+    let mistake = Ruleset::from_toml(&text).unwrap_err();
+    assert_eq!(mistake.message, "the ruleset is over the limit of 100000 tables");
+    assert_eq!(mistake.line(&text), Some(MAX_TABLES + 1));
 }
 
 #[test]

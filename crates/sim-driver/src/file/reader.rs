@@ -8,7 +8,6 @@ use std::sync::Arc;
 
 use ampgate::file::{PlainOr, Span};
 use ampgate::{Mistake, Ruleset};
-use toml_parser::lexer::TokenKind;
 
 use super::Rules;
 use crate::model::System;
@@ -43,20 +42,10 @@ pub fn read_text(path: &Path) -> io::Result<String> {
 
 /// Refuses more tables than memory can be expected to hold, before any is built.
 pub(super) fn check_size(text: &str) -> Result<(), Mistake> {
-    let tokens =
-        toml_parser::Source::new(text).lex().filter(|token| token.kind() != TokenKind::Whitespace);
-    let mut previous = TokenKind::Newline;
-    let mut tables = tokens.filter(|token| {
-        matches!(
-            (std::mem::replace(&mut previous, token.kind()), token.kind()),
-            (_, TokenKind::LeftCurlyBracket | TokenKind::Dot)
-                | (TokenKind::Newline, TokenKind::LeftSquareBracket)
-        )
-    });
-    let Some(extra) = tables.nth(MAX_TABLES) else { return Ok(()) };
+    let Some(extra) = ampgate::file::table_past(MAX_TABLES, text) else { return Ok(()) };
     let message = format!("`request`, `steps` and the other tables pass the limit of {MAX_TABLES}");
     let help = "write requests that are alike once, with `count` or as a stream, or replay them from a log";
-    Err(Mistake::new(message).at(extra.span().start()..extra.span().end()).with_help(help))
+    Err(Mistake::new(message).at(extra).with_help(help))
 }
 
 /// A mistake in a scenario, or in a file that it names.
