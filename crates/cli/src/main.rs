@@ -4,7 +4,6 @@
 //! both through [`terminal`].
 
 mod answer;
-#![allow(dead_code)]
 
 mod built_in;
 mod commands;
