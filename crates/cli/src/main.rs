@@ -4,7 +4,6 @@
 //! both through [`terminal`].
 
 mod answer;
-
 mod built_in;
 mod commands;
 mod finish;
