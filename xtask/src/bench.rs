@@ -1,6 +1,7 @@
 //! `cargo xtask bench`.
 
 use std::ffi::OsString;
+use std::process::Command;
 
 use clap::ValueEnum;
 
@@ -16,21 +17,53 @@ pub(crate) struct Args {
     arguments: Vec<OsString>,
 }
 
-/// Each is the package of that name under `benchmarks/`.
+/// Each is the folder of that name under `benchmarks/`.
 #[derive(Debug, Clone, Copy, ValueEnum)]
 enum Benchmark {
     /// The simulation, beside NeXosim and SimPy
     Simulation,
     /// The live manager, beside tokio's semaphores and globset
     Admission,
+    /// `inspect`, beside DuckDB
+    Inspect,
 }
 
 pub(crate) fn run(args: Args) -> anyhow::Result<()> {
     let chosen = args.benchmark.as_ref().map_or(Benchmark::value_variants(), std::slice::from_ref);
-    for package in chosen.iter().filter_map(Benchmark::to_possible_value) {
-        let mut cargo = workspace::cargo();
-        cargo.args(["run", "--release", "--manifest-path=benchmarks/Cargo.toml", "--package"]);
-        workspace::run(cargo.args([package.get_name(), "--"]).args(&args.arguments))?;
+    for benchmark in chosen {
+        let mut command = match benchmark {
+            Benchmark::Simulation => package("simulation"),
+            Benchmark::Admission => package("admission"),
+            Benchmark::Inspect => script("inspect")?,
+        };
+        workspace::run(command.args(&args.arguments))?;
     }
     Ok(())
+}
+
+fn package(name: &str) -> Command {
+    let mut cargo = workspace::cargo();
+    cargo.args([
+        "run",
+        "--release",
+        "--manifest-path=benchmarks/Cargo.toml",
+        "--package",
+        name,
+        "--",
+    ]);
+    cargo
+}
+
+/// A benchmark in Python, with its requirements in an environment under `benchmarks/target`.
+fn script(name: &str) -> anyhow::Result<Command> {
+    let benchmarks = workspace::root().join("benchmarks");
+    let (folder, environment) = (benchmarks.join(name), benchmarks.join("target/python"));
+    let python = || Command::new(environment.join("bin/python"));
+    workspace::run(Command::new("python3").args(["-m", "venv"]).arg(&environment))?;
+    let install =
+        ["-m", "pip", "install", "--quiet", "--disable-pip-version-check", "--requirement"];
+    workspace::run(python().args(install).arg(folder.join("requirements.txt")))?;
+    let mut command = python();
+    command.arg(folder.join("bench.py")).arg("--ampgate").arg(workspace::build_ampgate()?);
+    Ok(command)
 }

@@ -149,6 +149,12 @@ impl<'a> Parts<'a> {
             self.objects.map(|objects| objects.attach_to(&mut log.records, &mut log.notes));
         log.columns = columns.iter().chain(targets.map(|()| Column::Objects)).collect();
         if let Some(logons) = self.logons {
+            let others = logons.other_events;
+            log.notes.extend((others > 0).then(|| {
+                format!(
+                    "LogOnOff rows whose Event is neither Logon nor Logoff, left out: {others}."
+                )
+            }));
             let delayed = logons.apply_to(&mut log.records, self.options.logon_threshold);
             log.notes.push(match [Column::SessionID, Column::LSN].into_iter().find(|&column| !columns.has(column)) {
                 Some(missing) => format!("The LogOnOff export is of no use without `{missing}` in the query log."),

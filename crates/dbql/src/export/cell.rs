@@ -26,10 +26,10 @@ const CLOCK_SKEW: Duration = Duration::from_millis(100);
 pub(super) type Cell<T> = Result<Option<T>, Fault>;
 
 /// A field without its padding, its quotes, and the padding inside them.
-#[inline]
+#[inline(always)]
 pub(super) fn unquote(field: &[u8]) -> &[u8] {
     match field {
-        [b'#'..=b'<' | b'>'..=b'~', .., b'!'..=b'~'] => field,
+        [] | [b'#'..=b'~'] | [b'#'..=b'<' | b'>'..=b'~', .., b'!'..=b'~'] => field,
         _ => match field.trim_ascii() {
             // `="123"` is how people keep a spreadsheet from rounding an id.
             [b'"', inner @ .., b'"'] | [b'=', b'"', inner @ .., b'"'] => inner.trim_ascii(),
@@ -50,12 +50,12 @@ pub(super) struct Row<'a> {
 
 impl<'a> Row<'a> {
     /// The field as it stands in the file: empty if the column is missing.
-    #[inline]
+    #[inline(always)]
     pub(super) fn field(&self, column: Column) -> &'a [u8] {
         self.fields.get(self.header.positions[column as usize]).copied().unwrap_or_default()
     }
 
-    #[inline]
+    #[inline(always)]
     fn value(&self, column: Column) -> Option<&'a [u8]> {
         let value = unquote(self.fields.get(self.header.positions[column as usize])?);
         (!value.is_empty() && !spells_null(value)).then_some(value)
@@ -68,14 +68,20 @@ impl<'a> Row<'a> {
     }
 
     /// A cell that may not be NULL.
-    #[inline]
+    #[inline(always)]
     pub(super) fn required<T>(
         &mut self,
         column: Column,
         read: impl FnOnce(&mut Self, Column) -> Cell<T>,
     ) -> Result<T, Fault> {
-        read(self, column)?
-            .ok_or_else(|| self.fault(column, "is NULL, but every row needs a value here"))
+        read(self, column)?.ok_or_else(|| {
+            let lack = if self.header.columns.has(column) {
+                "it is NULL"
+            } else {
+                "the file has no such column"
+            };
+            Fault::new(column, format!("the row needs a value here, but {lack}"))
+        })
     }
 
     pub(super) fn text(&self, column: Column) -> Cell<Arc<str>> {
@@ -86,7 +92,8 @@ impl<'a> Row<'a> {
                 "is not UTF-8: name the file's encoding, as in `--encoding windows-1252`",
             )
         };
-        let text = from_csv_text(str::from_utf8(value).map_err(not_utf8)?);
+        // Some fixed-width exports pad with NULs.
+        let text = from_csv_text(str::from_utf8(value).map_err(not_utf8)?.trim_end_matches('\0'));
         let quoted = self.field(column).trim_ascii_start().starts_with(b"\"");
         Ok(Some(if quoted && text.contains('"') {
             text.replace("\"\"", "\"").into()
@@ -96,7 +103,7 @@ impl<'a> Row<'a> {
     }
 
     /// The meaning of the first word that the cell is, in any letter case.
-    #[inline]
+    #[inline(always)]
     pub(super) fn one_of<T: Copy>(
         &self,
         column: Column,
@@ -108,7 +115,7 @@ impl<'a> Row<'a> {
         word.map(|&(_, meaning)| Some(meaning)).ok_or_else(|| self.fault(column, otherwise))
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn flag(&self, column: Column) -> Cell<bool> {
         #[rustfmt::skip]
         const WORDS: [(&str, bool); 10] = [
@@ -118,12 +125,12 @@ impl<'a> Row<'a> {
         self.one_of(column, &WORDS, "is not a flag such as T or F")
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn number(&mut self, column: Column) -> Cell<Number> {
         self.value(column).map(|value| self.read_number(column, value, false)).transpose()
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn whole<T: TryFrom<u64>>(&mut self, column: Column) -> Cell<T> {
         let Some(value) = self.value(column) else { return Ok(None) };
         let whole = self
@@ -134,7 +141,7 @@ impl<'a> Row<'a> {
     }
 
     /// A whole number of which every digit matters.
-    #[inline]
+    #[inline(always)]
     pub(super) fn id(&mut self, column: Column) -> Cell<u64> {
         let Some(value) = self.value(column) else { return Ok(None) };
         // A leading apostrophe is another way to keep a spreadsheet from rounding it.
@@ -150,7 +157,7 @@ impl<'a> Row<'a> {
     }
 
     /// A time in units of 10^`power` seconds.
-    #[inline]
+    #[inline(always)]
     pub(super) fn duration(&mut self, column: Column, power: i32) -> Cell<Duration> {
         let Some(number) = self.number(column)? else { return Ok(None) };
         number
@@ -159,7 +166,7 @@ impl<'a> Row<'a> {
             .ok_or_else(|| self.fault(column, "is too large"))
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn kibibytes(&mut self, column: Column) -> Cell<u64> {
         let Some(number) = self.number(column)? else { return Ok(None) };
         let fine = number
@@ -170,7 +177,7 @@ impl<'a> Row<'a> {
         bytes.map(Some).ok_or_else(|| self.fault(column, "is too large"))
     }
 
-    #[inline]
+    #[inline(always)]
     fn read_number(&mut self, column: Column, value: &[u8], whole: bool) -> Result<Number, Fault> {
         match Number::plain(value) {
             Some((number, false)) => Ok(number),
@@ -216,7 +223,7 @@ impl<'a> Row<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn moment(&mut self, column: Column) -> Cell<Moment> {
         let Some(value) = self.value(column) else { return Ok(None) };
         Moment::plain(value).map_or_else(|| self.read_moment(column, value), Ok).map(Some)
@@ -232,7 +239,7 @@ impl<'a> Row<'a> {
     }
 
     /// The time from `earlier` to `later`, which is the moment in `column`.
-    #[inline]
+    #[inline(always)]
     pub(super) fn elapsed(
         &self,
         column: Column,

@@ -110,6 +110,8 @@ impl<T: Clone> Seen<T> {
         read: impl FnOnce(&mut Row<'_>) -> Result<T, Fault>,
     ) -> Result<T, Fault> {
         self.key.clear();
+        // Never empty: some C libraries take a hundred times as long to compare empty, unallocated slices.
+        self.key.push(0);
         for &column in columns {
             let field = row.field(column);
             if !field.is_empty() {

@@ -32,6 +32,7 @@ fn needs_apostrophe(text: &str) -> bool {
 }
 
 /// Whether a field that is not empty means NULL.
+#[inline]
 pub(crate) fn spells_null(field: &[u8]) -> bool {
     match field.len() {
         1 => field == b"?",

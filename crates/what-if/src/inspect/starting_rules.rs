@@ -12,6 +12,7 @@ use foldhash::{HashMap, HashSet};
 
 use super::criteria::{self, Guess};
 use super::{Figures, Group, Grouping, Inspection};
+use crate::replay::workloads::allowed_name;
 use crate::words::{count, counted, percent, seconds};
 
 /// Of a log that names no workloads, this many of the busiest users get one each.
@@ -76,12 +77,7 @@ fn priority(record: &Record) -> Option<Priority> {
 
 /// The name as far as a ruleset allows it, and unlike any in `taken`.
 fn free_name(name: &str, taken: &mut HashSet<String>) -> String {
-    let allowed: String = name
-        .trim()
-        .chars()
-        .map(|c| if c.is_control() { '_' } else { c })
-        .take(MAX_NAME_CHARS)
-        .collect();
+    let allowed = allowed_name(name);
     let stem: String = allowed.chars().take(MAX_NAME_CHARS - 8).collect();
     let mut names = [allowed]
         .into_iter()

@@ -196,8 +196,8 @@ impl Header {
                     .copied()
                     .find(|&column| self.positions[column as usize] == found);
                 Err(Fault::new(
-                    first_missing,
-                    format!("the row has {found} fields, but the header has {expected}"),
+                    first_missing.filter(|_| found > 1),
+                    format!("the header has {expected} fields, but the row has {found}"),
                 ))
             }
         }

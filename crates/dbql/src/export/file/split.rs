@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use memchr::{memchr, memchr2, memrchr};
+use memchr::{memchr, memrchr};
 
 /// How a file marks its rows and fields.
 #[derive(Debug, Clone)]
@@ -39,18 +39,13 @@ impl Syntax {
         if memchr(b'"', text).is_none() {
             return after_last_line();
         }
-        let (mut whole, mut next) = (0, 0);
-        while let Some(at) = memchr2(b'"', self.newline, &text[next..]).map(|found| next + found) {
-            next = at + 1;
+        let (mut whole, mut marks) = (0, Marks::new(text, [b'"', self.newline]));
+        while let Some(at) = marks.next() {
+            let before = || text[whole..at].iter().rfind(|&&byte| byte != b' ');
             if text[at] == self.newline {
-                whole = next;
-            } else if text[whole..at]
-                .iter()
-                .rfind(|&&byte| byte != b' ')
-                .is_none_or(|&byte| byte == delimiter)
-            {
-                let Some(close) = closing_quote(text, next) else { break };
-                next = close + 1;
+                whole = at + 1;
+            } else if before().is_none_or(|&byte| byte == delimiter) {
+                marks.closing_quote();
             }
         }
         whole
@@ -59,97 +54,108 @@ impl Syntax {
     /// Puts the fields of the first row in `fields`, with their padding and quotes.
     pub(super) fn split<'a>(&self, text: &'a [u8], fields: &mut Vec<&'a [u8]>) -> Split {
         fields.clear();
-        let plain =
-            |end: usize, flaw| Split { length: text.len().min(end + 1), inner_lines: 0, flaw };
         match &self.fields {
+            &Fields::Delimited(delimiter) => split_delimited(text, delimiter, self.newline, fields),
             Fields::Fixed(spans) => {
                 let end = memchr(self.newline, text).unwrap_or(text.len());
                 let fits = split_fixed(&text[..end], spans, fields);
-                plain(
-                    end,
-                    (!fits).then_some("its values do not line up with the dashes under the header"),
-                )
+                let flaw =
+                    (!fits).then_some("its values do not line up with the dashes under the header");
+                Split { length: text.len().min(end + 1), inner_lines: 0, flaw }
             }
-            &Fields::Delimited(delimiter) => match memchr2(b'"', self.newline, text) {
-                Some(at) if text[at] == b'"' => split_quoted(text, delimiter, self.newline, fields),
-                end => {
-                    let end = end.unwrap_or(text.len());
-                    split_plain(&text[..end], delimiter, fields);
-                    plain(end, None)
-                }
-            },
         }
     }
 }
 
-/// Looks at eight bytes at a time, since fields are too short for `memchr` to pay.
-fn split_plain<'a>(line: &'a [u8], delimiter: u8, fields: &mut Vec<&'a [u8]>) {
-    const LOW_BITS: u64 = u64::from_ne_bytes([0x7f; 8]);
-    let (words, rest) = line.as_chunks::<8>();
-    let mut last = [0; 8];
-    last[..rest.len()].copy_from_slice(rest);
-    let mut start = 0;
-    for (index, word) in words.iter().chain([&last]).enumerate() {
-        let differences = u64::from_le_bytes(*word) ^ u64::from_ne_bytes([delimiter; 8]);
-        let mut matches = !(((differences & LOW_BITS) + LOW_BITS) | differences | LOW_BITS);
-        while matches != 0 {
-            let end = 8 * index + matches.trailing_zeros() as usize / 8;
-            fields.push(&line[start..end]);
-            start = end + 1;
-            matches &= matches - 1;
+/// The positions of some bytes in a text, found 64 bytes at a time: fields are too short for `memchr` to pay.
+struct Marks<'a, const N: usize> {
+    text: &'a [u8],
+    wanted: [u8; N],
+    /// Where the block in hand starts, and a bit for each of its marks still to come.
+    block: usize,
+    bits: u64,
+}
+
+impl<'a, const N: usize> Marks<'a, N> {
+    fn new(text: &'a [u8], wanted: [u8; N]) -> Self {
+        Self { text, wanted, block: 0, bits: Self::bits_of(text, wanted) }
+    }
+
+    fn bits_of(text: &[u8], wanted: [u8; N]) -> u64 {
+        let is_wanted =
+            |byte: u8| wanted.iter().fold(0, |found, &one| found | u8::from(one == byte));
+        let Some(block) = text.first_chunk::<64>() else {
+            return text.iter().rfold(0, |bits, &byte| bits << 1 | u64::from(is_wanted(byte)));
+        };
+        let mut flags = [0; 64];
+        flags.iter_mut().zip(block).for_each(|(flag, &byte)| *flag = is_wanted(byte));
+        // The product gathers eight flags, a byte each, in its top eight bits.
+        let pack =
+            |eight: &[u8; 8]| u64::from_le_bytes(*eight).wrapping_mul(0x0102_0408_1020_4080) >> 56;
+        flags.as_chunks().0.iter().rfold(0, |bits, eight| bits << 8 | pack(eight))
+    }
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<usize> {
+        while self.bits == 0 {
+            self.block += 64;
+            self.bits = Self::bits_of(self.text.get(self.block..)?, self.wanted);
+        }
+        let at = self.block + self.bits.trailing_zeros() as usize;
+        self.bits &= self.bits - 1;
+        Some(at)
+    }
+
+    /// Goes on to the first quote that is not doubled.
+    #[inline(always)]
+    fn closing_quote(&mut self) -> Option<usize> {
+        loop {
+            let at = self.next()?;
+            match self.text[at..] {
+                [b'"', b'"', ..] => _ = self.next(),
+                [b'"', ..] => return Some(at),
+                _ => {}
+            }
         }
     }
-    fields.push(&line[start..]);
 }
 
 /// A quote has a meaning only where it opens a field.
-fn split_quoted<'a>(
+fn split_delimited<'a>(
     text: &'a [u8],
     delimiter: u8,
     newline: u8,
     fields: &mut Vec<&'a [u8]>,
 ) -> Split {
-    let field_end = |from: usize| {
-        text[from..]
-            .iter()
-            .position(|&byte| byte == delimiter || byte == newline)
-            .map_or(text.len(), |at| from + at)
-    };
-    let (mut start, mut runs_on) = (0, false);
-    let (length, closed) = loop {
-        let first = start + text[start..].iter().take_while(|&&byte| byte == b' ').count();
-        let end = if text.get(first) == Some(&b'"') {
-            let Some(close) = closing_quote(text, first + 1) else { break (text.len(), false) };
-            let end = field_end(close + 1);
-            runs_on |= !text[close + 1..end].trim_ascii().is_empty()
-                && text[first..close].contains(&newline);
-            end
-        } else {
-            field_end(first)
-        };
-        fields.push(&text[start..end]);
-        if text.get(end) != Some(&delimiter) {
-            break (text.len().min(end + 1), true);
+    let mut marks = Marks::new(text, [delimiter, b'"', newline]);
+    let (mut start, mut has_quotes, mut unclosed) = (0, false, false);
+    let end = loop {
+        let Some(at) = marks.next() else { break text.len() };
+        if text[at] == delimiter {
+            fields.push(&text[start..at]);
+            start = at + 1;
+        } else if text[at] == newline {
+            break at;
+        } else if text[start..at].iter().all(|&byte| byte == b' ') {
+            has_quotes = true;
+            // A stray quote must not swallow the rows up to some other field's opening quote.
+            let ends_field = |close: usize| {
+                let after = text[close + 1..].iter().find(|&&byte| byte != b' ');
+                after.is_none_or(|&byte| byte == delimiter || byte == b'\r' || byte == b'\n')
+            };
+            unclosed |= marks
+                .closing_quote()
+                .is_none_or(|close| !ends_field(close) && text[at..close].contains(&newline));
         }
-        start = end + 1;
     };
-    let inner_lines = memchr::memchr_iter(newline, &text[..length - 1]).count() as u64;
-    Split {
-        length,
-        inner_lines,
-        flaw: (runs_on || !closed).then_some("it opens a quote that is not closed"),
-    }
-}
-
-/// The first quote from `from` on that is not doubled.
-fn closing_quote(text: &[u8], mut from: usize) -> Option<usize> {
-    loop {
-        let at = from + memchr(b'"', &text[from..])?;
-        if text.get(at + 1) != Some(&b'"') {
-            return Some(at);
-        }
-        from = at + 2;
-    }
+    fields.push(&text[start..end]);
+    let length = text.len().min(end + 1);
+    let inner_lines = if has_quotes {
+        memchr::memchr_iter(newline, &text[..length - 1]).count() as u64
+    } else {
+        0
+    };
+    Split { length, inner_lines, flaw: unclosed.then_some("it opens a quote that is not closed") }
 }
 
 /// Tells whether the line is blank between the columns. Widths count characters or, failing that, bytes:

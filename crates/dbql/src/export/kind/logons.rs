@@ -12,7 +12,11 @@ use crate::export::error::Fault;
 use crate::{Delay, Record};
 
 #[derive(Default)]
-pub(in crate::export) struct Logons(Vec<Logon>);
+pub(in crate::export) struct Logons {
+    all: Vec<Logon>,
+    /// Rows that are neither a logon nor a logoff, such as failed logons.
+    pub other_events: usize,
+}
 
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 struct Logon {
@@ -26,7 +30,8 @@ impl Rows for Logons {
 
     fn push(&mut self, row: &mut Row<'_>, (): &mut ()) -> Result<(), Fault> {
         let session = row.required(SessionNo, Row::id)?;
-        if row.text(Event)?.is_some_and(|event| !event.eq_ignore_ascii_case("logon")) {
+        if let Some(event) = row.text(Event)?.filter(|event| !event.eq_ignore_ascii_case("logon")) {
+            self.other_events += usize::from(!event.eq_ignore_ascii_case("logoff"));
             return Ok(());
         }
         let asked = row
@@ -38,16 +43,17 @@ impl Rows for Logons {
             granted = granted.saturating_add(SignedDuration::from_hours(24));
         }
         let [from, to] = [asked, granted].map(|local| Moment { local, zone: None });
-        self.0.push(Logon { session, asked, took: row.elapsed(LogTime, from, to)? });
+        self.all.push(Logon { session, asked, took: row.elapsed(LogTime, from, to)? });
         Ok(())
     }
 
     fn append(&mut self, other: &mut Self) {
-        self.0.append(&mut other.0);
+        self.all.append(&mut other.all);
+        self.other_events += std::mem::take(&mut other.other_events);
     }
 
     fn count(&self) -> usize {
-        self.0.len()
+        self.all.len()
     }
 }
 
@@ -59,19 +65,19 @@ impl Logons {
         records: &mut [Record],
         threshold: Duration,
     ) -> usize {
-        self.0.sort_unstable();
-        self.0.dedup();
+        self.all.sort_unstable();
+        self.all.dedup();
         // Session numbers are reused, so a request belongs to the last logon before it.
-        let mut first_requests = vec![None::<(DateTime, usize)>; self.0.len()];
+        let mut first_requests = vec![None::<(DateTime, usize)>; self.all.len()];
         for (index, record) in
             records.iter().enumerate().filter(|(_, record)| record.origin.lsn != 0)
         {
             let Some(session) = record.session_id.get() else { continue };
             let after = self
-                .0
+                .all
                 .partition_point(|logon| (logon.session, logon.asked) <= (session, record.start));
             if let Some(logon) =
-                after.checked_sub(1).filter(|&logon| self.0[logon].session == session)
+                after.checked_sub(1).filter(|&logon| self.all[logon].session == session)
             {
                 let first = &mut first_requests[logon];
                 *first = first.iter().copied().chain([(record.start, index)]).min();
@@ -79,7 +85,7 @@ impl Logons {
         }
         let mut delayed = 0;
         for (logon, first) in
-            self.0.iter().zip(first_requests).filter(|(logon, _)| logon.took > threshold)
+            self.all.iter().zip(first_requests).filter(|(logon, _)| logon.took > threshold)
         {
             let Some(record) = first.map(|(_, index)| &mut records[index]) else { continue };
             record.start = record.start.saturating_sub(logon.took);

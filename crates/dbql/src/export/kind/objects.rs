@@ -10,9 +10,13 @@ use crate::export::cell::{Cell, Row};
 use crate::export::error::Fault;
 use crate::{Object, ObjectKind, Record, Statement};
 
-/// Each with its request's `QueryID`.
 #[derive(Default)]
-pub(in crate::export) struct Uses(Vec<(u64, Object)>);
+pub(in crate::export) struct Uses {
+    /// Each with its request's `QueryID`.
+    all: Vec<(u64, Object)>,
+    /// Rows of columns, indexes and the like.
+    other_types: usize,
+}
 
 impl Rows for Uses {
     type Cache = Seen<Option<Object>>;
@@ -21,16 +25,18 @@ impl Rows for Uses {
         let query_id = row.required(QueryID, Row::id)?;
         let object =
             objects.get(row, &[ObjectType, ObjectDatabaseName, ObjectTableName], object)?;
-        self.0.extend(object.map(|object| (query_id, object)));
+        self.other_types += usize::from(object.is_none());
+        self.all.extend(object.map(|object| (query_id, object)));
         Ok(())
     }
 
     fn append(&mut self, other: &mut Self) {
-        self.0.append(&mut other.0);
+        self.all.append(&mut other.all);
+        self.other_types += std::mem::take(&mut other.other_types);
     }
 
     fn count(&self) -> usize {
-        self.0.len()
+        self.all.len()
     }
 }
 
@@ -60,9 +66,9 @@ fn object(row: &mut Row<'_>) -> Cell<Object> {
 impl Uses {
     /// Gives each request its objects. Requests of one type with the same objects share a [`Statement`].
     pub(in crate::export) fn attach_to(mut self, records: &mut [Record], notes: &mut Vec<String>) {
-        self.0.sort_unstable_by_key(|&(query_id, _)| query_id);
+        self.all.sort_unstable_by_key(|&(query_id, _)| query_id);
         let mut by_request: HashMap<u64, &[(u64, Object)]> =
-            self.0.chunk_by(|a, b| a.0 == b.0).map(|uses| (uses[0].0, uses)).collect();
+            self.all.chunk_by(|a, b| a.0 == b.0).map(|uses| (uses[0].0, uses)).collect();
         // The old statement is kept beside the new, so that its address, which is in the key, is not reused.
         let mut shared = HashMap::default();
         for record in records {
@@ -84,6 +90,12 @@ impl Uses {
                 });
             record.statement = Some(Arc::clone(new));
         }
+        let others = self.other_types;
+        notes.extend((others > 0).then(|| {
+            format!(
+                "Object rows of a type that no rule can name, such as columns, left out: {others}."
+            )
+        }));
         let strays: usize = by_request.values().map(|uses| uses.len()).sum();
         notes.extend((strays > 0).then(|| {
             format!("Object rows whose QueryID is not in the query log, left out: {strays}.")

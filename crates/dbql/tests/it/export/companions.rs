@@ -68,7 +68,8 @@ QueryID,ObjectDatabaseName,ObjectTableName,ObjectColumnName,ObjectType
     );
     assert_eq!(log.records[0].statement.as_ref().unwrap().kind.as_deref(), Some("Insert"));
     assert!(log.columns.has(Column::Objects) && !read_all(&[LOG]).columns.has(Column::Objects));
-    assert_noted(&log, "left out: 1");
+    assert_noted(&log, "such as columns, left out: 1");
+    assert_noted(&log, "not in the query log, left out: 1");
 }
 
 /// A logon over midnight that took 32 s, a slow one that is no utility's, and a quick one with a reused number.
@@ -93,6 +94,12 @@ fn a_utilitys_slow_logon_is_its_first_requests_delay(#[case] logons: String) {
     assert_eq!(first.first_response_time(), plain.records[0].first_response_time());
     assert_eq!(log.records[1..], plain.records[1..]);
     assert_noted(&log, "counted as delayed: 1");
+}
+
+#[test]
+fn other_events_are_counted() {
+    let log = read_all(&[LOG, &LOGONS.replace("Logoff", "Bad Password")]);
+    assert_noted(&log, "neither Logon nor Logoff, left out: 1");
 }
 
 #[test]

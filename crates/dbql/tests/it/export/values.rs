@@ -72,7 +72,6 @@ fn a_lone_comma_needs_the_option(#[case] mark: &str, #[case] expected: [f64; 2])
 #[case("NumSteps", "2.5", "not a whole number")]
 #[case("NumSteps", "4294967296", "too large")]
 #[case("QueryID", "3.07190E+17", "lost its last digits")]
-#[case("QueryID", "?", "NULL")]
 #[case("QueryID", "99999999999999999999", "too large")]
 #[case("WarningOnly", "maybe", "not a flag")]
 #[case("FirstRespTime", "2024-01-31 09:29:59", "is before")]
@@ -89,6 +88,11 @@ fn a_bad_value_is_named_with_its_place(
     let file = file(&format!("DelayTime|{column}"), &[&format!("0.5|{cell}")]);
     assert_refused(&file, &format!("line 2, column {column}: {cell:?}"));
     assert_refused(&file, problem);
+}
+
+#[test]
+fn every_row_needs_its_id() {
+    assert_refused(file("QueryID", &["?"]), "line 2, column QueryID: the row needs a value here");
 }
 
 fn starts(cells: &[&str], options: &Options) -> Result<Vec<String>, Error> {
