@@ -46,7 +46,7 @@ pub const MAX_SKIPPED_ROWS: usize = 1_000_000;
 pub const MAX_UNPACKED_BYTES: u64 = 64 << 30;
 /// The largest that a workbook, which is held in memory, may unpack to.
 pub const MAX_WORKBOOK_BYTES: u64 = 2 << 30;
-/// Once past 64 MiB, a packed file may unpack to at most this many times its size.
+/// Once past 16 MiB, a packed file may unpack to at most this many times its size.
 pub const MAX_PACKING_RATIO: u64 = 500;
 
 /// What some files hold together.

@@ -122,6 +122,10 @@ impl<'a> Parts<'a> {
             self.log.notes.push(format!("{name} is given twice, and counts once."));
             return Ok(());
         }
+        if requests.overlong_delays > 0 {
+            self.log.notes.push(format!(
+ "{name}: rows whose DelayTime, read as seconds, is longer than their timestamps allow: {}.", requests.overlong_delays));
+        }
         let on_the_minute =
             |record: &Record| record.start.second() == 0 && record.start.subsec_nanosecond() == 0;
         if requests.count() >= 20

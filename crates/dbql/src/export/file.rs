@@ -72,7 +72,7 @@ fn peek(mut input: Input) -> io::Result<(Vec<u8>, Input)> {
 fn check_unpacked_size(packed: u64, unpacked: u64, limit: u64) -> io::Result<()> {
     if unpacked > limit {
         Err(io::Error::other(format!("its unpacked size passes the limit of {} GiB", limit >> 30)))
-    } else if unpacked > 64 << 20 && unpacked / MAX_PACKING_RATIO > packed {
+    } else if unpacked > 16 << 20 && unpacked / MAX_PACKING_RATIO > packed {
         Err(io::Error::other(format!(
             "its unpacked size passes the limit of {MAX_PACKING_RATIO} times its packed size"
         )))

@@ -274,7 +274,11 @@ impl<R: Rows> Reading<'_, R> {
         let Worker { chunk, batch, cache, conventions } = worker;
         let (mut text, mut line) = (&chunk.text[..], chunk.first_line);
         let (mut fields, mut first_doubt) = (Vec::new(), None);
-        while !text.is_empty() {
+        while let Some((&first, after)) = text.split_first() {
+            if first == self.header.syntax.newline {
+                (text, line) = (after, line + 1);
+                continue;
+            }
             let split = self.header.syntax.split(text, &mut fields);
             let fitted = split
                 .flaw

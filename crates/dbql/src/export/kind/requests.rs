@@ -23,6 +23,8 @@ pub(in crate::export) struct Requests {
     pub records: Vec<Record>,
     /// One for each record.
     pub sources: Vec<Source>,
+    /// Rows that waited more than a second longer than their timestamps allow, which hints at another unit.
+    pub overlong_delays: usize,
     units: UnitEvidence,
 }
 
@@ -130,6 +132,8 @@ impl Rows for Requests {
             outcome: Outcome::Unfinished,
         };
         record.outcome = outcome(row, &record)?;
+        let room = first_step.or(response).map(|time| time + Duration::from_secs(1));
+        self.overlong_delays += usize::from(room.is_some_and(|room| delay.duration() > room));
         self.records.push(record);
         self.sources.push(Source {
             table: 0,
@@ -144,6 +148,7 @@ impl Rows for Requests {
     fn append(&mut self, other: &mut Self) {
         self.records.append(&mut other.records);
         self.sources.append(&mut other.sources);
+        self.overlong_delays += std::mem::take(&mut other.overlong_delays);
         let (units, more) = (&mut self.units, std::mem::take(&mut other.units));
         units.fractional_delay |= more.fractional_delay;
         units.fractional_estimate =

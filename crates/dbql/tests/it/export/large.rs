@@ -47,7 +47,7 @@ fn a_gzip_bomb_is_refused() {
         packer.write_all(text.as_bytes()).unwrap();
         packer.finish().unwrap()
     };
-    let row = pack(format!("2024-01-31 09:30:00,1,\"{}\"\n", " ".repeat(1 << 20)));
+    let row = pack(format!("2024-01-31 09:30:00,1,{}\n", " ".repeat(1 << 20)));
     assert_refused(
         [pack("StartTime,AMPCPUTime,Note\n".into()), row.repeat(10_000)].concat(),
         "unpacked size",

@@ -190,6 +190,12 @@ fn delay_is_cut_only_if_no_row_has_a_fraction(
 }
 
 #[test]
+fn a_delay_that_the_timestamps_do_not_allow_is_noted() {
+    let rows = ["2024-01-31 09:30:07|700", "2024-01-31 09:30:07|7"];
+    assert_noted(&read(file("FirstStepTime|DelayTime", &rows)), "timestamps allow: 1");
+}
+
+#[test]
 fn a_workloads_delay_is_part_of_the_whole() {
     let log = read(file("DelayTime|WDDelayTime", &["?|0", "60|20"]));
     let expected =
