@@ -169,8 +169,10 @@ impl Dispatcher<'_> {
     /// Takes in the answers of one instant, request by request in order of arrival.
     #[inline]
     pub(super) fn hear(&mut self, answers: &mut [Answer]) {
-        answers.sort_by_key(|answer| {
-            answer.report.request().and_then(|id| self.flights.get(id)).map(|flight| flight.record)
+        answers.sort_by_key(|Answer { report, .. }| {
+            let flight = report.request().and_then(|id| self.flights.get(id));
+            // As everywhere in an instant, what ends comes before what begins.
+            (flight.map(|flight| flight.record), matches!(report, Report::Spawn { .. }))
         });
         for answer in answers {
             self.hear_one(&answer.report);
@@ -225,7 +227,7 @@ impl Dispatcher<'_> {
         work_type: WorkType,
         work: Work,
     ) {
-        if self.flights[id].standing_if_running().is_none() {
+        if self.flights.get(id).and_then(Flight::standing_if_running).is_none() {
             return;
         }
         let system = &self.scenario.system;

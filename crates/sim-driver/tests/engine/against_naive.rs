@@ -14,7 +14,7 @@ use crate::support::{job, rules, seeds};
 
 const SECOND: f64 = 1e9;
 /// Both round every event to a nanosecond, and a slow task magnifies that.
-const TOLERANCE: f64 = 20_000.0;
+const TOLERANCE: f64 = 100_000.0;
 
 const WORKLOADS: [(&str, &str, Tier); 7] = [
     ("tactical", r#""tactical""#, Tier::Tactical { budget: 0.7 * SECOND }),

@@ -394,7 +394,7 @@ impl<'w> Naive<'w> {
         };
         let mut done: Vec<usize> =
             self.running.extract_if(.., |task| is_done(&self.tasks[*task])).collect();
-        done.sort_by_key(|&task| (self.tasks[task].request, task));
+        done.sort_by_key(|&task| (self.tasks[task].request, self.tasks[task].fallback, task));
         let own: Vec<usize> =
             done.iter().copied().filter(|&task| !self.tasks[task].fallback).collect();
         own.iter().for_each(|&task| self.release(task));
