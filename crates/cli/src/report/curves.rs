@@ -1,6 +1,6 @@
 //! A sweep's figures as curves over one of its settings.
 
-use ampgate_what_if::sweep::{Estimate, Point, Sweep, Value};
+use ampgate_what_if::sweep::{Estimate, Point, Setting, Sweep, Value};
 use ampgate_what_if::words;
 use maud::{Markup, html};
 
@@ -64,17 +64,12 @@ impl<'a> Curves<'a> {
             )
         };
         Some(Self {
-            setting: axis.setting.to_string(),
+            setting: heading(&axis.setting),
             values: places.iter().map(|&place| axis.values[place]).collect(),
             all_values,
             curves: thinned(firsts, SERIES.len()).into_iter().map(curve).collect(),
             all_curves,
         })
-    }
-
-    /// The setting along the bottom.
-    pub(super) fn setting(&self) -> String {
-        name(&self.setting)
     }
 
     /// How many points a chart has.
@@ -139,13 +134,25 @@ impl<'a> Curves<'a> {
                 }
             }
         });
-        html! { div { p { (title) } (svg) p.along { (self.setting()) } } }
+        html! { div { p { (title) } (svg) p.along { (self.setting) } } }
+    }
+}
+
+/// What a setting is called above a column or under a chart.
+pub(super) fn heading(setting: &Setting) -> String {
+    match setting {
+        Setting::Limit { rule, state: None } => format!("limit of {}", name(rule)),
+        Setting::Limit { rule, state: Some(state) } => format!("limit of {} in {}", name(rule), name(state)),
+        Setting::Reserve => "reserved AWTs".into(),
+        Setting::Nodes => "nodes".into(),
+        Setting::Scale => "load scale".into(),
     }
 }
 
 impl Unit {
     fn scale(self, most: f64) -> Scale {
         match self {
+            Self::Seconds if most == 0.0 => Scale::in_steps(0.0, 1.0, length),
             Self::Seconds => Scale::in_steps(most, round_length(most / 4.0), length),
             Self::Count => Scale::up_to(most, 1.0, |count| words::count(count as u64)),
             Self::Percent => Scale::in_steps(100.0, 25.0, |percent| format!("{percent}%")),

@@ -92,7 +92,7 @@ fn peak_chart(axis: &TimeAxis, run: &Course, map: &HeatMap) -> Markup {
 
 fn cell_chart(axis: &TimeAxis, run: &Course, map: &HeatMap) -> Markup {
     let rows = map.cells.len() as u32;
-    let row_height = (220 / rows).clamp(3, 48);
+    let row_height = (if map.most_in_use.len() > 3 { 220 } else { 90 } / rows).clamp(3, 48);
     let labelled = (0..rows).step_by(22_u32.div_ceil(row_height) as usize);
     let marks =
         labelled.map(|row| (-0.5 - f64::from(row), format!("AMP {}", row * map.amps_per_row)));

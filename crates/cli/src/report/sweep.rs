@@ -6,7 +6,7 @@ use ampgate_what_if::sweep::{Estimate, Point, Sweep, WorkloadFigures};
 use ampgate_what_if::words::{self, counted};
 use maud::{Markup, html};
 
-use super::curves::{Curves, Unit};
+use super::curves::{Curves, Unit, heading};
 use super::page::{MOST_ROWS, Page, Section, Tone, left_off, list, name, table};
 use super::response::{goal_text, verdict};
 use crate::answer;
@@ -34,9 +34,9 @@ pub(crate) fn sweep(out: &mut dyn Write, subject: &str, sweep: &Sweep) -> io::Re
     };
     let tones = std::iter::once(tone).chain(std::iter::repeat(Tone::Plain));
     let setting = format!(
-        "{} of {} · each on {}",
+        "{}, varying {} · each on {}",
         counted(sweep.points.len() as u64, "configuration"),
-        list(sweep.axes.iter().map(|axis| name(&axis.setting.to_string()))),
+        list(sweep.axes.iter().map(|axis| heading(&axis.setting))),
         counted(sweep.seeds.len() as u64, "seed"),
     );
     let findings = tones.zip(sweep.findings.iter().cloned()).collect();
@@ -75,7 +75,7 @@ fn by_configuration(
         points.sort_by_key(|point| (!point.present, !point.goals_met, point.less_done.len()));
     }
     let settings: Vec<_> =
-        sweep.axes.iter().map(|axis| name(&format!(" {}", axis.setting))).collect();
+        sweep.axes.iter().map(|axis| heading(&axis.setting)).collect();
     let headings: Vec<_> = settings.iter().chain(headings).map(String::as_str).collect();
     table(&headings, &points, ("configuration", "sweep.json"), |point| {
         html! { tr.present[point.present] {

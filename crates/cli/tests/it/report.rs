@@ -89,6 +89,15 @@ fn assert_says(page: &str, phrases: &[&str]) {
     request = [{ at = "0s", user = "ann", steps = [{ hold = "0s" }] }]"#, &["1 request completed, in 0s."])]
 #[case::no_request(r#"stream = [{ user = "ann", rate = "1/h", until = "1ms", steps = [{ hold = "1s" }] }]"#, &["No request arrived"])]
 #[case::a_stall(&QUEUE.replace("limit = 1", "limit = 0"), &["The run stalled", "4 requests can never go on. Request 1 waits for"])]
+#[case::a_stall_on_a_lock(r#"
+    rules = { settings.block_cycles = "off", throttle = [{ name = "One", limit = 1 }] }
+    request = [
+      { id = 1, at = "0s", user = "etl", session = 1, transaction = "begin", steps = [{ lock = { table = "db.t", mode = "write" } }] },
+      { id = 2, at = "6s", user = "ann", steps = [{ lock = { table = "db.t", mode = "read" } }] },
+      { id = 3, at = "7s", user = "etl", session = 1, transaction = "end", steps = [{ hold = "1s" }] },
+    ]"#,
+    &["2 requests can never go on. Request 2 waits for", "One throttle, limit 1 peak 1 running, 1 delayed"]
+)]
 #[case::exhaustion(
     r#"request = [{ count = 32, every = "1s", at = "0s", user = "ann", steps = [{ hold = "100s", redistribute = true }] }]"#,
     &["Every AMP ran short of worker tasks", "had 62 in use against an exhaustion point of 62."]
@@ -156,7 +165,7 @@ fn a_sweep_shows_each_configuration() {
     let page =
         desk.report(&["sweep", "queue.toml", "--limit", "Adhoc=2,0,1", "--nodes", "1,2"], "swept");
     let phrases = [
-        "6 configurations of Adhoc and nodes",
+        "6 configurations, varying limit of Adhoc and nodes",
         "2 1 missed ✗ 40.0s",
         "2 2 met 20.0s",
         "0 1 stalls ✗ never",
