@@ -7,8 +7,9 @@ use std::time::Duration;
 use ampgate_classify::fold;
 use ampgate_dbql::Record;
 use ampgate_sim_driver::run::{LimitChange, SlotUse};
+use ampgate_what_if::Summary;
 use ampgate_what_if::summary::{NO_WORKLOAD, Tally, TimeSpent};
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 use super::time_axis::TimeAxis;
 
@@ -31,17 +32,47 @@ pub(super) struct Lane {
     pub cpu: Vec<f64>,
 }
 
+/// What the lanes need of a run's summary.
+pub(super) struct Outline<'a> {
+    workloads: &'a [Tally],
+    end: Duration,
+    /// The requests of a stall, which are drawn as staying where they are.
+    stuck: HashSet<u64>,
+}
+
+impl<'a> Outline<'a> {
+    pub(super) fn of(summary: &'a Summary) -> Self {
+        let stuck = summary.stall.iter().map(|stuck| stuck.request).collect();
+        Self { workloads: &summary.workloads, end: Duration::from_secs_f64(summary.seconds), stuck }
+    }
+
+    /// The nanosecond until which to draw something that a request did until `until`.
+    fn drawn_until(&self, request: u64, until: u64) -> u64 {
+        // The end has been through floating point.
+        if until + 1000 >= nanos(self.end) && self.stuck.contains(&request) {
+            u64::MAX
+        } else {
+            until
+        }
+    }
+}
+
 /// The lanes of the workloads, in their order, and then of every other throttle that counted a request.
 pub(super) fn lanes(
     axis: &TimeAxis,
-    workloads: &[Tally],
+    outline: &Outline,
     records: &[Record],
     slots: &[SlotUse],
     limits: &[LimitChange],
 ) -> Vec<Lane> {
-    let mut history =
-        History { axis, lanes: Vec::new(), places: HashMap::default(), moved: HashMap::default() };
-    for workload in workloads {
+    let mut history = History {
+        axis,
+        outline,
+        lanes: Vec::new(),
+        places: HashMap::default(),
+        moved: HashMap::default(),
+    };
+    for workload in outline.workloads {
         let place = history.place(&workload.name);
         history.lanes[place].is_workload = true;
     }
@@ -63,6 +94,7 @@ pub(super) fn lanes(
 
 struct History<'a> {
     axis: &'a TimeAxis,
+    outline: &'a Outline<'a>,
     lanes: Vec<Gathered>,
     /// By each spelling of a name that has been seen, and by its folded form.
     places: HashMap<String, usize>,
@@ -105,11 +137,13 @@ impl History<'_> {
     fn add_record(&mut self, record: &Record) {
         let place = self.place(record.workload_name().unwrap_or(NO_WORKLOAD));
         let (axis, lane) = (self.axis, &mut self.lanes[place]);
-        let time = TimeSpent::of(record, axis.start.saturating_add(axis.end));
+        let time = TimeSpent::of(record, axis.start.saturating_add(self.outline.end));
         let queued = axis.nanos(record.start) + nanos(time.parsing);
         let started = queued + nanos(time.throttle);
-        let run = started..started + nanos(time.awt_wait + time.lock_wait + time.running);
-        lane.delayed.add(queued..started, 1);
+        let mut run = started..started + nanos(time.awt_wait + time.lock_wait + time.running);
+        let (id, has_run) = (record.query_id, record.first_step.get().is_some());
+        lane.delayed
+            .add(queued..if has_run { started } else { self.outline.drawn_until(id, started) }, 1);
 
         let seconds = run.start as f64 / 1e9..run.end as f64 / 1e9;
         let cores = record.cpu.or_zero().as_secs_f64() / (seconds.end - seconds.start).max(1e-9);
@@ -119,8 +153,11 @@ impl History<'_> {
                 cores * (bounds.end.min(seconds.end) - bounds.start.max(seconds.start));
         }
 
+        if has_run {
+            run.end = self.outline.drawn_until(id, run.end);
+        }
         if record.final_workload_name().is_some_and(|last| Some(last) != record.workload_name()) {
-            self.moved.insert(record.query_id, (place, run));
+            self.moved.insert(id, (place, run));
         } else {
             lane.running.entry(None).or_default().add(run, 1);
         }
@@ -130,7 +167,8 @@ impl History<'_> {
         let place = self.place(&slot.rule);
         let lane = &mut self.lanes[place];
         lane.heaviest = lane.heaviest.max(slot.weight);
-        let granted = nanos(slot.granted.unwrap_or(slot.until));
+        let until = self.outline.drawn_until(slot.request, nanos(slot.until));
+        let granted = slot.granted.map_or(until, nanos);
         if lane.is_workload {
             // A record does not say when its request moved, but the slots of the workloads' own limits do.
             let Some((first_place, there)) = self.moved.get_mut(&slot.request) else { return };
@@ -138,10 +176,7 @@ impl History<'_> {
         } else {
             lane.delayed.add(nanos(slot.from)..granted, 1);
         }
-        lane.running
-            .entry(slot.key.clone())
-            .or_default()
-            .add(granted..nanos(slot.until), slot.weight);
+        lane.running.entry(slot.key.clone()).or_default().add(granted..until, slot.weight);
     }
 }
 
@@ -238,7 +273,9 @@ mod tests {
     /// Columns of ten seconds.
     fn lanes_of(records: &[Record], slots: &[SlotUse], limits: &[LimitChange]) -> Vec<Lane> {
         let workloads = ["A", "B"].map(|name| Tally { name: name.into(), ..Tally::default() });
-        lanes(&TimeAxis::new(Scenario::DEFAULT_START, 4000.0), &workloads, records, slots, limits)
+        let outline =
+            Outline { workloads: &workloads, end: seconds(4000), stuck: HashSet::default() };
+        lanes(&TimeAxis::new(Scenario::DEFAULT_START, 4000.0), &outline, records, slots, limits)
     }
 
     fn record(id: u64, [arrival, delay, run]: [u64; 3], [first, last]: [&str; 2]) -> Record {

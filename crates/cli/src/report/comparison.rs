@@ -9,6 +9,7 @@ use ampgate_what_if::folder::{Folder, FolderError, LoggedEvent};
 use foldhash::HashMap;
 use maud::{Markup, html};
 
+use super::activity::Outline;
 use super::course::{self, Course};
 use super::page::{Finding, Page, Section, Tone, count, list, name, table, time};
 use super::pressure::HeatMap;
@@ -25,7 +26,7 @@ pub(crate) fn comparison(
     runs: &[(Folder, Vec<Record>); 2],
 ) -> io::Result<()> {
     let Comparison { before, after, .. } = comparison;
-    let seconds = before.seconds.max(after.seconds);
+    let seconds = course::seconds_shown(before).max(course::seconds_shown(after));
     let read = |run: usize| {
         read(LABELS[run], &runs[run].0, &runs[run].1, seconds).map_err(io::Error::other)
     };
@@ -80,7 +81,7 @@ fn read<'a>(
         summary,
         lanes: activity::lanes(
             &TimeAxis::new(summary.start, seconds),
-            &summary.workloads,
+            &Outline::of(summary),
             records,
             &slots,
             &limits,

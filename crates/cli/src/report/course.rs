@@ -22,6 +22,11 @@ pub(super) struct Course<'a> {
     pub heat_map: Option<HeatMap>,
 }
 
+/// How much of a run its charts span. They go a little past a stall, to show what is stuck.
+pub(super) fn seconds_shown(summary: &Summary) -> f64 {
+    if summary.stall.is_empty() { summary.seconds } else { 1.1 * summary.seconds }
+}
+
 /// The state at the start and each that followed, from the time, kind and rule of every event.
 pub(super) fn states<'a>(
     events: impl Iterator<Item = (Duration, &'a str, Option<&'a str>)>,

@@ -142,7 +142,9 @@ impl<'a> Curves<'a> {
 pub(super) fn heading(setting: &Setting) -> String {
     match setting {
         Setting::Limit { rule, state: None } => format!("limit of {}", name(rule)),
-        Setting::Limit { rule, state: Some(state) } => format!("limit of {} in {}", name(rule), name(state)),
+        Setting::Limit { rule, state: Some(state) } => {
+            format!("limit of {} in {}", name(rule), name(state))
+        }
         Setting::Reserve => "reserved AWTs".into(),
         Setting::Nodes => "nodes".into(),
         Setting::Scale => "load scale".into(),

@@ -82,7 +82,7 @@ impl Evidence<'_> {
                 Tone::Bad,
                 format!(
                     "The run stalled at {}: {stuck} can never go on.",
-                    self.axis.moment(self.axis.end)
+                    self.axis.moment(self.run.end)
                 ),
             );
         }
@@ -187,7 +187,12 @@ impl Evidence<'_> {
     fn delays(&self) -> Option<Finding> {
         let total = &self.summary.total;
         let Some(worst) = self.most(|tally| tally.time.throttle) else {
-            return Some((Tone::Plain, "No request waited in the delay queue.".into()));
+            // A stall can end the run at the moment that a wait begins.
+            return self
+                .summary
+                .stall
+                .is_empty()
+                .then(|| (Tone::Plain, "No request waited in the delay queue.".into()));
         };
         let waiters =
             self.run.records.iter().filter(|record| {
@@ -204,7 +209,8 @@ impl Evidence<'_> {
             format!(", held {often}by {rule}")
         });
         let text = format!(
-            "{} of {} ({}) waited in the delay queue. {} waited most{held_by}: {} on average when delayed, and up to {}.",
+            "{} of {} ({}) waited in the delay queue. {} waited most in total{held_by}. \
+             Its delays were {} on average, and {} at most.",
             words::count(total.delayed),
             counted(total.requests, "request"),
             share(total.delayed as f64, total.requests as f64),
@@ -233,11 +239,11 @@ impl Evidence<'_> {
         };
         let Some([from, until]) = map.period_at(Pressure::Capped) else {
             let text = format!(
-                "No AMP ran short of worker tasks: at most {most} were in use, and they run out at {exhaustion}."
+                "No AMP ran short of worker tasks: the most in use was {most}, and they run out at {exhaustion}."
             );
             return Some((Tone::Plain, text));
         };
-        let period = match [from, until.min(self.axis.end)].map(|at| self.axis.moment(at)) {
+        let period = match [from, until.min(self.run.end)].map(|at| self.axis.moment(at)) {
             _ if map.most_in_use.len() == 1 => String::new(),
             [from, until] => format!(" between {from} and {until}"),
         };

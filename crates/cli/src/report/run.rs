@@ -7,6 +7,7 @@ use ampgate_sim_driver::Run;
 use ampgate_what_if::Summary;
 use ampgate_what_if::words::counted;
 
+use super::activity::Outline;
 use super::course::{self, Course};
 use super::page::{Page, Section};
 use super::pressure::HeatMap;
@@ -21,7 +22,7 @@ pub(crate) fn run(
     run: &Run,
     summary: &Summary,
 ) -> io::Result<()> {
-    let axis = &TimeAxis::new(run.start, summary.seconds);
+    let axis = &TimeAxis::new(run.start, course::seconds_shown(summary));
     let Ok(heat_map) = HeatMap::of::<Infallible>(
         summary,
         run.awts_close_up
@@ -33,7 +34,7 @@ pub(crate) fn run(
     let course = Course {
         label: "",
         summary,
-        lanes: activity::lanes(axis, &summary.workloads, &run.records, &run.slots, &run.limits),
+        lanes: activity::lanes(axis, &Outline::of(summary), &run.records, &run.slots, &run.limits),
         states: course::states(
             run.events.iter().map(|event| (event.at, event.kind, event.rule.as_deref())),
         ),

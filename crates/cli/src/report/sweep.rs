@@ -74,8 +74,7 @@ fn by_configuration(
     if points.len() > MOST_ROWS {
         points.sort_by_key(|point| (!point.present, !point.goals_met, point.less_done.len()));
     }
-    let settings: Vec<_> =
-        sweep.axes.iter().map(|axis| heading(&axis.setting)).collect();
+    let settings: Vec<_> = sweep.axes.iter().map(|axis| heading(&axis.setting)).collect();
     let headings: Vec<_> = settings.iter().chain(headings).map(String::as_str).collect();
     table(&headings, &points, ("configuration", "sweep.json"), |point| {
         html! { tr.present[point.present] {

@@ -71,7 +71,8 @@ fn assert_says(page: &str, phrases: &[&str]) {
 #[case::a_missed_goal(QUEUE, &[
     "Adhoc misses its goal.",
     "Adhoc answers 50.0% of its requests within 25s, against a goal of 75%. 60.0% of its time went to waiting in the delay queue.",
-    "3 of 4 requests (75.0%) waited in the delay queue. Adhoc waited most, held by its own limit: 20.0s on average when delayed, and up to 30.0s.",
+    "3 of 4 requests (75.0%) waited in the delay queue. Adhoc waited most in total, held by its own limit.",
+    "Its delays were 20.0s on average, and 30.0s at most.",
     "The CPUs were 100% busy",
     "Adhoc limit 1 peak 1 running, 3 delayed",
     "Adhoc 4 3 – 20.0s 40.0s 40.0s 75% in 25s 50.0% missed 30.0s",
@@ -96,7 +97,7 @@ fn assert_says(page: &str, phrases: &[&str]) {
       { id = 2, at = "6s", user = "ann", steps = [{ lock = { table = "db.t", mode = "read" } }] },
       { id = 3, at = "7s", user = "etl", session = 1, transaction = "end", steps = [{ hold = "1s" }] },
     ]"#,
-    &["2 requests can never go on. Request 2 waits for", "One throttle, limit 1 peak 1 running, 1 delayed"]
+    &["2 requests can never go on. Request 2 waits for", "WD-Default no limit peak 1 running, 1 delayed", "One throttle, limit 1 peak 1 running, 1 delayed"]
 )]
 #[case::exhaustion(
     r#"request = [{ count = 32, every = "1s", at = "0s", user = "ann", steps = [{ hold = "100s", redistribute = true }] }]"#,
