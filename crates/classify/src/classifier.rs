@@ -161,6 +161,12 @@ impl Classifier {
         Shortlist(Tables::Few(few))
     }
 
+    /// Whether every request of the session is sure to get the same answers.
+    pub fn ignores_query(&self, shortlist: &Shortlist) -> bool {
+        let tests_no_query = |&table: &u32| self.tables[table as usize].per_request.is_empty();
+        matches!(&shortlist.0, Tables::Few(tables) if tables.iter().all(tests_no_query))
+    }
+
     /// The first rule that takes the request: its workload, if the rules are workloads.
     #[inline]
     pub fn first(&self, shortlist: &Shortlist, source: &Source, query: &Query) -> Choice {

@@ -86,6 +86,16 @@ impl Trie {
         node.tables.get_or_insert_default().insert(table);
     }
 
+    /// Cuts each literal where it parts from all others, as the criteria will read the rest anyway.
+    fn cut_tails(&mut self) {
+        self.children.iter_mut().for_each(Self::cut_tails);
+        if let (None, [only]) = (&self.tables, &mut self.children[..])
+            && only.children.is_empty()
+        {
+            *self = std::mem::take(only);
+        }
+    }
+
     #[inline]
     fn collect(&self, mut name: impl Iterator<Item = char>, found: &mut TableSet) {
         let mut node = self;
@@ -170,12 +180,14 @@ pub(crate) struct Index {
     /// By field, and for the query band also by the band's name.
     names: Vec<((Field, String), NameIndex)>,
     numbers: Vec<(Field, NumberIndex)>,
+    /// Whether a target pattern has no dot, so that it can match one part of a name.
+    tests_parts: bool,
 }
 
 impl Index {
     pub(crate) fn new<'t>(tables: impl ExactSizeIterator<Item = &'t [Criterion]>) -> Self {
         let all = (0..tables.len()).collect();
-        let mut names = BTreeMap::new();
+        let (mut names, mut tests_parts) = (BTreeMap::new(), false);
         let mut numbers = BTreeMap::<_, Vec<_>>::new();
         for (table, criteria) in tables.enumerate() {
             for criterion in criteria {
@@ -193,14 +205,20 @@ impl Index {
                 } else if let Some(bounds) = criterion.ordinals() {
                     numbers.entry(criterion.field()).or_default().push((table, bounds));
                 } else if let Criterion::Targets(patterns) = criterion {
+                    tests_parts |=
+                        patterns.iter().any(|target| !target.name.as_str().contains('.'));
                     insert("", patterns.iter().map(|target| &target.name).collect());
                 } else if let Criterion::QueryBand(bands) = criterion {
                     bands.iter().for_each(|band| insert(&band.name, band.values.iter().collect()));
                 }
             }
         }
+        for index in names.values_mut() {
+            let firsts = index.by_prefix.children.iter_mut().chain(&mut index.by_suffix.children);
+            firsts.for_each(Trie::cut_tails);
+        }
         let numbers = numbers.into_iter().map(|(field, b)| (field, NumberIndex::new(&b, all)));
-        Self { all, names: names.into_iter().collect(), numbers: numbers.collect() }
+        Self { all, names: names.into_iter().collect(), numbers: numbers.collect(), tests_parts }
     }
 
     pub(crate) fn candidates(&self, request: Request<'_>) -> TableSet {
@@ -209,6 +227,9 @@ impl Index {
             found &= match field {
                 _ if request.is_unknown(*field) => continue,
                 Field::QueryBand => index.candidates(request.band_value(band_name)),
+                Field::Targets if !self.tests_parts => {
+                    index.candidates(request.query.targets.iter().map(|target| &*target.name))
+                }
                 Field::Targets => {
                     let names = request.query.targets.iter().flat_map(|target| {
                         [Some(&*target.name), target.database(), target.short_name()]

@@ -175,15 +175,17 @@ impl<K: Hash + Eq + Clone> Counters<K> {
     /// Sets `claims` to the counters of `needs`, creating keyed ones, and returns the timed counter.
     #[inline]
     pub(crate) fn resolve(&mut self, needs: &[Need<K>], claims: &mut Claims) -> Option<u32> {
-        let mut timed = None;
+        let (mut timed, mut in_order) = (None, true);
         claims.clear();
-        for need in needs {
+        for (earlier, need) in needs.iter().enumerate() {
             let limit = self.throttles[need.throttle].limit;
             let counter = match &need.key {
                 None => need.throttle as u32,
                 Some(key) => self.keyed(need.throttle as u32, key, limit),
             };
-            if claims.iter().all(|claim| claim.counter != counter) {
+            // Needs mostly come in their throttles' order, and then none can repeat another.
+            in_order &= earlier == 0 || needs[earlier - 1].throttle < need.throttle;
+            if in_order || claims.iter().all(|claim| claim.counter != counter) {
                 claims.push(Claim { counter, weight: need.weight });
             }
             timed = timed.or(need.timed.then_some(counter));
@@ -191,6 +193,7 @@ impl<K: Hash + Eq + Clone> Counters<K> {
         timed
     }
 
+    #[inline(never)]
     fn keyed(&mut self, throttle: u32, key: &K, limit: Option<u32>) -> u32 {
         *self.by_key.entry((throttle, key.clone())).or_insert_with(|| {
             let slot = self.slab.take(|| Counter::new(throttle, None, limit));
@@ -202,6 +205,12 @@ impl<K: Hash + Eq + Clone> Counters<K> {
     /// Drops a keyed counter that nobody holds or waits for.
     #[inline]
     pub(crate) fn drop_if_idle(&mut self, id: u32) {
+        if id as usize > self.throttles.len() {
+            self.drop_keyed_if_idle(id);
+        }
+    }
+
+    fn drop_keyed_if_idle(&mut self, id: u32) {
         let counter = &mut self.slab[id];
         if counter.running == 0
             && counter.waiting == 0

@@ -1,5 +1,7 @@
 //! A min-heap whose members can be found again, to change their rank or to leave.
 
+use std::hint::select_unpredictable;
+
 use crate::slab::NONE;
 
 /// Four children fill a cache line, and halve the depth of a binary heap.
@@ -56,13 +58,25 @@ impl<R: Ord + Copy> Heap<R> {
             put(entries, at, entries[(at - 1) / ARITY]);
             at = (at - 1) / ARITY;
         }
-        while let Some(least) = (at * ARITY + 1..entries.len().min((at + 1) * ARITY + 1))
-            .min_by_key(|&child| entries[child].0)
-            .filter(|&least| entries[least].0 < entry.0)
-        {
+        while let Some(least) = least_child(entries, at).filter(|&c| entries[c].0 < entry.0) {
             put(entries, at, entries[least]);
             at = least;
         }
         put(entries, at, entry);
     }
+}
+
+#[inline]
+fn least_child<R: Ord>(entries: &[(R, u32)], parent: usize) -> Option<usize> {
+    let first = parent * ARITY + 1;
+    let children = entries.get(first..)?;
+    let least = match children.first_chunk::<ARITY>() {
+        Some(four) => {
+            // Each comparison is a coin toss, which a branch would pay for.
+            let less = |a: usize, b: usize| select_unpredictable(four[b].0 < four[a].0, b, a);
+            less(less(0, 1), less(2, 3))
+        }
+        None => (0..children.len()).min_by_key(|&child| &children[child].0)?,
+    };
+    Some(first + least)
 }

@@ -76,7 +76,7 @@ impl<K: Hash + Eq + Clone, P: Ord + Copy + Hash, T> DelayQueue<K, P, T> {
     ///
     /// An arrival never overtakes a waiter that fits. If the caller has made room and not yet admitted
     /// the waiters, they start here, and [`admit_next`](Self::admit_next) reports them as usual.
-    #[inline]
+    #[inline(always)]
     pub fn submit(
         &mut self,
         now: Duration,
@@ -93,20 +93,16 @@ impl<K: Hash + Eq + Clone, P: Ord + Copy + Hash, T> DelayQueue<K, P, T> {
             }
             Some(full) => {
                 let throttle = self.counters[full.counter].throttle();
-                if let Some(refusal) = self.refusal(ticket.slot) {
-                    self.discard(ticket.slot);
-                    return Admission::Rejected(refusal);
+                match self.delay(now, ticket.slot, priority, timed) {
+                    Ok(()) => Admission::Delayed { ticket, throttle },
+                    Err(refusal) => Admission::Rejected(refusal),
                 }
-                self.enqueue(now, ticket.slot, priority, timed);
-                // Nobody fits, but looking parks the new branch, which keeps `may_admit` false.
-                self.tree.first_fit(&mut self.counters);
-                Admission::Delayed { ticket, throttle }
             }
         }
     }
 
     /// Ends a request: a running one frees its counters, and a waiter leaves the queue.
-    #[inline]
+    #[inline(always)]
     pub fn finish(&mut self, now: Duration, ticket: Ticket) -> Option<Finished<T>> {
         let started = self.request(ticket)?.stay.is_none();
         if started {
@@ -161,7 +157,7 @@ impl<K: Hash + Eq + Clone, P: Ord + Copy + Hash, T> DelayQueue<K, P, T> {
     }
 
     /// Records an arrival that neither runs nor waits yet. Also returns its timed counter.
-    #[inline]
+    #[inline(always)]
     fn arrive(&mut self, now: Duration, needs: &[Need<K>], payload: T) -> (Ticket, Option<u32>) {
         while self.tree.may_fit()
             && let Some(ticket) = self.start_first_fit(now)
@@ -185,7 +181,7 @@ impl<K: Hash + Eq + Clone, P: Ord + Copy + Hash, T> DelayQueue<K, P, T> {
     }
 
     /// Forgets a request that neither runs nor waits.
-    #[inline]
+    #[inline(always)]
     fn discard(&mut self, slot: u32) -> Option<T> {
         self.requests.free(slot);
         let request = &mut self.requests[slot];
@@ -194,6 +190,25 @@ impl<K: Hash + Eq + Clone, P: Ord + Copy + Hash, T> DelayQueue<K, P, T> {
         }
         request.generation = 0;
         request.payload.take()
+    }
+
+    /// Queues an arrival that does not fit, or else forgets it.
+    #[inline(never)]
+    fn delay(
+        &mut self,
+        now: Duration,
+        slot: u32,
+        priority: P,
+        timed: Option<u32>,
+    ) -> Result<(), Refusal> {
+        if let Some(refusal) = self.refusal(slot) {
+            self.discard(slot);
+            return Err(refusal);
+        }
+        self.enqueue(now, slot, priority, timed);
+        // Nobody fits, but looking parks the new branch, which keeps `may_admit` false.
+        self.tree.first_fit(&mut self.counters);
+        Ok(())
     }
 
     /// Why an arrival that does not fit may not wait either.
@@ -213,7 +228,7 @@ impl<K: Hash + Eq + Clone, P: Ord + Copy + Hash, T> DelayQueue<K, P, T> {
         crowded
     }
 
-    #[inline]
+    #[inline(always)]
     fn take_counters(&mut self, now: Duration, slot: u32) {
         for claim in &self.requests[slot].claims {
             self.counters[claim.counter].take(now, claim.weight);

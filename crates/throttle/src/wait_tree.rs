@@ -47,7 +47,7 @@ struct Node<P> {
     /// Those that are not parked and lead to a waiter through others that are not.
     open: Heap<Rank<P>>,
     /// The ends of a leaf's line.
-    first: u32,
+    first: Waiter,
     last: u32,
     /// Its neighbours among the nodes parked on its counter.
     parked: Option<Links>,
@@ -55,17 +55,27 @@ struct Node<P> {
 
 impl<P: Ord + Copy> Node<P> {
     fn new(edge: Edge<P>) -> Self {
-        Self { edge, branches: 0, open: Heap::new(), first: NONE, last: NONE, parked: None }
+        Self { edge, branches: 0, open: Heap::new(), first: NOBODY, last: NONE, parked: None }
     }
 }
 
-/// A waiter's place in its line.
+/// A waiter's place in its line. The first leaves without touching the next one's, which in a long
+/// queue is far away in memory.
 #[derive(Debug, Clone, Copy)]
 struct Place {
-    arrival: u64,
     leaf: u32,
-    links: Links,
+    /// Meaningless for the first in line.
+    before: u32,
+    after: Waiter,
 }
+
+#[derive(Debug, Clone, Copy)]
+struct Waiter {
+    slot: u32,
+    arrival: u64,
+}
+
+const NOBODY: Waiter = Waiter { slot: NONE, arrival: u64::MAX };
 
 /// Waiters are known by the queue's slot numbers.
 #[derive(Debug, Clone)]
@@ -98,27 +108,35 @@ impl<P: Ord + Copy + Hash> WaitTree<P> {
             let line = (depth == path.len()).then_some(priority.0);
             leaf = self.branch(Edge { parent: leaf, claim, line });
         }
-        let mut links = Links { before: self.nodes[leaf].last, after: NONE };
-        while links.before != NONE && self.places[links.before as usize].arrival > arrival {
-            let later = links.before;
-            links = Links { before: self.places[later as usize].links.before, after: later };
+        let (mut before, mut after) = (self.nodes[leaf].last, NOBODY);
+        while before != NONE {
+            let earlier = self.before(before);
+            let standing = *self.after(leaf, earlier);
+            if standing.arrival < arrival {
+                break;
+            }
+            (before, after) = (earlier, standing);
         }
-        let place = Place { arrival, leaf, links };
+        let place = Place { leaf, before, after };
         if self.places.len() <= waiter as usize {
             self.places.resize(waiter as usize + 1, place);
         }
         self.places[waiter as usize] = place;
-        self.join(leaf, links.before, waiter);
-        self.join(leaf, waiter, links.after);
-        if links.before == NONE {
+        *self.after(leaf, before) = Waiter { slot: waiter, arrival };
+        self.set_before(leaf, after, waiter);
+        if before == NONE {
             self.refresh(leaf);
         }
     }
 
     pub(crate) fn remove<K>(&mut self, waiter: u32, counters: &mut Counters<K>) {
-        let Place { leaf, links, .. } = self.places[waiter as usize];
-        self.join(leaf, links.before, links.after);
-        if links.before == NONE {
+        let (Place { leaf, after, .. }, before) =
+            (self.places[waiter as usize], self.before(waiter));
+        *self.after(leaf, before) = after;
+        if before != NONE || after.slot == NONE {
+            self.set_before(leaf, after, before);
+        }
+        if before == NONE {
             self.refresh(leaf);
             self.prune(leaf, counters);
         }
@@ -134,7 +152,7 @@ impl<P: Ord + Copy + Hash> WaitTree<P> {
                 self.park(at, counters);
                 at = ROOT;
             } else if line.is_some() {
-                return Some(first);
+                return Some(first.slot);
             }
         }
     }
@@ -142,6 +160,12 @@ impl<P: Ord + Copy + Hash> WaitTree<P> {
     /// Brings back the branches for which `counter` now has room.
     #[inline]
     pub(crate) fn reopen<K>(&mut self, counter: u32, counters: &mut Counters<K>) {
+        if counters[counter].parked != NONE {
+            self.reopen_parked(counter, counters);
+        }
+    }
+
+    fn reopen_parked<K>(&mut self, counter: u32, counters: &mut Counters<K>) {
         let mut at = counters[counter].parked;
         while let Some(&Node { edge, parked: Some(links), .. }) = self.nodes.get(at) {
             if counters[counter].has_room(edge.claim.weight) {
@@ -165,15 +189,24 @@ impl<P: Ord + Copy + Hash> WaitTree<P> {
         })
     }
 
-    /// Makes two waiters neighbours in a leaf's line. `NONE` stands for the line's end.
-    fn join(&mut self, leaf: u32, before: u32, after: u32) {
-        match before {
-            NONE => self.nodes[leaf].first = after,
-            _ => self.places[before as usize].links.after = after,
-        }
-        match after {
+    /// The waiter before this one in its line, or `NONE`.
+    fn before(&self, waiter: u32) -> u32 {
+        let place = &self.places[waiter as usize];
+        if self.nodes[place.leaf].first.slot == waiter { NONE } else { place.before }
+    }
+
+    fn set_before(&mut self, leaf: u32, waiter: Waiter, before: u32) {
+        match waiter.slot {
             NONE => self.nodes[leaf].last = before,
-            _ => self.places[after as usize].links.before = before,
+            slot => self.places[slot as usize].before = before,
+        }
+    }
+
+    /// The link to the waiter after this one, or after `NONE` to the first.
+    fn after(&mut self, leaf: u32, waiter: u32) -> &mut Waiter {
+        match waiter {
+            NONE => &mut self.nodes[leaf].first,
+            _ => &mut self.places[waiter as usize].after,
         }
     }
 
@@ -182,9 +215,8 @@ impl<P: Ord + Copy + Hash> WaitTree<P> {
         let node = &self.nodes[node];
         match node.edge.line {
             _ if node.parked.is_some() => None,
-            Some(priority) => {
-                Some((Reverse(priority), self.places.get(node.first as usize)?.arrival))
-            }
+            Some(_) if node.first.slot == NONE => None,
+            Some(priority) => Some((Reverse(priority), node.first.arrival)),
             None => node.open.first().map(|(rank, _)| rank),
         }
     }
@@ -205,7 +237,8 @@ impl<P: Ord + Copy + Hash> WaitTree<P> {
 
     /// Frees a node that nobody waits under, and then its ancestors likewise.
     fn prune<K>(&mut self, mut node: u32, counters: &mut Counters<K>) {
-        while node != ROOT && self.nodes[node].first == NONE && self.nodes[node].branches == 0 {
+        while node != ROOT && self.nodes[node].first.slot == NONE && self.nodes[node].branches == 0
+        {
             let edge = self.nodes[node].edge;
             self.unpark(node, counters);
             self.by_edge.remove(&edge);
