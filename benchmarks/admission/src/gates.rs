@@ -76,7 +76,6 @@ pub trait Gate: Send + Sync + 'static {
 
 pub struct Ours {
     manager: Manager,
-    /// A request's description, like the peer's table name, is there before the request comes.
     queries: Vec<Query>,
     logs_on_each_time: bool,
 }
@@ -104,20 +103,22 @@ impl Ours {
 }
 
 impl Gate for Ours {
-    type Client = (Arc<Source>, Session);
+    /// With its prepared statements: like the peer's table name, a `Query` is there before the request.
+    type Client = (Arc<Source>, Session, Vec<Arc<Query>>);
     type Slots<'a> = Permit<'a>;
 
     fn client(&self, number: usize) -> Self::Client {
         let source = Arc::new(Source::user(user(number)));
-        (source.clone(), self.manager.log_on(source).unwrap())
+        let queries = self.queries.iter().cloned().map(Arc::new).collect();
+        (source.clone(), self.manager.log_on(source).unwrap(), queries)
     }
 
     async fn admit<'a>(&'a self, client: &'a mut Self::Client, request: usize) -> Permit<'a> {
-        let (source, session) = client;
+        let (source, session, queries) = client;
         if self.logs_on_each_time {
             *session = self.manager.log_on(source.clone()).unwrap();
         }
-        session.admit(self.queries[request % WORKLOADS].clone()).await.unwrap()
+        session.admit(queries[request % WORKLOADS].clone()).await.unwrap()
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Instant;
 
 use tokio::runtime::Builder;
@@ -41,7 +42,9 @@ impl Load {
             Self::OneTask => on_threads([client(0, 1)]),
             Self::TwoThreads => on_threads([client(0, 2), client(1, 2)]),
             Self::Crowd => {
-                let runtime = Builder::new_multi_thread().worker_threads(2).build().unwrap();
+                let mut runtime = Builder::new_multi_thread();
+                let runtime =
+                    runtime.worker_threads(2).on_thread_start(take_next_core).build().unwrap();
                 let clients: Vec<_> = (0..64).map(|number| client(number, 64)).collect();
                 let start = Instant::now();
                 let tasks: Vec<_> = clients.into_iter().map(|task| runtime.spawn(task)).collect();
@@ -53,6 +56,14 @@ impl Load {
     }
 }
 
+/// Left alone, the system may keep two short-lived threads on one core, where they never meet.
+fn take_next_core() {
+    static TAKEN: AtomicUsize = AtomicUsize::new(0);
+    if let Some(cores) = core_affinity::get_core_ids() {
+        core_affinity::set_for_current(cores[TAKEN.fetch_add(1, Ordering::Relaxed) % cores.len()]);
+    }
+}
+
 /// Runs each task on a thread and a runtime of its own.
 fn on_threads<const N: usize>(tasks: [impl Future<Output = ()> + Send; N]) -> std::time::Duration {
     let tasks = tasks.map(|task| (Builder::new_current_thread().build().unwrap(), task));
@@ -60,7 +71,11 @@ fn on_threads<const N: usize>(tasks: [impl Future<Output = ()> + Send; N]) -> st
     std::thread::scope(|scope| {
         for (runtime, task) in tasks {
             // Unconstrained, so that the semaphores do not pay for yielding to the scheduler.
-            scope.spawn(move || runtime.block_on(tokio::task::unconstrained(task)));
+            let task = tokio::task::unconstrained(task);
+            scope.spawn(move || {
+                take_next_core();
+                runtime.block_on(task);
+            });
         }
     });
     start.elapsed()

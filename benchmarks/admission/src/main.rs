@@ -8,6 +8,7 @@ use clap::{Parser, ValueEnum};
 
 use gates::{Ours, Rules, Semaphores};
 use load::Load;
+use release::{Crowd, Order};
 
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask bench admission")]
@@ -54,10 +55,12 @@ fn medians(runs: u16, mut measure: impl FnMut() -> [f64; 2]) -> [f64; 2] {
 
 fn releases(runs: u16) {
     println!("{:<48}{:>12}{:>12}{:>8}", "ns per release", "100 wait", "1M wait", "ratio");
-    for (name, users) in
-        [("one throttle", None), ("100,000 users, per-user and system", Some(100_000))]
-    {
-        let [few, many] = [100, 1_000_000].map(|waiters| release::Crowd::new(waiters, users));
+    for (name, users, order) in [
+        ("one throttle", None, Order::InTurn),
+        ("100,000 users in turn", Some(100_000), Order::InTurn),
+        ("100,000 users at random", Some(100_000), Order::Random),
+    ] {
+        let [few, many] = [100, 1_000_000].map(|waiters| Crowd::new(waiters, users, order));
         let (mut few, mut many) = (few.queue(), many.queue());
         let [few, many] = medians(runs, || [few.time_releases(), many.time_releases()]);
         println!("{name:<48}{few:>12.0}{many:>12.0}{:>8.2}", many / few);

@@ -13,15 +13,25 @@ use rand_xoshiro::Xoshiro256PlusPlus;
 const SLOTS: usize = 8;
 const RELEASES: usize = 200_000;
 
+/// Whose the next arrival is.
+#[derive(Clone, Copy)]
+pub enum Order {
+    InTurn,
+    /// The worst for the processor's caches.
+    Random,
+}
+
 /// Sessions enough for a queue of some length.
 pub struct Crowd {
     waiters: usize,
     sessions: Vec<Session>,
+    order: Order,
 }
 
-/// All slots are taken, and each request that ends is replaced by an arrival from a random user.
+/// All slots are taken, and each request that ends is replaced by an arrival.
 pub struct Queue<'a> {
-    sessions: &'a [Session],
+    crowd: &'a Crowd,
+    last_user: usize,
     random: Xoshiro256PlusPlus,
     running: Vec<Permit<'a>>,
     waiting: VecDeque<Admit<'a>>,
@@ -29,19 +39,24 @@ pub struct Queue<'a> {
 
 impl Crowd {
     /// With `users`, each of them also has a limit of one. There are no more users than waiters.
-    pub fn new(waiters: usize, users: Option<usize>) -> Self {
+    pub fn new(waiters: usize, users: Option<usize>, order: Order) -> Self {
         let mut rules = format!("[[throttle]]\nname = 'System'\nlimit = {SLOTS}\n");
         if users.is_some() {
             rules += "[[throttle]]\nname = 'PerUser'\nper = 'user'\nlimit = 1\n";
         }
         let manager = Manager::new(Ruleset::from_toml(&rules).unwrap());
         let log_on = |n| manager.log_on(Source::user(format!("user{n}"))).unwrap();
-        Self { waiters, sessions: (0..users.unwrap_or(1).min(waiters)).map(log_on).collect() }
+        Self {
+            waiters,
+            order,
+            sessions: (0..users.unwrap_or(1).min(waiters)).map(log_on).collect(),
+        }
     }
 
     pub fn queue(&self) -> Queue<'_> {
         let mut queue = Queue {
-            sessions: &self.sessions,
+            crowd: self,
+            last_user: 0,
             random: Xoshiro256PlusPlus::seed_from_u64(1),
             running: Vec::new(),
             waiting: VecDeque::new(),
@@ -78,8 +93,12 @@ impl<'a> Queue<'a> {
     }
 
     fn arrive(&mut self) {
-        let session = &self.sessions[self.random.random_range(0..self.sessions.len())];
-        let mut admit = session.admit(Query::default());
+        let sessions = &self.crowd.sessions;
+        self.last_user = match self.crowd.order {
+            Order::InTurn => (self.last_user + 1) % sessions.len(),
+            Order::Random => self.random.random_range(0..sessions.len()),
+        };
+        let mut admit = sessions[self.last_user].admit(Query::default());
         match poll(&mut admit) {
             Some(permit) => self.running.push(permit),
             None => self.waiting.push_back(admit),

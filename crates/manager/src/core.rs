@@ -84,6 +84,36 @@ impl Default for Site {
 /// `finish`. Its id then means nothing, and no later request gets it.
 ///
 /// `Q` is how it keeps a request's [`Query`], which a new ruleset must see again.
+///
+/// ```
+/// use std::time::Duration;
+/// use ampgate::core::{Admission, Notice, Submission};
+/// use ampgate::{Core, Query, Ruleset, Site, Source};
+///
+/// let rules = Ruleset::from_toml(
+///     r#"
+///     [[workload]]
+///     name = "Reports"
+///     match = { user = "report_*" }
+///     limit = 1
+///     "#,
+/// )?;
+/// let mut core = Core::new(rules.into(), Site::default());
+/// let session = core.log_on(Source::user("report_7").into())?;
+/// let at = Duration::from_secs;
+///
+/// let first = core.submit(at(0), session, Query::default(), Submission::tagged(1));
+/// let second = core.submit(at(2), session, Query::default(), Submission::tagged(2));
+/// let (Admission::Started(first), Admission::Delayed(second)) = (first, second) else {
+///     unreachable!("the limit is 1");
+/// };
+///
+/// core.finish(at(10), first);
+/// core.admit_waiters(at(10));
+/// assert_eq!(core.poll(), Some(Notice::Started { id: second, tag: 2 }));
+/// assert_eq!(core.finish(at(15), second).unwrap().delay, at(8));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Debug, Clone)]
 pub struct Core<Q = Arc<Query>> {
     site: Site,
@@ -146,14 +176,14 @@ impl<Q: Borrow<Query>> Core<Q> {
                 request.account(&self.routing).stopped_by(Reason::Filter, Some(filter)),
             );
         }
-        self.routing.needs(logon, &request, &mut self.needs);
         if request.holds_locks && self.routing.rules.settings().prevent_mid_transaction_delays {
             return self.start_in_mid_transaction(now, request);
         }
         // The queue keeps nothing of a request that it refuses.
         let (workload, account) = (request.workload, request.account(&self.routing));
         let place = self.routing.lanes[workload].place_in_queue;
-        match self.queue.submit(now, &self.needs, place, request) {
+        let needs = self.routing.needs_of_arrival(logon, &request);
+        match self.queue.submit(now, needs, place, request) {
             throttle::Admission::Started(id) => {
                 self.sessions.add_request(session);
                 self.enter_running(now, id, workload);
@@ -174,7 +204,7 @@ impl<Q: Borrow<Query>> Core<Q> {
     }
 
     /// Ends a request, running or waiting, and frees what it holds. `None` if it has ended before.
-    #[inline]
+    #[inline(always)]
     pub fn finish(&mut self, now: Duration, id: RequestId) -> Option<Account> {
         let finished = self.queue.finish(now, id)?;
         Some(self.close(id, finished))
@@ -183,14 +213,11 @@ impl<Q: Borrow<Query>> Core<Q> {
     /// Starts the waiters that fit, in queue order. Then rejects those left that have reached `max_wait`.
     #[inline]
     pub fn admit_waiters(&mut self, now: Duration) {
-        if self.queue.waiting() == 0 {
-            return;
+        if self.queue.may_admit() {
+            self.start_waiters(now);
         }
-        self.start_waiters(now);
-        while let Some((id, refusal, finished)) = self.queue.expire_next(now) {
-            let rule = self.routing.throttles[refusal.throttle].label;
-            let account = self.close(id, finished).stopped_by(refusal.reason.into(), Some(rule));
-            self.notices.push_back(Notice::Dropped { id, account });
+        if self.queue.next_deadline().is_some_and(|deadline| deadline <= now) {
+            self.reject_overdue(now);
         }
     }
 
@@ -198,6 +225,12 @@ impl<Q: Borrow<Query>> Core<Q> {
     #[inline]
     pub fn poll(&mut self) -> Option<Notice> {
         self.notices.pop_front()
+    }
+
+    /// Whether [`poll`](Self::poll) has anything.
+    #[inline]
+    pub fn has_notices(&self) -> bool {
+        !self.notices.is_empty()
     }
 
     fn request_mut(&mut self, id: RequestId) -> &mut Request<Q> {
@@ -214,6 +247,15 @@ impl<Q: Borrow<Query>> Core<Q> {
         }
     }
 
+    #[cold]
+    fn reject_overdue(&mut self, now: Duration) {
+        while let Some((id, refusal, finished)) = self.queue.expire_next(now) {
+            let rule = self.routing.throttles[refusal.throttle].label;
+            let account = self.close(id, finished).stopped_by(refusal.reason.into(), Some(rule));
+            self.notices.push_back(Notice::Dropped { id, account });
+        }
+    }
+
     fn waiter_started(&mut self, now: Duration, id: RequestId) {
         let &Request { tag, workload, .. } = self.request(id);
         self.request_mut(id).first_workload = self.routing.lanes[workload].label;
@@ -226,6 +268,7 @@ impl<Q: Borrow<Query>> Core<Q> {
     fn start_in_mid_transaction(&mut self, now: Duration, request: Request<Q>) -> Admission {
         let Request { tag, session, workload, .. } = request;
         let cause = Cause::MidTransactionBypass;
+        self.routing.needs(&self.sessions[session], &request, &mut self.needs);
         let (id, excesses) = self.queue.submit_forced(now, &self.needs, request, cause);
         self.request_mut(id).throttle_bypassed = !excesses.is_empty();
         self.log_excesses(Some(tag), excesses);
@@ -249,7 +292,7 @@ impl<Q: Borrow<Query>> Core<Q> {
     }
 
     /// Takes a request that has left the queue out of every other table.
-    #[inline]
+    #[inline(always)]
     fn close(&mut self, id: RequestId, finished: throttle::Finished<Request<Q>>) -> Account {
         let throttle::Finished { payload: request, wait, started } = finished;
         if started {

@@ -3,38 +3,33 @@
 //! - A [`Ruleset`] says which workload a request belongs to, what limits it meets, and what is done
 //!   when it uses too much.
 //! - A [`Source`] says who asks, and a [`Query`] what they ask.
-//! - The [`Core`] applies the rules. It has no clock, thread or lock, so a simulation and a live
-//!   service can share it.
+//! - A [`Manager`] applies the rules in a running service. Its [`Session`]s admit requests, and each
+//!   holds its slots until its [`Permit`] is dropped.
 //!
 //! ```
-//! use std::time::Duration;
-//! use ampgate::core::{Admission, Notice, Submission};
-//! use ampgate::{Core, Query, Ruleset, Site, Source};
+//! use ampgate::{Manager, Query, Ruleset, Source};
 //!
-//! let rules = Ruleset::from_toml(
+//! let manager = Manager::new(Ruleset::from_toml(
 //!     r#"
 //!     [[workload]]
 //!     name = "Reports"
 //!     match = { user = "report_*" }
 //!     limit = 1
 //!     "#,
-//! )?;
-//! let mut core = Core::new(rules.into(), Site::default());
-//! let session = core.log_on(Source::user("report_7").into())?;
-//! let at = Duration::from_secs;
+//! )?);
+//! let session = manager.log_on(Source::user("report_7"))?;
 //!
-//! let first = core.submit(at(0), session, Query::default(), Submission::tagged(1));
-//! let second = core.submit(at(2), session, Query::default(), Submission::tagged(2));
-//! let (Admission::Started(first), Admission::Delayed(second)) = (first, second) else {
-//!     unreachable!("the limit is 1");
-//! };
+//! let permit = session.admit_blocking(Query::default())?; // Or `admit(..).await`.
+//! let refusal = session.try_admit(Query::default()).unwrap_err();
+//! assert_eq!(refusal.to_string(), "rejected: throttle Reports is full");
 //!
-//! core.finish(at(10), first);
-//! core.admit_waiters(at(10));
-//! assert_eq!(core.poll(), Some(Notice::Started { id: second, tag: 2 }));
-//! assert_eq!(core.finish(at(15), second).unwrap().delay, at(8));
+//! drop(permit);
+//! assert!(session.try_admit(Query::default()).is_ok());
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
+//!
+//! The decisions are the [`Core`]'s. It has no clock, thread or lock, so the simulation shares it.
+//! The features `tower` and `tracing` add middleware and events.
 
 pub mod advice;
 pub mod core;

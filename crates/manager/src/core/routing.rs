@@ -39,6 +39,7 @@ pub(super) struct Routing {
     pub(super) session_limits: Vec<Label>,
     /// What any throttle or session limit counts sessions by.
     pub(super) counted_by: Vec<Per>,
+    counts_objects: bool,
     workloads_by_name: HashMap<String, usize>,
 }
 
@@ -85,6 +86,14 @@ pub(super) struct Gate {
     pub(super) rule: Throttle,
 }
 
+/// What a session's last request needed, kept for the next, which mostly needs the same.
+#[derive(Debug, Clone, Default)]
+pub(super) struct LastNeeds {
+    /// The workload in which any of the session's requests needs the same, unless it is a utility's.
+    valid_in: Option<usize>,
+    needs: Vec<Need<Key>>,
+}
+
 impl Routing {
     /// In the default environment, with no requests.
     pub(super) fn new(rules: Arc<Ruleset>, site: &Site, labels: &mut Labels) -> Self {
@@ -110,6 +119,7 @@ impl Routing {
                 .map(|limit| labels.rule(RuleKind::SessionLimit, &limit.name.text))
                 .collect(),
             counted_by: Per::OF_SOURCE.into_iter().filter(|&p| in_use.contains(&Some(p))).collect(),
+            counts_objects: in_use.contains(&Some(Per::Object)),
             workloads_by_name: names.zip(0..).collect(),
             rules,
         }
@@ -227,8 +237,27 @@ impl Routing {
         verdict.rejected_by.map(|filter| self.filters[filter])
     }
 
-    /// Sets `needs` to the counters that a request must hold, its workload's own first.
+    /// As [`Self::needs`], for an arrival.
     #[inline]
+    pub(super) fn needs_of_arrival<'s, Q: Borrow<Query>>(
+        &self,
+        session: &'s mut Session,
+        request: &Request<Q>,
+    ) -> &'s [Need<Key>] {
+        let is_plain = request.query.borrow().utility.is_none();
+        if !is_plain || session.last_needs.valid_in != Some(request.workload) {
+            let mut needs = std::mem::take(&mut session.last_needs.needs);
+            self.needs(session, request, &mut needs);
+            let is_lasting = is_plain
+                && !self.counts_objects
+                && self.rules.throttle_classifier().ignores_query(&session.throttles);
+            session.last_needs =
+                LastNeeds { valid_in: is_lasting.then_some(request.workload), needs };
+        }
+        &session.last_needs.needs
+    }
+
+    /// Sets `needs` to the counters that a request must hold, its workload's own first.
     pub(super) fn needs<Q: Borrow<Query>>(
         &self,
         session: &Session,

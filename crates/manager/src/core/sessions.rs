@@ -7,11 +7,11 @@ use std::time::Duration;
 
 use ampgate_classify::{Query, Shortlist, Source, Truth};
 use foldhash::HashMap;
-use slotmap::SlotMap;
+use slotmap::{SecondaryMap, SlotMap};
 use smallvec::SmallVec;
 
 use super::keys::{Key, NameId, SessionNames};
-use super::routing::Routing;
+use super::routing::{LastNeeds, Routing};
 use super::{Account, Core, Label, Reason, Refusal, Submission};
 use crate::ruleset::{Per, Throttle};
 
@@ -34,6 +34,12 @@ pub(super) struct Session {
     /// In the order of [`Per::OF_SOURCE`].
     names: [Option<NameId>; Per::OF_SOURCE.len()],
     counters: SmallVec<[LogonCounter; 1]>,
+    pub(super) last_needs: LastNeeds,
+}
+
+/// Apart from the [`Session`], which is large and may be long out of the cache when a request ends.
+#[derive(Debug, Clone, Copy)]
+struct Presence {
     /// A session that has logged off is kept until its requests have ended.
     is_logged_on: bool,
     requests: u32,
@@ -53,6 +59,7 @@ impl Session {
 #[derive(Debug, Clone, Default)]
 pub(super) struct Sessions {
     table: SlotMap<SessionId, Session>,
+    presence: SecondaryMap<SessionId, Presence>,
     pub(super) names: SessionNames,
     /// Only counts above zero.
     logons: HashMap<LogonCounter, u32>,
@@ -68,20 +75,21 @@ impl Index<SessionId> for Sessions {
 
 impl Sessions {
     #[inline]
-    pub(super) fn logged_on(&self, id: SessionId) -> &Session {
-        self.table.get(id).filter(|session| session.is_logged_on).expect("the session is logged on")
+    pub(super) fn logged_on(&mut self, id: SessionId) -> &mut Session {
+        assert!(self.presence.get(id).is_some_and(|p| p.is_logged_on), "the session is logged on");
+        &mut self.table[id]
     }
 
     #[inline]
     pub(super) fn add_request(&mut self, id: SessionId) {
-        self.table[id].requests += 1;
+        self.presence[id].requests += 1;
     }
 
     #[inline]
     pub(super) fn remove_request(&mut self, id: SessionId) {
-        let session = &mut self.table[id];
-        session.requests -= 1;
-        if !session.is_logged_on {
+        let presence = &mut self.presence[id];
+        presence.requests -= 1;
+        if !presence.is_logged_on {
             self.remove_if_idle(id);
         }
     }
@@ -90,9 +98,8 @@ impl Sessions {
     pub(super) fn recount(&mut self, routing: &Routing) {
         self.logons.clear();
         for id in self.table.keys().collect::<Vec<_>>() {
-            let Session { is_logged_on, requests, ref source, .. } = self.table[id];
-            let new = Session { is_logged_on, requests, ..self.prepare(source.clone(), routing) };
-            if is_logged_on {
+            let new = self.prepare(self.table[id].source.clone(), routing);
+            if self.presence[id].is_logged_on {
                 self.count(&new);
             }
             let old = std::mem::replace(&mut self.table[id], new);
@@ -114,8 +121,7 @@ impl Sessions {
             filters: rules.filter_classifier().shortlist(&source),
             names: Default::default(),
             counters: SmallVec::new(),
-            is_logged_on: true,
-            requests: 0,
+            last_needs: LastNeeds::default(),
             source,
         };
         for &per in &routing.counted_by {
@@ -138,9 +144,10 @@ impl Sessions {
     }
 
     fn remove_if_idle(&mut self, id: SessionId) {
-        if self.table[id].requests == 0
+        if self.presence[id].requests == 0
             && let Some(session) = self.table.remove(id)
         {
+            self.presence.remove(id);
             self.discard(session);
         }
     }
@@ -219,7 +226,9 @@ impl<Q: Borrow<Query>> Core<Q> {
             return Err((Box::new(session), reason, rule));
         }
         self.sessions.count(&session);
-        Ok(self.sessions.table.insert(session))
+        let id = self.sessions.table.insert(session);
+        self.sessions.presence.insert(id, Presence { is_logged_on: true, requests: 0 });
+        Ok(id)
     }
 
     /// The throttles that would count such a request, each with its counter's key. Nothing is counted.
@@ -242,12 +251,12 @@ impl<Q: Borrow<Query>> Core<Q> {
 
     /// Closes a session. Its requests, if any are left, go on until they are finished.
     pub fn log_off(&mut self, id: SessionId) {
-        let Sessions { table, logons, .. } = &mut self.sessions;
-        let Some(session) = table.get_mut(id).filter(|session| session.is_logged_on) else {
+        let Sessions { table, presence, logons, .. } = &mut self.sessions;
+        let Some(presence) = presence.get_mut(id).filter(|presence| presence.is_logged_on) else {
             return;
         };
-        session.is_logged_on = false;
-        for counter in &session.counters {
+        presence.is_logged_on = false;
+        for counter in &table[id].counters {
             match logons.get_mut(counter) {
                 Some(count @ 2..) => *count -= 1,
                 _ => drop(logons.remove(counter)),

@@ -26,7 +26,7 @@ pub(super) const CANCELLED: u32 = 9110;
 /// A request's record in the making. The session starts it before it takes the lock.
 pub(super) struct Draft {
     source: Arc<Source>,
-    query: Query,
+    query: Arc<Query>,
     pub(super) query_id: u64,
     pub(super) session_id: Option<u64>,
     pub(super) arrived: Duration,
@@ -37,7 +37,7 @@ pub(super) struct Draft {
 }
 
 impl Draft {
-    pub(super) fn new(source: &Arc<Source>, query: &Query) -> Box<Self> {
+    pub(super) fn new(source: &Arc<Source>, query: &Arc<Query>) -> Box<Self> {
         Box::new(Self {
             source: source.clone(),
             query: query.clone(),

@@ -17,7 +17,8 @@ use crate::{Query, Source};
 
 /// One logon. Clones stand for the same one, which ends when the last of them is dropped.
 ///
-/// Any number of its requests may run or wait at once.
+/// Any number of its requests may run or wait at once. Each is described by a [`Query`], or by an
+/// `Arc` of one, which a prepared statement can use again.
 #[derive(Clone)]
 pub struct Session(Arc<Logon>);
 
@@ -66,27 +67,31 @@ impl Session {
     /// Dropping the future leaves the queue, or passes the slots on if they were just granted. Nothing
     /// leaks, but the place in the queue is lost.
     #[inline]
-    pub fn admit(&self, query: Query) -> Admit<'_> {
-        Admit { session: self, step: Step::New(query) }
+    pub fn admit(&self, query: impl Into<Arc<Query>>) -> Admit<'_> {
+        Admit { session: self, step: Step::New(query.into()) }
     }
 
     /// Blocks the thread until the request may run.
     #[inline]
-    pub fn admit_blocking(&self, query: Query) -> Result<Permit<'_>, Refusal> {
+    pub fn admit_blocking(&self, query: impl Into<Arc<Query>>) -> Result<Permit<'_>, Refusal> {
         self.admit_within(query, Duration::MAX)
     }
 
     /// Blocks the thread for at most `patience`. Then the refusal names a throttle that is still full.
     #[inline]
-    pub fn admit_within(&self, query: Query, patience: Duration) -> Result<Permit<'_>, Refusal> {
-        let accepted = self.submit(query, Waker::noop(), !patience.is_zero())?;
+    pub fn admit_within(
+        &self,
+        query: impl Into<Arc<Query>>,
+        patience: Duration,
+    ) -> Result<Permit<'_>, Refusal> {
+        let accepted = self.submit(query.into(), Waker::noop(), !patience.is_zero())?;
         let permit = Permit::new(self, &accepted);
         if accepted.waits { block(permit, patience) } else { Ok(permit) }
     }
 
     /// Never waits: a throttle that would delay the request rejects it.
     #[inline]
-    pub fn try_admit(&self, query: Query) -> Result<Permit<'_>, Refusal> {
+    pub fn try_admit(&self, query: impl Into<Arc<Query>>) -> Result<Permit<'_>, Refusal> {
         self.admit_within(query, Duration::ZERO)
     }
 
@@ -96,7 +101,12 @@ impl Session {
     }
 
     #[inline]
-    fn submit(&self, query: Query, waker: &Waker, may_wait: bool) -> Result<Accepted, Refusal> {
+    fn submit(
+        &self,
+        query: Arc<Query>,
+        waker: &Waker,
+        may_wait: bool,
+    ) -> Result<Accepted, Refusal> {
         let locks = [Locks::None, Locks::Read, Locks::Write];
         let arrival = Arrival {
             session: self.0.id,
@@ -136,7 +146,7 @@ pub struct Admit<'s> {
 
 #[derive(Debug)]
 enum Step<'s> {
-    New(Query),
+    New(Arc<Query>),
     /// The permit is not handed out yet. Dropping it is what cancels the wait.
     Waiting(Permit<'s>),
     Answered,

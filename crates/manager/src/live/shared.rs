@@ -7,7 +7,7 @@ use jiff::tz::TimeZone;
 
 use super::clock::{Calendar, Clock};
 use super::log::Backlog;
-use super::state::{Effects, State};
+use super::state::State;
 use super::sync::{Condvar, Mutex, MutexGuard};
 use crate::Ruleset;
 
@@ -58,15 +58,16 @@ impl Shared {
 
     /// Releases the lock, and then does what was put off until that.
     #[inline]
-    pub(super) fn unlock(&self, mut state: MutexGuard<'_, State>) {
+    pub(super) fn unlock(&self, state: MutexGuard<'_, State>) {
         if state.effects.is_due {
-            let effects = std::mem::take(&mut state.effects);
-            drop(state);
-            self.carry_out(effects);
+            self.unlock_with_effects(state);
         }
     }
 
-    fn carry_out(&self, effects: Effects) {
+    #[inline(never)]
+    fn unlock_with_effects(&self, mut state: MutexGuard<'_, State>) {
+        let effects = std::mem::take(&mut state.effects);
+        drop(state);
         if effects.wake_timer {
             self.wake_timer.notify_one();
         }

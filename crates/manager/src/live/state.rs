@@ -34,7 +34,7 @@ impl EntryId {
 }
 
 pub(super) struct State {
-    pub(super) core: Core<Query>,
+    pub(super) core: Core,
     /// One for each permit and each unanswered admission.
     pub(super) entries: SlotMap<EntryId, Entry>,
     pub(super) logons: SecondaryMap<SessionId, Logon>,
@@ -57,8 +57,9 @@ pub(super) struct Logon {
     pub(super) source: Arc<Source>,
     /// Its `SessionID`.
     pub(super) number: u64,
-    /// The end of the list of its waiters, which the blocker must find.
-    last_waiter: Option<EntryId>,
+    /// Its waiters, for the blocker. Those that wait no more are weeded out by later ones, so that
+    /// a release need not touch this.
+    waiters: Vec<RequestId>,
 }
 
 pub(super) struct Entry {
@@ -82,20 +83,12 @@ impl Entry {
 }
 
 enum Stage {
-    Waiting(Waiter),
+    Waiting(Waker),
     /// It holds its slots, and its owner has yet to learn so.
     Granted,
     Running,
     /// The core has ended it, and its owner has yet to learn so.
     Refused(Box<Refusal>),
-}
-
-struct Waiter {
-    id: RequestId,
-    waker: Waker,
-    /// Its neighbours among its session's waiters.
-    earlier: Option<EntryId>,
-    later: Option<EntryId>,
 }
 
 /// What must be done once the lock is released.
@@ -167,7 +160,7 @@ impl State {
     pub(super) fn log_on(&mut self, source: Arc<Source>) -> Result<SessionId, Refusal> {
         let id = self.core.log_on(source.clone())?;
         self.last_session += 1;
-        self.logons.insert(id, Logon { source, number: self.last_session, last_waiter: None });
+        self.logons.insert(id, Logon { source, number: self.last_session, waiters: Vec::new() });
         Ok(id)
     }
 
@@ -179,7 +172,7 @@ impl State {
     #[inline]
     pub(super) fn submit(
         &mut self,
-        query: Query,
+        query: Arc<Query>,
         arrival: Arrival<'_>,
     ) -> Result<Accepted, Refusal> {
         let Arrival { session, locks, draft, waker } = arrival;
@@ -215,7 +208,7 @@ impl State {
     ) -> Poll<Result<(), Refusal>> {
         let entry = &mut self.entries[entry];
         match &mut entry.stage {
-            Stage::Waiting(Waiter { waker: known, .. }) => {
+            Stage::Waiting(known) => {
                 if !known.will_wake(waker) {
                     self.effects.add().wakers.push(std::mem::replace(known, waker.clone()));
                 }
@@ -253,8 +246,8 @@ impl State {
             self.record(&account, ending);
         }
         let entry = self.entries.remove(key).expect("a request ends once");
-        if let Stage::Waiting(waiter) = entry.stage {
-            self.stop_waiting(entry.session, waiter);
+        if let Stage::Waiting(waker) = entry.stage {
+            self.effects.add().wakers.push(waker);
         }
         if let Some(progress) = entry.progress {
             self.forget(*progress);
@@ -265,8 +258,8 @@ impl State {
     #[inline]
     pub(super) fn settle(&mut self) {
         self.core.admit_waiters(self.now);
-        while let Some(notice) = self.core.poll() {
-            self.take_notice(notice);
+        while self.core.has_notices() {
+            self.take_notice();
         }
         if let Some(deadline) = self.core.next_deadline().filter(|&at| at < self.alarm) {
             self.alarm = deadline;
@@ -293,13 +286,16 @@ impl State {
             && self.blockers.is_empty()
     }
 
+    #[inline(never)]
     fn delay(&mut self, id: RequestId, key: EntryId, waker: &Waker) {
-        let earlier = self.logons[self.entries[key].session].last_waiter.replace(key);
-        if let Some(neighbour) = self.waiter(earlier) {
-            neighbour.later = Some(key);
-        }
         let entry = &mut self.entries[key];
-        entry.stage = Stage::Waiting(Waiter { id, waker: waker.clone(), earlier, later: None });
+        entry.stage = Stage::Waiting(waker.clone());
+        let waiters = &mut self.logons[entry.session].waiters;
+        if waiters.len() == waiters.capacity() {
+            waiters.retain(|&id| self.core.is_waiting(id));
+            waiters.reserve(waiters.len());
+        }
+        waiters.push(id);
         if self.blockers.contains_key(&entry.session) {
             self.core.set_blocking(self.now, id, true);
         }
@@ -324,7 +320,9 @@ impl State {
         refusal
     }
 
-    fn take_notice(&mut self, notice: Notice) {
+    #[inline(never)]
+    fn take_notice(&mut self) {
+        let Some(notice) = self.core.poll() else { return };
         match notice {
             Notice::Started { id, tag } => {
                 self.answer(EntryId::tagged(tag), Stage::Granted);
@@ -341,29 +339,10 @@ impl State {
         }
     }
 
+    #[inline]
     fn answer(&mut self, key: EntryId, answer: Stage) {
-        let Entry { session, ref mut stage, .. } = self.entries[key];
-        if let Stage::Waiting(waiter) = std::mem::replace(stage, answer) {
-            self.stop_waiting(session, waiter);
-        }
-    }
-
-    fn stop_waiting(&mut self, session: SessionId, Waiter { waker, earlier, later, .. }: Waiter) {
-        if let Some(neighbour) = self.waiter(earlier) {
-            neighbour.later = later;
-        }
-        if let Some(neighbour) = self.waiter(later) {
-            neighbour.earlier = earlier;
-        } else if let Some(logon) = self.logons.get_mut(session) {
-            logon.last_waiter = earlier;
-        }
-        self.effects.add().wakers.push(waker);
-    }
-
-    fn waiter(&mut self, key: Option<EntryId>) -> Option<&mut Waiter> {
-        match &mut self.entries[key?].stage {
-            Stage::Waiting(waiter) => Some(waiter),
-            _ => None,
+        if let Stage::Waiting(waker) = std::mem::replace(&mut self.entries[key].stage, answer) {
+            self.effects.add().wakers.push(waker);
         }
     }
 

@@ -3,20 +3,58 @@
 #[cfg(test)]
 pub(super) use modelled::{Condvar, Mutex, MutexGuard, wait};
 #[cfg(not(test))]
-pub(super) use parking_lot::{Condvar, Mutex, MutexGuard};
+pub(super) use real::{Condvar, Mutex, MutexGuard, wait};
 
-/// Sleeps, with the lock released, until notified or until `timeout` has passed.
 #[cfg(not(test))]
-pub(super) fn wait<'a, T>(
-    condvar: &Condvar,
-    mut guard: MutexGuard<'a, T>,
-    timeout: Option<std::time::Duration>,
-) -> MutexGuard<'a, T> {
-    match timeout {
-        Some(timeout) => _ = condvar.wait_for(&mut guard, timeout),
-        None => condvar.wait(&mut guard),
+mod real {
+    use std::time::{Duration, Instant};
+
+    pub(crate) use parking_lot::{Condvar, MutexGuard};
+
+    /// How long a thread that finds the lock taken stays away, each time, before it queues for it.
+    ///
+    /// An operation costs several times as much when another core did the last one, since all that it
+    /// touches must change caches. Staying away lets the holder do a run of them.
+    const BACK_OFF: [Duration; 3] =
+        [Duration::from_micros(2), Duration::from_micros(4), Duration::from_micros(8)];
+
+    pub(crate) struct Mutex<T>(parking_lot::Mutex<T>);
+
+    impl<T> Mutex<T> {
+        pub(crate) fn new(value: T) -> Self {
+            Self(value.into())
+        }
+
+        #[inline]
+        pub(crate) fn lock(&self) -> MutexGuard<'_, T> {
+            self.0.try_lock().unwrap_or_else(|| self.lock_contended())
+        }
+
+        #[cold]
+        fn lock_contended(&self) -> MutexGuard<'_, T> {
+            let retry = |pause| {
+                let start = Instant::now();
+                while start.elapsed() < pause {
+                    std::hint::spin_loop();
+                }
+                self.0.try_lock()
+            };
+            BACK_OFF.into_iter().find_map(retry).unwrap_or_else(|| self.0.lock())
+        }
     }
-    guard
+
+    /// Sleeps, with the lock released, until notified or until `timeout` has passed.
+    pub(crate) fn wait<'a, T>(
+        condvar: &Condvar,
+        mut guard: MutexGuard<'a, T>,
+        timeout: Option<Duration>,
+    ) -> MutexGuard<'a, T> {
+        match timeout {
+            Some(timeout) => _ = condvar.wait_for(&mut guard, timeout),
+            None => condvar.wait(&mut guard),
+        }
+        guard
+    }
 }
 
 #[cfg(test)]

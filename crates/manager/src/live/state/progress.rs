@@ -165,10 +165,8 @@ impl State {
     }
 
     fn mark_waiters(&mut self, session: SessionId, is_blocking: bool) {
-        let mut next = self.logons.get(session).and_then(|logon| logon.last_waiter);
-        while let Some(Stage::Waiting(waiter)) = next.map(|key| &self.entries[key].stage) {
-            self.core.set_blocking(self.now, waiter.id, is_blocking);
-            next = waiter.earlier;
+        for &id in self.logons.get(session).into_iter().flat_map(|logon| &logon.waiters) {
+            self.core.set_blocking(self.now, id, is_blocking);
         }
     }
 }
