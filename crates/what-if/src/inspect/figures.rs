@@ -37,6 +37,9 @@ pub struct Figures {
     pub response: Option<Spread>,
     /// The most that ran at once.
     pub peak_concurrency: Option<u64>,
+    /// The same without brief overlaps, such as an answer logged just after its successor's first step.
+    /// It is the better guess at a limit.
+    pub sustained_concurrency: Option<u64>,
 }
 
 /// What a figure lies between.
@@ -129,7 +132,9 @@ impl Sample {
     }
 
     pub(super) fn figures(mut self, columns: Columns) -> Figures {
-        let has_ends = columns.has(Column::FirstRespTime);
+        let levels = columns
+            .has(Column::FirstRespTime)
+            .then(|| time_at_levels(&mut self.begins, &mut self.ends));
         let has_both_delays = columns.has(Column::DelayTime) && columns.has(Column::WDDelayTime);
         let count = |outcome: Outcome| self.outcomes[outcome as usize];
         Figures {
@@ -147,19 +152,50 @@ impl Sample {
                 max: self.delay.as_secs_f64(),
             }),
             response: (!self.responses.is_empty()).then(|| Spread::of(&mut self.responses)),
-            peak_concurrency: has_ends.then(|| peak(&mut self.begins, &mut self.ends)),
+            peak_concurrency: levels.as_deref().map(|levels| levels.len() as u64),
+            sustained_concurrency: levels.as_deref().map(sustained),
         }
     }
 }
 
+/// For one running request, two and so on up to the peak, how long that many ran.
+///
 /// A run that ends makes room for one that begins at the same moment, as in the manager.
-fn peak(begins: &mut [i64], ends: &mut [i64]) -> u64 {
+fn time_at_levels(begins: &mut [i64], ends: &mut [i64]) -> Vec<u64> {
     rayon::join(|| begins.sort_unstable(), || ends.sort_unstable());
-    let mut ended = 0;
-    let running = begins.iter().enumerate().map(|(index, &begin)| {
-        ended += ends[ended..].iter().take_while(|&&end| end <= begin).count();
-        // Even a run too short for the log's clock was one.
-        (index + 1).saturating_sub(ended).max(1) as u64
-    });
-    running.max().unwrap_or(0)
+    // Even a run too short for the log's clock was one.
+    let mut times = vec![0; begins.len().min(1)];
+    let (mut begun, mut ended, mut last) = (0, 0, 0);
+    loop {
+        let (begin, end) = (begins.get(begun), ends.get(ended));
+        let Some(&now) = begin.into_iter().chain(end).min() else { return times };
+        if let Some(level) = begun.checked_sub(ended + 1) {
+            times[level] += now.abs_diff(last);
+        }
+        last = now;
+        *if end == Some(&now) { &mut ended } else { &mut begun } += 1;
+        if begun > ended + times.len() {
+            times.push(0);
+        }
+    }
+}
+
+/// The highest level that lasted at least a hundredth as long as the one below it.
+fn sustained(times: &[u64]) -> u64 {
+    let lasting = times.windows(2).rposition(|pair| pair[1] > 0 && pair[1] >= pair[0] / 100);
+    lasting.map_or(times.len().min(1), |below| below + 2) as u64
+}
+
+#[cfg(test)]
+mod tests {
+    use rstest::rstest;
+
+    #[rstest]
+    #[case(&[], 0)]
+    #[case(&[0], 1)]
+    #[case(&[500, 9000, 89], 2)]
+    #[case(&[500, 9000, 90], 3)]
+    fn a_brief_overlap_is_not_sustained(#[case] times: &[u64], #[case] level: u64) {
+        assert_eq!(super::sustained(times), level);
+    }
 }

@@ -18,7 +18,7 @@ use crate::words::{count, counted, percent, seconds};
 /// Of a log that names no workloads, this many of the busiest users get one each.
 const BUSIEST_USERS: usize = 20;
 
-/// A commented ruleset with the log's workloads: criteria guessed from their requests, the peak concurrency of
+/// A commented ruleset with the log's workloads: criteria guessed from their requests, the sustained concurrency of
 /// those that were delayed as a limit, and the response that they had as a goal.
 pub fn starting_rules(log: &Log, inspection: &Inspection) -> String {
     let most = if inspection.grouped_by == Grouping::User { BUSIEST_USERS } else { MAX_RULES - 1 };
@@ -135,7 +135,7 @@ fn workload(
         }
         None => {}
     }
-    if let Some(peak) = figures.peak_concurrency.filter(|&peak| peak > 0) {
+    if let Some(peak) = figures.sustained_concurrency.filter(|&peak| peak > 0) {
         // With both delay columns, waits that were the system throttles' alone say nothing of its own.
         let all_system =
             figures.system_delay_seconds.is_some_and(|system| system.min == system.max);
@@ -150,7 +150,7 @@ fn workload(
 }
 
 fn system_throttle(all: &Figures) -> String {
-    let (Some(system), Some(peak)) = (all.system_delay_seconds, all.peak_concurrency) else {
+    let (Some(system), Some(peak)) = (all.system_delay_seconds, all.sustained_concurrency) else {
         return String::new();
     };
     if system.min == 0.0 {

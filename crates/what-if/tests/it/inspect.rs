@@ -151,6 +151,14 @@ fn any_log_gives_valid_rules(#[case] columns: &str, #[case] rows: &[&str]) {
     );
 }
 
+#[test]
+fn a_slot_handed_over_on_two_clocks_does_not_raise_the_limit() {
+    let log = log("UserName,DelayTime", &["0,0,20.01,ann,", "0,20,40,ann,20"]);
+    let inspection = Inspection::of(&log);
+    assert_eq!(inspection.all.peak_concurrency, Some(2));
+    assert!(starting_rules(&log, &inspection).contains("\nlimit = 1 "));
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { cases: 64, rng_seed: proptest::test_runner::RngSeed::Fixed(1), ..ProptestConfig::default() })]
 
