@@ -63,10 +63,14 @@ impl Args {
         Ok(loaded)
     }
 
+    /// A bare name that is no file is taken for a built-in scenario's, so that a slip gets the nearest one.
     fn is_scenario(&self) -> bool {
         self.paths.iter().any(|path| match path.extension() {
             Some(extension) => extension.eq_ignore_ascii_case("toml"),
-            None => !path.is_file() && path.components().count() == 1,
+            None => {
+                ScenarioFile::names_built_in(path)
+                    || (!path.exists() && path.components().count() == 1)
+            }
         })
     }
 

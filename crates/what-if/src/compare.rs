@@ -143,8 +143,11 @@ impl Comparison {
             .into_iter()
             .filter(|group| !(group.before.is_empty() && group.after.is_empty()));
         let workloads: Vec<_> = in_use.map(|group| WorkloadChange::of(group, &ledgers)).collect();
+        let unrelated = (paired == 0)
+            .then(|| "The runs share no request, so they are not of the same work.".to_owned());
+        let findings = effect::findings(&workloads, before.summary, after.summary);
         Self {
-            findings: effect::findings(&workloads, before.summary, after.summary),
+            findings: unrelated.into_iter().chain(findings).collect(),
             workloads,
             paid_most: largest(paid, most_requests),
             gained_most: largest(gained, most_requests),
@@ -268,7 +271,7 @@ fn caveats(before: Side, after: Side, paired: u64) -> Vec<String> {
         ));
     }
     let [only_first, only_second] = [before, after].map(|side| side.records.len() as u64 - paired);
-    if only_first + only_second > 0 {
+    if paired > 0 && only_first + only_second > 0 {
         caveats.push(format!(
             "Both runs have {}; {} are only in the first and {} only in the second.",
             words::counted(paired, "request"),

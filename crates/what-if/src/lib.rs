@@ -1,4 +1,25 @@
-//! Questions asked of Ampgate's simulation: replay, compare, explain, sweep and tune.
+//! Questions asked of Ampgate's simulation.
+//!
+//! - [`Summary`] gives a run's figures per workload, and [`folder`] stores a run and reads it back.
+//! - [`replay::Replay`] turns a query log into a scenario; [`inspect`] and [`classification`] say what a log holds.
+//! - [`explain::Explanation`] takes one response time apart, and [`compare::Comparison`] sets two runs side by side.
+//! - [`sweep::Plan`] runs every combination of some settings, and [`tune::Search`] finds limits that meet the goals.
+//!
+//! ```
+//! use ampgate_sim_driver::file::{self, Overrides};
+//! use ampgate_what_if::sweep::{Axis, Plan, RulesText, Subject};
+//!
+//! let text = r#"
+//!     rules.workload = [{ name = "Batch", match = { user = "etl" }, goal = { response = "25s", percent = 100 } }]
+//!     request = [{ user = "etl", count = 6, steps = [{ hold = "10s" }] }]
+//! "#;
+//! let scenario = file::load("six.toml".as_ref(), text, &file::read_text, &Overrides::default())?;
+//! let subject = Subject { scenario, rules: RulesText::of_scenario(text)?, caveats: Vec::new() };
+//!
+//! let sweep = Plan::new(&subject, vec![Axis::limit("Batch=1..3")?], None)?.run(&subject, || {})?;
+//! assert_eq!(sweep.findings, ["Every goal is met in 1 of 3 configurations: Batch=3."]);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
 
 pub mod classification;
 pub mod compare;

@@ -114,6 +114,10 @@ fn from_a_log_to_a_tuned_ruleset_and_who_pays_for_it(folder: TempDir) {
     assert_eq!(json(&folder, "compare before after --out both")["workloads"][0]["effect"], "gains");
     assert!(read(&folder, "both/comparison.json").contains("its goal is now met"));
 
+    // A run's folder stands for its log.
+    let again = json(&folder, "sweep after --rules rules.toml --nodes 1");
+    assert_eq!(again["points"][0]["workloads"][1]["requests"]["mean"], 90.0);
+
     let hold = &json(&folder, "explain after 5 --top 1")["holds"][0];
     assert_eq!(
         (&hold["rule"], &hold["holder_count"], &hold["holders"][0]["user"]),

@@ -90,6 +90,12 @@ fn both_sides_of_a_row_are_the_same_requests() {
 }
 
 #[test]
+fn the_same_id_from_another_user_is_another_request() {
+    let comparison = compare("", FOUR, &FOUR.replace("user = '", "user = 'other_"));
+    assert!(comparison.paired == 0 && comparison.findings[0].contains("share no request"));
+}
+
+#[test]
 fn sessions_that_send_less_pay_and_the_missing_requests_are_noted() {
     let work =
         "duration = '100s'\nstream = [{ user = 'b', sessions = 2, steps = [{ hold = '10s' }] }]";
