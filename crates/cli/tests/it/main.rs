@@ -5,6 +5,7 @@ mod check;
 mod classify;
 mod classify_docs;
 mod expect;
+mod live_log;
 mod logs;
 mod questions;
 mod report;

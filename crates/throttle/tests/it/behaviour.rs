@@ -124,3 +124,21 @@ fn many_users_keep_their_order_under_two_throttles_that_are_full_by_turns() {
     finish(&mut queue, 2, running);
     assert_eq!(queue.counters().count(), 3);
 }
+
+#[rstest]
+fn a_release_allocates_nothing() {
+    let patient = Throttle { max_wait: Some(at(99)), ..Throttle::delaying(4) };
+    let mut queue = Queue::new([patient, Throttle::delaying(3), Throttle::delaying(1)]);
+    let needs = |n: u32| [Need::shared(0), Need::keyed(1, n % 7).timed(), Need::keyed(2, n % 300)];
+    let tickets: Vec<_> = (0..2000).map(|n| submit(&mut queue, 0, &needs(n))).collect();
+    let mut running = tickets[..4].to_vec();
+    running.reserve(tickets.len());
+
+    let allocations = allocation_counter::measure(|| {
+        while let Some(ticket) = running.pop() {
+            queue.finish(at(1), ticket);
+            running.extend(from_fn(|| queue.admit_next(at(1))));
+        }
+    });
+    assert_eq!((allocations.count_total, queue.running() + queue.waiting()), (0, 0));
+}
