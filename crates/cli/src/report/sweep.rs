@@ -7,12 +7,12 @@ use ampgate_what_if::words::{self, counted};
 use maud::{Markup, html};
 
 use super::curves::{Curves, Unit, heading};
-use super::page::{MOST_ROWS, Page, Section, Tone, left_off, list, name, table};
+use super::page::{MOST_ROWS, OPEN_ROWS, Page, Section, Tone, left_off, list, name, table};
 use super::response::{goal_text, verdict};
 use crate::answer;
 
 /// The most workloads whose goals get a column each.
-const MOST_COLUMNS: usize = 6;
+const MOST_COLUMNS: usize = 4;
 /// The workloads that are in sight before the rest are unfolded.
 const OPEN_WORKLOADS: usize = 8;
 /// The most points and rows of all workloads' charts and tables together, with the fixed cost of each workload.
@@ -71,7 +71,8 @@ fn by_configuration(
     cells: impl Fn(&Point) -> Markup,
 ) -> Markup {
     let mut points: Vec<_> = sweep.points.iter().collect();
-    if points.len() > MOST_ROWS {
+    // In a long table, the answer must not be folded away.
+    if points.len() > OPEN_ROWS {
         points.sort_by_key(|point| (!point.present, !point.goals_met, point.less_done.len()));
     }
     let settings: Vec<_> = sweep.axes.iter().map(|axis| heading(&axis.setting)).collect();
