@@ -7,6 +7,7 @@
 mod retries;
 
 use std::collections::VecDeque;
+use std::sync::Arc;
 
 use ampgate_awt_core::{WorkType, flow_control_depth};
 
@@ -140,12 +141,9 @@ impl Network {
             return None;
         }
         self.retries.passed(&retry);
-        let Retry { arrives, to, order, .. } = retry;
-        Some(Envelope {
-            arrives,
-            to,
-            message: Message::Start(Order { standing: standing?, ..order }),
-        })
+        let Retry { arrives, to, mut order, .. } = retry;
+        Arc::make_mut(&mut order).standing = standing?;
+        Some(Envelope { arrives, to, message: Message::Start(order) })
     }
 
     /// Delivers at once what is still on its way when the run ends, so that every AWT is given back.
@@ -159,7 +157,7 @@ impl Network {
 
 /// A step that has to wait for a lock is on its AMP already, so flow control passes it by.
 #[inline]
-fn refusable_order(envelope: &Envelope) -> Option<&Order> {
+fn refusable_order(envelope: &Envelope) -> Option<&Arc<Order>> {
     let Message::Start(order) = &envelope.message else { return None };
     let on_its_amp = matches!(order.role, Role::Blocked | Role::Step { unblocks: true, .. });
     (order.awts > 0 && !on_its_amp).then_some(order)

@@ -4,6 +4,7 @@
 //! over the whole system.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use ampgate_awt_core::{Limits, WorkType};
 
@@ -27,7 +28,7 @@ pub(crate) struct Envelope {
 #[derive(Debug, Clone)]
 pub(crate) enum Message {
     /// Start one task on each AMP.
-    Start(Order),
+    Start(Arc<Order>),
     /// The request has its lock, or no longer wants it: give back the AWT that waited for it.
     Unblock(FlightId),
     /// These AMPs' fallback copies are written, so their tasks end.

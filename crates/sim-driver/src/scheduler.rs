@@ -17,6 +17,9 @@ pub(crate) use tiers::Class;
 
 use crate::time::Nanos;
 
+/// So few groups stay active even when empty, since the same tiers keep coming back.
+const LINGERING: usize = 2;
+
 /// On what terms a request is served.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Terms {
@@ -51,7 +54,7 @@ pub(crate) struct Scheduler<T> {
     shares: Vec<Share>,
     /// Requests being changed, which [`Self::settle`] puts back in their groups.
     lifted: Vec<usize>,
-    /// The groups that have work, highest tier first.
+    /// The groups that have work, or lately had, highest tier first.
     active: Vec<Group>,
     /// Emptied groups, kept for their memory.
     spare: Vec<Group>,
@@ -176,7 +179,9 @@ impl<T: Tasks> Scheduler<T> {
         while let Some(request) = self.lifted.pop() {
             self.place(request);
         }
-        while let Some(empty) = self.active.iter().position(Group::is_empty) {
+        while self.active.len() > LINGERING
+            && let Some(empty) = self.active.iter().position(Group::is_empty)
+        {
             self.spare.push(self.active.remove(empty));
         }
         self.cores_in_use = tiers::allot(self.cores, &mut self.active);
@@ -237,7 +242,7 @@ fn group_of(active: &mut [Group], class: Class) -> &mut Group {
     active
         .iter_mut()
         .find(|group| group.serves(class))
-        .expect("a group stays active until it is settled empty")
+        .expect("a group stays active while it has a request")
 }
 
 #[cfg(test)]

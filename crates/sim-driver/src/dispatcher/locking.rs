@@ -101,7 +101,7 @@ impl Dispatcher<'_> {
                 .into_iter()
                 .for_each(|old| self.network.send(self.now, old..old + 1, Message::Unblock(id)));
             let order = flight.order(Role::Blocked, self.now + self.network.latency());
-            self.network.send(self.now, amp..amp + 1, Message::Start(order));
+            self.network.send(self.now, amp..amp + 1, Message::Start(order.into()));
             flight.running().contacted.insert(amp..amp + 1);
         }
         flight.running().blocked = Some(Blocked { since: self.now, amp });

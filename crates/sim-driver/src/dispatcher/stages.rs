@@ -147,7 +147,7 @@ impl Dispatcher<'_> {
         run.active.insert(amps.clone());
         run.contacted.insert(amps.clone());
         self.cluster.effort.amp_tasks += amps.len() as u64;
-        self.network.send(self.now, amps, Message::Start(order));
+        self.network.send(self.now, amps, Message::Start(order.into()));
     }
 
     fn wait_off_amps(&mut self, id: FlightId, hold: Nanos) {

@@ -6,6 +6,7 @@
 
 use std::collections::BTreeMap;
 use std::ops::Range;
+use std::sync::Arc;
 
 use ampgate_awt_core::WorkType;
 use foldhash::HashMap;
@@ -24,7 +25,7 @@ type Schedule = BTreeMap<(Nanos, u64), Box<Retry>>;
 pub(super) struct Retry {
     pub arrives: Nanos,
     pub to: Range<u32>,
-    pub order: Order,
+    pub order: Arc<Order>,
     number: u64,
     pause: Nanos,
     /// Where the next sleeper is woken if this one is not refused there.
@@ -71,7 +72,13 @@ impl Retries {
         Some(*retry)
     }
 
-    pub(super) fn first_refusal(&mut self, now: Nanos, to: Range<u32>, order: Order, amp: u32) {
+    pub(super) fn first_refusal(
+        &mut self,
+        now: Nanos,
+        to: Range<u32>,
+        order: Arc<Order>,
+        amp: u32,
+    ) {
         self.refused += 1;
         let retry = Retry {
             arrives: now,

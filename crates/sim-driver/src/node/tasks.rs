@@ -2,6 +2,7 @@
 
 use std::cmp::{Ordering, Reverse};
 use std::ops::Range;
+use std::sync::Arc;
 
 use super::awts::Waiting;
 use super::{Desk, Node};
@@ -13,7 +14,7 @@ use crate::time::Nanos;
 #[derive(Debug)]
 pub(super) struct Part {
     pub visit: usize,
-    pub order: Order,
+    pub order: Arc<Order>,
     /// How many orders reached the node before it.
     arrival: u64,
     amps: Range<usize>,
@@ -111,7 +112,7 @@ impl Eq for Hold {}
 
 impl Node {
     #[inline]
-    pub(super) fn start(&mut self, order: &Order, amps: Range<usize>, desk: &mut Desk) {
+    pub(super) fn start(&mut self, order: &Arc<Order>, amps: Range<usize>, desk: &mut Desk) {
         if matches!(order.role, Role::Step { unblocks: true, .. }) {
             // The queues are not served in between, so the step gets the AWT that waited for its lock.
             self.unblock(order.request, desk);

@@ -45,6 +45,11 @@ impl Class {
 /// Sets the cores of each group, given highest tier first, and returns their sum.
 #[inline]
 pub(super) fn allot(cores: f64, groups: &mut [Group]) -> f64 {
+    if let [only] = groups {
+        // Whatever its share, the rest would flow back to it.
+        only.cores = only.demand().min(cores);
+        return only.cores;
+    }
     let same_tier = |a: &Group, b: &Group| a.class.tier() == b.class.tier();
     let (mut left, mut hungry) = (cores, false);
     for tier in groups.chunk_by_mut(same_tier) {
