@@ -26,6 +26,8 @@ enum Benchmark {
     Admission,
     /// `inspect`, beside DuckDB
     Inspect,
+    /// The replay of a million requests on 1,008 AMPs
+    Replay,
 }
 
 pub(crate) fn run(args: Args) -> anyhow::Result<()> {
