@@ -53,6 +53,7 @@ use ampgate_dbql::export::Log;
 use ampgate_dbql::{Column, Origin};
 use ampgate_sim_driver::model::System;
 use ampgate_sim_driver::{Options, Run, Scenario};
+use jiff::civil::DateTime;
 
 pub use basis::{Basis, LoggedPriority};
 pub use error::ReplayError;
@@ -148,8 +149,7 @@ impl Replay {
         if log.records.iter().all(|record| record.response.is_null()) {
             return Err(ReplayError::NoRunTimes);
         }
-        // The rules' periodic checks count from the start, and real ones fall on the minute.
-        let start = first.date().at(first.hour(), first.minute(), 0, 0);
+        let start = start_of_run(first, &log);
         let mut system = settings.system.clone().unwrap_or_else(|| infer_system(&log.records));
         system.usable_cpu = settings.usable_cpu.unwrap_or(system.usable_cpu);
         let mut basis = Basis {
@@ -268,6 +268,14 @@ impl Replay {
             })
             .collect()
     }
+}
+
+/// The rules' periodic checks count from the start, and real ones fall on the minute. But before a short log, the
+/// idle seconds would dilute its rates.
+fn start_of_run(first: DateTime, log: &Log) -> DateTime {
+    let minute = first.date().at(first.hour(), first.minute(), 0, 0);
+    let span = log.records.last().map_or(first, |last| last.start).duration_since(first);
+    if first.duration_since(minute) <= span / 100 { minute } else { first }
 }
 
 /// What is left to fit. A given system only sets a ceiling on the CPU, and an inferred one only a floor.

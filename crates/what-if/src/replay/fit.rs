@@ -119,10 +119,12 @@ impl<'a> Sample<'a> {
             self.workloads.iter().filter(|&&place| model.workloads.all[place].evidence.is_guess());
         // A lone workload has the same share at any priority.
         let guessed = guessed.take(if model.workloads.all.len() > 1 { MOST_WORKLOADS } else { 0 });
-        let hardware = [(&open.io_per_node, with_io as Setter), (&open.cores, with_cores)];
-        let hardware = hardware.into_iter().filter(|(range, _)| range.start < range.end);
-        let unknowns: Vec<_> = (hardware.map(|(range, set)| Unknown::Hardware(range, set)))
+        let hardware =
+            |range, set| (!Range::is_empty(range)).then_some(Unknown::Hardware(range, set));
+        // Cores come last: under wrong priorities, a system with no contention at all would fit best.
+        let unknowns: Vec<_> = (hardware(&open.io_per_node, with_io as Setter).into_iter())
             .chain(guessed.map(|&place| Unknown::Priority(place)))
+            .chain(hardware(&open.cores, with_cores))
             .collect();
         if self.judged.len() < FEWEST_OF_A_KIND || unknowns.is_empty() {
             return Ok(model);

@@ -54,8 +54,8 @@ impl Chains {
         };
         (self.requests > 0).then(|| {
             format!(
-                "{} followed the session's previous answer within {}, and stayed chained to it (--chain-gap). On \
-                 average they ended {} than in the log, and at worst {}.",
+                "{} followed the session's previous answer within {}, and stayed chained to it (--chain-gap). Chained \
+                 requests ended on average {} than in the log, and at worst {}.",
                 counted(self.requests, "request"),
                 duration(gap),
                 against(self.mean_lateness),

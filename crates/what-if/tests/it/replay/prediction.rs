@@ -100,10 +100,13 @@ fn mean_responses_are_within_five_percent(
     );
 }
 
-/// The disks were never full, so the rate that the log proves is far too low.
-#[test]
-fn an_inferred_system_gets_the_io_rate_that_fits() {
-    let errors = errors(SKEWED, 9, LOOSE, TIGHT, Given::NoSystem);
+/// In the first, the disks were never full, so the rate that the log proves is far too low. In the second, the new
+/// priorities are a wrong guess at the old.
+#[rstest]
+#[case(SKEWED, TIGHT)]
+#[case(HELD, RANKED)]
+fn an_inferred_system_is_fitted(#[case] text: &str, #[case] new: Choice) {
+    let errors = errors(text, 4, LOOSE, new, Given::NoSystem);
     assert!(errors.iter().all(|(predicted, _)| predicted.abs() < 0.15), "{errors:?}");
 }
 
