@@ -8,6 +8,7 @@ mod expect;
 mod live_log;
 mod logs;
 mod questions;
+mod replay;
 mod report;
 mod run;
 mod scenario_docs;
