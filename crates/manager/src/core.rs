@@ -38,6 +38,7 @@ pub use commands::CommandError;
 pub use exceptions::Usage;
 pub use inspect::{Claim, CounterStatus, Demotion, Standing, WorkloadStatus};
 pub use labels::Label;
+pub(crate) use labels::Names;
 pub use notice::{LogEntry, LogKind, Notice};
 pub use record::Recorder;
 pub use request::{Admission, RequestId, Submission};

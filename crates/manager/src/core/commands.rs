@@ -195,7 +195,7 @@ impl<Q: Borrow<Query>> Core<Q> {
         }
         let request = self.request_mut(id);
         (request.stopped, request.rule) = (Some(reason), rule.or(request.rule));
-        let (tag, refusal) = (request.tag, self.refusal_by(reason, rule));
+        let (tag, refusal) = (request.tag, self.labels.names.refusal_by(reason, rule));
         self.update_watch(now, id);
         self.notices.push_back(Notice::Abort { id, tag, refusal });
     }

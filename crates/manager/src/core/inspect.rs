@@ -9,7 +9,7 @@ use ampgate_dbql::Named;
 use ampgate_throttle::Counter;
 
 use super::keys::Key;
-use super::{Account, Core, Label, Reason, Refusal, RequestId};
+use super::{Account, Core, Label, Names, Refusal, RequestId};
 use crate::ruleset::{Environment, Health, Priority, Ruleset, State};
 
 /// How a request is to be served, in its present workload and environment.
@@ -103,12 +103,11 @@ impl<Q: Borrow<Query>> Core<Q> {
 
     /// Why the manager rejected or aborted a request, with the rule's name.
     pub fn refusal(&self, account: &Account) -> Option<Refusal> {
-        account.stopped.map(|reason| self.refusal_by(reason, account.rule))
+        self.labels.names.refusal(account)
     }
 
-    pub(super) fn refusal_by(&self, reason: Reason, rule: Option<Label>) -> Refusal {
-        let rule = rule.filter(|_| !matches!(reason, Reason::Blocker | Reason::Administrator));
-        Refusal { reason, rule: rule.map(|rule| self.labels[rule].name.clone()) }
+    pub(crate) fn names(&self) -> Names {
+        self.labels.names.clone()
     }
 
     pub(super) fn workload_name(&self, place: usize) -> &Arc<str> {

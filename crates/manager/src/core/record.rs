@@ -11,7 +11,7 @@ use ampgate_dbql::{Failure, Object, ObjectKind, Origin, Outcome, Record, Stateme
 use foldhash::HashMap;
 use jiff::civil::DateTime;
 
-use super::{Account, Core};
+use super::{Account, Core, Names};
 
 /// The most values of one kind that a [`Recorder`] remembers.
 const MAX_SHARED: usize = 1 << 16;
@@ -120,9 +120,16 @@ impl<Q: Borrow<Query>> Core<Q> {
     /// Writes the manager's columns: workloads, rule, delays and flags. If the manager rejected or
     /// aborted the request, also the outcome and the error; otherwise those are left as they are.
     pub fn fill(&self, account: &Account, record: &mut Record) {
-        record.workload = Some(self.labels[account.workload].clone());
-        record.final_workload = Some(self.labels[account.final_workload].clone());
-        record.rule = account.rule.map(|rule| self.labels[rule].clone());
+        self.labels.names.fill(account, record);
+    }
+}
+
+impl Names {
+    /// See [`Core::fill`].
+    pub(crate) fn fill(&self, account: &Account, record: &mut Record) {
+        record.workload = Some(self[account.workload].clone());
+        record.final_workload = Some(self[account.final_workload].clone());
+        record.rule = account.rule.map(|rule| self[rule].clone());
         record.delay = account.delay.into();
         record.workload_delay = account.workload_delay.into();
         record.exception_value = account.exception_value;

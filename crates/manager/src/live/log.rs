@@ -10,15 +10,13 @@ use ampgate_dbql::{Failure, Outcome, Record};
 use super::clock::Calendar;
 use super::shared::Shared;
 use super::{Event, Sink, sync};
-use crate::core::{Account, Recorder, Usage};
+use crate::core::{Account, Names, Recorder, Usage};
 use crate::{Query, Source};
 
 /// How long a record waits for others, so that a busy service wakes the logger seldom.
 const LINGER: Duration = Duration::from_millis(20);
 /// The most records that the sink gets at once. So many in the backlog also end the lingering.
 const BATCH: usize = 4096;
-/// The most records whose names are looked up under the lock at one time.
-const PER_LOCK: usize = 64;
 
 /// The `ErrorCode` of a request whose caller stopped waiting for it.
 pub(super) const CANCELLED: u32 = 9110;
@@ -67,8 +65,7 @@ pub(super) struct Ended {
 }
 
 impl Ended {
-    /// All but the manager's columns.
-    fn record(&self, recorder: &mut Recorder, calendar: &Calendar) -> Record {
+    fn record(&self, recorder: &mut Recorder, names: &Names, calendar: &Calendar) -> Record {
         let Draft { query_id, session_id, arrived, ended, usage, blocked, .. } = *self.draft;
         let (outcome, error) = match self.ending {
             Ending::Ran if self.draft.failure.is_none() => (Outcome::Completed, None),
@@ -80,7 +77,7 @@ impl Ended {
                 (Outcome::Aborted, Some(Arc::new(Failure { code: CANCELLED, text })))
             }
         };
-        Record {
+        let mut record = Record {
             session_id: session_id.into(),
             first_step: self.account.started.then_some(self.account.delay).into(),
             response: (outcome != Outcome::Unfinished).then_some(ended - arrived).into(),
@@ -98,7 +95,9 @@ impl Ended {
                 &self.draft.source,
                 &self.draft.query,
             )
-        }
+        };
+        names.fill(&self.account, &mut record);
+        record
     }
 }
 
@@ -208,18 +207,12 @@ impl Backlog {
 pub(super) fn run(shared: &Shared, mut sink: Box<dyn Sink>) {
     let (mut recorder, mut calendar) = (Recorder::default(), shared.calendar.clone());
     let (mut load, mut records, mut has_warned) = (Load::default(), Vec::new(), false);
-    while take_load(shared, &mut load) {
+    while let Some(names) = take_load(shared, &mut load) {
         calendar.resync(&shared.clock);
         for batch in load.requests.chunks(BATCH) {
             records.clear();
-            records.extend(batch.iter().map(|ended| ended.record(&mut recorder, &calendar)));
-            for (ended, records) in batch.chunks(PER_LOCK).zip(records.chunks_mut(PER_LOCK)) {
-                let state = shared.state.lock();
-                ended
-                    .iter()
-                    .zip(records)
-                    .for_each(|(e, record)| state.core.fill(&e.account, record));
-            }
+            records
+                .extend(batch.iter().map(|ended| ended.record(&mut recorder, &names, &calendar)));
             deliver(shared, batch.len(), || sink.write(&records));
         }
         for (time, event) in &load.events {
@@ -236,8 +229,8 @@ pub(super) fn run(shared: &Shared, mut sink: Box<dyn Sink>) {
     deliver(shared, 0, || sink.close());
 }
 
-/// Waits for something to log, and exchanges it for the empty `load`. False when nothing more will come.
-fn take_load(shared: &Shared, load: &mut Load) -> bool {
+/// Waits for something to log, and exchanges it for the empty `load`. `None` when nothing more will come.
+fn take_load(shared: &Shared, load: &mut Load) -> Option<Names> {
     let mut state = shared.state.lock();
     let mut has_lingered = false;
     while let Some(backlog) = &mut state.backlog {
@@ -249,7 +242,7 @@ fn take_load(shared: &Shared, load: &mut Load) -> bool {
         has_lingered = !is_empty;
         state = sync::wait(&shared.wake_logger, state, has_lingered.then_some(LINGER));
     }
-    !load.is_empty()
+    (!load.is_empty()).then(|| state.core.names())
 }
 
 /// Calls the sink with `entries` of the backlog, and counts them as delivered or as lost.

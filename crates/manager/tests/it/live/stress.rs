@@ -10,6 +10,7 @@ use std::thread;
 use std::time::Duration;
 
 use ampgate::dbql::{Outcome, Record};
+use ampgate::live::DEFAULT_BACKLOG;
 use ampgate::{Manager, Permit, Query, Refusal, Ruleset, Session, Source, Usage};
 use parking_lot::Mutex;
 use rand::{Rng, SeedableRng};
@@ -173,7 +174,11 @@ fn nothing_leaks_and_every_request_has_one_record() {
         let mut client =
             Client { random: Random::seed_from_u64(seed), running: &running, shared: &shared };
         let mut session = shared.clone();
-        for _ in 0..each {
+        for sent in 0..each {
+            // The logger is one thread against 64, and the manager would not make them wait for it.
+            while sent % 1000 == 0 && manager.log_status().backlog > DEFAULT_BACKLOG / 2 {
+                thread::sleep(Duration::from_millis(10));
+            }
             match client.random.random_range(0..40) {
                 0 => session = shared.clone(),
                 user @ 1..12 => session = manager.log_on(Source::user(format!("u{user}"))).unwrap(),
