@@ -32,6 +32,15 @@ impl Draw {
         Self(0).of(seed)
     }
 
+    /// A hash that is the same in every run.
+    pub(crate) fn of_text(text: &str) -> Self {
+        text.bytes().fold(Self::new(0), |hash, byte| hash.of(byte.into()))
+    }
+
+    pub(crate) fn bits(self) -> u64 {
+        self.0
+    }
+
     /// The draws of one stream, request, step or AMP under this node.
     #[inline]
     pub(crate) fn of(self, index: u64) -> Self {

@@ -68,6 +68,11 @@ impl Network {
         }
     }
 
+    /// For how long flow control will have kept a request's step from its AMPs by `then`, if it does so now.
+    pub(crate) fn refused_for(&self, request: FlightId, then: Nanos) -> Nanos {
+        self.retries.refused_since(request).map_or(Nanos::ZERO, |due| then - due.min(then))
+    }
+
     pub(crate) fn reopened(&mut self, now: Nanos, amp: u32, work_type: WorkType) {
         self.retries.wake(now, (amp, work_type));
     }
@@ -140,7 +145,7 @@ impl Network {
             self.retries.refused(retry, amp);
             return None;
         }
-        self.retries.passed(&retry);
+        self.retries.ended(&retry);
         let Retry { arrives, to, mut order, .. } = retry;
         Arc::make_mut(&mut order).standing = standing?;
         Some(Envelope { arrives, to, message: Message::Start(order) })

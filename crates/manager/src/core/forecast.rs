@@ -55,19 +55,24 @@ impl<Q: Borrow<Query>> Core<Q> {
         }
     }
 
+    /// The check at which the blocker next logs, releases or aborts a request, if all go on blocking.
+    pub fn blocker_acts_at(&self) -> Option<Duration> {
+        self.check_after(self.blocker.next_due(self.routing.rules.settings())?)
+    }
+
     /// A check that is sure to release or abort a request.
     fn next_forceful_check(&self) -> Option<Duration> {
-        let settings = self.routing.rules.settings();
-        let check_after =
-            |at| Some(multiple_from(at, settings.exception_interval).max(self.next_check()?));
-        if settings.block_action != BlockAction::Log
-            && let Some(due) = self.blocker.next_due(settings)
-        {
-            return check_after(due);
-        }
-        let (id, at) = self.firing_times().min_by_key(|due| due.1)?;
-        check_after(at)
-            .filter(|&check| matches!(self.verdict(check, id).1, Some((_, Sanction::Abort))))
+        let is_forceful = self.routing.rules.settings().block_action != BlockAction::Log;
+        self.blocker_acts_at().filter(|_| is_forceful).or_else(|| {
+            let (id, at) = self.firing_times().min_by_key(|due| due.1)?;
+            self.check_after(at)
+                .filter(|&check| matches!(self.verdict(check, id).1, Some((_, Sanction::Abort))))
+        })
+    }
+
+    fn check_after(&self, at: Duration) -> Option<Duration> {
+        let interval = self.routing.rules.settings().exception_interval;
+        Some(multiple_from(at, interval).max(self.next_check()?))
     }
 
     fn skip_fruitless_checks(&mut self) {

@@ -135,6 +135,13 @@ impl Sessions {
         session
     }
 
+    fn open(&mut self, session: Session) -> SessionId {
+        self.count(&session);
+        let id = self.table.insert(session);
+        self.presence.insert(id, Presence { is_logged_on: true, requests: 0 });
+        id
+    }
+
     fn discard(&mut self, session: Session) {
         session.names.into_iter().flatten().for_each(|name| self.names.release(name));
     }
@@ -225,10 +232,15 @@ impl<Q: Borrow<Query>> Core<Q> {
         {
             return Err((Box::new(session), reason, rule));
         }
-        self.sessions.count(&session);
-        let id = self.sessions.table.insert(session);
-        self.sessions.presence.insert(id, Presence { is_logged_on: true, requests: 0 });
-        Ok(id)
+        Ok(self.sessions.open(session))
+    }
+
+    /// Goes on with a session under another source, as after a change of account or query band, and gives
+    /// its new id. That is no logon, so nothing refuses it.
+    pub fn change_source(&mut self, id: SessionId, source: Arc<Source>) -> SessionId {
+        self.log_off(id);
+        let session = self.sessions.prepare(source, &self.routing);
+        self.sessions.open(session)
     }
 
     /// The throttles that would count such a request, each with its counter's key. Nothing is counted.

@@ -40,9 +40,10 @@ impl<'s> Dispatcher<'s> {
             self.end(id, Ending::TransactionFailed);
             return Ok(());
         }
-        // A log's sessions change their account or query band as they go, which takes a new logon here.
+        // A log's sessions change their account or query band as they go.
         if let Some((logon, _)) = session.logon.take_if(|(_, source)| **source != job.source) {
-            self.core.log_off(logon);
+            let logon = self.core.change_source(logon, job.source.clone());
+            session.logon = Some((logon, &job.source));
         }
         if session.logon.is_none() {
             let submission = flight.submission(self.scenario.keep_workloads);

@@ -58,7 +58,8 @@ impl Dispatcher<'_> {
     fn empty_the_nodes(&mut self, stuck: &[FlightId]) {
         // Last come, first stopped: a queued task must not get the AWTs that the others give back.
         for &id in stuck.iter().rev() {
-            if self.flights[id].run.is_some() {
+            if let Some(run) = &mut self.flights[id].run {
+                run.stage_awt_wait = run.stage_awt_wait.max(self.network.refused_for(id, self.now));
                 self.tell_its_nodes(id, Message::Abort(id));
             }
         }

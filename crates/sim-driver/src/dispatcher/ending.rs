@@ -51,6 +51,8 @@ impl Dispatcher<'_> {
             return;
         }
         run.abort = Some(Abort { failure, nodes_to_answer: 0 });
+        let refused = self.network.refused_for(id, self.now + self.network.latency());
+        run.stage_awt_wait = run.stage_awt_wait.max(refused);
         let has_tasks = run.outstanding > 0;
         self.holding.cancel(id);
         let is_on_amps = self.give_up_lock_wait(id) || has_tasks;

@@ -1,6 +1,6 @@
 //! A stage's locks, the search for deadlocks, and telling the manager which delayed requests are in the way.
 
-use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use ampgate::core::RequestId;
@@ -10,7 +10,7 @@ use foldhash::HashMap;
 use super::flight::Blocked;
 use super::{Dispatcher, ending};
 use crate::draw::Draw;
-use crate::locks::{LockTable, Object, Owner};
+use crate::locks::{LockTable, Object, Obstacle, Owner};
 use crate::protocol::{FlightId, Message, Role};
 use crate::time::Nanos;
 
@@ -19,10 +19,12 @@ pub(super) struct Locking {
     /// Each table's number and hash, under every spelling that has been seen.
     tables: HashMap<Arc<str>, (u32, Draw)>,
     waiters: HashMap<Owner, FlightId>,
-    /// Transactions that hold locks while their request is delayed, and whether anyone waits for those.
-    delayed: BTreeMap<Owner, (RequestId, bool)>,
-    /// Whether `delayed` may be out of date.
-    changed: bool,
+    /// Transactions that hold locks while their request is delayed.
+    delayed: HashMap<Owner, RequestId>,
+    /// Those of them whose locks are waited for, as the manager has been told.
+    blocking: BTreeSet<Owner>,
+    /// Those for which that may have changed.
+    in_doubt: BTreeSet<Owner>,
     pub next_search: Nanos,
     /// The earliest moment at which a search can still come in the order of an instant.
     searchable_from: Nanos,
@@ -34,8 +36,9 @@ impl Default for Locking {
             table: LockTable::default(),
             tables: HashMap::default(),
             waiters: HashMap::default(),
-            delayed: BTreeMap::new(),
-            changed: false,
+            delayed: HashMap::default(),
+            blocking: BTreeSet::new(),
+            in_doubt: BTreeSet::new(),
             next_search: Nanos::NEVER,
             searchable_from: Nanos(1),
         }
@@ -48,20 +51,22 @@ impl Locking {
             return known;
         }
         let (folded, number) = (Arc::<str>::from(fold(name)), self.tables.len() as u32);
-        let hash = folded.bytes().fold(Draw::new(0), |hash, byte| hash.of(byte.into()));
+        let hash = Draw::of_text(&folded);
         let table = *self.tables.entry(folded).or_insert((number, hash));
         self.tables.insert(name.clone(), table);
         table
     }
 
     pub(super) fn delayed_with_locks(&mut self, transaction: Owner, ticket: RequestId) {
-        self.delayed.insert(transaction, (ticket, false));
-        self.changed = true;
+        self.delayed.insert(transaction, ticket);
+        self.in_doubt.insert(transaction);
     }
 
     #[inline]
     pub(super) fn no_longer_delayed(&mut self, transaction: Owner) {
-        self.delayed.remove(&transaction);
+        if self.delayed.remove(&transaction).is_some() {
+            self.blocking.remove(&transaction);
+        }
     }
 
     #[inline]
@@ -100,14 +105,19 @@ impl Dispatcher<'_> {
             blocked_on
                 .into_iter()
                 .for_each(|old| self.network.send(self.now, old..old + 1, Message::Unblock(id)));
-            let order = flight.order(Role::Blocked, self.now + self.network.latency());
+            let mut order = flight.order(Role::Blocked, self.now + self.network.latency());
+            // Served by priority, later waiters could take every AWT from the one whose turn at the lock comes first.
+            order.standing.rank = u8::MAX;
             self.network.send(self.now, amp..amp + 1, Message::Start(order.into()));
             flight.running().contacted.insert(amp..amp + 1);
         }
         flight.running().blocked = Some(Blocked { since: self.now, amp });
         let locking = &mut self.locking;
         locking.waiters.insert(flight.transaction, id);
-        locking.changed = true;
+        if !locking.delayed.is_empty() {
+            let obstacles = locking.table.obstacles(flight.transaction).map(Obstacle::owner);
+            locking.in_doubt.extend(obstacles.filter(|other| locking.delayed.contains_key(other)));
+        }
         if locking.table.may_deadlock() {
             let interval = self.scenario.system.deadlock_interval.into();
             locking.next_search = self.now.max(locking.searchable_from).next_multiple_of(interval);
@@ -121,7 +131,7 @@ impl Dispatcher<'_> {
         run.lock_wait = run.lock_wait_by(self.now);
         let blocked = run.blocked.take()?;
         self.locking.waiters.remove(&transaction);
-        self.locking.changed = true;
+        self.locking.in_doubt.extend(&self.locking.blocking);
         Some(blocked.amp)
     }
 
@@ -148,13 +158,17 @@ impl Dispatcher<'_> {
 
     #[inline]
     pub(super) fn update_blockers(&mut self) {
-        if !std::mem::take(&mut self.locking.changed) {
-            return;
-        }
-        for (&transaction, (ticket, is_blocking)) in &mut self.locking.delayed {
-            if self.locking.table.is_awaited(transaction) != *is_blocking {
-                *is_blocking = !*is_blocking;
-                self.core.set_blocking(self.now.into(), *ticket, *is_blocking);
+        let Locking { table, delayed, blocking, in_doubt, .. } = &mut self.locking;
+        while let Some(transaction) = in_doubt.pop_first() {
+            let Some(&ticket) = delayed.get(&transaction) else { continue };
+            let is_blocking = table.is_awaited(transaction);
+            let changed = if is_blocking {
+                blocking.insert(transaction)
+            } else {
+                blocking.remove(&transaction)
+            };
+            if changed {
+                self.core.set_blocking(self.now.into(), ticket, is_blocking);
             }
         }
     }

@@ -26,14 +26,15 @@ struct Holders {
 }
 
 impl Dispatcher<'_> {
-    /// With nothing else left to happen: whether the manager will yet start, reject or abort a request.
+    /// With nothing else left to happen: whether the manager will yet start, reject or abort a request,
+    /// or log a blocker, which is what explains the stall that follows.
     pub(super) fn time_will_tell(&mut self) -> bool {
         if self.promised.is_none_or(|at| at <= self.now) {
             self.read_amps();
             self.gauges.readings.cpu_percent = 0.0;
             self.report_watched();
-            self.promised =
-                self.core.unblocks_at(self.now.into(), &self.gauges.readings).map(Into::into);
+            let unblocks = self.core.unblocks_at(self.now.into(), &self.gauges.readings);
+            self.promised = unblocks.or_else(|| self.core.blocker_acts_at()).map(Into::into);
         }
         self.promised.is_some()
     }

@@ -12,7 +12,7 @@ use ampgate_awt_core::WorkType;
 use foldhash::HashMap;
 
 use crate::model::System;
-use crate::protocol::Order;
+use crate::protocol::{FlightId, Order};
 use crate::time::Nanos;
 
 /// One AMP's queue for one work type.
@@ -41,6 +41,8 @@ pub(super) struct Retries {
     awake: Schedule,
     next: Nanos,
     asleep: HashMap<Line, Schedule>,
+    /// When each was first due, by request and then in order of first refusal.
+    due: BTreeMap<(FlightId, u64), Nanos>,
 }
 
 impl Retries {
@@ -53,6 +55,7 @@ impl Retries {
             awake: Schedule::new(),
             next: Nanos::NEVER,
             asleep: HashMap::default(),
+            due: BTreeMap::new(),
         }
     }
 
@@ -80,6 +83,7 @@ impl Retries {
         amp: u32,
     ) {
         self.refused += 1;
+        self.due.insert((order.request, self.refused), order.due);
         let retry = Retry {
             arrives: now,
             to,
@@ -107,8 +111,19 @@ impl Retries {
         }
     }
 
+    /// When the oldest of a request's messages that are still refused was due.
+    pub(super) fn refused_since(&self, request: FlightId) -> Option<Nanos> {
+        self.due.range((request, 0)..=(request, u64::MAX)).next().map(|(_, &due)| due)
+    }
+
+    /// A message was taken, or is no longer wanted.
+    pub(super) fn ended(&mut self, retry: &Retry) {
+        self.due.remove(&(retry.order.request, retry.number));
+        self.passed(retry);
+    }
+
     /// The AMP under which a message slept did not refuse it, so the next sleeper has its chance.
-    pub(super) fn passed(&mut self, retry: &Retry) {
+    fn passed(&mut self, retry: &Retry) {
         if let Some(line) = retry.woken_from {
             self.wake(retry.arrives, line);
         }
