@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
+use std::ops::Range;
 use std::sync::Arc;
 
 use foldhash::HashMap;
@@ -12,6 +13,14 @@ use crate::time::{Nanos, SECOND};
 
 /// Each stream numbers its requests and sessions within a block of this size, above all scripted ones.
 pub(crate) const STREAM_BLOCK: u64 = 1_000_000_000;
+
+impl Stream {
+    /// The ids that it can take, if it names its first.
+    pub(crate) fn own_ids(&self) -> Option<Range<u64>> {
+        self.first_id
+            .map(|first| first..first.saturating_add(self.requests.unwrap_or(STREAM_BLOCK)))
+    }
+}
 
 /// Which request. At one instant scripted requests come first, in their order, and then each stream's.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -50,7 +59,9 @@ impl<'s> Arrivals<'s> {
         let requests = &scenario.requests[..];
         let highest_session =
             requests.iter().filter_map(|request| request.session).max().unwrap_or(0);
-        let highest_id = requests.iter().map(|request| request.id).max().unwrap_or(0);
+        let of_streams = scenario.streams.iter().filter_map(Stream::own_ids).map(|ids| ids.end);
+        let highest_id =
+            requests.iter().map(|request| request.id).chain(of_streams).max().unwrap_or(0);
         let mut arrivals = Self {
             scenario,
             due: BinaryHeap::new(),
@@ -138,7 +149,7 @@ impl<'s> Arrivals<'s> {
             (self.first_block + u64::from(number)).wrapping_mul(STREAM_BLOCK).wrapping_add(1);
         Arrival {
             origin: Origin::Stream { stream: number, index },
-            id: first.wrapping_add(index),
+            id: stream.first_id.unwrap_or(first).wrapping_add(index),
             session: first.wrapping_add(session),
             transaction: None,
             job: &stream.jobs[job as usize % stream.jobs.len()],

@@ -157,12 +157,8 @@ impl ScenarioFile {
         let mut jobs =
             Jobs::new(&scenario.system, self.top.unwrap_or_default().compile()?, users, reader);
         let requests = request::compile(self.request.unwrap_or_default().0, &mut jobs)?;
-        scenario.streams = stream::compile(
-            self.stream.unwrap_or_default().0,
-            duration,
-            requests.len(),
-            &mut jobs,
-        )?;
+        scenario.streams =
+            stream::compile(self.stream.unwrap_or_default().0, duration, &requests, &mut jobs)?;
         scenario.requests = Arc::new(requests);
         if scenario.requests.is_empty() && scenario.streams.is_empty() {
             let help = "add a `[[request]]` or a `[[stream]]`; `ampgate init` writes an example";

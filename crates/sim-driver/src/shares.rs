@@ -11,7 +11,7 @@ use crate::model::Split;
 pub(crate) enum Shares {
     Equal(f64),
     Uneven { hot_amp: u32, hot: f64, other: f64, spread: f64, draw: Draw },
-    Listed { first_amp: u32, fractions: Arc<[f64]> },
+    Listed { first_amp: u32, fractions: Arc<[f64]>, spread: f64, draw: Draw },
 }
 
 impl Shares {
@@ -29,9 +29,12 @@ impl Shares {
                     draw: step.on(Purpose::Spread),
                 }
             }
-            Split::Fractions(ref fractions) => {
-                Self::Listed { first_amp: amps.start, fractions: fractions.clone() }
-            }
+            Split::Listed { ref fractions, spread } => Self::Listed {
+                first_amp: amps.start,
+                fractions: fractions.clone(),
+                spread,
+                draw: step.on(Purpose::Spread),
+            },
         }
     }
 
@@ -39,19 +42,25 @@ impl Shares {
     #[inline]
     pub(crate) fn run(&self, amps: Range<u32>) -> (f64, u32) {
         let first = amps.start;
+        let alone = |share: f64, spread: f64, draw: Draw| {
+            (share * (1.0 + spread * (2.0 * draw.of(first.into()).unit() - 1.0)), first + 1)
+        };
         match *self {
             Self::Equal(share) => (share, amps.end),
             Self::Uneven { hot_amp, hot, other, spread, draw } => {
                 let share = if first == hot_amp { hot } else { other };
                 if spread > 0.0 {
-                    (share * (1.0 + spread * (2.0 * draw.of(first.into()).unit() - 1.0)), first + 1)
+                    alone(share, spread, draw)
                 } else if first < hot_amp {
                     (share, amps.end.min(hot_amp))
                 } else {
                     (share, if first == hot_amp { first + 1 } else { amps.end })
                 }
             }
-            Self::Listed { first_amp, ref fractions } => {
+            Self::Listed { first_amp, ref fractions, spread, draw } if spread > 0.0 => {
+                alone(fractions[(first - first_amp) as usize], spread, draw)
+            }
+            Self::Listed { first_amp, ref fractions, .. } => {
                 let rest =
                     &fractions[(first - first_amp) as usize..(amps.end - first_amp) as usize];
                 (
@@ -59,6 +68,24 @@ impl Shares {
                     first + rest.iter().take_while(|&&fraction| fraction == rest[0]).count() as u32,
                 )
             }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn spread_varies_listed_shares_as_it_does_even_ones() {
+        let shares = |split| Shares::new(&split, 0..4, Draw::new(1), Draw::new(2));
+        let fractions = [0.5, 0.25, 0.25, 0.0];
+        let listed = shares(Split::Listed { fractions: fractions.into(), spread: 0.5 });
+        let even = shares(Split::Uneven { skew: 1.0, spread: 0.5 });
+        for (amp, fraction) in (0..).zip(fractions) {
+            let factor = 4.0 * even.run(amp..4).0;
+            assert!(factor != 1.0 && (0.5..=1.5).contains(&factor));
+            assert_eq!(listed.run(amp..4), (fraction * factor, amp + 1));
         }
     }
 }

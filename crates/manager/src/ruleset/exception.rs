@@ -153,7 +153,12 @@ pub(super) fn refuse_cycles(
     let mut moves: Vec<Vec<Move>> = workloads.iter().map(demotion).map(Vec::from_iter).collect();
     for exception in exceptions {
         if let ExceptionAction::MoveTo(to) = exception.action {
-            exception.workloads.iter().for_each(|&from| moves[from].push((to, Some(exception))));
+            // One that watches its destination among others only leaves those requests where they are.
+            let sources = exception
+                .workloads
+                .iter()
+                .filter(|&&from| from != to || exception.workloads == [to]);
+            sources.for_each(|&from| moves[from].push((to, Some(exception))));
         }
     }
     let (mut path, mut cleared) = (Vec::new(), vec![false; workloads.len()]);

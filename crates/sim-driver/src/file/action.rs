@@ -12,7 +12,7 @@ use super::reader::{Fault, Reader};
 use super::users::Users;
 use super::{Rules, Tables, quantity};
 use crate::arrivals::STREAM_BLOCK;
-use crate::model::{Action, Command, Scenario};
+use crate::model::{Action, Command, Scenario, Stream};
 
 /// The most actions, with a profile's spool limit counted once for each of its users.
 const MAX_ACTIONS: usize = 1_000_000;
@@ -157,8 +157,9 @@ impl Known<'_> {
 
     /// Which of a stream's ids turn up is known only once it has run.
     fn request(&self, id: &Spanned<u64>) -> Result<u64, Mistake> {
-        if self.ids.contains(id) || (id.value >= STREAM_BLOCK && !self.scenario.streams.is_empty())
-        {
+        let may_have =
+            |stream: &Stream| stream.own_ids().unwrap_or(STREAM_BLOCK..u64::MAX).contains(id);
+        if self.ids.contains(id) || self.scenario.streams.iter().any(may_have) {
             return Ok(id.value);
         }
         Err(id.mistake(format!("no request has the `id` {}", id.value)))

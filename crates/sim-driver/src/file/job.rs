@@ -5,7 +5,9 @@ use std::sync::Arc;
 
 use ampgate::Mistake;
 use ampgate::file::{OneOrMany, Span, Spanned, TimeSpan};
-use ampgate_classify::{Plan, Query, Source, Statement, Target, TargetKind, UnknownKind, Utility};
+use ampgate_classify::{
+    Plan, Query, Source, Statement, Target, TargetKind, UnknownKind, Utility, fold,
+};
 use foldhash::HashMap;
 
 use super::plan::PlanChoice;
@@ -201,7 +203,7 @@ impl JobKeys {
             Some(Utility::FastLoad | Utility::MultiLoad | Utility::TPump) => Statement::Insert,
             Some(Utility::FastExport) | None => query.statement.unwrap_or(Statement::Select),
         };
-        query.statement = Some(self.statement.as_ref().map_or(Ok(usual), kind)?);
+        query.statement = Some(self.statement.as_ref().map_or(Ok(usual), statement)?);
         let targets = [
             (TargetKind::Database, &self.database),
             (TargetKind::Table, &self.table),
@@ -228,6 +230,11 @@ impl JobKeys {
         query.table_percent = within_or("table_percent", &self.table_percent, 0.0..=100.0, usual)?;
         Ok(())
     }
+}
+
+/// The rules have no type of their own for the statements that end a transaction.
+fn statement(word: &Spanned<String>) -> Result<Statement, Mistake> {
+    if ["commit", "rollback"].contains(&&*fold(word)) { Ok(Statement::Other) } else { kind(word) }
 }
 
 fn kind<T: FromStr<Err = UnknownKind>>(word: &Spanned<String>) -> Result<T, Mistake> {

@@ -41,7 +41,7 @@ impl Word for TransactionMark {
 }
 
 /// The highest `QueryID`: the 18 digits of a log's column.
-const MAX_ID: u64 = 999_999_999_999_999_999;
+pub(super) const MAX_ID: u64 = 999_999_999_999_999_999;
 
 /// One table, before its copies are made.
 struct Series {
@@ -148,16 +148,21 @@ impl Series {
         let problem = match std::mem::replace(&mut session.in_transaction, begins) {
             true if begins => "is already in a transaction",
             false if !begins => "has no transaction to end",
-            _ if self.count > 1 => "cannot begin or end its transaction `count` times",
             _ => return Ok(()),
         };
         Err(mark.mistake(format!("session {number} {problem}")).into())
     }
 
+    /// Copies are in one transaction, which the first begins or the last ends.
+    fn mark_of(&self, copy: u64) -> Option<TransactionMark> {
+        let mark = self.keys.transaction.as_ref()?.0;
+        (copy == if mark == TransactionMark::Begin { 0 } else { self.count - 1 }).then_some(mark)
+    }
+
     fn requests(&self) -> impl Iterator<Item = Request> {
         (0..self.count).zip(self.jobs.iter().cycle()).map(|(copy, job)| Request {
             session: self.keys.session,
-            transaction: self.keys.transaction.as_ref().map(|mark| mark.0),
+            transaction: self.mark_of(copy),
             ..Request::new(self.id + copy, self.at + self.every * copy as u32, Arc::clone(job))
         })
     }

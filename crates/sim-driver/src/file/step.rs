@@ -4,12 +4,13 @@ use std::time::Duration;
 
 use ampgate::Mistake;
 use ampgate::file::{AnyCase, Size, Spanned, Table, TimeSpan, Word};
-use ampgate_classify::{Estimate, Query, Target};
+use ampgate_classify::{Estimate, Query, Target, fold};
 use serde::Deserialize;
 
 use super::quantity::{self, Drawn, Unit, refuse, within, within_or};
 use super::top::{TopKeys, TopRules};
 use super::{Entry, Tables, source};
+use crate::draw::Draw;
 use crate::model::{Amount, Amps, Lock, LockMode, Split, Spool, Stage, Step, System};
 
 /// The most steps in one request, parallel ones included.
@@ -70,8 +71,12 @@ struct LockKeys {
     table: Spanned<String>,
     /// How strong the lock is.
     mode: AnyCase<LockMode>,
-    /// Locks only this row, on the step's `amp`.
-    row: Option<Spanned<u64>>,
+    /// Locks only the row with this number or key, on the step's `amp`.
+    #[cfg_attr(feature = "schema", schemars(with = "Option<ampgate::file::PlainOr<i64, String>>"))]
+    row: Option<Spanned<toml::Value>>,
+    /// The step's `amp`, which may stand here beside `row`.
+    #[cfg_attr(feature = "schema", schemars(with = "Option<ampgate::file::PlainOr<u32, String>>"))]
+    amp: Option<Spanned<toml::Value>>,
 }
 
 impl Word for LockMode {
@@ -133,22 +138,19 @@ pub(super) fn width(amps: Amps, system: &System) -> u32 {
     }
 }
 
-/// The steps of a `parallel` group, or the one step.
-fn members(outer: &Spanned<Entry<StepKeys>>) -> Result<&[Spanned<Entry<StepKeys>>], Mistake> {
-    let Some(group) = &outer.parallel else { return Ok(std::slice::from_ref(outer)) };
+/// The steps of a `parallel` group and of the groups in it, or the one step.
+fn members(outer: &Spanned<Entry<StepKeys>>) -> Result<Vec<&Spanned<Entry<StepKeys>>>, Mistake> {
+    let Some(group) = &outer.parallel else { return Ok(vec![outer]) };
     if group.is_empty() {
         return Err(group.mistake("`parallel` has no steps"));
     }
     outer.check_only_a_group()?;
+    let mut all = Vec::new();
     for inner in group.iter() {
-        refuse(
-            "parallel",
-            &inner.parallel,
-            "cannot be nested; list all its steps in the outer one",
-        )?;
         refuse("repeat", &inner.repeat, "belongs beside `parallel`, not inside it")?;
+        all.extend(members(inner)?);
     }
-    Ok(group)
+    Ok(all)
 }
 
 pub(super) fn split(
@@ -156,8 +158,12 @@ pub(super) fn split(
     spread: &Option<Spanned<f64>>,
 ) -> Result<Split, Mistake> {
     let skew = within_or("skew", skew, 1.0..=System::MAX_AMPS.into(), 1.0)?;
-    let spread = within_or("spread", spread, 0.0..=1.0, 0.0)?;
+    let spread = self::spread(spread)?;
     Ok(if (skew, spread) == (1.0, 0.0) { Split::Even } else { Split::Uneven { skew, spread } })
+}
+
+fn spread(written: &Option<Spanned<f64>>) -> Result<f64, Mistake> {
+    within_or("spread", written, 0.0..=1.0, 0.0)
 }
 
 impl StepKeys {
@@ -208,8 +214,18 @@ impl StepKeys {
         })
     }
 
+    fn amp(&self) -> Result<Option<&Spanned<toml::Value>>, Mistake> {
+        match (&self.amp, self.lock.as_ref().and_then(|lock| lock.amp.as_ref())) {
+            (Some(own), Some(of_lock)) if own.value != of_lock.value => {
+                Err(of_lock.mistake("a lock's `amp` must be its step's"))
+            }
+            (own, of_lock) => Ok(own.as_ref().or(of_lock)),
+        }
+    }
+
     fn placement(&self, system: &System) -> Result<Amps, Mistake> {
-        if self.amp.is_some() || self.amps.is_some() {
+        let amp = self.amp()?;
+        if amp.is_some() || self.amps.is_some() {
             refuse(
                 "cpu_by_amp",
                 &self.cpu_by_amp,
@@ -217,12 +233,11 @@ impl StepKeys {
             )?;
             refuse("top", &self.top, "chooses its own AMPs, so it cannot go with `amp` or `amps`")?;
         }
-        let Some(amp) = &self.amp else {
+        let Some(amp) = amp else {
             let some = self.amps.as_ref().map(|count| within("amps", count, 1..=System::MAX_AMPS));
             return Ok(some.transpose()?.map_or(Amps::All, Amps::Any));
         };
         refuse("amps", &self.amps, "cannot go with `amp`")?;
-        refuse("skew", &self.skew, "needs more than one AMP, so it cannot go with `amp`")?;
         let number = amp.as_integer().and_then(|number| u32::try_from(number).ok());
         match (number, amp.as_str()) {
             (Some(number), _) if number < system.amps() => Ok(Amps::One(number)),
@@ -242,8 +257,7 @@ impl StepKeys {
         let reason = "cannot go with `cpu_by_amp`";
         refuse("cpu", &self.cpu, reason)?;
         refuse("skew", &self.skew, reason)?;
-        refuse("spread", &self.spread, reason)?;
-        refuse("top", &self.top, reason)?;
+        let spread = spread(&self.spread)?;
         if list.len() != system.amps() as usize {
             let (values, amps) = (list.len(), system.amps());
             return Err(list.mistake(format!(
@@ -251,8 +265,11 @@ impl StepKeys {
             )));
         }
         let total: f64 = list.iter().map(|cpu| cpu.number()).sum();
-        let fractions = || Split::Fractions(list.iter().map(|cpu| cpu.number() / total).collect());
-        Ok((Amount::Fixed(total), if total > 0.0 { fractions() } else { Split::Even }))
+        if total == 0.0 {
+            return Ok((Amount::ZERO, split(&None, &self.spread)?));
+        }
+        let fractions = list.iter().map(|cpu| cpu.number() / total).collect();
+        Ok((Amount::Fixed(total), Split::Listed { fractions, spread }))
     }
 
     fn written_spool(&self) -> Result<Option<Box<Spool>>, Mistake> {
@@ -279,6 +296,22 @@ impl LockKeys {
             refuse("row", &self.row, "needs the step's `amp`, because a row is on one AMP")?;
         }
         let table = source::name("table", &self.table)?.into();
-        Ok(Box::new(Lock { table, mode: self.mode.0, row: self.row.as_ref().map(|row| row.value) }))
+        Ok(Box::new(Lock {
+            table,
+            mode: self.mode.0,
+            row: self.row.as_ref().map(row).transpose()?,
+        }))
+    }
+}
+
+/// A row's number. A key is hashed, as a primary index is.
+fn row(written: &Spanned<toml::Value>) -> Result<u64, Mistake> {
+    match &written.value {
+        toml::Value::Integer(number) => Ok(number.cast_unsigned()),
+        toml::Value::String(key) => Ok(key
+            .trim()
+            .parse()
+            .map_or_else(|_| Draw::of_text(&fold(key)).bits(), i64::cast_unsigned)),
+        _ => Err(written.mistake("`row` must be a whole number or text")),
     }
 }

@@ -1,5 +1,7 @@
 //! `[[stream]]`: requests that keep arriving.
 
+use std::collections::BTreeMap;
+use std::ops::Range;
 use std::time::Duration;
 
 use ampgate::Mistake;
@@ -10,9 +12,10 @@ use super::job::{Jobs, with_job_keys};
 use super::plan::PlanChoice;
 use super::quantity::{self, Drawn, refuse, within};
 use super::reader::Fault;
+use super::request::MAX_ID;
 use super::source::Band;
 use super::step::{self, StepKeys};
-use crate::model::{Arrivals, Job, MAX_REQUESTS, MAX_TIME, Stream, System};
+use crate::model::{Arrivals, Job, MAX_REQUESTS, MAX_TIME, Request, Stream, System};
 
 const MAX_STREAMS: usize = 10_000;
 /// The most sessions over all streams.
@@ -22,6 +25,8 @@ const DEFAULT_RETRY: Duration = Duration::from_secs(1);
 with_job_keys! {
     /// Requests of one kind that arrive at a `rate` or from `sessions`.
     struct StreamKeys {
+        /// The QueryID from which its requests count up. Default: above all others.
+        id: Option<Spanned<u64>>,
         /// Poisson arrivals, such as "2/s" or "500/h", each in a session of its own.
         rate: Option<Spanned<String>>,
         /// This many sessions, each of which sends its next request after its last answer.
@@ -43,16 +48,20 @@ with_job_keys! {
 pub(super) fn compile(
     tables: Tables<StreamKeys>,
     duration: Option<Duration>,
-    scripted: usize,
+    scripted: &[Request],
     jobs: &mut Jobs,
 ) -> Result<Vec<Stream>, Fault> {
     if let Some(extra) = tables.get(MAX_STREAMS) {
         return Err(extra.mistake(format!("`stream` passes the limit of {MAX_STREAMS}")).into());
     }
-    let (mut streams, mut requests, mut sessions) = (Vec::new(), scripted as f64, 0);
+    let (mut streams, mut requests, mut sessions) = (Vec::new(), scripted.len() as f64, 0);
+    let mut taken = TakenIds::default();
     for table in tables {
         let (span, mut keys) = (table.span(), table.value.0);
         let stream = keys.compile(span.clone(), duration, jobs)?;
+        if let (Some(id), Some(ids)) = (&keys.id, stream.own_ids()) {
+            taken.claim(id, ids, scripted)?;
+        }
         sessions += keys.sessions.as_ref().map_or(0, |count| count.value);
         if sessions > MAX_SESSIONS {
             refuse(
@@ -73,6 +82,32 @@ pub(super) fn compile(
         streams.push(stream);
     }
     Ok(streams)
+}
+
+/// The ids of scripted requests and of the streams so far that name theirs: each range's end, by its start.
+#[derive(Default)]
+struct TakenIds(BTreeMap<u64, u64>);
+
+impl TakenIds {
+    fn claim(
+        &mut self,
+        id: &Spanned<u64>,
+        ids: Range<u64>,
+        scripted: &[Request],
+    ) -> Result<(), Mistake> {
+        if self.0.is_empty() {
+            self.0 = scripted.iter().map(|request| (request.id, request.id + 1)).collect();
+        }
+        if let Some((&other, _)) =
+            self.0.range(..ids.end).next_back().filter(|(_, end)| **end > ids.start)
+        {
+            let message =
+                format!("this stream can reach the `id` {}, which is taken", other.max(ids.start));
+            return Err(id.mistake(message).with_help("cap it with `requests`, or leave `id` out"));
+        }
+        self.0.insert(ids.start, ids.end);
+        Ok(())
+    }
 }
 
 impl StreamKeys {
@@ -109,6 +144,7 @@ impl StreamKeys {
             from,
             until,
             requests,
+            first_id: self.id.as_ref().map(|id| within("id", id, 0..=MAX_ID)).transpose()?,
         })
     }
 

@@ -173,10 +173,13 @@ fn every_key_of_a_step() {
         spool: Some(Box::new(Spool { bytes: Amount::Fixed(1e6), writes: 3, keep: true })),
     };
     assert_eq!(got, expected);
-    let listed = step("cpu_by_amp = ['4s', '2s', '2s', '0s']");
+    let listed = step("cpu_by_amp = ['4s', '2s', '2s', '0s'], spread = 0.5");
     assert_eq!(
         (listed.cpu, listed.split),
-        (Amount::Fixed(8.0), Split::Fractions([0.5, 0.25, 0.25, 0.0].into()))
+        (
+            Amount::Fixed(8.0),
+            Split::Listed { fractions: [0.5, 0.25, 0.25, 0.0].into(), spread: 0.5 }
+        )
     );
 }
 

@@ -68,7 +68,7 @@ impl TopKeys {
         system: &System,
     ) -> Result<Option<Step>, Mistake> {
         let (asked, table) =
-            (within("n", &self.n, 1..=MAX_ROWS)?, within("of", &self.of, 1..=MAX_ROWS)?);
+            (within("n", &self.n, 0..=MAX_ROWS)?, within("of", &self.of, 1..=MAX_ROWS)?);
         let answer = if self.client_side { table } else { asked.min(table) };
         let read = if self.order_by { table } else { answer };
         let part = |rows: f64| rows / table as f64;

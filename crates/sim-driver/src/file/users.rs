@@ -132,7 +132,7 @@ impl Users {
     /// Checks that an action names a user.
     pub(super) fn find(&self, name: &Spanned<String>) -> Result<String, Mistake> {
         let user = key(name);
-        if self.active.contains_key(&user) {
+        if self.active.contains_key(&user) || self.declared.contains_key(&user) {
             return Ok(user);
         }
         let unknown = Mistake::unknown("user", name, self.active.keys()).at(name.span());

@@ -53,6 +53,8 @@ pub struct Stream {
     pub until: Option<Duration>,
     /// The most requests that it sends. Sessions get an equal part each.
     pub requests: Option<u64>,
+    /// The `QueryID` from which its requests count up. `None` gives it ids above all others.
+    pub first_id: Option<u64>,
 }
 
 /// The pattern of a stream's arrivals.

@@ -108,8 +108,13 @@ pub enum Split {
         /// Each AMP's share is then multiplied by a uniform draw from 1 ± `spread`, which is at most 1.
         spread: f64,
     },
-    /// By these fractions, one for each of the step's AMPs, which add up to 1.
-    Fractions(Arc<[f64]>),
+    /// As listed.
+    Listed {
+        /// One for each of the step's AMPs. They add up to 1.
+        fractions: Arc<[f64]>,
+        /// As for [`Self::Uneven`].
+        spread: f64,
+    },
 }
 
 /// A lock, held until the transaction ends.

@@ -23,6 +23,10 @@ fn positive(key: &'static str, value: f64) -> Result<(), SimError> {
     require(value > 0.0 && value.is_finite(), key, || format!("must be above zero, not {value}"))
 }
 
+fn fraction(key: &'static str, value: f64) -> Result<(), SimError> {
+    require((0.0..=1.0).contains(&value), key, || format!("must be from 0 to 1, not {value}"))
+}
+
 fn interval(key: &'static str, value: Duration) -> Result<(), SimError> {
     positive(key, value.as_secs_f64())
 }
@@ -134,11 +138,10 @@ impl Step {
             Split::Even => Ok(()),
             Split::Uneven { skew, spread } => {
                 sizes("skew", &[*skew])?;
-                require((0.0..=1.0).contains(spread), "spread", || {
-                    format!("must be from 0 to 1, not {spread}")
-                })
+                fraction("spread", *spread)
             }
-            Split::Fractions(fractions) => {
+            Split::Listed { fractions, spread } => {
+                fraction("spread", *spread)?;
                 require(fractions.len() == amps as usize, "cpu_by_amp", || {
                     format!("must have {amps} values")
                 })?;

@@ -59,7 +59,11 @@ fn step(random: &mut SplitMix64, amps: usize) -> (Step, naive::Step) {
         cpu: Amount::Fixed(cpu),
         io: Amount::Fixed(io * System::default().io_per_node),
         hold: Amount::Fixed(hold),
-        split: if uneven { Split::Fractions(fractions.into()) } else { Split::Even },
+        split: if uneven {
+            Split::Listed { fractions: fractions.into(), spread: 0.0 }
+        } else {
+            Split::Even
+        },
         redistribute,
         fallback,
         ..Step::default()

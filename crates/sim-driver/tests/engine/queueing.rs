@@ -24,6 +24,7 @@ fn poisson(per_second: f64, step: Step, ruleset: &str) -> Vec<Record> {
         arrivals: Arrivals::Poisson { per_second },
         from: Duration::ZERO,
         until: None,
+        first_id: None,
         requests: Some(REQUESTS as u64),
     };
     let scenario = Scenario { streams: vec![stream], ..Scenario::new(system, rules(ruleset)) };

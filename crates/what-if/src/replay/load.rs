@@ -71,7 +71,12 @@ pub fn during(scenario: &Scenario, periods: &[Range<Duration>]) -> Scenario {
         periods.iter().filter_map(move |period| {
             let (from, until) =
                 (stream.from.max(period.start), stream.until.unwrap_or(period.end).min(period.end));
-            (from < until).then(|| Stream { from, until: Some(until), ..stream.clone() })
+            (from < until).then(|| Stream {
+                from,
+                until: Some(until),
+                first_id: None,
+                ..stream.clone()
+            })
         })
     });
     Scenario {
@@ -92,6 +97,7 @@ fn scale_stream(stream: &Stream, factor: f64) -> Stream {
     Stream {
         arrivals,
         requests: stream.requests.map(|cap| times(cap as f64) as u64),
+        first_id: None,
         ..stream.clone()
     }
 }

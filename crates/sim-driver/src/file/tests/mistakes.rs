@@ -43,6 +43,7 @@ fn refused(text: &str, words: &str) {
 #[case("rules.settings.reserved_awts = 40", "`reserved_awts`")]
 #[case("rules.workload = [{ name = 'A', limit = { Busy = 1 } }]", "Busy")]
 #[case("user = [{ name = 'a' }, { name = 'A' }]", "defined twice")]
+#[case("stream = [{ id = 0, sessions = 1, requests = 2, steps = [{}] }]", "the `id` 1")]
 #[case("action = [{ at = '1s' }]", "takes one of")]
 #[case("action = [{ at = '1s', release = 1, abort = 1 }]", "takes one of")]
 #[case("action = [{ at = '1s', abort = 2 }]", "no request has the `id` 2")]
@@ -72,7 +73,6 @@ fn at_the_top(#[case] line: &str, #[case] words: &str) {
 #[case("table_percent = 101", "`table_percent`")]
 #[case("transaction = 'begin'", "`session`")]
 #[case("session = 1\ntransaction = 'end'", "no transaction to end")]
-#[case("session = 1\ncount = 2\ntransaction = 'begin'", "`count` times")]
 #[case("plan = { file = 'plan.txt', cpu = '1s' }", "beside `steps`")]
 #[case("count = 5\n[[request]]\nsteps = []\nid = 5", "two requests have the `id` 5")]
 #[case("count = 30_000_000\n[[request]]\nsteps = []\ncount = 30_000_000", "`count`")]
@@ -90,7 +90,8 @@ fn in_a_request(#[case] lines: &str, #[case] words: &str) {
 #[case("amp = 'all'", "`amp`")]
 #[case("amps = 0", "`amps`")]
 #[case("amp = 0, amps = 2", "`amps`")]
-#[case("amp = 0, skew = 2", "`skew`")]
+#[case("amp = 0, lock = { table = 't', mode = 'read', row = 1, amp = 1 }", "its step's")]
+#[case("amp = 0, lock = { table = 't', mode = 'read', row = 1.5 }", "`row`")]
 #[case("skew = 0.5", "`skew`")]
 #[case("skew = inf", "`skew`")]
 #[case("spread = nan", "`spread`")]
@@ -110,7 +111,6 @@ fn in_a_request(#[case] lines: &str, #[case] words: &str) {
 #[case("amp = 0, top = { n = 1, of = 9 }", "`top`")]
 #[case("parallel = []", "`parallel`")]
 #[case("parallel = [{}], cpu = '1s'", "`cpu` belongs in")]
-#[case("parallel = [{ parallel = [{}] }]", "nested")]
 #[case("parallel = [{ repeat = 2 }]", "`repeat`")]
 fn in_a_step(#[case] keys: &str, #[case] words: &str) {
     refused(&format!("[[request]]\nsteps = [{{ {keys} }}]"), words);
