@@ -37,6 +37,7 @@ pub(crate) fn run(args: Args) -> anyhow::Result<()> {
             Benchmark::Simulation => package("simulation"),
             Benchmark::Admission => package("admission"),
             Benchmark::Inspect => script("inspect")?,
+            Benchmark::Replay => package("replay"),
         };
         workspace::run(command.args(&args.arguments))?;
     }
