@@ -34,3 +34,7 @@ pub use permit::Permit;
 pub use session::{Admit, Locks, Session};
 pub use sink::{BinaryLog, Event, Sink};
 pub use snapshot::{RequestStatus, Snapshot};
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/embedding.md")]
+struct Guide;
