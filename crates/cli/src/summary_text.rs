@@ -45,14 +45,13 @@ pub(crate) fn stall(summary: &Summary) -> String {
 }
 
 fn heading(subject: &str, summary: &Summary) -> String {
-    let system = summary.system;
     let mut heading = format!(
         "{subject}: {} in {}",
         counted(summary.total.requests, "request"),
         seconds(summary.seconds)
     );
     if summary.awts.is_some() {
-        let amps = u64::from(system.nodes) * u64::from(system.amps_per_node);
+        let amps = summary.system.amps();
         heading +=
             &format!(" on {}, CPU {} busy", counted(amps, "AMP"), percent(summary.cpu_percent));
     }

@@ -10,13 +10,14 @@ use std::time::Duration;
 
 use ampgate::ruleset::Goal;
 use ampgate_classify::fold;
-use ampgate_dbql::{Outcome, Record};
+use ampgate_dbql::Record;
 use foldhash::HashMap;
 use serde::Serialize;
 
 pub use effect::Effect;
 
-use crate::summary::{Ledger, NO_WORKLOAD, Tally};
+use crate::by_name::ByName;
+use crate::summary::{Ledger, Tally, response_of, workload_of};
 use crate::{Summary, words};
 
 /// One of the two runs.
@@ -125,11 +126,12 @@ impl Comparison {
             let group = groups.of_record(new);
             group.before.push(old);
             group.reclassified += u64::from(
-                workload(old) != workload(new) && fold(workload(old)) != fold(workload(new)),
+                workload_of(old) != workload_of(new)
+                    && fold(workload_of(old)) != fold(workload_of(new)),
             );
             // Not a number if the request was lost in both runs, which is no change.
             let (slower, later) =
-                (response(new) - response(old), after.answered(new) - before.answered(old));
+                (response_of(new) - response_of(old), after.answered(new) - before.answered(old));
             group.later.extend(later.is_finite().then_some(later));
             if slower > 0.0 {
                 paid.push((slower, old, new));
@@ -139,7 +141,8 @@ impl Comparison {
         }
         let ledgers = [before.ledger(), after.ledger()];
         let in_use = groups
-            .list
+            .0
+            .groups
             .into_iter()
             .filter(|group| !(group.before.is_empty() && group.after.is_empty()));
         let workloads: Vec<_> = in_use.map(|group| WorkloadChange::of(group, &ledgers)).collect();
@@ -166,20 +169,16 @@ impl Side<'_> {
 
     /// From the run's start to a request's answer.
     fn answered(&self, record: &Record) -> f64 {
-        self.summary.since_start(record).as_secs_f64() + response(record)
+        self.summary.since_start(record).as_secs_f64() + response_of(record)
     }
 }
 
 /// The groups, found by a workload's name in any letter case.
-#[derive(Default)]
-struct Groups<'a> {
-    list: Vec<Group<'a>>,
-    places: HashMap<&'a str, usize>,
-}
+struct Groups<'a>(ByName<'a, Group<'a>>);
 
 impl<'a> Groups<'a> {
     fn of(summaries: [&'a Summary; 2]) -> Self {
-        let mut groups = Self::default();
+        let mut groups = Self(ByName::new());
         for tally in summaries.into_iter().flat_map(|summary| &summary.workloads) {
             let goal = tally.goal.and_then(|goal| {
                 Some(Goal {
@@ -194,17 +193,11 @@ impl<'a> Groups<'a> {
     }
 
     fn of_record(&mut self, record: &'a Record) -> &mut Group<'a> {
-        self.named(workload(record))
+        self.named(workload_of(record))
     }
 
     fn named(&mut self, name: &'a str) -> &mut Group<'a> {
-        let place = *self.places.entry(name).or_insert_with(|| {
-            self.list.iter().position(|group| fold(group.name) == fold(name)).unwrap_or_else(|| {
-                self.list.push(Group { name, ..Group::default() });
-                self.list.len() - 1
-            })
-        });
-        &mut self.list[place]
+        self.0.get_or_insert_with(name, || Group { name, ..Group::default() })
     }
 }
 
@@ -230,24 +223,12 @@ impl WorkloadChange {
 impl Fate {
     fn of(record: &Record) -> Self {
         Self {
-            workload: workload(record).to_owned(),
+            workload: workload_of(record).to_owned(),
             outcome: record.outcome.as_str(),
-            response: response(record),
+            response: response_of(record),
             delay: record.delay.duration().as_secs_f64(),
         }
     }
-}
-
-fn workload(record: &Record) -> &str {
-    record.workload_name().unwrap_or(NO_WORKLOAD)
-}
-
-fn response(record: &Record) -> f64 {
-    record
-        .response
-        .get()
-        .filter(|_| record.outcome == Outcome::Completed)
-        .map_or(f64::INFINITY, |time| time.as_secs_f64())
 }
 
 fn largest(mut changes: Vec<(f64, &Record, &Record)>, most: usize) -> Vec<RequestChange> {

@@ -4,6 +4,7 @@
 //! response time counts as infinite (`null` in JSON) and it misses its goal.
 
 mod awts;
+mod request;
 mod spread;
 mod tally;
 mod time_spent;
@@ -19,8 +20,11 @@ use jiff::civil::DateTime;
 use serde::{Deserialize, Serialize};
 
 pub use awts::{AwtTime, AwtUse};
+pub(crate) use request::response_of;
+pub use request::{NO_WORKLOAD, workload_of};
 pub use spread::Spread;
-pub use tally::{GoalResult, Ledger, NO_WORKLOAD, Tally};
+pub(crate) use tally::Ledger;
+pub use tally::{GoalResult, Tally};
 pub use time_spent::TimeSpent;
 
 use crate::words;
@@ -69,6 +73,13 @@ pub struct Hardware {
     pub cores_per_node: u32,
     /// The worker tasks of each AMP.
     pub awts_per_amp: u16,
+}
+
+impl Hardware {
+    /// The AMPs of all nodes.
+    pub fn amps(self) -> u64 {
+        u64::from(self.nodes) * u64::from(self.amps_per_node)
+    }
 }
 
 /// A request that could never go on.

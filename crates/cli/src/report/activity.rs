@@ -8,7 +8,7 @@ use ampgate_classify::fold;
 use ampgate_dbql::Record;
 use ampgate_sim_driver::run::{LimitChange, SlotUse};
 use ampgate_what_if::Summary;
-use ampgate_what_if::summary::{NO_WORKLOAD, Tally, TimeSpent};
+use ampgate_what_if::summary::{Tally, TimeSpent, workload_of};
 use foldhash::{HashMap, HashSet};
 
 use super::time_axis::TimeAxis;
@@ -135,7 +135,7 @@ impl History<'_> {
     }
 
     fn add_record(&mut self, record: &Record) {
-        let place = self.place(record.workload_name().unwrap_or(NO_WORKLOAD));
+        let place = self.place(workload_of(record));
         let (axis, lane) = (self.axis, &mut self.lanes[place]);
         let time = TimeSpent::of(record, axis.start.saturating_add(self.outline.end));
         let queued = axis.nanos(record.start) + nanos(time.parsing);

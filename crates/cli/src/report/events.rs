@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use ampgate_dbql::{Outcome, Record};
 use ampgate_sim_driver::run::Event;
-use ampgate_what_if::summary::NO_WORKLOAD;
+use ampgate_what_if::summary::workload_of;
 use ampgate_what_if::words;
 use foldhash::HashMap;
 use maud::{Markup, html};
@@ -132,7 +132,7 @@ fn lost(axis: &TimeAxis, losses: &[Group<&Record>]) -> Markup {
     let headings = ["Workload", "Outcome", ">Count", ">First arrived", ">Its QueryID", "Its error"];
     table(&headings, losses, ("cause", "dbql.csv"), |Group { first, count: requests, .. }| {
         html! { tr {
-            th { (name(first.workload_name().unwrap_or(NO_WORKLOAD))) }
+            th { (name(workload_of(first))) }
             td.short { (first.outcome) }
             td.n { (count(*requests)) }
             td.n { (axis.moment(Duration::from_nanos(axis.nanos(first.start)))) }

@@ -3,7 +3,7 @@
 use ampgate_dbql::Record;
 use ampgate_sim_driver::Run;
 use ampgate_what_if::Summary;
-use ampgate_what_if::summary::{GoalResult, NO_WORKLOAD, Tally};
+use ampgate_what_if::summary::{GoalResult, Tally, workload_of};
 use ampgate_what_if::words::{self, counted};
 
 use super::course::Course;
@@ -172,7 +172,7 @@ impl Evidence<'_> {
                 if count == 1 { "was" } else { "were" }
             )
         }));
-        let workload = name(first.workload_name().unwrap_or(NO_WORKLOAD));
+        let workload = name(workload_of(first));
         let text = match self.losses.len() {
             1 => format!("{lost} in {workload}: {}.", cause(first)),
             _ => format!(

@@ -78,7 +78,7 @@ pub(super) fn setting(summary: &Summary) -> String {
         counted(summary.total.requests, "request"),
         length(summary.seconds),
         summary.start.strftime("%a %-d %b %Y, %H:%M"),
-        counted(u64::from(system.nodes) * u64::from(system.amps_per_node), "AMP"),
+        counted(system.amps(), "AMP"),
         counted(system.nodes.into(), "node"),
         counted(system.cores_per_node.into(), "core"),
         summary.seed,

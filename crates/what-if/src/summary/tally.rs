@@ -6,7 +6,6 @@ use std::time::Duration;
 
 use ampgate::Ruleset;
 use ampgate::ruleset::Goal;
-use ampgate_classify::fold;
 use ampgate_dbql::{Outcome, Record};
 use ampgate_sim_driver::Scenario;
 use foldhash::HashMap;
@@ -14,10 +13,8 @@ use jiff::civil::DateTime;
 use serde::{Deserialize, Serialize};
 
 use super::spread::{self, Spread};
-use super::{TimeSpent, percent};
-
-/// The name under which requests without a workload are counted.
-pub const NO_WORKLOAD: &str = "(no workload)";
+use super::{TimeSpent, percent, response_of, workload_of};
+use crate::by_name::ByName;
 
 /// The figures of a set of requests. Times are in seconds.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -85,7 +82,7 @@ impl Tally {
 
 /// Makes [`Tally`]s from the records of a run or of a log.
 #[derive(Debug, Clone)]
-pub struct Ledger {
+pub(crate) struct Ledger {
     period: Range<DateTime>,
     /// By `QueryID`, the planned arrival of each request that a session can hold back.
     planned: HashMap<u64, Duration>,
@@ -93,7 +90,7 @@ pub struct Ledger {
 
 impl Ledger {
     /// For requests that arrive and end within `period`.
-    pub fn new(period: Range<DateTime>) -> Self {
+    pub(crate) fn new(period: Range<DateTime>) -> Self {
         Self { period, planned: HashMap::default() }
     }
 
@@ -104,34 +101,27 @@ impl Ledger {
 
     /// A tally for each workload that has a record or a goal. The first of `rulesets` to define a workload gives
     /// its place and its goal; the workloads that none defines follow.
-    pub fn by_workload<'a>(
+    pub(crate) fn by_workload<'a>(
         &self,
         records: &[Record],
         rulesets: impl IntoIterator<Item = &'a Ruleset>,
     ) -> Vec<Tally> {
-        let mut groups: Vec<(&str, Option<Goal>, Vec<&Record>)> = Vec::new();
-        let mut by_folded_name = HashMap::default();
-        let mut place = |groups: &mut Vec<_>, name, goal| {
-            *by_folded_name.entry(fold(name).to_string()).or_insert_with(|| {
-                groups.push((name, goal, Vec::new()));
-                groups.len() - 1
-            })
-        };
+        let mut named = ByName::new();
         for workload in rulesets.into_iter().flat_map(Ruleset::workloads) {
-            place(&mut groups, &*workload.name, workload.goal);
+            let name = &*workload.name;
+            named.get_or_insert_with(name, || (name, workload.goal, Vec::new()));
         }
-        let mut by_name = HashMap::default();
         for record in records {
-            let name = record.workload_name().unwrap_or(NO_WORKLOAD);
-            let index = *by_name.entry(name).or_insert_with(|| place(&mut groups, name, None));
-            groups[index].2.push(record);
+            let name = workload_of(record);
+            named.get_or_insert_with(name, || (name, None, Vec::new())).2.push(record);
         }
+        let mut groups = named.groups;
         groups.retain(|(_, goal, records)| goal.is_some() || !records.is_empty());
         groups.into_iter().map(|(name, goal, records)| self.tally(name, goal, records)).collect()
     }
 
     /// The figures of `records`, whatever their workloads.
-    pub fn tally(
+    pub(crate) fn tally(
         &self,
         name: &str,
         goal: Option<Goal>,
@@ -143,8 +133,7 @@ impl Ledger {
             let record = record.borrow();
             self.count(&mut tally, record);
             delays.push(record.delay.duration().as_secs_f64());
-            let answer = record.response.get().filter(|_| record.outcome == Outcome::Completed);
-            responses.push(answer.map_or(f64::INFINITY, |time| time.as_secs_f64()));
+            responses.push(response_of(record));
         }
         let hours = self.period.end.duration_since(self.period.start).as_secs_f64() / 3600.0;
         Tally {

@@ -6,7 +6,7 @@ use ampgate_dbql::{Outcome, Record};
 use foldhash::HashMap;
 use jiff::civil::DateTime;
 
-use crate::summary::{NO_WORKLOAD, Tally};
+use crate::summary::{Tally, workload_of};
 use crate::words;
 
 /// Distances from the goals are ranked in steps of this size, so that noise never pays for a larger change.
@@ -84,7 +84,7 @@ impl Completions {
         let mut times: HashMap<&str, Vec<Duration>> = HashMap::default();
         for record in records.iter().filter(|record| record.outcome == Outcome::Completed) {
             let end = record.start.duration_since(start).unsigned_abs() + record.response.or_zero();
-            times.entry(record.workload_name().unwrap_or(NO_WORKLOAD)).or_default().push(end);
+            times.entry(workload_of(record)).or_default().push(end);
         }
         times.values_mut().for_each(|times| times.sort_unstable());
         Self(times.into_iter().map(|(name, times)| (name.to_owned(), times)).collect())

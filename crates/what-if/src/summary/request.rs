@@ -1,0 +1,17 @@
+//! How one request counts, in every figure.
+
+use ampgate_dbql::{Outcome, Record};
+
+/// The name under which requests without a workload are counted.
+pub const NO_WORKLOAD: &str = "(no workload)";
+
+/// The workload under which a request counts: the one in which it started.
+pub fn workload_of(record: &Record) -> &str {
+    record.workload_name().unwrap_or(NO_WORKLOAD)
+}
+
+/// Its response time in seconds, which is infinite unless it completed.
+pub(crate) fn response_of(record: &Record) -> f64 {
+    let answer = record.response.get().filter(|_| record.outcome == Outcome::Completed);
+    answer.map_or(f64::INFINITY, |time| time.as_secs_f64())
+}
