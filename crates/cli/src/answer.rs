@@ -1,4 +1,4 @@
-//! The form in which `compare`, `sweep` and `tune` answer: findings, then tables, then what they rest on.
+//! The form in which commands answer: findings, then tables, then what they rest on.
 
 use ampgate_what_if::sweep::{Estimate, WorkloadFigures};
 use ampgate_what_if::words::{count, figure, percent, seconds};
@@ -11,15 +11,23 @@ pub(crate) fn print(
     tables: impl IntoIterator<Item = String>,
     caveats: &[String],
 ) -> miette::Result<()> {
-    let lines = |prefix: &str, sentences: &[String]| {
-        sentences
-            .iter()
-            .map(|sentence| terminal::wrap(&format!("{prefix}{sentence}")))
-            .collect::<Vec<_>>()
-            .join("\n")
-    };
-    let blocks = [lines("", findings)].into_iter().chain(tables).chain([lines("Note: ", caveats)]);
-    terminal::print(blocks.filter(|block| !block.is_empty()).collect::<Vec<_>>().join("\n\n"))
+    let blocks = [sentences("", findings)].into_iter().chain(tables).chain([notes(caveats)]);
+    terminal::print(joined(blocks))
+}
+
+/// The blocks that are not empty, with a blank line between them.
+pub(crate) fn joined(blocks: impl IntoIterator<Item = String>) -> String {
+    blocks.into_iter().filter(|block| !block.is_empty()).collect::<Vec<_>>().join("\n\n")
+}
+
+/// What some figures rest on.
+pub(crate) fn notes(caveats: &[String]) -> String {
+    sentences("Note: ", caveats)
+}
+
+fn sentences(prefix: &str, sentences: &[String]) -> String {
+    let lines = sentences.iter().map(|sentence| terminal::wrap(&format!("{prefix}{sentence}")));
+    lines.collect::<Vec<_>>().join("\n")
 }
 
 /// One of a workload's times, as `12.5s ±4%`, or a dash if it had no request.
@@ -39,8 +47,13 @@ pub(crate) fn number(mean: f64) -> String {
 }
 
 /// `95% in 30.0s`.
+pub(crate) fn goal_text(percent: f64, response: f64) -> String {
+    format!("{percent}% in {}", seconds(response))
+}
+
+/// A workload's goal, if it has one.
 pub(crate) fn goal(workload: &WorkloadFigures) -> Option<String> {
-    workload.goal.map(|goal| format!("{}% in {}", goal.percent, seconds(goal.response)))
+    workload.goal.map(|goal| goal_text(goal.percent, goal.response))
 }
 
 /// `met (97.1%)`, `MISSED (80.0%)` or `met 3/5 (94.8%)`, for figures over `runs` runs.

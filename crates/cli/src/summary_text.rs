@@ -1,11 +1,11 @@
 //! A run's summary for the terminal: tables that each fit 80 columns.
 
 use ampgate_what_if::Summary;
-use ampgate_what_if::summary::{AwtUse, GoalResult, Tally, TimeSpent};
-use ampgate_what_if::words::{count, counted, figure, percent, seconds};
+use ampgate_what_if::summary::{AwtUse, Tally};
+use ampgate_what_if::words::{count, counted, figure, percent, seconds, share};
 
 use crate::table::Table;
-use crate::terminal;
+use crate::{answer, terminal};
 
 /// The most waits of a stall that are spelled out. `events.csv` and the JSON have all.
 const MAX_STUCK_SHOWN: usize = 20;
@@ -14,8 +14,6 @@ const MAX_STUCK_SHOWN: usize = 20;
 pub(crate) type Column = (&'static str, fn(&Tally) -> String, bool);
 
 pub(crate) fn spell(subject: &str, summary: &Summary, extra: &str) -> String {
-    let caveats: Vec<_> =
-        summary.caveats.iter().map(|caveat| terminal::wrap(&format!("Note: {caveat}"))).collect();
     let blocks = [
         heading(subject, summary),
         outcomes(summary).to_string(),
@@ -23,9 +21,9 @@ pub(crate) fn spell(subject: &str, summary: &Summary, extra: &str) -> String {
         time_spent(summary).to_string(),
         summary.awts.as_ref().map(worst_amp).unwrap_or_default(),
         extra.trim_end().to_owned(),
-        caveats.join("\n"),
+        answer::notes(&summary.caveats),
     ];
-    blocks.into_iter().filter(|block| !block.is_empty()).collect::<Vec<_>>().join("\n\n")
+    answer::joined(blocks)
 }
 
 /// Who waits for whom.
@@ -94,14 +92,14 @@ fn responses(summary: &Summary) -> Table {
         (">Median", |tally| seconds(tally.response.p50), true),
         (">p95", |tally| seconds(tally.response.p95), true),
         (">Longest", |tally| seconds(tally.response.max), true),
-        ("Goal", |tally| tally.goal.map(goal).unwrap_or_default(), has_goals),
+        ("Goal", goal, has_goals),
         ("Result", verdict, has_goals),
     ];
     table(summary, &columns)
 }
 
-fn goal(goal: GoalResult) -> String {
-    format!("{}% in {}", goal.percent, seconds(goal.response))
+fn goal(tally: &Tally) -> String {
+    tally.goal.map(|goal| answer::goal_text(goal.percent, goal.response)).unwrap_or_default()
 }
 
 pub(crate) fn verdict(tally: &Tally) -> String {
@@ -117,21 +115,14 @@ pub(crate) fn verdict(tally: &Tally) -> String {
 }
 
 fn time_spent(summary: &Summary) -> Table {
-    fn share(tally: &Tally, part: fn(&TimeSpent) -> f64) -> String {
-        percent(if tally.time.total() > 0.0 {
-            part(&tally.time) / tally.time.total() * 100.0
-        } else {
-            0.0
-        })
-    }
     let (total, time) = (&summary.total, summary.total.time);
     let columns: [Column; _] = [
         ("Time spent", |tally| tally.name.clone(), true),
-        (">Parsing", |tally| share(tally, |time| time.parsing), time.parsing > 0.0),
-        (">Throttle", |tally| share(tally, |time| time.throttle), true),
-        (">AWTs", |tally| share(tally, |time| time.awt_wait), time.awt_wait > 0.0),
-        (">Locks", |tally| share(tally, |time| time.lock_wait), time.lock_wait > 0.0),
-        (">Running", |tally| share(tally, |time| time.running), true),
+        (">Parsing", |tally| share(tally.time.parsing, tally.time.total()), time.parsing > 0.0),
+        (">Throttle", |tally| share(tally.time.throttle, tally.time.total()), true),
+        (">AWTs", |tally| share(tally.time.awt_wait, tally.time.total()), time.awt_wait > 0.0),
+        (">Locks", |tally| share(tally.time.lock_wait, tally.time.total()), time.lock_wait > 0.0),
+        (">Running", |tally| share(tally.time.running, tally.time.total()), true),
         (">Delayed", |tally| count(tally.delayed), true),
         (">Mean delay", |tally| seconds(tally.delay.mean), total.delayed > 0),
         (">Postponed", |tally| seconds(tally.postponed), total.postponed > 0.0),

@@ -49,6 +49,11 @@ pub fn counted(number: u64, noun: &str) -> String {
     format!("{} {noun}{}", count(number), if number == 1 { "" } else { "s" })
 }
 
+/// `part` of `whole` as a [`percent`]. Of nothing it is `0%`.
+pub fn share(part: f64, whole: f64) -> String {
+    percent(if whole > 0.0 { 100.0 * (part / whole) } else { 0.0 })
+}
+
 /// A percentage. Only none is `0%` and only all is `100%`.
 pub fn percent(percent: f64) -> String {
     match percent {
@@ -89,6 +94,14 @@ mod tests {
     #[case(100.0, "100%")]
     fn percentages(#[case] value: f64, #[case] text: &str) {
         assert_eq!(percent(value), text);
+    }
+
+    #[rstest]
+    #[case(1.0, 8.0, "12.5%")]
+    #[case(0.07, 0.07, "100%")]
+    #[case(0.0, 0.0, "0%")]
+    fn shares(#[case] part: f64, #[case] whole: f64, #[case] text: &str) {
+        assert_eq!(share(part, whole), text);
     }
 
     #[test]

@@ -6,7 +6,7 @@ use ampgate::Mistake;
 use ampgate_dbql::Timestamp;
 use ampgate_what_if::explain::{Explanation, Hold, Wanted};
 use ampgate_what_if::folder::Folder;
-use ampgate_what_if::words::{count, counted, figure, percent, seconds};
+use ampgate_what_if::words::{count, counted, figure, percent, seconds, share};
 use miette::{IntoDiagnostic, miette};
 
 use crate::status::Status;
@@ -100,7 +100,7 @@ fn timeline(request: &Explanation) -> Option<String> {
         table.row([
             part.kind.into(),
             seconds(part.seconds),
-            percent(part.seconds / request.response * 100.0),
+            share(part.seconds, request.response),
             why,
         ]);
     }

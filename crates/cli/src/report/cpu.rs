@@ -5,7 +5,7 @@ use maud::{Markup, html};
 
 use super::chart::{self, Colour, OTHERS, SERIES, Scale, chart};
 use super::course::Course;
-use super::page::{Section, bar, name, share, time};
+use super::page::{Section, bar, name, time};
 use super::response::{Workload, by_workload};
 use super::time_axis::{TimeAxis, WIDTH, length};
 
@@ -41,7 +41,7 @@ pub(super) fn section(axis: &TimeAxis, runs: &[Course], workloads: &[Workload]) 
         (by_workload(&["Workload", ">CPU", ">Per request", ">Share", ""], &users, |run, tally, _| html! {
             td.n { (time(tally.cpu)) }
             td.n { (time(tally.cpu / tally.requests.max(1) as f64)) }
-            td.n { (share(tally.cpu, runs[run].summary.total.cpu)) }
+            td.n { (words::share(tally.cpu, runs[run].summary.total.cpu)) }
             td.bar { div { (bar("running", tally.cpu / longest)) } }
         }))
     };

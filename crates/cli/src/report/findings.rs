@@ -4,12 +4,12 @@ use ampgate_dbql::Record;
 use ampgate_sim_driver::Run;
 use ampgate_what_if::Summary;
 use ampgate_what_if::summary::{GoalResult, Tally, workload_of};
-use ampgate_what_if::words::{self, counted};
+use ampgate_what_if::words::{self, counted, share};
 
 use super::course::Course;
 use super::events::{Group, cause, grouped};
 use super::logged;
-use super::page::{Finding, Tone, list, name, share};
+use super::page::{Finding, Tone, list, name};
 use super::pressure::Pressure;
 use super::time_axis::{TimeAxis, length};
 

@@ -1,6 +1,7 @@
 //! Each AMP's worker tasks over time, against the exhaustion point.
 
 use ampgate_what_if::summary::AwtUse;
+use ampgate_what_if::words;
 use maud::{Markup, html};
 use plotters::style::RGBColor;
 
@@ -142,7 +143,7 @@ fn holders(worst: &AwtUse) -> Markup {
                 th { (name(&held.workload)) }
                 td.n { (time(held.working)) }
                 td.n { (time(held.blocked)) }
-                td.n { (page::share(held.working + held.blocked, all)) }
+                td.n { (words::share(held.working + held.blocked, all)) }
                 td.bar { div { (bar("running", held.working / longest)) (bar("lock-wait", held.blocked / longest)) } }
             } }
         },

@@ -214,11 +214,6 @@ pub(super) fn bar(class: &str, fraction: f64) -> Markup {
     html! { @if fraction > 0.0 { i class=(class) style=(format!("width:{:.1}%", 100.0 * fraction.min(1.0))) {} } }
 }
 
-/// `part` of `whole`, in words.
-pub(super) fn share(part: f64, whole: f64) -> String {
-    words::percent(if whole > 0.0 { 100.0 * (part / whole) } else { 0.0 })
-}
-
 /// A count, or a faint dash for none.
 pub(super) fn count(number: u64) -> Markup {
     html! { @if number > 0 { (words::count(number)) } @else { span.faint { "–" } } }

@@ -3,7 +3,7 @@
 use std::fmt::Display;
 
 use ampgate_what_if::classification::{Applied, Counted, Reasons, Route, Share, Shifts};
-use ampgate_what_if::words::{count, counted, percent, seconds};
+use ampgate_what_if::words::{self, count, counted, seconds};
 
 use super::{Answer, PlanFacts};
 use crate::table::Table;
@@ -106,10 +106,10 @@ pub(super) fn routes(routes: &[Route], with_old: bool) -> String {
 
 /// Requests and their part of the log, and then the same for CPU if the log has it.
 fn figures(share: Share, total: Share) -> Vec<String> {
-    let part = |own: f64, all: f64| percent(if all > 0.0 { own / all * 100.0 } else { 0.0 });
-    let mut cells = vec![count(share.requests), part(share.requests as f64, total.requests as f64)];
+    let mut cells =
+        vec![count(share.requests), words::share(share.requests as f64, total.requests as f64)];
     if let Some((cpu, all)) = share.cpu_seconds.zip(total.cpu_seconds) {
-        cells.extend([seconds(cpu), part(cpu, all)]);
+        cells.extend([seconds(cpu), words::share(cpu, all)]);
     }
     cells
 }
