@@ -11,16 +11,13 @@ use miette::IntoDiagnostic;
 use serde::Serialize;
 
 use crate::status::Status;
-use crate::{report, summary_text, terminal};
-
-/// More than any machine has use for.
-pub(crate) const MAX_THREADS: u64 = 1024;
+use crate::{report, summary_text, terminal, values};
 
 /// The flags that `run` and `replay` share.
 #[derive(Debug, clap::Args)]
 pub(crate) struct Flags {
     /// How many threads run the nodes; the results do not depend on it [default: as many as help]
-    #[arg(long, value_name = "N", value_parser = clap::builder::RangedU64ValueParser::<usize>::new().range(1..=MAX_THREADS))]
+    #[arg(long, value_name = "N", value_parser = values::threads())]
     threads: Option<usize>,
     /// Write the logs, summary.json and report.html to this folder
     #[arg(long, value_name = "DIR")]

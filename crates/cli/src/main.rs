@@ -17,6 +17,7 @@ mod subject;
 mod summary_text;
 mod table;
 mod terminal;
+mod values;
 
 use std::process::ExitCode;
 

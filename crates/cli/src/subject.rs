@@ -11,8 +11,8 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use miette::{IntoDiagnostic, bail};
 
 use crate::commands::replay::LogArgs;
-use crate::finish::MAX_THREADS;
 use crate::input::{Document, ScenarioFile};
+use crate::values;
 
 #[derive(Debug, clap::Args)]
 #[group(id = "subject")]
@@ -27,7 +27,7 @@ pub(crate) struct Args {
     #[arg(long, value_name = "N")]
     seed: Option<u64>,
     /// How many simulations run at once; the results do not depend on it [default: one for each core]
-    #[arg(long, value_name = "N", value_parser = clap::builder::RangedU64ValueParser::<usize>::new().range(1..=MAX_THREADS))]
+    #[arg(long, value_name = "N", value_parser = values::threads())]
     threads: Option<usize>,
     #[command(flatten)]
     log: LogArgs,

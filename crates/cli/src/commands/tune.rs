@@ -6,14 +6,13 @@ use ampgate_what_if::replay;
 use ampgate_what_if::sweep::{Axis, Estimate, Setting, WorkloadFigures};
 use ampgate_what_if::tune::{Search, Standards, Tuning, Verdict};
 use ampgate_what_if::words::{counted, figure};
-use clap::builder::RangedU64ValueParser;
 use miette::{IntoDiagnostic, bail};
 use serde::Serialize;
 
 use crate::new_file::NewFile;
 use crate::status::Status;
 use crate::table::Table;
-use crate::{answer, input, subject, terminal};
+use crate::{answer, input, subject, terminal, values};
 
 const MAX_SEEDS: u64 = 1000;
 const MAX_BUDGET: u64 = 100_000;
@@ -38,16 +37,16 @@ pub(crate) struct Args {
     #[arg(long, value_name = "FACTOR", default_value_t = 1.0)]
     scale: f64,
     /// Search random work on this many seeds; twice as many confirm the answer
-    #[arg(long, value_name = "N", default_value_t = Search::SEEDS, value_parser = RangedU64ValueParser::<usize>::new().range(1..=MAX_SEEDS))]
+    #[arg(long, value_name = "N", default_value_t = Search::SEEDS, value_parser = values::count(1..=MAX_SEEDS))]
     seeds: usize,
     /// The most rulesets to try in one round
-    #[arg(long, value_name = "N", default_value_t = Search::BUDGET, value_parser = RangedU64ValueParser::<usize>::new().range(2..=MAX_BUDGET))]
+    #[arg(long, value_name = "N", default_value_t = Search::BUDGET, value_parser = values::count(2..=MAX_BUDGET))]
     budget: usize,
     /// Prefer responses this far under their goals
-    #[arg(long, value_name = "PERCENT", default_value_t = 100.0 * Standards::default().margin, value_parser = percentage)]
+    #[arg(long, value_name = "PERCENT", default_value_t = 100.0 * Standards::default().margin, value_parser = values::percent)]
     margin: f64,
     /// How much of a workload may be put off, compared with the starting ruleset
-    #[arg(long, value_name = "PERCENT", default_value_t = 100.0 * Standards::default().postponed, value_parser = percentage)]
+    #[arg(long, value_name = "PERCENT", default_value_t = 100.0 * Standards::default().postponed, value_parser = values::percent)]
     postpone: f64,
     /// Where to write the ruleset [default: NAME.tuned.toml beside the file that has the rules]
     #[arg(long, value_name = "FILE")]
@@ -116,13 +115,6 @@ pub(crate) fn run(args: Args) -> miette::Result<Status> {
     }
     let holds = matches!(tuning.verdict, Verdict::AlreadyMet | Verdict::Confirmed);
     Ok(if holds || !args.require_goals { Status::Done } else { Status::Failed })
-}
-
-fn percentage(text: &str) -> Result<f64, &'static str> {
-    let number = text.trim().trim_end_matches('%').parse().ok();
-    number
-        .filter(|number| (0.0..=100.0).contains(number))
-        .ok_or("expected a percentage from 0 to 100")
 }
 
 /// Before the search, so that a refusal comes at once. Of the inputs, only the rules' own file may be replaced.

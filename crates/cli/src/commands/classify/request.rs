@@ -10,6 +10,7 @@ use ampgate_classify::{
 };
 
 use crate::input::Document;
+use crate::values;
 
 #[derive(Debug, Default, PartialEq, clap::Args)]
 #[command(
@@ -83,16 +84,11 @@ pub(super) struct RequestFlags {
     #[arg(long)]
     full_scan: bool,
     /// The largest part of a table that it reads
-    #[arg(long, value_name = "PERCENT", value_parser = percent)]
+    #[arg(long, value_name = "PERCENT", value_parser = values::percent)]
     table_percent: Option<f64>,
     /// fastload, multiload, fastexport or tpump
     #[arg(long, value_name = "NAME")]
     utility: Option<Utility>,
-}
-
-fn percent(text: &str) -> Result<f64, &'static str> {
-    let number = text.trim_end_matches('%').parse().ok();
-    number.filter(|n| (0.0..=100.0).contains(n)).ok_or("expected a percentage from 0 to 100")
 }
 
 impl RequestFlags {
