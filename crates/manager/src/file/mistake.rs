@@ -1,5 +1,7 @@
 //! An error in a file, with its place and its likely cure.
 
+use ampgate_classify::{IpPatternError, PlanError, UnknownKind};
+
 use super::Span;
 
 /// Separates a message from its help while both travel through serde as one string.
@@ -86,6 +88,24 @@ impl Mistake {
         }
         let pasted = || look_alike(text.get(error.span()?.start..)?.lines().next()?);
         Self { span: error.span(), help: mistake.help.or_else(pasted), message: mistake.message }
+    }
+}
+
+impl From<UnknownKind> for Mistake {
+    fn from(error: UnknownKind) -> Self {
+        Self::unknown(error.what, &error.given, error.choices)
+    }
+}
+
+impl From<IpPatternError> for Mistake {
+    fn from(error: IpPatternError) -> Self {
+        Self::new(error.to_string())
+    }
+}
+
+impl From<PlanError> for Mistake {
+    fn from(error: PlanError) -> Self {
+        Self::new(error.message).at(error.offset..error.offset)
     }
 }
 

@@ -6,6 +6,7 @@
 use std::fmt;
 use std::marker::PhantomData;
 use std::ops::{Deref, Range};
+use std::str::FromStr;
 
 use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer};
 use serde::de::{self, Deserialize, Deserializer, IntoDeserializer, MapAccess, SeqAccess, Visitor};
@@ -38,6 +39,13 @@ impl<T> Spanned<T> {
     /// A mistake that points at it.
     pub fn mistake(&self, message: impl Into<String>) -> Mistake {
         Mistake::new(message).at(self.span())
+    }
+}
+
+impl Spanned<String> {
+    /// The text as a `T`, or a mistake at its place.
+    pub fn parsed<T: FromStr<Err: Into<Mistake>>>(&self) -> Result<T, Mistake> {
+        self.parse().map_err(|error: T::Err| error.into().at(self.span()))
     }
 }
 

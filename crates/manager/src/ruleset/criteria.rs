@@ -1,11 +1,9 @@
 //! The `match` and `exclude` tables.
 
 use std::collections::BTreeMap;
-use std::str::FromStr;
 
 use ampgate_classify::{
     BandPattern, Bounds, Criteria, Criterion, Pattern, Statement, TargetKind, TargetPattern,
-    UnknownKind,
 };
 use serde::Deserialize;
 
@@ -106,14 +104,16 @@ impl CriteriaFile {
         let names = |key, list| listed(key, list, |text| Ok(Pattern::new(text)));
         let rows = |n: f64| (n >= 0.0 && n.fract() == 0.0).then_some(n as u64);
         let percent = |n: f64| (0.0..=100.0).contains(&n).then_some(n);
-        let statements = |word: &Spanned<String>| Statement::group(word).map_err(unknown(word));
+        let statements = |word: &Spanned<String>| {
+            Statement::group(word).map_err(|error| Mistake::from(error).at(word.span()))
+        };
         let criteria = [
             names("user", &self.user)?.map(Criterion::User),
             names("account", &self.account)?.map(Criterion::Account),
             names("profile", &self.profile)?.map(Criterion::Profile),
             names("application", &self.application)?.map(Criterion::Application),
             names("client_id", &self.client_id)?.map(Criterion::ClientId),
-            listed("ip", &self.ip, address)?.map(Criterion::Ip),
+            listed("ip", &self.ip, Spanned::parsed)?.map(Criterion::Ip),
             self.query_band.as_ref().map(band).transpose()?,
             self.targets()?,
             listed("statement", &self.statement, statements)?
@@ -126,11 +126,11 @@ impl CriteriaFile {
                 .map(Criterion::FinalRows),
             bounds("step_rows", "whole numbers from 0 up", &self.step_rows, rows)?
                 .map(Criterion::StepRows),
-            listed("join", &self.join, kind)?.map(Criterion::Join),
+            listed("join", &self.join, Spanned::parsed)?.map(Criterion::Join),
             self.full_scan.map(Criterion::FullScan),
             bounds("table_percent", "numbers from 0 to 100", &self.table_percent, percent)?
                 .map(Criterion::TablePercent),
-            listed("utility", &self.utility, kind)?.map(Criterion::Utility),
+            listed("utility", &self.utility, Spanned::parsed)?.map(Criterion::Utility),
         ];
         Ok(criteria.into_iter().flatten().collect())
     }
@@ -167,18 +167,6 @@ fn listed<T>(
     convert: impl Fn(&Spanned<String>) -> Result<T, Mistake>,
 ) -> Result<Option<Vec<T>>, Mistake> {
     list.as_ref().map(|list| values(key, list, convert)).transpose()
-}
-
-fn unknown(word: &Spanned<String>) -> impl FnOnce(UnknownKind) -> Mistake {
-    |error| Mistake::unknown(error.what, word, error.choices).at(word.span())
-}
-
-fn kind<T: FromStr<Err = UnknownKind>>(word: &Spanned<String>) -> Result<T, Mistake> {
-    word.parse().map_err(unknown(word))
-}
-
-fn address(text: &Spanned<String>) -> Result<ampgate_classify::IpPattern, Mistake> {
-    text.parse().map_err(|error: ampgate_classify::IpPatternError| text.mistake(error.to_string()))
 }
 
 fn band(names: &Spanned<BTreeMap<Spanned<String>, List>>) -> Result<Criterion, Mistake> {

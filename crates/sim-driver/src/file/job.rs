@@ -1,13 +1,10 @@
 //! The keys that requests and streams share, and the jobs that they compile to.
 
-use std::str::FromStr;
 use std::sync::Arc;
 
 use ampgate::Mistake;
 use ampgate::file::{OneOrMany, Span, Spanned, TimeSpan};
-use ampgate_classify::{
-    Plan, Query, Source, Statement, Target, TargetKind, UnknownKind, Utility, fold,
-};
+use ampgate_classify::{Plan, Query, Source, Statement, Target, TargetKind, Utility, fold};
 use foldhash::HashMap;
 
 use super::plan::PlanChoice;
@@ -198,7 +195,7 @@ impl<'a> Jobs<'a> {
 impl JobKeys {
     /// Overrides what was derived from the steps with what the keys say.
     fn describe(&self, query: &mut Query) -> Result<(), Mistake> {
-        query.utility = self.utility.as_ref().map(kind).transpose()?;
+        query.utility = self.utility.as_ref().map(Spanned::parsed).transpose()?;
         let usual = match query.utility {
             Some(Utility::FastLoad | Utility::MultiLoad | Utility::TPump) => Statement::Insert,
             Some(Utility::FastExport) | None => query.statement.unwrap_or(Statement::Select),
@@ -220,7 +217,7 @@ impl JobKeys {
         let mut seen = foldhash::HashSet::default();
         query.targets.retain(|target| seen.insert(target.clone()));
         if let Some(joins) = &self.join {
-            query.joins = joins.iter().map(kind).collect::<Result<_, _>>()?;
+            query.joins = joins.iter().map(Spanned::parsed).collect::<Result<_, _>>()?;
         }
         query.estimated_time = self.estimated_time.map_or(query.estimated_time, |time| time.0);
         query.final_rows = self.final_rows.unwrap_or(query.final_rows);
@@ -234,11 +231,9 @@ impl JobKeys {
 
 /// The rules have no type of their own for the statements that end a transaction.
 fn statement(word: &Spanned<String>) -> Result<Statement, Mistake> {
-    if ["commit", "rollback"].contains(&&*fold(word)) { Ok(Statement::Other) } else { kind(word) }
-}
-
-fn kind<T: FromStr<Err = UnknownKind>>(word: &Spanned<String>) -> Result<T, Mistake> {
-    word.parse().map_err(|error: UnknownKind| {
-        Mistake::unknown(error.what, word, error.choices).at(word.span())
-    })
+    if ["commit", "rollback"].contains(&&*fold(word)) {
+        Ok(Statement::Other)
+    } else {
+        word.parsed()
+    }
 }

@@ -2,7 +2,7 @@
 
 use ampgate::Mistake;
 use ampgate::file::{PlainOr, Size, Spanned, TimeSpan};
-use ampgate_classify::{Plan, PlanError, PlanLock, PlanStep, Scope};
+use ampgate_classify::{Plan, PlanLock, PlanStep, Scope};
 use serde::Deserialize;
 
 use super::quantity::{self, Drawn};
@@ -37,8 +37,7 @@ pub(super) fn split(choice: &PlanChoice) -> (&str, Option<&PlanKeys>) {
 }
 
 pub(super) fn parse(text: &str) -> Result<Plan, Mistake> {
-    text.parse()
-        .map_err(|error: PlanError| Mistake::new(error.message).at(error.offset..error.offset + 1))
+    Ok(text.parse()?)
 }
 
 /// The work of a whole request.

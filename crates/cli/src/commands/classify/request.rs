@@ -3,7 +3,6 @@
 use std::net::IpAddr;
 use std::path::PathBuf;
 
-use ampgate::Mistake;
 use ampgate::file::TimeSpan;
 use ampgate_classify::{
     BandLevels, Join, Plan, PlanError, Query, Source, Statement, Target, TargetKind, Utility,
@@ -99,9 +98,7 @@ impl RequestFlags {
     pub(super) fn plan(&self) -> miette::Result<Option<Plan>> {
         let Some(path) = &self.plan else { return Ok(None) };
         let document = Document::read(path)?;
-        document.text.parse().map(Some).map_err(|error: PlanError| {
-            document.error(Mistake::new(error.message).at(error.offset..error.offset))
-        })
+        document.text.parse().map(Some).map_err(|error: PlanError| document.error(error.into()))
     }
 
     pub(super) fn source(&self) -> Source {
