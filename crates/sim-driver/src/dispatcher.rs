@@ -232,6 +232,12 @@ impl<'s> Dispatcher<'s> {
     }
 
     fn log(&mut self, kind: &'static str, request: Option<u64>, detail: String) {
-        self.events.push(Event { at: self.now.into(), kind, request, rule: None, detail });
+        self.events.push(Event {
+            at: self.now.into(),
+            kind: kind.into(),
+            request,
+            rule: None,
+            detail,
+        });
     }
 }

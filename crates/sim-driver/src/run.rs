@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use ampgate_dbql::Record;
 use jiff::civil::DateTime;
+use serde::{Deserialize, Serialize};
 
 pub(crate) use awt_log::Stretch;
 pub use awt_log::{AmpInterval, AwtLog, AwtRow, AwtTime};
@@ -42,7 +43,7 @@ pub struct Run {
 }
 
 /// A request that can never go on.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Stuck {
     /// Its `QueryID`.
     pub request: u64,

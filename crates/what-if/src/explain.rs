@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use ampgate_classify::fold;
 use ampgate_dbql::{Outcome, Record};
-use ampgate_sim_driver::run::{LimitChange, SlotUse};
+use ampgate_sim_driver::run::{Event, LimitChange, SlotUse};
 use foldhash::HashMap;
 use jiff::civil::DateTime;
 use serde::Serialize;
@@ -21,7 +21,7 @@ pub use holds::{Hold, Holder};
 use self::company::Company;
 use self::holds::Wait;
 use crate::Summary;
-use crate::folder::{Folder, FolderError, LoggedEvent};
+use crate::folder::{Folder, FolderError};
 use crate::summary::TimeSpent;
 
 /// Which request to explain.
@@ -143,7 +143,7 @@ impl Explanation {
         summary: &Summary,
         slots: &[SlotUse],
         limits: &[LimitChange],
-        events: &[LoggedEvent],
+        events: &[Event],
         most_holders: usize,
     ) -> Self {
         let wait = Wait::of(record.query_id, slots, limits, most_holders);
@@ -167,13 +167,13 @@ impl Explanation {
         };
 
         let arrival = summary.since_start(record);
-        let concerns_it = |event: &&LoggedEvent| match event.request {
+        let concerns_it = |event: &&Event| match event.request {
             Some(request) => request == record.query_id,
             None => (arrival..=arrival + response).contains(&event.at),
         };
-        let happening = |event: &LoggedEvent| Happening {
+        let happening = |event: &Event| Happening {
             after: event.at.saturating_sub(arrival).as_secs_f64(),
-            kind: event.kind.clone(),
+            kind: event.kind.to_string(),
             rule: event.rule.clone(),
             detail: event.detail.clone(),
         };

@@ -11,11 +11,10 @@ use std::time::Duration;
 
 use ampgate_dbql::{Record, binary};
 use ampgate_sim_driver::Run;
-use ampgate_sim_driver::run::{AmpInterval, LimitChange, SlotUse};
+use ampgate_sim_driver::run::{AmpInterval, Event, LimitChange, SlotUse};
 use serde::Serialize;
 
 pub use output::{Content, Output};
-pub use tables::LoggedEvent;
 
 use crate::Summary;
 
@@ -157,7 +156,7 @@ impl Folder {
     /// What the rules, the locks and the DBA did, in order of time.
     pub fn events(
         &self,
-    ) -> Result<impl Iterator<Item = Result<LoggedEvent, FolderError>> + use<>, FolderError> {
+    ) -> Result<impl Iterator<Item = Result<Event, FolderError>> + use<>, FolderError> {
         let start = self.summary.start;
         self.read(EVENTS, move |file| tables::read_events(file, start))
     }

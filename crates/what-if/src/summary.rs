@@ -15,6 +15,7 @@ use std::time::Duration;
 use ampgate::Ruleset;
 use ampgate_dbql::Record;
 use ampgate_sim_driver::model::Command;
+use ampgate_sim_driver::run::Stuck;
 use ampgate_sim_driver::{Run, Scenario};
 use jiff::civil::DateTime;
 use serde::{Deserialize, Serialize};
@@ -82,15 +83,6 @@ impl Hardware {
     }
 }
 
-/// A request that could never go on.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Stuck {
-    /// Its `QueryID`.
-    pub request: u64,
-    /// A phrase that follows "waits for".
-    pub waits_for: String,
-}
-
 impl Summary {
     /// Sums up a run of `scenario`.
     pub fn of(scenario: &Scenario, run: &Run) -> Self {
@@ -100,10 +92,6 @@ impl Summary {
         let core_seconds =
             run.end.as_secs_f64() * f64::from(system.nodes) * f64::from(system.cores_per_node);
         let cpu_seconds: f64 = run.cpu_by_node.iter().map(|cpu| cpu.as_secs_f64()).sum();
-        let stuck = run
-            .stall
-            .iter()
-            .map(|stuck| Stuck { request: stuck.request, waits_for: stuck.waits_for.clone() });
         Self {
             start: run.start,
             seconds: run.end.as_secs_f64(),
@@ -117,7 +105,7 @@ impl Summary {
             total: ledger.tally("All", None, &run.records),
             cpu_percent: percent(cpu_seconds, core_seconds),
             awts: AwtUse::of(scenario, run),
-            stall: stuck.collect(),
+            stall: run.stall.clone(),
             warnings: workloads
                 .iter()
                 .filter_map(demotion_warning)

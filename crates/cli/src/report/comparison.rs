@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 use std::io::{self, Write};
 
 use ampgate_dbql::Record;
+use ampgate_sim_driver::run::Event;
 use ampgate_what_if::compare::{Comparison, Effect, Fate, RequestChange};
-use ampgate_what_if::folder::{Folder, FolderError, LoggedEvent};
+use ampgate_what_if::folder::{Folder, FolderError};
 use foldhash::HashMap;
 use maud::{Markup, html};
 
@@ -71,7 +72,7 @@ fn read<'a>(
     folder: &'a Folder,
     records: &[Record],
     seconds: f64,
-) -> Result<(Course<'a>, Vec<LoggedEvent>), FolderError> {
+) -> Result<(Course<'a>, Vec<Event>), FolderError> {
     let summary = folder.summary();
     let slots: Vec<_> = folder.slots()?.collect::<Result<_, _>>()?;
     let limits: Vec<_> = folder.limits()?.collect::<Result<_, _>>()?;
@@ -86,9 +87,7 @@ fn read<'a>(
             &slots,
             &limits,
         ),
-        states: course::states(
-            events.iter().map(|event| (event.at, &*event.kind, event.rule.as_deref())),
-        ),
+        states: course::states(&events),
         heat_map: HeatMap::of(summary, folder.awts()?)?,
     };
     Ok((course, events))
@@ -191,7 +190,7 @@ fn changed(changes: &[RequestChange]) -> Markup {
     )
 }
 
-fn event_counts(runs: [&[LoggedEvent]; 2]) -> Section {
+fn event_counts(runs: [&[Event]; 2]) -> Section {
     let mut counts = BTreeMap::<_, [u64; 2]>::new();
     for (run, events) in runs.into_iter().enumerate() {
         events

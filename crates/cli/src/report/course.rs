@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::time::Duration;
 
+use ampgate_sim_driver::run::Event;
 use ampgate_what_if::Summary;
 use maud::{Markup, html};
 
@@ -27,13 +28,12 @@ pub(super) fn seconds_shown(summary: &Summary) -> f64 {
     if summary.stall.is_empty() { summary.seconds } else { 1.1 * summary.seconds }
 }
 
-/// The state at the start and each that followed, from the time, kind and rule of every event.
-pub(super) fn states<'a>(
-    events: impl Iterator<Item = (Duration, &'a str, Option<&'a str>)>,
-) -> Vec<(Duration, String)> {
+/// The state at the start and each that followed.
+pub(super) fn states(events: &[Event]) -> Vec<(Duration, String)> {
     let changes = events
-        .filter(|event| event.1 == "state-change")
-        .filter_map(|(at, _, state)| Some((at, state?)));
+        .iter()
+        .filter(|event| event.kind == "state-change")
+        .filter_map(|event| Some((event.at, event.rule.as_deref()?)));
     std::iter::once((Duration::ZERO, "Base"))
         .chain(changes)
         .map(|(at, state)| (at, state.to_owned()))

@@ -76,7 +76,7 @@ pub(super) fn section(axis: &TimeAxis, events: &[Event], losses: &[Group<&Record
     };
     let mut seen = HashMap::<_, usize>::default();
     let is_among_the_first = |event: &&Event| {
-        let seen = seen.entry(event.kind).or_default();
+        let seen = seen.entry(event.kind.clone()).or_default();
         *seen += 1;
         *seen <= MOST_OF_A_KIND
     };
@@ -94,7 +94,7 @@ pub(super) fn section(axis: &TimeAxis, events: &[Event], losses: &[Group<&Record
 }
 
 fn kinds(axis: &TimeAxis, events: &[Event]) -> Markup {
-    let groups = grouped(events, |event| (event.kind, &event.rule));
+    let groups = grouped(events, |event| (&event.kind, &event.rule));
     table(
         &["Kind", "Rule or state", ">Count", ">First", ">Last"],
         &groups,

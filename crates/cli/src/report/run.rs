@@ -35,9 +35,7 @@ pub(crate) fn run(
         label: "",
         summary,
         lanes: activity::lanes(axis, &Outline::of(summary), &run.records, &run.slots, &run.limits),
-        states: course::states(
-            run.events.iter().map(|event| (event.at, event.kind, event.rule.as_deref())),
-        ),
+        states: course::states(&run.events),
         heat_map,
     };
     let losses = events::losses(&run.records);

@@ -143,8 +143,11 @@ impl<'s> Dispatcher<'s> {
                     self.slots.note_limits(self.now, &self.core);
                 }
                 let flight = entry.tag.and_then(|tag| self.flights.get(FlightId::from_tag(tag)));
-                let (at, kind, request) =
-                    (self.now.into(), entry.kind.as_str(), flight.map(|flight| flight.arrival.id));
+                let (at, kind, request) = (
+                    self.now.into(),
+                    entry.kind.as_str().into(),
+                    flight.map(|flight| flight.arrival.id),
+                );
                 self.events.push(Event {
                     at,
                     kind,

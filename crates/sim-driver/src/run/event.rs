@@ -1,5 +1,6 @@
 //! A row of the event log.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -9,7 +10,7 @@ pub struct Event {
     /// When.
     pub at: Duration,
     /// Its name in the log, such as `state-change`, `over-limit` or `deadlock`.
-    pub kind: &'static str,
+    pub kind: Cow<'static, str>,
     /// The `QueryID` that it concerns.
     pub request: Option<u64>,
     /// The rule that acted, or the new state.

@@ -52,7 +52,7 @@ fn check(scenario: &Scenario) -> Vec<String> {
     slots_follow_the_limits(&run);
     assert_same(&run, &run_on(scenario, 3));
 
-    let mut seen: Vec<String> = run.events.iter().map(|event| event.kind.into()).collect();
+    let mut seen: Vec<String> = run.events.iter().map(|event| event.kind.to_string()).collect();
     seen.extend(
         run.records.iter().filter_map(|record| Some(record.error.as_ref()?.code.to_string())),
     );
@@ -165,10 +165,9 @@ fn slots_follow_the_limits(run: &Run) {
         }
         assert!(!fits.values().any(|&fits| fits), "at {now:?} a waiter fits: {fits:?}");
         for slot in held.iter().filter(|slot| slot.granted == Some(now) && room(slot) < 0) {
-            let is_logged = run
-                .events
-                .iter()
-                .any(|e| (e.at, e.kind, e.rule.as_ref()) == (now, "over-limit", Some(&slot.rule)));
+            let is_logged = run.events.iter().any(|e| {
+                (e.at, &*e.kind, e.rule.as_ref()) == (now, "over-limit", Some(&slot.rule))
+            });
             assert!(is_logged, "{slot:?} passed its limit with no cause");
         }
     }

@@ -8,28 +8,13 @@ use std::time::Duration;
 
 use ampgate_dbql::{Timestamp, csv_text, from_csv_text};
 use ampgate_sim_driver::Run;
-use ampgate_sim_driver::run::{LimitChange, SlotUse};
+use ampgate_sim_driver::run::{Event, LimitChange, SlotUse};
 use jiff::civil::DateTime;
 
 const EVENTS: [&str; 5] = ["Time", "Kind", "QueryID", "Rule", "Detail"];
 const SLOTS: [&str; 7] =
     ["QueryID", "Rule", "Key", "Weight", "FromSeconds", "GrantedSeconds", "UntilSeconds"];
 const LIMITS: [&str; 3] = ["Seconds", "Rule", "Limit"];
-
-/// A row of `events.csv`.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct LoggedEvent {
-    /// When, from the run's start, to the microsecond.
-    pub at: Duration,
-    /// Such as `state-change`, `over-limit` or `deadlock`.
-    pub kind: String,
-    /// The `QueryID` that it concerns.
-    pub request: Option<u64>,
-    /// The rule that acted, or the new state.
-    pub rule: Option<Arc<str>>,
-    /// The particulars, in words.
-    pub detail: String,
-}
 
 /// A field on its way out. `None` is an empty one.
 enum Cell<'a> {
@@ -43,7 +28,7 @@ pub(super) fn write_events(out: &mut dyn Write, run: &Run) -> io::Result<()> {
     let rows = run.events.iter().map(|event| {
         [
             Cell::Time(run.start.saturating_add(event.at)),
-            Cell::Text(Some(event.kind)),
+            Cell::Text(Some(&event.kind)),
             Cell::Number(event.request),
             Cell::Text(event.rule.as_deref()),
             Cell::Text(Some(&event.detail)),
@@ -55,11 +40,11 @@ pub(super) fn write_events(out: &mut dyn Write, run: &Run) -> io::Result<()> {
 pub(super) fn read_events(
     file: File,
     start: DateTime,
-) -> io::Result<impl Iterator<Item = io::Result<LoggedEvent>>> {
+) -> io::Result<impl Iterator<Item = io::Result<Event>>> {
     read(file, EVENTS, move |[time, kind, request, rule, detail]| {
-        Some(LoggedEvent {
+        Some(Event {
             at: time.parse::<DateTime>().ok()?.duration_since(start).try_into().unwrap_or_default(),
-            kind: kind.to_owned(),
+            kind: kind.to_owned().into(),
             request: optional(request, number)?,
             rule: optional(rule, name)?,
             detail: from_csv_text(detail).to_owned(),
