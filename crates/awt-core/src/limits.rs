@@ -16,6 +16,7 @@ pub struct Limits {
 
 /// Why a pool cannot exist.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
 pub enum LimitsError {
     /// The reserves alone need more AWTs than there are.
     #[error("the reserves need {needed} AWTs, but an AMP has only {total}")]

@@ -47,6 +47,7 @@ pub struct BandPattern {
 
 /// A test on one field. It holds if any value in its list does.
 #[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
 pub enum Criterion {
     /// The database user.
     User(Vec<Pattern>),

@@ -6,6 +6,7 @@ use std::str::FromStr;
 /// A word that is not in its vocabulary.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{given:?} is no {what}; the choices are {}", choices.join(", "))]
+#[non_exhaustive]
 pub struct UnknownKind {
     /// What the word should have named.
     pub what: &'static str,

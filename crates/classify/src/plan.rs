@@ -38,6 +38,7 @@ const STATEMENTS_BY_PRECEDENCE: [Statement; 6] = [
 /// # Ok::<(), ampgate_classify::PlanError>(())
 /// ```
 #[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
 pub struct Plan {
     /// The numbered steps, which run in turn. Each is one step or a group of parallel ones.
     pub stages: Vec<Vec<PlanStep>>,
@@ -47,6 +48,7 @@ pub struct Plan {
 
 /// One step of a plan.
 #[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
 pub struct PlanStep {
     /// The AMPs that it runs on.
     pub scope: Scope,
@@ -122,6 +124,7 @@ pub enum LockMode {
 /// Why a text is no plan.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("line {line}: {message}")]
+#[non_exhaustive]
 pub struct PlanError {
     /// What is wrong.
     pub message: String,

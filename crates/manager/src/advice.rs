@@ -108,6 +108,7 @@ impl Check {
 
 /// One piece of advice.
 #[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Finding {
     /// Its kind.
     pub check: Check,

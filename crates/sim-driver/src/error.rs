@@ -4,6 +4,7 @@ use crate::model::{MAX_REQUESTS, MAX_TIME};
 
 /// A scenario that cannot run to its end. A stall is no error: see [`Run::stall`](crate::Run::stall).
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
 pub enum SimError {
     /// A value is out of range.
     #[error("`{key}` {problem}")]

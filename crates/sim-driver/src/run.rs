@@ -17,6 +17,7 @@ pub use slot::{LimitChange, SlotUse};
 
 /// The result of one simulation. All but `effort` is the same on any number of threads.
 #[derive(Debug, Clone)]
+#[non_exhaustive]
 pub struct Run {
     /// The scenario's start. Every `Duration` here that names a moment counts from it.
     pub start: DateTime,
@@ -53,6 +54,7 @@ pub struct Stuck {
 
 /// The work of the simulation itself.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Effort {
     /// Steps times the AMPs that each ran on.
     pub amp_tasks: u64,

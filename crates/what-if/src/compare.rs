@@ -31,6 +31,7 @@ pub struct Side<'a> {
 
 /// How the second run differs from the first.
 #[derive(Debug, Clone, PartialEq, Serialize)]
+#[non_exhaustive]
 pub struct Comparison {
     /// The answer, in sentences.
     pub findings: Vec<String>,
@@ -52,6 +53,7 @@ pub struct Comparison {
 
 /// One workload in both runs. Both sides are held to its goal in the second.
 #[derive(Debug, Clone, PartialEq, Serialize)]
+#[non_exhaustive]
 pub struct WorkloadChange {
     /// Its name.
     pub name: String,
@@ -72,6 +74,7 @@ pub struct WorkloadChange {
 
 /// One request in both runs.
 #[derive(Debug, Clone, PartialEq, Serialize)]
+#[non_exhaustive]
 pub struct RequestChange {
     /// Its `QueryID`.
     pub query_id: u64,
@@ -85,6 +88,7 @@ pub struct RequestChange {
 
 /// What became of a request in one run.
 #[derive(Debug, Clone, PartialEq, Serialize)]
+#[non_exhaustive]
 pub struct Fate {
     /// The workload in which it started.
     pub workload: String,

@@ -26,6 +26,7 @@ use crate::summary::TimeSpent;
 
 /// Which request to explain.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Wanted<'a> {
     /// The one with this `QueryID`.
     Id(u64),
@@ -35,6 +36,7 @@ pub enum Wanted<'a> {
 
 /// The story of one request.
 #[derive(Debug, Clone, PartialEq, Serialize)]
+#[non_exhaustive]
 pub struct Explanation {
     /// Its `QueryID`.
     pub query_id: u64,
@@ -66,6 +68,7 @@ pub struct Explanation {
 
 /// A part of a response time.
 #[derive(Debug, Clone, PartialEq, Serialize)]
+#[non_exhaustive]
 pub struct Part {
     /// `parsing`, `throttle`, `AWT wait`, `lock wait` or `running`. The last three alternate, and are totals.
     pub kind: &'static str,
@@ -78,6 +81,7 @@ pub struct Part {
 
 /// A row of the event log.
 #[derive(Debug, Clone, PartialEq, Serialize)]
+#[non_exhaustive]
 pub struct Happening {
     /// When.
     pub after: f64,

@@ -34,6 +34,7 @@ pub const FILES: [&str; 8] = [DBQL_CSV, DBQL_BINARY, AWT, EVENTS, SLOTS, LIMITS,
 
 /// Why a folder cannot be written or read.
 #[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
 pub enum FolderError {
     /// Writing failed.
     #[error("cannot write {path}")]

@@ -65,6 +65,7 @@ pub struct Summary {
 
 /// The size of the simulated system.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Hardware {
     /// How many nodes.
     pub nodes: u32,

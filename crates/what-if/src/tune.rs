@@ -39,6 +39,7 @@ pub struct Search {
 
 /// What a search found.
 #[derive(Debug, Clone, PartialEq, Serialize)]
+#[non_exhaustive]
 pub struct Tuning {
     /// Whether the goals are met, and how surely.
     pub verdict: Verdict,
@@ -82,6 +83,7 @@ pub enum Verdict {
 
 /// The value chosen for one setting.
 #[derive(Debug, Clone, PartialEq, Serialize)]
+#[non_exhaustive]
 pub struct Choice {
     /// The setting.
     pub setting: Setting,

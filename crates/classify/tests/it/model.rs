@@ -164,6 +164,7 @@ fn holds(criterion: &Criterion, (s, q): &(Source, Query)) -> bool {
         Criterion::FullScan(flag) => *flag == q.full_scan,
         Criterion::TablePercent(b) => within(b, q.table_percent),
         Criterion::Utility(kinds) => kinds.iter().any(|&kind| Some(kind) == q.utility),
+        other => panic!("the model lacks {other:?}"),
     }
 }
 

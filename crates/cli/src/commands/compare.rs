@@ -120,7 +120,7 @@ fn requests_table(heading: &str, changes: &[RequestChange]) -> Option<String> {
     let response = |fate: &Fate| {
         if fate.response.is_finite() { seconds(fate.response) } else { fate.outcome.into() }
     };
-    for RequestChange { query_id, user, before, after } in changes {
+    for RequestChange { query_id, user, before, after, .. } in changes {
         let user = user.as_deref().unwrap_or_default().into();
         let delays = [seconds(before.delay), seconds(after.delay)];
         table.row(

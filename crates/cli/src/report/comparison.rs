@@ -176,7 +176,7 @@ fn changed(changes: &[RequestChange]) -> Markup {
         &headings,
         changes,
         ("request", "comparison.json"),
-        |RequestChange { query_id, user, before, after }| {
+        |RequestChange { query_id, user, before, after, .. }| {
             html! { tr {
                 th { (query_id) }
                 td.name { (name(user.as_deref().unwrap_or_default())) }

@@ -10,6 +10,7 @@ use super::Label;
 
 /// The manager's part of a request's log row. [`Core::label`](super::Core::label) gives the names.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Account {
     /// The caller's own id for the request.
     pub tag: u64,

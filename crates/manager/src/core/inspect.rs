@@ -40,6 +40,7 @@ pub struct Demotion {
 
 /// One counter of a throttle.
 #[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct CounterStatus {
     /// The throttle's name, which no other throttle has. For a workload's own, the workload's.
     pub rule: Arc<str>,
@@ -55,6 +56,7 @@ pub struct CounterStatus {
 
 /// A counter that a request holds or waits for.
 #[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Claim {
     /// The counter.
     pub counter: CounterStatus,
@@ -66,6 +68,7 @@ pub struct Claim {
 
 /// The requests in one workload.
 #[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct WorkloadStatus {
     /// The workload.
     pub name: Arc<str>,

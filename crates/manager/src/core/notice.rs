@@ -50,6 +50,7 @@ pub enum Notice {
 
 /// A row of the event log, less its time.
 #[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct LogEntry {
     /// What happened.
     pub kind: LogKind,

@@ -25,6 +25,7 @@ pub struct Exception {
 
 /// Amounts that a request may reach but not pass.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
+#[non_exhaustive]
 pub struct Thresholds {
     /// CPU over all AMPs.
     pub cpu: Option<Duration>,
@@ -42,6 +43,7 @@ pub struct Thresholds {
 
 /// What an exception does, besides being logged.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum ExceptionAction {
     /// Nothing more.
     Log,

@@ -13,6 +13,7 @@ use crate::file::{Mistake, Spanned, TimeSpan};
 
 /// A health condition: how well the system is doing.
 #[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
 pub struct Health {
     /// The name by which states list it.
     pub name: Name,
@@ -24,6 +25,7 @@ pub struct Health {
 
 /// A planned environment: what the system is meant to be doing.
 #[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
 pub struct Environment {
     /// The name by which states list it.
     pub name: Name,
@@ -35,6 +37,7 @@ pub struct Environment {
 
 /// A set of limits and filters, chosen by the environment and the health condition.
 #[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
 pub struct State {
     /// The name by which limits and filters list it.
     pub name: Name,

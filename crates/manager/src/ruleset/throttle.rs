@@ -83,6 +83,7 @@ pub enum Scope {
 
 /// What has a counter each.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum Per {
     /// Each user.
     User,
@@ -145,6 +146,7 @@ impl Word for OverLimit {
 
 /// A limit on how many sessions are logged on at once.
 #[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
 pub struct SessionLimit {
     /// Its name in a refusal.
     pub name: Name,

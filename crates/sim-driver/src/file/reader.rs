@@ -50,6 +50,7 @@ pub(super) fn check_size(text: &str) -> Result<(), Mistake> {
 
 /// A mistake in a scenario, or in a file that it names.
 #[derive(Debug, Clone, thiserror::Error)]
+#[non_exhaustive]
 pub struct FileError {
     /// The file that has the mistake.
     pub path: PathBuf,

@@ -16,6 +16,7 @@ pub struct Action {
 
 /// One thing that a DBA can do. Requests are named by `QueryID`.
 #[derive(Debug, Clone)]
+#[non_exhaustive]
 pub enum Command {
     /// Starts a delayed request, whatever the limits.
     Release(u64),

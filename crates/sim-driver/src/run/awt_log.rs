@@ -42,6 +42,7 @@ pub struct AmpInterval {
 
 /// A row of the AWT log.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct AwtRow<'a> {
     /// The interval's end.
     pub at: Duration,
@@ -55,6 +56,7 @@ pub struct AwtRow<'a> {
 
 /// The time for which one workload held AWTs on one AMP, summed over the AWTs.
 #[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct AwtTime {
     /// The workload in which each step started.
     pub workload: Arc<str>,

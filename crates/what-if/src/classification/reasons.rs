@@ -12,6 +12,7 @@ use super::workload_of;
 
 /// What a ruleset does with one request.
 #[derive(Debug, Clone, PartialEq, Serialize)]
+#[non_exhaustive]
 pub struct Reasons {
     /// Its workload, unless that depends on something unknown.
     pub workload: Option<String>,
@@ -35,6 +36,7 @@ pub struct Reasons {
 
 /// A workload that does not take the request.
 #[derive(Debug, Clone, PartialEq, Serialize)]
+#[non_exhaustive]
 pub struct PassedOver {
     /// Its name.
     pub workload: String,
@@ -44,6 +46,7 @@ pub struct PassedOver {
 
 /// A filter that matches.
 #[derive(Debug, Clone, PartialEq, Serialize)]
+#[non_exhaustive]
 pub struct Applied {
     /// Its name.
     pub name: String,
@@ -55,6 +58,7 @@ pub struct Applied {
 
 /// A limit that counts the request.
 #[derive(Debug, Clone, PartialEq, Serialize)]
+#[non_exhaustive]
 pub struct Counted {
     /// The rule's name.
     pub name: String,

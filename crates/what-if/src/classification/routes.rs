@@ -11,6 +11,7 @@ use super::workload_of;
 
 /// Some of a scenario's work that goes to one workload.
 #[derive(Debug, Clone, PartialEq, Serialize)]
+#[non_exhaustive]
 pub struct Route {
     /// The stream, counting from 1 in the file's order; `None` for scripted requests.
     pub stream: Option<usize>,

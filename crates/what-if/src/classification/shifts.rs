@@ -16,6 +16,7 @@ use crate::replay::{ReplayError, Subjects, column_of};
 
 /// What a ruleset would do with the requests of a log.
 #[derive(Debug, Clone, PartialEq, Serialize)]
+#[non_exhaustive]
 pub struct Shifts {
     /// The whole log.
     pub total: Share,
@@ -33,6 +34,7 @@ pub struct Shifts {
 
 /// A part of a log.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize)]
+#[non_exhaustive]
 pub struct Share {
     /// How many requests.
     pub requests: u64,
@@ -42,6 +44,7 @@ pub struct Share {
 
 /// The requests of one old workload that go to one new.
 #[derive(Debug, Clone, PartialEq, Serialize)]
+#[non_exhaustive]
 pub struct Shift {
     /// The workload in which they started, if that is known.
     pub old: Option<String>,
@@ -54,6 +57,7 @@ pub struct Shift {
 
 /// The requests that a filter matches.
 #[derive(Debug, Clone, PartialEq, Serialize)]
+#[non_exhaustive]
 pub struct Filtered {
     /// The filter.
     #[serde(flatten)]

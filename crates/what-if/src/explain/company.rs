@@ -13,6 +13,7 @@ use crate::summary::NO_WORKLOAD;
 
 /// One workload's other requests, between a request's first step and its end.
 #[derive(Debug, Clone, PartialEq, Serialize)]
+#[non_exhaustive]
 pub struct Alongside {
     /// The workload in which they started.
     pub workload: Arc<str>,

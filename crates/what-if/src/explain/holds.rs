@@ -11,6 +11,7 @@ use serde::Serialize;
 
 /// A rule that held a request.
 #[derive(Debug, Clone, PartialEq, Serialize)]
+#[non_exhaustive]
 pub struct Hold {
     /// The throttle, or the workload whose own limit it is.
     pub rule: Arc<str>,
@@ -30,6 +31,7 @@ pub struct Hold {
 
 /// A request that held a slot which another waited for.
 #[derive(Debug, Clone, PartialEq, Serialize)]
+#[non_exhaustive]
 pub struct Holder {
     /// Its `QueryID`.
     pub query_id: u64,

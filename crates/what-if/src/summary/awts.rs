@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 
 /// The worst AMP over the whole run.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct AwtUse {
     /// Its number.
     pub amp: u32,
@@ -22,6 +23,7 @@ pub struct AwtUse {
 
 /// One workload's hold on the worst AMP's AWTs, in seconds summed over them.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct AwtTime {
     /// The workload in which each step started.
     pub workload: String,

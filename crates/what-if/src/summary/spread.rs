@@ -4,6 +4,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 
 /// Seconds. A percentile is the least value that so many of the times do not pass. All are 0 for no times.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Spread {
     /// The mean.
     #[serde(deserialize_with = "null_as_infinite")]

@@ -59,6 +59,7 @@ pub struct Tally {
 
 /// A goal, and how near the requests came to it.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct GoalResult {
     /// The goal: an answer within this many seconds...
     pub response: f64,

@@ -7,6 +7,7 @@ use crate::summary::Tally;
 
 /// One workload over the runs of one configuration. Times are in seconds.
 #[derive(Debug, Clone, PartialEq, Serialize)]
+#[non_exhaustive]
 pub struct WorkloadFigures {
     /// Its name.
     pub name: String,
@@ -31,6 +32,7 @@ pub struct WorkloadFigures {
 
 /// A goal over several runs.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+#[non_exhaustive]
 pub struct GoalFigures {
     /// The goal: an answer within this many seconds...
     pub response: f64,

@@ -14,6 +14,7 @@ const MOST_NAMED: usize = 5;
 
 /// What a sweep found. Times are in seconds, and each figure is a mean over the seeds.
 #[derive(Debug, Clone, PartialEq, Serialize)]
+#[non_exhaustive]
 pub struct Sweep {
     /// What was varied.
     pub axes: Vec<Axis>,
@@ -31,6 +32,7 @@ pub struct Sweep {
 
 /// One configuration.
 #[derive(Debug, Clone, PartialEq, Serialize)]
+#[non_exhaustive]
 pub struct Point {
     /// A value for each axis.
     pub values: Vec<Value>,
