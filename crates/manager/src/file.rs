@@ -34,7 +34,11 @@ pub(crate) use mistake::shortened;
 pub use quantity::{Size, TimeSpan};
 #[cfg(feature = "schema")]
 pub(crate) use schema::inline_schema;
-pub use shape::{OneOrMany, PlainOr, Span, Spanned, Table};
+pub use shape::Span;
+// What is hidden is shared with the scenario file, and is no part of the interface.
+#[doc(hidden)]
+pub use shape::{OneOrMany, PlainOr, Spanned, Table};
+#[doc(hidden)]
 pub use word::{AnyCase, Word};
 
 /// Reads a TOML document. Spans are byte offsets into `text`, which may begin with a BOM.
@@ -45,6 +49,7 @@ pub fn parse<T: serde::de::DeserializeOwned>(text: &str) -> Result<T, Mistake> {
 /// Where the first table past `most` begins, counting each dot outside quotes as one.
 ///
 /// Ask this before [`parse`], which takes over a kilobyte for each table before it looks at any key.
+#[doc(hidden)]
 pub fn table_past(most: usize, text: &str) -> Option<Span> {
     let tokens =
         toml_parser::Source::new(text).lex().filter(|token| token.kind() != TokenKind::Whitespace);

@@ -243,7 +243,7 @@ impl Ruleset {
     }
 
     /// The state that an environment and a health condition select.
-    pub fn select_state(&self, environment: usize, health: usize) -> usize {
+    pub(crate) fn select_state(&self, environment: usize, health: usize) -> usize {
         self.states.iter().rposition(|state| state.matches(environment, health)).unwrap_or(0)
     }
 
@@ -258,12 +258,12 @@ impl Ruleset {
     }
 
     /// The criteria of [`Self::throttles`]. Those that go by workload match nothing here.
-    pub fn throttle_classifier(&self) -> &Classifier {
+    pub(crate) fn throttle_classifier(&self) -> &Classifier {
         &self.throttle_classifier
     }
 
     /// The criteria of [`Self::filters`].
-    pub fn filter_classifier(&self) -> &Filters {
+    pub(crate) fn filter_classifier(&self) -> &Filters {
         &self.filter_classifier
     }
 }

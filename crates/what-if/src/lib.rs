@@ -31,6 +31,8 @@ pub mod replay;
 pub mod summary;
 pub mod sweep;
 pub mod tune;
+// Shared with the command, and no part of the interface.
+#[doc(hidden)]
 pub mod words;
 
 pub use summary::Summary;

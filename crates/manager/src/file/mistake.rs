@@ -67,7 +67,7 @@ impl Mistake {
     }
 
     /// For a `Deserialize` implementation: [`parse`](super::parse) restores the help and adds the place.
-    pub fn into_serde<E: serde::de::Error>(self) -> E {
+    pub(crate) fn into_serde<E: serde::de::Error>(self) -> E {
         match self.help {
             Some(help) => E::custom(format_args!("{}{HELP_MARK}{help}", self.message)),
             None => E::custom(self.message),

@@ -17,7 +17,7 @@ pub struct Event {
     /// What each sample tests.
     pub when: Condition,
     /// Where `when` is written.
-    pub when_span: Span,
+    pub(crate) when_span: Span,
     /// How long the samples must have been true before it fires.
     pub qualify: Duration,
 }

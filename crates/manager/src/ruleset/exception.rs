@@ -20,7 +20,7 @@ pub struct Exception {
     /// What it then does.
     pub action: ExceptionAction,
     /// Where `action` is written.
-    pub action_span: Option<Span>,
+    pub(crate) action_span: Option<Span>,
 }
 
 /// Amounts that a request may reach but not pass.

@@ -5,17 +5,16 @@ use serde::Deserialize;
 
 use super::criteria::{self, Tables};
 use super::names::{List, Name, Names};
-use crate::file::{AnyCase, Mistake, Span, Spanned, Word};
+use crate::file::{AnyCase, Mistake, Spanned, Word};
 
 /// A rule that rejects requests and logons, or warns of them.
 #[derive(Debug, Clone)]
+#[non_exhaustive]
 pub struct Filter {
     /// Its name in the log.
     pub name: Name,
     /// Its criteria, its action and the places of its states.
     pub rule: ampgate_classify::Filter,
-    /// Where `match` is written.
-    pub match_span: Option<Span>,
 }
 
 impl Word for FilterAction {
@@ -49,7 +48,6 @@ impl FilterFile {
                 action: self.action.map_or(FilterAction::Reject, |action| action.0),
                 states: states.transpose()?,
             },
-            match_span: self.r#match.as_ref().map(Spanned::span),
         })
     }
 }

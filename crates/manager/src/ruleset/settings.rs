@@ -56,7 +56,7 @@ impl Settings {
     }
 
     /// Where a key is set, if it is.
-    pub fn span_of(&self, key: &str) -> Option<Span> {
+    pub(crate) fn span_of(&self, key: &str) -> Option<Span> {
         self.spans.iter().find(|set| set.0 == key).map(|set| set.1.clone())
     }
 }

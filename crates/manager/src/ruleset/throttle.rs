@@ -22,7 +22,7 @@ pub struct Throttle {
     /// The requests that it counts.
     pub scope: Scope,
     /// Where `match` or `workloads` is written.
-    pub match_span: Option<Span>,
+    pub(crate) match_span: Option<Span>,
     /// What has a counter each. `None` is one counter for all.
     pub per: Option<Per>,
     /// The limit of each counter.

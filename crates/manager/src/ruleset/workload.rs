@@ -21,11 +21,11 @@ pub struct Workload {
     /// The requests that it takes, unless an earlier workload does. With no `match`, none.
     pub criteria: Criteria,
     /// Where `match` is written.
-    pub match_span: Option<Span>,
+    pub(crate) match_span: Option<Span>,
     /// Its priority, unless an environment changes it.
     pub priority: Priority,
     /// Where `priority` is written.
-    pub priority_span: Option<Span>,
+    pub(crate) priority_span: Option<Span>,
     /// Whether its steps use the expedited work types.
     pub expedited: bool,
     /// The place of its own throttle among the ruleset's.
@@ -46,7 +46,7 @@ pub struct Tactical {
     /// The place of the workload to which it is demoted, which is never tactical.
     pub demote_to: usize,
     /// Where the thresholds are written.
-    pub span: Option<Span>,
+    pub(crate) span: Option<Span>,
     cpu_sum: Option<Duration>,
     io_sum: Option<u64>,
 }

@@ -99,7 +99,7 @@ impl Axis {
 
 impl Setting {
     /// Whether it is written in the ruleset.
-    pub fn is_rule(&self) -> bool {
+    pub(crate) fn is_rule(&self) -> bool {
         matches!(self, Self::Limit { .. } | Self::Reserve)
     }
 

@@ -23,7 +23,7 @@ pub struct Subject {
 
 impl Subject {
     /// Whether another seed gives other arrivals or other amounts of work.
-    pub fn is_random(&self) -> bool {
+    pub(crate) fn is_random(&self) -> bool {
         let is_drawn = |amount: Amount| !matches!(amount, Amount::Fixed(_));
         let draws = |job: &Arc<Job>| {
             let mut steps = job.stages.iter().flat_map(|stage| &stage.steps);
