@@ -22,7 +22,7 @@ use self::company::Company;
 use self::holds::Wait;
 use crate::Summary;
 use crate::folder::{Folder, FolderError};
-use crate::summary::TimeSpent;
+use crate::summary::{TimeSpent, time_in_system};
 
 /// Which request to explain.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -210,9 +210,7 @@ fn find(folder: &Folder, wanted: Wanted) -> Result<Option<Record>, FolderError> 
         Wanted::Slowest(workload) => workload.map(fold),
     };
     let end = folder.summary().end();
-    let time = |record: &Record| {
-        record.response.get().unwrap_or_else(|| end.duration_since(record.start).unsigned_abs())
-    };
+    let time = |record: &Record| time_in_system(record, end);
     records.try_fold(None, |slowest: Option<Record>, record| {
         let record = record?;
         let is_slower = slowest.as_ref().is_none_or(|slowest| time(&record) > time(slowest));

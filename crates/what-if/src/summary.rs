@@ -21,8 +21,8 @@ use jiff::civil::DateTime;
 use serde::{Deserialize, Serialize};
 
 pub use awts::{AwtTime, AwtUse};
-pub(crate) use request::response_of;
 pub use request::{NO_WORKLOAD, workload_of};
+pub(crate) use request::{response_of, time_in_system};
 pub use spread::Spread;
 pub(crate) use tally::Ledger;
 pub use tally::{GoalResult, Tally};

@@ -9,7 +9,7 @@ use foldhash::HashMap;
 use serde::Serialize;
 
 use crate::Summary;
-use crate::summary::NO_WORKLOAD;
+use crate::summary::{NO_WORKLOAD, time_in_system};
 
 /// One workload's other requests, between a request's first step and its end.
 #[derive(Debug, Clone, PartialEq, Serialize)]
@@ -66,7 +66,6 @@ impl<'a> Company<'a> {
 /// From the run's start. Empty if the request never ran.
 fn running(record: &Record, summary: &Summary) -> Range<Duration> {
     let arrival = summary.since_start(record);
-    let until_the_end = || summary.end().duration_since(record.start).unsigned_abs();
-    let end = arrival + record.response.get().unwrap_or_else(until_the_end);
+    let end = arrival + time_in_system(record, summary.end());
     record.first_step.get().map_or(end, |first| arrival + first)..end
 }

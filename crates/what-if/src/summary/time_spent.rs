@@ -6,6 +6,8 @@ use ampgate_dbql::Record;
 use jiff::civil::DateTime;
 use serde::{Deserialize, Serialize};
 
+use super::time_in_system;
+
 /// The parts of a response time: as `Duration`s for one request, or in seconds for many.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct TimeSpent<T = f64> {
@@ -37,8 +39,7 @@ impl<T: Copy> TimeSpent<T> {
 impl TimeSpent<Duration> {
     /// The parts add up to the response time, or for an unfinished request to its time until `end`.
     pub fn of(record: &Record, end: DateTime) -> Self {
-        let until_end = || end.duration_since(record.start).try_into().unwrap_or_default();
-        let total: Duration = record.response.get().unwrap_or_else(until_end);
+        let total = time_in_system(record, end);
         let before = record.first_step.get().map_or(total, |first| first.min(total));
         let throttle = record.delay.duration().min(before);
         // Waits are summed over steps, so those of parallel steps can overlap.

@@ -93,6 +93,18 @@ fn a_request_that_never_ends_says_what_it_waits_for() {
     assert!(request.reason.unwrap().contains("Shut"));
 }
 
+#[test]
+fn a_request_that_a_stall_kept_from_arriving_is_not_the_slowest() {
+    let scenario = r#"
+        rules.throttle = [{ name = "Shut", match = { user = ["ann"] }, limit = 0 }]
+        request = [
+            { id = 1, user = "ann", session = 1, steps = [{ hold = "5s" }] },
+            { id = 2, at = "1h", session = 1, steps = [{ hold = "5s" }] },
+            { id = 3, at = "1s", steps = [{ hold = "5s" }] },
+        ]"#;
+    assert_eq!(explain(scenario, Wanted::Slowest(None)).query_id, 1);
+}
+
 fn ruleset() -> impl Strategy<Value = String> {
     let limit = || {
         (1..4_u32, 0..4_u32)
