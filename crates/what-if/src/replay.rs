@@ -1,7 +1,7 @@
 //! Turning a query log into a scenario, to predict what other rules or more load would do.
 //!
 //! [`Replay::prepare`] does the costly part once: it derives each request's demand and takes the old contention out
-//! of its run time. [`Replay::under`] then gives a [`Scenario`] for any ruleset, which [`scale`] and [`during`] vary.
+//! of its run time. [`Replay::under`] then gives a [`Scenario`] for any ruleset, whose load [`scale`] varies.
 //! `docs/replay.md` explains the method and gives its accuracy.
 //!
 //! ```
@@ -59,7 +59,7 @@ pub use basis::{Basis, LoggedPriority};
 pub use error::ReplayError;
 pub use inference::{infer_system, system_file};
 pub use lateness::Chains;
-pub use load::{MAX_SCALE, during, scale};
+pub use load::{MAX_SCALE, scale};
 pub use subject::{Subjects, column_of, unknown_fields};
 pub use workloads::Evidence;
 

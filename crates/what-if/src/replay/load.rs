@@ -1,7 +1,6 @@
-//! More or less of the same load, or only some hours of it.
+//! More or less of the same load.
 
 use std::collections::BTreeMap;
-use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -45,45 +44,6 @@ pub fn scale(scenario: &Scenario, factor: f64) -> Result<Scenario, ReplayError> 
         streams: scenario.streams.iter().map(|stream| scale_stream(stream, factor)).collect(),
         ..scenario.clone()
     })
-}
-
-/// Only the work that arrives in `periods`, which count from the scenario's start and must not overlap.
-///
-/// A transaction stays or goes with its first request. A chain that loses its beginning resumes at its planned time.
-pub fn during(scenario: &Scenario, periods: &[Range<Duration>]) -> Scenario {
-    let mut kept = vec![None; scenario.requests.len()];
-    for chain in chains(&scenario.requests) {
-        let mut unbroken = false;
-        for transaction in transactions(&scenario.requests, &chain) {
-            let wanted =
-                periods.iter().any(|period| period.contains(&scenario.requests[transaction[0]].at));
-            for &place in transaction {
-                let request = &scenario.requests[place];
-                kept[place] = wanted.then(|| Request {
-                    follows: request.follows.filter(|_| unbroken),
-                    ..request.clone()
-                });
-                unbroken = wanted;
-            }
-        }
-    }
-    let streams = scenario.streams.iter().flat_map(|stream| {
-        periods.iter().filter_map(move |period| {
-            let (from, until) =
-                (stream.from.max(period.start), stream.until.unwrap_or(period.end).min(period.end));
-            (from < until).then(|| Stream {
-                from,
-                until: Some(until),
-                first_id: None,
-                ..stream.clone()
-            })
-        })
-    });
-    Scenario {
-        requests: Arc::new(kept.into_iter().flatten().collect()),
-        streams: streams.collect(),
-        ..scenario.clone()
-    }
 }
 
 fn scale_stream(stream: &Stream, factor: f64) -> Stream {

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use ampgate_sim_driver::model::Arrivals;
-use ampgate_what_if::replay::{ReplayError, during, scale};
+use ampgate_what_if::replay::{ReplayError, scale};
 use rstest::rstest;
 
 use super::*;
@@ -84,14 +84,4 @@ fn a_factor_out_of_range_is_refused(
     #[values(0.0, -1.0, f64::NAN, f64::INFINITY, 1001.0)] factor: f64,
 ) {
     assert!(matches!(scale(&logged(), factor), Err(ReplayError::Scale(_))));
-}
-
-#[test]
-fn a_cut_chain_resumes_at_its_logged_time() {
-    let periods = [0..7, 100..106]
-        .map(|period| Duration::from_secs(period.start)..Duration::from_secs(period.end));
-    assert_eq!(
-        arrivals(&run(&during(&logged(), &periods)).records),
-        [0.0, 0.0, 3.0, 6.0, 100.0, 102.0, 105.0]
-    );
 }
