@@ -4,13 +4,12 @@ use std::collections::BTreeMap;
 
 use ampgate::Mistake;
 use ampgate::file::{PlainOr, Spanned};
+use ampgate::ruleset::MAX_NAME_CHARS;
 use ampgate_classify::{BandLevels, QueryBand, Source, fold};
 
 use super::job::JobKeys;
 use super::quantity::{refuse, within};
 
-/// The most characters in a name.
-const MAX_NAME: usize = 256;
 /// The most bytes in a query band.
 const MAX_BAND: usize = 4096;
 /// The most users that `users` makes.
@@ -22,8 +21,10 @@ pub(super) type Band = Spanned<PlainOr<String, BTreeMap<String, String>>>;
 
 pub(super) fn name(key: &str, name: &Spanned<String>) -> Result<String, Mistake> {
     match name.trim() {
-        trimmed if (1..=MAX_NAME).contains(&trimmed.chars().count()) => Ok(trimmed.to_owned()),
-        _ => Err(name.mistake(format!("`{key}` must have from 1 to {MAX_NAME} characters"))),
+        trimmed if (1..=MAX_NAME_CHARS).contains(&trimmed.chars().count()) => {
+            Ok(trimmed.to_owned())
+        }
+        _ => Err(name.mistake(format!("`{key}` must have from 1 to {MAX_NAME_CHARS} characters"))),
     }
 }
 

@@ -122,20 +122,10 @@ pub(super) fn compile(
     query.estimated_time = Estimate::of(estimates).all_steps;
     for step in stages.iter().flat_map(|stage| &stage.steps) {
         query.all_amp |= step.amps == Amps::All;
-        query.amps = query.amps.max(width(step.amps, system));
+        query.amps = query.amps.max(step.amps.count(system.amps()));
         query.targets.extend(step.lock.iter().map(|lock| Target::table(&*lock.table)));
     }
     Ok((stages, query))
-}
-
-/// How many AMPs a step runs on.
-pub(super) fn width(amps: Amps, system: &System) -> u32 {
-    match amps {
-        Amps::All => system.amps(),
-        Amps::Any(count) => count.min(system.amps()),
-        Amps::One(_) | Amps::BySession => 1,
-        Amps::None => 0,
-    }
 }
 
 /// The steps of a `parallel` group and of the groups in it, or the one step.

@@ -14,7 +14,7 @@ use super::quantity::{self, Drawn, refuse, within};
 use super::reader::Fault;
 use super::request::MAX_ID;
 use super::source::Band;
-use super::step::{self, StepKeys};
+use super::step::StepKeys;
 use crate::model::{Arrivals, Job, MAX_REQUESTS, MAX_TIME, Request, Stream, System};
 
 const MAX_STREAMS: usize = 10_000;
@@ -207,7 +207,7 @@ fn least_cost(job: &Job, system: &System) -> (f64, f64) {
     let (mut time, mut cpu) = (job.parse.as_secs_f64(), 0.0);
     for stage in &job.stages {
         let lengths = stage.steps.iter().map(|step| {
-            let amps = f64::from(step::width(step.amps, system).max(1));
+            let amps = f64::from(step.amps.count(system.amps()).max(1));
             step.cpu.mean() / amps
                 + step.io.mean() / system.io_per_node / amps.min(system.nodes.into())
                 + step.hold.mean()

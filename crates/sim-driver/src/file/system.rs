@@ -10,7 +10,6 @@ use serde::Deserialize;
 use super::quantity::{self, Unit, within_or};
 use crate::model::System;
 
-const MAX_CORES_PER_NODE: u32 = 65_536;
 /// Above 1, so that a fraction written in place of a percentage is refused.
 const MIN_USABLE_PERCENT: f64 = 2.0;
 /// Shorter timers would make the timer, not the work, the cost of a run.
@@ -65,7 +64,7 @@ impl SystemKeys {
             cores_per_node: within_or(
                 "cores_per_node",
                 &self.cores_per_node,
-                1..=MAX_CORES_PER_NODE,
+                1..=System::MAX_CORES_PER_NODE,
                 amps_per_node,
             )?,
             usable_cpu: within_or(

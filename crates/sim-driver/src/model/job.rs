@@ -31,6 +31,15 @@ impl Job {
     pub fn new(source: Arc<Source>, query: Arc<Query>, stages: Vec<Stage>) -> Self {
         Self { source, query, logged_workload: None, parse: Duration::ZERO, stages, failure: None }
     }
+
+    /// A measure of its size: the mean seconds of CPU and of fixed time in all its steps.
+    pub fn seconds_of_work(&self) -> f64 {
+        let steps = self
+            .stages
+            .iter()
+            .flat_map(|stage| stage.steps.iter().map(|step| (step, f64::from(stage.times))));
+        steps.map(|(step, times)| times * (step.cpu.mean() + step.hold.mean())).sum()
+    }
 }
 
 /// Steps that run side by side. Their locks are taken first, in order.
@@ -93,6 +102,18 @@ pub enum Amps {
     BySession,
     /// No AMP: the step lasts its `hold`, and takes no AWT and no latency.
     None,
+}
+
+impl Amps {
+    /// How many they are on a system that has `all`.
+    pub fn count(self, all: u32) -> u32 {
+        match self {
+            Self::All => all,
+            Self::Any(count) => count.min(all),
+            Self::One(_) | Self::BySession => 1,
+            Self::None => 0,
+        }
+    }
 }
 
 /// How a step's totals are divided among its AMPs.

@@ -34,6 +34,8 @@ impl System {
     pub const MAX_NODES: u32 = 4096;
     /// The most AMPs on one node.
     pub const MAX_AMPS_PER_NODE: u32 = 4096;
+    /// The most cores of one node.
+    pub const MAX_CORES_PER_NODE: u32 = 65_536;
     /// The most AMPs in all.
     pub const MAX_AMPS: u32 = 65_536;
 

@@ -154,12 +154,7 @@ pub(super) struct Shares {
 impl Shares {
     /// `None` for a step that uses no AMP.
     pub(super) fn of(step: &Step, all_amps: u32) -> Option<Self> {
-        let amps = match step.amps {
-            Amps::None => return None,
-            Amps::All => all_amps,
-            Amps::Any(count) => count.min(all_amps),
-            Amps::One(_) | Amps::BySession => 1,
-        };
+        let amps = Some(step.amps.count(all_amps)).filter(|&amps| amps > 0)?;
         let skew = if let Split::Uneven { skew, .. } = step.split { skew } else { 1.0 };
         let hot = (skew / f64::from(amps)).min(1.0);
         Some(Self { amps, hot, other: (1.0 - hot) / f64::from(amps.max(2) - 1) })

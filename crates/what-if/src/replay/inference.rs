@@ -25,7 +25,7 @@ pub fn infer_system(records: &[Record]) -> System {
         System { nodes: amps.div_ceil(amps_per_node), amps_per_node, ..System::default() };
 
     let proof = Proof::of(records, &system);
-    system.cores_per_node = (proof.cores.ceil() as u32).clamp(1, MOST_CORES);
+    system.cores_per_node = (proof.cores.ceil() as u32).clamp(1, System::MAX_CORES_PER_NODE);
     let alone = || bottlenecks(records, &system);
     let allowed = OVERRUN * alone().map(|(_, run_time)| run_time).sum::<f64>();
 
@@ -43,9 +43,6 @@ pub fn infer_system(records: &[Record]) -> System {
         rate => System { io_per_node: round_up(rate.clamp(1e6, 1e15)), ..system },
     }
 }
-
-/// As many as a system file may give.
-const MOST_CORES: u32 = 65_536;
 
 /// `system` as a file that `--system` reads. The timers that a log says nothing of are left out.
 pub fn system_file(system: &System) -> String {

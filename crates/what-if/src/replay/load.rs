@@ -165,12 +165,7 @@ fn chains_by_kind(requests: &[Request]) -> Vec<Vec<Chain>> {
 
 /// An order of `chains` in which every beginning has its due part of the light and the heavy ones.
 fn sampling_order(requests: &[Request], chains: &[Chain], kind: usize) -> Vec<usize> {
-    let work = |place: &usize| -> f64 {
-        let stages = requests[*place].job.stages.iter();
-        let steps =
-            stages.flat_map(|stage| stage.steps.iter().map(|step| (step, f64::from(stage.times))));
-        steps.map(|(step, times)| times * (step.cpu.mean() + step.hold.mean())).sum()
-    };
+    let work = |place: &usize| requests[*place].job.seconds_of_work();
     let mut order: Vec<(f64, usize)> =
         chains.iter().map(|chain| chain.iter().map(work).sum()).zip(0..).collect();
     order.sort_by(|a, b| a.0.total_cmp(&b.0));

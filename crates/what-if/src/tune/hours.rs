@@ -30,7 +30,7 @@ impl Blocks {
 
         let mut work = BTreeMap::<_, f64>::new();
         for request in scenario.requests.iter() {
-            *work.entry(block(request.at, length)).or_default() += seconds_of_work(request);
+            *work.entry(block(request.at, length)).or_default() += request.job.seconds_of_work();
         }
         let mut busiest: Vec<_> = work.into_iter().collect();
         busiest.sort_by(|a, b| b.1.total_cmp(&a.1));
@@ -63,16 +63,4 @@ impl Blocks {
 
 fn block(at: Duration, length: Duration) -> u128 {
     at.as_nanos() / length.as_nanos().max(1)
-}
-
-fn seconds_of_work(request: &Request) -> f64 {
-    let stages = request.job.stages.iter();
-    stages
-        .flat_map(|stage| {
-            stage
-                .steps
-                .iter()
-                .map(|step| f64::from(stage.times) * (step.cpu.mean() + step.hold.mean()))
-        })
-        .sum()
 }
