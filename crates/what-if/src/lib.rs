@@ -28,11 +28,13 @@ pub mod explain;
 pub mod folder;
 pub mod inspect;
 pub mod replay;
+mod spelling;
 pub mod summary;
 pub mod sweep;
 pub mod tune;
 // Shared with the command, and no part of the interface.
 #[doc(hidden)]
 pub mod words;
+mod workload_choice;
 
 pub use summary::Summary;

@@ -43,7 +43,7 @@ mod row;
 mod sessions;
 mod subject;
 mod trial;
-pub(crate) mod workloads;
+mod workloads;
 
 use std::sync::Arc;
 use std::time::Duration;

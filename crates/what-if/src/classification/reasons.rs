@@ -8,7 +8,7 @@ use ampgate::ruleset::{Limit, OverLimit, Per};
 use ampgate_classify::{Criteria, Criterion, FilterAction, Miss, Query, Source, Truth, fold};
 use serde::Serialize;
 
-use super::workload_of;
+use crate::workload_choice::workload_of;
 
 /// What a ruleset does with one request.
 #[derive(Debug, Clone, PartialEq, Serialize)]

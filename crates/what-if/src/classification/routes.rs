@@ -7,7 +7,7 @@ use ampgate_sim_driver::Scenario;
 use ampgate_sim_driver::model::Job;
 use serde::Serialize;
 
-use super::workload_of;
+use crate::workload_choice::workload_of;
 
 /// Some of a scenario's work that goes to one workload.
 #[derive(Debug, Clone, PartialEq, Serialize)]

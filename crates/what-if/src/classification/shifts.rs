@@ -11,8 +11,9 @@ use ampgate_dbql::export::Log;
 use foldhash::HashMap;
 use serde::Serialize;
 
-use super::{Applied, workload, workload_of};
+use super::Applied;
 use crate::replay::{ReplayError, Subjects, column_of};
+use crate::workload_choice::{workload, workload_of};
 
 /// What a ruleset would do with the requests of a log.
 #[derive(Debug, Clone, PartialEq, Serialize)]

@@ -12,7 +12,7 @@ use foldhash::{HashMap, HashSet};
 
 use super::criteria::{self, Guess};
 use super::{Figures, Group, Grouping, Inspection};
-use crate::replay::workloads::allowed_name;
+use crate::spelling::{self, allowed_name, quoted};
 use crate::words::{count, counted, percent, seconds};
 
 /// Of a log that names no workloads, this many of the busiest users get one each.
@@ -93,7 +93,6 @@ fn workload(
     guess: Option<&Guess<'_>>,
     figures: &Figures,
 ) -> String {
-    let quoted = |text: &str| toml_edit::Value::from(text).to_string();
     let mut text = format!(
         "\n# {}, {} delayed.\n",
         counted(figures.requests, "request"),
@@ -101,10 +100,7 @@ fn workload(
     );
     _ = writeln!(text, "[[workload]]\nname = {}", quoted(name));
     _ = match priority {
-        Some(Priority::Slg { tier, share }) => {
-            writeln!(text, "priority = {{ tier = {tier}, share = {share:?} }}")
-        }
-        Some(level) => writeln!(text, "priority = \"{level}\""),
+        Some(priority) => writeln!(text, "priority = {}", spelling::priority(priority)),
         None => writeln!(
             text,
             "# The log has no priority. Set tactical, top, high, medium or low.\npriority = \"medium\""

@@ -4,14 +4,13 @@ use std::sync::Arc;
 
 use ampgate::Ruleset;
 use ampgate::ruleset::{Per, Scope};
-use ampgate_classify::{
-    Choice, Criteria, Field, Fields, FilterAction, Query, Shortlist, Source, Truth,
-};
+use ampgate_classify::{Criteria, Field, Fields, FilterAction, Query, Shortlist, Source, Truth};
 use ampgate_sim_driver::model::{Job, Request};
 use foldhash::HashMap;
 
 use super::subject::column_of;
 use super::{Classification, ReplayError};
+use crate::workload_choice;
 
 /// Where a log's requests go.
 #[derive(Debug, Default)]
@@ -60,19 +59,18 @@ impl Placement {
                 *namesakes.entry(name).or_insert_with(|| rules.find_workload(name))
             });
             let choice = match namesake {
-                Some(place) if how == Classification::AsLogged => Choice::Rule(place),
+                Some(place) if how == Classification::AsLogged => Ok(place),
                 _ => {
                     placement.classified_anyway += u64::from(how == Classification::AsLogged);
                     let shortlist = shortlists
                         .entry(Arc::as_ptr(source))
                         .or_insert_with(|| classifier.shortlist(source));
-                    classifier.first(shortlist, source, query)
+                    workload_choice::workload(rules, shortlist, source, query)
                 }
             };
             let workload = match choice {
-                Choice::Rule(place) => place,
-                Choice::NoMatch => rules.default_workload(),
-                Choice::Undecided { rule, field } => {
+                Ok(place) => place,
+                Err((rule, field)) => {
                     placement.fell_back += 1;
                     placement.fell_back_on.insert(field);
                     namesake.ok_or_else(|| ReplayError::UnknownWorkload {

@@ -4,13 +4,15 @@ use std::fmt::Write;
 use std::sync::Arc;
 
 use ampgate::Ruleset;
-use ampgate::ruleset::{DEFAULT_WORKLOAD, MAX_NAME_CHARS, Priority, Tactical};
-use ampgate_classify::{Choice, Query, Source, fold};
+use ampgate::ruleset::{DEFAULT_WORKLOAD, Priority, Tactical};
+use ampgate_classify::{Query, Source, fold};
 use ampgate_dbql::{Named, Record};
 use foldhash::HashMap;
 use serde::Serialize;
 
 use super::{ReplayError, Settings};
+use crate::spelling::{self, allowed_name, quoted};
+use crate::workload_choice::workload_of;
 
 /// Where a logged workload's priority comes from.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
@@ -97,10 +99,7 @@ impl LoggedWorkloads {
     pub(super) fn rules(&self) -> Result<Arc<Ruleset>, ReplayError> {
         let mut text = String::new();
         for workload in &self.all {
-            let priority = match workload.priority {
-                Priority::Slg { tier, share } => format!("{{ tier = {tier}, share = {share:?} }}"),
-                level => format!("\"{level}\""),
-            };
+            let priority = spelling::priority(workload.priority);
             _ = writeln!(
                 text,
                 "[[workload]]\nname = {}\npriority = {priority}",
@@ -164,20 +163,6 @@ impl LoggedWorkload {
 
 /// The workload that `rules` give a request, unless that depends on something unknown.
 fn classified(rules: &Ruleset, source: &Source, query: &Query) -> Option<Named> {
-    let classifier = rules.workload_classifier();
-    let place = match classifier.first(&classifier.shortlist(source), source, query) {
-        Choice::Rule(place) => place,
-        Choice::NoMatch => rules.default_workload(),
-        Choice::Undecided { .. } => return None,
-    };
+    let place = workload_of(rules, source, query).ok()?;
     Some(Named { id: None, name: rules.workloads()[place].name.text.clone(), priority: None })
-}
-
-/// A logged name as far as a ruleset allows it.
-pub(crate) fn allowed_name(name: &str) -> String {
-    name.trim().chars().map(|c| if c.is_control() { '_' } else { c }).take(MAX_NAME_CHARS).collect()
-}
-
-fn quoted(name: &str) -> String {
-    toml_edit::Value::from(name).to_string()
 }
