@@ -22,6 +22,7 @@ use figures::Sample;
 
 /// What a log holds.
 #[derive(Debug, Clone, PartialEq, Serialize)]
+#[non_exhaustive]
 pub struct Inspection {
     /// The figures of all its requests.
     #[serde(flatten)]
@@ -52,6 +53,7 @@ pub enum Grouping {
 
 /// The requests of one workload or user.
 #[derive(Debug, Clone, PartialEq, Serialize)]
+#[non_exhaustive]
 pub struct Group {
     /// Its name. `None` is the requests that have none.
     pub name: Option<String>,

@@ -60,7 +60,8 @@ pub use error::ReplayError;
 pub use inference::{infer_system, system_file};
 pub use lateness::Chains;
 pub use load::{MAX_SCALE, scale};
-pub use subject::{Subjects, column_of, unknown_fields};
+pub use subject::Subjects;
+pub(crate) use subject::column_of;
 pub use workloads::Evidence;
 
 use crate::summary::{Ledger, Tally};
@@ -131,6 +132,7 @@ pub struct Replay {
 
 /// A log under one ruleset.
 #[derive(Debug, Clone)]
+#[non_exhaustive]
 pub struct Experiment {
     /// What to simulate. It stays valid when its limits or its node count are changed.
     pub scenario: Scenario,

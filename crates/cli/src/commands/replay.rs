@@ -161,7 +161,7 @@ pub(crate) fn run(args: Args) -> miette::Result<Status> {
     let finish = args.flags.begin(&inputs.collect::<Vec<_>>())?;
 
     let Prepared { replay, experiment } = args.log.prepare(&args.logs, rules, finish.options())?;
-    let Experiment { scenario: as_logged, logged, kept_logged_workload, caveats } = experiment;
+    let Experiment { scenario: as_logged, logged, kept_logged_workload, caveats, .. } = experiment;
     if let Some(document) = &document {
         let pool = as_logged.rules.awt_limits(as_logged.system.awts_per_amp);
         pool.map_err(|mistake| document.error(mistake))?;

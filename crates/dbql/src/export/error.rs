@@ -38,6 +38,7 @@ impl Error {
 
 /// A row that cannot be read, and its place.
 #[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct BadRow {
     /// The file's path, and in a workbook its sheet.
     pub file: Arc<str>,

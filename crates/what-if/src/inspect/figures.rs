@@ -11,6 +11,7 @@ use crate::summary::Spread;
 
 /// The figures of some logged requests. One is `None` where the log lacks its columns.
 #[derive(Debug, Clone, PartialEq, Serialize)]
+#[non_exhaustive]
 pub struct Figures {
     /// How many arrived.
     pub requests: u64,

@@ -6,6 +6,7 @@ use serde::Serialize;
 
 /// Columns that a log lacks.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
 pub struct Gap {
     /// Their names, or the name of a table that was not exported.
     pub columns: Vec<&'static str>,

@@ -65,6 +65,7 @@ pub struct Basis {
 
 /// The priority of a workload when the log was taken.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
 pub struct LoggedPriority {
     /// The workload's name.
     pub workload: String,

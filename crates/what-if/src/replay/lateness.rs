@@ -14,6 +14,7 @@ use crate::words::{counted, duration, seconds};
 ///
 /// A response time counts from arrival, so it does not show that a slow request made its successors arrive late.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize)]
+#[non_exhaustive]
 pub struct Chains {
     /// How many there are.
     pub requests: u64,

@@ -15,7 +15,7 @@ use foldhash::HashMap;
 const REMEMBERED_QUERIES: usize = 1 << 16;
 
 /// The column that gives a field. For [`Field::Targets`], an object export serves too.
-pub fn column_of(field: Field) -> Column {
+pub(crate) fn column_of(field: Field) -> Column {
     match field {
         Field::User => Column::UserName,
         Field::Account => Column::AcctString,
@@ -39,7 +39,7 @@ pub fn column_of(field: Field) -> Column {
 }
 
 /// The fields that a log leaves unknown on every row.
-pub fn unknown_fields(log: &Log) -> Fields {
+fn unknown_fields(log: &Log) -> Fields {
     let implied = |field| match field {
         Field::AllAmp => log.columns.has(Column::NumOfActiveAMPs),
         Field::Utility => log.columns.has(Column::AppID),

@@ -17,6 +17,7 @@ use crate::workload_choice::workload_of;
 /// Where a logged workload's priority comes from.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum Evidence {
     /// The ruleset that was in force.
     LoggedRules,

@@ -11,6 +11,7 @@ use crate::{Nullable, Record};
 
 /// One step of a request, as it ran.
 #[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Step {
     /// `QueryID`.
     pub query_id: u64,
