@@ -9,7 +9,7 @@ mod export;
 mod init;
 mod inspect;
 mod man;
-pub(crate) mod replay;
+mod replay;
 mod run;
 mod schema;
 mod sweep;

@@ -1,6 +1,11 @@
-//! The files that commands read.
+//! What commands read: rulesets, systems and scenarios here, and logs in [`reading`] and [`replaying`].
 
+pub(crate) mod built_in;
 mod located;
+pub(crate) mod reading;
+pub(crate) mod replaying;
+mod rules_argument;
+pub(crate) mod subject;
 
 use std::cell::RefCell;
 use std::io;
@@ -11,11 +16,11 @@ use ampgate::{Mistake, Ruleset};
 use ampgate_sim_driver::Scenario;
 use ampgate_sim_driver::file::{self, Overrides};
 use ampgate_sim_driver::model::System;
+use ampgate_what_if::words::counted;
 use miette::{IntoDiagnostic, WrapErr};
 
 pub(crate) use located::Located;
-
-use crate::built_in;
+pub(crate) use rules_argument::RulesArgument;
 
 /// A text file and where it came from.
 #[derive(Debug, Clone)]
@@ -50,6 +55,15 @@ impl Document {
 /// An error for a mistake that is in no file.
 pub(crate) fn mistake(Mistake { message, help, .. }: Mistake) -> miette::Report {
     miette::MietteDiagnostic { help, ..miette::MietteDiagnostic::new(message) }.into()
+}
+
+/// What a report calls its input: the first file, and how many more there are.
+pub(crate) fn title(paths: &[PathBuf]) -> String {
+    let first = paths[0].file_name().unwrap_or_default().to_string_lossy();
+    match paths.len() as u64 - 1 {
+        0 => first.into_owned(),
+        more => format!("{first} and {}", counted(more, "more file")),
+    }
 }
 
 /// Reads a `--rules` file.

@@ -1,19 +1,15 @@
 //! The `ampgate` command.
 //!
-//! Each subcommand is one module of [`commands`]. Results go to standard output and all else to standard error,
-//! both through [`terminal`].
+//! Each subcommand is one module of [`commands`], and reads its files through [`input`]. Results go to standard
+//! output and all else to standard error, both through [`terminal`].
 
 mod answer;
-mod built_in;
 mod commands;
 mod finish;
 mod input;
 mod new_file;
-mod reading;
 mod report;
-mod rules_argument;
 mod status;
-mod subject;
 mod summary_text;
 mod table;
 mod terminal;

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::fmt::Display;
 use std::io::{self, BufWriter, Write};
 
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use miette::{GraphicalReportHandler, GraphicalTheme, IntoDiagnostic, WrapErr};
 
 /// The width of tables when the output is no terminal, and the most for sentences.
@@ -40,6 +41,20 @@ pub(crate) fn note(text: impl Display) {
 /// Warns on standard error.
 pub(crate) fn warn(text: impl Display) {
     note(format_args!("warning: {text}"));
+}
+
+/// Counts simulations on standard error, if that is a terminal.
+pub(crate) fn progress(total: Option<usize>) -> ProgressBar {
+    let (bar, template) = match total {
+        Some(total) => {
+            (ProgressBar::new(total as u64), "{wide_bar} {pos}/{len} simulations, {eta} left")
+        }
+        None => (ProgressBar::no_length(), "{spinner} {pos} simulations in {elapsed}"),
+    };
+    let style = ProgressStyle::with_template(template).expect("the template is valid");
+    let bar = bar.with_style(style).with_finish(ProgressFinish::AndClear);
+    bar.tick();
+    bar
 }
 
 /// Shows an error on standard error.

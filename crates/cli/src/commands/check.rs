@@ -8,8 +8,7 @@ use ampgate_what_if::words::counted;
 use miette::Severity;
 use serde::Serialize;
 
-use crate::input::{self, Document, Located};
-use crate::rules_argument::RulesArgument;
+use crate::input::{self, Document, Located, RulesArgument};
 use crate::status::Status;
 use crate::terminal;
 

@@ -16,10 +16,9 @@ use ampgate_what_if::replay::Subjects;
 use miette::{bail, miette};
 use serde::Serialize;
 
-use crate::input::{self, ScenarioFile};
-use crate::rules_argument::RulesArgument;
+use crate::input::{self, RulesArgument, ScenarioFile, reading};
 use crate::status::Status;
-use crate::{reading, terminal};
+use crate::terminal;
 use request::RequestFlags;
 
 const EXAMPLES: &str = "\
@@ -199,7 +198,7 @@ impl Command<'_> {
         let log = self.args.reading.read(files)?;
         let Some(id) = self.args.id else {
             let shifts = Shifts::of(&log, &self.rules, logged_rules.as_deref())
-                .map_err(super::replay::report)?;
+                .map_err(input::replaying::report)?;
             return self.print(&shifts, text::shifts);
         };
         let record = log.records.iter().find(|record| record.query_id == id);

@@ -7,9 +7,10 @@ use std::path::{Path, PathBuf};
 use ampgate_dbql::binary::Reader;
 use miette::{IntoDiagnostic, WrapErr};
 
+use crate::input::reading;
 use crate::new_file::NewFile;
 use crate::status::Status;
-use crate::{reading, terminal};
+use crate::terminal;
 
 /// Turn a binary log into CSV or JSON Lines
 #[derive(Debug, clap::Args)]

@@ -6,9 +6,9 @@ use std::path::PathBuf;
 use ampgate_sim_driver::file::Overrides;
 use miette::{IntoDiagnostic, WrapErr, bail};
 
-use crate::input::ScenarioFile;
+use crate::input::{ScenarioFile, built_in};
 use crate::status::Status;
-use crate::{built_in, terminal};
+use crate::terminal;
 
 /// Write a commented scenario and ruleset to start from
 #[derive(Debug, clap::Args)]

@@ -10,10 +10,11 @@ use ampgate_what_if::words::{count, counted, percent, seconds};
 use miette::bail;
 use serde::Serialize;
 
+use crate::input::reading;
 use crate::new_file::NewFile;
 use crate::status::Status;
 use crate::table::Table;
-use crate::{reading, terminal};
+use crate::terminal;
 
 /// A log without workloads is grouped by user, and may have thousands.
 const SHOWN_USERS: usize = 25;

@@ -5,10 +5,10 @@ use std::path::PathBuf;
 use ampgate_what_if::Summary;
 
 use crate::finish::{Flags, Results};
-use crate::input::{Document, ScenarioFile};
+use crate::input::{Document, ScenarioFile, built_in};
 use crate::status::Status;
 use crate::table::Table;
-use crate::{built_in, terminal};
+use crate::terminal;
 
 /// Simulate a scenario, and show who waited and which goals were met
 #[derive(Debug, clap::Args)]

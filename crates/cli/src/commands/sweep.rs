@@ -10,9 +10,10 @@ use ampgate_what_if::sweep::{
 use ampgate_what_if::words::{counted, figure, percent, seconds};
 use miette::{IntoDiagnostic, WrapErr, bail};
 
+use crate::input::{self, subject};
 use crate::status::Status;
 use crate::table::Table;
-use crate::{answer, input, report, subject, terminal};
+use crate::{answer, report, terminal};
 
 const JSON: &str = "sweep.json";
 
@@ -81,7 +82,7 @@ pub(crate) fn run(args: Args) -> miette::Result<Status> {
         if let Some(share) = args.shard {
             return run_shard(&subject, plan, share, args.out.as_deref());
         }
-        let (output, progress) = (claim(&inputs)?, subject::progress(Some(plan.runs())));
+        let (output, progress) = (claim(&inputs)?, terminal::progress(Some(plan.runs())));
         (output, plan.run(&subject, || progress.inc(1)).map_err(input::mistake)?)
     };
 
@@ -97,7 +98,7 @@ pub(crate) fn run(args: Args) -> miette::Result<Status> {
         )?;
     }
     if let Some((output, path)) = output.zip(args.out) {
-        let subject = super::replay::subject(&args.subject.paths);
+        let subject = input::title(&args.subject.paths);
         let page = Content::new(REPORT, |out| report::sweep(out, &subject, &sweep));
         output.write(vec![Content::json(JSON, &sweep), page]).into_diagnostic()?;
         terminal::note(format_args!("Wrote {}", path.display()));
@@ -123,7 +124,7 @@ fn run_shard(
         }
         fs::create_dir_all(folder).into_diagnostic().wrap_err_with(|| failed(folder))?;
     }
-    let progress = subject::progress(Some(share.runs(plan.runs()).len()));
+    let progress = terminal::progress(Some(share.runs(plan.runs()).len()));
     let shard =
         Shard::run(subject, plan, share, move || progress.inc(1)).map_err(input::mistake)?;
     match path {

@@ -9,10 +9,11 @@ use ampgate_what_if::words::{counted, figure};
 use miette::{IntoDiagnostic, bail};
 use serde::Serialize;
 
+use crate::input::{self, subject};
 use crate::new_file::NewFile;
 use crate::status::Status;
 use crate::table::Table;
-use crate::{answer, input, subject, terminal, values};
+use crate::{answer, terminal, values};
 
 const MAX_SEEDS: u64 = 1000;
 const MAX_BUDGET: u64 = 100_000;
@@ -88,7 +89,7 @@ pub(crate) fn run(args: Args) -> miette::Result<Status> {
     }
     let standards = Standards { margin: args.margin / 100.0, postponed: args.postpone / 100.0 };
     let search = Search { axes, seeds: args.seeds, budget: args.budget, standards };
-    let progress = subject::progress(None);
+    let progress = terminal::progress(None);
     let tuning = search.run(&subject, move || progress.inc(1)).map_err(input::mistake)?;
 
     // The answer is printed even if it cannot be written, since it may have taken long to find.

@@ -1,7 +1,6 @@
 //! The options of every command that reads a log.
 
 use std::path::PathBuf;
-use std::time::Duration;
 
 use ampgate::file::TimeSpan;
 use ampgate_dbql::export::{
@@ -34,8 +33,8 @@ pub(crate) struct Flags {
     #[arg(long, value_name = "UNIT")]
     estimate_unit: Option<EstimateUnit>,
     /// In a LogOnOff export, a utility's logon that took longer than this was delayed [default: 10s]
-    #[arg(long, value_name = "TIME", value_parser = time)]
-    logon_threshold: Option<Duration>,
+    #[arg(long, value_name = "TIME")]
+    logon_threshold: Option<TimeSpan>,
     /// Count and list the rows that cannot be read, instead of stopping at the first
     #[arg(long)]
     skip_bad_rows: bool,
@@ -59,7 +58,9 @@ impl Flags {
             decimal_mark: self.decimal_mark,
             estimate_unit: self.estimate_unit,
             skip_bad_rows: self.skip_bad_rows,
-            logon_threshold: self.logon_threshold.unwrap_or(Options::default().logon_threshold),
+            logon_threshold: self
+                .logon_threshold
+                .map_or(Options::default().logon_threshold, |time| time.0),
         }
     }
 }
@@ -70,10 +71,6 @@ pub(crate) fn files(paths: &[PathBuf]) -> Vec<PathBuf> {
         .iter()
         .map(|path| if path.is_dir() { path.join(folder::DBQL_BINARY) } else { path.clone() })
         .collect()
-}
-
-fn time(text: &str) -> Result<Duration, String> {
-    text.parse::<TimeSpan>().map(|span| span.0).map_err(|problem| problem.to_string())
 }
 
 fn report(read: Result<Log, Error>) -> miette::Result<Log> {

@@ -9,7 +9,7 @@ use ampgate_sim_driver::Scenario;
 use ampgate_sim_driver::file::Overrides;
 use serde::de::IgnoredAny;
 
-use crate::input::{Document, ScenarioFile};
+use super::{Document, ScenarioFile};
 
 /// Every scenario has one of these keys, and no ruleset does.
 const SCENARIO_KEYS: [&str; 3] = ["rules", "request", "stream"];

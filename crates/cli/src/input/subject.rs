@@ -7,11 +7,10 @@ use ampgate_sim_driver::Options;
 use ampgate_sim_driver::file::Overrides;
 use ampgate_what_if::replay::Experiment;
 use ampgate_what_if::sweep::{RulesText, Subject};
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use miette::{IntoDiagnostic, bail};
 
-use crate::commands::replay::LogArgs;
-use crate::input::{Document, ScenarioFile};
+use super::replaying::LogArgs;
+use super::{Document, ScenarioFile, reading};
 use crate::values;
 
 #[derive(Debug, clap::Args)]
@@ -115,26 +114,11 @@ impl Args {
         let document = rules.unwrap_or(Document { path: PathBuf::new(), text: String::new() });
         let rules =
             RulesText::of_ruleset(&document.text).map_err(|mistake| document.error(mistake))?;
-        let inputs =
-            crate::reading::files(&self.paths).into_iter().chain(self.log.inputs()).collect();
+        let inputs = reading::files(&self.paths).into_iter().chain(self.log.inputs()).collect();
         Ok(Loaded {
             subject: Subject { scenario, rules, caveats },
             rules_path: document.path,
             inputs,
         })
     }
-}
-
-/// Counts simulations on standard error, if that is a terminal.
-pub(crate) fn progress(total: Option<usize>) -> ProgressBar {
-    let (bar, template) = match total {
-        Some(total) => {
-            (ProgressBar::new(total as u64), "{wide_bar} {pos}/{len} simulations, {eta} left")
-        }
-        None => (ProgressBar::no_length(), "{spinner} {pos} simulations in {elapsed}"),
-    };
-    let style = ProgressStyle::with_template(template).expect("the template is valid");
-    let bar = bar.with_style(style).with_finish(ProgressFinish::AndClear);
-    bar.tick();
-    bar
 }
