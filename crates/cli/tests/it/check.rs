@@ -1,9 +1,7 @@
-use std::fs;
-
 use rstest::rstest;
 use serde_json::Value;
 
-use crate::ampgate;
+use crate::desk::run_with;
 
 const HIDDEN: &str = "[[workload]]
 name = 'All'
@@ -15,15 +13,6 @@ match.user = 'ann'
 ";
 const OLD_EVENT: &str = "[[event]]\nname = 'Full'\nwhen.awts_in_use = 70\n";
 const WORK: &str = "request = [{ user = 'ann', steps = [{ cpu = '1s' }] }]\n";
-
-/// Runs in a folder with these files, and gives the status, the output and the errors.
-pub(crate) fn run_with(files: &[(&str, &str)], arguments: &[&str]) -> (i32, String, String) {
-    let folder = tempfile::tempdir().unwrap();
-    files.iter().for_each(|(name, text)| fs::write(folder.path().join(name), text).unwrap());
-    let output = ampgate().current_dir(&folder).args(arguments).output().unwrap();
-    let text = |bytes| String::from_utf8(bytes).unwrap();
-    (output.status.code().unwrap(), text(output.stdout), text(output.stderr))
-}
 
 #[test]
 fn an_error_shows_its_line_and_its_cure_and_fails() {

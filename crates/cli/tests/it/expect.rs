@@ -16,6 +16,7 @@ use jiff::civil::DateTime;
 use tempfile::TempDir;
 
 use crate::ampgate;
+use crate::desk::text;
 
 const TOLERANCE: f64 = 1e-4;
 
@@ -41,7 +42,6 @@ impl Ran {
             .arg(folder.path())
             .assert()
             .code(status);
-        let text = |bytes: &[u8]| String::from_utf8(bytes.to_vec()).unwrap();
         let summary = Folder::open(folder.path()).unwrap().summary().clone();
         Self {
             folder,

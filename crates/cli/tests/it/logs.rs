@@ -5,9 +5,8 @@ use std::path::Path;
 
 use rstest::rstest;
 use serde_json::{Value, json};
-use tempfile::TempDir;
 
-use crate::ampgate;
+use crate::desk::Desk;
 
 const LOG: &str = "\
 QueryID,UserName,WDName,StartTime,FirstStepTime,FirstRespTime,DelayTime,WDDelayTime,AMPCPUTime,NumOfActiveAMPs
@@ -16,23 +15,15 @@ QueryID,UserName,WDName,StartTime,FirstStepTime,FirstRespTime,DelayTime,WDDelayT
 3,app,Web,2024-01-31 09:00:03,2024-01-31 09:00:03,2024-01-31 09:00:04,0,,0.25,1
 ";
 
-fn folder_with(log: impl AsRef<[u8]>) -> TempDir {
-    let folder = tempfile::tempdir().unwrap();
-    fs::write(folder.path().join("log.csv"), log).unwrap();
+fn folder_with(log: impl AsRef<[u8]>) -> Desk {
+    let folder = Desk::new();
+    folder.save("log.csv", log);
     folder
 }
 
-/// Standard output and standard error of a command that exits with `status`.
 #[track_caller]
-fn run(folder: &TempDir, command: &str, status: i32) -> (String, String) {
-    let done = ampgate().current_dir(folder).args(command.split_whitespace()).assert().code(status);
-    let text = |bytes: &[u8]| String::from_utf8(bytes.to_vec()).unwrap();
-    (text(&done.get_output().stdout), text(&done.get_output().stderr))
-}
-
-#[track_caller]
-fn inspect(folder: &TempDir, arguments: &str) -> Value {
-    serde_json::from_str(&run(folder, &format!("inspect --json {arguments}"), 0).0).unwrap()
+fn inspect(folder: &Desk, arguments: &str) -> Value {
+    folder.json(&format!("inspect {arguments}"))
 }
 
 #[test]
@@ -44,7 +35,7 @@ fn inspect_sums_up_a_log() {
         json!([3, 2, 16.75])
     );
 
-    let (text, _) = run(&folder, "inspect log.csv", 0);
+    let (text, _) = folder.run("inspect log.csv", 0);
     let reports = text.lines().find(|line| line.starts_with("Reports")).unwrap();
     assert_eq!(
         reports.split_whitespace().collect::<Vec<_>>().join(" "),
@@ -62,20 +53,18 @@ fn inspect_sums_up_a_log() {
 fn the_starting_files_replay_the_logged_wait_and_replace_nothing() {
     let folder = folder_with(LOG);
     let write = "inspect log.csv --write-rules rules.toml --write-system system.toml";
-    run(&folder, write, 0);
-    run(&folder, "check rules.toml --system system.toml", 0);
-    run(&folder, "replay log.csv --rules rules.toml --system system.toml --out out", 0);
+    folder.run(write, 0);
+    folder.run("check rules.toml --system system.toml", 0);
+    folder.run("replay log.csv --rules rules.toml --system system.toml --out out", 0);
     let waited = inspect(&folder, "out")["delay_seconds"].as_f64().unwrap();
     assert!((waited - 8.0).abs() < 0.1, "{waited}");
 
-    assert!(run(&folder, write, 2).1.contains("--force"));
-    run(&folder, &format!("{write} --force"), 0);
+    assert!(folder.run(write, 2).1.contains("--force"));
+    folder.run(&format!("{write} --force"), 0);
     assert!(
-        run(&folder, "inspect log.csv --write-rules ./log.csv --force", 2)
-            .1
-            .contains("is an input")
+        folder.run("inspect log.csv --write-rules ./log.csv --force", 2).1.contains("is an input")
     );
-    assert_eq!(fs::read_to_string(folder.path().join("log.csv")).unwrap(), LOG);
+    assert_eq!(folder.read("log.csv"), LOG);
 }
 
 #[rstest]
@@ -89,7 +78,7 @@ fn the_starting_files_replay_the_logged_wait_and_replace_nothing() {
 #[case(b"StartTime;AMPCPUTime\nnoon;5\n2024-01-31 09:00:00;1\n", "--skip-bad-rows")]
 fn an_error_names_the_option_that_settles_it(#[case] log: &[u8], #[case] option: &str) {
     let folder = folder_with(log);
-    let (_, error) = run(&folder, "inspect log.csv", 2);
+    let (_, error) = folder.run("inspect log.csv", 2);
     assert!(
         error.contains("log.csv, line 2, column")
             && error.contains(option.split(' ').next().unwrap()),
@@ -101,7 +90,7 @@ fn an_error_names_the_option_that_settles_it(#[case] log: &[u8], #[case] option:
 #[test]
 fn skipped_rows_are_counted_and_listed() {
     let folder = folder_with(LOG.replace("12.5", "lots"));
-    let (text, warning) = run(&folder, "inspect log.csv --skip-bad-rows", 0);
+    let (text, warning) = folder.run("inspect log.csv --skip-bad-rows", 0);
     assert!(
         text.contains("Skipped: 1 bad row") && warning.contains("line 2, column AMPCPUTime"),
         "{text}{warning}"
@@ -112,18 +101,17 @@ fn skipped_rows_are_counted_and_listed() {
 #[test]
 fn the_logon_threshold_decides_what_was_a_delay() {
     let folder = folder_with("SessionID,LSN,StartTime\n7,1,2024-01-31 09:00:09\n");
-    fs::write(
-        folder.path().join("logons.csv"),
+    folder.save(
+        "logons.csv",
         "SessionNo,LogonDate,LogonTime,LogTime\n7,2024-01-31,09:00:00,09:00:08\n",
-    )
-    .unwrap();
+    );
     assert_eq!(inspect(&folder, "log.csv logons.csv")["delay_seconds"], 0.0);
     assert_eq!(inspect(&folder, "log.csv logons.csv --logon-threshold 5s")["delay_seconds"], 8.0);
 }
 
 #[test]
 fn the_shipped_sql_selects_all_that_is_used_and_no_query_text() {
-    let folder = tempfile::tempdir().unwrap();
+    let folder = Desk::new();
     let tables = ["requests", "steps", "objects", "logons"];
     for table in tables {
         let sql = fs::read_to_string(
@@ -145,8 +133,7 @@ fn the_shipped_sql_selects_all_that_is_used_and_no_query_text() {
             _ => "1",
         };
         let row: Vec<_> = names.iter().map(value).collect();
-        fs::write(folder.path().join(table), format!("{}\n{}\n", names.join(","), row.join(",")))
-            .unwrap();
+        folder.save(table, format!("{}\n{}\n", names.join(","), row.join(",")));
     }
     let missing = &inspect(&folder, &tables.join(" "))["missing"];
     assert_eq!(
@@ -157,41 +144,42 @@ fn the_shipped_sql_selects_all_that_is_used_and_no_query_text() {
 }
 
 /// A folder with a run's output in `out`.
-fn finished_run() -> TempDir {
-    let folder = tempfile::tempdir().unwrap();
+fn finished_run() -> Desk {
+    let folder = Desk::new();
     let scenario = "[[request]]\nid = 1\nat = '0s'\nuser = '=ann'\ncount = 5000\nevery = '1s'\nsteps = [{ cpu = '1s' }]";
-    fs::write(folder.path().join("day.toml"), scenario).unwrap();
-    run(&folder, "run day.toml --out out", 0);
+    folder.save("day.toml", scenario);
+    folder.run("run day.toml --out out", 0);
     folder
 }
 
 #[test]
 fn export_gives_the_runs_own_csv_or_json_lines() {
     let folder = finished_run();
-    let read = |name| fs::read_to_string(folder.path().join(name)).unwrap();
-    assert!(run(&folder, "export out/dbql.bin", 0) == (read("out/dbql.csv"), String::new()));
+    assert!(folder.run("export out/dbql.bin", 0) == (folder.read("out/dbql.csv"), String::new()));
 
-    run(&folder, "export out --out log.jsonl", 0);
-    assert!(run(&folder, "export out --format jsonl", 0).0 == read("log.jsonl"));
-    let last: Value = serde_json::from_str(read("log.jsonl").lines().last().unwrap()).unwrap();
+    folder.run("export out --out log.jsonl", 0);
+    assert!(folder.run("export out --format jsonl", 0).0 == folder.read("log.jsonl"));
+    let last: Value =
+        serde_json::from_str(folder.read("log.jsonl").lines().last().unwrap()).unwrap();
     assert_eq!(json!([last["QueryID"], last["UserName"]]), json!(["5000", "=ann"]));
 
-    assert!(run(&folder, "export out --out out/dbql.bin --force", 2).1.contains("is an input"));
+    assert!(folder.run("export out --out out/dbql.bin --force", 2).1.contains("is an input"));
     assert!(
-        run(&folder, "export out/dbql.csv --out other.csv", 2)
+        folder
+            .run("export out/dbql.csv --out other.csv", 2)
             .1
             .contains("not an Ampgate binary log")
     );
-    assert!(!folder.path().join("other.csv").exists());
+    assert!(!folder.path("other.csv").exists());
 }
 
 #[test]
 fn export_keeps_the_whole_blocks_of_a_cut_log_and_says_so() {
     let folder = finished_run();
-    let bytes = fs::read(folder.path().join("out/dbql.bin")).unwrap();
-    fs::write(folder.path().join("cut.bin"), &bytes[..bytes.len() - 100]).unwrap();
-    let (csv, warning) = run(&folder, "export cut.bin", 0);
-    assert!(fs::read_to_string(folder.path().join("out/dbql.csv")).unwrap().starts_with(&csv));
+    let bytes = fs::read(folder.path("out/dbql.bin")).unwrap();
+    folder.save("cut.bin", &bytes[..bytes.len() - 100]);
+    let (csv, warning) = folder.run("export cut.bin", 0);
+    assert!(folder.read("out/dbql.csv").starts_with(&csv));
     assert!(
         (1000..5000).contains(&csv.lines().count()) && warning.contains("cut short"),
         "{warning}"

@@ -4,6 +4,7 @@ mod cases;
 mod check;
 mod classify;
 mod classify_docs;
+mod desk;
 mod expect;
 mod live_log;
 mod logs;

@@ -1,13 +1,10 @@
 //! `explain`, `compare`, `sweep` and `tune`.
 
-use std::fs;
-
 use assert_cmd::assert::Assert;
 use rstest::{fixture, rstest};
 use serde_json::Value;
-use tempfile::TempDir;
 
-use crate::ampgate;
+use crate::desk::Desk;
 
 const RULES: &str = r#"# Reviewed in March.
 [[workload]]
@@ -24,7 +21,7 @@ limit = 10   # generous
 /// A log of one core on which, each hour, ten batch requests make a quick one take 11 s. Under a limit of n it would
 /// take n + 1.
 #[fixture]
-fn folder() -> TempDir {
+fn folder() -> Desk {
     let mut log =
         "QueryID,UserName,StartTime,FirstStepTime,FirstRespTime,AMPCPUTime,NumOfActiveAMPs\n"
             .to_owned();
@@ -43,36 +40,25 @@ fn folder() -> TempDir {
             at(end)
         );
     }
-    let folder = TempDir::new().unwrap();
-    for (name, text) in [
+    Desk::with(&[
         ("log.csv", &*log),
         ("rules.toml", RULES),
         ("system.toml", "system = { amps_per_node = 1, latency = '0s' }"),
-    ] {
-        fs::write(folder.path().join(name), text).unwrap();
-    }
-    folder
+    ])
 }
 
 /// `LOG` stands for the log with its system.
-fn run(folder: &TempDir, line: &str) -> Assert {
-    ampgate()
-        .current_dir(folder)
-        .args(line.replace("LOG", "log.csv --system system.toml").split_whitespace())
-        .assert()
+fn run(folder: &Desk, line: &str) -> Assert {
+    folder.command(line.replace("LOG", "log.csv --system system.toml").split_whitespace()).assert()
 }
 
-fn json(folder: &TempDir, line: &str) -> Value {
+fn json(folder: &Desk, line: &str) -> Value {
     serde_json::from_slice(&run(folder, &format!("{line} --json")).success().get_output().stdout)
         .unwrap()
 }
 
-fn read(folder: &TempDir, name: &str) -> String {
-    fs::read_to_string(folder.path().join(name)).unwrap()
-}
-
 #[rstest]
-fn the_manual_s_examples_run_and_their_tables_fit_80_columns(folder: TempDir) {
+fn the_manual_s_examples_run_and_their_tables_fit_80_columns(folder: Desk) {
     let blocks = include_str!("../../../../docs/questions.md").split("```sh\n").skip(1);
     let lines: Vec<_> = blocks
         .flat_map(|block| block.lines().map_while(|line| line.strip_prefix("ampgate ")))
@@ -98,21 +84,21 @@ fn the_manual_s_examples_run_and_their_tables_fit_80_columns(folder: TempDir) {
 }
 
 #[rstest]
-fn from_a_log_to_a_tuned_ruleset_and_who_pays_for_it(folder: TempDir) {
+fn from_a_log_to_a_tuned_ruleset_and_who_pays_for_it(folder: Desk) {
     let sweep = json(&folder, "sweep LOG --rules rules.toml --limit batch=5,6");
     assert_eq!([&sweep["points"][0]["goals_met"], &sweep["points"][1]["goals_met"]], [true, false]);
 
     let tuning = json(&folder, "tune LOG --rules rules.toml --require-goals");
     assert_eq!([&tuning["verdict"], &tuning["written"]], ["confirmed", "rules.tuned.toml"]);
     assert_eq!(
-        [read(&folder, "rules.toml"), read(&folder, "rules.tuned.toml")],
+        [folder.read("rules.toml"), folder.read("rules.tuned.toml")],
         [RULES, &RULES.replace("= 10 ", "= 4 ")]
     );
 
     run(&folder, "replay LOG --rules rules.toml --out before").success();
     run(&folder, "replay LOG --rules rules.tuned.toml --out after").success();
     assert_eq!(json(&folder, "compare before after --out both")["workloads"][0]["effect"], "gains");
-    assert!(read(&folder, "both/comparison.json").contains("its goal is now met"));
+    assert!(folder.read("both/comparison.json").contains("its goal is now met"));
 
     // A run's folder stands for its log.
     let again = json(&folder, "sweep after --rules rules.toml --nodes 1");
@@ -127,16 +113,16 @@ fn from_a_log_to_a_tuned_ruleset_and_who_pays_for_it(folder: TempDir) {
 }
 
 #[rstest]
-fn the_input_is_replaced_only_on_request(folder: TempDir) {
+fn the_input_is_replaced_only_on_request(folder: Desk) {
     run(&folder, "tune LOG --rules rules.toml --out ./rules.toml").code(2);
     run(&folder, "tune LOG --rules rules.toml --out log.csv --force").code(2);
-    assert_eq!(read(&folder, "rules.toml"), RULES);
+    assert_eq!(folder.read("rules.toml"), RULES);
     run(&folder, "tune LOG --rules rules.toml --out rules.toml --force --margin 0").success();
-    assert_eq!(read(&folder, "rules.toml"), RULES.replace("= 10 ", "= 5 "));
+    assert_eq!(folder.read("rules.toml"), RULES.replace("= 10 ", "= 5 "));
 }
 
 #[rstest]
-fn goals_out_of_reach_write_nothing_and_fail_only_if_required(folder: TempDir) {
+fn goals_out_of_reach_write_nothing_and_fail_only_if_required(folder: Desk) {
     let tuning = json(&folder, "tune LOG --rules rules.toml --limit Batch=7..9");
     assert_eq!(
         (&tuning["verdict"], &tuning["settings"][0]["to"], &tuning["written"]),
@@ -146,16 +132,16 @@ fn goals_out_of_reach_write_nothing_and_fail_only_if_required(folder: TempDir) {
 }
 
 #[rstest]
-fn shards_from_separate_processes_merge_into_the_same_bytes(folder: TempDir) {
+fn shards_from_separate_processes_merge_into_the_same_bytes(folder: Desk) {
     let sweep = "sweep LOG --rules rules.toml --limit Batch=0,2 --scale 1,1.5 --nodes 1,2";
     run(&folder, &format!("{sweep} --threads 1 --out whole")).success();
     run(&folder, &format!("{sweep} --shard 1/3 --out parts")).success();
     run(&folder, &format!("{sweep} --shard 3/3 --out parts")).success();
     run(&folder, "sweep --merge parts").code(2);
     let printed = run(&folder, &format!("{sweep} --shard 2/3")).success();
-    fs::write(folder.path().join("second.json"), &printed.get_output().stdout).unwrap();
+    folder.save("second.json", &printed.get_output().stdout);
     run(&folder, "sweep --merge parts second.json --out merged").success();
-    assert_eq!(read(&folder, "merged/sweep.json"), read(&folder, "whole/sweep.json"));
+    assert_eq!(folder.read("merged/sweep.json"), folder.read("whole/sweep.json"));
 }
 
 #[rstest]
@@ -170,7 +156,7 @@ fn shards_from_separate_processes_merge_into_the_same_bytes(folder: TempDir) {
 #[case("sweep LOG --limit Batch=1", "--rules")]
 #[case("sweep --merge rules.toml", "as a shard")]
 #[case("tune month-end --margin 200", "from 0 to 100")]
-fn bad_input_is_named(folder: TempDir, #[case] line: &str, #[case] words: &str) {
+fn bad_input_is_named(folder: Desk, #[case] line: &str, #[case] words: &str) {
     let refused = run(&folder, line).code(2).stdout("");
     let message = String::from_utf8_lossy(&refused.get_output().stderr);
     assert!(message.contains(words), "{message}");

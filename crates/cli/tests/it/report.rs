@@ -7,9 +7,8 @@ use std::fmt::Write as _;
 use std::fs;
 
 use rstest::rstest;
-use tempfile::TempDir;
 
-use crate::ampgate;
+use crate::desk::Desk;
 
 const MOST_BYTES: usize = 5_000_000;
 
@@ -20,28 +19,16 @@ rules.workload = [{ name = "Adhoc", match = { user = ["*"] }, limit = 1, goal = 
 request = [{ id = 1, count = 4, at = "0s", user = "ann", steps = [{ cpu = "40s" }] }]
 "#;
 
-/// A folder in which commands run.
-struct Desk(TempDir);
-
 impl Desk {
-    fn new() -> Self {
-        Self(TempDir::new().unwrap())
-    }
-
     /// Runs a command with `--out out`, and gives its report.
     fn report(&self, args: &[&str], out: &str) -> String {
-        let output =
-            ampgate().current_dir(self.0.path()).args(args).args(["--out", out]).output().unwrap();
-        let page = fs::read_to_string(self.0.path().join(out).join("report.html"));
+        let output = self.command(args).args(["--out", out]).output().unwrap();
+        let page = fs::read_to_string(self.path(out).join("report.html"));
         page.unwrap_or_else(|_| panic!("no report: {}", String::from_utf8_lossy(&output.stderr)))
     }
 
-    fn save(&self, file: &str, text: &str) {
-        fs::write(self.0.path().join(file), text).unwrap();
-    }
-
     /// Saves a scenario as `name.toml`, and runs it into the folder `name`.
-    fn run(&self, name: &str, scenario: &str) -> String {
+    fn report_of(&self, name: &str, scenario: &str) -> String {
         let file = format!("{name}.toml");
         self.save(&file, scenario);
         self.report(&["run", &file], name)
@@ -116,13 +103,13 @@ fn assert_says(page: &str, phrases: &[&str]) {
     &["The state was Base for 40m and Loading for 20m.", "limit 1 to 3", "00:10:00 state-change Loading"]
 )]
 fn a_run_is_told_in_words(#[case] scenario: &str, #[case] phrases: &[&str]) {
-    assert_says(&Desk::new().run("run", scenario), phrases);
+    assert_says(&Desk::new().report_of("run", scenario), phrases);
 }
 
 #[test]
 fn a_replay_is_set_against_its_log() {
     let desk = Desk::new();
-    desk.run("logged", QUEUE);
+    desk.report_of("logged", QUEUE);
     desk.save("rules.toml", r#"workload = [{ name = "Adhoc", match = { user = ["*"] } }]"#);
     desk.save("system.toml", r#"system.latency = "0s""#);
     // With no limit the four share the cores, and all end after 40 seconds.
@@ -141,8 +128,11 @@ fn a_replay_is_set_against_its_log() {
 #[test]
 fn a_comparison_shows_both_runs_and_spares_their_reports() {
     let desk = Desk::new();
-    let own_report = desk.run("one", QUEUE);
-    desk.run("many", &QUEUE.replace("limit = 1", "limit = 62").replace("count = 4", "count = 51"));
+    let own_report = desk.report_of("one", QUEUE);
+    desk.report_of(
+        "many",
+        &QUEUE.replace("limit = 1", "limit = 62").replace("count = 4", "count = 51"),
+    );
     let phrases = [
         "one → many",
         "Adhoc before limit 1 peak 1 running, 3 delayed",
@@ -179,7 +169,7 @@ fn a_sweep_shows_each_configuration() {
 #[test]
 fn a_report_is_the_same_on_any_number_of_threads_and_needs_nothing_else() {
     let desk = Desk::new();
-    let page = desk.run("crowd", &crowd(20, 400));
+    let page = desk.report_of("crowd", &crowd(20, 400));
     assert!(page == desk.report(&["run", "crowd.toml", "--threads", "3"], "again"));
     let links = page.split("href=\"").skip(1);
     assert!(
@@ -220,7 +210,7 @@ fn crowd(workloads: u32, requests: u32) -> String {
 
 #[test]
 fn what_is_left_off_a_crowded_page_is_said() {
-    let page = Desk::new().run("crowd", &crowd(250, 5000));
+    let page = Desk::new().report_of("crowd", &crowd(250, 5000));
     let phrases = [
         "250 of 250 workloads with a goal miss it.",
         "an exception fired 5,000 times",
@@ -237,7 +227,7 @@ fn what_is_left_off_a_crowded_page_is_said() {
 #[test]
 #[ignore = "takes a minute in a debug build"]
 fn a_million_requests_on_a_thousand_amps_stay_under_five_megabytes() {
-    let page = Desk::new().run("crowd", &crowd(250, 1_000_000));
+    let page = Desk::new().report_of("crowd", &crowd(250, 1_000_000));
     assert_says(&page, &["1,000,000 requests", "1,008 AMPs"]);
     assert!(page.len() < MOST_BYTES, "{} bytes", page.len());
 }

@@ -8,7 +8,7 @@ use std::{env, fs};
 use assert_cmd::Command;
 use tempfile::TempDir;
 
-use super::Desk;
+use crate::desk::Desk;
 
 /// What the browser made of a page.
 struct Loaded {
@@ -69,7 +69,7 @@ fn scenario(limit: u32) -> String {
 
 #[track_caller]
 fn assert_shown_as_text(desk: &Desk, out: &str, words: &[&str]) {
-    let Loaded { document, console } = load(&desk.0.path().join(out).join("report.html"));
+    let Loaded { document, console } = load(&desk.path(out).join("report.html"));
     assert_eq!(console, [""; 0]);
     assert!(document.contains("</footer>") && !document.contains("<u>"));
     for word in words {
@@ -82,10 +82,10 @@ fn assert_shown_as_text(desk: &Desk, out: &str, words: &[&str]) {
 #[ignore = "needs Chromium"]
 fn names_with_markup_stay_text() {
     let desk = Desk::new();
-    desk.run("<u>one", &scenario(1));
+    desk.report_of("<u>one", &scenario(1));
     assert_shown_as_text(&desk, "<u>one", &["workload", "throttle", "state", "exception"]);
 
-    desk.run("<u>two", &scenario(3));
+    desk.report_of("<u>two", &scenario(3));
     desk.report(&["compare", "<u>one", "<u>two"], "compared");
     assert_shown_as_text(
         &desk,
@@ -102,8 +102,8 @@ fn names_with_markup_stay_text() {
 #[ignore = "needs Chromium"]
 fn the_browser_would_show_an_element_and_an_error() {
     let desk = Desk::new();
-    let page = desk.run("run", super::QUEUE).replace("<h1>", "<h1><u></u><script>1</script>");
-    let path = desk.0.path().join("broken.html");
+    let page = desk.report_of("run", super::QUEUE).replace("<h1>", "<h1><u></u><script>1</script>");
+    let path = desk.path("broken.html");
     fs::write(&path, page).unwrap();
     let Loaded { document, console } = load(&path);
     assert!(document.contains("<u>"));
