@@ -12,16 +12,23 @@ use flate2::write::GzEncoder;
 use crate::workspace;
 
 /// Copied from the workspace as they are.
-const COPIED: [&str; 5] = ["README.md", "LICENSE-APACHE", "LICENSE-MIT", "docs", "scenarios"];
+const COPIED: [&str; 8] = [
+    "README.md",
+    "CHANGELOG.md",
+    "LICENSE-APACHE",
+    "LICENSE-MIT",
+    "docs",
+    "scenarios",
+    "schemas",
+    "sql",
+];
 
 /// Each file's place in the archive, and the arguments with which `ampgate` prints it.
-const PRINTED: [(&str, [&str; 2]); 6] = [
+const PRINTED: [(&str, [&str; 2]); 4] = [
     ("completions/ampgate.bash", ["completions", "bash"]),
     ("completions/_ampgate", ["completions", "zsh"]),
     ("completions/ampgate.fish", ["completions", "fish"]),
     ("completions/_ampgate.ps1", ["completions", "powershell"]),
-    ("schema/ruleset.json", ["schema", "ruleset"]),
-    ("schema/scenario.json", ["schema", "scenario"]),
 ];
 
 pub(crate) fn run() -> Result<()> {

@@ -112,7 +112,7 @@ struct ScenarioFile {
     /// A ruleset's path, relative to this file, or the ruleset itself. Left out: no rules.
     rules: Option<Rules>,
     /// The date and time at which the run starts. Default: 2024-01-01T00:00:00, a Monday.
-    #[cfg_attr(feature = "schema", schemars(with = "Option<String>"))]
+    #[cfg_attr(feature = "schema", schemars(with = "Option<Start>"))]
     start: Option<Spanned<toml::Value>>,
     /// When streams stop arriving. The run goes on until all has ended.
     duration: Option<Spanned<TimeSpan>>,
@@ -185,6 +185,26 @@ fn start(value: &Spanned<toml::Value>) -> Result<DateTime, Mistake> {
             "write it like 2024-01-01T08:00:00, in the ruleset's local time and with no zone";
         value.mistake("`start` must be a date and time in the years 1900 to 9000").with_help(help)
     })
+}
+
+/// Describes `start`.
+#[cfg(feature = "schema")]
+struct Start;
+
+#[cfg(feature = "schema")]
+impl schemars::JsonSchema for Start {
+    fn schema_name() -> std::borrow::Cow<'static, str> {
+        "Start".into()
+    }
+
+    /// Some editors take a bare TOML date only under its format.
+    fn json_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
+        schemars::json_schema!({ "anyOf": [
+            { "type": "string" },
+            { "type": "string", "format": "date-time-local" },
+            { "type": "string", "format": "date" },
+        ] })
+    }
 }
 
 #[cfg(test)]

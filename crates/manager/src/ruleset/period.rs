@@ -108,5 +108,9 @@ impl<'de> Deserialize<'de> for TimeOfDay {
 
 #[cfg(feature = "schema")]
 crate::file::inline_schema!([] TimeOfDay, |_| {
-    schemars::json_schema!({ "type": "string", "examples": ["06:00", "18:30"] })
+    schemars::json_schema!({
+        // Some editors take a bare TOML time only under its format.
+        "anyOf": [{ "type": "string" }, { "type": "string", "format": "time-local" }],
+        "examples": ["06:00", "18:30"],
+    })
 });
