@@ -16,16 +16,16 @@ use crate::{report, summary_text, terminal, values};
 /// The flags that `run` and `replay` share.
 #[derive(Debug, clap::Args)]
 pub(crate) struct Flags {
-    /// How many threads run the nodes; the results do not depend on it [default: as many as help]
+    /// How many threads to use; the results do not depend on it [default: as many as help]
     #[arg(long, value_name = "N", value_parser = values::threads())]
     threads: Option<usize>,
     /// Write the logs, summary.json and report.html to this folder
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
-    /// Print the summary as JSON
+    /// Print JSON
     #[arg(long)]
     json: bool,
-    /// Exit 1 if a workload misses its goal
+    /// Exit 1 unless every goal is met
     #[arg(long)]
     require_goals: bool,
 }

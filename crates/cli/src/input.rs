@@ -1,6 +1,7 @@
 //! What commands read: rulesets, systems and scenarios here, and logs in [`reading`] and [`replaying`].
 
 pub(crate) mod built_in;
+mod kind;
 mod located;
 pub(crate) mod reading;
 pub(crate) mod replaying;
@@ -19,6 +20,7 @@ use ampgate_sim_driver::model::System;
 use ampgate_what_if::words::counted;
 use miette::{IntoDiagnostic, WrapErr};
 
+pub(crate) use kind::Kind;
 pub(crate) use located::Located;
 pub(crate) use rules_argument::RulesArgument;
 
@@ -31,7 +33,10 @@ pub(crate) struct Document {
 
 impl Document {
     pub(crate) fn read(path: &Path) -> miette::Result<Self> {
-        Self::read_with(path, file::read_text)
+        let texts = [Kind::Ruleset, Kind::Scenario, Kind::System];
+        Self::read_with(path, file::read_text).map_err(|error| {
+            Kind::mistaken(path, "a ruleset, a scenario or a system", &texts).unwrap_or(error)
+        })
     }
 
     fn read_with(path: &Path, read: fn(&Path) -> io::Result<String>) -> miette::Result<Self> {
@@ -46,9 +51,27 @@ impl Document {
         Located::of(&self.path, &self.text, mistake).into()
     }
 
+    /// As [`Self::error`], unless the file is clearly of none of the `fitting` kinds.
+    pub(crate) fn error_as(
+        &self,
+        wanted: &str,
+        fitting: &[Kind],
+        mistake: Mistake,
+    ) -> miette::Report {
+        Kind::mistaken(&self.path, wanted, fitting).unwrap_or_else(|| self.error(mistake))
+    }
+
+    /// Compiles it as a system.
+    pub(crate) fn system(&self) -> miette::Result<System> {
+        file::load_system(&self.text)
+            .map_err(|mistake| self.error_as("a system", &[Kind::System, Kind::Scenario], mistake))
+    }
+
     /// Compiles it as a ruleset.
     pub(crate) fn ruleset(&self) -> miette::Result<Arc<Ruleset>> {
-        Ruleset::from_toml(&self.text).map(Arc::new).map_err(|mistake| self.error(mistake))
+        Ruleset::from_toml(&self.text)
+            .map(Arc::new)
+            .map_err(|mistake| self.error_as("a ruleset", &[Kind::Ruleset], mistake))
     }
 }
 
@@ -73,8 +96,7 @@ pub(crate) fn rules(path: &Path) -> miette::Result<Arc<Ruleset>> {
 
 /// Reads a `--system` file.
 pub(crate) fn system(path: &Path) -> miette::Result<System> {
-    let document = Document::read(path)?;
-    file::load_system(&document.text).map_err(|mistake| document.error(mistake))
+    Document::read(path)?.system()
 }
 
 /// A scenario's file, on disk or built in.
@@ -149,7 +171,10 @@ impl ScenarioFile {
             paths.borrow_mut().push(path.to_owned());
             self.reader()(path)
         };
-        let scenario = file::load(path, text, &read, overrides).map_err(Located::from)?;
+        let scenario = file::load(path, text, &read, overrides).map_err(|error| {
+            Kind::mistaken(path, "a scenario", &[Kind::Scenario])
+                .unwrap_or_else(|| Located::from(error).into())
+        })?;
         Ok((scenario, paths.into_inner()))
     }
 }

@@ -2,11 +2,17 @@
 
 use std::fmt::{self, Display};
 
-use comfy_table::{CellAlignment, ColumnConstraint, ContentArrangement, TableComponent, presets};
+use comfy_table::{
+    CellAlignment, ColumnConstraint, ContentArrangement, TableComponent, Width, presets,
+};
+use textwrap::core::display_width;
 
 use crate::terminal;
 
-/// Rows under a heading. Text wraps to fit the terminal; figures never do.
+/// A word up to this long is never split, even if the table then overflows.
+const LONGEST_WHOLE_WORD: usize = 30;
+
+/// Rows under a heading. Text wraps between words to fit the terminal; figures never do.
 pub(crate) struct Table(comfy_table::Table);
 
 impl Table {
@@ -27,21 +33,37 @@ impl Table {
                 column.set_cell_alignment(CellAlignment::Right);
                 column.set_constraint(ColumnConstraint::ContentWidth);
             } else {
-                column
-                    .set_constraint(ColumnConstraint::LowerBoundary(comfy_table::Width::Fixed(8)));
+                column.set_constraint(ColumnConstraint::LowerBoundary(Width::Fixed(8)));
             }
         }
         table.column_iter_mut().skip(1).for_each(|column| _ = column.set_padding((1, 0)));
         table
             .set_style(TableComponent::VerticalLines, ' ')
             .set_style(TableComponent::MiddleHeaderIntersections, '─');
-        Self(table)
+        let mut table = Self(table);
+        table.widen_for(&headings);
+        table
     }
 
     /// Adds a row.
     pub(crate) fn row(&mut self, cells: impl IntoIterator<Item = impl Display>) {
-        self.0
-            .add_row(cells.into_iter().map(|cell| terminal::name(&cell.to_string()).into_owned()));
+        let cells: Vec<_> =
+            cells.into_iter().map(|cell| terminal::name(&cell.to_string()).into_owned()).collect();
+        self.widen_for(&cells);
+        self.0.add_row(cells);
+    }
+
+    fn widen_for(&mut self, cells: &[impl AsRef<str>]) {
+        for (column, cell) in self.0.column_iter_mut().zip(cells) {
+            if let Some(&ColumnConstraint::LowerBoundary(Width::Fixed(least))) = column.constraint()
+            {
+                let word = cell.as_ref().split(' ').map(display_width).max().unwrap_or(0);
+                let needed = word.min(LONGEST_WHOLE_WORD) as u16 + column.padding_width();
+                column.set_constraint(ColumnConstraint::LowerBoundary(Width::Fixed(
+                    least.max(needed),
+                )));
+            }
+        }
     }
 }
 
@@ -63,6 +85,15 @@ mod tests {
             table.to_string(),
             "Workload  Requests\n──────────────────\na\\nb             7"
         );
+    }
+
+    #[test]
+    fn a_narrow_terminal_splits_no_name() {
+        let mut table = Table::new(["Workload", "Application", ">Requests"]);
+        table.0.set_width(20);
+        table.row(["dashboards", "tableau", "1"]);
+        let text = table.to_string();
+        assert!(text.contains("dashboards") && text.contains("Application"), "{text}");
     }
 
     #[test]

@@ -2,6 +2,7 @@
 
 use std::ops::RangeInclusive;
 
+use ampgate_what_if::replay;
 use clap::builder::RangedU64ValueParser;
 
 /// More than any machine has use for.
@@ -24,6 +25,14 @@ pub(crate) fn percent_from(least: f64, text: &str) -> Result<f64, String> {
 
 pub(crate) fn percent(text: &str) -> Result<f64, String> {
     percent_from(0.0, text)
+}
+
+/// A factor on the load.
+pub(crate) fn scale(text: &str) -> Result<f64, String> {
+    let factor = text.parse().ok().filter(|&factor| factor > 0.0 && factor <= replay::MAX_SCALE);
+    factor.ok_or_else(|| {
+        format!("expected a factor such as 1.3, above 0 and at most {}", replay::MAX_SCALE)
+    })
 }
 
 #[cfg(test)]

@@ -46,3 +46,7 @@ pub use file::Mistake;
 pub use jiff;
 pub use live::{BinaryLog, Locks, Manager, Permit, Session, Sink};
 pub use ruleset::{Priority, Ruleset, RulesetFile};
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../README.md")]
+struct Readme;

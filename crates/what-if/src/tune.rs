@@ -28,6 +28,8 @@ use crate::sweep::{Axis, Setting, Subject, Value, WorkloadFigures, label, worklo
 #[derive(Debug, Clone, PartialEq)]
 pub struct Search {
     /// Limits or the reserve. A limit without values gets round numbers from 1 up. The present value is always tried.
+    ///
+    /// With none, the ruleset's own limits are searched, and if they cannot meet the goals, every workload's.
     pub axes: Vec<Axis>,
     /// The seeds on which a random scenario is searched. Twice as many confirm the answer.
     pub seeds: usize,
@@ -106,9 +108,33 @@ impl Search {
 
     /// Searches on rayon's threads, calling `done` after each simulation. The answer is the same on any number.
     pub fn run(&self, subject: &Subject, done: impl Fn() + Sync) -> Result<Tuning, Mistake> {
+        if !self.axes.is_empty() {
+            return self.run_on_axes(subject, &done);
+        }
+        let over = |settings: &[Setting]| {
+            let axis = |setting: &Setting| Axis { setting: setting.clone(), values: Vec::new() };
+            Self { axes: settings.iter().map(axis).collect(), ..*self }.run_on_axes(subject, &done)
+        };
+        let (own, missing) = (subject.rules.limits(), subject.rules.missing_limits());
+        if own.is_empty() {
+            return over(&missing);
+        }
+        let mut narrow = over(&own)?;
+        if narrow.verdict != Verdict::NotFound || missing.is_empty() {
+            return Ok(narrow);
+        }
+        let wide = over(&[own, missing].concat())?;
+        if wide.verdict != Verdict::NotFound {
+            return Ok(wide);
+        }
+        narrow.findings.push(findings::wider_search(&wide));
+        Ok(narrow)
+    }
+
+    fn run_on_axes(&self, subject: &Subject, done: &(impl Fn() + Sync)) -> Result<Tuning, Mistake> {
         let space = self.space(subject)?;
         let blocks = (!subject.is_random()).then(|| Blocks::of(&subject.scenario));
-        let mut trials = Trials::new(subject, &space, blocks.as_ref(), self, &done);
+        let mut trials = Trials::new(subject, &space, blocks.as_ref(), self, done);
         let tested = match &blocks {
             Some(blocks) => confirm::on_hours(&mut trials, subject.seed(0), blocks.length)?,
             None => confirm::on_seeds(&mut trials, subject, self.seeds.max(1))?,

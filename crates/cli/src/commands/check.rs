@@ -16,11 +16,15 @@ use crate::terminal;
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
     /// A ruleset, or a scenario whose ruleset is to be checked
-    rules: PathBuf,
+    #[arg(value_name = "RULES", required_unless_present = "rules")]
+    file: Option<PathBuf>,
+    /// The ruleset to use [default: RULES, or that scenario's]
+    #[arg(long, value_name = "FILE")]
+    rules: Option<PathBuf>,
     /// A file with a [system] table [default: the scenario's, or else 80 AWTs on each AMP]
     #[arg(long, value_name = "FILE")]
     system: Option<PathBuf>,
-    /// Print the findings as JSON
+    /// Print JSON
     #[arg(long)]
     json: bool,
 }
@@ -43,7 +47,9 @@ struct JsonFinding<'a> {
 }
 
 pub(crate) fn run(args: Args) -> miette::Result<Status> {
-    let RulesArgument { rules, document, scenario } = RulesArgument::open(&args.rules)?;
+    let RulesArgument { rules, document, scenario } =
+        RulesArgument::open_with(args.file.as_deref(), args.rules.as_deref())?
+            .expect("clap requires one of the two");
     let given = args.system.as_deref().map(input::system).transpose()?;
     let system = given.or(scenario.map(|scenario| scenario.system)).map(|system| advice::System {
         nodes: system.nodes,

@@ -36,19 +36,19 @@ pub(crate) struct Args {
     /// A ruleset or a scenario (.toml, or a built-in name), and the files of a log
     #[arg(value_name = "FILE", required_unless_present_any = ["rules", "plan"])]
     files: Vec<PathBuf>,
-    /// The ruleset, or one to try in place of a scenario's
+    /// The ruleset to use [default: the one among FILE, or that scenario's]
     #[arg(long, value_name = "FILE")]
     rules: Option<PathBuf>,
-    /// The old ruleset, for a log that names no workloads
+    /// The ruleset in force when the log was taken, for its workloads if the log names none
     #[arg(long, value_name = "FILE")]
     logged_rules: Option<PathBuf>,
     /// Give the reasons for this one request of the log or the scenario
     #[arg(long, value_name = "QUERYID", conflicts_with = "RequestFlags")]
     id: Option<u64>,
-    /// A file with a [system] table, for the number of AMPs [default: the scenario's, or 4 AMPs]
+    /// A file with a [system] table [default: the scenario's, or 4 AMPs]
     #[arg(long, value_name = "FILE")]
     system: Option<PathBuf>,
-    /// Print the answer as JSON
+    /// Print JSON
     #[arg(long)]
     json: bool,
     #[command(flatten)]
@@ -111,18 +111,15 @@ fn names_rules(path: &Path) -> bool {
 
 pub(crate) fn run(args: Args) -> miette::Result<Status> {
     let (named, logs): (Vec<_>, Vec<_>) = args.files.iter().cloned().partition(|f| names_rules(f));
-    let opened = match &named[..] {
-        [] => None,
-        [one] => Some(RulesArgument::open(one)?),
-        _ => bail!(help = "name a ruleset to try with --rules", "give one ruleset or scenario"),
-    };
-    let (own_rules, scenario) = opened.map_or((None, None), |o| (Some(o.rules), o.scenario));
-    let rules = match (args.rules.as_deref(), own_rules) {
-        (Some(_), Some(_)) if scenario.is_none() => bail!("give the ruleset once"),
-        (Some(path), _) => input::rules(path)?,
-        (None, Some(rules)) => rules,
-        (None, None) if logs.is_empty() => Arc::default(),
-        (None, None) => bail!(
+    if named.len() > 1 {
+        bail!(help = "name a ruleset to try with --rules", "give one ruleset or scenario");
+    }
+    let opened =
+        RulesArgument::open_with(named.first().map(PathBuf::as_path), args.rules.as_deref())?;
+    let (rules, scenario) = match opened {
+        Some(opened) => (opened.rules, opened.scenario),
+        None if logs.is_empty() => (Arc::default(), None),
+        None => bail!(
             help = "name one with --rules; a file of EXPLAIN text goes after --plan",
             "there is no ruleset to classify by"
         ),

@@ -13,9 +13,8 @@ use crate::terminal;
 /// Write a commented scenario and ruleset to start from
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
-    /// The folder to write them to
-    #[arg(default_value = ".")]
-    dir: PathBuf,
+    /// The folder to write them to [default: this one]
+    dir: Option<PathBuf>,
     /// The built-in scenario to copy; `ampgate run --list` names them
     #[arg(long, value_name = "NAME", default_value = "starter")]
     from: String,
@@ -25,8 +24,9 @@ pub(crate) fn run(args: Args) -> miette::Result<Status> {
     let scenario = ScenarioFile::built_in(&args.from)?;
     let (_, mut files) = scenario.compile(&Overrides::default())?;
     files.dedup();
+    let dir = args.dir.unwrap_or_default();
     if let Some(taken) =
-        files.iter().map(|file| args.dir.join(file)).find(|path| path.symlink_metadata().is_ok())
+        files.iter().map(|file| dir.join(file)).find(|path| path.symlink_metadata().is_ok())
     {
         bail!(
             help = "name another folder, as in `ampgate init trial`",
@@ -35,15 +35,15 @@ pub(crate) fn run(args: Args) -> miette::Result<Status> {
         );
     }
     for file in &files {
-        let path = args.dir.join(file);
+        let path = dir.join(file);
         let write = || {
-            fs::create_dir_all(path.parent().unwrap_or(&args.dir))?;
+            fs::create_dir_all(path.parent().unwrap_or(&dir))?;
             ampgate_dbql::write_whole(&path, |out| out.write_all(built_in::read(file)?.as_bytes()))
         };
         write().into_diagnostic().wrap_err_with(|| format!("cannot write {}", path.display()))?;
         terminal::print(path.display())?;
     }
-    let path = args.dir.join(&scenario.document.path);
+    let path = dir.join(&scenario.document.path);
     terminal::note(format_args!("Next: ampgate run {} --out results", path.display()));
     Ok(Status::Done)
 }

@@ -4,13 +4,13 @@ use std::path::PathBuf;
 
 use ampgate_dbql::export::{BadRow, Log};
 use ampgate_what_if::inspect::{Figures, Grouping, Inspection, starting_rules};
-use ampgate_what_if::replay::{infer_system, system_file};
 use ampgate_what_if::summary::NO_WORKLOAD;
 use ampgate_what_if::words::{count, counted, percent, seconds};
 use miette::bail;
 use serde::Serialize;
 
 use crate::input::reading;
+use crate::input::replaying::starting_system;
 use crate::new_file::NewFile;
 use crate::status::Status;
 use crate::table::Table;
@@ -19,10 +19,9 @@ use crate::terminal;
 /// A log without workloads is grouped by user, and may have thousands.
 const SHOWN_USERS: usize = 25;
 
-const SYSTEM_PREFACE: &str = "\
-# Inferred from a query log: about the slowest system that could have written it.
-# A log does not give nodes, cores or AWTs, so put in your own figures.
-";
+/// The columns of two tables, because one would not fit a terminal.
+const LOAD: [&str; 6] = [">Requests", ">Failed", ">CPU", ">Delayed", ">Mean delay", ">Max delay"];
+const RESPONSES: [&str; 4] = [">Median response", ">p95", ">Longest", ">Peak running"];
 
 /// Show what a query log holds and lacks, and write a ruleset and a system file to start from
 #[derive(Debug, clap::Args)]
@@ -88,9 +87,7 @@ pub(crate) fn run(args: Args) -> miette::Result<Status> {
         file.write(|out| out.write_all(starting_rules(&log, &inspection).as_bytes()))?;
     }
     if let Some(file) = system {
-        file.write(|out| {
-            write!(out, "{SYSTEM_PREFACE}{}", system_file(&infer_system(&log.records)))
-        })?;
+        file.write(|out| out.write_all(starting_system(&log).as_bytes()))?;
     }
 
     if args.json {
@@ -112,8 +109,11 @@ pub(crate) fn run(args: Args) -> miette::Result<Status> {
 }
 
 fn text(inspection: &Inspection, log: &Log) -> String {
-    let mut parts =
-        vec![terminal::wrap(&opening(inspection, log)), workloads(inspection).to_string()];
+    let mut parts = vec![
+        terminal::wrap(&opening(inspection, log)),
+        workloads(inspection, &LOAD, load).to_string(),
+        workloads(inspection, &RESPONSES, responses).to_string(),
+    ];
     let all = &inspection.all;
     if let Some(system) = all.system_delay_seconds.filter(|_| all.delay_seconds > 0.0) {
         parts.push(terminal::wrap(&format!(
@@ -168,24 +168,17 @@ fn opening(inspection: &Inspection, log: &Log) -> String {
     text + ". Response times are those of completed requests."
 }
 
-fn workloads(inspection: &Inspection) -> Table {
+fn workloads<const N: usize>(
+    inspection: &Inspection,
+    headings: &[&str; N],
+    cells: fn(&Figures) -> [String; N],
+) -> Table {
     let (heading, unnamed, most) = match inspection.grouped_by {
         Grouping::Workload => ("Workload", NO_WORKLOAD, usize::MAX),
         Grouping::User => ("User", "(no user)", SHOWN_USERS),
     };
-    let mut table = Table::new([
-        heading,
-        ">Requests",
-        ">Failed",
-        ">CPU",
-        ">Delayed",
-        ">Mean wait",
-        ">Max wait",
-        ">Response p50",
-        ">p95",
-        ">Max",
-        ">Peak running",
-    ]);
+    let mut table = Table::new([heading].iter().chain(headings));
+    let row = |name: &str, figures| [name.to_owned()].into_iter().chain(cells(figures));
     let groups = &inspection.workloads[..];
     if groups.iter().any(|group| group.name.is_some()) {
         groups.iter().take(most).for_each(|group| {
@@ -199,20 +192,27 @@ fn workloads(inspection: &Inspection) -> Table {
     table
 }
 
-fn row(name: &str, figures: &Figures) -> [String; 11] {
-    let time = |time: Option<f64>| time.map_or("-".into(), seconds);
+fn load(figures: &Figures) -> [String; 6] {
     let if_delayed = |wait: f64| time((figures.delayed > 0).then_some(wait));
     [
-        name.into(),
         count(figures.requests),
         count(figures.rejected + figures.aborted),
         time(figures.cpu_seconds),
         count(figures.delayed),
         if_delayed(figures.delay_seconds / figures.delayed as f64),
         if_delayed(figures.max_delay_seconds),
+    ]
+}
+
+fn responses(figures: &Figures) -> [String; 4] {
+    [
         time(figures.response.map(|response| response.p50)),
         time(figures.response.map(|response| response.p95)),
         time(figures.response.map(|response| response.max)),
         figures.peak_concurrency.map_or("-".into(), count),
     ]
+}
+
+fn time(time: Option<f64>) -> String {
+    time.map_or("-".into(), seconds)
 }

@@ -13,6 +13,10 @@ use crate::input::replaying::{self, LogArgs, Prepared};
 use crate::input::{self, Document, reading};
 use crate::status::Status;
 use crate::table::Table;
+use crate::values;
+
+/// A mean response within this part of the logged one looks like a match.
+const MATCHING: f64 = 0.05;
 
 /// Replay a query log under a ruleset, and show what would change
 #[derive(Debug, clap::Args)]
@@ -20,11 +24,11 @@ pub(crate) struct Args {
     /// The files of one log: DBQL exports with any step, object and LogOnOff exports, or a run's own log
     #[arg(required = true, value_name = "LOG")]
     logs: Vec<PathBuf>,
-    /// The ruleset to try [default: the logged workloads and priorities, with no limits]
+    /// The ruleset to use [default: the logged workloads and priorities, with no limits]
     #[arg(long, value_name = "FILE")]
     rules: Option<PathBuf>,
-    /// Replay this many times the load, such as 1.3 or 0.5
-    #[arg(long, value_name = "FACTOR", default_value_t = 1.0, value_parser = scale, allow_negative_numbers = true)]
+    /// Multiply the load: 1.3 is 30% more
+    #[arg(long, value_name = "FACTOR", default_value_t = 1.0, value_parser = values::scale, allow_negative_numbers = true)]
     scale: f64,
     #[command(flatten)]
     flags: Flags,
@@ -73,6 +77,12 @@ pub(crate) fn run(args: Args) -> miette::Result<Status> {
             count(as_logged.requests.len() as u64),
         ));
     }
+    if args.scale == 1.0 && matches_the_log(&summary) {
+        summary.caveats.push(
+            "The prediction matches the log, but the replay was fitted to that log, so this is no evidence of accuracy."
+                .into(),
+        );
+    }
     summary.caveats.extend(args.log.chain_gap().and_then(|gap| chains.sentence(gap)));
     let inferred = basis.system_inferred && !basis.run_times_fixed;
     let inferred_system = inferred.then(|| replay::system_file(replay.system()));
@@ -97,6 +107,15 @@ pub(crate) fn run(args: Args) -> miette::Result<Status> {
             },
         },
         extra_text: &text,
+    })
+}
+
+fn matches_the_log(summary: &Summary) -> bool {
+    summary.logged.iter().all(|logged| {
+        summary.workload(&logged.name).is_some_and(|predicted| {
+            (predicted.completed_mean - logged.completed_mean).abs()
+                <= MATCHING * logged.completed_mean
+        })
     })
 }
 
@@ -127,9 +146,4 @@ fn beside_the_log(summary: &Summary) -> String {
         row("", "predicted", summary.workload(&logged.name).unwrap_or(&Tally::default()));
     }
     table.to_string()
-}
-
-fn scale(text: &str) -> Result<f64, String> {
-    let factor = text.parse().ok().filter(|&factor| factor > 0.0 && factor <= replay::MAX_SCALE);
-    factor.ok_or_else(|| format!("expected a number above 0 and at most {}", replay::MAX_SCALE))
 }

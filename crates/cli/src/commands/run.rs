@@ -13,16 +13,16 @@ use crate::terminal;
 /// Simulate a scenario, and show who waited and which goals were met
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
-    /// A scenario file, or the name of a built-in scenario
+    /// A scenario file, or a built-in name from --list
     #[arg(required_unless_present = "list")]
     scenario: Option<PathBuf>,
     /// List the built-in scenarios
     #[arg(long, exclusive = true)]
     list: bool,
-    /// Use this ruleset in place of the scenario's
+    /// The ruleset to use [default: the scenario's]
     #[arg(long, value_name = "FILE")]
     rules: Option<PathBuf>,
-    /// Use this seed in place of the scenario's
+    /// The seed of the random draws [default: the scenario's]
     #[arg(long, value_name = "N")]
     seed: Option<u64>,
     #[command(flatten)]

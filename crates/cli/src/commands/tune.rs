@@ -27,15 +27,15 @@ Examples:
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Args {
-    /// Search this limit, among VALUES such as 2,4,8 or 1..12 if given; may be repeated [default: every limit that a
-    /// workload or a throttle has]
+    /// Search this limit, among VALUES such as 2,4,8 or 1..12 if given; may be repeated [default: the limits that
+    /// the ruleset has, and if those cannot meet the goals, one for each workload]
     #[arg(long, value_name = "NAME[@STATE][=VALUES]", value_parser = Axis::limit)]
     limit: Vec<Axis>,
     /// Search the AWTs reserved for expedited work
     #[arg(long, value_name = "VALUES", value_parser = |list: &str| Axis::new(Setting::Reserve, list))]
     reserve: Option<Axis>,
-    /// Tune for this multiple of the load
-    #[arg(long, value_name = "FACTOR", default_value_t = 1.0)]
+    /// Multiply the load: 1.3 is 30% more
+    #[arg(long, value_name = "FACTOR", default_value_t = 1.0, value_parser = values::scale, allow_negative_numbers = true)]
     scale: f64,
     /// Search random work on this many seeds; twice as many confirm the answer
     #[arg(long, value_name = "N", default_value_t = Search::SEEDS, value_parser = values::count(1..=MAX_SEEDS))]
@@ -58,7 +58,7 @@ pub(crate) struct Args {
     /// Print JSON
     #[arg(long)]
     json: bool,
-    /// Exit 1 unless the goals are met and confirmed
+    /// Exit 1 unless every goal is met, also on work that the search did not see
     #[arg(long)]
     require_goals: bool,
     #[command(flatten)]
@@ -75,25 +75,23 @@ struct Json<'a> {
 pub(crate) fn run(args: Args) -> miette::Result<Status> {
     let subject::Loaded { mut subject, rules_path, inputs } = args.subject.load(true)?;
     subject.scenario = replay::scale(&subject.scenario, args.scale).into_diagnostic()?;
+    let is_out_named = args.out.is_some();
     let out = args.out.unwrap_or_else(|| rules_path.with_extension("tuned.toml"));
     let file = claim(&out, args.force, &rules_path, inputs)?;
 
-    let mut axes: Vec<_> = args.limit.into_iter().chain(args.reserve).collect();
-    if axes.is_empty() {
-        axes = subject
-            .rules
-            .limits()
-            .into_iter()
-            .map(|setting| Axis { setting, values: Vec::new() })
-            .collect();
-    }
+    let axes = args.limit.into_iter().chain(args.reserve).collect();
     let standards = Standards { margin: args.margin / 100.0, postponed: args.postpone / 100.0 };
     let search = Search { axes, seeds: args.seeds, budget: args.budget, standards };
     let progress = terminal::progress(None);
     let tuning = search.run(&subject, move || progress.inc(1)).map_err(input::mistake)?;
 
     // The answer is printed even if it cannot be written, since it may have taken long to find.
-    let ruleset = tuning.ruleset(&subject).map_err(input::mistake)?;
+    let ruleset = match tuning.verdict {
+        // Whatever runs next expects the file that was named.
+        Verdict::AlreadyMet if is_out_named => subject.rules.with(&[]).map(Some),
+        _ => tuning.ruleset(&subject),
+    };
+    let ruleset = ruleset.map_err(input::mistake)?;
     let written =
         ruleset.map(|text| file.write(|file| file.write_all(text.as_bytes()))).transpose();
     let is_written = matches!(written, Ok(Some(())));
@@ -107,7 +105,9 @@ pub(crate) fn run(args: Args) -> miette::Result<Status> {
     }
     written?;
     if is_written {
-        let use_it = if subject.rules.is_scenario() {
+        let use_it = if tuning.verdict == Verdict::AlreadyMet {
+            "an unchanged copy"
+        } else if subject.rules.is_scenario() {
             "the scenario with its new rules"
         } else {
             "for --rules"

@@ -10,6 +10,7 @@ use ampgate_what_if::folder;
 use ampgate_what_if::words::counted;
 use miette::miette;
 
+use super::Kind;
 use crate::terminal;
 
 /// How many skipped rows are listed on standard error.
@@ -43,12 +44,12 @@ pub(crate) struct Flags {
 impl Flags {
     /// Reads a log in order of arrival, and says on standard error whatever was noted or skipped.
     pub(crate) fn read(&self, paths: &[PathBuf]) -> miette::Result<Log> {
-        report(export::read(&files(paths), &self.options()))
+        report(paths, export::read(&files(paths), &self.options()))
     }
 
     /// As [`read`](Self::read), in no order.
     pub(crate) fn read_unsorted(&self, paths: &[PathBuf]) -> miette::Result<Log> {
-        report(export::read_unsorted(&files(paths), &self.options()))
+        report(paths, export::read_unsorted(&files(paths), &self.options()))
     }
 
     fn options(&self) -> Options {
@@ -73,7 +74,7 @@ pub(crate) fn files(paths: &[PathBuf]) -> Vec<PathBuf> {
         .collect()
 }
 
-fn report(read: Result<Log, Error>) -> miette::Result<Log> {
+fn report(paths: &[PathBuf], read: Result<Log, Error>) -> miette::Result<Log> {
     let log = read.map_err(|error| {
         let message = terminal::name(&error.to_string()).into_owned();
         match error {
@@ -81,7 +82,10 @@ fn report(read: Result<Log, Error>) -> miette::Result<Log> {
                 help = "`--skip-bad-rows` leaves such rows out, and lists them",
                 "{message}"
             ),
-            _ => miette!("{message}"),
+            _ => paths
+                .iter()
+                .find_map(|path| Kind::mistaken(path, "a query log", &[Kind::Log, Kind::Results]))
+                .unwrap_or_else(|| miette!("{message}")),
         }
     })?;
     for note in &log.notes {

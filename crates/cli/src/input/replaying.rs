@@ -6,14 +6,22 @@ use std::time::Duration;
 
 use ampgate::Ruleset;
 use ampgate::file::TimeSpan;
+use ampgate_dbql::export::Log;
 use ampgate_sim_driver::Options;
 use ampgate_sim_driver::model::System;
-use ampgate_what_if::replay::{Classification, Experiment, Replay, ReplayError, Settings};
+use ampgate_what_if::replay::{
+    Classification, Experiment, Replay, ReplayError, Settings, infer_system, system_file,
+};
 use ampgate_what_if::words::counted;
 use miette::miette;
 
-use super::reading;
+use super::{Document, reading};
 use crate::{input, terminal, values};
+
+const SYSTEM_PREFACE: &str = "\
+# Inferred from a query log: about the slowest system that could have written it.
+# A log does not give nodes, cores or AWTs, so put in your own figures.
+";
 
 /// How a log becomes a scenario, for every command that replays one.
 #[derive(Debug, Default, PartialEq, clap::Args)]
@@ -67,7 +75,8 @@ impl LogArgs {
         rules: Option<Arc<Ruleset>>,
         options: Options,
     ) -> miette::Result<Prepared> {
-        let system = self.system.as_deref().map(input::system).transpose()?;
+        let file = self.system.as_deref().map(Document::read).transpose()?;
+        let system = file.as_ref().map(Document::system).transpose()?;
         let logged_system = self.logged_system.as_deref().map(input::system).transpose()?;
         let usual = Settings::default();
         let settings = Settings {
@@ -83,6 +92,7 @@ impl LogArgs {
         let skipped = Some(log.skipped.len() as u64).filter(|&rows| rows > 0);
         let skipped = skipped
             .map(|rows| format!("The load lacks {} that could not be read.", counted(rows, "row")));
+        let unedited = file.and_then(|file| unedited(&file, &log));
         let replay = Replay::prepare(log, &settings).map_err(report)?;
 
         let classification =
@@ -97,7 +107,7 @@ impl LogArgs {
         };
         let mut experiment = replay.under(rules, classification).map_err(report)?;
         let default = default.map(|meaning| format!("With no --rules, {meaning}."));
-        experiment.caveats.splice(0..0, default.into_iter().chain(skipped));
+        experiment.caveats.splice(0..0, [unedited, default, skipped].into_iter().flatten());
         if let Some(other) = system.filter(|_| self.logged_system.is_some()) {
             let usable_cpu =
                 if other.usable_cpu < 1.0 { other.usable_cpu } else { replay.system().usable_cpu };
@@ -109,6 +119,22 @@ impl LogArgs {
     pub(crate) fn chain_gap(&self) -> Option<Duration> {
         self.chain_gap.map_or(Settings::default().chain_gap, |gap| gap.0)
     }
+}
+
+/// The file that `inspect --write-system` makes of a log.
+pub(crate) fn starting_system(log: &Log) -> String {
+    format!("{SYSTEM_PREFACE}{}", system_file(&infer_system(&log.records)))
+}
+
+/// A caveat if `file` is still what [`starting_system`] made of this log.
+fn unedited(file: &Document, log: &Log) -> Option<String> {
+    (file.text.starts_with(SYSTEM_PREFACE) && file.text == starting_system(log)).then(|| {
+        format!(
+            "All results rest on a guess: {} is as `inspect` wrote it. Put in your nodes and cores, or if they are \
+             right, delete its opening comment.",
+            file.path.display()
+        )
+    })
 }
 
 pub(crate) fn report(error: ReplayError) -> miette::Report {

@@ -19,13 +19,13 @@ pub(crate) struct Args {
     /// A scenario (a .toml file or a built-in name), or the files of a query log
     #[arg(value_name = "SCENARIO | LOG", required = true)]
     pub(crate) paths: Vec<PathBuf>,
-    /// The ruleset to start from [default: the scenario's]
+    /// The ruleset to use [default: the scenario's; a log has none]
     #[arg(long, value_name = "FILE")]
     rules: Option<PathBuf>,
-    /// The first seed [default: the scenario's]
+    /// The seed of the random draws, from which further ones count up [default: the scenario's]
     #[arg(long, value_name = "N")]
     seed: Option<u64>,
-    /// How many simulations run at once; the results do not depend on it [default: one for each core]
+    /// How many threads to use; the results do not depend on it [default: one for each core]
     #[arg(long, value_name = "N", value_parser = values::threads())]
     threads: Option<usize>,
     #[command(flatten)]
@@ -46,7 +46,7 @@ impl Args {
     pub(crate) fn load(&self, varies_rules: bool) -> miette::Result<Loaded> {
         if varies_rules && self.rules.is_none() && !self.is_scenario() {
             bail!(
-                help = "`ampgate inspect` writes a starting ruleset from a log",
+                help = "`ampgate inspect LOG --write-rules FILE` writes one to start from",
                 "with a log, name the ruleset to vary with --rules"
             );
         }

@@ -36,10 +36,10 @@ fn inspect_sums_up_a_log() {
     );
 
     let (text, _) = folder.run("inspect log.csv", 0);
-    let reports = text.lines().find(|line| line.starts_with("Reports")).unwrap();
+    let reports = text.lines().filter(|line| line.starts_with("Reports"));
     assert_eq!(
-        reports.split_whitespace().collect::<Vec<_>>().join(" "),
-        "Reports 2 0 16.5s 1 8.00s 8.00s 10.0s 13.0s 13.0s 1"
+        reports.flat_map(str::split_whitespace).collect::<Vec<_>>().join(" "),
+        "Reports 2 0 16.5s 1 8.00s 8.00s Reports 10.0s 13.0s 13.0s 1"
     );
     assert!(
         text.contains("between 2.00s and 8.00s")

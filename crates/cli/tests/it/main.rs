@@ -6,6 +6,7 @@ mod classify;
 mod classify_docs;
 mod desk;
 mod expect;
+mod first_use;
 mod live_log;
 mod logs;
 mod questions;

@@ -11,7 +11,7 @@ use super::names::{Name, Names};
 use super::priority::{self, Priority, PriorityFile, percent};
 use super::throttle::{OverLimit, Scope, Throttle};
 use super::{DEFAULT_WORKLOAD, Limit, Rules};
-use crate::file::{AnyCase, Mistake, Size, Span, Spanned, Table, TimeSpan};
+use crate::file::{AnyCase, Mistake, PlainOr, Size, Span, Spanned, Table, TimeSpan};
 
 /// A class of requests that share a priority, a limit and a goal.
 #[derive(Debug, Clone, PartialEq)]
@@ -104,8 +104,8 @@ pub(super) struct WorkloadFile {
     demote_to: Option<Spanned<String>>,
     /// A tactical workload's thresholds.
     demote_after: Option<Spanned<Table<DemoteAfterFile>>>,
-    /// Its service goal.
-    goal: Option<Table<GoalFile>>,
+    /// Its service goal. A time alone is the `response`.
+    goal: Option<PlainOr<TimeSpan, GoalFile>>,
 }
 
 #[derive(Debug, Clone, Copy, Default, Deserialize)]
@@ -193,7 +193,7 @@ impl WorkloadFile {
             expedited: self.expedited(priority)?,
             throttle,
             tactical: self.tactical(priority, names)?,
-            goal: self.goal.as_deref().map(GoalFile::compile).transpose()?,
+            goal: self.goal.as_ref().map(goal).transpose()?,
         })
     }
 
@@ -247,9 +247,11 @@ impl WorkloadFile {
     }
 }
 
-impl GoalFile {
-    fn compile(&self) -> Result<Goal, Mistake> {
-        let percent = self.percent.as_ref().map_or(Ok(95.0), |set| percent("percent", set))?;
-        Ok(Goal { response: self.response.0, percent })
-    }
+fn goal(written: &PlainOr<TimeSpan, GoalFile>) -> Result<Goal, Mistake> {
+    let (response, set) = match written {
+        PlainOr::Plain(response) => (response, None),
+        PlainOr::Table(table) => (&table.response, table.percent.as_ref()),
+    };
+    let percent = set.map_or(Ok(95.0), |set| percent("percent", set))?;
+    Ok(Goal { response: response.0, percent })
 }

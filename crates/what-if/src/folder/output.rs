@@ -55,6 +55,9 @@ impl Output {
     /// nothing but earlier output.
     pub fn claim(folder: &Path, names: &[&str], inputs: &[PathBuf]) -> Result<Self, FolderError> {
         let failed = |source| FolderError::Write { path: folder.to_owned(), source };
+        if folder.is_file() {
+            return Err(failed(io::Error::other("it is a file, not a folder")));
+        }
         let inputs: Vec<_> = inputs.iter().filter_map(|input| input.canonicalize().ok()).collect();
         let written = fs::read_to_string(folder.join(LEDGER)).unwrap_or_default();
         for name in names {

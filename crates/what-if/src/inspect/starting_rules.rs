@@ -17,6 +17,8 @@ use crate::words::{count, counted, percent, seconds};
 
 /// Of a log that names no workloads, this many of the busiest users get one each.
 const BUSIEST_USERS: usize = 20;
+/// A replay is never exactly the log, and would miss a goal that had no room at all.
+const GOAL_HEADROOM: f64 = 1.05;
 
 /// A commented ruleset with the log's workloads: criteria guessed from their requests, the sustained concurrency of
 /// those that were delayed as a limit, and the response that they had as a goal.
@@ -44,8 +46,9 @@ pub fn starting_rules(log: &Log, inspection: &Inspection) -> String {
     }
 
     let mut text = String::from(
-        "# A starting point, read off a query log. Criteria, limits and goals are guesses from what ran,\n\
-         # and a log does not show filters, exceptions or states: check all against your own rules.\n",
+        "# A starting point, read off a query log, which shows no filters, exceptions or states.\n\
+         # Criteria and limits are guesses: check them against your own rules.\n\
+         # Each goal is what the log already achieves. Tighten one, and loosen those that may pay for it.\n",
     );
     let (mut names, mut tier_shares) =
         (HashSet::from_iter([fold(DEFAULT_WORKLOAD).into_owned()]), HashMap::default());
@@ -139,7 +142,8 @@ fn workload(
         _ = writeln!(text, "{off}limit = {peak} # the most that ran at once");
     }
     if let Some(response) = figures.response {
-        let (goal, logged) = (TimeSpan(round_up(response.p95)), seconds(response.p95));
+        let (goal, logged) =
+            (TimeSpan(round_up(GOAL_HEADROOM * response.p95)), seconds(response.p95));
         _ = writeln!(text, "goal = {{ response = \"{goal}\", percent = 95 }} # logged: {logged}");
     }
     text

@@ -17,6 +17,8 @@ const MOST_NAMED: usize = 8;
 /// A model that is this many percent slower than the log is worth a sentence. On a saturated system, a
 /// right one already runs up to a tenth longer at the logged start times.
 const NOTABLE_EXCESS_PERCENT: f64 = 15.0;
+/// Every system keeps a few percent of its CPU for itself. Only a fit below this is news.
+const NOTABLE_USABLE_PERCENT: f64 = 95.0;
 
 /// How a log was turned into demand. Times are in seconds.
 #[derive(Debug, Clone, Default, Serialize)]
@@ -121,10 +123,11 @@ impl Basis {
                 count(system.amps().into()),
             ));
         }
-        if let Some(usable) = self.fitted_usable_cpu_percent {
+        if let Some(usable) =
+            self.fitted_usable_cpu_percent.filter(|&usable| usable < NOTABLE_USABLE_PERCENT)
+        {
             caveats.push(format!(
-                "Logged run times fit best if requests got {} of the cores, and unlogged work the rest. The replay \
-                 assumes so too; --usable-cpu overrides that.",
+                "Requests get {} of the cores, which fits the log best; the rest is unlogged work (--usable-cpu).",
                 percent(usable)
             ));
         }
@@ -132,8 +135,7 @@ impl Basis {
 
     fn on_demand(&self, caveats: &mut Vec<String>) {
         caveats.push(format!(
-            "{} of the logged run time is hold: CPU, I/O and contention do not explain it, so no rule changes it. \
-             Because of that fit, matching the log under its own rules is no evidence of prediction.",
+            "{} of the logged run time is hold: CPU, I/O and contention do not explain it, so no rule changes it.",
             percent(self.hold_percent)
         ));
         if self.excess_percent > NOTABLE_EXCESS_PERCENT {
@@ -164,7 +166,7 @@ impl Basis {
         }
         if self.without_steps > 0 {
             caveats.push(format!(
-                "AWT figures are a lower bound: without step rows for {}, nothing there is known to redistribute.",
+                "AWT figures are a lower bound: the log has no step rows (DBQLStepTbl) for {}.",
                 counted(self.without_steps, "request")
             ));
         }

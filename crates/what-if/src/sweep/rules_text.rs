@@ -94,14 +94,12 @@ impl RulesText {
     pub fn limits(&self) -> Vec<Setting> {
         let mut document = self.rules_only();
         let Ok(rules) = self.rules(&mut document) else { return Vec::new() };
-        let names: Vec<_> =
-            rules_of(rules, &LIMITED).iter().map(|rule| name_of(&**rule).to_owned()).collect();
+        let names = names_in(rules);
         let mut limits = Vec::new();
         for kind in ["workload", "throttle"] {
             for rule in rules_of(rules, &[kind]) {
                 let (name, Some(limit)) = (name_of(rule), rule.get("limit")) else { continue };
-                let is_shared = names.iter().filter(|other| same(other, name)).count() > 1;
-                let name = if is_shared { format!("{kind}:{name}") } else { name.to_owned() };
+                let name = unambiguous(&names, kind, name);
                 let by_state = limit
                     .as_table_like()
                     .map_or(vec![(DEFAULT_STATE, limit)], |table| table.iter().collect());
@@ -115,6 +113,26 @@ impl RulesText {
             }
         }
         limits
+    }
+
+    /// The limit of each workload that has none, the default one included. Tactical work is never worth throttling.
+    pub(crate) fn missing_limits(&self) -> Vec<Setting> {
+        let mut document = self.rules_only();
+        let Ok(rules) = self.rules(&mut document) else { return Vec::new() };
+        // This defines the default workload, where the text leaves room for it.
+        _ = named(rules, DEFAULT_WORKLOAD);
+        let is_open = |rule: &dyn TableLike| {
+            let priority = rule.get("priority").and_then(Item::as_str);
+            limit_in(rule, None) == Value::Unlimited
+                && !priority.is_some_and(|level| same(level, "tactical"))
+        };
+        let names = names_in(rules);
+        let open = rules_of(rules, &["workload"]).into_iter().filter(|rule| is_open(&**rule));
+        open.map(|rule| Setting::Limit {
+            rule: unambiguous(&names, "workload", name_of(rule)),
+            state: None,
+        })
+        .collect()
     }
 
     /// A scenario's requests can be most of its text, and need not be copied for each candidate.
@@ -234,6 +252,16 @@ fn named<'a>(rules: &'a mut Item, name: &str) -> Result<&'a mut dyn TableLike, M
             Err(Mistake::unknown("workload or throttle", name, names))
         }
     }
+}
+
+fn names_in(rules: &mut Item) -> Vec<String> {
+    rules_of(rules, &LIMITED).iter().map(|rule| name_of(&**rule).to_owned()).collect()
+}
+
+/// A rule's name, after its kind if it occurs twice in `names`.
+fn unambiguous(names: &[String], kind: &str, name: &str) -> String {
+    let is_shared = names.iter().filter(|other| same(other, name)).count() > 1;
+    if is_shared { format!("{kind}:{name}") } else { name.to_owned() }
 }
 
 fn defines(rules: &mut Item, name: &str) -> bool {

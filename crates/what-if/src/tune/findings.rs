@@ -16,7 +16,9 @@ pub(super) fn of(tuning: &Tuning, tested: &Tested, shirker: Option<(String, &str
     };
     let evidence = &tested.evidence;
     let mut findings = vec![match tuning.verdict {
-        Verdict::AlreadyMet => format!("Nothing to change: {ruleset} meets every goal {evidence}."),
+        Verdict::AlreadyMet => format!(
+            "Nothing to change: {ruleset} meets every goal {evidence}. To ask for more, tighten a `goal`."
+        ),
         Verdict::Confirmed => format!("Confirmed: {ruleset} meets every goal {evidence}."),
         Verdict::Unconfirmed => format!("Not confirmed: {ruleset} meets every goal {evidence}."),
         Verdict::NotFound => format!(
@@ -48,6 +50,14 @@ pub(super) fn of(tuning: &Tuning, tested: &Tested, shirker: Option<(String, &str
         ));
     }
     findings
+}
+
+/// On a second search that added the limits which the ruleset lacks, and also found nothing.
+pub(super) fn wider_search(wide: &Tuning) -> String {
+    format!(
+        "A search that also limited the other workloads tried {}, and none met the goals.",
+        words::counted(wide.candidates as u64, "ruleset")
+    )
 }
 
 fn misses(tuning: &Tuning) -> impl Iterator<Item = String> {

@@ -125,7 +125,7 @@ fn a_delayed_workload_starts_with_its_peak_as_the_limit_and_its_response_as_the_
     assert!(text.contains("# [[throttle]]"), "{text}");
     let rules = rules(&log);
     let goal = rules.workloads()[rules.find_workload("Reports").unwrap()].goal.unwrap();
-    assert_eq!((goal.response, goal.percent), (Duration::from_secs(19), 95.0));
+    assert_eq!((goal.response, goal.percent), (Duration::from_secs(20), 95.0));
 }
 
 #[rstest]

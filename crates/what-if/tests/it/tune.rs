@@ -178,3 +178,21 @@ fn the_budget_ends_a_search_and_the_answer_says_so() {
     let tuning = tune(&bursts("", "1.5s"), &Search { budget: 3, ..search(&["Batch"]) });
     assert_eq!((tuning.candidates, tuning.exhaustive), (3, false));
 }
+
+#[rstest]
+#[case::its_own_limit("limit = 10", "Batch from 10 to 4", 1)]
+#[case::no_limit_at_all("priority = 'medium'", "Batch from unlimited to 4", 3)]
+#[case::a_limit_that_cannot_help(
+    "priority = 'medium' }, { name = 'Idle', limit = 1",
+    "Batch from unlimited to 4",
+    4
+)]
+fn with_no_limit_named_it_adds_limits_only_if_it_must(
+    #[case] keys: &str,
+    #[case] change: &str,
+    #[case] searched: usize,
+) {
+    let tuning = tune(&bursts("", "6.1s").replace("limit = 10", keys), &search(&[]));
+    assert!(tuning.findings[0].contains(&format!("a change of {change} meets")), "{tuning:?}");
+    assert_eq!(tuning.settings.len(), searched);
+}
