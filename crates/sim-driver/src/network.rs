@@ -160,10 +160,11 @@ impl Network {
     }
 }
 
-/// A step that has to wait for a lock is on its AMP already, so flow control passes it by.
+/// A step that has a lock, or waits for one, counts as being on its AMP already. Were it refused,
+/// the waiters behind it could take every AWT before it came back.
 #[inline]
 fn refusable_order(envelope: &Envelope) -> Option<&Arc<Order>> {
     let Message::Start(order) = &envelope.message else { return None };
-    let on_its_amp = matches!(order.role, Role::Blocked | Role::Step { unblocks: true, .. });
+    let on_its_amp = matches!(order.role, Role::Blocked | Role::Step { locks: true, .. });
     (order.awts > 0 && !on_its_amp).then_some(order)
 }

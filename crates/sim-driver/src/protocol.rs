@@ -75,6 +75,8 @@ impl Order {
 pub(crate) enum Role {
     Step {
         fallback: bool,
+        /// Its stage took a lock.
+        locks: bool,
         /// It takes over from the request's [`Role::Blocked`] on one of its AMPs.
         unblocks: bool,
     },

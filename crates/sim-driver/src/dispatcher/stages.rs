@@ -108,6 +108,7 @@ impl Dispatcher<'_> {
     ) -> Order {
         let flight = &mut self.flights[id];
         let (job, position) = (flight.arrival.job, flight.running().position);
+        let locks = job.stages[position.stage].steps.iter().any(|step| step.lock.is_some());
         let phase_awts = job
             .query
             .utility
@@ -135,7 +136,7 @@ impl Dispatcher<'_> {
             shares: Shares::new(&step.split, amps, flight.arrival.draw, draw),
             spool,
             ..flight.order(
-                Role::Step { fallback: step.fallback, unblocks },
+                Role::Step { fallback: step.fallback, locks, unblocks },
                 self.now + self.network.latency(),
             )
         }
