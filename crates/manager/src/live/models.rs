@@ -234,11 +234,12 @@ fn a_period_ends_on_local_time_when_summer_time_begins() {
         let waiter = queued(&rig.session);
         rig.start_timer();
         // It is 01:00 at the start, and 03:00 an hour later. The next sample is a minute after that.
-        rig.set_time(3600);
-        while rig.manager.shared.state.lock().alarm <= Duration::from_secs(3600) {
-            thread::yield_now();
+        for (asleep_at, then) in [(0, 3600), (3600, 3660)] {
+            while rig.manager.shared.state.lock().alarm <= Duration::from_secs(asleep_at) {
+                thread::yield_now();
+            }
+            rig.set_time(then);
         }
-        rig.set_time(3660);
         let outcome = block_on(waiter);
         assert_eq!(rig.close(), ["ran"]);
         outcome
