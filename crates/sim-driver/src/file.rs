@@ -93,7 +93,11 @@ pub fn rules_path(path: &Path, text: &str) -> Option<PathBuf> {
 /// The JSON Schema of a scenario file.
 #[cfg(feature = "schema")]
 pub fn schema() -> schemars::Schema {
-    schemars::schema_for!(ScenarioFile)
+    let mut schema = schemars::schema_for!(ScenarioFile);
+    // schemars leaves out aliases, and a stream's `from` has one.
+    let keys = schema.pointer_mut("/$defs/StreamKeys/properties").expect("a stream has keys");
+    keys["at"] = keys["from"].clone();
+    schema
 }
 
 /// A ruleset's path, relative to the scenario, or the ruleset itself.
