@@ -1,0 +1,24 @@
+//! Rulesets, through to their review and a run of a fixed workload.
+#![no_main]
+
+use std::path::Path;
+use std::sync::{Arc, LazyLock};
+
+use ampgate::{Ruleset, advice};
+use ampgate_sim_driver::Scenario;
+use ampgate_sim_driver::file::{self, Overrides};
+
+static WORKLOAD: LazyLock<Scenario> = LazyLock::new(|| {
+    let text = include_str!("workload.toml");
+    file::load(Path::new("workload.toml"), text, &file::read_text, &Overrides::default()).unwrap()
+});
+
+libfuzzer_sys::fuzz_target!(|text: &str| {
+    match Ruleset::from_toml(text) {
+        Ok(rules) => {
+            let _ = advice::review(&rules, None);
+            ampgate_fuzz::run_if_short(&Scenario { rules: Arc::new(rules), ..WORKLOAD.clone() });
+        }
+        Err(mistake) => assert!(mistake.span.is_none_or(|span| text.get(span).is_some())),
+    }
+});
