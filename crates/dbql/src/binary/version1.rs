@@ -297,7 +297,8 @@ fn load_statement(stored: StoredStatement<'_>) -> Option<Arc<Statement>> {
         objects: objects.into_iter().map(object).collect::<Option<_>>()?,
         joins: joins.into_iter().map(Arc::from).collect(),
         full_scan,
-        table_percent,
+        // A CSV file could not give back NaN or an infinity.
+        table_percent: table_percent.filter(|percent| percent.is_finite()),
     }))
 }
 

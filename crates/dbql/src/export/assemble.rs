@@ -14,7 +14,7 @@ use super::file::table::TextTable;
 use super::kind::logons::Logons;
 use super::kind::objects::Uses;
 use super::kind::requests::{Requests, Source};
-use super::kind::{Kind, Rows};
+use super::kind::{self, Kind, Rows};
 use super::{Error, Log, MAX_ROWS, Options};
 use crate::{Column, Columns, Record, binary};
 
@@ -100,7 +100,8 @@ impl<'a> Parts<'a> {
             && let Some(mut block) =
                 reader.next_block().map_err(|error| Error::file(name, error))?
         {
-            requests.records.append(&mut block);
+            kind::append(&mut requests.records, &mut block)
+                .map_err(|full| Error::file(name, full))?;
         }
         requests.sources = (1..=requests.count() as u64).map(Source::of_binary_record).collect();
         let read = requests.count();
@@ -226,7 +227,7 @@ fn gather<R: Rows>(all: &mut R, mut more: R, name: &Arc<str>) -> Result<(), Erro
     if all.count() == 0 {
         mem::swap(all, &mut more);
     }
-    all.append(&mut more);
+    all.append(&mut more).map_err(|full| Error::file(name, full))?;
     if all.count() > MAX_ROWS {
         Err(Error::file(name, format!("the log passes the limit of {MAX_ROWS} rows")))
     } else {

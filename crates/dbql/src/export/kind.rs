@@ -80,9 +80,21 @@ pub(super) trait Rows: Default + Send {
     fn push(&mut self, row: &mut Row<'_>, cache: &mut Self::Cache) -> Result<(), Fault>;
 
     /// Moves all of `other` to the end.
-    fn append(&mut self, other: &mut Self);
+    fn append(&mut self, other: &mut Self) -> Result<(), OutOfMemory>;
 
     fn count(&self) -> usize;
+}
+
+/// The rows do not fit.
+#[derive(Debug, thiserror::Error)]
+#[error("there is not enough memory for more than {0} rows")]
+pub(super) struct OutOfMemory(usize);
+
+/// `Vec::append`, which would abort the process.
+pub(super) fn append<T>(all: &mut Vec<T>, more: &mut Vec<T>) -> Result<(), OutOfMemory> {
+    all.try_reserve(more.len()).map_err(|_| OutOfMemory(all.len()))?;
+    all.append(more);
+    Ok(())
 }
 
 /// Values that repeat, each read once and then found again by its fields.

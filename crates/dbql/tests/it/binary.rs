@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use ampgate_dbql::binary::{Error, Loss, Reader, Writer};
-use ampgate_dbql::{Origin, Record};
+use ampgate_dbql::{Origin, Record, Statement};
 use jiff::civil::datetime;
 
 use crate::samples::{bare, varied};
@@ -130,4 +130,12 @@ fn a_long_log_has_many_blocks_whose_bytes_do_not_depend_on_sharing() {
     assert!(bytes == in_one_go(&shared) && read(&bytes) == (shared, None));
     let (first_half, _) = read(&bytes[..bytes.len() / 2]);
     assert!((2000..5000).contains(&first_half.len()), "{}", first_half.len());
+}
+
+#[test]
+fn a_percent_that_is_no_number_reads_as_null() {
+    let statement = Statement { table_percent: Some(f64::NAN), ..Statement::default() };
+    let record = Record { statement: Some(Arc::new(statement)), ..varied().remove(0) };
+    let (records, _) = read(&in_one_go(&[record]));
+    assert_eq!(records[0].statement.as_ref().unwrap().table_percent, None);
 }

@@ -178,7 +178,10 @@ impl<R: Rows> Batch<R> {
         if self.error.is_some() {
             return;
         }
-        self.rows.append(&mut other.rows);
+        if let Err(full) = self.rows.append(&mut other.rows) {
+            self.error = Some(Error::file(file, full));
+            return;
+        }
         self.bad.append(&mut other.bad);
         self.doubtful.append(&mut other.doubtful);
         self.error = other.error.take();

@@ -24,13 +24,13 @@ pub(super) fn for_each_sheet(
     let unreadable = |error| {
         Error::file(file, format!("this zip file cannot be read as an .xlsx workbook: {error}"))
     };
-    let mut workbook = open(input).map_err(unreadable)?;
+    let (mut workbook, packed) = open(input).map_err(unreadable)?;
     let sheets =
         workbook.sheets_metadata().iter().filter(|sheet| sheet.typ == SheetType::WorkSheet);
     let sheets: Vec<_> = sheets.map(|sheet| sheet.name.clone()).collect();
     let (mut first_problem, mut any_read) = (None, false);
     for sheet in sheets {
-        let text = spell_sheet(&mut workbook, &sheet).map_err(unreadable)?;
+        let text = spell_sheet(&mut workbook, &sheet, packed).map_err(unreadable)?;
         if text.is_empty() {
             continue;
         }
@@ -47,19 +47,26 @@ pub(super) fn for_each_sheet(
     }
 }
 
-fn open(input: Input) -> Result<Workbook, Box<dyn StdError>> {
+/// The workbook, and its packed size.
+fn open(input: Input) -> Result<(Workbook, u64), Box<dyn StdError>> {
     let mut bytes = Vec::new();
     input.take(MAX_WORKBOOK_BYTES).read_to_end(&mut bytes)?;
     let mut archive = zip::ZipArchive::new(Cursor::new(&bytes))?;
+    // The zip library holds each part to the size that it states.
     let mut unpacked = 0_u64;
     for entry in 0..archive.len() {
         unpacked = unpacked.saturating_add(archive.by_index_raw(entry)?.size());
     }
-    check_unpacked_size(bytes.len() as u64, unpacked, MAX_WORKBOOK_BYTES)?;
-    Ok(Xlsx::new(Cursor::new(bytes))?)
+    let packed = bytes.len() as u64;
+    check_unpacked_size(packed, unpacked, MAX_WORKBOOK_BYTES)?;
+    Ok((Xlsx::new(Cursor::new(bytes))?, packed))
 }
 
-fn spell_sheet(workbook: &mut Workbook, sheet: &str) -> Result<String, Box<dyn StdError>> {
+fn spell_sheet(
+    workbook: &mut Workbook,
+    sheet: &str,
+    packed: u64,
+) -> Result<String, Box<dyn StdError>> {
     let mut cells = workbook.worksheet_cells_reader(sheet)?;
     let mut text = String::new();
     let (mut row, mut column, mut width) = (0, 0, 0);
@@ -84,7 +91,9 @@ fn spell_sheet(workbook: &mut Workbook, sheet: &str) -> Result<String, Box<dyn S
         pad(&mut text, cell_column - column);
         (column, width) = (cell_column, width.max(cell_column));
         spell_cell(cell.get_value(), &mut text)?;
-        check_unpacked_size(u64::MAX, text.len() as u64, MAX_WORKBOOK_BYTES)?;
+        // Shared strings and empty cells are spelled out here, so this can be far more than the XML.
+        check_unpacked_size(packed, text.len() as u64, MAX_WORKBOOK_BYTES)?;
+        text.try_reserve(1 << 20)?;
     }
     pad(&mut text, width - column);
     Ok(text)

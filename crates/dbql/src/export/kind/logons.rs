@@ -47,9 +47,10 @@ impl Rows for Logons {
         Ok(())
     }
 
-    fn append(&mut self, other: &mut Self) {
-        self.all.append(&mut other.all);
+    fn append(&mut self, other: &mut Self) -> Result<(), super::OutOfMemory> {
+        super::append(&mut self.all, &mut other.all)?;
         self.other_events += std::mem::take(&mut other.other_events);
+        Ok(())
     }
 
     fn count(&self) -> usize {

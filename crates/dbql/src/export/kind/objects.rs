@@ -30,9 +30,10 @@ impl Rows for Uses {
         Ok(())
     }
 
-    fn append(&mut self, other: &mut Self) {
-        self.all.append(&mut other.all);
+    fn append(&mut self, other: &mut Self) -> Result<(), super::OutOfMemory> {
+        super::append(&mut self.all, &mut other.all)?;
         self.other_types += std::mem::take(&mut other.other_types);
+        Ok(())
     }
 
     fn count(&self) -> usize {

@@ -145,15 +145,16 @@ impl Rows for Requests {
         Ok(())
     }
 
-    fn append(&mut self, other: &mut Self) {
-        self.records.append(&mut other.records);
-        self.sources.append(&mut other.sources);
+    fn append(&mut self, other: &mut Self) -> Result<(), super::OutOfMemory> {
+        super::append(&mut self.records, &mut other.records)?;
+        super::append(&mut self.sources, &mut other.sources)?;
         self.overlong_delays += std::mem::take(&mut other.overlong_delays);
         let (units, more) = (&mut self.units, std::mem::take(&mut other.units));
         units.fractional_delay |= more.fractional_delay;
         units.fractional_estimate =
             units.fractional_estimate.into_iter().chain(more.fractional_estimate).min();
         units.votes_for_milliseconds += more.votes_for_milliseconds;
+        Ok(())
     }
 
     fn count(&self) -> usize {

@@ -100,8 +100,8 @@ impl Rows for Steps {
         Ok(())
     }
 
-    fn append(&mut self, other: &mut Self) {
-        self.0.append(&mut other.0);
+    fn append(&mut self, other: &mut Self) -> Result<(), super::OutOfMemory> {
+        super::append(&mut self.0, &mut other.0)
     }
 
     fn count(&self) -> usize {

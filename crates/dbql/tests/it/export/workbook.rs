@@ -10,6 +10,14 @@ use super::{assert_noted, assert_refused, read};
 
 /// Sheets of rows of cells. `n:` marks a number, and `d:` one that is shown as a date. Rows start at B3.
 fn workbook(sheets: &[&[&[&str]]]) -> Vec<u8> {
+    let xml = |rows: &&[&[&str]]| {
+        rows.iter().zip(3..).map(|(cells, number)| row(cells, number)).collect()
+    };
+    packed(&sheets.iter().map(xml).collect::<Vec<_>>())
+}
+
+/// Sheets as the XML of their rows.
+fn packed(sheets: &[String]) -> Vec<u8> {
     let mut zip = ZipWriter::new(Cursor::new(Vec::new()));
     let mut add = |name: &str, xml: &str| {
         zip.start_file(name, SimpleFileOptions::default()).unwrap();
@@ -18,13 +26,17 @@ fn workbook(sheets: &[&[&[&str]]]) -> Vec<u8> {
     let (mut names, mut links) = (String::new(), String::new());
     for (index, rows) in sheets.iter().enumerate() {
         names += &format!(r#"<sheet name="S{index}" sheetId="{index}" r:id="r{index}"/>"#);
-        links += &format!(r#"<Relationship Id="r{index}" Target="worksheets/{index}.xml"/>"#);
-        let rows: String = rows.iter().zip(3..).map(|(cells, number)| row(cells, number)).collect();
+        links += &format!(
+            r#"<Relationship Id="r{index}" Type="/worksheet" Target="worksheets/{index}.xml"/>"#
+        );
         add(
             &format!("xl/worksheets/{index}.xml"),
             &format!("<worksheet><sheetData>{rows}</sheetData></worksheet>"),
         );
     }
+    let document =
+        r#"<Relationship Type="/relationships/officeDocument" Target="xl/workbook.xml"/>"#;
+    add("_rels/.rels", &format!("<Relationships>{document}</Relationships>"));
     add("xl/workbook.xml", &format!("<workbook><sheets>{names}</sheets></workbook>"));
     add("xl/_rels/workbook.xml.rels", &format!("<Relationships>{links}</Relationships>"));
     add(
@@ -51,6 +63,26 @@ const HEADER: &[&str] =
 /// 31 January 2024 is day 45,322, and 09:30 is 34,200 s into it.
 fn after_half_past_nine(seconds: f64) -> String {
     format!("d:{}", 45_322.0 + (34_200.0 + seconds) / 86_400.0)
+}
+
+#[test]
+fn a_sheet_that_spells_out_to_far_more_than_its_size_is_refused() {
+    let rows = r#"<row><c r="XFD1"><v>1</v></c></row>"#.to_owned()
+        + &"<row><c><v>1</v></c></row>".repeat(2000);
+    assert_refused(packed(&[rows]), "unpacked size");
+}
+
+#[test]
+fn a_cell_far_outside_any_sheet_is_refused() {
+    assert_refused(packed(&[r#"<row><c r="AAAAAAAAAA1"><v>1</v></c></row>"#.into()]), "workbook");
+}
+
+#[test]
+fn a_workbook_that_understates_its_size_is_refused() {
+    let mut book = workbook(&[&[HEADER]]);
+    let listed = book.windows(4).position(|bytes| bytes == b"PK\x01\x02").unwrap();
+    book[listed + 24..listed + 28].copy_from_slice(&10_u32.to_le_bytes());
+    assert_refused(book, "declared uncompressed size");
 }
 
 #[test]
