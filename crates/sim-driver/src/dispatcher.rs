@@ -5,6 +5,7 @@
 
 mod actions;
 mod admission;
+mod bounds;
 mod closing;
 mod ending;
 mod flight;
@@ -47,6 +48,8 @@ pub(crate) struct Dispatcher<'s> {
     paused: bool,
     /// The moment at which the manager will move something in an otherwise frozen system.
     promised: Option<Nanos>,
+    /// How often the manager has been ticked.
+    ticks: u64,
     core: Core<&'s Query>,
     cluster: Cluster,
     network: Network,
@@ -99,6 +102,7 @@ fn awt_limits(rules: &Ruleset, system: &System) -> Result<Limits, SimError> {
 
 impl<'s> Dispatcher<'s> {
     pub(crate) fn new(scenario: &'s Scenario, options: &Options) -> Result<Self, SimError> {
+        let records = bounds::room_for_records(scenario)?;
         let system = &scenario.system;
         let site =
             Site { start: scenario.start, nodes: system.nodes, awts_per_amp: system.awts_per_amp };
@@ -112,6 +116,7 @@ impl<'s> Dispatcher<'s> {
             now: Nanos::ZERO,
             paused: true,
             promised: None,
+            ticks: 0,
             cluster,
             core: Core::new(scenario.rules.clone(), site),
             network: Network::new(system),
@@ -124,7 +129,7 @@ impl<'s> Dispatcher<'s> {
             locking: Locking::default(),
             gauges: Gauges::default(),
             recorder: Recorder::default(),
-            records: Vec::with_capacity(scenario.requests.len()),
+            records,
             events: Vec::new(),
             slots: SlotTrace::new(options.trace_slots),
             workloads: Vec::new(),
@@ -152,12 +157,18 @@ impl<'s> Dispatcher<'s> {
 
     /// When the next thing happens anywhere, or `None` if the run is over or has stalled.
     fn next_moment(&mut self) -> Option<Nanos> {
-        let certain = self.cluster.next().min(self.network.next()).min(self.next_own());
+        let certain = self.next_certain();
         self.promised.take_if(|_| certain != Nanos::NEVER);
         let has_nothing_left = self.flights.is_empty()
             && self.arrivals.next().min(self.actions.next()) == Nanos::NEVER;
         let is_over = has_nothing_left || (certain == Nanos::NEVER && !self.time_will_tell());
         (!is_over).then(|| certain.min(self.deadline()))
+    }
+
+    /// When the next thing happens anywhere, the manager's deadlines apart.
+    #[inline]
+    fn next_certain(&self) -> Nanos {
+        self.cluster.next().min(self.network.next()).min(self.next_own())
     }
 
     /// When the dispatcher next has something to do, the manager's deadlines apart.
@@ -214,6 +225,7 @@ impl<'s> Dispatcher<'s> {
             if self.paused {
                 return Ok(());
             } else if !ticked && self.deadline() <= self.now {
+                self.count_tick()?;
                 self.tick();
                 ticked = true;
             } else if self.locking.search_is_due(self.now) {

@@ -1,6 +1,6 @@
 //! Why a scenario cannot be simulated.
 
-use crate::model::{MAX_REQUESTS, MAX_TIME};
+use crate::model::{MAX_INTERVALS, MAX_REQUESTS, MAX_STEPS, MAX_TIME};
 
 /// A scenario that cannot run to its end. A stall is no error: see [`Run::stall`](crate::Run::stall).
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -20,4 +20,16 @@ pub enum SimError {
     /// The streams send more than [`MAX_REQUESTS`].
     #[error("the run passes the limit of {MAX_REQUESTS} `requests`")]
     TooManyRequests,
+    /// The requests have more than [`MAX_STEPS`] between them.
+    #[error("the run passes the limit of {MAX_STEPS} `steps`, counting every request and `repeat`")]
+    TooManySteps,
+    /// The run would go on past [`MAX_INTERVALS`] of the interval with this key.
+    #[error("the run passes the limit of {MAX_INTERVALS} times `{0}`; lengthen that interval")]
+    TooManyIntervals(&'static str),
+    /// The process cannot get the memory that the run needs.
+    #[error("there is not enough memory for {requests} `requests`")]
+    OutOfMemory {
+        /// How many were asked for, or had arrived.
+        requests: u64,
+    },
 }

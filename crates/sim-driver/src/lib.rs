@@ -35,6 +35,7 @@ mod draw;
 mod error;
 pub mod file;
 mod locks;
+mod memory;
 pub mod model;
 mod network;
 mod node;
@@ -46,6 +47,7 @@ mod shares;
 mod time;
 
 pub use error::SimError;
+pub use memory::check_memory;
 pub use model::Scenario;
 pub use options::Options;
 pub use run::Run;

@@ -27,6 +27,12 @@ pub const MAX_TIME: Duration = Duration::from_secs(3653 * 86_400);
 /// The most requests in one run.
 pub const MAX_REQUESTS: u64 = 50_000_000;
 
+/// The most steps in one run, with each repeat counted.
+pub const MAX_STEPS: u64 = 5_000_000_000;
+
+/// The most exception or event intervals in a run that has to stop at each. One second fits [`MAX_TIME`].
+pub const MAX_INTERVALS: u32 = 500_000_000;
+
 /// Everything that decides a run's result. Cloning it shares the requests.
 #[derive(Debug, Clone)]
 pub struct Scenario {

@@ -147,6 +147,7 @@ pub struct Experiment {
 impl Replay {
     /// Derives the demand of every request, simulating the log once at its logged start times.
     pub fn prepare(log: Log, settings: &Settings) -> Result<Self, ReplayError> {
+        ampgate_sim_driver::check_memory(log.records.len() as u64)?;
         let first = log.records.first().ok_or(ReplayError::Empty)?.start;
         if log.records.iter().all(|record| record.response.is_null()) {
             return Err(ReplayError::NoRunTimes);

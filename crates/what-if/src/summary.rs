@@ -15,10 +15,12 @@ use std::time::Duration;
 use ampgate::Ruleset;
 use ampgate_dbql::Record;
 use ampgate_sim_driver::model::Command;
-use ampgate_sim_driver::run::Stuck;
+use ampgate_sim_driver::run::{AwtLog, Stuck};
 use ampgate_sim_driver::{Run, Scenario};
 use jiff::civil::DateTime;
 use serde::{Deserialize, Serialize};
+
+use crate::words;
 
 pub use awts::{AwtTime, AwtUse};
 pub use request::{NO_WORKLOAD, workload_of};
@@ -27,8 +29,6 @@ pub use spread::Spread;
 pub(crate) use tally::Ledger;
 pub use tally::{GoalResult, Tally};
 pub use time_spent::TimeSpent;
-
-use crate::words;
 
 /// A tactical workload is warned of when more than this part of its requests is demoted.
 const FREQUENT_DEMOTION_PERCENT: f64 = 1.0;
@@ -111,6 +111,7 @@ impl Summary {
                 .iter()
                 .filter_map(demotion_warning)
                 .chain(ignored_actions(run))
+                .chain(coarser_awt_log(scenario, run))
                 .collect(),
             caveats: Vec::new(),
             logged: Vec::new(),
@@ -177,4 +178,14 @@ fn ignored_actions(run: &Run) -> Option<String> {
         words::duration(first.at),
         first.detail
     ))
+}
+
+fn coarser_awt_log(scenario: &Scenario, run: &Run) -> Option<String> {
+    (run.awts.interval() > scenario.system.log_interval).then(|| {
+        format!(
+            "at its `log_interval` the AWT log would pass the limit of {} rows, so its intervals are {} long",
+            words::count(AwtLog::MAX_ROWS),
+            words::duration(run.awts.interval())
+        )
+    })
 }

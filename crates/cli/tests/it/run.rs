@@ -220,14 +220,13 @@ fn a_run_keeps_a_file_that_is_not_its_own() {
 }
 
 #[test]
-fn a_log_of_too_many_intervals_is_refused_by_its_key() {
+fn a_log_of_too_many_intervals_is_warned_of_by_its_key() {
+    let scenario = "system.log_interval = '1ms'
+request = [{ steps = [{ hold = '1000d' }] }]";
     let folder = tempdir().unwrap();
-    let text = "system.log_interval = '1s'\nrequest = [{ at = '5y', steps = [{}] }]";
-    fs::write(folder.path().join("s.toml"), text).unwrap();
-    assert!(
-        stderr_of(ampgate().current_dir(&folder).args(["run", "s.toml", "--out", "o"]), 2)
-            .contains("`log_interval`")
-    );
+    fs::write(folder.path().join("s.toml"), scenario).unwrap();
+    let warning = stderr_of(ampgate().current_dir(&folder).args(["run", "s.toml"]), 0);
+    assert!(warning.contains("`log_interval`"), "{warning}");
 }
 
 #[test]

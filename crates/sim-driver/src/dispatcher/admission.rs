@@ -11,7 +11,7 @@ use super::flight::{Flight, Running};
 use crate::SimError;
 use crate::arrivals::Arrival;
 use crate::locks::Owner;
-use crate::model::{LockMode, MAX_REQUESTS, TransactionMark};
+use crate::model::{LockMode, TransactionMark};
 use crate::protocol::{Budget, FlightId, Message, Standing};
 use crate::run::Event;
 use crate::scheduler::Class;
@@ -29,9 +29,7 @@ pub(super) struct Session<'s> {
 
 impl<'s> Dispatcher<'s> {
     pub(super) fn arrive(&mut self) -> Result<(), SimError> {
-        if self.records.len() as u64 == MAX_REQUESTS {
-            return Err(SimError::TooManyRequests);
-        }
+        self.make_room()?;
         let Some(arrival) = self.arrivals.pop() else { return Ok(()) };
         let (job, id) = (arrival.job, self.enrol(arrival, self.now));
         let flight = &self.flights[id];

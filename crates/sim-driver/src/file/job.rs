@@ -18,6 +18,8 @@ use crate::model::{Job, Stage, System};
 
 /// The most steps in a file, each counted once for every user who sends it.
 const MAX_STEPS: usize = 2_000_000;
+/// The most memory for senders. Each has its own copy of its names and bands.
+const MAX_SOURCE_BYTES: usize = 400_000_000;
 
 /// Declares a table that has a job's keys beside its own. serde's `flatten` would lose their places.
 macro_rules! with_job_keys {
@@ -113,6 +115,7 @@ pub(super) struct Jobs<'a> {
     reader: &'a Reader<'a>,
     plans: HashMap<String, Plan>,
     steps: usize,
+    source_bytes: usize,
 }
 
 impl<'a> Jobs<'a> {
@@ -122,7 +125,7 @@ impl<'a> Jobs<'a> {
         users: Users,
         reader: &'a Reader<'a>,
     ) -> Self {
-        Self { system, users, top, reader, plans: HashMap::default(), steps: 0 }
+        Self { system, users, top, reader, plans: HashMap::default(), steps: 0, source_bytes: 0 }
     }
 
     /// A job for each user. `earlier` is the source of the session's previous request.
@@ -151,12 +154,20 @@ impl<'a> Jobs<'a> {
         let job = |(user, family): (String, String)| {
             let mut source = Source { user, ..shared.clone() };
             self.users.complete(&mut source, &family);
-            Arc::new(Job {
+            self.source_bytes += source::bytes(&source);
+            if self.source_bytes > MAX_SOURCE_BYTES {
+                let message = format!(
+                    "`users`, each with its names and `query_band`, pass the limit of {} MB",
+                    MAX_SOURCE_BYTES / 1_000_000
+                );
+                return Err(Mistake::new(message).at(span.clone()).into());
+            }
+            Ok(Arc::new(Job {
                 parse,
                 ..Job::new(Arc::new(source), Arc::clone(&query), stages.clone())
-            })
+            }))
         };
-        Ok(names.into_iter().map(job).collect())
+        names.into_iter().map(job).collect()
     }
 
     /// The stages, and what the rules can tell from them or from the plan.

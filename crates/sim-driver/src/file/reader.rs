@@ -1,5 +1,7 @@
 //! Files: their text, the others that they name, and which of them a mistake is in.
 
+use std::cell::RefCell;
+use std::collections::hash_map::Entry;
 use std::fmt;
 use std::fs::File;
 use std::io::{self, Read};
@@ -8,6 +10,7 @@ use std::sync::Arc;
 
 use ampgate::file::{PlainOr, Span};
 use ampgate::{Mistake, Ruleset};
+use foldhash::HashMap;
 
 use super::Rules;
 use crate::model::System;
@@ -87,20 +90,22 @@ impl From<Mistake> for Fault {
     }
 }
 
-/// The path of a file that `scenario` names.
+/// The path of a file that `scenario` names. One written on Windows works anywhere.
 pub(super) fn beside(scenario: &Path, name: &str) -> PathBuf {
-    scenario.parent().unwrap_or(Path::new("")).join(name)
+    scenario.parent().unwrap_or(Path::new("")).join(name.replace('\\', "/"))
 }
 
 /// Fetches the files that a scenario names.
 pub(super) struct Reader<'a> {
     scenario: &'a Path,
     read: &'a dyn Fn(&Path) -> io::Result<String>,
+    /// By file name, since a scenario may activate the same one many times.
+    rulesets: RefCell<HashMap<String, Arc<Ruleset>>>,
 }
 
 impl<'a> Reader<'a> {
     pub(super) fn new(scenario: &'a Path, read: &'a dyn Fn(&Path) -> io::Result<String>) -> Self {
-        Self { scenario, read }
+        Self { scenario, read, rulesets: RefCell::default() }
     }
 
     /// Parses the file whose `name` stands at `span`.
@@ -122,7 +127,14 @@ impl<'a> Reader<'a> {
         let span = rules.span();
         let fit = |rules: Ruleset| rules.awt_limits(system.awts_per_amp).map(|_| Arc::new(rules));
         match rules.value {
-            PlainOr::Plain(name) => self.parse(&name, span, |text| fit(Ruleset::from_toml(text)?)),
+            PlainOr::Plain(name) => match self.rulesets.borrow_mut().entry(name) {
+                Entry::Occupied(known) => Ok(known.get().clone()),
+                Entry::Vacant(new) => {
+                    let rules =
+                        self.parse(new.key(), span, |text| fit(Ruleset::from_toml(text)?))?;
+                    Ok(new.insert(rules).clone())
+                }
+            },
             PlainOr::Table(inline) => Ok(fit(inline.compile()?)?),
         }
     }

@@ -70,7 +70,9 @@ pub(super) fn compile(tables: Tables<RequestKeys>, jobs: &mut Jobs) -> Result<Ve
     for series in by_time {
         series.compile(jobs, &mut sessions)?;
     }
-    Ok(all.iter().flat_map(Series::requests).collect())
+    let mut requests = Vec::with_capacity(all.iter().map(|series| series.count as usize).sum());
+    requests.extend(all.iter().flat_map(Series::requests));
+    Ok(requests)
 }
 
 /// Gives each table its ids and times. Nothing is allocated for the copies until all is known to fit.
@@ -88,6 +90,10 @@ fn number(tables: Tables<RequestKeys>) -> Result<Vec<Series>, Mistake> {
         if total > MAX_REQUESTS {
             let message = format!("`count` brings the requests past the limit of {MAX_REQUESTS}");
             return Err(Mistake::new(message).at(keys.count.as_ref().map_or(span, Spanned::span)));
+        }
+        if let Some(copies) = &keys.count {
+            crate::check_memory(total)
+                .map_err(|error| copies.mistake(format!("`count`: {error}")))?;
         }
         if at + every.saturating_mul(count as u32 - 1) > MAX_TIME {
             refuse("every", &keys.every, &format!("times {}", quantity::too_late("count")))?;

@@ -49,6 +49,16 @@ pub(super) fn band(band: Option<&Band>) -> Result<BandLevels, Mistake> {
     text.parse().map_err(|error| band.mistake(format!("`query_band`: {error}")))
 }
 
+/// About how much memory its names and bands take.
+pub(super) fn bytes(source: &Source) -> usize {
+    const PER_TEXT: usize = 48;
+    let Source { user, account, profile, application, client_id, .. } = source;
+    let names = [account, profile, application, client_id].into_iter().flatten().chain([user]);
+    let pairs = source.session_band.iter().chain(source.profile_band.iter());
+    let texts = names.map(String::as_str).chain(pairs.flat_map(<[&str; 2]>::from));
+    texts.map(|text| PER_TEXT + text.len()).sum()
+}
+
 impl JobKeys {
     /// Each user's name, with the name from which it was numbered. `logged_on` is the user of the session.
     pub(super) fn user_names(

@@ -290,3 +290,9 @@ fn an_action_may_name_what_an_earlier_one_activated() {
         matches!(&scenario.actions[1].command, Command::Move { request: 1, to } if to == "Web")
     );
 }
+
+#[test]
+fn a_windows_path_is_followed_anywhere() {
+    let path = super::rules_path(Path::new("site/s.toml"), r"rules = 'rules\day.toml'");
+    assert_eq!(path.as_deref(), Some(Path::new("site/rules/day.toml")));
+}

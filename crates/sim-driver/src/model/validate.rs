@@ -4,7 +4,9 @@
 
 use std::time::Duration;
 
-use super::{Amount, Amps, Arrivals, Job, MAX_REQUESTS, Scenario, Split, Step, Stream, System};
+use super::{
+    Amount, Amps, Arrivals, Job, MAX_REQUESTS, MAX_STEPS, Scenario, Split, Step, Stream, System,
+};
 use crate::SimError;
 
 fn require(
@@ -51,14 +53,30 @@ fn amount(key: &'static str, amount: Amount) -> Result<(), SimError> {
 impl Scenario {
     pub(crate) fn validate(&self) -> Result<(), SimError> {
         self.system.validate()?;
-        if self.requests.len() as u64 > MAX_REQUESTS {
+        self.streams.iter().try_for_each(Stream::validate)?;
+        if self.least_requests() > MAX_REQUESTS {
             return Err(SimError::TooManyRequests);
         }
-        self.streams.iter().try_for_each(Stream::validate)?;
         let scripted = self.requests.iter().map(|request| &request.job);
         scripted
             .chain(self.streams.iter().flat_map(|stream| &stream.jobs))
-            .try_for_each(|job| job.validate(&self.system))
+            .try_for_each(|job| job.validate(&self.system))?;
+
+        let scripted = self.requests.iter().map(|request| request.job.steps());
+        let drawn = self.streams.iter().map(|stream| {
+            stream.jobs.iter().map(|job| job.steps()).sum::<f64>() / stream.jobs.len() as f64
+                * stream.least_requests()
+        });
+        if scripted.chain(drawn).sum::<f64>() > MAX_STEPS as f64 {
+            return Err(SimError::TooManySteps);
+        }
+        Ok(())
+    }
+
+    /// About how many requests arrive, however slowly they are answered.
+    pub(crate) fn least_requests(&self) -> u64 {
+        let drawn: f64 = self.streams.iter().map(Stream::least_requests).sum();
+        (self.requests.len() as u64).saturating_add(drawn as u64)
     }
 }
 
@@ -83,6 +101,16 @@ impl System {
 }
 
 impl Stream {
+    fn least_requests(&self) -> f64 {
+        let by_time = self.until.map_or(f64::INFINITY, |until| match self.arrivals {
+            Arrivals::Poisson { per_second } => {
+                per_second * until.saturating_sub(self.from).as_secs_f64()
+            }
+            Arrivals::Sessions { count, .. } => count.into(),
+        });
+        by_time.min(self.requests.map_or(f64::INFINITY, |cap| cap as f64))
+    }
+
     fn validate(&self) -> Result<(), SimError> {
         require(!self.jobs.is_empty(), "steps", || "is missing from a stream".into())?;
         require(self.until.is_some() || self.requests.is_some(), "requests", || {
@@ -100,6 +128,10 @@ impl Stream {
 }
 
 impl Job {
+    fn steps(&self) -> f64 {
+        self.stages.iter().map(|stage| f64::from(stage.times) * stage.steps.len() as f64).sum()
+    }
+
     fn validate(&self, system: &System) -> Result<(), SimError> {
         self.stages.iter().try_for_each(|stage| {
             count("times", stage.times, u32::MAX)?;

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::run::{AmpInterval, Stretch};
+use crate::run::{AmpInterval, AwtLog, Stretch};
 use crate::time::Nanos;
 
 /// A close-up that has this many intervals merges them into longer ones.
@@ -17,22 +17,26 @@ pub(crate) struct Logbook {
     interval_end: Nanos,
     /// The merges still to come before `interval` is the system's own.
     merges: &'static [u64],
+    /// After those, the interval doubles whenever there are this many, which is even.
+    most_intervals: u64,
     stretches: Vec<Stretch>,
 }
 
 /// A logbook that is never due, to stand in for one that has been taken away.
 impl Default for Logbook {
     fn default() -> Self {
-        Self::new(Duration::MAX)
+        Self::new(Duration::MAX, 1)
     }
 }
 
 impl Logbook {
-    pub(super) fn new(interval: Duration) -> Self {
+    /// `amps` counts those of the whole system.
+    pub(super) fn new(interval: Duration, amps: u32) -> Self {
         Self {
             interval: interval.into(),
             interval_end: interval.into(),
             merges: &[],
+            most_intervals: AwtLog::MAX_ROWS / u64::from(amps) / 2 * 2,
             stretches: Vec::new(),
         }
     }
@@ -57,13 +61,18 @@ impl Logbook {
     /// Logs the intervals that ended before `now`.
     #[cold]
     pub(super) fn catch_up(&mut self, now: Nanos, mut figures: impl FnMut() -> Box<[AmpInterval]>) {
-        while let [merge, later @ ..] = self.merges
-            && now.0 > self.interval.0.saturating_mul(MOST_INTERVALS)
-        {
-            self.log_until(MOST_INTERVALS, &mut figures);
-            self.stretches = Stretch::merged(&self.stretches, *merge);
+        loop {
+            let (most, merge, later) = match self.merges {
+                [merge, later @ ..] => (MOST_INTERVALS, *merge, later),
+                none => (self.most_intervals, 2, none),
+            };
+            if now.0 <= self.interval.0.saturating_mul(most) {
+                break;
+            }
+            self.log_until(most, &mut figures);
+            self.stretches = Stretch::merged(&self.stretches, merge);
             (self.interval.0, self.merges) = (self.interval.0 * merge, later);
-            self.interval_end = Nanos(self.interval.0.saturating_mul(MOST_INTERVALS / merge + 1));
+            self.interval_end = Nanos(self.interval.0.saturating_mul(most / merge + 1));
         }
         if self.is_due(now) {
             self.log_until((now.0 - 1) / self.interval.0, figures);

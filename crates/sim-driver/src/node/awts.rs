@@ -55,7 +55,7 @@ impl Awts {
             reopened: Vec::new(),
             held: AwtTimes::new(amps),
             blocked: AwtTimes::new(amps),
-            log: Logbook::new(system.log_interval),
+            log: Logbook::new(system.log_interval, system.amps()),
         }
     }
 

@@ -67,6 +67,14 @@ pub struct AwtTime {
 }
 
 impl AwtLog {
+    /// The most rows. The interval of a log that would have more is doubled until they fit.
+    pub const MAX_ROWS: u64 = 10_000_000;
+
+    /// The length of an interval: the system's, unless that would pass [`Self::MAX_ROWS`].
+    pub fn interval(&self) -> Duration {
+        self.interval
+    }
+
     /// How many intervals there are. The last may be shorter than the others.
     pub fn intervals(&self) -> u64 {
         self.nodes.first().and_then(|node| node.last()).map_or(0, |stretch| stretch.until)

@@ -3,6 +3,7 @@
 mod against_naive;
 mod behaviour;
 mod generator;
+mod limits;
 mod naive;
 mod queueing;
 mod random;

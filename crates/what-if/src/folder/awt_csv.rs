@@ -10,17 +10,9 @@ use ampgate_sim_driver::Run;
 use ampgate_sim_driver::run::{AmpInterval, AwtRow};
 use jiff::civil::DateTime;
 
-/// About 10 GB.
-const MAX_ROWS: usize = 100_000_000;
-
 pub(super) fn write(out: &mut dyn Write, run: &Run) -> io::Result<()> {
     let amps =
         run.awts.rows().enumerate().take_while(|(index, row)| *index == row.amp as usize).count();
-    if (run.awts.intervals() as usize).saturating_mul(amps) > MAX_ROWS {
-        return Err(io::Error::other(format!(
-            "it would pass the limit of {MAX_ROWS} rows; raise `log_interval`"
-        )));
-    }
     write!(out, "Time,NodeID,VprId,InuseMax,AvailableMin,MailBoxDepth,FlowControlled,FlowCtlCnt")?;
     for column in ["WorkTypeInuse", "WorkTypeMax"] {
         WorkType::all()

@@ -37,6 +37,7 @@ pub fn scale(scenario: &Scenario, factor: f64) -> Result<Scenario, ReplayError> 
     if scenario.requests.len() as f64 * factor > MAX_REQUESTS as f64 {
         return Err(ReplayError::ScaledTooFar(factor));
     }
+    ampgate_sim_driver::check_memory((scenario.requests.len() as f64 * factor) as u64)?;
     Ok(Scenario {
         requests: Arc::new(
             scale_requests(&scenario.requests, factor).ok_or(ReplayError::NoIdsLeft)?,

@@ -1,0 +1,31 @@
+//! Refusing a run that memory cannot hold. An allocation that fails later would abort the process.
+
+use ampgate_dbql::Record;
+
+use crate::SimError;
+use crate::model::Request;
+
+/// What a request takes until its run has been summed up.
+const BYTES_PER_REQUEST: usize = size_of::<Request>() + size_of::<Record>() + 64;
+
+/// Checks that the process could get the memory for a run of this many requests. Ask before making them.
+pub fn check_memory(requests: u64) -> Result<(), SimError> {
+    let bytes = usize::try_from(requests).unwrap_or(usize::MAX).saturating_mul(BYTES_PER_REQUEST);
+    if is_available(bytes) { Ok(()) } else { Err(SimError::OutOfMemory { requests }) }
+}
+
+/// The memory is never touched, so asking is cheap.
+pub(crate) fn is_available(bytes: usize) -> bool {
+    std::hint::black_box(&mut Vec::<u8>::new()).try_reserve_exact(bytes).is_ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_machine_holds_a_quadrillion_requests() {
+        assert_eq!(check_memory(1000), Ok(()));
+        assert_eq!(check_memory(1 << 50), Err(SimError::OutOfMemory { requests: 1 << 50 }));
+    }
+}
