@@ -11,7 +11,7 @@ use miette::IntoDiagnostic;
 use serde::Serialize;
 
 use crate::status::Status;
-use crate::{report, summary_text, terminal, values};
+use crate::{new_file, report, summary_text, terminal, values};
 
 /// The flags that `run` and `replay` share.
 #[derive(Debug, clap::Args)]
@@ -107,7 +107,7 @@ impl Finish<'_> {
             let mut contents = folder::contents(run, &json);
             contents
                 .push(Content::new(folder::REPORT, |out| report::run(out, subject, run, summary)));
-            output.write(contents).into_diagnostic()?;
+            new_file::write_folder(output, contents)?;
             terminal::note(format_args!("Wrote {}", path.display()));
         }
 

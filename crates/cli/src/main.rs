@@ -7,6 +7,7 @@ mod answer;
 mod commands;
 mod finish;
 mod input;
+mod interrupt;
 mod new_file;
 mod report;
 mod status;
@@ -28,7 +29,16 @@ struct Cli {
 }
 
 fn main() -> ExitCode {
-    match Cli::parse().command.run() {
+    let cli = match Cli::try_parse() {
+        Ok(cli) => cli,
+        // It quotes the arguments, which may be names from a file.
+        Err(usage) if usage.use_stderr() => {
+            terminal::note(usage.render().to_string().trim_end());
+            return ExitCode::from(status::BAD_INPUT);
+        }
+        Err(help) => help.exit(),
+    };
+    match cli.command.run() {
         Ok(status) => status.into(),
         Err(report) => {
             terminal::error(&report);

@@ -1,8 +1,9 @@
-//! A single output file that the user has named.
+//! Writing the files and folders that the user has named.
 
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
+use ampgate_what_if::folder::{Content, Output};
 use miette::{IntoDiagnostic, WrapErr, bail};
 
 /// A path that may be written.
@@ -32,7 +33,14 @@ impl<'a> NewFile<'a> {
         self,
         write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
     ) -> miette::Result<()> {
+        crate::interrupt::clears(ampgate_dbql::draft_prefix(self.0));
         let written = ampgate_dbql::write_whole(self.0, write);
         written.into_diagnostic().wrap_err_with(|| format!("cannot write {}", self.0.display()))
     }
+}
+
+/// All the files appear whole, or none does.
+pub(crate) fn write_folder(output: Output, contents: Vec<Content>) -> miette::Result<()> {
+    crate::interrupt::clears(output.draft_prefix());
+    output.write(contents).into_diagnostic()
 }

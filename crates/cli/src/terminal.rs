@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 use std::fmt::Display;
-use std::io::{self, BufWriter, Write};
+use std::io::{self, BufWriter, IsTerminal, Write};
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use miette::{GraphicalReportHandler, GraphicalTheme, IntoDiagnostic, WrapErr};
@@ -29,6 +29,23 @@ pub(crate) fn stream(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> mi
     match write(&mut out).and_then(|()| out.flush()) {
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
         result => result.into_diagnostic().wrap_err("cannot write to standard output"),
+    }
+}
+
+/// Writes a file's content to standard output, in whole lines. Only a terminal gets it with its names escaped.
+pub(crate) fn data(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> miette::Result<()> {
+    stream(|out| if io::stdout().is_terminal() { write(&mut Escaping(out)) } else { write(out) })
+}
+
+struct Escaping<W>(W);
+
+impl<W: Write> Write for Escaping<W> {
+    fn write(&mut self, text: &[u8]) -> io::Result<usize> {
+        self.0.write_all(lines(&String::from_utf8_lossy(text)).as_bytes()).map(|()| text.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.0.flush()
     }
 }
 
@@ -110,7 +127,16 @@ fn escape(
 
 #[cfg(test)]
 mod tests {
+    use std::io::Write;
+
     use rstest::rstest;
+
+    #[test]
+    fn data_for_a_terminal_keeps_only_its_line_breaks() {
+        let mut shown = super::Escaping(Vec::new());
+        shown.write_all("a\u{1b}[2J,é\n".as_bytes()).unwrap();
+        assert_eq!(shown.0, "a\\u{1b}[2J,é\n".as_bytes());
+    }
 
     #[rstest]
     #[case("Müller", "Müller")]

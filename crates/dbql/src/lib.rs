@@ -44,4 +44,4 @@ pub use nullable::Nullable;
 pub use record::{Failure, Named, Object, ObjectKind, Origin, Outcome, Record, Statement};
 pub use text::{Timestamp, csv_text, from_csv_text, write_csv, write_json_lines};
 #[cfg(feature = "files")]
-pub use whole_file::write_whole;
+pub use whole_file::{draft_prefix, write_whole};

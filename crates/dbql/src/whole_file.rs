@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 /// Writes a file under a temporary name beside `path`, and renames it once all of it is on disk.
 ///
@@ -23,11 +23,20 @@ pub fn write_whole(
     let folder = path.parent().unwrap_or(path);
     // `create_new` gives the file the user's usual permissions, where tempfile's own would be private.
     let draft = tempfile::Builder::new()
-        .prefix(".ampgate-")
+        .prefix(&own_prefix())
         .suffix(".part")
         .make_in(folder, |path| File::create_new(path))?;
     fill(draft.as_file())?;
     draft.as_file().sync_data()?;
     draft.persist(path)?;
     Ok(())
+}
+
+/// How the paths of this process's drafts for `path` begin, for a signal handler to remove them.
+pub fn draft_prefix(path: &Path) -> PathBuf {
+    path.with_file_name(own_prefix())
+}
+
+fn own_prefix() -> String {
+    format!(".ampgate.{}.", std::process::id())
 }

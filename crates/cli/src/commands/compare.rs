@@ -50,7 +50,7 @@ pub(crate) fn run(args: Args) -> miette::Result<Status> {
         let their_reports = [&args.before, &args.after].map(|folder| folder.join(REPORT));
         let output = Output::claim(out, &[JSON, REPORT], &their_reports).into_diagnostic()?;
         let page = Content::new(REPORT, |out| report::comparison(out, &comparison, &runs));
-        output.write(vec![Content::json(JSON, &comparison), page]).into_diagnostic()?;
+        crate::new_file::write_folder(output, vec![Content::json(JSON, &comparison), page])?;
         terminal::note(format_args!("Wrote {}", out.display()));
     }
     if args.json {

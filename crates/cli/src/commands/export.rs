@@ -68,7 +68,7 @@ pub(crate) fn run(args: Args) -> miette::Result<Status> {
     };
     match file {
         Some(file) => file.write(write)?,
-        None => terminal::stream(write)?,
+        None => terminal::data(write)?,
     }
     Ok(Status::Done)
 }

@@ -100,7 +100,7 @@ pub(crate) fn run(args: Args) -> miette::Result<Status> {
     if let Some((output, path)) = output.zip(args.out) {
         let subject = input::title(&args.subject.paths);
         let page = Content::new(REPORT, |out| report::sweep(out, &subject, &sweep));
-        output.write(vec![Content::json(JSON, &sweep), page]).into_diagnostic()?;
+        crate::new_file::write_folder(output, vec![Content::json(JSON, &sweep), page])?;
         terminal::note(format_args!("Wrote {}", path.display()));
     }
     Ok(Status::Done)

@@ -7,6 +7,8 @@ mod classify_docs;
 mod desk;
 mod expect;
 mod first_use;
+#[cfg(target_os = "linux")]
+mod limits;
 mod live_log;
 mod logs;
 mod questions;

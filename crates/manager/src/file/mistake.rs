@@ -87,7 +87,8 @@ impl Mistake {
             mistake.message = format!("{} in `{}`", mistake.message, shortened(keys));
         }
         let pasted = || look_alike(text.get(error.span()?.start..)?.lines().next()?);
-        Self { span: error.span(), help: mistake.help.or_else(pasted), message: mistake.message }
+        let help = mistake.help.or_else(|| backslash(error.message())).or_else(pasted);
+        Self { span: error.span(), help, message: mistake.message }
     }
 }
 
@@ -115,6 +116,14 @@ pub(crate) fn shortened(text: &str) -> String {
         Some((end, _)) => format!("{}...", &text[..end]),
         None => text.to_owned(),
     }
+}
+
+/// A Windows path or account name between double quotes.
+fn backslash(message: &str) -> Option<String> {
+    (message.contains("escaped value") || message.contains("unicode value")).then(|| {
+        r"a backslash is special between double quotes; use single ones, as in 'rules\day.toml'"
+            .into()
+    })
 }
 
 /// Mail and word processors put in characters that look like TOML's own.

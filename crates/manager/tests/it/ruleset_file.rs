@@ -188,6 +188,8 @@ fn one_past_a_limit_is_refused_by_name(
 #[case("settings.queue_order = “time”", "a curly quote")]
 #[case("settings.queue_order\u{a0}= 'time'", "a no-break space")]
 #[case("settings.queue_order =\u{a0}'time'", "a no-break space")]
+#[case(r#"settings.bypass_users = "corp\dba""#, "backslash")]
+#[case(r#"settings.bypass_users = "corp\Ute""#, "backslash")]
 fn a_pasted_look_alike_is_named(#[case] text: &str, #[case] cause: &str) {
     let mistake = Ruleset::from_toml(text).unwrap_err();
     assert!(mistake.help.as_ref().is_some_and(|help| help.contains(cause)), "{mistake:?}");

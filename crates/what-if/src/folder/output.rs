@@ -87,6 +87,11 @@ impl Output {
         Ok(output)
     }
 
+    /// How the paths of its drafts begin, for a signal handler to remove them.
+    pub fn draft_prefix(&self) -> PathBuf {
+        self.folder.join(format!("{LEDGER}-"))
+    }
+
     /// Writes every file as a draft, side by side, and only then gives them their names.
     ///
     /// # Panics

@@ -1,0 +1,77 @@
+//! Running out of memory or disk, and signals in mid-write.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::fs;
+use std::io::Write;
+use std::os::unix::process::ExitStatusExt;
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::time::Duration;
+
+use rstest::rstest;
+use tempfile::tempdir;
+
+use crate::ampgate;
+
+/// Runs the command in `folder` under a `ulimit`, and gives the message with which it exits 2.
+fn refusal(folder: &Path, limit: &str, arguments: &str) -> String {
+    let script = format!(r#"ulimit {limit}; exec "$0" {arguments}"#);
+    let mut shell = assert_cmd::Command::new("sh");
+    shell.args(["-c", &script, env!("CARGO_BIN_EXE_ampgate")]).current_dir(folder);
+    String::from_utf8_lossy(&shell.assert().code(2).get_output().stderr).into_owned()
+}
+
+fn files(folder: &Path) -> BTreeMap<OsString, Vec<u8>> {
+    let entries = fs::read_dir(folder).unwrap().map(Result::unwrap);
+    entries.map(|entry| (entry.file_name(), fs::read(entry.path()).unwrap())).collect()
+}
+
+#[rstest]
+#[case::copies("request = [{ count = 50_000_000, steps = [] }]", "not enough memory")]
+#[case::stream(
+    r#"stream = [{ rate = "99/s", requests = 50_000_000, steps = [] }]"#,
+    "not enough memory"
+)]
+#[case::bands(
+    &format!(r#"request = [{{ user = "a", users = 100_000, query_band = "{}", steps = [] }}]"#, "a=b;".repeat(1000)),
+    "`query_band`, pass the limit"
+)]
+fn more_than_memory_holds_is_refused(#[case] scenario: &str, #[case] message: &str) {
+    let folder = tempdir().unwrap();
+    fs::write(folder.path().join("s.toml"), scenario).unwrap();
+    assert!(refusal(folder.path(), "-v 2097152", "run s.toml").contains(message));
+}
+
+#[rstest]
+#[case("run over-limit --out .")]
+#[case("export dbql.bin --out events.csv --force")]
+fn a_write_that_fails_leaves_the_earlier_files(#[case] arguments: &str) {
+    let folder = tempdir().unwrap();
+    ampgate().args(["run", "blocker", "--out"]).arg(folder.path()).assert().success();
+    let before = files(folder.path());
+    assert!(refusal(folder.path(), "-f 1", arguments).contains("cannot write"));
+    assert!(files(folder.path()) == before);
+}
+
+#[rstest]
+fn a_signal_in_mid_write_leaves_no_draft(#[values(2, 15)] signal: i32) {
+    let folder = tempdir().unwrap();
+    fs::write(folder.path().join("log.csv"), "earlier").unwrap();
+    let before = files(folder.path());
+    let mut export = Command::new(env!("CARGO_BIN_EXE_ampgate"))
+        .args(["export", "/dev/stdin", "--out", "log.csv", "--force"])
+        .current_dir(&folder)
+        .stdin(Stdio::piped())
+        .spawn()
+        .unwrap();
+    // The log's header, and then nothing, so that the draft stays open.
+    let mut log = export.stdin.take().unwrap();
+    log.write_all(b"\x01AMPGLOG").unwrap();
+    while files(folder.path()).len() == 1 && export.try_wait().unwrap().is_none() {
+        std::thread::sleep(Duration::from_millis(5));
+    }
+    Command::new("sh").arg("-c").arg(format!("kill -{signal} {}", export.id())).status().unwrap();
+    assert_eq!(export.wait().unwrap().signal(), Some(signal));
+    assert_eq!(files(folder.path()), before);
+}
