@@ -34,7 +34,7 @@ impl Delay {
 
     /// A `DelayTime` that a log cut to whole seconds: the wait was up to a second longer.
     pub fn whole_seconds(seconds: u64) -> Self {
-        Self(Self::logged(Duration::from_secs(seconds)).0 | CUT)
+        Self(Self::logged(Duration::from_secs(seconds.min(NANOS / 1_000_000_000))).0 | CUT)
     }
 
     /// Whether the request waited at all.

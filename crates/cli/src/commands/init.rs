@@ -34,15 +34,21 @@ pub(crate) fn run(args: Args) -> miette::Result<Status> {
             taken.display()
         );
     }
-    for file in &files {
+    for (index, file) in files.iter().enumerate() {
         let path = dir.join(file);
         let write = || {
             fs::create_dir_all(path.parent().unwrap_or(&dir))?;
             ampgate_dbql::write_whole(&path, |out| out.write_all(built_in::read(file)?.as_bytes()))
         };
-        write().into_diagnostic().wrap_err_with(|| format!("cannot write {}", path.display()))?;
-        terminal::print(path.display())?;
+        // Half a set would not run, and would stand in the way of the next try.
+        let undo =
+            |_: &_| files[..index].iter().for_each(|file| _ = fs::remove_file(dir.join(file)));
+        write()
+            .inspect_err(undo)
+            .into_diagnostic()
+            .wrap_err_with(|| format!("cannot write {}", path.display()))?;
     }
+    files.iter().try_for_each(|file| terminal::print(dir.join(file).display()))?;
     let path = dir.join(&scenario.document.path);
     terminal::note(format_args!("Next: ampgate run {} --out results", path.display()));
     Ok(Status::Done)

@@ -75,3 +75,12 @@ fn a_signal_in_mid_write_leaves_no_draft(#[values(2, 15)] signal: i32) {
     assert_eq!(export.wait().unwrap().signal(), Some(signal));
     assert_eq!(files(folder.path()), before);
 }
+
+#[test]
+fn an_init_that_fails_leaves_no_part_of_its_files() {
+    let folder = tempdir().unwrap();
+    fs::write(folder.path().join("rules"), "in the way of a folder").unwrap();
+    let before = files(folder.path());
+    ampgate().arg("init").arg(folder.path()).assert().code(2);
+    assert_eq!(files(folder.path()), before);
+}

@@ -139,3 +139,10 @@ fn a_percent_that_is_no_number_reads_as_null() {
     let (records, _) = read(&in_one_go(&[record]));
     assert_eq!(records[0].statement.as_ref().unwrap().table_percent, None);
 }
+
+#[test]
+fn the_longest_delay_in_whole_seconds_reads_back() {
+    let delay = ampgate_dbql::Delay::whole_seconds(u64::MAX);
+    let records = [Record { delay, ..varied().remove(0) }];
+    assert_eq!(read(&in_one_go(&records)).0, records);
+}

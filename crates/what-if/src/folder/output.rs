@@ -102,23 +102,22 @@ impl Output {
             names.iter().all(|name| self.names.iter().any(|claimed| claimed == name)),
             "an unclaimed file"
         );
-        let drafts = contents.into_par_iter().with_max_len(1).map(|content| {
-            let path = self.folder.join(content.name);
-            self.draft(content).map_err(|source| FolderError::Write { path, source })
+        let failed = |name, source| FolderError::Write { path: self.folder.join(name), source };
+        // All at the start, so that none appears behind a signal handler that is removing them.
+        let files =
+            names.iter().map(|&name| self.create(name).map_err(|source| failed(name, source)));
+        let files: Vec<_> = files.collect::<Result<_, _>>()?;
+        let drafts = contents.into_par_iter().zip(files).with_max_len(1).map(|(content, file)| {
+            let name = content.name;
+            draft(content, file).map_err(|source| failed(name, source))
         });
         let entries: Vec<_> = drafts.collect::<Result<_, _>>()?;
         self.replace(&names, &entries)
             .map_err(|source| FolderError::Write { path: self.folder.clone(), source })
     }
 
-    /// Returns the file's line in the ledger.
-    fn draft(&self, content: Content) -> io::Result<String> {
-        let file = File::create_new(self.draft_path(content.name))?;
-        let mut out = BufWriter::with_capacity(BUFFER_BYTES, Checksummed::new(&file));
-        (content.write)(&mut out)?;
-        out.flush()?;
-        file.sync_data()?;
-        Ok(out.get_ref().entry(content.name))
+    fn create(&self, name: &str) -> io::Result<File> {
+        File::create_new(self.draft_path(name))
     }
 
     fn replace(&mut self, names: &[&str], entries: &[String]) -> io::Result<()> {
@@ -146,6 +145,15 @@ impl Drop for Output {
     fn drop(&mut self) {
         self.remove_drafts();
     }
+}
+
+/// Returns the file's line in the ledger.
+fn draft(content: Content, file: File) -> io::Result<String> {
+    let mut out = BufWriter::with_capacity(BUFFER_BYTES, Checksummed::new(&file));
+    (content.write)(&mut out)?;
+    out.flush()?;
+    file.sync_data()?;
+    Ok(out.get_ref().entry(content.name))
 }
 
 pub(super) fn was_interrupted(folder: &Path) -> bool {
@@ -245,6 +253,17 @@ mod tests {
     }
 
     #[rstest]
+    fn a_panic_on_a_writing_thread_keeps_all_the_old_files(used: TempDir) {
+        let write = || {
+            let mut contents = saying("new");
+            contents[1] = Content::new("b", |_| panic!("in mid-write"));
+            claim(&used).unwrap().write(contents)
+        };
+        assert!(std::panic::catch_unwind(write).is_err());
+        assert_eq!(listing(&used), ["a=old", "b=old"]);
+    }
+
+    #[rstest]
     fn clears_what_a_killed_run_left(used: TempDir) {
         fs::write(used.path().join(".ampgate-a.part"), "ne").unwrap();
         claim(&used).unwrap().write(saying("new")).unwrap();
@@ -254,7 +273,7 @@ mod tests {
     #[rstest]
     fn a_kill_between_renames_is_known_and_mended(used: TempDir) {
         let mut output = claim(&used).unwrap();
-        let entry = output.draft(saying("new").remove(0)).unwrap();
+        let entry = draft(saying("new").remove(0), output.create("a").unwrap()).unwrap();
         output.replace(&NAMES, &[entry]).unwrap_err();
         drop(output);
         assert!(was_interrupted(used.path()) && listing(&used) == ["a=new", "b=old"]);
