@@ -93,6 +93,14 @@ impl Statement {
     /// The statements that change rows.
     pub const DML: &[Self] = &[Self::Insert, Self::Update, Self::Delete, Self::Merge];
 
+    /// The statement of a request that names none: an insert for a load, else its plan's, else a select.
+    pub fn assumed(utility: Option<Utility>, planned: Option<Self>) -> Self {
+        match utility {
+            Some(Utility::FastLoad | Utility::MultiLoad | Utility::TPump) => Self::Insert,
+            Some(Utility::FastExport) | None => planned.unwrap_or(Self::Select),
+        }
+    }
+
     /// The statements that a criterion's word stands for: one, or with `dml` the four that change
     /// rows.
     pub fn group(word: &str) -> Result<Vec<Self>, UnknownKind> {

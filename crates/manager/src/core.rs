@@ -230,7 +230,7 @@ impl<Q: Borrow<Query>> Core<Q> {
 
     /// Whether [`poll`](Self::poll) has anything.
     #[inline]
-    pub fn has_notices(&self) -> bool {
+    pub(crate) fn has_notices(&self) -> bool {
         !self.notices.is_empty()
     }
 

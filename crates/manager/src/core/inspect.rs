@@ -150,7 +150,7 @@ impl<Q: Borrow<Query>> Core<Q> {
 
     /// Whether any request is in the delay queue.
     #[inline]
-    pub fn has_waiters(&self) -> bool {
+    pub(crate) fn has_waiters(&self) -> bool {
         self.queue.waiting() > 0
     }
 

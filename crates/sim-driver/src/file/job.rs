@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use ampgate::Mistake;
 use ampgate::file::{OneOrMany, Span, Spanned, TimeSpan};
-use ampgate_classify::{Plan, Query, Source, Statement, Target, TargetKind, Utility, fold};
+use ampgate_classify::{Plan, Query, Source, Statement, Target, TargetKind, fold};
 use foldhash::HashMap;
 
 use super::plan::PlanChoice;
@@ -207,10 +207,7 @@ impl JobKeys {
     /// Overrides what was derived from the steps with what the keys say.
     fn describe(&self, query: &mut Query) -> Result<(), Mistake> {
         query.utility = self.utility.as_ref().map(Spanned::parsed).transpose()?;
-        let usual = match query.utility {
-            Some(Utility::FastLoad | Utility::MultiLoad | Utility::TPump) => Statement::Insert,
-            Some(Utility::FastExport) | None => query.statement.unwrap_or(Statement::Select),
-        };
+        let usual = Statement::assumed(query.utility, query.statement);
         query.statement = Some(self.statement.as_ref().map_or(Ok(usual), statement)?);
         let targets = [
             (TargetKind::Database, &self.database),

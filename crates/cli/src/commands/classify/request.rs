@@ -129,15 +129,12 @@ impl RequestFlags {
             planned.targets.extend(names.iter().map(|name| Target::new(kind, name)));
         }
         planned.joins.extend(&self.join);
-        let usual = match self.utility {
-            Some(Utility::FastLoad | Utility::MultiLoad | Utility::TPump) => Statement::Insert,
-            Some(Utility::FastExport) | None => Statement::Select,
-        };
+        let usual = Statement::assumed(self.utility, planned.statement);
         let all_amp = self.all_amp || self.utility.is_some_and(|job| job != Utility::TPump);
         let final_rows = self.final_rows.unwrap_or(planned.final_rows);
         let table_percent = if self.full_scan { 100.0 } else { planned.table_percent };
         Query {
-            statement: self.statement.or(planned.statement).or(Some(usual)),
+            statement: self.statement.or(Some(usual)),
             band: self.query_band.clone().unwrap_or_default().transaction,
             all_amp: all_amp || planned.all_amp,
             amps: self.amps.unwrap_or(if all_amp { amps } else { planned.amps }),
