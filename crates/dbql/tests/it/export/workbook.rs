@@ -82,7 +82,7 @@ fn a_workbook_that_understates_its_size_is_refused() {
     let mut book = workbook(&[&[HEADER]]);
     let listed = book.windows(4).position(|bytes| bytes == b"PK\x01\x02").unwrap();
     book[listed + 24..listed + 28].copy_from_slice(&10_u32.to_le_bytes());
-    assert_refused(book, "declared uncompressed size");
+    assert_refused(book, "uncompressed size");
 }
 
 #[test]
