@@ -34,7 +34,7 @@ use ampgate::{Mistake, Ruleset, RulesetFile};
 use jiff::civil::DateTime;
 use serde::Deserialize;
 
-pub use reader::{FileError, MAX_FILE_BYTES, read_text};
+pub use reader::{FileError, MAX_FILE_BYTES, check_size, read_text};
 
 use crate::model::{Scenario, System};
 use action::ActionKeys;

@@ -48,6 +48,7 @@ impl Kind {
     }
 
     fn of_toml(text: &str) -> Option<Self> {
+        file::check_size(text).ok()?;
         let keys: BTreeMap<String, IgnoredAny> = ampgate::file::parse(text).ok()?;
         if keys.contains_key("request") || keys.contains_key("stream") {
             Some(Self::Scenario)

@@ -41,6 +41,8 @@ impl RulesArgument {
 
     fn open(argument: &Path) -> miette::Result<Self> {
         let file = ScenarioFile::open(argument)?;
+        ampgate_sim_driver::file::check_size(&file.document.text)
+            .map_err(|mistake| file.document.error(mistake))?;
         let keys: BTreeMap<String, IgnoredAny> = ampgate::file::parse(&file.document.text)
             .map_err(|mistake| {
                 file.document.error_as("a ruleset", &[Kind::Ruleset, Kind::Scenario], mistake)

@@ -84,3 +84,13 @@ fn an_init_that_fails_leaves_no_part_of_its_files() {
     ampgate().arg("init").arg(folder.path()).assert().code(2);
     assert_eq!(files(folder.path()), before);
 }
+
+/// Telling what kind of file it is must not parse it either.
+#[rstest]
+fn too_many_tables_are_refused_before_any_is_built(#[values("run", "check")] command: &str) {
+    let folder = tempdir().unwrap();
+    let text = format!("request = [{}]", "{a.a.a.a.a.a.a.a.a=1},".repeat(250_000));
+    fs::write(folder.path().join("s.toml"), text).unwrap();
+    let message = refusal(folder.path(), "-v 1000000", &format!("{command} s.toml"));
+    assert!(message.contains("tables pass the limit"), "{message}");
+}

@@ -44,7 +44,7 @@ pub fn read_text(path: &Path) -> io::Result<String> {
 }
 
 /// Refuses more tables than memory can be expected to hold, before any is built.
-pub(super) fn check_size(text: &str) -> Result<(), Mistake> {
+pub fn check_size(text: &str) -> Result<(), Mistake> {
     let Some(extra) = ampgate::file::table_past(MAX_TABLES, text) else { return Ok(()) };
     let message = format!("`request`, `steps` and the other tables pass the limit of {MAX_TABLES}");
     let help = "write requests that are alike once, with `count` or as a stream, or replay them from a log";
