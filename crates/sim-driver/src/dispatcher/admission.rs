@@ -15,7 +15,7 @@ use crate::model::{LockMode, TransactionMark};
 use crate::protocol::{Budget, FlightId, Message, Standing};
 use crate::run::Event;
 use crate::scheduler::Class;
-use crate::time::{Nanos, SECOND};
+use crate::time::Nanos;
 
 /// A session, from its first request's arrival to its last one's end.
 #[derive(Debug, Default)]
@@ -206,7 +206,7 @@ impl<'s> Dispatcher<'s> {
         }
         let budget = demotion.map(|demotion| Budget {
             cpu: Nanos::from(demotion.cpu_per_node).as_f64(),
-            io: demotion.io_per_node as f64 / self.scenario.system.io_per_node * SECOND,
+            io: self.scenario.system.io_work(demotion.io_per_node as f64),
             demoted: class(demotion.priority, demotion.workload),
         });
         (

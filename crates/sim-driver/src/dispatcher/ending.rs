@@ -10,7 +10,7 @@ use super::Dispatcher;
 use super::flight::{Abort, Flight, Running};
 use crate::model::{System, TransactionMark};
 use crate::protocol::{FlightId, Message};
-use crate::time::{Nanos, SECOND};
+use crate::time::Nanos;
 
 pub(super) enum Ending {
     /// Its last stage has ended.
@@ -154,7 +154,7 @@ impl Running {
         record.max_amp_cpu = time(Nanos::round(self.used.max_amp_cpu));
         record.awt_wait = time(self.awt_wait + self.stage_awt_wait);
         record.lock_wait = time(self.lock_wait_by(now));
-        record.io_bytes = ((self.used.io / SECOND * system.io_per_node).round() as u64).into();
+        record.io_bytes = system.io_bytes(self.used.io).into();
         record.spool_bytes =
             (self.spool.peak.max(self.used.spool - self.spool.freed).round() as u64).into();
         record.active_amps = Some(self.active.len());

@@ -130,7 +130,7 @@ impl Dispatcher<'_> {
                 .map_or(1 + u8::from(step.redistribute), |awts| awts.try_into().unwrap_or(u8::MAX)),
             work: Work {
                 cpu: draw.amount(Purpose::Cpu, step.cpu) * SECOND,
-                io: draw.amount(Purpose::Io, step.io) / self.scenario.system.io_per_node * SECOND,
+                io: self.scenario.system.io_work(draw.amount(Purpose::Io, step.io)),
                 hold: Nanos::round(draw.amount(Purpose::Hold, step.hold) * SECOND),
             },
             shares: Shares::new(&step.split, amps, flight.arrival.draw, draw),

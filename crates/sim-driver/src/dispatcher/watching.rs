@@ -7,7 +7,7 @@ use ampgate_awt_core::WorkType;
 
 use super::Dispatcher;
 use crate::protocol::{FlightId, Used};
-use crate::time::{Nanos, SECOND};
+use crate::time::Nanos;
 
 #[derive(Debug, Default)]
 pub(super) struct Gauges {
@@ -87,7 +87,7 @@ impl Dispatcher<'_> {
             cpu: Nanos::round(used.cpu).into(),
             max_amp_cpu: Nanos::round(used.max_amp_cpu).into(),
             amps: run.active.len(),
-            io_bytes: (used.io / SECOND * self.scenario.system.io_per_node).round() as u64,
+            io_bytes: self.scenario.system.io_bytes(used.io),
             spool_bytes: (used.spool - run.spool.freed).round() as u64,
             blocked: Duration::from(run.lock_wait_by(self.now)),
             is_blocked: run.blocked.is_some(),

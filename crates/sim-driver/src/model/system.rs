@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use crate::time::SECOND;
+
 /// Nodes, AMPs and the database's own timers.
 #[derive(Debug, Clone, PartialEq)]
 pub struct System {
@@ -42,6 +44,16 @@ impl System {
     /// How many AMPs there are.
     pub fn amps(&self) -> u32 {
         self.nodes.saturating_mul(self.amps_per_node)
+    }
+
+    /// Bytes as the scheduler's work: nanoseconds of a node's whole I/O rate.
+    pub(crate) fn io_work(&self, bytes: f64) -> f64 {
+        bytes / self.io_per_node * SECOND
+    }
+
+    /// The inverse of [`Self::io_work`].
+    pub(crate) fn io_bytes(&self, work: f64) -> u64 {
+        (work / SECOND * self.io_per_node).round() as u64
     }
 
     /// The cores of one node that requests share.
