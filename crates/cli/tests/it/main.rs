@@ -7,6 +7,7 @@ mod classify_docs;
 mod desk;
 mod expect;
 mod first_use;
+mod frozen;
 #[cfg(target_os = "linux")]
 mod limits;
 mod live_log;
