@@ -87,7 +87,7 @@ fn is_short(scenario: &Scenario) -> bool {
 fn alone(step: &Step, system: &System) -> f64 {
     step.cpu.mean() / system.usable_cpu
         + step.io.mean() / system.io_per_node
-        + step.hold.mean()
+        + step.fixed_time.mean()
         + system.latency.as_secs_f64()
 }
 

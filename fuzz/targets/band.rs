@@ -13,6 +13,6 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
         let BandLevels { transaction, session, profile } = levels.clone();
         let source = Source { session_band: session, profile_band: profile, ..Source::default() };
         let query = Query { band: transaction, ..Query::default() };
-        assert_eq!(BandLevels::spell(&source, &query).parse(), Ok(levels));
+        assert_eq!(BandLevels::format(&source, &query).parse(), Ok(levels));
     }
 });

@@ -19,6 +19,6 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
             let _ = advice::review(&rules, None);
             ampgate_fuzz::run_if_short(&Scenario { rules: Arc::new(rules), ..WORKLOAD.clone() });
         }
-        Err(mistake) => assert!(mistake.span.is_none_or(|span| text.get(span).is_some())),
+        Err(error) => assert!(error.span.is_none_or(|span| text.get(span).is_some())),
     }
 });

@@ -84,7 +84,7 @@ const MARKS: [&str; 3] = ["=T>", "=S>", "=P>"];
 
 impl BandLevels {
     /// The log's spelling of a request's band; empty if it has none.
-    pub fn spell(source: &crate::Source, query: &crate::Query) -> String {
+    pub fn format(source: &crate::Source, query: &crate::Query) -> String {
         let levels = [&query.band, &source.session_band, &source.profile_band];
         let present = MARKS.iter().zip(levels).filter(|(_, band)| !band.is_empty());
         present.map(|(mark, band)| format!("{mark} {band}")).collect::<Vec<_>>().join(" ")

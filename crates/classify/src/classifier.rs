@@ -16,12 +16,12 @@ const FEW_TABLES: usize = 6;
 
 /// Some of a match table's criteria, with the rule's exclusions on the same fields.
 #[derive(Clone, Debug)]
-struct Half {
+struct TablePart {
     table: Vec<Criterion>,
     exclude: Vec<Criterion>,
 }
 
-impl Half {
+impl TablePart {
     fn new(table: &[Criterion], exclude: &[Criterion], at_logon: bool) -> Self {
         let own = |criteria: &[Criterion]| {
             let own = criteria.iter().filter(|c| c.field().is_fixed_at_logon() == at_logon);
@@ -44,8 +44,8 @@ impl Half {
 #[derive(Clone, Debug)]
 struct Table {
     rule: usize,
-    at_logon: Half,
-    per_request: Half,
+    at_logon: TablePart,
+    per_request: TablePart,
     logon_fields: Fields,
 }
 
@@ -110,10 +110,10 @@ impl Classifier {
         let mut tables = Vec::new();
         for (rule, Criteria { any_of, exclude }) in rules.iter().enumerate() {
             tables.extend(any_of.iter().map(|table| {
-                let at_logon = Half::new(table, exclude, true);
+                let at_logon = TablePart::new(table, exclude, true);
                 let tested = at_logon.table.iter().chain(&at_logon.exclude);
                 let logon_fields = tested.map(Criterion::field).collect();
-                let per_request = Half::new(table, exclude, false);
+                let per_request = TablePart::new(table, exclude, false);
                 Table { rule, at_logon, per_request, logon_fields }
             }));
         }

@@ -138,7 +138,7 @@ impl Criterion {
     }
 
     /// Whether no value of its field could fail it, so that the value need not be known.
-    pub(crate) fn always_holds(&self) -> bool {
+    pub(crate) fn is_always_true(&self) -> bool {
         match self {
             Self::User(patterns) => patterns.iter().any(Pattern::matches_all),
             _ => self.ordinals() == Some(0..=u64::MAX),
@@ -149,7 +149,7 @@ impl Criterion {
     pub(crate) fn test(&self, request: Request<'_>) -> Truth {
         let field = self.field();
         if request.is_unknown(field) {
-            return if self.always_holds() { Truth::Yes } else { Truth::Unknown(field) };
+            return if self.is_always_true() { Truth::Yes } else { Truth::Unknown(field) };
         }
         let Request { source, query } = request;
         Truth::from(match self {
@@ -196,7 +196,7 @@ impl Criterion {
             | Self::Application(_)
             | Self::ClientId(_) => listed(source.name(self.field()), ""),
             Self::Ip(_) => listed(source.ip, ""),
-            Self::QueryBand(_) => BandLevels::spell(source, query),
+            Self::QueryBand(_) => BandLevels::format(source, query),
             Self::Targets(_) => listed(&query.targets, ", "),
             Self::Statement(_) => listed(query.statement, ""),
             Self::AllAmp(_) => query.all_amp.to_string(),

@@ -50,7 +50,7 @@ pub use filter::{Filter, FilterAction, Filters, Verdict};
 pub use ip::{IpPattern, IpPatternError};
 pub use kinds::{Join, Statement, TargetKind, UnknownKind, Utility};
 pub use pattern::{Pattern, fold};
-pub use plan::{LockMode, Plan, PlanError, PlanLock, PlanStep, Scope};
+pub use plan::{LockMode, Plan, PlanError, PlanLock, PlanStep, StepAmps};
 pub use request::{Query, Source};
 pub use target::{Target, TargetPattern};
 pub use truth::Truth;

@@ -51,7 +51,7 @@ pub struct Plan {
 #[non_exhaustive]
 pub struct PlanStep {
     /// The AMPs that it runs on.
-    pub scope: Scope,
+    pub scope: StepAmps,
     /// The optimizer's time. Many steps have none.
     pub estimate: Option<Duration>,
     /// The estimated rows of its result.
@@ -74,7 +74,7 @@ pub struct PlanStep {
 
 /// The AMPs that a step runs on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Scope {
+pub enum StepAmps {
     /// It does no work on an AMP, like END TRANSACTION.
     None,
     /// One.
@@ -85,7 +85,7 @@ pub enum Scope {
     All,
 }
 
-impl Scope {
+impl StepAmps {
     /// How many they are on a system of `amps`. A few are taken to be two.
     pub fn amps(self, amps: u32) -> u32 {
         match self {
@@ -164,7 +164,7 @@ impl Plan {
 
     /// What classification sees of the plan on a system of `amps`.
     pub fn query(&self, amps: u32) -> Query {
-        let scope = self.steps().map(|step| step.scope).max().unwrap_or(Scope::None);
+        let scope = self.steps().map(|step| step.scope).max().unwrap_or(StepAmps::None);
         let rows = || self.steps().filter_map(|step| step.rows);
         let full_scan = self.steps().any(|step| step.full_scan);
 
@@ -181,7 +181,7 @@ impl Plan {
         Query {
             statement: statement.or(Some(Statement::Select)),
             targets,
-            all_amp: scope == Scope::All,
+            all_amp: scope == StepAmps::All,
             amps: scope.amps(amps),
             estimated_time: self.estimate().all_steps,
             final_rows: rows().last().unwrap_or(0),

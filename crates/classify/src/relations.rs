@@ -52,14 +52,14 @@ impl Values<'_> {
 
 /// A claim about a request.
 #[derive(Clone)]
-enum Claim<'c> {
+enum Proposition<'c> {
     In(Values<'c>),
     NotIn(Values<'c>),
-    All(Vec<Claim<'c>>),
-    Any(Vec<Claim<'c>>),
+    All(Vec<Proposition<'c>>),
+    Any(Vec<Proposition<'c>>),
 }
 
-impl<'c> Claim<'c> {
+impl<'c> Proposition<'c> {
     fn of(criteria: &'c Criteria) -> Self {
         let table = |table: &'c Vec<_>| Self::All(table.iter().map(Self::of_criterion).collect());
         let excluded = Self::Any(criteria.exclude.iter().map(Self::of_criterion).collect());
@@ -67,14 +67,14 @@ impl<'c> Claim<'c> {
     }
 
     fn of_criterion(criterion: &'c Criterion) -> Self {
-        fn any<'c>(values: impl Iterator<Item = Values<'c>>) -> Claim<'c> {
-            Claim::Any(values.map(Claim::In).collect())
+        fn any<'c>(values: impl Iterator<Item = Values<'c>>) -> Proposition<'c> {
+            Proposition::Any(values.map(Proposition::In).collect())
         }
         let field = criterion.field();
         let exactly = |value: u64| Values::Span(field, value, value);
         let band = |b: &'c BandPattern| any(b.values.iter().map(|v| Values::Band(&b.name, v)));
         match criterion {
-            _ if criterion.always_holds() => Self::All(Vec::new()),
+            _ if criterion.is_always_true() => Self::All(Vec::new()),
             Criterion::Ip(patterns) => any(patterns.iter().map(Values::Ip)),
             Criterion::QueryBand(names) => Self::All(names.iter().map(band).collect()),
             Criterion::Targets(patterns) => any(patterns.iter().map(Values::Target)),
@@ -116,7 +116,7 @@ impl<'c> Claim<'c> {
 struct Case<'s, 'c> {
     inside: Vec<Values<'c>>,
     outside: Vec<Values<'c>>,
-    choices: Vec<&'s [Claim<'c>]>,
+    choices: Vec<&'s [Proposition<'c>]>,
     effort_left: &'s Cell<usize>,
 }
 
@@ -138,34 +138,34 @@ impl<'s, 'c> Case<'s, 'c> {
     }
 
     /// Whether the claim contradicts what is assumed, without trying any choice.
-    fn refutes(&self, claim: &Claim<'c>) -> bool {
+    fn refutes(&self, claim: &Proposition<'c>) -> bool {
         match claim {
-            Claim::In(values) => self.surely_not_in(*values),
-            Claim::NotIn(values) => self.surely_in(*values),
-            Claim::All(claims) => claims.iter().any(|claim| self.refutes(claim)),
-            Claim::Any(claims) => claims.iter().all(|claim| self.refutes(claim)),
+            Proposition::In(values) => self.surely_not_in(*values),
+            Proposition::NotIn(values) => self.surely_in(*values),
+            Proposition::All(claims) => claims.iter().any(|claim| self.refutes(claim)),
+            Proposition::Any(claims) => claims.iter().all(|claim| self.refutes(claim)),
         }
     }
 
     /// Whether the claim follows from what is assumed.
-    fn implies(&self, claim: &Claim<'c>) -> bool {
+    fn implies(&self, claim: &Proposition<'c>) -> bool {
         match claim {
-            Claim::In(values) => self.surely_in(*values),
-            Claim::NotIn(values) => self.surely_not_in(*values),
-            Claim::All(claims) => claims.iter().all(|claim| self.implies(claim)),
-            Claim::Any(claims) => claims.iter().any(|claim| self.implies(claim)),
+            Proposition::In(values) => self.surely_in(*values),
+            Proposition::NotIn(values) => self.surely_not_in(*values),
+            Proposition::All(claims) => claims.iter().all(|claim| self.implies(claim)),
+            Proposition::Any(claims) => claims.iter().any(|claim| self.implies(claim)),
         }
     }
 
     /// False on a contradiction.
-    fn assume(&mut self, claim: &'s Claim<'c>) -> bool {
+    fn assume(&mut self, claim: &'s Proposition<'c>) -> bool {
         match claim {
-            Claim::All(claims) => return claims.iter().all(|claim| self.assume(claim)),
-            Claim::Any(claims) if claims.len() == 1 => return self.assume(&claims[0]),
-            Claim::Any(claims) => self.choices.push(claims),
+            Proposition::All(claims) => return claims.iter().all(|claim| self.assume(claim)),
+            Proposition::Any(claims) if claims.len() == 1 => return self.assume(&claims[0]),
+            Proposition::Any(claims) => self.choices.push(claims),
             _ if self.refutes(claim) => return false,
-            Claim::In(values) => self.inside.push(*values),
-            Claim::NotIn(values) => self.outside.push(*values),
+            Proposition::In(values) => self.inside.push(*values),
+            Proposition::NotIn(values) => self.outside.push(*values),
         }
         true
     }
@@ -194,8 +194,8 @@ impl Criteria {
         all: impl IntoIterator<Item = &'c Self>,
         none: impl IntoIterator<Item = &'c Self>,
     ) -> bool {
-        let none = none.into_iter().map(|criteria| Claim::of(criteria).negated());
-        let claim = Claim::All(all.into_iter().map(Claim::of).chain(none).collect());
+        let none = none.into_iter().map(|criteria| Proposition::of(criteria).negated());
+        let claim = Proposition::All(all.into_iter().map(Proposition::of).chain(none).collect());
         let effort_left = &Cell::new(EFFORT);
         let mut case = Case { inside: vec![], outside: vec![], choices: vec![], effort_left };
         case.assume(&claim) && case.may_be_possible()

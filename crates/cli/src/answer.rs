@@ -1,6 +1,6 @@
 //! The form in which commands answer: findings, then tables, then what they rest on.
 
-use ampgate_what_if::sweep::{Estimate, WorkloadFigures};
+use ampgate_what_if::sweep::{MeanWithCi, WorkloadFigures};
 use ampgate_what_if::words::{count, figure, percent, seconds};
 
 use crate::terminal;
@@ -31,7 +31,7 @@ fn sentences(prefix: &str, sentences: &[String]) -> String {
 }
 
 /// One of a workload's times, as `12.5s ±4%`, or a dash if it had no request.
-pub(crate) fn time(workload: &WorkloadFigures, time: Estimate) -> String {
+pub(crate) fn time(workload: &WorkloadFigures, time: MeanWithCi) -> String {
     match time.margin {
         _ if workload.requests.mean == 0.0 => "-".into(),
         Some(margin) if margin > 0.0 => {

@@ -32,7 +32,7 @@ pub(crate) struct Flags {
 
 /// A run whose folder, if it has one, is claimed.
 #[derive(Debug)]
-pub(crate) struct Finish<'a> {
+pub(crate) struct RunOutput<'a> {
     flags: &'a Flags,
     output: Option<Output>,
 }
@@ -60,13 +60,13 @@ struct Json<'a, Extra> {
 
 impl Flags {
     /// Call this before the work, so that a folder that would lose one of `inputs` is refused at once.
-    pub(crate) fn begin(&self, inputs: &[PathBuf]) -> miette::Result<Finish<'_>> {
+    pub(crate) fn begin(&self, inputs: &[PathBuf]) -> miette::Result<RunOutput<'_>> {
         let output = self.out.as_ref().map(|path| Output::claim(path, &folder::FILES, inputs));
-        Ok(Finish { flags: self, output: output.transpose().into_diagnostic()? })
+        Ok(RunOutput { flags: self, output: output.transpose().into_diagnostic()? })
     }
 }
 
-impl Finish<'_> {
+impl RunOutput<'_> {
     /// For the simulation whose results are to be written.
     pub(crate) fn options(&self) -> Options {
         Options {
@@ -96,7 +96,7 @@ impl Finish<'_> {
         if self.flags.json {
             terminal::print_json(&json)?;
         } else {
-            terminal::print(summary_text::spell(results.subject, summary, results.extra_text))?;
+            terminal::print(summary_text::format(results.subject, summary, results.extra_text))?;
         }
         for error in ampgate::advice::errors(&results.scenario.rules) {
             terminal::warn(terminal::name(&format!("{}; {}", error.message, error.help)));

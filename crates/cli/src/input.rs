@@ -13,7 +13,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use ampgate::{Mistake, Ruleset};
+use ampgate::{ConfigError, Ruleset};
 use ampgate_sim_driver::Scenario;
 use ampgate_sim_driver::file::{self, Overrides};
 use ampgate_sim_driver::model::System;
@@ -47,8 +47,8 @@ impl Document {
     }
 
     /// An error that shows the line of a mistake in this file.
-    pub(crate) fn error(&self, mistake: Mistake) -> miette::Report {
-        Located::of(&self.path, &self.text, mistake).into()
+    pub(crate) fn error(&self, error: ConfigError) -> miette::Report {
+        Located::of(&self.path, &self.text, error).into()
     }
 
     /// As [`Self::error`], unless the file is clearly of none of the `fitting` kinds.
@@ -56,27 +56,27 @@ impl Document {
         &self,
         wanted: &str,
         fitting: &[Kind],
-        mistake: Mistake,
+        error: ConfigError,
     ) -> miette::Report {
-        Kind::mistaken(&self.path, wanted, fitting).unwrap_or_else(|| self.error(mistake))
+        Kind::mistaken(&self.path, wanted, fitting).unwrap_or_else(|| self.error(error))
     }
 
     /// Compiles it as a system.
     pub(crate) fn system(&self) -> miette::Result<System> {
         file::load_system(&self.text)
-            .map_err(|mistake| self.error_as("a system", &[Kind::System, Kind::Scenario], mistake))
+            .map_err(|error| self.error_as("a system", &[Kind::System, Kind::Scenario], error))
     }
 
     /// Compiles it as a ruleset.
     pub(crate) fn ruleset(&self) -> miette::Result<Arc<Ruleset>> {
         Ruleset::from_toml(&self.text)
             .map(Arc::new)
-            .map_err(|mistake| self.error_as("a ruleset", &[Kind::Ruleset], mistake))
+            .map_err(|error| self.error_as("a ruleset", &[Kind::Ruleset], error))
     }
 }
 
 /// An error for a mistake that is in no file.
-pub(crate) fn mistake(Mistake { message, help, .. }: Mistake) -> miette::Report {
+pub(crate) fn error(ConfigError { message, help, .. }: ConfigError) -> miette::Report {
     miette::MietteDiagnostic { help, ..miette::MietteDiagnostic::new(message) }.into()
 }
 
@@ -125,8 +125,8 @@ impl ScenarioFile {
     pub(crate) fn built_in(name: &str) -> miette::Result<Self> {
         let Some(path) = built_in::path(name) else {
             let unknown =
-                Mistake::unknown("scenario", name, built_in::scenarios().map(|(name, _)| name));
-            return Err(mistake(unknown));
+                ConfigError::unknown("scenario", name, built_in::scenarios().map(|(name, _)| name));
+            return Err(error(unknown));
         };
         Ok(Self { document: Document::read_with(&path, built_in::read)?, is_built_in: true })
     }
@@ -154,7 +154,7 @@ impl ScenarioFile {
             scenario
                 .rules
                 .awt_limits(scenario.system.awts_per_amp)
-                .map_err(|mistake| rules.error(mistake))?;
+                .map_err(|error| rules.error(error))?;
             paths.push(rules.path.clone());
         }
         Ok((scenario, paths))

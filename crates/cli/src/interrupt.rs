@@ -5,7 +5,7 @@ use std::path::PathBuf;
 /// From now on, Ctrl-C and a request to terminate first remove the files whose paths begin with `drafts`, and a
 /// limit on the size of files is an error of the write, as a full disk is.
 #[cfg(unix)]
-pub(crate) fn clears(drafts: PathBuf) {
+pub(crate) fn remove_on_signal(drafts: PathBuf) {
     use signal_hook::consts::{SIGINT, SIGTERM, SIGXFSZ};
 
     // Without a handler the drafts stay, hidden, which is no reason not to write.
@@ -21,7 +21,7 @@ pub(crate) fn clears(drafts: PathBuf) {
 }
 
 #[cfg(not(unix))]
-pub(crate) fn clears(_drafts: PathBuf) {}
+pub(crate) fn remove_on_signal(_drafts: PathBuf) {}
 
 #[cfg(unix)]
 fn remove(drafts: &std::path::Path) -> std::io::Result<()> {

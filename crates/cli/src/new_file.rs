@@ -33,7 +33,7 @@ impl<'a> NewFile<'a> {
         self,
         write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
     ) -> miette::Result<()> {
-        crate::interrupt::clears(ampgate_dbql::draft_prefix(self.0));
+        crate::interrupt::remove_on_signal(ampgate_dbql::draft_prefix(self.0));
         let written = ampgate_dbql::write_whole(self.0, write);
         written.into_diagnostic().wrap_err_with(|| format!("cannot write {}", self.0.display()))
     }
@@ -41,6 +41,6 @@ impl<'a> NewFile<'a> {
 
 /// All the files appear whole, or none does.
 pub(crate) fn write_folder(output: Output, contents: Vec<Content>) -> miette::Result<()> {
-    crate::interrupt::clears(output.draft_prefix());
+    crate::interrupt::remove_on_signal(output.draft_prefix());
     output.write(contents).into_diagnostic()
 }

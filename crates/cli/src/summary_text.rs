@@ -13,7 +13,7 @@ const MAX_STUCK_SHOWN: usize = 20;
 /// A heading, the text of its cells, and whether it is worth showing.
 pub(crate) type Column = (&'static str, fn(&Tally) -> String, bool);
 
-pub(crate) fn spell(subject: &str, summary: &Summary, extra: &str) -> String {
+pub(crate) fn format(subject: &str, summary: &Summary, extra: &str) -> String {
     let blocks = [
         heading(subject, summary),
         outcomes(summary).to_string(),

@@ -117,12 +117,12 @@ fn is_hazard(c: char) -> bool {
 fn escape(
     text: &str,
     unwanted: impl Fn(char) -> bool,
-    spell: impl Fn(char) -> String,
+    format: impl Fn(char) -> String,
 ) -> Cow<'_, str> {
     if !text.contains(&unwanted) {
         return text.into();
     }
-    text.chars().map(|c| if unwanted(c) { spell(c) } else { c.into() }).collect::<String>().into()
+    text.chars().map(|c| if unwanted(c) { format(c) } else { c.into() }).collect::<String>().into()
 }
 
 #[cfg(test)]

@@ -41,7 +41,7 @@ mod whole_file;
 pub use column::{Column, Columns};
 pub use delay::Delay;
 pub use nullable::Nullable;
-pub use record::{Failure, Named, Object, ObjectKind, Origin, Outcome, Record, Statement};
+pub use record::{Failure, NameAndId, Object, ObjectKind, Origin, Outcome, Record, Statement};
 pub use text::{Timestamp, csv_text, from_csv_text, write_csv, write_json_lines};
 #[cfg(feature = "files")]
 pub use whole_file::{draft_prefix, write_whole};

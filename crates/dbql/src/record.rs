@@ -11,7 +11,7 @@ use crate::{Delay, Nullable};
 /// One request, from arrival to end. Each field names its column.
 ///
 /// A run keeps millions, so whatever repeats is behind an `Arc`: build each [`Origin`], [`Statement`],
-/// [`Named`] and [`Failure`] once and clone the pointer.
+/// [`NameAndId`] and [`Failure`] once and clone the pointer.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Record {
     /// `QueryID`.
@@ -41,11 +41,11 @@ pub struct Record {
     pub lock_wait: Nullable<Duration>,
 
     /// `WDID` and `WDName`: the workload in which it started.
-    pub workload: Option<Arc<Named>>,
+    pub workload: Option<Arc<NameAndId>>,
     /// `FinalWDID` and `FinalWDName`: the workload in which it ended.
-    pub final_workload: Option<Arc<Named>>,
+    pub final_workload: Option<Arc<NameAndId>>,
     /// `TDWMRuleID` and `RuleName`: the rule that held, refused or warned of it.
-    pub rule: Option<Arc<Named>>,
+    pub rule: Option<Arc<NameAndId>>,
 
     /// `TDWMEstTotalTime`: the optimizer's time, with every step added.
     pub estimated_time: Nullable<Duration>,
@@ -232,7 +232,7 @@ impl ObjectKind {
 
 /// A workload or a rule.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
-pub struct Named {
+pub struct NameAndId {
     /// Its number, if the log has one.
     pub id: Option<u32>,
     /// Its name. Where an export has only the number, the reader makes a name from it.

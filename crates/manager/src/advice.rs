@@ -12,7 +12,7 @@
 //!         { name = "Shop", match = { user = "web_shop" } },
 //!     ]"#)?;
 //! assert_eq!(advice::errors(&rules)[0].check, Check::HiddenWorkload);
-//! # Ok::<(), ampgate::Mistake>(())
+//! # Ok::<(), ampgate::ConfigError>(())
 //! ```
 
 mod awts;
@@ -25,9 +25,9 @@ mod workloads;
 
 use std::fmt::Display;
 
-use crate::core::Site;
+use crate::core::SystemInfo;
 use crate::file::Span;
-use crate::{Mistake, Ruleset};
+use crate::{ConfigError, Ruleset};
 use reach::Reach;
 
 /// The system that the rules will run on.
@@ -129,8 +129,9 @@ pub fn errors(rules: &Ruleset) -> Vec<Finding> {
 ///
 /// Without a system, an AMP has the usual 80 AWTs, and what depends on the number of nodes or
 /// AMPs is not judged. It fails if the reserve does not fit in the pool.
-pub fn review(rules: &Ruleset, system: Option<System>) -> Result<Vec<Finding>, Mistake> {
-    let pool = rules.awt_limits(system.map_or(Site::default().awts_per_amp, |s| s.awts_per_amp))?;
+pub fn review(rules: &Ruleset, system: Option<System>) -> Result<Vec<Finding>, ConfigError> {
+    let pool =
+        rules.awt_limits(system.map_or(SystemInfo::default().awts_per_amp, |s| s.awts_per_amp))?;
     let reach = &Reach::new(rules);
     let mut findings = errors_of(reach);
     findings.extend(workloads::tactical_thresholds(rules, system));

@@ -5,7 +5,6 @@
 //! `commands` for what a DBA does, and `inspect` and `forecast` for questions. `states`, `exceptions`
 //! and `blocker` are the decisions themselves, and know nothing of the queue.
 
-mod account;
 mod blocker;
 mod commands;
 mod exceptions;
@@ -14,6 +13,7 @@ mod inspect;
 mod keys;
 mod labels;
 mod notice;
+mod outcome;
 mod record;
 mod request;
 mod routing;
@@ -33,13 +33,13 @@ use ampgate_classify::Query;
 use ampgate_throttle::{self as throttle, Cause, DelayQueue, Need};
 use jiff::civil::DateTime;
 
-pub use account::{Account, Reason, Refusal};
 pub use commands::CommandError;
 pub use exceptions::Usage;
-pub use inspect::{Claim, CounterStatus, Demotion, Standing, WorkloadStatus};
-pub use labels::Label;
-pub(crate) use labels::Names;
+pub use inspect::{Claim, CounterStatus, Demotion, ServiceClass, WorkloadStatus};
+pub use labels::NameId;
+pub(crate) use labels::NameTable;
 pub use notice::{LogEntry, LogKind, Notice};
+pub use outcome::{Reason, Refusal, RequestOutcome};
 pub use record::Recorder;
 pub use request::{Admission, RequestId, Submission};
 pub use sessions::SessionId;
@@ -48,7 +48,7 @@ pub use states::{AmpReading, Readings};
 use crate::Ruleset;
 use blocker::Blocker;
 use keys::Key;
-use labels::Labels;
+use labels::NameInterner;
 use request::Request;
 use routing::Routing;
 use sessions::Sessions;
@@ -58,7 +58,7 @@ use watch::Watches;
 
 /// What the manager must know of the system that it manages.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Site {
+pub struct SystemInfo {
     /// The local date and time at time zero, which periods go by.
     pub start: DateTime,
     /// The node count, by which tactical thresholds are multiplied.
@@ -68,7 +68,7 @@ pub struct Site {
 }
 
 /// One node with 80 AWTs on each AMP, starting on a Monday at midnight.
-impl Default for Site {
+impl Default for SystemInfo {
     fn default() -> Self {
         Self { start: jiff::civil::datetime(2024, 1, 1, 0, 0, 0, 0), nodes: 1, awts_per_amp: 80 }
     }
@@ -76,12 +76,12 @@ impl Default for Site {
 
 /// Decides who may log on, who runs, who waits and who is stopped.
 ///
-/// Time is an argument, counted from [`Site::start`], and must not go back. Within one instant, call
+/// Time is an argument, counted from [`SystemInfo::start`], and must not go back. Within one instant, call
 /// [`finish`](Self::finish) for what has ended, then [`tick`](Self::tick), a DBA's commands,
 /// [`admit_waiters`](Self::admit_waiters), and [`submit`](Self::submit) for what arrives. Then
 /// [`poll`](Self::poll) until it is empty, and come back by [`next_deadline`](Self::next_deadline).
 ///
-/// Each request yields one [`Account`]: in [`Admission::Rejected`], in [`Notice::Dropped`], or from
+/// Each request yields one [`RequestOutcome`]: in [`Admission::Rejected`], in [`Notice::Dropped`], or from
 /// `finish`. Its id then means nothing, and no later request gets it.
 ///
 /// `Q` is how it keeps a request's [`Query`], which a new ruleset must see again.
@@ -89,7 +89,7 @@ impl Default for Site {
 /// ```
 /// use std::time::Duration;
 /// use ampgate::core::{Admission, Notice, Submission};
-/// use ampgate::{Core, Query, Ruleset, Site, Source};
+/// use ampgate::{Core, Query, Ruleset, SystemInfo, Source};
 ///
 /// let rules = Ruleset::from_toml(
 ///     r#"
@@ -99,7 +99,7 @@ impl Default for Site {
 ///     limit = 1
 ///     "#,
 /// )?;
-/// let mut core = Core::new(rules.into(), Site::default());
+/// let mut core = Core::new(rules.into(), SystemInfo::default());
 /// let session = core.log_on(Source::user("report_7").into())?;
 /// let at = Duration::from_secs;
 ///
@@ -117,9 +117,9 @@ impl Default for Site {
 /// ```
 #[derive(Debug, Clone)]
 pub struct Core<Q = Arc<Query>> {
-    site: Site,
+    system_info: SystemInfo,
     routing: Routing,
-    labels: Labels,
+    labels: NameInterner,
     sessions: Sessions,
     /// Also the table of running requests.
     queue: DelayQueue<Key, Reverse<u8>, Request<Q>>,
@@ -134,11 +134,11 @@ pub struct Core<Q = Arc<Query>> {
 
 impl<Q: Borrow<Query>> Core<Q> {
     /// A manager with no sessions. Periods that hold at the start are already in force.
-    pub fn new(rules: Arc<Ruleset>, site: Site) -> Self {
-        let mut labels = Labels::default();
-        let routing = Routing::new(rules, &site, &mut labels);
+    pub fn new(rules: Arc<Ruleset>, system_info: SystemInfo) -> Self {
+        let mut labels = NameInterner::default();
+        let routing = Routing::new(rules, &system_info, &mut labels);
         let mut core = Self {
-            site,
+            system_info,
             queue: DelayQueue::new(routing.throttles_in(0)),
             states: States::new(&routing.rules),
             timer: Timer::new(&routing.rules),
@@ -174,17 +174,17 @@ impl<Q: Borrow<Query>> Core<Q> {
         let mut request = self.routing.classify(now, session, logon, query, &submission);
         if let Some(filter) = self.routing.filter(self.states.state, logon, &mut request) {
             return Admission::Rejected(
-                request.account(&self.routing).stopped_by(Reason::Filter, Some(filter)),
+                request.outcome(&self.routing).stopped_by(Reason::Filter, Some(filter)),
             );
         }
         if request.holds_locks && self.routing.rules.settings().prevent_mid_transaction_delays {
             return self.start_in_mid_transaction(now, request);
         }
         // The queue keeps nothing of a request that it refuses.
-        let (workload, account) = (request.workload, request.account(&self.routing));
-        let place = self.routing.lanes[workload].place_in_queue;
+        let (workload, outcome) = (request.workload, request.outcome(&self.routing));
+        let index = self.routing.workload_states[workload].queue_rank;
         let needs = self.routing.needs_of_arrival(logon, &request);
-        match self.queue.submit(now, needs, place, request) {
+        match self.queue.submit(now, needs, index, request) {
             throttle::Admission::Started(id) => {
                 self.sessions.add_request(session);
                 self.enter_running(now, id, workload);
@@ -192,21 +192,21 @@ impl<Q: Borrow<Query>> Core<Q> {
             }
             throttle::Admission::Delayed { ticket: id, throttle } => {
                 self.sessions.add_request(session);
-                self.routing.lanes[workload].add_waiter(id);
+                self.routing.workload_states[workload].add_waiter(id);
                 let holder = self.routing.throttles[throttle].label;
                 self.request_mut(id).rule.get_or_insert(holder);
                 Admission::Delayed(id)
             }
             throttle::Admission::Rejected(refusal) => {
                 let rule = self.routing.throttles[refusal.throttle].label;
-                Admission::Rejected(account.stopped_by(refusal.reason.into(), Some(rule)))
+                Admission::Rejected(outcome.stopped_by(refusal.reason.into(), Some(rule)))
             }
         }
     }
 
     /// Ends a request, running or waiting, and frees what it holds. `None` if it has ended before.
     #[inline(always)]
-    pub fn finish(&mut self, now: Duration, id: RequestId) -> Option<Account> {
+    pub fn finish(&mut self, now: Duration, id: RequestId) -> Option<RequestOutcome> {
         let finished = self.queue.finish(now, id)?;
         Some(self.close(id, finished))
     }
@@ -252,14 +252,14 @@ impl<Q: Borrow<Query>> Core<Q> {
     fn reject_overdue(&mut self, now: Duration) {
         while let Some((id, refusal, finished)) = self.queue.expire_next(now) {
             let rule = self.routing.throttles[refusal.throttle].label;
-            let account = self.close(id, finished).stopped_by(refusal.reason.into(), Some(rule));
-            self.notices.push_back(Notice::Dropped { id, account });
+            let outcome = self.close(id, finished).stopped_by(refusal.reason.into(), Some(rule));
+            self.notices.push_back(Notice::Dropped { id, outcome });
         }
     }
 
     fn waiter_started(&mut self, now: Duration, id: RequestId) {
         let &Request { tag, workload, .. } = self.request(id);
-        self.request_mut(id).first_workload = self.routing.lanes[workload].label;
+        self.request_mut(id).first_workload = self.routing.workload_states[workload].label;
         self.leave_waiting(id, workload);
         self.enter_running(now, id, workload);
         self.notices.push_back(Notice::Started { id, tag });
@@ -280,24 +280,24 @@ impl<Q: Borrow<Query>> Core<Q> {
 
     #[inline]
     fn enter_running(&mut self, now: Duration, id: RequestId, workload: usize) {
-        let lane = &mut self.routing.lanes[workload];
-        lane.running += 1;
-        if !lane.exceptions.is_empty() {
+        let workload_state = &mut self.routing.workload_states[workload];
+        workload_state.running += 1;
+        if !workload_state.exceptions.is_empty() {
             self.update_watch(now, id);
         }
     }
 
     fn leave_waiting(&mut self, id: RequestId, workload: usize) {
-        self.routing.lanes[workload].remove_waiter(id);
+        self.routing.workload_states[workload].remove_waiter(id);
         self.blocker.forget(id);
     }
 
     /// Takes a request that has left the queue out of every other table.
     #[inline(always)]
-    fn close(&mut self, id: RequestId, finished: throttle::Finished<Request<Q>>) -> Account {
+    fn close(&mut self, id: RequestId, finished: throttle::Finished<Request<Q>>) -> RequestOutcome {
         let throttle::Finished { payload: request, wait, started } = finished;
         if started {
-            self.routing.lanes[request.workload].running -= 1;
+            self.routing.workload_states[request.workload].running -= 1;
         } else {
             self.leave_waiting(id, request.workload);
         }
@@ -305,7 +305,7 @@ impl<Q: Borrow<Query>> Core<Q> {
             self.watches.remove(watch);
         }
         self.sessions.remove_request(request.session);
-        let account = request.account(&self.routing);
-        Account { started, delay: wait.total, workload_delay: wait.timed, ..account }
+        let outcome = request.outcome(&self.routing);
+        RequestOutcome { started, delay: wait.total, workload_delay: wait.timed, ..outcome }
     }
 }

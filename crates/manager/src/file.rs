@@ -14,13 +14,13 @@
 //! let job: Job = file::parse(r#"timeout = "1h30m""#)?;
 //! assert_eq!(job.timeout.0.as_secs(), 5400);
 //!
-//! let mistake = file::parse::<Job>(r#"timeuot = "1h""#).unwrap_err();
-//! assert_eq!(mistake.span, Some(0..7));
-//! assert_eq!(mistake.help.as_deref(), Some("did you mean `timeout`?"));
-//! # Ok::<(), ampgate::Mistake>(())
+//! let error = file::parse::<Job>(r#"timeuot = "1h""#).unwrap_err();
+//! assert_eq!(error.span, Some(0..7));
+//! assert_eq!(error.help.as_deref(), Some("did you mean `timeout`?"));
+//! # Ok::<(), ampgate::ConfigError>(())
 //! ```
 
-mod mistake;
+mod error;
 mod quantity;
 #[cfg(feature = "schema")]
 mod schema;
@@ -29,8 +29,8 @@ mod word;
 
 use toml_parser::lexer::TokenKind;
 
-pub use mistake::Mistake;
-pub(crate) use mistake::shortened;
+pub use error::ConfigError;
+pub(crate) use error::shortened;
 pub use quantity::{Size, TimeSpan};
 #[cfg(feature = "schema")]
 pub(crate) use schema::inline_schema;
@@ -42,8 +42,8 @@ pub use shape::{OneOrMany, PlainOr, Spanned, Table};
 pub use word::{AnyCase, Word};
 
 /// Reads a TOML document. Spans are byte offsets into `text`, which may begin with a BOM.
-pub fn parse<T: serde::de::DeserializeOwned>(text: &str) -> Result<T, Mistake> {
-    toml::from_str(text).map_err(|error| Mistake::from_toml(error, text))
+pub fn parse<T: serde::de::DeserializeOwned>(text: &str) -> Result<T, ConfigError> {
+    toml::from_str(text).map_err(|error| ConfigError::from_toml(error, text))
 }
 
 /// Where the first table past `most` begins, counting each dot outside quotes as one.

@@ -37,12 +37,12 @@ pub mod file;
 pub mod live;
 pub mod ruleset;
 
-pub use crate::core::{Core, Reason, Refusal, Site, Usage};
+pub use crate::core::{Core, Reason, Refusal, SystemInfo, Usage};
 pub use ampgate_classify as classify;
 pub use ampgate_classify::{Query, Source};
 pub use ampgate_dbql as dbql;
 pub use ampgate_throttle::Cause;
-pub use file::Mistake;
+pub use file::ConfigError;
 pub use jiff;
 pub use live::{BinaryLog, Locks, Manager, Permit, Session, Sink};
 pub use ruleset::{Priority, Ruleset, RulesetFile};

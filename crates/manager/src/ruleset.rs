@@ -31,11 +31,11 @@ pub use priority::{Level, Priority};
 pub(crate) use settings::JOBS;
 pub use settings::{BlockAction, QueueOrder, Settings};
 pub use state::{Environment, Health, State};
-pub(crate) use throttle::tell_apart;
-pub use throttle::{OverLimit, Per, Scope, SessionLimit, Throttle};
+pub(crate) use throttle::dedup_labels;
+pub use throttle::{OverLimit, Per, SessionLimit, Throttle, ThrottleScope};
 pub use workload::{Goal, Tactical, Workload};
 
-use crate::file::{self, Mistake, OneOrMany, Table};
+use crate::file::{self, ConfigError, OneOrMany, Table};
 use names::Names;
 
 /// The longest text that [`Ruleset::from_toml`] reads.
@@ -96,12 +96,12 @@ pub struct RulesetFile {
 
 impl RulesetFile {
     /// Checks every name and value. A mistake's span is in the text that this was read from.
-    pub fn compile(&self) -> Result<Ruleset, Mistake> {
+    pub fn compile(&self) -> Result<Ruleset, ConfigError> {
         let names = Names::of(self)?;
         let (workloads, mut throttles) = workload::compile(&self.workload, &names)?;
         throttles.extend(each(&self.throttle, |rule| rule.compile(&names))?);
         throttles.extend(each(&self.utility_limit, |rule| rule.compile_for_utilities(&names))?);
-        throttle::tell_apart(&mut throttles);
+        throttle::dedup_labels(&mut throttles);
         let filters = each(&self.filter, |rule| rule.compile(&names))?;
         let exceptions = each(&self.exception, |rule| rule.compile(&names))?;
         exception::refuse_cycles(&workloads, &exceptions)?;
@@ -128,8 +128,8 @@ impl RulesetFile {
 
 fn each<F, R>(
     written: &Rules<F>,
-    compile: impl Fn(&F) -> Result<R, Mistake>,
-) -> Result<Vec<R>, Mistake> {
+    compile: impl Fn(&F) -> Result<R, ConfigError>,
+) -> Result<Vec<R>, ConfigError> {
     written.iter().map(|rule| compile(rule)).collect()
 }
 
@@ -160,22 +160,22 @@ impl Default for Ruleset {
 
 impl Ruleset {
     /// Reads and compiles a ruleset file.
-    pub fn from_toml(text: &str) -> Result<Self, Mistake> {
+    pub fn from_toml(text: &str) -> Result<Self, ConfigError> {
         if text.len() > MAX_BYTES {
             let limit = MAX_BYTES >> 20;
-            return Err(Mistake::new(format!("the ruleset is over the limit of {limit} MiB")));
+            return Err(ConfigError::new(format!("the ruleset is over the limit of {limit} MiB")));
         }
         if let Some(extra) = file::table_past(MAX_TABLES, text) {
             let message = format!("the ruleset is over the limit of {MAX_TABLES} tables");
-            return Err(Mistake::new(message).at(extra));
+            return Err(ConfigError::new(message).at(extra));
         }
         file::parse::<RulesetFile>(text)?.compile()
     }
 
     /// An AMP's pool under these rules, unless `reserved_awts` does not fit in it.
-    pub fn awt_limits(&self, awts_per_amp: u16) -> Result<Limits, Mistake> {
+    pub fn awt_limits(&self, awts_per_amp: u16) -> Result<Limits, ConfigError> {
         let reserved = self.settings.reserved_awts;
-        Limits::new(awts_per_amp, reserved).map_err(|error| Mistake {
+        Limits::new(awts_per_amp, reserved).map_err(|error| ConfigError {
             message: format!("with `reserved_awts` = {reserved}, {error}"),
             span: self.settings.span_of("reserved_awts"),
             help: Some("lower `reserved_awts`, or raise the system's `awts_per_amp`".into()),

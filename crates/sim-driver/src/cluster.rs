@@ -4,8 +4,8 @@
 //! talking. They are cut into shards, one for each thread. A shard belongs to the dispatcher between
 //! windows, and is lent to its worker for each window that has enough work to pay for the loan.
 
+mod batch;
 mod governor;
-mod shard;
 mod worker;
 
 use std::num::NonZeroUsize;
@@ -14,13 +14,13 @@ use std::time::Instant;
 
 use ampgate_awt_core::{Limits, WorkType};
 
+use batch::NodeBatch;
 use governor::Governor;
-use shard::Shard;
 use worker::Worker;
 
 use crate::model::System;
 use crate::node::Node;
-use crate::protocol::{Answer, Envelope, FlightId, Used};
+use crate::protocol::{ActiveId, Answer, Envelope, Used};
 use crate::run::Effort;
 use crate::time::Nanos;
 
@@ -35,7 +35,7 @@ const AUTO_NODES_PER_THREAD: usize = 4;
 #[derive(Debug)]
 pub(crate) struct Cluster {
     /// Boxed so that lending one moves a pointer. `None` only while it is lent.
-    shards: Vec<Option<Box<Shard>>>,
+    batches: Vec<Option<Box<NodeBatch>>>,
     nodes_per_shard: usize,
     amps_per_node: u32,
     /// One for each shard but the first, from the first full window on.
@@ -57,12 +57,12 @@ impl Cluster {
         let nodes = system.nodes as usize;
         let automatic = || cores().min(AUTO_THREADS).min(nodes / AUTO_NODES_PER_THREAD).max(1);
         let nodes_per_shard = nodes.div_ceil(threads.map_or_else(automatic, NonZeroUsize::get));
-        let shards = (0..nodes).step_by(nodes_per_shard).map(|first| {
+        let batches = (0..nodes).step_by(nodes_per_shard).map(|first| {
             let numbers = first as u32..(first + nodes_per_shard).min(nodes) as u32;
-            Some(Box::new(Shard::new(numbers, system, limits)))
+            Some(Box::new(NodeBatch::new(numbers, system, limits)))
         });
         Self {
-            shards: shards.collect(),
+            batches: batches.collect(),
             nodes_per_shard,
             amps_per_node: system.amps_per_node,
             workers: Vec::new(),
@@ -76,42 +76,42 @@ impl Cluster {
     /// When something next happens on any node.
     #[inline]
     pub(crate) fn next(&self) -> Nanos {
-        self.shards().map(Shard::next).min().unwrap_or(Nanos::NEVER)
+        self.batches().map(NodeBatch::next).min().unwrap_or(Nanos::NEVER)
     }
 
     /// How many messages wait for an AWT anywhere.
     #[inline]
     pub(crate) fn queued(&self) -> usize {
-        self.shards().map(Shard::queued).sum()
+        self.batches().map(NodeBatch::queued).sum()
     }
 
     /// Hands over a message that arrives in the next window, no earlier than the one before it.
     #[inline]
     pub(crate) fn post(&mut self, envelope: Envelope) {
         let nodes = self.nodes_of(&envelope.to);
-        let shards = nodes.start / self.nodes_per_shard..nodes.end.div_ceil(self.nodes_per_shard);
-        let copies = std::iter::repeat_n(envelope, shards.len());
-        for (shard, envelope) in self.shards[shards].iter_mut().flatten().zip(copies) {
-            shard.post(envelope);
+        let batches = nodes.start / self.nodes_per_shard..nodes.end.div_ceil(self.nodes_per_shard);
+        let copies = std::iter::repeat_n(envelope, batches.len());
+        for (batch, envelope) in self.batches[batches].iter_mut().flatten().zip(copies) {
+            batch.post(envelope);
         }
     }
 
     /// Runs every node up to and including `end`, and adds their answers in order of time and node.
     pub(crate) fn run_through(&mut self, end: Nanos, answers: &mut Vec<Answer>) {
         self.effort.windows += 1;
-        self.shards.iter_mut().flatten().for_each(|shard| shard.end = end);
-        let full = self.shards.len() > 1
-            && self.recent_effort >= 4 * FULL_WINDOW * self.shards.len() as u64;
+        self.batches.iter_mut().flatten().for_each(|batch| batch.end = end);
+        let full = self.batches.len() > 1
+            && self.recent_effort >= 4 * FULL_WINDOW * self.batches.len() as u64;
         let forced = full && self.forced_windows > 0;
         self.forced_windows -= u32::from(forced);
         let began = (full && !forced).then(Instant::now);
         if forced || (full && self.governor.wants_threads()) {
             self.run_on_workers(forced);
         } else {
-            self.shards.iter_mut().flatten().for_each(|shard| shard.run());
+            self.batches.iter_mut().flatten().for_each(|batch| batch.run());
         }
 
-        let effort = self.shards.iter_mut().flatten().map(|shard| shard.hand_in(answers)).sum();
+        let effort = self.batches.iter_mut().flatten().map(|batch| batch.hand_in(answers)).sum();
         answers.sort_by_key(|answer| (answer.at, answer.node));
         self.recent_effort = self.recent_effort * 3 / 4 + effort;
         if let Some(began) = began {
@@ -120,22 +120,22 @@ impl Cluster {
     }
 
     fn run_on_workers(&mut self, forced: bool) {
-        let [own, others @ ..] = &mut self.shards[..] else { return };
+        let [own, others @ ..] = &mut self.batches[..] else { return };
         if self.workers.is_empty() {
             let each_has_a_core = others.len() < cores();
             self.workers.resize_with(others.len(), || Worker::spawn(each_has_a_core));
         }
-        for (worker, shard) in self.workers.iter().zip(&mut *others) {
-            shard.take().into_iter().for_each(|shard| worker.lend(shard));
+        for (worker, batch) in self.workers.iter().zip(&mut *others) {
+            batch.take().into_iter().for_each(|batch| worker.lend(batch));
         }
-        own.iter_mut().for_each(|shard| shard.run());
-        for (worker, place) in self.workers.iter_mut().zip(others) {
+        own.iter_mut().for_each(|batch| batch.run());
+        for (worker, index) in self.workers.iter_mut().zip(others) {
             // A worker that has not even begun has no core, so waiting for it would be slower than doing its work.
-            *place = if forced { None } else { worker.take_back() };
-            match place {
-                Some(shard) => shard.run(),
+            *index = if forced { None } else { worker.take_back() };
+            match index {
+                Some(batch) => batch.run(),
                 None => {
-                    *place = Some(worker.wait());
+                    *index = Some(worker.wait());
                     self.effort.worker_batches += 1;
                 }
             }
@@ -145,37 +145,37 @@ impl Cluster {
     /// The first of `amps` that is in flow control for this type.
     pub(crate) fn refusing(&self, amps: &Range<u32>, work_type: WorkType) -> Option<u32> {
         self.nodes_of(amps).find_map(|number| {
-            let node = self.shards[number / self.nodes_per_shard].as_ref()?.node(number);
+            let node = self.batches[number / self.nodes_per_shard].as_ref()?.node(number);
             let amp = node.awts.refusing(node.local(amps), work_type)?;
             Some(number as u32 * self.amps_per_node + amp as u32)
         })
     }
 
     /// What a request has used on the nodes of `amps` that they have not reported. Nothing may be due by `now`.
-    pub(crate) fn unreported(&mut self, request: FlightId, amps: &Range<u32>, now: Nanos) -> Used {
+    pub(crate) fn unreported(&mut self, request: ActiveId, amps: &Range<u32>, now: Nanos) -> Used {
         let mut used = Used::default();
         for number in self.nodes_of(amps) {
-            let shard = self.shards[number / self.nodes_per_shard].as_mut();
-            used.add(shard.map(|shard| shard.unreported(number, request, now)).unwrap_or_default());
+            let batch = self.batches[number / self.nodes_per_shard].as_mut();
+            used.add(batch.map(|batch| batch.unreported(number, request, now)).unwrap_or_default());
         }
         used
     }
 
     pub(crate) fn nodes(&self) -> impl Iterator<Item = &Node> {
-        self.shards().flat_map(Shard::nodes)
+        self.batches().flat_map(NodeBatch::nodes)
     }
 
     pub(crate) fn nodes_mut(&mut self) -> impl Iterator<Item = &mut Node> {
-        self.shards.iter_mut().flatten().flat_map(|shard| shard.nodes_mut())
+        self.batches.iter_mut().flatten().flat_map(|batch| batch.nodes_mut())
     }
 
     #[inline]
-    fn shards(&self) -> impl Iterator<Item = &Shard> {
-        self.shards.iter().flatten().map(|shard| &**shard)
+    fn batches(&self) -> impl Iterator<Item = &NodeBatch> {
+        self.batches.iter().flatten().map(|batch| &**batch)
     }
 
     #[inline]
     fn nodes_of(&self, amps: &Range<u32>) -> Range<usize> {
-        shard::nodes_of(amps, self.amps_per_node)
+        batch::nodes_of(amps, self.amps_per_node)
     }
 }

@@ -4,11 +4,11 @@
 //! `admission`, `locking`, `stages` and `ending`, in that order.
 
 mod actions;
+mod active_request;
 mod admission;
 mod bounds;
 mod closing;
 mod ending;
-mod flight;
 mod locking;
 mod slots;
 mod stages;
@@ -19,15 +19,15 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
 use ampgate::core::Recorder;
-use ampgate::{Core, Query, Ruleset, Site};
+use ampgate::{Core, Query, Ruleset, SystemInfo};
 use ampgate_awt_core::Limits;
 use ampgate_dbql::Record;
 use foldhash::HashMap;
 use slotmap::SlotMap;
 
 use actions::Actions;
-use admission::Session;
-use flight::Flight;
+use active_request::ActiveRequest;
+use admission::OpenSession;
 use locking::Locking;
 use slots::SlotTrace;
 use watching::Gauges;
@@ -36,7 +36,7 @@ use crate::arrivals::Arrivals;
 use crate::cluster::Cluster;
 use crate::model::{MAX_TIME, Scenario, System};
 use crate::network::Network;
-use crate::protocol::{Answer, FlightId};
+use crate::protocol::{ActiveId, Answer};
 use crate::run::{Event, Run};
 use crate::time::Nanos;
 use crate::{Options, SimError};
@@ -47,7 +47,7 @@ pub(crate) struct Dispatcher<'s> {
     /// Whether the present instant was left half done, so that the nodes could answer first.
     paused: bool,
     /// The moment at which the manager will move something in an otherwise frozen system.
-    promised: Option<Nanos>,
+    unblock_at: Option<Nanos>,
     /// How often the manager has been ticked.
     ticks: u64,
     core: Core<&'s Query>,
@@ -55,11 +55,11 @@ pub(crate) struct Dispatcher<'s> {
     network: Network,
     arrivals: Arrivals<'s>,
     actions: Actions<'s>,
-    sessions: HashMap<u64, Session<'s>>,
-    flights: SlotMap<FlightId, Flight<'s>>,
+    sessions: HashMap<u64, OpenSession<'s>>,
+    active: SlotMap<ActiveId, ActiveRequest<'s>>,
     /// The ends of parsing, and of steps that use no AMP.
     parsing: Timers,
-    holding: Timers,
+    off_amp_ends: Timers,
     locking: Locking,
     gauges: Gauges,
     recorder: Recorder,
@@ -72,7 +72,7 @@ pub(crate) struct Dispatcher<'s> {
 
 /// Flights by the time at which something of theirs ends, and then by arrival.
 #[derive(Default)]
-struct Timers(BinaryHeap<Reverse<(Nanos, usize, FlightId)>>);
+struct Timers(BinaryHeap<Reverse<(Nanos, usize, ActiveId)>>);
 
 impl Timers {
     #[inline]
@@ -80,17 +80,17 @@ impl Timers {
         self.0.peek().map_or(Nanos::NEVER, |&Reverse((at, ..))| at)
     }
 
-    fn set(&mut self, at: Nanos, flight: &Flight) {
-        self.0.push(Reverse((at, flight.record, flight.id)));
+    fn set(&mut self, at: Nanos, request: &ActiveRequest) {
+        self.0.push(Reverse((at, request.record, request.id)));
     }
 
     #[inline]
-    fn pop_due(&mut self, now: Nanos) -> Option<FlightId> {
-        (self.next() <= now).then(|| self.0.pop())?.map(|Reverse((.., flight))| flight)
+    fn pop_due(&mut self, now: Nanos) -> Option<ActiveId> {
+        (self.next() <= now).then(|| self.0.pop())?.map(|Reverse((.., request))| request)
     }
 
-    fn cancel(&mut self, flight: FlightId) {
-        self.0.retain(|&Reverse((.., other))| other != flight);
+    fn cancel(&mut self, request: ActiveId) {
+        self.0.retain(|&Reverse((.., other))| other != request);
     }
 }
 
@@ -104,8 +104,11 @@ impl<'s> Dispatcher<'s> {
     pub(crate) fn new(scenario: &'s Scenario, options: &Options) -> Result<Self, SimError> {
         let records = bounds::room_for_records(scenario)?;
         let system = &scenario.system;
-        let site =
-            Site { start: scenario.start, nodes: system.nodes, awts_per_amp: system.awts_per_amp };
+        let system_info = SystemInfo {
+            start: scenario.start,
+            nodes: system.nodes,
+            awts_per_amp: system.awts_per_amp,
+        };
         let mut cluster =
             Cluster::new(system, awt_limits(&scenario.rules, system)?, options.threads);
         if options.trace_slots {
@@ -115,17 +118,17 @@ impl<'s> Dispatcher<'s> {
             scenario,
             now: Nanos::ZERO,
             paused: true,
-            promised: None,
+            unblock_at: None,
             ticks: 0,
             cluster,
-            core: Core::new(scenario.rules.clone(), site),
+            core: Core::new(scenario.rules.clone(), system_info),
             network: Network::new(system),
             arrivals: Arrivals::new(scenario),
             actions: Actions::new(scenario),
             sessions: HashMap::default(),
-            flights: SlotMap::default(),
+            active: SlotMap::default(),
             parsing: Timers::default(),
-            holding: Timers::default(),
+            off_amp_ends: Timers::default(),
             locking: Locking::default(),
             gauges: Gauges::default(),
             recorder: Recorder::default(),
@@ -145,10 +148,10 @@ impl<'s> Dispatcher<'s> {
             }
             // The manager and the DBA look at the nodes, which must then not be ahead of them.
             let end = self.network.horizon(first).min(self.deadline()).min(self.actions.next());
-            let flights = &self.flights;
-            ran = self
-                .network
-                .deliver(ran, end, &mut self.cluster, |id| flights.get(id)?.standing_if_running());
+            let active = &self.active;
+            ran = self.network.deliver(ran, end, &mut self.cluster, |id| {
+                active.get(id)?.service_class_if_running()
+            });
             self.cluster.run_through(ran, &mut answers);
             self.catch_up(ran, &mut answers)?;
         }
@@ -158,10 +161,10 @@ impl<'s> Dispatcher<'s> {
     /// When the next thing happens anywhere, or `None` if the run is over or has stalled.
     fn next_moment(&mut self) -> Option<Nanos> {
         let certain = self.next_certain();
-        self.promised.take_if(|_| certain != Nanos::NEVER);
-        let has_nothing_left = self.flights.is_empty()
-            && self.arrivals.next().min(self.actions.next()) == Nanos::NEVER;
-        let is_over = has_nothing_left || (certain == Nanos::NEVER && !self.time_will_tell());
+        self.unblock_at.take_if(|_| certain != Nanos::NEVER);
+        let has_nothing_left =
+            self.active.is_empty() && self.arrivals.next().min(self.actions.next()) == Nanos::NEVER;
+        let is_over = has_nothing_left || (certain == Nanos::NEVER && !self.manager_will_unblock());
         (!is_over).then(|| certain.min(self.deadline()))
     }
 
@@ -174,7 +177,8 @@ impl<'s> Dispatcher<'s> {
     /// When the dispatcher next has something to do, the manager's deadlines apart.
     #[inline]
     fn next_own(&self) -> Nanos {
-        let timers = self.parsing.next().min(self.holding.next()).min(self.locking.next_search);
+        let timers =
+            self.parsing.next().min(self.off_amp_ends.next()).min(self.locking.next_search);
         if self.paused {
             self.now
         } else {
@@ -200,7 +204,7 @@ impl<'s> Dispatcher<'s> {
             let (heard, later) =
                 unheard.split_at_mut(unheard.iter().take_while(|answer| answer.at == now).count());
             unheard = later;
-            self.hear(heard);
+            self.handle_answers(heard);
             self.act()?;
             if self.paused {
                 break;
@@ -214,10 +218,10 @@ impl<'s> Dispatcher<'s> {
     fn act(&mut self) -> Result<(), SimError> {
         let mut ticked = false;
         loop {
-            self.obey_manager();
+            self.apply_notices();
             self.update_blockers();
-            if let Some(flight) = self.holding.pop_due(self.now) {
-                self.tasks_ended(flight, 1);
+            if let Some(request) = self.off_amp_ends.pop_due(self.now) {
+                self.tasks_ended(request, 1);
                 continue;
             }
             // With no latency, what was sent has effects at this same instant, and those come first.
@@ -233,8 +237,8 @@ impl<'s> Dispatcher<'s> {
             } else if let Some(command) = self.actions.pop_due(self.now) {
                 self.carry_out(command)?;
             } else if self.admit_waiters() {
-            } else if let Some(flight) = self.parsing.pop_due(self.now) {
-                self.submit(flight);
+            } else if let Some(request) = self.parsing.pop_due(self.now) {
+                self.submit(request);
             } else if self.arrivals.next() <= self.now {
                 self.arrive()?;
             } else {

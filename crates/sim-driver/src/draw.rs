@@ -17,7 +17,7 @@ pub(crate) enum Purpose {
     Amps,
     Cpu,
     Io,
-    Hold,
+    FixedTime,
     Spool,
     HotAmp,
     Spread,

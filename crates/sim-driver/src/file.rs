@@ -30,7 +30,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use ampgate::file::{OneOrMany, PlainOr, Spanned, Table, TimeSpan};
-use ampgate::{Mistake, Ruleset, RulesetFile};
+use ampgate::{ConfigError, Ruleset, RulesetFile};
 use jiff::civil::DateTime;
 use serde::Deserialize;
 
@@ -67,16 +67,16 @@ pub fn load(
 ) -> Result<Scenario, FileError> {
     let compile = || ScenarioFile::parse(text)?.compile(&Reader::new(path, read), overrides);
     compile().map_err(|fault| match fault {
-        Fault::Here(mistake) => FileError::new(path, text, mistake),
+        Fault::Here(error) => FileError::new(path, text, error),
         Fault::Elsewhere(error) => error,
     })
 }
 
 /// Reads the `[system]` table of a file. A whole scenario will do as well as the table alone.
-pub fn load_system(text: &str) -> Result<System, Mistake> {
+pub fn load_system(text: &str) -> Result<System, ConfigError> {
     let file = ScenarioFile::parse(text)?;
     let keys = file.system.ok_or_else(|| {
-        Mistake::new("there is no `[system]` table")
+        ConfigError::new("there is no `[system]` table")
             .with_help("begin with `[system]`, then `nodes = 4` and so on")
     })?;
     keys.compile()
@@ -139,7 +139,7 @@ struct ScenarioFile {
 }
 
 impl ScenarioFile {
-    fn parse(text: &str) -> Result<Self, Mistake> {
+    fn parse(text: &str) -> Result<Self, ConfigError> {
         reader::check_size(text)?;
         ampgate::file::parse(text)
     }
@@ -166,7 +166,9 @@ impl ScenarioFile {
         scenario.requests = Arc::new(requests);
         if scenario.requests.is_empty() && scenario.streams.is_empty() {
             let help = "add a `[[request]]` or a `[[stream]]`; `ampgate init` writes an example";
-            return Err(Mistake::new("nothing arrives in this scenario").with_help(help).into());
+            return Err(ConfigError::new("nothing arrives in this scenario")
+                .with_help(help)
+                .into());
         }
 
         let users = jobs.users;
@@ -177,7 +179,7 @@ impl ScenarioFile {
     }
 }
 
-fn start(value: &Spanned<toml::Value>) -> Result<DateTime, Mistake> {
+fn start(value: &Spanned<toml::Value>) -> Result<DateTime, ConfigError> {
     let local = match &value.value {
         toml::Value::Datetime(time) => Some(time.to_string()).filter(|_| time.offset.is_none()),
         toml::Value::String(text) => Some(text.trim().to_owned()),
@@ -187,7 +189,7 @@ fn start(value: &Spanned<toml::Value>) -> Result<DateTime, Mistake> {
     start.filter(|start| (1900..=9000).contains(&start.year())).ok_or_else(|| {
         let help =
             "write it like 2024-01-01T08:00:00, in the ruleset's local time and with no zone";
-        value.mistake("`start` must be a date and time in the years 1900 to 9000").with_help(help)
+        value.error("`start` must be a date and time in the years 1900 to 9000").with_help(help)
     })
 }
 

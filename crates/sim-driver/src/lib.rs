@@ -34,6 +34,7 @@ mod dispatcher;
 mod draw;
 mod error;
 pub mod file;
+mod fractions;
 mod locks;
 mod memory;
 pub mod model;
@@ -43,7 +44,6 @@ mod options;
 mod protocol;
 pub mod run;
 mod scheduler;
-mod shares;
 mod time;
 
 pub use error::SimError;

@@ -38,25 +38,25 @@ impl LockMode {
 /// A set of objects under which claims are filed. A row's claim is filed twice: under its row and
 /// under all rows, so that a claim on the table finds it without a search.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-enum Scope {
+enum ClaimIndex {
     Object(Object),
     AllRows(u32),
 }
 
 impl Object {
-    fn filed_under(self) -> impl Iterator<Item = Scope> {
-        [Some(Scope::Object(self)), self.row.map(|_| Scope::AllRows(self.table))]
+    fn filed_under(self) -> impl Iterator<Item = ClaimIndex> {
+        [Some(ClaimIndex::Object(self)), self.row.map(|_| ClaimIndex::AllRows(self.table))]
             .into_iter()
             .flatten()
     }
 
     /// Where the claims that overlap this object are filed.
-    fn overlaps(self) -> [Scope; 2] {
+    fn overlaps(self) -> [ClaimIndex; 2] {
         let other = match self.row {
-            Some(_) => Scope::Object(Self { row: None, ..self }),
-            None => Scope::AllRows(self.table),
+            Some(_) => ClaimIndex::Object(Self { row: None, ..self }),
+            None => ClaimIndex::AllRows(self.table),
         };
-        [Scope::Object(self), other]
+        [ClaimIndex::Object(self), other]
     }
 }
 
@@ -69,7 +69,7 @@ struct Turn {
 }
 
 #[derive(Debug, Clone, Copy)]
-struct Wait {
+struct LockWait {
     object: Object,
     mode: LockMode,
     turn: Turn,
@@ -77,7 +77,7 @@ struct Wait {
 
 /// The claims of one mode in one scope.
 #[derive(Debug, Default)]
-struct Claims {
+struct LockClaims {
     holders: BTreeSet<Owner>,
     line: BTreeMap<Turn, Owner>,
 }
@@ -93,9 +93,9 @@ pub(crate) enum Obstacle {
 
 #[derive(Debug, Default)]
 pub(crate) struct LockTable {
-    claims: HashMap<(Scope, LockMode), Claims>,
+    claims: HashMap<(ClaimIndex, LockMode), LockClaims>,
     held: HashMap<Owner, BTreeSet<(Object, LockMode)>>,
-    waits: BTreeMap<Owner, Wait>,
+    waits: BTreeMap<Owner, LockWait>,
     arrivals: u64,
 }
 
@@ -106,7 +106,7 @@ impl LockTable {
         let next_held = self.held.get(&owner).and_then(|held| held.range(from_table).next());
         let newcomer = next_held.is_none_or(|(held, _)| held.table != object.table);
         self.arrivals += 1;
-        let wait = Wait { object, mode, turn: Turn { newcomer, arrival: self.arrivals } };
+        let wait = LockWait { object, mode, turn: Turn { newcomer, arrival: self.arrivals } };
         let free = self.obstacles_to(owner, wait).next().is_none();
         if free {
             self.grant(owner, wait);
@@ -152,7 +152,7 @@ impl LockTable {
         self.waits.get(&owner).into_iter().flat_map(move |&wait| self.obstacles_to(owner, wait))
     }
 
-    fn obstacles_to(&self, owner: Owner, wait: Wait) -> impl Iterator<Item = Obstacle> {
+    fn obstacles_to(&self, owner: Owner, wait: LockWait) -> impl Iterator<Item = Obstacle> {
         let holders = self.conflicting(wait.object, wait.mode).flat_map(|claims| &claims.holders);
         let lines = self.conflicting(wait.object, wait.mode).filter(move |_| wait.turn.newcomer);
         let ahead = lines.filter_map(move |claims| claims.line.range(..wait.turn).next_back());
@@ -161,7 +161,7 @@ impl LockTable {
         holders.chain(ahead.map(|(_, &waiter)| Obstacle::Waiter(waiter)))
     }
 
-    fn conflicting(&self, object: Object, mode: LockMode) -> impl Iterator<Item = &Claims> {
+    fn conflicting(&self, object: Object, mode: LockMode) -> impl Iterator<Item = &LockClaims> {
         let modes = LockMode::ALL.into_iter().filter(move |other| other.conflicts_with(mode));
         modes
             .flat_map(move |other| object.overlaps().map(|scope| (scope, other)))
@@ -196,20 +196,20 @@ impl LockTable {
         granted
     }
 
-    fn grant(&mut self, owner: Owner, wait: Wait) {
+    fn grant(&mut self, owner: Owner, wait: LockWait) {
         self.held.entry(owner).or_default().insert((wait.object, wait.mode));
         for scope in wait.object.filed_under() {
             self.claims.entry((scope, wait.mode)).or_default().holders.insert(owner);
         }
     }
 
-    fn leave_line(&mut self, owner: Owner) -> Option<Wait> {
+    fn leave_line(&mut self, owner: Owner) -> Option<LockWait> {
         let wait = self.waits.remove(&owner)?;
         self.unfile(wait.object, wait.mode, |claims| _ = claims.line.remove(&wait.turn));
         Some(wait)
     }
 
-    fn unfile(&mut self, object: Object, mode: LockMode, remove: impl Fn(&mut Claims)) {
+    fn unfile(&mut self, object: Object, mode: LockMode, remove: impl Fn(&mut LockClaims)) {
         for key in object.filed_under().map(|scope| (scope, mode)) {
             if let Some(claims) = self.claims.get_mut(&key) {
                 remove(claims);

@@ -15,7 +15,7 @@ use retries::{Retries, Retry};
 
 use crate::cluster::Cluster;
 use crate::model::System;
-use crate::protocol::{Answer, Envelope, FlightId, Message, Order, Role, Standing};
+use crate::protocol::{ActiveId, Answer, Envelope, Message, Role, ServiceClass, StepMessage};
 use crate::time::Nanos;
 
 #[derive(Debug)]
@@ -69,7 +69,7 @@ impl Network {
     }
 
     /// For how long flow control will have kept a request's step from its AMPs by `then`, if it does so now.
-    pub(crate) fn refused_for(&self, request: FlightId, then: Nanos) -> Nanos {
+    pub(crate) fn refused_for(&self, request: ActiveId, then: Nanos) -> Nanos {
         self.retries.refused_since(request).map_or(Nanos::ZERO, |due| then - due.min(then))
     }
 
@@ -85,7 +85,7 @@ impl Network {
         ran: Nanos,
         mut end: Nanos,
         cluster: &mut Cluster,
-        standing: impl Fn(FlightId) -> Option<Standing>,
+        service_class: impl Fn(ActiveId) -> Option<ServiceClass>,
     ) -> Nanos {
         // A message adds at most one entry to an AMP's queue.
         let mut room = self.flow_control_depth.saturating_sub(cluster.queued());
@@ -98,7 +98,7 @@ impl Network {
                 return arrives;
             }
             let envelope = match (is_retry, must_ask) {
-                (true, _) => self.retry(cluster, &standing),
+                (true, _) => self.retry(cluster, &service_class),
                 (false, true) => self.first_try(cluster),
                 (false, false) => self.fresh.pop_front(),
             };
@@ -136,18 +136,19 @@ impl Network {
     fn retry(
         &mut self,
         cluster: &Cluster,
-        standing: impl Fn(FlightId) -> Option<Standing>,
+        service_class: impl Fn(ActiveId) -> Option<ServiceClass>,
     ) -> Option<Envelope> {
         let retry = self.retries.pop()?;
-        let standing = standing(retry.order.request);
-        if let Some(amp) = standing.and_then(|_| cluster.refusing(&retry.to, retry.order.work_type))
+        let service_class = service_class(retry.order.request);
+        if let Some(amp) =
+            service_class.and_then(|_| cluster.refusing(&retry.to, retry.order.work_type))
         {
             self.retries.refused(retry, amp);
             return None;
         }
         self.retries.ended(&retry);
         let Retry { arrives, to, mut order, .. } = retry;
-        Arc::make_mut(&mut order).standing = standing?;
+        Arc::make_mut(&mut order).service_class = service_class?;
         Some(Envelope { arrives, to, message: Message::Start(order) })
     }
 
@@ -163,7 +164,7 @@ impl Network {
 /// A step that has a lock, or waits for one, counts as being on its AMP already. Were it refused,
 /// the waiters behind it could take every AWT before it came back.
 #[inline]
-fn refusable_order(envelope: &Envelope) -> Option<&Arc<Order>> {
+fn refusable_order(envelope: &Envelope) -> Option<&Arc<StepMessage>> {
     let Message::Start(order) = &envelope.message else { return None };
     let on_its_amp = matches!(order.role, Role::Blocked | Role::Step { locks: true, .. });
     (order.awts > 0 && !on_its_amp).then_some(order)

@@ -1,14 +1,14 @@
 //! One node: its AMPs' worker tasks, its CPU and its I/O. It hears only the dispatcher.
 //!
-//! A request that has sent the node anything has a [`Visit`]. Each of its orders is a [`Part`], whose
+//! A request that has sent the node anything has a [`NodeRequest`]. Each of its orders is a [`NodeStep`], whose
 //! tasks run as [`Cohort`]s: neighbouring AMPs that started together with equal work, and so end together.
 
 mod awt_log;
 mod awt_time;
 mod awts;
+mod request;
 mod spool;
 mod tasks;
-mod visit;
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -19,12 +19,12 @@ use foldhash::HashMap;
 use slab::Slab;
 
 pub(crate) use awts::Awts;
-use spool::SpoolAccounts;
-use tasks::{Cohort, Hold, Part, Phase};
-use visit::Visit;
+use request::NodeRequest;
+use spool::SpoolUsages;
+use tasks::{Cohort, FixedTime, NodeStep, Phase};
 
 use crate::model::System;
-use crate::protocol::{Answer, Envelope, FlightId, Message, PartId, Report, Resource, Used};
+use crate::protocol::{ActiveId, Answer, Envelope, Message, NodeStepId, Report, Resource, Used};
 use crate::scheduler::Scheduler;
 use crate::time::Nanos;
 
@@ -38,26 +38,26 @@ pub(crate) struct Node {
     pub awts: Awts,
     cpu: Scheduler<Cohort>,
     io: Scheduler<Cohort>,
-    holds: BinaryHeap<Reverse<Hold>>,
-    spool: SpoolAccounts,
-    visit_of: HashMap<FlightId, usize>,
+    fixed_times: BinaryHeap<Reverse<FixedTime>>,
+    spool: SpoolUsages,
+    visit_of: HashMap<ActiveId, usize>,
     /// A visit's index is also its name in the schedulers.
-    visits: Slab<Visit>,
+    visits: Slab<NodeRequest>,
     /// Each visit's CPU on each AMP, visit by visit.
     cpu_by_amp: Vec<f64>,
-    parts: Slab<Part>,
+    parts: Slab<NodeStep>,
     orders: u64,
 }
 
 /// What the nodes of one thread write to: their answers, and memory that they take turns to use.
 #[derive(Debug, Default)]
-pub(crate) struct Desk {
+pub(crate) struct NodeScratch {
     pub answers: Vec<Answer>,
     /// How many cohorts have ended: a measure of the work done.
     pub effort: u64,
     finished: Vec<Cohort>,
     overdrawn: Vec<usize>,
-    started: Vec<(PartId, usize)>,
+    started: Vec<(NodeStepId, usize)>,
 }
 
 impl Node {
@@ -70,8 +70,8 @@ impl Node {
             awts: Awts::new(system, limits),
             cpu: Scheduler::new(system.usable_cores()),
             io: Scheduler::new(1.0),
-            holds: BinaryHeap::new(),
-            spool: SpoolAccounts::default(),
+            fixed_times: BinaryHeap::new(),
+            spool: SpoolUsages::default(),
             visit_of: HashMap::default(),
             visits: Slab::new(),
             cpu_by_amp: Vec::new(),
@@ -91,42 +91,49 @@ impl Node {
     }
 
     /// Does all that is due up to and including `end`.
-    pub(crate) fn run_through(&mut self, end: Nanos, desk: &mut Desk) {
+    pub(crate) fn run_through(&mut self, end: Nanos, scratch: &mut NodeScratch) {
         while self.next <= end {
-            self.advance(self.next, desk);
-            self.settle(desk);
+            self.advance(self.next, scratch);
+            self.settle(scratch);
         }
     }
 
     /// Does all that is due up to the message's arrival, and then what it asks.
-    pub(crate) fn receive(&mut self, envelope: &Envelope, desk: &mut Desk) {
-        self.run_through(envelope.arrives, desk);
+    pub(crate) fn receive(&mut self, envelope: &Envelope, scratch: &mut NodeScratch) {
+        self.run_through(envelope.arrives, scratch);
         let amps = self.local(&envelope.to);
         if let Message::End(request) = envelope.message {
             // No task is left, so the clocks can stay where they are.
             return self.forget(request);
         }
-        self.advance(envelope.arrives, desk);
+        self.advance(envelope.arrives, scratch);
         match envelope.message {
-            Message::Start(ref order) => self.start(order, amps, desk),
-            Message::Unblock(request) => self.unblock(request, desk),
-            Message::Copied(primary) => self.copied(primary, amps, desk),
+            Message::Start(ref order) => self.start(order, amps, scratch),
+            Message::Unblock(request) => self.unblock(request, scratch),
+            Message::Copied(primary) => self.copied(primary, amps, scratch),
             Message::FreeSpool { request, before_stage } => {
-                self.free_spool(request, before_stage, desk)
+                self.free_spool(request, before_stage, scratch)
             }
-            Message::Restand(request, standing) => self.restand(request, standing),
-            Message::Abort(request) => self.abort(request, desk),
+            Message::SetServiceClass(request, service_class) => {
+                self.set_service_class(request, service_class)
+            }
+            Message::Abort(request) => self.abort(request, scratch),
             Message::End(_) => {}
             Message::SpoolLimit(quota) => self.spool.set_limit(quota, self.amps.len()),
             Message::Reserves(limits) => self.awts.set_limits(limits),
         }
-        self.settle(desk);
+        self.settle(scratch);
     }
 
     /// What a request has used by `now` and the node has not reported. Nothing may be due by then.
-    pub(crate) fn unreported(&mut self, request: FlightId, now: Nanos, desk: &mut Desk) -> Used {
+    pub(crate) fn unreported(
+        &mut self,
+        request: ActiveId,
+        now: Nanos,
+        scratch: &mut NodeScratch,
+    ) -> Used {
         let Some(&visit) = self.visit_of.get(&request) else { return Used::default() };
-        self.advance(now.max(self.now), desk);
+        self.advance(now.max(self.now), scratch);
         self.used_with_progress(visit)
     }
 
@@ -150,44 +157,50 @@ impl Node {
 
     /// Moves to `now`, and takes every task that is due then to its next phase.
     #[inline]
-    fn advance(&mut self, now: Nanos, desk: &mut Desk) {
+    fn advance(&mut self, now: Nanos, scratch: &mut NodeScratch) {
         self.now = now;
         self.awts.advance(now);
-        self.cpu.advance(now, &mut desk.finished, &mut desk.overdrawn);
-        let (cpu_finished, cpu_overdrawn) = (desk.finished.len(), desk.overdrawn.len());
-        self.io.advance(now, &mut desk.finished, &mut desk.overdrawn);
+        self.cpu.advance(now, &mut scratch.finished, &mut scratch.overdrawn);
+        let (cpu_finished, cpu_overdrawn) = (scratch.finished.len(), scratch.overdrawn.len());
+        self.io.advance(now, &mut scratch.finished, &mut scratch.overdrawn);
         let resource =
             |index, cpu_count| if index < cpu_count { Resource::Cpu } else { Resource::Io };
 
         // All use is charged first, because a task that goes on is given what is left of the budget.
-        for (index, cohort) in desk.finished.iter().enumerate() {
+        for (index, cohort) in scratch.finished.iter().enumerate() {
             self.charge(cohort, resource(index, cpu_finished));
         }
-        while let Some(visit) = desk.overdrawn.pop() {
-            self.demote(visit, resource(desk.overdrawn.len(), cpu_overdrawn), desk);
+        while let Some(visit) = scratch.overdrawn.pop() {
+            self.demote(visit, resource(scratch.overdrawn.len(), cpu_overdrawn), scratch);
         }
-        while let Some(cohort) = desk.finished.pop() {
-            self.proceed(cohort, Phase::after(resource(desk.finished.len(), cpu_finished)), desk);
+        while let Some(cohort) = scratch.finished.pop() {
+            self.proceed(
+                cohort,
+                Phase::after(resource(scratch.finished.len(), cpu_finished)),
+                scratch,
+            );
         }
-        while let Some(&Reverse(hold)) = self.holds.peek().filter(|Reverse(hold)| hold.ends <= now)
+        while let Some(&Reverse(fixed_time)) =
+            self.fixed_times.peek().filter(|Reverse(fixed_time)| fixed_time.ends <= now)
         {
-            self.holds.pop();
-            self.proceed(hold.cohort, Phase::Write, desk);
+            self.fixed_times.pop();
+            self.proceed(fixed_time.cohort, Phase::Write, scratch);
         }
     }
 
     /// Gives the AWTs freed at this instant to waiting messages, and works out what is due next.
     #[inline]
-    fn settle(&mut self, desk: &mut Desk) {
+    fn settle(&mut self, scratch: &mut NodeScratch) {
         while self.awts.may_serve() {
-            self.serve_queues(desk);
+            self.serve_queues(scratch);
         }
-        let next_hold = self.holds.peek().map_or(Nanos::NEVER, |Reverse(hold)| hold.ends);
-        self.next = self.cpu.settle().min(self.io.settle()).min(next_hold);
+        let next_fixed_time_end =
+            self.fixed_times.peek().map_or(Nanos::NEVER, |Reverse(fixed_time)| fixed_time.ends);
+        self.next = self.cpu.settle().min(self.io.settle()).min(next_fixed_time_end);
     }
 
     #[inline]
-    fn answer(&self, report: Report, desk: &mut Desk) {
-        desk.answers.push(Answer { at: self.now, node: self.number, report });
+    fn answer(&self, report: Report, scratch: &mut NodeScratch) {
+        scratch.answers.push(Answer { at: self.now, node: self.number, report });
     }
 }

@@ -8,13 +8,13 @@ use std::sync::Arc;
 
 use ampgate_awt_core::{Limits, WorkType};
 
+use crate::fractions::AmpFractions;
 use crate::scheduler::Class;
-use crate::shares::Shares;
 use crate::time::Nanos;
 
 slotmap::new_key_type! {
     /// A request between its arrival and its end.
-    pub(crate) struct FlightId;
+    pub(crate) struct ActiveId;
 }
 
 /// A message on its way to some AMPs.
@@ -28,19 +28,19 @@ pub(crate) struct Envelope {
 #[derive(Debug, Clone)]
 pub(crate) enum Message {
     /// Start one task on each AMP.
-    Start(Arc<Order>),
+    Start(Arc<StepMessage>),
     /// The request has its lock, or no longer wants it: give back the AWT that waited for it.
-    Unblock(FlightId),
+    Unblock(ActiveId),
     /// These AMPs' fallback copies are written, so their tasks end.
-    Copied(PartId),
+    Copied(NodeStepId),
     /// Free the spool that a request wrote before this stage.
-    FreeSpool { request: FlightId, before_stage: u64 },
+    FreeSpool { request: ActiveId, before_stage: u64 },
     /// The request is served on new terms.
-    Restand(FlightId, Standing),
+    SetServiceClass(ActiveId, ServiceClass),
     /// Stop the request's tasks, answer [`Report::Stopped`] and forget it.
-    Abort(FlightId),
+    Abort(ActiveId),
     /// The request is over: forget it.
-    End(FlightId),
+    End(ActiveId),
     /// A user's spool limit changed.
     SpoolLimit(SpoolQuota),
     /// The AWT reserves changed.
@@ -49,9 +49,9 @@ pub(crate) enum Message {
 
 /// One step, or a piece of housekeeping that needs an AWT like one.
 #[derive(Debug, Clone)]
-pub(crate) struct Order {
-    pub request: FlightId,
-    pub standing: Standing,
+pub(crate) struct StepMessage {
+    pub request: ActiveId,
+    pub service_class: ServiceClass,
     pub role: Role,
     /// When it would have started had nothing been in its way.
     pub due: Nanos,
@@ -59,11 +59,11 @@ pub(crate) struct Order {
     pub work_type: WorkType,
     pub awts: u8,
     pub work: Work,
-    pub shares: Shares,
+    pub fractions: AmpFractions,
     pub spool: Option<SpoolOrder>,
 }
 
-impl Order {
+impl StepMessage {
     /// The type of the AWT that a task needs once it holds `held`.
     #[inline]
     pub(crate) fn awt(&self, held: u8) -> WorkType {
@@ -83,12 +83,12 @@ pub(crate) enum Role {
     /// Keeps an AWT while the request waits for a lock.
     Blocked,
     /// Repeats the work of `primary` on the fallback AMPs, which are `offset` further on.
-    Copy { primary: PartId, offset: i32 },
+    Copy { primary: NodeStepId, offset: i32 },
 }
 
 /// An order as one node holds it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) struct PartId(pub u32);
+pub(crate) struct NodeStepId(pub u32);
 
 /// What an AMP does is its share of `cpu` and `io`, and all of `hold`.
 #[derive(Debug, Clone, Copy, Default)]
@@ -97,7 +97,7 @@ pub(crate) struct Work {
     pub cpu: f64,
     /// Nanoseconds of a node's whole I/O rate.
     pub io: f64,
-    pub hold: Nanos,
+    pub fixed_time: Nanos,
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -118,7 +118,7 @@ pub(crate) struct SpoolQuota {
 
 /// What a request's workload means to a node.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub(crate) struct Standing {
+pub(crate) struct ServiceClass {
     pub workload: u32,
     pub class: Class,
     /// Its place in an AMP's queue: lower goes first.
@@ -150,23 +150,29 @@ pub(crate) struct Answer {
 #[derive(Debug, Clone)]
 pub(crate) enum Report {
     /// All of an order's tasks on this node ended. `waited` is the longest that one waited for AWTs.
-    Done { request: FlightId, tasks: u32, waited: Nanos, used: Used },
+    Done { request: ActiveId, tasks: u32, waited: Nanos, used: Used },
     /// The answer to [`Message::Abort`].
-    Stopped { request: FlightId, waited: Nanos, used: Used },
+    Stopped { request: ActiveId, waited: Nanos, used: Used },
     /// These AMPs have done their own work, and keep their AWTs until it is repeated on their fallback AMPs.
-    Spawn { request: FlightId, primary: PartId, amps: Range<u32>, work_type: WorkType, work: Work },
+    Spawn {
+        request: ActiveId,
+        primary: NodeStepId,
+        amps: Range<u32>,
+        work_type: WorkType,
+        work: Work,
+    },
     /// The copies for these primary AMPs are written.
-    Copied { request: FlightId, primary: PartId, amps: Range<u32> },
+    Copied { request: ActiveId, primary: NodeStepId, amps: Range<u32> },
     /// A tactical request passed its budget here.
-    Demoted { request: FlightId, resource: Resource },
+    Demoted { request: ActiveId, resource: Resource },
     /// The request passed its user's spool limit on this AMP.
-    OutOfSpool { request: FlightId, amp: u32 },
+    OutOfSpool { request: ActiveId, amp: u32 },
     /// An AMP left flow control for this type.
     Reopened { amp: u32, work_type: WorkType },
 }
 
 impl Report {
-    pub(crate) fn request(&self) -> Option<FlightId> {
+    pub(crate) fn request(&self) -> Option<ActiveId> {
         match *self {
             Self::Done { request, .. }
             | Self::Stopped { request, .. }

@@ -10,7 +10,7 @@ use ampgate_dbql::Record;
 use jiff::civil::DateTime;
 use serde::{Deserialize, Serialize};
 
-pub(crate) use awt_log::Stretch;
+pub(crate) use awt_log::IntervalRun;
 pub use awt_log::{AmpInterval, AwtLog, AwtRow, AwtTime};
 pub use event::Event;
 pub use slot::{LimitChange, SlotUse};

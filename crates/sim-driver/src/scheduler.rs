@@ -12,7 +12,7 @@ mod tiers;
 
 use std::cmp::Reverse;
 
-use group::{Group, Share};
+use group::{Group, RequestProgress};
 pub(crate) use tiers::Class;
 
 use crate::time::Nanos;
@@ -22,7 +22,7 @@ const LINGERING: usize = 2;
 
 /// On what terms a request is served.
 #[derive(Debug, Clone, Copy)]
-pub(crate) struct Terms {
+pub(crate) struct SchedulingParams {
     pub class: Class,
     /// The work, over all its tasks, after which it is reported as overdrawn. Infinite for most.
     pub allowance: f64,
@@ -36,7 +36,7 @@ pub(crate) trait Tasks {
 
 #[derive(Debug)]
 struct Cohort<T> {
-    /// The request's [`Share::served`] at which these tasks end.
+    /// The request's [`RequestProgress::served`] at which these tasks end.
     finish: f64,
     item: T,
 }
@@ -51,7 +51,7 @@ pub(crate) struct Scheduler<T> {
     next: Nanos,
     /// By request. The cohort that ends first is last.
     cohorts: Vec<Vec<Cohort<T>>>,
-    shares: Vec<Share>,
+    states: Vec<RequestProgress>,
     /// Requests being changed, which [`Self::settle`] puts back in their groups.
     lifted: Vec<usize>,
     /// The groups that have work, or lately had, highest tier first.
@@ -70,7 +70,7 @@ impl<T: Tasks> Scheduler<T> {
             now: Nanos::ZERO,
             next: Nanos::NEVER,
             cohorts: Vec::new(),
-            shares: Vec::new(),
+            states: Vec::new(),
             lifted: Vec::new(),
             active: Vec::new(),
             spare: Vec::new(),
@@ -102,48 +102,48 @@ impl<T: Tasks> Scheduler<T> {
         self.changed = true;
         for group in &mut self.active {
             while let Some(request) = group.due() {
-                let (share, cohorts) = (&mut self.shares[request], &mut self.cohorts[request]);
-                group.lift(share);
-                if share.overdraws_first() {
-                    share.allowance = f64::INFINITY;
+                let (state, cohorts) = (&mut self.states[request], &mut self.cohorts[request]);
+                group.lift(state);
+                if state.overdraws_first() {
+                    state.allowance = f64::INFINITY;
                     overdrawn.push(request);
                 } else {
                     while let Some(cohort) =
-                        cohorts.pop_if(|cohort| cohort.finish <= share.next_finish)
+                        cohorts.pop_if(|cohort| cohort.finish <= state.next_finish)
                     {
-                        share.tasks -= cohort.item.tasks();
+                        state.tasks -= cohort.item.tasks();
                         finished.push(cohort.item);
                     }
-                    share.next_finish = cohorts.last().map_or(0.0, |cohort| cohort.finish);
+                    state.next_finish = cohorts.last().map_or(0.0, |cohort| cohort.finish);
                 }
-                group.place(request, share);
+                group.insert(request, state);
             }
         }
     }
 
     /// Starts tasks that each need `work`. `terms` apply if the request has no task yet.
     #[inline]
-    pub(crate) fn add(&mut self, request: usize, terms: Terms, work: f64, item: T) {
-        if request >= self.shares.len() {
-            self.shares.resize_with(request + 1, Share::default);
+    pub(crate) fn add(&mut self, request: usize, params: SchedulingParams, work: f64, item: T) {
+        if request >= self.states.len() {
+            self.states.resize_with(request + 1, RequestProgress::default);
             self.cohorts.resize_with(request + 1, Vec::new);
         }
         self.lift(request);
-        let share = &mut self.shares[request];
-        if share.tasks == 0 {
-            share.served = 0.0;
-            self.apply(request, terms);
+        let state = &mut self.states[request];
+        if state.tasks == 0 {
+            state.served = 0.0;
+            self.apply(request, params);
         }
-        let share = &mut self.shares[request];
-        share.tasks += item.tasks();
-        self.cohorts[request].push(Cohort { finish: share.served + work, item });
+        let state = &mut self.states[request];
+        state.tasks += item.tasks();
+        self.cohorts[request].push(Cohort { finish: state.served + work, item });
     }
 
     /// Serves a request on other terms from now on.
-    pub(crate) fn reclassify(&mut self, request: usize, terms: Terms) {
+    pub(crate) fn reclassify(&mut self, request: usize, params: SchedulingParams) {
         if self.has_tasks(request) {
             self.lift(request);
-            self.apply(request, terms);
+            self.apply(request, params);
         }
     }
 
@@ -151,7 +151,7 @@ impl<T: Tasks> Scheduler<T> {
     pub(crate) fn remove(&mut self, request: usize) {
         if self.has_tasks(request) {
             self.lift(request);
-            self.shares[request].tasks = 0;
+            self.states[request].tasks = 0;
             self.cohorts[request].clear();
         }
     }
@@ -159,9 +159,9 @@ impl<T: Tasks> Scheduler<T> {
     /// A request's cohorts, each with the work that one of its tasks still needs.
     pub(crate) fn remaining(&self, request: usize) -> impl Iterator<Item = (&T, f64)> {
         self.cohorts.get(request).into_iter().flatten().map(move |cohort| {
-            let share = &self.shares[request];
-            let group = self.active.iter().find(|group| !share.lifted && group.serves(share.class));
-            let served = share.served + group.map_or(0.0, |group| group.progress(share));
+            let state = &self.states[request];
+            let group = self.active.iter().find(|group| !state.lifted && group.serves(state.class));
+            let served = state.served + group.map_or(0.0, |group| group.progress(state));
             (&cohort.item, (cohort.finish - served).max(0.0))
         })
     }
@@ -177,7 +177,7 @@ impl<T: Tasks> Scheduler<T> {
 
     fn divide(&mut self) {
         while let Some(request) = self.lifted.pop() {
-            self.place(request);
+            self.insert(request);
         }
         while self.active.len() > LINGERING
             && let Some(empty) = self.active.iter().position(Group::is_empty)
@@ -187,7 +187,7 @@ impl<T: Tasks> Scheduler<T> {
         self.cores_in_use = tiers::allot(self.cores, &mut self.active);
         let mut wait = Nanos::NEVER;
         for group in &mut self.active {
-            group.level(&mut self.shares);
+            group.level(&mut self.states);
             wait = wait.min(group.wait());
         }
         self.next = self.now + wait;
@@ -199,41 +199,41 @@ impl<T: Tasks> Scheduler<T> {
     }
 
     fn has_tasks(&self, request: usize) -> bool {
-        self.shares.get(request).is_some_and(|share| share.tasks > 0)
+        self.states.get(request).is_some_and(|state| state.tasks > 0)
     }
 
     #[inline]
     fn lift(&mut self, request: usize) {
-        let share = &mut self.shares[request];
-        if !std::mem::replace(&mut share.lifted, true) {
+        let state = &mut self.states[request];
+        if !std::mem::replace(&mut state.lifted, true) {
             self.changed = true;
             self.lifted.push(request);
-            if share.tasks > 0 {
-                group_of(&mut self.active, share.class).lift(share);
+            if state.tasks > 0 {
+                group_of(&mut self.active, state.class).lift(state);
             }
         }
     }
 
-    fn apply(&mut self, request: usize, terms: Terms) {
-        let share = &mut self.shares[request];
-        if share.is_placed() {
-            group_of(&mut self.active, share.class).withdraw(request, share);
+    fn apply(&mut self, request: usize, params: SchedulingParams) {
+        let state = &mut self.states[request];
+        if state.is_inserted() {
+            group_of(&mut self.active, state.class).withdraw(request, state);
         }
-        (share.class, share.allowance) = (terms.class, terms.allowance);
-        if !self.active.iter().any(|group| group.serves(terms.class)) {
-            let group = self.spare.pop().unwrap_or_default().reopen(terms.class);
-            let at = self.active.partition_point(|other| other.class.tier() <= terms.class.tier());
+        (state.class, state.allowance) = (params.class, params.allowance);
+        if !self.active.iter().any(|group| group.serves(params.class)) {
+            let group = self.spare.pop().unwrap_or_default().reopen(params.class);
+            let at = self.active.partition_point(|other| other.class.tier() <= params.class.tier());
             self.active.insert(at, group);
         }
     }
 
-    fn place(&mut self, request: usize) {
-        let (share, cohorts) = (&mut self.shares[request], &mut self.cohorts[request]);
+    fn insert(&mut self, request: usize) {
+        let (state, cohorts) = (&mut self.states[request], &mut self.cohorts[request]);
         // The bits of floats that are not negative sort as the floats do.
         cohorts.sort_unstable_by_key(|cohort| Reverse(cohort.finish.to_bits()));
-        share.next_finish = cohorts.last().map_or(0.0, |cohort| cohort.finish);
-        share.lifted = false;
-        group_of(&mut self.active, share.class).place(request, share);
+        state.next_finish = cohorts.last().map_or(0.0, |cohort| cohort.finish);
+        state.lifted = false;
+        group_of(&mut self.active, state.class).insert(request, state);
     }
 }
 

@@ -24,12 +24,12 @@ impl<'a, T> ByName<'a, T> {
 
     /// The group of this name, made by `new` if this is its first mention.
     pub(crate) fn get_or_insert_with(&mut self, name: &'a str, new: impl FnOnce() -> T) -> &mut T {
-        let place = *self.by_spelling.entry(name).or_insert_with(|| {
+        let index = *self.by_spelling.entry(name).or_insert_with(|| {
             *self.by_folded_name.entry(fold(name)).or_insert_with(|| {
                 self.groups.push(new());
                 self.groups.len() - 1
             })
         });
-        &mut self.groups[place]
+        &mut self.groups[index]
     }
 }

@@ -1,10 +1,10 @@
 //! Where a ruleset sends requests, without simulating: one request with its reasons, a scenario's
 //! requests, or a whole log against the workloads that it records.
 
-mod reasons;
+mod reclassification;
 mod routes;
-mod shifts;
+mod trace;
 
-pub use reasons::{Applied, Counted, PassedOver, Reasons};
+pub use reclassification::{Filtered, LogPortion, Reclassification, Shift};
 pub use routes::{Route, routes};
-pub use shifts::{Filtered, Share, Shift, Shifts};
+pub use trace::{Applied, ClassificationTrace, Counted, PassedOver};

@@ -17,7 +17,7 @@ use serde::Serialize;
 pub use effect::Effect;
 
 use crate::by_name::ByName;
-use crate::summary::{Ledger, Tally, response_of, workload_of};
+use crate::summary::{Tally, TallyBuilder, response_of, workload_of};
 use crate::{Summary, words};
 
 /// One of the two runs.
@@ -81,15 +81,15 @@ pub struct RequestChange {
     /// Who sent it.
     pub user: Option<Arc<str>>,
     /// In the first run.
-    pub before: Fate,
+    pub before: RequestResult,
     /// In the second run.
-    pub after: Fate,
+    pub after: RequestResult,
 }
 
 /// What became of a request in one run.
 #[derive(Debug, Clone, PartialEq, Serialize)]
 #[non_exhaustive]
-pub struct Fate {
+pub struct RequestResult {
     /// The workload in which it started.
     pub workload: String,
     /// How it ended, as the `Outcome` column has it.
@@ -143,13 +143,13 @@ impl Comparison {
                 gained.push((-slower, old, new));
             }
         }
-        let ledgers = [before.ledger(), after.ledger()];
+        let builders = [before.builder(), after.builder()];
         let in_use = groups
             .0
             .groups
             .into_iter()
             .filter(|group| !(group.before.is_empty() && group.after.is_empty()));
-        let workloads: Vec<_> = in_use.map(|group| WorkloadChange::of(group, &ledgers)).collect();
+        let workloads: Vec<_> = in_use.map(|group| WorkloadChange::of(group, &builders)).collect();
         let unrelated = (paired == 0)
             .then(|| "The runs share no request, so they are not of the same work.".to_owned());
         let findings = effect::findings(&workloads, before.summary, after.summary);
@@ -167,8 +167,8 @@ impl Comparison {
 }
 
 impl Side<'_> {
-    fn ledger(&self) -> Ledger {
-        Ledger::new(self.summary.start..self.summary.end())
+    fn builder(&self) -> TallyBuilder {
+        TallyBuilder::new(self.summary.start..self.summary.end())
     }
 
     /// From the run's start to a request's answer.
@@ -206,7 +206,7 @@ impl<'a> Groups<'a> {
 }
 
 impl WorkloadChange {
-    fn of(group: Group, [first, second]: &[Ledger; 2]) -> Self {
+    fn of(group: Group, [first, second]: &[TallyBuilder; 2]) -> Self {
         let before = first.tally(group.name, group.goal, group.before);
         let after = second.tally(group.name, group.goal, group.after);
         let later = group.later.iter().fold(0.0, |sum, later| sum + later)
@@ -224,7 +224,7 @@ impl WorkloadChange {
     }
 }
 
-impl Fate {
+impl RequestResult {
     fn of(record: &Record) -> Self {
         Self {
             workload: workload_of(record).to_owned(),
@@ -240,8 +240,8 @@ fn largest(mut changes: Vec<(f64, &Record, &Record)>, most: usize) -> Vec<Reques
     let change = |(_, old, new): (f64, &Record, &Record)| RequestChange {
         query_id: new.query_id,
         user: new.origin.user.clone(),
-        before: Fate::of(old),
-        after: Fate::of(new),
+        before: RequestResult::of(old),
+        after: RequestResult::of(new),
     };
     changes.into_iter().take(most).map(change).collect()
 }

@@ -2,8 +2,8 @@
 //!
 //! Times are in seconds, and moments count from the request's arrival.
 
-mod company;
-mod holds;
+mod concurrent_load;
+mod throttle_waits;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -15,11 +15,11 @@ use foldhash::HashMap;
 use jiff::civil::DateTime;
 use serde::Serialize;
 
-pub use company::Alongside;
-pub use holds::{Hold, Holder};
+pub use concurrent_load::ConcurrentWorkload;
+pub use throttle_waits::{SlotHolder, ThrottleWait};
 
-use self::company::Company;
-use self::holds::Wait;
+use self::concurrent_load::ConcurrentLoad;
+use self::throttle_waits::QueueWait;
 use crate::Summary;
 use crate::folder::{Folder, FolderError};
 use crate::summary::{TimeSpent, time_in_system};
@@ -27,7 +27,7 @@ use crate::summary::{TimeSpent, time_in_system};
 /// Which request to explain.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
-pub enum Wanted<'a> {
+pub enum RequestChoice<'a> {
     /// The one with this `QueryID`.
     Id(u64),
     /// The one that took longest, in a workload or in all.
@@ -55,21 +55,21 @@ pub struct Explanation {
     /// From its arrival to its end, or to the run's end if it is unfinished.
     pub response: f64,
     /// The parts of `response`, which add up to it. A part that took no time is left out.
-    pub timeline: Vec<Part>,
+    pub timeline: Vec<TimePart>,
     /// Each rule that was full while it waited, the longest first.
-    pub holds: Vec<Hold>,
+    pub holds: Vec<ThrottleWait>,
     /// The other requests that ran while it did, the most first.
-    pub alongside: Vec<Alongside>,
+    pub alongside: Vec<ConcurrentWorkload>,
     /// The CPU time that it used, over all AMPs.
     pub cpu: Option<f64>,
     /// What the rules and the DBA did to it, and the changes of state during its life.
-    pub events: Vec<Happening>,
+    pub events: Vec<TimelineEvent>,
 }
 
 /// A part of a response time.
 #[derive(Debug, Clone, PartialEq, Serialize)]
 #[non_exhaustive]
-pub struct Part {
+pub struct TimePart {
     /// `parsing`, `throttle`, `AWT wait`, `lock wait` or `running`. The last three alternate, and are totals.
     pub kind: &'static str,
     /// How long it took.
@@ -82,7 +82,7 @@ pub struct Part {
 /// A row of the event log.
 #[derive(Debug, Clone, PartialEq, Serialize)]
 #[non_exhaustive]
-pub struct Happening {
+pub struct TimelineEvent {
     /// When.
     pub after: f64,
     /// Its kind in the log.
@@ -98,7 +98,7 @@ impl Explanation {
     /// request. The files are scanned, and only what concerns the request is kept.
     pub fn in_folder(
         folder: &Folder,
-        wanted: Wanted,
+        wanted: RequestChoice,
         most_holders: usize,
     ) -> Result<Option<Self>, FolderError> {
         let summary = folder.summary();
@@ -120,8 +120,8 @@ impl Explanation {
         })?;
         let mut explanation = Self::of(&record, summary, &slots, &limits, &events, most_holders);
 
-        let mut company = Company::of(&record, summary);
-        let mut unnamed: HashMap<u64, Vec<&mut Holder>> = HashMap::default();
+        let mut company = ConcurrentLoad::of(&record, summary);
+        let mut unnamed: HashMap<u64, Vec<&mut SlotHolder>> = HashMap::default();
         for holder in explanation.holds.iter_mut().flat_map(|hold| &mut hold.holders) {
             unnamed.entry(holder.query_id).or_default().push(holder);
         }
@@ -150,7 +150,7 @@ impl Explanation {
         events: &[Event],
         most_holders: usize,
     ) -> Self {
-        let wait = Wait::of(record.query_id, slots, limits, most_holders);
+        let wait = QueueWait::of(record.query_id, slots, limits, most_holders);
         let spent = TimeSpent::of(record, summary.end());
         let response: Duration = spent.parts().iter().map(|(_, time)| time).sum();
 
@@ -167,7 +167,7 @@ impl Explanation {
             .chain(spells.map(|(rules, time)| (throttle, rules, time)))
             .chain(running.map(plain));
         let part = |(kind, rules, time): (_, _, Duration)| {
-            (!time.is_zero()).then_some(Part { kind, seconds: time.as_secs_f64(), rules })
+            (!time.is_zero()).then_some(TimePart { kind, seconds: time.as_secs_f64(), rules })
         };
 
         let arrival = summary.since_start(record);
@@ -175,7 +175,7 @@ impl Explanation {
             Some(request) => request == record.query_id,
             None => (arrival..=arrival + response).contains(&event.at),
         };
-        let happening = |event: &Event| Happening {
+        let happening = |event: &Event| TimelineEvent {
             after: event.at.saturating_sub(arrival).as_secs_f64(),
             kind: event.kind.to_string(),
             rule: event.rule.clone(),
@@ -199,15 +199,15 @@ impl Explanation {
     }
 }
 
-fn find(folder: &Folder, wanted: Wanted) -> Result<Option<Record>, FolderError> {
+fn find(folder: &Folder, wanted: RequestChoice) -> Result<Option<Record>, FolderError> {
     let mut records = folder.records()?;
     let workload = match wanted {
-        Wanted::Id(id) => {
+        RequestChoice::Id(id) => {
             return records
                 .find(|record| !matches!(record, Ok(record) if record.query_id != id))
                 .transpose();
         }
-        Wanted::Slowest(workload) => workload.map(fold),
+        RequestChoice::Slowest(workload) => workload.map(fold),
     };
     let end = folder.summary().end();
     let time = |record: &Record| time_in_system(record, end);

@@ -27,21 +27,21 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
-mod basis;
+mod assumptions;
+mod decoder;
 mod demand;
 mod error;
 mod fewer_nodes;
 mod fit;
-mod hold;
 mod inference;
 mod lateness;
 mod load;
 mod parsing;
 mod placement;
 mod requests;
+mod residual;
 mod row;
 mod sessions;
-mod subject;
 mod trial;
 mod workloads;
 
@@ -55,19 +55,19 @@ use ampgate_sim_driver::model::System;
 use ampgate_sim_driver::{Options, Run, Scenario};
 use jiff::civil::DateTime;
 
-pub use basis::{Basis, LoggedPriority};
+pub use assumptions::{Assumptions, LoggedPriority};
+pub use decoder::RecordDecoder;
+pub(crate) use decoder::column_of;
 pub use error::ReplayError;
 pub use inference::{infer_system, system_file};
 pub use lateness::Chains;
 pub use load::{MAX_SCALE, scale};
-pub use subject::Subjects;
-pub(crate) use subject::column_of;
-pub use workloads::Evidence;
+pub use workloads::PrioritySource;
 
-use crate::summary::{Ledger, Tally};
+use crate::summary::{Tally, TallyBuilder};
 use crate::words::counted;
-use fit::{Open, Sample};
-use inference::Proof;
+use fit::{FitRanges, Sample};
+use inference::CapacityFloor;
 use placement::Placement;
 use requests::Requests;
 use row::Row;
@@ -127,13 +127,13 @@ pub struct Replay {
     scenario: Scenario,
     /// One for each of the scenario's requests.
     rows: Vec<Row>,
-    basis: Basis,
+    basis: Assumptions,
 }
 
 /// A log under one ruleset.
 #[derive(Debug, Clone)]
 #[non_exhaustive]
-pub struct Experiment {
+pub struct Replayed {
     /// What to simulate. It stays valid when its limits or its node count are changed.
     pub scenario: Scenario,
     /// What the log shows for the requests that each of the ruleset's workloads takes.
@@ -155,14 +155,14 @@ impl Replay {
         let start = start_of_run(first, &log);
         let mut system = settings.system.clone().unwrap_or_else(|| infer_system(&log.records));
         system.usable_cpu = settings.usable_cpu.unwrap_or(system.usable_cpu);
-        let mut basis = Basis {
+        let mut basis = Assumptions {
             run_times_fixed: !log.columns.has(Column::AMPCPUTime) && log.steps.is_empty(),
             system_inferred: settings.system.is_none(),
             columns: log.columns,
-            proof: Proof::of(&log.records, &system),
+            proof: CapacityFloor::of(&log.records, &system),
             widest: log.records.iter().filter_map(|record| record.active_amps).max().unwrap_or(0),
             redistributing: (!log.steps.is_empty()).then(|| settings.redistributing.join(" or ")),
-            ..Basis::default()
+            ..Assumptions::default()
         };
         let mut all = Requests::of(&log, start, system.amps(), settings, &mut basis)?;
         drop(log);
@@ -180,7 +180,7 @@ impl Replay {
             )?;
             basis.fitted_usable_cpu_percent =
                 (model.system.usable_cpu != given).then_some(100.0 * model.system.usable_cpu);
-            add_holds(&mut all, &model, &settings.options, &mut basis)?;
+            add_residuals(&mut all, &model, &settings.options, &mut basis)?;
         }
         basis.priorities = (model.workloads.all.iter())
             .map(|logged| LoggedPriority {
@@ -198,7 +198,7 @@ impl Replay {
     }
 
     /// How the demand was derived.
-    pub fn basis(&self) -> &Basis {
+    pub fn basis(&self) -> &Assumptions {
         &self.basis
     }
 
@@ -217,7 +217,7 @@ impl Replay {
         &self,
         rules: Arc<Ruleset>,
         classification: Classification,
-    ) -> Result<Experiment, ReplayError> {
+    ) -> Result<Replayed, ReplayError> {
         let placement = Placement::new(&self.scenario.requests, &rules, classification)?;
         let mut caveats = self.basis.caveats(self.system());
         caveats.extend(self.basis.caveats_under(&rules, &placement));
@@ -227,7 +227,7 @@ impl Replay {
                 counted(placement.classified_anyway, "request")
             ));
         }
-        Ok(Experiment {
+        Ok(Replayed {
             logged: self.logged(&rules, &placement),
             kept_logged_workload: placement.fell_back,
             caveats,
@@ -250,16 +250,17 @@ impl Replay {
             .iter()
             .zip(&self.rows)
             .map(|(request, row)| request.at + row.response.or_zero());
-        let ledger = Ledger::new(*start..start.saturating_add(ends.max().unwrap_or_default()));
+        let builder =
+            TallyBuilder::new(*start..start.saturating_add(ends.max().unwrap_or_default()));
         let mut members = vec![Vec::new(); rules.workloads().len()];
         (0..)
             .zip(&placement.workloads)
-            .for_each(|(place, &workload)| members[workload as usize].push(place));
+            .for_each(|(index, &workload)| members[workload as usize].push(index));
         let nobody = Arc::new(Origin::default());
-        let record = |place: usize| {
-            self.rows[place].record(
-                requests[place].id,
-                start.saturating_add(requests[place].at),
+        let record = |index: usize| {
+            self.rows[index].record(
+                requests[index].id,
+                start.saturating_add(requests[index].at),
                 nobody.clone(),
             )
         };
@@ -267,7 +268,7 @@ impl Replay {
             rules.workloads().iter().zip(members).filter(|(_, members)| !members.is_empty());
         taken
             .map(|(workload, members)| {
-                ledger.tally(&workload.name, workload.goal, members.into_iter().map(record))
+                builder.tally(&workload.name, workload.goal, members.into_iter().map(record))
             })
             .collect()
     }
@@ -282,11 +283,11 @@ fn start_of_run(first: DateTime, log: &Log) -> DateTime {
 }
 
 /// What is left to fit. A given system only sets a ceiling on the CPU, and an inferred one only a floor.
-fn open(system: &System, basis: &Basis, settings: &Settings) -> Open {
+fn open(system: &System, basis: &Assumptions, settings: &Settings) -> FitRanges {
     let cores = f64::from(system.cores_per_node);
     let least = basis.proof.cores.max(LEAST_USABLE_CPU * cores);
     let io_is_open = basis.system_inferred && basis.proof.io > 0.0;
-    Open {
+    FitRanges {
         cores: match settings.usable_cpu {
             None if basis.system_inferred => {
                 least..f64::from(system.amps_per_node).max(2.0 * cores)
@@ -300,21 +301,21 @@ fn open(system: &System, basis: &Basis, settings: &Settings) -> Open {
 }
 
 /// Runs every request at its logged start time, and gives it the time that this leaves unexplained.
-fn add_holds(
+fn add_residuals(
     all: &mut Requests,
     model: &Model,
     options: &Options,
-    basis: &mut Basis,
+    basis: &mut Assumptions,
 ) -> Result<(), ReplayError> {
     let trial = Trial::new(&all.requests, &all.rows, model, |_| true);
     let mut observations = trial.run(model, options)?;
     drop(trial);
     let unexplained: f64 = observations.iter().map(|seen| seen.unexplained).sum();
     let mut held = 0.0;
-    for (place, seconds) in hold::holds(&mut observations) {
-        let logged = all.stage_seconds.get(&place).map_or(&[][..], Vec::as_slice);
-        demand::set_hold(
-            &mut Arc::make_mut(&mut all.requests[place].job).stages,
+    for (index, seconds) in residual::holds(&mut observations) {
+        let logged = all.stage_seconds.get(&index).map_or(&[][..], Vec::as_slice);
+        demand::set_fixed_time(
+            &mut Arc::make_mut(&mut all.requests[index].job).stages,
             seconds,
             logged,
             &model.system,

@@ -4,8 +4,8 @@
 //! response time counts as infinite (`null` in JSON) and it misses its goal.
 
 mod awts;
+mod percentiles;
 mod request;
-mod spread;
 mod tally;
 mod time_spent;
 
@@ -23,10 +23,10 @@ use serde::{Deserialize, Serialize};
 use crate::words;
 
 pub use awts::{AwtTime, AwtUse};
+pub use percentiles::Percentiles;
 pub use request::{NO_WORKLOAD, workload_of};
 pub(crate) use request::{response_of, time_in_system};
-pub use spread::Spread;
-pub(crate) use tally::Ledger;
+pub(crate) use tally::TallyBuilder;
 pub use tally::{GoalResult, Tally};
 pub use time_spent::TimeSpent;
 
@@ -88,8 +88,9 @@ impl Summary {
     /// Sums up a run of `scenario`.
     pub fn of(scenario: &Scenario, run: &Run) -> Self {
         let system = &scenario.system;
-        let ledger = Ledger::new(run.start..run.start.saturating_add(run.end)).planned(scenario);
-        let workloads = ledger.by_workload(&run.records, rulesets(scenario).map(|rules| &**rules));
+        let builder =
+            TallyBuilder::new(run.start..run.start.saturating_add(run.end)).planned(scenario);
+        let workloads = builder.by_workload(&run.records, rulesets(scenario).map(|rules| &**rules));
         let core_seconds =
             run.end.as_secs_f64() * f64::from(system.nodes) * f64::from(system.cores_per_node);
         let cpu_seconds: f64 = run.cpu_by_node.iter().map(|cpu| cpu.as_secs_f64()).sum();
@@ -103,7 +104,7 @@ impl Summary {
                 cores_per_node: system.cores_per_node,
                 awts_per_amp: system.awts_per_amp,
             },
-            total: ledger.tally("All", None, &run.records),
+            total: builder.tally("All", None, &run.records),
             cpu_percent: percent(cpu_seconds, core_seconds),
             awts: AwtUse::of(scenario, run),
             stall: run.stall.clone(),

@@ -3,25 +3,25 @@
 //! Every configuration meets the same seeds, and so the same requests. That makes differences between
 //! configurations far less noisy than the figures themselves.
 
-mod estimate;
 mod figures;
+mod mean_with_ci;
 mod rules_text;
 mod setting;
 mod shard;
 mod subject;
 mod table;
 
-use ampgate::Mistake;
+use ampgate::ConfigError;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-pub use estimate::Estimate;
 pub(crate) use figures::workload_names;
 pub use figures::{GoalFigures, WorkloadFigures};
+pub use mean_with_ci::MeanWithCi;
 pub use rules_text::RulesText;
 pub(crate) use setting::label;
 pub use setting::{Axis, MAX_VALUES, Setting, Value};
-pub use shard::{Shard, Share};
+pub use shard::{Shard, ShardIndex};
 pub use subject::Subject;
 pub use table::{Point, Sweep};
 
@@ -45,10 +45,14 @@ pub struct Plan {
 
 impl Plan {
     /// Without a number of `seeds`, a random subject gets five and any other one.
-    pub fn new(subject: &Subject, axes: Vec<Axis>, seeds: Option<usize>) -> Result<Self, Mistake> {
+    pub fn new(
+        subject: &Subject,
+        axes: Vec<Axis>,
+        seeds: Option<usize>,
+    ) -> Result<Self, ConfigError> {
         subject.check(&axes)?;
         if let Some(Axis { setting, .. }) = axes.iter().find(|axis| axis.values.is_empty()) {
-            return Err(Mistake::new(format!("`{setting}` has no values"))
+            return Err(ConfigError::new(format!("`{setting}` has no values"))
                 .with_help(format!("write {setting}=2,4,8 or {setting}=1..6")));
         }
         let is_random = subject.is_random();
@@ -75,15 +79,15 @@ impl Plan {
     }
 
     /// Runs them all on rayon's threads, calling `done` after each.
-    pub fn run(self, subject: &Subject, done: impl Fn() + Sync) -> Result<Sweep, Mistake> {
-        let summaries = self.summaries(subject, Share::ALL, done)?;
+    pub fn run(self, subject: &Subject, done: impl Fn() + Sync) -> Result<Sweep, ConfigError> {
+        let summaries = self.summaries(subject, ShardIndex::ALL, done)?;
         Ok(Sweep::of(self, &summaries))
     }
 
-    fn checked_runs(&self) -> Result<usize, Mistake> {
+    fn checked_runs(&self) -> Result<usize, ConfigError> {
         match self.runs() {
             runs @ 1..=MAX_RUNS => Ok(runs),
-            _ => Err(Mistake::new(format!(
+            _ => Err(ConfigError::new(format!(
                 "the values times the `seeds` must come to between 1 and {MAX_RUNS} simulations"
             ))),
         }
@@ -92,9 +96,9 @@ impl Plan {
     fn summaries(
         &self,
         subject: &Subject,
-        share: Share,
+        share: ShardIndex,
         done: impl Fn() + Sync,
-    ) -> Result<Vec<Summary>, Mistake> {
+    ) -> Result<Vec<Summary>, ConfigError> {
         let summary = |run: usize| {
             let (scenario, run) = subject
                 .run(&self.settings(run / self.seeds.len()), self.seeds[run % self.seeds.len()])?;

@@ -13,13 +13,13 @@ mod space;
 mod tests;
 mod trials;
 
-use ampgate::Mistake;
+use ampgate::ConfigError;
 use serde::Serialize;
 
 use self::hours::Blocks;
 use self::score::Scorecard;
-pub use self::score::Standards;
-use self::space::{Ladder, Space};
+pub use self::score::Tolerances;
+use self::space::{AxisValues, Space};
 use self::trials::Trials;
 use crate::summary::Tally;
 use crate::sweep::{Axis, Setting, Subject, Value, WorkloadFigures, label, workload_names};
@@ -36,7 +36,7 @@ pub struct Search {
     /// The most rulesets that one round tries.
     pub budget: usize,
     /// What is asked of a ruleset beyond its goals.
-    pub standards: Standards,
+    pub standards: Tolerances,
 }
 
 /// What a search found.
@@ -103,11 +103,11 @@ impl Search {
 
     /// With the default effort and standards.
     pub fn new(axes: Vec<Axis>) -> Self {
-        Self { axes, seeds: Self::SEEDS, budget: Self::BUDGET, standards: Standards::default() }
+        Self { axes, seeds: Self::SEEDS, budget: Self::BUDGET, standards: Tolerances::default() }
     }
 
     /// Searches on rayon's threads, calling `done` after each simulation. The answer is the same on any number.
-    pub fn run(&self, subject: &Subject, done: impl Fn() + Sync) -> Result<Tuning, Mistake> {
+    pub fn run(&self, subject: &Subject, done: impl Fn() + Sync) -> Result<Tuning, ConfigError> {
         if !self.axes.is_empty() {
             return self.run_on_axes(subject, &done);
         }
@@ -131,7 +131,11 @@ impl Search {
         Ok(narrow)
     }
 
-    fn run_on_axes(&self, subject: &Subject, done: &(impl Fn() + Sync)) -> Result<Tuning, Mistake> {
+    fn run_on_axes(
+        &self,
+        subject: &Subject,
+        done: &(impl Fn() + Sync),
+    ) -> Result<Tuning, ConfigError> {
         let space = self.space(subject)?;
         let blocks = (!subject.is_random()).then(|| Blocks::of(&subject.scenario));
         let mut trials = Trials::new(subject, &space, blocks.as_ref(), self, done);
@@ -144,10 +148,10 @@ impl Search {
             (trials.cards(&space.start(), &tested.shown)?, trials.cards(point, &tested.shown)?);
         let held_out = tested.held_out.map(|trial| trials.cards(point, &[trial])).transpose()?;
         let names = workload_names(tallies(&before).into_iter().chain(tallies(&after)));
-        let choice = |(ladder, &index): (&Ladder, &usize)| Choice {
-            setting: ladder.setting.clone(),
-            from: ladder.values[ladder.start],
-            to: ladder.values[index],
+        let choice = |(axis_values, &index): (&AxisValues, &usize)| Choice {
+            setting: axis_values.setting.clone(),
+            from: axis_values.values[axis_values.start],
+            to: axis_values.values[index],
         };
         let mut tuning = Tuning {
             verdict: tested.verdict,
@@ -163,40 +167,44 @@ impl Search {
             exhaustive: tested.found.exhaustive,
             caveats: subject.caveats_for(&self.axes),
         };
-        let shirker = trials.shirker().map(|(point, how)| (label(space.settings(point)), how));
-        tuning.findings = findings::of(&tuning, &tested, shirker);
+        let work_loser =
+            trials.work_loser().map(|(point, how)| (label(space.settings(point)), how));
+        tuning.findings = findings::of(&tuning, &tested, work_loser);
         Ok(tuning)
     }
 
-    fn space(&self, subject: &Subject) -> Result<Space, Mistake> {
+    fn space(&self, subject: &Subject) -> Result<Space, ConfigError> {
         if subject.scenario.rules.workloads().iter().all(|workload| workload.goal.is_none()) {
-            return Err(Mistake::new("no workload has a goal, so there is nothing to tune for")
-                .with_help(
-                    r#"give a workload one, such as goal = { response = "10s", percent = 95 }"#,
-                ));
+            return Err(ConfigError::new(
+                "no workload has a goal, so there is nothing to tune for",
+            )
+            .with_help(
+                r#"give a workload one, such as goal = { response = "10s", percent = 95 }"#,
+            ));
         }
         if let Some(axis) = self.axes.iter().find(|axis| !axis.setting.is_rule()) {
-            return Err(Mistake::new(format!("`{}` is no part of a ruleset", axis.setting)));
+            return Err(ConfigError::new(format!("`{}` is no part of a ruleset", axis.setting)));
         }
         if self.axes.is_empty() {
-            return Err(Mistake::new("there is no limit to search")
+            return Err(ConfigError::new("there is no limit to search")
                 .with_help("name a workload or a throttle with --limit"));
         }
         if ![self.standards.margin, self.standards.postponed]
             .iter()
             .all(|part| (0.0..=1.0).contains(part))
         {
-            return Err(Mistake::new("`margin` and `postponed` must be from 0 to 1"));
+            return Err(ConfigError::new("`margin` and `postponed` must be from 0 to 1"));
         }
         subject.check(&self.axes)?;
-        let ladder = |axis: &Axis| Ok(Ladder::new(axis.clone(), subject.present(&axis.setting)?));
-        self.axes.iter().map(ladder).collect::<Result<_, _>>().map(Space)
+        let axis_values =
+            |axis: &Axis| Ok(AxisValues::new(axis.clone(), subject.present(&axis.setting)?));
+        self.axes.iter().map(axis_values).collect::<Result<_, _>>().map(Space)
     }
 }
 
 impl Tuning {
     /// The subject's text with the chosen values. `None` unless they meet goals that the starting ruleset misses.
-    pub fn ruleset(&self, subject: &Subject) -> Result<Option<String>, Mistake> {
+    pub fn ruleset(&self, subject: &Subject) -> Result<Option<String>, ConfigError> {
         let settings: Vec<_> =
             self.settings.iter().map(|choice| (&choice.setting, choice.to)).collect();
         let is_new = self.verdict != Verdict::NotFound

@@ -11,7 +11,7 @@ pub(crate) fn workload(
     query: &Query,
 ) -> Result<usize, (usize, Field)> {
     match rules.workload_classifier().first(shortlist, source, query) {
-        Choice::Rule(place) => Ok(place),
+        Choice::Rule(index) => Ok(index),
         Choice::NoMatch => Ok(rules.default_workload()),
         Choice::Undecided { rule, field } => Err((rule, field)),
     }

@@ -44,14 +44,14 @@ impl Sink for Log {
     }
 }
 
-struct Site {
+struct SystemInfo {
     manager: Manager,
     gateway: Arc<Gateway>,
     log: Log,
     _server: Server,
 }
 
-impl Site {
+impl SystemInfo {
     async fn new(rules: &str) -> Self {
         let (server, log) = (Server::start().await.unwrap(), Log::default());
         let manager = Manager::builder(Ruleset::from_toml(rules).unwrap()).log(log.clone()).start();
@@ -92,7 +92,7 @@ fn reason(error: Error) -> Reason {
 /// Ann's transaction has a row locked. Bob's update has the only slot, and waits for that row.
 /// Ann's next update waits for the slot. PostgreSQL sees no cycle, because half of it is in the queue.
 struct Deadlock {
-    site: Site,
+    system_info: SystemInfo,
     ann: JoinHandle<Result<(), Error>>,
     bob: JoinHandle<Result<(), Error>>,
 }
@@ -100,28 +100,30 @@ struct Deadlock {
 impl Deadlock {
     async fn new(settings: &str) -> Self {
         let settings = format!("settings = {{ exception_interval = '20ms', {settings} }}");
-        let site =
-            Site::new(&format!("{settings}\nthrottle = [{{ name = 'One', limit = 1 }}]")).await;
-        let (mut ann, mut bob) = (site.connect("ann").await, site.connect("bob").await);
+        let system_info =
+            SystemInfo::new(&format!("{settings}\nthrottle = [{{ name = 'One', limit = 1 }}]"))
+                .await;
+        let (mut ann, mut bob) =
+            (system_info.connect("ann").await, system_info.connect("bob").await);
         let add = |amount| format!("UPDATE accounts SET balance = balance + {amount} WHERE id = 1");
 
         ann.begin().await.unwrap();
         ann.query(&add(1)).await.unwrap();
         let bob = tokio::spawn(async move { bob.query(&add(100)).await.map(drop) });
-        until(|| site.manager.snapshot().running.len() == 1).await;
+        until(|| system_info.manager.snapshot().running.len() == 1).await;
         let ann = tokio::spawn(async move {
             let result = ann.query(&add(10)).await;
             // Also after an abort, which must have left nothing to commit.
             ann.commit().await.and(result.map(drop))
         });
-        Self { site, ann, bob }
+        Self { system_info, ann, bob }
     }
 
     /// Ann's result, the balance, and the events.
     async fn outcome(self) -> (Result<(), Reason>, i32, Vec<&'static str>) {
         let ann = timeout(PATIENCE, self.ann).await.unwrap().unwrap().map_err(reason);
         timeout(PATIENCE, self.bob).await.unwrap().unwrap().unwrap();
-        (ann, self.site.balance().await, self.site.close().1)
+        (ann, self.system_info.balance().await, self.system_info.close().1)
     }
 }
 
@@ -148,7 +150,7 @@ async fn the_deadlock_lasts_until_an_administrator_acts(
     #[case] events: &[&'static str],
 ) {
     let deadlock = Deadlock::new(settings).await;
-    let Site { manager, log, .. } = &deadlock.site;
+    let SystemInfo { manager, log, .. } = &deadlock.system_info;
     until(|| manager.snapshot().waiting.len() == 1 && *log.events.lock() == events).await;
     // Longer than PostgreSQL's own deadlock search takes to start, and many cycles of the blocker.
     sleep(Duration::from_millis(1500)).await;
@@ -168,35 +170,35 @@ async fn the_deadlock_lasts_until_an_administrator_acts(
 #[case::cpu("cpu", "SELECT count(*) FROM accounts a, accounts b, accounts c")]
 #[tokio::test]
 async fn an_abort_cancels_the_statement(#[case] threshold: &str, #[case] endless: &str) {
-    let site = Site::new(&format!(
+    let system_info = SystemInfo::new(&format!(
         "settings.exception_interval = '20ms'
          workload = [{{ name = 'Ann', match = {{ user = ['ann'] }} }}]
          exception = [{{ name = 'Stop', workloads = ['Ann'], when = {{ {threshold} = '200ms' }}, action = 'abort' }}]"
     ))
     .await;
-    let (mut ann, mut bob) = (site.connect("ann").await, site.connect("bob").await);
+    let (mut ann, mut bob) = (system_info.connect("ann").await, system_info.connect("bob").await);
     let error = timeout(PATIENCE, ann.query(endless)).await.unwrap().unwrap_err();
     assert_eq!(error.to_string(), "aborted by exception Stop");
 
     let active = "SELECT 1 FROM pg_stat_activity WHERE usename = 'ann' AND state = 'active'";
-    site.gateway.administer("GRANT pg_read_all_stats TO bob").await.unwrap();
+    system_info.gateway.administer("GRANT pg_read_all_stats TO bob").await.unwrap();
     assert!(bob.query(active).await.unwrap().is_empty());
-    assert_eq!(site.close().0[0].error.as_ref().unwrap().code, 3156);
+    assert_eq!(system_info.close().0[0].error.as_ref().unwrap().code, 3156);
 }
 
 #[rstest]
 #[tokio::test]
 async fn the_user_and_the_estimate_choose_the_workload() {
-    let site = Site::new(include_str!("../rules.toml")).await;
+    let system_info = SystemInfo::new(include_str!("../rules.toml")).await;
     let lookup = "SELECT balance FROM accounts WHERE id = 7";
     let heavy = "SELECT count(*) FROM accounts a JOIN accounts b ON a.id < b.id WHERE a.id < 300";
     for (user, sql) in [("web", lookup), ("ann", lookup), ("web", heavy)] {
-        site.connect(user).await.query(sql).await.unwrap();
+        system_info.connect(user).await.query(sql).await.unwrap();
     }
-    let failing = site.connect("ann").await.query("SELECT 1 / balance FROM accounts").await;
+    let failing = system_info.connect("ann").await.query("SELECT 1 / balance FROM accounts").await;
     assert!(matches!(failing, Err(Error::Postgres(_))));
 
-    let (records, _) = site.close();
+    let (records, _) = system_info.close();
     let workloads: Vec<_> = records.iter().filter_map(Record::workload_name).collect();
     assert_eq!(workloads, ["Lookups", "WD-Default", "Heavy", "WD-Default"]);
     assert!(records[2].cpu.or_zero() > records[0].cpu.or_zero());

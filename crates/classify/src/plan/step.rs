@@ -3,19 +3,19 @@
 use std::time::Duration;
 
 use super::prose::{Passage, squeeze};
-use super::{LockMode, PlanError, PlanLock, PlanStep, Scope, quantity};
+use super::{LockMode, PlanError, PlanLock, PlanStep, StepAmps, quantity};
 use crate::{Join, Statement, Target, TargetKind};
 
 /// How far after a name or a verb its qualifiers can stand. It also keeps the search linear.
 const CLAUSE: usize = 400;
 
-const SCOPES: [(&str, Scope); 6] = [
-    ("allamp", Scope::All),
-    ("singleamp", Scope::One),
-    ("oneamp", Scope::One),
-    ("twoamp", Scope::Few),
-    ("groupamp", Scope::Few),
-    ("fewamp", Scope::Few),
+const SCOPES: [(&str, StepAmps); 6] = [
+    ("allamp", StepAmps::All),
+    ("singleamp", StepAmps::One),
+    ("oneamp", StepAmps::One),
+    ("twoamp", StepAmps::Few),
+    ("groupamp", StepAmps::Few),
+    ("fewamp", StepAmps::Few),
 ];
 
 /// Where one starts with another, the longer comes first.
@@ -96,13 +96,13 @@ fn estimate(text: Passage<'_>) -> Result<Option<Duration>, PlanError> {
 }
 
 /// Reads "we do a single-AMP UPDATE" and the like.
-fn work(text: Passage<'_>, locks: &[PlanLock]) -> (Scope, Option<Statement>) {
+fn work(text: Passage<'_>, locks: &[PlanLock]) -> (StepAmps, Option<Statement>) {
     let Some(action) = text.after("wedo") else {
         return match text.has("tableheader") {
-            true => (Scope::All, Some(Statement::Ddl)),
-            false if locks.iter().any(|lock| !lock.row) => (Scope::All, None),
-            false if text.has("welock") => (Scope::One, None),
-            false => (Scope::None, None),
+            true => (StepAmps::All, Some(Statement::Ddl)),
+            false if locks.iter().any(|lock| !lock.row) => (StepAmps::All, None),
+            false if text.has("welock") => (StepAmps::One, None),
+            false => (StepAmps::None, None),
         };
     };
     let after_article = ["an", "a", ""].into_iter().filter_map(|article| action.strip(article));
@@ -117,9 +117,9 @@ fn work(text: Passage<'_>, locks: &[PlanLock]) -> (Scope, Option<Statement>) {
         .find_map(|verb| CHANGES.iter().find(|(word, _)| verb.strip(word).is_some()));
     // Without a scope, a single-row change goes to the row's AMP; anything else runs everywhere.
     let unscoped = match verb {
-        Some(("insert" | "update" | "delete", _)) => Scope::One,
-        None if text.has("aborttest") => Scope::One,
-        _ => Scope::All,
+        Some(("insert" | "update" | "delete", _)) => StepAmps::One,
+        None if text.has("aborttest") => StepAmps::One,
+        _ => StepAmps::All,
     };
     (scoped.map_or(unscoped, |(scope, _)| scope), verb.map(|&(_, statement)| statement))
 }

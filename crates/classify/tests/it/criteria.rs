@@ -73,7 +73,7 @@ fn a_band_name_takes_its_nearest_value(#[case] logged: &str, #[case] value: &str
         let truth = Criteria::all_of([band("a", tried)]).test(&source, &query);
         assert_eq!(truth, Truth::from(tried == value), "{tried}");
     }
-    assert_eq!(BandLevels::spell(&source, &query).parse(), Ok(levels));
+    assert_eq!(BandLevels::format(&source, &query).parse(), Ok(levels));
 }
 
 #[rstest]

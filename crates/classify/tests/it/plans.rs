@@ -41,10 +41,10 @@ fn a_plan_gives_its_query() {
 
 #[test]
 fn a_plan_gives_its_steps() {
-    use Scope::{All, Few, One};
+    use StepAmps::{All, Few, One};
     let mut plan = plan(REPORT);
     let scopes = plan.stages.iter().map(|stage| stage.iter().map(|step| step.scope).collect());
-    let expected = [vec![One], vec![All], vec![All, One, Few], vec![All], vec![Scope::None]];
+    let expected = [vec![One], vec![All], vec![All, One, Few], vec![All], vec![StepAmps::None]];
     assert_eq!(scopes.collect::<Vec<Vec<_>>>(), expected);
 
     let lock = |table: &str, mode| PlanLock { table: table.into(), mode, row: false };
@@ -105,16 +105,24 @@ fn times_are_read(#[case] spelled: &str, #[case] millis: u64) {
 }
 
 #[rstest]
-#[case("we do an INSERT into s.t", Scope::One, Some(Statement::Insert))]
-#[case("we do an all-AMPs MERGE step into s.t from Spool 1", Scope::All, Some(Statement::Insert))]
-#[case("we do a MERGE into s.t from Spool 1", Scope::All, Some(Statement::Insert))]
-#[case("we do an all-AMPs MERGE DELETE to s.t from Spool 1", Scope::All, Some(Statement::Delete))]
-#[case("we do a single-AMP UPDATE from s.t", Scope::One, Some(Statement::Update))]
-#[case("we do a MERGE with matched updates into s.t", Scope::All, Some(Statement::Merge))]
-#[case("we do a two-AMP RETRIEVE step from s.updates", Scope::Few, None)]
-#[case("we do an all-AMPs SUM step to aggregate from s.t", Scope::All, None)]
-#[case("we create the table header", Scope::All, Some(Statement::Ddl))]
-fn work_is_read(#[case] text: &str, #[case] scope: Scope, #[case] changes: Option<Statement>) {
+#[case("we do an INSERT into s.t", StepAmps::One, Some(Statement::Insert))]
+#[case(
+    "we do an all-AMPs MERGE step into s.t from Spool 1",
+    StepAmps::All,
+    Some(Statement::Insert)
+)]
+#[case("we do a MERGE into s.t from Spool 1", StepAmps::All, Some(Statement::Insert))]
+#[case(
+    "we do an all-AMPs MERGE DELETE to s.t from Spool 1",
+    StepAmps::All,
+    Some(Statement::Delete)
+)]
+#[case("we do a single-AMP UPDATE from s.t", StepAmps::One, Some(Statement::Update))]
+#[case("we do a MERGE with matched updates into s.t", StepAmps::All, Some(Statement::Merge))]
+#[case("we do a two-AMP RETRIEVE step from s.updates", StepAmps::Few, None)]
+#[case("we do an all-AMPs SUM step to aggregate from s.t", StepAmps::All, None)]
+#[case("we create the table header", StepAmps::All, Some(Statement::Ddl))]
+fn work_is_read(#[case] text: &str, #[case] scope: StepAmps, #[case] changes: Option<Statement>) {
     let step = one_step(text);
     assert_eq!((step.scope, step.changes), (scope, changes));
 }

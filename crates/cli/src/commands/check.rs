@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use ampgate::Mistake;
+use ampgate::ConfigError;
 use ampgate::advice::{self, Finding};
 use ampgate_what_if::words::counted;
 use miette::Severity;
@@ -56,7 +56,7 @@ pub(crate) fn run(args: Args) -> miette::Result<Status> {
         amps: system.amps(),
         awts_per_amp: system.awts_per_amp,
     });
-    let findings = advice::review(&rules, system).map_err(|mistake| document.error(mistake))?;
+    let findings = advice::review(&rules, system).map_err(|error| document.error(error))?;
     let errors = findings.iter().filter(|finding| finding.check.is_error()).count();
     let warnings = findings.len() - errors;
 
@@ -64,7 +64,7 @@ pub(crate) fn run(args: Args) -> miette::Result<Status> {
         let findings = findings.iter().map(|finding| JsonFinding {
             severity: severity(finding).0,
             check: finding.check.name(),
-            line: mistake(finding).line(&document.text),
+            line: error(finding).line(&document.text),
             message: &finding.message,
             help: &finding.help,
         });
@@ -85,8 +85,8 @@ fn severity(finding: &Finding) -> (&'static str, Severity) {
     }
 }
 
-fn mistake(finding: &Finding) -> Mistake {
-    Mistake {
+fn error(finding: &Finding) -> ConfigError {
+    ConfigError {
         message: terminal::name(&finding.message).into(),
         span: finding.span.clone(),
         help: Some(terminal::name(&finding.help).into()),
@@ -94,7 +94,7 @@ fn mistake(finding: &Finding) -> Mistake {
 }
 
 fn shown(finding: &Finding, document: &Document) -> String {
-    let mut located = Located::of(&document.path, &document.text, mistake(finding));
+    let mut located = Located::of(&document.path, &document.text, error(finding));
     let word;
     (word, located.severity) = severity(finding);
     format!("{word}: {}\n{}\n", finding.check.name(), terminal::render(&located))

@@ -7,12 +7,12 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use ampgate::Ruleset;
-use ampgate::core::Site;
+use ampgate::core::SystemInfo;
 use ampgate_classify::{Plan, Query, Source};
 use ampgate_sim_driver::Scenario;
 use ampgate_sim_driver::model::System;
-use ampgate_what_if::classification::{self, Reasons, Route, Shifts};
-use ampgate_what_if::replay::Subjects;
+use ampgate_what_if::classification::{self, ClassificationTrace, Reclassification, Route};
+use ampgate_what_if::replay::RecordDecoder;
 use miette::{bail, miette};
 use serde::Serialize;
 
@@ -61,7 +61,7 @@ pub(crate) struct Args {
 #[derive(Serialize)]
 struct Answer {
     #[serde(flatten)]
-    reasons: Reasons,
+    reasons: ClassificationTrace,
     plan: Option<PlanFacts>,
 }
 
@@ -164,9 +164,9 @@ impl Command<'_> {
 
     fn one(&self, source: &Arc<Source>, query: &Query, plan: Option<&Plan>) -> miette::Result<()> {
         let System { nodes, awts_per_amp, .. } = self.system;
-        let site = Site { nodes, awts_per_amp, ..Site::default() };
+        let system_info = SystemInfo { nodes, awts_per_amp, ..SystemInfo::default() };
         let answer = Answer {
-            reasons: Reasons::of(&self.rules, site, source, query),
+            reasons: ClassificationTrace::of(&self.rules, system_info, source, query),
             plan: plan.map(|plan| PlanFacts::of(plan, self.system.amps())),
         };
         self.print(&answer, text::answer)
@@ -194,13 +194,13 @@ impl Command<'_> {
         let logged_rules = self.args.logged_rules.as_deref().map(input::rules).transpose()?;
         let log = self.args.reading.read(files)?;
         let Some(id) = self.args.id else {
-            let shifts = Shifts::of(&log, &self.rules, logged_rules.as_deref())
+            let shifts = Reclassification::of(&log, &self.rules, logged_rules.as_deref())
                 .map_err(input::replaying::report)?;
             return self.print(&shifts, text::shifts);
         };
         let record = log.records.iter().find(|record| record.query_id == id);
         let record = record.ok_or_else(|| miette!("the log has no QueryID {id}"))?;
-        let (source, query) = Subjects::new(&log).of(record);
+        let (source, query) = RecordDecoder::new(&log).of(record);
         self.one(&source, &query, None)
     }
 }

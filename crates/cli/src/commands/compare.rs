@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use ampgate_dbql::Record;
-use ampgate_what_if::compare::{Comparison, Fate, RequestChange, Side};
+use ampgate_what_if::compare::{Comparison, RequestChange, RequestResult, Side};
 use ampgate_what_if::folder::{Content, Folder, FolderError, Output, REPORT};
 use ampgate_what_if::summary::Tally;
 use ampgate_what_if::words::{count, seconds};
@@ -117,7 +117,7 @@ fn requests_table(heading: &str, changes: &[RequestChange]) -> Option<String> {
         ">Delay before",
         ">Delay after",
     ]);
-    let response = |fate: &Fate| {
+    let response = |fate: &RequestResult| {
         if fate.response.is_finite() { seconds(fate.response) } else { fate.outcome.into() }
     };
     for RequestChange { query_id, user, before, after, .. } in changes {

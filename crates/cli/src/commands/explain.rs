@@ -2,9 +2,9 @@
 
 use std::path::PathBuf;
 
-use ampgate::Mistake;
+use ampgate::ConfigError;
 use ampgate_dbql::Timestamp;
-use ampgate_what_if::explain::{Explanation, Hold, Wanted};
+use ampgate_what_if::explain::{Explanation, RequestChoice, ThrottleWait};
 use ampgate_what_if::folder::Folder;
 use ampgate_what_if::words::{count, counted, figure, percent, seconds, share};
 use miette::{IntoDiagnostic, miette};
@@ -42,9 +42,10 @@ pub(crate) fn run(args: Args) -> miette::Result<Status> {
     let summary = folder.summary();
     if let Some(name) = args.workload.as_ref().filter(|name| summary.workload(name).is_none()) {
         let known = summary.workloads.iter().map(|tally| &tally.name);
-        return Err(input::mistake(Mistake::unknown("workload", name, known)));
+        return Err(input::error(ConfigError::unknown("workload", name, known)));
     }
-    let wanted = args.query_id.map_or(Wanted::Slowest(args.workload.as_deref()), Wanted::Id);
+    let wanted =
+        args.query_id.map_or(RequestChoice::Slowest(args.workload.as_deref()), RequestChoice::Id);
     let Some(explanation) = Explanation::in_folder(&folder, wanted, args.top).into_diagnostic()?
     else {
         let which = args.query_id.map_or("such request".into(), |id| format!("request {id}"));
@@ -108,7 +109,7 @@ fn timeline(request: &Explanation) -> Option<String> {
     Some(table.to_string())
 }
 
-fn hold(hold: &Hold) -> String {
+fn hold(hold: &ThrottleWait) -> String {
     let limits: Vec<_> = hold.limits.iter().map(u32::to_string).collect();
     let alone = match hold.alone {
         0.0 => ", never alone".into(),

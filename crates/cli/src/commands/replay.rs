@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use ampgate_what_if::Summary;
-use ampgate_what_if::replay::{self, Basis, Chains, Experiment};
+use ampgate_what_if::replay::{self, Assumptions, Chains, Replayed};
 use ampgate_what_if::summary::Tally;
 use ampgate_what_if::words::{count, counted, seconds};
 use serde::Serialize;
@@ -38,14 +38,14 @@ pub(crate) struct Args {
 
 #[derive(Serialize)]
 struct Json<'a> {
-    replay: Replayed<'a>,
+    replay: ReplayJson<'a>,
 }
 
 #[derive(Serialize)]
-struct Replayed<'a> {
+struct ReplayJson<'a> {
     scale: f64,
     #[serde(flatten)]
-    basis: &'a Basis,
+    basis: &'a Assumptions,
     /// As a file for `--system`.
     inferred_system: Option<&'a str>,
     kept_logged_workload: u64,
@@ -59,10 +59,10 @@ pub(crate) fn run(args: Args) -> miette::Result<Status> {
     let finish = args.flags.begin(&inputs.collect::<Vec<_>>())?;
 
     let Prepared { replay, experiment } = args.log.prepare(&args.logs, rules, finish.options())?;
-    let Experiment { scenario: as_logged, logged, kept_logged_workload, caveats, .. } = experiment;
+    let Replayed { scenario: as_logged, logged, kept_logged_workload, caveats, .. } = experiment;
     if let Some(document) = &document {
         let pool = as_logged.rules.awt_limits(as_logged.system.awts_per_amp);
-        pool.map_err(|mistake| document.error(mistake))?;
+        pool.map_err(|error| document.error(error))?;
     }
     let scenario = replay::scale(&as_logged, args.scale).map_err(replaying::report)?;
     let run = finish.simulate(&scenario)?;
@@ -98,7 +98,7 @@ pub(crate) fn run(args: Args) -> miette::Result<Status> {
         run: &run,
         summary: &summary,
         extra_json: Json {
-            replay: Replayed {
+            replay: ReplayJson {
                 scale: args.scale,
                 basis,
                 inferred_system,

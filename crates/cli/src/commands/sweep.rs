@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use ampgate_what_if::folder::{Content, Output, REPORT};
 use ampgate_what_if::sweep::{
-    Axis, Plan, Point, Setting, Shard, Share, Subject, Sweep, WorkloadFigures,
+    Axis, Plan, Point, Setting, Shard, ShardIndex, Subject, Sweep, WorkloadFigures,
 };
 use ampgate_what_if::words::{counted, figure, percent, seconds};
 use miette::{IntoDiagnostic, WrapErr, bail};
@@ -48,7 +48,7 @@ pub(crate) struct Args {
     seeds: Option<usize>,
     /// Run only share I of N, from 1, and write it to --out or to standard output
     #[arg(long, value_name = "I/N")]
-    shard: Option<Share>,
+    shard: Option<ShardIndex>,
     /// Merge shards: the arguments are their files, or folders of them
     #[arg(long, conflicts_with_all = ["limit", "reserve", "nodes", "scale", "seeds", "shard", "rules", "seed"])]
     merge: bool,
@@ -71,19 +71,19 @@ pub(crate) fn run(args: Args) -> miette::Result<Status> {
             .into_diagnostic()
     };
     let (output, sweep) = if args.merge {
-        let sweep = Shard::merge(read_shards(&args.subject.paths)?).map_err(input::mistake)?;
+        let sweep = Shard::merge(read_shards(&args.subject.paths)?).map_err(input::error)?;
         (claim(&args.subject.paths)?, sweep)
     } else {
         let subject::Loaded { subject, inputs, .. } =
             args.subject.load(!args.limit.is_empty() || args.reserve.is_some())?;
         let axes =
             args.limit.iter().chain(&args.reserve).chain(&args.nodes).chain(&args.scale).cloned();
-        let plan = Plan::new(&subject, axes.collect(), args.seeds).map_err(input::mistake)?;
+        let plan = Plan::new(&subject, axes.collect(), args.seeds).map_err(input::error)?;
         if let Some(share) = args.shard {
             return run_shard(&subject, plan, share, args.out.as_deref());
         }
         let (output, progress) = (claim(&inputs)?, terminal::progress(Some(plan.runs())));
-        (output, plan.run(&subject, || progress.inc(1)).map_err(input::mistake)?)
+        (output, plan.run(&subject, || progress.inc(1)).map_err(input::error)?)
     };
 
     if args.json {
@@ -110,7 +110,7 @@ pub(crate) fn run(args: Args) -> miette::Result<Status> {
 fn run_shard(
     subject: &Subject,
     plan: Plan,
-    share: Share,
+    share: ShardIndex,
     folder: Option<&Path>,
 ) -> miette::Result<Status> {
     let path = folder.map(|folder| folder.join(share.file_name()));
@@ -125,8 +125,7 @@ fn run_shard(
         fs::create_dir_all(folder).into_diagnostic().wrap_err_with(|| failed(folder))?;
     }
     let progress = terminal::progress(Some(share.runs(plan.runs()).len()));
-    let shard =
-        Shard::run(subject, plan, share, move || progress.inc(1)).map_err(input::mistake)?;
+    let shard = Shard::run(subject, plan, share, move || progress.inc(1)).map_err(input::error)?;
     match path {
         None => terminal::print_json(&shard)?,
         Some(path) => {
@@ -151,7 +150,7 @@ fn read_shards(paths: &[PathBuf]) -> miette::Result<Vec<(String, Shard)>> {
             .collect::<std::io::Result<_>>()
             .into_diagnostic()?;
         files.extend(entries.into_iter().filter(|file| {
-            file.file_name().is_some_and(|name| Share::is_file_name(&name.to_string_lossy()))
+            file.file_name().is_some_and(|name| ShardIndex::is_file_name(&name.to_string_lossy()))
         }));
     }
     files.sort();

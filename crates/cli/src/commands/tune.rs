@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use ampgate_what_if::replay;
-use ampgate_what_if::sweep::{Axis, Estimate, Setting, WorkloadFigures};
-use ampgate_what_if::tune::{Search, Standards, Tuning, Verdict};
+use ampgate_what_if::sweep::{Axis, MeanWithCi, Setting, WorkloadFigures};
+use ampgate_what_if::tune::{Search, Tolerances, Tuning, Verdict};
 use ampgate_what_if::words::{counted, figure};
 use miette::{IntoDiagnostic, bail};
 use serde::Serialize;
@@ -44,10 +44,10 @@ pub(crate) struct Args {
     #[arg(long, value_name = "N", default_value_t = Search::BUDGET, value_parser = values::count(2..=MAX_BUDGET))]
     budget: usize,
     /// Prefer responses this far under their goals
-    #[arg(long, value_name = "PERCENT", default_value_t = 100.0 * Standards::default().margin, value_parser = values::percent)]
+    #[arg(long, value_name = "PERCENT", default_value_t = 100.0 * Tolerances::default().margin, value_parser = values::percent)]
     margin: f64,
     /// How much of a workload may be put off, compared with the starting ruleset
-    #[arg(long, value_name = "PERCENT", default_value_t = 100.0 * Standards::default().postponed, value_parser = values::percent)]
+    #[arg(long, value_name = "PERCENT", default_value_t = 100.0 * Tolerances::default().postponed, value_parser = values::percent)]
     postpone: f64,
     /// Where to write the ruleset [default: NAME.tuned.toml beside the file that has the rules]
     #[arg(long, value_name = "FILE")]
@@ -80,10 +80,10 @@ pub(crate) fn run(args: Args) -> miette::Result<Status> {
     let file = claim(&out, args.force, &rules_path, inputs)?;
 
     let axes = args.limit.into_iter().chain(args.reserve).collect();
-    let standards = Standards { margin: args.margin / 100.0, postponed: args.postpone / 100.0 };
+    let standards = Tolerances { margin: args.margin / 100.0, postponed: args.postpone / 100.0 };
     let search = Search { axes, seeds: args.seeds, budget: args.budget, standards };
     let progress = terminal::progress(None);
-    let tuning = search.run(&subject, move || progress.inc(1)).map_err(input::mistake)?;
+    let tuning = search.run(&subject, move || progress.inc(1)).map_err(input::error)?;
 
     // The answer is printed even if it cannot be written, since it may have taken long to find.
     let ruleset = match tuning.verdict {
@@ -91,7 +91,7 @@ pub(crate) fn run(args: Args) -> miette::Result<Status> {
         Verdict::AlreadyMet if is_out_named => subject.rules.with(&[]).map(Some),
         _ => tuning.ruleset(&subject),
     };
-    let ruleset = ruleset.map_err(input::mistake)?;
+    let ruleset = ruleset.map_err(input::error)?;
     let written =
         ruleset.map(|text| file.write(|file| file.write_all(text.as_bytes()))).transpose();
     let is_written = matches!(written, Ok(Some(())));
@@ -151,7 +151,7 @@ fn table(tuning: &Tuning) -> String {
                 Default::default()
             };
             let [mean, p95] = [workload.mean, workload.p95]
-                .map(|time| answer::time(workload, Estimate { margin: None, ..time }));
+                .map(|time| answer::time(workload, MeanWithCi { margin: None, ..time }));
             let cells = [name, rules.into(), mean, p95, per_hour]
                 .into_iter()
                 .chain(has_lost.then(|| answer::number(workload.lost.mean)));

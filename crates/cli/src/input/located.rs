@@ -4,7 +4,7 @@ use std::fmt;
 use std::ops::Range;
 use std::path::Path;
 
-use ampgate::Mistake;
+use ampgate::ConfigError;
 use ampgate_sim_driver::file::FileError;
 use miette::{Diagnostic, LabeledSpan, NamedSource, Severity, SourceCode};
 
@@ -24,8 +24,8 @@ pub(crate) struct Located {
 
 impl Located {
     /// A mistake in `text`, the content of the file at `path`.
-    pub(crate) fn of(path: &Path, text: &str, mistake: Mistake) -> Self {
-        Self { help: mistake.help, ..Self::new(path, text, mistake.span, mistake.message) }
+    pub(crate) fn of(path: &Path, text: &str, error: ConfigError) -> Self {
+        Self { help: error.help, ..Self::new(path, text, error.span, error.message) }
     }
 
     /// `span` is a range of bytes in `text`, the content of the file at `path`.
@@ -59,7 +59,7 @@ impl Located {
 
 impl From<FileError> for Located {
     fn from(error: FileError) -> Self {
-        Self::of(&error.path, &error.text, *error.mistake)
+        Self::of(&error.path, &error.text, *error.cause)
     }
 }
 

@@ -10,7 +10,7 @@ use ampgate_dbql::export::Log;
 use ampgate_sim_driver::Options;
 use ampgate_sim_driver::model::System;
 use ampgate_what_if::replay::{
-    Classification, Experiment, Replay, ReplayError, Settings, infer_system, system_file,
+    Classification, Replay, ReplayError, Replayed, Settings, infer_system, system_file,
 };
 use ampgate_what_if::words::counted;
 use miette::miette;
@@ -59,7 +59,7 @@ struct ChainGap(Option<Duration>);
 #[derive(Debug)]
 pub(crate) struct Prepared {
     pub(crate) replay: Replay,
-    pub(crate) experiment: Experiment,
+    pub(crate) experiment: Replayed,
 }
 
 impl LogArgs {

@@ -42,10 +42,10 @@ impl RulesArgument {
     fn open(argument: &Path) -> miette::Result<Self> {
         let file = ScenarioFile::open(argument)?;
         ampgate_sim_driver::file::check_size(&file.document.text)
-            .map_err(|mistake| file.document.error(mistake))?;
+            .map_err(|error| file.document.error(error))?;
         let keys: BTreeMap<String, IgnoredAny> = ampgate::file::parse(&file.document.text)
-            .map_err(|mistake| {
-                file.document.error_as("a ruleset", &[Kind::Ruleset, Kind::Scenario], mistake)
+            .map_err(|error| {
+                file.document.error_as("a ruleset", &[Kind::Ruleset, Kind::Scenario], error)
             })?;
         if !SCENARIO_KEYS.iter().any(|&key| keys.contains_key(key)) {
             let rules = file.document.ruleset()?;

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use ampgate_sim_driver::Options;
 use ampgate_sim_driver::file::Overrides;
-use ampgate_what_if::replay::Experiment;
+use ampgate_what_if::replay::Replayed;
 use ampgate_what_if::sweep::{RulesText, Subject};
 use miette::{IntoDiagnostic, bail};
 
@@ -96,7 +96,7 @@ impl Args {
                 Some(rules) => (RulesText::of_ruleset(&rules.text), rules),
                 None => (RulesText::of_scenario(&file.document.text), file.document),
             };
-        let rules = text.map_err(|mistake| document.error(mistake))?;
+        let rules = text.map_err(|error| document.error(error))?;
         let rules_path = if is_built_in {
             document.path.file_name().unwrap_or_default().into()
         } else {
@@ -109,11 +109,10 @@ impl Args {
         let ruleset = rules.as_ref().map(Document::ruleset).transpose()?;
         let options =
             Options { threads: self.threads.and_then(NonZeroUsize::new), ..Options::default() };
-        let Experiment { scenario, caveats, .. } =
+        let Replayed { scenario, caveats, .. } =
             self.log.prepare(&self.paths, ruleset, options)?.experiment;
         let document = rules.unwrap_or(Document { path: PathBuf::new(), text: String::new() });
-        let rules =
-            RulesText::of_ruleset(&document.text).map_err(|mistake| document.error(mistake))?;
+        let rules = RulesText::of_ruleset(&document.text).map_err(|error| document.error(error))?;
         let inputs = reading::files(&self.paths).into_iter().chain(self.log.inputs()).collect();
         Ok(Loaded {
             subject: Subject { scenario, rules, caveats },

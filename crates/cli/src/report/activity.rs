@@ -33,14 +33,14 @@ pub(super) struct Lane {
 }
 
 /// What the lanes need of a run's summary.
-pub(super) struct Outline<'a> {
+pub(super) struct RunBounds<'a> {
     workloads: &'a [Tally],
     end: Duration,
     /// The requests of a stall, which are drawn as staying where they are.
     stuck: HashSet<u64>,
 }
 
-impl<'a> Outline<'a> {
+impl<'a> RunBounds<'a> {
     pub(super) fn of(summary: &'a Summary) -> Self {
         let stuck = summary.stall.iter().map(|stuck| stuck.request).collect();
         Self { workloads: &summary.workloads, end: Duration::from_secs_f64(summary.seconds), stuck }
@@ -60,7 +60,7 @@ impl<'a> Outline<'a> {
 /// The lanes of the workloads, in their order, and then of every other throttle that counted a request.
 pub(super) fn lanes(
     axis: &TimeAxis,
-    outline: &Outline,
+    outline: &RunBounds,
     records: &[Record],
     slots: &[SlotUse],
     limits: &[LimitChange],
@@ -69,17 +69,17 @@ pub(super) fn lanes(
         axis,
         outline,
         lanes: Vec::new(),
-        places: HashMap::default(),
+        indexes: HashMap::default(),
         moved: HashMap::default(),
     };
     for workload in outline.workloads {
-        let place = history.place(&workload.name);
-        history.lanes[place].is_workload = true;
+        let index = history.index(&workload.name);
+        history.lanes[index].is_workload = true;
     }
     records.iter().for_each(|record| history.add_record(record));
     slots.iter().for_each(|slot| history.add_slot(slot));
-    for (place, span) in history.moved.into_values() {
-        history.lanes[place].running.entry(None).or_default().add(span, 1);
+    for (index, span) in history.moved.into_values() {
+        history.lanes[index].running.entry(None).or_default().add(span, 1);
     }
     let mut changes = HashMap::<_, Vec<_>>::default();
     limits
@@ -94,10 +94,10 @@ pub(super) fn lanes(
 
 struct History<'a> {
     axis: &'a TimeAxis,
-    outline: &'a Outline<'a>,
+    outline: &'a RunBounds<'a>,
     lanes: Vec<Gathered>,
     /// By each spelling of a name that has been seen, and by its folded form.
-    places: HashMap<String, usize>,
+    indexes: HashMap<String, usize>,
     /// The requests that changed workload: where each started, and its time there as far as is known.
     moved: HashMap<u64, (usize, Range<u64>)>,
 }
@@ -113,11 +113,11 @@ struct Gathered {
 }
 
 impl History<'_> {
-    fn place(&mut self, name: &str) -> usize {
-        if let Some(&place) = self.places.get(name) {
-            return place;
+    fn index(&mut self, name: &str) -> usize {
+        if let Some(&index) = self.indexes.get(name) {
+            return index;
         }
-        let place = *self.places.entry(fold(name).to_string()).or_insert_with(|| {
+        let index = *self.indexes.entry(fold(name).to_string()).or_insert_with(|| {
             let (running, delayed, cpu) =
                 (HashMap::default(), Spans::default(), vec![0.0; self.axis.columns()]);
             self.lanes.push(Gathered {
@@ -130,13 +130,13 @@ impl History<'_> {
             });
             self.lanes.len() - 1
         });
-        self.places.insert(name.to_owned(), place);
-        place
+        self.indexes.insert(name.to_owned(), index);
+        index
     }
 
     fn add_record(&mut self, record: &Record) {
-        let place = self.place(workload_of(record));
-        let (axis, lane) = (self.axis, &mut self.lanes[place]);
+        let index = self.index(workload_of(record));
+        let (axis, lane) = (self.axis, &mut self.lanes[index]);
         let time = TimeSpent::of(record, axis.start.saturating_add(self.outline.end));
         let queued = axis.nanos(record.start) + nanos(time.parsing);
         let started = queued + nanos(time.throttle);
@@ -157,22 +157,22 @@ impl History<'_> {
             run.end = self.outline.drawn_until(id, run.end);
         }
         if record.final_workload_name().is_some_and(|last| Some(last) != record.workload_name()) {
-            self.moved.insert(id, (place, run));
+            self.moved.insert(id, (index, run));
         } else {
             lane.running.entry(None).or_default().add(run, 1);
         }
     }
 
     fn add_slot(&mut self, slot: &SlotUse) {
-        let place = self.place(&slot.rule);
-        let lane = &mut self.lanes[place];
+        let index = self.index(&slot.rule);
+        let lane = &mut self.lanes[index];
         lane.heaviest = lane.heaviest.max(slot.weight);
         let until = self.outline.drawn_until(slot.request, nanos(slot.until));
         let granted = slot.granted.map_or(until, nanos);
         if lane.is_workload {
             // A record does not say when its request moved, but the slots of the workloads' own limits do.
-            let Some((first_place, there)) = self.moved.get_mut(&slot.request) else { return };
-            there.end = if place == *first_place { there.start } else { there.end.min(granted) };
+            let Some((first_index, there)) = self.moved.get_mut(&slot.request) else { return };
+            there.end = if index == *first_index { there.start } else { there.end.min(granted) };
         } else {
             lane.delayed.add(nanos(slot.from)..granted, 1);
         }
@@ -259,7 +259,7 @@ pub(super) fn nanos(time: Duration) -> u64 {
 
 #[cfg(test)]
 mod tests {
-    use ampgate_dbql::Named;
+    use ampgate_dbql::NameAndId;
     use ampgate_sim_driver::Scenario;
     use proptest::prelude::*;
     use proptest::test_runner::RngSeed;
@@ -274,13 +274,13 @@ mod tests {
     fn lanes_of(records: &[Record], slots: &[SlotUse], limits: &[LimitChange]) -> Vec<Lane> {
         let workloads = ["A", "B"].map(|name| Tally { name: name.into(), ..Tally::default() });
         let outline =
-            Outline { workloads: &workloads, end: seconds(4000), stuck: HashSet::default() };
+            RunBounds { workloads: &workloads, end: seconds(4000), stuck: HashSet::default() };
         lanes(&TimeAxis::new(Scenario::DEFAULT_START, 4000.0), &outline, records, slots, limits)
     }
 
     fn record(id: u64, [arrival, delay, run]: [u64; 3], [first, last]: [&str; 2]) -> Record {
         let named =
-            |name: &str| Some(Arc::new(Named { id: None, name: name.into(), priority: None }));
+            |name: &str| Some(Arc::new(NameAndId { id: None, name: name.into(), priority: None }));
         Record {
             delay: seconds(delay).into(),
             first_step: seconds(delay).into(),

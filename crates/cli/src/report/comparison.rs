@@ -5,13 +5,13 @@ use std::io::{self, Write};
 
 use ampgate_dbql::Record;
 use ampgate_sim_driver::run::Event;
-use ampgate_what_if::compare::{Comparison, Effect, Fate, RequestChange};
+use ampgate_what_if::compare::{Comparison, Effect, RequestChange, RequestResult};
 use ampgate_what_if::folder::{Folder, FolderError};
 use foldhash::HashMap;
 use maud::{Markup, html};
 
-use super::activity::Outline;
-use super::course::{self, Course};
+use super::activity::RunBounds;
+use super::course::{self, RunTimeline};
 use super::page::{Finding, Page, Section, Tone, count, list, name, table, time};
 use super::pressure::HeatMap;
 use super::response::{self, Workload};
@@ -72,17 +72,17 @@ fn read<'a>(
     folder: &'a Folder,
     records: &[Record],
     seconds: f64,
-) -> Result<(Course<'a>, Vec<Event>), FolderError> {
+) -> Result<(RunTimeline<'a>, Vec<Event>), FolderError> {
     let summary = folder.summary();
     let slots: Vec<_> = folder.slots()?.collect::<Result<_, _>>()?;
     let limits: Vec<_> = folder.limits()?.collect::<Result<_, _>>()?;
     let events: Vec<_> = folder.events()?.collect::<Result<_, _>>()?;
-    let course = Course {
+    let course = RunTimeline {
         label,
         summary,
         lanes: activity::lanes(
             &TimeAxis::new(summary.start, seconds),
-            &Outline::of(summary),
+            &RunBounds::of(summary),
             records,
             &slots,
             &limits,
@@ -162,7 +162,7 @@ fn requests(comparison: &Comparison) -> Option<Section> {
 }
 
 fn changed(changes: &[RequestChange]) -> Markup {
-    let response = |fate: &Fate| html! { @if fate.response.is_finite() { (time(fate.response)) } @else { (fate.outcome) } };
+    let response = |fate: &RequestResult| html! { @if fate.response.is_finite() { (time(fate.response)) } @else { (fate.outcome) } };
     let headings = [
         "QueryID",
         "User",

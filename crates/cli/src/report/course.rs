@@ -11,7 +11,7 @@ use super::activity::Lane;
 use super::pressure::HeatMap;
 
 /// One run over time.
-pub(super) struct Course<'a> {
+pub(super) struct RunTimeline<'a> {
     /// What tells it from another run on the same page, or nothing.
     pub label: &'a str,
     pub summary: &'a Summary,
@@ -40,7 +40,7 @@ pub(super) fn states(events: &[Event]) -> Vec<(Duration, String)> {
         .collect()
 }
 
-impl Course<'_> {
+impl RunTimeline<'_> {
     /// The label, to follow a heading.
     pub(super) fn tag(&self) -> Markup {
         html! { @if !self.label.is_empty() { " " span.tag { (self.label) } } }

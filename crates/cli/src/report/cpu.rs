@@ -4,13 +4,17 @@ use ampgate_what_if::words;
 use maud::{Markup, html};
 
 use super::chart::{self, Colour, OTHERS, SERIES, Scale, chart};
-use super::course::Course;
+use super::course::RunTimeline;
 use super::page::{Section, bar, name, time};
 use super::response::{Workload, by_workload};
 use super::time_axis::{TimeAxis, WIDTH, length};
 
 /// `None` if no request used any.
-pub(super) fn section(axis: &TimeAxis, runs: &[Course], workloads: &[Workload]) -> Option<Section> {
+pub(super) fn section(
+    axis: &TimeAxis,
+    runs: &[RunTimeline],
+    workloads: &[Workload],
+) -> Option<Section> {
     let most =
         |workload: &Workload| workload.iter().map(|(_, tally)| tally.cpu).fold(0.0, f64::max);
     let mut users: Vec<_> =
@@ -48,12 +52,12 @@ pub(super) fn section(axis: &TimeAxis, runs: &[Course], workloads: &[Workload]) 
     Some(Section { title: "CPU by workload", guide, body })
 }
 
-fn cores(run: &Course) -> u64 {
+fn cores(run: &RunTimeline) -> u64 {
     u64::from(run.summary.system.nodes) * u64::from(run.summary.system.cores_per_node)
 }
 
 /// For each of `named` and then for all others, its percent of the cores with that of all before it.
-fn layers(axis: &TimeAxis, run: &Course, named: &[&str]) -> Vec<(Colour, Vec<f64>)> {
+fn layers(axis: &TimeAxis, run: &RunTimeline, named: &[&str]) -> Vec<(Colour, Vec<f64>)> {
     let mut percents = vec![0.0; axis.columns()];
     let colours = SERIES.into_iter().zip(named.iter().map(Some)).chain([(OTHERS, None)]);
     let layer = |(colour, workload)| {

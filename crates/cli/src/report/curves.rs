@@ -1,6 +1,6 @@
 //! A sweep's figures as curves over one of its settings.
 
-use ampgate_what_if::sweep::{Estimate, Point, Setting, Sweep, Value};
+use ampgate_what_if::sweep::{MeanWithCi, Point, Setting, Sweep, Value};
 use ampgate_what_if::words;
 use maud::{Markup, html};
 
@@ -37,11 +37,11 @@ impl<'a> Curves<'a> {
         let (along, axis) =
             sweep.axes.iter().enumerate().rev().max_by_key(|(_, axis)| axis.values.len())?;
         let all_values = Some(axis.values.len()).filter(|&count| count > 1)?;
-        let mut places: Vec<_> = (0..all_values).collect();
-        places.sort_by(|&one, &other| {
+        let mut indexes: Vec<_> = (0..all_values).collect();
+        indexes.sort_by(|&one, &other| {
             axis.values[one].number().total_cmp(&axis.values[other].number())
         });
-        let places = thinned(places, MOST_VALUES);
+        let indexes = thinned(indexes, MOST_VALUES);
 
         // The last axis changes fastest among the points.
         let stride: usize = sweep.axes[along + 1..].iter().map(|axis| axis.values.len()).product();
@@ -60,12 +60,12 @@ impl<'a> Curves<'a> {
                 others.map(|(_, (axis, value))| format!("{}={value}", axis.setting)).collect();
             (
                 label.join(" "),
-                places.iter().map(|place| &sweep.points[first + place * stride]).collect(),
+                indexes.iter().map(|index| &sweep.points[first + index * stride]).collect(),
             )
         };
         Some(Self {
             setting: heading(&axis.setting),
-            values: places.iter().map(|&place| axis.values[place]).collect(),
+            values: indexes.iter().map(|&index| axis.values[index]).collect(),
             all_values,
             curves: thinned(firsts, SERIES.len()).into_iter().map(curve).collect(),
             all_curves,
@@ -94,7 +94,7 @@ impl<'a> Curves<'a> {
     pub(super) fn chart(
         &self,
         (title, unit): (&str, Unit),
-        figure: impl Fn(&Point) -> Estimate,
+        figure: impl Fn(&Point) -> MeanWithCi,
         threshold: impl Fn(&Point) -> Option<f64>,
     ) -> Markup {
         let points = || self.curves.iter().flat_map(|curve| &curve.1);
@@ -126,7 +126,7 @@ impl<'a> Curves<'a> {
                 means
                     .split(|mean| mean.1.is_infinite())
                     .for_each(|finite| plot.line(finite.to_vec(), colour, 2));
-                for (x, Estimate { mean, margin }) in at().map(|(x, point)| (x, figure(point))) {
+                for (x, MeanWithCi { mean, margin }) in at().map(|(x, point)| (x, figure(point))) {
                     if let Some(margin) = margin.filter(|&margin| margin > 0.0) {
                         plot.line(vec![(x, mean - margin), (x, mean + margin)], colour, 1);
                     }

@@ -29,14 +29,14 @@ pub(super) fn grouped<T: Copy, K: Hash + Eq>(
     items: impl IntoIterator<Item = T>,
     key: impl Fn(T) -> K,
 ) -> Vec<Group<T>> {
-    let (mut groups, mut places) = (Vec::new(), HashMap::default());
+    let (mut groups, mut indexes) = (Vec::new(), HashMap::default());
     for item in items {
-        let place = *places.entry(key(item)).or_insert_with(|| {
+        let index = *indexes.entry(key(item)).or_insert_with(|| {
             groups.push(Group { first: item, last: item, count: 0 });
             groups.len() - 1
         });
-        groups[place].last = item;
-        groups[place].count += 1;
+        groups[index].last = item;
+        groups[index].count += 1;
     }
     groups.sort_by_key(|group| Reverse(group.count));
     groups

@@ -6,7 +6,7 @@ use ampgate_what_if::Summary;
 use ampgate_what_if::summary::{GoalResult, Tally, workload_of};
 use ampgate_what_if::words::{self, counted, share};
 
-use super::course::Course;
+use super::course::RunTimeline;
 use super::events::{Group, cause, grouped};
 use super::logged;
 use super::page::{Finding, Tone, list, name};
@@ -20,7 +20,7 @@ const MOST_TOLD: usize = 5;
 struct Evidence<'a> {
     axis: &'a TimeAxis,
     summary: &'a Summary,
-    course: &'a Course<'a>,
+    course: &'a RunTimeline<'a>,
     run: &'a Run,
     losses: &'a [Group<&'a Record>],
 }
@@ -28,7 +28,7 @@ struct Evidence<'a> {
 /// The headline, and then the worst news first.
 pub(super) fn of(
     axis: &TimeAxis,
-    course: &Course,
+    course: &RunTimeline,
     run: &Run,
     losses: &[Group<&Record>],
 ) -> Vec<Finding> {

@@ -6,7 +6,7 @@ use maud::{Markup, html};
 use plotters::style::RGBColor;
 
 use super::chart::{self, BAD, Colour, DELAYED, RUNNING, Scale, chart};
-use super::course::Course;
+use super::course::RunTimeline;
 use super::page::{self, Section, bar, name, table, time};
 use super::pressure::{HeatMap, PARTS, Pressure};
 use super::time_axis::{TimeAxis, WIDTH, length};
@@ -29,7 +29,7 @@ fn colour(pressure: Pressure) -> Colour {
 }
 
 /// `None` if no step of any run ran on an AMP.
-pub(super) fn section(axis: &TimeAxis, runs: &[Course]) -> Option<Section> {
+pub(super) fn section(axis: &TimeAxis, runs: &[RunTimeline]) -> Option<Section> {
     let runs: Vec<_> = runs
         .iter()
         .filter_map(|run| Some((run, run.heat_map.as_ref()?, run.summary.awts.as_ref()?)))
@@ -70,11 +70,11 @@ pub(super) fn section(axis: &TimeAxis, runs: &[Course]) -> Option<Section> {
 }
 
 /// The second at which a column begins.
-fn edge(run: &Course, map: &HeatMap, column: usize) -> f64 {
+fn edge(run: &RunTimeline, map: &HeatMap, column: usize) -> f64 {
     (column as f64 * map.column.as_secs_f64()).min(run.summary.seconds)
 }
 
-fn peak_chart(axis: &TimeAxis, run: &Course, map: &HeatMap) -> Markup {
+fn peak_chart(axis: &TimeAxis, run: &RunTimeline, map: &HeatMap) -> Markup {
     let marks = [0, map.exhaustion_point].map(|count| (count.into(), count.to_string()));
     let scale = Scale { range: 0.0..run.summary.system.awts_per_amp.into(), marks: marks.into() };
     chart((WIDTH, 64), axis.scale().unlabelled(), scale, |plot| {
@@ -91,7 +91,7 @@ fn peak_chart(axis: &TimeAxis, run: &Course, map: &HeatMap) -> Markup {
     })
 }
 
-fn cell_chart(axis: &TimeAxis, run: &Course, map: &HeatMap) -> Markup {
+fn cell_chart(axis: &TimeAxis, run: &RunTimeline, map: &HeatMap) -> Markup {
     let rows = map.cells.len() as u32;
     let row_height = (if map.most_in_use.len() > 3 { 220 } else { 90 } / rows).clamp(3, 48);
     let labelled = (0..rows).step_by(22_u32.div_ceil(row_height) as usize);

@@ -7,8 +7,8 @@ use ampgate_sim_driver::Run;
 use ampgate_what_if::Summary;
 use ampgate_what_if::words::counted;
 
-use super::activity::Outline;
-use super::course::{self, Course};
+use super::activity::RunBounds;
+use super::course::{self, RunTimeline};
 use super::page::{Page, Section};
 use super::pressure::HeatMap;
 use super::response::Workload;
@@ -31,10 +31,16 @@ pub(crate) fn run(
             .rows()
             .map(|row| Ok((row.at, row.amp, *row.interval))),
     );
-    let course = Course {
+    let course = RunTimeline {
         label: "",
         summary,
-        lanes: activity::lanes(axis, &Outline::of(summary), &run.records, &run.slots, &run.limits),
+        lanes: activity::lanes(
+            axis,
+            &RunBounds::of(summary),
+            &run.records,
+            &run.slots,
+            &run.limits,
+        ),
         states: course::states(&run.events),
         heat_map,
     };
@@ -57,7 +63,11 @@ pub(crate) fn run(
 }
 
 /// The sections that show one run, or several side by side. There are none without a request.
-pub(super) fn figures(axis: &TimeAxis, runs: &[Course], workloads: &[Workload]) -> Vec<Section> {
+pub(super) fn figures(
+    axis: &TimeAxis,
+    runs: &[RunTimeline],
+    workloads: &[Workload],
+) -> Vec<Section> {
     if runs.iter().all(|run| run.summary.total.requests == 0) {
         return Vec::new();
     }

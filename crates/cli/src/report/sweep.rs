@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use ampgate_what_if::sweep::{Estimate, Point, Sweep, WorkloadFigures};
+use ampgate_what_if::sweep::{MeanWithCi, Point, Sweep, WorkloadFigures};
 use ampgate_what_if::words::{self, counted};
 use maud::{Markup, html};
 
@@ -53,15 +53,15 @@ pub(crate) fn sweep(out: &mut dyn Write, subject: &str, sweep: &Sweep) -> io::Re
 
 /// The workloads by place: those that miss a goal somewhere, those that have one, and then the others.
 fn by_concern(sweep: &Sweep) -> Vec<usize> {
-    let mut places: Vec<_> = (0..sweep.workloads().count()).collect();
-    if places.len() > MOST_COLUMNS {
+    let mut indexes: Vec<_> = (0..sweep.workloads().count()).collect();
+    if indexes.len() > MOST_COLUMNS {
         let goals =
-            |place: usize| sweep.points.iter().filter_map(move |point| point.workloads[place].goal);
-        places.sort_by_cached_key(|&place| {
-            (goals(place).all(|goal| goal.met), goals(place).next().is_none())
+            |index: usize| sweep.points.iter().filter_map(move |point| point.workloads[index].goal);
+        indexes.sort_by_cached_key(|&index| {
+            (goals(index).all(|goal| goal.met), goals(index).next().is_none())
         });
     }
-    places
+    indexes
 }
 
 /// A table with a row for each configuration, which begins with its values.
@@ -91,18 +91,18 @@ fn configurations(sweep: &Sweep) -> Section {
     let first = &sweep.points[0].workloads;
     let with_goals: Vec<_> = by_concern(sweep)
         .into_iter()
-        .filter_map(|place| Some((place, first[place].goal?)))
+        .filter_map(|index| Some((index, first[index].goal?)))
         .collect();
     let shown = &with_goals[..with_goals.len().min(MOST_COLUMNS)];
     let mut headings = vec![if sweep.has_goals() { "Goals" } else { "" }.to_owned()];
-    headings.extend(shown.iter().map(|(place, goal)| {
-        format!(">{}\n{}", name(&first[*place].name), goal_text(goal.percent, goal.response))
+    headings.extend(shown.iter().map(|(index, goal)| {
+        format!(">{}\n{}", name(&first[*index].name), goal_text(goal.percent, goal.response))
     }));
     headings.extend([">Peak AWTs", ">CPU busy", "Gets less done"].map(String::from));
     let rows = by_configuration(sweep, &headings, |point| {
         html! {
             td { @if point.stalls > 0 { span.verdict.bad { "stalls" } } @else if sweep.has_goals() { (verdict(point.goals_met)) } }
-            @for (place, _) in shown { (goal_cell(&point.workloads[*place])) }
+            @for (index, _) in shown { (goal_cell(&point.workloads[*index])) }
             td.n { @if let Some(most) = point.exhaustion_point { (point.peak_awts.show(answer::number)) span.faint { " of " (most) } } }
             td.n { (words::percent(point.cpu_percent.mean)) }
             td { (list(point.less_done.iter().map(|workload| name(workload)))) }
@@ -132,9 +132,9 @@ fn goal_cell(workload: &WorkloadFigures) -> Markup {
 }
 
 fn workloads(sweep: &Sweep, curves: Option<&Curves>) -> Section {
-    let places = by_concern(sweep);
+    let indexes = by_concern(sweep);
     let marks = 70 + 2 * curves.map_or(0, Curves::points) + sweep.points.len().min(MOST_ROWS);
-    let shown = &places[..places.len().min(MOST_MARKS / marks)];
+    let shown = &indexes[..indexes.len().min(MOST_MARKS / marks)];
     let (open, folded) = shown.split_at(shown.len().min(OPEN_WORKLOADS));
     let mut guide =
         "A request that was rejected, aborted or left unfinished is never answered.".to_owned();
@@ -143,22 +143,22 @@ fn workloads(sweep: &Sweep, curves: Option<&Curves>) -> Section {
     }
     let body = html! {
         @if let Some(curves) = curves { (curves.legend("goal")) }
-        @for &place in open { (workload(sweep, curves, place)) }
+        @for &index in open { (workload(sweep, curves, index)) }
         @if !folded.is_empty() {
             details {
                 summary { (counted(folded.len() as u64, "more workload")) }
-                @for &place in folded { (workload(sweep, curves, place)) }
+                @for &index in folded { (workload(sweep, curves, index)) }
             }
         }
-        (left_off(places.len() - shown.len(), "more workload", "sweep.json"))
+        (left_off(indexes.len() - shown.len(), "more workload", "sweep.json"))
     };
     Section { title: "Response and throughput", guide, body }
 }
 
-fn workload(sweep: &Sweep, curves: Option<&Curves>, place: usize) -> Markup {
-    let WorkloadFigures { name: workload, goal, .. } = &sweep.points[0].workloads[place];
-    let of = |figure: fn(&WorkloadFigures) -> Estimate| {
-        move |point: &Point| figure(&point.workloads[place])
+fn workload(sweep: &Sweep, curves: Option<&Curves>, index: usize) -> Markup {
+    let WorkloadFigures { name: workload, goal, .. } = &sweep.points[0].workloads[index];
+    let of = |figure: fn(&WorkloadFigures) -> MeanWithCi| {
+        move |point: &Point| figure(&point.workloads[index])
     };
     let response = format!("Response, p{}", goal.map_or(95.0, |goal| goal.percent));
     let at_goal = of(|workload| workload.goal.map_or(workload.p95, |goal| goal.achieved_response));
@@ -166,7 +166,7 @@ fn workload(sweep: &Sweep, curves: Option<&Curves>, place: usize) -> Markup {
         [">Mean", ">Change in mean", ">p95", ">Mean delay", ">Completed an hour", ">Lost"]
             .map(String::from);
     let figures = by_configuration(sweep, &headings, |point| {
-        let workload = &point.workloads[place];
+        let workload = &point.workloads[index];
         html! {
             td.n { (answer::time(workload, workload.mean)) }
             td.n { @if let Some(change) = workload.change { @if change.mean > 0.0 { "+" } (change.show(words::seconds)) } }

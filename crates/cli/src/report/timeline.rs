@@ -7,7 +7,7 @@ use maud::{Markup, html};
 
 use super::activity::{Lane, nanos};
 use super::chart::{self, DELAYED, GRID, INK, RUNNING, SERIES, Scale, chart};
-use super::course::Course;
+use super::course::RunTimeline;
 use super::page::{self, Section, left_off, name};
 use super::time_axis::{TimeAxis, WIDTH, length};
 
@@ -17,16 +17,16 @@ const OPEN_LANES: usize = 12;
 const MOST_LANES: usize = 100;
 
 /// The lanes of `runs`, those of one name together and on one scale.
-pub(super) fn section(axis: &TimeAxis, runs: &[Course]) -> Section {
-    let mut groups: Vec<Vec<(&Course, &Lane)>> = Vec::new();
-    let mut places = foldhash::HashMap::default();
+pub(super) fn section(axis: &TimeAxis, runs: &[RunTimeline]) -> Section {
+    let mut groups: Vec<Vec<(&RunTimeline, &Lane)>> = Vec::new();
+    let mut indexes = foldhash::HashMap::default();
     for (run, lane) in runs.iter().flat_map(|run| run.lanes.iter().map(move |lane| (run, lane))) {
-        let place = *places.entry(&lane.name).or_insert(groups.len());
-        groups.resize(groups.len().max(place + 1), Vec::new());
-        groups[place].push((run, lane));
+        let index = *indexes.entry(&lane.name).or_insert(groups.len());
+        groups.resize(groups.len().max(index + 1), Vec::new());
+        groups[index].push((run, lane));
     }
     // A throttle that was never full held no one, though requests that it counts may have waited for another.
-    let is_slack = |group: &Vec<(&Course, &Lane)>| {
+    let is_slack = |group: &Vec<(&RunTimeline, &Lane)>| {
         group.iter().all(|(_, lane)| !lane.is_workload && !lane.was_full)
     };
     let (mut groups, slack): (Vec<_>, Vec<_>) =
@@ -78,7 +78,7 @@ fn peak(counts: &[u32]) -> u32 {
     counts.iter().copied().max().unwrap_or(0)
 }
 
-fn lanes(axis: &TimeAxis, group: &[(&Course, &Lane)]) -> Markup {
+fn lanes(axis: &TimeAxis, group: &[(&RunTimeline, &Lane)]) -> Markup {
     let most = |counts: fn(&Lane) -> &[u32]| {
         group.iter().map(|(_, lane)| peak(counts(lane))).max().unwrap_or(0)
     };
@@ -173,7 +173,7 @@ fn lane_chart(axis: &TimeAxis, lane: &Lane, top: u32, bottom: u32) -> Markup {
     })
 }
 
-fn states(axis: &TimeAxis, run: &Course) -> Markup {
+fn states(axis: &TimeAxis, run: &RunTimeline) -> Markup {
     let totals = run.time_in_states();
     // Of the states in one column the rarest is shown, so that a short emergency is never hidden.
     let mut ranks = vec![0; axis.touched(0..(run.summary.seconds * 1e9) as u64).end];

@@ -1,7 +1,7 @@
 use rstest::rstest;
 use serde_json::Value;
 
-use crate::desk::run_with;
+use crate::dir::run_with;
 
 const HIDDEN: &str = "[[workload]]
 name = 'All'

@@ -1,7 +1,7 @@
 use rstest::rstest;
 use serde_json::{Value, json};
 
-use crate::desk::run_with;
+use crate::dir::run_with;
 
 const RULES: &str = "
     event = [{ name = 'Late', when.from = '22:00' }]

@@ -2,7 +2,7 @@
 
 use rstest::rstest;
 
-use crate::desk::run_with;
+use crate::dir::run_with;
 
 /// The file that a block of each language stands for.
 const FILES: [(&str, &str); 3] =

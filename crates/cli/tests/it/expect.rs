@@ -16,7 +16,7 @@ use jiff::civil::DateTime;
 use tempfile::TempDir;
 
 use crate::ampgate;
-use crate::desk::text;
+use crate::dir::text;
 
 const TOLERANCE: f64 = 1e-4;
 

@@ -5,7 +5,7 @@ use std::fs;
 use rstest::{fixture, rstest};
 
 use crate::ampgate;
-use crate::desk::Desk;
+use crate::dir::TestDir;
 
 const README: &str = include_str!("../../../../README.md");
 const INSPECT: &str = "inspect day.csv --write-rules rules.toml --write-system system.toml";
@@ -13,7 +13,7 @@ const INSPECT: &str = "inspect day.csv --write-rules rules.toml --write-system s
 /// One core with no throttles. Each hour, ten batch requests make a quick one take 11 s; under a limit of n it would
 /// take n + 1.
 #[fixture]
-fn folder() -> Desk {
+fn folder() -> TestDir {
     let mut log =
         "UserName,StartTime,FirstStepTime,FirstRespTime,AMPCPUTime,NumOfActiveAMPs\n".to_owned();
     for hour in 0..9 {
@@ -24,16 +24,16 @@ fn folder() -> Desk {
         log +=
             &(row("batch", "00:00", "05:01", 30).repeat(10) + &row("quick", "00:01", "00:12", 1));
     }
-    Desk::with(&[("day.csv", &log)])
+    TestDir::with(&[("day.csv", &log)])
 }
 
 /// All that it prints, on one line.
-fn run(folder: &Desk, line: &str, status: i32) -> String {
+fn run(folder: &TestDir, line: &str, status: i32) -> String {
     let (out, errors) = folder.run(line, status);
     (out + &errors).replace('\n', " ")
 }
 
-fn edit(folder: &Desk, name: &str, from: &str, to: &str) {
+fn edit(folder: &TestDir, name: &str, from: &str, to: &str) {
     let text = folder.read(name);
     assert!(text.contains(from), "{text}");
     folder.save(name, text.replace(from, to));
@@ -42,7 +42,7 @@ fn edit(folder: &Desk, name: &str, from: &str, to: &str) {
 #[rstest]
 #[case::with_no_edit("12s", "Nothing to change")]
 #[case::with_a_tighter_goal("6100ms", "batch from unlimited to 4")]
-fn the_readme_s_commands_run_as_typed(folder: Desk, #[case] goal: &str, #[case] verdict: &str) {
+fn the_readme_s_commands_run_as_typed(folder: TestDir, #[case] goal: &str, #[case] verdict: &str) {
     let section = README.split("## From a log to a tuned ruleset").nth(1).unwrap();
     let block = section.split("```").nth(1).unwrap();
     let mut printed = String::new();
@@ -59,7 +59,7 @@ fn the_readme_s_commands_run_as_typed(folder: Desk, #[case] goal: &str, #[case] 
 }
 
 #[rstest]
-fn a_system_that_nobody_corrected_is_still_a_guess(folder: Desk) {
+fn a_system_that_nobody_corrected_is_still_a_guess(folder: TestDir) {
     run(&folder, INSPECT, 0);
     let replay = "replay day.csv --system system.toml";
     assert!(run(&folder, replay, 0).contains("rest on a guess"));
@@ -71,7 +71,7 @@ fn a_system_that_nobody_corrected_is_still_a_guess(folder: Desk) {
 #[case("", true)]
 #[case("--rules one.toml", false)]
 fn only_a_match_with_the_log_is_called_no_evidence(
-    folder: Desk,
+    folder: TestDir,
     #[case] flags: &str,
     #[case] is: bool,
 ) {
@@ -93,7 +93,7 @@ fn only_a_match_with_the_log_is_called_no_evidence(
 #[case("replay day.csv --system rules.toml", "is a ruleset, not a system")]
 #[case("replay day.csv --out rules.toml", "not a folder")]
 #[case("check typo.toml", "did you mean `workload`?")]
-fn a_slip_is_named_with_its_cure(folder: Desk, #[case] line: &str, #[case] words: &str) {
+fn a_slip_is_named_with_its_cure(folder: TestDir, #[case] line: &str, #[case] words: &str) {
     run(&folder, INSPECT, 0);
     if line.contains(" out") {
         run(&folder, "replay day.csv --out out", 0);
@@ -104,13 +104,13 @@ fn a_slip_is_named_with_its_cure(folder: Desk, #[case] line: &str, #[case] words
 }
 
 #[rstest]
-fn a_goal_may_be_a_time_alone(folder: Desk) {
+fn a_goal_may_be_a_time_alone(folder: TestDir) {
     folder.save("goal.toml", "[[workload]]\nname = 'WD-Default'\ngoal = '5s'");
     assert!(run(&folder, "replay day.csv --rules goal.toml", 0).contains("95% in 5.00s"));
 }
 
 #[rstest]
-fn check_takes_rules_as_the_other_commands_do(folder: Desk) {
+fn check_takes_rules_as_the_other_commands_do(folder: TestDir) {
     folder.save("shut.toml", "throttle = [{ name = 'Shut', limit = 0 }]");
     for line in ["check --rules shut.toml", "check starter --rules shut.toml"] {
         assert!(run(&folder, line, 1).contains("shut.toml: 1 error"));

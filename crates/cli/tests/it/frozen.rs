@@ -10,7 +10,7 @@ use std::{env, fs};
 
 use serde_json::Value;
 
-use crate::desk::Desk;
+use crate::dir::TestDir;
 
 const FILES_WITHOUT_SENTENCES: [&str; 5] =
     ["dbql.csv", "dbql.bin", "awt.csv", "slots.csv", "limits.csv"];
@@ -28,8 +28,8 @@ fn remove_sentences(json: &mut Value) {
 }
 
 /// One line for each file in the output folder `name`.
-fn checksums(desk: &Desk, name: &str) -> String {
-    let read = |file: &str| fs::read(desk.path(name).join(file)).unwrap();
+fn checksums(dir: &TestDir, name: &str) -> String {
+    let read = |file: &str| fs::read(dir.path(name).join(file)).unwrap();
     let mut summary: Value = serde_json::from_slice(&read("summary.json")).unwrap();
     remove_sentences(&mut summary);
     let mut events = Vec::new();
@@ -56,15 +56,15 @@ fn results_are_the_frozen_ones() {
         .collect();
     scenarios.sort();
 
-    let desk = Desk::new();
+    let dir = TestDir::new();
     let mut results = String::new();
     for name in &scenarios {
-        desk.command(["run", name, "--out", &format!("run-{name}")]).output().unwrap();
-        results += &checksums(&desk, &format!("run-{name}"));
+        dir.command(["run", name, "--out", &format!("run-{name}")]).output().unwrap();
+        results += &checksums(&dir, &format!("run-{name}"));
     }
-    desk.save("two.toml", r#"throttle = [{ name = "Two", limit = 2 }]"#);
-    desk.run("replay run-month-end/dbql.csv --rules two.toml --out replay", 0);
-    results += &checksums(&desk, "replay");
+    dir.save("two.toml", r#"throttle = [{ name = "Two", limit = 2 }]"#);
+    dir.run("replay run-month-end/dbql.csv --rules two.toml --out replay", 0);
+    results += &checksums(&dir, "replay");
 
     let frozen = package.join("tests/it/frozen.txt");
     if env::var_os("AMPGATE_FREEZE").is_some() {

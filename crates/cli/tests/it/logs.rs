@@ -6,7 +6,7 @@ use std::path::Path;
 use rstest::rstest;
 use serde_json::{Value, json};
 
-use crate::desk::Desk;
+use crate::dir::TestDir;
 
 const LOG: &str = "\
 QueryID,UserName,WDName,StartTime,FirstStepTime,FirstRespTime,DelayTime,WDDelayTime,AMPCPUTime,NumOfActiveAMPs
@@ -15,14 +15,14 @@ QueryID,UserName,WDName,StartTime,FirstStepTime,FirstRespTime,DelayTime,WDDelayT
 3,app,Web,2024-01-31 09:00:03,2024-01-31 09:00:03,2024-01-31 09:00:04,0,,0.25,1
 ";
 
-fn folder_with(log: impl AsRef<[u8]>) -> Desk {
-    let folder = Desk::new();
+fn folder_with(log: impl AsRef<[u8]>) -> TestDir {
+    let folder = TestDir::new();
     folder.save("log.csv", log);
     folder
 }
 
 #[track_caller]
-fn inspect(folder: &Desk, arguments: &str) -> Value {
+fn inspect(folder: &TestDir, arguments: &str) -> Value {
     folder.json(&format!("inspect {arguments}"))
 }
 
@@ -111,7 +111,7 @@ fn the_logon_threshold_decides_what_was_a_delay() {
 
 #[test]
 fn the_shipped_sql_selects_all_that_is_used_and_no_query_text() {
-    let folder = Desk::new();
+    let folder = TestDir::new();
     let tables = ["requests", "steps", "objects", "logons"];
     for table in tables {
         let sql = fs::read_to_string(
@@ -144,8 +144,8 @@ fn the_shipped_sql_selects_all_that_is_used_and_no_query_text() {
 }
 
 /// A folder with a run's output in `out`.
-fn finished_run() -> Desk {
-    let folder = Desk::new();
+fn finished_run() -> TestDir {
+    let folder = TestDir::new();
     let scenario = "[[request]]\nid = 1\nat = '0s'\nuser = '=ann'\ncount = 5000\nevery = '1s'\nsteps = [{ cpu = '1s' }]";
     folder.save("day.toml", scenario);
     folder.run("run day.toml --out out", 0);

@@ -4,7 +4,7 @@ mod cases;
 mod check;
 mod classify;
 mod classify_docs;
-mod desk;
+mod dir;
 mod expect;
 mod first_use;
 mod frozen;

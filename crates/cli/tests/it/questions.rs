@@ -4,7 +4,7 @@ use assert_cmd::assert::Assert;
 use rstest::{fixture, rstest};
 use serde_json::Value;
 
-use crate::desk::Desk;
+use crate::dir::TestDir;
 
 const RULES: &str = r#"# Reviewed in March.
 [[workload]]
@@ -21,7 +21,7 @@ limit = 10   # generous
 /// A log of one core on which, each hour, ten batch requests make a quick one take 11 s. Under a limit of n it would
 /// take n + 1.
 #[fixture]
-fn folder() -> Desk {
+fn folder() -> TestDir {
     let mut log =
         "QueryID,UserName,StartTime,FirstStepTime,FirstRespTime,AMPCPUTime,NumOfActiveAMPs\n"
             .to_owned();
@@ -40,7 +40,7 @@ fn folder() -> Desk {
             at(end)
         );
     }
-    Desk::with(&[
+    TestDir::with(&[
         ("log.csv", &*log),
         ("rules.toml", RULES),
         ("system.toml", "system = { amps_per_node = 1, latency = '0s' }"),
@@ -48,17 +48,17 @@ fn folder() -> Desk {
 }
 
 /// `LOG` stands for the log with its system.
-fn run(folder: &Desk, line: &str) -> Assert {
+fn run(folder: &TestDir, line: &str) -> Assert {
     folder.command(line.replace("LOG", "log.csv --system system.toml").split_whitespace()).assert()
 }
 
-fn json(folder: &Desk, line: &str) -> Value {
+fn json(folder: &TestDir, line: &str) -> Value {
     serde_json::from_slice(&run(folder, &format!("{line} --json")).success().get_output().stdout)
         .unwrap()
 }
 
 #[rstest]
-fn the_manual_s_examples_run_and_their_tables_fit_80_columns(folder: Desk) {
+fn the_manual_s_examples_run_and_their_tables_fit_80_columns(folder: TestDir) {
     let blocks = include_str!("../../../../docs/questions.md").split("```sh\n").skip(1);
     let lines: Vec<_> = blocks
         .flat_map(|block| block.lines().map_while(|line| line.strip_prefix("ampgate ")))
@@ -84,7 +84,7 @@ fn the_manual_s_examples_run_and_their_tables_fit_80_columns(folder: Desk) {
 }
 
 #[rstest]
-fn from_a_log_to_a_tuned_ruleset_and_who_pays_for_it(folder: Desk) {
+fn from_a_log_to_a_tuned_ruleset_and_who_pays_for_it(folder: TestDir) {
     let sweep = json(&folder, "sweep LOG --rules rules.toml --limit batch=5,6");
     assert_eq!([&sweep["points"][0]["goals_met"], &sweep["points"][1]["goals_met"]], [true, false]);
 
@@ -113,7 +113,7 @@ fn from_a_log_to_a_tuned_ruleset_and_who_pays_for_it(folder: Desk) {
 }
 
 #[rstest]
-fn the_input_is_replaced_only_on_request(folder: Desk) {
+fn the_input_is_replaced_only_on_request(folder: TestDir) {
     run(&folder, "tune LOG --rules rules.toml --out ./rules.toml").code(2);
     run(&folder, "tune LOG --rules rules.toml --out log.csv --force").code(2);
     assert_eq!(folder.read("rules.toml"), RULES);
@@ -122,7 +122,7 @@ fn the_input_is_replaced_only_on_request(folder: Desk) {
 }
 
 #[rstest]
-fn goals_out_of_reach_write_nothing_and_fail_only_if_required(folder: Desk) {
+fn goals_out_of_reach_write_nothing_and_fail_only_if_required(folder: TestDir) {
     let tuning = json(&folder, "tune LOG --rules rules.toml --limit Batch=7..9");
     assert_eq!(
         (&tuning["verdict"], &tuning["settings"][0]["to"], &tuning["written"]),
@@ -132,7 +132,7 @@ fn goals_out_of_reach_write_nothing_and_fail_only_if_required(folder: Desk) {
 }
 
 #[rstest]
-fn shards_from_separate_processes_merge_into_the_same_bytes(folder: Desk) {
+fn shards_from_separate_processes_merge_into_the_same_bytes(folder: TestDir) {
     let sweep = "sweep LOG --rules rules.toml --limit Batch=0,2 --scale 1,1.5 --nodes 1,2";
     run(&folder, &format!("{sweep} --threads 1 --out whole")).success();
     run(&folder, &format!("{sweep} --shard 1/3 --out parts")).success();
@@ -156,7 +156,7 @@ fn shards_from_separate_processes_merge_into_the_same_bytes(folder: Desk) {
 #[case("sweep LOG --limit Batch=1", "--rules")]
 #[case("sweep --merge rules.toml", "as a shard")]
 #[case("tune month-end --margin 200", "from 0 to 100")]
-fn bad_input_is_named(folder: Desk, #[case] line: &str, #[case] words: &str) {
+fn bad_input_is_named(folder: TestDir, #[case] line: &str, #[case] words: &str) {
     let refused = run(&folder, line).code(2).stdout("");
     let message = String::from_utf8_lossy(&refused.get_output().stderr);
     assert!(message.contains(words), "{message}");

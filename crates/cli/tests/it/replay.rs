@@ -5,7 +5,7 @@ use rstest::rstest;
 use serde_json::Value;
 
 use crate::ampgate;
-use crate::desk::run_with;
+use crate::dir::run_with;
 
 /// Two requests of 10 s of CPU shared one core. Bob's next came 2 s after his answer.
 const LOG: &str = "\

@@ -8,7 +8,7 @@ use std::fs;
 
 use rstest::rstest;
 
-use crate::desk::Desk;
+use crate::dir::TestDir;
 
 const MOST_BYTES: usize = 5_000_000;
 
@@ -19,7 +19,7 @@ rules.workload = [{ name = "Adhoc", match = { user = ["*"] }, limit = 1, goal = 
 request = [{ id = 1, count = 4, at = "0s", user = "ann", steps = [{ cpu = "40s" }] }]
 "#;
 
-impl Desk {
+impl TestDir {
     /// Runs a command with `--out out`, and gives its report.
     fn report(&self, args: &[&str], out: &str) -> String {
         let output = self.command(args).args(["--out", out]).output().unwrap();
@@ -103,17 +103,17 @@ fn assert_says(page: &str, phrases: &[&str]) {
     &["The state was Base for 40m and Loading for 20m.", "limit 1 to 3", "00:10:00 state-change Loading"]
 )]
 fn a_run_is_told_in_words(#[case] scenario: &str, #[case] phrases: &[&str]) {
-    assert_says(&Desk::new().report_of("run", scenario), phrases);
+    assert_says(&TestDir::new().report_of("run", scenario), phrases);
 }
 
 #[test]
 fn a_replay_is_set_against_its_log() {
-    let desk = Desk::new();
-    desk.report_of("logged", QUEUE);
-    desk.save("rules.toml", r#"workload = [{ name = "Adhoc", match = { user = ["*"] } }]"#);
-    desk.save("system.toml", r#"system.latency = "0s""#);
+    let dir = TestDir::new();
+    dir.report_of("logged", QUEUE);
+    dir.save("rules.toml", r#"workload = [{ name = "Adhoc", match = { user = ["*"] } }]"#);
+    dir.save("system.toml", r#"system.latency = "0s""#);
     // With no limit the four share the cores, and all end after 40 seconds.
-    let page = desk.report(
+    let page = dir.report(
         &["replay", "logged/dbql.csv", "--rules", "rules.toml", "--system", "system.toml"],
         "replayed",
     );
@@ -127,9 +127,9 @@ fn a_replay_is_set_against_its_log() {
 
 #[test]
 fn a_comparison_shows_both_runs_and_spares_their_reports() {
-    let desk = Desk::new();
-    let own_report = desk.report_of("one", QUEUE);
-    desk.report_of(
+    let dir = TestDir::new();
+    let own_report = dir.report_of("one", QUEUE);
+    dir.report_of(
         "many",
         &QUEUE.replace("limit = 1", "limit = 62").replace("count = 4", "count = 51"),
     );
@@ -141,20 +141,20 @@ fn a_comparison_shows_both_runs_and_spares_their_reports() {
         "In use, by AMP after",
         "Paid most",
     ];
-    let page = desk.report(&["compare", "one", "many"], "both");
+    let page = dir.report(&["compare", "one", "many"], "both");
     assert_says(&page, &phrases);
     let capped = r##"fill="#F0A23C" stroke="none""##;
     assert_eq!(page.matches(capped).count(), 4, "the second run's four AMPs reach the cap");
-    assert!(desk.report(&["compare", "one", "many"], "one") == own_report);
+    assert!(dir.report(&["compare", "one", "many"], "one") == own_report);
 }
 
 #[test]
 fn a_sweep_shows_each_configuration() {
-    let desk = Desk::new();
-    desk.save("queue.toml", QUEUE);
+    let dir = TestDir::new();
+    dir.save("queue.toml", QUEUE);
     // On two nodes a request takes five seconds alone, so under a limit of two the third ends after 20.
     let page =
-        desk.report(&["sweep", "queue.toml", "--limit", "Adhoc=2,0,1", "--nodes", "1,2"], "swept");
+        dir.report(&["sweep", "queue.toml", "--limit", "Adhoc=2,0,1", "--nodes", "1,2"], "swept");
     let phrases = [
         "6 configurations, varying limit of Adhoc and nodes",
         "2 1 missed ✗ 40.0s",
@@ -168,9 +168,9 @@ fn a_sweep_shows_each_configuration() {
 
 #[test]
 fn a_report_is_the_same_on_any_number_of_threads_and_needs_nothing_else() {
-    let desk = Desk::new();
-    let page = desk.report_of("crowd", &crowd(20, 400));
-    assert!(page == desk.report(&["run", "crowd.toml", "--threads", "3"], "again"));
+    let dir = TestDir::new();
+    let page = dir.report_of("crowd", &crowd(20, 400));
+    assert!(page == dir.report(&["run", "crowd.toml", "--threads", "3"], "again"));
     let links = page.split("href=\"").skip(1);
     assert!(
         links.clone().all(|link| link.starts_with('#') || link.starts_with("data:"))
@@ -210,7 +210,7 @@ fn crowd(workloads: u32, requests: u32) -> String {
 
 #[test]
 fn what_is_left_off_a_crowded_page_is_said() {
-    let page = Desk::new().report_of("crowd", &crowd(250, 5000));
+    let page = TestDir::new().report_of("crowd", &crowd(250, 5000));
     let phrases = [
         "250 of 250 workloads with a goal miss it.",
         "an exception fired 5,000 times",
@@ -227,7 +227,7 @@ fn what_is_left_off_a_crowded_page_is_said() {
 #[test]
 #[ignore = "takes a minute in a debug build"]
 fn a_million_requests_on_a_thousand_amps_stay_under_five_megabytes() {
-    let page = Desk::new().report_of("crowd", &crowd(250, 1_000_000));
+    let page = TestDir::new().report_of("crowd", &crowd(250, 1_000_000));
     assert_says(&page, &["1,000,000 requests", "1,008 AMPs"]);
     assert!(page.len() < MOST_BYTES, "{} bytes", page.len());
 }

@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 use super::MAX_BLOCK_BYTES;
 use crate::nullable::saturating_nanos;
 use crate::{
-    Delay, Failure, Named, Nullable, Object, ObjectKind, Origin, Outcome, Record, Statement,
+    Delay, Failure, NameAndId, Nullable, Object, ObjectKind, Origin, Outcome, Record, Statement,
 };
 
 /// bincode counts decoded sizes against its limit, and a one-byte integer decodes to eight.
@@ -39,7 +39,7 @@ type StoredOrigin<'a> = ([Option<&'a str>; 6], u32);
 type StoredStatement<'a> =
     (Option<&'a str>, Option<&'a str>, Vec<(u8, &'a str)>, Vec<&'a str>, bool, Option<f64>);
 /// Id, name, priority.
-type StoredNamed<'a> = (Option<u32>, &'a str, Option<&'a str>);
+type StoredNameAndId<'a> = (Option<u32>, &'a str, Option<&'a str>);
 /// Code, text.
 type StoredFailure<'a> = (u32, &'a str);
 
@@ -48,7 +48,7 @@ type Payload<'a> = (
     Vec<StoredOrigin<'a>>,
     Vec<&'a str>,
     Vec<StoredStatement<'a>>,
-    Vec<StoredNamed<'a>>,
+    Vec<StoredNameAndId<'a>>,
     Vec<StoredFailure<'a>>,
     Vec<Row>,
 );
@@ -174,7 +174,7 @@ pub(super) struct Encoder {
     origins: List<Origin>,
     bands: List<str>,
     statements: List<Statement>,
-    names: List<Named>,
+    names: List<NameAndId>,
     failures: List<Failure>,
     rows: Vec<u8>,
     records: u64,
@@ -193,7 +193,7 @@ impl Encoder {
 
     pub(super) fn push(&mut self, record: &Record) {
         let start = record.start.duration_since(EPOCH);
-        let mut name = |named: &Option<Arc<Named>>| {
+        let mut name = |named: &Option<Arc<NameAndId>>| {
             named.as_ref().map(|named| self.names.position(named, store_named))
         };
         let row = Row {
@@ -272,7 +272,7 @@ fn store_statement(statement: &Statement) -> StoredStatement<'_> {
     )
 }
 
-fn store_named(named: &Named) -> StoredNamed<'_> {
+fn store_named(named: &NameAndId) -> StoredNameAndId<'_> {
     (named.id, &named.name, named.priority.as_deref())
 }
 
@@ -302,8 +302,8 @@ fn load_statement(stored: StoredStatement<'_>) -> Option<Arc<Statement>> {
     }))
 }
 
-fn load_named((id, name, priority): StoredNamed<'_>) -> Arc<Named> {
-    Arc::new(Named { id, name: name.into(), priority: priority.map(Arc::from) })
+fn load_named((id, name, priority): StoredNameAndId<'_>) -> Arc<NameAndId> {
+    Arc::new(NameAndId { id, name: name.into(), priority: priority.map(Arc::from) })
 }
 
 /// The value at a position that may be NULL. The outer `None` is a position past the list's end.

@@ -15,7 +15,7 @@ pub(super) use number::Number;
 
 use super::error::{Fault, quote};
 use super::file::header::Header;
-use crate::text::escape::spells_null;
+use crate::text::escape::means_null;
 use crate::{Column, Timestamp, from_csv_text};
 use conventions::Reading;
 
@@ -58,7 +58,7 @@ impl<'a> Row<'a> {
     #[inline(always)]
     fn value(&self, column: Column) -> Option<&'a [u8]> {
         let value = unquote(self.fields.get(self.header.positions[column as usize])?);
-        (!value.is_empty() && !spells_null(value)).then_some(value)
+        (!value.is_empty() && !means_null(value)).then_some(value)
     }
 
     /// A fault that shows the cell, followed by `problem`.

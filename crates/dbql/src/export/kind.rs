@@ -98,18 +98,18 @@ pub(super) fn append<T>(all: &mut Vec<T>, more: &mut Vec<T>) -> Result<(), OutOf
 }
 
 /// Values that repeat, each read once and then found again by its fields.
-pub(super) struct Seen<T> {
+pub(super) struct ValueCache<T> {
     values: HashMap<Box<[u8]>, T>,
     key: Vec<u8>,
 }
 
-impl<T> Default for Seen<T> {
+impl<T> Default for ValueCache<T> {
     fn default() -> Self {
         Self { values: HashMap::default(), key: Vec::new() }
     }
 }
 
-impl<T: Clone> Seen<T> {
+impl<T: Clone> ValueCache<T> {
     /// A column that never repeats must not be held twice over.
     const CAPACITY: usize = 1 << 17;
 

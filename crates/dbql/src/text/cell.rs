@@ -7,7 +7,7 @@ use std::time::Duration;
 use jiff::civil::DateTime;
 
 use crate::nullable::saturating_nanos;
-use crate::{Column, Delay, Named, Record};
+use crate::{Column, Delay, NameAndId, Record};
 
 /// One value, in the unit of its column.
 pub(super) enum Cell<'a> {
@@ -29,10 +29,11 @@ impl<'a> Cell<'a> {
     pub(super) fn of(record: &'a Record, column: Column) -> Self {
         use Column::*;
         let (origin, statement) = (&*record.origin, record.statement.as_deref());
-        let id = |named: &Option<Arc<Named>>| count(named.as_ref()?.id);
-        let name =
-            |named: &'a Option<Arc<Named>>| Some(Self::Text(Cow::Borrowed(&named.as_ref()?.name)));
-        let priority = |named: &'a Option<Arc<Named>>| text(&named.as_ref()?.priority);
+        let id = |named: &Option<Arc<NameAndId>>| count(named.as_ref()?.id);
+        let name = |named: &'a Option<Arc<NameAndId>>| {
+            Some(Self::Text(Cow::Borrowed(&named.as_ref()?.name)))
+        };
+        let priority = |named: &'a Option<Arc<NameAndId>>| text(&named.as_ref()?.priority);
         let cell = match column {
             QueryID => Some(Self::Id(record.query_id)),
             SessionID => count(record.session_id.get()),

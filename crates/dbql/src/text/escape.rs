@@ -28,12 +28,12 @@ fn needs_apostrophe(text: &str) -> bool {
     let text = text.trim_start_matches('\'');
     text.starts_with(|first: char| {
         matches!(first, '=' | '+' | '-' | '@' | '＝' | '＋' | '－' | '＠') || first <= ' '
-    }) || spells_null(text.trim_ascii_end().as_bytes())
+    }) || means_null(text.trim_ascii_end().as_bytes())
 }
 
 /// Whether a field that is not empty means NULL.
 #[inline]
-pub(crate) fn spells_null(field: &[u8]) -> bool {
+pub(crate) fn means_null(field: &[u8]) -> bool {
     match field.len() {
         1 => field == b"?",
         2 => field == b"\\N",

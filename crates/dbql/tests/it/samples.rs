@@ -3,7 +3,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use ampgate_dbql::{Delay, Failure, Named, Object, ObjectKind, Origin, Outcome, Record, Statement};
+use ampgate_dbql::{
+    Delay, Failure, NameAndId, Object, ObjectKind, Origin, Outcome, Record, Statement,
+};
 use jiff::civil::{DateTime, datetime};
 
 pub(crate) const START: DateTime = datetime(2024, 1, 31, 9, 30, 0, 0);
@@ -25,7 +27,11 @@ pub(crate) fn bare(id: u64, user: &str) -> Record {
 /// A request with a different value in every column.
 pub(crate) fn full() -> Record {
     let named = |id, name: &str, priority: Option<&str>| {
-        Some(Arc::new(Named { id: Some(id), name: name.into(), priority: priority.map(Arc::from) }))
+        Some(Arc::new(NameAndId {
+            id: Some(id),
+            name: name.into(),
+            priority: priority.map(Arc::from),
+        }))
     };
     Record {
         query_id: 307_190_123_456_789_012,

@@ -6,37 +6,39 @@ use ampgate_classify::{Criteria, Criterion};
 use super::reach::{Reach, all_amp_work};
 use super::{Check, Finding, System, listed};
 use crate::Ruleset;
-use crate::ruleset::{AmpTest, Condition, JOBS, Scope};
+use crate::ruleset::{AmpTest, Condition, JOBS, ThrottleScope};
 
 /// A step that redistributes rows holds one AWT to send and one to receive.
 const AWTS_PER_REQUEST: u64 = 2;
 
 /// The throttles, by place, on one workload's all-AMP requests.
 #[derive(Default)]
-struct Gates {
+struct WorkloadThrottles {
     /// Those that count every such request.
     on_all: Vec<usize>,
     /// Those that count some.
     on_some: Vec<usize>,
 }
 
-fn gates(reach: &Reach<'_>, system: Option<System>) -> Vec<Gates> {
+fn gates(reach: &Reach<'_>, system: Option<System>) -> Vec<WorkloadThrottles> {
     let wide = all_amp_work(system).excluding(Criterion::Utility(JOBS.to_vec()));
     let everything = Criteria::everything();
     let ordinary = reach.rules.workloads().iter().enumerate();
     let ordinary = ordinary.filter(|&(w, own)| !own.expedited && reach.can_enter(w, &[&wide], &[]));
-    let gates = ordinary.map(|(place, workload)| {
-        let is_default = place == reach.rules.default_workload();
+    let gates = ordinary.map(|(index, workload)| {
+        let is_default = index == reach.rules.default_workload();
         let own = if is_default { &everything } else { &workload.criteria };
-        let mut gates = Gates::default();
+        let mut gates = WorkloadThrottles::default();
         for (at, throttle) in reach.rules.throttles().iter().enumerate() {
             match &throttle.scope {
                 // With a counter for each user, there is no total.
                 _ if throttle.per.is_some() => {}
-                Scope::System(c) if !Criteria::can_meet([own, &wide, c], []) => {}
-                Scope::System(c) if Criteria::can_meet([own, &wide], [c]) => gates.on_some.push(at),
-                Scope::System(_) => gates.on_all.push(at),
-                _ if throttle.workloads().contains(&place) => gates.on_all.push(at),
+                ThrottleScope::System(c) if !Criteria::can_meet([own, &wide, c], []) => {}
+                ThrottleScope::System(c) if Criteria::can_meet([own, &wide], [c]) => {
+                    gates.on_some.push(at)
+                }
+                ThrottleScope::System(_) => gates.on_all.push(at),
+                _ if throttle.workloads().contains(&index) => gates.on_all.push(at),
                 _ => {}
             }
         }
@@ -47,10 +49,10 @@ fn gates(reach: &Reach<'_>, system: Option<System>) -> Vec<Gates> {
 
 /// Fills one workload after another, and gives for each throttle the requests whose number it set.
 /// Work that nothing limits is left out: the question is what the limits themselves allow.
-fn admitted(rules: &Ruleset, gates: &[Gates], state: usize) -> Vec<u64> {
+fn admitted(rules: &Ruleset, gates: &[WorkloadThrottles], state: usize) -> Vec<u64> {
     let mut room: Vec<_> = rules.throttles().iter().map(|t| t.limit.in_state(state)).collect();
     let mut admitted = vec![0; room.len()];
-    for Gates { on_all, on_some } in gates {
+    for WorkloadThrottles { on_all, on_some } in gates {
         if let Some((count, tightest)) = on_all.iter().filter_map(|&t| Some((room[t]?, t))).min() {
             admitted[tightest] += u64::from(count);
             on_all.iter().for_each(|&t| room[t] = room[t].map(|left| left - count));

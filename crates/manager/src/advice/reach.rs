@@ -7,7 +7,7 @@ use ampgate_classify::{Bounds, Criteria, Criterion, Utility};
 
 use super::System;
 use crate::Ruleset;
-use crate::ruleset::{Limit, Scope, Throttle};
+use crate::ruleset::{Limit, Throttle, ThrottleScope};
 
 /// Work on at most this many AMPs is on few, unless they are all that there are.
 const FEW_AMPS: u32 = 8;
@@ -47,7 +47,7 @@ impl<'r> Reach<'r> {
 
     /// The requests that skip a throttle whatever its criteria.
     fn exempt_from(&self, throttle: &Throttle) -> Option<&Criteria> {
-        matches!(throttle.scope, Scope::System(_)).then_some(&self.bypassing)
+        matches!(throttle.scope, ThrottleScope::System(_)).then_some(&self.bypassing)
     }
 
     /// Whether a request of the workload can have to pass the throttle.
@@ -101,10 +101,10 @@ fn not_overridden<'e>(
     conditions: impl DoubleEndedIterator<Item = (&'e [usize], bool)> + ExactSizeIterator,
 ) -> Vec<usize> {
     let mut taken = BTreeSet::<usize>::new();
-    let winners = conditions.enumerate().rev().filter_map(|(place, (events, lingers))| {
+    let winners = conditions.enumerate().rev().filter_map(|(index, (events, lingers))| {
         let before = taken.len();
         taken.extend(events);
-        (place == 0 || lingers || taken.len() > before).then_some(place)
+        (index == 0 || lingers || taken.len() > before).then_some(index)
     });
     winners.collect()
 }

@@ -58,7 +58,7 @@ pub(super) fn looser_when_busy(reach: &Reach<'_>) -> impl Iterator<Item = Findin
 pub(super) fn unused(reach: &Reach<'_>) -> impl Iterator<Item = Finding> {
     let (rules, environments, health) = (reach.rules, reach.environments(), reach.health());
     let written = rules.states().iter().enumerate().skip(1);
-    written.filter(|(place, _)| !reach.states().contains(place)).map(move |(_, state)| {
+    written.filter(|(index, _)| !reach.states().contains(index)).map(move |(_, state)| {
         let pairs = environments.iter().flat_map(|&e| health.iter().map(move |&h| (e, h)));
         let own = pairs.filter(|&(environment, health)| state.matches(environment, health));
         let winners: BTreeSet<_> = own.map(|(e, h)| rules.select_state(e, h)).collect();

@@ -4,7 +4,7 @@ use ampgate_classify::{Criteria, Criterion, Field};
 
 use super::reach::Reach;
 use super::{Check, Finding, quoted};
-use crate::ruleset::{BlockAction, JOBS, OverLimit, Scope, Throttle};
+use crate::ruleset::{BlockAction, JOBS, OverLimit, Throttle, ThrottleScope};
 
 fn delays(throttle: &Throttle) -> bool {
     throttle.over_limit == OverLimit::Delay && throttle.max_queued != Some(0)
@@ -34,24 +34,24 @@ pub(super) fn zero_limits(reach: &Reach<'_>) -> impl Iterator<Item = Finding> {
 pub(super) fn on_tactical_work(reach: &Reach<'_>) -> impl Iterator<Item = Finding> {
     limiting(reach).filter_map(|throttle| {
         let mut workloads = reach.rules.workloads().iter().enumerate();
-        let (_, workload) = workloads.find(|&(place, workload)| {
+        let (_, workload) = workloads.find(|&(index, workload)| {
             // Nobody runs a load job from a tactical application unless the workload says so.
-            let is_plausible = !matches!(throttle.scope, Scope::Utility(_))
+            let is_plausible = !matches!(throttle.scope, ThrottleScope::Utility(_))
                 || workload.criteria.any_of.iter().flatten().any(|c| c.field() == Field::Utility);
-            workload.tactical.is_some() && is_plausible && reach.can_throttle(throttle, place)
+            workload.tactical.is_some() && is_plausible && reach.can_throttle(throttle, index)
         })?;
         let (name, tactical) = (&throttle.name, &workload.name);
         let other = format!("the throttle `{name}`");
         let (subject, span, help) = match throttle.scope {
-            Scope::Workload(_) => (
+            ThrottleScope::Workload(_) => (
                 "its own limit",
                 &throttle.limit.span,
                 "remove the limit, and throttle the work that competes with it".to_owned(),
             ),
-            Scope::Group(_) => {
+            ThrottleScope::Group(_) => {
                 (&*other, &throttle.match_span, format!("take `{tactical}` out of `workloads`"))
             }
-            Scope::System(_) | Scope::Utility(_) => (
+            ThrottleScope::System(_) | ThrottleScope::Utility(_) => (
                 &*other,
                 &throttle.name.span,
                 format!("give `{name}` an `exclude` for what `{tactical}` matches, or `workloads`"),
@@ -67,7 +67,7 @@ pub(super) fn on_tactical_work(reach: &Reach<'_>) -> impl Iterator<Item = Findin
 pub(super) fn on_utilities(reach: &Reach<'_>) -> impl Iterator<Item = Finding> {
     let jobs = Criteria::all_of([Criterion::Utility(JOBS.to_vec()), Criterion::AllAmp(true)]);
     limiting(reach).filter_map(move |throttle| {
-        let Scope::System(criteria) = &throttle.scope else { return None };
+        let ThrottleScope::System(criteria) = &throttle.scope else { return None };
         criteria.can_overlap(&jobs).then(|| {
             let message = format!(
                 "`{}` also counts load and export jobs, each of which keeps a slot from its start \
@@ -90,7 +90,7 @@ pub(super) fn blocker_off(reach: &Reach<'_>) -> Option<Finding> {
         _ => return None,
     };
     let holding = limiting(reach).filter(|throttle| {
-        let holds_sql = !matches!(throttle.scope, Scope::Utility(_));
+        let holds_sql = !matches!(throttle.scope, ThrottleScope::Utility(_));
         holds_sql && delays(throttle) && throttle.max_wait.is_none() && reach.is_met(throttle)
     });
     let holding = quoted(holding.map(|throttle| &throttle.name));

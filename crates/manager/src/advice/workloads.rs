@@ -11,9 +11,9 @@ use crate::ruleset::{ExceptionAction, Tactical};
 
 pub(super) fn hidden(reach: &Reach<'_>) -> impl Iterator<Item = Finding> {
     let workloads = reach.rules.workloads();
-    workloads.iter().enumerate().filter_map(move |(place, workload)| {
-        let (name, criteria, earlier) = (&workload.name, &workload.criteria, &workloads[..place]);
-        if place == reach.rules.default_workload() || criteria.any_of.is_empty() {
+    workloads.iter().enumerate().filter_map(move |(index, workload)| {
+        let (name, criteria, earlier) = (&workload.name, &workload.criteria, &workloads[..index]);
+        if index == reach.rules.default_workload() || criteria.any_of.is_empty() {
             return None;
         }
         let (cause, help) = if !Criteria::can_meet([criteria], []) {
@@ -24,7 +24,7 @@ pub(super) fn hidden(reach: &Reach<'_>) -> impl Iterator<Item = Finding> {
                 format!("`{wider}` comes earlier and takes all that it matches"),
                 format!("move `{name}` above `{wider}`, or narrow `{wider}`"),
             )
-        } else if !reach.can_enter(place, &[], &[]) {
+        } else if !reach.can_enter(index, &[], &[]) {
             let wider = earlier.iter().filter(|other| other.criteria.can_overlap(criteria));
             let wider = quoted(wider.map(|other| &other.name));
             (
@@ -76,7 +76,7 @@ pub(super) fn all_amp_tactical(
 ) -> impl Iterator<Item = Finding> {
     let wide = all_amp_work(system);
     let tactical = reach.rules.workloads().iter().enumerate().filter(|(_, w)| w.tactical.is_some());
-    tactical.filter(move |&(place, _)| reach.can_enter(place, &[&wide], &[])).map(|(_, workload)| {
+    tactical.filter(move |&(index, _)| reach.can_enter(index, &[&wide], &[])).map(|(_, workload)| {
         let message = format!(
             "the tactical `{}` can take all-AMP requests, which would run ahead of all other work \
              on every AMP until they are demoted",

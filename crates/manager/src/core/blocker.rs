@@ -8,17 +8,17 @@ use crate::ruleset::{BlockAction, Settings};
 
 #[derive(Debug, Clone, Default)]
 pub(super) struct Blocker {
-    suspects: BTreeMap<RequestId, Suspect>,
+    suspects: BTreeMap<RequestId, BlockingWaiter>,
 }
 
 #[derive(Debug, Clone, Default)]
-struct Suspect {
+struct BlockingWaiter {
     /// Since when it has blocked without a break. `None` if it does not now.
     since: Option<Duration>,
     logged: bool,
 }
 
-impl Suspect {
+impl BlockingWaiter {
     fn due_at(&self, settings: &Settings) -> Option<Duration> {
         let nothing_left_to_do = self.logged && settings.block_action == BlockAction::Log;
         let patience = settings.exception_interval * settings.block_cycles?;

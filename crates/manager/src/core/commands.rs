@@ -9,7 +9,7 @@ use ampgate_throttle::Cause;
 
 use super::routing::Routing;
 use super::timer::Timer;
-use super::{Core, Label, LogKind, Notice, Reason, RequestId};
+use super::{Core, LogKind, NameId, Notice, Reason, RequestId};
 use crate::ruleset::{Condition, Ruleset};
 
 /// Why a command changed nothing.
@@ -80,12 +80,12 @@ impl<Q: Borrow<Query>> Core<Q> {
     }
 
     /// Makes a user-defined event true, and samples it at once.
-    pub fn raise(&mut self, now: Duration, event: &str) -> Result<(), CommandError> {
+    pub fn raise_event(&mut self, now: Duration, event: &str) -> Result<(), CommandError> {
         self.set_raised(now, event, true)
     }
 
     /// Makes a user-defined event false, and samples it at once.
-    pub fn lower(&mut self, now: Duration, event: &str) -> Result<(), CommandError> {
+    pub fn clear_event(&mut self, now: Duration, event: &str) -> Result<(), CommandError> {
         self.set_raised(now, event, false)
     }
 
@@ -99,7 +99,7 @@ impl<Q: Borrow<Query>> Core<Q> {
         self.log(LogKind::Activate, None, None, detail);
 
         let old_state = self.state().name.clone();
-        let new = Routing::new(rules, &self.site, &mut self.labels);
+        let new = Routing::new(rules, &self.system_info, &mut self.labels);
         let old = std::mem::replace(&mut self.routing, new);
         let rules = self.routing.rules.clone();
         self.timer = Timer::restarted(&rules, now);
@@ -132,19 +132,19 @@ impl<Q: Borrow<Query>> Core<Q> {
             }
             routing.needs(session, request, needs);
             ids.push((id, request.workload));
-            routing.lanes[request.workload].place_in_queue
+            routing.workload_states[request.workload].queue_rank
         });
         self.log_excesses(None, excesses);
 
         let skips_queue = self.routing.rules.settings().prevent_mid_transaction_delays;
         for (id, workload) in ids {
             if !self.queue.is_waiting(id) {
-                self.routing.lanes[workload].running += 1;
+                self.routing.workload_states[workload].running += 1;
                 self.update_watch(now, id);
                 continue;
             }
-            self.routing.lanes[workload].add_waiter(id);
-            self.request_mut(id).first_workload = self.routing.lanes[workload].label;
+            self.routing.workload_states[workload].add_waiter(id);
+            self.request_mut(id).first_workload = self.routing.workload_states[workload].label;
             if skips_queue && self.request(id).holds_locks {
                 self.force(now, id, Cause::MidTransactionBypass);
             }
@@ -187,11 +187,11 @@ impl<Q: Borrow<Query>> Core<Q> {
         now: Duration,
         id: RequestId,
         reason: Reason,
-        rule: Option<Label>,
+        rule: Option<NameId>,
     ) {
         if self.queue.is_waiting(id) {
-            let account = self.finish(now, id).expect("the request waits").stopped_by(reason, rule);
-            return self.notices.push_back(Notice::Dropped { id, account });
+            let outcome = self.finish(now, id).expect("the request waits").stopped_by(reason, rule);
+            return self.notices.push_back(Notice::Dropped { id, outcome });
         }
         let request = self.request_mut(id);
         (request.stopped, request.rule) = (Some(reason), rule.or(request.rule));
@@ -204,14 +204,14 @@ impl<Q: Borrow<Query>> Core<Q> {
         let request = self.request_mut(id);
         let (tag, from) = (request.tag, std::mem::replace(&mut request.workload, to));
         request.pinned = true;
-        let lanes = &mut self.routing.lanes;
+        let workload_states = &mut self.routing.workload_states;
         if self.queue.is_waiting(id) {
-            lanes[from].remove_waiter(id);
-            lanes[to].add_waiter(id);
-            self.request_mut(id).first_workload = self.routing.lanes[to].label;
+            workload_states[from].remove_waiter(id);
+            workload_states[to].add_waiter(id);
+            self.request_mut(id).first_workload = self.routing.workload_states[to].label;
         } else {
-            lanes[from].running -= 1;
-            lanes[to].running += 1;
+            workload_states[from].running -= 1;
+            workload_states[to].running += 1;
             self.update_watch(now, id);
         }
         self.reassign(now, id, cause);
@@ -222,8 +222,8 @@ impl<Q: Borrow<Query>> Core<Q> {
     pub(super) fn reassign(&mut self, now: Duration, id: RequestId, cause: Cause) {
         let request = self.queue.get(id).expect("the request has not ended");
         self.routing.needs(&self.sessions[request.session], request, &mut self.needs);
-        let (tag, place) = (request.tag, self.routing.lanes[request.workload].place_in_queue);
-        let excesses = self.queue.reassign(now, id, &self.needs, place, cause);
+        let (tag, index) = (request.tag, self.routing.workload_states[request.workload].queue_rank);
+        let excesses = self.queue.reassign(now, id, &self.needs, index, cause);
         self.log_excesses(Some(tag), excesses);
     }
 }

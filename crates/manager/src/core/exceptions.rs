@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::labels::{Label, Labels, RuleKind};
+use super::labels::{NameId, NameInterner, RuleKind};
 use crate::Priority;
 use crate::ruleset::{Exception, ExceptionAction, Name, Ruleset, Thresholds};
 
@@ -64,12 +64,12 @@ impl Progress {
 
 /// An exception, written or tactical.
 #[derive(Debug, Clone)]
-pub(super) struct Check {
-    pub(super) label: Label,
+pub(super) struct ExceptionRule {
+    pub(super) label: NameId,
     pub(super) rule: Exception,
 }
 
-impl Check {
+impl ExceptionRule {
     /// Each threshold that it has, as its bit of `ExceptionValue` and in words.
     pub(super) fn thresholds(&self) -> impl Iterator<Item = (u32, String)> {
         let Thresholds { cpu, io, elapsed, blocked, spool, cpu_skew } = self.rule.when;
@@ -87,12 +87,16 @@ impl Check {
 }
 
 /// The ruleset's exceptions, and then those on the sums of each tactical workload.
-pub(super) fn checks(rules: &Ruleset, nodes: u32, labels: &mut Labels) -> Vec<Check> {
+pub(super) fn exception_rules(
+    rules: &Ruleset,
+    nodes: u32,
+    labels: &mut NameInterner,
+) -> Vec<ExceptionRule> {
     let mut check =
-        |kind, rule: Exception| Check { label: labels.rule(kind, &rule.name.text), rule };
-    let mut checks: Vec<_> =
+        |kind, rule: Exception| ExceptionRule { label: labels.rule(kind, &rule.name.text), rule };
+    let mut exception_rules: Vec<_> =
         rules.exceptions().iter().map(|rule| check(RuleKind::Exception, rule.clone())).collect();
-    for (place, workload) in rules.workloads().iter().enumerate() {
+    for (index, workload) in rules.workloads().iter().enumerate() {
         let Some(tactical) = &workload.tactical else { continue };
         for (resource, when) in [
             ("CPU", Thresholds { cpu: Some(tactical.cpu_sum(nodes)), ..Thresholds::default() }),
@@ -100,43 +104,45 @@ pub(super) fn checks(rules: &Ruleset, nodes: u32, labels: &mut Labels) -> Vec<Ch
         ] {
             let rule = Exception {
                 name: Name::built_in(&format!("{} tactical {resource}", workload.name)),
-                workloads: vec![place],
+                workloads: vec![index],
                 when,
                 action: ExceptionAction::MoveTo(tactical.demote_to),
                 action_span: None,
             };
-            checks.push(check(RuleKind::TacticalException, rule));
+            exception_rules.push(check(RuleKind::TacticalException, rule));
         }
     }
-    checks
+    exception_rules
 }
 
 /// The one thing that is done about the exceptions that fire at one check.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Sanction {
+pub(super) enum ExceptionEffect {
     Abort,
     MoveTo(usize),
 }
 
 /// An abort beats a move, and the lowest destination wins. Of equals, the first does.
-pub(super) fn sanction(
-    fired: &[&Check],
+pub(super) fn effect(
+    fired: &[&ExceptionRule],
     only_reads: bool,
     priority: impl Fn(usize) -> Priority,
-) -> Option<(Label, Sanction)> {
+) -> Option<(NameId, ExceptionEffect)> {
     let asked = fired.iter().filter_map(|&check| match check.rule.action {
         ExceptionAction::Log => None,
         ExceptionAction::AbortSelects if !only_reads => None,
         ExceptionAction::Abort | ExceptionAction::AbortSelects => {
-            Some((check.label, Sanction::Abort))
+            Some((check.label, ExceptionEffect::Abort))
         }
-        ExceptionAction::MoveTo(workload) => Some((check.label, Sanction::MoveTo(workload))),
+        ExceptionAction::MoveTo(workload) => Some((check.label, ExceptionEffect::MoveTo(workload))),
     });
     asked.reduce(|best, next| {
         let is_harsher = match (best.1, next.1) {
-            (Sanction::Abort, _) => false,
-            (_, Sanction::Abort) => true,
-            (Sanction::MoveTo(old), Sanction::MoveTo(new)) => priority(new).is_below(priority(old)),
+            (ExceptionEffect::Abort, _) => false,
+            (_, ExceptionEffect::Abort) => true,
+            (ExceptionEffect::MoveTo(old), ExceptionEffect::MoveTo(new)) => {
+                priority(new).is_below(priority(old))
+            }
         };
         if is_harsher { next } else { best }
     })

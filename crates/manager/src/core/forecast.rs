@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use ampgate_classify::Query;
 
-use super::exceptions::Sanction;
+use super::exceptions::ExceptionEffect;
 use super::timer::{earlier, multiple_from};
 use super::{Core, Notice, Readings};
 use crate::ruleset::{BlockAction, Condition, Ruleset, WorkloadTest};
@@ -65,8 +65,9 @@ impl<Q: Borrow<Query>> Core<Q> {
         let is_forceful = self.routing.rules.settings().block_action != BlockAction::Log;
         self.blocker_acts_at().filter(|_| is_forceful).or_else(|| {
             let (id, at) = self.firing_times().min_by_key(|due| due.1)?;
-            self.check_after(at)
-                .filter(|&check| matches!(self.verdict(check, id).1, Some((_, Sanction::Abort))))
+            self.check_after(at).filter(|&check| {
+                matches!(self.verdict(check, id).1, Some((_, ExceptionEffect::Abort)))
+            })
         })
     }
 

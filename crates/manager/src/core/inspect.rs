@@ -5,16 +5,16 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use ampgate_classify::Query;
-use ampgate_dbql::Named;
+use ampgate_dbql::NameAndId;
 use ampgate_throttle::Counter;
 
 use super::keys::Key;
-use super::{Account, Core, Label, Names, Refusal, RequestId};
+use super::{Core, NameId, NameTable, Refusal, RequestId, RequestOutcome};
 use crate::ruleset::{Environment, Health, Priority, Ruleset, State};
 
 /// How a request is to be served, in its present workload and environment.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub struct Standing {
+pub struct ServiceClass {
     /// The workload's `WDID`: from 1 up, and the same for one name in every ruleset activated.
     pub workload: u32,
     /// Its claim on CPU and I/O.
@@ -100,37 +100,38 @@ impl<Q: Borrow<Query>> Core<Q> {
     }
 
     /// The name and number of a workload or rule.
-    pub fn label(&self, label: Label) -> &Arc<Named> {
+    pub fn label(&self, label: NameId) -> &Arc<NameAndId> {
         &self.labels[label]
     }
 
     /// Why the manager rejected or aborted a request, with the rule's name.
-    pub fn refusal(&self, account: &Account) -> Option<Refusal> {
-        self.labels.names.refusal(account)
+    pub fn refusal(&self, outcome: &RequestOutcome) -> Option<Refusal> {
+        self.labels.names.refusal(outcome)
     }
 
-    pub(crate) fn names(&self) -> Names {
+    pub(crate) fn names(&self) -> NameTable {
         self.labels.names.clone()
     }
 
-    pub(super) fn workload_name(&self, place: usize) -> &Arc<str> {
-        &self.rules().workloads()[place].name.text
+    pub(super) fn workload_name(&self, index: usize) -> &Arc<str> {
+        &self.rules().workloads()[index].name.text
     }
 
     /// How a request is to be served.
     #[inline]
-    pub fn standing(&self, id: RequestId) -> Option<Standing> {
-        let (place, lanes) = (self.queue.get(id)?.workload, &self.routing.lanes);
-        let workload = &self.rules().workloads()[place];
-        Some(Standing {
-            workload: lanes[place].id,
-            priority: lanes[place].priority,
+    pub fn service_class(&self, id: RequestId) -> Option<ServiceClass> {
+        let (index, workload_states) =
+            (self.queue.get(id)?.workload, &self.routing.workload_states);
+        let workload = &self.rules().workloads()[index];
+        Some(ServiceClass {
+            workload: workload_states[index].id,
+            priority: workload_states[index].priority,
             expedited: workload.expedited,
             demotion: workload.tactical.as_ref().map(|tactical| Demotion {
                 cpu_per_node: tactical.cpu_per_node,
                 io_per_node: tactical.io_per_node,
-                workload: lanes[tactical.demote_to].id,
-                priority: lanes[tactical.demote_to].priority,
+                workload: workload_states[tactical.demote_to].id,
+                priority: workload_states[tactical.demote_to].priority,
             }),
         })
     }
@@ -141,11 +142,11 @@ impl<Q: Borrow<Query>> Core<Q> {
     }
 
     /// A request's account as it would be if the request ended now.
-    pub fn account(&self, now: Duration, id: RequestId) -> Option<Account> {
-        let (account, wait) =
-            (self.queue.get(id)?.account(&self.routing), self.queue.wait(now, id)?);
+    pub fn outcome(&self, now: Duration, id: RequestId) -> Option<RequestOutcome> {
+        let (outcome, wait) =
+            (self.queue.get(id)?.outcome(&self.routing), self.queue.wait(now, id)?);
         let started = !self.queue.is_waiting(id);
-        Some(Account { started, delay: wait.total, workload_delay: wait.timed, ..account })
+        Some(RequestOutcome { started, delay: wait.total, workload_delay: wait.timed, ..outcome })
     }
 
     /// Whether any request is in the delay queue.
@@ -180,7 +181,7 @@ impl<Q: Borrow<Query>> Core<Q> {
 
     /// Each throttle's name and its limit in the present state, the built-in ones last.
     pub fn limits(&self) -> impl Iterator<Item = (&Arc<str>, Option<u32>)> {
-        let names = self.routing.throttles.iter().map(|gate| &gate.rule.label);
+        let names = self.routing.throttles.iter().map(|entry| &entry.rule.label);
         names.zip(self.queue.throttles().iter().map(|throttle| throttle.limit))
     }
 
@@ -196,10 +197,12 @@ impl<Q: Borrow<Query>> Core<Q> {
 
     /// Each workload's requests, in evaluation order.
     pub fn workloads(&self) -> impl Iterator<Item = WorkloadStatus> {
-        self.routing.lanes.iter().enumerate().map(|(place, lane)| WorkloadStatus {
-            name: self.workload_name(place).clone(),
-            running: lane.running,
-            waiting: lane.waiting,
+        self.routing.workload_states.iter().enumerate().map(|(index, workload_state)| {
+            WorkloadStatus {
+                name: self.workload_name(index).clone(),
+                running: workload_state.running,
+                waiting: workload_state.waiting,
+            }
         })
     }
 
@@ -212,7 +215,7 @@ impl<Q: Borrow<Query>> Core<Q> {
             && self.queue.counters().all(|c| c.key().is_none() && c.used() == 0 && c.waiting() == 0)
             && self
                 .routing
-                .lanes
+                .workload_states
                 .iter()
                 .all(|l| l.running + l.waiting == 0 && l.oldest_waiter().is_none())
     }

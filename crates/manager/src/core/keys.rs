@@ -10,27 +10,27 @@ use crate::ruleset::Per;
 
 slotmap::new_key_type! {
     /// A user, account, profile, application or address of some session.
-    pub(super) struct NameId;
+    pub(super) struct KeyId;
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub(super) enum Key {
     /// Looked up once, at logon.
-    Name(NameId),
+    Name(KeyId),
     Object(Arc<str>),
 }
 
 /// The names that sessions are counted by. Each goes away with its last session.
 #[derive(Debug, Clone, Default)]
 pub(super) struct SessionNames {
-    ids: HashMap<Arc<str>, NameId>,
+    ids: HashMap<Arc<str>, KeyId>,
     /// Each with the number of its uses.
-    names: SlotMap<NameId, (Arc<str>, u32)>,
+    names: SlotMap<KeyId, (Arc<str>, u32)>,
 }
 
 impl SessionNames {
     /// `None` if the source has no such field. All those then share a counter.
-    pub(super) fn acquire(&mut self, per: Per, source: &Source) -> Option<NameId> {
+    pub(super) fn acquire(&mut self, per: Per, source: &Source) -> Option<KeyId> {
         let name = match per {
             Per::Ip => source.ip?.to_canonical().to_string().into(),
             _ => fold(source.name(per.field())?),
@@ -45,7 +45,7 @@ impl SessionNames {
         Some(id)
     }
 
-    pub(super) fn release(&mut self, id: NameId) {
+    pub(super) fn release(&mut self, id: KeyId) {
         let (name, uses) = &mut self.names[id];
         *uses -= 1;
         if *uses == 0 {

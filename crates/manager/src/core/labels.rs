@@ -6,15 +6,15 @@
 use std::ops::Index;
 use std::sync::Arc;
 
-use ampgate_dbql::Named;
+use ampgate_dbql::NameAndId;
 use foldhash::HashMap;
 
-use super::{Account, Reason, Refusal};
+use super::{Reason, Refusal, RequestOutcome};
 use crate::Priority;
 
 /// Stands for a rule, or for a workload at one priority. It stays valid as long as its [`Core`](super::Core).
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub struct Label(u32);
+pub struct NameId(u32);
 
 /// Names are unique only within a kind.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -27,18 +27,18 @@ pub(super) enum RuleKind {
 }
 
 #[derive(Debug, Clone, Default)]
-pub(super) struct Labels {
-    pub(super) names: Names,
-    rules: HashMap<(RuleKind, Arc<str>), Label>,
+pub(super) struct NameInterner {
+    pub(super) names: NameTable,
+    rules: HashMap<(RuleKind, Arc<str>), NameId>,
     workload_ids: HashMap<Arc<str>, u32>,
-    workloads: HashMap<(u32, Arc<str>), Label>,
+    workloads: HashMap<(u32, Arc<str>), NameId>,
 }
 
-impl Labels {
+impl NameInterner {
     /// Rules are numbered from 1, in the order in which they are first seen.
-    pub(super) fn rule(&mut self, kind: RuleKind, name: &Arc<str>) -> Label {
+    pub(super) fn rule(&mut self, kind: RuleKind, name: &Arc<str>) -> NameId {
         let id = Some(self.rules.len() as u32 + 1);
-        let add = || self.names.push(Named { id, name: name.clone(), priority: None });
+        let add = || self.names.push(NameAndId { id, name: name.clone(), priority: None });
         *self.rules.entry((kind, name.clone())).or_insert_with(add)
     }
 
@@ -48,45 +48,46 @@ impl Labels {
         *self.workload_ids.entry(name.clone()).or_insert(next)
     }
 
-    pub(super) fn workload(&mut self, name: &Arc<str>, priority: Priority) -> Label {
+    pub(super) fn workload(&mut self, name: &Arc<str>, priority: Priority) -> NameId {
         let (id, priority) = (self.workload_id(name), Arc::<str>::from(priority.to_string()));
-        let named = Named { id: Some(id), name: name.clone(), priority: Some(priority.clone()) };
+        let named =
+            NameAndId { id: Some(id), name: name.clone(), priority: Some(priority.clone()) };
         *self.workloads.entry((id, priority)).or_insert_with(|| self.names.push(named))
     }
 }
 
 /// What the labels so far stand for. A copy is cheap, and lets another thread write records.
 #[derive(Debug, Clone, Default)]
-pub(crate) struct Names(Arc<Vec<Arc<Named>>>);
+pub(crate) struct NameTable(Arc<Vec<Arc<NameAndId>>>);
 
-impl Names {
-    fn push(&mut self, named: Named) -> Label {
+impl NameTable {
+    fn push(&mut self, named: NameAndId) -> NameId {
         Arc::make_mut(&mut self.0).push(Arc::new(named));
-        Label(self.0.len() as u32 - 1)
+        NameId(self.0.len() as u32 - 1)
     }
 
-    pub(super) fn refusal(&self, account: &Account) -> Option<Refusal> {
-        account.stopped.map(|reason| self.refusal_by(reason, account.rule))
+    pub(super) fn refusal(&self, outcome: &RequestOutcome) -> Option<Refusal> {
+        outcome.stopped.map(|reason| self.refusal_by(reason, outcome.rule))
     }
 
-    pub(super) fn refusal_by(&self, reason: Reason, rule: Option<Label>) -> Refusal {
+    pub(super) fn refusal_by(&self, reason: Reason, rule: Option<NameId>) -> Refusal {
         let rule = rule.filter(|_| !matches!(reason, Reason::Blocker | Reason::Administrator));
         Refusal { reason, rule: rule.map(|rule| self[rule].name.clone()) }
     }
 }
 
-impl Index<Label> for Names {
-    type Output = Arc<Named>;
+impl Index<NameId> for NameTable {
+    type Output = Arc<NameAndId>;
 
-    fn index(&self, label: Label) -> &Arc<Named> {
+    fn index(&self, label: NameId) -> &Arc<NameAndId> {
         &self.0[label.0 as usize]
     }
 }
 
-impl Index<Label> for Labels {
-    type Output = Arc<Named>;
+impl Index<NameId> for NameInterner {
+    type Output = Arc<NameAndId>;
 
-    fn index(&self, label: Label) -> &Arc<Named> {
+    fn index(&self, label: NameId) -> &Arc<NameAndId> {
         &self.names[label]
     }
 }

@@ -7,7 +7,7 @@ use ampgate_classify::Query;
 use ampgate_throttle::{Cause, Excess};
 
 use super::keys::Key;
-use super::{Account, Core, Refusal, RequestId};
+use super::{Core, Refusal, RequestId, RequestOutcome};
 
 /// Something that the caller must act on or log.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -24,7 +24,7 @@ pub enum Notice {
         /// The request.
         id: RequestId,
         /// It has the tag and the reason.
-        account: Account,
+        outcome: RequestOutcome,
     },
     /// A running request must be stopped. It keeps its slots until [`Core::finish`].
     Abort {
@@ -35,14 +35,14 @@ pub enum Notice {
         /// Why.
         refusal: Refusal,
     },
-    /// A request is in another workload, so it has another [`Core::standing`] and other claims.
+    /// A request is in another workload, so it has another [`Core::service_class`] and other claims.
     Moved {
         /// The request.
         id: RequestId,
         /// The caller's own id for it.
         tag: u64,
     },
-    /// An environment or a new ruleset may have changed any request's [`Core::standing`].
+    /// An environment or a new ruleset may have changed any request's [`Core::service_class`].
     PrioritiesChanged,
     /// Something for the event log.
     Log(LogEntry),

@@ -11,20 +11,21 @@ use ampgate_dbql::{Failure, Object, ObjectKind, Origin, Outcome, Record, Stateme
 use foldhash::HashMap;
 use jiff::civil::DateTime;
 
-use super::{Account, Core, Names};
+use super::{Core, NameTable, RequestOutcome};
 
 /// The most values of one kind that a [`Recorder`] remembers.
 const MAX_SHARED: usize = 1 << 16;
 
 /// What a record's [`Statement`] is made from. The percent is a float's bits.
-type Shape = (Option<classify::Statement>, Option<Utility>, Vec<Target>, Vec<Join>, bool, u64);
+type StatementKey =
+    (Option<classify::Statement>, Option<Utility>, Vec<Target>, Vec<Join>, bool, u64);
 
 /// Begins log records. Equal sources and statements share their memory, which matters in a log of millions.
 #[derive(Debug, Clone, Default)]
 pub struct Recorder {
     /// Each with the band that a request has if its transaction sets none.
     origins: HashMap<Source, (Arc<Origin>, Option<Arc<str>>)>,
-    statements: HashMap<Shape, Arc<Statement>>,
+    statements: HashMap<StatementKey, Arc<Statement>>,
 }
 
 impl Recorder {
@@ -91,7 +92,7 @@ fn origin(source: &Source) -> Origin {
 }
 
 fn band(source: &Source, query: &Query) -> Option<Arc<str>> {
-    Some(BandLevels::spell(source, query)).filter(|text| !text.is_empty()).map(Arc::from)
+    Some(BandLevels::format(source, query)).filter(|text| !text.is_empty()).map(Arc::from)
 }
 
 fn statement_of(query: &Query) -> Statement {
@@ -119,23 +120,23 @@ fn statement_of(query: &Query) -> Statement {
 impl<Q: Borrow<Query>> Core<Q> {
     /// Writes the manager's columns: workloads, rule, delays and flags. If the manager rejected or
     /// aborted the request, also the outcome and the error; otherwise those are left as they are.
-    pub fn fill(&self, account: &Account, record: &mut Record) {
-        self.labels.names.fill(account, record);
+    pub fn fill(&self, outcome: &RequestOutcome, record: &mut Record) {
+        self.labels.names.fill(outcome, record);
     }
 }
 
-impl Names {
+impl NameTable {
     /// See [`Core::fill`].
-    pub(crate) fn fill(&self, account: &Account, record: &mut Record) {
-        record.workload = Some(self[account.workload].clone());
-        record.final_workload = Some(self[account.final_workload].clone());
-        record.rule = account.rule.map(|rule| self[rule].clone());
-        record.delay = account.delay.into();
-        record.workload_delay = account.workload_delay.into();
-        record.exception_value = account.exception_value;
-        record.throttle_bypassed = account.throttle_bypassed;
-        record.warning_only = account.warned;
-        if let Some(refusal) = self.refusal(account) {
+    pub(crate) fn fill(&self, outcome: &RequestOutcome, record: &mut Record) {
+        record.workload = Some(self[outcome.workload].clone());
+        record.final_workload = Some(self[outcome.final_workload].clone());
+        record.rule = outcome.rule.map(|rule| self[rule].clone());
+        record.delay = outcome.delay.into();
+        record.workload_delay = outcome.workload_delay.into();
+        record.exception_value = outcome.exception_value;
+        record.throttle_bypassed = outcome.throttle_bypassed;
+        record.warning_only = outcome.warned;
+        if let Some(refusal) = self.refusal(outcome) {
             let (reason, text) = (refusal.reason, refusal.to_string().into());
             record.outcome = if reason.is_abort() { Outcome::Aborted } else { Outcome::Rejected };
             record.error = Some(Arc::new(Failure { code: reason.code(), text }));

@@ -6,7 +6,7 @@ use ampgate_classify::Field;
 
 use super::routing::Routing;
 use super::watch::WatchId;
-use super::{Account, Label, Reason, SessionId};
+use super::{NameId, Reason, RequestOutcome, SessionId};
 
 /// Names one request from its arrival to its end, and never another. Ids sort in arrival order.
 pub type RequestId = ampgate_throttle::Ticket;
@@ -44,7 +44,7 @@ pub enum Admission {
     /// It waits, until a [`Notice`](super::Notice) starts or drops it.
     Delayed(RequestId),
     /// It has ended.
-    Rejected(Account),
+    Rejected(RequestOutcome),
 }
 
 #[derive(Debug, Clone)]
@@ -56,7 +56,7 @@ pub(super) struct Request<Q> {
     /// Its place in the active ruleset.
     pub(super) workload: usize,
     /// Until it starts, this follows `workload`.
-    pub(super) first_workload: Label,
+    pub(super) first_workload: NameId,
     /// Whether it was put in its workload by name or by a move, so that criteria no longer decide.
     pub(super) pinned: bool,
     pub(super) holds_locks: bool,
@@ -65,11 +65,11 @@ pub(super) struct Request<Q> {
     pub(super) phase: u8,
     pub(super) watch: Option<WatchId>,
     /// The exceptions that have fired.
-    pub(super) fired: Option<Box<[Label]>>,
+    pub(super) fired: Option<Box<[NameId]>>,
 
     // These become the account's fields of the same names.
     pub(super) stopped: Option<Reason>,
-    pub(super) rule: Option<Label>,
+    pub(super) rule: Option<NameId>,
     pub(super) warned: bool,
     pub(super) throttle_bypassed: bool,
     pub(super) exception_value: u32,
@@ -79,13 +79,13 @@ pub(super) struct Request<Q> {
 impl<Q> Request<Q> {
     /// The account of a request that neither ran nor waited.
     #[inline]
-    pub(super) fn account(&self, routing: &Routing) -> Account {
-        Account {
+    pub(super) fn outcome(&self, routing: &Routing) -> RequestOutcome {
+        RequestOutcome {
             tag: self.tag,
             started: false,
             stopped: self.stopped,
             workload: self.first_workload,
-            final_workload: routing.lanes[self.workload].label,
+            final_workload: routing.workload_states[self.workload].label,
             rule: self.rule,
             delay: Duration::ZERO,
             workload_delay: Duration::ZERO,
@@ -96,7 +96,7 @@ impl<Q> Request<Q> {
         }
     }
 
-    pub(super) fn fired(&self) -> &[Label] {
+    pub(super) fn fired(&self) -> &[NameId] {
         self.fired.as_deref().unwrap_or_default()
     }
 }

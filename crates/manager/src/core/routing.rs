@@ -12,15 +12,15 @@ use ampgate_classify::{Choice, Criteria, Field, Query, Truth, Utility, fold};
 use ampgate_throttle::{self as throttle, Need};
 use foldhash::HashMap;
 
-use super::exceptions::{self, Check};
+use super::exceptions::{self, ExceptionRule};
 use super::keys::Key;
-use super::labels::{Label, Labels, RuleKind};
+use super::labels::{NameId, NameInterner, RuleKind};
 use super::request::Request;
 use super::sessions::Session;
-use super::{RequestId, SessionId, Site, Submission};
+use super::{RequestId, SessionId, Submission, SystemInfo};
 use crate::ruleset::{
-    self, Condition, Limit, Name, OverLimit, Per, Priority, QueueOrder, Ruleset, Scope, Throttle,
-    WorkloadTest,
+    self, Condition, Limit, Name, OverLimit, Per, Priority, QueueOrder, Ruleset, Throttle,
+    ThrottleScope, WorkloadTest,
 };
 
 const MAX_LOAD_JOBS: u32 = 30;
@@ -30,13 +30,13 @@ const MAX_UTILITY_JOBS: u32 = 60;
 pub(super) struct Routing {
     pub(super) rules: Arc<Ruleset>,
     /// One for each workload.
-    pub(super) lanes: Vec<Lane>,
+    pub(super) workload_states: Vec<WorkloadState>,
     /// The ruleset's throttles, and then the built-in ones.
-    pub(super) throttles: Vec<Gate>,
+    pub(super) throttles: Vec<ThrottleEntry>,
     /// The ruleset's exceptions, and then the tactical ones.
-    pub(super) checks: Vec<Check>,
-    pub(super) filters: Vec<Label>,
-    pub(super) session_limits: Vec<Label>,
+    pub(super) exception_rules: Vec<ExceptionRule>,
+    pub(super) filters: Vec<NameId>,
+    pub(super) session_limits: Vec<NameId>,
     /// What any throttle or session limit counts sessions by.
     pub(super) counted_by: Vec<Per>,
     counts_objects: bool,
@@ -45,12 +45,12 @@ pub(super) struct Routing {
 
 /// A workload in the present environment, and the requests in it.
 #[derive(Debug, Clone)]
-pub(super) struct Lane {
+pub(super) struct WorkloadState {
     pub(super) id: u32,
-    pub(super) label: Label,
+    pub(super) label: NameId,
     pub(super) priority: Priority,
-    pub(super) place_in_queue: Reverse<u8>,
-    /// Places in [`Routing::checks`].
+    pub(super) queue_rank: Reverse<u8>,
+    /// Places in [`Routing::exception_rules`].
     pub(super) exceptions: Vec<usize>,
     /// Its own throttle and those of its groups.
     throttles: Vec<usize>,
@@ -60,7 +60,7 @@ pub(super) struct Lane {
     waiters: Option<BTreeSet<RequestId>>,
 }
 
-impl Lane {
+impl WorkloadState {
     pub(super) fn add_waiter(&mut self, id: RequestId) {
         self.waiting += 1;
         if let Some(waiters) = &mut self.waiters {
@@ -81,8 +81,8 @@ impl Lane {
 }
 
 #[derive(Debug, Clone)]
-pub(super) struct Gate {
-    pub(super) label: Label,
+pub(super) struct ThrottleEntry {
+    pub(super) label: NameId,
     pub(super) rule: Throttle,
 }
 
@@ -96,22 +96,28 @@ pub(super) struct LastNeeds {
 
 impl Routing {
     /// In the default environment, with no requests.
-    pub(super) fn new(rules: Arc<Ruleset>, site: &Site, labels: &mut Labels) -> Self {
+    pub(super) fn new(
+        rules: Arc<Ruleset>,
+        system_info: &SystemInfo,
+        labels: &mut NameInterner,
+    ) -> Self {
         let mut throttles = rules.throttles().to_vec();
-        throttles.extend(built_in_throttles(&rules, site));
-        ruleset::tell_apart(&mut throttles);
-        let gate =
-            |rule: Throttle| Gate { label: labels.rule(RuleKind::Throttle, &rule.label), rule };
-        let throttles = throttles.into_iter().map(gate).collect();
+        throttles.extend(built_in_throttles(&rules, system_info));
+        ruleset::dedup_labels(&mut throttles);
+        let entry = |rule: Throttle| ThrottleEntry {
+            label: labels.rule(RuleKind::Throttle, &rule.label),
+            rule,
+        };
+        let throttles = throttles.into_iter().map(entry).collect();
         let by_throttles = rules.throttles().iter().map(|rule| rule.per);
         let in_use: Vec<_> =
             by_throttles.chain(rules.session_limits().iter().map(|l| l.per)).collect();
         let names = rules.workloads().iter().map(|workload| fold(&workload.name).into_owned());
-        let checks = exceptions::checks(&rules, site.nodes, labels);
+        let exception_rules = exceptions::exception_rules(&rules, system_info.nodes, labels);
         Self {
-            lanes: lanes(&rules, &checks, labels),
+            workload_states: workload_states(&rules, &exception_rules, labels),
             throttles,
-            checks,
+            exception_rules,
             filters: (rules.filters().iter())
                 .map(|filter| labels.rule(RuleKind::Filter, &filter.name.text))
                 .collect(),
@@ -129,23 +135,24 @@ impl Routing {
     pub(super) fn set_environment(
         &mut self,
         environment: usize,
-        labels: &mut Labels,
+        labels: &mut NameInterner,
     ) -> Vec<usize> {
         let mut changed = Vec::new();
-        for (place, lane) in self.lanes.iter_mut().enumerate() {
-            let priority = self.rules.priority(place, environment);
-            if priority != lane.priority {
-                lane.label = labels.workload(&self.rules.workloads()[place].name.text, priority);
-                lane.place_in_queue = place_in_queue(&self.rules, priority);
-                lane.priority = priority;
-                changed.push(place);
+        for (index, workload_state) in self.workload_states.iter_mut().enumerate() {
+            let priority = self.rules.priority(index, environment);
+            if priority != workload_state.priority {
+                workload_state.label =
+                    labels.workload(&self.rules.workloads()[index].name.text, priority);
+                workload_state.queue_rank = queue_rank(&self.rules, priority);
+                workload_state.priority = priority;
+                changed.push(index);
             }
         }
         changed
     }
 
     pub(super) fn throttles_in(&self, state: usize) -> impl Iterator<Item = throttle::Throttle> {
-        self.throttles.iter().map(move |Gate { rule, .. }| throttle::Throttle {
+        self.throttles.iter().map(move |ThrottleEntry { rule, .. }| throttle::Throttle {
             limit: rule.limit.in_state(state),
             over_limit: match rule.over_limit {
                 OverLimit::Delay => throttle::OverLimit::Delay,
@@ -180,7 +187,7 @@ impl Routing {
             query,
             arrived: submission.arrived.unwrap_or(now),
             workload,
-            first_workload: self.lanes[workload].label,
+            first_workload: self.workload_states[workload].label,
             pinned: named.is_some(),
             holds_locks: submission.holds_locks,
             has_written: submission.has_written,
@@ -225,7 +232,7 @@ impl Routing {
         state: usize,
         session: &Session,
         request: &mut Request<Q>,
-    ) -> Option<Label> {
+    ) -> Option<NameId> {
         if self.filters.is_empty() || session.bypasses {
             return None;
         }
@@ -266,23 +273,25 @@ impl Routing {
     ) {
         needs.clear();
         let query = request.query.borrow();
-        for &place in &self.lanes[request.workload].throttles {
-            let rule = &self.throttles[place].rule;
-            let timed = matches!(rule.scope, Scope::Workload(_));
-            needs.push(Need { key: session.key(rule.per), timed, ..Need::shared(place) });
+        for &index in &self.workload_states[request.workload].throttles {
+            let rule = &self.throttles[index].rule;
+            let timed = matches!(rule.scope, ThrottleScope::Workload(_));
+            needs.push(Need { key: session.key(rule.per), timed, ..Need::shared(index) });
         }
         let classifier = self.rules.throttle_classifier();
-        for (place, truth) in classifier.matches(&session.throttles, &session.source, query) {
-            let rule = &self.throttles[place].rule;
-            if truth != Truth::Yes || (session.bypasses && matches!(rule.scope, Scope::System(_))) {
+        for (index, truth) in classifier.matches(&session.throttles, &session.source, query) {
+            let rule = &self.throttles[index].rule;
+            if truth != Truth::Yes
+                || (session.bypasses && matches!(rule.scope, ThrottleScope::System(_)))
+            {
                 continue;
             }
             if rule.per == Some(Per::Object) {
-                let objects = classifier.rules()[place].matched_objects(&session.source, query);
+                let objects = classifier.rules()[index].matched_objects(&session.source, query);
                 needs
-                    .extend(objects.into_iter().map(|o| Need::keyed(place, Key::Object(o.into()))));
+                    .extend(objects.into_iter().map(|o| Need::keyed(index, Key::Object(o.into()))));
             } else {
-                needs.push(Need { key: session.key(rule.per), ..Need::shared(place) });
+                needs.push(Need { key: session.key(rule.per), ..Need::shared(index) });
             }
         }
         if let Some(utility) = query.utility {
@@ -302,8 +311,8 @@ impl Routing {
 }
 
 /// In the order in which [`Routing::utility_needs`] expects them.
-fn built_in_throttles(rules: &Ruleset, site: &Site) -> [Throttle; 3] {
-    let awts = f64::from(site.awts_per_amp) * rules.settings().utility_awt_percent / 100.0;
+fn built_in_throttles(rules: &Ruleset, system_info: &SystemInfo) -> [Throttle; 3] {
+    let awts = f64::from(system_info.awts_per_amp) * rules.settings().utility_awt_percent / 100.0;
     let limits = [
         ("Load jobs", MAX_LOAD_JOBS),
         ("Utility jobs", MAX_UTILITY_JOBS),
@@ -311,40 +320,52 @@ fn built_in_throttles(rules: &Ruleset, site: &Site) -> [Throttle; 3] {
     ];
     limits.map(|(name, limit)| {
         let limit = Limit { default: Some(limit), ..Limit::default() };
-        Throttle::new(Name::built_in(name), Scope::Utility(Criteria::nothing()), limit)
+        Throttle::new(Name::built_in(name), ThrottleScope::Utility(Criteria::nothing()), limit)
     })
 }
 
-fn place_in_queue(rules: &Ruleset, priority: Priority) -> Reverse<u8> {
+fn queue_rank(rules: &Ruleset, priority: Priority) -> Reverse<u8> {
     match rules.settings().queue_order {
         QueueOrder::Time => Reverse(0),
         QueueOrder::Priority => Reverse(priority.rank()),
     }
 }
 
-fn lanes(rules: &Ruleset, checks: &[Check], labels: &mut Labels) -> Vec<Lane> {
-    let lane = |workload: &ruleset::Workload| Lane {
+fn workload_states(
+    rules: &Ruleset,
+    exception_rules: &[ExceptionRule],
+    labels: &mut NameInterner,
+) -> Vec<WorkloadState> {
+    let workload_state = |workload: &ruleset::Workload| WorkloadState {
         id: labels.workload_id(&workload.name.text),
         label: labels.workload(&workload.name.text, workload.priority),
         priority: workload.priority,
-        place_in_queue: place_in_queue(rules, workload.priority),
+        queue_rank: queue_rank(rules, workload.priority),
         exceptions: Vec::new(),
         throttles: Vec::new(),
         running: 0,
         waiting: 0,
         waiters: None,
     };
-    let mut lanes: Vec<Lane> = rules.workloads().iter().map(lane).collect();
-    for (place, throttle) in rules.throttles().iter().enumerate() {
-        throttle.workloads().iter().for_each(|&workload| lanes[workload].throttles.push(place));
+    let mut workload_states: Vec<WorkloadState> =
+        rules.workloads().iter().map(workload_state).collect();
+    for (index, throttle) in rules.throttles().iter().enumerate() {
+        throttle
+            .workloads()
+            .iter()
+            .for_each(|&workload| workload_states[workload].throttles.push(index));
     }
-    for (place, check) in checks.iter().enumerate() {
-        check.rule.workloads.iter().for_each(|&workload| lanes[workload].exceptions.push(place));
+    for (index, check) in exception_rules.iter().enumerate() {
+        check
+            .rule
+            .workloads
+            .iter()
+            .for_each(|&workload| workload_states[workload].exceptions.push(index));
     }
     for event in rules.events() {
         if let Condition::Workload(workload, WorkloadTest::QueueTime(_)) = event.when {
-            lanes[workload].waiters = Some(BTreeSet::new());
+            workload_states[workload].waiters = Some(BTreeSet::new());
         }
     }
-    lanes
+    workload_states
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use ampgate_classify::Query;
 use ampgate_throttle::Cause;
 
-use super::states::{Load, Sample, States};
+use super::states::{Sample, States, WorkloadLoad};
 use super::timer::multiple_until;
 use super::{Core, LogKind, Notice, Readings};
 use crate::Ruleset;
@@ -19,16 +19,20 @@ impl<Q: Borrow<Query>> Core<Q> {
         use_it: impl FnOnce(&mut States, &Ruleset, &Sample<'_>) -> T,
     ) -> T {
         let load = |workload: usize| {
-            let lane = &self.routing.lanes[workload];
-            let longest = lane.oldest_waiter().and_then(|id| self.queue.wait(now, id));
-            Load {
-                running: lane.running,
-                waiting: lane.waiting,
+            let workload_state = &self.routing.workload_states[workload];
+            let longest = workload_state.oldest_waiter().and_then(|id| self.queue.wait(now, id));
+            WorkloadLoad {
+                running: workload_state.running,
+                waiting: workload_state.waiting,
                 longest_wait: longest.map(|w| w.total),
             }
         };
-        let sample =
-            Sample { now, clock: self.site.start.saturating_add(now), readings, load: &load };
+        let sample = Sample {
+            now,
+            clock: self.system_info.start.saturating_add(now),
+            readings,
+            load: &load,
+        };
         use_it(&mut self.states, &self.routing.rules, &sample)
     }
 
@@ -85,7 +89,7 @@ impl<Q: Borrow<Query>> Core<Q> {
             return;
         }
         self.notices.push_back(Notice::PrioritiesChanged);
-        if changed.iter().any(|&workload| self.routing.lanes[workload].waiting > 0) {
+        if changed.iter().any(|&workload| self.routing.workload_states[workload].waiting > 0) {
             for id in self.queue.waiters() {
                 if changed.binary_search(&self.request(id).workload).is_ok() {
                     self.reassign(now, id, Cause::StateChange);

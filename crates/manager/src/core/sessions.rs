@@ -10,9 +10,9 @@ use foldhash::HashMap;
 use slotmap::{SecondaryMap, SlotMap};
 use smallvec::SmallVec;
 
-use super::keys::{Key, NameId, SessionNames};
+use super::keys::{Key, KeyId, SessionNames};
 use super::routing::{LastNeeds, Routing};
-use super::{Account, Core, Label, Reason, Refusal, Submission};
+use super::{Core, NameId, Reason, Refusal, RequestOutcome, Submission};
 use crate::ruleset::{Per, Throttle};
 
 slotmap::new_key_type! {
@@ -21,7 +21,7 @@ slotmap::new_key_type! {
 }
 
 /// A session limit's place in the ruleset, and which of its counters.
-type LogonCounter = (usize, Option<NameId>);
+type LogonCounter = (usize, Option<KeyId>);
 
 /// A source as the active ruleset sees it.
 #[derive(Debug, Clone)]
@@ -32,21 +32,21 @@ pub(super) struct Session {
     pub(super) throttles: Shortlist,
     pub(super) filters: Shortlist,
     /// In the order of [`Per::OF_SOURCE`].
-    names: [Option<NameId>; Per::OF_SOURCE.len()],
+    names: [Option<KeyId>; Per::OF_SOURCE.len()],
     counters: SmallVec<[LogonCounter; 1]>,
     pub(super) last_needs: LastNeeds,
 }
 
 /// Apart from the [`Session`], which is large and may be long out of the cache when a request ends.
 #[derive(Debug, Clone, Copy)]
-struct Presence {
+struct SessionActivity {
     /// A session that has logged off is kept until its requests have ended.
     is_logged_on: bool,
     requests: u32,
 }
 
 impl Session {
-    fn name(&self, per: Option<Per>) -> Option<NameId> {
+    fn name(&self, per: Option<Per>) -> Option<KeyId> {
         *self.names.get(per? as usize)?
     }
 
@@ -59,7 +59,7 @@ impl Session {
 #[derive(Debug, Clone, Default)]
 pub(super) struct Sessions {
     table: SlotMap<SessionId, Session>,
-    presence: SecondaryMap<SessionId, Presence>,
+    presence: SecondaryMap<SessionId, SessionActivity>,
     pub(super) names: SessionNames,
     /// Only counts above zero.
     logons: HashMap<LogonCounter, u32>,
@@ -127,9 +127,9 @@ impl Sessions {
         for &per in &routing.counted_by {
             session.names[per as usize] = self.names.acquire(per, &session.source);
         }
-        for (place, limit) in rules.session_limits().iter().enumerate() {
+        for (index, limit) in rules.session_limits().iter().enumerate() {
             if !session.bypasses && limit.criteria.test_logon(&session.source) == Truth::Yes {
-                session.counters.push((place, session.name(limit.per)));
+                session.counters.push((index, session.name(limit.per)));
             }
         }
         session
@@ -138,7 +138,7 @@ impl Sessions {
     fn open(&mut self, session: Session) -> SessionId {
         self.count(&session);
         let id = self.table.insert(session);
-        self.presence.insert(id, Presence { is_logged_on: true, requests: 0 });
+        self.presence.insert(id, SessionActivity { is_logged_on: true, requests: 0 });
         id
     }
 
@@ -159,7 +159,7 @@ impl Sessions {
         }
     }
 
-    fn obstacle(&self, new: &Session, routing: &Routing, state: usize) -> Option<(Reason, Label)> {
+    fn obstacle(&self, new: &Session, routing: &Routing, state: usize) -> Option<(Reason, NameId)> {
         let rules = &*routing.rules;
         if !new.bypasses
             && !routing.filters.is_empty()
@@ -192,40 +192,40 @@ impl<Q: Borrow<Query>> Core<Q> {
         source: Arc<Source>,
         query: &Query,
         submission: Submission<'_>,
-    ) -> Result<SessionId, Account> {
+    ) -> Result<SessionId, RequestOutcome> {
         self.try_log_on(source).map_err(|(session, reason, rule)| {
-            self.account_outside(*session, query, submission).stopped_by(reason, Some(rule))
+            self.outcome_outside_queue(*session, query, submission).stopped_by(reason, Some(rule))
         })
     }
 
     /// The account of a request that ends before it meets the rules, with the workload that it would
     /// have had. Nothing is counted.
-    pub fn account_unsubmitted(
+    pub fn outcome_unsubmitted(
         &mut self,
         source: Arc<Source>,
         query: &Query,
         submission: Submission<'_>,
-    ) -> Account {
+    ) -> RequestOutcome {
         let session = self.sessions.prepare(source, &self.routing);
-        self.account_outside(session, query, submission)
+        self.outcome_outside_queue(session, query, submission)
     }
 
-    fn account_outside(
+    fn outcome_outside_queue(
         &mut self,
         session: Session,
         query: &Query,
         submission: Submission<'_>,
-    ) -> Account {
+    ) -> RequestOutcome {
         let nobody = SessionId::default();
         let request = self.routing.classify(Duration::ZERO, nobody, &session, query, &submission);
         self.sessions.discard(session);
-        request.account(&self.routing)
+        request.outcome(&self.routing)
     }
 
     fn try_log_on(
         &mut self,
         source: Arc<Source>,
-    ) -> Result<SessionId, (Box<Session>, Reason, Label)> {
+    ) -> Result<SessionId, (Box<Session>, Reason, NameId)> {
         let session = self.sessions.prepare(source, &self.routing);
         if let Some((reason, rule)) =
             self.sessions.obstacle(&session, &self.routing, self.states.state)

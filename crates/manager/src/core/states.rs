@@ -38,7 +38,7 @@ impl AmpReading {
 
 /// A workload's requests at a sample.
 #[derive(Debug, Clone, Copy)]
-pub(super) struct Load {
+pub(super) struct WorkloadLoad {
     pub(super) running: u32,
     pub(super) waiting: u32,
     pub(super) longest_wait: Option<Duration>,
@@ -50,18 +50,18 @@ pub(super) struct Sample<'a> {
     pub(super) clock: DateTime,
     /// Without them, the events that need them stay as they are.
     pub(super) readings: Option<&'a Readings>,
-    pub(super) load: &'a dyn Fn(usize) -> Load,
+    pub(super) load: &'a dyn Fn(usize) -> WorkloadLoad,
 }
 
 #[derive(Debug, Clone, Default)]
-struct Track {
+struct EventTrack {
     /// When the present run of true samples began: for each AMP if each must qualify, or else just one.
     true_since: Vec<Option<Duration>>,
     is_raised: bool,
     in_force: bool,
 }
 
-impl Track {
+impl EventTrack {
     fn sample(&mut self, event: &Event, sample: &Sample<'_>) {
         let is_true = match (event.when, sample.readings) {
             (Condition::Amps { .. } | Condition::CpuPercent(_), None) => return,
@@ -105,7 +105,7 @@ impl Track {
 /// What is in force. All numbers are places in the ruleset's lists.
 #[derive(Debug, Clone)]
 pub(super) struct States {
-    events: Vec<Track>,
+    events: Vec<EventTrack>,
     /// For each health condition in force, since when.
     entered: Vec<Option<Duration>>,
     pub(super) health: usize,
@@ -116,7 +116,7 @@ pub(super) struct States {
 impl States {
     pub(super) fn new(rules: &Ruleset) -> Self {
         Self {
-            events: vec![Track::default(); rules.events().len()],
+            events: vec![EventTrack::default(); rules.events().len()],
             entered: vec![None; rules.health().len()],
             health: 0,
             environment: 0,
@@ -137,11 +137,11 @@ impl States {
         for (track, event) in carried.events.iter_mut().zip(new.events()) {
             let same =
                 old.events().iter().position(|e| e.name.is(&event.name) && same_test(e, event));
-            *track = same.map(|place| self.events[place].clone()).unwrap_or_default();
+            *track = same.map(|index| self.events[index].clone()).unwrap_or_default();
         }
         for (entered, health) in carried.entered.iter_mut().zip(new.health()) {
             let same = old.health().iter().position(|before| before.name.is(&health.name));
-            *entered = same.and_then(|place| self.entered[place]);
+            *entered = same.and_then(|index| self.entered[index]);
         }
         carried
     }
@@ -159,12 +159,12 @@ impl States {
         wanted: impl Fn(usize) -> bool,
     ) -> Vec<(usize, bool)> {
         let mut changes = Vec::new();
-        for (place, track) in self.events.iter_mut().enumerate().filter(|(place, _)| wanted(*place))
+        for (index, track) in self.events.iter_mut().enumerate().filter(|(index, _)| wanted(*index))
         {
             let was_in_force = track.in_force;
-            track.sample(&rules.events()[place], sample);
+            track.sample(&rules.events()[index], sample);
             if track.in_force != was_in_force {
-                changes.push((place, track.in_force));
+                changes.push((index, track.in_force));
             }
         }
         self.select(rules, sample.now);

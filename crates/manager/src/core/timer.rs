@@ -121,7 +121,7 @@ impl<Q: Borrow<Query>> Core<Q> {
 
     /// Sets the local date and time that periods go by, as when summer time begins.
     pub fn set_clock(&mut self, now: Duration, clock: jiff::civil::DateTime) {
-        self.site.start = clock.saturating_sub(now);
+        self.system_info.start = clock.saturating_sub(now);
         if !self.routing.rules.events().is_empty() {
             self.timer.want_sample(now);
         }

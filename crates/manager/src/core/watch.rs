@@ -7,9 +7,9 @@ use ampgate_classify::{Query, Statement};
 use ampgate_throttle::Cause;
 use slotmap::DenseSlotMap;
 
-use super::exceptions::{Check, Progress, Sanction, sanction};
+use super::exceptions::{ExceptionEffect, ExceptionRule, Progress, effect};
 use super::request::Request;
-use super::{Core, Label, LogKind, Reason, RequestId, Usage};
+use super::{Core, LogKind, NameId, Reason, RequestId, Usage};
 use crate::ruleset::BlockAction;
 
 slotmap::new_key_type! {
@@ -125,10 +125,10 @@ impl<Q: Borrow<Query>> Core<Q> {
         self.unfired(request).filter_map(|check| progress.passes_at(&check.rule.when)).min()
     }
 
-    fn unfired<'a>(&'a self, request: &'a Request<Q>) -> impl Iterator<Item = &'a Check> {
-        let places = self.routing.lanes[request.workload].exceptions.iter();
-        places
-            .map(|&place| &self.routing.checks[place])
+    fn unfired<'a>(&'a self, request: &'a Request<Q>) -> impl Iterator<Item = &'a ExceptionRule> {
+        let indexes = self.routing.workload_states[request.workload].exceptions.iter();
+        indexes
+            .map(|&index| &self.routing.exception_rules[index])
             .filter(|c| !request.fired().contains(&c.label))
     }
 
@@ -137,14 +137,15 @@ impl<Q: Borrow<Query>> Core<Q> {
         &self,
         now: Duration,
         id: RequestId,
-    ) -> (Vec<&Check>, Option<(Label, Sanction)>) {
+    ) -> (Vec<&ExceptionRule>, Option<(NameId, ExceptionEffect)>) {
         let request = self.request(id);
-        let passed = |check: &Check| self.watches[request.watch?].1.passes_at(&check.rule.when);
+        let passed =
+            |check: &ExceptionRule| self.watches[request.watch?].1.passes_at(&check.rule.when);
         let fired: Vec<_> =
             self.unfired(request).filter(|c| passed(c).is_some_and(|at| at <= now)).collect();
         let is_select = request.query.borrow().statement == Some(Statement::Select);
-        let priority = |workload: usize| self.routing.lanes[workload].priority;
-        let chosen = sanction(&fired, is_select && !request.has_written, priority);
+        let priority = |workload: usize| self.routing.workload_states[workload].priority;
+        let chosen = effect(&fired, is_select && !request.has_written, priority);
         (fired, chosen)
     }
 
@@ -161,16 +162,22 @@ impl<Q: Borrow<Query>> Core<Q> {
             let tag = request.tag;
             let done = match chosen.filter(|chosen| chosen.0 == label) {
                 None => "logged".to_owned(),
-                Some((_, Sanction::Abort)) => "aborted".to_owned(),
-                Some((_, Sanction::MoveTo(to))) => format!("moved to {}", self.workload_name(to)),
+                Some((_, ExceptionEffect::Abort)) => "aborted".to_owned(),
+                Some((_, ExceptionEffect::MoveTo(to))) => {
+                    format!("moved to {}", self.workload_name(to))
+                }
             };
             let (rule, detail) = (self.labels[label].name.clone(), words.join(" and "));
             self.log(LogKind::Exception, Some(tag), Some(rule), format!("{detail}: {done}"));
         }
         match chosen {
             None => self.update_watch(now, id),
-            Some((rule, Sanction::Abort)) => self.stop(now, id, Reason::Exception, Some(rule)),
-            Some((_, Sanction::MoveTo(to))) => self.transfer(now, id, to, Cause::ExceptionMove),
+            Some((rule, ExceptionEffect::Abort)) => {
+                self.stop(now, id, Reason::Exception, Some(rule))
+            }
+            Some((_, ExceptionEffect::MoveTo(to))) => {
+                self.transfer(now, id, to, Cause::ExceptionMove)
+            }
         }
     }
 }

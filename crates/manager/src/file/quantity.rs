@@ -7,8 +7,8 @@ use std::time::Duration;
 
 use serde::de::{self, Deserialize, Deserializer, Visitor};
 
-use super::Mistake;
-use super::mistake::shortened;
+use super::ConfigError;
+use super::error::shortened;
 
 /// A length of time such as `"1.5s"`, `"20m"`, `"1h30m"`, `"500 ms"` or `"2 days"`.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -20,19 +20,19 @@ impl TimeSpan {
 }
 
 impl FromStr for TimeSpan {
-    type Err = Mistake;
+    type Err = ConfigError;
 
-    fn from_str(text: &str) -> Result<Self, Mistake> {
+    fn from_str(text: &str) -> Result<Self, ConfigError> {
         let shown = shortened(text);
         // In lower case, "5M" is minutes and not months.
         match humantime::parse_duration(&text.trim().to_lowercase()) {
             Ok(length) if length <= Self::MAX => Ok(Self(length)),
-            Ok(_) => Err(Mistake::new(format!("`{shown}` is over the limit of 100 years"))),
+            Ok(_) => Err(ConfigError::new(format!("`{shown}` is over the limit of 100 years"))),
             Err(_) if text.trim().parse().is_ok_and(|n: f64| n > 0.0 && n.is_finite()) => {
-                Err(Mistake::new(format!("the time `{shown}` has no unit"))
+                Err(ConfigError::new(format!("the time `{shown}` has no unit"))
                     .with_help(format!("for seconds, write \"{}s\"", shown.trim())))
             }
-            Err(_) => Err(Mistake::new(format!("`{shown}` is not a length of time")).with_help(
+            Err(_) => Err(ConfigError::new(format!("`{shown}` is not a length of time")).with_help(
                 r#"write it like "500ms", "1.5s", "20m", "1h30m" or "2d", with no sign or comma"#,
             )),
         }
@@ -56,14 +56,14 @@ impl Size {
 }
 
 impl FromStr for Size {
-    type Err = Mistake;
+    type Err = ConfigError;
 
-    fn from_str(text: &str) -> Result<Self, Mistake> {
+    fn from_str(text: &str) -> Result<Self, ConfigError> {
         let shown = shortened(text);
         match text.trim().parse() {
             Ok(bytesize::ByteSize(bytes @ ..=Self::MAX)) => Ok(Self(bytes)),
-            Ok(_) => Err(Mistake::new(format!("`{shown}` is over the limit of 1 EB"))),
-            Err(_) => Err(Mistake::new(format!("`{shown}` is not a size"))
+            Ok(_) => Err(ConfigError::new(format!("`{shown}` is over the limit of 1 EB"))),
+            Err(_) => Err(ConfigError::new(format!("`{shown}` is not a size"))
                 .with_help(r#"write it like "512KB", "200MB" or "1.5GiB", with no sign or comma"#)),
         }
     }
@@ -72,7 +72,7 @@ impl FromStr for Size {
 /// Reads text, or a number as its text, so that the type's own message explains a missing unit.
 struct QuantityVisitor<T>(&'static str, PhantomData<T>);
 
-impl<T: FromStr<Err = Mistake>> Visitor<'_> for QuantityVisitor<T> {
+impl<T: FromStr<Err = ConfigError>> Visitor<'_> for QuantityVisitor<T> {
     type Value = T;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -80,7 +80,7 @@ impl<T: FromStr<Err = Mistake>> Visitor<'_> for QuantityVisitor<T> {
     }
 
     fn visit_str<E: de::Error>(self, text: &str) -> Result<T, E> {
-        text.parse().map_err(Mistake::into_serde)
+        text.parse().map_err(ConfigError::into_serde)
     }
 
     fn visit_i64<E: de::Error>(self, number: i64) -> Result<T, E> {

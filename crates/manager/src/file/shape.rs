@@ -11,7 +11,7 @@ use std::str::FromStr;
 use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer};
 use serde::de::{self, Deserialize, Deserializer, IntoDeserializer, MapAccess, SeqAccess, Visitor};
 
-use super::Mistake;
+use super::ConfigError;
 
 /// A place in a file's text, in bytes.
 pub type Span = Range<usize>;
@@ -37,14 +37,14 @@ impl<T> Spanned<T> {
     }
 
     /// A mistake that points at it.
-    pub fn mistake(&self, message: impl Into<String>) -> Mistake {
-        Mistake::new(message).at(self.span())
+    pub fn error(&self, message: impl Into<String>) -> ConfigError {
+        ConfigError::new(message).at(self.span())
     }
 }
 
 impl Spanned<String> {
     /// The text as a `T`, or a mistake at its place.
-    pub fn parsed<T: FromStr<Err: Into<Mistake>>>(&self) -> Result<T, Mistake> {
+    pub fn parsed<T: FromStr<Err: Into<ConfigError>>>(&self) -> Result<T, ConfigError> {
         self.parse().map_err(|error: T::Err| error.into().at(self.span()))
     }
 }

@@ -2,7 +2,7 @@
 
 use serde::de::{Deserialize, Deserializer};
 
-use super::Mistake;
+use super::ConfigError;
 
 /// A type whose values are written as words.
 pub trait Word: Copy + PartialEq + 'static {
@@ -17,13 +17,15 @@ pub trait Word: Copy + PartialEq + 'static {
     }
 
     /// Finds a word, whatever its letter case, spaces, hyphens and underscores.
-    fn from_word(text: &str) -> Result<Self, Mistake> {
+    fn from_word(text: &str) -> Result<Self, ConfigError> {
         fn letters(word: &str) -> impl Iterator<Item = u8> {
             word.bytes().filter(|byte| !b" -_".contains(byte)).map(|b| b.to_ascii_lowercase())
         }
         match Self::WORDS.iter().find(|(word, _)| letters(word).eq(letters(text))) {
             Some(&(_, value)) => Ok(value),
-            None => Err(Mistake::unknown(Self::WHAT, text, Self::WORDS.iter().map(|pair| pair.0))),
+            None => {
+                Err(ConfigError::unknown(Self::WHAT, text, Self::WORDS.iter().map(|pair| pair.0)))
+            }
         }
     }
 }
@@ -34,6 +36,6 @@ pub struct AnyCase<T>(pub T);
 
 impl<'de, T: Word> Deserialize<'de> for AnyCase<T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        T::from_word(&String::deserialize(deserializer)?).map(Self).map_err(Mistake::into_serde)
+        T::from_word(&String::deserialize(deserializer)?).map(Self).map_err(ConfigError::into_serde)
     }
 }

@@ -10,7 +10,7 @@ use ampgate_dbql::{Failure, Outcome, Record};
 use super::clock::Calendar;
 use super::shared::Shared;
 use super::{Event, Sink, sync};
-use crate::core::{Account, Names, Recorder, Usage};
+use crate::core::{NameTable, Recorder, RequestOutcome, Usage};
 use crate::{Query, Source};
 
 /// How long a record waits for others, so that a busy service wakes the logger seldom.
@@ -60,12 +60,12 @@ pub(super) enum Ending {
 
 pub(super) struct Ended {
     pub(super) draft: Box<Draft>,
-    pub(super) account: Account,
+    pub(super) outcome: RequestOutcome,
     pub(super) ending: Ending,
 }
 
 impl Ended {
-    fn record(&self, recorder: &mut Recorder, names: &Names, calendar: &Calendar) -> Record {
+    fn record(&self, recorder: &mut Recorder, names: &NameTable, calendar: &Calendar) -> Record {
         let Draft { query_id, session_id, arrived, ended, usage, blocked, .. } = *self.draft;
         let (outcome, error) = match self.ending {
             Ending::Ran if self.draft.failure.is_none() => (Outcome::Completed, None),
@@ -79,7 +79,7 @@ impl Ended {
         };
         let mut record = Record {
             session_id: session_id.into(),
-            first_step: self.account.started.then_some(self.account.delay).into(),
+            first_step: self.outcome.started.then_some(self.outcome.delay).into(),
             response: (outcome != Outcome::Unfinished).then_some(ended - arrived).into(),
             lock_wait: blocked.into(),
             cpu: usage.map(|usage| usage.cpu).into(),
@@ -96,7 +96,7 @@ impl Ended {
                 &self.draft.query,
             )
         };
-        names.fill(&self.account, &mut record);
+        names.fill(&self.outcome, &mut record);
         record
     }
 }
@@ -135,13 +135,13 @@ impl fmt::Display for LogError {
 
 /// What the logger takes at one time.
 #[derive(Default)]
-pub(super) struct Load {
+pub(super) struct LogBatch {
     pub(super) requests: Vec<Ended>,
     events: Vec<(Duration, Event)>,
     lost_requests: u64,
 }
 
-impl Load {
+impl LogBatch {
     fn len(&self) -> usize {
         self.requests.len() + self.events.len()
     }
@@ -153,7 +153,7 @@ impl Load {
 
 pub(super) struct Backlog {
     capacity: usize,
-    pub(super) load: Load,
+    pub(super) load: LogBatch,
     /// Its backlog also counts what the logger has in hand.
     pub(super) status: LogStatus,
     is_closed: bool,
@@ -161,18 +161,18 @@ pub(super) struct Backlog {
 
 impl Backlog {
     pub(super) fn new(capacity: usize) -> Self {
-        Self { capacity, load: Load::default(), status: LogStatus::default(), is_closed: false }
+        Self { capacity, load: LogBatch::default(), status: LogStatus::default(), is_closed: false }
     }
 
     /// Returns whether to wake the logger.
     pub(super) fn push_request(
         &mut self,
         draft: Box<Draft>,
-        account: Account,
+        outcome: RequestOutcome,
         ending: Ending,
     ) -> bool {
         self.push(|load, has_room| match has_room {
-            true => load.requests.push(Ended { draft, account, ending }),
+            true => load.requests.push(Ended { draft, outcome, ending }),
             false => load.lost_requests += 1,
         })
     }
@@ -186,7 +186,7 @@ impl Backlog {
         self.is_closed = true;
     }
 
-    fn push(&mut self, push: impl FnOnce(&mut Load, bool)) -> bool {
+    fn push(&mut self, push: impl FnOnce(&mut LogBatch, bool)) -> bool {
         if self.is_closed {
             return false;
         }
@@ -206,7 +206,7 @@ impl Backlog {
 /// The logger's thread. It ends once the backlog is closed and empty.
 pub(super) fn run(shared: &Shared, mut sink: Box<dyn Sink>) {
     let (mut recorder, mut calendar) = (Recorder::default(), shared.calendar.clone());
-    let (mut load, mut records, mut has_warned) = (Load::default(), Vec::new(), false);
+    let (mut load, mut records, mut has_warned) = (LogBatch::default(), Vec::new(), false);
     while let Some(names) = take_load(shared, &mut load) {
         calendar.resync(&shared.clock);
         for batch in load.requests.chunks(BATCH) {
@@ -230,7 +230,7 @@ pub(super) fn run(shared: &Shared, mut sink: Box<dyn Sink>) {
 }
 
 /// Waits for something to log, and exchanges it for the empty `load`. `None` when nothing more will come.
-fn take_load(shared: &Shared, load: &mut Load) -> Option<Names> {
+fn take_load(shared: &Shared, load: &mut LogBatch) -> Option<NameTable> {
     let mut state = shared.state.lock();
     let mut has_lingered = false;
     while let Some(backlog) = &mut state.backlog {

@@ -91,11 +91,11 @@ impl Rig {
         assert!(state.is_empty());
         let log = &mut state.backlog.as_mut().unwrap().load.requests;
         log.sort_by_key(|ended| ended.draft.query_id);
-        let endings = log.iter().map(|ended| match (ended.account.stopped, &ended.ending) {
+        let endings = log.iter().map(|ended| match (ended.outcome.stopped, &ended.ending) {
             (Some(Reason::MaxWait), _) => "timed out",
             (Some(Reason::Administrator), _) => "aborted",
             (None, Ending::Ran) => "ran",
-            (None, Ending::Cancelled) if ended.account.started => "cancelled once granted",
+            (None, Ending::Cancelled) if ended.outcome.started => "cancelled once granted",
             (None, Ending::Cancelled) => "cancelled",
             _ => panic!("no model ends a request so"),
         });

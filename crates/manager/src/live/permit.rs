@@ -59,8 +59,8 @@ impl<'s> Permit<'s> {
 
     /// That workload's priority, for a service that can schedule by it.
     pub fn priority(&self) -> Priority {
-        let standing = self.shared().state.lock().core.standing(self.id);
-        standing.expect("a permit's request runs").priority
+        let service_class = self.shared().state.lock().core.service_class(self.id);
+        service_class.expect("a permit's request runs").priority
     }
 
     /// An error if the request must stop. It keeps its slots until the permit is dropped.
@@ -143,8 +143,8 @@ impl<'s> Permit<'s> {
     }
 
     fn workload_in(&self, state: &State) -> Arc<str> {
-        let account = state.core.account(state.now, self.id).expect("a permit's request runs");
-        state.core.label(account.final_workload).name.clone()
+        let outcome = state.core.outcome(state.now, self.id).expect("a permit's request runs");
+        state.core.label(outcome.final_workload).name.clone()
     }
 
     async fn listen<T>(&self, news: impl Fn(&mut State) -> Option<T>) -> T {

@@ -68,7 +68,7 @@ impl Session {
     /// leaks, but the place in the queue is lost.
     #[inline]
     pub fn admit(&self, query: impl Into<Arc<Query>>) -> Admit<'_> {
-        Admit { session: self, step: Step::New(query.into()) }
+        Admit { session: self, step: AdmitState::New(query.into()) }
     }
 
     /// Blocks the thread until the request may run.
@@ -141,11 +141,11 @@ impl fmt::Debug for Session {
 #[must_use = "a request arrives only when its future is polled"]
 pub struct Admit<'s> {
     session: &'s Session,
-    step: Step<'s>,
+    step: AdmitState<'s>,
 }
 
 #[derive(Debug)]
-enum Step<'s> {
+enum AdmitState<'s> {
     New(Arc<Query>),
     /// The permit is not handed out yet. Dropping it is what cancels the wait.
     Waiting(Permit<'s>),
@@ -157,22 +157,22 @@ impl<'s> Future for Admit<'s> {
 
     #[inline]
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
-        let (permit, start) = match mem::replace(&mut self.step, Step::Answered) {
-            Step::New(query) => {
+        let (permit, start) = match mem::replace(&mut self.step, AdmitState::Answered) {
+            AdmitState::New(query) => {
                 let accepted = self.session.submit(query, context.waker(), true)?;
                 let start = if accepted.waits { Poll::Pending } else { Poll::Ready(()) };
                 (Permit::new(self.session, &accepted), start)
             }
-            Step::Waiting(permit) => {
+            AdmitState::Waiting(permit) => {
                 let start = permit.poll_start(context.waker())?;
                 (permit, start)
             }
-            Step::Answered => panic!("`Admit` was polled after its answer"),
+            AdmitState::Answered => panic!("`Admit` was polled after its answer"),
         };
         if start.is_ready() {
             return Poll::Ready(Ok(permit));
         }
-        self.step = Step::Waiting(permit);
+        self.step = AdmitState::Waiting(permit);
         Poll::Pending
     }
 }

@@ -87,17 +87,17 @@ impl Manager {
 }
 
 fn status(state: &State, id: RequestId) -> RequestStatus {
-    let account = state.core.account(state.now, id).expect("the request has not ended");
-    let entry = &state.entries[EntryId::tagged(account.tag)];
-    let full = state.core.claims(id).filter(|claim| claim.is_full && !account.started);
+    let outcome = state.core.outcome(state.now, id).expect("the request has not ended");
+    let entry = &state.entries[EntryId::tagged(outcome.tag)];
+    let full = state.core.claims(id).filter(|claim| claim.is_full && !outcome.started);
     RequestStatus {
         id,
         query_id: entry.query_id,
         // Only a permit that was leaked outlives its session.
         source: state.logons.get(entry.session).map(|l| l.source.clone()).unwrap_or_default(),
-        workload: state.core.label(account.final_workload).name.clone(),
+        workload: state.core.label(outcome.final_workload).name.clone(),
         age: state.now - entry.arrived,
-        delay: account.delay,
+        delay: outcome.delay,
         held_by: full.map(|claim| claim.counter).collect(),
     }
 }

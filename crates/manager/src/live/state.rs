@@ -17,9 +17,10 @@ use super::log::{Backlog, Draft, Ending};
 use super::trace::Trace;
 use super::{Event, Locks};
 use crate::core::{
-    Account, Admission, LogEntry, Notice, Readings, Refusal, RequestId, SessionId, Submission,
+    Admission, LogEntry, Notice, Readings, Refusal, RequestId, RequestOutcome, SessionId,
+    Submission,
 };
-use crate::{Core, Query, Ruleset, Site, Source};
+use crate::{Core, Query, Ruleset, Source, SystemInfo};
 use progress::Progress;
 
 slotmap::new_key_type! {
@@ -132,9 +133,10 @@ pub(super) struct Arrival<'a> {
 
 impl State {
     pub(super) fn new(rules: Arc<Ruleset>, calendar: &Calendar, backlog: Option<Backlog>) -> Self {
-        let site = Site { start: calendar.local(Duration::ZERO), ..Site::default() };
+        let system_info =
+            SystemInfo { start: calendar.local(Duration::ZERO), ..SystemInfo::default() };
         Self {
-            core: Core::new(rules, site),
+            core: Core::new(rules, system_info),
             entries: SlotMap::default(),
             logons: SecondaryMap::default(),
             blockers: HashMap::default(),
@@ -192,8 +194,8 @@ impl State {
                 self.delay(id, entry, waker);
                 Ok(Accepted { id, entry, query_id, waits: true })
             }
-            Admission::Rejected(account) => {
-                let refusal = self.refuse(&account);
+            Admission::Rejected(outcome) => {
+                let refusal = self.refuse(&outcome);
                 self.entries.remove(entry);
                 Err(refusal)
             }
@@ -234,16 +236,16 @@ impl State {
     /// Ends a request at whatever stage it is, because its owner has let go of it.
     #[inline]
     pub(super) fn end(&mut self, id: RequestId, key: EntryId) {
-        let account = self.core.finish(self.now, id);
+        let outcome = self.core.finish(self.now, id);
         let entry = &self.entries[key];
         if entry.draft.is_some()
-            && let Some(account) = account
+            && let Some(outcome) = outcome
         {
             let ending = match entry.stage {
                 Stage::Running => Ending::Ran,
                 _ => Ending::Cancelled,
             };
-            self.record(&account, ending);
+            self.record(&outcome, ending);
         }
         let entry = self.entries.remove(key).expect("a request ends once");
         if let Stage::Waiting(waker) = entry.stage {
@@ -270,8 +272,8 @@ impl State {
     /// Logs every request that has not ended as unfinished, and takes no more records.
     pub(super) fn close_log(&mut self) {
         for (id, _) in self.core.requests().collect::<Vec<_>>() {
-            let account = self.core.account(self.now, id).expect("the request has not ended");
-            self.record(&account, Ending::Unfinished);
+            let outcome = self.core.outcome(self.now, id).expect("the request has not ended");
+            self.record(&outcome, Ending::Unfinished);
         }
         if let Some(backlog) = &mut self.backlog {
             backlog.close();
@@ -309,12 +311,12 @@ impl State {
 
     /// Logs a request that the core has ended before it ran.
     #[cold]
-    fn refuse(&mut self, account: &Account) -> Refusal {
-        let refusal = self.core.refusal(account).expect("the core says why it ends a request");
-        self.record(account, Ending::Refused);
+    fn refuse(&mut self, outcome: &RequestOutcome) -> Refusal {
+        let refusal = self.core.refusal(outcome).expect("the core says why it ends a request");
+        self.record(outcome, Ending::Refused);
         #[cfg(feature = "tracing")]
         {
-            let query_id = self.entries[EntryId::tagged(account.tag)].query_id;
+            let query_id = self.entries[EntryId::tagged(outcome.tag)].query_id;
             self.effects.add().traces.push(Trace::Refused { query_id, refusal: refusal.clone() });
         }
         refusal
@@ -328,9 +330,9 @@ impl State {
                 self.answer(EntryId::tagged(tag), Stage::Granted);
                 self.trace_start(id);
             }
-            Notice::Dropped { account, .. } => {
-                let refusal = self.refuse(&account);
-                self.answer(EntryId::tagged(account.tag), Stage::Refused(refusal.into()));
+            Notice::Dropped { outcome, .. } => {
+                let refusal = self.refuse(&outcome);
+                self.answer(EntryId::tagged(outcome.tag), Stage::Refused(refusal.into()));
             }
             Notice::Abort { tag, refusal, .. } => self.note_abort(EntryId::tagged(tag), refusal),
             Notice::Moved { id, tag } => self.note_move(id, EntryId::tagged(tag)),
@@ -352,7 +354,7 @@ impl State {
     #[cfg(feature = "tracing")]
     fn trace_start(&mut self, id: RequestId) {
         if Trace::follows_waiters()
-            && let Some(Account { tag, delay, .. }) = self.core.account(self.now, id)
+            && let Some(RequestOutcome { tag, delay, .. }) = self.core.outcome(self.now, id)
         {
             let query_id = self.entries[EntryId::tagged(tag)].query_id;
             self.effects.add().traces.push(Trace::Started { query_id, delay });
@@ -370,8 +372,8 @@ impl State {
         }
     }
 
-    fn record(&mut self, account: &Account, ending: Ending) {
-        let entry = &mut self.entries[EntryId::tagged(account.tag)];
+    fn record(&mut self, outcome: &RequestOutcome, ending: Ending) {
+        let entry = &mut self.entries[EntryId::tagged(outcome.tag)];
         let (Some(mut draft), Some(backlog)) = (entry.draft.take(), &mut self.backlog) else {
             return;
         };
@@ -381,7 +383,7 @@ impl State {
         if let Some(progress) = &entry.progress {
             (draft.usage, draft.blocked) = (progress.reported, progress.blocked(self.now));
         }
-        if backlog.push_request(draft, *account, ending) {
+        if backlog.push_request(draft, *outcome, ending) {
             self.effects.add().wake_logger = true;
         }
     }

@@ -9,7 +9,7 @@ use serde::Deserialize;
 
 use super::names::{List, checked_text, values};
 use super::{MAX_RULES, MAX_VALUES};
-use crate::file::{Mistake, OneOrMany, PlainOr, Spanned, Table, TimeSpan};
+use crate::file::{ConfigError, OneOrMany, PlainOr, Spanned, Table, TimeSpan};
 
 /// One table, or a list of which any one must hold.
 pub(super) type Tables = Option<Spanned<OneOrMany<Table<CriteriaFile>>>>;
@@ -81,31 +81,31 @@ struct BoundsFile<T> {
 }
 
 /// With no `match`, the criteria take every request that is not excluded.
-pub(super) fn compile(matching: &Tables, exclude: &Tables) -> Result<Criteria, Mistake> {
+pub(super) fn compile(matching: &Tables, exclude: &Tables) -> Result<Criteria, ConfigError> {
     Ok(Criteria {
         any_of: tables("match", matching)?.unwrap_or_else(|| vec![Vec::new()]),
         exclude: tables("exclude", exclude)?.unwrap_or_default().concat(),
     })
 }
 
-fn tables(key: &str, written: &Tables) -> Result<Option<Vec<Vec<Criterion>>>, Mistake> {
+fn tables(key: &str, written: &Tables) -> Result<Option<Vec<Vec<Criterion>>>, ConfigError> {
     let Some(list) = written else { return Ok(None) };
     match list.len() {
         0 => Err(list
-            .mistake(format!("`{key}` is an empty list"))
+            .error(format!("`{key}` is an empty list"))
             .with_help("give it a table, or leave the key out")),
         1..=MAX_RULES => list.iter().map(|table| table.compile().map(Some)).collect(),
-        _ => Err(list.mistake(format!("`{key}` is over the limit of {MAX_RULES} tables"))),
+        _ => Err(list.error(format!("`{key}` is over the limit of {MAX_RULES} tables"))),
     }
 }
 
 impl CriteriaFile {
-    fn compile(&self) -> Result<Vec<Criterion>, Mistake> {
+    fn compile(&self) -> Result<Vec<Criterion>, ConfigError> {
         let names = |key, list| listed(key, list, |text| Ok(Pattern::new(text)));
         let rows = |n: f64| (n >= 0.0 && n.fract() == 0.0).then_some(n as u64);
         let percent = |n: f64| (0.0..=100.0).contains(&n).then_some(n);
         let statements = |word: &Spanned<String>| {
-            Statement::group(word).map_err(|error| Mistake::from(error).at(word.span()))
+            Statement::group(word).map_err(|error| ConfigError::from(error).at(word.span()))
         };
         let criteria = [
             names("user", &self.user)?.map(Criterion::User),
@@ -144,7 +144,7 @@ impl CriteriaFile {
         Some(Spanned::new(Table(range), amps.span()))
     }
 
-    fn targets(&self) -> Result<Option<Criterion>, Mistake> {
+    fn targets(&self) -> Result<Option<Criterion>, ConfigError> {
         let mut patterns = Vec::new();
         for (kind, list) in [
             (TargetKind::Database, &self.database),
@@ -164,14 +164,14 @@ impl CriteriaFile {
 fn listed<T>(
     key: &str,
     list: &Option<List>,
-    convert: impl Fn(&Spanned<String>) -> Result<T, Mistake>,
-) -> Result<Option<Vec<T>>, Mistake> {
+    convert: impl Fn(&Spanned<String>) -> Result<T, ConfigError>,
+) -> Result<Option<Vec<T>>, ConfigError> {
     list.as_ref().map(|list| values(key, list, convert)).transpose()
 }
 
-fn band(names: &Spanned<BTreeMap<Spanned<String>, List>>) -> Result<Criterion, Mistake> {
+fn band(names: &Spanned<BTreeMap<Spanned<String>, List>>) -> Result<Criterion, ConfigError> {
     if !(1..=MAX_VALUES).contains(&names.len()) {
-        return Err(names.mistake(format!("`query_band` takes from 1 to {MAX_VALUES} names")));
+        return Err(names.error(format!("`query_band` takes from 1 to {MAX_VALUES} names")));
     }
     let patterns = names.iter().map(|(name, list)| {
         Ok(BandPattern {
@@ -188,15 +188,15 @@ fn bounds<W: Copy, T: PartialOrd>(
     allowed: &str,
     written: &Range<W>,
     convert: impl Fn(W) -> Option<T>,
-) -> Result<Option<Bounds<T>>, Mistake> {
+) -> Result<Option<Bounds<T>>, ConfigError> {
     let Some(range) = written else { return Ok(None) };
     let checked =
-        |value| convert(value).ok_or_else(|| range.mistake(format!("`{key}` takes {allowed}")));
+        |value| convert(value).ok_or_else(|| range.error(format!("`{key}` takes {allowed}")));
     let BoundsFile { min, max } = range.value.0;
     match (min.map(checked).transpose()?, max.map(checked).transpose()?) {
-        (None, None) => Err(range.mistake(format!("`{key}` needs `min`, `max` or both"))),
+        (None, None) => Err(range.error(format!("`{key}` needs `min`, `max` or both"))),
         (Some(min), Some(max)) if min > max => {
-            Err(range.mistake(format!("`{key}` can never match: its `min` is above its `max`")))
+            Err(range.error(format!("`{key}` can never match: its `min` is above its `max`")))
         }
         (min, max) => Ok(Some(Bounds { min, max })),
     }

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use super::names::{List, Name, Names};
 use super::period::{Period, TimeOfDay};
 use super::priority::percent;
-use crate::file::{AnyCase, Mistake, PlainOr, Span, Spanned, TimeSpan, Word};
+use crate::file::{AnyCase, ConfigError, PlainOr, Span, Spanned, TimeSpan, Word};
 
 /// Something to watch for.
 #[derive(Debug, Clone, PartialEq)]
@@ -137,7 +137,7 @@ struct ConditionFile {
 }
 
 impl EventFile {
-    pub(super) fn compile(&self, names: &Names) -> Result<Event, Mistake> {
+    pub(super) fn compile(&self, names: &Names) -> Result<Event, ConfigError> {
         let when_span = self.when.span();
         let when = match &self.when.value {
             PlainOr::Plain(_) => Condition::Raised,
@@ -149,11 +149,11 @@ impl EventFile {
 }
 
 impl ConditionFile {
-    fn compile(&self, span: &Span, names: &Names) -> Result<Condition, Mistake> {
+    fn compile(&self, span: &Span, names: &Names) -> Result<Condition, ConfigError> {
         let (days, from, to) = (self.days.as_ref(), self.from.as_ref(), self.to.as_ref());
         let of_workload = |test| match &self.workload {
             Some(name) => Ok(Condition::Workload(names.workloads.resolve(name)?, test)),
-            None => Err(Mistake::new("missing key `workload`").at(span.clone())),
+            None => Err(ConfigError::new("missing key `workload`").at(span.clone())),
         };
         let tests = [
             (days.is_some() || from.or(to).is_some())
@@ -162,7 +162,7 @@ impl ConditionFile {
             self.awts_in_use.map(|n| self.on_amps(AmpTest::AwtsInUse(n))),
             self.flow_control.as_ref().map(|wanted| match wanted.value {
                 true => self.on_amps(AmpTest::FlowControl),
-                false => Err(wanted.mistake("`flow_control` can only be true")),
+                false => Err(wanted.error("`flow_control` can only be true")),
             }),
             self.cpu_percent.as_ref().map(|n| percent("cpu_percent", n).map(Condition::CpuPercent)),
             self.active.map(WorkloadTest::Active).map(of_workload),
@@ -171,7 +171,7 @@ impl ConditionFile {
         ];
         let mut tests = tests.into_iter().flatten();
         let (Some(condition), None) = (tests.next(), tests.next()) else {
-            return Err(Mistake::new("an event tests exactly one thing")
+            return Err(ConfigError::new("an event tests exactly one thing")
                 .at(span.clone())
                 .with_help(
                     "give a period (days, from, to) or one of available_awts, awts_in_use, \
@@ -181,9 +181,9 @@ impl ConditionFile {
         self.refuse_strays(condition?)
     }
 
-    fn on_amps(&self, test: AmpTest) -> Result<Condition, Mistake> {
+    fn on_amps(&self, test: AmpTest) -> Result<Condition, ConfigError> {
         let amps = match &self.amps {
-            Some(amps) if amps.value == 0 => return Err(amps.mistake("`amps` is at least 1")),
+            Some(amps) if amps.value == 0 => return Err(amps.error("`amps` is at least 1")),
             amps => amps.as_deref().copied().unwrap_or(1),
         };
         let same_amps = self.same_amps.as_deref().copied().unwrap_or(true);
@@ -191,7 +191,7 @@ impl ConditionFile {
     }
 
     /// A key that belongs to another kind of event would be ignored.
-    fn refuse_strays(&self, condition: Condition) -> Result<Condition, Mistake> {
+    fn refuse_strays(&self, condition: Condition) -> Result<Condition, ConfigError> {
         let on_amps = matches!(condition, Condition::Amps { .. });
         let of_workload = matches!(condition, Condition::Workload(..));
         for (key, written, belongs) in [
@@ -200,7 +200,9 @@ impl ConditionFile {
             ("workload", self.workload.as_ref().map(Spanned::span), of_workload),
         ] {
             if let (Some(span), false) = (written, belongs) {
-                return Err(Mistake::new(format!("this kind of event takes no `{key}`")).at(span));
+                return Err(
+                    ConfigError::new(format!("this kind of event takes no `{key}`")).at(span)
+                );
             }
         }
         Ok(condition)

@@ -6,7 +6,7 @@ use serde::Deserialize;
 
 use super::Workload;
 use super::names::{List, Name, Names};
-use crate::file::{AnyCase, Mistake, PlainOr, Size, Span, Spanned, Table, TimeSpan, Word};
+use crate::file::{AnyCase, ConfigError, PlainOr, Size, Span, Spanned, Table, TimeSpan, Word};
 
 /// What to do when a running request has used too much.
 #[derive(Debug, Clone, PartialEq)]
@@ -102,7 +102,7 @@ struct MoveFile {
 }
 
 impl ExceptionFile {
-    pub(super) fn compile(&self, names: &Names) -> Result<Exception, Mistake> {
+    pub(super) fn compile(&self, names: &Names) -> Result<Exception, ConfigError> {
         let action = match self.action.as_deref() {
             None => ExceptionAction::Log,
             Some(PlainOr::Plain(word)) => word.0,
@@ -125,7 +125,7 @@ impl ExceptionFile {
         })
     }
 
-    fn thresholds(&self) -> Result<Thresholds, Mistake> {
+    fn thresholds(&self) -> Result<Thresholds, ConfigError> {
         let ThresholdsFile { cpu, io, elapsed, blocked, spool, cpu_skew_percent } = self.when.0;
         let thresholds = Thresholds {
             cpu: cpu.map(|time| time.0),
@@ -137,10 +137,10 @@ impl ExceptionFile {
         };
         if thresholds == Thresholds::default() {
             let help = "give one or more of cpu, io, elapsed, blocked, spool and cpu_skew_percent";
-            return Err(self.when.mistake("`when` has no threshold").with_help(help));
+            return Err(self.when.error("`when` has no threshold").with_help(help));
         }
         if cpu_skew_percent.is_some_and(|percent| !(0.0..100.0).contains(&percent)) {
-            return Err(self.when.mistake("`cpu_skew_percent` is from 0 to below 100"));
+            return Err(self.when.error("`cpu_skew_percent` is from 0 to below 100"));
         }
         Ok(thresholds)
     }
@@ -150,7 +150,7 @@ impl ExceptionFile {
 pub(super) fn refuse_cycles(
     workloads: &[Workload],
     exceptions: &[Exception],
-) -> Result<(), Mistake> {
+) -> Result<(), ConfigError> {
     let demotion = |workload: &Workload| workload.tactical.as_ref().map(|t| (t.demote_to, None));
     let mut moves: Vec<Vec<Move>> = workloads.iter().map(demotion).map(Vec::from_iter).collect();
     for exception in exceptions {
@@ -171,7 +171,7 @@ pub(super) fn refuse_cycles(
     let again = path[path.len() - 1].0;
     let cycle = &path[path.iter().take_while(|step| step.0 != again).count()..];
     let route: Vec<&str> = cycle.iter().map(|step| &*workloads[step.0].name).collect();
-    Err(Mistake {
+    Err(ConfigError {
         message: format!("requests can be moved in a cycle: {}", route.join(" to ")),
         span: cycle.iter().rev().find_map(|step| step.1?.action_span.clone()),
         help: Some("move requests one way only, towards lower priority".into()),

@@ -5,7 +5,7 @@ use serde::Deserialize;
 
 use super::criteria::{self, Tables};
 use super::names::{List, Name, Names};
-use crate::file::{AnyCase, Mistake, Spanned, Word};
+use crate::file::{AnyCase, ConfigError, Spanned, Word};
 
 /// A rule that rejects requests and logons, or warns of them.
 #[derive(Debug, Clone)]
@@ -39,7 +39,7 @@ pub(super) struct FilterFile {
 }
 
 impl FilterFile {
-    pub(super) fn compile(&self, names: &Names) -> Result<Filter, Mistake> {
+    pub(super) fn compile(&self, names: &Names) -> Result<Filter, ConfigError> {
         let states = self.states.as_ref().map(|list| names.states.resolve_all("states", list));
         Ok(Filter {
             name: Name::written(&self.name),

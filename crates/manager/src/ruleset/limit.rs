@@ -6,7 +6,7 @@ use std::fmt;
 use serde::de::{self, Deserialize, Deserializer, Unexpected, Visitor};
 
 use super::names::Names;
-use crate::file::{Mistake, PlainOr, Span, Spanned};
+use crate::file::{ConfigError, PlainOr, Span, Spanned};
 
 /// The key of a limit table that stands for every state not named.
 pub(super) const OTHER_STATES: &str = "default";
@@ -31,12 +31,12 @@ impl Limit {
 
 pub(super) type LimitFile = Spanned<PlainOr<Count, BTreeMap<Spanned<String>, Count>>>;
 
-pub(super) fn compile(written: &LimitFile, names: &Names) -> Result<Limit, Mistake> {
+pub(super) fn compile(written: &LimitFile, names: &Names) -> Result<Limit, ConfigError> {
     let mut limit = Limit { span: Some(written.span()), ..Limit::default() };
     let table = match &written.value {
         PlainOr::Plain(count) => return Ok(Limit { default: count.0, ..limit }),
         PlainOr::Table(table) if table.is_empty() => {
-            return Err(written.mistake("`limit` is an empty table"));
+            return Err(written.error("`limit` is an empty table"));
         }
         PlainOr::Table(table) => table,
     };
@@ -45,7 +45,7 @@ pub(super) fn compile(written: &LimitFile, names: &Names) -> Result<Limit, Mista
         let is_default = key.trim().eq_ignore_ascii_case(OTHER_STATES);
         let state = (!is_default).then(|| names.states.resolve(key)).transpose()?;
         if seen.contains(&state) {
-            return Err(key.mistake(format!("`limit` gives `{}` twice", key.value)));
+            return Err(key.error(format!("`limit` gives `{}` twice", key.value)));
         }
         seen.push(state);
         match state {

@@ -8,7 +8,7 @@ use ampgate_classify::fold;
 use foldhash::HashMap;
 
 use super::{DEFAULT_WORKLOAD, MAX_NAME_CHARS, MAX_RULES, MAX_VALUES, RulesetFile};
-use crate::file::{Mistake, OneOrMany, Span, Spanned};
+use crate::file::{ConfigError, OneOrMany, Span, Spanned};
 
 pub(super) const BASE: &str = "Base";
 pub(super) const NORMAL: &str = "Normal";
@@ -59,7 +59,7 @@ impl fmt::Display for Name {
 pub(super) struct Namespace {
     what: &'static str,
     names: Vec<String>,
-    places: HashMap<String, usize>,
+    indexes: HashMap<String, usize>,
 }
 
 impl Namespace {
@@ -68,14 +68,12 @@ impl Namespace {
         what: &'static str,
         built_in: Option<&str>,
         written: impl Iterator<Item = &'a Spanned<String>>,
-    ) -> Result<Self, Mistake> {
-        let mut space = Self { what, names: Vec::new(), places: HashMap::default() };
+    ) -> Result<Self, ConfigError> {
+        let mut space = Self { what, names: Vec::new(), indexes: HashMap::default() };
         built_in.into_iter().for_each(|name| space.push(name));
         for (count, name) in written.enumerate() {
             if count == MAX_RULES {
-                return Err(
-                    name.mistake(format!("`{what}` is over the limit of {MAX_RULES} rules"))
-                );
+                return Err(name.error(format!("`{what}` is over the limit of {MAX_RULES} rules")));
             }
             let text = checked_text("name", name)?;
             match (space.find(text), built_in) {
@@ -83,12 +81,12 @@ impl Namespace {
                 (Some(0), Some(built_in)) => {
                     let message = format!("the {what} `{built_in}` is built in");
                     let help = "it holds whenever no other does, and needs no definition";
-                    return Err(name.mistake(message).with_help(help));
+                    return Err(name.error(message).with_help(help));
                 }
                 (Some(_), _) => {
                     let help = "letter case does not tell names apart";
                     let message = format!("an earlier `{what}` is also named `{text}`");
-                    return Err(name.mistake(message).with_help(help));
+                    return Err(name.error(message).with_help(help));
                 }
             }
         }
@@ -96,12 +94,12 @@ impl Namespace {
     }
 
     fn push(&mut self, name: &str) {
-        self.places.insert(fold(name).into_owned(), self.names.len());
+        self.indexes.insert(fold(name).into_owned(), self.names.len());
         self.names.push(name.to_owned());
     }
 
     fn find(&self, name: &str) -> Option<usize> {
-        self.places.get(&*fold(name)).copied()
+        self.indexes.get(&*fold(name)).copied()
     }
 
     pub(super) fn len(&self) -> usize {
@@ -112,17 +110,17 @@ impl Namespace {
         self.find(DEFAULT_WORKLOAD).expect("the default workload is always named")
     }
 
-    pub(super) fn resolve(&self, name: &Spanned<String>) -> Result<usize, Mistake> {
+    pub(super) fn resolve(&self, name: &Spanned<String>) -> Result<usize, ConfigError> {
         self.find(name)
-            .ok_or_else(|| Mistake::unknown(self.what, name, &self.names).at(name.span()))
+            .ok_or_else(|| ConfigError::unknown(self.what, name, &self.names).at(name.span()))
     }
 
     /// Sorted and distinct.
-    pub(super) fn resolve_all(&self, key: &str, list: &List) -> Result<Vec<usize>, Mistake> {
-        let mut places = values(key, list, |name| self.resolve(name))?;
-        places.sort_unstable();
-        places.dedup();
-        Ok(places)
+    pub(super) fn resolve_all(&self, key: &str, list: &List) -> Result<Vec<usize>, ConfigError> {
+        let mut indexes = values(key, list, |name| self.resolve(name))?;
+        indexes.sort_unstable();
+        indexes.dedup();
+        Ok(indexes)
     }
 }
 
@@ -137,7 +135,7 @@ pub(super) struct Names {
 
 impl Names {
     /// Also checks the names that nothing refers to, since the log tells rules apart by them.
-    pub(super) fn of(file: &RulesetFile) -> Result<Self, Mistake> {
+    pub(super) fn of(file: &RulesetFile) -> Result<Self, ConfigError> {
         macro_rules! namespace {
             ($kind:ident, $built_in:expr) => {
                 Namespace::new(stringify!($kind), $built_in, file.$kind.iter().map(|r| &r.name))?
@@ -163,15 +161,18 @@ impl Names {
 }
 
 /// A name or pattern without its padding.
-pub(super) fn checked_text<'a>(key: &str, text: &'a Spanned<String>) -> Result<&'a str, Mistake> {
+pub(super) fn checked_text<'a>(
+    key: &str,
+    text: &'a Spanned<String>,
+) -> Result<&'a str, ConfigError> {
     let trimmed = text.value.trim();
     if trimmed.is_empty() {
-        Err(text.mistake(format!("`{key}` has an empty text")))
+        Err(text.error(format!("`{key}` has an empty text")))
     } else if trimmed.chars().count() > MAX_NAME_CHARS {
-        Err(text.mistake(format!("`{key}` is over the limit of {MAX_NAME_CHARS} characters")))
+        Err(text.error(format!("`{key}` is over the limit of {MAX_NAME_CHARS} characters")))
     } else if trimmed.contains(char::is_control) {
         Err(text
-            .mistake(format!("`{key}` has a control character"))
+            .error(format!("`{key}` has a control character"))
             .with_help("a backslash is safe between single quotes: 'corp\\tom'"))
     } else {
         Ok(trimmed)
@@ -182,15 +183,15 @@ pub(super) fn checked_text<'a>(key: &str, text: &'a Spanned<String>) -> Result<&
 pub(super) fn values<T>(
     key: &str,
     list: &List,
-    convert: impl Fn(&Spanned<String>) -> Result<T, Mistake>,
-) -> Result<Vec<T>, Mistake> {
+    convert: impl Fn(&Spanned<String>) -> Result<T, ConfigError>,
+) -> Result<Vec<T>, ConfigError> {
     match list.len() {
         0 => Err(list
-            .mistake(format!("`{key}` is an empty list"))
+            .error(format!("`{key}` is an empty list"))
             .with_help("give it a value, or leave the key out")),
         1..=MAX_VALUES => {
             list.iter().map(|text| checked_text(key, text).and_then(|_| convert(text))).collect()
         }
-        _ => Err(list.mistake(format!("`{key}` is over the limit of {MAX_VALUES} values"))),
+        _ => Err(list.error(format!("`{key}` is over the limit of {MAX_VALUES} values"))),
     }
 }

@@ -6,7 +6,7 @@ use jiff::civil::{DateTime, Time};
 use serde::de::{Deserialize, Deserializer};
 
 use super::names::{List, values};
-use crate::file::{Mistake, PlainOr, Spanned, Word, shortened};
+use crate::file::{ConfigError, PlainOr, Spanned, Word, shortened};
 
 const DAY: Duration = Duration::from_secs(86_400);
 
@@ -46,7 +46,7 @@ impl Period {
         days: Option<&List>,
         from: Option<&Spanned<TimeOfDay>>,
         to: Option<&Spanned<TimeOfDay>>,
-    ) -> Result<Self, Mistake> {
+    ) -> Result<Self, ConfigError> {
         let named = |word: &Spanned<String>| Days::from_word(word).map_err(|m| m.at(word.span()));
         let days = match days {
             Some(list) => values("days", list, named)?.iter().fold(0, |all, days| all | days.0),
@@ -55,7 +55,7 @@ impl Period {
         let (begin, end) = (from.map_or(Duration::ZERO, |t| t.0), to.map_or(DAY, |t| t.0));
         match to.or(from) {
             Some(written) if begin == end || begin == DAY => Err(written
-                .mistake("the period ends as it begins")
+                .error("the period ends as it begins")
                 .with_help(r#"a whole day is from "00:00" to "24:00""#)),
             _ if begin < end => Ok(Self { days, from: begin, length: end - begin }),
             _ => Ok(Self { days, from: begin, length: end + DAY - begin }),
@@ -99,7 +99,7 @@ impl<'de> Deserialize<'de> for TimeOfDay {
         let forms = ["%H:%M", "%H:%M:%S", "%I%p", "%I:%M%p", "%I:%M:%S%p"];
         let time = forms.iter().find_map(|form| Time::strptime(form, &text).ok());
         time.map(|time| Self(since_midnight(time))).ok_or_else(|| {
-            Mistake::new(format!("`{}` is not a time of day", shortened(&written)))
+            ConfigError::new(format!("`{}` is not a time of day", shortened(&written)))
                 .with_help(r#"write it like "06:00", "18:30:15" or "6:30 pm""#)
                 .into_serde()
         })

@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use serde::Deserialize;
 
-use crate::file::{AnyCase, Mistake, PlainOr, Spanned, Word};
+use crate::file::{AnyCase, ConfigError, PlainOr, Spanned, Word};
 
 const LOWEST_TIER: u8 = 5;
 
@@ -93,9 +93,9 @@ impl fmt::Display for Priority {
 
 /// Reads what `Display` writes.
 impl FromStr for Priority {
-    type Err = Mistake;
+    type Err = ConfigError;
 
-    fn from_str(text: &str) -> Result<Self, Mistake> {
+    fn from_str(text: &str) -> Result<Self, ConfigError> {
         let tier_and_share = || {
             let (tier, share) =
                 text.trim().strip_prefix("tier ")?.strip_suffix('%')?.split_once(", ")?;
@@ -121,21 +121,21 @@ pub(super) struct TierFile {
     share: f64,
 }
 
-pub(super) fn compile(written: &PriorityFile) -> Result<Priority, Mistake> {
+pub(super) fn compile(written: &PriorityFile) -> Result<Priority, ConfigError> {
     match written.value {
         PlainOr::Plain(word) => Ok(word.0),
         PlainOr::Table(TierFile { tier: tier @ 1..=LOWEST_TIER, share }) => Ok(Priority::Slg {
             tier,
             share: percent("share", &Spanned::new(share, written.span()))?,
         }),
-        PlainOr::Table(_) => Err(written.mistake(format!("`tier` is from 1 to {LOWEST_TIER}"))),
+        PlainOr::Table(_) => Err(written.error(format!("`tier` is from 1 to {LOWEST_TIER}"))),
     }
 }
 
 /// A number above 0 and up to 100.
-pub(super) fn percent(key: &str, written: &Spanned<f64>) -> Result<f64, Mistake> {
+pub(super) fn percent(key: &str, written: &Spanned<f64>) -> Result<f64, ConfigError> {
     match written.value {
         percent if percent > 0.0 && percent <= 100.0 => Ok(percent),
-        _ => Err(written.mistake(format!("`{key}` is a percent: above 0 and at most 100"))),
+        _ => Err(written.error(format!("`{key}` is a percent: above 0 and at most 100"))),
     }
 }

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use super::limit::Count;
 use super::names::{List, values};
 use super::priority::percent;
-use crate::file::{AnyCase, Mistake, Span, Spanned, Table, TimeSpan, Word};
+use crate::file::{AnyCase, ConfigError, Span, Spanned, Table, TimeSpan, Word};
 
 const INTERVALS: std::ops::RangeInclusive<Duration> =
     Duration::from_millis(1)..=Duration::from_secs(86_400);
@@ -139,7 +139,7 @@ struct UtilityAwtsFile {
 }
 
 impl SettingsFile {
-    pub(super) fn compile(&self) -> Result<Settings, Mistake> {
+    pub(super) fn compile(&self) -> Result<Settings, ConfigError> {
         macro_rules! spans {
             ($($key:ident)*) => {
                 [$(self.$key.as_ref().map(|set| (stringify!($key), set.span()))),*]
@@ -177,29 +177,29 @@ fn or_default<T: Copy + Default>(written: &Option<Spanned<T>>) -> T {
     written.as_deref().copied().unwrap_or_default()
 }
 
-fn cycles(written: &Spanned<Count<true>>) -> Result<Option<u32>, Mistake> {
+fn cycles(written: &Spanned<Count<true>>) -> Result<Option<u32>, ConfigError> {
     match written.0 {
         None | Some(1..=MAX_BLOCK_CYCLES) => Ok(written.0),
         Some(_) => Err(written
-            .mistake(format!("`block_cycles` is from 1 to {MAX_BLOCK_CYCLES}"))
+            .error(format!("`block_cycles` is from 1 to {MAX_BLOCK_CYCLES}"))
             .with_help(r#"to turn the blocker off, write "off""#)),
     }
 }
 
-fn interval(key: &str, written: &Option<Spanned<TimeSpan>>) -> Result<Duration, Mistake> {
+fn interval(key: &str, written: &Option<Spanned<TimeSpan>>) -> Result<Duration, ConfigError> {
     match written {
         None => Ok(Duration::from_secs(60)),
         Some(time) if INTERVALS.contains(&time.0) => Ok(time.0),
-        Some(time) => Err(time.mistake(format!("`{key}` is from 1ms to 1d"))),
+        Some(time) => Err(time.error(format!("`{key}` is from 1ms to 1d"))),
     }
 }
 
 /// A later phase may not need more, or running jobs together could pass the utilities' limit.
-fn phases(written: &Option<Spanned<Vec<u16>>>, default: [u16; 2]) -> Result<[u16; 2], Mistake> {
+fn phases(written: &Option<Spanned<Vec<u16>>>, default: [u16; 2]) -> Result<[u16; 2], ConfigError> {
     let Some(written) = written else { return Ok(default) };
     match written.value[..] {
         [first @ 1..=MAX_UTILITY_AWTS, later] if later <= first => Ok([first, later]),
-        _ => Err(written.mistake(format!(
+        _ => Err(written.error(format!(
             "`utility_awts` takes two numbers: from 1 to {MAX_UTILITY_AWTS} for the first phase, \
              and at most as many for later ones"
         ))),

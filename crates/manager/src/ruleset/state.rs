@@ -9,7 +9,7 @@ use super::limit::OTHER_STATES;
 use super::names::{ALWAYS, BASE, List, NORMAL, Name, Names};
 use super::priority::{self, Priority, PriorityFile};
 use super::{Rules, Workload, each};
-use crate::file::{Mistake, Spanned, TimeSpan};
+use crate::file::{ConfigError, Spanned, TimeSpan};
 
 /// A health condition: how well the system is doing.
 #[derive(Debug, Clone, PartialEq)]
@@ -59,18 +59,18 @@ impl Environment {
         self.priorities.get(&workload).copied().unwrap_or(workloads[workload].priority)
     }
 
-    fn refuse_overfull_tiers(&self, workloads: &[Workload]) -> Result<(), Mistake> {
+    fn refuse_overfull_tiers(&self, workloads: &[Workload]) -> Result<(), ConfigError> {
         // Shares such as 33.3, 33.3 and 33.4 may add up to a hair over 100.
         const ALL: f64 = 100.0 + 1e-9;
         let mut sums = BTreeMap::new();
-        for (place, workload) in workloads.iter().enumerate() {
-            let Priority::Slg { tier, share } = self.priority_of(place, workloads) else {
+        for (index, workload) in workloads.iter().enumerate() {
+            let Priority::Slg { tier, share } = self.priority_of(index, workloads) else {
                 continue;
             };
             let sum = sums.entry(tier).or_insert(0.0);
             *sum += share;
             if *sum > ALL {
-                return Err(Mistake {
+                return Err(ConfigError {
                     message: format!(
                         "with `{}`, the shares of tier {tier} pass 100% in the environment `{}`",
                         workload.name, self.name
@@ -120,7 +120,10 @@ pub(super) struct StateFile {
     health: Option<List>,
 }
 
-pub(super) fn health(written: &Rules<HealthFile>, names: &Names) -> Result<Vec<Health>, Mistake> {
+pub(super) fn health(
+    written: &Rules<HealthFile>,
+    names: &Names,
+) -> Result<Vec<Health>, ConfigError> {
     let mut all = each(written, |file| {
         Ok(Health {
             name: Name::written(&file.name),
@@ -137,13 +140,13 @@ pub(super) fn environments(
     written: &Rules<EnvironmentFile>,
     workloads: &[Workload],
     names: &Names,
-) -> Result<Vec<Environment>, Mistake> {
+) -> Result<Vec<Environment>, ConfigError> {
     let mut all = each(written, |file| {
         let mut priorities = BTreeMap::new();
         for (name, written) in file.priority.iter().flatten() {
             let workload = names.workloads.resolve(name)?;
             if priorities.insert(workload, changed(&workloads[workload], written)?).is_some() {
-                return Err(name.mistake(format!("`priority` gives `{}` twice", name.value)));
+                return Err(name.error(format!("`priority` gives `{}` twice", name.value)));
             }
         }
         let events = names.events.resolve_all("events", &file.events)?;
@@ -155,21 +158,21 @@ pub(super) fn environments(
     Ok(all)
 }
 
-fn changed(workload: &Workload, written: &PriorityFile) -> Result<Priority, Mistake> {
+fn changed(workload: &Workload, written: &PriorityFile) -> Result<Priority, ConfigError> {
     match (workload.priority, priority::compile(written)?) {
         (Priority::Timeshare(_), new @ Priority::Timeshare(_)) => Ok(new),
         (old, new) if old.rank() == new.rank() => Ok(new),
         (old, new) => Err(written
-            .mistake(format!("an environment cannot take `{}` from {old} to {new}", workload.name))
+            .error(format!("an environment cannot take `{}` from {old} to {new}", workload.name))
             .with_help("it can change a timeshare level, or a share within the same tier")),
     }
 }
 
-pub(super) fn states(written: &Rules<StateFile>, names: &Names) -> Result<Vec<State>, Mistake> {
+pub(super) fn states(written: &Rules<StateFile>, names: &Names) -> Result<Vec<State>, ConfigError> {
     let mut all = each(written, |file| {
         if file.name.trim().eq_ignore_ascii_case(OTHER_STATES) {
             let help = "in a `limit` table, that word stands for all other states";
-            return Err(file.name.mistake("a state cannot be named `default`").with_help(help));
+            return Err(file.name.error("a state cannot be named `default`").with_help(help));
         }
         let environments = (file.environment.as_ref())
             .map(|list| names.environments.resolve_all("environment", list));

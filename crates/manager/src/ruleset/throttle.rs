@@ -10,7 +10,7 @@ use super::criteria::{self, Tables};
 use super::limit::{self, Limit, LimitFile};
 use super::names::{List, Name, Names};
 use super::settings::JOBS;
-use crate::file::{AnyCase, Mistake, Span, Spanned, TimeSpan, Word};
+use crate::file::{AnyCase, ConfigError, Span, Spanned, TimeSpan, Word};
 
 /// A limit on how many requests run at once.
 #[derive(Debug, Clone, PartialEq)]
@@ -20,7 +20,7 @@ pub struct Throttle {
     /// Its name in logs, which no other throttle has: `name`, numbered if another kind has it too.
     pub label: Arc<str>,
     /// The requests that it counts.
-    pub scope: Scope,
+    pub scope: ThrottleScope,
     /// Where `match` or `workloads` is written.
     pub(crate) match_span: Option<Span>,
     /// What has a counter each. `None` is one counter for all.
@@ -36,7 +36,7 @@ pub struct Throttle {
 }
 
 impl Throttle {
-    pub(crate) fn new(name: Name, scope: Scope, limit: Limit) -> Self {
+    pub(crate) fn new(name: Name, scope: ThrottleScope, limit: Limit) -> Self {
         Self {
             label: name.text.clone(),
             name,
@@ -53,24 +53,24 @@ impl Throttle {
     /// Its criteria, unless it goes by workload.
     pub fn criteria(&self) -> Option<&Criteria> {
         match &self.scope {
-            Scope::System(criteria) | Scope::Utility(criteria) => Some(criteria),
-            Scope::Workload(_) | Scope::Group(_) => None,
+            ThrottleScope::System(criteria) | ThrottleScope::Utility(criteria) => Some(criteria),
+            ThrottleScope::Workload(_) | ThrottleScope::Group(_) => None,
         }
     }
 
     /// The places of the workloads that it counts; none if it goes by criteria.
     pub fn workloads(&self) -> &[usize] {
         match &self.scope {
-            Scope::Workload(workload) => std::slice::from_ref(workload),
-            Scope::Group(workloads) => workloads,
-            Scope::System(_) | Scope::Utility(_) => &[],
+            ThrottleScope::Workload(workload) => std::slice::from_ref(workload),
+            ThrottleScope::Group(workloads) => workloads,
+            ThrottleScope::System(_) | ThrottleScope::Utility(_) => &[],
         }
     }
 }
 
 /// The requests that a throttle counts.
 #[derive(Debug, Clone, PartialEq)]
-pub enum Scope {
+pub enum ThrottleScope {
     /// Those that match, except bypass users'.
     System(Criteria),
     /// Those of the workload at this place.
@@ -184,30 +184,32 @@ pub(super) struct ThrottleFile {
 }
 
 impl ThrottleFile {
-    pub(super) fn compile(&self, names: &Names) -> Result<Throttle, Mistake> {
+    pub(super) fn compile(&self, names: &Names) -> Result<Throttle, ConfigError> {
         let scope = match (&self.workloads, self.r#match.as_ref().or(self.exclude.as_ref())) {
-            (None, _) => Scope::System(criteria::compile(&self.r#match, &self.exclude)?),
-            (Some(group), None) => Scope::Group(names.workloads.resolve_all("workloads", group)?),
+            (None, _) => ThrottleScope::System(criteria::compile(&self.r#match, &self.exclude)?),
+            (Some(group), None) => {
+                ThrottleScope::Group(names.workloads.resolve_all("workloads", group)?)
+            }
             (Some(_), Some(criteria)) => {
-                return Err(criteria.mistake("a throttle takes `workloads` or criteria, not both"));
+                return Err(criteria.error("a throttle takes `workloads` or criteria, not both"));
             }
         };
         self.with_scope(scope, names)
     }
 
-    pub(super) fn compile_for_utilities(&self, names: &Names) -> Result<Throttle, Mistake> {
+    pub(super) fn compile_for_utilities(&self, names: &Names) -> Result<Throttle, ConfigError> {
         if let Some(group) = &self.workloads {
             let help = "for a group of workloads, use a `[[throttle]]`";
-            return Err(group.mistake("a utility limit takes no `workloads`").with_help(help));
+            return Err(group.error("a utility limit takes no `workloads`").with_help(help));
         }
         let mut criteria = criteria::compile(&self.r#match, &self.exclude)?;
         for table in criteria.any_of.iter_mut().filter(|table| !tests(table, Field::Utility)) {
             table.push(Criterion::Utility(JOBS.to_vec()));
         }
-        self.with_scope(Scope::Utility(criteria), names)
+        self.with_scope(ThrottleScope::Utility(criteria), names)
     }
 
-    fn with_scope(&self, scope: Scope, names: &Names) -> Result<Throttle, Mistake> {
+    fn with_scope(&self, scope: ThrottleScope, names: &Names) -> Result<Throttle, ConfigError> {
         let limit = limit::compile(&self.limit, names)?;
         let throttle = Throttle {
             match_span: (self.r#match.as_ref().map(Spanned::span))
@@ -224,7 +226,7 @@ impl ThrottleFile {
                 if per.0 == Per::Object && !throttle.criteria().is_some_and(names_objects) =>
             {
                 Err(per
-                    .mistake("a throttle per object needs objects in each `match` table")
+                    .error("a throttle per object needs objects in each `match` table")
                     .with_help(r#"to count every table, add `match = { table = "*" }`"#))
             }
             _ => Ok(throttle),
@@ -237,7 +239,7 @@ fn tests(table: &[Criterion], field: Field) -> bool {
 }
 
 /// Gives each throttle a label of its own.
-pub(crate) fn tell_apart(throttles: &mut [Throttle]) {
+pub(crate) fn dedup_labels(throttles: &mut [Throttle]) {
     let mut taken = foldhash::HashSet::default();
     for throttle in throttles {
         let mut number = 1;
@@ -265,7 +267,7 @@ pub(super) struct SessionLimitFile {
 }
 
 impl SessionLimitFile {
-    pub(super) fn compile(&self, names: &Names) -> Result<SessionLimit, Mistake> {
+    pub(super) fn compile(&self, names: &Names) -> Result<SessionLimit, ConfigError> {
         let criteria = criteria::compile(&self.r#match, &self.exclude)?;
         let too_early = |field: Field| format!("a session limit cannot know `{field}` at logon");
         let help = "use user, account, profile, application, client_id, ip or query_band";
@@ -274,11 +276,11 @@ impl SessionLimitFile {
         {
             let of_query = used.iter().map(Criterion::field).find(|field| !field.is_source());
             if let (Some(written), Some(field)) = (written, of_query) {
-                return Err(written.mistake(too_early(field)).with_help(help));
+                return Err(written.error(too_early(field)).with_help(help));
             }
         }
         if let Some(per) = self.per.as_ref().filter(|per| per.0 == Per::Object) {
-            return Err(per.mistake("a session limit cannot count per object"));
+            return Err(per.error("a session limit cannot count per object"));
         }
         Ok(SessionLimit {
             name: Name::written(&self.name),

@@ -9,9 +9,9 @@ use super::criteria::{self, Tables};
 use super::limit::{self, LimitFile};
 use super::names::{Name, Names};
 use super::priority::{self, Priority, PriorityFile, percent};
-use super::throttle::{OverLimit, Scope, Throttle};
+use super::throttle::{OverLimit, Throttle, ThrottleScope};
 use super::{DEFAULT_WORKLOAD, Limit, Rules};
-use crate::file::{AnyCase, Mistake, PlainOr, Size, Span, Spanned, Table, TimeSpan};
+use crate::file::{AnyCase, ConfigError, PlainOr, Size, Span, Spanned, Table, TimeSpan};
 
 /// A class of requests that share a priority, a limit and a goal.
 #[derive(Debug, Clone, PartialEq)]
@@ -136,10 +136,10 @@ struct GoalFile {
 pub(super) fn compile(
     written: &Rules<WorkloadFile>,
     names: &Names,
-) -> Result<(Vec<Workload>, Vec<Throttle>), Mistake> {
+) -> Result<(Vec<Workload>, Vec<Throttle>), ConfigError> {
     let (mut workloads, mut throttles) = (Vec::new(), Vec::new());
-    for (place, file) in written.iter().enumerate() {
-        let own = file.throttle(place, names)?;
+    for (index, file) in written.iter().enumerate() {
+        let own = file.throttle(index, names)?;
         workloads.push(file.compile(own.is_some().then_some(throttles.len()), names)?);
         throttles.extend(own);
     }
@@ -165,7 +165,7 @@ pub(super) fn compile(
                 .demote_to
                 .as_ref()
                 .unwrap_or(&file.name)
-                .mistake(message)
+                .error(message)
                 .with_help(help));
         }
     }
@@ -173,7 +173,7 @@ pub(super) fn compile(
 }
 
 impl WorkloadFile {
-    fn compile(&self, throttle: Option<usize>, names: &Names) -> Result<Workload, Mistake> {
+    fn compile(&self, throttle: Option<usize>, names: &Names) -> Result<Workload, ConfigError> {
         let priority =
             self.priority.as_ref().map(priority::compile).transpose()?.unwrap_or_default();
         Ok(Workload {
@@ -182,7 +182,7 @@ impl WorkloadFile {
                 (None, None) => Criteria::nothing(),
                 (None, Some(exclude)) => {
                     return Err(exclude
-                        .mistake("a workload with no `match` takes no request to exclude")
+                        .error("a workload with no `match` takes no request to exclude")
                         .with_help("to take all other requests, add `match = {}`"));
                 }
                 (matching, exclude) => criteria::compile(matching, exclude)?,
@@ -197,7 +197,7 @@ impl WorkloadFile {
         })
     }
 
-    fn throttle(&self, place: usize, names: &Names) -> Result<Option<Throttle>, Mistake> {
+    fn throttle(&self, index: usize, names: &Names) -> Result<Option<Throttle>, ConfigError> {
         let limit = match &self.limit {
             Some(written) => limit::compile(written, names)?,
             None if self.max_wait.is_some() || self.max_queued.is_some() => Limit::default(),
@@ -207,27 +207,27 @@ impl WorkloadFile {
             over_limit: self.over_limit.0,
             max_wait: self.max_wait.map(|time| time.0),
             max_queued: self.max_queued,
-            ..Throttle::new(Name::written(&self.name), Scope::Workload(place), limit)
+            ..Throttle::new(Name::written(&self.name), ThrottleScope::Workload(index), limit)
         }))
     }
 
-    fn expedited(&self, priority: Priority) -> Result<bool, Mistake> {
+    fn expedited(&self, priority: Priority) -> Result<bool, ConfigError> {
         let by_default = priority == Priority::Tactical;
         match (&self.expedite, priority) {
             (Some(asked), Priority::Slg { tier: 1, .. }) => Ok(asked.value),
             (Some(asked), _) if asked.value != by_default => Err(asked
-                .mistake("only a workload in SLG tier 1 can choose to `expedite`")
+                .error("only a workload in SLG tier 1 can choose to `expedite`")
                 .with_help("tactical work is always expedited, and lower work never")),
             _ => Ok(by_default),
         }
     }
 
-    fn tactical(&self, priority: Priority, names: &Names) -> Result<Option<Tactical>, Mistake> {
+    fn tactical(&self, priority: Priority, names: &Names) -> Result<Option<Tactical>, ConfigError> {
         let span = self.demote_after.as_ref().map(Spanned::span);
         if priority != Priority::Tactical {
             return match self.demote_to.as_ref().map(Spanned::span).or(span) {
                 None => Ok(None),
-                Some(span) => Err(Mistake::new("only a tactical workload is demoted")
+                Some(span) => Err(ConfigError::new("only a tactical workload is demoted")
                     .at(span)
                     .with_help("to move other requests, use an `[[exception]]` with `move_to`")),
             };
@@ -247,7 +247,7 @@ impl WorkloadFile {
     }
 }
 
-fn goal(written: &PlainOr<TimeSpan, GoalFile>) -> Result<Goal, Mistake> {
+fn goal(written: &PlainOr<TimeSpan, GoalFile>) -> Result<Goal, ConfigError> {
     let (response, set) = match written {
         PlainOr::Plain(response) => (response, None),
         PlainOr::Table(table) => (&table.response, table.percent.as_ref()),

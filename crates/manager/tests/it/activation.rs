@@ -1,6 +1,6 @@
 //! Activating a ruleset under running work.
 
-use ampgate::Site;
+use ampgate::SystemInfo;
 
 use crate::transcript::play_with;
 
@@ -13,7 +13,7 @@ fn requests_are_classified_again_and_the_log_keeps_names_and_numbers() {
         workload = [{ name = "Kept", match.user = "bob" }, { name = "New", match.user = "ann", limit = 1 }]
         "#;
     play_with(
-        Site::default(),
+        SystemInfo::default(),
         &[before, after],
         "
         0s submit 1-2  => 1 starts; 2 waits
@@ -36,7 +36,7 @@ fn a_moved_request_stays_where_it_was_put_while_that_workload_exists() {
         workload = [{ name = "A", match = {} }, { name = "Penalty" }]
         "#;
     play_with(
-        Site::default(),
+        SystemInfo::default(),
         &[before, after],
         "
         0s fill 1-2
@@ -57,7 +57,7 @@ fn sessions_stay_and_are_counted_against_the_new_limits() {
         filter = { name = "NoBob", match.user = "bob" }
         "#;
     play_with(
-        Site::default(),
+        SystemInfo::default(),
         &[before, after],
         "
         0s logon a
@@ -88,7 +88,7 @@ fn events_and_health_go_on_as_they_were() {
         throttle = { name = "T", limit = { Busy = 0 } }
         "#;
     play_with(
-        Site::default(),
+        SystemInfo::default(),
         &[before, after],
         "
         1m   read available=0
@@ -110,7 +110,7 @@ fn a_period_of_the_new_ruleset_holds_at_once() {
         state = { name = "Night", environment = "Overnight" }
         "#;
     play_with(
-        Site::default(),
+        SystemInfo::default(),
         &[before, after],
         "
         5s activate 1  => activate; event-fired Small; state-change Night; new priorities
@@ -128,7 +128,7 @@ fn an_exception_does_not_fire_again_but_a_new_one_does() {
         exception = [{ name = "New", when.elapsed = "1s" }, { name = "Old", when.elapsed = "1s" }]
         "#;
     play_with(
-        Site::default(),
+        SystemInfo::default(),
         &[before, after],
         "
         0s  fill 1
@@ -148,7 +148,7 @@ fn turning_the_mid_transaction_bypass_on_frees_those_it_is_for() {
         throttle = { name = "Shut", limit = 0 }
         "#;
     play_with(
-        Site::default(),
+        SystemInfo::default(),
         &[before, after],
         "
         0s submit 1        => 1 waits

@@ -1,6 +1,6 @@
 //! The blocker, and telling a wait from a stall.
 
-use ampgate::Site;
+use ampgate::SystemInfo;
 
 use crate::transcript::{play, play_with};
 
@@ -67,7 +67,7 @@ fn it_can_be_off_and_a_new_ruleset_can_turn_it_on() {
         throttle = { name = "One", limit = 1 }
         "#;
     play_with(
-        Site::default(),
+        SystemInfo::default(),
         &[before, after],
         "
         0s   submit 1-2  => 1 starts; 2 waits

@@ -1,6 +1,6 @@
 //! Exceptions, the tactical ones included.
 
-use ampgate::Site;
+use ampgate::SystemInfo;
 use rstest::rstest;
 
 use crate::transcript::{play, play_with};
@@ -49,7 +49,7 @@ fn a_tactical_request_is_moved_by_its_sums_over_all_nodes() {
         ]
         "#;
     play_with(
-        Site { nodes: 4, ..Site::default() },
+        SystemInfo { nodes: 4, ..SystemInfo::default() },
         &[rules],
         "
         0s fill 1-2 in=Web

@@ -1,6 +1,6 @@
 //! Faults that other admission controllers have had.
 
-use ampgate::Site;
+use ampgate::SystemInfo;
 
 use crate::transcript::{play, play_with};
 
@@ -102,7 +102,7 @@ fn a_reload_that_reorders_throttles_keeps_counts_and_places() {
         throttle = [{ name = "Bob", match.user = "bob", limit = 2 }, { name = "Ann", match.user = "ann", limit = 1 }]
         "#;
     play_with(
-        Site::default(),
+        SystemInfo::default(),
         &[before, after],
         "
         0s submit 1-3           => 1 starts; 2 waits; 3 waits
@@ -122,7 +122,7 @@ fn a_reload_that_drops_a_throttle_frees_its_waiters() {
         "#;
     let after = "";
     play_with(
-        Site::default(),
+        SystemInfo::default(),
         &[before, after],
         "
         0s submit 1-3  => 1 starts; 2 waits; 3 waits
@@ -146,7 +146,7 @@ fn a_reload_keeps_no_removed_setting() {
         throttle = { name = "One", limit = 1 }
         "#;
     play_with(
-        Site::default(),
+        SystemInfo::default(),
         &[before, after],
         "
         0s submit 1-2         => 1 starts; 2 waits

@@ -1,6 +1,6 @@
 //! The seven ways over a limit. Each is logged with its cause, and nothing is admitted until it is over.
 
-use ampgate::Site;
+use ampgate::SystemInfo;
 
 use crate::transcript::{play, play_with};
 
@@ -95,7 +95,7 @@ fn ruleset_change() {
     let before = "";
     let after = ONE;
     play_with(
-        Site::default(),
+        SystemInfo::default(),
         &[before, after],
         "
         0s fill 1-2

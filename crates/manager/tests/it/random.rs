@@ -11,10 +11,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use ampgate::core::{
-    Account, Admission, AmpReading, LogKind, Notice, Readings, Reason, RequestId, SessionId,
+    Admission, AmpReading, LogKind, Notice, Readings, Reason, RequestId, RequestOutcome, SessionId,
     Submission, Usage,
 };
-use ampgate::{Core, Query, Site, Source};
+use ampgate::{Core, Query, Source, SystemInfo};
 use ampgate_classify::Utility;
 use rand::seq::IteratorRandom;
 use rand::{Rng, SeedableRng};
@@ -54,7 +54,7 @@ struct Pair {
     /// In the order of the model's.
     sessions: Vec<SessionId>,
     ids: BTreeMap<u64, RequestId>,
-    accounts: BTreeMap<u64, Account>,
+    outcomes: BTreeMap<u64, RequestOutcome>,
     /// The requests that the core has said may run, and those that it has said must stop.
     told_to_start: BTreeSet<u64>,
     told_to_stop: BTreeSet<u64>,
@@ -69,9 +69,11 @@ impl Pair {
     fn new(seed: u64) -> Self {
         let mut rng = Xoshiro256PlusPlus::seed_from_u64(seed);
         let spec = Spec::random(&mut rng);
-        let core =
-            Core::new(rules(&spec.text()), Site { awts_per_amp: AWTS_PER_AMP, ..Site::default() });
-        let (sessions, ids, accounts, told_to_start, told_to_stop, used, excused, seen) =
+        let core = Core::new(
+            rules(&spec.text()),
+            SystemInfo { awts_per_amp: AWTS_PER_AMP, ..SystemInfo::default() },
+        );
+        let (sessions, ids, outcomes, told_to_start, told_to_stop, used, excused, seen) =
             Default::default();
         let model = Model::new(spec);
         Self {
@@ -80,7 +82,7 @@ impl Pair {
             model,
             sessions,
             ids,
-            accounts,
+            outcomes,
             told_to_start,
             told_to_stop,
             used,
@@ -159,9 +161,9 @@ impl Pair {
     }
 
     fn finish(&mut self, tag: u64) {
-        let account = self.core.finish(self.now(), self.ids[&tag]).expect("it has not ended");
+        let outcome = self.core.finish(self.now(), self.ids[&tag]).expect("it has not ended");
         self.model.finish(tag);
-        self.ended(account);
+        self.ended(outcome);
     }
 
     fn act(&mut self) {
@@ -196,7 +198,7 @@ impl Pair {
             }
             24..=26 => {
                 let (event, up) = (self.rng.random_range(0..EVENTS), self.rng.random());
-                let command = if up { Core::raise } else { Core::lower };
+                let command = if up { Core::raise_event } else { Core::clear_event };
                 let is_raisable = self.model.spec.events[event].0 == When::Raised;
                 assert_eq!(command(&mut self.core, now, &format!("E{event}")).is_ok(), is_raisable);
                 if is_raisable {
@@ -258,7 +260,7 @@ impl Pair {
     }
 
     fn act_on_the_dead(&mut self) {
-        let dead = self.accounts.keys().filter_map(|tag| self.ids.get(tag)).choose(&mut self.rng);
+        let dead = self.outcomes.keys().filter_map(|tag| self.ids.get(tag)).choose(&mut self.rng);
         let (Some(&id), now) = (dead, self.now()) else { return };
         self.core.set_blocking(now, id, true);
         assert!(self.core.abort(now, id).is_err() && self.core.release(now, id).is_err());
@@ -279,7 +281,7 @@ impl Pair {
                 self.told_to_start.insert(tag);
             }
             Admission::Delayed(id) => drop(self.ids.insert(tag, id)),
-            Admission::Rejected(account) => self.ended(account),
+            Admission::Rejected(outcome) => self.ended(outcome),
         }
         let (user, arrived) = (self.model.sessions[place], self.model.now);
         self.model.submit(
@@ -288,9 +290,9 @@ impl Pair {
         );
     }
 
-    fn ended(&mut self, account: Account) {
-        assert_eq!(self.accounts.insert(account.tag, account), None, "a request ends once");
-        self.seen.extend(account.stopped.map(|reason| format!("Stopped by {reason:?}")));
+    fn ended(&mut self, outcome: RequestOutcome) {
+        assert_eq!(self.outcomes.insert(outcome.tag, outcome), None, "a request ends once");
+        self.seen.extend(outcome.stopped.map(|reason| format!("Stopped by {reason:?}")));
     }
 
     fn listen(&mut self) {
@@ -302,7 +304,7 @@ impl Pair {
                 Notice::Abort { tag, .. } => {
                     assert!(self.told_to_stop.insert(tag), "and is aborted once")
                 }
-                Notice::Dropped { account, .. } => self.ended(account),
+                Notice::Dropped { outcome, .. } => self.ended(outcome),
                 Notice::Log(entry) if matches!(entry.kind, LogKind::OverLimit(_)) => {
                     self.seen.insert(format!("{:?}", entry.kind));
                     self.excused.insert(entry.rule.unwrap().to_string());
@@ -312,15 +314,15 @@ impl Pair {
         }
     }
 
-    fn fate(&self, account: &Account) -> Fate<'_> {
+    fn fate(&self, outcome: &RequestOutcome) -> Fate<'_> {
         Fate {
-            started: account.started,
-            stopped: account.stopped,
-            first_workload: &self.core.label(account.workload).name,
-            workload: &self.core.label(account.final_workload).name,
-            delay: account.delay.as_secs(),
-            own_delay: account.workload_delay.as_secs(),
-            bypassed: account.throttle_bypassed,
+            started: outcome.started,
+            stopped: outcome.stopped,
+            first_workload: &self.core.label(outcome.workload).name,
+            workload: &self.core.label(outcome.final_workload).name,
+            delay: outcome.delay.as_secs(),
+            own_delay: outcome.workload_delay.as_secs(),
+            bypassed: outcome.throttle_bypassed,
         }
     }
 
@@ -330,11 +332,11 @@ impl Pair {
         assert_eq!(self.core.requests().count(), model.live.len(), "at {now:?}");
         for (tag, Request { fate, .. }) in &model.live {
             let id = self.ids[tag];
-            assert_eq!(self.fate(&self.core.account(now, id).unwrap()), *fate, "{tag} at {now:?}");
+            assert_eq!(self.fate(&self.core.outcome(now, id).unwrap()), *fate, "{tag} at {now:?}");
             assert_eq!(self.told_to_start.contains(tag), fate.started);
             assert_eq!(self.told_to_stop.contains(tag), fate.stopped.is_some());
             assert_eq!(
-                self.core.standing(id).unwrap().priority.to_string(),
+                self.core.service_class(id).unwrap().priority.to_string(),
                 PRIORITIES[model.priority(fate.workload)]
             );
         }
@@ -381,7 +383,7 @@ impl Pair {
         self.sessions.drain(..).for_each(|session| self.core.log_off(session));
         assert!(self.core.is_empty());
         let fates: BTreeMap<_, _> =
-            self.accounts.iter().map(|(&tag, account)| (tag, self.fate(account))).collect();
+            self.outcomes.iter().map(|(&tag, outcome)| (tag, self.fate(outcome))).collect();
         assert_eq!(fates, self.model.ended);
     }
 
@@ -393,7 +395,7 @@ impl Pair {
         self.model.tags(true).into_iter().for_each(|tag| self.report(tag));
         let foretold = self.core.unblocks_at(self.now(), &self.readings()).map(|at| at.as_secs());
         let moved =
-            |pair: &Self| pair.told_to_start.len() + pair.told_to_stop.len() + pair.accounts.len();
+            |pair: &Self| pair.told_to_start.len() + pair.told_to_stop.len() + pair.outcomes.len();
         let (before, last) = (moved(self), self.model.now + PATIENCE);
         while moved(self) == before && self.model.now < last {
             self.model.pass_a_second();

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use ampgate::core::{Admission, Demotion, Recorder, Standing};
+use ampgate::core::{Admission, Demotion, Recorder, ServiceClass};
 use ampgate::ruleset::Level;
-use ampgate::{Core, Priority, Site};
+use ampgate::{Core, Priority, SystemInfo};
 use ampgate_dbql::Outcome;
 
 use crate::transcript::{describe, rules};
@@ -21,7 +21,7 @@ fn a_record_says_who_asked_what_and_shares_what_repeats() {
     let mut recorder = Recorder::default();
     let mut begin = |words: &[&str]| {
         let (source, query, _) = describe(words);
-        recorder.begin(7, Site::default().start, &source, &query)
+        recorder.begin(7, SystemInfo::default().start, &source, &query)
     };
     let first = begin(&["profile=p", "session_band=a=1;", "table=db.t", "estimate=2s"]);
     let second =
@@ -43,13 +43,13 @@ fn a_record_says_who_asked_what_and_shares_what_repeats() {
 fn an_account_fills_the_managers_columns() {
     let text = "workload = { name = 'W', match = {}, priority = 'low', limit = 0 }
                 filter = { name = 'F', action = 'warn' }";
-    let mut core = Core::new(rules(text), Site::default());
+    let mut core = Core::new(rules(text), SystemInfo::default());
     let Admission::Delayed(id) = submit(&mut core, &[]) else { panic!("the limit is zero") };
     let (source, query, _) = describe(&[]);
-    let mut record = Recorder::default().begin(1, Site::default().start, &source, &query);
+    let mut record = Recorder::default().begin(1, SystemInfo::default().start, &source, &query);
 
-    let mut account = core.finish(Duration::from_millis(7900), id).unwrap();
-    core.fill(&account, &mut record);
+    let mut outcome = core.finish(Duration::from_millis(7900), id).unwrap();
+    core.fill(&outcome, &mut record);
     let workload = record.workload.clone().unwrap();
     assert_eq!(
         (workload.id, &*workload.name, workload.priority.as_deref()),
@@ -61,8 +61,8 @@ fn an_account_fills_the_managers_columns() {
         (true, Outcome::Unfinished, &None)
     );
 
-    account.stopped = Some(ampgate::core::Reason::Filter);
-    core.fill(&account, &mut record);
+    outcome.stopped = Some(ampgate::core::Reason::Filter);
+    core.fill(&outcome, &mut record);
     let error = record.error.unwrap();
     assert_eq!(
         (record.outcome, error.code, &*error.text),
@@ -76,7 +76,7 @@ fn a_tactical_requests_standing_tells_a_node_when_to_demote_it() {
         { name = 'Web', match = {}, priority = 'tactical', demote_to = 'Low', demote_after.io_per_node = '5MB' },
         { name = 'Low', priority = 'low' },
     ]";
-    let mut core = Core::new(rules(text), Site::default());
+    let mut core = Core::new(rules(text), SystemInfo::default());
     let Admission::Started(id) = submit(&mut core, &[]) else { panic!("nothing limits it") };
     let demotion = Some(Demotion {
         cpu_per_node: Duration::from_secs(2),
@@ -84,15 +84,17 @@ fn a_tactical_requests_standing_tells_a_node_when_to_demote_it() {
         workload: 2,
         priority: Priority::Timeshare(Level::Low),
     });
-    let standing =
-        Standing { workload: 1, priority: Priority::Tactical, expedited: true, demotion };
-    assert_eq!(core.standing(id), Some(standing));
+    let service_class =
+        ServiceClass { workload: 1, priority: Priority::Tactical, expedited: true, demotion };
+    assert_eq!(core.service_class(id), Some(service_class));
 }
 
 #[test]
 fn the_throttles_of_a_request_can_be_asked_without_counting_it() {
-    let core: Core =
-        Core::new(rules("throttle = { name = 'Each', per = 'user', limit = 1 }"), Site::default());
+    let core: Core = Core::new(
+        rules("throttle = { name = 'Each', per = 'user', limit = 1 }"),
+        SystemInfo::default(),
+    );
     let throttles = |user| {
         let (source, query, _) = describe(&[user]);
         let found = core.throttles_for(source.into(), &query);

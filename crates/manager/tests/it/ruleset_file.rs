@@ -143,10 +143,10 @@ use crate::transcript::rules;
 #[case("\u{feff}# é\r\nsettings.queue_order = «'size'»\r\n", "unknown queue order")]
 fn a_mistake_has_its_place_and_its_cure(#[case] marked: &str, #[case] expected: &str) {
     let place = marked.find('«').unwrap()..marked.find('»').unwrap() - '«'.len_utf8();
-    let mistake = Ruleset::from_toml(&marked.replace(['«', '»'], "")).unwrap_err();
-    let said = format!("{mistake} ({})", mistake.help.as_deref().unwrap_or_default());
+    let error = Ruleset::from_toml(&marked.replace(['«', '»'], "")).unwrap_err();
+    let said = format!("{error} ({})", error.help.as_deref().unwrap_or_default());
     assert!(said.contains(expected), "{said}");
-    assert_eq!(mistake.span, Some(place));
+    assert_eq!(error.span, Some(place));
 }
 
 #[rstest]
@@ -191,8 +191,8 @@ fn one_past_a_limit_is_refused_by_name(
 #[case(r#"settings.bypass_users = "corp\dba""#, "backslash")]
 #[case(r#"settings.bypass_users = "corp\Ute""#, "backslash")]
 fn a_pasted_look_alike_is_named(#[case] text: &str, #[case] cause: &str) {
-    let mistake = Ruleset::from_toml(text).unwrap_err();
-    assert!(mistake.help.as_ref().is_some_and(|help| help.contains(cause)), "{mistake:?}");
+    let error = Ruleset::from_toml(text).unwrap_err();
+    assert!(error.help.as_ref().is_some_and(|help| help.contains(cause)), "{error:?}");
 }
 
 #[rstest]
@@ -201,9 +201,9 @@ fn a_pasted_look_alike_is_named(#[case] text: &str, #[case] cause: &str) {
 #[case("[[a]]\n")]
 fn too_many_tables_are_refused_before_any_is_built(#[case] line: &str) {
     let text = line.repeat(MAX_TABLES + 1);
-    let mistake = Ruleset::from_toml(&text).unwrap_err();
-    assert_eq!(mistake.message, "the ruleset is over the limit of 100000 tables");
-    assert_eq!(mistake.line(&text), Some(MAX_TABLES + 1));
+    let error = Ruleset::from_toml(&text).unwrap_err();
+    assert_eq!(error.message, "the ruleset is over the limit of 100000 tables");
+    assert_eq!(error.line(&text), Some(MAX_TABLES + 1));
 }
 
 #[test]

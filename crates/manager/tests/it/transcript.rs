@@ -8,35 +8,35 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use ampgate::core::{
-    Account, Admission, AmpReading, CommandError, LogKind, Notice, Readings, RequestId, SessionId,
-    Submission, Usage,
+    Admission, AmpReading, CommandError, LogKind, Notice, Readings, RequestId, RequestOutcome,
+    SessionId, Submission, Usage,
 };
 use ampgate::file::{Size, TimeSpan};
-use ampgate::{Core, Query, Ruleset, Site, Source};
+use ampgate::{Core, Query, Ruleset, Source, SystemInfo};
 use ampgate_classify::{Statement, Target};
 
 const IDLE_AMP: AmpReading = AmpReading { available_awts: 50, awts_in_use: 0, flow_control: false };
 
 pub(crate) fn rules(text: &str) -> Arc<Ruleset> {
-    Arc::new(Ruleset::from_toml(text).unwrap_or_else(|mistake| panic!("{mistake:?}")))
+    Arc::new(Ruleset::from_toml(text).unwrap_or_else(|error| panic!("{error:?}")))
 }
 
 #[track_caller]
 pub(crate) fn play(ruleset: &str, transcript: &str) {
-    play_with(Site::default(), &[ruleset], transcript);
+    play_with(SystemInfo::default(), &[ruleset], transcript);
 }
 
 /// Starts under the first ruleset. `activate N` switches to another.
 #[track_caller]
-pub(crate) fn play_with(site: Site, rulesets: &[&str], transcript: &str) {
+pub(crate) fn play_with(system_info: SystemInfo, rulesets: &[&str], transcript: &str) {
     let rulesets: Vec<_> = rulesets.iter().map(|text| rules(text)).collect();
     let mut player = Player {
-        core: Core::new(rulesets[0].clone(), site),
+        core: Core::new(rulesets[0].clone(), system_info),
         rulesets,
         readings: Readings { amps: vec![IDLE_AMP; 4], cpu_percent: 0.0 },
         ids: HashMap::new(),
         sessions: HashMap::new(),
-        accounts: HashMap::new(),
+        outcomes: HashMap::new(),
         said: Vec::new(),
     };
     let lines = transcript.lines().map(str::trim).filter(|l| !l.is_empty() && !l.starts_with('#'));
@@ -52,7 +52,7 @@ struct Player {
     readings: Readings,
     ids: HashMap<u64, RequestId>,
     sessions: HashMap<String, SessionId>,
-    accounts: HashMap<u64, Account>,
+    outcomes: HashMap<u64, RequestOutcome>,
     said: Vec<String>,
 }
 
@@ -173,7 +173,7 @@ impl Player {
             }),
             ("end", [which]) => {
                 tags(which).for_each(|tag| match self.core.finish(now, self.ids[&tag]) {
-                    Some(account) => self.ended(account),
+                    Some(outcome) => self.ended(outcome),
                     None => self.said.push(format!("{tag} had ended")),
                 })
             }
@@ -198,8 +198,8 @@ impl Player {
             ("release", [tag]) => self.core.release(now, self.id(tag))?,
             ("abort", [tag]) => self.core.abort(now, self.id(tag))?,
             ("move", [tag, to]) => self.core.move_to(now, self.id(tag), to)?,
-            ("raise", [event]) => self.core.raise(now, event)?,
-            ("lower", [event]) => self.core.lower(now, event)?,
+            ("raise", [event]) => self.core.raise_event(now, event)?,
+            ("lower", [event]) => self.core.clear_event(now, event)?,
             ("activate", [n]) => {
                 self.core.activate(now, self.rulesets[n.parse::<usize>().unwrap()].clone())
             }
@@ -215,10 +215,12 @@ impl Player {
             ("unblocks?", []) => when(self.core.unblocks_at(now, &self.readings)),
             ("empty?", []) => self.core.is_empty().to_string(),
             ("watched?", [tag]) => self.core.is_watched(self.id(tag)).to_string(),
-            ("priority?", [tag]) => self.core.standing(self.id(tag)).unwrap().priority.to_string(),
+            ("priority?", [tag]) => {
+                self.core.service_class(self.id(tag)).unwrap().priority.to_string()
+            }
             ("account?", [tag]) => {
-                let ended = self.accounts.get(&tag.parse().unwrap()).copied();
-                self.in_words(&ended.or_else(|| self.core.account(now, self.id(tag))).unwrap())
+                let ended = self.outcomes.get(&tag.parse().unwrap()).copied();
+                self.in_words(&ended.or_else(|| self.core.outcome(now, self.id(tag))).unwrap())
             }
             ("claims?", [tag]) => {
                 let claims = self.core.claims(self.id(tag)).map(|claim| {
@@ -233,24 +235,24 @@ impl Player {
         }
     }
 
-    fn in_words(&self, account: &Account) -> String {
+    fn in_words(&self, outcome: &RequestOutcome) -> String {
         let named = |label| {
             let named = self.core.label(label);
             format!("{}#{}", named.name, named.id.unwrap())
         };
-        let (first, last) = (named(account.workload), named(account.final_workload));
+        let (first, last) = (named(outcome.workload), named(outcome.final_workload));
         let parts = [
             Some(first.clone()),
             (last != first).then(|| format!("then {last}")),
-            (!account.delay.is_zero()).then(|| format!("delay {}", shown(account.delay))),
-            (!account.workload_delay.is_zero())
-                .then(|| format!("own {}", shown(account.workload_delay))),
-            account.rule.map(|rule| format!("rule {}", self.core.label(rule).name)),
-            account.warned.then(|| "warned".into()),
-            account.throttle_bypassed.then(|| "bypassed".into()),
-            (account.exception_value != 0).then(|| format!("bits {:#x}", account.exception_value)),
-            account.undecided.map(|field| format!("without {field}")),
-            account.stopped.map(|reason| format!("error {}", reason.code())),
+            (!outcome.delay.is_zero()).then(|| format!("delay {}", shown(outcome.delay))),
+            (!outcome.workload_delay.is_zero())
+                .then(|| format!("own {}", shown(outcome.workload_delay))),
+            outcome.rule.map(|rule| format!("rule {}", self.core.label(rule).name)),
+            outcome.warned.then(|| "warned".into()),
+            outcome.throttle_bypassed.then(|| "bypassed".into()),
+            (outcome.exception_value != 0).then(|| format!("bits {:#x}", outcome.exception_value)),
+            outcome.undecided.map(|field| format!("without {field}")),
+            outcome.stopped.map(|reason| format!("error {}", reason.code())),
         ];
         parts.into_iter().flatten().collect::<Vec<_>>().join(", ")
     }
@@ -282,7 +284,7 @@ impl Player {
             shared.map_or_else(|| self.core.log_on_for(source.into(), &query, submission), Ok);
         let admission = match session {
             Ok(session) => self.core.submit(now, session, query.into(), submission),
-            Err(account) => Admission::Rejected(account),
+            Err(outcome) => Admission::Rejected(outcome),
         };
         if let (None, Ok(own)) = (shared, session) {
             self.core.log_off(own);
@@ -291,19 +293,19 @@ impl Player {
         let (id, verb) = match admission {
             Admission::Started(id) => (id, "starts"),
             Admission::Delayed(id) => (id, "waits"),
-            Admission::Rejected(account) => return self.stopped(account),
+            Admission::Rejected(outcome) => return self.stopped(outcome),
         };
         self.ids.insert(tag, id);
         self.said.push(format!("{tag} {verb}"));
     }
 
-    fn stopped(&mut self, account: Account) {
-        self.said.push(format!("{} {}", account.tag, self.core.refusal(&account).unwrap()));
-        self.ended(account);
+    fn stopped(&mut self, outcome: RequestOutcome) {
+        self.said.push(format!("{} {}", outcome.tag, self.core.refusal(&outcome).unwrap()));
+        self.ended(outcome);
     }
 
-    fn ended(&mut self, account: Account) {
-        assert_eq!(self.accounts.insert(account.tag, account), None, "a request ends once");
+    fn ended(&mut self, outcome: RequestOutcome) {
+        assert_eq!(self.outcomes.insert(outcome.tag, outcome), None, "a request ends once");
     }
 
     fn settle(&mut self, now: Duration) {
@@ -316,7 +318,7 @@ impl Player {
         while let Some(notice) = self.core.poll() {
             match notice {
                 Notice::Started { tag, .. } => self.said.push(format!("{tag} starts")),
-                Notice::Dropped { account, .. } => self.stopped(account),
+                Notice::Dropped { outcome, .. } => self.stopped(outcome),
                 Notice::Abort { tag, refusal, .. } => {
                     self.said.push(format!("{tag} must stop, {refusal}"))
                 }

@@ -1,6 +1,6 @@
 //! Limits on load and export jobs.
 
-use ampgate::Site;
+use ampgate::SystemInfo;
 
 use crate::transcript::{play, play_with};
 
@@ -8,7 +8,7 @@ use crate::transcript::{play, play_with};
 #[test]
 fn there_are_at_most_30_loads_and_60_jobs() {
     play_with(
-        Site { awts_per_amp: 1000, ..Site::default() },
+        SystemInfo { awts_per_amp: 1000, ..SystemInfo::default() },
         &[""],
         "
         0s fill 1-20 utility=fastload
@@ -97,7 +97,7 @@ fn a_new_ruleset_recounts_a_job_in_its_present_phase() {
         settings.utility_awt_percent = 50
         "#;
     play_with(
-        Site::default(),
+        SystemInfo::default(),
         &[before, after],
         "
         0s fill 1-2 utility=fastload

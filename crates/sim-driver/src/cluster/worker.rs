@@ -4,14 +4,14 @@ use std::thread::JoinHandle;
 
 use crossbeam_channel::{Receiver, RecvError, Sender, TryRecvError, bounded};
 
-use super::shard::Shard;
+use super::batch::NodeBatch;
 
 /// Windows last microseconds, and waking a parked thread takes tens of them. This is about as many.
 const SPINS_BEFORE_PARKING: u32 = 2000;
 
 /// Dropping it ends the thread.
 #[derive(Debug)]
-pub(super) struct Worker<T = Box<Shard>> {
+pub(super) struct Worker<T = Box<NodeBatch>> {
     lend: Sender<T>,
     /// The worker's end of `lend`, through which a loan is taken back.
     lent: Receiver<T>,
@@ -22,7 +22,7 @@ pub(super) struct Worker<T = Box<Shard>> {
 
 impl Worker {
     pub(super) fn spawn(has_a_core: bool) -> Self {
-        Self::running(|shard| shard.run(), if has_a_core { SPINS_BEFORE_PARKING } else { 0 })
+        Self::running(|batch| batch.run(), if has_a_core { SPINS_BEFORE_PARKING } else { 0 })
     }
 }
 

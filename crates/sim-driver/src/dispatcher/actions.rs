@@ -10,7 +10,7 @@ use foldhash::HashMap;
 use super::{Dispatcher, awt_limits};
 use crate::SimError;
 use crate::model::{Action, Command, Scenario};
-use crate::protocol::{FlightId, Message, SpoolQuota};
+use crate::protocol::{ActiveId, Message, SpoolQuota};
 use crate::time::Nanos;
 
 pub(super) struct Actions<'s> {
@@ -18,7 +18,7 @@ pub(super) struct Actions<'s> {
     to_come: Vec<&'s Action>,
     next: Nanos,
     /// The requests that actions name, by `QueryID`, once they have arrived.
-    targets: HashMap<u64, Option<FlightId>>,
+    targets: HashMap<u64, Option<ActiveId>>,
     /// By folded name, for every user who has a limit at some time.
     quotas: HashMap<String, SpoolQuota>,
     amps: f64,
@@ -75,9 +75,9 @@ impl<'s> Actions<'s> {
     }
 
     #[inline]
-    pub(super) fn arrived(&mut self, query_id: u64, flight: FlightId) {
+    pub(super) fn arrived(&mut self, query_id: u64, request: ActiveId) {
         if let Some(target) = self.targets.get_mut(&query_id) {
-            *target = Some(flight);
+            *target = Some(request);
         }
     }
 
@@ -119,8 +119,8 @@ impl Dispatcher<'_> {
             Command::Move { request, to } => {
                 self.ticket_of(*request).and_then(|id| Ok(self.core.move_to(now, id, to)?))
             }
-            Command::Raise(event) => self.core.raise(now, event).map_err(Ignored::from),
-            Command::Lower(event) => self.core.lower(now, event).map_err(Ignored::from),
+            Command::Raise(event) => self.core.raise_event(now, event).map_err(Ignored::from),
+            Command::Lower(event) => self.core.clear_event(now, event).map_err(Ignored::from),
             Command::Activate(rules) => {
                 let limits = awt_limits(rules, &self.scenario.system)?;
                 self.network.send(self.now, all_amps, Message::Reserves(limits));
@@ -146,22 +146,22 @@ impl Dispatcher<'_> {
         Ok(())
     }
 
-    fn flight_of(&self, query_id: u64) -> Result<FlightId, Ignored> {
+    fn active_id_of(&self, query_id: u64) -> Result<ActiveId, Ignored> {
         let id = self.actions.targets[&query_id].ok_or(Ignored::NotArrived)?;
-        let flight = self
-            .flights
+        let request = self
+            .active
             .get(id)
-            .filter(|flight| flight.run.as_ref().is_none_or(|run| run.abort.is_none()));
-        Ok(flight.ok_or(CommandError::Ended)?.id)
+            .filter(|request| request.run.as_ref().is_none_or(|run| run.abort.is_none()));
+        Ok(request.ok_or(CommandError::Ended)?.id)
     }
 
     fn ticket_of(&self, query_id: u64) -> Result<RequestId, Ignored> {
-        self.flights[self.flight_of(query_id)?].ticket.ok_or(Ignored::Parsing)
+        self.active[self.active_id_of(query_id)?].ticket.ok_or(Ignored::Parsing)
     }
 
     fn abort_by_hand(&mut self, query_id: u64) -> Result<(), Ignored> {
-        let id = self.flight_of(query_id)?;
-        if let Some(ticket) = self.flights[id].ticket {
+        let id = self.active_id_of(query_id)?;
+        if let Some(ticket) = self.active[id].ticket {
             return Ok(self.core.abort(self.now.into(), ticket)?);
         }
         let refusal = Refusal { reason: Reason::Administrator, rule: None };

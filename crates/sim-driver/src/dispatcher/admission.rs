@@ -6,20 +6,20 @@ use ampgate::core::{self, Admission, LogKind, Notice, RequestId, SessionId, Subm
 use ampgate::{Priority, Source};
 
 use super::Dispatcher;
+use super::active_request::{ActiveRequest, Running};
 use super::ending::Ending;
-use super::flight::{Flight, Running};
 use crate::SimError;
 use crate::arrivals::Arrival;
 use crate::locks::Owner;
 use crate::model::{LockMode, TransactionMark};
-use crate::protocol::{Budget, FlightId, Message, Standing};
+use crate::protocol::{ActiveId, Budget, Message, ServiceClass};
 use crate::run::Event;
 use crate::scheduler::Class;
 use crate::time::Nanos;
 
 /// A session, from its first request's arrival to its last one's end.
 #[derive(Debug, Default)]
-pub(super) struct Session<'s> {
+pub(super) struct OpenSession<'s> {
     pub logon: Option<(SessionId, &'s Arc<Source>)>,
     /// A transaction of several requests.
     pub open: Option<Owner>,
@@ -31,9 +31,9 @@ impl<'s> Dispatcher<'s> {
     pub(super) fn arrive(&mut self) -> Result<(), SimError> {
         self.make_room()?;
         let Some(arrival) = self.arrivals.pop() else { return Ok(()) };
-        let (job, id) = (arrival.job, self.enrol(arrival, self.now));
-        let flight = &self.flights[id];
-        let session = self.sessions.entry(flight.arrival.session).or_default();
+        let (job, id) = (arrival.job, self.register_arrival(arrival, self.now));
+        let request = &self.active[id];
+        let session = self.sessions.entry(request.arrival.session).or_default();
         if session.failed {
             self.end(id, Ending::TransactionFailed);
             return Ok(());
@@ -44,24 +44,24 @@ impl<'s> Dispatcher<'s> {
             session.logon = Some((logon, &job.source));
         }
         if session.logon.is_none() {
-            let submission = flight.submission(self.scenario.keep_workloads);
+            let submission = request.submission(self.scenario.keep_workloads);
             match self.core.log_on_for(job.source.clone(), &job.query, submission) {
                 Ok(logon) => session.logon = Some((logon, &job.source)),
-                Err(account) => {
-                    self.end(id, Ending::Refused(account));
+                Err(outcome) => {
+                    self.end(id, Ending::Refused(outcome));
                     return Ok(());
                 }
             }
         }
         match job.parse.into() {
             Nanos::ZERO => self.submit(id),
-            parse => self.parsing.set(self.now + parse, flight),
+            parse => self.parsing.set(self.now + parse, request),
         }
         Ok(())
     }
 
     /// Gives an arrival its flight, its transaction and its row in the log.
-    pub(super) fn enrol(&mut self, arrival: Arrival<'s>, arrived: Nanos) -> FlightId {
+    pub(super) fn register_arrival(&mut self, arrival: Arrival<'s>, arrived: Nanos) -> ActiveId {
         let (record, job) = (self.records.len(), arrival.job);
         let start = self.scenario.start.saturating_add(std::time::Duration::from(arrived));
         self.records.push(self.recorder.begin(arrival.id, start, &job.source, &job.query));
@@ -73,35 +73,35 @@ impl<'s> Dispatcher<'s> {
         if arrival.transaction == Some(TransactionMark::Begin) {
             session.open = Some(transaction);
         }
-        self.flights.insert_with_key(|id| {
+        self.active.insert_with_key(|id| {
             self.actions.arrived(arrival.id, id);
-            Flight { id, record, arrival, arrived, transaction, ticket: None, run: None }
+            ActiveRequest { id, record, arrival, arrived, transaction, ticket: None, run: None }
         })
     }
 
-    pub(super) fn submit(&mut self, id: FlightId) {
-        let flight = &mut self.flights[id];
+    pub(super) fn submit(&mut self, id: ActiveId) {
+        let request = &mut self.active[id];
         let (logon, _) =
-            self.sessions[&flight.arrival.session].logon.expect("it logged on when it arrived");
-        let strongest = self.locking.table.strongest(flight.transaction);
+            self.sessions[&request.arrival.session].logon.expect("it logged on when it arrived");
+        let strongest = self.locking.table.strongest(request.transaction);
         let submission = Submission {
             holds_locks: strongest >= Some(LockMode::Read),
             has_written: strongest >= Some(LockMode::Write),
-            ..flight.submission(self.scenario.keep_workloads)
+            ..request.submission(self.scenario.keep_workloads)
         };
-        match self.core.submit(self.now.into(), logon, &flight.arrival.job.query, submission) {
+        match self.core.submit(self.now.into(), logon, &request.arrival.job.query, submission) {
             Admission::Started(ticket) => {
-                flight.ticket = Some(ticket);
+                request.ticket = Some(ticket);
                 self.start(id, ticket);
             }
             Admission::Delayed(ticket) => {
-                flight.ticket = Some(ticket);
-                self.slots.note_claims(self.now, flight, &self.core);
+                request.ticket = Some(ticket);
+                self.slots.note_claims(self.now, request, &self.core);
                 if strongest.is_some() {
-                    self.locking.delayed_with_locks(flight.transaction, ticket);
+                    self.locking.delayed_with_locks(request.transaction, ticket);
                 }
             }
-            Admission::Rejected(account) => self.end(id, Ending::Refused(account)),
+            Admission::Rejected(outcome) => self.end(id, Ending::Refused(outcome)),
         }
     }
 
@@ -109,42 +109,42 @@ impl<'s> Dispatcher<'s> {
     #[inline]
     pub(super) fn admit_waiters(&mut self) -> bool {
         self.core.admit_waiters(self.now.into());
-        self.obey_manager()
+        self.apply_notices()
     }
 
     /// Acts on the manager's notices, and says whether there were any.
     #[inline]
-    pub(super) fn obey_manager(&mut self) -> bool {
+    pub(super) fn apply_notices(&mut self) -> bool {
         let mut any = false;
         while let Some(notice) = self.core.poll() {
-            self.obey(notice);
+            self.apply_notice(notice);
             any = true;
         }
         any
     }
 
-    fn obey(&mut self, notice: Notice) {
+    fn apply_notice(&mut self, notice: Notice) {
         match notice {
-            Notice::Started { id, tag } => self.start(FlightId::from_tag(tag), id),
-            Notice::Dropped { account, .. } => {
-                self.end(FlightId::from_tag(account.tag), Ending::Refused(account))
+            Notice::Started { id, tag } => self.start(ActiveId::from_tag(tag), id),
+            Notice::Dropped { outcome, .. } => {
+                self.end(ActiveId::from_tag(outcome.tag), Ending::Refused(outcome))
             }
-            Notice::Abort { tag, .. } => self.abort(FlightId::from_tag(tag), None),
-            Notice::Moved { tag, .. } => self.restand(FlightId::from_tag(tag)),
+            Notice::Abort { tag, .. } => self.abort(ActiveId::from_tag(tag), None),
+            Notice::Moved { tag, .. } => self.set_service_class(ActiveId::from_tag(tag)),
             Notice::PrioritiesChanged => {
-                for id in self.flights_by_arrival() {
-                    self.restand(id);
+                for id in self.active_by_arrival() {
+                    self.set_service_class(id);
                 }
             }
             Notice::Log(entry) => {
                 if matches!(entry.kind, LogKind::StateChange | LogKind::Activate) {
                     self.slots.note_limits(self.now, &self.core);
                 }
-                let flight = entry.tag.and_then(|tag| self.flights.get(FlightId::from_tag(tag)));
+                let request = entry.tag.and_then(|tag| self.active.get(ActiveId::from_tag(tag)));
                 let (at, kind, request) = (
                     self.now.into(),
                     entry.kind.as_str().into(),
-                    flight.map(|flight| flight.arrival.id),
+                    request.map(|request| request.arrival.id),
                 );
                 self.events.push(Event {
                     at,
@@ -157,52 +157,53 @@ impl<'s> Dispatcher<'s> {
         }
     }
 
-    pub(super) fn flights_by_arrival(&self) -> Vec<FlightId> {
-        let mut ids: Vec<FlightId> = self.flights.keys().collect();
-        ids.sort_by_key(|&id| self.flights[id].record);
+    pub(super) fn active_by_arrival(&self) -> Vec<ActiveId> {
+        let mut ids: Vec<ActiveId> = self.active.keys().collect();
+        ids.sort_by_key(|&id| self.active[id].record);
         ids
     }
 
-    fn start(&mut self, id: FlightId, ticket: RequestId) {
-        let (standing, expedited) = self.standing(ticket);
-        let flight = &mut self.flights[id];
-        flight.run = Some(Box::new(Running::new(standing, expedited)));
-        self.locking.no_longer_delayed(flight.transaction);
-        self.slots.note_claims(self.now, flight, &self.core);
-        self.records[flight.record].first_step =
-            std::time::Duration::from(self.now - flight.arrived).into();
+    fn start(&mut self, id: ActiveId, ticket: RequestId) {
+        let (service_class, expedited) = self.service_class(ticket);
+        let request = &mut self.active[id];
+        request.run = Some(Box::new(Running::new(service_class, expedited)));
+        self.locking.no_longer_delayed(request.transaction);
+        self.slots.note_claims(self.now, request, &self.core);
+        self.records[request.record].first_step =
+            std::time::Duration::from(self.now - request.arrived).into();
         self.begin_stage(id);
     }
 
     /// Follows a change in a request's workload, or in that workload's priority.
-    fn restand(&mut self, id: FlightId) {
-        let Some(flight @ &Flight { ticket: Some(ticket), .. }) = self.flights.get(id) else {
+    fn set_service_class(&mut self, id: ActiveId) {
+        let Some(request @ &ActiveRequest { ticket: Some(ticket), .. }) = self.active.get(id)
+        else {
             return;
         };
         // The manager may have ended a waiter whose notice is still to come.
         if self.core.query(ticket).is_none() {
             return;
         }
-        self.slots.note_claims(self.now, flight, &self.core);
-        if let Some(before) = flight.standing_if_running() {
-            let (standing, expedited) = self.standing(ticket);
-            let run = self.flights[id].running();
-            (run.standing, run.expedited) = (standing, expedited);
-            if standing != before {
-                self.tell_its_nodes(id, Message::Restand(id, standing));
+        self.slots.note_claims(self.now, request, &self.core);
+        if let Some(before) = request.service_class_if_running() {
+            let (service_class, expedited) = self.service_class(ticket);
+            let run = self.active[id].running();
+            (run.service_class, run.expedited) = (service_class, expedited);
+            if service_class != before {
+                self.tell_its_nodes(id, Message::SetServiceClass(id, service_class));
             }
         }
     }
 
     /// How the nodes are to serve a request, and whether its work is expedited.
-    fn standing(&mut self, ticket: RequestId) -> (Standing, bool) {
-        let core::Standing { workload, priority, expedited, demotion } =
-            self.core.standing(ticket).expect("a request that runs is known to the manager");
+    fn service_class(&mut self, ticket: RequestId) -> (ServiceClass, bool) {
+        let core::ServiceClass { workload, priority, expedited, demotion } =
+            self.core.service_class(ticket).expect("a request that runs is known to the manager");
         if self.workloads.get(workload as usize).is_none_or(Option::is_none) {
             self.workloads.resize(self.workloads.len().max(workload as usize + 1), None);
-            let account = self.core.account(self.now.into(), ticket);
+            let outcome = self.core.outcome(self.now.into(), ticket);
             self.workloads[workload as usize] =
-                account.map(|account| self.core.label(account.final_workload).name.clone());
+                outcome.map(|outcome| self.core.label(outcome.final_workload).name.clone());
         }
         let budget = demotion.map(|demotion| Budget {
             cpu: Nanos::from(demotion.cpu_per_node).as_f64(),
@@ -210,7 +211,12 @@ impl<'s> Dispatcher<'s> {
             demoted: class(demotion.priority, demotion.workload),
         });
         (
-            Standing { workload, class: class(priority, workload), rank: priority.rank(), budget },
+            ServiceClass {
+                workload,
+                class: class(priority, workload),
+                rank: priority.rank(),
+                budget,
+            },
             expedited,
         )
     }

@@ -11,7 +11,7 @@ const ARRIVALS_BETWEEN_LOOKS: usize = 1 << 13;
 const TICKS_BETWEEN_LOOKS: u64 = 1 << 16;
 
 /// Room for the tables of waiting requests to double, and for the run to be summed up.
-const SPARE_BYTES_PER_FLIGHT: usize = 1536;
+const SPARE_BYTES_PER_ACTIVE_REQUEST: usize = 1536;
 const SPARE_BYTES_PER_RECORD: usize = 64;
 
 pub(super) fn room_for_records(scenario: &Scenario) -> Result<Vec<Record>, SimError> {
@@ -31,8 +31,9 @@ impl Dispatcher<'_> {
         // By an eighth, since doubling would ask for far more than most runs go on to use.
         let has_room = arrived < self.records.capacity()
             || self.records.try_reserve_exact(arrived / 8 + 64).is_ok();
-        let spare =
-            || self.flights.len() * SPARE_BYTES_PER_FLIGHT + arrived * SPARE_BYTES_PER_RECORD;
+        let spare = || {
+            self.active.len() * SPARE_BYTES_PER_ACTIVE_REQUEST + arrived * SPARE_BYTES_PER_RECORD
+        };
         if has_room
             && (!arrived.is_multiple_of(ARRIVALS_BETWEEN_LOOKS) || memory::is_available(spare()))
         {
@@ -55,7 +56,7 @@ impl Dispatcher<'_> {
             _ => (settings.exception_interval, "exception_interval"),
         };
         let ahead =
-            self.promised.unwrap_or(Nanos::NEVER).min(self.next_certain()).min(MAX_TIME.into());
+            self.unblock_at.unwrap_or(Nanos::NEVER).min(self.next_certain()).min(MAX_TIME.into());
         if ahead > interval.saturating_mul(MAX_INTERVALS).into() {
             return Err(SimError::TooManyIntervals(key));
         }

@@ -5,14 +5,14 @@ use std::time::Duration;
 
 use super::Dispatcher;
 use crate::node::Node;
-use crate::protocol::{Answer, FlightId, Message, Report};
+use crate::protocol::{ActiveId, Answer, Message, Report};
 use crate::run::{AwtLog, AwtTime, Run};
 use crate::time::Nanos;
 
 impl Dispatcher<'_> {
     pub(super) fn close(mut self) -> Run {
         self.now = self.cluster.nodes().map(Node::now).fold(self.now, Nanos::max);
-        let stuck = self.flights_by_arrival();
+        let stuck = self.active_by_arrival();
         let stall = self.who_waits_for_whom(&stuck);
         for stuck in &stall {
             self.log("stall", Some(stuck.request), format!("waits for {}", stuck.waits_for));
@@ -55,10 +55,10 @@ impl Dispatcher<'_> {
     }
 
     /// Stops what is stuck on the nodes, to learn what it used and for how long it held AWTs.
-    fn empty_the_nodes(&mut self, stuck: &[FlightId]) {
+    fn empty_the_nodes(&mut self, stuck: &[ActiveId]) {
         // Last come, first stopped: a queued task must not get the AWTs that the others give back.
         for &id in stuck.iter().rev() {
-            if let Some(run) = &mut self.flights[id].run {
+            if let Some(run) = &mut self.active[id].run {
                 run.stage_awt_wait = run.stage_awt_wait.max(self.network.refused_for(id, self.now));
                 self.tell_its_nodes(id, Message::Abort(id));
             }
@@ -67,7 +67,7 @@ impl Dispatcher<'_> {
         self.network.flush(self.now, &mut self.cluster, &mut answers);
         for Answer { report, .. } in answers {
             if let Report::Stopped { request, waited, used } = report {
-                let run = self.flights[request].running();
+                let run = self.active[request].running();
                 run.used.add(used);
                 run.stage_awt_wait = run.stage_awt_wait.max(waited);
             }
@@ -75,19 +75,19 @@ impl Dispatcher<'_> {
     }
 
     /// Logs the stuck requests, and the scripted ones that wait behind them in their sessions.
-    fn leave_unfinished(&mut self, mut stuck: Vec<FlightId>) {
+    fn leave_unfinished(&mut self, mut stuck: Vec<ActiveId>) {
         for &id in &stuck {
-            self.arrivals.strand(self.flights[id].arrival.origin, self.now);
+            self.arrivals.strand(self.active[id].arrival.origin, self.now);
         }
         loop {
             let at = self.arrivals.next();
             let Some(arrival) = self.arrivals.pop() else { break };
-            stuck.push(self.enrol(arrival, at));
+            stuck.push(self.register_arrival(arrival, at));
         }
         for id in stuck {
-            let flight = self.flights.remove(id).expect("each is there once");
-            let account = self.take_account(&flight);
-            self.complete_record(&flight, &account);
+            let request = self.active.remove(id).expect("each is there once");
+            let outcome = self.take_outcome(&request);
+            self.complete_record(&request, &outcome);
         }
     }
 

@@ -3,20 +3,20 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use ampgate::core::Account;
+use ampgate::core::RequestOutcome;
 use ampgate_dbql::{Failure, Outcome, Record};
 
 use super::Dispatcher;
-use super::flight::{Abort, Flight, Running};
+use super::active_request::{Abort, ActiveRequest, Running};
 use crate::model::{System, TransactionMark};
-use crate::protocol::{FlightId, Message};
+use crate::protocol::{ActiveId, Message};
 use crate::time::Nanos;
 
 pub(super) enum Ending {
     /// Its last stage has ended.
     Finished,
     /// The manager refused it, or dropped it from the delay queue.
-    Refused(Account),
+    Refused(RequestOutcome),
     /// It was stopped. With no failure, the manager knows why.
     Aborted(Option<Arc<Failure>>),
     /// An earlier request of its transaction was aborted or rejected.
@@ -41,9 +41,9 @@ fn transaction_failed() -> Arc<Failure> {
 
 impl Dispatcher<'_> {
     /// Stops a request that is being parsed or runs. One with work on the AMPs ends when they have answered.
-    pub(super) fn abort(&mut self, id: FlightId, failure: Option<Arc<Failure>>) {
-        let Some(flight) = self.flights.get_mut(id) else { return };
-        let Some(run) = flight.run.as_mut() else {
+    pub(super) fn abort(&mut self, id: ActiveId, failure: Option<Arc<Failure>>) {
+        let Some(request) = self.active.get_mut(id) else { return };
+        let Some(run) = request.run.as_mut() else {
             self.parsing.cancel(id);
             return self.end(id, Ending::Aborted(failure));
         };
@@ -54,18 +54,18 @@ impl Dispatcher<'_> {
         let refused = self.network.refused_for(id, self.now + self.network.latency());
         run.stage_awt_wait = run.stage_awt_wait.max(refused);
         let has_tasks = run.outstanding > 0;
-        self.holding.cancel(id);
+        self.off_amp_ends.cancel(id);
         let is_on_amps = self.give_up_lock_wait(id) || has_tasks;
         let nodes = if is_on_amps { self.tell_its_nodes(id, Message::Abort(id)) } else { 0 };
         self.await_nodes(id, |_| nodes);
     }
 
-    pub(super) fn node_stopped(&mut self, id: FlightId) {
+    pub(super) fn node_stopped(&mut self, id: ActiveId) {
         self.await_nodes(id, |nodes| nodes - 1);
     }
 
-    fn await_nodes(&mut self, id: FlightId, count: impl FnOnce(usize) -> usize) {
-        let abort = self.flights[id].running().abort.as_mut().expect("it is being aborted");
+    fn await_nodes(&mut self, id: ActiveId, count: impl FnOnce(usize) -> usize) {
+        let abort = self.active[id].running().abort.as_mut().expect("it is being aborted");
         abort.nodes_to_answer = count(abort.nodes_to_answer);
         if abort.nodes_to_answer == 0 {
             let failure = abort.failure.take();
@@ -73,17 +73,17 @@ impl Dispatcher<'_> {
         }
     }
 
-    pub(super) fn end(&mut self, id: FlightId, ending: Ending) {
-        if self.flights[id].run.is_some() {
+    pub(super) fn end(&mut self, id: ActiveId, ending: Ending) {
+        if self.active[id].run.is_some() {
             self.tell_its_nodes(id, Message::End(id));
         }
-        let flight = self.flights.remove(id).expect("a request ends once");
-        let account = match ending {
-            Ending::Refused(account) => account,
-            _ => self.take_account(&flight),
+        let request = self.active.remove(id).expect("a request ends once");
+        let outcome = match ending {
+            Ending::Refused(outcome) => outcome,
+            _ => self.take_outcome(&request),
         };
-        let job = flight.arrival.job;
-        let record = &mut self.records[flight.record];
+        let job = request.arrival.job;
+        let record = &mut self.records[request.record];
         (record.outcome, record.error) = match ending {
             Ending::Finished if job.failure.is_none() => (Outcome::Completed, None),
             Ending::Finished if job.stages.is_empty() => (Outcome::Rejected, job.failure.clone()),
@@ -92,27 +92,27 @@ impl Dispatcher<'_> {
             Ending::Refused(_) => (Outcome::Rejected, None),
             Ending::TransactionFailed => (Outcome::Rejected, Some(transaction_failed())),
         };
-        record.response = Duration::from(self.now - flight.arrived).into();
-        self.complete_record(&flight, &account);
-        self.answer_session(&flight);
+        record.response = Duration::from(self.now - request.arrived).into();
+        self.complete_record(&request, &outcome);
+        self.answer_session(&request);
     }
 
     /// Ends the request in the manager, which frees its slots.
-    pub(super) fn take_account(&mut self, flight: &Flight) -> Account {
-        flight.ticket.and_then(|ticket| self.core.finish(self.now.into(), ticket)).unwrap_or_else(
+    pub(super) fn take_outcome(&mut self, request: &ActiveRequest) -> RequestOutcome {
+        request.ticket.and_then(|ticket| self.core.finish(self.now.into(), ticket)).unwrap_or_else(
             || {
                 let (job, submission) =
-                    (flight.arrival.job, flight.submission(self.scenario.keep_workloads));
-                self.core.account_unsubmitted(job.source.clone(), &job.query, submission)
+                    (request.arrival.job, request.submission(self.scenario.keep_workloads));
+                self.core.outcome_unsubmitted(job.source.clone(), &job.query, submission)
             },
         )
     }
 
-    pub(super) fn complete_record(&mut self, flight: &Flight, account: &Account) {
-        let record = &mut self.records[flight.record];
-        self.core.fill(account, record);
-        match &flight.run {
-            Some(run) => run.fill(record, flight, self.now, &self.scenario.system),
+    pub(super) fn complete_record(&mut self, request: &ActiveRequest, outcome: &RequestOutcome) {
+        let record = &mut self.records[request.record];
+        self.core.fill(outcome, record);
+        match &request.run {
+            Some(run) => run.fill(record, request, self.now, &self.scenario.system),
             None => {
                 let zero = Duration::ZERO.into();
                 (record.cpu, record.max_amp_cpu, record.awt_wait, record.lock_wait) =
@@ -120,16 +120,16 @@ impl Dispatcher<'_> {
                 (record.active_amps, record.steps) = (Some(0), Some(0));
             }
         }
-        self.slots.end_claims(self.now, flight.id);
+        self.slots.end_claims(self.now, request.id);
     }
 
     /// Ends the transaction if this was its last request or it failed, and lets the session go on.
-    fn answer_session(&mut self, flight: &Flight) {
-        let (outcome, number) = (self.records[flight.record].outcome, flight.arrival.session);
+    fn answer_session(&mut self, request: &ActiveRequest) {
+        let (outcome, number) = (self.records[request.record].outcome, request.arrival.session);
         let goes_on =
-            self.arrivals.answered(flight.arrival.origin, self.now, outcome != Outcome::Completed);
+            self.arrivals.answered(request.arrival.origin, self.now, outcome != Outcome::Completed);
         let session = self.sessions.get_mut(&number).expect("a session outlasts its requests");
-        if !goes_on || flight.arrival.transaction == Some(TransactionMark::End) {
+        if !goes_on || request.arrival.transaction == Some(TransactionMark::End) {
             session.open = None;
         }
         session.failed = session.open.is_some() && outcome != Outcome::Completed;
@@ -140,15 +140,15 @@ impl Dispatcher<'_> {
         {
             self.core.log_off(logon);
         }
-        self.locking.no_longer_delayed(flight.transaction);
+        self.locking.no_longer_delayed(request.transaction);
         if !keeps_locks {
-            self.end_transaction(flight.transaction);
+            self.end_transaction(request.transaction);
         }
     }
 }
 
 impl Running {
-    fn fill(&self, record: &mut Record, flight: &Flight, now: Nanos, system: &System) {
+    fn fill(&self, record: &mut Record, request: &ActiveRequest, now: Nanos, system: &System) {
         let time = |nanos: Nanos| Duration::from(nanos).into();
         record.cpu = time(Nanos::round(self.used.cpu));
         record.max_amp_cpu = time(Nanos::round(self.used.max_amp_cpu));
@@ -159,7 +159,7 @@ impl Running {
             (self.spool.peak.max(self.used.spool - self.spool.freed).round() as u64).into();
         record.active_amps = Some(self.active.len());
 
-        let stages = flight.arrival.job.stages.iter().enumerate().take(self.position.stage + 1);
+        let stages = request.arrival.job.stages.iter().enumerate().take(self.position.stage + 1);
         let steps = stages.map(|(index, stage)| {
             let times =
                 if index == self.position.stage { self.position.repeat + 1 } else { stage.times };

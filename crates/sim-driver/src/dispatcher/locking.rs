@@ -7,18 +7,18 @@ use ampgate::core::RequestId;
 use ampgate_classify::fold;
 use foldhash::HashMap;
 
-use super::flight::Blocked;
+use super::active_request::Blocked;
 use super::{Dispatcher, ending};
 use crate::draw::Draw;
 use crate::locks::{LockTable, Object, Obstacle, Owner};
-use crate::protocol::{FlightId, Message, Role};
+use crate::protocol::{ActiveId, Message, Role};
 use crate::time::Nanos;
 
 pub(super) struct Locking {
     pub table: LockTable,
     /// Each table's number and hash, under every spelling that has been seen.
     tables: HashMap<Arc<str>, (u32, Draw)>,
-    waiters: HashMap<Owner, FlightId>,
+    waiters: HashMap<Owner, ActiveId>,
     /// Transactions that hold locks while their request is delayed.
     delayed: HashMap<Owner, RequestId>,
     /// Those of them whose locks are waited for, as the manager has been told.
@@ -80,18 +80,18 @@ impl Dispatcher<'_> {
     /// Takes the present stage's remaining locks in order, and sends its steps once it has them all.
     ///
     /// `blocked_on` is the AMP on which an AWT waited for the lock that has just been granted.
-    pub(super) fn lock_and_send(&mut self, id: FlightId, blocked_on: Option<u32>) {
-        let flight = &mut self.flights[id];
+    pub(super) fn lock_and_send(&mut self, id: ActiveId, blocked_on: Option<u32>) {
+        let request = &mut self.active[id];
         let (job, position, all) =
-            (flight.arrival.job, flight.running().position, self.scenario.system.amps());
+            (request.arrival.job, request.running().position, self.scenario.system.amps());
         for (index, step) in
             job.stages[position.stage].steps.iter().enumerate().skip(position.locked)
         {
             let Some(lock) = &step.lock else { continue };
             let (table, hash) = self.locking.table_named(&lock.table);
-            let row = lock.row.map(|row| (flight.amps_of(position.stage, index, all).start, row));
-            if !self.locking.table.request(flight.transaction, Object { table, row }, lock.mode) {
-                flight.running().position.locked = index + 1;
+            let row = lock.row.map(|row| (request.amps_of(position.stage, index, all).start, row));
+            if !self.locking.table.request(request.transaction, Object { table, row }, lock.mode) {
+                request.running().position.locked = index + 1;
                 return self.block(id, row.map_or(hash.below(all), |(amp, _)| amp), blocked_on);
             }
         }
@@ -99,23 +99,23 @@ impl Dispatcher<'_> {
     }
 
     /// Begins a wait for a lock, which keeps one AWT on `amp`.
-    fn block(&mut self, id: FlightId, amp: u32, blocked_on: Option<u32>) {
-        let flight = &mut self.flights[id];
+    fn block(&mut self, id: ActiveId, amp: u32, blocked_on: Option<u32>) {
+        let request = &mut self.active[id];
         if blocked_on != Some(amp) {
             blocked_on
                 .into_iter()
                 .for_each(|old| self.network.send(self.now, old..old + 1, Message::Unblock(id)));
-            let mut order = flight.order(Role::Blocked, self.now + self.network.latency());
+            let mut order = request.order(Role::Blocked, self.now + self.network.latency());
             // Served by priority, later waiters could take every AWT from the one whose turn at the lock comes first.
-            order.standing.rank = u8::MAX;
+            order.service_class.rank = u8::MAX;
             self.network.send(self.now, amp..amp + 1, Message::Start(order.into()));
-            flight.running().contacted.insert(amp..amp + 1);
+            request.running().contacted.insert(amp..amp + 1);
         }
-        flight.running().blocked = Some(Blocked { since: self.now, amp });
+        request.running().blocked = Some(Blocked { since: self.now, amp });
         let locking = &mut self.locking;
-        locking.waiters.insert(flight.transaction, id);
+        locking.waiters.insert(request.transaction, id);
         if !locking.delayed.is_empty() {
-            let obstacles = locking.table.obstacles(flight.transaction).map(Obstacle::owner);
+            let obstacles = locking.table.obstacles(request.transaction).map(Obstacle::owner);
             locking.in_doubt.extend(obstacles.filter(|other| locking.delayed.contains_key(other)));
         }
         if locking.table.may_deadlock() {
@@ -125,9 +125,9 @@ impl Dispatcher<'_> {
     }
 
     /// Ends a request's wait for a lock, if it has one, and says where its AWT is.
-    fn stop_waiting(&mut self, id: FlightId) -> Option<u32> {
-        let flight = &mut self.flights[id];
-        let (transaction, run) = (flight.transaction, flight.running());
+    fn stop_waiting(&mut self, id: ActiveId) -> Option<u32> {
+        let request = &mut self.active[id];
+        let (transaction, run) = (request.transaction, request.running());
         run.lock_wait = run.lock_wait_by(self.now);
         let blocked = run.blocked.take()?;
         self.locking.waiters.remove(&transaction);
@@ -136,9 +136,9 @@ impl Dispatcher<'_> {
     }
 
     /// Takes a request that is being aborted out of the line for a lock, and says whether it was in one.
-    pub(super) fn give_up_lock_wait(&mut self, id: FlightId) -> bool {
+    pub(super) fn give_up_lock_wait(&mut self, id: ActiveId) -> bool {
         let was_waiting = self.stop_waiting(id).is_some();
-        let granted = self.locking.table.cancel(self.flights[id].transaction);
+        let granted = self.locking.table.cancel(self.active[id].transaction);
         self.resume(granted);
         was_waiting
     }
@@ -175,7 +175,7 @@ impl Dispatcher<'_> {
 
     pub(super) fn break_deadlocks(&mut self) {
         while let Some(deadlock) = self.locking.table.find_deadlock() {
-            let query_id = |transaction| self.flights[self.locking.waiters[transaction]].arrival.id;
+            let query_id = |transaction| self.active[self.locking.waiters[transaction]].arrival.id;
             let cycle: Vec<String> =
                 deadlock.cycle.iter().map(|member| query_id(member).to_string()).collect();
             let detail = format!("requests {} wait for each other's locks", cycle.join(", "));

@@ -7,8 +7,8 @@ use ampgate::{Core, Query};
 use slotmap::SecondaryMap;
 use smallvec::SmallVec;
 
-use super::flight::Flight;
-use crate::protocol::FlightId;
+use super::active_request::ActiveRequest;
+use crate::protocol::ActiveId;
 use crate::run::{LimitChange, SlotUse};
 use crate::time::Nanos;
 
@@ -17,7 +17,7 @@ pub(super) struct SlotTrace {
     traces_claims: bool,
     pub uses: Vec<SlotUse>,
     /// Each flight's claims that have not ended, as places in `uses`.
-    open: SecondaryMap<FlightId, SmallVec<[u32; 4]>>,
+    open: SecondaryMap<ActiveId, SmallVec<[u32; 4]>>,
     pub changes: Vec<LimitChange>,
     limits: BTreeMap<Arc<str>, Option<u32>>,
 }
@@ -40,21 +40,21 @@ impl SlotTrace {
 
     /// Brings a request's claims up to date with what the manager says now.
     #[inline]
-    pub(super) fn note_claims(&mut self, now: Nanos, flight: &Flight, core: &Core<&Query>) {
-        let Some(ticket) = flight.ticket.filter(|_| self.traces_claims) else { return };
-        let (now, mut before) = (now.into(), self.open.remove(flight.id).unwrap_or_default());
+    pub(super) fn note_claims(&mut self, now: Nanos, request: &ActiveRequest, core: &Core<&Query>) {
+        let Some(ticket) = request.ticket.filter(|_| self.traces_claims) else { return };
+        let (now, mut before) = (now.into(), self.open.remove(request.id).unwrap_or_default());
         let granted = (!core.is_waiting(ticket)).then_some(now);
         let open = core.claims(ticket).map(|claim| {
             let (rule, key, weight) = (claim.counter.rule, claim.counter.key, claim.weight);
             let same =
                 |slot: &SlotUse| slot.rule == rule && slot.key == key && slot.weight == weight;
-            if let Some(kept) = before.iter().position(|&place| same(&self.uses[place as usize])) {
+            if let Some(kept) = before.iter().position(|&index| same(&self.uses[index as usize])) {
                 let slot = &mut self.uses[before[kept] as usize];
                 slot.granted = slot.granted.or(granted);
                 return before.swap_remove(kept);
             }
             self.uses.push(SlotUse {
-                request: flight.arrival.id,
+                request: request.arrival.id,
                 rule,
                 key,
                 weight,
@@ -65,13 +65,13 @@ impl SlotTrace {
             self.uses.len() as u32 - 1
         });
         let open = open.collect();
-        self.open.insert(flight.id, open);
+        self.open.insert(request.id, open);
         before.into_iter().for_each(|ended| self.uses[ended as usize].until = now);
     }
 
     #[inline]
-    pub(super) fn end_claims(&mut self, now: Nanos, flight: FlightId) {
-        for ended in self.open.remove(flight).into_iter().flatten() {
+    pub(super) fn end_claims(&mut self, now: Nanos, request: ActiveId) {
+        for ended in self.open.remove(request).into_iter().flatten() {
             self.uses[ended as usize].until = now.into();
         }
     }

@@ -5,17 +5,17 @@ use std::ops::Range;
 use ampgate_awt_core::WorkType;
 
 use super::Dispatcher;
+use super::active_request::{ActiveRequest, Position, SpoolSizes};
 use super::ending::{self, Ending};
-use super::flight::{Flight, Position, SpoolSizes};
 use crate::draw::{Draw, Purpose};
+use crate::fractions::AmpFractions;
 use crate::model::{Amps, Step};
 use crate::protocol::{
-    Answer, FlightId, Message, Order, PartId, Report, Resource, Role, SpoolOrder, Work,
+    ActiveId, Answer, Message, NodeStepId, Report, Resource, Role, SpoolOrder, StepMessage, Work,
 };
-use crate::shares::Shares;
 use crate::time::{Nanos, SECOND};
 
-impl Flight<'_> {
+impl ActiveRequest<'_> {
     /// The draws of one step of a stage, which are the same each time that the stage runs.
     fn draw_of(&self, stage: usize, step: usize) -> Draw {
         self.arrival.draw.of(stage as u64).of(step as u64)
@@ -39,17 +39,17 @@ impl Flight<'_> {
     }
 
     /// An order with nothing to do yet.
-    pub(super) fn order(&mut self, role: Role, due: Nanos) -> Order {
+    pub(super) fn order(&mut self, role: Role, due: Nanos) -> StepMessage {
         let (request, run) = (self.id, self.running());
-        Order {
+        StepMessage {
             request,
-            standing: run.standing,
+            service_class: run.service_class,
             role,
             due,
             work_type: if run.expedited { WorkType::EXPEDITED } else { WorkType::NEW },
             awts: 1,
             work: Work::default(),
-            shares: Shares::Equal(1.0),
+            fractions: AmpFractions::Equal(1.0),
             spool: None,
         }
     }
@@ -57,35 +57,35 @@ impl Flight<'_> {
 
 impl Dispatcher<'_> {
     /// Starts the stage at the request's position, or ends the request if it has none left.
-    pub(super) fn begin_stage(&mut self, id: FlightId) {
-        let flight = &mut self.flights[id];
-        let (job, stage) = (flight.arrival.job, flight.running().position.stage);
+    pub(super) fn begin_stage(&mut self, id: ActiveId) {
+        let request = &mut self.active[id];
+        let (job, stage) = (request.arrival.job, request.running().position.stage);
         if stage == job.stages.len() {
             return self.end(id, Ending::Finished);
         }
-        if let Some(ticket) = flight.ticket.filter(|_| stage > 0 && job.query.utility.is_some()) {
+        if let Some(ticket) = request.ticket.filter(|_| stage > 0 && job.query.utility.is_some()) {
             self.core.set_utility_phase(self.now.into(), ticket, stage);
-            self.slots.note_claims(self.now, flight, &self.core);
+            self.slots.note_claims(self.now, request, &self.core);
         }
         self.lock_and_send(id, None);
     }
 
     /// Sends the present stage's steps. The first that runs on `blocked_on` takes over the AWT that waited there.
-    pub(super) fn send_stage(&mut self, id: FlightId, mut blocked_on: Option<u32>) {
-        let flight = &mut self.flights[id];
-        let (job, position) = (flight.arrival.job, flight.running().position);
+    pub(super) fn send_stage(&mut self, id: ActiveId, mut blocked_on: Option<u32>) {
+        let request = &mut self.active[id];
+        let (job, position) = (request.arrival.job, request.running().position);
         let steps = &job.stages[position.stage].steps;
         if steps.is_empty() {
             self.wait_off_amps(id, Nanos::ZERO);
         }
         for (index, step) in steps.iter().enumerate() {
-            let flight = &self.flights[id];
-            let amps = flight.amps_of(position.stage, index, self.scenario.system.amps());
-            let draw = flight.draw_of(position.stage, index).of(position.repeat.into());
+            let request = &self.active[id];
+            let amps = request.amps_of(position.stage, index, self.scenario.system.amps());
+            let draw = request.draw_of(position.stage, index).of(position.repeat.into());
             if amps.is_empty() {
                 self.wait_off_amps(
                     id,
-                    Nanos::round(draw.amount(Purpose::Hold, step.hold) * SECOND),
+                    Nanos::round(draw.amount(Purpose::FixedTime, step.fixed_time) * SECOND),
                 );
                 continue;
             }
@@ -100,14 +100,14 @@ impl Dispatcher<'_> {
 
     fn order_for(
         &mut self,
-        id: FlightId,
+        id: ActiveId,
         step: &Step,
         amps: Range<u32>,
         draw: Draw,
         unblocks: bool,
-    ) -> Order {
-        let flight = &mut self.flights[id];
-        let (job, position) = (flight.arrival.job, flight.running().position);
+    ) -> StepMessage {
+        let request = &mut self.active[id];
+        let (job, position) = (request.arrival.job, request.running().position);
         let locks = job.stages[position.stage].steps.iter().any(|step| step.lock.is_some());
         let phase_awts = job
             .query
@@ -115,7 +115,7 @@ impl Dispatcher<'_> {
             .and_then(|kind| self.core.rules().settings().utility_awts(kind, position.stage));
         let spool = step.spool.as_deref().map(|spool| {
             let bytes = draw.amount(Purpose::Spool, spool.bytes);
-            let planned = &mut flight.running().spool.planned;
+            let planned = &mut request.running().spool.planned;
             *planned = (planned.0 + if spool.keep { bytes } else { 0.0 }, planned.1 + bytes);
             let stage = if spool.keep { u64::MAX } else { position.serial };
             SpoolOrder {
@@ -125,25 +125,25 @@ impl Dispatcher<'_> {
                 quota: self.actions.spool_quota(&job.source.user),
             }
         });
-        Order {
+        StepMessage {
             awts: phase_awts
                 .map_or(1 + u8::from(step.redistribute), |awts| awts.try_into().unwrap_or(u8::MAX)),
             work: Work {
                 cpu: draw.amount(Purpose::Cpu, step.cpu) * SECOND,
                 io: self.scenario.system.io_work(draw.amount(Purpose::Io, step.io)),
-                hold: Nanos::round(draw.amount(Purpose::Hold, step.hold) * SECOND),
+                fixed_time: Nanos::round(draw.amount(Purpose::FixedTime, step.fixed_time) * SECOND),
             },
-            shares: Shares::new(&step.split, amps, flight.arrival.draw, draw),
+            fractions: AmpFractions::new(&step.split, amps, request.arrival.draw, draw),
             spool,
-            ..flight.order(
+            ..request.order(
                 Role::Step { fallback: step.fallback, locks, unblocks },
                 self.now + self.network.latency(),
             )
         }
     }
 
-    fn send_order(&mut self, amps: Range<u32>, order: Order) {
-        let run = self.flights[order.request].running();
+    fn send_order(&mut self, amps: Range<u32>, order: StepMessage) {
+        let run = self.active[order.request].running();
         run.outstanding += amps.len() as u32;
         run.active.insert(amps.clone());
         run.contacted.insert(amps.clone());
@@ -151,16 +151,16 @@ impl Dispatcher<'_> {
         self.network.send(self.now, amps, Message::Start(order.into()));
     }
 
-    fn wait_off_amps(&mut self, id: FlightId, hold: Nanos) {
-        self.flights[id].running().outstanding += 1;
-        self.holding.set(self.now + hold, &self.flights[id]);
+    fn wait_off_amps(&mut self, id: ActiveId, fixed_time: Nanos) {
+        self.active[id].running().outstanding += 1;
+        self.off_amp_ends.set(self.now + fixed_time, &self.active[id]);
     }
 
     /// Sends a message to every node that has heard of a request, and says how many those are.
-    pub(super) fn tell_its_nodes(&mut self, id: FlightId, message: Message) -> usize {
+    pub(super) fn tell_its_nodes(&mut self, id: ActiveId, message: Message) -> usize {
         let amps_per_node = self.scenario.system.amps_per_node;
         let mut amps_told = 0;
-        for amps in self.flights[id].running().contacted.whole_nodes(amps_per_node) {
+        for amps in self.active[id].running().contacted.whole_nodes(amps_per_node) {
             amps_told += amps.len();
             self.network.send(self.now, amps, message.clone());
         }
@@ -169,22 +169,22 @@ impl Dispatcher<'_> {
 
     /// Takes in the answers of one instant, request by request in order of arrival.
     #[inline]
-    pub(super) fn hear(&mut self, answers: &mut [Answer]) {
+    pub(super) fn handle_answers(&mut self, answers: &mut [Answer]) {
         answers.sort_by_key(|Answer { report, .. }| {
-            let flight = report.request().and_then(|id| self.flights.get(id));
+            let request = report.request().and_then(|id| self.active.get(id));
             // As everywhere in an instant, what ends comes before what begins.
-            (flight.map(|flight| flight.record), matches!(report, Report::Spawn { .. }))
+            (request.map(|request| request.record), matches!(report, Report::Spawn { .. }))
         });
         for answer in answers {
-            self.hear_one(&answer.report);
+            self.handle_answer(&answer.report);
         }
     }
 
-    fn hear_one(&mut self, report: &Report) {
+    fn handle_answer(&mut self, report: &Report) {
         match *report {
             Report::Done { request, waited, used, .. }
             | Report::Stopped { request, waited, used } => {
-                let run = self.flights[request].running();
+                let run = self.active[request].running();
                 run.used.add(used);
                 run.stage_awt_wait = run.stage_awt_wait.max(waited);
                 match *report {
@@ -196,22 +196,22 @@ impl Dispatcher<'_> {
                 self.send_copies(request, primary, amps.clone(), work_type, work);
             }
             Report::Copied { request, primary, ref amps } => {
-                if self.flights[request].standing_if_running().is_some() {
+                if self.active[request].service_class_if_running().is_some() {
                     self.network.send(self.now, amps.clone(), Message::Copied(primary));
                 }
             }
             Report::Demoted { request, resource } => {
-                let record = &mut self.records[self.flights[request].record];
+                let record = &mut self.records[self.active[request].record];
                 match resource {
                     Resource::Cpu => record.tactical_cpu_exceptions += 1,
                     Resource::Io => record.tactical_io_exceptions += 1,
                 }
             }
             Report::OutOfSpool { request, amp } => {
-                if let Some(flight) = self.flights.get(request) {
+                if let Some(active) = self.active.get(request) {
                     self.abort(
                         request,
-                        Some(ending::out_of_spool(&flight.arrival.job.source.user, amp)),
+                        Some(ending::out_of_spool(&active.arrival.job.source.user, amp)),
                     );
                 }
             }
@@ -222,13 +222,13 @@ impl Dispatcher<'_> {
     /// The fallback AMP has the same position on the next node, or with one node is the next AMP.
     fn send_copies(
         &mut self,
-        id: FlightId,
-        primary: PartId,
+        id: ActiveId,
+        primary: NodeStepId,
         amps: Range<u32>,
         work_type: WorkType,
         work: Work,
     ) {
-        if self.flights.get(id).and_then(Flight::standing_if_running).is_none() {
+        if self.active.get(id).and_then(ActiveRequest::service_class_if_running).is_none() {
             return;
         }
         let system = &self.scenario.system;
@@ -238,34 +238,34 @@ impl Dispatcher<'_> {
             [(amps.start..wrap, step as i32), (wrap..amps.end, step as i32 - all as i32)]
         {
             if !from.is_empty() {
-                let order = self.flights[id]
+                let order = self.active[id]
                     .order(Role::Copy { primary, offset }, self.now + self.network.latency());
                 let to =
                     from.start.wrapping_add_signed(offset)..from.end.wrapping_add_signed(offset);
-                self.send_order(to, Order { work_type, work, ..order });
+                self.send_order(to, StepMessage { work_type, work, ..order });
             }
         }
     }
 
     #[inline]
-    pub(super) fn tasks_ended(&mut self, id: FlightId, tasks: u32) {
-        let run = self.flights[id].running();
+    pub(super) fn tasks_ended(&mut self, id: ActiveId, tasks: u32) {
+        let run = self.active[id].running();
         run.outstanding -= tasks;
         if run.outstanding == 0 && run.abort.is_none() {
             self.stage_ended(id);
         }
     }
 
-    fn stage_ended(&mut self, id: FlightId) {
-        let run = self.flights[id].running();
+    fn stage_ended(&mut self, id: ActiveId) {
+        let run = self.active[id].running();
         run.awt_wait = run.awt_wait + std::mem::take(&mut run.stage_awt_wait);
         self.check_at_step_end(id);
-        let Some(flight) =
-            self.flights.get_mut(id).filter(|flight| flight.standing_if_running().is_some())
+        let Some(request) =
+            self.active.get_mut(id).filter(|request| request.service_class_if_running().is_some())
         else {
             return;
         };
-        let (stages, run) = (&flight.arrival.job.stages, flight.running());
+        let (stages, run) = (&request.arrival.job.stages, request.running());
         let Position { stage, repeat, serial, .. } = run.position;
         let (stage, repeat) =
             if repeat + 1 < stages[stage].times { (stage, repeat + 1) } else { (stage + 1, 0) };

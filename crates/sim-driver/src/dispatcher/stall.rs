@@ -5,9 +5,9 @@ use std::sync::Arc;
 use foldhash::HashMap;
 
 use super::Dispatcher;
-use super::flight::Flight;
+use super::active_request::ActiveRequest;
 use crate::locks::{Obstacle, Owner};
-use crate::protocol::FlightId;
+use crate::protocol::ActiveId;
 use crate::run::Stuck;
 
 /// The most others that one line names.
@@ -18,7 +18,7 @@ type Counter = (Arc<str>, Option<Arc<str>>);
 
 /// Who has what the stuck requests wait for.
 #[derive(Default)]
-struct Holders {
+struct Blockers {
     slots: HashMap<Counter, Vec<u64>>,
     /// The request that each transaction is at.
     transactions: HashMap<Owner, u64>,
@@ -28,52 +28,52 @@ struct Holders {
 impl Dispatcher<'_> {
     /// With nothing else left to happen: whether the manager will yet start, reject or abort a request,
     /// or log a blocker, which is what explains the stall that follows.
-    pub(super) fn time_will_tell(&mut self) -> bool {
-        if self.promised.is_none_or(|at| at <= self.now) {
+    pub(super) fn manager_will_unblock(&mut self) -> bool {
+        if self.unblock_at.is_none_or(|at| at <= self.now) {
             self.read_amps();
             self.gauges.readings.cpu_percent = 0.0;
             self.report_watched();
             let unblocks = self.core.unblocks_at(self.now.into(), &self.gauges.readings);
-            self.promised = unblocks.or_else(|| self.core.blocker_acts_at()).map(Into::into);
+            self.unblock_at = unblocks.or_else(|| self.core.blocker_acts_at()).map(Into::into);
         }
-        self.promised.is_some()
+        self.unblock_at.is_some()
     }
 
-    pub(super) fn who_waits_for_whom(&self, stuck: &[FlightId]) -> Vec<Stuck> {
-        let mut holders = Holders::default();
-        for flight in stuck.iter().map(|&id| &self.flights[id]) {
-            holders.transactions.insert(flight.transaction, flight.arrival.id);
-            let (Some(ticket), Some(run)) = (flight.ticket, &flight.run) else { continue };
-            holders.blocked.extend(run.blocked.map(|_| flight.arrival.id));
+    pub(super) fn who_waits_for_whom(&self, stuck: &[ActiveId]) -> Vec<Stuck> {
+        let mut holders = Blockers::default();
+        for request in stuck.iter().map(|&id| &self.active[id]) {
+            holders.transactions.insert(request.transaction, request.arrival.id);
+            let (Some(ticket), Some(run)) = (request.ticket, &request.run) else { continue };
+            holders.blocked.extend(run.blocked.map(|_| request.arrival.id));
             for claim in self.core.claims(ticket) {
                 holders
                     .slots
                     .entry((claim.counter.rule, claim.counter.key))
                     .or_default()
-                    .push(flight.arrival.id);
+                    .push(request.arrival.id);
             }
         }
-        let flights = stuck.iter().map(|&id| &self.flights[id]);
-        flights
-            .map(|flight| Stuck {
-                request: flight.arrival.id,
-                waits_for: self.obstacle(flight, &holders),
+        let active = stuck.iter().map(|&id| &self.active[id]);
+        active
+            .map(|request| Stuck {
+                request: request.arrival.id,
+                waits_for: self.obstacle(request, &holders),
             })
             .collect()
     }
 
-    fn obstacle(&self, flight: &Flight, holders: &Holders) -> String {
-        let Some(run) = &flight.run else { return self.full_throttles(flight, holders) };
+    fn obstacle(&self, request: &ActiveRequest, holders: &Blockers) -> String {
+        let Some(run) = &request.run else { return self.full_throttles(request, holders) };
         if run.blocked.is_none() {
             return match &holders.blocked[..] {
                 [] => "an AWT; all are held by work that needs another".into(),
                 blocked => format!("an AWT, while lock waits keep those of {}", requests(blocked)),
             };
         }
-        let step = &flight.arrival.job.stages[run.position.stage].steps[run.position.locked - 1];
+        let step = &request.arrival.job.stages[run.position.stage].steps[run.position.locked - 1];
         let table = step.lock.as_ref().map_or("", |lock| &lock.table);
         let obstacles: Vec<Obstacle> =
-            self.locking.table.obstacles(flight.transaction).take(MOST_NAMED).collect();
+            self.locking.table.obstacles(request.transaction).take(MOST_NAMED).collect();
         let is_held = matches!(obstacles.first(), Some(Obstacle::Holder(_)));
         let others =
             obstacles.iter().filter(|obstacle| matches!(obstacle, Obstacle::Holder(_)) == is_held);
@@ -83,8 +83,8 @@ impl Dispatcher<'_> {
         format!("a lock on {table}, {how} {}", requests(&others))
     }
 
-    fn full_throttles(&self, flight: &Flight, holders: &Holders) -> String {
-        let claims = flight.ticket.into_iter().flat_map(|ticket| self.core.claims(ticket));
+    fn full_throttles(&self, request: &ActiveRequest, holders: &Blockers) -> String {
+        let claims = request.ticket.into_iter().flat_map(|ticket| self.core.claims(ticket));
         let full = claims.filter(|claim| claim.is_full).map(|claim| {
             let (rule, limit) = (claim.counter.rule, claim.counter.limit.unwrap_or_default());
             match holders.slots.get(&(rule.clone(), claim.counter.key)) {

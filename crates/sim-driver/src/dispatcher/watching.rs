@@ -6,7 +6,7 @@ use ampgate::core::{AmpReading, Readings, Usage};
 use ampgate_awt_core::WorkType;
 
 use super::Dispatcher;
-use crate::protocol::{FlightId, Used};
+use crate::protocol::{ActiveId, Used};
 use crate::time::Nanos;
 
 #[derive(Debug, Default)]
@@ -56,10 +56,10 @@ impl Dispatcher<'_> {
     }
 
     pub(super) fn report_watched(&mut self) {
-        let watched: Vec<FlightId> =
-            self.core.watched().map(|(_, tag)| FlightId::from_tag(tag)).collect();
+        let watched: Vec<ActiveId> =
+            self.core.watched().map(|(_, tag)| ActiveId::from_tag(tag)).collect();
         for id in watched {
-            let run = self.flights[id].running();
+            let run = self.active[id].running();
             let mut used = run.used;
             for amps in run.active.whole_nodes(self.scenario.system.amps_per_node) {
                 used.add(self.cluster.unreported(id, &amps, self.now));
@@ -70,19 +70,19 @@ impl Dispatcher<'_> {
 
     /// Has the manager check a request's exceptions between two stages, and acts on the result.
     #[inline]
-    pub(super) fn check_at_step_end(&mut self, id: FlightId) {
-        if let Some(ticket) = self.flights[id].ticket.filter(|&ticket| self.core.is_watched(ticket))
+    pub(super) fn check_at_step_end(&mut self, id: ActiveId) {
+        if let Some(ticket) = self.active[id].ticket.filter(|&ticket| self.core.is_watched(ticket))
         {
-            let used = self.flights[id].running().used;
+            let used = self.active[id].running().used;
             self.report(id, used);
             self.core.step_ended(self.now.into(), ticket);
-            self.obey_manager();
+            self.apply_notices();
         }
     }
 
-    fn report(&mut self, id: FlightId, used: Used) {
-        let flight = &mut self.flights[id];
-        let (Some(ticket), Some(run)) = (flight.ticket, &flight.run) else { return };
+    fn report(&mut self, id: ActiveId, used: Used) {
+        let request = &mut self.active[id];
+        let (Some(ticket), Some(run)) = (request.ticket, &request.run) else { return };
         let usage = Usage {
             cpu: Nanos::round(used.cpu).into(),
             max_amp_cpu: Nanos::round(used.max_amp_cpu).into(),

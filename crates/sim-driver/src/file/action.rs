@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use ampgate::file::{Size, Spanned, Table, TimeSpan};
 use ampgate::ruleset::Condition;
-use ampgate::{Mistake, Ruleset};
+use ampgate::{ConfigError, Ruleset};
 use foldhash::HashSet;
 use serde::Deserialize;
 
@@ -64,7 +64,7 @@ struct SpoolKeys {
 }
 
 /// What an action can name at its time.
-struct Known<'a> {
+struct KnownNames<'a> {
     scenario: &'a Scenario,
     users: &'a Users,
     ids: HashSet<u64>,
@@ -83,23 +83,23 @@ pub(super) fn compile(
     if let Some(extra) = tables.iter().filter(|table| table.activate.is_some()).nth(MAX_ACTIVATIONS)
     {
         return Err(extra
-            .mistake(format!("`activate` passes the limit of {MAX_ACTIVATIONS} times"))
+            .error(format!("`activate` passes the limit of {MAX_ACTIVATIONS} times"))
             .into());
     }
     tables.sort_by_key(|table| table.at.value);
     let ids = scenario.requests.iter().map(|request| request.id).collect();
-    let mut known = Known { scenario, users, ids, rules: Arc::clone(&scenario.rules) };
+    let mut known = KnownNames { scenario, users, ids, rules: Arc::clone(&scenario.rules) };
     let mut actions = Vec::new();
     for table in tables {
         let (span, keys) = (table.span(), table.value.0);
         let at = quantity::time("at", Some(&keys.at))?;
         let Some(commands) = known.commands(*keys, reader)? else {
             let message = "an action takes one of `release`, `abort`, `move`, `raise`, `lower`, `activate` and `spool`";
-            return Err(Mistake::new(message).at(span).into());
+            return Err(ConfigError::new(message).at(span).into());
         };
         actions.extend(commands.into_iter().map(|command| Action { at, command }));
         if actions.len() > MAX_ACTIONS {
-            return Err(Mistake::new(format!("`action` passes the limit of {MAX_ACTIONS}"))
+            return Err(ConfigError::new(format!("`action` passes the limit of {MAX_ACTIONS}"))
                 .at(span)
                 .into());
         }
@@ -107,7 +107,7 @@ pub(super) fn compile(
     Ok(actions)
 }
 
-impl Known<'_> {
+impl KnownNames<'_> {
     /// `None` unless exactly one key is given.
     fn commands(
         &mut self,
@@ -143,7 +143,7 @@ impl Known<'_> {
             let users = match (&spool.user, &spool.profile) {
                 (Some(user), None) => vec![self.users.find(user)?],
                 (None, Some(profile)) => self.users.members(profile)?,
-                _ => return Err(spool.mistake("`spool` takes one of `user` and `profile`").into()),
+                _ => return Err(spool.error("`spool` takes one of `user` and `profile`").into()),
             };
             given.push(
                 users
@@ -156,16 +156,16 @@ impl Known<'_> {
     }
 
     /// Which of a stream's ids turn up is known only once it has run.
-    fn request(&self, id: &Spanned<u64>) -> Result<u64, Mistake> {
+    fn request(&self, id: &Spanned<u64>) -> Result<u64, ConfigError> {
         let may_have =
             |stream: &Stream| stream.own_ids().unwrap_or(STREAM_BLOCK..u64::MAX).contains(id);
         if self.ids.contains(id) || self.scenario.streams.iter().any(may_have) {
             return Ok(id.value);
         }
-        Err(id.mistake(format!("no request has the `id` {}", id.value)))
+        Err(id.error(format!("no request has the `id` {}", id.value)))
     }
 
-    fn event(&self, name: &Spanned<String>) -> Result<String, Mistake> {
+    fn event(&self, name: &Spanned<String>) -> Result<String, ConfigError> {
         let raised = self.rules.events().iter().filter(|event| event.when == Condition::Raised);
         find("user-defined event", name, raised.map(|event| &*event.name))
     }
@@ -176,11 +176,11 @@ fn find<'a>(
     what: &str,
     name: &Spanned<String>,
     known: impl Iterator<Item = &'a str>,
-) -> Result<String, Mistake> {
+) -> Result<String, ConfigError> {
     let known: Vec<_> = known.collect();
     let found =
         known.iter().find(|known| ampgate_classify::fold(known) == ampgate_classify::fold(name));
     found
         .map(|&found| found.to_owned())
-        .ok_or_else(|| Mistake::unknown(what, name, known).at(name.span()))
+        .ok_or_else(|| ConfigError::unknown(what, name, known).at(name.span()))
 }

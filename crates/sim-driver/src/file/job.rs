@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use ampgate::Mistake;
+use ampgate::ConfigError;
 use ampgate::file::{OneOrMany, Span, Spanned, TimeSpan};
 use ampgate_classify::{Plan, Query, Source, Statement, Target, TargetKind, fold};
 use foldhash::HashMap;
@@ -145,7 +145,7 @@ impl<'a> Jobs<'a> {
             let message = format!(
                 "`steps`, counted for each of their `users`, pass the limit of {MAX_STEPS}"
             );
-            return Err(Mistake::new(message).at(span).into());
+            return Err(ConfigError::new(message).at(span).into());
         }
 
         let shared = keys.source(&band, earlier.cloned().unwrap_or_default())?;
@@ -160,7 +160,7 @@ impl<'a> Jobs<'a> {
                     "`users`, each with its names and `query_band`, pass the limit of {} MB",
                     MAX_SOURCE_BYTES / 1_000_000
                 );
-                return Err(Mistake::new(message).at(span.clone()).into());
+                return Err(ConfigError::new(message).at(span.clone()).into());
             }
             Ok(Arc::new(Job {
                 parse,
@@ -179,8 +179,9 @@ impl<'a> Jobs<'a> {
             .transpose()?;
         let Some(choice) = &keys.plan else {
             let help = r#"add `steps = [{ cpu = "4s" }]` or a `plan`; a commit has `steps = []`"#;
-            return Ok(written
-                .ok_or_else(|| Mistake::new("missing key `steps`").at(span).with_help(help))?);
+            return Ok(written.ok_or_else(|| {
+                ConfigError::new("missing key `steps`").at(span).with_help(help)
+            })?);
         };
         let (file, demand) = super::plan::split(choice);
         if !self.plans.contains_key(file) {
@@ -195,7 +196,7 @@ impl<'a> Jobs<'a> {
             (Some((stages, _)), None) => stages,
             (Some(_), Some(_)) => {
                 return Err(choice
-                    .mistake("beside `steps`, which give the work, `plan` is only a file's name")
+                    .error("beside `steps`, which give the work, `plan` is only a file's name")
                     .into());
             }
         };
@@ -205,7 +206,7 @@ impl<'a> Jobs<'a> {
 
 impl JobKeys {
     /// Overrides what was derived from the steps with what the keys say.
-    fn describe(&self, query: &mut Query) -> Result<(), Mistake> {
+    fn describe(&self, query: &mut Query) -> Result<(), ConfigError> {
         query.utility = self.utility.as_ref().map(Spanned::parsed).transpose()?;
         let usual = Statement::assumed(query.utility, query.statement);
         query.statement = Some(self.statement.as_ref().map_or(Ok(usual), statement)?);
@@ -238,7 +239,7 @@ impl JobKeys {
 }
 
 /// The rules have no type of their own for the statements that end a transaction.
-fn statement(word: &Spanned<String>) -> Result<Statement, Mistake> {
+fn statement(word: &Spanned<String>) -> Result<Statement, ConfigError> {
     if ["commit", "rollback"].contains(&&*fold(word)) {
         Ok(Statement::Other)
     } else {

@@ -1,8 +1,8 @@
 //! A request's `plan`: steps shaped by EXPLAIN text.
 
-use ampgate::Mistake;
+use ampgate::ConfigError;
 use ampgate::file::{PlainOr, Size, Spanned, TimeSpan};
-use ampgate_classify::{Plan, PlanLock, PlanStep, Scope};
+use ampgate_classify::{Plan, PlanLock, PlanStep, StepAmps};
 use serde::Deserialize;
 
 use super::quantity::{self, Drawn};
@@ -36,7 +36,7 @@ pub(super) fn split(choice: &PlanChoice) -> (&str, Option<&PlanKeys>) {
     }
 }
 
-pub(super) fn parse(text: &str) -> Result<Plan, Mistake> {
+pub(super) fn parse(text: &str) -> Result<Plan, ConfigError> {
     Ok(text.parse()?)
 }
 
@@ -52,7 +52,7 @@ pub(super) fn stages(
     plan: &Plan,
     keys: Option<&PlanKeys>,
     system: &System,
-) -> Result<Vec<Stage>, Mistake> {
+) -> Result<Vec<Stage>, ConfigError> {
     let demand = match keys {
         None => Demand::default(),
         Some(keys) => Demand {
@@ -72,7 +72,7 @@ pub(super) fn stages(
         let mut steps = Vec::new();
         for planned in planned {
             let mut locks = planned.locks.iter().filter(|lock| !lock.row).map(table_lock);
-            if planned.scope != Scope::None {
+            if planned.scope != StepAmps::None {
                 let part = cost(planned) / total;
                 steps.push(Step {
                     cpu: demand
@@ -100,7 +100,7 @@ fn shape(planned: &PlanStep, system: &System) -> Step {
         Box::new(Spool { bytes: Amount::Fixed(bytes as f64), writes: DEFAULT_WRITES, keep: false })
     };
     Step {
-        amps: if planned.scope == Scope::All {
+        amps: if planned.scope == StepAmps::All {
             Amps::All
         } else {
             Amps::Any(planned.scope.amps(system.amps()))

@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
-use ampgate::Mistake;
+use ampgate::ConfigError;
 use ampgate::file::{PlainOr, Size, Spanned, Table, TimeSpan};
 use serde::Deserialize;
 
@@ -18,14 +18,14 @@ pub(super) fn within<T>(
     key: &str,
     number: &Spanned<T>,
     range: RangeInclusive<T>,
-) -> Result<T, Mistake>
+) -> Result<T, ConfigError>
 where
     T: Copy + PartialOrd + Display,
 {
     if range.contains(number) {
         return Ok(number.value);
     }
-    Err(number.mistake(format!("`{key}` must be from {} to {}", range.start(), range.end())))
+    Err(number.error(format!("`{key}` must be from {} to {}", range.start(), range.end())))
 }
 
 /// As [`within`], for a key that may be left out.
@@ -34,7 +34,7 @@ pub(super) fn within_or<T>(
     number: &Option<Spanned<T>>,
     range: RangeInclusive<T>,
     default: T,
-) -> Result<T, Mistake>
+) -> Result<T, ConfigError>
 where
     T: Copy + PartialOrd + Display,
 {
@@ -42,17 +42,17 @@ where
 }
 
 /// A time that a run can reach; zero if left out.
-pub(super) fn time(key: &str, time: Option<&Spanned<TimeSpan>>) -> Result<Duration, Mistake> {
+pub(super) fn time(key: &str, time: Option<&Spanned<TimeSpan>>) -> Result<Duration, ConfigError> {
     match time {
-        Some(time) if time.0 > MAX_TIME => Err(time.mistake(too_late(key))),
+        Some(time) if time.0 > MAX_TIME => Err(time.error(too_late(key))),
         _ => Ok(time.map_or(Duration::ZERO, |time| time.0)),
     }
 }
 
 /// As [`time`], and above zero.
-pub(super) fn interval(key: &str, length: &Spanned<TimeSpan>) -> Result<Duration, Mistake> {
+pub(super) fn interval(key: &str, length: &Spanned<TimeSpan>) -> Result<Duration, ConfigError> {
     if length.0.is_zero() {
-        return Err(length.mistake(format!("`{key}` must be above zero")));
+        return Err(length.error(format!("`{key}` must be above zero")));
     }
     time(key, Some(length))
 }
@@ -67,14 +67,14 @@ pub(super) fn rate(
     text: &Spanned<String>,
     example: &str,
     amount: impl Fn(&str) -> Option<f64>,
-) -> Result<f64, Mistake> {
+) -> Result<f64, ConfigError> {
     let per_second = text.split_once('/').and_then(|(top, per)| {
         let per = per.trim();
         let one = if per.starts_with(char::is_alphabetic) { "1" } else { "" };
         Some(amount(top.trim())? / format!("{one}{per}").parse::<TimeSpan>().ok()?.0.as_secs_f64())
     });
     per_second.filter(|rate| rate.is_normal() && *rate > 0.0).ok_or_else(|| {
-        text.mistake(format!("`{key}` must be a rate above zero"))
+        text.error(format!("`{key}` must be a rate above zero"))
             .with_help(format!("write it like {example}"))
     })
 }
@@ -123,7 +123,7 @@ struct LogNormal<T> {
 }
 
 /// Zero if left out.
-pub(super) fn amount<T: Unit>(key: &str, drawn: Option<&Drawn<T>>) -> Result<Amount, Mistake> {
+pub(super) fn amount<T: Unit>(key: &str, drawn: Option<&Drawn<T>>) -> Result<Amount, ConfigError> {
     let Some(drawn) = drawn else { return Ok(Amount::ZERO) };
     let Distribution { exponential, uniform, lognormal } = match &drawn.value {
         PlainOr::Plain(fixed) => return Ok(Amount::Fixed(fixed.number())),
@@ -135,7 +135,7 @@ pub(super) fn amount<T: Unit>(key: &str, drawn: Option<&Drawn<T>>) -> Result<Amo
             Ok(Amount::Uniform { min: min.number(), max: max.number() })
         }
         (None, Some(_), None) => {
-            Err(drawn.mistake(format!("`uniform` in `{key}` takes two bounds, the lower first")))
+            Err(drawn.error(format!("`uniform` in `{key}` takes two bounds, the lower first")))
         }
         (None, None, Some(keys)) => Ok(Amount::LogNormal {
             mean: keys.mean.number(),
@@ -143,16 +143,16 @@ pub(super) fn amount<T: Unit>(key: &str, drawn: Option<&Drawn<T>>) -> Result<Amo
         }),
         _ => {
             Err(drawn
-                .mistake(format!("`{key}` takes one of `exponential`, `uniform` and `lognormal`")))
+                .error(format!("`{key}` takes one of `exponential`, `uniform` and `lognormal`")))
         }
     }
 }
 
 /// As [`amount`], for time that passes on the clock.
-pub(super) fn wait(key: &str, drawn: Option<&Drawn<TimeSpan>>) -> Result<Amount, Mistake> {
+pub(super) fn wait(key: &str, drawn: Option<&Drawn<TimeSpan>>) -> Result<Amount, ConfigError> {
     let wait = amount(key, drawn)?;
     match drawn {
-        Some(drawn) if wait.mean() > MAX_TIME.as_secs_f64() => Err(drawn.mistake(too_late(key))),
+        Some(drawn) if wait.mean() > MAX_TIME.as_secs_f64() => Err(drawn.error(too_late(key))),
         _ => Ok(wait),
     }
 }
@@ -162,6 +162,6 @@ pub(super) fn refuse<T>(
     key: &str,
     value: &Option<Spanned<T>>,
     reason: &str,
-) -> Result<(), Mistake> {
-    value.as_ref().map_or(Ok(()), |value| Err(value.mistake(format!("`{key}` {reason}"))))
+) -> Result<(), ConfigError> {
+    value.as_ref().map_or(Ok(()), |value| Err(value.error(format!("`{key}` {reason}"))))
 }

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use ampgate::file::{PlainOr, Span};
-use ampgate::{Mistake, Ruleset};
+use ampgate::{ConfigError, Ruleset};
 use foldhash::HashMap;
 
 use super::Rules;
@@ -44,11 +44,11 @@ pub fn read_text(path: &Path) -> io::Result<String> {
 }
 
 /// Refuses more tables than memory can be expected to hold, before any is built.
-pub fn check_size(text: &str) -> Result<(), Mistake> {
+pub fn check_size(text: &str) -> Result<(), ConfigError> {
     let Some(extra) = ampgate::file::table_past(MAX_TABLES, text) else { return Ok(()) };
     let message = format!("`request`, `steps` and the other tables pass the limit of {MAX_TABLES}");
     let help = "write requests that are alike once, with `count` or as a stream, or replay them from a log";
-    Err(Mistake::new(message).at(extra).with_help(help))
+    Err(ConfigError::new(message).at(extra).with_help(help))
 }
 
 /// A mistake in a scenario, or in a file that it names.
@@ -60,33 +60,33 @@ pub struct FileError {
     /// Its content, to which the mistake's span refers.
     pub text: String,
     /// What is wrong.
-    pub mistake: Box<Mistake>,
+    pub cause: Box<ConfigError>,
 }
 
 impl FileError {
-    pub(super) fn new(path: &Path, text: &str, mistake: Mistake) -> Self {
-        Self { path: path.to_owned(), text: text.to_owned(), mistake: Box::new(mistake) }
+    pub(super) fn new(path: &Path, text: &str, error: ConfigError) -> Self {
+        Self { path: path.to_owned(), text: text.to_owned(), cause: Box::new(error) }
     }
 }
 
 impl fmt::Display for FileError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.mistake.line(&self.text) {
-            Some(line) => write!(f, "{}:{line}: {}", self.path.display(), self.mistake),
-            None => write!(f, "{}: {}", self.path.display(), self.mistake),
+        match self.cause.line(&self.text) {
+            Some(line) => write!(f, "{}:{line}: {}", self.path.display(), self.cause),
+            None => write!(f, "{}: {}", self.path.display(), self.cause),
         }
     }
 }
 
 /// Where a mistake is.
 pub(super) enum Fault {
-    Here(Mistake),
+    Here(ConfigError),
     Elsewhere(FileError),
 }
 
-impl From<Mistake> for Fault {
-    fn from(mistake: Mistake) -> Self {
-        Self::Here(mistake)
+impl From<ConfigError> for Fault {
+    fn from(error: ConfigError) -> Self {
+        Self::Here(error)
     }
 }
 
@@ -113,13 +113,13 @@ impl<'a> Reader<'a> {
         &self,
         name: &str,
         span: Span,
-        parse: impl FnOnce(&str) -> Result<T, Mistake>,
+        parse: impl FnOnce(&str) -> Result<T, ConfigError>,
     ) -> Result<T, Fault> {
         let path = beside(self.scenario, name);
         let unreadable =
-            |error| Mistake::new(format!("cannot read {}: {error}", path.display())).at(span);
+            |error| ConfigError::new(format!("cannot read {}: {error}", path.display())).at(span);
         let text = (self.read)(&path).map_err(unreadable)?;
-        parse(&text).map_err(|mistake| Fault::Elsewhere(FileError::new(&path, &text, mistake)))
+        parse(&text).map_err(|error| Fault::Elsewhere(FileError::new(&path, &text, error)))
     }
 
     /// A ruleset that `system` can run.

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use ampgate::Mistake;
+use ampgate::ConfigError;
 use ampgate::file::{AnyCase, OneOrMany, Span, Spanned, TimeSpan, Word};
 use ampgate_classify::Source;
 use foldhash::HashMap;
@@ -56,7 +56,7 @@ struct Series {
 
 /// What is known of a session from its earlier requests.
 #[derive(Default)]
-struct Session {
+struct SessionSoFar {
     source: Option<Arc<Source>>,
     in_transaction: bool,
 }
@@ -76,7 +76,7 @@ pub(super) fn compile(tables: Tables<RequestKeys>, jobs: &mut Jobs) -> Result<Ve
 }
 
 /// Gives each table its ids and times. Nothing is allocated for the copies until all is known to fit.
-fn number(tables: Tables<RequestKeys>) -> Result<Vec<Series>, Mistake> {
+fn number(tables: Tables<RequestKeys>) -> Result<Vec<Series>, ConfigError> {
     let (mut all, mut next_id, mut total) = (Vec::new(), 1, 0);
     for table in tables {
         let (span, keys) = (table.span(), table.value.0);
@@ -89,11 +89,13 @@ fn number(tables: Tables<RequestKeys>) -> Result<Vec<Series>, Mistake> {
         (next_id, total) = (next_id.max(id + count), total + count);
         if total > MAX_REQUESTS {
             let message = format!("`count` brings the requests past the limit of {MAX_REQUESTS}");
-            return Err(Mistake::new(message).at(keys.count.as_ref().map_or(span, Spanned::span)));
+            return Err(
+                ConfigError::new(message).at(keys.count.as_ref().map_or(span, Spanned::span))
+            );
         }
         if let Some(copies) = &keys.count {
             crate::check_memory(total)
-                .map_err(|error| copies.mistake(format!("`count`: {error}")))?;
+                .map_err(|error| copies.error(format!("`count`: {error}")))?;
         }
         if at + every.saturating_mul(count as u32 - 1) > MAX_TIME {
             refuse("every", &keys.every, &format!("times {}", quantity::too_late("count")))?;
@@ -103,7 +105,7 @@ fn number(tables: Tables<RequestKeys>) -> Result<Vec<Series>, Mistake> {
     Ok(all)
 }
 
-fn check_ids(all: &[Series]) -> Result<(), Mistake> {
+fn check_ids(all: &[Series]) -> Result<(), ConfigError> {
     let mut by_id: Vec<_> = all.iter().collect();
     by_id.sort_by_key(|series| series.id);
     let Some([first, second]) =
@@ -113,10 +115,10 @@ fn check_ids(all: &[Series]) -> Result<(), Mistake> {
     };
     let later = if first.span.start > second.span.start { first } else { second };
     let span = later.keys.id.as_ref().map_or(later.span.clone(), Spanned::span);
-    let mistake = Mistake::new(format!("two requests have the `id` {}", second.id)).at(span);
+    let error = ConfigError::new(format!("two requests have the `id` {}", second.id)).at(span);
     Err(match first.count {
-        1 => mistake,
-        count => mistake.with_help(format!(
+        1 => error,
+        count => error.with_help(format!(
             "`count = {count}` takes the ids {} to {}",
             first.id,
             first.id + count - 1
@@ -128,7 +130,7 @@ impl Series {
     fn compile(
         &mut self,
         jobs: &mut Jobs,
-        sessions: &mut HashMap<u64, Session>,
+        sessions: &mut HashMap<u64, SessionSoFar>,
     ) -> Result<(), Fault> {
         let mut keys = self.keys.take_job();
         let mark = &self.keys.transaction;
@@ -156,7 +158,7 @@ impl Series {
             false if !begins => "has no transaction to end",
             _ => return Ok(()),
         };
-        Err(mark.mistake(format!("session {number} {problem}")).into())
+        Err(mark.error(format!("session {number} {problem}")).into())
     }
 
     /// Copies are in one transaction, which the first begins or the last ends.

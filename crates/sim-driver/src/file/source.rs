@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use ampgate::Mistake;
+use ampgate::ConfigError;
 use ampgate::file::{PlainOr, Spanned};
 use ampgate::ruleset::MAX_NAME_CHARS;
 use ampgate_classify::{BandLevels, QueryBand, Source, fold};
@@ -19,23 +19,23 @@ const DEFAULT_USER: &str = "anonymous";
 /// A log's spelling, or a table of names and values.
 pub(super) type Band = Spanned<PlainOr<String, BTreeMap<String, String>>>;
 
-pub(super) fn name(key: &str, name: &Spanned<String>) -> Result<String, Mistake> {
+pub(super) fn name(key: &str, name: &Spanned<String>) -> Result<String, ConfigError> {
     match name.trim() {
         trimmed if (1..=MAX_NAME_CHARS).contains(&trimmed.chars().count()) => {
             Ok(trimmed.to_owned())
         }
-        _ => Err(name.mistake(format!("`{key}` must have from 1 to {MAX_NAME_CHARS} characters"))),
+        _ => Err(name.error(format!("`{key}` must have from 1 to {MAX_NAME_CHARS} characters"))),
     }
 }
 
 pub(super) fn optional_name(
     key: &str,
     given: &Option<Spanned<String>>,
-) -> Result<Option<String>, Mistake> {
+) -> Result<Option<String>, ConfigError> {
     given.as_ref().map(|given| name(key, given)).transpose()
 }
 
-pub(super) fn band(band: Option<&Band>) -> Result<BandLevels, Mistake> {
+pub(super) fn band(band: Option<&Band>) -> Result<BandLevels, ConfigError> {
     let Some(band) = band else { return Ok(BandLevels::default()) };
     let text = match &band.value {
         PlainOr::Plain(text) => text.clone(),
@@ -44,9 +44,9 @@ pub(super) fn band(band: Option<&Band>) -> Result<BandLevels, Mistake> {
         }
     };
     if text.len() > MAX_BAND {
-        return Err(band.mistake(format!("`query_band` passes the limit of {MAX_BAND} bytes")));
+        return Err(band.error(format!("`query_band` passes the limit of {MAX_BAND} bytes")));
     }
-    text.parse().map_err(|error| band.mistake(format!("`query_band`: {error}")))
+    text.parse().map_err(|error| band.error(format!("`query_band`: {error}")))
 }
 
 /// About how much memory its names and bands take.
@@ -64,7 +64,7 @@ impl JobKeys {
     pub(super) fn user_names(
         &self,
         logged_on: Option<&str>,
-    ) -> Result<Vec<(String, String)>, Mistake> {
+    ) -> Result<Vec<(String, String)>, ConfigError> {
         if let Some(first) = logged_on {
             let other = self
                 .user
@@ -72,12 +72,12 @@ impl JobKeys {
                 .flat_map(|users| users.iter())
                 .find(|user| fold(user) != fold(first));
             if let Some(user) = other {
-                return Err(user.mistake(format!("this `session` has logged on as `{first}`")));
+                return Err(user.error(format!("this `session` has logged on as `{first}`")));
             }
         }
         let names = match &self.user {
             None => vec![logged_on.unwrap_or(DEFAULT_USER).to_owned()],
-            Some(names) if names.is_empty() => return Err(names.mistake("`user` names nobody")),
+            Some(names) if names.is_empty() => return Err(names.error("`user` names nobody")),
             Some(names) => names.iter().map(|user| name("user", user)).collect::<Result<_, _>>()?,
         };
         if let (Some(users), [family]) = (&self.users, &names[..]) {
@@ -91,9 +91,9 @@ impl JobKeys {
     }
 
     /// All but the user's name. What the keys leave out is as in `earlier`.
-    pub(super) fn source(&self, band: &BandLevels, earlier: Source) -> Result<Source, Mistake> {
+    pub(super) fn source(&self, band: &BandLevels, earlier: Source) -> Result<Source, ConfigError> {
         let address = |ip: &Spanned<String>| {
-            ip.trim().parse().map_err(|_| ip.mistake("`ip` must be an IP address"))
+            ip.trim().parse().map_err(|_| ip.error("`ip` must be an IP address"))
         };
         let or =
             |given: &QueryBand, earlier| if given.is_empty() { earlier } else { given.clone() };

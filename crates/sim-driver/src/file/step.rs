@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use ampgate::Mistake;
+use ampgate::ConfigError;
 use ampgate::file::{AnyCase, Size, Spanned, Table, TimeSpan, Word};
 use ampgate_classify::{Estimate, Query, Target, fold};
 use serde::Deserialize;
@@ -94,7 +94,7 @@ pub(super) fn compile(
     written: &[Spanned<Entry<StepKeys>>],
     system: &System,
     top: &TopRules,
-) -> Result<(Vec<Stage>, Query), Mistake> {
+) -> Result<(Vec<Stage>, Query), ConfigError> {
     let (mut stages, mut query) = (Vec::new(), Query::default());
     let mut estimates = Vec::new();
     for outer in written {
@@ -107,7 +107,7 @@ pub(super) fn compile(
                 .map_or(Duration::ZERO, |time| time.0.saturating_mul(times))]);
             if estimates.len() > MAX_STEPS {
                 return Err(
-                    keys.mistake(format!("a request's `steps` pass the limit of {MAX_STEPS}"))
+                    keys.error(format!("a request's `steps` pass the limit of {MAX_STEPS}"))
                 );
             }
             let mut step = keys.step(system)?;
@@ -129,10 +129,12 @@ pub(super) fn compile(
 }
 
 /// The steps of a `parallel` group and of the groups in it, or the one step.
-fn members(outer: &Spanned<Entry<StepKeys>>) -> Result<Vec<&Spanned<Entry<StepKeys>>>, Mistake> {
+fn members(
+    outer: &Spanned<Entry<StepKeys>>,
+) -> Result<Vec<&Spanned<Entry<StepKeys>>>, ConfigError> {
     let Some(group) = &outer.parallel else { return Ok(vec![outer]) };
     if group.is_empty() {
-        return Err(group.mistake("`parallel` has no steps"));
+        return Err(group.error("`parallel` has no steps"));
     }
     outer.check_only_a_group()?;
     let mut all = Vec::new();
@@ -146,18 +148,18 @@ fn members(outer: &Spanned<Entry<StepKeys>>) -> Result<Vec<&Spanned<Entry<StepKe
 pub(super) fn split(
     skew: &Option<Spanned<f64>>,
     spread: &Option<Spanned<f64>>,
-) -> Result<Split, Mistake> {
+) -> Result<Split, ConfigError> {
     let skew = within_or("skew", skew, 1.0..=System::MAX_AMPS.into(), 1.0)?;
     let spread = self::spread(spread)?;
     Ok(if (skew, spread) == (1.0, 0.0) { Split::Even } else { Split::Uneven { skew, spread } })
 }
 
-fn spread(written: &Option<Spanned<f64>>) -> Result<f64, Mistake> {
+fn spread(written: &Option<Spanned<f64>>) -> Result<f64, ConfigError> {
     within_or("spread", written, 0.0..=1.0, 0.0)
 }
 
 impl StepKeys {
-    fn check_only_a_group(&self) -> Result<(), Mistake> {
+    fn check_only_a_group(&self) -> Result<(), ConfigError> {
         macro_rules! refuse_all {
             ($($key:ident),*) => {{
                 let Self { parallel: _, repeat: _, $($key),* } = self;
@@ -185,7 +187,7 @@ impl StepKeys {
         Ok(())
     }
 
-    fn step(&self, system: &System) -> Result<Step, Mistake> {
+    fn step(&self, system: &System) -> Result<Step, ConfigError> {
         let amps = self.placement(system)?;
         let (cpu, split) = match &self.cpu_by_amp {
             Some(list) => self.listed_cpu(list, system)?,
@@ -196,7 +198,7 @@ impl StepKeys {
             cpu,
             split,
             io: quantity::amount("io", self.io.as_ref())?,
-            hold: quantity::wait("hold", self.hold.as_ref())?,
+            fixed_time: quantity::wait("hold", self.hold.as_ref())?,
             redistribute: is_set(&self.redistribute),
             fallback: is_set(&self.fallback),
             lock: self.lock.as_ref().map(|keys| keys.lock(amps)).transpose()?,
@@ -204,16 +206,16 @@ impl StepKeys {
         })
     }
 
-    fn amp(&self) -> Result<Option<&Spanned<toml::Value>>, Mistake> {
+    fn amp(&self) -> Result<Option<&Spanned<toml::Value>>, ConfigError> {
         match (&self.amp, self.lock.as_ref().and_then(|lock| lock.amp.as_ref())) {
             (Some(own), Some(of_lock)) if own.value != of_lock.value => {
-                Err(of_lock.mistake("a lock's `amp` must be its step's"))
+                Err(of_lock.error("a lock's `amp` must be its step's"))
             }
             (own, of_lock) => Ok(own.as_ref().or(of_lock)),
         }
     }
 
-    fn placement(&self, system: &System) -> Result<Amps, Mistake> {
+    fn placement(&self, system: &System) -> Result<Amps, ConfigError> {
         let amp = self.amp()?;
         if amp.is_some() || self.amps.is_some() {
             refuse(
@@ -232,7 +234,7 @@ impl StepKeys {
         match (number, amp.as_str()) {
             (Some(number), _) if number < system.amps() => Ok(Amps::One(number)),
             (_, Some(word)) if word.trim().eq_ignore_ascii_case("any") => Ok(Amps::Any(1)),
-            _ => Err(amp.mistake(format!(
+            _ => Err(amp.error(format!(
                 "`amp` must be \"any\" or an AMP's number, from 0 to {}",
                 system.amps() - 1
             ))),
@@ -243,14 +245,14 @@ impl StepKeys {
         &self,
         list: &Spanned<Vec<TimeSpan>>,
         system: &System,
-    ) -> Result<(Amount, Split), Mistake> {
+    ) -> Result<(Amount, Split), ConfigError> {
         let reason = "cannot go with `cpu_by_amp`";
         refuse("cpu", &self.cpu, reason)?;
         refuse("skew", &self.skew, reason)?;
         let spread = spread(&self.spread)?;
         if list.len() != system.amps() as usize {
             let (values, amps) = (list.len(), system.amps());
-            return Err(list.mistake(format!(
+            return Err(list.error(format!(
                 "`cpu_by_amp` needs one value for each of the {amps} AMPs, and has {values}"
             )));
         }
@@ -262,7 +264,7 @@ impl StepKeys {
         Ok((Amount::Fixed(total), Split::Listed { fractions, spread }))
     }
 
-    fn written_spool(&self) -> Result<Option<Box<Spool>>, Mistake> {
+    fn written_spool(&self) -> Result<Option<Box<Spool>>, ConfigError> {
         if self.spool.is_none() {
             refuse("writes", &self.writes, "needs `spool`")?;
             refuse("keep_spool", &self.keep_spool, "needs `spool`")?;
@@ -281,7 +283,7 @@ fn is_set(flag: &Option<Spanned<bool>>) -> bool {
 }
 
 impl LockKeys {
-    fn lock(&self, amps: Amps) -> Result<Box<Lock>, Mistake> {
+    fn lock(&self, amps: Amps) -> Result<Box<Lock>, ConfigError> {
         if !matches!(amps, Amps::One(_) | Amps::Any(1)) {
             refuse("row", &self.row, "needs the step's `amp`, because a row is on one AMP")?;
         }
@@ -295,13 +297,13 @@ impl LockKeys {
 }
 
 /// A row's number. A key is hashed, as a primary index is.
-fn row(written: &Spanned<toml::Value>) -> Result<u64, Mistake> {
+fn row(written: &Spanned<toml::Value>) -> Result<u64, ConfigError> {
     match &written.value {
         toml::Value::Integer(number) => Ok(number.cast_unsigned()),
         toml::Value::String(key) => Ok(key
             .trim()
             .parse()
             .map_or_else(|_| Draw::of_text(&fold(key)).bits(), i64::cast_unsigned)),
-        _ => Err(written.mistake("`row` must be a whole number or text")),
+        _ => Err(written.error("`row` must be a whole number or text")),
     }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::time::Duration;
 
-use ampgate::Mistake;
+use ampgate::ConfigError;
 use ampgate::file::{OneOrMany, Span, Spanned, TimeSpan};
 
 use super::Tables;
@@ -52,7 +52,7 @@ pub(super) fn compile(
     jobs: &mut Jobs,
 ) -> Result<Vec<Stream>, Fault> {
     if let Some(extra) = tables.get(MAX_STREAMS) {
-        return Err(extra.mistake(format!("`stream` passes the limit of {MAX_STREAMS}")).into());
+        return Err(extra.error(format!("`stream` passes the limit of {MAX_STREAMS}")).into());
     }
     let (mut streams, mut requests, mut sessions) = (Vec::new(), scripted.len() as f64, 0);
     let mut taken = TakenIds::default();
@@ -77,7 +77,7 @@ pub(super) fn compile(
             );
             let help =
                 "lower its `rate` or `sessions`, shorten the `duration`, or cap it with `requests`";
-            return Err(Mistake::new(message).at(span).with_help(help).into());
+            return Err(ConfigError::new(message).at(span).with_help(help).into());
         }
         streams.push(stream);
     }
@@ -94,7 +94,7 @@ impl TakenIds {
         id: &Spanned<u64>,
         ids: Range<u64>,
         scripted: &[Request],
-    ) -> Result<(), Mistake> {
+    ) -> Result<(), ConfigError> {
         if self.0.is_empty() {
             self.0 = scripted.iter().map(|request| (request.id, request.id + 1)).collect();
         }
@@ -103,7 +103,7 @@ impl TakenIds {
         {
             let message =
                 format!("this stream can reach the `id` {}, which is taken", other.max(ids.start));
-            return Err(id.mistake(message).with_help("cap it with `requests`, or leave `id` out"));
+            return Err(id.error(message).with_help("cap it with `requests`, or leave `id` out"));
         }
         self.0.insert(ids.start, ids.end);
         Ok(())
@@ -135,7 +135,7 @@ impl StreamKeys {
             .transpose()?;
         if until.is_none() && requests.is_none() {
             let help = "give it `requests` or `until`, or the scenario a `duration`";
-            return Err(Mistake::new("this stream never ends").at(span).with_help(help).into());
+            return Err(ConfigError::new("this stream never ends").at(span).with_help(help).into());
         }
         let arrivals = self.arrivals(span.clone())?;
         Ok(Stream {
@@ -148,7 +148,7 @@ impl StreamKeys {
         })
     }
 
-    fn arrivals(&self, span: Span) -> Result<Arrivals, Mistake> {
+    fn arrivals(&self, span: Span) -> Result<Arrivals, ConfigError> {
         if let Some(rate) = &self.rate {
             let reason =
                 "cannot go with `rate`, at which requests arrive whatever became of earlier ones";
@@ -161,7 +161,7 @@ impl StreamKeys {
                 })?;
             return Ok(Arrivals::Poisson { per_second });
         }
-        let missing = || Mistake::new("a stream needs `rate` or `sessions`").at(span);
+        let missing = || ConfigError::new("a stream needs `rate` or `sessions`").at(span);
         Ok(Arrivals::Sessions {
             count: within(
                 "sessions",
@@ -177,7 +177,12 @@ impl StreamKeys {
     }
 
     /// About how many requests the stream sends if nothing holds it back.
-    fn most_requests(&self, stream: &Stream, span: Span, system: &System) -> Result<f64, Mistake> {
+    fn most_requests(
+        &self,
+        stream: &Stream,
+        span: Span,
+        system: &System,
+    ) -> Result<f64, ConfigError> {
         let per_second = match stream.arrivals {
             Arrivals::Poisson { per_second } => per_second,
             Arrivals::Sessions { count, think, .. } => {
@@ -196,9 +201,11 @@ impl StreamKeys {
             return Ok(cap.min(within_reach));
         }
         let help = "give it `think`, steps that take time, or a cap of `requests`";
-        Err(Mistake::new("this stream takes no time, so it would never leave its first instant")
-            .at(span)
-            .with_help(help))
+        Err(ConfigError::new(
+            "this stream takes no time, so it would never leave its first instant",
+        )
+        .at(span)
+        .with_help(help))
     }
 }
 
@@ -210,7 +217,7 @@ fn least_cost(job: &Job, system: &System) -> (f64, f64) {
             let amps = f64::from(step.amps.count(system.amps()).max(1));
             step.cpu.mean() / amps
                 + step.io.mean() / system.io_per_node / amps.min(system.nodes.into())
-                + step.hold.mean()
+                + step.fixed_time.mean()
         });
         time +=
             f64::from(stage.times) * (system.latency.as_secs_f64() + lengths.fold(0.0, f64::max));

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use ampgate::Mistake;
+use ampgate::ConfigError;
 use ampgate::file::{Size, Spanned, TimeSpan};
 use ampgate_awt_core::Limits;
 use serde::Deserialize;
@@ -45,7 +45,7 @@ pub(super) struct SystemKeys {
 }
 
 impl SystemKeys {
-    pub(super) fn compile(&self) -> Result<System, Mistake> {
+    pub(super) fn compile(&self) -> Result<System, ConfigError> {
         let usual = System::default();
         let amps_per_node = within_or(
             "amps_per_node",
@@ -90,34 +90,33 @@ impl SystemKeys {
         };
         if let Some(nodes) = self.nodes.as_ref().filter(|_| system.amps() > System::MAX_AMPS) {
             let limit = System::MAX_AMPS;
-            return Err(nodes.mistake(format!(
-                "`nodes` times `amps_per_node` passes the limit of {limit} AMPs"
-            )));
+            return Err(nodes
+                .error(format!("`nodes` times `amps_per_node` passes the limit of {limit} AMPs")));
         }
         match self.longest_retry.as_ref().or(self.first_retry.as_ref()) {
             Some(retry) if system.longest_retry < system.first_retry => {
-                Err(retry.mistake("`longest_retry` must be at least `first_retry`"))
+                Err(retry.error("`longest_retry` must be at least `first_retry`"))
             }
             _ => Ok(system),
         }
     }
 }
 
-fn pool(awts: &Spanned<u16>) -> Result<u16, Mistake> {
+fn pool(awts: &Spanned<u16>) -> Result<u16, ConfigError> {
     Limits::new(awts.value, 0)
         .map(|limits| limits.total())
-        .map_err(|error| awts.mistake(format!("`awts_per_amp`: {error}")))
+        .map_err(|error| awts.error(format!("`awts_per_amp`: {error}")))
 }
 
 fn timer(
     key: &str,
     given: &Option<Spanned<TimeSpan>>,
     default: Duration,
-) -> Result<Duration, Mistake> {
+) -> Result<Duration, ConfigError> {
     match given {
         None => Ok(default),
         Some(timer) if timer.0 < SHORTEST_TIMER => {
-            Err(timer.mistake(format!("`{key}` must be at least 1ms")))
+            Err(timer.error(format!("`{key}` must be at least 1ms")))
         }
         Some(timer) => quantity::time(key, Some(timer)),
     }

@@ -1,6 +1,6 @@
 //! What a scenario's keys compile to.
 
-mod mistakes;
+mod errors;
 
 use std::time::Duration;
 
@@ -143,7 +143,7 @@ fn every_criterion_has_a_key() {
     let names = [&source.account, &source.profile, &source.application, &source.client_id];
     assert_eq!(names.map(|name| name.as_deref().unwrap()), ["a", "p", "x", "c"]);
     assert_eq!(source.ip, Some([10, 0, 0, 1].into()));
-    assert_eq!(BandLevels::spell(source, query), "=T> t=1; =S> s=2;");
+    assert_eq!(BandLevels::format(source, query), "=T> t=1; =S> s=2;");
     assert_eq!((query.utility, query.statement), (Some(Utility::TPump), Some(Statement::Insert)));
     assert_eq!(query.targets.iter().map(|target| target.kind).collect::<Vec<_>>(), TargetKind::ALL);
     assert_eq!((query.estimated_time, query.final_rows, query.step_rows), (seconds(7), 1, 2));
@@ -165,7 +165,7 @@ fn every_key_of_a_step() {
         amps: Amps::One(2),
         cpu: Amount::Exponential { mean: 60.0 },
         io: Amount::Uniform { min: 1000.0, max: 2000.0 },
-        hold: Amount::LogNormal { mean: 2.0, sigma: 1.0 },
+        fixed_time: Amount::LogNormal { mean: 2.0, sigma: 1.0 },
         split: Split::Uneven { skew: 1.0, spread: 0.5 },
         redistribute: true,
         fallback: true,

@@ -1,6 +1,6 @@
 //! TOP N: what a limit on the rows of an answer saves.
 
-use ampgate::Mistake;
+use ampgate::ConfigError;
 use ampgate::file::Spanned;
 use ampgate_classify::Query;
 use serde::Deserialize;
@@ -47,7 +47,7 @@ pub(super) struct TopRules {
 }
 
 impl TopSettings {
-    pub(super) fn compile(&self) -> Result<TopRules, Mistake> {
+    pub(super) fn compile(&self) -> Result<TopRules, ConfigError> {
         Ok(TopRules {
             one_amp_rows: self.one_amp_rows.unwrap_or(5000),
             sort_from_rows: self.sort_from_rows.unwrap_or(1000),
@@ -66,7 +66,7 @@ impl TopKeys {
         query: &mut Query,
         rules: &TopRules,
         system: &System,
-    ) -> Result<Option<Step>, Mistake> {
+    ) -> Result<Option<Step>, ConfigError> {
         let (asked, table) =
             (within("n", &self.n, 0..=MAX_ROWS)?, within("of", &self.of, 1..=MAX_ROWS)?);
         let answer = if self.client_side { table } else { asked.min(table) };

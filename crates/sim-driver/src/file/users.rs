@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use ampgate::Mistake;
+use ampgate::ConfigError;
 use ampgate::file::{Size, Spanned};
 use ampgate_classify::{QueryBand, Source, fold};
 use serde::Deserialize;
@@ -69,9 +69,9 @@ fn declare<T>(
     what: &str,
     name: &Spanned<String>,
     value: T,
-) -> Result<(), Mistake> {
+) -> Result<(), ConfigError> {
     match known.insert(key(&source::name("name", name)?), value) {
-        Some(_) => Err(name.mistake(format!("the {what} `{}` is defined twice", name.value))),
+        Some(_) => Err(name.error(format!("the {what} `{}` is defined twice", name.value))),
         None => Ok(()),
     }
 }
@@ -80,7 +80,7 @@ impl Users {
     pub(super) fn new(
         profiles: Tables<ProfileKeys>,
         users: Tables<UserKeys>,
-    ) -> Result<Self, Mistake> {
+    ) -> Result<Self, ConfigError> {
         let mut all = Self::default();
         for keys in &profiles {
             let levels = source::band(keys.query_band.as_ref())?;
@@ -130,21 +130,21 @@ impl Users {
     }
 
     /// Checks that an action names a user.
-    pub(super) fn find(&self, name: &Spanned<String>) -> Result<String, Mistake> {
+    pub(super) fn find(&self, name: &Spanned<String>) -> Result<String, ConfigError> {
         let user = key(name);
         if self.active.contains_key(&user) || self.declared.contains_key(&user) {
             return Ok(user);
         }
-        let unknown = Mistake::unknown("user", name, self.active.keys()).at(name.span());
-        Err(Mistake { message: format!("no request comes from the user `{user}`"), ..unknown })
+        let unknown = ConfigError::unknown("user", name, self.active.keys()).at(name.span());
+        Err(ConfigError { message: format!("no request comes from the user `{user}`"), ..unknown })
     }
 
     /// The users who have this profile.
-    pub(super) fn members(&self, profile: &Spanned<String>) -> Result<Vec<String>, Mistake> {
+    pub(super) fn members(&self, profile: &Spanned<String>) -> Result<Vec<String>, ConfigError> {
         let wanted = key(profile);
         if !self.profiles.contains_key(&wanted) {
             return Err(
-                Mistake::unknown("profile", profile, self.profiles.keys()).at(profile.span())
+                ConfigError::unknown("profile", profile, self.profiles.keys()).at(profile.span())
             );
         }
         let follows = |user: &User| user.profile.as_deref().is_some_and(|name| key(name) == wanted);

@@ -19,7 +19,7 @@ impl Obstacle {
     }
 }
 
-enum Visit {
+enum SearchState {
     /// On the path being followed, at this depth.
     Open(usize),
     Cleared,
@@ -39,22 +39,22 @@ impl LockTable {
             if visits.contains_key(&start) {
                 continue;
             }
-            visits.insert(start, Visit::Open(0));
+            visits.insert(start, SearchState::Open(0));
             let mut path = vec![(Obstacle::Holder(start), self.obstacles(start))];
             while let Some((reached, onward)) = path.last_mut() {
                 let Some(next) = onward.next() else {
-                    visits.insert(reached.owner(), Visit::Cleared);
+                    visits.insert(reached.owner(), SearchState::Cleared);
                     path.pop();
                     continue;
                 };
                 match visits.get(&next.owner()) {
-                    Some(Visit::Cleared) => {}
-                    Some(&Visit::Open(depth)) => {
+                    Some(SearchState::Cleared) => {}
+                    Some(&SearchState::Open(depth)) => {
                         let rest = path[depth + 1..].iter().map(|&(reached, _)| reached);
                         return Deadlock::through(std::iter::once(next).chain(rest));
                     }
                     None => {
-                        visits.insert(next.owner(), Visit::Open(path.len()));
+                        visits.insert(next.owner(), SearchState::Open(path.len()));
                         path.push((next, self.obstacles(next.owner())));
                     }
                 }

@@ -38,7 +38,7 @@ impl Job {
             .stages
             .iter()
             .flat_map(|stage| stage.steps.iter().map(|step| (step, f64::from(stage.times))));
-        steps.map(|(step, times)| times * (step.cpu.mean() + step.hold.mean())).sum()
+        steps.map(|(step, times)| times * (step.cpu.mean() + step.fixed_time.mean())).sum()
     }
 }
 
@@ -74,7 +74,7 @@ pub struct Step {
     /// Physical bytes, in total over its AMPs.
     pub io: Amount,
     /// Seconds on each AMP with no CPU or I/O.
-    pub hold: Amount,
+    pub fixed_time: Amount,
     /// How CPU, I/O and spool are divided among the AMPs.
     pub split: Split,
     /// Whether each task needs a second, spawned AWT.

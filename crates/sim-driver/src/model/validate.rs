@@ -10,11 +10,11 @@ use super::{
 use crate::SimError;
 
 fn require(
-    holds: bool,
+    is_valid: bool,
     key: &'static str,
     problem: impl FnOnce() -> String,
 ) -> Result<(), SimError> {
-    if holds { Ok(()) } else { Err(SimError::Invalid { key, problem: problem() }) }
+    if is_valid { Ok(()) } else { Err(SimError::Invalid { key, problem: problem() }) }
 }
 
 fn count(key: &'static str, value: u32, most: u32) -> Result<(), SimError> {
@@ -144,7 +144,7 @@ impl Step {
     fn validate(&self, system: &System) -> Result<(), SimError> {
         amount("cpu", self.cpu)?;
         amount("io", self.io)?;
-        amount("hold", self.hold)?;
+        amount("hold", self.fixed_time)?;
         if let Some(spool) = &self.spool {
             amount("spool", spool.bytes)?;
             count("writes", spool.writes.into(), u16::MAX.into())?;

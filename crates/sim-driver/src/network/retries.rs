@@ -12,7 +12,7 @@ use ampgate_awt_core::WorkType;
 use foldhash::HashMap;
 
 use crate::model::System;
-use crate::protocol::{FlightId, Order};
+use crate::protocol::{ActiveId, StepMessage};
 use crate::time::Nanos;
 
 /// One AMP's queue for one work type.
@@ -25,7 +25,7 @@ type Schedule = BTreeMap<(Nanos, u64), Box<Retry>>;
 pub(super) struct Retry {
     pub arrives: Nanos,
     pub to: Range<u32>,
-    pub order: Arc<Order>,
+    pub order: Arc<StepMessage>,
     number: u64,
     pause: Nanos,
     /// Where the next sleeper is woken if this one is not refused there.
@@ -42,7 +42,7 @@ pub(super) struct Retries {
     next: Nanos,
     asleep: HashMap<Line, Schedule>,
     /// When each was first due, by request and then in order of first refusal.
-    due: BTreeMap<(FlightId, u64), Nanos>,
+    due: BTreeMap<(ActiveId, u64), Nanos>,
 }
 
 impl Retries {
@@ -79,7 +79,7 @@ impl Retries {
         &mut self,
         now: Nanos,
         to: Range<u32>,
-        order: Arc<Order>,
+        order: Arc<StepMessage>,
         amp: u32,
     ) {
         self.refused += 1;
@@ -112,7 +112,7 @@ impl Retries {
     }
 
     /// When the oldest of a request's messages that are still refused was due.
-    pub(super) fn refused_since(&self, request: FlightId) -> Option<Nanos> {
+    pub(super) fn refused_since(&self, request: ActiveId) -> Option<Nanos> {
         self.due.range((request, 0)..=(request, u64::MAX)).next().map(|(_, &due)| due)
     }
 

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::run::{AmpInterval, AwtLog, Stretch};
+use crate::run::{AmpInterval, AwtLog, IntervalRun};
 use crate::time::Nanos;
 
 /// A close-up that has this many intervals merges them into longer ones.
@@ -12,24 +12,24 @@ const MERGES: [u64; 6] = [5, 2, 3, 2, 5, 2];
 
 /// `figures` gives each AMP's figures since it was last called.
 #[derive(Debug)]
-pub(crate) struct Logbook {
+pub(crate) struct AwtLogWriter {
     interval: Nanos,
     interval_end: Nanos,
     /// The merges still to come before `interval` is the system's own.
     merges: &'static [u64],
     /// After those, the interval doubles whenever there are this many, which is even.
     most_intervals: u64,
-    stretches: Vec<Stretch>,
+    stretches: Vec<IntervalRun>,
 }
 
 /// A logbook that is never due, to stand in for one that has been taken away.
-impl Default for Logbook {
+impl Default for AwtLogWriter {
     fn default() -> Self {
         Self::new(Duration::MAX, 1)
     }
 }
 
-impl Logbook {
+impl AwtLogWriter {
     /// `amps` counts those of the whole system.
     pub(super) fn new(interval: Duration, amps: u32) -> Self {
         Self {
@@ -70,7 +70,7 @@ impl Logbook {
                 break;
             }
             self.log_until(most, &mut figures);
-            self.stretches = Stretch::merged(&self.stretches, merge);
+            self.stretches = IntervalRun::merged(&self.stretches, merge);
             (self.interval.0, self.merges) = (self.interval.0 * merge, later);
             self.interval_end = Nanos(self.interval.0.saturating_mul(most / merge + 1));
         }
@@ -84,7 +84,7 @@ impl Logbook {
         mut self,
         end: Nanos,
         mut figures: impl FnMut() -> Box<[AmpInterval]>,
-    ) -> (Duration, Vec<Stretch>) {
+    ) -> (Duration, Vec<IntervalRun>) {
         self.catch_up(end, &mut figures);
         self.log_until(end.0.div_ceil(self.interval.0).max(1), figures);
         (self.interval.into(), self.stretches)
@@ -93,9 +93,9 @@ impl Logbook {
     /// Logs the present interval, and the idle ones after it up to but not including interval `until`.
     fn log_until(&mut self, until: u64, mut figures: impl FnMut() -> Box<[AmpInterval]>) {
         let present = self.interval_end.0 / self.interval.0;
-        self.stretches.push(Stretch { until: present, amps: figures() });
+        self.stretches.push(IntervalRun { until: present, amps: figures() });
         if until > present {
-            self.stretches.push(Stretch { until, amps: figures() });
+            self.stretches.push(IntervalRun { until, amps: figures() });
         }
         self.interval_end = Nanos(self.interval.0.saturating_mul(until + 1));
     }

@@ -6,17 +6,17 @@ use std::time::Duration;
 
 use ampgate_awt_core::{Limits, MessageQueue, Pools, WorkType, flow_control_depth};
 
-use super::awt_log::Logbook;
+use super::awt_log::AwtLogWriter;
 use super::awt_time::AwtTimes;
 use crate::model::System;
-use crate::protocol::{Order, PartId};
-use crate::run::{AmpInterval, Stretch};
+use crate::protocol::{NodeStepId, StepMessage};
+use crate::run::{AmpInterval, IntervalRun};
 use crate::time::Nanos;
 
 /// A task that needs one more AWT.
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Waiting {
-    pub part: PartId,
+    pub part: NodeStepId,
     /// How many it has.
     pub held: u8,
 }
@@ -37,7 +37,7 @@ pub(crate) struct Awts {
     pub(super) reopened: Vec<(usize, WorkType)>,
     pub held: AwtTimes,
     pub blocked: AwtTimes,
-    pub log: Logbook,
+    pub log: AwtLogWriter,
 }
 
 impl Awts {
@@ -55,7 +55,7 @@ impl Awts {
             reopened: Vec::new(),
             held: AwtTimes::new(amps),
             blocked: AwtTimes::new(amps),
-            log: Logbook::new(system.log_interval, system.amps()),
+            log: AwtLogWriter::new(system.log_interval, system.amps()),
         }
     }
 
@@ -71,16 +71,16 @@ impl Awts {
 
     /// Takes the order's next AWT on all of `amps`, or on none.
     #[inline]
-    pub(super) fn try_take(&mut self, amps: Range<usize>, order: &Order, held: u8) -> bool {
+    pub(super) fn try_take(&mut self, amps: Range<usize>, order: &StepMessage, held: u8) -> bool {
         let taken = self.pools.try_take(amps.clone(), order.awt(held));
         if taken {
-            self.held.begin(amps, order.standing.workload, 1, self.now);
+            self.held.begin(amps, order.service_class.workload, 1, self.now);
         }
         taken
     }
 
     /// Takes the AWTs that one task still needs and returns true, or queues it for the first it cannot have.
-    pub(super) fn acquire(&mut self, amp: usize, order: &Order, mut task: Waiting) -> bool {
+    pub(super) fn acquire(&mut self, amp: usize, order: &StepMessage, mut task: Waiting) -> bool {
         while task.held < order.awts {
             if !self.try_take(amp..amp + 1, order, task.held) {
                 self.enqueue(amp, order, task);
@@ -92,30 +92,30 @@ impl Awts {
     }
 
     /// [`Self::acquire`] for a task that [`Self::next_startable`] took from the queue.
-    pub(super) fn resume(&mut self, amp: usize, order: &Order, task: Waiting) -> bool {
+    pub(super) fn resume(&mut self, amp: usize, order: &StepMessage, task: Waiting) -> bool {
         self.unblock(amp..amp + 1, order, task.held);
         self.acquire(amp, order, task)
     }
 
     /// Gives back the first `count` of the order's AWTs on each of `amps`.
     #[inline]
-    pub(super) fn release(&mut self, amps: Range<usize>, order: &Order, count: u8) {
+    pub(super) fn release(&mut self, amps: Range<usize>, order: &StepMessage, count: u8) {
         for held in 0..count {
             self.pools.release(amps.clone(), order.awt(held));
         }
-        self.held.end(amps.clone(), order.standing.workload, count, self.now);
+        self.held.end(amps.clone(), order.service_class.workload, count, self.now);
         if self.queued > 0 {
             self.mark_to_serve(amps);
         }
     }
 
     /// Notes that `count` of the order's AWTs on each of `amps` begin to do nothing but wait.
-    pub(super) fn block(&mut self, amps: Range<usize>, order: &Order, count: u8) {
-        self.blocked.begin(amps, order.standing.workload, count, self.now);
+    pub(super) fn block(&mut self, amps: Range<usize>, order: &StepMessage, count: u8) {
+        self.blocked.begin(amps, order.service_class.workload, count, self.now);
     }
 
-    pub(super) fn unblock(&mut self, amps: Range<usize>, order: &Order, count: u8) {
-        self.blocked.end(amps, order.standing.workload, count, self.now);
+    pub(super) fn unblock(&mut self, amps: Range<usize>, order: &StepMessage, count: u8) {
+        self.blocked.end(amps, order.service_class.workload, count, self.now);
     }
 
     pub(super) fn set_limits(&mut self, limits: Limits) {
@@ -151,7 +151,7 @@ impl Awts {
     }
 
     /// If this part's task is in an AMP's queue, takes it out and frees what it holds.
-    pub(super) fn withdraw(&mut self, amp: usize, order: &Order, part: PartId) -> bool {
+    pub(super) fn withdraw(&mut self, amp: usize, order: &StepMessage, part: NodeStepId) -> bool {
         let Some((work_type, task)) = self.queues[amp].remove(|task| task.part == part) else {
             return false;
         };
@@ -161,10 +161,10 @@ impl Awts {
         true
     }
 
-    fn enqueue(&mut self, amp: usize, order: &Order, task: Waiting) {
+    fn enqueue(&mut self, amp: usize, order: &StepMessage, task: Waiting) {
         let work_type = order.awt(task.held);
         self.block(amp..amp + 1, order, task.held);
-        self.queues[amp].push(work_type, Reverse(order.standing.rank), task);
+        self.queues[amp].push(work_type, Reverse(order.service_class.rank), task);
         self.queued += 1;
         if self.queues[amp].depth(work_type) == self.flow_control_depth {
             self.full_lines += 1;
@@ -200,7 +200,7 @@ impl Awts {
     }
 
     /// Closes the log of a run that ends now.
-    pub(crate) fn close_log(&mut self, end: Nanos) -> (Duration, Vec<Stretch>) {
+    pub(crate) fn close_log(&mut self, end: Nanos) -> (Duration, Vec<IntervalRun>) {
         std::mem::take(&mut self.log).close(end, || self.take_figures())
     }
 

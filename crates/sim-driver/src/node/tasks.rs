@@ -5,16 +5,16 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::awts::Waiting;
-use super::{Desk, Node};
-use crate::protocol::{Order, PartId, Report, Resource, Role, Work};
+use super::{Node, NodeScratch};
+use crate::protocol::{NodeStepId, Report, Resource, Role, StepMessage, Work};
 use crate::scheduler::Tasks;
 use crate::time::Nanos;
 
 /// An order's tasks on this node.
 #[derive(Debug)]
-pub(super) struct Part {
+pub(super) struct NodeStep {
     pub visit: usize,
-    pub order: Arc<Order>,
+    pub order: Arc<StepMessage>,
     /// How many orders reached the node before it.
     arrival: u64,
     amps: Range<usize>,
@@ -27,26 +27,26 @@ pub(super) struct Part {
     parked: Vec<usize>,
 }
 
-impl Part {
+impl NodeStep {
     /// What each of a cohort's tasks needs in one piece.
     #[inline]
     pub(super) fn work_of(&self, cohort: &Cohort, resource: Resource) -> f64 {
-        cohort.share * if resource == Resource::Cpu { self.piece.cpu } else { self.piece.io }
+        cohort.fraction * if resource == Resource::Cpu { self.piece.cpu } else { self.piece.io }
     }
 
     /// Pieces differ by a nanosecond at most, and add up to the whole exactly.
-    fn hold_of(&self, cohort: &Cohort) -> Nanos {
+    fn fixed_time_of(&self, cohort: &Cohort) -> Nanos {
         let pieces = self.order.spool.map_or(1, |spool| spool.writes.into());
-        self.piece.hold
-            + Nanos(u64::from(u64::from(cohort.piece) < self.order.work.hold.0 % pieces))
+        self.piece.fixed_time
+            + Nanos(u64::from(u64::from(cohort.piece) < self.order.work.fixed_time.0 % pieces))
     }
 }
 
 /// Neighbouring AMPs whose tasks for one order started together with the same share of it.
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Cohort {
-    pub share: f64,
-    pub part: PartId,
+    pub fraction: f64,
+    pub part: NodeStepId,
     first: u16,
     end: u16,
     /// How many times it has written spool.
@@ -71,59 +71,64 @@ impl Tasks for Cohort {
 pub(super) enum Phase {
     Cpu,
     Io,
-    Hold,
+    FixedTime,
     Write,
 }
 
 impl Phase {
     #[inline]
     pub(super) fn after(resource: Resource) -> Self {
-        if resource == Resource::Cpu { Self::Io } else { Self::Hold }
+        if resource == Resource::Cpu { Self::Io } else { Self::FixedTime }
     }
 }
 
 /// A cohort in its fixed time. Holds that end together end in the order in which their steps arrived.
 #[derive(Debug, Clone, Copy)]
-pub(super) struct Hold {
+pub(super) struct FixedTime {
     pub ends: Nanos,
     arrival: u64,
     pub cohort: Cohort,
 }
 
-impl Ord for Hold {
+impl Ord for FixedTime {
     fn cmp(&self, other: &Self) -> Ordering {
         (self.ends, self.arrival).cmp(&(other.ends, other.arrival))
     }
 }
 
-impl PartialOrd for Hold {
+impl PartialOrd for FixedTime {
     fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
         Some(self.cmp(other))
     }
 }
 
-impl PartialEq for Hold {
+impl PartialEq for FixedTime {
     fn eq(&self, other: &Self) -> bool {
         self.cmp(other).is_eq()
     }
 }
 
-impl Eq for Hold {}
+impl Eq for FixedTime {}
 
 impl Node {
     #[inline]
-    pub(super) fn start(&mut self, order: &Arc<Order>, amps: Range<usize>, desk: &mut Desk) {
+    pub(super) fn start(
+        &mut self,
+        order: &Arc<StepMessage>,
+        amps: Range<usize>,
+        scratch: &mut NodeScratch,
+    ) {
         if matches!(order.role, Role::Step { unblocks: true, .. }) {
             // The queues are not served in between, so the step gets the AWT that waited for its lock.
-            self.unblock(order.request, desk);
+            self.unblock(order.request, scratch);
         }
         let visit = self.visit_for(order);
         let piece = order.spool.map_or(order.work, |spool| Work {
             cpu: order.work.cpu / f64::from(spool.writes),
             io: order.work.io / f64::from(spool.writes),
-            hold: Nanos(order.work.hold.0 / u64::from(spool.writes)),
+            fixed_time: Nanos(order.work.fixed_time.0 / u64::from(spool.writes)),
         });
-        let part = PartId(self.parts.insert(Part {
+        let part = NodeStepId(self.parts.insert(NodeStep {
             visit,
             order: order.clone(),
             arrival: self.orders,
@@ -141,60 +146,60 @@ impl Node {
             held += 1;
         }
         if held == order.awts {
-            return self.begin(part, amps, desk);
+            return self.begin(part, amps, scratch);
         }
         for amp in amps {
             if self.awts.acquire(amp, order, Waiting { part, held }) {
-                desk.started.push((part, amp));
+                scratch.started.push((part, amp));
             }
         }
-        self.begin_started(desk);
+        self.begin_started(scratch);
     }
 
     /// Starts the queued messages that now can, in each AMP's order.
-    pub(super) fn serve_queues(&mut self, desk: &mut Desk) {
+    pub(super) fn serve_queues(&mut self, scratch: &mut NodeScratch) {
         while let Some((amp, waiting)) = self.awts.next_startable() {
             if self.awts.resume(amp, &self.parts[waiting.part.0 as usize].order, waiting) {
-                desk.started.push((waiting.part, amp));
+                scratch.started.push((waiting.part, amp));
             }
         }
-        self.announce_reopened(desk);
-        self.begin_started(desk);
+        self.announce_reopened(scratch);
+        self.begin_started(scratch);
     }
 
-    fn announce_reopened(&mut self, desk: &mut Desk) {
+    fn announce_reopened(&mut self, scratch: &mut NodeScratch) {
         while let Some((amp, work_type)) = self.awts.reopened.pop() {
-            self.answer(Report::Reopened { amp: self.amps.start + amp as u32, work_type }, desk);
+            self.answer(Report::Reopened { amp: self.amps.start + amp as u32, work_type }, scratch);
         }
     }
 
     /// Joins tasks that got their AWTs one by one into runs of neighbours again.
-    fn begin_started(&mut self, desk: &mut Desk) {
-        let mut started = std::mem::take(&mut desk.started);
+    fn begin_started(&mut self, scratch: &mut NodeScratch) {
+        let mut started = std::mem::take(&mut scratch.started);
         started.sort_unstable_by_key(|&(part, amp)| (part.0, amp));
         for run in started.chunk_by(|a, b| a.0 == b.0 && a.1 + 1 == b.1) {
-            self.begin(run[0].0, run[0].1..run[0].1 + run.len(), desk);
+            self.begin(run[0].0, run[0].1..run[0].1 + run.len(), scratch);
         }
         started.clear();
-        desk.started = started;
+        scratch.started = started;
     }
 
     /// Sets off the tasks on AMPs that hold all their AWTs.
     #[inline]
-    fn begin(&mut self, id: PartId, mut amps: Range<usize>, desk: &mut Desk) {
+    fn begin(&mut self, id: NodeStepId, mut amps: Range<usize>, scratch: &mut NodeScratch) {
         let part = &mut self.parts[id.0 as usize];
         part.last_start = self.now;
         if part.order.role == Role::Blocked {
             return self.park(id, amps);
         }
         while !amps.is_empty() {
-            let (share, end) =
-                self.parts[id.0 as usize].order.shares.run(self.global(amps.clone()));
+            let (fraction, end) =
+                self.parts[id.0 as usize].order.fractions.run(self.global(amps.clone()));
             let end = (end - self.amps.start) as u16;
             self.proceed(
-                Cohort { share, part: id, first: amps.start as u16, end, piece: 0 },
+                Cohort { fraction, part: id, first: amps.start as u16, end, piece: 0 },
                 Phase::Cpu,
-                desk,
+                scratch,
             );
             amps.start = end.into();
         }
@@ -202,7 +207,12 @@ impl Node {
 
     /// Takes a cohort to the first phase, from this one on, in which it has something to do.
     #[inline]
-    pub(super) fn proceed(&mut self, mut cohort: Cohort, mut phase: Phase, desk: &mut Desk) {
+    pub(super) fn proceed(
+        &mut self,
+        mut cohort: Cohort,
+        mut phase: Phase,
+        scratch: &mut NodeScratch,
+    ) {
         loop {
             let part = &self.parts[cohort.part.0 as usize];
             phase = match phase {
@@ -213,19 +223,23 @@ impl Node {
                     };
                     let work = part.work_of(&cohort, resource);
                     if work > 0.0 {
-                        let terms = self.visits[part.visit].terms(resource, 0.0);
-                        return scheduler.add(part.visit, terms, work, cohort);
+                        let params = self.visits[part.visit].params(resource, 0.0);
+                        return scheduler.add(part.visit, params, work, cohort);
                     }
                     Phase::after(resource)
                 }
-                Phase::Hold if part.order.work.hold == Nanos::ZERO => Phase::Write,
-                Phase::Hold => {
-                    let ends = self.now + part.hold_of(&cohort);
-                    return self.holds.push(Reverse(Hold { ends, arrival: part.arrival, cohort }));
+                Phase::FixedTime if part.order.work.fixed_time == Nanos::ZERO => Phase::Write,
+                Phase::FixedTime => {
+                    let ends = self.now + part.fixed_time_of(&cohort);
+                    return self.fixed_times.push(Reverse(FixedTime {
+                        ends,
+                        arrival: part.arrival,
+                        cohort,
+                    }));
                 }
                 Phase::Write => {
                     let Some(spool) = part.order.spool else { break };
-                    self.write_spool(&cohort, spool, desk);
+                    self.write_spool(&cohort, spool, scratch);
                     cohort.piece += 1;
                     if cohort.piece == spool.writes {
                         break;
@@ -234,55 +248,55 @@ impl Node {
                 }
             };
         }
-        self.worked(&cohort, desk);
+        self.worked(&cohort, scratch);
     }
 
     /// A cohort has done its own work.
     #[inline]
-    fn worked(&mut self, cohort: &Cohort, desk: &mut Desk) {
-        desk.effort += 1;
+    fn worked(&mut self, cohort: &Cohort, scratch: &mut NodeScratch) {
+        scratch.effort += 1;
         let order = &self.parts[cohort.part.0 as usize].order;
         let (request, amps) = (order.request, self.global(cohort.amps()));
         match order.role {
             Role::Step { fallback: true, .. } => {
                 let work_type = order.awt(order.awts.saturating_sub(1)).spawned();
                 let work = Work {
-                    cpu: order.work.cpu * cohort.share,
-                    io: order.work.io * cohort.share,
+                    cpu: order.work.cpu * cohort.fraction,
+                    io: order.work.io * cohort.fraction,
                     ..order.work
                 };
                 self.answer(
                     Report::Spawn { request, primary: cohort.part, amps, work_type, work },
-                    desk,
+                    scratch,
                 );
                 return self.park(cohort.part, cohort.amps());
             }
             Role::Copy { primary, offset } => {
                 let amps =
                     amps.start.wrapping_add_signed(-offset)..amps.end.wrapping_add_signed(-offset);
-                self.answer(Report::Copied { request, primary, amps }, desk);
+                self.answer(Report::Copied { request, primary, amps }, scratch);
             }
             Role::Step { .. } | Role::Blocked => {}
         }
-        self.finish(cohort.part, cohort.amps(), desk);
+        self.finish(cohort.part, cohort.amps(), scratch);
     }
 
-    fn park(&mut self, id: PartId, amps: Range<usize>) {
+    fn park(&mut self, id: NodeStepId, amps: Range<usize>) {
         let part = &mut self.parts[id.0 as usize];
         self.awts.block(amps.clone(), &part.order, part.order.awts);
         part.parked.extend(amps);
     }
 
-    pub(super) fn copied(&mut self, id: PartId, amps: Range<usize>, desk: &mut Desk) {
+    pub(super) fn copied(&mut self, id: NodeStepId, amps: Range<usize>, scratch: &mut NodeScratch) {
         let part = &mut self.parts[id.0 as usize];
         part.parked.retain(|amp| !amps.contains(amp));
         self.awts.unblock(amps.clone(), &part.order, part.order.awts);
-        self.finish(id, amps, desk);
+        self.finish(id, amps, scratch);
     }
 
     /// Frees the AWTs of tasks that are over, and answers for the order after its last.
     #[inline]
-    fn finish(&mut self, id: PartId, amps: Range<usize>, desk: &mut Desk) {
+    fn finish(&mut self, id: NodeStepId, amps: Range<usize>, scratch: &mut NodeScratch) {
         let part = &mut self.parts[id.0 as usize];
         self.awts.release(amps.clone(), &part.order, part.order.awts);
         part.unfinished -= amps.len();
@@ -292,12 +306,12 @@ impl Node {
             let (visit, amps) = (part.visit, part.amps.clone());
             let used = self.take_used(visit, amps);
             self.remove_part(id);
-            self.answer(Report::Done { request, tasks, waited, used }, desk);
+            self.answer(Report::Done { request, tasks, waited, used }, scratch);
         }
     }
 
     /// Ends a part that has no running task, and says how long it had waited for AWTs.
-    pub(super) fn drop_part(&mut self, id: PartId, desk: &mut Desk) -> Nanos {
+    pub(super) fn drop_part(&mut self, id: NodeStepId, scratch: &mut NodeScratch) -> Nanos {
         let part = &self.parts[id.0 as usize];
         let mut waited_until = part.last_start;
         for &amp in &part.parked {
@@ -316,12 +330,12 @@ impl Node {
             waited_until - part.order.due
         };
         self.remove_part(id);
-        self.announce_reopened(desk);
+        self.announce_reopened(scratch);
         waited
     }
 
     #[inline]
-    fn remove_part(&mut self, id: PartId) {
+    fn remove_part(&mut self, id: NodeStepId) {
         let visit = self.parts[id.0 as usize].visit;
         self.parts.remove(id.0 as usize);
         self.visits[visit].parts.retain(|other| *other != id);

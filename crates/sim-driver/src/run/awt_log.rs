@@ -11,7 +11,7 @@ pub struct AwtLog {
     pub(crate) interval: Duration,
     pub(crate) end: Duration,
     pub(crate) amps_per_node: u32,
-    pub(crate) nodes: Vec<Vec<Stretch>>,
+    pub(crate) nodes: Vec<Vec<IntervalRun>>,
     /// The AMP that came closest to exhaustion: the least free, then the most in use, then the busiest.
     pub worst_amp: u32,
     /// Who held that AMP's AWTs, most first.
@@ -20,7 +20,7 @@ pub struct AwtLog {
 
 /// Equal intervals of one node, up to but not including interval `until`.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub(crate) struct Stretch {
+pub(crate) struct IntervalRun {
     pub until: u64,
     pub amps: Box<[AmpInterval]>,
 }
@@ -108,12 +108,13 @@ impl AwtLog {
     /// The same log with intervals of a multiple of the length.
     pub(crate) fn merged(&self, interval: Duration) -> Self {
         let count = (interval.as_nanos() / self.interval.as_nanos()) as u64;
-        let nodes = self.nodes.iter().map(|stretches| Stretch::merged(stretches, count)).collect();
+        let nodes =
+            self.nodes.iter().map(|stretches| IntervalRun::merged(stretches, count)).collect();
         Self { interval, nodes, time_on_worst_amp: self.time_on_worst_amp.clone(), ..*self }
     }
 }
 
-impl Stretch {
+impl IntervalRun {
     /// A node's log with every `count` intervals made one.
     pub(crate) fn merged(stretches: &[Self], count: u64) -> Vec<Self> {
         let (mut merged, mut from) = (Vec::<Self>::new(), 0_u64);

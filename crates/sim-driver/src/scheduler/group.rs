@@ -10,7 +10,7 @@ use crate::time::Nanos;
 
 /// One request's progress.
 #[derive(Debug, Default)]
-pub(super) struct Share {
+pub(super) struct RequestProgress {
     pub class: Class,
     pub tasks: u32,
     /// The work that each task had been given when the lane's clock read `mark`.
@@ -25,8 +25,8 @@ pub(super) struct Share {
     speed: f64,
 }
 
-impl Share {
-    pub(super) fn is_placed(&self) -> bool {
+impl RequestProgress {
+    pub(super) fn is_inserted(&self) -> bool {
         self.side.is_some()
     }
 
@@ -51,13 +51,13 @@ enum Side {
 
 /// The requests on one side, by the reading of `clock` at which each is next due.
 #[derive(Debug, Default)]
-struct Lane {
+struct SideClock {
     clock: f64,
     rate: f64,
     due: Heap,
 }
 
-impl Lane {
+impl SideClock {
     #[inline]
     fn due(&self) -> Option<usize> {
         // Event times are rounded, so up to half a nanosecond of work may be left.
@@ -84,7 +84,7 @@ pub(super) struct Group {
     /// The allotment.
     pub cores: f64,
     /// By [`Side`].
-    lanes: [Lane; 2],
+    side_clocks: [SideClock; 2],
     tasks: u32,
     capped_tasks: u32,
     sharing_weight: u32,
@@ -97,7 +97,7 @@ impl Group {
     /// Makes an empty group ready for a class.
     pub(super) fn reopen(mut self, class: Class) -> Self {
         (self.class, self.level, self.steady) = (class, f64::INFINITY, (0.0, f64::INFINITY));
-        self.lanes[Side::Capped as usize].rate = 1.0;
+        self.side_clocks[Side::Capped as usize].rate = 1.0;
         self
     }
 
@@ -120,94 +120,96 @@ impl Group {
 
     #[inline]
     pub(super) fn advance(&mut self, elapsed: f64) {
-        for lane in &mut self.lanes {
-            lane.clock += lane.rate * elapsed;
+        for side_clock in &mut self.side_clocks {
+            side_clock.clock += side_clock.rate * elapsed;
         }
     }
 
     /// A request whose first cohort ends, or whose allowance runs out, now.
     #[inline]
     pub(super) fn due(&self) -> Option<usize> {
-        self.lanes[0].due().or_else(|| self.lanes[1].due())
+        self.side_clocks[0].due().or_else(|| self.side_clocks[1].due())
     }
 
     /// How long until a request is due.
     #[inline]
     pub(super) fn wait(&self) -> Nanos {
-        self.lanes[0].wait().min(self.lanes[1].wait())
+        self.side_clocks[0].wait().min(self.side_clocks[1].wait())
     }
 
     /// The work that each of a request's tasks got since it was placed.
     #[inline]
-    pub(super) fn progress(&self, share: &Share) -> f64 {
-        share.side.map_or(0.0, |side| (self.lanes[side as usize].clock - share.mark) * share.speed)
+    pub(super) fn progress(&self, state: &RequestProgress) -> f64 {
+        state
+            .side
+            .map_or(0.0, |side| (self.side_clocks[side as usize].clock - state.mark) * state.speed)
     }
 
     /// Brings a request up to date and takes it out of the sums, so that it can be changed and placed again.
     #[inline]
-    pub(super) fn lift(&mut self, share: &mut Share) {
-        let progress = self.progress(share);
-        share.served += progress;
-        share.allowance -= progress * f64::from(share.tasks);
-        self.tasks -= share.tasks;
-        match share.side {
-            Some(Side::Capped) => self.capped_tasks -= share.tasks,
-            _ => self.sharing_weight -= share.class.weight(),
+    pub(super) fn lift(&mut self, state: &mut RequestProgress) {
+        let progress = self.progress(state);
+        state.served += progress;
+        state.allowance -= progress * f64::from(state.tasks);
+        self.tasks -= state.tasks;
+        match state.side {
+            Some(Side::Capped) => self.capped_tasks -= state.tasks,
+            _ => self.sharing_weight -= state.class.weight(),
         }
     }
 
     /// Takes a lifted request out of its lane.
     #[inline]
-    pub(super) fn withdraw(&mut self, request: usize, share: &mut Share) {
-        if let Some(side) = share.side.take() {
-            self.lanes[side as usize].due.remove(request);
+    pub(super) fn withdraw(&mut self, request: usize, state: &mut RequestProgress) {
+        if let Some(side) = state.side.take() {
+            self.side_clocks[side as usize].due.remove(request);
         }
     }
 
     /// Puts a lifted request on its side of the present level, or lets it go if it has no tasks.
     #[inline]
-    pub(super) fn place(&mut self, request: usize, share: &mut Share) {
-        if share.tasks == 0 {
-            return self.withdraw(request, share);
+    pub(super) fn insert(&mut self, request: usize, state: &mut RequestProgress) {
+        if state.tasks == 0 {
+            return self.withdraw(request, state);
         }
-        let cap_level = share.cap_level();
+        let cap_level = state.cap_level();
         let (side, slowness) = if cap_level <= self.level {
-            self.capped_tasks += share.tasks;
+            self.capped_tasks += state.tasks;
             self.steady.0 = self.steady.0.max(cap_level);
             (Side::Capped, 1.0)
         } else {
-            self.sharing_weight += share.class.weight();
+            self.sharing_weight += state.class.weight();
             self.steady.1 = self.steady.1.min(cap_level);
             (Side::Sharing, cap_level)
         };
-        self.tasks += share.tasks;
+        self.tasks += state.tasks;
 
-        let stays = share.side == Some(side);
+        let stays = state.side == Some(side);
         if !stays {
-            self.withdraw(request, share);
+            self.withdraw(request, state);
         }
-        let lane = &mut self.lanes[side as usize];
-        if lane.due.first().is_none() {
+        let side_clock = &mut self.side_clocks[side as usize];
+        if side_clock.due.first().is_none() {
             // Small readings keep their precision.
-            lane.clock = 0.0;
+            side_clock.clock = 0.0;
         }
-        (share.side, share.mark, share.speed) = (Some(side), lane.clock, slowness.recip());
-        let work = match share.overdraws_first() {
-            true => share.allowance / f64::from(share.tasks),
-            false => share.next_finish - share.served,
+        (state.side, state.mark, state.speed) = (Some(side), side_clock.clock, slowness.recip());
+        let work = match state.overdraws_first() {
+            true => state.allowance / f64::from(state.tasks),
+            false => state.next_finish - state.served,
         };
-        let at = lane.clock + work * slowness;
-        if stays { lane.due.update(request, at) } else { lane.due.insert(request, at) }
+        let at = side_clock.clock + work * slowness;
+        if stays { side_clock.due.update(request, at) } else { side_clock.due.insert(request, at) }
     }
 
     /// Finds the level at which the allotment is used up.
     #[inline]
-    pub(super) fn level(&mut self, shares: &mut [Share]) {
+    pub(super) fn level(&mut self, states: &mut [RequestProgress]) {
         self.level = self.level_for(self.capped_tasks, self.sharing_weight);
         if self.level < self.steady.0 || self.level > self.steady.1 {
-            self.change_sides(shares);
+            self.change_sides(states);
         }
-        self.lanes[Side::Sharing as usize].rate =
+        self.side_clocks[Side::Sharing as usize].rate =
             if self.sharing_weight > 0 { self.level } else { 0.0 };
     }
 
@@ -225,18 +227,18 @@ impl Group {
     }
 
     /// Rare, and over few requests: a request is near its cap only when about as many run as there are cores.
-    fn change_sides(&mut self, shares: &mut [Share]) {
+    fn change_sides(&mut self, states: &mut [RequestProgress]) {
         loop {
             let (mut capped_tasks, mut sharing_weight) = (0, 0);
-            for share in self
-                .lanes
+            for state in self
+                .side_clocks
                 .iter()
-                .flat_map(|lane| lane.due.requests())
-                .map(|request| &shares[request])
+                .flat_map(|side_clock| side_clock.due.requests())
+                .map(|request| &states[request])
             {
-                match share.cap_level() <= self.level {
-                    true => capped_tasks += share.tasks,
-                    false => sharing_weight += share.class.weight(),
+                match state.cap_level() <= self.level {
+                    true => capped_tasks += state.tasks,
+                    false => sharing_weight += state.class.weight(),
                 }
             }
             let level = self.level_for(capped_tasks, sharing_weight);
@@ -246,18 +248,18 @@ impl Group {
             self.level = level;
         }
         self.steady = (0.0, f64::INFINITY);
-        let mut misplaced = smallvec::SmallVec::<[usize; 64]>::new();
-        for request in self.lanes.iter().flat_map(|lane| lane.due.requests()) {
-            let cap_level = shares[request].cap_level();
-            match (shares[request].side, cap_level <= self.level) {
+        let mut on_wrong_side = smallvec::SmallVec::<[usize; 64]>::new();
+        for request in self.side_clocks.iter().flat_map(|side_clock| side_clock.due.requests()) {
+            let cap_level = states[request].cap_level();
+            match (states[request].side, cap_level <= self.level) {
                 (Some(Side::Capped), true) => self.steady.0 = self.steady.0.max(cap_level),
                 (Some(Side::Sharing), false) => self.steady.1 = self.steady.1.min(cap_level),
-                _ => misplaced.push(request),
+                _ => on_wrong_side.push(request),
             }
         }
-        for request in misplaced {
-            self.lift(&mut shares[request]);
-            self.place(request, &mut shares[request]);
+        for request in on_wrong_side {
+            self.lift(&mut states[request]);
+            self.insert(request, &mut states[request]);
         }
     }
 }

@@ -21,7 +21,7 @@ fn start(cores: u32, requests: &[(Class, u32)], allowance: f64) -> Scheduler<(us
     for (request, &(class, tasks)) in requests.iter().enumerate() {
         scheduler.add(
             request,
-            Terms { class, allowance: allowance * SECOND },
+            SchedulingParams { class, allowance: allowance * SECOND },
             10.0 * SECOND,
             (request, tasks),
         );
@@ -87,7 +87,7 @@ fn a_demoted_request_keeps_its_progress() {
     let mut scheduler = start(1, &[(Class::Tactical, 1), (LOW, 1)], f64::INFINITY);
     scheduler.settle();
     scheduler.advance(Nanos::round(4.0 * SECOND), &mut Vec::new(), &mut Vec::new());
-    scheduler.reclassify(0, Terms { class: LOW, allowance: f64::INFINITY });
+    scheduler.reclassify(0, SchedulingParams { class: LOW, allowance: f64::INFINITY });
     assert_eq!(step(&mut scheduler), (16.0, vec![0], vec![]));
     scheduler.remove(1);
     assert_eq!(scheduler.settle(), Nanos::NEVER);

@@ -48,7 +48,8 @@ fn step(random: &mut SplitMix64, amps: usize) -> (Step, naive::Step) {
     let uses = random.random_range(1..8);
     let mut amount =
         |bit: u8, most: f64| if uses & bit == 0 { 0.0 } else { random.random_range(0.01..most) };
-    let (cpu, io, hold) = (amount(1, 0.5 * range.len() as f64), amount(2, 0.2), amount(4, 3.0));
+    let (cpu, io, fixed_time) =
+        (amount(1, 0.5 * range.len() as f64), amount(2, 0.2), amount(4, 3.0));
     let (redistribute, fallback) = (random.random_bool(0.3), random.random_bool(0.2));
     let tasks = range
         .zip(&fractions)
@@ -58,7 +59,7 @@ fn step(random: &mut SplitMix64, amps: usize) -> (Step, naive::Step) {
         amps: one.map_or(Amps::All, |amp| Amps::One(amp as u32)),
         cpu: Amount::Fixed(cpu),
         io: Amount::Fixed(io * System::default().io_per_node),
-        hold: Amount::Fixed(hold),
+        fixed_time: Amount::Fixed(fixed_time),
         split: if uneven {
             Split::Listed { fractions: fractions.into(), spread: 0.0 }
         } else {
@@ -68,7 +69,15 @@ fn step(random: &mut SplitMix64, amps: usize) -> (Step, naive::Step) {
         fallback,
         ..Step::default()
     };
-    (step, naive::Step { tasks, hold: (hold * SECOND).round() as u64, redistribute, fallback })
+    (
+        step,
+        naive::Step {
+            tasks,
+            fixed_time: (fixed_time * SECOND).round() as u64,
+            redistribute,
+            fallback,
+        },
+    )
 }
 
 fn draw(shape: Shape, seed: u64) -> (Scenario, World) {

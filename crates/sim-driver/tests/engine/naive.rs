@@ -24,7 +24,7 @@ pub(crate) enum Tier {
 pub(crate) struct Step {
     /// Each AMP, with its CPU and I/O.
     pub tasks: Vec<(usize, f64, f64)>,
-    pub hold: u64,
+    pub fixed_time: u64,
     pub redistribute: bool,
     pub fallback: bool,
 }
@@ -80,7 +80,7 @@ struct Task {
     due: u64,
     work: ([f64; 2], u64),
     left: [f64; 2],
-    hold_ends: Option<u64>,
+    fixed_time_ends: Option<u64>,
     fallback: bool,
     copy_of: Option<usize>,
 }
@@ -170,9 +170,9 @@ impl<'w> Naive<'w> {
                 needs: needs.clone(),
                 held: 0,
                 due: 0,
-                work: ([cpu, io], step.hold),
+                work: ([cpu, io], step.fixed_time),
                 left: [cpu, io],
-                hold_ends: None,
+                fixed_time_ends: None,
                 fallback: step.fallback,
                 copy_of: None,
             });
@@ -238,9 +238,9 @@ impl<'w> Naive<'w> {
     fn can_start(&self, amp: usize, work_type: usize) -> bool {
         let (r, in_use) = (self.world.reserved, &self.amps[amp].in_use);
         let reserve = [3, 3, 3, 3, 0, 0, 0, 0, r, r, if r > 0 { 2 } else { 0 }, 0, 3, 3, 3, 3];
-        let promised: usize = (0..16).map(|t| in_use[t].max(reserve[t])).sum();
+        let unblock_at: usize = (0..16).map(|t| in_use[t].max(reserve[t])).sum();
         let capped = work_type.is_multiple_of(8) && in_use[work_type] >= 50;
-        !capped && (in_use[work_type] < reserve[work_type] || promised < self.world.awts)
+        !capped && (in_use[work_type] < reserve[work_type] || unblock_at < self.world.awts)
     }
 
     fn acquire(&mut self, task: usize) {
@@ -347,12 +347,12 @@ impl<'w> Naive<'w> {
         for &task in &self.running {
             let task = &mut self.tasks[task];
             if task.left == [0.0; 2] {
-                task.hold_ends.get_or_insert(self.now + task.work.1);
+                task.fixed_time_ends.get_or_insert(self.now + task.work.1);
             }
         }
         let rates = self.rates();
         let mut moments: Vec<u64> =
-            self.running.iter().filter_map(|&task| self.tasks[task].hold_ends).collect();
+            self.running.iter().filter_map(|&task| self.tasks[task].fixed_time_ends).collect();
         moments.extend(self.messages.iter().map(|(key, _)| key.0));
         moments.extend(self.world.requests.get(self.arrived).map(|request| request.at));
         for (node, resource, tasks, rate) in rates.iter().filter(|rate| rate.3 > 0.0) {
@@ -390,7 +390,7 @@ impl<'w> Naive<'w> {
 
     fn complete(&mut self) {
         let is_done = |task: &Task| {
-            task.left == [0.0; 2] && (task.work.1 == 0 || task.hold_ends == Some(self.now))
+            task.left == [0.0; 2] && (task.work.1 == 0 || task.fixed_time_ends == Some(self.now))
         };
         let mut done: Vec<usize> =
             self.running.extract_if(.., |task| is_done(&self.tasks[*task])).collect();
@@ -408,7 +408,7 @@ impl<'w> Naive<'w> {
                     needs: vec![task.needs[task.held - 1] + 1],
                     held: 0,
                     left: task.work.0,
-                    hold_ends: None,
+                    fixed_time_ends: None,
                     fallback: false,
                     copy_of: Some(number),
                     ..task

@@ -51,7 +51,7 @@ fn assert_mean(records: &[Record], value: impl Fn(&Record) -> Duration, expected
 #[case(1, 0.6)]
 #[case(4, 2.8)]
 fn a_throttle_is_an_m_m_c_queue(#[case] servers: i32, #[case] load: f64) {
-    let step = Step { hold: Amount::Exponential { mean: 1.0 }, ..Step::default() };
+    let step = Step { fixed_time: Amount::Exponential { mean: 1.0 }, ..Step::default() };
     let records =
         poisson(load, step, &format!("throttle = [{{ name = 'Pool', limit = {servers} }}]"));
     // Erlang's C formula, by way of the recurrence for his B formula.

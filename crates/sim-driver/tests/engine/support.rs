@@ -11,7 +11,7 @@ use ampgate_sim_driver::model::{Job, Stage};
 use ampgate_sim_driver::{Options, Run, Scenario, file, simulate};
 
 pub(crate) fn rules(text: &str) -> Arc<Ruleset> {
-    Arc::new(Ruleset::from_toml(text).unwrap_or_else(|mistake| panic!("{mistake}\n{text}")))
+    Arc::new(Ruleset::from_toml(text).unwrap_or_else(|error| panic!("{error}\n{text}")))
 }
 
 pub(crate) fn job(user: &str, stages: Vec<Stage>) -> Arc<Job> {

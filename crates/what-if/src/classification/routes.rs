@@ -32,15 +32,15 @@ pub fn routes(scenario: &Scenario, rules: &Ruleset) -> Vec<Route> {
     let drawn = streams.flat_map(|(n, stream)| stream.jobs.iter().map(move |j| (Some(n), None, j)));
 
     let mut routes = Vec::new();
-    let mut places = foldhash::HashMap::default();
+    let mut indexes = foldhash::HashMap::default();
     for (stream, id, job) in scripted.chain(drawn) {
         let (old, new) = (name(&scenario.rules, job), name(rules, job));
-        let place = *places.entry((stream, old, new)).or_insert_with(|| {
+        let index = *indexes.entry((stream, old, new)).or_insert_with(|| {
             let (old, new) = (old.to_owned(), new.to_owned());
             routes.push(Route { stream, requests: Vec::new(), users: BTreeSet::new(), old, new });
             routes.len() - 1
         });
-        let route = &mut routes[place];
+        let route = &mut routes[index];
         route.requests.extend(id);
         if !route.users.contains(&job.source.user) {
             route.users.insert(job.source.user.clone());
@@ -51,7 +51,7 @@ pub fn routes(scenario: &Scenario, rules: &Ruleset) -> Vec<Route> {
 
 fn name<'a>(rules: &'a Ruleset, job: &'a Job) -> &'a str {
     match workload_of(rules, &job.source, &job.query) {
-        Ok(place) => &rules.workloads()[place].name,
+        Ok(index) => &rules.workloads()[index].name,
         Err(_) => job.logged_workload.as_deref().unwrap_or("unknown"),
     }
 }

@@ -30,7 +30,7 @@ pub(super) fn write(out: &mut dyn Write, run: &Run) -> io::Result<()> {
         let (figures, text) = &mut last[row.amp as usize];
         if figures.as_ref() != Some(row.interval) {
             *figures = Some(*row.interval);
-            spell(text, row);
+            format(text, row);
         }
         out.write_all(time.as_bytes())?;
         out.write_all(text)?;
@@ -39,7 +39,7 @@ pub(super) fn write(out: &mut dyn Write, run: &Run) -> io::Result<()> {
 }
 
 /// All of a row but its time.
-fn spell(text: &mut Vec<u8>, row: AwtRow) {
+fn format(text: &mut Vec<u8>, row: AwtRow) {
     fn push(text: &mut Vec<u8>, number: impl itoa::Integer) {
         text.push(b',');
         text.extend_from_slice(itoa::Buffer::new().format(number).as_bytes());

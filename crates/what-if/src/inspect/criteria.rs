@@ -50,13 +50,13 @@ struct Class {
 /// The distinct values of one field, whatever their letter case.
 #[derive(Default)]
 struct Values<'a> {
-    places: HashMap<Cow<'a, str>, u32>,
+    indexes: HashMap<Cow<'a, str>, u32>,
     spellings: Vec<&'a str>,
 }
 
 impl<'a> Values<'a> {
     /// `None` for a value that a ruleset cannot hold, or that would be a wildcard there.
-    fn place(&mut self, value: &'a str) -> Option<u32> {
+    fn index(&mut self, value: &'a str) -> Option<u32> {
         let unfit = |letter: char| letter.is_control() || letter == '*' || letter == '?';
         if value.trim().is_empty()
             || value.contains(unfit)
@@ -64,12 +64,12 @@ impl<'a> Values<'a> {
         {
             return None;
         }
-        let place = *self.places.entry(fold(value)).or_insert_with(|| {
+        let index = *self.indexes.entry(fold(value)).or_insert_with(|| {
             self.spellings.push(value);
             self.spellings.len() as u32 - 1
         });
-        self.spellings[place as usize] = self.spellings[place as usize].min(value);
-        Some(place)
+        self.spellings[index as usize] = self.spellings[index as usize].min(value);
+        Some(index)
     }
 }
 
@@ -96,7 +96,7 @@ pub(super) fn guess<'a>(
     for (record, &workload) in records.iter().zip(workload_of) {
         let values = *origins.entry(Arc::as_ptr(&record.origin)).or_insert_with(|| {
             std::array::from_fn(|field| {
-                fields[field].place(FIELDS[field].1(&record.origin).as_deref()?)
+                fields[field].index(FIELDS[field].1(&record.origin).as_deref()?)
             })
         });
         let estimate = record
@@ -117,15 +117,18 @@ pub(super) fn guess<'a>(
             Rule::best(workload, field, bound, &fields[field], &unclaimed, room)
         });
         let rule = rules
-            .min_by_key(|rule| (Reverse(rule.score), rule.bound.is_some(), rule.places.len()))
+            .min_by_key(|rule| (Reverse(rule.score), rule.bound.is_some(), rule.indexes.len()))
             .unwrap_or_default();
         let claimed = unclaimed.extract_if(.., |(class, _)| rule.takes(class));
         let right = claimed
             .filter(|(class, _)| class.workload == Some(workload))
             .map(|(_, requests)| requests)
             .sum();
-        let mut values: Vec<_> =
-            rule.places.iter().map(|&place| fields[rule.field].spellings[place as usize]).collect();
+        let mut values: Vec<_> = rule
+            .indexes
+            .iter()
+            .map(|&index| fields[rule.field].spellings[index as usize])
+            .collect();
         values.sort_unstable();
         room -= values.iter().map(|value| value.len()).sum::<usize>();
         Guess { workload, key: FIELDS[rule.field].0, values, max_estimate: rule.bound, right }
@@ -137,7 +140,7 @@ pub(super) fn guess<'a>(
 struct Rule {
     field: usize,
     /// Sorted.
-    places: Vec<u32>,
+    indexes: Vec<u32>,
     bound: Option<Duration>,
     /// The workload's own requests that it takes, less the others'.
     score: i64,
@@ -158,24 +161,24 @@ impl Rule {
             let sign = if class.workload == Some(workload) { 1 } else { -1 };
             class.values[field]
                 .into_iter()
-                .for_each(|place| margins[place as usize] += sign * *requests as i64);
+                .for_each(|index| margins[index as usize] += sign * *requests as i64);
         }
-        let mut places: Vec<u32> =
-            (0..margins.len() as u32).filter(|&place| margins[place as usize] > 0).collect();
-        places.sort_unstable_by_key(|&place| {
-            (Reverse(margins[place as usize]), values.spellings[place as usize])
+        let mut indexes: Vec<u32> =
+            (0..margins.len() as u32).filter(|&index| margins[index as usize] > 0).collect();
+        indexes.sort_unstable_by_key(|&index| {
+            (Reverse(margins[index as usize]), values.spellings[index as usize])
         });
-        places.truncate(MAX_VALUES);
-        places.retain(|&place| {
-            room.checked_sub(values.spellings[place as usize].len())
+        indexes.truncate(MAX_VALUES);
+        indexes.retain(|&index| {
+            room.checked_sub(values.spellings[index as usize].len())
                 .map(|left| room = left)
                 .is_some()
         });
-        places.sort_unstable();
+        indexes.sort_unstable();
         Self {
             field,
-            score: places.iter().map(|&place| margins[place as usize]).sum(),
-            places,
+            score: indexes.iter().map(|&index| margins[index as usize]).sum(),
+            indexes,
             bound,
         }
     }
@@ -183,7 +186,7 @@ impl Rule {
     fn takes(&self, class: &Class) -> bool {
         class.is_within(self.bound)
             && class.values[self.field]
-                .is_some_and(|place| self.places.binary_search(&place).is_ok())
+                .is_some_and(|index| self.indexes.binary_search(&index).is_ok())
     }
 }
 

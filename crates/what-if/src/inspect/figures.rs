@@ -7,7 +7,7 @@ use jiff::SignedDuration;
 use jiff::civil::{DateTime, datetime};
 use serde::Serialize;
 
-use crate::summary::Spread;
+use crate::summary::Percentiles;
 
 /// The figures of some logged requests. One is `None` where the log lacks its columns.
 #[derive(Debug, Clone, PartialEq, Serialize)]
@@ -35,7 +35,7 @@ pub struct Figures {
     /// its workload's throttle and by a system throttle at once, so a log gives only bounds.
     pub system_delay_seconds: Option<Bounds>,
     /// From arrival to answer, of those that completed.
-    pub response: Option<Spread>,
+    pub response: Option<Percentiles>,
     /// The most that ran at once.
     pub peak_concurrency: Option<u64>,
     /// The same without brief overlaps, such as an answer logged just after its successor's first step.
@@ -152,7 +152,7 @@ impl Sample {
                 min: (self.delay - self.workload_delay).as_secs_f64(),
                 max: self.delay.as_secs_f64(),
             }),
-            response: (!self.responses.is_empty()).then(|| Spread::of(&mut self.responses)),
+            response: (!self.responses.is_empty()).then(|| Percentiles::of(&mut self.responses)),
             peak_concurrency: levels.as_deref().map(|levels| levels.len() as u64),
             sustained_concurrency: levels.as_deref().map(sustained),
         }

@@ -30,19 +30,19 @@ pub fn starting_rules(log: &Log, inspection: &Inspection) -> String {
     let own = inspection.workloads.iter().filter(|group| !is_default(group));
     let own: Vec<(&str, &Figures)> =
         own.filter_map(|group| Some((group.name.as_deref()?, &group.figures))).take(most).collect();
-    let places: HashMap<_, _> =
-        own.iter().enumerate().map(|(place, (name, _))| (fold(name), place)).collect();
+    let indexes: HashMap<_, _> =
+        own.iter().enumerate().map(|(index, (name, _))| (fold(name), index)).collect();
     let mut by_spelling = HashMap::default();
-    let place_of = |record| {
+    let index_of = |record| {
         let name = inspection.grouped_by.name(record)?;
-        *by_spelling.entry(name).or_insert_with(|| places.get(&fold(name)).copied())
+        *by_spelling.entry(name).or_insert_with(|| indexes.get(&fold(name)).copied())
     };
-    let workload_of: Vec<_> = log.records.iter().map(place_of).collect();
+    let workload_of: Vec<_> = log.records.iter().map(index_of).collect();
     let mut priorities = vec![None; own.len()];
     for (record, workload) in log.records.iter().zip(&workload_of) {
         workload
             .iter()
-            .for_each(|&place| priorities[place] = priorities[place].or_else(|| priority(record)));
+            .for_each(|&index| priorities[index] = priorities[index].or_else(|| priority(record)));
     }
 
     let mut text = String::from(

@@ -67,8 +67,8 @@ impl Used {
 /// A request that takes its logged time and nothing else.
 pub(super) fn fixed(run_time: Duration, query: &Query) -> Vec<Stage> {
     let phases = if has_phases(query) { 2 } else { 1 };
-    let hold = Amount::Fixed(run_time.as_secs_f64() / phases as f64);
-    vec![Step { amps: Amps::None, hold, ..Step::default() }.into(); phases]
+    let fixed_time = Amount::Fixed(run_time.as_secs_f64() / phases as f64);
+    vec![Step { amps: Amps::None, fixed_time, ..Step::default() }.into(); phases]
 }
 
 /// Equal steps that add up to the totals of the request's own row.
@@ -143,7 +143,7 @@ pub(super) fn from_steps(
 
 /// The parts of a step's work that its AMPs have.
 #[derive(Debug, Clone, Copy)]
-pub(super) struct Shares {
+pub(super) struct AmpFractions {
     pub amps: u32,
     /// The part of the one that has the most.
     pub hot: f64,
@@ -151,7 +151,7 @@ pub(super) struct Shares {
     pub other: f64,
 }
 
-impl Shares {
+impl AmpFractions {
     /// `None` for a step that uses no AMP.
     pub(super) fn of(step: &Step, all_amps: u32) -> Option<Self> {
         let amps = Some(step.amps.count(all_amps)).filter(|&amps| amps > 0)?;
@@ -184,9 +184,9 @@ impl Bottleneck {
         let times = f64::from(stage.times);
         let mut most = Self::default();
         for step in &stage.steps {
-            let Some(shares) = Shares::of(step, system.amps()) else { continue };
-            let hot_node = shares.on(system.amps_per_node);
-            most.task_cpu = most.task_cpu.max(times * shares.hot * step.cpu.mean());
+            let Some(fractions) = AmpFractions::of(step, system.amps()) else { continue };
+            let hot_node = fractions.on(system.amps_per_node);
+            most.task_cpu = most.task_cpu.max(times * fractions.hot * step.cpu.mean());
             most.node_cpu += times * hot_node * step.cpu.mean();
             most.node_io += times * hot_node * step.io.mean();
             most.messages = times;
@@ -208,16 +208,16 @@ pub(super) fn time_alone(stage: &Stage, system: &System) -> f64 {
 }
 
 /// Spreads `seconds` of fixed time over the stages: by what each one's `logged` seconds leave unexplained, or evenly.
-pub(super) fn set_hold(stages: &mut [Stage], seconds: f64, logged: &[f64], system: &System) {
+pub(super) fn set_fixed_time(stages: &mut [Stage], seconds: f64, logged: &[f64], system: &System) {
     let unexplained = |stage: &Stage, logged: f64| (logged - time_alone(stage, system)).max(0.0);
     let all_unexplained: f64 =
         stages.iter().zip(logged).map(|(stage, &logged)| unexplained(stage, logged)).sum();
     let repeats: f64 = stages.iter().map(|stage| f64::from(stage.times)).sum();
-    for (place, stage) in stages.iter_mut().enumerate() {
+    for (index, stage) in stages.iter_mut().enumerate() {
         let part = match all_unexplained {
             0.0 => repeats.recip(),
-            all => unexplained(stage, logged[place]) / all,
+            all => unexplained(stage, logged[index]) / all,
         };
-        stage.steps.iter_mut().for_each(|step| step.hold = Amount::Fixed(seconds * part));
+        stage.steps.iter_mut().for_each(|step| step.fixed_time = Amount::Fixed(seconds * part));
     }
 }

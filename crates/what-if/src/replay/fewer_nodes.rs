@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use ampgate_sim_driver::model::{Amps, Job, Request, Split, Step, System};
 
-use super::demand::Shares;
+use super::demand::AmpFractions;
 
 /// Crowding may add this part to a node's CPU or I/O. The wide steps give up as much, so the load stays the same.
 const CROWDING: f64 = 0.005;
@@ -30,8 +30,9 @@ impl FewerNodes {
         let mut loads = [(0.0, f64::MIN_POSITIVE); 2];
         for stage in requests.flat_map(|request| &request.job.stages) {
             for step in &stage.steps {
-                let Some(shares) = Shares::of(step, system.amps()) else { continue };
-                let uneven = if step.amps == Amps::All { shares.hot - shares.other } else { 1.0 };
+                let Some(fractions) = AmpFractions::of(step, system.amps()) else { continue };
+                let uneven =
+                    if step.amps == Amps::All { fractions.hot - fractions.other } else { 1.0 };
                 for (load, amount) in loads.iter_mut().zip([step.cpu, step.io]) {
                     let amount = f64::from(stage.times) * amount.mean();
                     *load = (load.0 + uneven * amount, load.1 + amount);
@@ -53,19 +54,20 @@ impl FewerNodes {
     /// Takes out of a job the work of the AMPs that are dropped. One that needs no change stays shared.
     pub(super) fn narrow(&self, job: &mut Arc<Job>) {
         let too_wide = |step: &Step| {
-            Shares::of(step, self.all_amps).filter(|shares| shares.amps > self.kept_amps)
+            AmpFractions::of(step, self.all_amps)
+                .filter(|fractions| fractions.amps > self.kept_amps)
         };
         if job.stages.iter().flat_map(|stage| &stage.steps).all(|step| too_wide(step).is_none()) {
             return;
         }
         for step in Arc::make_mut(job).stages.iter_mut().flat_map(|stage| &mut stage.steps) {
-            let Some(shares) = too_wide(step) else { continue };
-            let part = shares.on(self.kept_amps);
+            let Some(fractions) = too_wide(step) else { continue };
+            let part = fractions.on(self.kept_amps);
             step.cpu = step.cpu.scaled(part * self.relief[0]);
             step.io = step.io.scaled(part * self.relief[1]);
             step.spool = None;
             if let Split::Uneven { skew, .. } = &mut step.split {
-                *skew = f64::from(self.kept_amps) * shares.hot / part;
+                *skew = f64::from(self.kept_amps) * fractions.hot / part;
             }
         }
     }
@@ -121,7 +123,8 @@ mod tests {
         let step = &request.job.stages[0].steps[0];
         assert!(fewer.nodes < 20);
         assert!(
-            (step.cpu.mean() * Shares::of(step, fewer.kept_amps).unwrap().hot - 2.0).abs() < 0.01
+            (step.cpu.mean() * AmpFractions::of(step, fewer.kept_amps).unwrap().hot - 2.0).abs()
+                < 0.01
         );
     }
 }

@@ -15,7 +15,7 @@ use rayon::prelude::*;
 
 use super::row::Row;
 use super::trial::{self, Model, Observation, Trial};
-use super::workloads::Evidence;
+use super::workloads::PrioritySource;
 use super::{ReplayError, inference};
 
 /// The fit looks at this many consecutive requests, in the log's busiest stretch...
@@ -45,7 +45,7 @@ const PRIORITIES: [Priority; 5] = [
 
 /// What a node may have had. An empty range leaves the model's value as it is.
 #[derive(Debug, Clone, Default)]
-pub(super) struct Open {
+pub(super) struct FitRanges {
     /// The cores that requests had the use of.
     pub cores: Range<f64>,
     pub io_per_node: Range<f64>,
@@ -53,7 +53,7 @@ pub(super) struct Open {
 
 type Setter = fn(&System, f64) -> System;
 
-enum Unknown<'a> {
+enum FitParameter<'a> {
     Hardware(&'a Range<f64>, Setter),
     /// Of the logged workload at this place.
     Priority(usize),
@@ -61,7 +61,7 @@ enum Unknown<'a> {
 
 /// A model, and how well it explains the sample.
 #[derive(Debug)]
-struct Judged {
+struct ScoredModel {
     model: Model,
     /// The negative log-likelihood of the unexplained times, as Laplace noise.
     misfit: f64,
@@ -85,25 +85,25 @@ impl<'a> Sample<'a> {
         let first = busiest(requests, rows, size);
         let from = requests[first].at;
         let until = requests.get(first + size).map_or(Duration::MAX, |next| next.at);
-        let running = |place: usize| trial::running(&requests[place], &rows[place]);
+        let running = |index: usize| trial::running(&requests[index], &rows[index]);
         let overlaps =
-            |place| running(place).is_some_and(|run| run.start < until && run.end >= from);
+            |index| running(index).is_some_and(|run| run.start < until && run.end >= from);
         let within =
-            |place: &usize| running(*place).is_some_and(|run| run.start >= from && run.end < until);
+            |index: &usize| running(*index).is_some_and(|run| run.start >= from && run.end < until);
         let judged: Vec<usize> = (0..rows.len()).filter(within).collect();
 
         let mut totals = vec![(Duration::ZERO, 0); model.workloads.all.len()];
-        for row in judged.iter().map(|&place| &rows[place]) {
-            if let Some((time, count)) = row.ran_in.map(|place| &mut totals[place as usize]) {
+        for row in judged.iter().map(|&index| &rows[index]) {
+            if let Some((time, count)) = row.ran_in.map(|index| &mut totals[index as usize]) {
                 (*time, *count) = (*time + row.run_time().unwrap_or_default(), *count + 1);
             }
         }
         let mut largest: Vec<usize> =
-            (0..totals.len()).filter(|&place| totals[place].1 >= FEWEST_OF_A_KIND).collect();
-        largest.sort_by_key(|&place| std::cmp::Reverse(totals[place]));
+            (0..totals.len()).filter(|&index| totals[index].1 >= FEWEST_OF_A_KIND).collect();
+        largest.sort_by_key(|&index| std::cmp::Reverse(totals[index]));
         Self {
             trial: Trial::new(requests, rows, model, overlaps),
-            judged: judged.into_iter().map(|place| place as u32).collect(),
+            judged: judged.into_iter().map(|index| index as u32).collect(),
             workloads: largest,
         }
     }
@@ -112,18 +112,18 @@ impl<'a> Sample<'a> {
     pub(super) fn improve(
         &self,
         model: Model,
-        open: &Open,
+        open: &FitRanges,
         options: &Options,
     ) -> Result<Model, ReplayError> {
         let guessed =
-            self.workloads.iter().filter(|&&place| model.workloads.all[place].evidence.is_guess());
+            self.workloads.iter().filter(|&&index| model.workloads.all[index].evidence.is_guess());
         // A lone workload has the same share at any priority.
         let guessed = guessed.take(if model.workloads.all.len() > 1 { MOST_WORKLOADS } else { 0 });
         let hardware =
-            |range, set| (!Range::is_empty(range)).then_some(Unknown::Hardware(range, set));
+            |range, set| (!Range::is_empty(range)).then_some(FitParameter::Hardware(range, set));
         // Cores come last: under wrong priorities, a system with no contention at all would fit best.
         let unknowns: Vec<_> = (hardware(&open.io_per_node, with_io as Setter).into_iter())
-            .chain(guessed.map(|&place| Unknown::Priority(place)))
+            .chain(guessed.map(|&index| FitParameter::Priority(index)))
             .chain(hardware(&open.cores, with_cores))
             .collect();
         if self.judged.len() < FEWEST_OF_A_KIND || unknowns.is_empty() {
@@ -134,10 +134,12 @@ impl<'a> Sample<'a> {
         let mut settled = 0;
         for unknown in unknowns.iter().cycle().take(2 * unknowns.len()) {
             let tried = match *unknown {
-                Unknown::Hardware(range, set) => Some(self.best_within(&best.model, range, set)?),
-                Unknown::Priority(_) if !best.is_contended => None,
-                Unknown::Priority(place) => {
-                    Some(self.best_priority(&best.model, place, options)?)
+                FitParameter::Hardware(range, set) => {
+                    Some(self.best_within(&best.model, range, set)?)
+                }
+                FitParameter::Priority(_) if !best.is_contended => None,
+                FitParameter::Priority(index) => {
+                    Some(self.best_priority(&best.model, index, options)?)
                 }
             };
             match tried.filter(|tried| tried.beats(&best)) {
@@ -154,10 +156,10 @@ impl<'a> Sample<'a> {
     fn best_priority(
         &self,
         model: &Model,
-        place: usize,
+        index: usize,
         options: &Options,
-    ) -> Result<Judged, ReplayError> {
-        let workload = &model.workloads.all[place];
+    ) -> Result<ScoredModel, ReplayError> {
+        let workload = &model.workloads.all[index];
         // Demoted requests go to the default workload, so it cannot be tactical.
         let possible = |priority| {
             priority != Priority::Tactical || fold(&workload.name) != fold(DEFAULT_WORKLOAD)
@@ -170,8 +172,8 @@ impl<'a> Sample<'a> {
             .filter(|&&priority| priority != workload.priority && possible(priority));
         let judged = others.map(|&priority| {
             let mut model = model.clone();
-            let workload = &mut model.workloads.all[place];
-            (workload.priority, workload.evidence) = (priority, Evidence::Fitted);
+            let workload = &mut model.workloads.all[index];
+            (workload.priority, workload.evidence) = (priority, PrioritySource::Fitted);
             self.judge(model)
         });
         let judged: Vec<_> = judged.collect::<Result<_, _>>()?;
@@ -187,7 +189,7 @@ impl<'a> Sample<'a> {
         model: &Model,
         range: &Range<f64>,
         set: Setter,
-    ) -> Result<Judged, ReplayError> {
+    ) -> Result<ScoredModel, ReplayError> {
         const SMALLER_PART: f64 = 0.381_966;
         let judge = |logarithm: f64| {
             self.judge(Model { system: set(&model.system, logarithm.exp()), ..model.clone() })
@@ -207,7 +209,7 @@ impl<'a> Sample<'a> {
         Ok(best)
     }
 
-    fn judge(&self, model: Model) -> Result<Judged, ReplayError> {
+    fn judge(&self, model: Model) -> Result<ScoredModel, ReplayError> {
         let mut seen = self.trial.run(&model, &Options::LEAN)?;
         seen.retain(|seen| self.judged.binary_search(&seen.row).is_ok());
         seen.sort_by_key(|seen| seen.kind);
@@ -217,11 +219,11 @@ impl<'a> Sample<'a> {
             kinds.map(|kind| kind.len() as f64 * scatter(kind).max(LEAST_SCATTER).ln()).sum();
         let sum = |of: fn(&Observation) -> f64| seen.iter().map(of).sum::<f64>();
         let is_contended = sum(|seen| seen.contention) > LEAST_CONTENTION * sum(|seen| seen.alone);
-        Ok(Judged { model, misfit, is_contended })
+        Ok(ScoredModel { model, misfit, is_contended })
     }
 }
 
-impl Judged {
+impl ScoredModel {
     fn beats(&self, other: &Self) -> bool {
         (self.is_contended || other.is_contended) && self.misfit < other.misfit - SIGNIFICANT
     }

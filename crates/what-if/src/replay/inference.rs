@@ -24,7 +24,7 @@ pub fn infer_system(records: &[Record]) -> System {
     let mut system =
         System { nodes: amps.div_ceil(amps_per_node), amps_per_node, ..System::default() };
 
-    let proof = Proof::of(records, &system);
+    let proof = CapacityFloor::of(records, &system);
     system.cores_per_node = (proof.cores.ceil() as u32).clamp(1, System::MAX_CORES_PER_NODE);
     let alone = || bottlenecks(records, &system);
     let allowed = OVERRUN * alone().map(|(_, run_time)| run_time).sum::<f64>();
@@ -61,13 +61,13 @@ pub fn system_file(system: &System) -> String {
 
 /// What each node of a system must have had.
 #[derive(Debug, Clone, Copy, Default)]
-pub(super) struct Proof {
+pub(super) struct CapacityFloor {
     pub cores: f64,
     /// Bytes a second.
     pub io: f64,
 }
 
-impl Proof {
+impl CapacityFloor {
     /// The most that one request used in its own time, or that all requests within some period used together.
     pub(super) fn of(records: &[Record], system: &System) -> Self {
         let mut proof = Self::default();

@@ -80,9 +80,9 @@ fn scale_requests(requests: &[Request], factor: f64) -> Option<Vec<Request>> {
             for transaction in transactions(requests, chain) {
                 let versions = (factor - ahead / total).ceil() as usize;
                 ahead += transaction.len() as f64;
-                transaction.iter().for_each(|&place| kept[place] = versions > 0);
+                transaction.iter().for_each(|&index| kept[index] = versions > 0);
                 for copy in 1..versions {
-                    let serial = |place: usize| ((copy - 1) * requests.len() + place + 1) as u64;
+                    let serial = |index: usize| ((copy - 1) * requests.len() + index + 1) as u64;
                     let first = &requests[chain[0]];
                     let start = start_of_copy(
                         requests,
@@ -91,10 +91,10 @@ fn scale_requests(requests: &[Request], factor: f64) -> Option<Vec<Request>> {
                         evenly(serial(chain[0]) as usize, SILVER),
                     );
                     let session = last_session.checked_add(serial(chain[0]))?;
-                    for &place in transaction {
-                        let request = &requests[place];
+                    for &index in transaction {
+                        let request = &requests[index];
                         copies.push(Request {
-                            id: last_id.checked_add(serial(place))?,
+                            id: last_id.checked_add(serial(index))?,
                             at: start + (request.at - first.at),
                             session: request.session.and(Some(session)),
                             ..request.clone()
@@ -112,12 +112,12 @@ fn scale_requests(requests: &[Request], factor: f64) -> Option<Vec<Request>> {
 /// Every chain, in order of its start.
 fn chains(requests: &[Request]) -> Vec<Chain> {
     let mut order: Vec<usize> = (0..requests.len()).collect();
-    order.sort_by_key(|&place| requests[place].at);
+    order.sort_by_key(|&index| requests[index].at);
     let mut chains: Vec<Chain> = Vec::new();
     // By session: its latest chain, its latest request's time, and whether a transaction is open.
     let mut latest: HashMap<u64, (usize, Duration, bool)> = HashMap::default();
-    for place in order {
-        let request = &requests[place];
+    for index in order {
+        let request = &requests[index];
         let before = request.session.and_then(|session| latest.get(&session).copied());
         let (chain, open) = match before {
             Some((chain, at, open)) if open || request.follows.is_some() || request.at == at => {
@@ -128,7 +128,7 @@ fn chains(requests: &[Request]) -> Vec<Chain> {
                 (chains.len() - 1, false)
             }
         };
-        chains[chain].push(place);
+        chains[chain].push(index);
         latest.extend(
             request
                 .session
@@ -148,8 +148,8 @@ fn transactions<'a>(
     chain: &'a Chain,
 ) -> impl Iterator<Item = &'a [usize]> {
     let mut open = false;
-    chain.split_inclusive(move |&place| {
-        open = stays_open(open, &requests[place]);
+    chain.split_inclusive(move |&index| {
+        open = stays_open(open, &requests[index]);
         !open
     })
 }
@@ -166,7 +166,7 @@ fn chains_by_kind(requests: &[Request]) -> Vec<Vec<Chain>> {
 
 /// An order of `chains` in which every beginning has its due part of the light and the heavy ones.
 fn sampling_order(requests: &[Request], chains: &[Chain], kind: usize) -> Vec<usize> {
-    let work = |place: &usize| requests[*place].job.seconds_of_work();
+    let work = |index: &usize| requests[*index].job.seconds_of_work();
     let mut order: Vec<(f64, usize)> =
         chains.iter().map(|chain| chain.iter().map(work).sum()).zip(0..).collect();
     order.sort_by(|a, b| a.0.total_cmp(&b.0));

@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use ampgate::Ruleset;
-use ampgate::ruleset::{Per, Scope};
+use ampgate::ruleset::{Per, ThrottleScope};
 use ampgate_classify::{Criteria, Field, Fields, FilterAction, Query, Shortlist, Source, Truth};
 use ampgate_sim_driver::model::{Job, Request};
 use foldhash::HashMap;
 
-use super::subject::column_of;
+use super::decoder::column_of;
 use super::{Classification, ReplayError};
 use crate::workload_choice;
 
@@ -28,7 +28,7 @@ pub(super) struct Placement {
 }
 
 /// A rule other than a workload that tests or counts by a field which is unknown somewhere in the log.
-struct Doubtful<'a> {
+struct UndecidableRule<'a> {
     kind: &'static str,
     name: &'a Arc<str>,
     criteria: Option<&'a Criteria>,
@@ -59,7 +59,7 @@ impl Placement {
                 *namesakes.entry(name).or_insert_with(|| rules.find_workload(name))
             });
             let choice = match namesake {
-                Some(place) if how == Classification::AsLogged => Ok(place),
+                Some(index) if how == Classification::AsLogged => Ok(index),
                 _ => {
                     placement.classified_anyway += u64::from(how == Classification::AsLogged);
                     let shortlist = shortlists
@@ -69,7 +69,7 @@ impl Placement {
                 }
             };
             let workload = match choice {
-                Ok(place) => place,
+                Ok(index) => index,
                 Err((rule, field)) => {
                     placement.fell_back += 1;
                     placement.fell_back_on.insert(field);
@@ -84,11 +84,11 @@ impl Placement {
             };
             placement.workloads.push(workload as u32);
 
-            while let Some((place, field)) = (0..)
+            while let Some((index, field)) = (0..)
                 .zip(&doubtful)
-                .find_map(|(place, rule)| Some((place, rule.undecided(workload, source, query)?)))
+                .find_map(|(index, rule)| Some((index, rule.undecided(workload, source, query)?)))
             {
-                let Doubtful { kind, name, only_warns, .. } = doubtful.remove(place);
+                let UndecidableRule { kind, name, only_warns, .. } = doubtful.remove(index);
                 if !only_warns {
                     let (rule, column) = (name.clone(), column_of(field));
                     return Err(ReplayError::UnknownCriterion {
@@ -106,8 +106,8 @@ impl Placement {
     }
 }
 
-fn doubtful_rules(rules: &Ruleset, unknown: Fields) -> Vec<Doubtful<'_>> {
-    let rule = |kind, name, criteria, per| Doubtful {
+fn doubtful_rules(rules: &Ruleset, unknown: Fields) -> Vec<UndecidableRule<'_>> {
+    let rule = |kind, name, criteria, per| UndecidableRule {
         kind,
         name,
         criteria,
@@ -116,28 +116,31 @@ fn doubtful_rules(rules: &Ruleset, unknown: Fields) -> Vec<Doubtful<'_>> {
         only_warns: false,
     };
     let throttles = rules.throttles().iter().map(|throttle| {
-        let kind =
-            if matches!(throttle.scope, Scope::Utility(_)) { "utility limit" } else { "throttle" };
-        Doubtful {
+        let kind = if matches!(throttle.scope, ThrottleScope::Utility(_)) {
+            "utility limit"
+        } else {
+            "throttle"
+        };
+        UndecidableRule {
             workloads: throttle.workloads(),
             ..rule(kind, &throttle.name.text, throttle.criteria(), throttle.per)
         }
     });
-    let filters = rules.filters().iter().map(|filter| Doubtful {
+    let filters = rules.filters().iter().map(|filter| UndecidableRule {
         only_warns: filter.rule.action == FilterAction::Warn,
         ..rule("filter", &filter.name.text, Some(&filter.rule.criteria), None)
     });
     let limits = rules.session_limits().iter();
     let limits = limits
         .map(|limit| rule("session limit", &limit.name.text, Some(&limit.criteria), limit.per));
-    let in_doubt = |rule: &Doubtful<'_>| {
+    let in_doubt = |rule: &UndecidableRule<'_>| {
         rule.criteria.is_some_and(|criteria| criteria.fields().intersects(unknown))
             || rule.per.is_some_and(|per| unknown.contains(per.field()))
     };
     throttles.chain(filters).chain(limits).filter(in_doubt).collect()
 }
 
-impl Doubtful<'_> {
+impl UndecidableRule<'_> {
     /// The unknown field that would decide whether, or on which counter, the rule takes a request.
     fn undecided(&self, workload: usize, source: &Source, query: &Query) -> Option<Field> {
         let takes = self

@@ -14,7 +14,7 @@ use super::parsing::Parsing;
 use super::row::Row;
 use super::sessions::{Link, Sessions};
 use super::workloads::LoggedWorkloads;
-use super::{Basis, ReplayError, Settings, Subjects, demand};
+use super::{Assumptions, RecordDecoder, ReplayError, Settings, demand};
 
 /// The `ErrorCode` of a request that the log shows not to have completed, but for which it has no code.
 const NO_CODE_LOGGED: u32 = 9999;
@@ -36,9 +36,9 @@ impl Requests {
         start: DateTime,
         all_amps: u32,
         settings: &Settings,
-        basis: &mut Basis,
+        basis: &mut Assumptions,
     ) -> Result<Self, ReplayError> {
-        let (parsing, mut subjects) = (Parsing::of(log), Subjects::new(log));
+        let (parsing, mut decoder) = (Parsing::of(log), RecordDecoder::new(log));
         let mut sessions = Sessions::new(settings.chain_gap);
         let no_code = Arc::new(Failure {
             code: NO_CODE_LOGGED,
@@ -52,7 +52,7 @@ impl Requests {
         };
         for record in &log.records {
             let at = arrival(record, start)?;
-            let (source, query) = subjects.of(record);
+            let (source, query) = decoder.of(record);
             let workloads = all.workloads.of(record, (&source, &query), settings);
             let row = Row::new(record, workloads.map(|(_, ran_in)| ran_in));
             let stages = match row.first_step.get() {
@@ -121,7 +121,7 @@ fn arrival(record: &Record, start: DateTime) -> Result<Duration, ReplayError> {
     Ok(at)
 }
 
-fn note(row: &Row, basis: &mut Basis) {
+fn note(row: &Row, basis: &mut Assumptions) {
     basis.run_seconds += row.run_time().unwrap_or_default().as_secs_f64();
     basis.lock_wait_seconds += row.lock_wait.or_zero().as_secs_f64();
     match row.outcome {

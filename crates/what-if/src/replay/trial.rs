@@ -28,7 +28,7 @@ pub(super) struct Trial<'a> {
     nodes: u32,
     requests: Arc<Vec<Request>>,
     /// For each of `requests`, the place of its row, and its kind.
-    subjects: Vec<(u32, u32)>,
+    decoder: Vec<(u32, u32)>,
 }
 
 /// One request in a trial. Times are in seconds.
@@ -54,31 +54,31 @@ impl<'a> Trial<'a> {
         Model { system, workloads }: &Model,
         wanted: impl Fn(usize) -> bool,
     ) -> Self {
-        let ran = (0..rows.len()).filter(|&place| wanted(place));
+        let ran = (0..rows.len()).filter(|&index| wanted(index));
         let mut order: Vec<_> = ran
-            .filter_map(|place| {
-                let start = running(&requests[place], &rows[place])?.start;
-                Some((start.saturating_sub(requests[place].job.parse), place))
+            .filter_map(|index| {
+                let start = running(&requests[index], &rows[index])?.start;
+                Some((start.saturating_sub(requests[index].job.parse), index))
             })
             .collect();
         order.sort_unstable();
-        let fewer = FewerNodes::new(order.iter().map(|&(_, place)| &requests[place]), system);
+        let fewer = FewerNodes::new(order.iter().map(|&(_, index)| &requests[index]), system);
 
         let mut kinds = HashMap::default();
-        let entries = order.into_iter().map(|(at, place)| {
-            let (Request { id, job, .. }, ran_in) = (&requests[place], rows[place].ran_in);
+        let entries = order.into_iter().map(|(at, index)| {
+            let (Request { id, job, .. }, ran_in) = (&requests[index], rows[index].ran_in);
             let next = kinds.len() as u32;
             let kind = *kinds.entry(ran_in.ok_or(&job.source.user)).or_insert(next);
-            let workload = ran_in.map(|place| &workloads.all[place as usize].name);
+            let workload = ran_in.map(|index| &workloads.all[index as usize].name);
             let mut job = job.clone();
             if job.logged_workload.as_ref() != workload {
                 Arc::make_mut(&mut job).logged_workload = workload.cloned();
             }
             fewer.narrow(&mut job);
-            (Request::new(*id, at, job), (place as u32, kind))
+            (Request::new(*id, at, job), (index as u32, kind))
         });
-        let (requests, subjects) = entries.unzip();
-        Self { rows, nodes: fewer.nodes, requests: Arc::new(requests), subjects }
+        let (requests, decoder) = entries.unzip();
+        Self { rows, nodes: fewer.nodes, requests: Arc::new(requests), decoder }
     }
 
     /// An observation for each request that the log shows to its end.
@@ -95,10 +95,10 @@ impl<'a> Trial<'a> {
         };
         // Records come in order of arrival, which is the order of `requests`.
         let records = simulate(&scenario, options)?.records;
-        let all = records.iter().zip(self.requests.iter()).zip(&self.subjects);
-        let observations = all.filter_map(|((record, request), &(place, kind))| {
+        let all = records.iter().zip(self.requests.iter()).zip(&self.decoder);
+        let observations = all.filter_map(|((record, request), &(index, kind))| {
             debug_assert_eq!(record.query_id, request.id);
-            let row = &self.rows[place as usize];
+            let row = &self.rows[index as usize];
             let mut logged = row.run_time()?.saturating_sub(row.lock_wait.or_zero());
             let mut simulated = record.run_time().unwrap_or_default();
             if let Some(awt_wait) = row.awt_wait.get() {
@@ -108,7 +108,7 @@ impl<'a> Trial<'a> {
             let alone =
                 request.job.stages.iter().map(|stage| demand::time_alone(stage, system)).sum();
             Some(Observation {
-                row: place,
+                row: index,
                 kind,
                 alone,
                 contention: (simulated.as_secs_f64() - alone).max(0.0),

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use ampgate::Ruleset;
 use ampgate::ruleset::{DEFAULT_WORKLOAD, Priority, Tactical};
 use ampgate_classify::{Query, Source, fold};
-use ampgate_dbql::{Named, Record};
+use ampgate_dbql::{NameAndId, Record};
 use foldhash::HashMap;
 use serde::Serialize;
 
@@ -18,7 +18,7 @@ use crate::workload_choice::workload_of;
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
-pub enum Evidence {
+pub enum PrioritySource {
     /// The ruleset that was in force.
     LoggedRules,
     /// The log's `WDPriority` column.
@@ -31,7 +31,7 @@ pub enum Evidence {
     None,
 }
 
-impl Evidence {
+impl PrioritySource {
     pub(super) fn is_guess(self) -> bool {
         !matches!(self, Self::LoggedRules | Self::Column)
     }
@@ -41,7 +41,7 @@ impl Evidence {
 pub(super) struct LoggedWorkload {
     pub name: Arc<str>,
     pub priority: Priority,
-    pub evidence: Evidence,
+    pub evidence: PrioritySource,
     /// Its thresholds, if a ruleset gives them.
     tactical: Option<Tactical>,
     /// Whether any of its requests is logged as demoted or moved.
@@ -55,7 +55,7 @@ pub(super) struct LoggedWorkload {
 pub(super) struct LoggedWorkloads {
     pub all: Vec<LoggedWorkload>,
     /// By each spelling that was met.
-    places: HashMap<Arc<str>, u32>,
+    indexes: HashMap<Arc<str>, u32>,
 }
 
 impl LoggedWorkloads {
@@ -67,13 +67,13 @@ impl LoggedWorkloads {
         settings: &Settings,
     ) -> Option<(u32, u32)> {
         let started = match &record.workload {
-            Some(logged) => self.place(logged, settings),
+            Some(logged) => self.index(logged, settings),
             None => {
-                self.place(&classified(settings.logged_rules.as_deref()?, source, query)?, settings)
+                self.index(&classified(settings.logged_rules.as_deref()?, source, query)?, settings)
             }
         };
         let ended =
-            record.final_workload.as_ref().map_or(started, |logged| self.place(logged, settings));
+            record.final_workload.as_ref().map_or(started, |logged| self.index(logged, settings));
         let workload = &mut self.all[started as usize];
         workload.demotes |= ended != started
             || record.tactical_cpu_exceptions > 0
@@ -83,17 +83,17 @@ impl LoggedWorkloads {
         Some((started, if workload.priority == Priority::Tactical { started } else { ended }))
     }
 
-    fn place(&mut self, logged: &Named, settings: &Settings) -> u32 {
-        if let Some(&place) = self.places.get(&logged.name) {
-            return place;
+    fn index(&mut self, logged: &NameAndId, settings: &Settings) -> u32 {
+        if let Some(&index) = self.indexes.get(&logged.name) {
+            return index;
         }
-        let allowed = Named { name: allowed_name(&logged.name).into(), ..logged.clone() };
-        let place = *self.places.entry(fold(&allowed.name).into()).or_insert_with(|| {
+        let allowed = NameAndId { name: allowed_name(&logged.name).into(), ..logged.clone() };
+        let index = *self.indexes.entry(fold(&allowed.name).into()).or_insert_with(|| {
             self.all.push(LoggedWorkload::new(&allowed, settings));
             self.all.len() as u32 - 1
         });
-        self.places.insert(logged.name.clone(), place);
-        place
+        self.indexes.insert(logged.name.clone(), index);
+        index
     }
 
     /// Rules that give each workload its priority, and hold nothing back. They match no request by themselves.
@@ -112,12 +112,12 @@ impl LoggedWorkloads {
         }
         Ruleset::from_toml(&text)
             .map(Arc::new)
-            .map_err(|mistake| ReplayError::LoggedWorkloads(mistake.message))
+            .map_err(|error| ReplayError::LoggedWorkloads(error.message))
     }
 
     fn demotion(&self, workload: &LoggedWorkload) -> String {
         let can_receive = |target: &&LoggedWorkload| target.priority != Priority::Tactical;
-        let target = workload.moves_to.map(|place| &self.all[place as usize]).filter(can_receive);
+        let target = workload.moves_to.map(|index| &self.all[index as usize]).filter(can_receive);
         let target = quoted(target.map_or(DEFAULT_WORKLOAD, |target| &target.name));
         let after = match &workload.tactical {
             // The log shows no demotion, so whatever the thresholds were, nothing reached them.
@@ -136,21 +136,21 @@ impl LoggedWorkloads {
 }
 
 impl LoggedWorkload {
-    fn new(logged: &Named, settings: &Settings) -> Self {
+    fn new(logged: &NameAndId, settings: &Settings) -> Self {
         let namesake = |rules: &Option<Arc<Ruleset>>, evidence| {
             let rules = rules.as_deref()?;
             let workload = &rules.workloads()[rules.find_workload(&logged.name)?];
             // Every ruleset has a default workload, and one that is not written says nothing.
-            let said = workload.name.span.is_some() || evidence == Evidence::LoggedRules;
+            let said = workload.name.span.is_some() || evidence == PrioritySource::LoggedRules;
             said.then(|| (workload.priority, evidence, workload.tactical.clone()))
         };
         let in_column =
-            || Some((logged.priority.as_deref()?.parse().ok()?, Evidence::Column, None));
+            || Some((logged.priority.as_deref()?.parse().ok()?, PrioritySource::Column, None));
         let (priority, evidence, tactical) =
-            namesake(&settings.logged_rules, Evidence::LoggedRules)
+            namesake(&settings.logged_rules, PrioritySource::LoggedRules)
                 .or_else(in_column)
-                .or_else(|| namesake(&settings.similar_rules, Evidence::SameName))
-                .unwrap_or((Priority::default(), Evidence::None, None));
+                .or_else(|| namesake(&settings.similar_rules, PrioritySource::SameName))
+                .unwrap_or((Priority::default(), PrioritySource::None, None));
         Self {
             name: logged.name.clone(),
             priority,
@@ -163,7 +163,7 @@ impl LoggedWorkload {
 }
 
 /// The workload that `rules` give a request, unless that depends on something unknown.
-fn classified(rules: &Ruleset, source: &Source, query: &Query) -> Option<Named> {
-    let place = workload_of(rules, source, query).ok()?;
-    Some(Named { id: None, name: rules.workloads()[place].name.text.clone(), priority: None })
+fn classified(rules: &Ruleset, source: &Source, query: &Query) -> Option<NameAndId> {
+    let index = workload_of(rules, source, query).ok()?;
+    Some(NameAndId { id: None, name: rules.workloads()[index].name.text.clone(), priority: None })
 }

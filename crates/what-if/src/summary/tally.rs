@@ -12,7 +12,7 @@ use foldhash::HashMap;
 use jiff::civil::DateTime;
 use serde::{Deserialize, Serialize};
 
-use super::spread::{self, Spread};
+use super::percentiles::{self, Percentiles};
 use super::{TimeSpent, percent, response_of, workload_of};
 use crate::by_name::ByName;
 
@@ -38,9 +38,9 @@ pub struct Tally {
     /// How many passed a tactical threshold on some node.
     pub demoted: u64,
     /// Time in the delay queue, over all requests.
-    pub delay: Spread,
+    pub delay: Percentiles,
     /// From arrival to answer, over all requests. It is infinite for one that did not complete.
-    pub response: Spread,
+    pub response: Percentiles,
     /// The mean response of those that completed. Dropping work lowers it, so never rank runs by it.
     pub completed_mean: f64,
     /// How much later than planned requests arrived because their sessions were still busy, in sum.
@@ -68,7 +68,7 @@ pub struct GoalResult {
     /// The percentage that was answered in time.
     pub achieved_percent: f64,
     /// The time within which `percent` of the requests were answered.
-    #[serde(deserialize_with = "spread::null_as_infinite")]
+    #[serde(deserialize_with = "percentiles::null_as_infinite")]
     pub achieved_response: f64,
     /// Whether the goal holds. It does when there was no request.
     pub met: bool,
@@ -83,13 +83,13 @@ impl Tally {
 
 /// Makes [`Tally`]s from the records of a run or of a log.
 #[derive(Debug, Clone)]
-pub(crate) struct Ledger {
+pub(crate) struct TallyBuilder {
     period: Range<DateTime>,
     /// By `QueryID`, the planned arrival of each request that a session can hold back.
     planned: HashMap<u64, Duration>,
 }
 
-impl Ledger {
+impl TallyBuilder {
     /// For requests that arrive and end within `period`.
     pub(crate) fn new(period: Range<DateTime>) -> Self {
         Self { period, planned: HashMap::default() }
@@ -139,9 +139,11 @@ impl Ledger {
         let hours = self.period.end.duration_since(self.period.start).as_secs_f64() / 3600.0;
         Tally {
             per_hour: if hours > 0.0 { tally.completed as f64 / hours } else { 0.0 },
-            completed_mean: spread::mean(responses.iter().copied().filter(|time| time.is_finite())),
-            delay: Spread::of(&mut delays),
-            response: Spread::of(&mut responses),
+            completed_mean: percentiles::mean(
+                responses.iter().copied().filter(|time| time.is_finite()),
+            ),
+            delay: Percentiles::of(&mut delays),
+            response: Percentiles::of(&mut responses),
             goal: goal.map(|goal| GoalResult::of(goal, &mut responses)),
             ..tally
         }
@@ -178,7 +180,7 @@ impl GoalResult {
     fn of(goal: Goal, responses: &mut [f64]) -> Self {
         let response = goal.response.as_secs_f64();
         let late = responses.iter().filter(|&&time| time > response).count();
-        let achieved_response = spread::percentile(responses, goal.percent);
+        let achieved_response = percentiles::percentile(responses, goal.percent);
         Self {
             response,
             percent: goal.percent,

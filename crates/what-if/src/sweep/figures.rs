@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::Estimate;
+use super::MeanWithCi;
 use crate::summary::Tally;
 
 /// One workload over the runs of one configuration. Times are in seconds.
@@ -12,20 +12,20 @@ pub struct WorkloadFigures {
     /// Its name.
     pub name: String,
     /// How many requests arrived.
-    pub requests: Estimate,
+    pub requests: MeanWithCi,
     /// How many were rejected, aborted or left unfinished.
-    pub lost: Estimate,
+    pub lost: MeanWithCi,
     /// Completions an hour.
-    pub per_hour: Estimate,
+    pub per_hour: MeanWithCi,
     /// The mean time in the delay queue.
-    pub delay: Estimate,
+    pub delay: MeanWithCi,
     /// The mean response of the requests that completed: read it beside `lost`. Infinite if none of them did.
-    pub mean: Estimate,
+    pub mean: MeanWithCi,
     /// The 95th percentile of response, in which a lost request counts as infinite.
-    pub p95: Estimate,
+    pub p95: MeanWithCi,
     /// `mean` less that of the reference configuration, seed by seed. `None` for the reference itself, and where
     /// dropped work would look like a gain: the mean fell, but more requests were lost.
-    pub change: Option<Estimate>,
+    pub change: Option<MeanWithCi>,
     /// Its goal and how it fared.
     pub goal: Option<GoalFigures>,
 }
@@ -39,9 +39,9 @@ pub struct GoalFigures {
     /// ...for this percentage of the requests.
     pub percent: f64,
     /// The percentage that was answered in time.
-    pub achieved_percent: Estimate,
+    pub achieved_percent: MeanWithCi,
     /// The time within which `percent` of the requests were answered.
-    pub achieved_response: Estimate,
+    pub achieved_response: MeanWithCi,
     /// In how many runs it held.
     pub runs_met: usize,
     /// Whether it held in all.
@@ -65,10 +65,10 @@ impl WorkloadFigures {
                 .collect()
         };
         let tallies = own(runs);
-        let counts = |figure: fn(&Tally) -> f64| Estimate::of(tallies.iter().map(figure));
+        let counts = |figure: fn(&Tally) -> f64| MeanWithCi::of(tallies.iter().map(figure));
         // A run without a request has no times, which is not a time of zero.
         let times = |figure: fn(&Tally) -> f64| {
-            Estimate::of(tallies.iter().filter(|tally| tally.requests > 0).map(figure))
+            MeanWithCi::of(tallies.iter().filter(|tally| tally.requests > 0).map(figure))
         };
         let goals: Vec<_> =
             tallies.iter().filter_map(|tally| Some((tally.goal?, tally.requests))).collect();
@@ -86,8 +86,8 @@ impl WorkloadFigures {
             goal: goals.first().map(|(goal, _)| GoalFigures {
                 response: goal.response,
                 percent: goal.percent,
-                achieved_percent: Estimate::of(tested().map(|goal| goal.achieved_percent)),
-                achieved_response: Estimate::of(tested().map(|goal| goal.achieved_response)),
+                achieved_percent: MeanWithCi::of(tested().map(|goal| goal.achieved_percent)),
+                achieved_response: MeanWithCi::of(tested().map(|goal| goal.achieved_response)),
                 runs_met,
                 met: runs_met == goals.len(),
             }),
@@ -109,13 +109,14 @@ fn completed_mean(tally: &Tally) -> f64 {
     if tally.completed > 0 { tally.completed_mean } else { f64::INFINITY }
 }
 
-fn paired_change(before: &[Tally], after: &[Tally]) -> Option<Estimate> {
+fn paired_change(before: &[Tally], after: &[Tally]) -> Option<MeanWithCi> {
     let pairs = || {
         before.iter().zip(after).filter(|(before, after)| before.requests > 0 && after.requests > 0)
     };
     pairs().next()?;
-    let change =
-        Estimate::of(pairs().map(|(before, after)| completed_mean(after) - completed_mean(before)));
+    let change = MeanWithCi::of(
+        pairs().map(|(before, after)| completed_mean(after) - completed_mean(before)),
+    );
     let lost = |tallies: &[Tally]| {
         tallies.iter().map(|tally| tally.lost() as f64 / tally.requests.max(1) as f64).sum::<f64>()
     };

@@ -3,7 +3,7 @@
 //! Every ruleset that a sweep or a search tries is compiled from such a text, so what is written out is what ran.
 
 use ampgate::ruleset::DEFAULT_WORKLOAD;
-use ampgate::{Mistake, Ruleset, RulesetFile};
+use ampgate::{ConfigError, Ruleset, RulesetFile};
 use ampgate_classify::fold;
 use serde::Deserialize;
 use toml_edit::{ArrayOfTables, DocumentMut, InlineTable, Item, Table, TableLike};
@@ -29,10 +29,10 @@ pub struct RulesText {
 
 impl RulesText {
     /// From a ruleset file. An empty text is the ruleset with no rules.
-    pub fn of_ruleset(text: &str) -> Result<Self, Mistake> {
-        let whole = text.parse().map_err(|error: toml_edit::TomlError| Mistake {
+    pub fn of_ruleset(text: &str) -> Result<Self, ConfigError> {
+        let whole = text.parse().map_err(|error: toml_edit::TomlError| ConfigError {
             span: error.span(),
-            ..Mistake::new(error.message())
+            ..ConfigError::new(error.message())
         })?;
         Ok(Self {
             whole,
@@ -44,7 +44,7 @@ impl RulesText {
     }
 
     /// From a scenario file with its rules inline.
-    pub fn of_scenario(text: &str) -> Result<Self, Mistake> {
+    pub fn of_scenario(text: &str) -> Result<Self, ConfigError> {
         Ok(Self { in_scenario: true, ..Self::of_ruleset(text)? })
     }
 
@@ -54,7 +54,7 @@ impl RulesText {
     }
 
     /// The whole text with `settings` changed. Those that are no part of a ruleset are passed over.
-    pub fn with(&self, settings: &[(&Setting, Value)]) -> Result<String, Mistake> {
+    pub fn with(&self, settings: &[(&Setting, Value)]) -> Result<String, ConfigError> {
         let mut text = self.edit(self.whole.clone(), settings)?.to_string();
         if self.last_line_is_open && text.ends_with('\n') {
             text.pop();
@@ -64,7 +64,7 @@ impl RulesText {
     }
 
     /// The ruleset with `settings` changed.
-    pub(crate) fn compile(&self, settings: &[(&Setting, Value)]) -> Result<Ruleset, Mistake> {
+    pub(crate) fn compile(&self, settings: &[(&Setting, Value)]) -> Result<Ruleset, ConfigError> {
         #[derive(Deserialize)]
         struct InScenario {
             rules: RulesetFile,
@@ -76,11 +76,11 @@ impl RulesText {
             false => Ruleset::from_toml(&text),
         };
         // The place is in a text that the user never sees.
-        compiled.map_err(|mistake| Mistake { span: None, ..mistake })
+        compiled.map_err(|error| ConfigError { span: None, ..error })
     }
 
     /// What a limit or the reserve is now. `None` for another setting.
-    pub(crate) fn present(&self, setting: &Setting) -> Result<Option<Value>, Mistake> {
+    pub(crate) fn present(&self, setting: &Setting) -> Result<Option<Value>, ConfigError> {
         let mut document = self.rules_only();
         let rules = self.rules(&mut document)?;
         Ok(match setting {
@@ -143,7 +143,7 @@ impl RulesText {
         document
     }
 
-    fn rules<'a>(&self, document: &'a mut DocumentMut) -> Result<&'a mut Item, Mistake> {
+    fn rules<'a>(&self, document: &'a mut DocumentMut) -> Result<&'a mut Item, ConfigError> {
         if self.in_scenario {
             child(document.as_item_mut(), "rules")
         } else {
@@ -155,7 +155,7 @@ impl RulesText {
         &self,
         mut document: DocumentMut,
         settings: &[(&Setting, Value)],
-    ) -> Result<DocumentMut, Mistake> {
+    ) -> Result<DocumentMut, ConfigError> {
         let rules = self.rules(&mut document)?;
         // A state's limit follows the default unless it has its own, so defaults are settled first.
         let mut settings = settings.to_vec();
@@ -179,7 +179,7 @@ fn set_limit(
     name: &str,
     state: Option<&str>,
     value: Value,
-) -> Result<(), Mistake> {
+) -> Result<(), ConfigError> {
     if value == Value::Unlimited && same(name, DEFAULT_WORKLOAD) && !defines(rules, name) {
         return Ok(());
     }
@@ -233,7 +233,7 @@ fn toml_value(value: Value) -> toml_edit::Value {
 }
 
 /// The rule of that name, which may follow its kind: `throttle:Loads`. The default workload is added if the text leaves it implicit.
-fn named<'a>(rules: &'a mut Item, name: &str) -> Result<&'a mut dyn TableLike, Mistake> {
+fn named<'a>(rules: &'a mut Item, name: &str) -> Result<&'a mut dyn TableLike, ConfigError> {
     if same(name, DEFAULT_WORKLOAD) && !defines(rules, name) {
         add_default_workload(rules)?;
     }
@@ -244,12 +244,12 @@ fn named<'a>(rules: &'a mut Item, name: &str) -> Result<&'a mut dyn TableLike, M
     let mut found = rules.into_iter().filter(|rule| same(name_of(&**rule), name));
     match (found.next(), found.next()) {
         (Some(rule), None) => Ok(rule),
-        (Some(_), Some(_)) => Err(Mistake::new(format!("two rules are named `{name}`"))
+        (Some(_), Some(_)) => Err(ConfigError::new(format!("two rules are named `{name}`"))
             .with_help(format!("put its kind first, as in workload:{name} or throttle:{name}"))),
         (None, _) => {
             names.retain(|name| !same(name, DEFAULT_WORKLOAD));
             names.push(DEFAULT_WORKLOAD.into());
-            Err(Mistake::unknown("workload or throttle", name, names))
+            Err(ConfigError::unknown("workload or throttle", name, names))
         }
     }
 }
@@ -268,7 +268,7 @@ fn defines(rules: &mut Item, name: &str) -> bool {
     rules_of(rules, &LIMITED).iter().any(|rule| same(name_of(&**rule), name))
 }
 
-fn add_default_workload(rules: &mut Item) -> Result<(), Mistake> {
+fn add_default_workload(rules: &mut Item) -> Result<(), ConfigError> {
     let workload = InlineTable::from_iter([("name", DEFAULT_WORKLOAD)]);
     let none = if rules.is_inline_table() {
         toml_edit::value(toml_edit::Array::new())
@@ -279,7 +279,7 @@ fn add_default_workload(rules: &mut Item) -> Result<(), Mistake> {
         Item::ArrayOfTables(tables) => tables.push(workload.into_table()),
         Item::Value(toml_edit::Value::Array(list)) => list.push(workload),
         _ => {
-            return Err(Mistake::new(format!(
+            return Err(ConfigError::new(format!(
                 "write `[workload]` as `[[workload]]`, so that {DEFAULT_WORKLOAD} can join it"
             )));
         }
@@ -306,7 +306,7 @@ fn rules_of<'a>(rules: &'a mut Item, kinds: &[&str]) -> Vec<&'a mut dyn TableLik
 }
 
 /// The table under `key`, which is added in its parent's style if it is missing.
-fn child<'a>(parent: &'a mut Item, key: &str) -> Result<&'a mut Item, Mistake> {
+fn child<'a>(parent: &'a mut Item, key: &str) -> Result<&'a mut Item, ConfigError> {
     let empty = if parent.is_inline_table() {
         toml_edit::value(InlineTable::new())
     } else {
@@ -315,9 +315,9 @@ fn child<'a>(parent: &'a mut Item, key: &str) -> Result<&'a mut Item, Mistake> {
     Ok(table_like(parent)?.entry(key).or_insert(empty))
 }
 
-fn table_like(item: &mut Item) -> Result<&mut dyn TableLike, Mistake> {
+fn table_like(item: &mut Item) -> Result<&mut dyn TableLike, ConfigError> {
     item.as_table_like_mut()
-        .ok_or_else(|| Mistake::new("the ruleset has a value where it needs a table"))
+        .ok_or_else(|| ConfigError::new("the ruleset has a value where it needs a table"))
 }
 
 /// Sets a key, in any letter case, and keeps the spaces and the comment around its old value.

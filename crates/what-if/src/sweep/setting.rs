@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use ampgate::Mistake;
+use ampgate::ConfigError;
 use serde::{Deserialize, Serialize};
 
 use crate::replay::MAX_SCALE;
@@ -65,7 +65,7 @@ impl Value {
 
 impl Axis {
     /// Reads a list of values and ranges, such as `2,4,8`, `1..6,unlimited` or `0..20:5`. A range includes its end.
-    pub fn new(setting: Setting, list: &str) -> Result<Self, Mistake> {
+    pub fn new(setting: Setting, list: &str) -> Result<Self, ConfigError> {
         let mut values = Vec::new();
         for item in list.split(',').map(str::trim) {
             for value in setting.values(item)? {
@@ -81,7 +81,7 @@ impl Axis {
     }
 
     /// Reads `NAME`, or `NAME@STATE` for the limit in one state, and then `=VALUES` if there are any.
-    pub fn limit(text: &str) -> Result<Self, Mistake> {
+    pub fn limit(text: &str) -> Result<Self, ConfigError> {
         let (name, list) =
             text.rsplit_once('=').map_or((text, None), |(name, list)| (name, Some(list)));
         let (rule, state) =
@@ -103,7 +103,7 @@ impl Setting {
         matches!(self, Self::Limit { .. } | Self::Reserve)
     }
 
-    fn values(&self, item: &str) -> Result<Vec<Value>, Mistake> {
+    fn values(&self, item: &str) -> Result<Vec<Value>, ConfigError> {
         let Some((first, rest)) = item.split_once("..") else { return Ok(vec![self.value(item)?]) };
         let (last, step) = rest.split_once(':').unwrap_or((rest, "1"));
         let (first, last, step) =
@@ -111,7 +111,7 @@ impl Setting {
         // The allowance keeps the end of 1..1.3:0.1, which floating point puts just short of three steps.
         match ((last - first) / step + 1e-9).floor() {
             _ if step == 0.0 || !(first + last + step).is_finite() || last < first => {
-                Err(Mistake::new(format!(
+                Err(ConfigError::new(format!(
                     "the range `{item}` must go up from one number to another, in steps above zero"
                 )))
             }
@@ -128,7 +128,7 @@ impl Setting {
         }
     }
 
-    fn value(&self, text: &str) -> Result<Value, Mistake> {
+    fn value(&self, text: &str) -> Result<Value, ConfigError> {
         let text = text.trim();
         let count = text.parse().ok();
         let (value, expected) = match self {
@@ -148,15 +148,15 @@ impl Setting {
             }
         };
         value.ok_or_else(|| {
-            Mistake::new(format!(
+            ConfigError::new(format!(
                 "expected {expected} but found `{text}`; write values like 2,4,8 or 1..6 or 5..20:5"
             ))
         })
     }
 }
 
-fn too_many(setting: &Setting) -> Mistake {
-    Mistake::new(format!("`{setting}` is over the limit of {MAX_VALUES} values"))
+fn too_many(setting: &Setting) -> ConfigError {
+    ConfigError::new(format!("`{setting}` is over the limit of {MAX_VALUES} values"))
 }
 
 /// `Adhoc`, `Adhoc@Busy`, `reserve`, `nodes` or `scale`.
@@ -229,8 +229,8 @@ mod tests {
     #[case(Setting::Scale, "NaN", "above zero")]
     #[case(Setting::Scale, "-1", "above zero")]
     fn refused(#[case] setting: Setting, #[case] list: &str, #[case] words: &str) {
-        let mistake = Axis::new(setting, list).unwrap_err();
-        assert!(mistake.message.contains(words), "{mistake}");
+        let error = Axis::new(setting, list).unwrap_err();
+        assert!(error.message.contains(words), "{error}");
     }
 
     #[test]

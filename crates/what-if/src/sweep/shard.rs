@@ -3,7 +3,7 @@
 use std::fmt::{self, Write};
 use std::str::FromStr;
 
-use ampgate::{Mistake, Ruleset};
+use ampgate::{ConfigError, Ruleset};
 use ampgate_sim_driver::Scenario;
 use ampgate_sim_driver::model::Command;
 use serde::{Deserialize, Serialize};
@@ -14,12 +14,12 @@ use crate::Summary;
 /// Share `index` of `count`, from 1. It takes every `count`th run, so that costly neighbours are spread out.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
-pub struct Share {
+pub struct ShardIndex {
     index: usize,
     count: usize,
 }
 
-impl Share {
+impl ShardIndex {
     /// The whole sweep.
     pub const ALL: Self = Self { index: 1, count: 1 };
 
@@ -39,10 +39,10 @@ impl Share {
     }
 }
 
-impl FromStr for Share {
-    type Err = Mistake;
+impl FromStr for ShardIndex {
+    type Err = ConfigError;
 
-    fn from_str(text: &str) -> Result<Self, Mistake> {
+    fn from_str(text: &str) -> Result<Self, ConfigError> {
         let numbers = text.split_once('/').and_then(|(index, count)| {
             Some((index.trim().parse().ok()?, count.trim().parse().ok()?))
         });
@@ -50,28 +50,28 @@ impl FromStr for Share {
             Some((index, count @ ..=MAX_RUNS)) if (1..=count).contains(&index) => {
                 Ok(Self { index, count })
             }
-            _ => Err(Mistake::new(format!(
+            _ => Err(ConfigError::new(format!(
                 "expected I/N, such as 2/8, with I from 1 to N and N up to {MAX_RUNS}"
             ))),
         }
     }
 }
 
-impl TryFrom<String> for Share {
-    type Error = Mistake;
+impl TryFrom<String> for ShardIndex {
+    type Error = ConfigError;
 
-    fn try_from(text: String) -> Result<Self, Mistake> {
+    fn try_from(text: String) -> Result<Self, ConfigError> {
         text.parse()
     }
 }
 
-impl From<Share> for String {
-    fn from(share: Share) -> Self {
+impl From<ShardIndex> for String {
+    fn from(share: ShardIndex) -> Self {
         share.to_string()
     }
 }
 
-impl fmt::Display for Share {
+impl fmt::Display for ShardIndex {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}/{}", self.index, self.count)
     }
@@ -82,7 +82,7 @@ impl fmt::Display for Share {
 pub struct Shard {
     /// The release that ran it.
     ampgate: String,
-    share: Share,
+    share: ShardIndex,
     /// A checksum of the system, the rules and the work.
     input: u32,
     plan: Plan,
@@ -94,9 +94,9 @@ impl Shard {
     pub fn run(
         subject: &Subject,
         plan: Plan,
-        share: Share,
+        share: ShardIndex,
         done: impl Fn() + Sync,
-    ) -> Result<Self, Mistake> {
+    ) -> Result<Self, ConfigError> {
         let runs = plan.summaries(subject, share, done)?;
         Ok(Self {
             ampgate: env!("CARGO_PKG_VERSION").into(),
@@ -108,19 +108,19 @@ impl Shard {
     }
 
     /// The sweep that one machine would have found. Each shard comes with a name for messages, such as its file's.
-    pub fn merge(mut shards: Vec<(String, Self)>) -> Result<Sweep, Mistake> {
+    pub fn merge(mut shards: Vec<(String, Self)>) -> Result<Sweep, ConfigError> {
         let (first_name, first) =
-            shards.first().ok_or_else(|| Mistake::new("there is no shard to merge"))?;
+            shards.first().ok_or_else(|| ConfigError::new("there is no shard to merge"))?;
         let (plan, count) = (first.plan.clone(), first.share.count);
         let total = plan.checked_runs()?;
         for (name, shard) in &shards {
             if let Some(difference) = shard.difference_from(first) {
-                return Err(Mistake::new(format!(
+                return Err(ConfigError::new(format!(
                     "{name} is from another sweep than {first_name}: {difference}"
                 )));
             }
             if shard.runs.len() != shard.share.runs(total).len() {
-                return Err(Mistake::new(format!(
+                return Err(ConfigError::new(format!(
                     "{name} does not hold the runs of shard {}",
                     shard.share
                 )));
@@ -130,7 +130,10 @@ impl Shard {
         if let Some([(a, shard), (b, _)]) =
             shards.array_windows().find(|[(_, a), (_, b)]| a.share == b.share)
         {
-            return Err(Mistake::new(format!("shard {} is given twice: {a} and {b}", shard.share)));
+            return Err(ConfigError::new(format!(
+                "shard {} is given twice: {a} and {b}",
+                shard.share
+            )));
         }
         let is_missing = |index: &usize| {
             shards.binary_search_by_key(index, |(_, shard)| shard.share.index).is_err()
@@ -138,7 +141,7 @@ impl Shard {
         let missing: Vec<_> =
             (1..=count).filter(is_missing).map(|index| index.to_string()).collect();
         if !missing.is_empty() {
-            return Err(Mistake::new(format!(
+            return Err(ConfigError::new(format!(
                 "missing from the {count} shards: {}",
                 missing.join(",")
             ))

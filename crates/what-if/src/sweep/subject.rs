@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use ampgate::Mistake;
+use ampgate::ConfigError;
 use ampgate_sim_driver::model::{Amount, Arrivals, Command, Job};
 use ampgate_sim_driver::{Options, Run, Scenario, simulate};
 
@@ -27,7 +27,7 @@ impl Subject {
         let is_drawn = |amount: Amount| !matches!(amount, Amount::Fixed(_));
         let draws = |job: &Arc<Job>| {
             let mut steps = job.stages.iter().flat_map(|stage| &stage.steps);
-            steps.any(|step| [step.cpu, step.io, step.hold].into_iter().any(is_drawn))
+            steps.any(|step| [step.cpu, step.io, step.fixed_time].into_iter().any(is_drawn))
         };
         let in_streams = self.scenario.streams.iter().any(|stream| match stream.arrivals {
             Arrivals::Poisson { .. } => true,
@@ -42,7 +42,7 @@ impl Subject {
     }
 
     /// What a setting is before any change.
-    pub(crate) fn present(&self, setting: &Setting) -> Result<Value, Mistake> {
+    pub(crate) fn present(&self, setting: &Setting) -> Result<Value, ConfigError> {
         Ok(match (self.rules.present(setting)?, setting) {
             (Some(value), _) => value,
             (None, Setting::Nodes) => Value::Count(self.scenario.system.nodes),
@@ -51,7 +51,7 @@ impl Subject {
     }
 
     /// Refuses unknown names and a setting named twice, before anything is simulated.
-    pub(crate) fn check(&self, axes: &[Axis]) -> Result<(), Mistake> {
+    pub(crate) fn check(&self, axes: &[Axis]) -> Result<(), ConfigError> {
         let key = |setting: &Setting| {
             (
                 std::mem::discriminant(setting),
@@ -60,7 +60,7 @@ impl Subject {
         };
         for (index, Axis { setting, .. }) in axes.iter().enumerate() {
             if axes[..index].iter().any(|earlier| key(&earlier.setting) == key(setting)) {
-                return Err(Mistake::new(format!("`{setting}` is named twice"))
+                return Err(ConfigError::new(format!("`{setting}` is named twice"))
                     .with_help("list its values once, like 2,4,8"));
             }
             if let Setting::Limit { .. } = setting {
@@ -96,14 +96,14 @@ impl Subject {
         &self,
         settings: &[(&Setting, Value)],
         seed: u64,
-    ) -> Result<(Scenario, Run), Mistake> {
+    ) -> Result<(Scenario, Run), ConfigError> {
         let at_fault = |error: &dyn std::fmt::Display| {
-            Mistake::new(format!("with {}: {error}", label(settings.iter().copied())))
+            ConfigError::new(format!("with {}: {error}", label(settings.iter().copied())))
         };
         let mut scenario = Scenario { seed, ..self.scenario.clone() };
         if settings.iter().any(|(setting, _)| setting.is_rule()) {
             scenario.rules =
-                Arc::new(self.rules.compile(settings).map_err(|mistake| at_fault(&mistake))?);
+                Arc::new(self.rules.compile(settings).map_err(|error| at_fault(&error))?);
         }
         for setting in settings {
             match *setting {

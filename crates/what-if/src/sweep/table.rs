@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::figures::workload_names;
 use super::setting::label;
-use super::{Axis, Estimate, Plan, Setting, Value, WorkloadFigures};
+use super::{Axis, MeanWithCi, Plan, Setting, Value, WorkloadFigures};
 use crate::{Summary, words};
 
 /// A workload is said to get less done when it completes less than this part of its most at the same load.
@@ -45,11 +45,11 @@ pub struct Point {
     /// In how many runs nothing could move again.
     pub stalls: usize,
     /// The most AWTs in use on the worst AMP.
-    pub peak_awts: Estimate,
+    pub peak_awts: MeanWithCi,
     /// How many AWTs new and spawned work can take. `None` if no step ran on an AMP.
     pub exhaustion_point: Option<u16>,
     /// How much of all cores' time was used.
-    pub cpu_percent: Estimate,
+    pub cpu_percent: MeanWithCi,
     /// The workloads that complete under 90% as many requests as at their best point with the same load.
     pub less_done: Vec<String>,
     /// The same workloads in the same order at every point.
@@ -79,14 +79,14 @@ impl Sweep {
                 goals_met: stalls == 0
                     && runs.iter().all(|run| run.missed_goals().next().is_none()),
                 stalls,
-                peak_awts: Estimate::of(
+                peak_awts: MeanWithCi::of(
                     runs.iter()
                         .map(|run| run.awts.as_ref().map_or(0.0, |awts| awts.most_in_use.into())),
                 ),
                 exhaustion_point: runs
                     .iter()
                     .find_map(|run| Some(run.awts.as_ref()?.exhaustion_point)),
-                cpu_percent: Estimate::of(runs.iter().map(|run| run.cpu_percent)),
+                cpu_percent: MeanWithCi::of(runs.iter().map(|run| run.cpu_percent)),
                 less_done: Vec::new(),
                 workloads: WorkloadFigures::all(
                     &names,

@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-use ampgate::Mistake;
+use ampgate::ConfigError;
 
 use super::Verdict;
 use super::score::Scorecard;
-use super::search::Found;
+use super::search::SearchResult;
 use super::trials::{Hours, Trial, Trials};
 use crate::summary::Tally;
 use crate::sweep::Subject;
@@ -18,8 +18,8 @@ const ROUNDS: usize = 3;
 const FRESH_PER_SEARCHED: usize = 2;
 
 /// A search's answer with its test.
-pub(super) struct Tested {
-    pub found: Found,
+pub(super) struct TestedAnswer {
+    pub found: SearchResult,
     pub verdict: Verdict,
     /// A phrase that follows "meets every goal".
     pub evidence: String,
@@ -33,7 +33,7 @@ pub(super) fn on_seeds(
     trials: &mut Trials,
     subject: &Subject,
     seeds: usize,
-) -> Result<Tested, Mistake> {
+) -> Result<TestedAnswer, ConfigError> {
     let mut unseen = (0..).map(|index| Trial { seed: subject.seed(index), hours: Hours::All });
     let mut searched: Vec<_> = unseen.by_ref().take(seeds).collect();
     let mut round = 1;
@@ -71,17 +71,21 @@ pub(super) fn on_seeds(
                 (Verdict::NotFound, format!("on the {seen} searched"))
             }
         };
-        return Ok(Tested { found, verdict, evidence, shown: fresh, held_out: None });
+        return Ok(TestedAnswer { found, verdict, evidence, shown: fresh, held_out: None });
     }
 }
 
 /// Searches half of the blocks and tests on the rest. If that fails, all are searched, with no test left.
-pub(super) fn on_hours(trials: &mut Trials, seed: u64, block: Duration) -> Result<Tested, Mistake> {
+pub(super) fn on_hours(
+    trials: &mut Trials,
+    seed: u64,
+    block: Duration,
+) -> Result<TestedAnswer, ConfigError> {
     let [all, searched, held_out] =
         [Hours::All, Hours::Searched, Hours::HeldOut].map(|hours| Trial { seed, hours });
     let start = trials.cards(&trials.start(), &[all, held_out])?;
     let [judged, testable] = [&start[0], &start[1]].map(|card| with_goals(&card.tallies));
-    let tested = |found, verdict, evidence, held_out| Tested {
+    let tested = |found, verdict, evidence, held_out| TestedAnswer {
         found,
         verdict,
         evidence,

@@ -1,11 +1,15 @@
 //! A search's answer in sentences.
 
-use super::confirm::Tested;
+use super::confirm::TestedAnswer;
 use super::{Tuning, Verdict};
 use crate::words;
 
 /// `shirker` is a candidate that met the goals by dropping or postponing work, and how it did.
-pub(super) fn of(tuning: &Tuning, tested: &Tested, shirker: Option<(String, &str)>) -> Vec<String> {
+pub(super) fn of(
+    tuning: &Tuning,
+    tested: &TestedAnswer,
+    work_loser: Option<(String, &str)>,
+) -> Vec<String> {
     let changed = tuning.settings.iter().filter(|choice| choice.from != choice.to);
     let changes: Vec<_> = changed
         .map(|choice| format!("{} from {} to {}", choice.setting, choice.from, choice.to))
@@ -27,7 +31,7 @@ pub(super) fn of(tuning: &Tuning, tested: &Tested, shirker: Option<(String, &str
     }];
     if tuning.verdict == Verdict::NotFound {
         findings.extend(misses(tuning));
-        findings.extend(shirker.map(|(settings, how)| {
+        findings.extend(work_loser.map(|(settings, how)| {
             format!("{settings} met the goals where it was tried, but it {how}. That is no gain.")
         }));
     } else if !tested.found.score.is_comfortable() {

@@ -16,14 +16,14 @@ const FARTHEST: f64 = 1e4;
 
 /// What a search asks of a ruleset beyond its goals. Both are fractions.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub struct Standards {
+pub struct Tolerances {
     /// How far under its goal's time a workload should be. Room beyond that is not worth a larger change.
     pub margin: f64,
     /// How much of a workload's work may be put off, compared with the starting ruleset.
     pub postponed: f64,
 }
 
-impl Default for Standards {
+impl Default for Tolerances {
     fn default() -> Self {
         Self { margin: 0.1, postponed: 0.1 }
     }
@@ -33,11 +33,11 @@ impl Default for Standards {
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub(super) struct Score {
     /// The parts of workloads that are dropped or postponed beyond what is allowed.
-    pub shirked: f64,
+    pub work_lost: f64,
     /// How far goals are missed.
     pub missed: f64,
     /// How far goals are from the margin.
-    pub thin: f64,
+    pub margin_shortfall: f64,
     /// The largest ratio of a response to its goal.
     pub nearest: f64,
 }
@@ -48,27 +48,27 @@ pub(super) type Rank = [u64; 5];
 impl Score {
     pub(super) fn worst(self, other: Self) -> Self {
         Self {
-            shirked: self.shirked.max(other.shirked),
+            work_lost: self.work_lost.max(other.work_lost),
             missed: self.missed.max(other.missed),
-            thin: self.thin.max(other.thin),
+            margin_shortfall: self.margin_shortfall.max(other.margin_shortfall),
             nearest: self.nearest.max(other.nearest),
         }
     }
 
     pub(super) fn passes(self) -> bool {
-        self.shirked == 0.0 && self.missed == 0.0
+        self.work_lost == 0.0 && self.missed == 0.0
     }
 
     pub(super) fn is_comfortable(self) -> bool {
-        self.passes() && self.thin == 0.0
+        self.passes() && self.margin_shortfall == 0.0
     }
 
     pub(super) fn rank(self, change: u64) -> Rank {
         let steps = |distance: f64| (distance / STEP).ceil() as u64;
         [
-            steps(self.shirked),
+            steps(self.work_lost),
             steps(self.missed),
-            steps(self.thin),
+            steps(self.margin_shortfall),
             change,
             (self.nearest * 1e6) as u64,
         ]
@@ -110,7 +110,7 @@ pub(super) struct Scorecard {
     pub tallies: Vec<Tally>,
     pub score: Score,
     /// The first way in which it shirks, as a phrase with the candidate as its subject.
-    pub shirks: Option<String>,
+    pub loses_work: Option<String>,
 }
 
 impl Baseline {
@@ -119,7 +119,7 @@ impl Baseline {
         tallies: Vec<Tally>,
         completions: &Completions,
         stalled: bool,
-        standards: Standards,
+        standards: Tolerances,
     ) -> Scorecard {
         let mut score = Score { missed: f64::from(u8::from(stalled)), ..Score::default() };
         for goal in tallies.iter().filter_map(|tally| tally.goal) {
@@ -130,15 +130,19 @@ impl Baseline {
                 score.missed += ratio.ln().max(f64::EPSILON)
                     + (goal.percent - goal.achieved_percent).max(0.0) / 100.0;
             }
-            score.thin += (ratio.min(1.0) - (1.0 - standards.margin)).max(0.0);
+            score.margin_shortfall += (ratio.min(1.0) - (1.0 - standards.margin)).max(0.0);
             score.nearest = score.nearest.max(ratio);
         }
         let dropped = tallies.iter().filter_map(|tally| self.dropped(tally));
         let postponed =
             self.tallies.iter().filter_map(|before| self.postponed(before, completions, standards));
         let faults: Vec<_> = dropped.chain(postponed).collect();
-        score.shirked = faults.iter().fold(0.0, |sum, (excess, _)| sum + excess);
-        Scorecard { tallies, score, shirks: faults.into_iter().next().map(|(_, phrase)| phrase) }
+        score.work_lost = faults.iter().fold(0.0, |sum, (excess, _)| sum + excess);
+        Scorecard {
+            tallies,
+            score,
+            loses_work: faults.into_iter().next().map(|(_, phrase)| phrase),
+        }
     }
 
     fn dropped(&self, after: &Tally) -> Option<(f64, String)> {
@@ -169,7 +173,7 @@ impl Baseline {
         &self,
         before: &Tally,
         completions: &Completions,
-        standards: Standards,
+        standards: Tolerances,
     ) -> Option<(f64, String)> {
         let (grace, allowed) = match before.goal {
             Some(goal) => (

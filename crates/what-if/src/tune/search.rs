@@ -12,7 +12,7 @@ use super::space::{Point, Space};
 
 /// What a search ends with.
 #[derive(Debug, PartialEq)]
-pub(super) struct Found {
+pub(super) struct SearchResult {
     pub point: Point,
     pub score: Score,
     /// Whether every point that could rank higher was tried.
@@ -28,7 +28,7 @@ pub(super) fn search<E>(
     trials: usize,
     budget: usize,
     scorer: &mut Scorer<'_, E>,
-) -> Result<Found, E> {
+) -> Result<SearchResult, E> {
     // Also gives the hardest trial, in which the bounds of points nearby will be tightest.
     let in_full = |point: &Point, scorer: &mut Scorer<'_, E>| {
         let scores = scorer(&(0..trials).map(|trial| (point, trial)).collect::<Vec<_>>())?;
@@ -38,7 +38,7 @@ pub(super) fn search<E>(
     let rank = |point: &Point, score: Score| (score.rank(space.change(point)), point.clone());
 
     let (score, mut hardest) = in_full(&space.start(), scorer)?;
-    let mut best = Found { point: space.start(), score, exhaustive: true };
+    let mut best = SearchResult { point: space.start(), score, exhaustive: true };
     if best.score.passes() {
         return Ok(best);
     }

@@ -19,13 +19,13 @@ const COST_OF_A_SETTING: f64 = std::f64::consts::LN_2;
 
 /// One setting's values in rising order, with the present one among them.
 #[derive(Debug)]
-pub(super) struct Ladder {
+pub(super) struct AxisValues {
     pub setting: Setting,
     pub values: Vec<Value>,
     pub start: usize,
 }
 
-impl Ladder {
+impl AxisValues {
     pub(super) fn new(axis: Axis, present: Value) -> Self {
         let mut values = if axis.values.is_empty() { round_limits(present) } else { axis.values };
         values.push(present);
@@ -71,26 +71,30 @@ fn round_limits(present: Value) -> Vec<Value> {
 
 /// Every combination of the ladders' values.
 #[derive(Debug)]
-pub(super) struct Space(pub Vec<Ladder>);
+pub(super) struct Space(pub Vec<AxisValues>);
 
 impl Space {
     pub(super) fn size(&self) -> u64 {
-        self.0.iter().fold(1, |size, ladder| size.saturating_mul(ladder.values.len() as u64))
+        self.0
+            .iter()
+            .fold(1, |size, axis_values| size.saturating_mul(axis_values.values.len() as u64))
     }
 
     pub(super) fn start(&self) -> Point {
-        self.0.iter().map(|ladder| ladder.start).collect()
+        self.0.iter().map(|axis_values| axis_values.start).collect()
     }
 
     pub(super) fn settings(&self, point: &Point) -> Vec<(&Setting, Value)> {
         iter::zip(&self.0, point)
-            .map(|(ladder, &index)| (&ladder.setting, ladder.values[index]))
+            .map(|(axis_values, &index)| (&axis_values.setting, axis_values.values[index]))
             .collect()
     }
 
     /// How far a point is from the start, in millionths.
     pub(super) fn change(&self, point: &Point) -> u64 {
-        iter::zip(&self.0, point).map(|(ladder, &index)| (ladder.change(index) * 1e6) as u64).sum()
+        iter::zip(&self.0, point)
+            .map(|(axis_values, &index)| (axis_values.change(index) * 1e6) as u64)
+            .sum()
     }
 
     /// Steps of 1, 3, 9... rungs on each ladder and on all together, and each ladder back to its start.
@@ -98,22 +102,32 @@ impl Space {
     /// Long steps cross the plateau on which a limit never binds. Joint ones help where one workload would take up
     /// whatever another gives away.
     pub(super) fn moves(&self, from: &Point) -> Vec<Point> {
-        let with = |ladder: usize, index: usize| {
+        let with = |axis_values: usize, index: usize| {
             let mut point = from.clone();
-            point[ladder] = index;
+            point[axis_values] = index;
             point
         };
-        let longest = self.0.iter().map(|ladder| ladder.values.len()).max().unwrap_or(0) as isize;
+        let longest =
+            self.0.iter().map(|axis_values| axis_values.values.len()).max().unwrap_or(0) as isize;
         let steps =
             iter::successors(Some(1), |step| Some(step * 3)).take_while(|&step| step < 3 * longest);
-        let mut points: Vec<_> =
-            self.0.iter().enumerate().map(|(at, ladder)| with(at, ladder.start)).collect();
+        let mut points: Vec<_> = self
+            .0
+            .iter()
+            .enumerate()
+            .map(|(at, axis_values)| with(at, axis_values.start))
+            .collect();
         for by in steps.flat_map(|step| [-step, step]) {
             points.push(
-                iter::zip(&self.0, from).map(|(ladder, &index)| ladder.step(index, by)).collect(),
+                iter::zip(&self.0, from)
+                    .map(|(axis_values, &index)| axis_values.step(index, by))
+                    .collect(),
             );
             points.extend(
-                self.0.iter().enumerate().map(|(at, ladder)| with(at, ladder.step(from[at], by))),
+                self.0
+                    .iter()
+                    .enumerate()
+                    .map(|(at, axis_values)| with(at, axis_values.step(from[at], by))),
             );
         }
         let mut seen = std::collections::BTreeSet::from([from.clone()]);

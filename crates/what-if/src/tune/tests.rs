@@ -5,15 +5,17 @@ use std::convert::Infallible;
 use proptest::prelude::*;
 
 use super::score::Score;
-use super::search::{Found, search};
-use super::space::{Ladder, Point, Space};
+use super::search::{SearchResult, search};
+use super::space::{AxisValues, Point, Space};
 use crate::sweep::{Axis, Value};
 
 fn space(limits: &[(&str, u32)]) -> Space {
     Space(
         limits
             .iter()
-            .map(|&(axis, present)| Ladder::new(Axis::limit(axis).unwrap(), Value::Count(present)))
+            .map(|&(axis, present)| {
+                AxisValues::new(Axis::limit(axis).unwrap(), Value::Count(present))
+            })
             .collect(),
     )
 }
@@ -21,9 +23,9 @@ fn space(limits: &[(&str, u32)]) -> Space {
 /// The score of responses that are these multiples of their goals.
 fn score(ratios: &[f64]) -> Score {
     Score {
-        shirked: 0.0,
+        work_lost: 0.0,
         missed: ratios.iter().map(|ratio| ratio.max(1.0).ln()).sum(),
-        thin: ratios.iter().map(|ratio| (ratio.min(1.0) - 0.9).max(0.0)).sum(),
+        margin_shortfall: ratios.iter().map(|ratio| (ratio.min(1.0) - 0.9).max(0.0)).sum(),
         nearest: ratios.iter().copied().fold(0.0, f64::max),
     }
 }
@@ -33,7 +35,7 @@ fn run(
     trials: usize,
     budget: usize,
     score: impl Fn(&Point, usize) -> Score,
-) -> Found {
+) -> SearchResult {
     let mut scorer = |batch: &[(&Point, usize)]| {
         Ok::<_, Infallible>(batch.iter().map(|&(point, trial)| score(point, trial)).collect())
     };
@@ -61,7 +63,7 @@ proptest! {
             true => space.start(),
             false => all.min_by_key(|point| overall(point).rank(space.change(point))).unwrap(),
         };
-        prop_assert_eq!(run(&space, 2, 36, in_trial), Found { score: overall(&best), point: best, exhaustive: true });
+        prop_assert_eq!(run(&space, 2, 36, in_trial), SearchResult { score: overall(&best), point: best, exhaustive: true });
     }
 }
 

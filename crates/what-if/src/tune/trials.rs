@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use ampgate::Mistake;
+use ampgate::ConfigError;
 use ampgate_dbql::Record;
 
 use rayon::prelude::*;
@@ -11,9 +11,9 @@ use rayon::prelude::*;
 use super::Search;
 use super::hours::Blocks;
 use super::score::{Baseline, Completions, Score, Scorecard};
-use super::search::{Found, search};
+use super::search::{SearchResult, search};
 use super::space::{Point, Space};
-use crate::summary::{Ledger, Tally};
+use crate::summary::{Tally, TallyBuilder};
 use crate::sweep::Subject;
 
 /// The requests of one run that are scored.
@@ -77,7 +77,7 @@ impl<'a> Trials<'a> {
     }
 
     /// The best candidate in these trials.
-    pub(super) fn search(&mut self, trials: &[Trial]) -> Result<Found, Mistake> {
+    pub(super) fn search(&mut self, trials: &[Trial]) -> Result<SearchResult, ConfigError> {
         search(self.space, trials.len(), self.effort.budget, &mut |batch| {
             let batch: Vec<_> =
                 batch.iter().map(|&(point, trial)| (point, trials[trial])).collect();
@@ -86,7 +86,7 @@ impl<'a> Trials<'a> {
     }
 
     /// A score for each of `batch`, simulating side by side those that are new.
-    fn scores(&mut self, batch: &[(&Point, Trial)]) -> Result<Vec<Score>, Mistake> {
+    fn scores(&mut self, batch: &[(&Point, Trial)]) -> Result<Vec<Score>, ConfigError> {
         let start = self.space.start();
         let new_seeds = self.untried(batch.iter().map(|&(_, trial)| (&start, trial)));
         let measured: Vec<_> = new_seeds
@@ -120,7 +120,7 @@ impl<'a> Trials<'a> {
             Ok(self.measure(point, *seed)?.into_iter().map(judge).collect::<Vec<_>>())
         };
         let cards: Vec<_> =
-            new_runs.par_iter().with_max_len(1).map(judged).collect::<Result<_, Mistake>>()?;
+            new_runs.par_iter().with_max_len(1).map(judged).collect::<Result<_, ConfigError>>()?;
         self.simulations += new_seeds.len() + new_runs.len();
         for ((point, _), cards) in new_runs.into_iter().zip(cards) {
             self.cards.entry(point).or_default().extend(cards);
@@ -133,7 +133,7 @@ impl<'a> Trials<'a> {
         &mut self,
         point: &Point,
         trials: &[Trial],
-    ) -> Result<Vec<Scorecard>, Mistake> {
+    ) -> Result<Vec<Scorecard>, ConfigError> {
         self.scores(&trials.iter().map(|&trial| (point, trial)).collect::<Vec<_>>())?;
         Ok(trials.iter().map(|trial| self.cards[point][trial].clone()).collect())
     }
@@ -144,15 +144,15 @@ impl<'a> Trials<'a> {
     }
 
     /// The smallest change that met the goals wherever it was tried, but shirked; and how it did.
-    pub(super) fn shirker(&self) -> Option<(&Point, &str)> {
+    pub(super) fn work_loser(&self) -> Option<(&Point, &str)> {
         let meeting = self
             .cards
             .iter()
             .filter(|(_, cards)| cards.values().all(|card| card.score.missed == 0.0));
-        let shirkers = meeting.filter_map(|(point, cards)| {
-            Some((point, cards.values().find_map(|card| card.shirks.as_deref())?))
+        let work_losers = meeting.filter_map(|(point, cards)| {
+            Some((point, cards.values().find_map(|card| card.loses_work.as_deref())?))
         });
-        shirkers.min_by_key(|(point, _)| self.space.change(point))
+        work_losers.min_by_key(|(point, _)| self.space.change(point))
     }
 
     fn untried<'p>(&self, batch: impl Iterator<Item = (&'p Point, Trial)>) -> Vec<(Point, u64)> {
@@ -166,13 +166,13 @@ impl<'a> Trials<'a> {
     }
 
     /// Every trial that one simulation gives.
-    fn measure(&self, point: &Point, seed: u64) -> Result<Vec<Measured>, Mistake> {
+    fn measure(&self, point: &Point, seed: u64) -> Result<Vec<Measured>, ConfigError> {
         let (scenario, mut run) = self.subject.run(&self.space.settings(point), seed)?;
         let (start, span, stalled) = (run.start, run.end, !run.stall.is_empty());
-        let ledger = Ledger::new(start..start.saturating_add(span));
+        let builder = TallyBuilder::new(start..start.saturating_add(span));
         let measure = |hours, records: &[Record]| Measured {
             trial: Trial { seed, hours },
-            tallies: ledger.by_workload(records, [&*scenario.rules]),
+            tallies: builder.by_workload(records, [&*scenario.rules]),
             completions: Completions::of(records, start),
             span,
             stalled,

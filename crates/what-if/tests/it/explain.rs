@@ -1,13 +1,13 @@
 //! A request's timeline, against arithmetic and against the manager's own accounts.
 
-use ampgate_what_if::explain::{Explanation, Wanted};
+use ampgate_what_if::explain::{Explanation, RequestChoice};
 use ampgate_what_if::folder::{self, Folder, Output};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use crate::scenarios::run;
 
-fn explain(scenario: &str, wanted: Wanted) -> Explanation {
+fn explain(scenario: &str, wanted: RequestChoice) -> Explanation {
     let ((summary, run), path) = (run(scenario), tempfile::tempdir().unwrap());
     Output::claim(path.path(), &folder::FILES, &[])
         .unwrap()
@@ -36,7 +36,7 @@ fn overlapping_throttles_are_told_apart() {
           { id = 3, user = "bob", account = "b", application = "bi", steps = [{ hold = "65s" }] },
           { id = 4, user = "batch", account = "a", application = "bi", parse = "2s", steps = [{ hold = "10s" }] },
         ]"#;
-    let request = explain(scenario, Wanted::Slowest(None));
+    let request = explain(scenario, RequestChoice::Slowest(None));
     assert_eq!(
         timeline(&request),
         ["2 parsing ", "18 throttle Batch+Bi (a)", "40 throttle Bi (a)", "10 running "]
@@ -49,7 +49,7 @@ fn overlapping_throttles_are_told_apart() {
         holds.collect::<Vec<_>>(),
         [(58.0, 40.0, 1, Some("ann")), (18.0, 0.0, 1, Some("batch"))]
     );
-    assert_eq!(explain(scenario, Wanted::Slowest(Some("wd-default"))).query_id, 3);
+    assert_eq!(explain(scenario, RequestChoice::Slowest(Some("wd-default"))).query_id, 3);
     // Request 3 overlaps 5 of its 10 seconds.
     assert_eq!(
         request
@@ -70,7 +70,7 @@ fn a_changing_limit_is_followed_and_its_state_change_is_listed() {
         rules.state = [{ name = "Night", environment = ["Closed"] }]
         rules.throttle = [{ name = "All", limit = { default = 1, Night = 0 } }]
         request = [{ id = 1, at = "10s", count = 4, steps = [{ hold = "5s" }] }]"#;
-    let request = explain(scenario, Wanted::Id(4));
+    let request = explain(scenario, RequestChoice::Id(4));
     assert_eq!(timeline(&request), ["65 throttle All", "5 running "]);
     let hold = &request.holds[0];
     assert_eq!((&hold.limits[..], hold.holder_count, hold.holders.len()), (&[0, 1][..], 3, 2));
@@ -85,7 +85,7 @@ fn a_request_that_never_ends_says_what_it_waits_for() {
     let scenario = r#"
         rules.throttle = [{ name = "Shut", match = { user = ["ann"] }, limit = 0 }]
         request = [{ id = 1, user = "ann", steps = [{ hold = "5s" }] }, { id = 2, steps = [{ hold = "5s" }] }]"#;
-    let request = explain(scenario, Wanted::Id(1));
+    let request = explain(scenario, RequestChoice::Id(1));
     assert_eq!(
         (request.outcome, &request.timeline[0].rules[..]),
         ("unfinished", &["Shut".to_owned()][..])
@@ -102,7 +102,7 @@ fn a_request_that_a_stall_kept_from_arriving_is_not_the_slowest() {
             { id = 2, at = "1h", session = 1, steps = [{ hold = "5s" }] },
             { id = 3, at = "1s", steps = [{ hold = "5s" }] },
         ]"#;
-    assert_eq!(explain(scenario, Wanted::Slowest(None)).query_id, 1);
+    assert_eq!(explain(scenario, RequestChoice::Slowest(None)).query_id, 1);
 }
 
 fn ruleset() -> impl Strategy<Value = String> {

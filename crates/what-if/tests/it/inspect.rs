@@ -6,7 +6,7 @@ use ampgate::Ruleset;
 use ampgate_classify::Choice;
 use ampgate_dbql::export::{self, Log};
 use ampgate_what_if::inspect::{Bounds, Grouping, Inspection, starting_rules};
-use ampgate_what_if::replay::Subjects;
+use ampgate_what_if::replay::RecordDecoder;
 use proptest::prelude::*;
 use rstest::rstest;
 
@@ -80,12 +80,12 @@ fn what_a_log_lacks_is_named_and_never_shown_as_zero() {
 
 fn rules(log: &Log) -> Ruleset {
     let text = starting_rules(log, &Inspection::of(log));
-    Ruleset::from_toml(&text).unwrap_or_else(|mistake| panic!("{mistake}\n{text}"))
+    Ruleset::from_toml(&text).unwrap_or_else(|error| panic!("{error}\n{text}"))
 }
 
 /// The workload that the real classifier gives each request.
 fn classified(log: &Log) -> Vec<String> {
-    let (rules, mut subjects) = (rules(log), Subjects::new(log));
+    let (rules, mut subjects) = (rules(log), RecordDecoder::new(log));
     let classifier = rules.workload_classifier();
     let name = |record| {
         let (source, query) = subjects.of(record);

@@ -16,7 +16,7 @@ use ampgate_dbql::{Record, Timestamp};
 use ampgate_sim_driver::file::{self, Overrides};
 use ampgate_sim_driver::model::System;
 use ampgate_sim_driver::{Options, Run, Scenario, simulate};
-use ampgate_what_if::replay::{Classification, Experiment, Replay, Settings};
+use ampgate_what_if::replay::{Classification, Replay, Replayed, Settings};
 
 const TIMES: &str = "StartTime,FirstStepTime,FirstRespTime";
 
@@ -69,7 +69,7 @@ fn on(system: System) -> Settings {
     Settings { system: Some(system), options: Options::LEAN, ..Settings::default() }
 }
 
-fn under(replay: &Replay, ruleset: &str) -> Experiment {
+fn under(replay: &Replay, ruleset: &str) -> Replayed {
     replay.under(rules(ruleset), Classification::ByCriteria).unwrap()
 }
 
@@ -98,7 +98,7 @@ fn arrivals(records: &[Record]) -> Vec<f64> {
 }
 
 #[track_caller]
-fn assert_says(experiment: &Experiment, words: &str) {
+fn assert_says(experiment: &Replayed, words: &str) {
     assert!(
         experiment.caveats.iter().any(|caveat| caveat.contains(words)),
         "{:#?}",

@@ -4,7 +4,7 @@ use ampgate_what_if::sweep::{Axis, RulesText, Setting};
 use rstest::rstest;
 
 /// `changes` are like `A=2 A@Busy=1 reserve=3`.
-fn edited(text: &RulesText, changes: &str) -> Result<String, ampgate::Mistake> {
+fn edited(text: &RulesText, changes: &str) -> Result<String, ampgate::ConfigError> {
     let axis = |change: &str| match change.strip_prefix("reserve=") {
         Some(value) => Axis::new(Setting::Reserve, value),
         None => Axis::limit(change),

@@ -111,8 +111,8 @@ fn rejecting_is_shown_as_no_improvement() {
 #[case(&["A=1..1000", "WD-Default=1..1000"], "100000 simulations")]
 fn a_bad_plan_is_refused_before_any_run(#[case] limits: &[&str], #[case] words: &str) {
     let axes = limits.iter().map(|limit| Axis::limit(limit).unwrap()).collect();
-    let mistake = Plan::new(&subject(WAVES), axes, None).unwrap_err();
-    assert!(mistake.message.contains(words), "{mistake}");
+    let error = Plan::new(&subject(WAVES), axes, None).unwrap_err();
+    assert!(error.message.contains(words), "{error}");
 }
 
 /// Through JSON, as it travels between machines.
@@ -149,6 +149,6 @@ fn merged_shards_equal_the_whole_sweep(#[case] count: usize) {
 #[case::other_rules(vec![shard(&RANDOM.replace("limit", "priority = 'low', limit"), "A=1", "2/2")], "rules differ")]
 fn a_merge_notices(#[case] mut shards: Vec<(String, Shard)>, #[case] words: &str) {
     shards.push(shard(RANDOM, "A=1", "1/2"));
-    let mistake = Shard::merge(shards).unwrap_err();
-    assert!(mistake.message.contains(words), "{mistake}");
+    let error = Shard::merge(shards).unwrap_err();
+    assert!(error.message.contains(words), "{error}");
 }

@@ -1,7 +1,7 @@
 //! Searches on whole simulations.
 
 use ampgate_what_if::sweep::{Axis, Value};
-use ampgate_what_if::tune::{Search, Standards, Tuning, Verdict};
+use ampgate_what_if::tune::{Search, Tolerances, Tuning, Verdict};
 use rstest::rstest;
 
 use crate::scenarios::{run, subject};
@@ -43,7 +43,7 @@ fn it_takes_the_smallest_change_that_has_the_margin(#[case] margin: f64, #[case]
     let text = bursts("", "6.1s");
     let tuning = tune(
         &text,
-        &Search { standards: Standards { margin, ..Standards::default() }, ..search(&["Batch"]) },
+        &Search { standards: Tolerances { margin, ..Tolerances::default() }, ..search(&["Batch"]) },
     );
     assert_eq!((tuning.verdict, tuning.settings[0].to), (Verdict::Confirmed, Value::Count(limit)));
     assert_eq!(tuning.held_out.as_ref().unwrap()[0].requests.mean, 4.0);
@@ -86,7 +86,7 @@ fn putting_work_off_until_the_night_is(#[case] postponed: f64, #[case] verdict: 
         rules.environment = [{ name = 'V', events = ['E'] }]
         rules.state = [{ name = 'Day', environment = ['V'] }]";
     let search = Search {
-        standards: Standards { postponed, ..Standards::default() },
+        standards: Tolerances { postponed, ..Tolerances::default() },
         ..search(&["Batch@Day=0"])
     };
     assert_eq!(tune(&format!("{day}\n{}", bursts("", "6.1s")), &search).verdict, verdict);

@@ -2,7 +2,9 @@
 
 use std::fmt::Display;
 
-use ampgate_what_if::classification::{Applied, Counted, Reasons, Route, Share, Shifts};
+use ampgate_what_if::classification::{
+    Applied, ClassificationTrace, Counted, LogPortion, Reclassification, Route,
+};
 use ampgate_what_if::words::{self, count, counted, seconds};
 
 use super::{Answer, PlanFacts};
@@ -56,8 +58,8 @@ fn plan_facts(plan: &PlanFacts) -> String {
     lines.iter().map(|line| wrap(line)).collect::<Vec<_>>().join("\n")
 }
 
-fn rules_met(reasons: &Reasons) -> String {
-    let Reasons { filters, session_limits, throttles, .. } = reasons;
+fn rules_met(reasons: &ClassificationTrace) -> String {
+    let ClassificationTrace { filters, session_limits, throttles, .. } = reasons;
     if filters.is_empty() && session_limits.is_empty() && throttles.is_empty() {
         return "No filter, session limit or throttle applies.".into();
     }
@@ -105,7 +107,7 @@ pub(super) fn routes(routes: &[Route], with_old: bool) -> String {
 }
 
 /// Requests and their part of the log, and then the same for CPU if the log has it.
-fn figures(share: Share, total: Share) -> Vec<String> {
+fn figures(share: LogPortion, total: LogPortion) -> Vec<String> {
     let mut cells =
         vec![count(share.requests), words::share(share.requests as f64, total.requests as f64)];
     if let Some((cpu, all)) = share.cpu_seconds.zip(total.cpu_seconds) {
@@ -114,7 +116,7 @@ fn figures(share: Share, total: Share) -> Vec<String> {
     cells
 }
 
-pub(super) fn shifts(shifts: &Shifts) -> String {
+pub(super) fn shifts(shifts: &Reclassification) -> String {
     let total = shifts.total;
     let table = |names: [&str; 2]| {
         let columns = [">Requests", ">Share", ">CPU", ">Share"];
@@ -155,7 +157,7 @@ pub(super) fn shifts(shifts: &Shifts) -> String {
     parts.join("\n\n")
 }
 
-fn headline(Shifts { total, changed, shifts, .. }: &Shifts) -> String {
+fn headline(Reclassification { total, changed, shifts, .. }: &Reclassification) -> String {
     let all = counted(total.requests, "request");
     if shifts.iter().all(|shift| shift.old.is_none()) {
         return format!(

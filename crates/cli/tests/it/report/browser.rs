@@ -8,7 +8,7 @@ use std::{env, fs};
 use assert_cmd::Command;
 use tempfile::TempDir;
 
-use crate::desk::Desk;
+use crate::dir::TestDir;
 
 /// What the browser made of a page.
 struct Loaded {
@@ -68,8 +68,8 @@ fn scenario(limit: u32) -> String {
 }
 
 #[track_caller]
-fn assert_shown_as_text(desk: &Desk, out: &str, words: &[&str]) {
-    let Loaded { document, console } = load(&desk.path(out).join("report.html"));
+fn assert_shown_as_text(dir: &TestDir, out: &str, words: &[&str]) {
+    let Loaded { document, console } = load(&dir.path(out).join("report.html"));
     assert_eq!(console, [""; 0]);
     assert!(document.contains("</footer>") && !document.contains("<u>"));
     for word in words {
@@ -81,29 +81,25 @@ fn assert_shown_as_text(desk: &Desk, out: &str, words: &[&str]) {
 #[test]
 #[ignore = "needs Chromium"]
 fn names_with_markup_stay_text() {
-    let desk = Desk::new();
-    desk.report_of("<u>one", &scenario(1));
-    assert_shown_as_text(&desk, "<u>one", &["workload", "throttle", "state", "exception"]);
+    let dir = TestDir::new();
+    dir.report_of("<u>one", &scenario(1));
+    assert_shown_as_text(&dir, "<u>one", &["workload", "throttle", "state", "exception"]);
 
-    desk.report_of("<u>two", &scenario(3));
-    desk.report(&["compare", "<u>one", "<u>two"], "compared");
-    assert_shown_as_text(
-        &desk,
-        "compared",
-        &["workload", "throttle", "state", "exception", "user"],
-    );
+    dir.report_of("<u>two", &scenario(3));
+    dir.report(&["compare", "<u>one", "<u>two"], "compared");
+    assert_shown_as_text(&dir, "compared", &["workload", "throttle", "state", "exception", "user"]);
 
     let [workload, throttle] = ["workload", "throttle"].map(|word| markup(word) + "=1,2");
-    desk.report(&["sweep", "<u>one.toml", "--limit", &workload, "--limit", &throttle], "swept");
-    assert_shown_as_text(&desk, "swept", &["workload", "throttle"]);
+    dir.report(&["sweep", "<u>one.toml", "--limit", &workload, "--limit", &throttle], "swept");
+    assert_shown_as_text(&dir, "swept", &["workload", "throttle"]);
 }
 
 #[test]
 #[ignore = "needs Chromium"]
 fn the_browser_would_show_an_element_and_an_error() {
-    let desk = Desk::new();
-    let page = desk.report_of("run", super::QUEUE).replace("<h1>", "<h1><u></u><script>1</script>");
-    let path = desk.path("broken.html");
+    let dir = TestDir::new();
+    let page = dir.report_of("run", super::QUEUE).replace("<h1>", "<h1><u></u><script>1</script>");
+    let path = dir.path("broken.html");
     fs::write(&path, page).unwrap();
     let Loaded { document, console } = load(&path);
     assert!(document.contains("<u>"));

@@ -28,7 +28,7 @@ pub(in crate::export) struct Header {
 }
 
 /// Where the header was found.
-pub(super) struct Found {
+pub(super) struct HeaderPosition {
     pub header: Header,
     /// The bytes and the lines up to its end.
     pub bytes: usize,
@@ -36,7 +36,7 @@ pub(super) struct Found {
 }
 
 /// Looks for the header in a file's first lines.
-pub(super) fn find(start: &[u8]) -> Result<Found, String> {
+pub(super) fn find(start: &[u8]) -> Result<HeaderPosition, String> {
     if start.iter().take(8).any(|&byte| byte == 0) {
         return Err("this is not text, gzip, .xlsx or a binary log; \
                     if it is UTF-16 with no mark, give `--encoding utf-16le`"
@@ -60,13 +60,18 @@ pub(super) fn find(start: &[u8]) -> Result<Found, String> {
         let choices =
             DELIMITERS.map(Fields::Delimited).into_iter().chain(dashes.map(Fields::Fixed));
         // Of equally good choices the last is taken, and a report with a separator is best read by that.
-        let choices = choices.rev().map(|fields| Names::of(line, Syntax { newline, fields }));
+        let choices =
+            choices.rev().map(|fields| HeaderCandidate::of(line, Syntax { newline, fields }));
         let Some(names) = choices.max_by_key(|names| names.columns.iter().count()) else {
             continue;
         };
         if let Some(kind) = Kind::of(names.columns) {
             let bytes = lines[..=index].iter().map(|line| line.len()).sum();
-            return Ok(Found { header: Header::new(kind, names)?, bytes, lines: index as u64 + 1 });
+            return Ok(HeaderPosition {
+                header: Header::new(kind, names)?,
+                bytes,
+                lines: index as u64 + 1,
+            });
         } else if names.columns.iter().count() > nearest.1.iter().count() {
             nearest = (index, names.columns);
         }
@@ -113,14 +118,14 @@ fn dash_spans(line: &[u8]) -> Option<Vec<Range<usize>>> {
 }
 
 /// A line read as a header.
-struct Names {
+struct HeaderCandidate {
     syntax: Syntax,
     folded: Vec<Vec<u8>>,
     known: Vec<Option<Column>>,
     columns: Columns,
 }
 
-impl Names {
+impl HeaderCandidate {
     fn of(line: &[u8], syntax: Syntax) -> Self {
         let mut fields = Vec::new();
         syntax.split(line, &mut fields);
@@ -145,7 +150,7 @@ fn fold(field: &[u8]) -> Vec<u8> {
 impl Header {
     fn new(
         kind: Kind,
-        Names { syntax, mut folded, known, columns }: Names,
+        HeaderCandidate { syntax, mut folded, known, columns }: HeaderCandidate,
     ) -> Result<Self, String> {
         if folded.len() > MAX_COLUMNS {
             return Err(format!("the header passes the limit of {MAX_COLUMNS} columns"));
@@ -204,7 +209,7 @@ impl Header {
     }
 
     /// Whether a row that cannot be read was never meant as one: a blank, a rule, the header again, or BTEQ's talk.
-    pub(super) fn is_furniture(&self, row: &[u8], fields: &[&[u8]]) -> bool {
+    pub(super) fn is_non_data_row(&self, row: &[u8], fields: &[&[u8]]) -> bool {
         const BTEQ_TALK: [&[u8]; 6] =
             [b"***", b"BTEQ --", b"Teradata BTEQ", b".QUIT", b".LOGOFF", b".EX"];
         // These say that rows are missing, and so must not pass in silence.

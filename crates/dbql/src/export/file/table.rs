@@ -300,7 +300,7 @@ impl<R: Rows> Reading<'_, R> {
                     *conventions = if read.is_ok() { row.conventions } else { *conventions };
                 }
                 (Ok(()), None) => *conventions = row.conventions,
-                (Err(_), None) if self.header.is_furniture(&text[..split.length], &fields) => {}
+                (Err(_), None) if self.header.is_non_data_row(&text[..split.length], &fields) => {}
                 (Err(fault), None) => {
                     let mut bad = fault.at(self.file, line);
                     if bad.column.is_none() {

@@ -30,7 +30,7 @@ pub(super) fn for_each_sheet(
     let sheets: Vec<_> = sheets.map(|sheet| sheet.name.clone()).collect();
     let (mut first_problem, mut any_read) = (None, false);
     for sheet in sheets {
-        let text = spell_sheet(&mut workbook, &sheet, packed).map_err(unreadable)?;
+        let text = format_sheet(&mut workbook, &sheet, packed).map_err(unreadable)?;
         if text.is_empty() {
             continue;
         }
@@ -62,7 +62,7 @@ fn open(input: Input) -> Result<(Workbook, u64), Box<dyn StdError>> {
     Ok((Xlsx::new(Cursor::new(bytes))?, packed))
 }
 
-fn spell_sheet(
+fn format_sheet(
     workbook: &mut Workbook,
     sheet: &str,
     packed: u64,
@@ -90,7 +90,7 @@ fn spell_sheet(
         }
         pad(&mut text, cell_column - column);
         (column, width) = (cell_column, width.max(cell_column));
-        spell_cell(cell.get_value(), &mut text)?;
+        format_cell(cell.get_value(), &mut text)?;
         // Shared strings and empty cells are spelled out here, so this can be far more than the XML.
         check_unpacked_size(packed, text.len() as u64, MAX_WORKBOOK_BYTES)?;
         text.try_reserve(1 << 20)?;
@@ -99,7 +99,7 @@ fn spell_sheet(
     Ok(text)
 }
 
-fn spell_cell(value: &DataRef<'_>, text: &mut String) -> std::fmt::Result {
+fn format_cell(value: &DataRef<'_>, text: &mut String) -> std::fmt::Result {
     let mut quoted =
         |value: &str| write!(text, "\"{}\"", value.replace('"', "\"\"").replace(['\n', '\r'], " "));
     match value {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
-use super::{Rows, Seen};
+use super::{Rows, ValueCache};
 use crate::Column::*;
 use crate::export::cell::{Cell, Row};
 use crate::export::error::Fault;
@@ -19,7 +19,7 @@ pub(in crate::export) struct Uses {
 }
 
 impl Rows for Uses {
-    type Cache = Seen<Option<Object>>;
+    type Cache = ValueCache<Option<Object>>;
 
     fn push(&mut self, row: &mut Row<'_>, objects: &mut Self::Cache) -> Result<(), Fault> {
         let query_id = row.required(QueryID, Row::id)?;

@@ -3,13 +3,13 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Rows, Seen};
+use super::{Rows, ValueCache};
 use crate::Column::{self, *};
 use crate::export::cell::{Cell, Moment, Row};
 use crate::export::error::Fault;
 use crate::export::{EstimateUnit, Options};
 use crate::{
-    Columns, Delay, Failure, Named, Object, ObjectKind, Origin, Outcome, Record, Statement,
+    Columns, Delay, Failure, NameAndId, Object, ObjectKind, Origin, Outcome, Record, Statement,
 };
 
 const REJECTED_BY_FILTER: u32 = 3149;
@@ -57,11 +57,11 @@ struct UnitEvidence {
 
 #[derive(Default)]
 pub(in crate::export) struct Cache {
-    origins: Seen<Arc<Origin>>,
-    bands: Seen<Option<Arc<str>>>,
-    statements: Seen<Option<Arc<Statement>>>,
-    workloads: Seen<[Option<Arc<Named>>; 3]>,
-    failures: Seen<Option<Arc<Failure>>>,
+    origins: ValueCache<Arc<Origin>>,
+    bands: ValueCache<Option<Arc<str>>>,
+    statements: ValueCache<Option<Arc<Statement>>>,
+    workloads: ValueCache<[Option<Arc<NameAndId>>; 3]>,
+    failures: ValueCache<Option<Arc<Failure>>>,
 }
 
 impl Rows for Requests {
@@ -328,14 +328,14 @@ fn list(text: Option<Arc<str>>) -> Vec<Arc<str>> {
 }
 
 /// The first workload, the last one and the rule.
-fn names(row: &mut Row<'_>) -> Result<[Option<Arc<Named>>; 3], Fault> {
-    let mut named = |id, name, priority: Option<Column>, prefix: &str| -> Cell<Arc<Named>> {
+fn names(row: &mut Row<'_>) -> Result<[Option<Arc<NameAndId>>; 3], Fault> {
+    let mut named = |id, name, priority: Option<Column>, prefix: &str| -> Cell<Arc<NameAndId>> {
         let id = row.whole(id)?;
         let name = row
             .text(name)?
             .or_else(|| id.filter(|&id| id != 0).map(|id| format!("{prefix}-{id}").into()));
         let priority = priority.map(|column| row.text(column)).transpose()?.flatten();
-        Ok(name.map(|name| Arc::new(Named { id, name, priority })))
+        Ok(name.map(|name| Arc::new(NameAndId { id, name, priority })))
     };
     let first = named(WDID, WDName, Some(WDPriority), "WD")?;
     let last = named(FinalWDID, FinalWDName, Some(FinalWDPriority), "WD")?;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Rows, Seen};
+use super::{Rows, ValueCache};
 use crate::Column::*;
 use crate::export::cell::Row;
 use crate::export::error::Fault;
@@ -78,7 +78,7 @@ impl Steps {
 }
 
 impl Rows for Steps {
-    type Cache = Seen<Option<Arc<str>>>;
+    type Cache = ValueCache<Option<Arc<str>>>;
 
     fn push(&mut self, row: &mut Row<'_>, names: &mut Self::Cache) -> Result<(), Fault> {
         let times = row.moment(StepStartTime)?.zip(row.moment(StepStopTime)?);

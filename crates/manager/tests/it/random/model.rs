@@ -6,8 +6,8 @@ use std::collections::BTreeMap;
 use ampgate::core::Reason;
 
 use super::spec::{
-    Action, DEFAULT, EVENTS, Exception, FEW_AWTS, LONG_WAIT, MANY, Match, Scope, Spec, Terms, When,
-    Workload,
+    Action, DEFAULT, EVENTS, Exception, FEW_AWTS, LONG_WAIT, MANY, Match, Spec, Terms,
+    ThrottleScope, When, Workload,
 };
 
 pub(super) const AWTS_PER_AMP: u16 = 25;
@@ -134,9 +134,9 @@ impl Model {
         }
         for throttle in &self.spec.throttles {
             let applies = match &throttle.scope {
-                Scope::System(matches) => takes(matches, request) && request.user != "dbc",
-                Scope::Group(workloads) => workloads.contains(&request.fate.workload),
-                Scope::Utility => request.is_load,
+                ThrottleScope::System(matches) => takes(matches, request) && request.user != "dbc",
+                ThrottleScope::Group(workloads) => workloads.contains(&request.fate.workload),
+                ThrottleScope::Utility => request.is_load,
             };
             if applies {
                 claim(throttle.name, throttle.per_user, 1, &throttle.terms);

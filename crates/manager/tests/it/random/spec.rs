@@ -43,7 +43,7 @@ pub(super) struct Workload {
 }
 
 #[derive(Debug, Clone)]
-pub(super) enum Scope {
+pub(super) enum ThrottleScope {
     System(Match),
     Group(Vec<&'static str>),
     Utility,
@@ -52,7 +52,7 @@ pub(super) enum Scope {
 #[derive(Debug, Clone)]
 pub(super) struct Throttle {
     pub(super) name: &'static str,
-    pub(super) scope: Scope,
+    pub(super) scope: ThrottleScope,
     pub(super) per_user: bool,
     pub(super) terms: Terms,
 }
@@ -221,9 +221,9 @@ impl Spec {
             .map(|n| Throttle {
                 name: ["T0", "T1", "T2"][n],
                 scope: match rng.random_range(0..6) {
-                    0 => Scope::Utility,
-                    1 | 2 => Scope::Group(some_of(rng, &names)),
-                    _ => Scope::System(Match::random(rng)),
+                    0 => ThrottleScope::Utility,
+                    1 | 2 => ThrottleScope::Group(some_of(rng, &names)),
+                    _ => ThrottleScope::System(Match::random(rng)),
                 },
                 per_user: rng.random(),
                 terms: Terms::random(rng),
@@ -301,11 +301,11 @@ impl Spec {
         for Throttle { name, scope, per_user, terms } in &self.throttles {
             let keys = terms.text() + if *per_user { "per = 'user'\n" } else { "" };
             match scope {
-                Scope::System(matches) => rule("throttle", name, keys + &matches.text()),
-                Scope::Group(workloads) => {
+                ThrottleScope::System(matches) => rule("throttle", name, keys + &matches.text()),
+                ThrottleScope::Group(workloads) => {
                     rule("throttle", name, format!("{keys}workloads = {workloads:?}\n"))
                 }
-                Scope::Utility => rule("utility_limit", name, keys),
+                ThrottleScope::Utility => rule("utility_limit", name, keys),
             }
         }
         rule("session_limit", "S", limit_text(&self.sessions_per_user) + "per = 'user'\n");

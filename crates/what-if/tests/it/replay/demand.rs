@@ -138,7 +138,7 @@ fn step_rows_give_the_shape(#[case] redistributing: &[&str], #[case] most_awts: 
         .job
         .stages
         .iter()
-        .map(|stage| stage.steps[0].hold.mean().round())
+        .map(|stage| stage.steps[0].fixed_time.mean().round())
         .collect();
     assert_eq!(holds, [0.0, 4.0]);
     let run = run(&experiment.scenario);

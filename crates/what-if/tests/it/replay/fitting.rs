@@ -1,6 +1,6 @@
 //! What a log does not state: the priorities in force, and the CPU that went elsewhere.
 
-use ampgate_what_if::replay::Evidence;
+use ampgate_what_if::replay::PrioritySource;
 use rstest::rstest;
 
 use super::prediction::{HELD, LOOSE, PLAIN, RANKED, as_dbql, ruleset};
@@ -11,16 +11,16 @@ const TACTICAL_A: &str =
 
 /// On one core, tactical `a` took its 1 s at once and `b` waited for it. As equals, each would have taken 2 s.
 #[rstest]
-#[case::column("WDName,WDPriority", ["A,tactical", "B,medium"], None, None, Evidence::Column)]
-#[case::old_rules("WDName", ["A", "B"], Some(TACTICAL_A), None, Evidence::LoggedRules)]
-#[case::old_rules_classify("UserName", ["a", "b"], Some(TACTICAL_A), None, Evidence::LoggedRules)]
-#[case::new_rules("WDName", ["A", "B"], None, Some(TACTICAL_A), Evidence::SameName)]
+#[case::column("WDName,WDPriority", ["A,tactical", "B,medium"], None, None, PrioritySource::Column)]
+#[case::old_rules("WDName", ["A", "B"], Some(TACTICAL_A), None, PrioritySource::LoggedRules)]
+#[case::old_rules_classify("UserName", ["a", "b"], Some(TACTICAL_A), None, PrioritySource::LoggedRules)]
+#[case::new_rules("WDName", ["A", "B"], None, Some(TACTICAL_A), PrioritySource::SameName)]
 fn the_logged_priority_explains_the_run_time(
     #[case] columns: &str,
     #[case] cells: [&str; 2],
     #[case] logged: Option<&str>,
     #[case] similar: Option<&str>,
-    #[case] evidence: Evidence,
+    #[case] evidence: PrioritySource,
 ) {
     let [a, b] = cells;
     let text = format!(

@@ -1,7 +1,7 @@
 //! What the rules see of a log, and what they cannot.
 
 use ampgate_classify::{Field, Statement, Utility};
-use ampgate_what_if::replay::Subjects;
+use ampgate_what_if::replay::RecordDecoder;
 use rstest::rstest;
 
 use super::*;
@@ -19,7 +19,7 @@ fn replay(columns: &str, rows: &[&str]) -> Replay {
     Replay::prepare(log(&[&format!("{TIMES},{columns}{rows}")]), &Settings::default()).unwrap()
 }
 
-fn workloads(experiment: &Experiment) -> Vec<String> {
+fn workloads(experiment: &Replayed) -> Vec<String> {
     run(&experiment.scenario)
         .records
         .iter()
@@ -38,8 +38,8 @@ fn each_column_reaches_its_field() {
          @0,@0,@1,ann,$M,MULTLOAD,10.1.2.3,=T> a=1; =S> b=2;,Merge Into,4,2.5
          @1,@1,@2,bob,,BTEQ,laptop,=S> cut,Select,1,"
     )]);
-    let mut subjects = Subjects::new(&log);
-    let (source, query) = subjects.of(&log.records[0]);
+    let mut decoder = RecordDecoder::new(&log);
+    let (source, query) = decoder.of(&log.records[0]);
     assert_eq!(
         (&*source.user, source.account.as_deref(), source.ip),
         ("ann", Some("$M"), Some([10, 1, 2, 3].into()))
@@ -53,7 +53,7 @@ fn each_column_reaches_its_field() {
     assert!(source.unknown.contains(Field::Profile) && query.unknown.contains(Field::Targets));
     assert!(!source.unknown.contains(Field::Ip) && !query.unknown.contains(Field::QueryBand));
 
-    let (source, query) = subjects.of(&log.records[1]);
+    let (source, query) = decoder.of(&log.records[1]);
     assert_eq!((source.account.as_deref(), query.all_amp, query.utility), (None, false, None));
     assert!(!source.unknown.contains(Field::Account), "NULL is absent, not unknown");
     assert!(source.unknown.contains(Field::Ip) && query.unknown.contains(Field::QueryBand));

@@ -7,38 +7,40 @@ use smallvec::SmallVec;
 
 use super::spool::SpoolFile;
 use super::tasks::Cohort;
-use super::{Desk, Node};
-use crate::protocol::{FlightId, Order, PartId, Report, Resource, Role, Standing, Used};
-use crate::scheduler::{Tasks, Terms};
+use super::{Node, NodeScratch};
+use crate::protocol::{
+    ActiveId, NodeStepId, Report, Resource, Role, ServiceClass, StepMessage, Used,
+};
+use crate::scheduler::{SchedulingParams, Tasks};
 use crate::time::Nanos;
 
 #[derive(Debug)]
-pub(super) struct Visit {
-    pub request: FlightId,
-    standing: Standing,
+pub(super) struct NodeRequest {
+    pub request: ActiveId,
+    service_class: ServiceClass,
     demoted: bool,
     /// The CPU and I/O of its finished phases.
     spent: (f64, f64),
     pub unreported: Used,
-    pub parts: SmallVec<[PartId; 4]>,
+    pub parts: SmallVec<[NodeStepId; 4]>,
     pub spool: Vec<SpoolFile>,
 }
 
-impl Visit {
+impl NodeRequest {
     /// Its terms with a scheduler, given what its running tasks have used of that resource.
     #[inline]
-    pub(super) fn terms(&self, resource: Resource, in_progress: f64) -> Terms {
-        let (class, allowance) = match (self.standing.budget, resource) {
-            (None, _) => (self.standing.class, f64::INFINITY),
+    pub(super) fn params(&self, resource: Resource, in_progress: f64) -> SchedulingParams {
+        let (class, allowance) = match (self.service_class.budget, resource) {
+            (None, _) => (self.service_class.class, f64::INFINITY),
             (Some(budget), _) if self.demoted => (budget.demoted, f64::INFINITY),
             (Some(budget), Resource::Cpu) => {
-                (self.standing.class, budget.cpu - self.spent.0 - in_progress)
+                (self.service_class.class, budget.cpu - self.spent.0 - in_progress)
             }
             (Some(budget), Resource::Io) => {
-                (self.standing.class, budget.io - self.spent.1 - in_progress)
+                (self.service_class.class, budget.io - self.spent.1 - in_progress)
             }
         };
-        Terms { class, allowance }
+        SchedulingParams { class, allowance }
     }
 }
 
@@ -55,11 +57,11 @@ fn largest(values: &[f64]) -> f64 {
 impl Node {
     /// The visit of the order's request, begun if this is its first order here.
     #[inline]
-    pub(super) fn visit_for(&mut self, order: &Order) -> usize {
+    pub(super) fn visit_for(&mut self, order: &StepMessage) -> usize {
         *self.visit_of.entry(order.request).or_insert_with(|| {
-            let visit = self.visits.insert(Visit {
+            let visit = self.visits.insert(NodeRequest {
                 request: order.request,
-                standing: order.standing,
+                service_class: order.service_class,
                 demoted: false,
                 spent: (0.0, 0.0),
                 unreported: Used::default(),
@@ -127,39 +129,39 @@ impl Node {
     }
 
     /// Takes a tactical request that passed its budget out of the tactical tier, on this node only.
-    pub(super) fn demote(&mut self, visit: usize, resource: Resource, desk: &mut Desk) {
+    pub(super) fn demote(&mut self, visit: usize, resource: Resource, scratch: &mut NodeScratch) {
         self.visits[visit].demoted = true;
         self.renew_terms(visit);
-        self.answer(Report::Demoted { request: self.visits[visit].request, resource }, desk);
+        self.answer(Report::Demoted { request: self.visits[visit].request, resource }, scratch);
     }
 
-    pub(super) fn restand(&mut self, request: FlightId, standing: Standing) {
+    pub(super) fn set_service_class(&mut self, request: ActiveId, service_class: ServiceClass) {
         if let Some(&visit) = self.visit_of.get(&request) {
-            self.visits[visit].standing = standing;
+            self.visits[visit].service_class = service_class;
             self.renew_terms(visit);
         }
     }
 
     fn renew_terms(&mut self, visit: usize) {
-        let terms =
-            |resource| self.visits[visit].terms(resource, self.in_progress(visit, resource));
-        let (cpu, io) = (terms(Resource::Cpu), terms(Resource::Io));
+        let params =
+            |resource| self.visits[visit].params(resource, self.in_progress(visit, resource));
+        let (cpu, io) = (params(Resource::Cpu), params(Resource::Io));
         self.cpu.reclassify(visit, cpu);
         self.io.reclassify(visit, io);
     }
 
     /// Gives back the AWT that waited for the request's lock, or takes its message out of the queue.
-    pub(super) fn unblock(&mut self, request: FlightId, desk: &mut Desk) {
+    pub(super) fn unblock(&mut self, request: ActiveId, scratch: &mut NodeScratch) {
         let Some(&visit) = self.visit_of.get(&request) else { return };
         let parts = &self.visits[visit].parts;
         if let Some(&part) =
             parts.iter().find(|part| self.parts[part.0 as usize].order.role == Role::Blocked)
         {
-            self.drop_part(part, desk);
+            self.drop_part(part, scratch);
         }
     }
 
-    pub(super) fn abort(&mut self, request: FlightId, desk: &mut Desk) {
+    pub(super) fn abort(&mut self, request: ActiveId, scratch: &mut NodeScratch) {
         let (mut used, mut waited) = (Used::default(), Nanos::ZERO);
         if let Some(&visit) = self.visit_of.get(&request) {
             used = self.used_with_progress(visit);
@@ -167,9 +169,9 @@ impl Node {
             let mut running: Vec<Cohort> = running.map(|(cohort, _)| *cohort).collect();
             self.cpu.remove(visit);
             self.io.remove(visit);
-            self.holds.retain(|Reverse(hold)| {
-                let ours = self.parts[hold.cohort.part.0 as usize].visit == visit;
-                running.extend(ours.then_some(hold.cohort));
+            self.fixed_times.retain(|Reverse(fixed_time)| {
+                let ours = self.parts[fixed_time.cohort.part.0 as usize].visit == visit;
+                running.extend(ours.then_some(fixed_time.cohort));
                 !ours
             });
             for cohort in running {
@@ -177,16 +179,16 @@ impl Node {
                 self.awts.release(cohort.amps(), order, order.awts);
             }
             while let Some(&part) = self.visits[visit].parts.last() {
-                waited = waited.max(self.drop_part(part, desk));
+                waited = waited.max(self.drop_part(part, scratch));
             }
             self.forget(request);
         }
-        self.answer(Report::Stopped { request, waited, used }, desk);
+        self.answer(Report::Stopped { request, waited, used }, scratch);
     }
 
     /// Ends the visit of a request that has no tasks here.
     #[inline]
-    pub(super) fn forget(&mut self, request: FlightId) {
+    pub(super) fn forget(&mut self, request: ActiveId) {
         if let Some(visit) = self.visit_of.remove(&request) {
             for file in self.visits.remove(visit).spool {
                 self.spool.free(&file);

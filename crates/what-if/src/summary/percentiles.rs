@@ -5,7 +5,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 /// Seconds. A percentile is the least value that so many of the times do not pass. All are 0 for no times.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
-pub struct Spread {
+pub struct Percentiles {
     /// The mean.
     #[serde(deserialize_with = "null_as_infinite")]
     pub mean: f64,
@@ -23,7 +23,7 @@ pub struct Spread {
     pub max: f64,
 }
 
-impl Spread {
+impl Percentiles {
     /// Describes `seconds`, and leaves them in another order.
     pub fn of(seconds: &mut [f64]) -> Self {
         Self {
@@ -79,9 +79,9 @@ mod tests {
 
     #[test]
     fn infinity_survives_json() {
-        let spread = Spread::of(&mut [1.0, 2.0, f64::INFINITY]);
+        let spread = Percentiles::of(&mut [1.0, 2.0, f64::INFINITY]);
         let json = serde_json::to_string(&spread).unwrap();
         assert_eq!(json, r#"{"mean":null,"p50":2.0,"p95":null,"p99":null,"max":null}"#);
-        assert_eq!(serde_json::from_str::<Spread>(&json).unwrap(), spread);
+        assert_eq!(serde_json::from_str::<Percentiles>(&json).unwrap(), spread);
     }
 }

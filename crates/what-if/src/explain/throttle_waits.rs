@@ -12,7 +12,7 @@ use serde::Serialize;
 /// A rule that held a request.
 #[derive(Debug, Clone, PartialEq, Serialize)]
 #[non_exhaustive]
-pub struct Hold {
+pub struct ThrottleWait {
     /// The throttle, or the workload whose own limit it is.
     pub rule: Arc<str>,
     /// The user, account, profile or object, if the rule has a counter for each.
@@ -26,13 +26,13 @@ pub struct Hold {
     /// How many requests held its slots during that time.
     pub holder_count: u64,
     /// Those that held them longest.
-    pub holders: Vec<Holder>,
+    pub holders: Vec<SlotHolder>,
 }
 
 /// A request that held a slot which another waited for.
 #[derive(Debug, Clone, PartialEq, Serialize)]
 #[non_exhaustive]
-pub struct Holder {
+pub struct SlotHolder {
     /// Its `QueryID`.
     pub query_id: u64,
     /// For how long it held a slot while the rule was full and the other waited.
@@ -43,7 +43,7 @@ pub struct Holder {
     pub workload: Option<String>,
 }
 
-impl Hold {
+impl ThrottleWait {
     /// The rule's name with its key: `OnePerUser (ann)`.
     pub fn label(&self) -> String {
         match &self.key {
@@ -54,14 +54,14 @@ impl Hold {
 }
 
 /// A wait in the delay queue, taken apart.
-pub(super) struct Wait {
+pub(super) struct QueueWait {
     /// The longest first.
-    pub holds: Vec<Hold>,
+    pub holds: Vec<ThrottleWait>,
     /// Each set of rules that were full together, and for how long, in order of first occurrence.
     pub spells: Vec<(Vec<String>, Duration)>,
 }
 
-impl Wait {
+impl QueueWait {
     /// `slots` must have the request's own claims and every claim that was held while it waited.
     pub(super) fn of(
         request: u64,
@@ -81,7 +81,8 @@ impl Wait {
             let on_counter = slots.iter().filter(|slot| (&slot.rule, &slot.key) == (rule, key));
             let (own, others): (Vec<_>, Vec<_>) =
                 on_counter.partition(|slot| slot.request == request);
-            let full = Full::of(&own, &others, limits.iter().filter(|change| change.rule == *rule));
+            let full =
+                FullPeriods::of(&own, &others, limits.iter().filter(|change| change.rule == *rule));
             if full.spans.is_empty() {
                 continue;
             }
@@ -90,7 +91,7 @@ impl Wait {
             holders.truncate(most_holders);
             let seconds = full.time_before(Duration::MAX).as_secs_f64();
             let (rule, key) = (rule.clone(), key.clone());
-            holds.push(Hold {
+            holds.push(ThrottleWait {
                 rule,
                 key,
                 limits: full.limits,
@@ -116,7 +117,7 @@ impl Wait {
 
 /// When one counter had no room for the waiting request.
 #[derive(Default)]
-struct Full {
+struct FullPeriods {
     /// In order and apart, each with the sum of the lengths before it.
     spans: Vec<(Range<Duration>, Duration)>,
     limits: Vec<u32>,
@@ -124,12 +125,12 @@ struct Full {
 
 /// What changes at a moment.
 enum Edge {
-    Wanted(i64),
+    RequestChoice(i64),
     Held(i64),
     Limit(Option<u32>),
 }
 
-impl Full {
+impl FullPeriods {
     fn of<'a>(
         own: &[&SlotUse],
         others: &[&SlotUse],
@@ -139,7 +140,10 @@ impl Full {
             limits.map(|change| (change.at, Edge::Limit(change.limit))).collect();
         for slot in own {
             let (weight, until) = (i64::from(slot.weight), slot.granted.unwrap_or(slot.until));
-            edges.extend([(slot.from, Edge::Wanted(weight)), (until, Edge::Wanted(-weight))]);
+            edges.extend([
+                (slot.from, Edge::RequestChoice(weight)),
+                (until, Edge::RequestChoice(-weight)),
+            ]);
         }
         for slot in others {
             let (Some(from), weight) = (slot.granted, i64::from(slot.weight)) else { continue };
@@ -151,7 +155,7 @@ impl Full {
         let (mut full, mut wanted, mut held, mut limit) = (Self::default(), 0, 0, None);
         for [(now, edge), (next, _)] in edges.array_windows() {
             match *edge {
-                Edge::Wanted(weight) => wanted += weight,
+                Edge::RequestChoice(weight) => wanted += weight,
                 Edge::Held(weight) => held += weight,
                 Edge::Limit(new) => limit = new,
             }
@@ -185,7 +189,7 @@ impl Full {
     }
 
     /// The longest first.
-    fn holders(&self, others: &[&SlotUse]) -> Vec<Holder> {
+    fn holders(&self, others: &[&SlotUse]) -> Vec<SlotHolder> {
         let mut held: HashMap<u64, Duration> = HashMap::default();
         for slot in others {
             let Some(from) = slot.granted else { continue };
@@ -194,7 +198,7 @@ impl Full {
         }
         let mut held: Vec<_> = held.into_iter().filter(|(_, time)| !time.is_zero()).collect();
         held.sort_unstable_by_key(|&(request, time)| (std::cmp::Reverse(time), request));
-        let holder = |(query_id, time): (u64, Duration)| Holder {
+        let holder = |(query_id, time): (u64, Duration)| SlotHolder {
             query_id,
             seconds: time.as_secs_f64(),
             user: None,

@@ -4,14 +4,14 @@ use serde::Serialize;
 
 /// A mean and its 95% confidence interval, from Student's t.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize)]
-pub struct Estimate {
+pub struct MeanWithCi {
     /// The mean over the runs. It is infinite (`null` in JSON) if the figure was in any of them.
     pub mean: f64,
     /// Half the interval's width. `None` for a single run or an infinite mean.
     pub margin: Option<f64>,
 }
 
-impl Estimate {
+impl MeanWithCi {
     /// From one value for each run.
     pub fn of(values: impl IntoIterator<Item = f64>) -> Self {
         let values: Vec<f64> = values.into_iter().collect();
@@ -68,8 +68,8 @@ mod tests {
     #[test]
     fn the_interval_is_t_times_the_standard_error() {
         // The variance of 1 to 5 is 2.5.
-        let estimate = Estimate::of([1.0, 2.0, 3.0, 4.0, 5.0]);
-        assert_eq!(estimate, Estimate { mean: 3.0, margin: Some(2.776 * 0.5_f64.sqrt()) });
+        let estimate = MeanWithCi::of([1.0, 2.0, 3.0, 4.0, 5.0]);
+        assert_eq!(estimate, MeanWithCi { mean: 3.0, margin: Some(2.776 * 0.5_f64.sqrt()) });
     }
 
     #[rstest]
@@ -77,6 +77,6 @@ mod tests {
     #[case(&[0.1, 0.1, 0.1], 0.1, Some(0.0))]
     #[case(&[1.0, f64::INFINITY], f64::INFINITY, None)]
     fn without_spread(#[case] values: &[f64], #[case] mean: f64, #[case] margin: Option<f64>) {
-        assert_eq!(Estimate::of(values.iter().copied()), Estimate { mean, margin });
+        assert_eq!(MeanWithCi::of(values.iter().copied()), MeanWithCi { mean, margin });
     }
 }

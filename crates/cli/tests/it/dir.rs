@@ -10,18 +10,18 @@ use tempfile::TempDir;
 
 use crate::ampgate;
 
-pub(crate) struct Desk(TempDir);
+pub(crate) struct TestDir(TempDir);
 
-impl Desk {
+impl TestDir {
     pub(crate) fn new() -> Self {
         Self(TempDir::new().unwrap())
     }
 
     /// With these files, by name.
     pub(crate) fn with(files: &[(&str, &str)]) -> Self {
-        let desk = Self::new();
-        files.iter().for_each(|(name, text)| desk.save(name, text));
-        desk
+        let dir = Self::new();
+        files.iter().for_each(|(name, text)| dir.save(name, text));
+        dir
     }
 
     pub(crate) fn path(&self, name: &str) -> PathBuf {
@@ -59,8 +59,8 @@ impl Desk {
 
 /// Runs in a folder with these files, and gives the status, the output and the errors.
 pub(crate) fn run_with(files: &[(&str, &str)], arguments: &[&str]) -> (i32, String, String) {
-    let desk = Desk::with(files);
-    let output = desk.command(arguments).output().unwrap();
+    let dir = TestDir::with(files);
+    let output = dir.command(arguments).output().unwrap();
     (output.status.code().unwrap(), text(&output.stdout), text(&output.stderr))
 }
 

@@ -5,8 +5,8 @@ use std::ops::Range;
 use ampgate_awt_core::Limits;
 
 use crate::model::System;
-use crate::node::{Desk, Node};
-use crate::protocol::{Answer, Envelope, FlightId, Used};
+use crate::node::{Node, NodeScratch};
+use crate::protocol::{ActiveId, Answer, Envelope, Used};
 use crate::time::Nanos;
 
 /// The numbers of the nodes that have any of `amps`.
@@ -18,13 +18,13 @@ pub(super) fn nodes_of(amps: &Range<u32>, amps_per_node: u32) -> Range<usize> {
 /// Aligned so that two threads never write to one cache line.
 #[derive(Debug)]
 #[repr(align(128))]
-pub(super) struct Shard {
+pub(super) struct NodeBatch {
     /// The last moment of the window to be run.
     pub end: Nanos,
     next: Nanos,
     queued: usize,
     inbox: Vec<Envelope>,
-    desk: Desk,
+    scratch: NodeScratch,
     first_node: usize,
     amps_per_node: u32,
     nodes: Vec<Node>,
@@ -32,14 +32,14 @@ pub(super) struct Shard {
     due: Vec<Nanos>,
 }
 
-impl Shard {
+impl NodeBatch {
     pub(super) fn new(numbers: Range<u32>, system: &System, limits: Limits) -> Self {
         Self {
             end: Nanos::ZERO,
             next: Nanos::NEVER,
             queued: 0,
             inbox: Vec::new(),
-            desk: Desk::default(),
+            scratch: NodeScratch::default(),
             first_node: numbers.start as usize,
             amps_per_node: system.amps_per_node,
             due: vec![Nanos::NEVER; numbers.len()],
@@ -72,7 +72,9 @@ impl Shard {
             let numbers = nodes_of(&envelope.to, self.amps_per_node);
             let ours = numbers.start.saturating_sub(self.first_node)
                 ..self.nodes.len().min(numbers.end - self.first_node);
-            ours.for_each(|index| self.on_node(index, |node, desk| node.receive(envelope, desk)));
+            ours.for_each(|index| {
+                self.on_node(index, |node, scratch| node.receive(envelope, scratch))
+            });
         }
         inbox.clear();
         self.inbox = inbox;
@@ -80,7 +82,7 @@ impl Shard {
         let (end, mut next) = (self.end, Nanos::NEVER);
         for index in 0..self.due.len() {
             if self.due[index] <= end {
-                self.on_node(index, |node, desk| node.run_through(end, desk));
+                self.on_node(index, |node, scratch| node.run_through(end, scratch));
             }
             next = next.min(self.due[index]);
         }
@@ -88,10 +90,10 @@ impl Shard {
     }
 
     #[inline]
-    fn on_node(&mut self, index: usize, work: impl FnOnce(&mut Node, &mut Desk)) {
+    fn on_node(&mut self, index: usize, work: impl FnOnce(&mut Node, &mut NodeScratch)) {
         let node = &mut self.nodes[index];
         self.queued -= node.awts.queued();
-        work(node, &mut self.desk);
+        work(node, &mut self.scratch);
         self.queued += node.awts.queued();
         self.due[index] = node.next();
     }
@@ -99,12 +101,12 @@ impl Shard {
     /// Moves the window's answers out, and says how much work it was.
     #[inline]
     pub(super) fn hand_in(&mut self, answers: &mut Vec<Answer>) -> u64 {
-        answers.append(&mut self.desk.answers);
-        std::mem::take(&mut self.desk.effort)
+        answers.append(&mut self.scratch.answers);
+        std::mem::take(&mut self.scratch.effort)
     }
 
-    pub(super) fn unreported(&mut self, number: usize, request: FlightId, now: Nanos) -> Used {
-        self.nodes[number - self.first_node].unreported(request, now, &mut self.desk)
+    pub(super) fn unreported(&mut self, number: usize, request: ActiveId, now: Nanos) -> Used {
+        self.nodes[number - self.first_node].unreported(request, now, &mut self.scratch)
     }
 
     pub(super) fn node(&self, number: usize) -> &Node {

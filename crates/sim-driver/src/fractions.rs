@@ -8,13 +8,13 @@ use crate::model::Split;
 
 /// A [`Split`] with its draws made, or ready to be made on any node.
 #[derive(Debug, Clone)]
-pub(crate) enum Shares {
+pub(crate) enum AmpFractions {
     Equal(f64),
     Uneven { hot_amp: u32, hot: f64, other: f64, spread: f64, draw: Draw },
     Listed { first_amp: u32, fractions: Arc<[f64]>, spread: f64, draw: Draw },
 }
 
-impl Shares {
+impl AmpFractions {
     pub(crate) fn new(split: &Split, amps: Range<u32>, request: Draw, step: Draw) -> Self {
         let count = amps.len() as f64;
         match *split {
@@ -42,19 +42,19 @@ impl Shares {
     #[inline]
     pub(crate) fn run(&self, amps: Range<u32>) -> (f64, u32) {
         let first = amps.start;
-        let alone = |share: f64, spread: f64, draw: Draw| {
-            (share * (1.0 + spread * (2.0 * draw.of(first.into()).unit() - 1.0)), first + 1)
+        let alone = |fraction: f64, spread: f64, draw: Draw| {
+            (fraction * (1.0 + spread * (2.0 * draw.of(first.into()).unit() - 1.0)), first + 1)
         };
         match *self {
-            Self::Equal(share) => (share, amps.end),
+            Self::Equal(fraction) => (fraction, amps.end),
             Self::Uneven { hot_amp, hot, other, spread, draw } => {
-                let share = if first == hot_amp { hot } else { other };
+                let fraction = if first == hot_amp { hot } else { other };
                 if spread > 0.0 {
-                    alone(share, spread, draw)
+                    alone(fraction, spread, draw)
                 } else if first < hot_amp {
-                    (share, amps.end.min(hot_amp))
+                    (fraction, amps.end.min(hot_amp))
                 } else {
-                    (share, if first == hot_amp { first + 1 } else { amps.end })
+                    (fraction, if first == hot_amp { first + 1 } else { amps.end })
                 }
             }
             Self::Listed { first_amp, ref fractions, spread, draw } if spread > 0.0 => {
@@ -78,10 +78,10 @@ mod tests {
 
     #[test]
     fn spread_varies_listed_shares_as_it_does_even_ones() {
-        let shares = |split| Shares::new(&split, 0..4, Draw::new(1), Draw::new(2));
+        let drawn = |split| AmpFractions::new(&split, 0..4, Draw::new(1), Draw::new(2));
         let fractions = [0.5, 0.25, 0.25, 0.0];
-        let listed = shares(Split::Listed { fractions: fractions.into(), spread: 0.5 });
-        let even = shares(Split::Uneven { skew: 1.0, spread: 0.5 });
+        let listed = drawn(Split::Listed { fractions: fractions.into(), spread: 0.5 });
+        let even = drawn(Split::Uneven { skew: 1.0, spread: 0.5 });
         for (amp, fraction) in (0..).zip(fractions) {
             let factor = 4.0 * even.run(amp..4).0;
             assert!(factor != 1.0 && (0.5..=1.5).contains(&factor));

@@ -6,12 +6,12 @@ use std::time::Duration;
 
 use ampgate_classify::Field;
 
-use super::Label;
+use super::NameId;
 
 /// The manager's part of a request's log row. [`Core::label`](super::Core::label) gives the names.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
-pub struct Account {
+pub struct RequestOutcome {
     /// The caller's own id for the request.
     pub tag: u64,
     /// Whether it ever ran.
@@ -19,12 +19,12 @@ pub struct Account {
     /// Why the manager rejected or aborted it, if it did.
     pub stopped: Option<Reason>,
     /// The workload in which it started, or would have.
-    pub workload: Label,
+    pub workload: NameId,
     /// The workload in which it ended.
-    pub final_workload: Label,
+    pub final_workload: NameId,
     /// The rule that stopped it, or else the filter that warned of it, or else the first throttle
     /// that held it.
-    pub rule: Option<Label>,
+    pub rule: Option<NameId>,
     /// All its time in the delay queue.
     pub delay: Duration,
     /// The part of `delay` during which its workload's own throttle was full.
@@ -39,8 +39,8 @@ pub struct Account {
     pub undecided: Option<Field>,
 }
 
-impl Account {
-    pub(super) fn stopped_by(self, reason: Reason, rule: Option<Label>) -> Self {
+impl RequestOutcome {
+    pub(super) fn stopped_by(self, reason: Reason, rule: Option<NameId>) -> Self {
         Self { stopped: Some(reason), rule: rule.or(self.rule), ..self }
     }
 }

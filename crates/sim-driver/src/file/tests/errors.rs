@@ -10,9 +10,9 @@ const REQUEST: &str = "request = [{ steps = [] }]";
 #[track_caller]
 fn refused(text: &str, words: &str) {
     let Err(error) = try_load(text) else { panic!("accepted: {text}") };
-    assert!(error.mistake.message.contains(words), "{error}");
+    assert!(error.cause.message.contains(words), "{error}");
     assert_eq!(
-        (error.path.to_str(), error.mistake.line(text)),
+        (error.path.to_str(), error.cause.line(text)),
         (Some("site/s.toml"), Some(text.lines().count())),
         "{error}"
     );

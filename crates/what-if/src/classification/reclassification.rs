@@ -12,17 +12,17 @@ use foldhash::HashMap;
 use serde::Serialize;
 
 use super::Applied;
-use crate::replay::{ReplayError, Subjects, column_of};
+use crate::replay::{RecordDecoder, ReplayError, column_of};
 use crate::workload_choice::{workload, workload_of};
 
 /// What a ruleset would do with the requests of a log.
 #[derive(Debug, Clone, PartialEq, Serialize)]
 #[non_exhaustive]
-pub struct Shifts {
+pub struct Reclassification {
     /// The whole log.
-    pub total: Share,
+    pub total: LogPortion,
     /// The requests that have an old workload and would get another.
-    pub changed: Share,
+    pub changed: LogPortion,
     /// In the order of the new workloads, and within each by falling CPU and then requests.
     pub shifts: Vec<Shift>,
     /// The workloads with a `match` that no request goes to.
@@ -36,7 +36,7 @@ pub struct Shifts {
 /// A part of a log.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize)]
 #[non_exhaustive]
-pub struct Share {
+pub struct LogPortion {
     /// How many requests.
     pub requests: u64,
     /// Their CPU, unless the log has none.
@@ -53,7 +53,7 @@ pub struct Shift {
     pub new: String,
     /// How much they are.
     #[serde(flatten)]
-    pub share: Share,
+    pub share: LogPortion,
 }
 
 /// The requests that a filter matches.
@@ -65,7 +65,7 @@ pub struct Filtered {
     pub filter: Applied,
     /// How much they are.
     #[serde(flatten)]
-    pub share: Share,
+    pub share: LogPortion,
     /// How many more it may match, for all that the log says.
     pub undecided: u64,
 }
@@ -86,9 +86,9 @@ impl Sum {
         *self = Self(self.0 + other.0, self.1.saturating_add(other.1));
     }
 
-    fn share(self, log: &Log) -> Share {
+    fn share(self, log: &Log) -> LogPortion {
         let cpu_seconds = log.columns.has(Column::AMPCPUTime).then_some(self.1.as_secs_f64());
-        Share { requests: self.0, cpu_seconds }
+        LogPortion { requests: self.0, cpu_seconds }
     }
 }
 
@@ -101,7 +101,7 @@ struct Sums<'a> {
     kept: u64,
 }
 
-impl Shifts {
+impl Reclassification {
     /// `logged_rules` give the old workload of a request whose row names none.
     pub fn of(
         log: &Log,
@@ -136,8 +136,8 @@ impl Shifts {
             shifts.push(shift);
         }
         let unused = workloads.iter().zip(is_unused).filter(|&(_, is_unused)| is_unused);
-        let filters = sums.filters.iter().enumerate().map(|(place, &(sum, undecided))| Filtered {
-            filter: Applied::new(rules, place),
+        let filters = sums.filters.iter().enumerate().map(|(index, &(sum, undecided))| Filtered {
+            filter: Applied::new(rules, index),
             share: sum.share(log),
             undecided,
         });
@@ -161,7 +161,7 @@ fn add_up<'a>(
         Classifier::new(rules.filters().iter().map(|filter| filter.rule.criteria.clone()));
     let mut sums =
         Sums { filters: vec![Default::default(); rules.filters().len()], ..Sums::default() };
-    let mut subjects = Subjects::new(log);
+    let mut subjects = RecordDecoder::new(log);
     // `subjects` keeps every source alive, so an address stands for one.
     let mut shortlists = HashMap::default();
     for record in &log.records {
@@ -173,14 +173,14 @@ fn add_up<'a>(
                 (rules.workload_classifier().shortlist(&source), of_filters)
             });
         let old = record.workload_name().or_else(|| {
-            let place = workload_of(logged_rules?, &source, &query).ok()?;
-            Some(&*logged_rules?.workloads()[place].name)
+            let index = workload_of(logged_rules?, &source, &query).ok()?;
+            Some(&*logged_rules?.workloads()[index].name)
         });
-        let new = workload(rules, of_workloads, &source, &query).or_else(|(place, field)| {
+        let new = workload(rules, of_workloads, &source, &query).or_else(|(index, field)| {
             sums.kept += 1;
             old.and_then(|old| rules.find_workload(old)).ok_or_else(|| {
                 ReplayError::UnknownWorkload {
-                    workload: rules.workloads()[place].name.text.clone(),
+                    workload: rules.workloads()[index].name.text.clone(),
                     field,
                     column: column_of(field),
                     request: record.query_id,
@@ -190,10 +190,10 @@ fn add_up<'a>(
         })?;
         let own = Sum(1, record.cpu.or_zero());
         sums.moves.entry((new, old)).or_default().add(own);
-        for (place, truth) in of_filters.iter().flat_map(|s| filters.matches(s, &source, &query)) {
+        for (index, truth) in of_filters.iter().flat_map(|s| filters.matches(s, &source, &query)) {
             match truth {
-                Truth::Yes => sums.filters[place].0.add(own),
-                _ => sums.filters[place].1 += 1,
+                Truth::Yes => sums.filters[index].0.add(own),
+                _ => sums.filters[index].1 += 1,
             }
         }
     }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use ampgate::Ruleset;
-use ampgate::core::{Core, Site};
+use ampgate::core::{Core, SystemInfo};
 use ampgate::ruleset::{Limit, OverLimit, Per};
 use ampgate_classify::{Criteria, Criterion, FilterAction, Miss, Query, Source, Truth, fold};
 use serde::Serialize;
@@ -13,7 +13,7 @@ use crate::workload_choice::workload_of;
 /// What a ruleset does with one request.
 #[derive(Debug, Clone, PartialEq, Serialize)]
 #[non_exhaustive]
-pub struct Reasons {
+pub struct ClassificationTrace {
     /// Its workload, unless that depends on something unknown.
     pub workload: Option<String>,
     /// That workload's priority in the default environment.
@@ -103,17 +103,22 @@ impl Counted {
     }
 }
 
-impl Reasons {
+impl ClassificationTrace {
     /// Classifies a request.
-    pub fn of(rules: &Arc<Ruleset>, site: Site, source: &Arc<Source>, query: &Query) -> Self {
+    pub fn of(
+        rules: &Arc<Ruleset>,
+        system_info: SystemInfo,
+        source: &Arc<Source>,
+        query: &Query,
+    ) -> Self {
         let workloads = rules.workloads();
         let chosen = workload_of(rules, source, query);
-        let matched = |place: usize| workloads[place].criteria.test(source, query) == Truth::Yes;
+        let matched = |index: usize| workloads[index].criteria.test(source, query) == Truth::Yes;
         let (tried, because) = match chosen {
-            Ok(place) if matched(place) => (place, held(&workloads[place].criteria, source, query)),
+            Ok(index) if matched(index) => (index, held(&workloads[index].criteria, source, query)),
             Ok(_) => (workloads.len(), "no workload matches".to_owned()),
-            Err((place, field)) => {
-                (place, format!("{} tests {field}, which is unknown", workloads[place].name))
+            Err((index, field)) => {
+                (index, format!("{} tests {field}, which is unknown", workloads[index].name))
             }
         };
         let with_match = workloads[..tried].iter().filter(|w| !w.criteria.any_of.is_empty());
@@ -121,7 +126,7 @@ impl Reasons {
             workload: workload.name.to_string(),
             because: missed(&workload.criteria, source, query),
         });
-        let workload = chosen.ok().map(|place| &workloads[place]);
+        let workload = chosen.ok().map(|index| &workloads[index]);
         let mut reasons = Self {
             workload: workload.map(|workload| workload.name.to_string()),
             priority: workload.map(|workload| workload.priority.to_string()),
@@ -136,7 +141,7 @@ impl Reasons {
         if !reasons.bypasses {
             reasons.add_filters_and_session_limits(rules, source, query);
         }
-        reasons.add_throttles(rules, site, source, query);
+        reasons.add_throttles(rules, system_info, source, query);
         reasons
     }
 
@@ -149,9 +154,9 @@ impl Reasons {
     }
 
     fn add_filters_and_session_limits(&mut self, rules: &Ruleset, source: &Source, query: &Query) {
-        for (place, filter) in rules.filters().iter().enumerate() {
+        for (index, filter) in rules.filters().iter().enumerate() {
             if self.applies(&filter.name, filter.rule.criteria.test(source, query)) {
-                self.filters.push(Applied::new(rules, place));
+                self.filters.push(Applied::new(rules, index));
             }
         }
         for rule in rules.session_limits() {
@@ -169,7 +174,7 @@ impl Reasons {
     fn add_throttles(
         &mut self,
         rules: &Arc<Ruleset>,
-        site: Site,
+        system_info: SystemInfo,
         source: &Arc<Source>,
         query: &Query,
     ) {
@@ -178,7 +183,7 @@ impl Reasons {
                 self.applies(&rule.label, criteria.test(source, query));
             }
         }
-        let core: Core = Core::new(rules.clone(), site);
+        let core: Core = Core::new(rules.clone(), system_info);
         for (rule, key) in core.throttles_for(source.clone(), query) {
             if self.workload.is_some() || rule.workloads().is_empty() {
                 let key = key.as_deref().map(str::to_owned);

@@ -55,7 +55,7 @@ fn unknown_fields(log: &Log) -> Fields {
 ///
 /// Rows that look the same to the rules share them.
 #[derive(Debug)]
-pub struct Subjects<'a> {
+pub struct RecordDecoder<'a> {
     unknown: Fields,
     /// The most AMPs that any row used.
     widest: u32,
@@ -77,7 +77,7 @@ struct QueryKey<'a> {
     step_rows: u64,
 }
 
-impl<'a> Subjects<'a> {
+impl<'a> RecordDecoder<'a> {
     /// For the rows of `log`.
     pub fn new(log: &'a Log) -> Self {
         Self {

@@ -6,10 +6,10 @@ use ampgate_dbql::{Column, Columns};
 use ampgate_sim_driver::model::System;
 use serde::Serialize;
 
-use super::inference::Proof;
+use super::decoder::column_of;
+use super::inference::CapacityFloor;
 use super::placement::Placement;
-use super::subject::column_of;
-use super::workloads::Evidence;
+use super::workloads::PrioritySource;
 use crate::words::{count, counted, figure, percent, seconds};
 
 /// The most workloads that one sentence names.
@@ -23,7 +23,7 @@ const NOTABLE_USABLE_PERCENT: f64 = 95.0;
 /// How a log was turned into demand. Times are in seconds.
 #[derive(Debug, Clone, Default, Serialize)]
 #[non_exhaustive]
-pub struct Basis {
+pub struct Assumptions {
     /// The log has no CPU column, so only the rules are simulated.
     pub run_times_fixed: bool,
     /// No system was given, so nodes, cores and I/O rate are a guess.
@@ -56,7 +56,7 @@ pub struct Basis {
     #[serde(skip)]
     pub(super) columns: Columns,
     #[serde(skip)]
-    pub(super) proof: Proof,
+    pub(super) proof: CapacityFloor,
     /// The most AMPs that a request used.
     #[serde(skip)]
     pub(super) widest: u32,
@@ -74,10 +74,10 @@ pub struct LoggedPriority {
     /// As a ruleset spells it.
     pub priority: String,
     /// Where that comes from.
-    pub evidence: Evidence,
+    pub evidence: PrioritySource,
 }
 
-impl Basis {
+impl Assumptions {
     /// Each guess and each omission, as a sentence.
     pub(super) fn caveats(&self, system: &System) -> Vec<String> {
         let mut caveats = Vec::new();

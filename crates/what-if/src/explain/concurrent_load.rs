@@ -14,7 +14,7 @@ use crate::summary::{NO_WORKLOAD, time_in_system};
 /// One workload's other requests, between a request's first step and its end.
 #[derive(Debug, Clone, PartialEq, Serialize)]
 #[non_exhaustive]
-pub struct Alongside {
+pub struct ConcurrentWorkload {
     /// The workload in which they started.
     pub workload: Arc<str>,
     /// How many ran at once, on average.
@@ -22,14 +22,14 @@ pub struct Alongside {
 }
 
 /// Adds up the time for which other requests ran beside one.
-pub(super) struct Company<'a> {
+pub(super) struct ConcurrentLoad<'a> {
     summary: &'a Summary,
     request: u64,
     running: Range<Duration>,
     overlaps: HashMap<Option<Arc<str>>, Duration>,
 }
 
-impl<'a> Company<'a> {
+impl<'a> ConcurrentLoad<'a> {
     pub(super) fn of(record: &Record, summary: &'a Summary) -> Self {
         Self {
             summary,
@@ -51,11 +51,11 @@ impl<'a> Company<'a> {
     }
 
     /// The most first.
-    pub(super) fn by_workload(self) -> Vec<Alongside> {
+    pub(super) fn by_workload(self) -> Vec<ConcurrentWorkload> {
         let mut overlaps: Vec<_> =
             self.overlaps.into_iter().map(|(name, time)| (std::cmp::Reverse(time), name)).collect();
         overlaps.sort_unstable();
-        let alongside = overlaps.into_iter().map(|(time, name)| Alongside {
+        let alongside = overlaps.into_iter().map(|(time, name)| ConcurrentWorkload {
             workload: name.unwrap_or_else(|| NO_WORKLOAD.into()),
             mean_running: time.0.div_duration_f64(self.running.end - self.running.start),
         });

@@ -14,7 +14,7 @@ const MAX_QUOTED: usize = 80;
 /// Something wrong in a ruleset or scenario.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[error("{message}")]
-pub struct Mistake {
+pub struct ConfigError {
     /// What is wrong.
     pub message: String,
     /// Where, in bytes from the start of the text.
@@ -23,7 +23,7 @@ pub struct Mistake {
     pub help: Option<String>,
 }
 
-impl Mistake {
+impl ConfigError {
     /// A mistake with no known place.
     pub fn new(message: impl Into<String>) -> Self {
         Self { message: message.into(), span: None, help: None }
@@ -75,8 +75,8 @@ impl Mistake {
     }
 
     pub(super) fn from_toml(mut error: toml::de::Error, text: &str) -> Self {
-        let mut mistake = match unknown_to_serde(error.message()) {
-            Some(mistake) => mistake,
+        let mut own = match unknown_to_serde(error.message()) {
+            Some(own) => own,
             None => reworded(error.message()),
         };
         // The keys that lead to the value are given out only as the last line of this form.
@@ -84,27 +84,27 @@ impl Mistake {
         let shown = error.to_string();
         let keys = shown.get(error.message().len()..).and_then(|rest| quoted(rest).next());
         if let Some(keys) = keys {
-            mistake.message = format!("{} in `{}`", mistake.message, shortened(keys));
+            own.message = format!("{} in `{}`", own.message, shortened(keys));
         }
         let pasted = || look_alike(text.get(error.span()?.start..)?.lines().next()?);
-        let help = mistake.help.or_else(|| backslash(error.message())).or_else(pasted);
-        Self { span: error.span(), help, message: mistake.message }
+        let help = own.help.or_else(|| backslash(error.message())).or_else(pasted);
+        Self { span: error.span(), help, message: own.message }
     }
 }
 
-impl From<UnknownKind> for Mistake {
+impl From<UnknownKind> for ConfigError {
     fn from(error: UnknownKind) -> Self {
         Self::unknown(error.what, &error.given, error.choices)
     }
 }
 
-impl From<IpPatternError> for Mistake {
+impl From<IpPatternError> for ConfigError {
     fn from(error: IpPatternError) -> Self {
         Self::new(error.to_string())
     }
 }
 
-impl From<PlanError> for Mistake {
+impl From<PlanError> for ConfigError {
     fn from(error: PlanError) -> Self {
         Self::new(error.message).at(error.offset..error.offset)
     }
@@ -141,26 +141,26 @@ fn quoted(text: &str) -> impl Iterator<Item = &str> {
 }
 
 /// serde hands the known keys to the format's error type, and toml's keeps them only as text.
-fn unknown_to_serde(message: &str) -> Option<Mistake> {
+fn unknown_to_serde(message: &str) -> Option<ConfigError> {
     let (what, rest) = [("key", "unknown field `"), ("choice", "unknown variant `")]
         .into_iter()
         .find_map(|(what, start)| Some((what, message.strip_prefix(start)?)))?;
     let (name, known) = rest.rsplit_once("`, expected ")?;
-    Some(Mistake::unknown(what, name, quoted(known)))
+    Some(ConfigError::unknown(what, name, quoted(known)))
 }
 
 /// Says in TOML's terms what serde says in Rust's.
-fn reworded(message: &str) -> Mistake {
+fn reworded(message: &str) -> ConfigError {
     if let Some((message, help)) = message.rsplit_once(HELP_MARK) {
-        return Mistake::new(message).with_help(help);
+        return ConfigError::new(message).with_help(help);
     }
     if let Some(key) = message.strip_prefix("missing field ") {
-        return Mistake::new(format!("missing key {key}"));
+        return ConfigError::new(format!("missing key {key}"));
     }
     let mismatch = ["invalid type: ", "invalid value: "]
         .into_iter()
         .find_map(|start| message.strip_prefix(start)?.rsplit_once(", expected "));
-    let Some((found, expected)) = mismatch else { return Mistake::new(message) };
+    let Some((found, expected)) = mismatch else { return ConfigError::new(message) };
     let found = match found {
         "map" => "a table".to_owned(),
         "sequence" => "a list".to_owned(),
@@ -178,7 +178,7 @@ fn reworded(message: &str) -> Mistake {
         table if table == "a map" || table.starts_with("struct ") => "a table",
         other => other,
     };
-    Mistake::new(format!("expected {expected} but found {found}"))
+    ConfigError::new(format!("expected {expected} but found {found}"))
 }
 
 /// The known name that `name` is most likely a slip or a part of.

@@ -9,12 +9,12 @@ use slotmap::{Key, KeyData};
 use crate::amp_set::AmpSet;
 use crate::arrivals::Arrival;
 use crate::locks::Owner;
-use crate::protocol::{FlightId, Standing, Used};
+use crate::protocol::{ActiveId, ServiceClass, Used};
 use crate::time::Nanos;
 
 #[derive(Debug)]
-pub(super) struct Flight<'s> {
-    pub id: FlightId,
+pub(super) struct ActiveRequest<'s> {
+    pub id: ActiveId,
     /// Its place in the log, which is in order of arrival.
     pub record: usize,
     pub arrival: Arrival<'s>,
@@ -29,7 +29,7 @@ pub(super) struct Flight<'s> {
 /// What a request has once it has started.
 #[derive(Debug)]
 pub(super) struct Running {
-    pub standing: Standing,
+    pub service_class: ServiceClass,
     pub expedited: bool,
     pub position: Position,
     /// The tasks of the present stage that have not ended.
@@ -87,13 +87,13 @@ pub(super) struct SpoolSizes {
     pub planned: (f64, f64),
 }
 
-impl FlightId {
+impl ActiveId {
     pub(super) fn from_tag(tag: u64) -> Self {
         KeyData::from_ffi(tag).into()
     }
 }
 
-impl<'s> Flight<'s> {
+impl<'s> ActiveRequest<'s> {
     /// What the manager is told of it.
     pub(super) fn submission(&self, keep_workload: bool) -> Submission<'s> {
         let logged = self.arrival.job.logged_workload.as_deref();
@@ -111,15 +111,15 @@ impl<'s> Flight<'s> {
         self.run.as_mut().expect("only a request that has started gets here")
     }
 
-    pub(super) fn standing_if_running(&self) -> Option<Standing> {
-        self.run.as_ref().filter(|run| run.abort.is_none()).map(|run| run.standing)
+    pub(super) fn service_class_if_running(&self) -> Option<ServiceClass> {
+        self.run.as_ref().filter(|run| run.abort.is_none()).map(|run| run.service_class)
     }
 }
 
 impl Running {
-    pub(super) fn new(standing: Standing, expedited: bool) -> Self {
+    pub(super) fn new(service_class: ServiceClass, expedited: bool) -> Self {
         Self {
-            standing,
+            service_class,
             expedited,
             position: Position::default(),
             outstanding: 0,
