@@ -1,7 +1,7 @@
 //! The form in which commands answer: findings, then tables, then what they rest on.
 
+use crate::words::{count, figure, percent, seconds};
 use ampgate_what_if::sweep::{MeanWithCi, WorkloadFigures};
-use ampgate_what_if::words::{count, figure, percent, seconds};
 
 use crate::terminal;
 

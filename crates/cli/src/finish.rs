@@ -4,9 +4,10 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::time::Instant;
 
+use crate::words;
 use ampgate_sim_driver::{Options, Run, Scenario};
+use ampgate_what_if::Summary;
 use ampgate_what_if::folder::{self, Content, Output};
-use ampgate_what_if::{Summary, words};
 use miette::IntoDiagnostic;
 use serde::Serialize;
 

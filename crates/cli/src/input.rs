@@ -13,11 +13,11 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use crate::words::counted;
 use ampgate::{ConfigError, Ruleset};
 use ampgate_sim_driver::Scenario;
 use ampgate_sim_driver::file::{self, Overrides};
 use ampgate_sim_driver::model::System;
-use ampgate_what_if::words::counted;
 use miette::{IntoDiagnostic, WrapErr};
 
 pub(crate) use kind::Kind;

@@ -15,6 +15,7 @@ mod summary_text;
 mod table;
 mod terminal;
 mod values;
+mod words;
 
 use std::process::ExitCode;
 

@@ -1,8 +1,8 @@
 //! A run's summary for the terminal: tables that each fit 80 columns.
 
+use crate::words::{count, counted, figure, percent, seconds, share};
 use ampgate_what_if::Summary;
 use ampgate_what_if::summary::{AwtUse, Tally};
-use ampgate_what_if::words::{count, counted, figure, percent, seconds, share};
 
 use crate::table::Table;
 use crate::{answer, terminal};

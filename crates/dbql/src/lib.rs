@@ -30,6 +30,7 @@
 pub mod binary;
 mod column;
 mod delay;
+mod event;
 #[cfg(feature = "export")]
 pub mod export;
 mod nullable;
@@ -40,6 +41,7 @@ mod whole_file;
 
 pub use column::{Column, Columns};
 pub use delay::Delay;
+pub use event::{Event, EventKind};
 pub use nullable::Nullable;
 pub use record::{Failure, NameAndId, Object, ObjectKind, Origin, Outcome, Record, Statement};
 pub use text::{Timestamp, csv_text, from_csv_text, write_csv, write_json_lines};

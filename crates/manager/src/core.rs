@@ -38,7 +38,7 @@ pub use exceptions::Usage;
 pub use inspect::{Claim, CounterStatus, Demotion, ServiceClass, WorkloadStatus};
 pub use labels::NameId;
 pub(crate) use labels::NameTable;
-pub use notice::{LogEntry, LogKind, Notice};
+pub use notice::Notice;
 pub use outcome::{Reason, Refusal, RequestOutcome};
 pub use record::Recorder;
 pub use request::{Admission, RequestId, Submission};
@@ -272,7 +272,7 @@ impl<Q: Borrow<Query>> Core<Q> {
         self.routing.needs(&self.sessions[session], &request, &mut self.needs);
         let (id, excesses) = self.queue.submit_forced(now, &self.needs, request, cause);
         self.request_mut(id).throttle_bypassed = !excesses.is_empty();
-        self.log_excesses(Some(tag), excesses);
+        self.log_excesses(now, Some(tag), excesses);
         self.sessions.add_request(session);
         self.enter_running(now, id, workload);
         Admission::Started(id)

@@ -31,16 +31,14 @@
 //! The decisions are the [`Core`]'s. It has no clock, thread or lock, so the simulation shares it.
 //! The features `tower` and `tracing` add middleware and events.
 
-pub mod advice;
 pub mod core;
-pub mod file;
 pub mod live;
-pub mod ruleset;
 
 pub use crate::core::{Core, Reason, Refusal, SystemInfo, Usage};
 pub use ampgate_classify as classify;
 pub use ampgate_classify::{Query, Source};
 pub use ampgate_dbql as dbql;
+pub use ampgate_rules::{advice, file, ruleset};
 pub use ampgate_throttle::Cause;
 pub use file::ConfigError;
 pub use jiff;

@@ -26,13 +26,14 @@ mod timer;
 #[cfg(feature = "tracing")]
 mod trace;
 
+pub use ampgate_dbql::{Event, EventKind};
 #[cfg(feature = "tower")]
 pub use layer::{AdmissionLayer, AdmissionService};
 pub use log::{LogError, LogStatus};
 pub use manager::{Builder, DEFAULT_BACKLOG, Manager};
 pub use permit::Permit;
 pub use session::{Admit, Locks, Session};
-pub use sink::{BinaryLog, Event, Sink};
+pub use sink::{BinaryLog, Sink};
 pub use snapshot::{RequestStatus, Snapshot};
 
 #[cfg(doctest)]

@@ -37,9 +37,10 @@ use crate::cluster::Cluster;
 use crate::model::{MAX_TIME, Scenario, System};
 use crate::network::Network;
 use crate::protocol::{ActiveId, Answer};
-use crate::run::{Event, Run};
+use crate::run::Run;
 use crate::time::Nanos;
 use crate::{Options, SimError};
+use ampgate_dbql::{Event, EventKind};
 
 pub(crate) struct Dispatcher<'s> {
     scenario: &'s Scenario,
@@ -247,13 +248,7 @@ impl<'s> Dispatcher<'s> {
         }
     }
 
-    fn log(&mut self, kind: &'static str, request: Option<u64>, detail: String) {
-        self.events.push(Event {
-            at: self.now.into(),
-            kind: kind.into(),
-            request,
-            rule: None,
-            detail,
-        });
+    fn log(&mut self, kind: EventKind, query_id: Option<u64>, detail: String) {
+        self.events.push(Event { at: self.now.into(), kind, query_id, rule: None, detail });
     }
 }

@@ -1,18 +1,16 @@
 //! What a simulation gives back.
 
 mod awt_log;
-mod event;
 mod slot;
 
 use std::time::Duration;
 
-use ampgate_dbql::Record;
+use ampgate_dbql::{Event, Record};
 use jiff::civil::DateTime;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use awt_log::IntervalRun;
 pub use awt_log::{AmpInterval, AwtLog, AwtRow, AwtTime};
-pub use event::Event;
 pub use slot::{LimitChange, SlotUse};
 
 /// The result of one simulation. All but `effort` is the same on any number of threads.

@@ -9,8 +9,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use ampgate_classify::fold;
+use ampgate_dbql::Event;
 use ampgate_dbql::{Outcome, Record};
-use ampgate_sim_driver::run::{Event, LimitChange, SlotUse};
+use ampgate_sim_driver::run::{LimitChange, SlotUse};
 use foldhash::HashMap;
 use jiff::civil::DateTime;
 use serde::Serialize;
@@ -116,7 +117,7 @@ impl Explanation {
             limits = kept(folder.limits()?, |_| true)?;
         }
         let events = kept(folder.events()?, |event| {
-            event.request.is_none_or(|request| request == record.query_id)
+            event.query_id.is_none_or(|request| request == record.query_id)
         })?;
         let mut explanation = Self::of(&record, summary, &slots, &limits, &events, most_holders);
 
@@ -171,7 +172,7 @@ impl Explanation {
         };
 
         let arrival = summary.since_start(record);
-        let concerns_it = |event: &&Event| match event.request {
+        let concerns_it = |event: &&Event| match event.query_id {
             Some(request) => request == record.query_id,
             None => (arrival..=arrival + response).contains(&event.at),
         };

@@ -9,9 +9,10 @@ use std::io::{self, BufReader, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use ampgate_dbql::Event;
 use ampgate_dbql::{Record, binary};
 use ampgate_sim_driver::Run;
-use ampgate_sim_driver::run::{AmpInterval, Event, LimitChange, SlotUse};
+use ampgate_sim_driver::run::{AmpInterval, LimitChange, SlotUse};
 use serde::Serialize;
 
 pub use output::{Content, Output};

@@ -171,7 +171,8 @@ fn demotion_warning(tally: &Tally) -> Option<String> {
 }
 
 fn ignored_actions(run: &Run) -> Option<String> {
-    let mut ignored = run.events.iter().filter(|event| event.kind == "action-ignored");
+    let mut ignored =
+        run.events.iter().filter(|event| event.kind == ampgate_dbql::EventKind::ActionIgnored);
     let first = ignored.next()?;
     let count = words::counted(1 + ignored.count() as u64, "action");
     Some(format!(

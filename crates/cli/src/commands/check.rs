@@ -2,9 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
+use crate::words::counted;
 use ampgate::ConfigError;
 use ampgate::advice::{self, Finding};
-use ampgate_what_if::words::counted;
 use miette::Severity;
 use serde::Serialize;
 

@@ -2,11 +2,11 @@
 
 use std::path::PathBuf;
 
+use crate::words::{count, seconds};
 use ampgate_dbql::Record;
 use ampgate_what_if::compare::{Comparison, RequestChange, RequestResult, Side};
 use ampgate_what_if::folder::{Content, Folder, FolderError, Output, REPORT};
 use ampgate_what_if::summary::Tally;
-use ampgate_what_if::words::{count, seconds};
 use miette::IntoDiagnostic;
 
 use crate::status::Status;

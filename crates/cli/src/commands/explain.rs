@@ -2,11 +2,11 @@
 
 use std::path::PathBuf;
 
+use crate::words::{count, counted, figure, percent, seconds, share};
 use ampgate::ConfigError;
 use ampgate_dbql::Timestamp;
 use ampgate_what_if::explain::{Explanation, RequestChoice, ThrottleWait};
 use ampgate_what_if::folder::Folder;
-use ampgate_what_if::words::{count, counted, figure, percent, seconds, share};
 use miette::{IntoDiagnostic, miette};
 
 use crate::status::Status;

@@ -2,10 +2,10 @@
 
 use std::path::PathBuf;
 
+use crate::words::{count, counted, percent, seconds};
 use ampgate_dbql::export::{BadRow, Log};
 use ampgate_what_if::inspect::{Figures, Grouping, Inspection, starting_rules};
 use ampgate_what_if::summary::NO_WORKLOAD;
-use ampgate_what_if::words::{count, counted, percent, seconds};
 use miette::bail;
 use serde::Serialize;
 

@@ -2,10 +2,10 @@
 
 use std::path::PathBuf;
 
+use crate::words::{count, counted, seconds};
 use ampgate_what_if::Summary;
 use ampgate_what_if::replay::{self, Assumptions, Chains, Replayed};
 use ampgate_what_if::summary::Tally;
-use ampgate_what_if::words::{count, counted, seconds};
 use serde::Serialize;
 
 use crate::finish::{Flags, Results};

@@ -3,11 +3,11 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use crate::words::{counted, figure, percent, seconds};
 use ampgate_what_if::folder::{Content, Output, REPORT};
 use ampgate_what_if::sweep::{
     Axis, Plan, Point, Setting, Shard, ShardIndex, Subject, Sweep, WorkloadFigures,
 };
-use ampgate_what_if::words::{counted, figure, percent, seconds};
 use miette::{IntoDiagnostic, WrapErr, bail};
 
 use crate::input::{self, subject};

@@ -2,10 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
+use crate::words::{counted, figure};
 use ampgate_what_if::replay;
 use ampgate_what_if::sweep::{Axis, MeanWithCi, Setting, WorkloadFigures};
 use ampgate_what_if::tune::{Search, Tolerances, Tuning, Verdict};
-use ampgate_what_if::words::{counted, figure};
 use miette::{IntoDiagnostic, bail};
 use serde::Serialize;
 

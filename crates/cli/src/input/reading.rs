@@ -2,12 +2,12 @@
 
 use std::path::PathBuf;
 
+use crate::words::counted;
 use ampgate::file::TimeSpan;
 use ampgate_dbql::export::{
     self, DateOrder, DecimalMark, Encoding, Error, EstimateUnit, Log, Options,
 };
 use ampgate_what_if::folder;
-use ampgate_what_if::words::counted;
 use miette::miette;
 
 use super::Kind;

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+use crate::words::counted;
 use ampgate::Ruleset;
 use ampgate::file::TimeSpan;
 use ampgate_dbql::export::Log;
@@ -12,7 +13,6 @@ use ampgate_sim_driver::model::System;
 use ampgate_what_if::replay::{
     Classification, Replay, ReplayError, Replayed, Settings, infer_system, system_file,
 };
-use ampgate_what_if::words::counted;
 use miette::miette;
 
 use super::{Document, reading};

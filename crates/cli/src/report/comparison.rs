@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::io::{self, Write};
 
+use ampgate_dbql::Event;
 use ampgate_dbql::Record;
-use ampgate_sim_driver::run::Event;
 use ampgate_what_if::compare::{Comparison, Effect, RequestChange, RequestResult};
 use ampgate_what_if::folder::{Folder, FolderError};
 use foldhash::HashMap;
@@ -202,7 +202,7 @@ fn event_counts(runs: [&[Event]; 2]) -> Section {
     let table =
         table(&headings, &rows, ("rule", "Each run's events.csv"), |((kind, rule), counts)| {
             html! { tr {
-                th { (name(kind)) }
+                th { (kind.to_string()) }
                 td { (name(rule.as_deref().unwrap_or_default())) }
                 @for &events in counts { td.n { (count(events)) } }
             } }

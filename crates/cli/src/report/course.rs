@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::time::Duration;
 
-use ampgate_sim_driver::run::Event;
+use ampgate_dbql::Event;
 use ampgate_what_if::Summary;
 use maud::{Markup, html};
 
@@ -32,7 +32,7 @@ pub(super) fn seconds_shown(summary: &Summary) -> f64 {
 pub(super) fn states(events: &[Event]) -> Vec<(Duration, String)> {
     let changes = events
         .iter()
-        .filter(|event| event.kind == "state-change")
+        .filter(|event| event.kind == ampgate_dbql::EventKind::StateChange)
         .filter_map(|event| Some((event.at, event.rule.as_deref()?)));
     std::iter::once((Duration::ZERO, "Base"))
         .chain(changes)

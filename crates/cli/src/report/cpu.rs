@@ -1,6 +1,6 @@
 //! CPU by workload.
 
-use ampgate_what_if::words;
+use crate::words;
 use maud::{Markup, html};
 
 use super::chart::{self, Colour, OTHERS, SERIES, Scale, chart};

@@ -1,7 +1,7 @@
 //! A sweep's figures as curves over one of its settings.
 
+use crate::words;
 use ampgate_what_if::sweep::{MeanWithCi, Point, Setting, Sweep, Value};
-use ampgate_what_if::words;
 use maud::{Markup, html};
 
 use super::chart::{self, BAD, SERIES, Scale, chart};

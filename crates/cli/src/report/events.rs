@@ -4,10 +4,10 @@ use std::cmp::Reverse;
 use std::hash::Hash;
 use std::time::Duration;
 
+use crate::words;
+use ampgate_dbql::Event;
 use ampgate_dbql::{Outcome, Record};
-use ampgate_sim_driver::run::Event;
 use ampgate_what_if::summary::workload_of;
-use ampgate_what_if::words;
 use foldhash::HashMap;
 use maud::{Markup, html};
 
@@ -121,7 +121,7 @@ fn log(axis: &TimeAxis, events: &[&Event]) -> Markup {
                 td.short { (axis.moment(event.at)) }
                 td.short { (event.kind) }
                 td { (name(event.rule.as_deref().unwrap_or_default())) }
-                td.n { @if let Some(id) = event.request { (id) } }
+                td.n { @if let Some(id) = event.query_id { (id) } }
                 td.wide { (sentence(&event.detail)) }
             } }
         },

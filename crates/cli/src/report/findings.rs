@@ -1,10 +1,10 @@
 //! What a run comes to, in sentences.
 
+use crate::words::{self, counted, share};
 use ampgate_dbql::Record;
 use ampgate_sim_driver::Run;
 use ampgate_what_if::Summary;
 use ampgate_what_if::summary::{GoalResult, Tally, workload_of};
-use ampgate_what_if::words::{self, counted, share};
 
 use super::course::RunTimeline;
 use super::events::{Group, cause, grouped};
@@ -297,7 +297,13 @@ impl Evidence<'_> {
             ("deadlock", "a deadlock was broken"),
         ];
         let told = list(kinds.into_iter().filter_map(|(kind, what)| {
-            match self.run.events.iter().filter(|event| event.kind.starts_with(kind)).count() {
+            match self
+                .run
+                .events
+                .iter()
+                .filter(|event| event.kind.to_string().starts_with(kind))
+                .count()
+            {
                 0 => None,
                 1 => Some(format!("{what} once")),
                 count => Some(format!("{what} {} times", words::count(count as u64))),

@@ -1,7 +1,7 @@
 //! Each AMP's worker tasks over time, against the exhaustion point.
 
+use crate::words;
 use ampgate_what_if::summary::AwtUse;
-use ampgate_what_if::words;
 use maud::{Markup, html};
 use plotters::style::RGBColor;
 

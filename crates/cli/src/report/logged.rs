@@ -1,7 +1,8 @@
 //! A replay's prediction beside what the log shows.
 
+use crate::words;
+use ampgate_what_if::Summary;
 use ampgate_what_if::summary::Tally;
-use ampgate_what_if::{Summary, words};
 
 use super::page::{Finding, Section, Tone, list, name};
 use super::response::{self, Workload};

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use ampgate_what_if::words;
+use crate::words;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 use crate::terminal;

@@ -1,7 +1,7 @@
 //! Response times against their goals, and where the time went.
 
+use crate::words;
 use ampgate_what_if::summary::{GoalResult, Tally};
-use ampgate_what_if::words;
 use maud::{Markup, html};
 
 use super::page::{OPEN_ROWS, Section, bar, count, key, name, table, time};

@@ -3,9 +3,9 @@
 use std::convert::Infallible;
 use std::io::{self, Write};
 
+use crate::words::counted;
 use ampgate_sim_driver::Run;
 use ampgate_what_if::Summary;
-use ampgate_what_if::words::counted;
 
 use super::activity::RunBounds;
 use super::course::{self, RunTimeline};

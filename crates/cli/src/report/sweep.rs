@@ -2,8 +2,8 @@
 
 use std::io::{self, Write};
 
+use crate::words::{self, counted};
 use ampgate_what_if::sweep::{MeanWithCi, Point, Sweep, WorkloadFigures};
-use ampgate_what_if::words::{self, counted};
 use maud::{Markup, html};
 
 use super::curves::{Curves, Unit, heading};

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::time::Duration;
 
-use ampgate_what_if::words;
+use crate::words;
 use jiff::civil::DateTime;
 
 use super::chart::{Point, Scale};

@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use ampgate_what_if::words;
+use crate::words;
 use maud::{Markup, html};
 
 use super::activity::{Lane, nanos};

@@ -188,10 +188,10 @@ fn a_name_like_a_formula_stays_text_and_reads_back() {
         .events()
         .unwrap()
         .map(Result::unwrap)
-        .find(|event| event.kind == "over-limit")
+        .find(|event| event.kind == ampgate_dbql::EventKind::OverLimit)
         .unwrap();
     assert_eq!(
-        (event.at, event.request, event.rule.as_deref()),
+        (event.at, event.query_id, event.rule.as_deref()),
         (Duration::from_secs(1), Some(4), Some(name))
     );
     let slot = folder.slots().unwrap().map(Result::unwrap).find(|slot| slot.request == 4).unwrap();

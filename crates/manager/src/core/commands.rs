@@ -7,9 +7,11 @@ use std::time::Duration;
 use ampgate_classify::Query;
 use ampgate_throttle::Cause;
 
+use ampgate_dbql::EventKind;
+
 use super::routing::Routing;
 use super::timer::Timer;
-use super::{Core, LogKind, NameId, Notice, Reason, RequestId};
+use super::{Core, NameId, Notice, Reason, RequestId};
 use crate::ruleset::{Condition, Ruleset};
 
 /// Why a command changed nothing.
@@ -37,7 +39,7 @@ impl<Q: Borrow<Query>> Core<Q> {
         if !self.queue.is_waiting(id) {
             return Err(CommandError::NotWaiting);
         }
-        self.log(LogKind::Release, Some(tag), None, "released by an administrator".into());
+        self.log(now, EventKind::Release, Some(tag), None, "released by an administrator".into());
         self.force(now, id, Cause::ManualRelease);
         Ok(())
     }
@@ -45,7 +47,7 @@ impl<Q: Borrow<Query>> Core<Q> {
     /// Drops a waiter, or asks the caller to stop a running request.
     pub fn abort(&mut self, now: Duration, id: RequestId) -> Result<(), CommandError> {
         let tag = self.commandable(id)?;
-        self.log(LogKind::Abort, Some(tag), None, "aborted by an administrator".into());
+        self.log(now, EventKind::Abort, Some(tag), None, "aborted by an administrator".into());
         self.stop(now, id, Reason::Administrator, None);
         Ok(())
     }
@@ -74,7 +76,7 @@ impl<Q: Borrow<Query>> Core<Q> {
             "moved from {} by an administrator",
             self.workload_name(self.request(id).workload)
         );
-        self.log(LogKind::Move, Some(tag), Some(self.workload_name(to).clone()), detail);
+        self.log(now, EventKind::Move, Some(tag), Some(self.workload_name(to).clone()), detail);
         self.transfer(now, id, to, Cause::ManualMove);
         Ok(())
     }
@@ -96,7 +98,7 @@ impl<Q: Borrow<Query>> Core<Q> {
     pub fn activate(&mut self, now: Duration, rules: Arc<Ruleset>) {
         let (running, waiting) = (self.queue.running(), self.queue.waiting());
         let detail = format!("with {running} running and {waiting} delayed");
-        self.log(LogKind::Activate, None, None, detail);
+        self.log(now, EventKind::Activate, None, None, detail);
 
         let old_state = self.state().name.clone();
         let new = Routing::new(rules, &self.system_info, &mut self.labels);
@@ -109,7 +111,7 @@ impl<Q: Borrow<Query>> Core<Q> {
             |event: usize| !matches!(rules.events()[event].when, Condition::Workload(..));
         self.sample_events(now, None, by_time_or_hand);
         if !self.state().name.is(&old_state) {
-            self.log_state_change();
+            self.log_state_change(now);
         }
         self.routing.set_environment(self.states.environment, &mut self.labels);
         self.sessions.recount(&self.routing);
@@ -134,7 +136,7 @@ impl<Q: Borrow<Query>> Core<Q> {
             ids.push((id, request.workload));
             routing.workload_states[request.workload].queue_rank
         });
-        self.log_excesses(None, excesses);
+        self.log_excesses(now, None, excesses);
 
         let skips_queue = self.routing.rules.settings().prevent_mid_transaction_delays;
         for (id, workload) in ids {
@@ -178,7 +180,7 @@ impl<Q: Borrow<Query>> Core<Q> {
         let request = self.request_mut(id);
         request.throttle_bypassed = cause == Cause::MidTransactionBypass && !excesses.is_empty();
         let tag = request.tag;
-        self.log_excesses(Some(tag), excesses);
+        self.log_excesses(now, Some(tag), excesses);
         self.waiter_started(now, id);
     }
 
@@ -224,6 +226,6 @@ impl<Q: Borrow<Query>> Core<Q> {
         self.routing.needs(&self.sessions[request.session], request, &mut self.needs);
         let (tag, index) = (request.tag, self.routing.workload_states[request.workload].queue_rank);
         let excesses = self.queue.reassign(now, id, &self.needs, index, cause);
-        self.log_excesses(Some(tag), excesses);
+        self.log_excesses(now, Some(tag), excesses);
     }
 }

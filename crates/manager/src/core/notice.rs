@@ -2,8 +2,10 @@
 
 use std::borrow::Borrow;
 use std::sync::Arc;
+use std::time::Duration;
 
 use ampgate_classify::Query;
+use ampgate_dbql::{Event, EventKind};
 use ampgate_throttle::{Cause, Excess};
 
 use super::keys::Key;
@@ -44,72 +46,8 @@ pub enum Notice {
     },
     /// An environment or a new ruleset may have changed any request's [`Core::service_class`].
     PrioritiesChanged,
-    /// Something for the event log.
-    Log(LogEntry),
-}
-
-/// A row of the event log, less its time.
-#[derive(Debug, Clone, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct LogEntry {
-    /// What happened.
-    pub kind: LogKind,
-    /// The caller's own id for the request that it concerns.
-    pub tag: Option<u64>,
-    /// The rule that acted or was passed, or the new state.
-    pub rule: Option<Arc<str>>,
-    /// The particulars, in words.
-    pub detail: String,
-}
-
-/// The kinds of [`LogEntry`].
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum LogKind {
-    /// An event came into force.
-    EventFired,
-    /// An event ended.
-    EventCleared,
-    /// Another state holds, and with it other limits.
-    StateChange,
-    /// An exception fired.
-    Exception,
-    /// A counter was put past its limit.
-    OverLimit(Cause),
-    /// The blocker found a delayed request in the way of running work, and left it.
-    BlockerLog,
-    /// It released one.
-    BlockerRelease,
-    /// It aborted one.
-    BlockerAbort,
-    /// A DBA released a waiter.
-    Release,
-    /// A DBA aborted a request.
-    Abort,
-    /// A DBA moved a request.
-    Move,
-    /// A DBA activated a ruleset.
-    Activate,
-}
-
-impl LogKind {
-    /// Its name in the event log.
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::EventFired => "event-fired",
-            Self::EventCleared => "event-cleared",
-            Self::StateChange => "state-change",
-            Self::Exception => "exception",
-            Self::OverLimit(_) => "over-limit",
-            Self::BlockerLog => "blocker-log",
-            Self::BlockerRelease => "blocker-release",
-            Self::BlockerAbort => "blocker-abort",
-            Self::Release => "release",
-            Self::Abort => "abort",
-            Self::Move => "move",
-            Self::Activate => "activate",
-        }
-    }
+    /// Something for the event log. Its `query_id` is the request's tag.
+    Log(Event),
 }
 
 fn in_words(cause: Cause) -> &'static str {
@@ -128,21 +66,27 @@ fn in_words(cause: Cause) -> &'static str {
 impl<Q: Borrow<Query>> Core<Q> {
     pub(super) fn log(
         &mut self,
-        kind: LogKind,
+        at: Duration,
+        kind: EventKind,
         tag: Option<u64>,
         rule: Option<Arc<str>>,
         detail: String,
     ) {
-        self.notices.push_back(Notice::Log(LogEntry { kind, tag, rule, detail }));
+        self.notices.push_back(Notice::Log(Event { at, kind, query_id: tag, rule, detail }));
     }
 
-    pub(super) fn log_excesses(&mut self, tag: Option<u64>, excesses: Vec<Excess<Key>>) {
+    pub(super) fn log_excesses(
+        &mut self,
+        now: Duration,
+        tag: Option<u64>,
+        excesses: Vec<Excess<Key>>,
+    ) {
         for Excess { throttle, key, used, limit, cause } in excesses {
             let whose = key.map(|key| format!(" for {}", self.sessions.names.text(&key)));
             let (how, whose) = (in_words(cause), whose.unwrap_or_default());
             let detail = format!("{how}: {used} against a limit of {limit}{whose}");
             let rule = self.routing.throttles[throttle].rule.label.clone();
-            self.log(LogKind::OverLimit(cause), tag, Some(rule), detail);
+            self.log(now, EventKind::OverLimit, tag, Some(rule), detail);
         }
     }
 }

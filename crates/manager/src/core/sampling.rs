@@ -6,9 +6,11 @@ use std::time::Duration;
 use ampgate_classify::Query;
 use ampgate_throttle::Cause;
 
+use ampgate_dbql::EventKind;
+
 use super::states::{Sample, States, WorkloadLoad};
 use super::timer::multiple_until;
-use super::{Core, LogKind, Notice, Readings};
+use super::{Core, Notice, Readings};
 use crate::Ruleset;
 
 impl<Q: Borrow<Query>> Core<Q> {
@@ -48,12 +50,12 @@ impl<Q: Borrow<Query>> Core<Q> {
         let moment = readings.map_or(now, |_| multiple_until(now, self.timer.event_interval));
         self.sample_events(moment, readings, wanted);
         if self.states.state != state {
-            self.log_state_change();
+            self.log_state_change(now);
             let limits: Vec<_> =
                 self.routing.throttles_in(self.states.state).map(|t| t.limit).collect();
             for (throttle, limit) in limits.into_iter().enumerate() {
                 let excesses = self.queue.set_limit(now, throttle, limit);
-                self.log_excesses(None, excesses);
+                self.log_excesses(now, None, excesses);
             }
         }
         if self.states.environment != environment {
@@ -71,16 +73,16 @@ impl<Q: Borrow<Query>> Core<Q> {
             states.sample(rules, sample, wanted)
         });
         for (event, in_force) in changes {
-            let kind = if in_force { LogKind::EventFired } else { LogKind::EventCleared };
+            let kind = if in_force { EventKind::EventFired } else { EventKind::EventCleared };
             let name = self.routing.rules.events()[event].name.text.clone();
-            self.log(kind, None, Some(name), String::new());
+            self.log(now, kind, None, Some(name), String::new());
         }
     }
 
-    pub(super) fn log_state_change(&mut self) {
+    pub(super) fn log_state_change(&mut self, now: Duration) {
         let (environment, health) = (&self.environment().name, &self.health().name);
         let detail = format!("environment {environment}, health {health}");
-        self.log(LogKind::StateChange, None, Some(self.state().name.text.clone()), detail);
+        self.log(now, EventKind::StateChange, None, Some(self.state().name.text.clone()), detail);
     }
 
     fn change_priorities(&mut self, now: Duration) {

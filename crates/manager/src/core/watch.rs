@@ -7,9 +7,11 @@ use ampgate_classify::{Query, Statement};
 use ampgate_throttle::Cause;
 use slotmap::DenseSlotMap;
 
+use ampgate_dbql::EventKind;
+
 use super::exceptions::{ExceptionEffect, ExceptionRule, Progress, effect};
 use super::request::Request;
-use super::{Core, LogKind, NameId, Reason, RequestId, Usage};
+use super::{Core, NameId, Reason, RequestId, Usage};
 use crate::ruleset::BlockAction;
 
 slotmap::new_key_type! {
@@ -100,12 +102,12 @@ impl<Q: Borrow<Query>> Core<Q> {
         let action = settings.block_action;
         for (id, lasted) in self.blocker.take_due(due, settings) {
             let kind = match action {
-                BlockAction::Log => LogKind::BlockerLog,
-                BlockAction::Release => LogKind::BlockerRelease,
-                BlockAction::Abort => LogKind::BlockerAbort,
+                BlockAction::Log => EventKind::BlockerLog,
+                BlockAction::Release => EventKind::BlockerRelease,
+                BlockAction::Abort => EventKind::BlockerAbort,
             };
             let detail = format!("delayed while running work has waited {lasted:?} for its locks");
-            self.log(kind, Some(self.request(id).tag), None, detail);
+            self.log(now, kind, Some(self.request(id).tag), None, detail);
             match action {
                 BlockAction::Log => {}
                 BlockAction::Release => self.force(now, id, Cause::BlockerRelease),
@@ -168,7 +170,7 @@ impl<Q: Borrow<Query>> Core<Q> {
                 }
             };
             let (rule, detail) = (self.labels[label].name.clone(), words.join(" and "));
-            self.log(LogKind::Exception, Some(tag), Some(rule), format!("{detail}: {done}"));
+            self.log(now, EventKind::Exception, Some(tag), Some(rule), format!("{detail}: {done}"));
         }
         match chosen {
             None => self.update_watch(now, id),

@@ -137,7 +137,7 @@ impl fmt::Display for LogError {
 #[derive(Default)]
 pub(super) struct LogBatch {
     pub(super) requests: Vec<Ended>,
-    events: Vec<(Duration, Event)>,
+    events: Vec<Event>,
     lost_requests: u64,
 }
 
@@ -178,8 +178,8 @@ impl Backlog {
     }
 
     /// Returns whether to wake the logger.
-    pub(super) fn push_event(&mut self, now: Duration, event: Event) -> bool {
-        self.push(|load, has_room| load.events.extend(has_room.then_some((now, event))))
+    pub(super) fn push_event(&mut self, event: Event) -> bool {
+        self.push(|load, has_room| load.events.extend(has_room.then_some(event)))
     }
 
     pub(super) fn close(&mut self) {
@@ -215,8 +215,8 @@ pub(super) fn run(shared: &Shared, mut sink: Box<dyn Sink>) {
                 .extend(batch.iter().map(|ended| ended.record(&mut recorder, &names, &calendar)));
             deliver(shared, batch.len(), || sink.write(&records));
         }
-        for (time, event) in &load.events {
-            deliver(shared, 1, || sink.event(calendar.local(*time), event));
+        for event in &load.events {
+            deliver(shared, 1, || sink.event(calendar.local(event.at), event));
         }
         if load.lost_requests > 0 {
             deliver(shared, 0, || sink.lost(load.lost_requests));

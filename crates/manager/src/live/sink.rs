@@ -3,12 +3,9 @@
 use std::fs::File;
 use std::io;
 use std::path::Path;
-use std::sync::Arc;
 
-use ampgate_dbql::{Record, binary};
+use ampgate_dbql::{Event, Record, binary};
 use jiff::civil::DateTime;
-
-use crate::core::LogKind;
 
 /// Takes a record of every request. It is called on a thread of its own, and may block.
 ///
@@ -37,20 +34,6 @@ impl<F: FnMut(&[Record]) -> io::Result<()> + Send + 'static> Sink for F {
     fn write(&mut self, records: &[Record]) -> io::Result<()> {
         self(records)
     }
-}
-
-/// A change of state, an exception, a limit passed, or an action of the blocker or an administrator.
-#[derive(Debug, Clone, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Event {
-    /// What happened.
-    pub kind: LogKind,
-    /// The `QueryID` of the request that it concerns.
-    pub query_id: Option<u64>,
-    /// The rule that acted or was passed, or the new state.
-    pub rule: Option<Arc<str>>,
-    /// The particulars, in words.
-    pub detail: String,
 }
 
 /// The log that `ampgate replay` reads. It holds the records, and counts any that were lost.

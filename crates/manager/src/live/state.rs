@@ -17,8 +17,7 @@ use super::log::{Backlog, Draft, Ending};
 use super::trace::Trace;
 use super::{Event, Locks};
 use crate::core::{
-    Admission, LogEntry, Notice, Readings, Refusal, RequestId, RequestOutcome, SessionId,
-    Submission,
+    Admission, Notice, Readings, Refusal, RequestId, RequestOutcome, SessionId, Submission,
 };
 use crate::{Core, Query, Ruleset, Source, SystemInfo};
 use progress::Progress;
@@ -362,12 +361,12 @@ impl State {
     }
 
     #[cold]
-    fn log_event(&mut self, LogEntry { kind, tag, rule, detail }: LogEntry) {
-        let query_id = tag.map(|tag| self.entries[EntryId::tagged(tag)].query_id);
-        let event = Event { kind, query_id, rule, detail };
+    fn log_event(&mut self, event: Event) {
+        let query_id = event.query_id.map(|tag| self.entries[EntryId::tagged(tag)].query_id);
+        let event = Event { query_id, ..event };
         #[cfg(feature = "tracing")]
         self.effects.add().traces.push(Trace::Event(event.clone()));
-        if self.backlog.as_mut().is_some_and(|backlog| backlog.push_event(self.now, event)) {
+        if self.backlog.as_mut().is_some_and(|backlog| backlog.push_event(event)) {
             self.effects.add().wake_logger = true;
         }
     }

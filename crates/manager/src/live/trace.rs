@@ -6,7 +6,8 @@ use std::time::Duration;
 use tracing::Level;
 
 use super::{Event, LogError};
-use crate::core::{LogKind, Refusal};
+use crate::core::Refusal;
+use ampgate_dbql::EventKind;
 
 pub(super) enum Trace {
     Delayed { query_id: u64, held_by: Vec<Arc<str>> },
@@ -34,14 +35,14 @@ impl Trace {
                 let (rule, reason) = (refusal.rule.as_deref(), refusal.reason);
                 tracing::info!(target: "ampgate", query_id, rule, ?reason, "refused");
             }
-            Self::Event(Event { kind, query_id, rule, detail }) => {
-                let (rule, name) = (rule.as_deref(), kind.as_str());
+            Self::Event(Event { kind, query_id, rule, detail, .. }) => {
+                let (rule, name) = (rule.as_deref(), <&str>::from(kind));
                 match kind {
-                    LogKind::Exception
-                    | LogKind::OverLimit(_)
-                    | LogKind::BlockerLog
-                    | LogKind::BlockerRelease
-                    | LogKind::BlockerAbort => {
+                    EventKind::Exception
+                    | EventKind::OverLimit
+                    | EventKind::BlockerLog
+                    | EventKind::BlockerRelease
+                    | EventKind::BlockerAbort => {
                         tracing::warn!(target: "ampgate", query_id, rule, detail, "{name}");
                     }
                     _ => tracing::info!(target: "ampgate", query_id, rule, detail, "{name}"),

@@ -10,7 +10,6 @@ mod logons;
 mod over_limit;
 mod random;
 mod records;
-mod ruleset_file;
 mod states;
 mod throttles;
 mod transcript;

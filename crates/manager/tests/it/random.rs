@@ -11,9 +11,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use ampgate::core::{
-    Admission, AmpReading, LogKind, Notice, Readings, Reason, RequestId, RequestOutcome, SessionId,
+    Admission, AmpReading, Notice, Readings, Reason, RequestId, RequestOutcome, SessionId,
     Submission, Usage,
 };
+use ampgate::dbql::EventKind;
 use ampgate::{Core, Query, Source, SystemInfo};
 use ampgate_classify::Utility;
 use rand::seq::IteratorRandom;
@@ -305,8 +306,9 @@ impl Pair {
                     assert!(self.told_to_stop.insert(tag), "and is aborted once")
                 }
                 Notice::Dropped { outcome, .. } => self.ended(outcome),
-                Notice::Log(entry) if matches!(entry.kind, LogKind::OverLimit(_)) => {
-                    self.seen.insert(format!("{:?}", entry.kind));
+                Notice::Log(entry) if matches!(entry.kind, EventKind::OverLimit) => {
+                    let (cause, _) = entry.detail.split_once(':').unwrap();
+                    self.seen.insert(format!("OverLimit by {cause}"));
                     self.excused.insert(entry.rule.unwrap().to_string());
                 }
                 _ => {}

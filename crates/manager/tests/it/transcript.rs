@@ -8,9 +8,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use ampgate::core::{
-    Admission, AmpReading, CommandError, LogKind, Notice, Readings, RequestId, RequestOutcome,
-    SessionId, Submission, Usage,
+    Admission, AmpReading, CommandError, Notice, Readings, RequestId, RequestOutcome, SessionId,
+    Submission, Usage,
 };
+use ampgate::dbql::EventKind;
 use ampgate::file::{Size, TimeSpan};
 use ampgate::{Core, Query, Ruleset, Source, SystemInfo};
 use ampgate_classify::{Statement, Target};
@@ -326,10 +327,10 @@ impl Player {
                 Notice::PrioritiesChanged => self.said.push("new priorities".into()),
                 Notice::Log(entry) => {
                     let parts = [
-                        Some(entry.kind.as_str().to_owned()),
-                        entry.tag.map(|tag| tag.to_string()),
+                        Some(entry.kind.to_string()),
+                        entry.query_id.map(|tag| tag.to_string()),
                         entry.rule.map(|rule| rule.to_string()),
-                        matches!(entry.kind, LogKind::OverLimit(_))
+                        matches!(entry.kind, EventKind::OverLimit)
                             .then(|| format!("({})", entry.detail)),
                     ];
                     self.said.push(parts.into_iter().flatten().collect::<Vec<_>>().join(" "));

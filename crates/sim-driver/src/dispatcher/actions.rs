@@ -133,7 +133,7 @@ impl Dispatcher<'_> {
                 let quota = self.actions.set_quota(user, *limit as f64);
                 self.network.send(self.now, all_amps, Message::SpoolLimit(quota));
                 self.log(
-                    "spool-limit",
+                    ampgate_dbql::EventKind::SpoolLimit,
                     None,
                     format!("{user} may use {}", bytesize::ByteSize(*limit).display().si()),
                 );
@@ -141,7 +141,7 @@ impl Dispatcher<'_> {
             }
         };
         if let Err(why) = done {
-            self.log("action-ignored", command.target(), why.to_string());
+            self.log(ampgate_dbql::EventKind::ActionIgnored, command.target(), why.to_string());
         }
         Ok(())
     }
@@ -165,7 +165,7 @@ impl Dispatcher<'_> {
             return Ok(self.core.abort(self.now.into(), ticket)?);
         }
         let refusal = Refusal { reason: Reason::Administrator, rule: None };
-        self.log("abort", Some(query_id), refusal.to_string());
+        self.log(ampgate_dbql::EventKind::Abort, Some(query_id), refusal.to_string());
         self.abort(
             id,
             Some(Arc::new(Failure {

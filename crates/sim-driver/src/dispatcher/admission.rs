@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
-use ampgate::core::{self, Admission, LogKind, Notice, RequestId, SessionId, Submission};
+use ampgate::core::{self, Admission, Notice, RequestId, SessionId, Submission};
 use ampgate::{Priority, Source};
+use ampgate_dbql::{Event, EventKind};
 
 use super::Dispatcher;
 use super::active_request::{ActiveRequest, Running};
@@ -13,7 +14,6 @@ use crate::arrivals::Arrival;
 use crate::locks::Owner;
 use crate::model::{LockMode, TransactionMark};
 use crate::protocol::{ActiveId, Budget, Message, ServiceClass};
-use crate::run::Event;
 use crate::scheduler::Class;
 use crate::time::Nanos;
 
@@ -137,22 +137,13 @@ impl<'s> Dispatcher<'s> {
                 }
             }
             Notice::Log(entry) => {
-                if matches!(entry.kind, LogKind::StateChange | LogKind::Activate) {
+                if matches!(entry.kind, EventKind::StateChange | EventKind::Activate) {
                     self.slots.note_limits(self.now, &self.core);
                 }
-                let request = entry.tag.and_then(|tag| self.active.get(ActiveId::from_tag(tag)));
-                let (at, kind, request) = (
-                    self.now.into(),
-                    entry.kind.as_str().into(),
-                    request.map(|request| request.arrival.id),
-                );
-                self.events.push(Event {
-                    at,
-                    kind,
-                    request,
-                    rule: entry.rule,
-                    detail: entry.detail,
-                });
+                let request =
+                    entry.query_id.and_then(|tag| self.active.get(ActiveId::from_tag(tag)));
+                let query_id = request.map(|request| request.arrival.id);
+                self.events.push(Event { query_id, ..entry });
             }
         }
     }

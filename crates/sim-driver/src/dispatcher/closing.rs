@@ -15,7 +15,11 @@ impl Dispatcher<'_> {
         let stuck = self.active_by_arrival();
         let stall = self.who_waits_for_whom(&stuck);
         for stuck in &stall {
-            self.log("stall", Some(stuck.request), format!("waits for {}", stuck.waits_for));
+            self.log(
+                ampgate_dbql::EventKind::Stall,
+                Some(stuck.request),
+                format!("waits for {}", stuck.waits_for),
+            );
         }
         let cpu_by_node = self
             .cluster

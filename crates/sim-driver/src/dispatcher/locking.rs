@@ -179,7 +179,7 @@ impl Dispatcher<'_> {
             let cycle: Vec<String> =
                 deadlock.cycle.iter().map(|member| query_id(member).to_string()).collect();
             let detail = format!("requests {} wait for each other's locks", cycle.join(", "));
-            self.log("deadlock", Some(query_id(&deadlock.victim)), detail);
+            self.log(ampgate_dbql::EventKind::Deadlock, Some(query_id(&deadlock.victim)), detail);
             self.abort(self.locking.waiters[&deadlock.victim], Some(ending::deadlock()));
         }
         self.locking.next_search = Nanos::NEVER;

@@ -133,7 +133,10 @@ fn an_abort_rolls_back_its_transaction() {
     assert_eq!((ends(&run), codes(&run)), (vec![6.0, 8.0, 6.0, 10.0], vec![9102, 0, 9103, 0]));
     // It ran from 1 to 6 on four cores.
     assert_eq!(run.records[0].cpu.or_zero(), Duration::from_secs(20));
-    assert_eq!(run.events.last().map(|event| &*event.kind), Some("action-ignored"));
+    assert_eq!(
+        run.events.last().map(|event| event.kind),
+        Some(ampgate_dbql::EventKind::ActionIgnored)
+    );
 }
 
 #[rstest]

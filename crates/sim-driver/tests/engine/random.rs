@@ -166,7 +166,8 @@ fn slots_follow_the_limits(run: &Run) {
         assert!(!fits.values().any(|&fits| fits), "at {now:?} a waiter fits: {fits:?}");
         for slot in held.iter().filter(|slot| slot.granted == Some(now) && room(slot) < 0) {
             let is_logged = run.events.iter().any(|e| {
-                (e.at, &*e.kind, e.rule.as_ref()) == (now, "over-limit", Some(&slot.rule))
+                (e.at, e.kind, e.rule.as_ref())
+                    == (now, ampgate_dbql::EventKind::OverLimit, Some(&slot.rule))
             });
             assert!(is_logged, "{slot:?} passed its limit with no cause");
         }

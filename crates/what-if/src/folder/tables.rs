@@ -6,9 +6,10 @@ use std::str::FromStr;
 use std::sync::Arc;
 use std::time::Duration;
 
+use ampgate_dbql::Event;
 use ampgate_dbql::{Timestamp, csv_text, from_csv_text};
 use ampgate_sim_driver::Run;
-use ampgate_sim_driver::run::{Event, LimitChange, SlotUse};
+use ampgate_sim_driver::run::{LimitChange, SlotUse};
 use jiff::civil::DateTime;
 
 const EVENTS: [&str; 5] = ["Time", "Kind", "QueryID", "Rule", "Detail"];
@@ -28,8 +29,8 @@ pub(super) fn write_events(out: &mut dyn Write, run: &Run) -> io::Result<()> {
     let rows = run.events.iter().map(|event| {
         [
             Cell::Time(run.start.saturating_add(event.at)),
-            Cell::Text(Some(&event.kind)),
-            Cell::Number(event.request),
+            Cell::Text(Some(event.kind.into())),
+            Cell::Number(event.query_id),
             Cell::Text(event.rule.as_deref()),
             Cell::Text(Some(&event.detail)),
         ]
@@ -44,8 +45,8 @@ pub(super) fn read_events(
     read(file, EVENTS, move |[time, kind, request, rule, detail]| {
         Some(Event {
             at: time.parse::<DateTime>().ok()?.duration_since(start).try_into().unwrap_or_default(),
-            kind: kind.to_owned().into(),
-            request: optional(request, number)?,
+            kind: kind.parse().ok()?,
+            query_id: optional(request, number)?,
             rule: optional(rule, name)?,
             detail: from_csv_text(detail).to_owned(),
         })

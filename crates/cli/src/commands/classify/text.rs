@@ -2,10 +2,10 @@
 
 use std::fmt::Display;
 
+use crate::words::{self, count, counted, seconds};
 use ampgate_what_if::classification::{
     Applied, ClassificationTrace, Counted, LogPortion, Reclassification, Route,
 };
-use ampgate_what_if::words::{self, count, counted, seconds};
 
 use super::{Answer, PlanFacts};
 use crate::table::Table;

@@ -177,7 +177,7 @@ fn a_sink_learns_why_a_limit_was_passed() {
     manager.close_log().unwrap();
 
     let events: Vec<_> = events.iter().collect();
-    let kinds: Vec<_> = events.iter().map(|event| (event.kind.as_str(), event.query_id)).collect();
+    let kinds: Vec<_> = events.iter().map(|event| (event.kind.into(), event.query_id)).collect();
     assert_eq!(kinds, [("release", Some(query_id)), ("over-limit", Some(query_id))]);
     assert_eq!(events[1].rule.as_deref(), Some("One"));
 }

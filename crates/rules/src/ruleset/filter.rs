@@ -9,7 +9,6 @@ use crate::file::{AnyCase, ConfigError, Spanned, Word};
 
 /// A rule that rejects requests and logons, or warns of them.
 #[derive(Debug, Clone)]
-#[non_exhaustive]
 pub struct Filter {
     /// Its name in the log.
     pub name: Name,

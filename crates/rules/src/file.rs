@@ -3,7 +3,7 @@
 //! The ruleset is read with these types. Use them for a file of your own that embeds a ruleset.
 //!
 //! ```
-//! use ampgate::file::{self, TimeSpan};
+//! use ampgate_rules::file::{self, TimeSpan};
 //!
 //! #[derive(Debug, serde::Deserialize)]
 //! #[serde(deny_unknown_fields)]
@@ -17,7 +17,7 @@
 //! let error = file::parse::<Job>(r#"timeuot = "1h""#).unwrap_err();
 //! assert_eq!(error.span, Some(0..7));
 //! assert_eq!(error.help.as_deref(), Some("did you mean `timeout`?"));
-//! # Ok::<(), ampgate::ConfigError>(())
+//! # Ok::<(), ampgate_rules::ConfigError>(())
 //! ```
 
 mod error;

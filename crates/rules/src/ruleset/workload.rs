@@ -21,7 +21,7 @@ pub struct Workload {
     /// The requests that it takes, unless an earlier workload does. With no `match`, none.
     pub criteria: Criteria,
     /// Where `match` is written.
-    pub(crate) match_span: Option<Span>,
+    pub match_span: Option<Span>,
     /// Its priority, unless an environment changes it.
     pub priority: Priority,
     /// Where `priority` is written.
@@ -46,7 +46,7 @@ pub struct Tactical {
     /// The place of the workload to which it is demoted, which is never tactical.
     pub demote_to: usize,
     /// Where the thresholds are written.
-    pub(crate) span: Option<Span>,
+    pub span: Option<Span>,
     cpu_sum: Option<Duration>,
     io_sum: Option<u64>,
 }

@@ -19,7 +19,7 @@ pub struct Limit {
     /// Places among the states, each with its own limit.
     pub by_state: Vec<(usize, Option<u32>)>,
     /// Where it is written.
-    pub(crate) span: Option<Span>,
+    pub span: Option<Span>,
 }
 
 impl Limit {

@@ -32,7 +32,7 @@ impl Period {
     }
 
     /// How long after `moment` [`Self::contains`] may next change.
-    pub(crate) fn until_edge(&self, moment: DateTime) -> Duration {
+    pub fn until_edge(&self, moment: DateTime) -> Duration {
         let time = since_midnight(moment.time());
         let after = |edge: Duration| match edge {
             edge if edge > time + DAY => edge - time - DAY,

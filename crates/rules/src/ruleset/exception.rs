@@ -20,12 +20,11 @@ pub struct Exception {
     /// What it then does.
     pub action: ExceptionAction,
     /// Where `action` is written.
-    pub(crate) action_span: Option<Span>,
+    pub action_span: Option<Span>,
 }
 
 /// Amounts that a request may reach but not pass.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
-#[non_exhaustive]
 pub struct Thresholds {
     /// CPU over all AMPs.
     pub cpu: Option<Duration>,
@@ -43,7 +42,6 @@ pub struct Thresholds {
 
 /// What an exception does, besides being logged.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum ExceptionAction {
     /// Nothing more.
     Log,

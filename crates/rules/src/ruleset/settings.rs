@@ -66,7 +66,6 @@ pub(crate) const JOBS: [Utility; 3] = [Utility::FastLoad, Utility::MultiLoad, Ut
 
 /// The order of the delay queue.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum QueueOrder {
     /// By arrival.
     #[default]
@@ -82,7 +81,6 @@ impl Word for QueueOrder {
 
 /// What the blocker does to a delayed request that blocks a running one.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum BlockAction {
     /// Starts it, whatever the limits.
     #[default]

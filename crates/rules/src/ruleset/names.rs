@@ -27,7 +27,8 @@ pub struct Name {
 }
 
 impl Name {
-    pub(crate) fn built_in(text: &str) -> Self {
+    /// The name of a rule that no file defines.
+    pub fn built_in(text: &str) -> Self {
         Self { text: text.into(), span: None }
     }
 

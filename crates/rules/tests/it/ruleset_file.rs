@@ -2,14 +2,17 @@
 
 use std::time::Duration;
 
-use ampgate::file::{self, PlainOr, Size, TimeSpan};
-use ampgate::ruleset::{
+use ampgate_rules::file::{self, PlainOr, Size, TimeSpan};
+use ampgate_rules::ruleset::{
     AmpTest, Goal, MAX_BYTES, MAX_NAME_CHARS, MAX_RULES, MAX_TABLES, MAX_VALUES,
 };
-use ampgate::{Priority, Ruleset, RulesetFile};
+use ampgate_rules::ruleset::{Priority, Ruleset, RulesetFile};
 use rstest::rstest;
 
-use crate::transcript::rules;
+#[track_caller]
+fn rules(text: &str) -> Ruleset {
+    Ruleset::from_toml(text).unwrap()
+}
 
 /// The text has `«` and `»` around the place of its mistake. `expected` is part of "message (help)".
 #[rstest]

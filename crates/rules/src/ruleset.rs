@@ -31,7 +31,7 @@ pub use priority::{Level, Priority};
 pub(crate) use settings::JOBS;
 pub use settings::{BlockAction, QueueOrder, Settings};
 pub use state::{Environment, Health, State};
-pub(crate) use throttle::dedup_labels;
+pub use throttle::dedup_labels;
 pub use throttle::{OverLimit, Per, SessionLimit, Throttle, ThrottleScope};
 pub use workload::{Goal, Tactical, Workload};
 
@@ -243,7 +243,7 @@ impl Ruleset {
     }
 
     /// The state that an environment and a health condition select.
-    pub(crate) fn select_state(&self, environment: usize, health: usize) -> usize {
+    pub fn select_state(&self, environment: usize, health: usize) -> usize {
         self.states.iter().rposition(|state| state.matches(environment, health)).unwrap_or(0)
     }
 
@@ -258,12 +258,12 @@ impl Ruleset {
     }
 
     /// The criteria of [`Self::throttles`]. Those that go by workload match nothing here.
-    pub(crate) fn throttle_classifier(&self) -> &Classifier {
+    pub fn throttle_classifier(&self) -> &Classifier {
         &self.throttle_classifier
     }
 
     /// The criteria of [`Self::filters`].
-    pub(crate) fn filter_classifier(&self) -> &Filters {
+    pub fn filter_classifier(&self) -> &Filters {
         &self.filter_classifier
     }
 }

@@ -24,7 +24,6 @@ pub struct Event {
 
 /// What an event's samples test.
 #[derive(Debug, Clone, Copy, PartialEq)]
-#[non_exhaustive]
 pub enum Condition {
     /// The time of day and week.
     Period(Period),
@@ -47,7 +46,6 @@ pub enum Condition {
 
 /// A test on one AMP.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum AmpTest {
     /// At most this many AWTs could serve new work.
     AvailableAwts(u16),
@@ -74,7 +72,6 @@ impl AmpTest {
 
 /// A test on one workload.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum WorkloadTest {
     /// At least this many of its requests run.
     Active(u32),

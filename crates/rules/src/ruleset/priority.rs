@@ -59,7 +59,7 @@ impl Priority {
     }
 
     /// Whether it comes after `other`, or has a smaller share of the same tier.
-    pub(crate) fn is_below(self, other: Self) -> bool {
+    pub fn is_below(self, other: Self) -> bool {
         match (self, other) {
             (Self::Slg { tier, share }, Self::Slg { tier: other_tier, share: other_share })
                 if tier == other_tier =>

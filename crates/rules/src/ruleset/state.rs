@@ -13,7 +13,6 @@ use crate::file::{ConfigError, Spanned, TimeSpan};
 
 /// A health condition: how well the system is doing.
 #[derive(Debug, Clone, PartialEq)]
-#[non_exhaustive]
 pub struct Health {
     /// The name by which states list it.
     pub name: Name,
@@ -25,7 +24,6 @@ pub struct Health {
 
 /// A planned environment: what the system is meant to be doing.
 #[derive(Debug, Clone, PartialEq)]
-#[non_exhaustive]
 pub struct Environment {
     /// The name by which states list it.
     pub name: Name,
@@ -37,7 +35,6 @@ pub struct Environment {
 
 /// A set of limits and filters, chosen by the environment and the health condition.
 #[derive(Debug, Clone, PartialEq)]
-#[non_exhaustive]
 pub struct State {
     /// The name by which limits and filters list it.
     pub name: Name,

@@ -22,7 +22,7 @@ pub struct Throttle {
     /// The requests that it counts.
     pub scope: ThrottleScope,
     /// Where `match` or `workloads` is written.
-    pub(crate) match_span: Option<Span>,
+    pub match_span: Option<Span>,
     /// What has a counter each. `None` is one counter for all.
     pub per: Option<Per>,
     /// The limit of each counter.
@@ -36,7 +36,8 @@ pub struct Throttle {
 }
 
 impl Throttle {
-    pub(crate) fn new(name: Name, scope: ThrottleScope, limit: Limit) -> Self {
+    /// A throttle with one counter, which delays.
+    pub fn new(name: Name, scope: ThrottleScope, limit: Limit) -> Self {
         Self {
             label: name.text.clone(),
             name,
@@ -83,7 +84,6 @@ pub enum ThrottleScope {
 
 /// What has a counter each.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-#[non_exhaustive]
 pub enum Per {
     /// Each user.
     User,
@@ -113,7 +113,7 @@ impl Word for Per {
 
 impl Per {
     /// Those that stay the same for a session, in the order of their discriminants.
-    pub(crate) const OF_SOURCE: [Self; 5] =
+    pub const OF_SOURCE: [Self; 5] =
         [Self::User, Self::Account, Self::Profile, Self::Application, Self::Ip];
 
     /// The fact about a request that chooses its counter.
@@ -146,7 +146,6 @@ impl Word for OverLimit {
 
 /// A limit on how many sessions are logged on at once.
 #[derive(Debug, Clone, PartialEq)]
-#[non_exhaustive]
 pub struct SessionLimit {
     /// Its name in a refusal.
     pub name: Name,
@@ -239,7 +238,7 @@ fn tests(table: &[Criterion], field: Field) -> bool {
 }
 
 /// Gives each throttle a label of its own.
-pub(crate) fn dedup_labels(throttles: &mut [Throttle]) {
+pub fn dedup_labels(throttles: &mut [Throttle]) {
     let mut taken = foldhash::HashSet::default();
     for throttle in throttles {
         let mut number = 1;

@@ -3,8 +3,8 @@
 //! An error is proven. A warning says what can happen, which may be what the author wants.
 //!
 //! ```
-//! use ampgate::Ruleset;
-//! use ampgate::advice::{self, Check};
+//! use ampgate_rules::Ruleset;
+//! use ampgate_rules::advice::{self, Check};
 //!
 //! let rules = Ruleset::from_toml(r#"
 //!     workload = [
@@ -12,7 +12,7 @@
 //!         { name = "Shop", match = { user = "web_shop" } },
 //!     ]"#)?;
 //! assert_eq!(advice::errors(&rules)[0].check, Check::HiddenWorkload);
-//! # Ok::<(), ampgate::ConfigError>(())
+//! # Ok::<(), ampgate_rules::ConfigError>(())
 //! ```
 
 mod awts;
@@ -25,7 +25,6 @@ mod workloads;
 
 use std::fmt::Display;
 
-use crate::core::SystemInfo;
 use crate::file::Span;
 use crate::{ConfigError, Ruleset};
 use reach::Reach;
@@ -130,8 +129,7 @@ pub fn errors(rules: &Ruleset) -> Vec<Finding> {
 /// Without a system, an AMP has the usual 80 AWTs, and what depends on the number of nodes or
 /// AMPs is not judged. It fails if the reserve does not fit in the pool.
 pub fn review(rules: &Ruleset, system: Option<System>) -> Result<Vec<Finding>, ConfigError> {
-    let pool =
-        rules.awt_limits(system.map_or(SystemInfo::default().awts_per_amp, |s| s.awts_per_amp))?;
+    let pool = rules.awt_limits(system.map_or(80, |s| s.awts_per_amp))?;
     let reach = &Reach::new(rules);
     let mut findings = errors_of(reach);
     findings.extend(workloads::tactical_thresholds(rules, system));

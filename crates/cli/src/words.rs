@@ -1,0 +1,3 @@
+//! How figures are written for people.
+
+pub(crate) use ampgate_what_if::words::*;

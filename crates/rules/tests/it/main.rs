@@ -1,0 +1,3 @@
+//! The ruleset, as a user writes it.
+
+mod ruleset_file;
