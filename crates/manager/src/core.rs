@@ -45,7 +45,7 @@ pub use request::{Admission, RequestId, Submission};
 pub use sessions::SessionId;
 pub use states::{AmpReading, Readings};
 
-use crate::Ruleset;
+use crate::ruleset::{Ruleset, StateId, WorkloadId};
 use blocker::Blocker;
 use keys::Key;
 use labels::NameInterner;
@@ -139,7 +139,7 @@ impl<Q: Borrow<Query>> Core<Q> {
         let routing = Routing::new(rules, &system_info, &mut labels);
         let mut core = Self {
             system_info,
-            queue: DelayQueue::new(routing.throttles_in(0)),
+            queue: DelayQueue::new(routing.throttles_in(StateId::BASE)),
             states: States::new(&routing.rules),
             timer: Timer::new(&routing.rules),
             routing,
@@ -279,7 +279,7 @@ impl<Q: Borrow<Query>> Core<Q> {
     }
 
     #[inline]
-    fn enter_running(&mut self, now: Duration, id: RequestId, workload: usize) {
+    fn enter_running(&mut self, now: Duration, id: RequestId, workload: WorkloadId) {
         let workload_state = &mut self.routing.workload_states[workload];
         workload_state.running += 1;
         if !workload_state.exceptions.is_empty() {
@@ -287,7 +287,7 @@ impl<Q: Borrow<Query>> Core<Q> {
         }
     }
 
-    fn leave_waiting(&mut self, id: RequestId, workload: usize) {
+    fn leave_waiting(&mut self, id: RequestId, workload: WorkloadId) {
         self.routing.workload_states[workload].remove_waiter(id);
         self.blocker.forget(id);
     }

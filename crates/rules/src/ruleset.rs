@@ -1,13 +1,14 @@
 //! The rules: as a file gives them, and compiled.
 //!
 //! A [`RulesetFile`] is what was written. Compiling it checks every name and value and gives a
-//! [`Ruleset`], in which rules refer to each other by their places in its lists. Each file here
+//! [`Ruleset`], in which rules refer to each other by typed ids such as [`WorkloadId`]. Each file here
 //! has one kind of rule in both forms. `docs/ruleset.md` is the reference.
 
 mod criteria;
 mod event;
 mod exception;
 mod filter;
+mod id;
 mod limit;
 mod names;
 mod period;
@@ -24,6 +25,10 @@ use serde::Deserialize;
 pub use event::{AmpTest, Condition, Event, WorkloadTest};
 pub use exception::{Exception, ExceptionAction, Thresholds};
 pub use filter::Filter;
+pub use id::{
+    EnvironmentId, EventId, FilterId, HealthId, Id, IdVec, SessionLimitId, StateId, ThrottleId,
+    WorkloadId,
+};
 pub use limit::Limit;
 pub use names::Name;
 pub use period::Period;
@@ -109,19 +114,19 @@ impl RulesetFile {
         let criteria_of = |rule: &Throttle| rule.criteria().cloned().unwrap_or(Criteria::nothing());
         Ok(Ruleset {
             settings: self.settings.compile()?,
-            session_limits: each(&self.session_limit, |rule| rule.compile(&names))?,
-            events: each(&self.event, |rule| rule.compile(&names))?,
-            health: state::health(&self.health, &names)?,
-            states: state::states(&self.state, &names)?,
+            session_limits: each(&self.session_limit, |rule| rule.compile(&names))?.into(),
+            events: each(&self.event, |rule| rule.compile(&names))?.into(),
+            health: state::health(&self.health, &names)?.into(),
+            states: state::states(&self.state, &names)?.into(),
             default_workload: names.workloads.find_default(),
             workload_classifier: Classifier::new(workloads.iter().map(|w| w.criteria.clone())),
             throttle_classifier: Classifier::new(throttles.iter().map(criteria_of)),
             filter_classifier: Filters::new(filters.iter().map(|f| f.rule.clone()).collect()),
             workloads,
-            throttles,
-            filters,
+            throttles: throttles.into(),
+            filters: filters.into(),
             exceptions,
-            environments,
+            environments: environments.into(),
         })
     }
 }
@@ -137,16 +142,16 @@ fn each<F, R>(
 #[derive(Debug, Clone)]
 pub struct Ruleset {
     settings: Settings,
-    workloads: Vec<Workload>,
-    throttles: Vec<Throttle>,
-    session_limits: Vec<SessionLimit>,
-    filters: Vec<Filter>,
+    workloads: IdVec<WorkloadId, Workload>,
+    throttles: IdVec<ThrottleId, Throttle>,
+    session_limits: IdVec<SessionLimitId, SessionLimit>,
+    filters: IdVec<FilterId, Filter>,
     exceptions: Vec<Exception>,
-    events: Vec<Event>,
-    health: Vec<Health>,
-    environments: Vec<Environment>,
-    states: Vec<State>,
-    default_workload: usize,
+    events: IdVec<EventId, Event>,
+    health: IdVec<HealthId, Health>,
+    environments: IdVec<EnvironmentId, Environment>,
+    states: IdVec<StateId, State>,
+    default_workload: WorkloadId,
     workload_classifier: Classifier,
     throttle_classifier: Classifier,
     filter_classifier: Filters,
@@ -188,32 +193,32 @@ impl Ruleset {
     }
 
     /// In evaluation order. `WD-Default` is last unless the file puts it elsewhere.
-    pub fn workloads(&self) -> &[Workload] {
+    pub fn workloads(&self) -> &IdVec<WorkloadId, Workload> {
         &self.workloads
     }
 
-    /// The place of `WD-Default` among the workloads.
-    pub fn default_workload(&self) -> usize {
+    /// The id of `WD-Default` among the workloads.
+    pub fn default_workload(&self) -> WorkloadId {
         self.default_workload
     }
 
-    /// The place of the workload with this name, in any letter case.
-    pub fn find_workload(&self, name: &str) -> Option<usize> {
-        self.workloads.iter().position(|workload| workload.name.is(name))
+    /// The id of the workload with this name, in any letter case.
+    pub fn find_workload(&self, name: &str) -> Option<WorkloadId> {
+        self.workloads.first_id(|workload| workload.name.is(name))
     }
 
     /// The workloads' own throttles, then each `[[throttle]]`, then each `[[utility_limit]]`.
-    pub fn throttles(&self) -> &[Throttle] {
+    pub fn throttles(&self) -> &IdVec<ThrottleId, Throttle> {
         &self.throttles
     }
 
     /// The limits on sessions.
-    pub fn session_limits(&self) -> &[SessionLimit] {
+    pub fn session_limits(&self) -> &IdVec<SessionLimitId, SessionLimit> {
         &self.session_limits
     }
 
     /// The filters.
-    pub fn filters(&self) -> &[Filter] {
+    pub fn filters(&self) -> &IdVec<FilterId, Filter> {
         &self.filters
     }
 
@@ -223,32 +228,32 @@ impl Ruleset {
     }
 
     /// The events.
-    pub fn events(&self) -> &[Event] {
+    pub fn events(&self) -> &IdVec<EventId, Event> {
         &self.events
     }
 
     /// The health conditions, with `Normal` first.
-    pub fn health(&self) -> &[Health] {
+    pub fn health(&self) -> &IdVec<HealthId, Health> {
         &self.health
     }
 
     /// The planned environments, with `Always` first.
-    pub fn environments(&self) -> &[Environment] {
+    pub fn environments(&self) -> &IdVec<EnvironmentId, Environment> {
         &self.environments
     }
 
     /// The states, with `Base` first.
-    pub fn states(&self) -> &[State] {
+    pub fn states(&self) -> &IdVec<StateId, State> {
         &self.states
     }
 
     /// The state that an environment and a health condition select.
-    pub fn select_state(&self, environment: usize, health: usize) -> usize {
-        self.states.iter().rposition(|state| state.matches(environment, health)).unwrap_or(0)
+    pub fn select_state(&self, environment: EnvironmentId, health: HealthId) -> StateId {
+        self.states.last_id(|state| state.matches(environment, health)).unwrap_or(StateId::BASE)
     }
 
     /// A workload's priority in an environment.
-    pub fn priority(&self, workload: usize, environment: usize) -> Priority {
+    pub fn priority(&self, workload: WorkloadId, environment: EnvironmentId) -> Priority {
         self.environments[environment].priority_of(workload, &self.workloads)
     }
 

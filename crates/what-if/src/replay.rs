@@ -252,10 +252,10 @@ impl Replay {
             .map(|(request, row)| request.at + row.response.or_zero());
         let builder =
             TallyBuilder::new(*start..start.saturating_add(ends.max().unwrap_or_default()));
-        let mut members = vec![Vec::new(); rules.workloads().len()];
+        let mut members = rules.workloads().map(|_| Vec::new());
         (0..)
             .zip(&placement.workloads)
-            .for_each(|(index, &workload)| members[workload as usize].push(index));
+            .for_each(|(index, &workload)| members[workload].push(index));
         let nobody = Arc::new(Origin::default());
         let record = |index: usize| {
             self.rows[index].record(
@@ -265,10 +265,10 @@ impl Replay {
             )
         };
         let taken =
-            rules.workloads().iter().zip(members).filter(|(_, members)| !members.is_empty());
+            rules.workloads().iter().zip(&members).filter(|(_, members)| !members.is_empty());
         taken
             .map(|(workload, members)| {
-                builder.tally(&workload.name, workload.goal, members.into_iter().map(record))
+                builder.tally(&workload.name, workload.goal, members.iter().copied().map(record))
             })
             .collect()
     }

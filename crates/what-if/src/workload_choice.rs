@@ -1,6 +1,6 @@
 //! The workload that a ruleset gives a request, with no manager running.
 
-use ampgate::Ruleset;
+use ampgate::ruleset::{Id, Ruleset, WorkloadId};
 use ampgate_classify::{Choice, Field, Query, Shortlist, Source};
 
 /// The place of a request's workload, or the workload and the unknown field that leave it open.
@@ -9,11 +9,11 @@ pub(crate) fn workload(
     shortlist: &Shortlist,
     source: &Source,
     query: &Query,
-) -> Result<usize, (usize, Field)> {
+) -> Result<WorkloadId, (WorkloadId, Field)> {
     match rules.workload_classifier().first(shortlist, source, query) {
-        Choice::Rule(index) => Ok(index),
+        Choice::Rule(index) => Ok(WorkloadId::from_index(index)),
         Choice::NoMatch => Ok(rules.default_workload()),
-        Choice::Undecided { rule, field } => Err((rule, field)),
+        Choice::Undecided { rule, field } => Err((WorkloadId::from_index(rule), field)),
     }
 }
 
@@ -22,6 +22,6 @@ pub(crate) fn workload_of(
     rules: &Ruleset,
     source: &Source,
     query: &Query,
-) -> Result<usize, (usize, Field)> {
+) -> Result<WorkloadId, (WorkloadId, Field)> {
     workload(rules, &rules.workload_classifier().shortlist(source), source, query)
 }

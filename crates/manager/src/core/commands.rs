@@ -12,7 +12,7 @@ use ampgate_dbql::EventKind;
 use super::routing::Routing;
 use super::timer::Timer;
 use super::{Core, NameId, Notice, Reason, RequestId};
-use crate::ruleset::{Condition, Ruleset};
+use crate::ruleset::{Condition, EventId, Ruleset, WorkloadId};
 
 /// Why a command changed nothing.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -108,7 +108,7 @@ impl<Q: Borrow<Query>> Core<Q> {
         self.states = self.states.carried_over(&old.rules, &rules);
         // The workloads' loads are not known until the requests have been counted in the new state.
         let by_time_or_hand =
-            |event: usize| !matches!(rules.events()[event].when, Condition::Workload(..));
+            |event: EventId| !matches!(rules.events()[event].when, Condition::Workload(..));
         self.sample_events(now, None, by_time_or_hand);
         if !self.state().name.is(&old_state) {
             self.log_state_change(now);
@@ -159,8 +159,8 @@ impl<Q: Borrow<Query>> Core<Q> {
         name: &str,
         is_raised: bool,
     ) -> Result<(), CommandError> {
-        let mut events = self.routing.rules.events().iter();
-        let found = events.position(|event| event.when == Condition::Raised && event.name.is(name));
+        let events = self.routing.rules.events();
+        let found = events.first_id(|event| event.when == Condition::Raised && event.name.is(name));
         let event = found.ok_or_else(|| CommandError::UnknownEvent(name.to_owned()))?;
         self.states.set_raised(event, is_raised);
         self.sample(now, None, |other| other == event);
@@ -202,7 +202,7 @@ impl<Q: Borrow<Query>> Core<Q> {
         self.notices.push_back(Notice::Abort { id, tag, refusal });
     }
 
-    pub(super) fn transfer(&mut self, now: Duration, id: RequestId, to: usize, cause: Cause) {
+    pub(super) fn transfer(&mut self, now: Duration, id: RequestId, to: WorkloadId, cause: Cause) {
         let request = self.request_mut(id);
         let (tag, from) = (request.tag, std::mem::replace(&mut request.workload, to));
         request.pinned = true;

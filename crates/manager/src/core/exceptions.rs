@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::labels::{NameId, NameInterner, RuleKind};
 use crate::Priority;
-use crate::ruleset::{Exception, ExceptionAction, Name, Ruleset, Thresholds};
+use crate::ruleset::{Exception, ExceptionAction, Name, Ruleset, Thresholds, WorkloadId};
 
 /// What a running request has used so far, in all.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -96,7 +96,7 @@ pub(super) fn exception_rules(
         |kind, rule: Exception| ExceptionRule { label: labels.rule(kind, &rule.name.text), rule };
     let mut exception_rules: Vec<_> =
         rules.exceptions().iter().map(|rule| check(RuleKind::Exception, rule.clone())).collect();
-    for (index, workload) in rules.workloads().iter().enumerate() {
+    for (index, workload) in rules.workloads().entries() {
         let Some(tactical) = &workload.tactical else { continue };
         for (resource, when) in [
             ("CPU", Thresholds { cpu: Some(tactical.cpu_sum(nodes)), ..Thresholds::default() }),
@@ -119,14 +119,14 @@ pub(super) fn exception_rules(
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum ExceptionEffect {
     Abort,
-    MoveTo(usize),
+    MoveTo(WorkloadId),
 }
 
 /// An abort beats a move, and the lowest destination wins. Of equals, the first does.
 pub(super) fn effect(
     fired: &[&ExceptionRule],
     only_reads: bool,
-    priority: impl Fn(usize) -> Priority,
+    priority: impl Fn(WorkloadId) -> Priority,
 ) -> Option<(NameId, ExceptionEffect)> {
     let asked = fired.iter().filter_map(|&check| match check.rule.action {
         ExceptionAction::Log => None,

@@ -10,7 +10,7 @@ use ampgate_throttle::Counter;
 
 use super::keys::Key;
 use super::{Core, NameId, NameTable, Refusal, RequestId, RequestOutcome};
-use crate::ruleset::{Environment, Health, Priority, Ruleset, State};
+use crate::ruleset::{Environment, Health, Priority, Ruleset, State, WorkloadId};
 
 /// How a request is to be served, in its present workload and environment.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -113,7 +113,7 @@ impl<Q: Borrow<Query>> Core<Q> {
         self.labels.names.clone()
     }
 
-    pub(super) fn workload_name(&self, index: usize) -> &Arc<str> {
+    pub(super) fn workload_name(&self, index: WorkloadId) -> &Arc<str> {
         &self.rules().workloads()[index].name.text
     }
 
@@ -197,12 +197,10 @@ impl<Q: Borrow<Query>> Core<Q> {
 
     /// Each workload's requests, in evaluation order.
     pub fn workloads(&self) -> impl Iterator<Item = WorkloadStatus> {
-        self.routing.workload_states.iter().enumerate().map(|(index, workload_state)| {
-            WorkloadStatus {
-                name: self.workload_name(index).clone(),
-                running: workload_state.running,
-                waiting: workload_state.waiting,
-            }
+        self.routing.workload_states.entries().map(|(index, workload_state)| WorkloadStatus {
+            name: self.workload_name(index).clone(),
+            running: workload_state.running,
+            waiting: workload_state.waiting,
         })
     }
 

@@ -7,6 +7,7 @@ use ampgate_classify::Field;
 use super::routing::Routing;
 use super::watch::WatchId;
 use super::{NameId, Reason, RequestOutcome, SessionId};
+use crate::ruleset::WorkloadId;
 
 /// Names one request from its arrival to its end, and never another. Ids sort in arrival order.
 pub type RequestId = ampgate_throttle::Ticket;
@@ -54,7 +55,7 @@ pub(super) struct Request<Q> {
     pub(super) query: Q,
     pub(super) arrived: Duration,
     /// Its place in the active ruleset.
-    pub(super) workload: usize,
+    pub(super) workload: WorkloadId,
     /// Until it starts, this follows `workload`.
     pub(super) first_workload: NameId,
     /// Whether it was put in its workload by name or by a move, so that criteria no longer decide.

@@ -19,8 +19,8 @@ use super::request::Request;
 use super::sessions::Session;
 use super::{RequestId, SessionId, Submission, SystemInfo};
 use crate::ruleset::{
-    self, Condition, Limit, Name, OverLimit, Per, Priority, QueueOrder, Ruleset, Throttle,
-    ThrottleScope, WorkloadTest,
+    self, Condition, EnvironmentId, Id, IdVec, Limit, Name, OverLimit, Per, Priority, QueueOrder,
+    Ruleset, SessionLimitId, StateId, Throttle, ThrottleScope, WorkloadId, WorkloadTest,
 };
 
 const MAX_LOAD_JOBS: u32 = 30;
@@ -30,17 +30,17 @@ const MAX_UTILITY_JOBS: u32 = 60;
 pub(super) struct Routing {
     pub(super) rules: Arc<Ruleset>,
     /// One for each workload.
-    pub(super) workload_states: Vec<WorkloadState>,
+    pub(super) workload_states: IdVec<WorkloadId, WorkloadState>,
     /// The ruleset's throttles, and then the built-in ones.
     pub(super) throttles: Vec<ThrottleEntry>,
     /// The ruleset's exceptions, and then the tactical ones.
     pub(super) exception_rules: Vec<ExceptionRule>,
     pub(super) filters: Vec<NameId>,
-    pub(super) session_limits: Vec<NameId>,
+    pub(super) session_limits: IdVec<SessionLimitId, NameId>,
     /// What any throttle or session limit counts sessions by.
     pub(super) counted_by: Vec<Per>,
     counts_objects: bool,
-    workloads_by_name: HashMap<String, usize>,
+    workloads_by_name: HashMap<String, WorkloadId>,
 }
 
 /// A workload in the present environment, and the requests in it.
@@ -90,7 +90,7 @@ pub(super) struct ThrottleEntry {
 #[derive(Debug, Clone, Default)]
 pub(super) struct LastNeeds {
     /// The workload in which any of the session's requests needs the same, unless it is a utility's.
-    valid_in: Option<usize>,
+    valid_in: Option<WorkloadId>,
     needs: Vec<Need<Key>>,
 }
 
@@ -126,7 +126,7 @@ impl Routing {
                 .collect(),
             counted_by: Per::OF_SOURCE.into_iter().filter(|&p| in_use.contains(&Some(p))).collect(),
             counts_objects: in_use.contains(&Some(Per::Object)),
-            workloads_by_name: names.zip(0..).collect(),
+            workloads_by_name: names.zip(rules.workloads().ids()).collect(),
             rules,
         }
     }
@@ -134,11 +134,13 @@ impl Routing {
     /// Returns the places of the workloads whose priority changed.
     pub(super) fn set_environment(
         &mut self,
-        environment: usize,
+        environment: EnvironmentId,
         labels: &mut NameInterner,
-    ) -> Vec<usize> {
+    ) -> Vec<WorkloadId> {
         let mut changed = Vec::new();
-        for (index, workload_state) in self.workload_states.iter_mut().enumerate() {
+        for (index, workload_state) in
+            self.workload_states.ids().zip(self.workload_states.iter_mut())
+        {
             let priority = self.rules.priority(index, environment);
             if priority != workload_state.priority {
                 workload_state.label =
@@ -151,7 +153,7 @@ impl Routing {
         changed
     }
 
-    pub(super) fn throttles_in(&self, state: usize) -> impl Iterator<Item = throttle::Throttle> {
+    pub(super) fn throttles_in(&self, state: StateId) -> impl Iterator<Item = throttle::Throttle> {
         self.throttles.iter().map(move |ThrottleEntry { rule, .. }| throttle::Throttle {
             limit: rule.limit.in_state(state),
             over_limit: match rule.over_limit {
@@ -163,7 +165,7 @@ impl Routing {
         })
     }
 
-    pub(super) fn find_workload(&self, name: &str) -> Option<usize> {
+    pub(super) fn find_workload(&self, name: &str) -> Option<WorkloadId> {
         self.workloads_by_name.get(&*fold(name)).copied()
     }
 
@@ -210,15 +212,19 @@ impl Routing {
         session: &Session,
         query: &Query,
         fallback: Option<&str>,
-    ) -> (usize, Option<Field>) {
+    ) -> (WorkloadId, Option<Field>) {
         let (classifier, default) =
             (self.rules.workload_classifier(), self.rules.default_workload());
         match classifier.first(&session.workloads, &session.source, query) {
-            Choice::Rule(workload) => (workload, None),
+            Choice::Rule(index) => (WorkloadId::from_index(index), None),
             Choice::NoMatch => (default, None),
             Choice::Undecided { field, .. } => {
                 let mut possible = classifier.matches(&session.workloads, &session.source, query);
-                let sure = || possible.find(|found| found.1 == Truth::Yes).map(|found| found.0);
+                let sure = || {
+                    possible
+                        .find(|found| found.1 == Truth::Yes)
+                        .map(|found| WorkloadId::from_index(found.0))
+                };
                 let named = fallback.and_then(|name| self.find_workload(name));
                 (named.or_else(sure).unwrap_or(default), Some(field))
             }
@@ -229,7 +235,7 @@ impl Routing {
     #[inline]
     pub(super) fn filter<Q: Borrow<Query>>(
         &self,
-        state: usize,
+        state: StateId,
         session: &Session,
         request: &mut Request<Q>,
     ) -> Option<NameId> {
@@ -237,8 +243,12 @@ impl Routing {
             return None;
         }
         let filters = self.rules.filter_classifier();
-        let verdict =
-            filters.verdict(&session.filters, state, &session.source, request.query.borrow());
+        let verdict = filters.verdict(
+            &session.filters,
+            state.index(),
+            &session.source,
+            request.query.borrow(),
+        );
         request.rule = verdict.warned_by.map(|filter| self.filters[filter]);
         request.warned = request.rule.is_some();
         verdict.rejected_by.map(|filter| self.filters[filter])
@@ -335,7 +345,7 @@ fn workload_states(
     rules: &Ruleset,
     exception_rules: &[ExceptionRule],
     labels: &mut NameInterner,
-) -> Vec<WorkloadState> {
+) -> IdVec<WorkloadId, WorkloadState> {
     let workload_state = |workload: &ruleset::Workload| WorkloadState {
         id: labels.workload_id(&workload.name.text),
         label: labels.workload(&workload.name.text, workload.priority),
@@ -347,7 +357,7 @@ fn workload_states(
         waiting: 0,
         waiters: None,
     };
-    let mut workload_states: Vec<WorkloadState> =
+    let mut workload_states: IdVec<WorkloadId, WorkloadState> =
         rules.workloads().iter().map(workload_state).collect();
     for (index, throttle) in rules.throttles().iter().enumerate() {
         throttle

@@ -11,7 +11,7 @@ use ampgate_dbql::EventKind;
 use super::states::{Sample, States, WorkloadLoad};
 use super::timer::multiple_until;
 use super::{Core, Notice, Readings};
-use crate::Ruleset;
+use crate::ruleset::{EventId, Ruleset, WorkloadId};
 
 impl<Q: Borrow<Query>> Core<Q> {
     pub(super) fn with_sample<T>(
@@ -20,7 +20,7 @@ impl<Q: Borrow<Query>> Core<Q> {
         readings: Option<&Readings>,
         use_it: impl FnOnce(&mut States, &Ruleset, &Sample<'_>) -> T,
     ) -> T {
-        let load = |workload: usize| {
+        let load = |workload: WorkloadId| {
             let workload_state = &self.routing.workload_states[workload];
             let longest = workload_state.oldest_waiter().and_then(|id| self.queue.wait(now, id));
             WorkloadLoad {
@@ -43,7 +43,7 @@ impl<Q: Borrow<Query>> Core<Q> {
         &mut self,
         now: Duration,
         readings: Option<&Readings>,
-        wanted: impl Fn(usize) -> bool,
+        wanted: impl Fn(EventId) -> bool,
     ) {
         let States { state, environment, .. } = self.states;
         // A real clock's tick comes a little late, which must not cost an event a whole interval.
@@ -67,7 +67,7 @@ impl<Q: Borrow<Query>> Core<Q> {
         &mut self,
         now: Duration,
         readings: Option<&Readings>,
-        wanted: impl Fn(usize) -> bool,
+        wanted: impl Fn(EventId) -> bool,
     ) {
         let changes = self.with_sample(now, readings, |states, rules, sample| {
             states.sample(rules, sample, wanted)

@@ -13,7 +13,7 @@ use smallvec::SmallVec;
 use super::keys::{Key, KeyId, SessionNames};
 use super::routing::{LastNeeds, Routing};
 use super::{Core, NameId, Reason, Refusal, RequestOutcome, Submission};
-use crate::ruleset::{Per, Throttle};
+use crate::ruleset::{Id, Per, SessionLimitId, StateId, Throttle};
 
 slotmap::new_key_type! {
     /// Names one session, and no later one.
@@ -21,7 +21,7 @@ slotmap::new_key_type! {
 }
 
 /// A session limit's place in the ruleset, and which of its counters.
-type LogonCounter = (usize, Option<KeyId>);
+type LogonCounter = (SessionLimitId, Option<KeyId>);
 
 /// A source as the active ruleset sees it.
 #[derive(Debug, Clone)]
@@ -127,7 +127,7 @@ impl Sessions {
         for &per in &routing.counted_by {
             session.names[per as usize] = self.names.acquire(per, &session.source);
         }
-        for (index, limit) in rules.session_limits().iter().enumerate() {
+        for (index, limit) in rules.session_limits().entries() {
             if !session.bypasses && limit.criteria.test_logon(&session.source) == Truth::Yes {
                 session.counters.push((index, session.name(limit.per)));
             }
@@ -159,12 +159,17 @@ impl Sessions {
         }
     }
 
-    fn obstacle(&self, new: &Session, routing: &Routing, state: usize) -> Option<(Reason, NameId)> {
+    fn obstacle(
+        &self,
+        new: &Session,
+        routing: &Routing,
+        state: StateId,
+    ) -> Option<(Reason, NameId)> {
         let rules = &*routing.rules;
         if !new.bypasses
             && !routing.filters.is_empty()
             && let Some(filter) =
-                rules.filter_classifier().refusing_logon(&new.filters, state, &new.source)
+                rules.filter_classifier().refusing_logon(&new.filters, state.index(), &new.source)
         {
             return Some((Reason::Filter, routing.filters[filter]));
         }

@@ -4,7 +4,10 @@ use std::time::Duration;
 
 use jiff::civil::DateTime;
 
-use crate::ruleset::{AmpTest, Condition, Event, Ruleset, WorkloadTest};
+use crate::ruleset::{
+    AmpTest, Condition, EnvironmentId, Event, EventId, HealthId, IdVec, Ruleset, StateId,
+    WorkloadId, WorkloadTest,
+};
 
 /// What events need to know of the system at a sample.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -50,7 +53,7 @@ pub(super) struct Sample<'a> {
     pub(super) clock: DateTime,
     /// Without them, the events that need them stay as they are.
     pub(super) readings: Option<&'a Readings>,
-    pub(super) load: &'a dyn Fn(usize) -> WorkloadLoad,
+    pub(super) load: &'a dyn Fn(WorkloadId) -> WorkloadLoad,
 }
 
 #[derive(Debug, Clone, Default)]
@@ -105,22 +108,22 @@ impl EventTrack {
 /// What is in force. All numbers are places in the ruleset's lists.
 #[derive(Debug, Clone)]
 pub(super) struct States {
-    events: Vec<EventTrack>,
+    events: IdVec<EventId, EventTrack>,
     /// For each health condition in force, since when.
-    entered: Vec<Option<Duration>>,
-    pub(super) health: usize,
-    pub(super) environment: usize,
-    pub(super) state: usize,
+    entered: IdVec<HealthId, Option<Duration>>,
+    pub(super) health: HealthId,
+    pub(super) environment: EnvironmentId,
+    pub(super) state: StateId,
 }
 
 impl States {
     pub(super) fn new(rules: &Ruleset) -> Self {
         Self {
-            events: vec![EventTrack::default(); rules.events().len()],
-            entered: vec![None; rules.health().len()],
-            health: 0,
-            environment: 0,
-            state: 0,
+            events: rules.events().map(|_| EventTrack::default()),
+            entered: rules.health().map(|_| None),
+            health: HealthId::NORMAL,
+            environment: EnvironmentId::ALWAYS,
+            state: StateId::BASE,
         }
     }
 
@@ -135,18 +138,17 @@ impl States {
         };
         let mut carried = Self::new(new);
         for (track, event) in carried.events.iter_mut().zip(new.events()) {
-            let same =
-                old.events().iter().position(|e| e.name.is(&event.name) && same_test(e, event));
+            let same = old.events().first_id(|e| e.name.is(&event.name) && same_test(e, event));
             *track = same.map(|index| self.events[index].clone()).unwrap_or_default();
         }
         for (entered, health) in carried.entered.iter_mut().zip(new.health()) {
-            let same = old.health().iter().position(|before| before.name.is(&health.name));
+            let same = old.health().first_id(|before| before.name.is(&health.name));
             *entered = same.and_then(|index| self.entered[index]);
         }
         carried
     }
 
-    pub(super) fn set_raised(&mut self, event: usize, is_raised: bool) {
+    pub(super) fn set_raised(&mut self, event: EventId, is_raised: bool) {
         self.events[event].is_raised = is_raised;
     }
 
@@ -156,10 +158,11 @@ impl States {
         &mut self,
         rules: &Ruleset,
         sample: &Sample<'_>,
-        wanted: impl Fn(usize) -> bool,
-    ) -> Vec<(usize, bool)> {
+        wanted: impl Fn(EventId) -> bool,
+    ) -> Vec<(EventId, bool)> {
         let mut changes = Vec::new();
-        for (index, track) in self.events.iter_mut().enumerate().filter(|(index, _)| wanted(*index))
+        for (index, track) in
+            self.events.ids().zip(self.events.iter_mut()).filter(|(index, _)| wanted(*index))
         {
             let was_in_force = track.in_force;
             track.sample(&rules.events()[index], sample);
@@ -173,16 +176,18 @@ impl States {
 
     fn select(&mut self, rules: &Ruleset, now: Duration) {
         let any_in_force =
-            |events: &[usize]| events.iter().any(|&event| self.events[event].in_force);
+            |events: &[EventId]| events.iter().any(|&event| self.events[event].in_force);
         for (entered, health) in self.entered.iter_mut().zip(rules.health()) {
             *entered = match any_in_force(&health.events) {
                 true => entered.or(Some(now)),
                 false => entered.filter(|&since| now < since + health.min_duration),
             };
         }
-        self.health = self.entered.iter().rposition(Option::is_some).unwrap_or(0);
-        self.environment =
-            rules.environments().iter().rposition(|e| any_in_force(&e.events)).unwrap_or(0);
+        self.health = self.entered.last_id(Option::is_some).unwrap_or(HealthId::NORMAL);
+        self.environment = rules
+            .environments()
+            .last_id(|e| any_in_force(&e.events))
+            .unwrap_or(EnvironmentId::ALWAYS);
         self.state = rules.select_state(self.environment, self.health);
     }
 

@@ -12,7 +12,7 @@ use ampgate_dbql::EventKind;
 use super::exceptions::{ExceptionEffect, ExceptionRule, Progress, effect};
 use super::request::Request;
 use super::{Core, NameId, Reason, RequestId, Usage};
-use crate::ruleset::BlockAction;
+use crate::ruleset::{BlockAction, WorkloadId};
 
 slotmap::new_key_type! {
     pub(super) struct WatchId;
@@ -146,7 +146,7 @@ impl<Q: Borrow<Query>> Core<Q> {
         let fired: Vec<_> =
             self.unfired(request).filter(|c| passed(c).is_some_and(|at| at <= now)).collect();
         let is_select = request.query.borrow().statement == Some(Statement::Select);
-        let priority = |workload: usize| self.routing.workload_states[workload].priority;
+        let priority = |workload: WorkloadId| self.routing.workload_states[workload].priority;
         let chosen = effect(&fired, is_select && !request.has_written, priority);
         (fired, chosen)
     }

@@ -6,30 +6,30 @@ use ampgate_classify::{Criteria, Criterion};
 use super::reach::{Reach, all_amp_work};
 use super::{Check, Finding, System, listed};
 use crate::Ruleset;
-use crate::ruleset::{AmpTest, Condition, JOBS, ThrottleScope};
+use crate::ruleset::{AmpTest, Condition, IdVec, JOBS, StateId, ThrottleId, ThrottleScope};
 
 /// A step that redistributes rows holds one AWT to send and one to receive.
 const AWTS_PER_REQUEST: u64 = 2;
 
-/// The throttles, by place, on one workload's all-AMP requests.
+/// The throttles on one workload's all-AMP requests.
 #[derive(Default)]
 struct WorkloadThrottles {
     /// Those that count every such request.
-    on_all: Vec<usize>,
+    on_all: Vec<ThrottleId>,
     /// Those that count some.
-    on_some: Vec<usize>,
+    on_some: Vec<ThrottleId>,
 }
 
 fn gates(reach: &Reach<'_>, system: Option<System>) -> Vec<WorkloadThrottles> {
     let wide = all_amp_work(system).excluding(Criterion::Utility(JOBS.to_vec()));
     let everything = Criteria::everything();
-    let ordinary = reach.rules.workloads().iter().enumerate();
+    let ordinary = reach.rules.workloads().entries();
     let ordinary = ordinary.filter(|&(w, own)| !own.expedited && reach.can_enter(w, &[&wide], &[]));
     let gates = ordinary.map(|(index, workload)| {
         let is_default = index == reach.rules.default_workload();
         let own = if is_default { &everything } else { &workload.criteria };
         let mut gates = WorkloadThrottles::default();
-        for (at, throttle) in reach.rules.throttles().iter().enumerate() {
+        for (at, throttle) in reach.rules.throttles().entries() {
             match &throttle.scope {
                 // With a counter for each user, there is no total.
                 _ if throttle.per.is_some() => {}
@@ -49,9 +49,13 @@ fn gates(reach: &Reach<'_>, system: Option<System>) -> Vec<WorkloadThrottles> {
 
 /// Fills one workload after another, and gives for each throttle the requests whose number it set.
 /// Work that nothing limits is left out: the question is what the limits themselves allow.
-fn admitted(rules: &Ruleset, gates: &[WorkloadThrottles], state: usize) -> Vec<u64> {
-    let mut room: Vec<_> = rules.throttles().iter().map(|t| t.limit.in_state(state)).collect();
-    let mut admitted = vec![0; room.len()];
+fn admitted(
+    rules: &Ruleset,
+    gates: &[WorkloadThrottles],
+    state: StateId,
+) -> IdVec<ThrottleId, u64> {
+    let mut room = rules.throttles().map(|t| t.limit.in_state(state));
+    let mut admitted = room.map(|_| 0);
     for WorkloadThrottles { on_all, on_some } in gates {
         if let Some((count, tightest)) = on_all.iter().filter_map(|&t| Some((room[t]?, t))).min() {
             admitted[tightest] += u64::from(count);
@@ -79,7 +83,8 @@ pub(super) fn exhaustion(
     if total <= safe {
         return None;
     }
-    let mut parts: Vec<_> = rules.throttles().iter().zip(admitted).filter(|p| p.1 > 0).collect();
+    let mut parts: Vec<_> =
+        rules.throttles().iter().zip(admitted.iter().copied()).filter(|p| p.1 > 0).collect();
     parts.sort_by_key(|&(_, count)| std::cmp::Reverse(count));
     let message = format!(
         "in the state `{}` the limits admit {total} all-AMP requests at once ({}), which can want \

@@ -7,7 +7,9 @@ use ampgate_classify::{Bounds, Criteria, Criterion, Utility};
 
 use super::System;
 use crate::Ruleset;
-use crate::ruleset::{Limit, Throttle, ThrottleScope};
+use crate::ruleset::{
+    EnvironmentId, EventId, HealthId, Id, Limit, StateId, Throttle, ThrottleScope, WorkloadId,
+};
 
 /// Work on at most this many AMPs is on few, unless they are all that there are.
 const FEW_AMPS: u32 = 8;
@@ -15,7 +17,7 @@ const FEW_AMPS: u32 = 8;
 pub(super) struct Reach<'r> {
     pub(super) rules: &'r Ruleset,
     bypassing: Criteria,
-    states: OnceCell<BTreeSet<usize>>,
+    states: OnceCell<BTreeSet<StateId>>,
 }
 
 /// The requests that take an AWT on every AMP. TPump's do not.
@@ -32,16 +34,21 @@ impl<'r> Reach<'r> {
     }
 
     /// Whether a request that matches all of `all` and none of `none` can be classified to it.
-    pub(super) fn can_enter(&self, workload: usize, all: &[&Criteria], none: &[&Criteria]) -> bool {
+    pub(super) fn can_enter(
+        &self,
+        workload: WorkloadId,
+        all: &[&Criteria],
+        none: &[&Criteria],
+    ) -> bool {
         let workloads = self.rules.workloads();
         let can_pass = |own: Option<&Criteria>, before: usize| {
-            let earlier = workloads[..before].iter().map(|workload| &workload.criteria);
+            let earlier = workloads.iter().take(before).map(|workload| &workload.criteria);
             let all = own.into_iter().chain(all.iter().copied());
             Criteria::can_meet(all, none.iter().copied().chain(earlier))
         };
         let own = Some(&workloads[workload].criteria);
         // Most questions are settled without the earlier workloads, and far sooner.
-        (can_pass(own, 0) && can_pass(own, workload))
+        (can_pass(own, 0) && can_pass(own, workload.index()))
             || (workload == self.rules.default_workload() && can_pass(None, workloads.len()))
     }
 
@@ -51,7 +58,7 @@ impl<'r> Reach<'r> {
     }
 
     /// Whether a request of the workload can have to pass the throttle.
-    pub(super) fn can_throttle(&self, throttle: &Throttle, workload: usize) -> bool {
+    pub(super) fn can_throttle(&self, throttle: &Throttle, workload: WorkloadId) -> bool {
         match throttle.criteria() {
             Some(criteria) => {
                 self.can_enter(workload, &[criteria], self.exempt_from(throttle).as_slice())
@@ -69,17 +76,17 @@ impl<'r> Reach<'r> {
     }
 
     /// The environments that can be in force.
-    pub(super) fn environments(&self) -> Vec<usize> {
+    pub(super) fn environments(&self) -> Vec<EnvironmentId> {
         not_overridden(self.rules.environments().iter().map(|e| (&*e.events, false)))
     }
 
     /// The health conditions that can be in force.
-    pub(super) fn health(&self) -> Vec<usize> {
+    pub(super) fn health(&self) -> Vec<HealthId> {
         not_overridden(self.rules.health().iter().map(|h| (&*h.events, !h.min_duration.is_zero())))
     }
 
     /// The states that can be selected.
-    pub(super) fn states(&self) -> &BTreeSet<usize> {
+    pub(super) fn states(&self) -> &BTreeSet<StateId> {
         self.states.get_or_init(|| {
             let (environments, health) = (self.environments(), self.health());
             let pairs = environments.iter().flat_map(|&e| health.iter().map(move |&h| (e, h)));
@@ -97,14 +104,14 @@ impl<'r> Reach<'r> {
 
 /// The last in force wins, so one whose every event also brings in a later one never does, unless
 /// it lingers. The first is the default.
-fn not_overridden<'e>(
-    conditions: impl DoubleEndedIterator<Item = (&'e [usize], bool)> + ExactSizeIterator,
-) -> Vec<usize> {
-    let mut taken = BTreeSet::<usize>::new();
+fn not_overridden<'e, I: Id>(
+    conditions: impl DoubleEndedIterator<Item = (&'e [EventId], bool)> + ExactSizeIterator,
+) -> Vec<I> {
+    let mut taken = BTreeSet::<EventId>::new();
     let winners = conditions.enumerate().rev().filter_map(|(index, (events, lingers))| {
         let before = taken.len();
         taken.extend(events);
-        (index == 0 || lingers || taken.len() > before).then_some(index)
+        (index == 0 || lingers || taken.len() > before).then_some(I::from_index(index))
     });
     winners.collect()
 }

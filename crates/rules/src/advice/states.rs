@@ -6,7 +6,7 @@ use super::reach::Reach;
 use super::{Check, Finding, quoted};
 use crate::Ruleset;
 use crate::file::TimeSpan;
-use crate::ruleset::Condition;
+use crate::ruleset::{Condition, HealthId};
 
 pub(super) fn flapping(rules: &Ruleset) -> impl Iterator<Item = Finding> {
     let interval = rules.settings().event_interval;
@@ -32,7 +32,7 @@ pub(super) fn looser_when_busy(reach: &Reach<'_>) -> impl Iterator<Item = Findin
     let mut changes = BTreeSet::new();
     let health = reach.health();
     for environment in reach.environments() {
-        let calm = rules.select_state(environment, 0);
+        let calm = rules.select_state(environment, HealthId::NORMAL);
         changes.extend(health.iter().map(|&h| (rules.select_state(environment, h), calm)));
     }
     let throttles = rules.throttles().iter().map(|rule| (&rule.name, &rule.limit));
@@ -57,7 +57,7 @@ pub(super) fn looser_when_busy(reach: &Reach<'_>) -> impl Iterator<Item = Findin
 
 pub(super) fn unused(reach: &Reach<'_>) -> impl Iterator<Item = Finding> {
     let (rules, environments, health) = (reach.rules, reach.environments(), reach.health());
-    let written = rules.states().iter().enumerate().skip(1);
+    let written = rules.states().entries().skip(1);
     written.filter(|(index, _)| !reach.states().contains(index)).map(move |(_, state)| {
         let pairs = environments.iter().flat_map(|&e| health.iter().map(move |&h| (e, h)));
         let own = pairs.filter(|&(environment, health)| state.matches(environment, health));

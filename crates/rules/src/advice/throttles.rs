@@ -4,7 +4,7 @@ use ampgate_classify::{Criteria, Criterion, Field};
 
 use super::reach::Reach;
 use super::{Check, Finding, quoted};
-use crate::ruleset::{BlockAction, JOBS, OverLimit, Throttle, ThrottleScope};
+use crate::ruleset::{BlockAction, JOBS, OverLimit, StateId, Throttle, ThrottleScope};
 
 fn delays(throttle: &Throttle) -> bool {
     throttle.over_limit == OverLimit::Delay && throttle.max_queued != Some(0)
@@ -16,7 +16,7 @@ fn limiting<'r>(reach: &Reach<'r>) -> impl Iterator<Item = &'r Throttle> {
 
 pub(super) fn zero_limits(reach: &Reach<'_>) -> impl Iterator<Item = Finding> {
     let is_shut = |throttle: &&Throttle| {
-        let is_zero = |&state: &usize| throttle.limit.in_state(state) == Some(0);
+        let is_zero = |&state: &StateId| throttle.limit.in_state(state) == Some(0);
         delays(throttle) && reach.states().iter().all(is_zero) && reach.is_met(throttle)
     };
     reach.rules.throttles().iter().filter(is_shut).map(|throttle| {
@@ -33,7 +33,7 @@ pub(super) fn zero_limits(reach: &Reach<'_>) -> impl Iterator<Item = Finding> {
 
 pub(super) fn on_tactical_work(reach: &Reach<'_>) -> impl Iterator<Item = Finding> {
     limiting(reach).filter_map(|throttle| {
-        let mut workloads = reach.rules.workloads().iter().enumerate();
+        let mut workloads = reach.rules.workloads().entries();
         let (_, workload) = workloads.find(|&(index, workload)| {
             // Nobody runs a load job from a tactical application unless the workload says so.
             let is_plausible = !matches!(throttle.scope, ThrottleScope::Utility(_))

@@ -7,12 +7,13 @@ use super::reach::{Reach, all_amp_work};
 use super::{Check, Finding, System, listed, quoted};
 use crate::Ruleset;
 use crate::file::TimeSpan;
-use crate::ruleset::{ExceptionAction, Tactical};
+use crate::ruleset::{ExceptionAction, Id, IdVec, Tactical, WorkloadId};
 
 pub(super) fn hidden(reach: &Reach<'_>) -> impl Iterator<Item = Finding> {
     let workloads = reach.rules.workloads();
-    workloads.iter().enumerate().filter_map(move |(index, workload)| {
-        let (name, criteria, earlier) = (&workload.name, &workload.criteria, &workloads[..index]);
+    workloads.entries().filter_map(move |(index, workload)| {
+        let (name, criteria, earlier) =
+            (&workload.name, &workload.criteria, workloads.split_at(index.index()).0);
         if index == reach.rules.default_workload() || criteria.any_of.is_empty() {
             return None;
         }
@@ -75,7 +76,7 @@ pub(super) fn all_amp_tactical(
     system: Option<System>,
 ) -> impl Iterator<Item = Finding> {
     let wide = all_amp_work(system);
-    let tactical = reach.rules.workloads().iter().enumerate().filter(|(_, w)| w.tactical.is_some());
+    let tactical = reach.rules.workloads().entries().filter(|(_, w)| w.tactical.is_some());
     tactical.filter(move |&(index, _)| reach.can_enter(index, &[&wide], &[])).map(|(_, workload)| {
         let message = format!(
             "the tactical `{}` can take all-AMP requests, which would run ahead of all other work \
@@ -106,19 +107,19 @@ pub(super) fn aborted_updates(reach: &Reach<'_>) -> Vec<Finding> {
 }
 
 /// For each workload, whether an update can be classified or moved to it.
-fn workloads_with_updates(reach: &Reach<'_>) -> Vec<bool> {
+fn workloads_with_updates(reach: &Reach<'_>) -> IdVec<WorkloadId, bool> {
     let (workloads, exceptions) = (reach.rules.workloads(), reach.rules.exceptions());
     let updates = Criteria::all_of([Criterion::Statement(Statement::DML.to_vec())]);
-    let mut moves: Vec<Vec<usize>> =
+    let mut moves: IdVec<_, Vec<WorkloadId>> =
         workloads.iter().map(|w| w.tactical.iter().map(|t| t.demote_to).collect()).collect();
     for exception in exceptions {
         if let ExceptionAction::MoveTo(to) = exception.action {
             exception.workloads.iter().for_each(|&from| moves[from].push(to));
         }
     }
-    let mut updating = vec![false; workloads.len()];
+    let mut updating = workloads.map(|_| false);
     let mut found: Vec<_> =
-        (0..workloads.len()).filter(|&w| reach.can_enter(w, &[&updates], &[])).collect();
+        workloads.ids().filter(|&w| reach.can_enter(w, &[&updates], &[])).collect();
     while let Some(workload) = found.pop() {
         updating[workload] = true;
         found.append(&mut moves[workload]);

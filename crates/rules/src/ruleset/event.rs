@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use serde::Deserialize;
 
+use super::WorkloadId;
 use super::names::{List, Name, Names};
 use super::period::{Period, TimeOfDay};
 use super::priority::percent;
@@ -40,8 +41,8 @@ pub enum Condition {
     },
     /// At least this percent of all cores is in use.
     CpuPercent(f64),
-    /// The state of the workload at this place.
-    Workload(usize, WorkloadTest),
+    /// The state of this workload.
+    Workload(WorkloadId, WorkloadTest),
 }
 
 /// A test on one AMP.

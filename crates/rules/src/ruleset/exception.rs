@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use serde::Deserialize;
 
-use super::Workload;
 use super::names::{List, Name, Names};
+use super::{Id, IdVec, Workload, WorkloadId};
 use crate::file::{AnyCase, ConfigError, PlainOr, Size, Span, Spanned, Table, TimeSpan, Word};
 
 /// What to do when a running request has used too much.
@@ -13,8 +13,8 @@ use crate::file::{AnyCase, ConfigError, PlainOr, Size, Span, Spanned, Table, Tim
 pub struct Exception {
     /// Its name in the log.
     pub name: Name,
-    /// The places of the workloads that it watches.
-    pub workloads: Vec<usize>,
+    /// The workloads that it watches.
+    pub workloads: Vec<WorkloadId>,
     /// It fires when the request has passed all of these.
     pub when: Thresholds,
     /// What it then does.
@@ -45,8 +45,8 @@ pub struct Thresholds {
 pub enum ExceptionAction {
     /// Nothing more.
     Log,
-    /// Moves the request to the workload at this place.
-    MoveTo(usize),
+    /// Moves the request to this workload.
+    MoveTo(WorkloadId),
     /// Aborts the request.
     Abort,
     /// Aborts the request if it is a SELECT whose transaction has written nothing.
@@ -111,6 +111,7 @@ impl ExceptionFile {
         let workloads = match &self.workloads {
             Some(list) => names.workloads.resolve_all("workloads", list)?,
             None => (0..names.workloads.len())
+                .map(WorkloadId::from_index)
                 .filter(|&workload| action != ExceptionAction::MoveTo(workload))
                 .collect(),
         };
@@ -146,11 +147,12 @@ impl ExceptionFile {
 
 /// Refuses moves and demotions that could bring a request back to a workload that it has left.
 pub(super) fn refuse_cycles(
-    workloads: &[Workload],
+    workloads: &IdVec<WorkloadId, Workload>,
     exceptions: &[Exception],
 ) -> Result<(), ConfigError> {
     let demotion = |workload: &Workload| workload.tactical.as_ref().map(|t| (t.demote_to, None));
-    let mut moves: Vec<Vec<Move>> = workloads.iter().map(demotion).map(Vec::from_iter).collect();
+    let mut moves: IdVec<_, Vec<Move>> =
+        workloads.iter().map(demotion).map(Vec::from_iter).collect();
     for exception in exceptions {
         if let ExceptionAction::MoveTo(to) = exception.action {
             // One that watches its destination among others only leaves those requests where they are.
@@ -161,8 +163,8 @@ pub(super) fn refuse_cycles(
             sources.for_each(|&from| moves[from].push((to, Some(exception))));
         }
     }
-    let (mut path, mut cleared) = (Vec::new(), vec![false; workloads.len()]);
-    let starts = &mut (0..workloads.len());
+    let (mut path, mut cleared) = (Vec::new(), workloads.map(|_| false));
+    let starts = &mut workloads.ids();
     if !starts.any(|start| comes_back((start, None), &moves, &mut path, &mut cleared)) {
         return Ok(());
     }
@@ -177,14 +179,14 @@ pub(super) fn refuse_cycles(
 }
 
 /// A destination, and the exception that leads there unless it is a tactical demotion.
-type Move<'a> = (usize, Option<&'a Exception>);
+type Move<'a> = (WorkloadId, Option<&'a Exception>);
 
 /// Searches depth first. On success, `path` ends with a workload that it holds twice.
 fn comes_back<'a>(
     step: Move<'a>,
-    moves: &[Vec<Move<'a>>],
+    moves: &IdVec<WorkloadId, Vec<Move<'a>>>,
     path: &mut Vec<Move<'a>>,
-    cleared: &mut [bool],
+    cleared: &mut IdVec<WorkloadId, bool>,
 ) -> bool {
     if cleared[step.0] {
         return false;

@@ -5,6 +5,7 @@ use serde::Deserialize;
 
 use super::criteria::{self, Tables};
 use super::names::{List, Name, Names};
+use super::{Id, StateId};
 use crate::file::{AnyCase, ConfigError, Spanned, Word};
 
 /// A rule that rejects requests and logons, or warns of them.
@@ -12,8 +13,15 @@ use crate::file::{AnyCase, ConfigError, Spanned, Word};
 pub struct Filter {
     /// Its name in the log.
     pub name: Name,
-    /// Its criteria, its action and the places of its states.
+    /// Its criteria, its action and the indexes of its states.
     pub rule: ampgate_classify::Filter,
+}
+
+impl Filter {
+    /// Whether the filter is in force in a state.
+    pub fn applies_in(&self, state: StateId) -> bool {
+        self.rule.applies_in(state.index())
+    }
 }
 
 impl Word for FilterAction {
@@ -45,7 +53,7 @@ impl FilterFile {
             rule: ampgate_classify::Filter {
                 criteria: criteria::compile(&self.r#match, &self.exclude)?,
                 action: self.action.map_or(FilterAction::Reject, |action| action.0),
-                states: states.transpose()?,
+                states: states.transpose()?.map(|ids| ids.into_iter().map(Id::index).collect()),
             },
         })
     }

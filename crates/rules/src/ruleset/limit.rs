@@ -5,6 +5,7 @@ use std::fmt;
 
 use serde::de::{self, Deserialize, Deserializer, Unexpected, Visitor};
 
+use super::StateId;
 use super::names::Names;
 use crate::file::{ConfigError, PlainOr, Span, Spanned};
 
@@ -16,15 +17,15 @@ pub(super) const OTHER_STATES: &str = "default";
 pub struct Limit {
     /// The limit in the states that are not listed.
     pub default: Option<u32>,
-    /// Places among the states, each with its own limit.
-    pub by_state: Vec<(usize, Option<u32>)>,
+    /// The states that have a limit of their own.
+    pub by_state: Vec<(StateId, Option<u32>)>,
     /// Where it is written.
     pub span: Option<Span>,
 }
 
 impl Limit {
     /// The limit in one state.
-    pub fn in_state(&self, state: usize) -> Option<u32> {
+    pub fn in_state(&self, state: StateId) -> Option<u32> {
         self.by_state.iter().find(|own| own.0 == state).map_or(self.default, |own| own.1)
     }
 }

@@ -7,7 +7,10 @@ use std::sync::Arc;
 use ampgate_classify::fold;
 use foldhash::HashMap;
 
-use super::{DEFAULT_WORKLOAD, MAX_NAME_CHARS, MAX_RULES, MAX_VALUES, RulesetFile};
+use super::{
+    DEFAULT_WORKLOAD, EnvironmentId, EventId, HealthId, Id, MAX_NAME_CHARS, MAX_RULES, MAX_VALUES,
+    RulesetFile, StateId, WorkloadId,
+};
 use crate::file::{ConfigError, OneOrMany, Span, Spanned};
 
 pub(super) const BASE: &str = "Base";
@@ -57,13 +60,13 @@ impl fmt::Display for Name {
 }
 
 /// The names of one kind of rule, in the order of the compiled list.
-pub(super) struct Namespace {
+pub(super) struct Namespace<I> {
     what: &'static str,
     names: Vec<String>,
-    indexes: HashMap<String, usize>,
+    indexes: HashMap<String, I>,
 }
 
-impl Namespace {
+impl<I: Id> Namespace<I> {
     /// `what` is the kind's key in the file. A built-in name comes first and cannot be defined again.
     fn new<'a>(
         what: &'static str,
@@ -77,7 +80,7 @@ impl Namespace {
                 return Err(name.error(format!("`{what}` is over the limit of {MAX_RULES} rules")));
             }
             let text = checked_text("name", name)?;
-            match (space.find(text), built_in) {
+            match (space.find(text).map(I::index), built_in) {
                 (None, _) => space.push(text),
                 (Some(0), Some(built_in)) => {
                     let message = format!("the {what} `{built_in}` is built in");
@@ -95,11 +98,11 @@ impl Namespace {
     }
 
     fn push(&mut self, name: &str) {
-        self.indexes.insert(fold(name).into_owned(), self.names.len());
+        self.indexes.insert(fold(name).into_owned(), I::from_index(self.names.len()));
         self.names.push(name.to_owned());
     }
 
-    fn find(&self, name: &str) -> Option<usize> {
+    fn find(&self, name: &str) -> Option<I> {
         self.indexes.get(&*fold(name)).copied()
     }
 
@@ -107,17 +110,17 @@ impl Namespace {
         self.names.len()
     }
 
-    pub(super) fn find_default(&self) -> usize {
+    pub(super) fn find_default(&self) -> I {
         self.find(DEFAULT_WORKLOAD).expect("the default workload is always named")
     }
 
-    pub(super) fn resolve(&self, name: &Spanned<String>) -> Result<usize, ConfigError> {
+    pub(super) fn resolve(&self, name: &Spanned<String>) -> Result<I, ConfigError> {
         self.find(name)
             .ok_or_else(|| ConfigError::unknown(self.what, name, &self.names).at(name.span()))
     }
 
     /// Sorted and distinct.
-    pub(super) fn resolve_all(&self, key: &str, list: &List) -> Result<Vec<usize>, ConfigError> {
+    pub(super) fn resolve_all(&self, key: &str, list: &List) -> Result<Vec<I>, ConfigError> {
         let mut indexes = values(key, list, |name| self.resolve(name))?;
         indexes.sort_unstable();
         indexes.dedup();
@@ -127,11 +130,11 @@ impl Namespace {
 
 /// The names that rules can refer to.
 pub(super) struct Names {
-    pub(super) workloads: Namespace,
-    pub(super) events: Namespace,
-    pub(super) health: Namespace,
-    pub(super) environments: Namespace,
-    pub(super) states: Namespace,
+    pub(super) workloads: Namespace<WorkloadId>,
+    pub(super) events: Namespace<EventId>,
+    pub(super) health: Namespace<HealthId>,
+    pub(super) environments: Namespace<EnvironmentId>,
+    pub(super) states: Namespace<StateId>,
 }
 
 impl Names {
@@ -142,11 +145,11 @@ impl Names {
                 Namespace::new(stringify!($kind), $built_in, file.$kind.iter().map(|r| &r.name))?
             };
         }
-        namespace!(throttle, None);
-        namespace!(utility_limit, None);
-        namespace!(session_limit, None);
-        namespace!(filter, None);
-        namespace!(exception, None);
+        let _: Namespace<WorkloadId> = namespace!(throttle, None);
+        let _: Namespace<WorkloadId> = namespace!(utility_limit, None);
+        let _: Namespace<WorkloadId> = namespace!(session_limit, None);
+        let _: Namespace<WorkloadId> = namespace!(filter, None);
+        let _: Namespace<WorkloadId> = namespace!(exception, None);
         let mut workloads = namespace!(workload, None);
         if workloads.find(DEFAULT_WORKLOAD).is_none() {
             workloads.push(DEFAULT_WORKLOAD);

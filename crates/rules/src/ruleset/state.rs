@@ -8,7 +8,7 @@ use serde::Deserialize;
 use super::limit::OTHER_STATES;
 use super::names::{ALWAYS, BASE, List, NORMAL, Name, Names};
 use super::priority::{self, Priority, PriorityFile};
-use super::{Rules, Workload, each};
+use super::{EnvironmentId, EventId, HealthId, IdVec, Rules, Workload, WorkloadId, each};
 use crate::file::{ConfigError, Spanned, TimeSpan};
 
 /// A health condition: how well the system is doing.
@@ -16,8 +16,8 @@ use crate::file::{ConfigError, Spanned, TimeSpan};
 pub struct Health {
     /// The name by which states list it.
     pub name: Name,
-    /// It is in force while any event at these places is.
-    pub events: Vec<usize>,
+    /// It is in force while any of these events is.
+    pub events: Vec<EventId>,
     /// It stays in force at least this long.
     pub min_duration: Duration,
 }
@@ -27,10 +27,10 @@ pub struct Health {
 pub struct Environment {
     /// The name by which states list it.
     pub name: Name,
-    /// It is in force while any event at these places is.
-    pub events: Vec<usize>,
-    /// The workloads, by place, whose level or share it changes.
-    pub priorities: BTreeMap<usize, Priority>,
+    /// It is in force while any of these events is.
+    pub events: Vec<EventId>,
+    /// The workloads whose level or share it changes.
+    pub priorities: BTreeMap<WorkloadId, Priority>,
 }
 
 /// A set of limits and filters, chosen by the environment and the health condition.
@@ -38,29 +38,36 @@ pub struct Environment {
 pub struct State {
     /// The name by which limits and filters list it.
     pub name: Name,
-    /// The places of the environments in which it can hold. `None` is all.
-    pub environments: Option<Vec<usize>>,
-    /// The places of the health conditions in which it can hold. `None` is all.
-    pub health: Option<Vec<usize>>,
+    /// The environments in which it can hold. `None` is all.
+    pub environments: Option<Vec<EnvironmentId>>,
+    /// The health conditions in which it can hold. `None` is all.
+    pub health: Option<Vec<HealthId>>,
 }
 
 impl State {
-    pub(crate) fn matches(&self, environment: usize, health: usize) -> bool {
+    pub(crate) fn matches(&self, environment: EnvironmentId, health: HealthId) -> bool {
         self.environments.as_ref().is_none_or(|listed| listed.contains(&environment))
             && self.health.as_ref().is_none_or(|listed| listed.contains(&health))
     }
 }
 
 impl Environment {
-    pub(super) fn priority_of(&self, workload: usize, workloads: &[Workload]) -> Priority {
+    pub(super) fn priority_of(
+        &self,
+        workload: WorkloadId,
+        workloads: &IdVec<WorkloadId, Workload>,
+    ) -> Priority {
         self.priorities.get(&workload).copied().unwrap_or(workloads[workload].priority)
     }
 
-    fn refuse_overfull_tiers(&self, workloads: &[Workload]) -> Result<(), ConfigError> {
+    fn refuse_overfull_tiers(
+        &self,
+        workloads: &IdVec<WorkloadId, Workload>,
+    ) -> Result<(), ConfigError> {
         // Shares such as 33.3, 33.3 and 33.4 may add up to a hair over 100.
         const ALL: f64 = 100.0 + 1e-9;
         let mut sums = BTreeMap::new();
-        for (index, workload) in workloads.iter().enumerate() {
+        for (index, workload) in workloads.entries() {
             let Priority::Slg { tier, share } = self.priority_of(index, workloads) else {
                 continue;
             };
@@ -135,7 +142,7 @@ pub(super) fn health(
 
 pub(super) fn environments(
     written: &Rules<EnvironmentFile>,
-    workloads: &[Workload],
+    workloads: &IdVec<WorkloadId, Workload>,
     names: &Names,
 ) -> Result<Vec<Environment>, ConfigError> {
     let mut all = each(written, |file| {

@@ -6,6 +6,7 @@ use std::time::Duration;
 use ampgate_classify::{Criteria, Criterion, Field};
 use serde::Deserialize;
 
+use super::WorkloadId;
 use super::criteria::{self, Tables};
 use super::limit::{self, Limit, LimitFile};
 use super::names::{List, Name, Names};
@@ -59,8 +60,8 @@ impl Throttle {
         }
     }
 
-    /// The places of the workloads that it counts; none if it goes by criteria.
-    pub fn workloads(&self) -> &[usize] {
+    /// The workloads that it counts; none if it goes by criteria.
+    pub fn workloads(&self) -> &[WorkloadId] {
         match &self.scope {
             ThrottleScope::Workload(workload) => std::slice::from_ref(workload),
             ThrottleScope::Group(workloads) => workloads,
@@ -74,10 +75,10 @@ impl Throttle {
 pub enum ThrottleScope {
     /// Those that match, except bypass users'.
     System(Criteria),
-    /// Those of the workload at this place.
-    Workload(usize),
+    /// Those of this workload.
+    Workload(WorkloadId),
     /// Those of any of these workloads.
-    Group(Vec<usize>),
+    Group(Vec<WorkloadId>),
     /// The utility jobs that match. Each table of the criteria names its utilities.
     Utility(Criteria),
 }

@@ -10,7 +10,7 @@ use super::limit::{self, LimitFile};
 use super::names::{Name, Names};
 use super::priority::{self, Priority, PriorityFile, percent};
 use super::throttle::{OverLimit, Throttle, ThrottleScope};
-use super::{DEFAULT_WORKLOAD, Limit, Rules};
+use super::{DEFAULT_WORKLOAD, Id, IdVec, Limit, Rules, ThrottleId, WorkloadId};
 use crate::file::{AnyCase, ConfigError, PlainOr, Size, Span, Spanned, Table, TimeSpan};
 
 /// A class of requests that share a priority, a limit and a goal.
@@ -28,8 +28,8 @@ pub struct Workload {
     pub(crate) priority_span: Option<Span>,
     /// Whether its steps use the expedited work types.
     pub expedited: bool,
-    /// The place of its own throttle among the ruleset's.
-    pub throttle: Option<usize>,
+    /// Its own throttle.
+    pub throttle: Option<ThrottleId>,
     /// Its built-in exceptions, if it is tactical.
     pub tactical: Option<Tactical>,
     /// Its service goal.
@@ -43,8 +43,8 @@ pub struct Tactical {
     pub cpu_per_node: Duration,
     /// Past this many bytes, it is demoted on that node.
     pub io_per_node: u64,
-    /// The place of the workload to which it is demoted, which is never tactical.
-    pub demote_to: usize,
+    /// The workload to which it is demoted, which is never tactical.
+    pub demote_to: WorkloadId,
     /// Where the thresholds are written.
     pub span: Option<Span>,
     cpu_sum: Option<Duration>,
@@ -136,11 +136,13 @@ struct GoalFile {
 pub(super) fn compile(
     written: &Rules<WorkloadFile>,
     names: &Names,
-) -> Result<(Vec<Workload>, Vec<Throttle>), ConfigError> {
-    let (mut workloads, mut throttles) = (Vec::new(), Vec::new());
+) -> Result<(IdVec<WorkloadId, Workload>, Vec<Throttle>), ConfigError> {
+    let (mut workloads, mut throttles) = (IdVec::from(Vec::new()), Vec::new());
     for (index, file) in written.iter().enumerate() {
-        let own = file.throttle(index, names)?;
-        workloads.push(file.compile(own.is_some().then_some(throttles.len()), names)?);
+        let own = file.throttle(WorkloadId::from_index(index), names)?;
+        workloads.push(
+            file.compile(own.is_some().then_some(ThrottleId::from_index(throttles.len())), names)?,
+        );
         throttles.extend(own);
     }
     if workloads.len() < names.workloads.len() {
@@ -173,7 +175,11 @@ pub(super) fn compile(
 }
 
 impl WorkloadFile {
-    fn compile(&self, throttle: Option<usize>, names: &Names) -> Result<Workload, ConfigError> {
+    fn compile(
+        &self,
+        throttle: Option<ThrottleId>,
+        names: &Names,
+    ) -> Result<Workload, ConfigError> {
         let priority =
             self.priority.as_ref().map(priority::compile).transpose()?.unwrap_or_default();
         Ok(Workload {
@@ -197,7 +203,7 @@ impl WorkloadFile {
         })
     }
 
-    fn throttle(&self, index: usize, names: &Names) -> Result<Option<Throttle>, ConfigError> {
+    fn throttle(&self, id: WorkloadId, names: &Names) -> Result<Option<Throttle>, ConfigError> {
         let limit = match &self.limit {
             Some(written) => limit::compile(written, names)?,
             None if self.max_wait.is_some() || self.max_queued.is_some() => Limit::default(),
@@ -207,7 +213,7 @@ impl WorkloadFile {
             over_limit: self.over_limit.0,
             max_wait: self.max_wait.map(|time| time.0),
             max_queued: self.max_queued,
-            ..Throttle::new(Name::written(&self.name), ThrottleScope::Workload(index), limit)
+            ..Throttle::new(Name::written(&self.name), ThrottleScope::Workload(id), limit)
         }))
     }
 

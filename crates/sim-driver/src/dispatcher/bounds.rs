@@ -49,8 +49,8 @@ impl Dispatcher<'_> {
             return Ok(());
         }
         let settings = self.core.rules().settings();
-        let (interval, key) = match self.core.rules().events() {
-            [_, ..] if settings.event_interval <= settings.exception_interval => {
+        let (interval, key) = match self.core.rules().events().first() {
+            Some(_) if settings.event_interval <= settings.exception_interval => {
                 (settings.event_interval, "event_interval")
             }
             _ => (settings.exception_interval, "exception_interval"),

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use ampgate::Ruleset;
+use ampgate::ruleset::{FilterId, Id, Ruleset, WorkloadId};
 use ampgate_classify::{Classifier, Truth, fold};
 use ampgate_dbql::Column;
 use ampgate_dbql::export::Log;
@@ -95,7 +95,7 @@ impl Sum {
 #[derive(Default)]
 struct Sums<'a> {
     /// By the new workload's place and the old one's name.
-    moves: HashMap<(usize, Option<&'a str>), Sum>,
+    moves: HashMap<(WorkloadId, Option<&'a str>), Sum>,
     /// For each filter: what it matches, and how many it may.
     filters: Vec<(Sum, u64)>,
     kept: u64,
@@ -123,8 +123,7 @@ impl Reclassification {
         moves.sort_by_key(|&(new, _, sum)| (new, std::cmp::Reverse((sum.1, sum.0))));
 
         let (mut total, mut changed, mut shifts) = (Sum::default(), Sum::default(), Vec::new());
-        let mut is_unused: Vec<_> =
-            workloads.iter().map(|w| !w.criteria.any_of.is_empty()).collect();
+        let mut is_unused = workloads.map(|w| !w.criteria.any_of.is_empty());
         for (new, old, sum) in moves {
             is_unused[new] = false;
             let new = workloads[new].name.to_string();
@@ -135,9 +134,9 @@ impl Reclassification {
             }
             shifts.push(shift);
         }
-        let unused = workloads.iter().zip(is_unused).filter(|&(_, is_unused)| is_unused);
+        let unused = workloads.iter().zip(&is_unused).filter(|&(_, &is_unused)| is_unused);
         let filters = sums.filters.iter().enumerate().map(|(index, &(sum, undecided))| Filtered {
-            filter: Applied::new(rules, index),
+            filter: Applied::new(rules, FilterId::from_index(index)),
             share: sum.share(log),
             undecided,
         });

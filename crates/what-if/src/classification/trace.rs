@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use ampgate::Ruleset;
 use ampgate::core::{Core, SystemInfo};
-use ampgate::ruleset::{Limit, OverLimit, Per};
+use ampgate::ruleset::{FilterId, Id, Limit, OverLimit, Per, WorkloadId};
 use ampgate_classify::{Criteria, Criterion, FilterAction, Miss, Query, Source, Truth, fold};
 use serde::Serialize;
 
@@ -73,9 +73,9 @@ pub struct Counted {
 }
 
 impl Applied {
-    pub(super) fn new(rules: &Ruleset, filter: usize) -> Self {
+    pub(super) fn new(rules: &Ruleset, filter: FilterId) -> Self {
         let filter = &rules.filters()[filter];
-        let in_force = rules.states().iter().enumerate().filter(|s| filter.rule.applies_in(s.0));
+        let in_force = rules.states().entries().filter(|s| filter.applies_in(s.0));
         Self {
             name: filter.name.to_string(),
             action: if filter.rule.action == FilterAction::Reject { "reject" } else { "warn" },
@@ -92,7 +92,7 @@ impl Counted {
         limit: &Limit,
         over: OverLimit,
     ) -> Self {
-        let named = |&(state, limit): &(usize, _)| (rules.states()[state].name.to_string(), limit);
+        let named = |&(state, limit): &(_, _)| (rules.states()[state].name.to_string(), limit);
         Self {
             name: name.to_owned(),
             key,
@@ -113,15 +113,19 @@ impl ClassificationTrace {
     ) -> Self {
         let workloads = rules.workloads();
         let chosen = workload_of(rules, source, query);
-        let matched = |index: usize| workloads[index].criteria.test(source, query) == Truth::Yes;
+        let matched =
+            |index: WorkloadId| workloads[index].criteria.test(source, query) == Truth::Yes;
         let (tried, because) = match chosen {
-            Ok(index) if matched(index) => (index, held(&workloads[index].criteria, source, query)),
-            Ok(_) => (workloads.len(), "no workload matches".to_owned()),
-            Err((index, field)) => {
-                (index, format!("{} tests {field}, which is unknown", workloads[index].name))
+            Ok(index) if matched(index) => {
+                (index.index(), held(&workloads[index].criteria, source, query))
             }
+            Ok(_) => (workloads.len(), "no workload matches".to_owned()),
+            Err((index, field)) => (
+                index.index(),
+                format!("{} tests {field}, which is unknown", workloads[index].name),
+            ),
         };
-        let with_match = workloads[..tried].iter().filter(|w| !w.criteria.any_of.is_empty());
+        let with_match = workloads.iter().take(tried).filter(|w| !w.criteria.any_of.is_empty());
         let passed_over = with_match.map(|workload| PassedOver {
             workload: workload.name.to_string(),
             because: missed(&workload.criteria, source, query),
@@ -154,7 +158,7 @@ impl ClassificationTrace {
     }
 
     fn add_filters_and_session_limits(&mut self, rules: &Ruleset, source: &Source, query: &Query) {
-        for (index, filter) in rules.filters().iter().enumerate() {
+        for (index, filter) in rules.filters().entries() {
             if self.applies(&filter.name, filter.rule.criteria.test(source, query)) {
                 self.filters.push(Applied::new(rules, index));
             }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use ampgate::Ruleset;
-use ampgate::ruleset::{Per, ThrottleScope};
+use ampgate::ruleset::{Per, ThrottleScope, WorkloadId};
 use ampgate_classify::{Criteria, Field, Fields, FilterAction, Query, Shortlist, Source, Truth};
 use ampgate_sim_driver::model::{Job, Request};
 use foldhash::HashMap;
@@ -16,7 +16,7 @@ use crate::workload_choice;
 #[derive(Debug, Default)]
 pub(super) struct Placement {
     /// For each request, the place of its workload in the ruleset.
-    pub workloads: Vec<u32>,
+    pub workloads: Vec<WorkloadId>,
     /// How many kept their logged workload because a criterion is unknown.
     pub fell_back: u64,
     /// Those criteria.
@@ -32,7 +32,7 @@ struct UndecidableRule<'a> {
     kind: &'static str,
     name: &'a Arc<str>,
     criteria: Option<&'a Criteria>,
-    workloads: &'a [usize],
+    workloads: &'a [WorkloadId],
     per: Option<Per>,
     only_warns: bool,
 }
@@ -50,7 +50,7 @@ impl Placement {
         let mut doubtful = doubtful_rules(rules, unknown);
         let classifier = rules.workload_classifier();
         let mut shortlists: HashMap<*const Source, Shortlist> = HashMap::default();
-        let mut namesakes: HashMap<&str, Option<usize>> = HashMap::default();
+        let mut namesakes: HashMap<&str, Option<WorkloadId>> = HashMap::default();
         let mut placement = Self::default();
         for Request { id, job, .. } in requests {
             let Job { source, query, logged_workload, .. } = &**job;
@@ -82,7 +82,7 @@ impl Placement {
                     })?
                 }
             };
-            placement.workloads.push(workload as u32);
+            placement.workloads.push(workload);
 
             while let Some((index, field)) = (0..)
                 .zip(&doubtful)
@@ -142,7 +142,7 @@ fn doubtful_rules(rules: &Ruleset, unknown: Fields) -> Vec<UndecidableRule<'_>> 
 
 impl UndecidableRule<'_> {
     /// The unknown field that would decide whether, or on which counter, the rule takes a request.
-    fn undecided(&self, workload: usize, source: &Source, query: &Query) -> Option<Field> {
+    fn undecided(&self, workload: WorkloadId, source: &Source, query: &Query) -> Option<Field> {
         let takes = self
             .criteria
             .map_or(self.workloads.contains(&workload).into(), |rule| rule.test(source, query));

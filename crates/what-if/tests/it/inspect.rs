@@ -90,7 +90,7 @@ fn classified(log: &Log) -> Vec<String> {
     let name = |record| {
         let (source, query) = subjects.of(record);
         let place = match classifier.first(&classifier.shortlist(&source), &source, &query) {
-            Choice::Rule(place) => place,
+            Choice::Rule(place) => ampgate::ruleset::Id::from_index(place),
             _ => rules.default_workload(),
         };
         rules.workloads()[place].name.to_string()

@@ -165,7 +165,7 @@ fn a_new_ruleset_counts_what_runs_and_keeps_the_queue() {
     assert!(poll(&mut third).is_pending());
     drop(second);
     assert!(answer(third).is_ok());
-    assert_eq!(&*logged.manager.rules().throttles()[0].label, "Two");
+    assert_eq!(&*logged.manager.rules().throttles().first().unwrap().label, "Two");
 }
 
 #[rstest]
