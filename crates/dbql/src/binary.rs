@@ -45,7 +45,7 @@ pub enum Error {
 }
 
 /// Whether a file with these first bytes is a binary log of any version, even one cut inside its header.
-pub(crate) fn starts_a_log(start: &[u8]) -> bool {
+pub fn starts_a_log(start: &[u8]) -> bool {
     match start {
         [version, rest @ ..] if rest.len() >= MAGIC.len() => {
             *version > 0 && rest.starts_with(MAGIC)

@@ -27,7 +27,10 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+#[cfg(feature = "binary")]
 pub mod binary;
+pub mod codes;
+#[cfg(feature = "text")]
 mod column;
 mod delay;
 mod event;
@@ -35,15 +38,20 @@ mod event;
 pub mod export;
 mod nullable;
 mod record;
+#[cfg(feature = "text")]
 mod text;
 #[cfg(feature = "files")]
 mod whole_file;
 
-pub use column::{Column, Columns};
+#[cfg(feature = "text")]
+pub use column::Column;
+#[cfg(feature = "export")]
+pub use column::Columns;
 pub use delay::Delay;
 pub use event::{Event, EventKind};
 pub use nullable::Nullable;
 pub use record::{Failure, NameAndId, Object, ObjectKind, Origin, Outcome, Record, Statement};
+#[cfg(feature = "text")]
 pub use text::{Timestamp, csv_text, from_csv_text, write_csv, write_json_lines};
 #[cfg(feature = "files")]
 pub use whole_file::{draft_prefix, write_whole};

@@ -134,9 +134,26 @@ impl Record {
         self.response.get().map(|after| self.start.saturating_add(after))
     }
 
-    /// From its first step to its end, if it has both.
+    /// Returns how long after its arrival the request began to run, or `None` if it never ran.
+    ///
+    /// Prefer this to [`first_step`](Self::first_step) for a log from elsewhere. Real logs stamp a
+    /// `FirstStepTime` on some rejected requests, and some exports have no such column. A request
+    /// that ran with no `FirstStepTime` is taken to have begun when its delay ended.
+    pub fn run_start(&self) -> Option<Duration> {
+        let used_something = !self.cpu.or_zero().is_zero() || self.io_bytes.or_zero() > 0;
+        let ran = match self.outcome {
+            Outcome::Completed => true,
+            Outcome::Rejected => used_something,
+            Outcome::Aborted | Outcome::Unfinished => used_something || !self.first_step.is_null(),
+        };
+        let after_delay =
+            || self.delay.duration().min(self.response.get().unwrap_or(Duration::MAX));
+        ran.then(|| self.first_step.get().unwrap_or_else(after_delay))
+    }
+
+    /// Returns the time from [`run_start`](Self::run_start) to the end, if the request has both.
     pub fn run_time(&self) -> Option<Duration> {
-        Some(self.response.get()?.saturating_sub(self.first_step.get()?))
+        Some(self.response.get()?.saturating_sub(self.run_start()?))
     }
 
     /// `UserName`.

@@ -75,7 +75,7 @@ impl Inspection {
     /// Sums up a log, whose records may be in any order.
     pub fn of(log: &Log) -> Self {
         let by_user = log.records.iter().all(|record| record.workload.is_none());
-        let grouped_by = if by_user && log.columns.has(Column::UserName) {
+        let grouped_by = if by_user && log.columns.contains(Column::UserName) {
             Grouping::User
         } else {
             Grouping::Workload

@@ -156,7 +156,7 @@ impl Replay {
         let mut system = settings.system.clone().unwrap_or_else(|| infer_system(&log.records));
         system.usable_cpu = settings.usable_cpu.unwrap_or(system.usable_cpu);
         let mut basis = Assumptions {
-            run_times_fixed: !log.columns.has(Column::AMPCPUTime) && log.steps.is_empty(),
+            run_times_fixed: !log.columns.contains(Column::AMPCPUTime) && log.steps.is_empty(),
             system_inferred: settings.system.is_none(),
             columns: log.columns,
             proof: CapacityFloor::of(&log.records, &system),

@@ -1,6 +1,7 @@
 //! The options of every command that reads a log.
 
 use std::path::PathBuf;
+use std::str::FromStr;
 
 use crate::words::counted;
 use ampgate::file::TimeSpan;
@@ -25,13 +26,13 @@ pub(crate) struct Flags {
     #[arg(long, value_name = "NAME")]
     encoding: Option<Encoding>,
     /// The order in a date such as 01/02/2024: dmy, mdy or ymd [default: told from the file]
-    #[arg(long, value_name = "ORDER")]
+    #[arg(long, value_name = "ORDER", value_parser = word::<DateOrder>("dmy, mdy or ymd"))]
     date_order: Option<DateOrder>,
     /// What comes before a fraction: point or comma [default: told from the file]
-    #[arg(long, value_name = "MARK")]
+    #[arg(long, value_name = "MARK", value_parser = word::<DecimalMark>("point or comma"))]
     decimal_mark: Option<DecimalMark>,
     /// The unit of TDWMEstTotalTime: ms as in the table, or s as in QryLogTDWM [default: told from the file]
-    #[arg(long, value_name = "UNIT")]
+    #[arg(long, value_name = "UNIT", value_parser = word::<EstimateUnit>("ms or s"))]
     estimate_unit: Option<EstimateUnit>,
     /// In a LogOnOff export, a utility's logon that took longer than this was delayed [default: 10s]
     #[arg(long, value_name = "TIME")]
@@ -39,6 +40,11 @@ pub(crate) struct Flags {
     /// Count and list the rows that cannot be read, instead of stopping at the first
     #[arg(long)]
     skip_bad_rows: bool,
+}
+
+/// Makes the parser of a flag that takes one of the `expected` words.
+fn word<T: FromStr>(expected: &'static str) -> impl Fn(&str) -> Result<T, String> + Clone {
+    move |text| text.parse().map_err(|_| format!("expected {expected}"))
 }
 
 impl Flags {

@@ -130,7 +130,7 @@ impl<'a> Parts<'a> {
         let on_the_minute =
             |record: &Record| record.start.second() == 0 && record.start.subsec_nanosecond() == 0;
         if requests.count() >= 20
-            && !header.has(Column::DelaySeconds)
+            && !header.contains(Column::DelaySeconds)
             && requests.records.iter().all(on_the_minute)
         {
             self.log.notes.push(format!("{name}: no StartTime has seconds. If a spreadsheet cut them off, export the log again."));
@@ -161,7 +161,7 @@ impl<'a> Parts<'a> {
                 )
             }));
             let delayed = logons.apply_to(&mut log.records, self.options.logon_threshold);
-            log.notes.push(match [Column::SessionID, Column::LSN].into_iter().find(|&column| !columns.has(column)) {
+            log.notes.push(match [Column::SessionID, Column::LSN].into_iter().find(|&column| !columns.contains(column)) {
                 Some(missing) => format!("The LogOnOff export is of no use without `{missing}` in the query log."),
                 None => format!("Utility jobs that LogOnOff shows to have waited at logon, counted as delayed: {delayed}."),
             });
@@ -172,12 +172,14 @@ impl<'a> Parts<'a> {
     /// The columns that every table has, less the measurements that are NULL throughout.
     fn common_columns(&mut self) -> Columns {
         let records = &self.requests.records;
-        let own = self.tables.iter().all(|(_, columns)| columns.has(Column::DelaySeconds));
+        let own = self.tables.iter().all(|(_, columns)| columns.contains(Column::DelaySeconds));
         let mut common = Vec::new();
         for &column in Column::WRITTEN {
-            match self.tables.iter().find(|(_, columns)| !columns.has(column)) {
+            match self.tables.iter().find(|(_, columns)| !columns.contains(column)) {
                 None => common.extend(is_measured(column, records, own).then_some(column)),
-                Some((name, _)) if self.tables.iter().any(|(_, columns)| columns.has(column)) => {
+                Some((name, _))
+                    if self.tables.iter().any(|(_, columns)| columns.contains(column)) =>
+                {
                     self.log.notes.push(format!(
                         "{name} has no `{column}`, so the log as a whole counts as lacking it."
                     ));

@@ -75,7 +75,7 @@ impl<'a> Row<'a> {
         read: impl FnOnce(&mut Self, Column) -> Cell<T>,
     ) -> Result<T, Fault> {
         read(self, column)?.ok_or_else(|| {
-            let lack = if self.header.columns.has(column) {
+            let lack = if self.header.columns.contains(column) {
                 "it is NULL"
             } else {
                 "the file has no such column"

@@ -46,7 +46,7 @@ impl Kind {
     pub(super) fn all_in(columns: Columns) -> impl Iterator<Item = Self> {
         Self::ALL
             .into_iter()
-            .filter(move |kind| kind.needs().iter().all(|&column| columns.has(column)))
+            .filter(move |kind| kind.needs().iter().all(|&column| columns.contains(column)))
     }
 
     /// A lone `StartTime` is more likely a word in a title than a header.
@@ -58,14 +58,14 @@ impl Kind {
     pub(super) fn nearest(columns: Columns) -> (Self, Column) {
         let kind = Self::ALL
             .into_iter()
-            .find(|kind| columns.has(kind.needs()[0]))
+            .find(|kind| columns.contains(kind.needs()[0]))
             .unwrap_or(Self::Requests);
         (
             kind,
             kind.needs()
                 .iter()
                 .copied()
-                .find(|&column| !columns.has(column))
+                .find(|&column| !columns.contains(column))
                 .unwrap_or(Column::FirstRespTime),
         )
     }

@@ -3,6 +3,8 @@
 use std::str::FromStr;
 use std::time::Duration;
 
+use strum::EnumString;
+
 /// How to read exports. Whatever is `None` is told from each file, or else is an error.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Options {
@@ -48,68 +50,43 @@ impl FromStr for Encoding {
     }
 }
 
-/// The order of a date's parts, parsed from `dmy`, `mdy` or `ymd`.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+/// The order of a date's parts. It is parsed from `dmy`, `mdy` or `ymd`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, EnumString)]
+#[strum(ascii_case_insensitive)]
 pub enum DateOrder {
-    /// `31/01/2024`.
+    /// As in `31/01/2024`.
+    #[strum(serialize = "dmy")]
     DayMonthYear,
-    /// `01/31/2024`.
+    /// As in `01/31/2024`.
+    #[strum(serialize = "mdy")]
     MonthDayYear,
-    /// `24/01/31`, as BTEQ prints a date.
+    /// As in `24/01/31`, which is how BTEQ prints a date.
+    #[strum(serialize = "ymd")]
     YearMonthDay,
 }
 
-impl FromStr for DateOrder {
-    type Err = &'static str;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        match &*text.to_ascii_lowercase() {
-            "dmy" => Ok(Self::DayMonthYear),
-            "mdy" => Ok(Self::MonthDayYear),
-            "ymd" => Ok(Self::YearMonthDay),
-            _ => Err("expected dmy, mdy or ymd"),
-        }
-    }
-}
-
-/// What comes before a fraction, parsed from `point` or `comma`. The other one groups thousands.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+/// The mark before a number's fraction. The other mark groups thousands.
+///
+/// It is parsed from `point` or `comma`, or from the mark itself.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, EnumString)]
+#[strum(ascii_case_insensitive)]
 pub enum DecimalMark {
-    /// `1,234.5`.
+    /// As in `1,234.5`.
+    #[strum(serialize = "point", serialize = ".")]
     Point,
-    /// `1.234,5`.
+    /// As in `1.234,5`.
+    #[strum(serialize = "comma", serialize = ",")]
     Comma,
 }
 
-impl FromStr for DecimalMark {
-    type Err = &'static str;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        match &*text.to_ascii_lowercase() {
-            "point" | "." => Ok(Self::Point),
-            "comma" | "," => Ok(Self::Comma),
-            _ => Err("expected point or comma"),
-        }
-    }
-}
-
-/// The unit of `TDWMEstTotalTime`, parsed from `ms` or `s`.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+/// The unit of `TDWMEstTotalTime`. It is parsed from `ms` or `s`, or from the whole word.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, EnumString)]
+#[strum(ascii_case_insensitive)]
 pub enum EstimateUnit {
-    /// As in the table `DBQLogTbl`.
+    /// The unit in the table `DBQLogTbl`.
+    #[strum(serialize = "ms", serialize = "milliseconds")]
     Milliseconds,
-    /// As in the view `QryLogTDWM`.
+    /// The unit in the view `QryLogTDWM`.
+    #[strum(serialize = "s", serialize = "seconds")]
     Seconds,
-}
-
-impl FromStr for EstimateUnit {
-    type Err = &'static str;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        match &*text.to_ascii_lowercase() {
-            "ms" | "milliseconds" => Ok(Self::Milliseconds),
-            "s" | "seconds" => Ok(Self::Seconds),
-            _ => Err("expected ms or s"),
-        }
-    }
 }

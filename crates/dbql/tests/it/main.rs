@@ -1,9 +1,11 @@
 //! The log's formats, written and read as a user would.
 
+#[cfg(feature = "binary")]
 mod binary;
 #[cfg(feature = "export")]
 mod export;
 mod samples;
+#[cfg(feature = "text")]
 mod text;
 #[cfg(feature = "files")]
 mod whole_file;

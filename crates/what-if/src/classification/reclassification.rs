@@ -87,7 +87,7 @@ impl Sum {
     }
 
     fn share(self, log: &Log) -> LogPortion {
-        let cpu_seconds = log.columns.has(Column::AMPCPUTime).then_some(self.1.as_secs_f64());
+        let cpu_seconds = log.columns.contains(Column::AMPCPUTime).then_some(self.1.as_secs_f64());
         LogPortion { requests: self.0, cpu_seconds }
     }
 }

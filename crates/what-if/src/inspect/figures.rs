@@ -93,7 +93,7 @@ impl Sample {
         };
         self.cover((moment(Duration::ZERO), moment(response.unwrap_or_default())));
         let first_step =
-            record.first_step.get().or((!columns.has(Column::FirstStepTime)).then_some(delay));
+            record.first_step.get().or((!columns.contains(Column::FirstStepTime)).then_some(delay));
         // One that is unfinished runs on; one that was aborted at no known time cannot be placed.
         let placed = response.is_some() || record.outcome == Outcome::Unfinished;
         if let Some(first_step) =
@@ -134,9 +134,10 @@ impl Sample {
 
     pub(super) fn figures(mut self, columns: Columns) -> Figures {
         let levels = columns
-            .has(Column::FirstRespTime)
+            .contains(Column::FirstRespTime)
             .then(|| time_at_levels(&mut self.begins, &mut self.ends));
-        let has_both_delays = columns.has(Column::DelayTime) && columns.has(Column::WDDelayTime);
+        let has_both_delays =
+            columns.contains(Column::DelayTime) && columns.contains(Column::WDDelayTime);
         let count = |outcome: Outcome| self.outcomes[outcome as usize];
         Figures {
             requests: self.outcomes.iter().sum(),
@@ -145,7 +146,7 @@ impl Sample {
             aborted: count(Outcome::Aborted),
             unfinished: count(Outcome::Unfinished),
             delayed: self.delayed,
-            cpu_seconds: columns.has(Column::AMPCPUTime).then_some(self.cpu.as_secs_f64()),
+            cpu_seconds: columns.contains(Column::AMPCPUTime).then_some(self.cpu.as_secs_f64()),
             delay_seconds: self.delay.as_secs_f64(),
             max_delay_seconds: self.max_delay.as_secs_f64(),
             system_delay_seconds: has_both_delays.then(|| Bounds {

@@ -50,7 +50,7 @@ const CRITERIA: [(Column, &str); 11] = [
 
 pub(super) fn of(log: &Log) -> Vec<Gap> {
     let gap = |name, rules_out: &str| Gap { columns: vec![name], rules_out: rules_out.into() };
-    let lacks = |&(column, _): &(Column, &str)| !log.columns.has(column);
+    let lacks = |&(column, _): &(Column, &str)| !log.columns.contains(column);
     let name_in_export =
         |column: Column| if column == LockWaitSeconds { LockDelay } else { column }.name();
     let mut gaps: Vec<_> = USES
@@ -66,7 +66,7 @@ pub(super) fn of(log: &Log) -> Vec<Gap> {
             .then(|| Gap { columns, rules_out: format!("Rules that test {}", keys.join(", ")) }),
     );
     gaps.extend(
-        (!log.columns.has(Objects))
+        (!log.columns.contains(Objects))
             .then(|| gap("DBQLObjTbl", "Rules that test databases, tables and other targets")),
     );
     gaps.extend(

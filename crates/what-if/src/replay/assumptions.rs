@@ -159,7 +159,7 @@ impl Assumptions {
                 if guessed.len() > MOST_NAMED { ", ..." } else { "" },
             ));
         }
-        if !self.columns.has(Column::NumOfActiveAMPs) {
+        if !self.columns.contains(Column::NumOfActiveAMPs) {
             caveats.push(
                 "The log has no NumOfActiveAMPs, so requests are taken to use all AMPs.".into(),
             );
@@ -239,8 +239,9 @@ impl Assumptions {
                 (when.io.is_some(), Column::ReqPhysIOKB),
                 (when.spool.is_some(), Column::SpoolUsage),
             ];
-            let lacking =
-                measures.into_iter().find(|&(tested, column)| tested && !self.columns.has(column));
+            let lacking = measures
+                .into_iter()
+                .find(|&(tested, column)| tested && !self.columns.contains(column));
             let reason = match lacking {
                 Some((_, column)) => format!("the log lacks {column}"),
                 None if when.blocked.is_some() => "a replay takes no locks".into(),
@@ -261,7 +262,7 @@ impl Assumptions {
             };
             caveats.push(format!("Event {} cannot fire: {reason}.", event.name));
         }
-        if !self.columns.has(Column::SessionID) && !rules.session_limits().is_empty() {
+        if !self.columns.contains(Column::SessionID) && !rules.session_limits().is_empty() {
             caveats.push(
                 "The log has no SessionID, so session limits count each request as a session."
                     .into(),

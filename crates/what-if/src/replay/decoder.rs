@@ -41,13 +41,13 @@ pub(crate) fn column_of(field: Field) -> Column {
 /// The fields that a log leaves unknown on every row.
 fn unknown_fields(log: &Log) -> Fields {
     let implied = |field| match field {
-        Field::AllAmp => log.columns.has(Column::NumOfActiveAMPs),
-        Field::Utility => log.columns.has(Column::AppID),
+        Field::AllAmp => log.columns.contains(Column::NumOfActiveAMPs),
+        Field::Utility => log.columns.contains(Column::AppID),
         _ => false,
     };
     Field::ALL
         .into_iter()
-        .filter(|&field| !log.columns.has(column_of(field)) && !implied(field))
+        .filter(|&field| !log.columns.contains(column_of(field)) && !implied(field))
         .collect()
 }
 

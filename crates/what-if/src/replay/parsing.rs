@@ -31,7 +31,7 @@ impl Parsing {
             },
             has_delays: [Column::DelayTime, Column::DelaySeconds]
                 .into_iter()
-                .any(|column| log.columns.has(column)),
+                .any(|column| log.columns.contains(column)),
         }
     }
 

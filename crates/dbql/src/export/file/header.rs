@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use strum::VariantArray;
+
 use super::split::{Fields, Syntax};
 use crate::export::cell::unquote;
 use crate::export::error::{Fault, quote};
@@ -17,7 +19,7 @@ pub(in crate::export) struct Header {
     /// Columns that stand more than once. The first is read.
     pub repeated: Columns,
     /// For each column, its field's position, or a position that no row has.
-    pub positions: [usize; Column::ALL.len()],
+    pub positions: [usize; Column::VARIANTS.len()],
     pub(super) syntax: Syntax,
     /// Each field's name, folded. Unnamed fields at the end are left off.
     names: Vec<Vec<u8>>,
@@ -131,7 +133,10 @@ impl HeaderCandidate {
         syntax.split(line, &mut fields);
         let folded: Vec<_> = fields.into_iter().take(MAX_COLUMNS + 1).map(fold).collect();
         let column = |name: &Vec<u8>| {
-            Column::ALL.iter().copied().find(|c| name.eq_ignore_ascii_case(c.name().as_bytes()))
+            Column::VARIANTS
+                .iter()
+                .copied()
+                .find(|c| name.eq_ignore_ascii_case(c.name().as_bytes()))
         };
         let known: Vec<_> = folded.iter().map(column).collect();
         Self { syntax, columns: known.iter().flatten().copied().collect(), folded, known }
@@ -155,7 +160,7 @@ impl Header {
         if folded.len() > MAX_COLUMNS {
             return Err(format!("the header passes the limit of {MAX_COLUMNS} columns"));
         }
-        let mut positions = [usize::MAX; Column::ALL.len()];
+        let mut positions = [usize::MAX; Column::VARIANTS.len()];
         let mut repeated = Vec::new();
         for (position, column) in
             known.into_iter().enumerate().filter_map(|(at, column)| Some((at, column?)))
@@ -196,7 +201,7 @@ impl Header {
             }
             _ if (expected..=self.width).contains(&found) => Ok(()),
             _ => {
-                let first_missing = Column::ALL
+                let first_missing = Column::VARIANTS
                     .iter()
                     .copied()
                     .find(|&column| self.positions[column as usize] == found);

@@ -5,18 +5,13 @@ use std::time::Duration;
 
 use super::{Rows, ValueCache};
 use crate::Column::{self, *};
+use crate::codes::{ABORTED_BY_RULE, EXCEPTION_NOTICE, REJECTED_BY_FILTER, REJECTED_BY_THROTTLE};
 use crate::export::cell::{Cell, Moment, Row};
 use crate::export::error::Fault;
 use crate::export::{EstimateUnit, Options};
 use crate::{
     Columns, Delay, Failure, NameAndId, Object, ObjectKind, Origin, Outcome, Record, Statement,
 };
-
-const REJECTED_BY_FILTER: u32 = 3149;
-const REJECTED_BY_THROTTLE: u32 = 3151;
-const ABORTED_BY_RULE: u32 = 3156;
-/// Logged for a request that an exception moved or noted, and that went on.
-const EXCEPTION_NOTICE: u32 = 3158;
 
 #[derive(Default)]
 pub(in crate::export) struct Requests {
@@ -84,7 +79,7 @@ impl Rows for Requests {
         ];
 
         let start = row.required(StartTime, Row::moment)?;
-        let has_id = row.header.columns.has(QueryID);
+        let has_id = row.header.columns.contains(QueryID);
         let (first_step, response) = timeline(row, start)?;
         let [workload, final_workload, rule] = cache.workloads.get(row, &NAMES, names)?;
         let workload_delay = self.delay(row, WDDelaySeconds, WDDelayTime)?;
@@ -201,7 +196,8 @@ impl Requests {
         columns: Columns,
         options: &Options,
     ) -> Result<(), u64> {
-        if columns.has(WDName) && columns.has(FinalWDID) && !columns.has(FinalWDName) {
+        if columns.contains(WDName) && columns.contains(FinalWDID) && !columns.contains(FinalWDName)
+        {
             name_final_workloads(&mut self.records);
         }
         let units = std::mem::take(&mut self.units);
@@ -219,7 +215,7 @@ impl Requests {
             units.votes_for_milliseconds,
             units.fractional_estimate,
         ) {
-            _ if columns.has(DelaySeconds) => EstimateUnit::Milliseconds,
+            _ if columns.contains(DelaySeconds) => EstimateUnit::Milliseconds,
             (Some(unit), ..) => unit,
             (None, ..0, _) => EstimateUnit::Seconds,
             (None, 1.., _) | (None, 0, None) => EstimateUnit::Milliseconds,
@@ -356,7 +352,7 @@ fn outcome(row: &Row<'_>, record: &Record) -> Result<Outcome, Fault> {
     {
         return Ok(stated);
     }
-    let has = |column| row.header.columns.has(column);
+    let has = |column| row.header.columns.contains(column);
     let never_ran = has(FirstStepTime) && record.first_step.is_null()
         || record.active_amps == Some(0) && record.cpu.or_zero().is_zero();
     let aborted = row.flag(AbortFlag)? == Some(true);

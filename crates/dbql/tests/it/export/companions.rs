@@ -67,7 +67,10 @@ QueryID,ObjectDatabaseName,ObjectTableName,ObjectColumnName,ObjectType
         [vec!["database sales", "table sales.orders"], vec![], vec!["view sales.open"]]
     );
     assert_eq!(log.records[0].statement.as_ref().unwrap().kind.as_deref(), Some("Insert"));
-    assert!(log.columns.has(Column::Objects) && !read_all(&[LOG]).columns.has(Column::Objects));
+    assert!(
+        log.columns.contains(Column::Objects)
+            && !read_all(&[LOG]).columns.contains(Column::Objects)
+    );
     assert_noted(&log, "such as columns, left out: 1");
     assert_noted(&log, "not in the query log, left out: 1");
 }

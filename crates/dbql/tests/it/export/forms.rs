@@ -84,8 +84,8 @@ fn the_clean_form() {
     assert_eq!((first.delay, second.delay), (Delay::NONE, Delay::whole_seconds(0)));
     assert_eq!(second.outcome, Outcome::Completed);
     assert!(
-        log.columns.has(Column::AMPCPUTime)
-            && !log.columns.has(Column::SessionID)
+        log.columns.contains(Column::AMPCPUTime)
+            && !log.columns.contains(Column::SessionID)
             && log.notes.is_empty()
     );
 }
@@ -199,7 +199,7 @@ fn our_own_files_read_back_exactly() {
     let cut = read(&binary[..ends[1] + 5]);
     assert_eq!(cut.records, varied()[..2]);
     assert_noted(&cut, "cut short");
-    assert!(!cut.columns.has(Column::AMPCPUTime), "NULL throughout");
+    assert!(!cut.columns.contains(Column::AMPCPUTime), "NULL throughout");
 }
 
 proptest! {

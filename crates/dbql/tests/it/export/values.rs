@@ -241,7 +241,7 @@ fn other_units_and_stand_ins() {
     assert!(
         [Column::LockWaitSeconds, Column::TDWMEstLastRows, Column::WDName]
             .iter()
-            .all(|&column| log.columns.has(column))
+            .all(|&column| log.columns.contains(column))
     );
 }
 
@@ -257,6 +257,6 @@ fn a_workloads_number_takes_the_name_that_another_row_gives_it() {
 #[test]
 fn a_column_that_one_file_lacks_is_unknown() {
     let log = read_all(&[file("UserName|AppID", &["ann|BTEQ"]), file("UserName", &["bob"])]);
-    assert!(log.columns.has(Column::UserName) && !log.columns.has(Column::AppID));
+    assert!(log.columns.contains(Column::UserName) && !log.columns.contains(Column::AppID));
     assert_noted(&log, "no `AppID`");
 }
