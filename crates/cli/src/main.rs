@@ -5,6 +5,8 @@
 
 mod answer;
 mod commands;
+#[allow(dead_code, unused_imports)]
+mod document;
 mod finish;
 mod input;
 mod interrupt;
@@ -15,6 +17,7 @@ mod summary_text;
 mod table;
 mod terminal;
 mod values;
+#[allow(dead_code)]
 mod words;
 
 use std::process::ExitCode;

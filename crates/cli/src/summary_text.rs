@@ -1,6 +1,6 @@
 //! A run's summary for the terminal: tables that each fit 80 columns.
 
-use crate::words::{count, counted, figure, percent, seconds, share};
+use crate::words::{count, counted, figure, percent, percent_of, seconds};
 use ampgate_what_if::Summary;
 use ampgate_what_if::summary::{AwtUse, Tally};
 
@@ -118,11 +118,19 @@ fn time_spent(summary: &Summary) -> Table {
     let (total, time) = (&summary.total, summary.total.time);
     let columns: [Column; _] = [
         ("Time spent", |tally| tally.name.clone(), true),
-        (">Parsing", |tally| share(tally.time.parsing, tally.time.total()), time.parsing > 0.0),
-        (">Throttle", |tally| share(tally.time.throttle, tally.time.total()), true),
-        (">AWTs", |tally| share(tally.time.awt_wait, tally.time.total()), time.awt_wait > 0.0),
-        (">Locks", |tally| share(tally.time.lock_wait, tally.time.total()), time.lock_wait > 0.0),
-        (">Running", |tally| share(tally.time.running, tally.time.total()), true),
+        (
+            ">Parsing",
+            |tally| percent_of(tally.time.parsing, tally.time.total()),
+            time.parsing > 0.0,
+        ),
+        (">Throttle", |tally| percent_of(tally.time.throttle, tally.time.total()), true),
+        (">AWTs", |tally| percent_of(tally.time.awt_wait, tally.time.total()), time.awt_wait > 0.0),
+        (
+            ">Locks",
+            |tally| percent_of(tally.time.lock_wait, tally.time.total()),
+            time.lock_wait > 0.0,
+        ),
+        (">Running", |tally| percent_of(tally.time.running, tally.time.total()), true),
         (">Delayed", |tally| count(tally.delayed), true),
         (">Mean delay", |tally| seconds(tally.delay.mean), total.delayed > 0),
         (">Postponed", |tally| seconds(tally.postponed), total.postponed > 0.0),

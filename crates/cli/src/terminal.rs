@@ -93,11 +93,12 @@ pub(crate) fn render(diagnostic: &dyn miette::Diagnostic) -> String {
 
 /// Sentences, which may hold names, broken into lines that fit the terminal.
 pub(crate) fn wrap(text: &str) -> String {
-    let width = comfy_table::Table::new()
-        .width()
-        .filter(|&width| width > 0)
-        .map_or(WIDTH, |width| width.min(WIDTH));
-    textwrap::fill(&name(text), usize::from(width))
+    textwrap::fill(&name(text), usize::from(width().min(WIDTH)))
+}
+
+/// Returns the terminal's width in columns.
+pub(crate) fn width() -> u16 {
+    comfy_table::Table::new().width().filter(|&width| width > 0).unwrap_or(WIDTH)
 }
 
 /// A name made safe for one line of a terminal.

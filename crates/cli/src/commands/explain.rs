@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use crate::words::{count, counted, figure, percent, seconds, share};
+use crate::words::{count, counted, figure, percent, percent_of, seconds};
 use ampgate::ConfigError;
 use ampgate_dbql::Timestamp;
 use ampgate_what_if::explain::{Explanation, RequestChoice, ThrottleWait};
@@ -101,7 +101,7 @@ fn timeline(request: &Explanation) -> Option<String> {
         table.row([
             part.kind.into(),
             seconds(part.seconds),
-            share(part.seconds, request.response),
+            percent_of(part.seconds, request.response),
             why,
         ]);
     }

@@ -45,7 +45,7 @@ pub(super) fn section(
         (by_workload(&["Workload", ">CPU", ">Per request", ">Share", ""], &users, |run, tally, _| html! {
             td.n { (time(tally.cpu)) }
             td.n { (time(tally.cpu / tally.requests.max(1) as f64)) }
-            td.n { (words::share(tally.cpu, runs[run].summary.total.cpu)) }
+            td.n { (words::percent_of(tally.cpu, runs[run].summary.total.cpu)) }
             td.bar { div { (bar("running", tally.cpu / longest)) } }
         }))
     };

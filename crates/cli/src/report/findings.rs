@@ -1,6 +1,6 @@
 //! What a run comes to, in sentences.
 
-use crate::words::{self, counted, share};
+use crate::words::{self, counted, percent_of};
 use ampgate_dbql::Record;
 use ampgate_sim_driver::Run;
 use ampgate_what_if::Summary;
@@ -213,7 +213,7 @@ impl Evidence<'_> {
              Its delays were {} on average, and {} at most.",
             words::count(total.delayed),
             counted(total.requests, "request"),
-            share(total.delayed as f64, total.requests as f64),
+            percent_of(total.delayed as f64, total.requests as f64),
             name(&worst.name),
             words::seconds(worst.time.throttle / worst.delayed.max(1) as f64),
             words::seconds(worst.delay.max),
@@ -223,7 +223,7 @@ impl Evidence<'_> {
 
     fn locks(&self) -> Option<Finding> {
         let worst = self.most(|tally| tally.time.lock_wait)?;
-        let part = share(worst.time.lock_wait, worst.time.total());
+        let part = percent_of(worst.time.lock_wait, worst.time.total());
         Some((
             Tone::Plain,
             format!("{} waited longest for locks: {part} of its time.", name(&worst.name)),
@@ -274,7 +274,7 @@ impl Evidence<'_> {
             text += &format!(
                 " {} used the most: {} of it.",
                 name(&most.name),
-                share(most.cpu, self.summary.total.cpu)
+                percent_of(most.cpu, self.summary.total.cpu)
             );
         }
         Some((Tone::Plain, text))
@@ -337,7 +337,7 @@ fn reason(tally: &Tally, goal_percent: f64) -> String {
     if 100.0 * tally.completed as f64 / (tally.requests as f64) < goal_percent {
         return format!(
             "{} of them never got an answer.",
-            share(tally.lost() as f64, tally.requests as f64)
+            percent_of(tally.lost() as f64, tally.requests as f64)
         );
     }
     let time = &tally.time;
@@ -350,5 +350,5 @@ fn reason(tally: &Tally, goal_percent: f64) -> String {
     ];
     let (seconds, what) =
         parts.into_iter().fold(parts[0], |most, part| if part.0 > most.0 { part } else { most });
-    format!("{} of its time went {what}.", share(seconds, time.total()))
+    format!("{} of its time went {what}.", percent_of(seconds, time.total()))
 }

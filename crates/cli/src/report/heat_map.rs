@@ -143,7 +143,7 @@ fn holders(worst: &AwtUse) -> Markup {
                 th { (name(&held.workload)) }
                 td.n { (time(held.working)) }
                 td.n { (time(held.blocked)) }
-                td.n { (words::share(held.working + held.blocked, all)) }
+                td.n { (words::percent_of(held.working + held.blocked, all)) }
                 td.bar { div { (bar("running", held.working / longest)) (bar("lock-wait", held.blocked / longest)) } }
             } }
         },

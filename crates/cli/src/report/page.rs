@@ -76,7 +76,7 @@ impl Page<'_> {
                     meta name="viewport" content="width=1180";
                     title { (name(self.subject)) " · " (self.kind) " · Ampgate" }
                     link rel="icon" href="data:,";
-                    style { (PreEscaped(include_str!("style.css"))) }
+                    style { (PreEscaped(include_str!("../document/style.css"))) }
                 }
                 body {
                     header {

@@ -108,10 +108,12 @@ pub(super) fn routes(routes: &[Route], with_old: bool) -> String {
 
 /// Requests and their part of the log, and then the same for CPU if the log has it.
 fn figures(share: LogPortion, total: LogPortion) -> Vec<String> {
-    let mut cells =
-        vec![count(share.requests), words::share(share.requests as f64, total.requests as f64)];
+    let mut cells = vec![
+        count(share.requests),
+        words::percent_of(share.requests as f64, total.requests as f64),
+    ];
     if let Some((cpu, all)) = share.cpu_seconds.zip(total.cpu_seconds) {
-        cells.extend([seconds(cpu), words::share(cpu, all)]);
+        cells.extend([seconds(cpu), words::percent_of(cpu, all)]);
     }
     cells
 }

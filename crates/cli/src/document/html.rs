@@ -1,0 +1,242 @@
+//! Draws a document as one HTML page, with no script and no link to another file.
+//!
+//! maud escapes all text. Every list and table has a bound, so the page stays small however large
+//! the run is, and the page says what it leaves off.
+
+use std::io::{self, Write};
+use std::ops::Range;
+
+use maud::{DOCTYPE, Markup, PreEscaped, html};
+
+use super::model::{Block, Document, Finding, Section};
+use super::table::{Cell, Column, Grid, Tone};
+use crate::{terminal, words};
+
+/// The page needs no script and no network, so the browser is told to allow neither.
+const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; img-src data:";
+
+/// A longer name is cut. This is the longest name that Teradata allows.
+const LONGEST_NAME: usize = 128;
+/// A longer sentence is cut.
+const LONGEST_SENTENCE: usize = 600;
+
+/// This many rows of a table are in sight before it is unfolded.
+pub(crate) const OPEN_ROWS: usize = 16;
+/// A table has at most this many rows.
+pub(crate) const MOST_ROWS: usize = 400;
+
+impl Document {
+    /// Writes the document as a page.
+    pub(crate) fn write_html(&self, out: &mut dyn Write) -> io::Result<()> {
+        let anchor = |section: &Section| section.title.to_lowercase().replace(' ', "-");
+        let page = html! {
+            (DOCTYPE)
+            html lang="en" {
+                head {
+                    meta charset="utf-8";
+                    meta http-equiv="Content-Security-Policy" content=(POLICY);
+                    meta name="viewport" content="width=1180";
+                    title { (name(&self.title)) " · " (self.kind) " · Ampgate" }
+                    link rel="icon" href="data:,";
+                    style { (PreEscaped(include_str!("style.css"))) }
+                }
+                body {
+                    header {
+                        p.kind { "Ampgate · " (self.kind) }
+                        h1 { (sentence(&self.title)) }
+                        @for line in &self.setting { p.setting { (sentence(line)) } }
+                    }
+                    (findings(&self.findings))
+                    @if !self.notes.is_empty() {
+                        aside {
+                            h3 { "What these figures rest on" }
+                            ul { @for note in &self.notes { li { (sentence(note)) } } }
+                        }
+                    }
+                    nav {
+                        @for section in &self.sections {
+                            a href={ "#" (anchor(section)) } { (section.title) }
+                        }
+                    }
+                    @for section in &self.sections {
+                        section id=(anchor(section)) {
+                            h2 { (section.title) }
+                            p.guide { (section.guide) }
+                            (blocks(&section.blocks))
+                        }
+                    }
+                    footer {
+                        "Simulated by Ampgate " (env!("CARGO_PKG_VERSION"))
+                        ". These figures are a model's prediction, not measurements of a database."
+                    }
+                }
+            }
+        };
+        writeln!(out, "{}", page.0)
+    }
+}
+
+fn findings(all: &[Finding]) -> Markup {
+    let Some(((tone, headline), rest)) = all.split_first() else { return html! {} };
+    let (open, folded) = split(rest.len());
+    let list = |shown: Range<usize>| {
+        html! { ul { @for (tone, text) in &rest[shown] { li.(class(*tone)) { (sentence(text)) } } } }
+    };
+    html! {
+        div.findings.(class(*tone)) {
+            p.headline { (sentence(headline)) }
+            (list(open))
+            @if !folded.is_empty() {
+                details {
+                    summary { (words::counted(folded.len() as u64, "more finding")) }
+                    (list(folded.clone()))
+                }
+            }
+            (left_off(rest.len() - folded.end, "more finding", "The output of --json"))
+        }
+    }
+}
+
+fn blocks(all: &[Block]) -> Markup {
+    html! {
+        @for block in all {
+            @match block {
+                Block::Heading(heading) => h3 { (sentence(heading)) },
+                Block::Text(paragraph) => p.text { (sentence(paragraph)) },
+                Block::Table(grid) => @if grid.len() > 0 { (table(grid)) },
+                Block::Chart(chart) => (chart),
+                Block::Folded(label, inner) => details { summary { (label) } (blocks(inner)) },
+            }
+        }
+    }
+}
+
+/// Draws a table. A long one is folded, and a very long one is cut.
+fn table(grid: &Grid) -> Markup {
+    let continues = |row: usize| row > 0 && grid.columns[0].cells[row].text().is_empty();
+    let mut starts: Vec<usize> = (0..grid.len()).filter(|&row| !continues(row)).collect();
+    let items = starts.len();
+    starts.push(grid.len());
+    let rows = |items: &Range<usize>| {
+        html! {
+            @for row in starts[items.start]..starts[items.end] {
+                tr.joined[continues(row)] { @for column in &grid.columns { (cell(column, row)) } }
+            }
+        }
+    };
+    let (open, folded) = split(items);
+    let more = format!("more {}", grid.noun);
+    html! {
+        div.table {
+            table {
+                thead { tr {
+                    @for column in &grid.columns {
+                        th.n[column.is_figure] { (sentence(&column.heading)) }
+                    }
+                } }
+                tbody { (rows(&open)) }
+                @if !folded.is_empty() { tbody.folded { (rows(&folded)) } }
+            }
+            @if !folded.is_empty() {
+                details { summary { (words::counted(folded.len() as u64, &more)) } }
+            }
+            (left_off(items - folded.end, &more, grid.file))
+        }
+    }
+}
+
+fn cell(column: &Column, row: usize) -> Markup {
+    let content = match &column.cells[row] {
+        Cell::Text(text) => html! { (sentence(text)) },
+        Cell::Zero(_) => html! { span.faint { "–" } },
+        Cell::Tag(text) => html! { span.tag { (name(text)) } },
+        Cell::Verdict(tone, text) => html! { span.verdict.(class(*tone)) { (name(text)) } },
+        Cell::Bar(pieces) => {
+            let width = |fraction: f64| format!("width:{:.1}%", 100.0 * fraction.min(1.0));
+            return html! {
+                td.bar { div {
+                    @for &(class, fraction) in pieces.iter().filter(|piece| piece.1 > 0.0) {
+                        i class=(class) style=(width(fraction)) {}
+                    }
+                } }
+            };
+        }
+    };
+    // Only text of some length may wrap, so that a time or a goal stays on its line.
+    let is_short = column.cells[row].text().len() <= 24;
+    html! { td.n[column.is_figure].short[is_short] { (content) } }
+}
+
+/// Of `count` items, returns those in sight and those folded away. Any others are left off.
+fn split(count: usize) -> (Range<usize>, Range<usize>) {
+    let shown = count.min(MOST_ROWS);
+    // Folding away a few rows would save nothing.
+    let open = if shown > OPEN_ROWS + 4 { OPEN_ROWS } else { shown };
+    (0..open, open..shown)
+}
+
+fn class(tone: Tone) -> &'static str {
+    match tone {
+        Tone::Good => "good",
+        Tone::Plain => "plain",
+        Tone::Warning => "warning",
+        Tone::Bad => "bad",
+    }
+}
+
+/// Cuts a user's name for something to a bounded length, and spells out its control characters.
+pub(crate) fn name(text: &str) -> String {
+    cut(text, LONGEST_NAME)
+}
+
+fn sentence(text: &str) -> String {
+    cut(text, LONGEST_SENTENCE)
+}
+
+fn cut(text: &str, longest: usize) -> String {
+    let text = terminal::name(text);
+    match text.char_indices().nth(longest) {
+        Some((end, _)) => format!("{}…", &text[..end]),
+        None => text.into_owned(),
+    }
+}
+
+/// Says that `count` things are not on the page, and which file has them.
+pub(crate) fn left_off(count: usize, noun: &str, file: &str) -> Markup {
+    html! {
+        @if count > 0 {
+            p.left-off {
+                "Not shown: " (words::counted(count as u64, noun)) ". " (file) " has them all."
+            }
+        }
+    }
+}
+
+/// Draws an entry of a legend: a swatch of `class` in the style sheet, and its meaning.
+pub(crate) fn key(class: &str, meaning: &str) -> Markup {
+    html! { span.key { i class=(class) {} (meaning) } }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::Table;
+    use super::*;
+
+    #[test]
+    fn a_long_name_is_cut_between_characters() {
+        assert_eq!(name(&"é".repeat(200)), "é".repeat(128) + "…");
+    }
+
+    #[test]
+    fn a_table_folds_and_cuts_between_items_and_says_so() {
+        // Each of a thousand items has two rows.
+        let table = Table::new(0..2000)
+            .rows_of("item", "items.csv")
+            .text("Item", |row| (row % 2 == 0).then_some("<b>"));
+        let page = blocks(&[table.into()]).0;
+        assert_eq!(page.matches("&lt;b&gt;").count(), 400);
+        assert_eq!(page.matches("joined").count(), 400);
+        assert!(page.contains("384 more items"));
+        assert!(page.contains("Not shown: 600 more items. items.csv"));
+    }
+}
