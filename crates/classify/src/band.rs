@@ -3,7 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use crate::pattern::same_name;
+use crate::pattern::{Pattern, same_name};
 
 /// The pairs of one level, spelled `job=close; region=emea;`.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -80,16 +80,8 @@ pub struct BandLevels {
     pub profile: QueryBand,
 }
 
-const MARKS: [&str; 3] = ["=T>", "=S>", "=P>"];
-
-impl BandLevels {
-    /// The log's spelling of a request's band; empty if it has none.
-    pub fn format(source: &crate::Source, query: &crate::Query) -> String {
-        let levels = [&query.band, &source.session_band, &source.profile_band];
-        let present = MARKS.iter().zip(levels).filter(|(_, band)| !band.is_empty());
-        present.map(|(mark, band)| format!("{mark} {band}")).collect::<Vec<_>>().join(" ")
-    }
-}
+/// The marks of the transaction, session and profile levels.
+pub(crate) const MARKS: [&str; 3] = ["=T>", "=S>", "=P>"];
 
 impl FromStr for BandLevels {
     type Err = BandError;
@@ -110,4 +102,13 @@ impl FromStr for BandLevels {
         let [transaction, session, profile] = levels;
         Ok(Self { transaction, session, profile })
     }
+}
+
+/// A query band name and the values that it may have.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct BandPattern {
+    /// The name. It has no wildcards, and its case is ignored.
+    pub name: String,
+    /// The band's value must match one of these patterns.
+    pub values: Vec<Pattern>,
 }

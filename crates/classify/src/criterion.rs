@@ -1,118 +1,13 @@
-//! One test on one field of a request.
+//! How one criterion is tested, and how it is written as a condition.
 
 use std::fmt::{self, Display};
 use std::ops::RangeInclusive;
-use std::time::Duration;
 
-use crate::request::{Ordinal, Request};
-use crate::{
-    BandLevels, Field, IpPattern, Join, Pattern, Query, Source, Statement, TargetPattern, Truth,
-    Utility,
-};
-
-/// Inclusive bounds, either of which may be left open.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Bounds<T> {
-    /// The least value inside.
-    pub min: Option<T>,
-    /// The greatest value inside.
-    pub max: Option<T>,
-}
-
-impl<T> Bounds<T> {
-    /// `min` and above.
-    pub fn at_least(min: T) -> Self {
-        Self { min: Some(min), max: None }
-    }
-
-    /// `max` and below.
-    pub fn at_most(max: T) -> Self {
-        Self { min: None, max: Some(max) }
-    }
-}
-
-#[inline]
-fn ordinals<T: Ordinal>(bounds: &Bounds<T>) -> RangeInclusive<u64> {
-    bounds.min.map_or(0, T::ordinal)..=bounds.max.map_or(u64::MAX, T::ordinal)
-}
-
-/// A query band name and the values that it may have.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct BandPattern {
-    /// The name. It has no wildcards, and its case is ignored.
-    pub name: String,
-    /// One of these must match.
-    pub values: Vec<Pattern>,
-}
-
-/// A test on one field. It holds if any value in its list does.
-#[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
-pub enum Criterion {
-    /// The database user.
-    User(Vec<Pattern>),
-    /// The account string.
-    Account(Vec<Pattern>),
-    /// The user's profile.
-    Profile(Vec<Pattern>),
-    /// The client program.
-    Application(Vec<Pattern>),
-    /// The user's name on the client machine.
-    ClientId(Vec<Pattern>),
-    /// The client's address.
-    Ip(Vec<IpPattern>),
-    /// The query band. Unlike in the other lists, **every** name must match.
-    QueryBand(Vec<BandPattern>),
-    /// Any object that the request uses. All kinds go in the one list.
-    Targets(Vec<TargetPattern>),
-    /// The statement type.
-    Statement(Vec<Statement>),
-    /// Whether any step runs on all AMPs.
-    AllAmp(bool),
-    /// The most AMPs that a step runs on.
-    Amps(Bounds<u32>),
-    /// The estimates of all steps, added up.
-    EstimatedTime(Bounds<Duration>),
-    /// The estimated rows of the answer.
-    FinalRows(Bounds<u64>),
-    /// The estimated rows of the largest step.
-    StepRows(Bounds<u64>),
-    /// Any join method in the plan.
-    Join(Vec<Join>),
-    /// Whether a step reads a whole table.
-    FullScan(bool),
-    /// The largest part of any table that is read, from 0 to 100.
-    TablePercent(Bounds<f64>),
-    /// The utility.
-    Utility(Vec<Utility>),
-}
+use crate::bounds::ordinals;
+use crate::request::{Request, seconds};
+use crate::{BandPattern, Criterion, Pattern, Query, Source, Truth};
 
 impl Criterion {
-    /// The field that it tests.
-    #[inline]
-    pub fn field(&self) -> Field {
-        match self {
-            Self::User(_) => Field::User,
-            Self::Account(_) => Field::Account,
-            Self::Profile(_) => Field::Profile,
-            Self::Application(_) => Field::Application,
-            Self::ClientId(_) => Field::ClientId,
-            Self::Ip(_) => Field::Ip,
-            Self::QueryBand(_) => Field::QueryBand,
-            Self::Targets(_) => Field::Targets,
-            Self::Statement(_) => Field::Statement,
-            Self::AllAmp(_) => Field::AllAmp,
-            Self::Amps(_) => Field::Amps,
-            Self::EstimatedTime(_) => Field::EstimatedTime,
-            Self::FinalRows(_) => Field::FinalRows,
-            Self::StepRows(_) => Field::StepRows,
-            Self::Join(_) => Field::Join,
-            Self::FullScan(_) => Field::FullScan,
-            Self::TablePercent(_) => Field::TablePercent,
-            Self::Utility(_) => Field::Utility,
-        }
-    }
-
     /// The patterns, if it tests one of the source's names.
     pub(crate) fn names(&self) -> Option<&[Pattern]> {
         match self {
@@ -186,30 +81,11 @@ impl Criterion {
 
     /// The request's own value of the tested field, in words, to show beside the criterion.
     pub fn observed(&self, source: &Source, query: &Query) -> String {
-        if (Request { source, query }).is_unknown(self.field()) {
-            return "unknown".to_owned();
+        match self.field().values(source, query) {
+            None => "unknown".to_owned(),
+            Some(values) if values.is_empty() => "none".to_owned(),
+            Some(values) => values.join(", "),
         }
-        let value = match self {
-            Self::User(_)
-            | Self::Account(_)
-            | Self::Profile(_)
-            | Self::Application(_)
-            | Self::ClientId(_) => listed(source.name(self.field()), ""),
-            Self::Ip(_) => listed(source.ip, ""),
-            Self::QueryBand(_) => BandLevels::format(source, query),
-            Self::Targets(_) => listed(&query.targets, ", "),
-            Self::Statement(_) => listed(query.statement, ""),
-            Self::AllAmp(_) => query.all_amp.to_string(),
-            Self::Amps(_) => query.amps.to_string(),
-            Self::EstimatedTime(_) => seconds(query.estimated_time),
-            Self::FinalRows(_) => query.final_rows.to_string(),
-            Self::StepRows(_) => query.step_rows.to_string(),
-            Self::Join(_) => listed(&query.joins, ", "),
-            Self::FullScan(_) => query.full_scan.to_string(),
-            Self::TablePercent(_) => query.table_percent.to_string(),
-            Self::Utility(_) => listed(query.utility, ""),
-        };
-        if value.is_empty() { "none".to_owned() } else { value }
     }
 }
 
@@ -220,10 +96,6 @@ fn any_matches(patterns: &[Pattern], name: Option<&str>) -> bool {
 
 fn listed(items: impl IntoIterator<Item: Display>, separator: &str) -> String {
     items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(separator)
-}
-
-fn seconds(time: Duration) -> String {
-    format!("{}s", time.as_nanos() as f64 / 1e9)
 }
 
 fn between(min: Option<impl Display>, max: Option<impl Display>) -> String {

@@ -1,93 +1,91 @@
-//! The facts about a request that criteria can test.
+//! The one table of request fields: the facts about a request that a rule can test.
 
 use std::fmt;
 use std::ops::BitOr;
+use std::time::Duration;
 
-/// One fact about a request.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-#[expect(missing_docs, reason = "each names the field of `Source` or `Query` that documents it")]
-pub enum Field {
-    User,
-    Account,
-    Profile,
-    Application,
-    ClientId,
-    Ip,
-    QueryBand,
-    Targets,
-    Statement,
-    AllAmp,
-    Amps,
-    EstimatedTime,
-    FinalRows,
-    StepRows,
-    Join,
-    FullScan,
-    TablePercent,
-    Utility,
+use crate::word::word_enum;
+use crate::{BandPattern, Bounds, IpPattern, Join, Pattern, Statement, TargetPattern, Utility};
+
+/// Declares [`Field`] and [`Criterion`]. Each row has the variant of both, what a criterion
+/// compares the field with, and the field's name.
+macro_rules! request_fields {
+    ($($(#[$doc:meta])* $field:ident($wanted:ty) = $name:literal,)*) => {
+        word_enum! {
+            /// One fact about a request.
+            Field, "field" { $($(#[$doc])* $field = $name,)* }
+        }
+
+        /// A test on one field. It is true if the field matches any value in its list, except that
+        /// a query band must match **every** name in the list.
+        #[derive(Clone, Debug, PartialEq)]
+        #[non_exhaustive]
+        pub enum Criterion {
+            $($(#[$doc])* $field($wanted),)*
+        }
+
+        impl Criterion {
+            /// Returns the field that this criterion tests.
+            #[inline]
+            pub fn field(&self) -> Field {
+                match self {
+                    $(Self::$field(_) => Field::$field,)*
+                }
+            }
+        }
+    };
+}
+
+// The order matters: the fields of the source come first, and the query band is the last of them.
+request_fields! {
+    /// The database user.
+    User(Vec<Pattern>) = "user",
+    /// The account string.
+    Account(Vec<Pattern>) = "account",
+    /// The user's profile.
+    Profile(Vec<Pattern>) = "profile",
+    /// The client program.
+    Application(Vec<Pattern>) = "application",
+    /// The user's name on the client machine.
+    ClientId(Vec<Pattern>) = "client_id",
+    /// The client's address.
+    Ip(Vec<IpPattern>) = "ip",
+    /// The query band.
+    QueryBand(Vec<BandPattern>) = "query_band",
+    /// The objects that the request uses, of all kinds.
+    Targets(Vec<TargetPattern>) = "targets",
+    /// The statement type.
+    Statement(Vec<Statement>) = "statement",
+    /// Whether any step runs on all AMPs.
+    AllAmp(bool) = "all_amp",
+    /// The most AMPs that a step runs on.
+    Amps(Bounds<u32>) = "amps",
+    /// The estimated times of all steps, added up.
+    EstimatedTime(Bounds<Duration>) = "estimated_time",
+    /// The estimated rows of the answer.
+    FinalRows(Bounds<u64>) = "final_rows",
+    /// The estimated rows of the largest step.
+    StepRows(Bounds<u64>) = "step_rows",
+    /// The join methods in the plan.
+    Join(Vec<Join>) = "join",
+    /// Whether a step reads a whole table.
+    FullScan(bool) = "full_scan",
+    /// The largest percentage of any table that is read.
+    TablePercent(Bounds<f64>) = "table_percent",
+    /// The load or export utility that the request belongs to.
+    Utility(Vec<Utility>) = "utility",
 }
 
 impl Field {
-    /// Every field.
-    pub const ALL: [Self; 18] = [
-        Self::User,
-        Self::Account,
-        Self::Profile,
-        Self::Application,
-        Self::ClientId,
-        Self::Ip,
-        Self::QueryBand,
-        Self::Targets,
-        Self::Statement,
-        Self::AllAmp,
-        Self::Amps,
-        Self::EstimatedTime,
-        Self::FinalRows,
-        Self::StepRows,
-        Self::Join,
-        Self::FullScan,
-        Self::TablePercent,
-        Self::Utility,
-    ];
-
-    /// The criterion's name.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::User => "user",
-            Self::Account => "account",
-            Self::Profile => "profile",
-            Self::Application => "application",
-            Self::ClientId => "client_id",
-            Self::Ip => "ip",
-            Self::QueryBand => "query_band",
-            Self::Targets => "targets",
-            Self::Statement => "statement",
-            Self::AllAmp => "all_amp",
-            Self::Amps => "amps",
-            Self::EstimatedTime => "estimated_time",
-            Self::FinalRows => "final_rows",
-            Self::StepRows => "step_rows",
-            Self::Join => "join",
-            Self::FullScan => "full_scan",
-            Self::TablePercent => "table_percent",
-            Self::Utility => "utility",
-        }
-    }
-
-    /// Whether it says who asks, rather than what is asked.
+    /// Whether the field belongs to the source (who asks), and not to the query (what is asked).
     pub fn is_source(self) -> bool {
         self <= Self::QueryBand
     }
 
-    /// Whether it stays the same for a whole session. A transaction can override the query band.
+    /// Whether the field stays the same for a whole session. The query band does not, because a
+    /// transaction can override it.
     pub(crate) fn is_fixed_at_logon(self) -> bool {
         self < Self::QueryBand
-    }
-}
-
-impl fmt::Display for Field {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.name())
     }
 }
 
@@ -112,13 +110,13 @@ impl Fields {
         self.0 == 0
     }
 
-    /// Whether the sets share a field.
+    /// Whether the two sets have a field in common.
     #[inline]
     pub fn intersects(self, other: Self) -> bool {
         self.0 & other.0 != 0
     }
 
-    /// The fields, in the order of [`Field::ALL`].
+    /// Returns the fields, in the order of [`Field::ALL`].
     pub fn iter(self) -> impl Iterator<Item = Field> {
         Field::ALL.into_iter().filter(move |&field| self.contains(field))
     }
@@ -135,7 +133,9 @@ impl BitOr for Fields {
 impl FromIterator<Field> for Fields {
     fn from_iter<I: IntoIterator<Item = Field>>(fields: I) -> Self {
         let mut set = Self::default();
-        fields.into_iter().for_each(|field| set.insert(field));
+        for field in fields {
+            set.insert(field);
+        }
         set
     }
 }

@@ -1,6 +1,6 @@
 //! Filters: rules that reject a request or a logon, or only warn of it.
 
-use crate::{Classifier, Criteria, Field, Query, Shortlist, Source, Truth};
+use crate::{Classifier, Criteria, Query, Shortlist, Source, Truth};
 
 /// What a filter does to a request that it matches.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -36,8 +36,6 @@ pub struct Verdict {
     pub rejected_by: Option<usize>,
     /// The first filter that warns of it.
     pub warned_by: Option<usize>,
-    /// The first filter that depends on an unknown field, and that field.
-    pub undecided: Option<(usize, Field)>,
 }
 
 /// A list of filters.
@@ -97,12 +95,10 @@ impl Filters {
             let filter = &self.filters[at];
             match (truth, filter.action) {
                 _ if !filter.applies_in(state) => {}
-                (Truth::Unknown(field), _) => {
-                    verdict.undecided = verdict.undecided.or(Some((at, field)));
-                }
+                (Truth::Unknown(_), _) => {}
                 (_, FilterAction::Warn) => verdict.warned_by = verdict.warned_by.or(Some(at)),
                 (_, FilterAction::Reject) => {
-                    return Verdict { rejected_by: Some(at), ..Verdict::default() };
+                    return Verdict { rejected_by: Some(at), warned_by: None };
                 }
             }
         }

@@ -44,7 +44,10 @@ impl IpPattern {
             None => self.written.matches(&address.to_canonical().to_string()),
         }
     }
+}
 
+#[cfg(feature = "prover")]
+impl IpPattern {
     /// The addresses that it matches, where they are one block, as for `10.1.*`.
     fn as_block(&self) -> Option<(u128, u128)> {
         self.block.or_else(|| {

@@ -1,71 +1,8 @@
-//! The closed vocabularies: kinds of statement, join, utility and target.
+//! The kinds of statement, join, utility, object and lock.
 
-use std::fmt;
-use std::str::FromStr;
+use crate::word::{UnknownKind, same_word, word_enum};
 
-/// A word that is not in its vocabulary.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{given:?} is no {what}; the choices are {}", choices.join(", "))]
-#[non_exhaustive]
-pub struct UnknownKind {
-    /// What the word should have named.
-    pub what: &'static str,
-    /// The word.
-    pub given: String,
-    /// The words that are understood.
-    pub choices: Vec<&'static str>,
-}
-
-fn letters(word: &str) -> impl Iterator<Item = char> {
-    word.chars().filter(|c| !matches!(c, ' ' | '-' | '_')).map(|c| c.to_ascii_lowercase())
-}
-
-macro_rules! vocabulary {
-    ($(#[$doc:meta])* $kind:ident, $what:literal {
-        $($(#[$variant_doc:meta])* $variant:ident = $name:literal,)*
-    }) => {
-        $(#[$doc])*
-        ///
-        /// Parsing ignores case, spaces, hyphens and underscores.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-        pub enum $kind {
-            $($(#[$variant_doc])* $variant,)*
-        }
-
-        impl $kind {
-            /// Every value.
-            pub const ALL: &[Self] = &[$(Self::$variant),*];
-
-            /// Its spelling in files.
-            pub fn name(self) -> &'static str {
-                match self {
-                    $(Self::$variant => $name,)*
-                }
-            }
-        }
-
-        impl FromStr for $kind {
-            type Err = UnknownKind;
-
-            fn from_str(word: &str) -> Result<Self, UnknownKind> {
-                let known = Self::ALL.iter().find(|kind| letters(kind.name()).eq(letters(word)));
-                known.copied().ok_or_else(|| UnknownKind {
-                    what: $what,
-                    given: word.to_owned(),
-                    choices: vec![$($name),*],
-                })
-            }
-        }
-
-        impl fmt::Display for $kind {
-            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                f.pad(self.name())
-            }
-        }
-    };
-}
-
-vocabulary! {
+word_enum! {
     /// A statement type.
     Statement, "statement type" {
         /// Reads rows and changes none.
@@ -104,7 +41,7 @@ impl Statement {
     /// The statements that a criterion's word stands for: one, or with `dml` the four that change
     /// rows.
     pub fn group(word: &str) -> Result<Vec<Self>, UnknownKind> {
-        if letters(word).eq(letters("dml")) {
+        if same_word(word, "dml") {
             return Ok(Self::DML.to_vec());
         }
         word.parse().map(|one| vec![one]).map_err(|mut unknown: UnknownKind| {
@@ -132,7 +69,7 @@ impl Statement {
     }
 }
 
-vocabulary! {
+word_enum! {
     /// A join method.
     Join, "join type" {
         /// Compares every row of one side with every row of the other.
@@ -159,7 +96,7 @@ impl Join {
     }
 }
 
-vocabulary! {
+word_enum! {
     /// A load or export utility.
     Utility, "utility" {
         /// Loads an empty table in blocks.
@@ -173,7 +110,7 @@ vocabulary! {
     }
 }
 
-vocabulary! {
+word_enum! {
     /// A kind of database object.
     TargetKind, "kind of object" {
         /// A database. As a criterion it also takes every object inside.
@@ -188,5 +125,31 @@ vocabulary! {
         Function = "function",
         /// A stored procedure.
         Procedure = "procedure",
+    }
+}
+
+word_enum! {
+    /// The strength of a lock. The weakest comes first.
+    LockMode, "lock mode" {
+        /// Reads while others write. It conflicts only with `Exclusive`.
+        Access = "access",
+        /// Conflicts with `Write` and `Exclusive`.
+        Read = "read",
+        /// Conflicts with every mode but `Access`.
+        Write = "write",
+        /// Conflicts with every mode.
+        Exclusive = "exclusive",
+    }
+}
+
+impl LockMode {
+    /// Whether two transactions cannot hold these modes on one object at the same time.
+    #[inline]
+    pub fn conflicts_with(self, other: Self) -> bool {
+        match (self.min(other), self.max(other)) {
+            (_, Self::Exclusive) => true,
+            (weaker, Self::Write) => weaker != Self::Access,
+            _ => false,
+        }
     }
 }

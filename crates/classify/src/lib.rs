@@ -4,7 +4,12 @@
 //! - [`Criteria`] say which requests a rule applies to.
 //! - A [`Classifier`] holds many rules' criteria in evaluation order. It does the work on the
 //!   source once per session, so that a request costs no allocation and no scan of the rules.
-//! - A [`Plan`] is EXPLAIN text, read into steps and a [`Query`].
+//!
+//! Two features are on by default:
+//!
+//! - `plan` adds `Plan`, which reads EXPLAIN text into steps and a [`Query`].
+//! - `prover` adds `Criteria::can_meet`, which proves that one rule hides another, or that no
+//!   request matches both.
 //!
 //! ```
 //! use std::time::Duration;
@@ -24,33 +29,37 @@
 //! ```
 
 mod band;
+mod bounds;
 mod classifier;
 mod criteria;
 mod criterion;
-mod estimate;
 mod field;
 mod filter;
 mod index;
 mod ip;
 mod kinds;
 mod pattern;
+#[cfg(feature = "plan")]
 mod plan;
+#[cfg(feature = "prover")]
 mod relations;
 mod request;
 mod target;
 mod truth;
+mod word;
 
-pub use band::{BandError, BandLevels, QueryBand};
+pub use band::{BandError, BandLevels, BandPattern, QueryBand};
+pub use bounds::Bounds;
 pub use classifier::{Choice, Classifier, Shortlist};
 pub use criteria::{Criteria, Miss};
-pub use criterion::{BandPattern, Bounds, Criterion};
-pub use estimate::Estimate;
-pub use field::{Field, Fields};
+pub use field::{Criterion, Field, Fields};
 pub use filter::{Filter, FilterAction, Filters, Verdict};
 pub use ip::{IpPattern, IpPatternError};
-pub use kinds::{Join, Statement, TargetKind, UnknownKind, Utility};
+pub use kinds::{Join, LockMode, Statement, TargetKind, Utility};
 pub use pattern::{Pattern, fold};
-pub use plan::{LockMode, Plan, PlanError, PlanLock, PlanStep, StepAmps};
+#[cfg(feature = "plan")]
+pub use plan::{Estimate, Plan, PlanError, PlanLock, PlanStep, StepAmps};
 pub use request::{Query, Source};
 pub use target::{Target, TargetPattern};
 pub use truth::Truth;
+pub use word::UnknownKind;

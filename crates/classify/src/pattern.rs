@@ -90,6 +90,28 @@ impl Pattern {
         }
     }
 
+    pub(crate) fn matches_all(&self) -> bool {
+        *self.symbols == ['*']
+    }
+
+    /// What every matching name starts with.
+    pub(crate) fn prefix(&self) -> impl Iterator<Item = char> {
+        self.symbols.iter().copied().take_while(|&c| !is_wildcard(c))
+    }
+
+    /// What every matching name ends with, backwards.
+    pub(crate) fn suffix(&self) -> impl Iterator<Item = char> {
+        self.symbols.iter().rev().copied().take_while(|&c| !is_wildcard(c))
+    }
+
+    /// The pattern as it was written.
+    pub fn as_str(&self) -> &str {
+        &self.written
+    }
+}
+
+#[cfg(feature = "prover")]
+impl Pattern {
     /// True only if every name that `other` matches, this matches too. It reads `other` as a name
     /// whose wildcards only wildcards as wide can match.
     pub(crate) fn covers(&self, other: &Self) -> bool {
@@ -120,25 +142,6 @@ impl Pattern {
             (false, _) => as_name(self, other),
             (true, false) => as_name(other, self),
         }
-    }
-
-    pub(crate) fn matches_all(&self) -> bool {
-        *self.symbols == ['*']
-    }
-
-    /// What every matching name starts with.
-    pub(crate) fn prefix(&self) -> impl Iterator<Item = char> {
-        self.symbols.iter().copied().take_while(|&c| !is_wildcard(c))
-    }
-
-    /// What every matching name ends with, backwards.
-    pub(crate) fn suffix(&self) -> impl Iterator<Item = char> {
-        self.symbols.iter().rev().copied().take_while(|&c| !is_wildcard(c))
-    }
-
-    /// The pattern as it was written.
-    pub fn as_str(&self) -> &str {
-        &self.written
     }
 }
 

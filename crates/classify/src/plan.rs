@@ -9,7 +9,7 @@ use std::str::FromStr;
 use std::time::Duration;
 
 use self::prose::Prose;
-use crate::{Estimate, Join, Query, Statement, Target, fold};
+use crate::{Join, LockMode, Query, Statement, Target, fold};
 
 /// Each may have steps of the later kinds: DDL writes to the dictionary, and an update of a primary
 /// index deletes and inserts.
@@ -108,17 +108,13 @@ pub struct PlanLock {
     pub row: bool,
 }
 
-/// A lock's strength, weakest first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum LockMode {
-    /// Reads while others write.
-    Access,
-    /// Keeps writers out.
-    Read,
-    /// Keeps out all but ACCESS.
-    Write,
-    /// Keeps out all.
-    Exclusive,
+/// A plan's estimated time. It is a measure of cost, and can be far from the run time.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Estimate {
+    /// The sum of every step's estimate. Requests are classified by this total.
+    pub all_steps: Duration,
+    /// The total at the foot of an EXPLAIN, which counts only the longest of parallel steps.
+    pub explain: Duration,
 }
 
 /// Why a text is no plan.
@@ -153,13 +149,16 @@ impl Plan {
         self.stages.iter().flatten()
     }
 
-    /// Both totals. EXPLAIN's is the one that it printed, if it did: it adds before it rounds.
+    /// Totals the steps' estimates in both ways. If the text states a total, that is taken for
+    /// EXPLAIN's, because EXPLAIN adds before it rounds.
     pub fn estimate(&self) -> Estimate {
-        let times = self.stages.iter().map(|stage| stage.iter().filter_map(|step| step.estimate));
-        let added = Estimate::of(times);
-        let explain = self.stated_total.unwrap_or(added.explain);
-        let has_step_times = self.steps().any(|step| step.estimate.is_some());
-        Estimate { all_steps: if has_step_times { added.all_steps } else { explain }, explain }
+        let longest = |stage: &Vec<PlanStep>| stage.iter().filter_map(|step| step.estimate).max();
+        let explain = self
+            .stated_total
+            .or_else(|| self.stages.iter().filter_map(longest).reduce(Duration::saturating_add))
+            .unwrap_or_default();
+        let sum = self.steps().filter_map(|step| step.estimate).reduce(Duration::saturating_add);
+        Estimate { all_steps: sum.unwrap_or(explain), explain }
     }
 
     /// What classification sees of the plan on a system of `amps`.

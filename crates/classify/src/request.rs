@@ -3,7 +3,9 @@
 use std::net::IpAddr;
 use std::time::Duration;
 
-use crate::{Field, Fields, Join, QueryBand, Statement, Target, Utility};
+use crate::band::MARKS;
+use crate::bounds::Ordinal;
+use crate::{BandLevels, Field, Fields, Join, QueryBand, Statement, Target, Utility};
 
 /// Who asks. It stays the same for a session.
 ///
@@ -62,7 +64,7 @@ pub struct Query {
     pub all_amp: bool,
     /// The most AMPs that a step runs on.
     pub amps: u32,
-    /// The optimizer's times for every step, added up: [`Estimate::all_steps`](crate::Estimate).
+    /// The estimated times of all steps, added up. Parallel steps all count.
     pub estimated_time: Duration,
     /// The rows that the optimizer expects in the answer.
     pub final_rows: u64,
@@ -78,6 +80,51 @@ pub struct Query {
     pub utility: Option<Utility>,
     /// Fields above whose value nobody knows, as when a log lacks the column.
     pub unknown: Fields,
+}
+
+impl Field {
+    /// Reads this field from a request, as text. Returns `None` if the field is unknown, and an
+    /// empty list if it is absent. Only targets and joins can have more than one value.
+    pub fn values(self, source: &Source, query: &Query) -> Option<Vec<String>> {
+        fn texts(values: impl IntoIterator<Item: ToString>) -> Vec<String> {
+            let texts = values.into_iter().map(|value| value.to_string());
+            texts.filter(|text| !text.is_empty()).collect()
+        }
+        if (Request { source, query }).is_unknown(self) {
+            return None;
+        }
+        Some(match self {
+            Self::User | Self::Account | Self::Profile | Self::Application | Self::ClientId => {
+                texts(source.name(self))
+            }
+            Self::Ip => texts(source.ip),
+            Self::QueryBand => texts([BandLevels::format(source, query)]),
+            Self::Targets => texts(&query.targets),
+            Self::Statement => texts(query.statement),
+            Self::AllAmp => texts([query.all_amp]),
+            Self::Amps => texts([query.amps]),
+            Self::EstimatedTime => texts([seconds(query.estimated_time)]),
+            Self::FinalRows => texts([query.final_rows]),
+            Self::StepRows => texts([query.step_rows]),
+            Self::Join => texts(&query.joins),
+            Self::FullScan => texts([query.full_scan]),
+            Self::TablePercent => texts([query.table_percent]),
+            Self::Utility => texts(query.utility),
+        })
+    }
+}
+
+pub(crate) fn seconds(time: Duration) -> String {
+    format!("{}s", time.as_nanos() as f64 / 1e9)
+}
+
+impl BandLevels {
+    /// Spells a request's band as a log does. The text is empty if the request has no band.
+    pub fn format(source: &Source, query: &Query) -> String {
+        let levels = [&query.band, &source.session_band, &source.profile_band];
+        let present = MARKS.iter().zip(levels).filter(|(_, band)| !band.is_empty());
+        present.map(|(mark, band)| format!("{mark} {band}")).collect::<Vec<_>>().join(" ")
+    }
 }
 
 /// A source and a query, read as one.
@@ -111,36 +158,5 @@ impl<'a> Request<'a> {
             Field::TablePercent => self.query.table_percent.ordinal(),
             _ => 0,
         }
-    }
-}
-
-/// Maps a quantity to an integer and keeps its order, so that all bounds share one arithmetic.
-pub(crate) trait Ordinal: Copy {
-    fn ordinal(self) -> u64;
-}
-
-impl Ordinal for u32 {
-    fn ordinal(self) -> u64 {
-        self.into()
-    }
-}
-
-impl Ordinal for u64 {
-    fn ordinal(self) -> u64 {
-        self
-    }
-}
-
-impl Ordinal for Duration {
-    #[inline]
-    fn ordinal(self) -> u64 {
-        self.as_nanos().try_into().unwrap_or(u64::MAX)
-    }
-}
-
-impl Ordinal for f64 {
-    /// Positive floats are ordered as their bits are.
-    fn ordinal(self) -> u64 {
-        if self > 0.0 { self.to_bits() } else { 0 }
     }
 }

@@ -77,7 +77,10 @@ impl TargetPattern {
         (self.kind == target.kind && (self.name.matches(&target.name) || by_short_name()))
             .then_some(&target.name)
     }
+}
 
+#[cfg(feature = "prover")]
+impl TargetPattern {
     /// True only if a request that `other` matches always matches this too.
     pub(crate) fn covers(&self, other: &Self) -> bool {
         let written = other.name.as_str();

@@ -23,18 +23,6 @@ pub(crate) struct Object {
     pub row: Option<(u32, u64)>,
 }
 
-impl LockMode {
-    const ALL: [Self; 4] = [Self::Access, Self::Read, Self::Write, Self::Exclusive];
-
-    fn conflicts_with(self, other: Self) -> bool {
-        match (self.min(other), self.max(other)) {
-            (_, Self::Exclusive) => true,
-            (weaker, Self::Write) => weaker != Self::Access,
-            _ => false,
-        }
-    }
-}
-
 /// A set of objects under which claims are filed. A row's claim is filed twice: under its row and
 /// under all rows, so that a claim on the table finds it without a search.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]

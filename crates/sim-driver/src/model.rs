@@ -6,6 +6,7 @@ mod action;
 mod amount;
 mod arrival;
 mod job;
+mod randomness;
 mod system;
 mod validate;
 
@@ -17,8 +18,10 @@ use jiff::civil::DateTime;
 
 pub use action::{Action, Command};
 pub use amount::Amount;
+pub use ampgate_classify::LockMode;
 pub use arrival::{Arrivals, Request, Stream, TransactionMark};
-pub use job::{Amps, Job, Lock, LockMode, Split, Spool, Stage, Step};
+pub use job::{Amps, Job, Lock, Split, Spool, Stage, Step};
+pub use randomness::Randomness;
 pub use system::System;
 
 /// The latest moment that a run may reach: ten years.

@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use super::prose::{Passage, squeeze};
-use super::{LockMode, PlanError, PlanLock, PlanStep, StepAmps, quantity};
-use crate::{Join, Statement, Target, TargetKind};
+use super::{PlanError, PlanLock, PlanStep, StepAmps, quantity};
+use crate::{Join, LockMode, Statement, Target, TargetKind};
 
 /// How far after a name or a verb its qualifiers can stand. It also keeps the search linear.
 const CLAUSE: usize = 400;

@@ -119,7 +119,7 @@ fn logged_statement_types_are_read(#[case] logged: &str, #[case] statement: Stat
 
 #[test]
 fn our_own_names_read_back() {
-    for &statement in Statement::ALL {
+    for statement in Statement::ALL {
         assert_eq!(Statement::from_log(statement.name()), statement);
     }
     assert_eq!("Fast Load".parse(), Ok(Utility::FastLoad));

@@ -36,13 +36,13 @@ fn filters_decide(
     let shortlist = filters.shortlist(&source);
     assert_eq!(filters.refusing_logon(&shortlist, state, &source), at_logon);
     let verdict = filters.verdict(&shortlist, state, &source, &Query::default());
-    assert_eq!(verdict, Verdict { rejected_by, warned_by, undecided: None });
+    assert_eq!(verdict, Verdict { rejected_by, warned_by });
 }
 
 #[test]
-fn an_unknown_field_rejects_nothing_and_is_reported() {
+fn an_unknown_field_rejects_nothing() {
     let (filters, source) = (filters(), Source::user("guest"));
     let query = Query { unknown: [Field::EstimatedTime].into_iter().collect(), ..Query::default() };
     let verdict = filters.verdict(&filters.shortlist(&source), DAY, &source, &query);
-    assert_eq!((verdict.rejected_by, verdict.undecided), (None, Some((2, Field::EstimatedTime))));
+    assert_eq!(verdict, Verdict { rejected_by: None, warned_by: None });
 }

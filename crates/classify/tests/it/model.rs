@@ -57,7 +57,7 @@ fn criterion() -> impl Strategy<Value = Criterion> {
         1 => subsequence(&Join::ALL[..3], 1..3).prop_map(Criterion::Join),
         1 => any::<bool>().prop_map(Criterion::FullScan),
         1 => bounds(f64::from).prop_map(Criterion::TablePercent),
-        1 => subsequence(Utility::ALL, 1..3).prop_map(Criterion::Utility),
+        1 => subsequence(&Utility::ALL, 1..3).prop_map(Criterion::Utility),
     ]
 }
 
@@ -83,7 +83,7 @@ fn request() -> impl Strategy<Value = (Source, Query)> {
         ..Source::user(user)
     });
     let target = (select(KINDS), word(&['a', 'B', '.'], 3)).prop_map(|(k, n)| Target::new(k, n));
-    let kinds = (maybe(select(Statement::DML)), maybe(select(Utility::ALL)));
+    let kinds = (maybe(select(Statement::DML)), maybe(select(&Utility::ALL)));
     let joins = subsequence(&Join::ALL[..3], 0..3);
     let query = (kinds, joins, vec(target, 0..3), band(), any::<[bool; 2]>(), vec(0..5_u8, 5));
     let query = query.prop_map(|((statement, utility), joins, targets, band, flags, n)| Query {

@@ -7,7 +7,7 @@ use serde::Deserialize;
 
 use super::quantity::{self, Drawn};
 use super::step::{self, DEFAULT_WRITES};
-use crate::model::{Amount, Amps, Lock, LockMode, Split, Spool, Stage, Step, System};
+use crate::model::{Amount, Amps, Lock, Split, Spool, Stage, Step, System};
 
 /// A file's name, alone or with the work that its steps share.
 pub(super) type PlanChoice = Spanned<PlainOr<String, PlanKeys>>;
@@ -112,11 +112,5 @@ fn shape(planned: &PlanStep, system: &System) -> Step {
 }
 
 fn table_lock(lock: &PlanLock) -> Box<Lock> {
-    let mode = match lock.mode {
-        ampgate_classify::LockMode::Access => LockMode::Access,
-        ampgate_classify::LockMode::Read => LockMode::Read,
-        ampgate_classify::LockMode::Write => LockMode::Write,
-        ampgate_classify::LockMode::Exclusive => LockMode::Exclusive,
-    };
-    Box::new(Lock { table: lock.table.as_str().into(), mode, row: None })
+    Box::new(Lock { table: lock.table.as_str().into(), mode: lock.mode, row: None })
 }

@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use ampgate::ConfigError;
-use ampgate::file::{AnyCase, Size, Spanned, Table, TimeSpan, Word};
-use ampgate_classify::{Estimate, Query, Target, fold};
+use ampgate::file::{Size, Spanned, Table, TimeSpan};
+use ampgate_classify::{Query, Target, fold};
 use serde::Deserialize;
 
 use super::quantity::{self, Drawn, Unit, refuse, within, within_or};
@@ -70,23 +70,14 @@ struct LockKeys {
     /// The table's name, such as "sales.orders".
     table: Spanned<String>,
     /// How strong the lock is.
-    mode: AnyCase<LockMode>,
+    #[cfg_attr(feature = "schema", schemars(extend("enum" = LockMode::ALL.map(LockMode::name))))]
+    mode: Spanned<String>,
     /// Locks only the row with this number or key, on the step's `amp`.
     #[cfg_attr(feature = "schema", schemars(with = "Option<ampgate::file::PlainOr<i64, String>>"))]
     row: Option<Spanned<toml::Value>>,
     /// The step's `amp`, which may stand here beside `row`.
     #[cfg_attr(feature = "schema", schemars(with = "Option<ampgate::file::PlainOr<u32, String>>"))]
     amp: Option<Spanned<toml::Value>>,
-}
-
-impl Word for LockMode {
-    const WHAT: &'static str = "lock mode";
-    const WORDS: &'static [(&'static str, Self)] = &[
-        ("access", Self::Access),
-        ("read", Self::Read),
-        ("write", Self::Write),
-        ("exclusive", Self::Exclusive),
-    ];
 }
 
 /// The stages, and what the rules can tell from them.
@@ -119,7 +110,8 @@ pub(super) fn compile(
         let groups = [steps, sequels].into_iter().filter(|steps| !steps.is_empty());
         stages.extend(groups.map(|steps| Stage { times, ..Stage::parallel(steps) }));
     }
-    query.estimated_time = Estimate::of(estimates).all_steps;
+    query.estimated_time =
+        estimates.into_iter().flatten().fold(Duration::ZERO, Duration::saturating_add);
     for step in stages.iter().flat_map(|stage| &stage.steps) {
         query.all_amp |= step.amps == Amps::All;
         query.amps = query.amps.max(step.amps.count(system.amps()));
@@ -290,7 +282,7 @@ impl LockKeys {
         let table = source::name("table", &self.table)?.into();
         Ok(Box::new(Lock {
             table,
-            mode: self.mode.0,
+            mode: self.mode.parsed::<LockMode>()?,
             row: self.row.as_ref().map(row).transpose()?,
         }))
     }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use ampgate_classify::{Query, Source};
+use ampgate_classify::{LockMode, Query, Source};
 use ampgate_dbql::Failure;
 use smallvec::{SmallVec, smallvec};
 
@@ -147,19 +147,6 @@ pub struct Lock {
     pub mode: LockMode,
     /// A row on the step's first AMP, or the whole table.
     pub row: Option<u64>,
-}
-
-/// A lock's severity, weakest first.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum LockMode {
-    /// A dirty read: conflicts only with `Exclusive`.
-    Access,
-    /// Conflicts with `Write` and `Exclusive`.
-    Read,
-    /// Conflicts with all but `Access`.
-    Write,
-    /// Conflicts with all.
-    Exclusive,
 }
 
 /// A step's intermediate result.
