@@ -21,23 +21,28 @@
 //! ```
 
 mod error;
+mod key_path;
+mod locate;
 mod quantity;
 #[cfg(feature = "schema")]
 mod schema;
 mod shape;
+mod spanned;
 mod word;
 
 use toml_parser::lexer::TokenKind;
 
-pub use error::ConfigError;
 pub(crate) use error::shortened;
+pub use error::{ConfigError, Span, Under};
+pub use key_path::{KeyPath, Step};
+pub use locate::{Locator, locate};
 pub use quantity::{Size, TimeSpan};
 #[cfg(feature = "schema")]
 pub(crate) use schema::inline_schema;
-pub use shape::Span;
+pub use shape::{OneOrMore, PlainOr, Table};
 // What is hidden is shared with the scenario file, and is no part of the interface.
 #[doc(hidden)]
-pub use shape::{OneOrMany, PlainOr, Spanned, Table};
+pub use spanned::{OneOrMany, Spanned};
 #[doc(hidden)]
 pub use word::{AnyCase, Word};
 

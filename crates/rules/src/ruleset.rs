@@ -182,6 +182,7 @@ impl Ruleset {
         let reserved = self.settings.reserved_awts;
         Limits::new(awts_per_amp, reserved).map_err(|error| ConfigError {
             message: format!("with `reserved_awts` = {reserved}, {error}"),
+            path: file::KeyPath::new("settings").join("reserved_awts"),
             span: self.settings.span_of("reserved_awts"),
             help: Some("lower `reserved_awts`, or raise the system's `awts_per_amp`".into()),
         })

@@ -88,6 +88,7 @@ fn severity(finding: &Finding) -> (&'static str, Severity) {
 fn error(finding: &Finding) -> ConfigError {
     ConfigError {
         message: terminal::name(&finding.message).into(),
+        path: Default::default(),
         span: finding.span.clone(),
         help: Some(terminal::name(&finding.help).into()),
     }

@@ -2,7 +2,10 @@
 
 use ampgate_classify::{IpPatternError, PlanError, UnknownKind};
 
-use super::Span;
+use super::key_path::{KeyPath, Step};
+
+/// A position in a file's text, in bytes.
+pub type Span = std::ops::Range<usize>;
 
 /// Separates a message from its help while both travel through serde as one string.
 const HELP_MARK: &str = "\0help: ";
@@ -17,6 +20,8 @@ const MAX_QUOTED: usize = 80;
 pub struct ConfigError {
     /// What is wrong.
     pub message: String,
+    /// The keys that lead to the value at fault.
+    pub path: KeyPath,
     /// Where, in bytes from the start of the text.
     pub span: Option<Span>,
     /// What to write instead.
@@ -26,7 +31,7 @@ pub struct ConfigError {
 impl ConfigError {
     /// A mistake with no known place.
     pub fn new(message: impl Into<String>) -> Self {
-        Self { message: message.into(), span: None, help: None }
+        Self { message: message.into(), path: KeyPath::default(), span: None, help: None }
     }
 
     /// A name that is none of the `known` ones. The help gives the nearest, or else lists them.
@@ -52,6 +57,18 @@ impl ConfigError {
     #[must_use]
     pub fn at(self, span: Span) -> Self {
         Self { span: Some(span), ..self }
+    }
+
+    /// Sets the key path.
+    #[must_use]
+    pub fn with_path(self, path: KeyPath) -> Self {
+        Self { path, ..self }
+    }
+
+    /// Puts a key or an index at the start of the key path.
+    #[must_use]
+    pub fn under(self, step: impl Into<Step>) -> Self {
+        Self { path: self.path.under(step), ..self }
     }
 
     /// Sets the help.
@@ -88,7 +105,20 @@ impl ConfigError {
         }
         let pasted = || look_alike(text.get(error.span()?.start..)?.lines().next()?);
         let help = own.help.or_else(|| backslash(error.message())).or_else(pasted);
-        Self { span: error.span(), help, message: own.message }
+        Self { span: error.span(), help, ..own }
+    }
+}
+
+/// Builds an error's key path as the error travels outwards, so that success costs nothing.
+pub trait Under {
+    /// Puts a key or an index at the start of the key path, if this is an error.
+    #[must_use]
+    fn under(self, step: impl Into<Step>) -> Self;
+}
+
+impl<T> Under for Result<T, ConfigError> {
+    fn under(self, step: impl Into<Step>) -> Self {
+        self.map_err(|error| error.under(step))
     }
 }
 

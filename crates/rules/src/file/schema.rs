@@ -2,7 +2,7 @@
 
 use schemars::{JsonSchema, json_schema};
 
-use super::{AnyCase, OneOrMany, PlainOr, Size, Spanned, Table, TimeSpan, Word};
+use super::{AnyCase, OneOrMany, OneOrMore, PlainOr, Size, Spanned, Table, TimeSpan, Word};
 
 /// Implements `JsonSchema` for a type whose schema is written in place wherever it is used.
 macro_rules! inline_schema {
@@ -26,7 +26,8 @@ pub(crate) use inline_schema;
 
 inline_schema!([T: JsonSchema] Spanned<T>, |generator| generator.subschema_for::<T>());
 inline_schema!([T: JsonSchema] Table<T>, |generator| generator.subschema_for::<T>());
-inline_schema!([T: JsonSchema] OneOrMany<T>, |generator| {
+inline_schema!([T: JsonSchema] OneOrMany<T>, |g| g.subschema_for::<OneOrMore<T>>());
+inline_schema!([T: JsonSchema] OneOrMore<T>, |generator| {
     let one = generator.subschema_for::<T>();
     json_schema!({ "anyOf": [one, { "type": "array", "items": one }] })
 });

@@ -1,74 +1,21 @@
-//! Values that may be written in more than one shape, and values that remember their place.
+//! Values that may be written in more than one shape.
 //!
-//! These choose by the shape that they meet. serde's `untagged` tries each in turn, which loses
-//! both the place and the reason of a mistake.
+//! These types choose by the shape that they meet. serde's `untagged` tries each shape in turn
+//! instead, which loses both the position and the cause of an error.
 
 use std::fmt;
 use std::marker::PhantomData;
-use std::ops::{Deref, Range};
-use std::str::FromStr;
+use std::ops::Deref;
 
 use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer};
-use serde::de::{self, Deserialize, Deserializer, IntoDeserializer, MapAccess, SeqAccess, Visitor};
+use serde::de::{self, Deserializer, IntoDeserializer, MapAccess, SeqAccess, Visitor};
+use serde::{Deserialize, Serialize, Serializer};
 
-use super::ConfigError;
-
-/// A place in a file's text, in bytes.
-pub type Span = Range<usize>;
-
-/// A value and its place in the file.
-#[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Spanned<T> {
-    /// The value.
-    pub value: T,
-    start: usize,
-    end: usize,
-}
-
-impl<T> Spanned<T> {
-    /// A value at a place.
-    pub fn new(value: T, span: Span) -> Self {
-        Self { value, start: span.start, end: span.end }
-    }
-
-    /// Its place.
-    pub fn span(&self) -> Span {
-        self.start..self.end
-    }
-
-    /// A mistake that points at it.
-    pub fn error(&self, message: impl Into<String>) -> ConfigError {
-        ConfigError::new(message).at(self.span())
-    }
-}
-
-impl Spanned<String> {
-    /// The text as a `T`, or a mistake at its place.
-    pub fn parsed<T: FromStr<Err: Into<ConfigError>>>(&self) -> Result<T, ConfigError> {
-        self.parse().map_err(|error: T::Err| error.into().at(self.span()))
-    }
-}
-
-impl<T> Deref for Spanned<T> {
-    type Target = T;
-
-    fn deref(&self) -> &T {
-        &self.value
-    }
-}
-
-impl<'de, T: Deserialize<'de>> Deserialize<'de> for Spanned<T> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let spanned = toml::Spanned::<T>::deserialize(deserializer)?;
-        let span = spanned.span();
-        Ok(Self::new(spanned.into_inner(), span))
-    }
-}
-
-/// Forwards each kind of plain value to the `Deserialize` of what `$wrap` holds.
+/// Reads each kind of plain value with the `Deserialize` of the type that `$wrap` takes.
 macro_rules! visit_plain {
     ($wrap:expr) => {
-        visit_plain!($wrap; visit_str: &str, visit_i64: i64, visit_u64: u64, visit_f64: f64, visit_bool: bool);
+        visit_plain!($wrap; visit_str: &str, visit_bool: bool);
+        visit_plain!($wrap; visit_i64: i64, visit_u64: u64, visit_f64: f64);
     };
     ($wrap:expr; $($visit:ident: $plain:ty),*) => {$(
         fn $visit<E: de::Error>(self, value: $plain) -> Result<Self::Value, E> {
@@ -76,72 +23,68 @@ macro_rules! visit_plain {
         }
     )*};
 }
+pub(super) use visit_plain;
 
-/// A list, for which a single value may stand: `"ann"` or `["ann", "bob"]`, a table or a list of them.
+/// A list for which a single value may stand, as `"ann"` does for `["ann"]`.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct OneOrMany<T>(pub Vec<Spanned<T>>);
+pub struct OneOrMore<T>(pub Vec<T>);
 
-impl<T> Default for OneOrMany<T> {
+impl<T> Default for OneOrMore<T> {
     fn default() -> Self {
         Self(Vec::new())
     }
 }
 
-impl<T> Deref for OneOrMany<T> {
-    type Target = [Spanned<T>];
+impl<T> Deref for OneOrMore<T> {
+    type Target = [T];
 
-    fn deref(&self) -> &[Spanned<T>] {
+    fn deref(&self) -> &[T] {
         &self.0
     }
 }
 
-enum Items<T> {
-    One(T),
-    Many(Vec<Spanned<T>>),
-}
+struct ListVisitor<T>(PhantomData<T>);
 
-struct ItemsVisitor<T>(PhantomData<T>);
-
-impl<'de, T: Deserialize<'de>> Visitor<'de> for ItemsVisitor<T> {
-    type Value = Items<T>;
+impl<'de, T: Deserialize<'de>> Visitor<'de> for ListVisitor<T> {
+    type Value = Vec<T>;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("a value or a list")
     }
 
-    visit_plain!(Items::One);
+    visit_plain!(|one| vec![one]);
 
-    fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<Items<T>, A::Error> {
-        T::deserialize(MapAccessDeserializer::new(map)).map(Items::One)
+    fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<Vec<T>, A::Error> {
+        T::deserialize(MapAccessDeserializer::new(map)).map(|one| vec![one])
     }
 
-    fn visit_seq<A: SeqAccess<'de>>(self, list: A) -> Result<Items<T>, A::Error> {
-        Vec::deserialize(SeqAccessDeserializer::new(list)).map(Items::Many)
+    fn visit_seq<A: SeqAccess<'de>>(self, list: A) -> Result<Vec<T>, A::Error> {
+        Vec::deserialize(SeqAccessDeserializer::new(list))
     }
 }
 
-impl<'de, T: Deserialize<'de>> Deserialize<'de> for Items<T> {
+impl<'de, T: Deserialize<'de>> Deserialize<'de> for OneOrMore<T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_any(ItemsVisitor(PhantomData))
+        deserializer.deserialize_any(ListVisitor(PhantomData)).map(Self)
     }
 }
 
-impl<'de, T: Deserialize<'de>> Deserialize<'de> for OneOrMany<T> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let Spanned { value, start, end } = Spanned::deserialize(deserializer)?;
-        Ok(Self(match value {
-            Items::One(value) => vec![Spanned { value, start, end }],
-            Items::Many(values) => values,
-        }))
+impl<T: Serialize> Serialize for OneOrMore<T> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match &self.0[..] {
+            [one] => one.serialize(serializer),
+            list => list.serialize(serializer),
+        }
     }
 }
 
-/// Text or a number, or else a table: `"low"` or `{ tier = 1, share = 20 }`.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+/// Either a plain value such as `"low"`, or a table such as `{ tier = 1, share = 20 }`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(untagged)]
 pub enum PlainOr<P, T> {
-    /// It was text, a number or a boolean.
+    /// The value is text, a number or a boolean.
     Plain(P),
-    /// It was a table.
+    /// The value is a table.
     Table(T),
 }
 
@@ -167,8 +110,9 @@ impl<'de, P: Deserialize<'de>, T: Deserialize<'de>> Deserialize<'de> for PlainOr
     }
 }
 
-/// A struct that must be written as a table. A derived one would also take a list, field by field.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+/// A struct that must be written as a table. serde would also read one from a list of its fields.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
+#[serde(transparent)]
 pub struct Table<T>(pub T);
 
 impl<T> Deref for Table<T> {

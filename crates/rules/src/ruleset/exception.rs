@@ -173,6 +173,7 @@ pub(super) fn refuse_cycles(
     let route: Vec<&str> = cycle.iter().map(|step| &*workloads[step.0].name).collect();
     Err(ConfigError {
         message: format!("requests can be moved in a cycle: {}", route.join(" to ")),
+        path: Default::default(),
         span: cycle.iter().rev().find_map(|step| step.1?.action_span.clone()),
         help: Some("move requests one way only, towards lower priority".into()),
     })

@@ -79,6 +79,7 @@ impl Environment {
                         "with `{}`, the shares of tier {tier} pass 100% in the environment `{}`",
                         workload.name, self.name
                     ),
+                    path: Default::default(),
                     span: self.name.span.clone().or(workload.priority_span.clone()),
                     help: Some("lower a `share`, or move a workload to another tier".into()),
                 });
