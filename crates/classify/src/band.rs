@@ -5,23 +5,23 @@ use std::str::FromStr;
 
 use crate::pattern::{Pattern, same_name};
 
-/// The pairs of one level, spelled `job=close; region=emea;`.
+/// One level of a query band: a list of pairs, written like `job=close; region=emea;`.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct QueryBand(Vec<(Box<str>, Box<str>)>);
 
-/// A part of a query band that is no `name=value` pair.
+/// The error for a part of a query band that is not a `name=value` pair.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{0:?} in the query band is no name=value pair; write it like \"job=close; region=emea;\"")]
+#[error(r#"{0:?} is not a name=value pair; write a query band like "job=close; region=emea;""#)]
 pub struct BandError(String);
 
 impl QueryBand {
-    /// The value of a name, whose case is ignored. Of a repeated name, the first counts.
+    /// Returns the value of a name, in any letter case. If the name is repeated, the first counts.
     #[inline]
     pub fn get(&self, name: &str) -> Option<&str> {
         self.iter().find(|(own, _)| same_name(own, name)).map(|(_, value)| value)
     }
 
-    /// The names and values.
+    /// Returns each name with its value.
     pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
         self.0.iter().map(|(name, value)| (&**name, &**value))
     }
@@ -62,21 +62,20 @@ impl FromStr for QueryBand {
 
 impl fmt::Display for QueryBand {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.iter().enumerate().try_for_each(|(i, (name, value))| {
-            write!(f, "{}{name}={value};", if i == 0 { "" } else { " " })
-        })
+        let pairs: Vec<_> = self.iter().map(|(name, value)| format!("{name}={value};")).collect();
+        f.write_str(&pairs.join(" "))
     }
 }
 
-/// All three levels, as a log spells them: `=T> a=1; =S> b=2; =P> c=3;`. Pairs before any mark
-/// belong to the session.
+/// All three levels of a query band, written as in a log: `=T> a=1; =S> b=2; =P> c=3;`. Pairs
+/// before the first mark belong to the session.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct BandLevels {
-    /// Overrides the other two.
+    /// The transaction's band, which overrides the other two.
     pub transaction: QueryBand,
-    /// Overrides the profile's.
+    /// The session's band, which overrides the profile's.
     pub session: QueryBand,
-    /// Gives the names that the others leave out.
+    /// The profile's band, which supplies the names that the other two leave out.
     pub profile: QueryBand,
 }
 

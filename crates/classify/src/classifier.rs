@@ -1,4 +1,4 @@
-//! Many rules' criteria, tested together.
+//! Tests a request against the criteria of many rules at once.
 //!
 //! Each match table is split in two. The half that tests the source runs at logon and leaves a
 //! shortlist. The other half runs per request, on the shortlist alone; where that is still long,
@@ -50,7 +50,7 @@ struct Table {
 }
 
 impl Table {
-    /// For a table on the source's shortlist.
+    /// Tests a request whose source has this table on its shortlist.
     #[inline]
     fn test(&self, request: Request<'_>) -> Truth {
         let in_doubt = self.logon_fields.intersects(request.source.unknown);
@@ -67,7 +67,7 @@ struct Block {
     per_request: Index,
 }
 
-/// The criteria of a list of rules, which it names by their places in the list.
+/// Finds the rules that match a request. A rule is named by its index in the list.
 #[derive(Clone, Debug)]
 pub struct Classifier {
     rules: Vec<Criteria>,
@@ -75,36 +75,36 @@ pub struct Classifier {
     blocks: Vec<Block>,
 }
 
-/// The rules that one session's requests can match. It belongs to the [`Classifier`] and the
-/// [`Source`] that made it; with others the answers are wrong or the call panics.
+/// The rules that one session's requests can match. Use it only with the [`Classifier`] and the
+/// [`Source`] that made it. With any others, the answers are wrong or the call panics.
 #[derive(Clone, Debug)]
 pub struct Shortlist(Tables);
 
 #[derive(Clone, Debug)]
 enum Tables {
     Few(SmallVec<[u32; FEW_TABLES]>),
-    /// A set for each block.
+    /// One set of tables for each block.
     Many(Box<[TableSet]>),
 }
 
-/// The first rule that takes a request.
+/// The result of looking for the first rule that matches a request.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Choice {
-    /// This one, and no earlier one can.
+    /// This rule matches, and no earlier one can.
     Rule(usize),
-    /// None does.
+    /// No rule matches.
     NoMatch,
     /// The first rule that is not ruled out depends on an unknown field.
     Undecided {
-        /// That rule.
+        /// The rule's index.
         rule: usize,
-        /// That field.
+        /// The field that is unknown.
         field: Field,
     },
 }
 
 impl Classifier {
-    /// Indexes rules, given in evaluation order.
+    /// Builds the indexes over rules, which are given in evaluation order.
     pub fn new(rules: impl IntoIterator<Item = Criteria>) -> Self {
         let rules: Vec<Criteria> = rules.into_iter().collect();
         let mut tables = Vec::new();
@@ -127,7 +127,7 @@ impl Classifier {
         Self { rules, blocks: blocks.collect(), tables }
     }
 
-    /// The rules' criteria.
+    /// Returns the criteria of each rule.
     pub fn rules(&self) -> &[Criteria] {
         &self.rules
     }
@@ -161,13 +161,21 @@ impl Classifier {
         Shortlist(Tables::Few(few))
     }
 
-    /// Whether every request of the session is sure to get the same answers.
+    /// Whether every request of the session is sure to match the same rules.
+    ///
+    /// # Panics
+    ///
+    /// May panic if another classifier made `shortlist`.
     pub fn ignores_query(&self, shortlist: &Shortlist) -> bool {
         let tests_no_query = |&table: &u32| self.tables[table as usize].per_request.is_empty();
         matches!(&shortlist.0, Tables::Few(tables) if tables.iter().all(tests_no_query))
     }
 
-    /// The first rule that takes the request: its workload, if the rules are workloads.
+    /// Finds the first rule that matches the request. For workloads, this is its workload.
+    ///
+    /// # Panics
+    ///
+    /// May panic if another classifier made `shortlist`.
     #[inline]
     pub fn first(&self, shortlist: &Shortlist, source: &Source, query: &Query) -> Choice {
         match self.matches(shortlist, source, query).next() {
@@ -177,8 +185,12 @@ impl Classifier {
         }
     }
 
-    /// Each rule that takes the request or may do so, once and in order. The truth is never
-    /// [`Truth::No`].
+    /// Returns each rule that matches the request or may match it, once and in order. The truth is
+    /// never [`Truth::No`].
+    ///
+    /// # Panics
+    ///
+    /// May panic if another classifier made `shortlist`.
     #[inline]
     pub fn matches<'a>(
         &'a self,
@@ -198,7 +210,7 @@ impl Classifier {
                 let truth = match table.test(request) {
                     Truth::No => continue,
                     Truth::Yes => Truth::Yes,
-                    // Another of the rule's tables may settle it.
+                    // Another of the rule's tables may still decide the match.
                     Truth::Unknown(_) => self.rules[table.rule].test(source, query),
                 };
                 next_rule = table.rule + 1;

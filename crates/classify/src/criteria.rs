@@ -6,66 +6,66 @@ use crate::{Criterion, Field, Fields, Query, Source, Truth, fold};
 /// Which requests a rule applies to.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Criteria {
-    /// The match tables. One of them must hold, and it holds if all its criteria do.
+    /// The match tables. At least one must be true, and a table is true if all its criteria are.
     pub any_of: Vec<Vec<Criterion>>,
-    /// Any one of these removes the request.
+    /// The exclusions. A request does not match if any one of them is true.
     pub exclude: Vec<Criterion>,
 }
 
-/// Why criteria do not, or may not, take a request.
+/// Why a request does not match, or may not match.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Miss<'a> {
-    /// The first failed criterion of each match table. Empty if there is no table.
+    /// No match table is true. The list has the first false criterion of each table.
     Failed(Vec<&'a Criterion>),
-    /// This exclusion holds.
+    /// This exclusion is true.
     Excluded(&'a Criterion),
-    /// It depends on this unknown field.
+    /// The answer depends on this unknown field.
     Unknown(Field),
 }
 
 impl Criteria {
-    /// Takes every request.
+    /// Returns criteria that match every request.
     pub fn everything() -> Self {
         Self::all_of([])
     }
 
-    /// Takes no request.
+    /// Returns criteria that match no request.
     pub fn nothing() -> Self {
         Self { any_of: Vec::new(), exclude: Vec::new() }
     }
 
-    /// Takes the requests for which all these hold.
+    /// Returns criteria that match the requests for which all of `table` is true.
     pub fn all_of(table: impl IntoIterator<Item = Criterion>) -> Self {
         Self::nothing().or(table)
     }
 
-    /// Also takes the requests for which all these hold.
+    /// Also matches the requests for which all of `table` is true.
     #[must_use]
     pub fn or(mut self, table: impl IntoIterator<Item = Criterion>) -> Self {
         self.any_of.push(table.into_iter().collect());
         self
     }
 
-    /// Leaves out the requests for which this holds.
+    /// Leaves out the requests for which `criterion` is true.
     #[must_use]
     pub fn excluding(mut self, criterion: Criterion) -> Self {
         self.exclude.push(criterion);
         self
     }
 
-    /// The fields that it tests.
+    /// Returns the fields that these criteria test.
     pub fn fields(&self) -> Fields {
         self.any_of.iter().flatten().chain(&self.exclude).map(Criterion::field).collect()
     }
 
-    /// Whether it takes the request. For many rules, a [`Classifier`](crate::Classifier) is faster.
+    /// Tests one request. For many rules, a [`Classifier`](crate::Classifier) is faster.
     pub fn test(&self, source: &Source, query: &Query) -> Truth {
         let request = Request { source, query };
         Truth::any(self.any_of.iter().map(|table| test_table(table, &self.exclude, request)))
     }
 
-    /// Whether it takes a session on source criteria alone. A match table with any other criterion
-    /// takes none, nor does anything if there is such an exclusion.
+    /// Tests a session by its source alone. A match table that also tests the query matches no
+    /// session, and no session matches if an exclusion tests the query.
     pub fn test_logon(&self, source: &Source) -> Truth {
         let source_only = |table: &[Criterion]| table.iter().all(|c| c.field().is_source());
         let request = Request { source, query: &Query::default() };
@@ -74,24 +74,25 @@ impl Criteria {
             .and(|| Truth::any(tables.map(|table| test_table(table, &self.exclude, request))))
     }
 
-    /// Why it does not take the request; `None` if it does.
+    /// Says why the request does not match, or returns `None` if it does match.
     pub fn miss(&self, source: &Source, query: &Query) -> Option<Miss<'_>> {
         let request = Request { source, query };
         match self.test(source, query) {
             Truth::Yes => None,
             Truth::Unknown(field) => Some(Miss::Unknown(field)),
             Truth::No => {
-                let first_with = |truth, criteria| first_that_is(truth, criteria, request);
-                let failed: Option<Vec<_>> =
-                    self.any_of.iter().map(|table| first_with(Truth::No, table)).collect();
-                let excluded = || first_with(Truth::Yes, &self.exclude).map(Miss::Excluded);
-                failed.map(Miss::Failed).or_else(excluded)
+                let is_false = |criterion: &&Criterion| criterion.test(request) == Truth::No;
+                let is_true = |criterion: &&Criterion| criterion.test(request) == Truth::Yes;
+                match self.any_of.iter().map(|table| table.iter().find(is_false)).collect() {
+                    Some(failed) => Some(Miss::Failed(failed)),
+                    None => self.exclude.iter().find(is_true).map(Miss::Excluded),
+                }
             }
         }
     }
 
-    /// The objects by which the request matches, for a throttle that counts per object. The names
-    /// are [folded](fold), sorted and distinct. A database pattern gives the database.
+    /// Returns the objects by which the request matches, for a throttle that counts per object. The
+    /// names are [folded](fold), sorted and distinct. A database pattern gives the database's name.
     pub fn matched_objects(&self, source: &Source, query: &Query) -> Vec<String> {
         let request = Request { source, query };
         let mut objects: Vec<String> = self
@@ -112,15 +113,7 @@ impl Criteria {
     }
 }
 
-fn first_that_is<'c>(
-    truth: Truth,
-    criteria: &'c [Criterion],
-    request: Request<'_>,
-) -> Option<&'c Criterion> {
-    criteria.iter().find(|criterion| criterion.test(request) == truth)
-}
-
-/// Whether all of `table` and none of `exclude` hold.
+/// Whether all of `table` and none of `exclude` are true.
 #[inline]
 pub(crate) fn test_table(
     table: &[Criterion],

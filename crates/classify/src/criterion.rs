@@ -8,7 +8,7 @@ use crate::request::{Request, seconds};
 use crate::{BandPattern, Criterion, Pattern, Query, Source, Truth};
 
 impl Criterion {
-    /// The patterns, if it tests one of the source's names.
+    /// Returns the patterns, if this criterion tests one of the source's names.
     pub(crate) fn names(&self) -> Option<&[Pattern]> {
         match self {
             Self::User(patterns)
@@ -20,7 +20,7 @@ impl Criterion {
         }
     }
 
-    /// The bounds, if it tests a number.
+    /// Returns the bounds, if this criterion tests a number.
     #[inline]
     pub(crate) fn ordinals(&self) -> Option<RangeInclusive<u64>> {
         match self {
@@ -32,7 +32,7 @@ impl Criterion {
         }
     }
 
-    /// Whether no value of its field could fail it, so that the value need not be known.
+    /// Whether every value of the field passes, so that the value need not be known.
     pub(crate) fn is_always_true(&self) -> bool {
         match self {
             Self::User(patterns) => patterns.iter().any(Pattern::matches_all),
@@ -107,7 +107,7 @@ fn between(min: Option<impl Display>, max: Option<impl Display>) -> String {
     }
 }
 
-/// Reads as a condition: `user is web_* or app_*`.
+/// Writes the criterion as a condition, such as `user is web_* or app_*`.
 impl Display for Criterion {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let wanted = match self {

@@ -1,4 +1,4 @@
-//! Filters: rules that reject a request or a logon, or only warn of it.
+//! Filters, which reject a request or a logon, or only warn of it.
 
 use crate::{Classifier, Criteria, Query, Shortlist, Source, Truth};
 
@@ -11,34 +11,35 @@ pub enum FilterAction {
     Warn,
 }
 
-/// One filter.
+/// A rule that rejects the requests that it matches, or warns of them.
 #[derive(Clone, Debug)]
 pub struct Filter {
-    /// The requests that it applies to.
+    /// The requests that the filter applies to.
     pub criteria: Criteria,
-    /// What it does to them.
+    /// What the filter does to those requests.
     pub action: FilterAction,
-    /// The states in which it is in force, by the caller's numbers; `None` is always.
+    /// The indexes of the states in which the filter is in force. `None` means every state.
     pub states: Option<Vec<usize>>,
 }
 
 impl Filter {
-    /// Whether it is in force in a state.
+    /// Whether the filter is in force in a state.
     pub fn applies_in(&self, state: usize) -> bool {
         self.states.as_ref().is_none_or(|states| states.contains(&state))
     }
 }
 
-/// What the filters say of a request. Each is named by its place in the list.
+/// The filters that act on a request, each named by its index in the list. A filter that depends on
+/// an unknown field does not act.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Verdict {
-    /// The first filter that rejects it. If there is one, the other fields are `None`.
+    /// The first filter that rejects the request. If there is one, `warned_by` is `None`.
     pub rejected_by: Option<usize>,
-    /// The first filter that warns of it.
+    /// The first filter that warns of the request.
     pub warned_by: Option<usize>,
 }
 
-/// A list of filters.
+/// A list of filters, indexed so that a request need not be tested against each.
 #[derive(Clone, Debug)]
 pub struct Filters {
     filters: Vec<Filter>,
@@ -46,13 +47,13 @@ pub struct Filters {
 }
 
 impl Filters {
-    /// Indexes filters.
+    /// Builds the index over `filters`.
     pub fn new(filters: Vec<Filter>) -> Self {
         let classifier = Classifier::new(filters.iter().map(|filter| filter.criteria.clone()));
         Self { filters, classifier }
     }
 
-    /// The filters, as given.
+    /// Returns the filters, in the order in which they were given.
     pub fn rules(&self) -> &[Filter] {
         &self.filters
     }
@@ -62,9 +63,14 @@ impl Filters {
         self.classifier.shortlist(source)
     }
 
-    /// The first filter that refuses the logon: a rejecting one, on source criteria alone.
+    /// Finds the first filter that rejects the logon, judging by the source alone.
     ///
-    /// One that excludes a query band refuses no logon, since a transaction may yet set that band.
+    /// A filter that excludes a query band rejects no logon, because a transaction may yet set that
+    /// band.
+    ///
+    /// # Panics
+    ///
+    /// May panic if other filters made `shortlist`.
     pub fn refusing_logon(
         &self,
         shortlist: &Shortlist,
@@ -81,7 +87,11 @@ impl Filters {
         })
     }
 
-    /// What the filters in force say of a request.
+    /// Applies the filters that are in force in `state` to a request.
+    ///
+    /// # Panics
+    ///
+    /// May panic if other filters made `shortlist`.
     #[inline]
     pub fn verdict(
         &self,

@@ -1,7 +1,8 @@
 //! Narrows a block of match tables to those that a request could pass.
 //!
 //! Each indexed field gives the set of tables that its value does not rule out, and the sets are
-//! intersected. The answer may hold too much but never too little: the criteria have the last word.
+//! intersected. The result may have too many tables but never too few, because the criteria are
+//! tested afterwards.
 
 use std::collections::BTreeMap;
 use std::ops::{BitAndAssign, BitOrAssign, RangeInclusive};
@@ -43,7 +44,9 @@ impl TableSet {
 impl FromIterator<usize> for TableSet {
     fn from_iter<I: IntoIterator<Item = usize>>(tables: I) -> Self {
         let mut set = Self::default();
-        tables.into_iter().for_each(|table| set.insert(table));
+        for table in tables {
+            set.insert(table);
+        }
         set
     }
 }
@@ -62,7 +65,7 @@ impl BitAndAssign for TableSet {
     }
 }
 
-/// Tables by the literal text at one end of their patterns.
+/// Finds tables by the literal text at one end of their patterns.
 #[derive(Clone, Debug, Default)]
 struct Trie {
     tables: Option<Box<TableSet>>,
@@ -86,7 +89,7 @@ impl Trie {
         node.tables.get_or_insert_default().insert(table);
     }
 
-    /// Cuts each literal where it parts from all others, as the criteria will read the rest anyway.
+    /// Cuts each literal where it parts from all others, since the criteria test the rest anyway.
     fn cut_tails(&mut self) {
         self.children.iter_mut().for_each(Self::cut_tails);
         if let (None, [only]) = (&self.tables, &mut self.children[..])
@@ -144,10 +147,10 @@ impl NameIndex {
     }
 }
 
-/// The tables that take each stretch of one numeric field.
+/// The tables that accept each range of one numeric field.
 #[derive(Clone, Debug)]
 struct NumberIndex {
-    /// Where each stretch starts, from 0 upwards.
+    /// The start of each range, from 0 upwards.
     starts: Vec<u64>,
     tables: Vec<TableSet>,
 }
@@ -160,8 +163,9 @@ impl NumberIndex {
         starts.dedup();
         let taking = |start| {
             let mut tables = all;
-            let refusing = bounds.iter().filter(|(_, bounds)| !bounds.contains(start));
-            refusing.for_each(|&(table, _)| tables.remove(table));
+            for (table, _) in bounds.iter().filter(|(_, bounds)| !bounds.contains(start)) {
+                tables.remove(*table);
+            }
             tables
         };
         Self { tables: starts.iter().map(taking).collect(), starts }
@@ -177,7 +181,7 @@ impl NumberIndex {
 #[derive(Clone, Debug)]
 pub(crate) struct Index {
     all: TableSet,
-    /// By field, and for the query band also by the band's name.
+    /// One index for each field, and for the query band one for each of the band's names.
     names: Vec<((Field, String), NameIndex)>,
     numbers: Vec<(Field, NumberIndex)>,
     /// Whether a target pattern has no dot, so that it can match one part of a name.
@@ -187,7 +191,8 @@ pub(crate) struct Index {
 impl Index {
     pub(crate) fn new<'t>(tables: impl ExactSizeIterator<Item = &'t [Criterion]>) -> Self {
         let all = (0..tables.len()).collect();
-        let (mut names, mut tests_parts) = (BTreeMap::new(), false);
+        let mut names = BTreeMap::new();
+        let mut tests_parts = false;
         let mut numbers = BTreeMap::<_, Vec<_>>::new();
         for (table, criteria) in tables.enumerate() {
             for criterion in criteria {
@@ -209,7 +214,9 @@ impl Index {
                         patterns.iter().any(|target| !target.name.as_str().contains('.'));
                     insert("", patterns.iter().map(|target| &target.name).collect());
                 } else if let Criterion::QueryBand(bands) = criterion {
-                    bands.iter().for_each(|band| insert(&band.name, band.values.iter().collect()));
+                    for band in bands {
+                        insert(&band.name, band.values.iter().collect());
+                    }
                 }
             }
         }

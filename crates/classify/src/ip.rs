@@ -14,12 +14,12 @@ pub struct IpPattern {
     block: Option<(u128, u128)>,
 }
 
-/// Text that is no [`IpPattern`].
+/// The error for text that is not an [`IpPattern`].
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{0:?} is no IP address, CIDR block (10.1.0.0/16) or pattern (10.1.*)")]
+#[error("{0:?} is not an IP address, CIDR block (10.1.0.0/16) or pattern (10.1.*)")]
 pub struct IpPatternError(String);
 
-/// IPv4 is placed inside IPv6, as a dual-stack socket reports it.
+/// Numbers an address. IPv4 lies inside IPv6, as a dual-stack socket reports it.
 fn position(address: IpAddr) -> u128 {
     match address {
         IpAddr::V4(v4) => v4.to_ipv6_mapped().to_bits(),
@@ -48,7 +48,7 @@ impl IpPattern {
 
 #[cfg(feature = "prover")]
 impl IpPattern {
-    /// The addresses that it matches, where they are one block, as for `10.1.*`.
+    /// Returns the addresses that match, if they form one block, as those of `10.1.*` do.
     fn as_block(&self) -> Option<(u128, u128)> {
         self.block.or_else(|| {
             let written = self.written.as_str();
@@ -60,7 +60,7 @@ impl IpPattern {
         })
     }
 
-    /// True only if it matches every address that `other` does.
+    /// Returns true only if this pattern matches every address that `other` matches.
     pub(crate) fn covers(&self, other: &Self) -> bool {
         match (self.as_block(), other.as_block()) {
             (Some(own), Some(other)) => own.0 <= other.0 && other.1 <= own.1,
@@ -71,7 +71,7 @@ impl IpPattern {
         }
     }
 
-    /// False only if no address matches both.
+    /// Returns false only if no address matches both patterns.
     pub(crate) fn overlaps(&self, other: &Self) -> bool {
         match (self.as_block(), other.as_block()) {
             (Some(own), Some(other)) => own.0 <= other.1 && other.0 <= own.1,

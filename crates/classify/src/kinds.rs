@@ -30,7 +30,8 @@ impl Statement {
     /// The statements that change rows.
     pub const DML: &[Self] = &[Self::Insert, Self::Update, Self::Delete, Self::Merge];
 
-    /// The statement of a request that names none: an insert for a load, else its plan's, else a select.
+    /// Returns the statement type of a request that names none. A load is an insert. Any other
+    /// request has its plan's type, or else is a select.
     pub fn assumed(utility: Option<Utility>, planned: Option<Self>) -> Self {
         match utility {
             Some(Utility::FastLoad | Utility::MultiLoad | Utility::TPump) => Self::Insert,
@@ -38,8 +39,11 @@ impl Statement {
         }
     }
 
-    /// The statements that a criterion's word stands for: one, or with `dml` the four that change
-    /// rows.
+    /// Reads a criterion's word, which is one statement type, or `dml` for all that change rows.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the word is neither.
     pub fn group(word: &str) -> Result<Vec<Self>, UnknownKind> {
         if same_word(word, "dml") {
             return Ok(Self::DML.to_vec());
@@ -50,8 +54,8 @@ impl Statement {
         })
     }
 
-    /// Reads a log's `StatementType`, such as `Select`, `Create Table` or `Merge Into`, or one of
-    /// our own names.
+    /// Reads a log's `StatementType`, such as `Select`, `Create Table` or `Merge Into`. The names
+    /// of this enum's values are understood too.
     pub fn from_log(statement_type: &str) -> Self {
         let verb = statement_type.trim().split(|c: char| !c.is_alphabetic()).next();
         match verb.unwrap_or_default().to_ascii_lowercase().as_str() {
@@ -90,7 +94,7 @@ word_enum! {
 }
 
 impl Join {
-    /// Whether a criterion that names `self` takes a join made by `method`.
+    /// Whether a criterion that names `self` matches a join made by `method`.
     pub(crate) fn includes(self, method: Self) -> bool {
         self == method || (self, method) == (Self::Product, Self::UnconstrainedProduct)
     }
@@ -113,7 +117,7 @@ word_enum! {
 word_enum! {
     /// A kind of database object.
     TargetKind, "kind of object" {
-        /// A database. As a criterion it also takes every object inside.
+        /// A database. As a criterion it also matches every object in the database.
         Database = "database",
         /// A table.
         Table = "table",

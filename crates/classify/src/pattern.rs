@@ -3,8 +3,8 @@
 use std::borrow::Cow;
 use std::fmt;
 
-/// The form in which names are compared: no padding, lower case. Use it for keys, so that `Ann`
-/// and `ANN ` share one counter.
+/// Returns a name in the form in which names are compared: in lower case and without padding. Use
+/// it for keys, so that `Ann` and `ANN ` have the same counter.
 pub fn fold(name: &str) -> Cow<'_, str> {
     let name = name.trim();
     if name.chars().all(|c| fold_char(c) == c) {
@@ -45,7 +45,7 @@ pub struct Pattern {
 }
 
 impl Pattern {
-    /// Every text is a pattern.
+    /// Makes a pattern. Any text is valid.
     pub fn new(text: &str) -> Self {
         let mut symbols: Vec<char> = folded(text).collect();
         symbols.dedup_by(|a, b| (*a, *b) == ('*', '*'));
@@ -58,7 +58,8 @@ impl Pattern {
         self.accepts(folded(name), |symbol, c| symbol == c || symbol == '?')
     }
 
-    /// Only the latest `*` is ever retried, so the time is at worst the product of the lengths.
+    /// Matches `text` symbol by symbol. Only the latest `*` is ever retried, so the time is at
+    /// worst the product of the two lengths.
     #[inline]
     fn accepts(
         &self,
@@ -94,17 +95,17 @@ impl Pattern {
         *self.symbols == ['*']
     }
 
-    /// What every matching name starts with.
+    /// Returns the letters that every matching name starts with.
     pub(crate) fn prefix(&self) -> impl Iterator<Item = char> {
         self.symbols.iter().copied().take_while(|&c| !is_wildcard(c))
     }
 
-    /// What every matching name ends with, backwards.
+    /// Returns the letters that every matching name ends with, last one first.
     pub(crate) fn suffix(&self) -> impl Iterator<Item = char> {
         self.symbols.iter().rev().copied().take_while(|&c| !is_wildcard(c))
     }
 
-    /// The pattern as it was written.
+    /// Returns the pattern as it was written.
     pub fn as_str(&self) -> &str {
         &self.written
     }
@@ -112,8 +113,8 @@ impl Pattern {
 
 #[cfg(feature = "prover")]
 impl Pattern {
-    /// True only if every name that `other` matches, this matches too. It reads `other` as a name
-    /// whose wildcards only wildcards as wide can match.
+    /// Returns true only if this pattern matches every name that `other` matches. `other` is read
+    /// as a name, in which a wildcard can be matched only by a wildcard that is at least as wide.
     pub(crate) fn covers(&self, other: &Self) -> bool {
         self.accepts(other.symbols.iter().copied(), |symbol, c| {
             symbol == c || (symbol == '?' && c != '*')
@@ -130,8 +131,8 @@ impl Pattern {
         if !agree(own.clone().zip(theirs.clone())) || !agree(own.rev().zip(theirs.rev())) {
             return false;
         }
-        // Two stars take up each other's middles. Otherwise one side has a fixed length, and can
-        // be read as a name in which `?` is whatever is wanted.
+        // If both have a star, each star can match the middle of the other pattern. Otherwise one
+        // pattern has a fixed length, and can be read as a name in which `?` matches anything.
         let as_name = |name: &Self, pattern: &Self| {
             pattern.accepts(name.symbols.iter().copied(), |symbol, c| {
                 symbol == c || symbol == '?' || c == '?'

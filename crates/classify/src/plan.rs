@@ -11,8 +11,8 @@ use std::time::Duration;
 use self::prose::Prose;
 use crate::{Join, LockMode, Query, Statement, Target, fold};
 
-/// Each may have steps of the later kinds: DDL writes to the dictionary, and an update of a primary
-/// index deletes and inserts.
+/// A plan is of the first of these types that any of its steps has. The order is needed because DDL
+/// also writes to the dictionary, and an update of a primary index also deletes and inserts.
 const STATEMENTS_BY_PRECEDENCE: [Statement; 6] = [
     Statement::CollectStatistics,
     Statement::Ddl,
@@ -50,43 +50,43 @@ pub struct Plan {
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct PlanStep {
-    /// The AMPs that it runs on.
+    /// The AMPs that the step runs on.
     pub scope: StepAmps,
-    /// The optimizer's time. Many steps have none.
+    /// The optimizer's estimate of the step's time. Many steps have none.
     pub estimate: Option<Duration>,
     /// The estimated rows of its result.
     pub rows: Option<u64>,
     /// The estimated bytes of its result.
     pub bytes: Option<u64>,
-    /// Whether it sends rows to other AMPs, by hash or to all.
+    /// Whether the step sends rows to other AMPs, by hash or to all of them.
     pub redistributes: bool,
-    /// The locks that it takes, less those that only guard against a global deadlock.
+    /// The locks that the step takes, except those that only guard against a global deadlock.
     pub locks: Vec<PlanLock>,
-    /// The tables and views that it names.
+    /// The tables and views that the step names.
     pub targets: Vec<Target>,
-    /// Whether it reads a whole table. Reading a whole spool does not count.
+    /// Whether the step reads a whole table. Reading a whole spool does not count.
     pub full_scan: bool,
-    /// Its join methods.
+    /// The step's join methods.
     pub joins: Vec<Join>,
-    /// The kind of statement that it gives away, if it does more than read.
+    /// The statement type that the step shows, if it does more than read.
     pub changes: Option<Statement>,
 }
 
 /// The AMPs that a step runs on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum StepAmps {
-    /// It does no work on an AMP, like END TRANSACTION.
+    /// The step does no work on an AMP, like END TRANSACTION.
     None,
-    /// One.
+    /// A single AMP.
     One,
-    /// Two, or a group whose size the plan does not give.
+    /// Two AMPs, or a group whose size the plan does not give.
     Few,
-    /// All.
+    /// Every AMP.
     All,
 }
 
 impl StepAmps {
-    /// How many they are on a system of `amps`. A few are taken to be two.
+    /// Counts these AMPs on a system that has `amps` in all. A few are taken to be two.
     pub fn amps(self, amps: u32) -> u32 {
         match self {
             Self::None => 0,
@@ -104,7 +104,7 @@ pub struct PlanLock {
     pub table: String,
     /// The lock's strength.
     pub mode: LockMode,
-    /// Whether it is on one row hash, rather than the table.
+    /// Whether the lock is on one row hash, and not on the whole table.
     pub row: bool,
 }
 
@@ -117,16 +117,16 @@ pub struct Estimate {
     pub explain: Duration,
 }
 
-/// Why a text is no plan.
+/// The error for text that cannot be read as a plan.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("line {line}: {message}")]
 #[non_exhaustive]
 pub struct PlanError {
     /// What is wrong.
     pub message: String,
-    /// Where, counting from 1.
+    /// The line of the error, counting from 1.
     pub line: usize,
-    /// Where, in bytes.
+    /// The position of the error, in bytes from the start of the text.
     pub offset: usize,
 }
 
@@ -137,14 +137,14 @@ impl PlanError {
 }
 
 impl Plan {
-    /// The longest text that is read.
+    /// The size of the longest text that can be read.
     pub const MAX_BYTES: usize = 8 << 20;
 
     /// The longest time that a step is given: a century. It also stands for `***`, which EXPLAIN
     /// prints where a figure is too large to show.
     pub const MAX_STEP_TIME: Duration = Duration::from_secs(100 * 365 * 86_400);
 
-    /// Every step, parallel or not.
+    /// Returns every step, including each of the parallel ones.
     pub fn steps(&self) -> impl Iterator<Item = &PlanStep> {
         self.stages.iter().flatten()
     }
@@ -161,11 +161,10 @@ impl Plan {
         Estimate { all_steps: sum.unwrap_or(explain), explain }
     }
 
-    /// What classification sees of the plan on a system of `amps`.
+    /// Returns what the rules see of this plan on a system that has `amps` AMPs.
     pub fn query(&self, amps: u32) -> Query {
         let scope = self.steps().map(|step| step.scope).max().unwrap_or(StepAmps::None);
         let rows = || self.steps().filter_map(|step| step.rows);
-        let full_scan = self.steps().any(|step| step.full_scan);
 
         let mut targets: Vec<_> = self.steps().flat_map(|step| step.targets.clone()).collect();
         targets.sort_by_cached_key(|target| (target.kind, fold(&target.name).into_owned()));
@@ -177,7 +176,7 @@ impl Plan {
         let statement = STATEMENTS_BY_PRECEDENCE
             .into_iter()
             .find(|&kind| self.steps().any(|step| step.changes == Some(kind)));
-        Query {
+        let mut query = Query {
             statement: statement.or(Some(Statement::Select)),
             targets,
             all_amp: scope == StepAmps::All,
@@ -186,10 +185,12 @@ impl Plan {
             final_rows: rows().last().unwrap_or(0),
             step_rows: rows().max().unwrap_or(0),
             joins,
-            full_scan,
-            table_percent: if full_scan { 100.0 } else { 0.0 },
             ..Query::default()
+        };
+        if self.steps().any(|step| step.full_scan) {
+            query.note_scan(1.0);
         }
+        query
     }
 }
 

@@ -1,15 +1,14 @@
-//! What can be proved about criteria without a request: that one rule hides another, or that two
-//! never meet.
+//! Proves, without any request, that one rule hides another or that no request matches both.
 //!
-//! Both reduce to one question: can some criteria all hold while certain match tables all fail?
-//! The search answers "no" only with a proof, so a rule is never wrongly called unreachable.
+//! Both are one question: can some criteria all be true while others are all false? The search
+//! answers "no" only with a proof, so a rule is never wrongly called unreachable.
 
 use std::cell::Cell;
 
 use crate::pattern::same_name;
 use crate::{BandPattern, Criteria, Criterion, Field, IpPattern, Join, Pattern, TargetPattern};
 
-/// Comparisons made before a question is given up, which bounds time and depth.
+/// The search gives up after this many comparisons, which bounds its time and depth.
 const EFFORT: usize = 1_000_000;
 
 /// A set of values of one field.
@@ -20,8 +19,8 @@ enum Values<'c> {
     Ip(&'c IpPattern),
     Target(&'c TargetPattern),
     Join(Join),
-    /// Numbers, flags and kinds, from the first through the second.
-    Span(Field, u64, u64),
+    /// An inclusive range of numbers, flags or kinds.
+    Range(Field, u64, u64),
 }
 
 impl Values<'_> {
@@ -33,7 +32,7 @@ impl Values<'_> {
             (Self::Ip(a), Self::Ip(b)) => a.covers(b),
             (Self::Target(a), Self::Target(b)) => a.covers(b),
             (Self::Join(a), Self::Join(b)) => a.includes(b),
-            (Self::Span(f, a0, a1), Self::Span(g, b0, b1)) => f == g && a0 <= b0 && b1 <= a1,
+            (Self::Range(f, a0, a1), Self::Range(g, b0, b1)) => f == g && a0 <= b0 && b1 <= a1,
             _ => false,
         }
     }
@@ -44,7 +43,7 @@ impl Values<'_> {
             (Self::Name(f, a), Self::Name(g, b)) => f == g && !a.overlaps(b),
             (Self::Band(f, a), Self::Band(g, b)) => same_name(f, g) && !a.overlaps(b),
             (Self::Ip(a), Self::Ip(b)) => !a.overlaps(b),
-            (Self::Span(f, a0, a1), Self::Span(g, b0, b1)) => f == g && (a1 < b0 || b1 < a0),
+            (Self::Range(f, a0, a1), Self::Range(g, b0, b1)) => f == g && (a1 < b0 || b1 < a0),
             _ => false,
         }
     }
@@ -60,18 +59,18 @@ enum Proposition<'c> {
 }
 
 impl<'c> Proposition<'c> {
-    fn of(criteria: &'c Criteria) -> Self {
-        let table = |table: &'c Vec<_>| Self::All(table.iter().map(Self::of_criterion).collect());
-        let excluded = Self::Any(criteria.exclude.iter().map(Self::of_criterion).collect());
+    fn from_criteria(criteria: &'c Criteria) -> Self {
+        let table = |table: &'c Vec<_>| Self::All(table.iter().map(Self::from_criterion).collect());
+        let excluded = Self::Any(criteria.exclude.iter().map(Self::from_criterion).collect());
         Self::All(vec![Self::Any(criteria.any_of.iter().map(table).collect()), excluded.negated()])
     }
 
-    fn of_criterion(criterion: &'c Criterion) -> Self {
+    fn from_criterion(criterion: &'c Criterion) -> Self {
         fn any<'c>(values: impl Iterator<Item = Values<'c>>) -> Proposition<'c> {
             Proposition::Any(values.map(Proposition::In).collect())
         }
         let field = criterion.field();
-        let exactly = |value: u64| Values::Span(field, value, value);
+        let exactly = |value: u64| Values::Range(field, value, value);
         let band = |b: &'c BandPattern| any(b.values.iter().map(|v| Values::Band(&b.name, v)));
         match criterion {
             _ if criterion.is_always_true() => Self::All(Vec::new()),
@@ -87,7 +86,7 @@ impl<'c> Proposition<'c> {
             }
             _ => match criterion.ordinals() {
                 Some(bounds) if bounds.is_empty() => Self::Any(Vec::new()),
-                Some(bounds) => Self::In(Values::Span(field, *bounds.start(), *bounds.end())),
+                Some(bounds) => Self::In(Values::Range(field, *bounds.start(), *bounds.end())),
                 None => {
                     any(criterion.names().into_iter().flatten().map(|p| Values::Name(field, p)))
                 }
@@ -97,10 +96,10 @@ impl<'c> Proposition<'c> {
 
     fn negated(self) -> Self {
         match self {
-            // As spans, the two sides can be compared with other spans.
-            Self::In(Values::Span(field, first, last)) => {
-                let below = first.checked_sub(1).map(|end| Values::Span(field, 0, end));
-                let above = last.checked_add(1).map(|start| Values::Span(field, start, u64::MAX));
+            // The values below and above are written as ranges, to compare with other ranges.
+            Self::In(Values::Range(field, first, last)) => {
+                let below = first.checked_sub(1).map(|end| Values::Range(field, 0, end));
+                let above = last.checked_add(1).map(|start| Values::Range(field, start, u64::MAX));
                 Self::Any(below.into_iter().chain(above).map(Self::In).collect())
             }
             Self::In(values) => Self::NotIn(values),
@@ -121,7 +120,7 @@ struct Case<'s, 'c> {
 }
 
 impl<'s, 'c> Case<'s, 'c> {
-    /// False once the effort has run out.
+    /// Counts comparisons, and returns false once the effort has run out.
     fn spend(&self, comparisons: usize) -> bool {
         self.effort_left.update(|left| left.saturating_sub(comparisons + 1));
         self.effort_left.get() > 0
@@ -157,7 +156,7 @@ impl<'s, 'c> Case<'s, 'c> {
         }
     }
 
-    /// False on a contradiction.
+    /// Adds a claim to the assumptions, and returns false if it contradicts them.
     fn assume(&mut self, claim: &'s Proposition<'c>) -> bool {
         match claim {
             Proposition::All(claims) => return claims.iter().all(|claim| self.assume(claim)),
@@ -170,7 +169,8 @@ impl<'s, 'c> Case<'s, 'c> {
         true
     }
 
-    /// Takes a forced choice first, which meets a contradiction soonest.
+    /// Searches the remaining choices. A forced choice goes first, because it meets a contradiction
+    /// soonest.
     fn may_be_possible(mut self) -> bool {
         let mut choices = std::mem::take(&mut self.choices);
         choices.retain(|choice| !choice.iter().any(|claim| self.implies(claim)));
@@ -194,19 +194,20 @@ impl Criteria {
         all: impl IntoIterator<Item = &'c Self>,
         none: impl IntoIterator<Item = &'c Self>,
     ) -> bool {
-        let none = none.into_iter().map(|criteria| Proposition::of(criteria).negated());
-        let claim = Proposition::All(all.into_iter().map(Proposition::of).chain(none).collect());
+        let none = none.into_iter().map(|criteria| Proposition::from_criteria(criteria).negated());
+        let claim =
+            Proposition::All(all.into_iter().map(Proposition::from_criteria).chain(none).collect());
         let effort_left = &Cell::new(EFFORT);
         let mut case = Case { inside: vec![], outside: vec![], choices: vec![], effort_left };
         case.assume(&claim) && case.may_be_possible()
     }
 
-    /// True only if this takes every request that `other` does.
+    /// Returns true only if these criteria match every request that `other` matches.
     pub fn hides(&self, other: &Self) -> bool {
         !Self::can_meet([other], [self])
     }
 
-    /// False only if no request matches both.
+    /// Returns false only if no request matches both.
     pub fn can_overlap(&self, other: &Self) -> bool {
         Self::can_meet([self, other], [])
     }

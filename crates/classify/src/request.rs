@@ -7,7 +7,7 @@ use crate::band::MARKS;
 use crate::bounds::Ordinal;
 use crate::{BandLevels, Field, Fields, Join, QueryBand, Statement, Target, Utility};
 
-/// Who asks. It stays the same for a session.
+/// Who sends a request. The source stays the same for a whole session.
 ///
 /// A field that is `None` is absent and matches no pattern, not even `*`.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -28,17 +28,17 @@ pub struct Source {
     pub session_band: QueryBand,
     /// The query band of the user's profile.
     pub profile_band: QueryBand,
-    /// Fields above whose value nobody knows, as when a log lacks the column.
+    /// The fields above whose values are not known, as when a log lacks their columns.
     pub unknown: Fields,
 }
 
 impl Source {
-    /// A user and nothing else.
+    /// Returns a source that has a user and no other field.
     pub fn user(name: impl Into<String>) -> Self {
         Self { user: name.into(), ..Self::default() }
     }
 
-    /// The value of a field that is a name.
+    /// Returns the value of `field`, if it is one of the five names and is present.
     pub fn name(&self, field: Field) -> Option<&str> {
         match field {
             Field::User => Some(&self.user),
@@ -51,12 +51,12 @@ impl Source {
     }
 }
 
-/// What is asked. The default allocates nothing, and its estimates are zero.
+/// What a request asks for. The default allocates nothing, and its estimates are zero.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Query {
     /// The statement type.
     pub statement: Option<Statement>,
-    /// The objects that it uses.
+    /// The objects that the request uses.
     pub targets: Vec<Target>,
     /// The query band set for the transaction.
     pub band: QueryBand,
@@ -68,18 +68,26 @@ pub struct Query {
     pub estimated_time: Duration,
     /// The rows that the optimizer expects in the answer.
     pub final_rows: u64,
-    /// The most rows that it expects from any step.
+    /// The most rows that the optimizer expects from any step.
     pub step_rows: u64,
     /// The join methods in the plan.
     pub joins: Vec<Join>,
     /// Whether a step reads a whole table.
     pub full_scan: bool,
-    /// The largest part of any table that it reads, from 0 to 100.
+    /// The largest percentage of any table that the request reads.
     pub table_percent: f64,
-    /// The utility that it belongs to.
+    /// The utility that the request belongs to.
     pub utility: Option<Utility>,
-    /// Fields above whose value nobody knows, as when a log lacks the column.
+    /// The fields above whose values are not known, as when a log lacks their columns.
     pub unknown: Fields,
+}
+
+impl Query {
+    /// Notes that a step reads this fraction of a table. Reading all of it is a full scan.
+    pub fn note_scan(&mut self, fraction: f64) {
+        self.full_scan |= fraction >= 1.0;
+        self.table_percent = self.table_percent.max(100.0 * fraction);
+    }
 }
 
 impl Field {
@@ -147,7 +155,7 @@ impl<'a> Request<'a> {
         levels.into_iter().find_map(|band| band.get(name))
     }
 
-    /// A numeric field's place on the scale of [`Ordinal`]; 0 for the other fields.
+    /// Returns a numeric field's value on the scale of [`Ordinal`], and 0 for any other field.
     #[inline]
     pub(crate) fn ordinal(self, field: Field) -> u64 {
         match field {

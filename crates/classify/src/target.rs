@@ -7,24 +7,25 @@ use crate::{Pattern, TargetKind};
 /// An object that a request uses.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Target {
-    /// What it is.
+    /// The kind of object.
     pub kind: TargetKind,
-    /// `database.object`, or one name for a database or where the database is not known.
+    /// The name, as `database.object`. It has one part for a database, or if the object's database
+    /// is not known.
     pub name: String,
 }
 
 impl Target {
-    /// An object by its full name, such as `sales.orders`.
+    /// Makes a target from an object's full name, such as `sales.orders`.
     pub fn new(kind: TargetKind, name: impl Into<String>) -> Self {
         Self { kind, name: name.into() }
     }
 
-    /// A table by its full name.
+    /// Makes a target from a table's full name.
     pub fn table(name: impl Into<String>) -> Self {
         Self::new(TargetKind::Table, name)
     }
 
-    /// The database that it is, or is in.
+    /// Returns the database that this object is in, or the object itself if it is a database.
     pub(crate) fn database(&self) -> Option<&str> {
         match self.kind {
             TargetKind::Database => Some(&self.name),
@@ -32,12 +33,12 @@ impl Target {
         }
     }
 
-    /// Its name without its database, if that differs from its full name.
+    /// Returns the name without its database, if the full name has one.
     pub(crate) fn short_name(&self) -> Option<&str> {
         self.dot().map(|dot| &self.name[dot + 1..])
     }
 
-    /// Names are too short for `str::find` to repay its set-up.
+    /// Finds the first dot. Names are so short that this is faster than `str::find`.
     fn dot(&self) -> Option<usize> {
         self.name.bytes().position(|byte| byte == b'.')
     }
@@ -49,23 +50,23 @@ impl fmt::Display for Target {
     }
 }
 
-/// A pattern over objects of one kind. It is tried on the full name, and if it has no dot also on
-/// the name without the database.
+/// A pattern over objects of one kind. It is tried on an object's full name. A pattern with no dot
+/// is also tried on the name without the database.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct TargetPattern {
-    /// A database pattern takes every object in the database.
+    /// The kind of object. A database pattern matches every object in the database.
     pub kind: TargetKind,
-    /// The name.
+    /// The pattern for the object's name.
     pub name: Pattern,
 }
 
 impl TargetPattern {
-    /// A pattern such as `sales.order*`.
+    /// Makes a pattern from text such as `sales.order*`.
     pub fn new(kind: TargetKind, name: &str) -> Self {
         Self { kind, name: Pattern::new(name) }
     }
 
-    /// The name of the object that matched: the target, or for a database pattern its database.
+    /// Returns the name that matched: the target's, or its database's for a database pattern.
     pub(crate) fn matched<'t>(&self, target: &'t Target) -> Option<&'t str> {
         if self.kind == TargetKind::Database {
             return target.database().filter(|database| self.name.matches(database));
@@ -81,13 +82,13 @@ impl TargetPattern {
 
 #[cfg(feature = "prover")]
 impl TargetPattern {
-    /// True only if a request that `other` matches always matches this too.
+    /// Returns true only if this pattern matches every request that `other` matches.
     pub(crate) fn covers(&self, other: &Self) -> bool {
         let written = other.name.as_str();
         if self.kind == other.kind {
             return self.name.covers(&other.name);
         }
-        // A wildcard before the first dot could itself match a dot, and so move the database's end.
+        // A wildcard before the first dot could match a dot, and so change the database's name.
         let database = written.split_once('.').filter(|(name, _)| !name.contains(['*', '?']));
         self.kind == TargetKind::Database
             && database.is_some_and(|(database, _)| self.name.matches(database))

@@ -4,14 +4,14 @@ use std::ops::Not;
 
 use crate::Field;
 
-/// Whether criteria hold for a request.
+/// Whether criteria are true of a request.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Truth {
-    /// They hold, whatever the unknown fields are.
+    /// The criteria are true, whatever the unknown fields are.
     Yes,
-    /// They fail, whatever the unknown fields are.
+    /// The criteria are false, whatever the unknown fields are.
     No,
-    /// It depends on this unknown field.
+    /// The answer depends on this unknown field.
     Unknown(Field),
 }
 
@@ -59,7 +59,7 @@ impl Not for Truth {
 
 impl From<bool> for Truth {
     #[inline]
-    fn from(holds: bool) -> Self {
-        if holds { Self::Yes } else { Self::No }
+    fn from(is_true: bool) -> Self {
+        if is_true { Self::Yes } else { Self::No }
     }
 }

@@ -34,6 +34,7 @@ use ampgate::{ConfigError, Ruleset, RulesetFile};
 use jiff::civil::DateTime;
 use serde::Deserialize;
 
+pub use plan::load_plan;
 pub use reader::{FileError, MAX_FILE_BYTES, check_size, read_text};
 
 use crate::model::{Scenario, System};
@@ -45,6 +46,12 @@ use stream::StreamKeys;
 use system::SystemKeys;
 use top::TopSettings;
 use users::{ProfileKeys, UserKeys, Users};
+
+/// The keys that can stand at the top of a scenario file.
+pub const KEYS: [&str; 11] = [
+    "rules", "start", "duration", "seed", "system", "top", "profile", "user", "request", "stream",
+    "action",
+];
 
 /// What replaces the file's own choices.
 #[derive(Debug, Clone, Default)]

@@ -1,6 +1,6 @@
 //! Splits a plan at its step numbers, and finds the groups of parallel steps.
 //!
-//! A plan pasted on one line has no indentation, so the groups are told from the numbers.
+//! A plan that is pasted on one line has no indentation, so the groups are found by their numbers.
 
 use super::PlanError;
 use super::prose::{Passage, squeeze};
@@ -19,7 +19,7 @@ impl Numbered<'_> {
         self.text.has(PARALLEL)
     }
 
-    /// Its indentation, if it starts a line.
+    /// Returns the step's indentation, if the step starts a line.
     fn indent(&self) -> Option<usize> {
         let before = self.text.original_before();
         let trimmed = before.trim_end_matches([' ', '\t']);
@@ -27,7 +27,7 @@ impl Numbered<'_> {
     }
 }
 
-/// The offset of step 1, past the SQL or a client's banner.
+/// Finds the offset of step 1, which may follow the SQL or a client's banner.
 pub(super) fn first_step(text: &str) -> Result<usize, PlanError> {
     let is_step_one = |&at: &usize| {
         let start: String = squeeze(&text[at + 1..]).take(12).collect();
@@ -42,7 +42,7 @@ pub(super) fn first_step(text: &str) -> Result<usize, PlanError> {
         return Err(PlanError::new(text, 0, message));
     }
     let message =
-        "this is no Teradata EXPLAIN text, which has steps like \"1) First, we lock ...\"";
+        r#"this is not Teradata EXPLAIN text, which has steps like "1) First, we lock ...""#;
     found.ok_or_else(|| PlanError::new(text, 0, message))
 }
 
@@ -73,12 +73,12 @@ fn numbered(plan: Passage<'_>) -> Vec<Numbered<'_>> {
         .collect()
 }
 
-/// How many of the steps after `header` belong to its group.
+/// Counts the steps after `header` that belong to its group.
 fn group_size(header: &Numbered<'_>, rest: &[Numbered<'_>]) -> usize {
     let counting_up =
         |(i, step): &(usize, &Numbered<'_>)| step.number == i + 1 && !step.opens_group();
     let run = rest.iter().enumerate().take_while(counting_up).count();
-    // With as many members as the header's own number, the count runs on into the outer steps.
+    // If a group has as many members as its header's number, the outer steps continue its count.
     let outer_resumes = rest.get(run).is_some_and(|step| step.number == header.number + 1);
     let could_run_on = !outer_resumes && header.number >= 2 && run > header.number;
     let indented_alike = || {
@@ -88,7 +88,7 @@ fn group_size(header: &Numbered<'_>, rest: &[Numbered<'_>]) -> usize {
     if could_run_on && !indented_alike() { header.number } else { run }
 }
 
-/// The text of each step, by stage.
+/// Returns the text of each step, grouped into stages.
 pub(super) fn stages(plan: Passage<'_>) -> Result<Vec<Vec<Passage<'_>>>, PlanError> {
     let steps = numbered(plan);
     let mut stages = Vec::new();

@@ -1,8 +1,8 @@
 //! Plan text with its layout taken out.
 //!
-//! Clients wrap a plan anywhere, even inside a word. So phrases are sought in a squeezed copy: in
-//! lower case, with no white space or hyphens, and each quotation cut to one `"`, so that no
-//! predicate is mistaken for the plan's own words. Names are read from the original.
+//! Clients wrap a plan anywhere, even inside a word, so phrases are sought in a squeezed copy. The
+//! copy is in lower case and has no white space or hyphens. Each quotation is cut to one `"`, so
+//! that no predicate is mistaken for the plan's own words. Names are read from the original.
 
 use super::PlanError;
 
@@ -14,7 +14,7 @@ const AFTER_A_NAME: &[&str] = &[
 
 pub(super) struct Prose<'t> {
     text: &'t str,
-    /// ASCII only, so any index is a boundary.
+    /// The squeezed copy. It is all ASCII, so it can be cut at any index.
     squeezed: String,
     /// Each squeezed character's offset in `text`, and then the end.
     offsets: Vec<usize>,
@@ -49,7 +49,7 @@ pub(super) fn squeeze(text: &str) -> impl Iterator<Item = char> {
     text.chars().filter(|&c| !is_layout(c)).map(squeeze_char)
 }
 
-/// The length of a quotation through its closing mark, given the text after the opening one.
+/// Returns the length of a quotation through its closing mark. `text` follows the opening mark.
 fn quotation_length(text: &str) -> Option<usize> {
     let mut at = 0;
     loop {
@@ -58,13 +58,14 @@ fn quotation_length(text: &str) -> Option<usize> {
         if mark != '\'' {
             return Some(at);
         }
-        // A string may hold a quotation mark, but EXPLAIN also cuts long predicates in mid-string.
+        // A string may contain a quotation mark, but EXPLAIN also cuts long predicates in the
+        // middle of a string.
         let string = text[at..].split_once('\'').map(|(string, _)| string);
         at += string.filter(|string| !string.contains("\")")).map_or(0, |string| string.len() + 1);
     }
 }
 
-/// The length of the row number that a result grid puts before each copied line.
+/// Returns the length of the row number that a result grid puts before each copied line.
 fn row_number_length(line: &str) -> usize {
     let digits = line.bytes().take_while(u8::is_ascii_digit).count();
     if line[digits..].starts_with('\t') { digits } else { 0 }
@@ -103,12 +104,12 @@ impl<'p> Passage<'p> {
         &self.prose.squeezed[self.start..self.end]
     }
 
-    /// The same stretch as it was written.
+    /// Returns this passage as it was written.
     pub(super) fn original(self) -> &'p str {
         &self.prose.text[self.prose.offsets[self.start]..self.prose.offsets[self.end]]
     }
 
-    /// All that was written before it.
+    /// Returns all the text that was written before this passage.
     pub(super) fn original_before(self) -> &'p str {
         &self.prose.text[..self.prose.offsets[self.start]]
     }
@@ -133,23 +134,23 @@ impl<'p> Passage<'p> {
         self.as_str().starts_with(phrase).then(|| self.skip(phrase.len()))
     }
 
-    /// What follows the first of `phrase`.
+    /// Returns what follows the first occurrence of `phrase`.
     pub(super) fn after(self, phrase: &str) -> Option<Self> {
         self.as_str().find(phrase).map(|at| self.skip(at + phrase.len()))
     }
 
-    /// What comes before the first of `phrase`, or everything.
+    /// Returns what precedes the first occurrence of `phrase`, or everything if there is none.
     pub(super) fn until(self, phrase: &str) -> Self {
         self.as_str().find(phrase).map_or(self, |at| self.take(at))
     }
 
-    /// What follows each of `phrase`, up to the next.
+    /// Returns what follows each occurrence of `phrase`, up to the next one.
     pub(super) fn after_each(self, phrase: &'p str) -> impl Iterator<Item = Self> {
         let found = self.as_str().match_indices(phrase);
         found.map(move |(at, _)| self.skip(at + phrase.len()).until(phrase))
     }
 
-    /// Like `after_each`, for a phrase that could also be part of a name.
+    /// Returns what follows each occurrence of `phrase` that is not part of a longer name.
     pub(super) fn after_each_word(self, phrase: &'p str) -> impl Iterator<Item = Self> {
         self.as_str().match_indices(phrase).filter_map(move |(at, _)| {
             let (word, rest) = (self.skip(at), self.skip(at + phrase.len()));
@@ -159,7 +160,8 @@ impl<'p> Passage<'p> {
         })
     }
 
-    /// The object name at its start, such as `sales."order lines"`, unquoted, and what follows.
+    /// Reads a name such as `sales."order lines"` from the start of this passage. Returns the name
+    /// without its quotes, and what follows it.
     pub(super) fn name(self) -> Option<(String, Self)> {
         let written = self.original();
         let (mut name, mut rest) = name_part(written)?;

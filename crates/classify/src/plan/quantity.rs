@@ -20,7 +20,7 @@ const UNIT_SECONDS: [(&str, f64); 7] = [
     ("year", 365.0 * 86_400.0),
 ];
 
-/// The number at the start and the text after it. `***` is infinite.
+/// Returns the number at the start of `text`, and the text after it. `***` is infinite.
 fn number(text: &str) -> Option<(f64, &str)> {
     if text.starts_with("***") {
         return Some((f64::INFINITY, text.trim_start_matches(['*', ','])));
@@ -37,7 +37,7 @@ fn number(text: &str) -> Option<(f64, &str)> {
     Some((value, &text[digits.len()..]))
 }
 
-/// `hh:mm:ss.ss`.
+/// Reads a time written as `hh:mm:ss.ss`.
 fn clock_seconds(text: &str) -> Option<f64> {
     let (hours, text) = number(text)?;
     let (minutes, text) = number(text.strip_prefix(':')?)?;
@@ -45,7 +45,7 @@ fn clock_seconds(text: &str) -> Option<f64> {
     Some(hours * 3_600.0 + minutes * 60.0 + seconds)
 }
 
-/// `2 hours and 5 minutes`, `0.03 seconds`.
+/// Reads a time such as `2 hours and 5 minutes` or `0.03 seconds`.
 fn worded_seconds(mut text: &str) -> Option<f64> {
     let mut seconds = 0.0;
     loop {
@@ -64,19 +64,18 @@ fn worded_seconds(mut text: &str) -> Option<f64> {
     }
 }
 
-/// The time at the start of a passage.
+/// Reads the time at the start of a passage.
 pub(super) fn time(passage: Passage<'_>) -> Result<Duration, PlanError> {
     let text = passage.as_str();
-    let seconds = clock_seconds(text).or_else(|| worded_seconds(text)).ok_or_else(|| {
-        passage.error(
-            "this is no time like \"0.03 seconds\", \"2 hours and 5 minutes\" or \"00:01:30.25\"",
-        )
-    })?;
+    let message =
+        r#"expected a time like "0.03 seconds", "2 hours and 5 minutes" or "00:01:30.25""#;
+    let seconds = clock_seconds(text).or_else(|| worded_seconds(text));
+    let seconds = seconds.ok_or_else(|| passage.error(message))?;
     // Rounding to microseconds keeps 0.15 from becoming 0.149999999.
     Ok(Duration::from_micros((seconds * 1e6).round() as u64).min(Plan::MAX_STEP_TIME))
 }
 
-/// `1,200 rows (30,000 bytes)`, `one row`, or of `2 to 12 rows` the upper figure.
+/// Reads `1,200 rows (30,000 bytes)` or `one row`. Of `2 to 12 rows`, it takes the upper figure.
 pub(super) fn rows_and_bytes(text: &str) -> Option<(u64, Option<u64>)> {
     let (rows, text) = counted(text, "row")?;
     let bytes = text.trim_start_matches('s').strip_prefix('(').and_then(|b| counted(b, "byte"));

@@ -1,4 +1,4 @@
-//! What one step's sentences say. Phrases are written as they are once squeezed.
+//! Reads the sentences of one step. The phrases here are in squeezed form: see `prose.rs`.
 
 use std::time::Duration;
 
@@ -6,7 +6,8 @@ use super::prose::{Passage, squeeze};
 use super::{PlanError, PlanLock, PlanStep, StepAmps, quantity};
 use crate::{Join, LockMode, Statement, Target, TargetKind};
 
-/// How far after a name or a verb its qualifiers can stand. It also keeps the search linear.
+/// The most characters between a name and the words that qualify it. The bound also keeps the
+/// search linear.
 const CLAUSE: usize = 400;
 
 const SCOPES: [(&str, StepAmps); 6] = [
@@ -18,7 +19,7 @@ const SCOPES: [(&str, StepAmps); 6] = [
     ("fewamp", StepAmps::Few),
 ];
 
-/// Where one starts with another, the longer comes first.
+/// The verbs that show a statement's type. If one begins with another, the longer comes first.
 const CHANGES: [(&str, Statement); 8] = [
     ("mergewith", Statement::Merge),
     ("mergedelete", Statement::Delete),
@@ -48,7 +49,7 @@ const LOCK_MODES: [(&str, LockMode); 5] = [
     ("forexclusive", LockMode::Exclusive),
 ];
 
-/// The words before a table, and whether the step can then read all of it.
+/// The words that can precede a table's name, and whether the step may then read all of the table.
 const BEFORE_A_TABLE: [(&str, bool); 7] = [
     ("from", true),
     ("joinedto", true),
@@ -124,7 +125,7 @@ fn work(text: Passage<'_>, locks: &[PlanLock]) -> (StepAmps, Option<Statement>) 
     (scoped.map_or(unscoped, |(scope, _)| scope), verb.map(|&(_, statement)| statement))
 }
 
-/// Each table that the step reads or writes, and whether it scans all of it.
+/// Returns each table that the step reads or writes, and whether it scans all of that table.
 fn tables(text: Passage<'_>) -> Vec<(String, bool)> {
     let mut tables = Vec::new();
     for (phrase, can_be_whole) in BEFORE_A_TABLE {

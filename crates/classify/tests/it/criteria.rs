@@ -141,5 +141,8 @@ fn a_miss_names_its_reason() {
     assert_eq!(miss("ann", &blind), Some(Miss::Unknown(Field::EstimatedTime)));
     assert_eq!(miss("bob", &blind), Some(Miss::Excluded(&bob)));
     assert_eq!(short.to_string(), "estimated_time is at most 1s");
-    assert_eq!(short.observed(&Source::default(), &long), "1.5s");
+    let values = |field: Field, query| field.values(&Source::default(), query);
+    assert_eq!(values(short.field(), &long), Some(vec!["1.5s".into()]));
+    assert_eq!(values(short.field(), &blind), None);
+    assert_eq!(values(Field::Account, &long), Some(vec![]));
 }

@@ -222,7 +222,10 @@ proptest! {
     }
 
     #[test]
-    fn no_request_contradicts_a_proof(rules in vec(criteria(), 40), requests in vec(request(), 100)) {
+    fn no_request_contradicts_a_proof(
+        rules in vec(criteria(), 40),
+        requests in vec(request(), 100),
+    ) {
         let taken = |rule| requests.iter().map(|request| takes(rule, request)).collect::<Vec<_>>();
         let taken: Vec<_> = rules.iter().map(taken).collect();
         for (a, b) in (0..rules.len()).flat_map(|a| (1..rules.len()).map(move |b| (a, b))) {
@@ -232,7 +235,8 @@ proptest! {
             }
             if seen(&|r| taken[a][r] && !taken[b][r] && !taken[b - 1][r]) {
                 let earlier = &rules[b - 1..=b];
-                prop_assert!(Criteria::can_meet([&rules[a]], earlier), "{:?} {earlier:?}", rules[a]);
+                let can_meet = Criteria::can_meet([&rules[a]], earlier);
+                prop_assert!(can_meet, "{:?} {earlier:?}", rules[a]);
             }
         }
     }

@@ -144,7 +144,7 @@ fn a_row_lock_is_told_from_a_table_lock() {
     assert_eq!(step.locks, [PlanLock { table: "s.t".into(), mode: LockMode::Access, row: true }]);
 }
 
-/// Every shape of up to four stages, on one line, where only the numbers tell the groups.
+/// Tries every shape of up to four stages, on one line, where only the numbers show the groups.
 #[test]
 fn groups_are_found_without_indentation() {
     for shape in 0..5_usize.pow(4) {
@@ -164,14 +164,14 @@ fn groups_are_found_without_indentation() {
 }
 
 #[rstest]
-#[case("", 1, "no Teradata EXPLAIN")]
-#[case("Seq Scan on t  (cost=0.00..1.01 rows=1)", 1, "no Teradata EXPLAIN")]
+#[case("", 1, "not Teradata EXPLAIN")]
+#[case("Seq Scan on t  (cost=0.00..1.01 rows=1)", 1, "not Teradata EXPLAIN")]
 #[case("4) We do a SORT. The estimated time for this step is 1 second.", 1, "no step 1")]
 #[case("1) First, we do a SORT.\n3) We do a SORT.", 2, "step 3 stands where step 2")]
 #[case("1) First, we do a SORT.\n1) First, we do a SORT.", 2, "second plan")]
 #[case("1) First, we do a SORT.\n2) Next, we do an all-", 2, "stops in the middle")]
 #[case("1) First, we do a SORT on (\"x", 1, "never closes")]
-#[case("1) First, x.\nThe estimated time for this step is 3 weeks.", 2, "no time like")]
+#[case("1) First, x.\nThe estimated time for this step is 3 weeks.", 2, "expected a time like")]
 #[case("1) First, we execute the following steps in parallel.", 1, "no parallel step")]
 fn faults_are_named(#[case] text: &str, #[case] line: usize, #[case] says: &str) {
     let error = text.parse::<Plan>().unwrap_err();
@@ -184,6 +184,8 @@ fn an_oversized_text_is_refused() {
     assert!(error.message.contains("at most 8 MiB"));
 }
 
+const PATCHES: &[&str] = &["", "é", "“", "\"", "'", "\n", "1) We", ".", "***"];
+
 proptest! {
     #![proptest_config(ProptestConfig {
         rng_seed: RngSeed::Fixed(1),
@@ -192,10 +194,10 @@ proptest! {
     })]
 
     #[test]
-    fn a_damaged_plan_is_read_or_refused_at_a_real_place(
+    fn a_damaged_plan_is_read_or_refused_at_a_real_position(
         at in 0..REPORT.len(),
         cut in 0..200_usize,
-        patch in proptest::sample::select(&["", "é", "“", "\"", "'", "\n", "1) We", ".", "***"][..]),
+        patch in proptest::sample::select(PATCHES),
     ) {
         let text = [&REPORT[..at], patch, &REPORT[(at + cut).min(REPORT.len())..]].concat();
         match text.parse::<Plan>() {

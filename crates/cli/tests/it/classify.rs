@@ -178,7 +178,7 @@ fn a_scenario_is_tabled_by_request_and_stream() {
 #[case("r.toml log.csv --user ann", "not both")]
 #[case("r.toml log.csv --id 9", "no QueryID 9")]
 #[case("r.toml log.csv --id 1 --user ann", "cannot be used with")]
-#[case("r.toml --plan log.csv", "no Teradata EXPLAIN")]
+#[case("r.toml --plan log.csv", "not Teradata EXPLAIN")]
 #[case("r.toml --statement selct", "select, insert")]
 fn bad_input_is_named(#[case] arguments: &str, #[case] says: &str) {
     let (status, _, errors) = classify(arguments);

@@ -34,7 +34,7 @@ fn rules(text: &str) -> Ruleset {
     "workload = { name = 'A', match.statement = ['select', «'insret'»] }",
     "(did you mean `insert`?)"
 )]
-#[case("workload = { name = 'A', match.ip = «'10.0.0.0/40'» }", "is no IP address")]
+#[case("workload = { name = 'A', match.ip = «'10.0.0.0/40'» }", "is not an IP address")]
 #[case(
     "workload = { name = 'A', match.user = «7» }",
     "expected text in quotes but found integer `7`"

@@ -187,7 +187,7 @@ impl<'a> Jobs<'a> {
         if !self.plans.contains_key(file) {
             self.plans.insert(
                 file.to_owned(),
-                self.reader.parse(file, choice.span(), super::plan::parse)?,
+                self.reader.parse(file, choice.span(), super::plan::load_plan)?,
             );
         }
         let plan = &self.plans[file];

@@ -2,7 +2,7 @@
 
 use ampgate::ConfigError;
 use ampgate::file::{PlainOr, Size, Spanned, TimeSpan};
-use ampgate_classify::{Plan, PlanLock, PlanStep, StepAmps};
+use ampgate_classify::{Plan, PlanError, PlanLock, PlanStep, StepAmps};
 use serde::Deserialize;
 
 use super::quantity::{self, Drawn};
@@ -36,8 +36,14 @@ pub(super) fn split(choice: &PlanChoice) -> (&str, Option<&PlanKeys>) {
     }
 }
 
-pub(super) fn parse(text: &str) -> Result<Plan, ConfigError> {
-    Ok(text.parse()?)
+/// Reads the text of an EXPLAIN.
+///
+/// # Errors
+///
+/// Fails, with a position in `text`, if the text is not one whole plan.
+pub fn load_plan(text: &str) -> Result<Plan, ConfigError> {
+    text.parse()
+        .map_err(|error: PlanError| ConfigError::new(error.message).at(error.offset..error.offset))
 }
 
 /// The work of a whole request.

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use ampgate::file::TimeSpan;
 use ampgate_classify::{
-    BandLevels, Join, Plan, PlanError, Query, Source, Statement, Target, TargetKind, Utility,
+    BandLevels, Join, Plan, Query, Source, Statement, Target, TargetKind, Utility,
 };
 
 use crate::input::Document;
@@ -98,7 +98,9 @@ impl RequestFlags {
     pub(super) fn plan(&self) -> miette::Result<Option<Plan>> {
         let Some(path) = &self.plan else { return Ok(None) };
         let document = Document::read(path)?;
-        document.text.parse().map(Some).map_err(|error: PlanError| document.error(error.into()))
+        ampgate_sim_driver::file::load_plan(&document.text)
+            .map(Some)
+            .map_err(|error| document.error(error))
     }
 
     pub(super) fn source(&self) -> Source {
