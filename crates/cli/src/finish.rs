@@ -7,12 +7,13 @@ use std::time::Instant;
 use crate::words;
 use ampgate_sim_driver::{Options, Run, Scenario};
 use ampgate_what_if::Summary;
-use ampgate_what_if::folder::{self, Content, Output};
+use ampgate_what_if::folder::{self, Content};
 use miette::IntoDiagnostic;
 use serde::Serialize;
 
+use crate::output::OutputFolder;
 use crate::status::Status;
-use crate::{new_file, report, summary_text, terminal, values};
+use crate::{report, summary_text, terminal, values};
 
 /// The flags that `run` and `replay` share.
 #[derive(Debug, clap::Args)]
@@ -35,7 +36,7 @@ pub(crate) struct Flags {
 #[derive(Debug)]
 pub(crate) struct RunOutput<'a> {
     flags: &'a Flags,
-    output: Option<Output>,
+    output: Option<OutputFolder>,
 }
 
 /// A simulation and what is to be said of it.
@@ -62,8 +63,9 @@ struct Json<'a, Extra> {
 impl Flags {
     /// Call this before the work, so that a folder that would lose one of `inputs` is refused at once.
     pub(crate) fn begin(&self, inputs: &[PathBuf]) -> miette::Result<RunOutput<'_>> {
-        let output = self.out.as_ref().map(|path| Output::claim(path, &folder::FILES, inputs));
-        Ok(RunOutput { flags: self, output: output.transpose().into_diagnostic()? })
+        let output =
+            self.out.as_ref().map(|path| OutputFolder::claim(path, &folder::FILES, inputs));
+        Ok(RunOutput { flags: self, output: output.transpose()? })
     }
 }
 
@@ -103,13 +105,12 @@ impl RunOutput<'_> {
             terminal::warn(terminal::name(&format!("{}; {}", error.message, error.help)));
         }
         summary.warnings.iter().for_each(|warning| terminal::warn(terminal::name(warning)));
-        if let (Some(output), Some(path)) = (self.output, &self.flags.out) {
+        if let Some(output) = self.output {
             let Results { subject, run, .. } = *results;
             let mut contents = folder::contents(run, &json);
             contents
                 .push(Content::new(folder::REPORT, |out| report::run(out, subject, run, summary)));
-            new_file::write_folder(output, contents)?;
-            terminal::note(format_args!("Wrote {}", path.display()));
+            output.write(contents)?;
         }
 
         let mut failures = Vec::new();

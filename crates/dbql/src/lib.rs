@@ -40,8 +40,6 @@ mod nullable;
 mod record;
 #[cfg(feature = "text")]
 mod text;
-#[cfg(feature = "files")]
-mod whole_file;
 
 #[cfg(feature = "text")]
 pub use column::Column;
@@ -53,5 +51,3 @@ pub use nullable::Nullable;
 pub use record::{Failure, NameAndId, Object, ObjectKind, Origin, Outcome, Record, Statement};
 #[cfg(feature = "text")]
 pub use text::{Timestamp, csv_text, from_csv_text, write_csv, write_json_lines};
-#[cfg(feature = "files")]
-pub use whole_file::{draft_prefix, write_whole};

@@ -1,7 +1,8 @@
 //! A run's output folder: writing it, and reading it back. `docs/output.md` describes the files.
 
 mod awt_csv;
-mod output;
+mod content;
+pub mod ledger;
 mod tables;
 
 use std::fs::File;
@@ -15,7 +16,7 @@ use ampgate_sim_driver::Run;
 use ampgate_sim_driver::run::{AmpInterval, LimitChange, SlotUse};
 use serde::Serialize;
 
-pub use output::{Content, Output};
+pub use content::Content;
 
 use crate::Summary;
 
@@ -33,18 +34,10 @@ const SUMMARY: &str = "summary.json";
 /// Every file of a run's folder.
 pub const FILES: [&str; 8] = [DBQL_CSV, DBQL_BINARY, AWT, EVENTS, SLOTS, LIMITS, SUMMARY, REPORT];
 
-/// Why a folder cannot be written or read.
+/// Why a folder cannot be read.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum FolderError {
-    /// Writing failed.
-    #[error("cannot write {path}")]
-    Write {
-        /// The file or the folder.
-        path: PathBuf,
-        /// The cause.
-        source: io::Error,
-    },
     /// Reading failed.
     #[error("cannot read {path}")]
     Read {
@@ -53,17 +46,6 @@ pub enum FolderError {
         /// The cause.
         source: io::Error,
     },
-    /// An output file would replace an input.
-    #[error("{0} is an input of this run and would be overwritten; choose another folder")]
-    IsInput(PathBuf),
-    /// An output file would replace a file that no run wrote, or that has been edited since.
-    #[error(
-        "{0} would be overwritten, and is not as Ampgate wrote it; move it or choose another folder"
-    )]
-    NotOurs(PathBuf),
-    /// Another process has claimed the folder.
-    #[error("another run is writing to {0}")]
-    Busy(PathBuf),
     /// The folder has no summary.
     #[error(
         "{0} is not the output of a run; make one with `ampgate run --out` or `ampgate replay --out`"
@@ -105,7 +87,7 @@ pub struct Folder {
 impl Folder {
     /// Opens a folder and reads its summary.
     pub fn open(path: &Path) -> Result<Self, FolderError> {
-        if output::was_interrupted(path) {
+        if ledger::was_interrupted(path) {
             return Err(FolderError::Mixed(path.to_owned()));
         }
         let file = path.join(SUMMARY);

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use crate::words::{count, seconds};
 use ampgate_dbql::Record;
 use ampgate_what_if::compare::{Comparison, RequestChange, RequestResult, Side};
-use ampgate_what_if::folder::{Content, Folder, FolderError, Output, REPORT};
+use ampgate_what_if::folder::{Content, Folder, FolderError, REPORT};
 use ampgate_what_if::summary::Tally;
 use miette::IntoDiagnostic;
 
@@ -48,10 +48,9 @@ pub(crate) fn run(args: Args) -> miette::Result<Status> {
 
     if let Some(out) = &args.out {
         let their_reports = [&args.before, &args.after].map(|folder| folder.join(REPORT));
-        let output = Output::claim(out, &[JSON, REPORT], &their_reports).into_diagnostic()?;
+        let output = crate::output::OutputFolder::claim(out, &[JSON, REPORT], &their_reports)?;
         let page = Content::new(REPORT, |out| report::comparison(out, &comparison, &runs));
-        crate::new_file::write_folder(output, vec![Content::json(JSON, &comparison), page])?;
-        terminal::note(format_args!("Wrote {}", out.display()));
+        output.write(vec![Content::json(JSON, &comparison), page])?;
     }
     if args.json {
         terminal::print_json(&comparison)?;

@@ -8,7 +8,7 @@ use ampgate_dbql::binary::Reader;
 use miette::{IntoDiagnostic, WrapErr};
 
 use crate::input::reading;
-use crate::new_file::NewFile;
+use crate::output::NewFile;
 use crate::status::Status;
 use crate::terminal;
 

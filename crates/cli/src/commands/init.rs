@@ -1,12 +1,12 @@
 //! `ampgate init`.
 
-use std::fs;
 use std::path::PathBuf;
 
 use ampgate_sim_driver::file::Overrides;
-use miette::{IntoDiagnostic, WrapErr, bail};
+use miette::bail;
 
 use crate::input::{ScenarioFile, built_in};
+use crate::output::{self, Draft};
 use crate::status::Status;
 use crate::terminal;
 
@@ -34,20 +34,14 @@ pub(crate) fn run(args: Args) -> miette::Result<Status> {
             taken.display()
         );
     }
-    for (index, file) in files.iter().enumerate() {
+    // Half a set would not run and would block the next try, so all are committed together.
+    let mut drafts = Vec::new();
+    for file in &files {
         let path = dir.join(file);
-        let write = || {
-            fs::create_dir_all(path.parent().unwrap_or(&dir))?;
-            ampgate_dbql::write_whole(&path, |out| out.write_all(built_in::read(file)?.as_bytes()))
-        };
-        // Half a set would not run, and would stand in the way of the next try.
-        let undo =
-            |_: &_| files[..index].iter().for_each(|file| _ = fs::remove_file(dir.join(file)));
-        write()
-            .inspect_err(undo)
-            .into_diagnostic()
-            .wrap_err_with(|| format!("cannot write {}", path.display()))?;
+        output::create_folder(path.parent().unwrap_or(&dir))?;
+        drafts.push(Draft::write(&path, |out| out.write_all(built_in::read(file)?.as_bytes()))?);
     }
+    Draft::commit(drafts)?;
     files.iter().try_for_each(|file| terminal::print(dir.join(file).display()))?;
     let path = dir.join(&scenario.document.path);
     terminal::note(format_args!("Next: ampgate run {} --out results", path.display()));

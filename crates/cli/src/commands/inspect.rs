@@ -11,7 +11,7 @@ use serde::Serialize;
 
 use crate::input::reading;
 use crate::input::replaying::starting_system;
-use crate::new_file::NewFile;
+use crate::output::NewFile;
 use crate::status::Status;
 use crate::table::Table;
 use crate::terminal;

@@ -4,13 +4,14 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use crate::words::{counted, figure, percent, seconds};
-use ampgate_what_if::folder::{Content, Output, REPORT};
+use ampgate_what_if::folder::{Content, REPORT};
 use ampgate_what_if::sweep::{
     Axis, Plan, Point, Setting, Shard, ShardIndex, Subject, Sweep, WorkloadFigures,
 };
 use miette::{IntoDiagnostic, WrapErr, bail};
 
 use crate::input::{self, subject};
+use crate::output::{self, OutputFolder};
 use crate::status::Status;
 use crate::table::Table;
 use crate::{answer, report, terminal};
@@ -64,11 +65,7 @@ pub(crate) struct Args {
 
 pub(crate) fn run(args: Args) -> miette::Result<Status> {
     let claim = |inputs: &[PathBuf]| {
-        args.out
-            .as_ref()
-            .map(|out| Output::claim(out, &[JSON, REPORT], inputs))
-            .transpose()
-            .into_diagnostic()
+        args.out.as_ref().map(|out| OutputFolder::claim(out, &[JSON, REPORT], inputs)).transpose()
     };
     let (output, sweep) = if args.merge {
         let sweep = Shard::merge(read_shards(&args.subject.paths)?).map_err(input::error)?;
@@ -97,11 +94,10 @@ pub(crate) fn run(args: Args) -> miette::Result<Status> {
             &sweep.caveats,
         )?;
     }
-    if let Some((output, path)) = output.zip(args.out) {
+    if let Some(output) = output {
         let subject = input::title(&args.subject.paths);
         let page = Content::new(REPORT, |out| report::sweep(out, &subject, &sweep));
-        crate::new_file::write_folder(output, vec![Content::json(JSON, &sweep), page])?;
-        terminal::note(format_args!("Wrote {}", path.display()));
+        output.write(vec![Content::json(JSON, &sweep), page])?;
     }
     Ok(Status::Done)
 }
@@ -114,7 +110,6 @@ fn run_shard(
     folder: Option<&Path>,
 ) -> miette::Result<Status> {
     let path = folder.map(|folder| folder.join(share.file_name()));
-    let failed = |path: &Path| format!("cannot write {}", path.display());
     if let Some((folder, path)) = folder.zip(path.as_ref()) {
         if path.exists() && read_shard(path).is_err() {
             bail!(
@@ -122,16 +117,14 @@ fn run_shard(
                 path.display()
             );
         }
-        fs::create_dir_all(folder).into_diagnostic().wrap_err_with(|| failed(folder))?;
+        output::create_folder(folder)?;
     }
     let progress = terminal::progress(Some(share.runs(plan.runs()).len()));
     let shard = Shard::run(subject, plan, share, move || progress.inc(1)).map_err(input::error)?;
     match path {
         None => terminal::print_json(&shard)?,
         Some(path) => {
-            let written =
-                ampgate_dbql::write_whole(&path, |out| Ok(serde_json::to_writer(out, &shard)?));
-            written.into_diagnostic().wrap_err_with(|| failed(&path))?;
+            output::write_file(&path, |out| Ok(serde_json::to_writer(out, &shard)?))?;
             terminal::note(format_args!("Wrote {}", path.display()));
         }
     }

@@ -10,7 +10,7 @@ use miette::{IntoDiagnostic, bail};
 use serde::Serialize;
 
 use crate::input::{self, subject};
-use crate::new_file::NewFile;
+use crate::output::NewFile;
 use crate::status::Status;
 use crate::table::Table;
 use crate::{answer, terminal, values};

@@ -7,5 +7,3 @@ mod export;
 mod samples;
 #[cfg(feature = "text")]
 mod text;
-#[cfg(feature = "files")]
-mod whole_file;

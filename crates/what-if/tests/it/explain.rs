@@ -1,7 +1,7 @@
 //! A request's timeline, against arithmetic and against the manager's own accounts.
 
 use ampgate_what_if::explain::{Explanation, RequestChoice};
-use ampgate_what_if::folder::{self, Folder, Output};
+use ampgate_what_if::folder::{self, Folder};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
@@ -9,10 +9,10 @@ use crate::scenarios::run;
 
 fn explain(scenario: &str, wanted: RequestChoice) -> Explanation {
     let ((summary, run), path) = (run(scenario), tempfile::tempdir().unwrap());
-    Output::claim(path.path(), &folder::FILES, &[])
-        .unwrap()
-        .write(folder::contents(&run, &summary))
-        .unwrap();
+    for content in folder::contents(&run, &summary) {
+        (content.write)(&mut std::fs::File::create(path.path().join(content.name)).unwrap())
+            .unwrap();
+    }
     Explanation::in_folder(&Folder::open(path.path()).unwrap(), wanted, 2).unwrap().unwrap()
 }
 

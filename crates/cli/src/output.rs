@@ -1,0 +1,12 @@
+//! Writes the files and folders that the user has named, so that each appears whole or not at all.
+//!
+//! Every file is first written as a hidden [`Draft`] beside its final path, and renamed once all of
+//! it is on disk. An error, a panic or a signal removes the drafts and leaves the old files alone.
+
+mod draft;
+mod file;
+mod folder;
+
+pub(crate) use draft::Draft;
+pub(crate) use file::{NewFile, create_folder, write_file};
+pub(crate) use folder::OutputFolder;

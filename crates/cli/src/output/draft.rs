@@ -1,0 +1,150 @@
+//! A file that is written under a temporary name, and removed unless it is committed.
+
+use std::fs::{self, File};
+use std::io::{self, BufWriter, Write};
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use miette::{IntoDiagnostic, WrapErr};
+use tempfile::NamedTempFile;
+
+const BUFFER_BYTES: usize = 1 << 18;
+const SUFFIX: &str = ".part";
+
+/// The future content of a file. Dropping a draft removes it.
+#[derive(Debug)]
+pub(crate) struct Draft {
+    file: NamedTempFile,
+    target: PathBuf,
+    /// The length and the checksum of the content.
+    pub(super) sum: Checksum,
+}
+
+impl Draft {
+    /// Writes a draft beside `target`, and waits until it is on disk. `write` gets a buffer.
+    pub(crate) fn write(
+        target: &Path,
+        write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+    ) -> miette::Result<Self> {
+        let fill = || {
+            let file = create(target)?;
+            let sum = Checksum::from_writing(file.as_file(), write)?;
+            file.as_file().sync_data()?;
+            Ok(Self { file, target: target.to_owned(), sum })
+        };
+        writing(target, fill())
+    }
+
+    /// Renames each draft to its target. A signal that comes meanwhile waits for the last rename.
+    pub(crate) fn commit(drafts: Vec<Self>) -> miette::Result<()> {
+        let _paths = draft_paths();
+        for Self { file, target, .. } in drafts {
+            writing(&target, file.persist(&target).map_err(io::Error::from))?;
+        }
+        Ok(())
+    }
+}
+
+/// Turns a failure into an error that names the path being written.
+pub(super) fn writing<T>(path: &Path, result: io::Result<T>) -> miette::Result<T> {
+    result.into_diagnostic().wrap_err_with(|| format!("cannot write {}", path.display()))
+}
+
+/// Returns how the names of a file's drafts begin. A long name is cut to leave room for the rest.
+fn prefix(name: &str) -> String {
+    format!(".ampgate-{name:.40}.")
+}
+
+fn create(target: &Path) -> io::Result<NamedTempFile> {
+    #[cfg(unix)]
+    {
+        static HANDLER: std::sync::Once = std::sync::Once::new();
+        HANDLER.call_once(remove_on_signal);
+    }
+    let mut paths = draft_paths();
+    // `create_new` gives the file the user's usual permissions. tempfile's own are private.
+    let file = tempfile::Builder::new()
+        .prefix(&prefix(&target.file_name().unwrap_or_default().to_string_lossy()))
+        .suffix(SUFFIX)
+        .make_in(target.parent().unwrap_or(target), |path| File::create_new(path))?;
+    paths.push(file.path().to_owned());
+    Ok(file)
+}
+
+/// Removes the drafts of the files `names` that a killed process left in `folder`.
+pub(super) fn remove_stale(folder: &Path, names: &[&str]) {
+    for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+        let found = entry.file_name().to_string_lossy().into_owned();
+        if found.ends_with(SUFFIX) && names.iter().any(|name| found.starts_with(&prefix(name))) {
+            _ = fs::remove_file(entry.path());
+        }
+    }
+}
+
+/// Locks the list of the drafts that this process has made.
+///
+/// The signal handler never releases the lock, so no draft is made or renamed after its clean-up.
+fn draft_paths() -> MutexGuard<'static, Vec<PathBuf>> {
+    static PATHS: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
+    PATHS.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Makes Ctrl-C and a request to terminate remove the drafts first. A write that passes the limit
+/// on the size of files then fails with an error, as on a full disk, and does not kill the process.
+#[cfg(unix)]
+fn remove_on_signal() {
+    use signal_hook::consts::{SIGINT, SIGTERM, SIGXFSZ};
+
+    // Without a handler a signal leaves hidden drafts behind, which is no reason not to write.
+    let Ok(mut signals) = signal_hook::iterator::Signals::new([SIGINT, SIGTERM, SIGXFSZ]) else {
+        return;
+    };
+    std::thread::spawn(move || {
+        for signal in signals.forever().filter(|&signal| signal != SIGXFSZ) {
+            let paths = draft_paths();
+            for path in paths.iter() {
+                _ = fs::remove_file(path);
+            }
+            _ = signal_hook::low_level::emulate_default_handler(signal);
+        }
+    });
+}
+
+/// The length and the CRC-32 of a file's content.
+#[derive(Debug, Default)]
+pub(super) struct Checksum {
+    pub length: u64,
+    pub crc: crc32fast::Hasher,
+}
+
+impl Checksum {
+    /// Gives `write` a buffer in front of `out`, and sums all that it writes.
+    pub(super) fn from_writing(
+        out: impl Write,
+        write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+    ) -> io::Result<Self> {
+        let mut sum = Self::default();
+        let mut buffer = BufWriter::with_capacity(BUFFER_BYTES, Summing { out, sum: &mut sum });
+        write(&mut buffer)?;
+        buffer.into_inner().map_err(io::Error::from)?;
+        Ok(sum)
+    }
+}
+
+struct Summing<'a, W> {
+    out: W,
+    sum: &'a mut Checksum,
+}
+
+impl<W: Write> Write for Summing<'_, W> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let written = self.out.write(bytes)?;
+        self.sum.crc.update(&bytes[..written]);
+        self.sum.length += written as u64;
+        Ok(written)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.out.flush()
+    }
+}

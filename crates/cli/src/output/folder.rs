@@ -1,0 +1,211 @@
+//! Writes a set of files into a folder: all of them or none, and never over a file of the user's.
+//!
+//! The folder's [`ledger`] lists each file that was written there, which is how a later run knows
+//! the files that it may replace. A lock on the ledger keeps two runs apart.
+
+use std::fs::{self, File, TryLockError};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use ampgate_what_if::folder::{Content, ledger};
+use miette::bail;
+use rayon::prelude::*;
+
+use super::draft::{self, Checksum, Draft, writing};
+use super::file::{create_folder, is_input};
+use crate::terminal;
+
+/// A folder that only this process may write to.
+///
+/// Claim it before the work begins, so that the user hears of a refusal at once.
+#[derive(Debug)]
+pub(crate) struct OutputFolder {
+    path: PathBuf,
+    names: &'static [&'static str],
+    ledger: File,
+}
+
+impl OutputFolder {
+    /// Creates the folder if need be, and locks it. Fails if a file with one of these `names` is
+    /// among the `inputs`, or is anything but the unchanged output of an earlier run.
+    pub(crate) fn claim(
+        path: &Path,
+        names: &'static [&'static str],
+        inputs: &[PathBuf],
+    ) -> miette::Result<Self> {
+        let ledger_path = path.join(ledger::NAME);
+        let entries = fs::read_to_string(&ledger_path).unwrap_or_default();
+        for name in names {
+            let file = path.join(name);
+            let Ok(found) = file.symlink_metadata() else { continue };
+            let shown = file.display();
+            if is_input(&file, inputs) {
+                let help = "choose another folder";
+                bail!(help = help, "{shown} is an input of this run and would be overwritten");
+            }
+            let is_listed = |sum| entries.lines().any(|line| line == entry(name, &sum));
+            if !(found.is_file() && checksum(&file).is_ok_and(is_listed)) {
+                let help = "move it, or choose another folder";
+                bail!(help = help, "{shown} would be overwritten, and is not as Ampgate wrote it");
+            }
+        }
+        create_folder(path)?;
+        let ledger = writing(path, File::options().append(true).create(true).open(ledger_path))?;
+        // Some network file systems have no locks, and are still worth writing to.
+        if let Err(TryLockError::WouldBlock) = ledger.try_lock() {
+            bail!("another run is writing to {}", path.display());
+        }
+        draft::remove_stale(path, names);
+        Ok(Self { path: path.to_owned(), names, ledger })
+    }
+
+    /// Writes all files in parallel as drafts, then renames them and tells the user.
+    ///
+    /// Panics if a file's name was not claimed.
+    pub(crate) fn write(mut self, contents: Vec<Content>) -> miette::Result<()> {
+        let names: Vec<_> = contents.iter().map(|content| content.name).collect();
+        assert!(names.iter().all(|name| self.names.contains(name)), "an unclaimed file");
+        let drafts: Vec<_> = contents
+            .into_par_iter()
+            .with_max_len(1)
+            .map(|content| Draft::write(&self.path.join(content.name), content.write))
+            .collect::<Result<_, _>>()?;
+
+        let entries: String =
+            names.iter().zip(&drafts).map(|(name, draft)| entry(name, &draft.sum) + "\n").collect();
+        let lines = format!("\n{entries}{}", ledger::REPLACING);
+        writing(&self.path, self.ledger.write_all(lines.as_bytes()))?;
+        writing(&self.path, self.ledger.sync_data())?;
+        // Freeing a large file takes a while. Open handles put that off until all are renamed.
+        let _old: Vec<_> = names.iter().map(|name| File::open(self.path.join(name))).collect();
+        Draft::commit(drafts)?;
+        writing(&self.path, self.ledger.write_all(ledger::DONE.as_bytes()))?;
+        terminal::note(format_args!("Wrote {}", self.path.display()));
+        Ok(())
+    }
+}
+
+/// Returns a file's line in the ledger.
+fn entry(name: &str, sum: &Checksum) -> String {
+    format!("{name} {} {:08x}", sum.length, sum.crc.clone().finalize())
+}
+
+fn checksum(path: &Path) -> io::Result<Checksum> {
+    Checksum::from_writing(io::sink(), |out| io::copy(&mut File::open(path)?, out).map(drop))
+}
+
+#[cfg(test)]
+mod tests {
+    use ampgate_what_if::folder::ledger::was_interrupted;
+    use rstest::{fixture, rstest};
+    use tempfile::TempDir;
+
+    use super::*;
+
+    const NAMES: [&str; 2] = ["a", "b"];
+
+    fn saying(text: &str) -> Vec<Content<'_>> {
+        NAMES.map(|name| Content::new(name, move |out| out.write_all(text.as_bytes()))).into()
+    }
+
+    fn claim(folder: &TempDir) -> miette::Result<OutputFolder> {
+        OutputFolder::claim(folder.path(), &NAMES, &[])
+    }
+
+    /// Every file but the ledger, as `name=content`.
+    fn listing(folder: &TempDir) -> Vec<String> {
+        let entries = fs::read_dir(folder)
+            .unwrap()
+            .map(Result::unwrap)
+            .filter(|entry| entry.file_name() != ledger::NAME);
+        let show = |entry: fs::DirEntry| {
+            format!("{}={}", entry.file_name().display(), fs::read_to_string(entry.path()).unwrap())
+        };
+        let mut files: Vec<_> = entries.map(show).collect();
+        files.sort();
+        files
+    }
+
+    #[fixture]
+    fn used() -> TempDir {
+        let folder = TempDir::new().unwrap();
+        claim(&folder).unwrap().write(saying("old")).unwrap();
+        folder
+    }
+
+    #[rstest]
+    fn replaces_its_own_files_and_leaves_others(used: TempDir) {
+        fs::write(used.path().join("notes"), "mine").unwrap();
+        claim(&used).unwrap().write(saying("new")).unwrap();
+        assert_eq!(listing(&used), ["a=new", "b=new", "notes=mine"]);
+        assert!(!was_interrupted(used.path()));
+    }
+
+    #[rstest]
+    fn a_full_disk_in_one_file_keeps_all_the_old_ones(used: TempDir) {
+        let mut contents = saying("new");
+        contents[1] = Content::new("b", |out| {
+            out.write_all(b"ne").and(Err(io::ErrorKind::StorageFull.into()))
+        });
+        let error = claim(&used).unwrap().write(contents).unwrap_err();
+        assert_eq!(error.to_string(), format!("cannot write {}", used.path().join("b").display()));
+        assert_eq!(listing(&used), ["a=old", "b=old"]);
+    }
+
+    #[rstest]
+    fn a_panic_on_a_writing_thread_keeps_all_the_old_files(used: TempDir) {
+        let write = || {
+            let mut contents = saying("new");
+            contents[1] = Content::new("b", |_| panic!("in mid-write"));
+            claim(&used).unwrap().write(contents)
+        };
+        assert!(std::panic::catch_unwind(write).is_err());
+        assert_eq!(listing(&used), ["a=old", "b=old"]);
+    }
+
+    #[rstest]
+    fn clears_what_a_killed_run_left(used: TempDir) {
+        fs::write(used.path().join(".ampgate-a.part"), "ne").unwrap();
+        fs::write(used.path().join(".ampgate-b.x3Fq9z.part"), "ne").unwrap();
+        fs::write(used.path().join(".ampgate-shard.x3Fq9z.part"), "busy").unwrap();
+        claim(&used).unwrap().write(saying("new")).unwrap();
+        assert_eq!(listing(&used), [".ampgate-shard.x3Fq9z.part=busy", "a=new", "b=new"]);
+    }
+
+    #[rstest]
+    fn a_kill_between_renames_is_known_and_mended(used: TempDir) {
+        let (output, b) = (claim(&used).unwrap(), used.path().join("b"));
+        // A folder in the way makes the second rename fail.
+        fs::remove_file(&b).unwrap();
+        fs::create_dir(&b).unwrap();
+        output.write(saying("new")).unwrap_err();
+        fs::remove_dir(&b).unwrap();
+        fs::write(&b, "old").unwrap();
+        assert!(was_interrupted(used.path()) && listing(&used) == ["a=new", "b=old"]);
+        claim(&used).unwrap().write(saying("newer")).unwrap();
+        assert!(!was_interrupted(used.path()));
+    }
+
+    #[rstest]
+    fn refuses_an_edited_file(used: TempDir) {
+        fs::write(used.path().join("b"), "odd").unwrap();
+        let error = claim(&used).unwrap_err().to_string();
+        assert!(
+            error.ends_with("b would be overwritten, and is not as Ampgate wrote it"),
+            "{error}"
+        );
+    }
+
+    #[rstest]
+    fn refuses_an_input_however_it_is_spelled(used: TempDir) {
+        let input = used.path().join("..").join(used.path().file_name().unwrap()).join("a");
+        let error = OutputFolder::claim(used.path(), &NAMES, &[input]).unwrap_err().to_string();
+        assert!(error.contains("a is an input"), "{error}");
+    }
+
+    #[rstest]
+    fn refuses_a_second_writer(used: TempDir) {
+        let _first = claim(&used).unwrap();
+        assert!(claim(&used).unwrap_err().to_string().starts_with("another run is writing"));
+    }
+}
