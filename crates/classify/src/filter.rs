@@ -63,6 +63,17 @@ impl Filters {
         self.classifier.shortlist(source)
     }
 
+    /// Lists the filters that match a request or may do so, whatever the state.
+    #[inline]
+    pub fn matches<'a>(
+        &'a self,
+        shortlist: &'a Shortlist,
+        source: &'a Source,
+        query: &'a Query,
+    ) -> impl Iterator<Item = (usize, Truth)> + 'a {
+        self.classifier.matches(shortlist, source, query)
+    }
+
     /// Finds the first filter that rejects the logon, judging by the source alone.
     ///
     /// A filter that excludes a query band rejects no logon, because a transaction may yet set that

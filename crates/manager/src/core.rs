@@ -40,7 +40,6 @@ pub use labels::NameId;
 pub(crate) use labels::NameTable;
 pub use notice::Notice;
 pub use outcome::{Reason, Refusal, RequestOutcome};
-pub use record::Recorder;
 pub use request::{Admission, RequestId, Submission};
 pub use sessions::SessionId;
 pub use states::{AmpReading, Readings};

@@ -33,12 +33,13 @@
 
 pub mod core;
 pub mod live;
+pub mod record;
 
 pub use crate::core::{Core, Reason, Refusal, SystemInfo, Usage};
 pub use ampgate_classify as classify;
 pub use ampgate_classify::{Query, Source};
 pub use ampgate_dbql as dbql;
-pub use ampgate_rules::{advice, file, ruleset};
+pub use ampgate_rules::{advice, file, route, ruleset};
 pub use ampgate_throttle::Cause;
 pub use file::ConfigError;
 pub use jiff;

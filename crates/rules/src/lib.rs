@@ -2,6 +2,7 @@
 
 pub mod advice;
 pub mod file;
+pub mod route;
 pub mod ruleset;
 
 pub use file::ConfigError;

@@ -103,10 +103,15 @@ impl RulesetFile {
     /// Checks every name and value. A mistake's span is in the text that this was read from.
     pub fn compile(&self) -> Result<Ruleset, ConfigError> {
         let names = Names::of(self)?;
-        let (workloads, mut throttles) = workload::compile(&self.workload, &names)?;
+        let (mut workloads, mut throttles) = workload::compile(&self.workload, &names)?;
         throttles.extend(each(&self.throttle, |rule| rule.compile(&names))?);
         throttles.extend(each(&self.utility_limit, |rule| rule.compile_for_utilities(&names))?);
         throttle::dedup_labels(&mut throttles);
+        for (index, throttle) in throttles.iter().enumerate() {
+            for &workload in throttle.workloads() {
+                workloads[workload].throttles.push(ThrottleId::from_index(index));
+            }
+        }
         let filters = each(&self.filter, |rule| rule.compile(&names))?;
         let exceptions = each(&self.exception, |rule| rule.compile(&names))?;
         exception::refuse_cycles(&workloads, &exceptions)?;

@@ -18,7 +18,7 @@ mod watching;
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use ampgate::core::Recorder;
+use ampgate::record::Recorder;
 use ampgate::{Core, Query, Ruleset, SystemInfo};
 use ampgate_awt_core::Limits;
 use ampgate_dbql::Record;

@@ -10,7 +10,8 @@ use ampgate_dbql::{Failure, Outcome, Record};
 use super::clock::Calendar;
 use super::shared::Shared;
 use super::{Event, Sink, sync};
-use crate::core::{NameTable, Recorder, RequestOutcome, Usage};
+use crate::core::{NameTable, RequestOutcome, Usage};
+use crate::record::Recorder;
 use crate::{Query, Source};
 
 /// How long a record waits for others, so that a busy service wakes the logger seldom.

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use ampgate::core::{Admission, Demotion, Recorder, ServiceClass};
+use ampgate::core::{Admission, Demotion, ServiceClass};
+use ampgate::record::Recorder;
 use ampgate::ruleset::Level;
 use ampgate::{Core, Priority, SystemInfo};
 use ampgate_dbql::Outcome;

@@ -28,8 +28,8 @@ pub struct Workload {
     pub(crate) priority_span: Option<Span>,
     /// Whether its steps use the expedited work types.
     pub expedited: bool,
-    /// Its own throttle.
-    pub throttle: Option<ThrottleId>,
+    /// The throttles that count its requests: its own, and then those of its groups.
+    pub throttles: Vec<ThrottleId>,
     /// Its built-in exceptions, if it is tactical.
     pub tactical: Option<Tactical>,
     /// Its service goal.
@@ -140,9 +140,7 @@ pub(super) fn compile(
     let (mut workloads, mut throttles) = (IdVec::from(Vec::new()), Vec::new());
     for (index, file) in written.iter().enumerate() {
         let own = file.throttle(WorkloadId::from_index(index), names)?;
-        workloads.push(
-            file.compile(own.is_some().then_some(ThrottleId::from_index(throttles.len())), names)?,
-        );
+        workloads.push(file.compile(names)?);
         throttles.extend(own);
     }
     if workloads.len() < names.workloads.len() {
@@ -153,7 +151,7 @@ pub(super) fn compile(
             priority: Priority::default(),
             priority_span: None,
             expedited: false,
-            throttle: None,
+            throttles: Vec::new(),
             tactical: None,
             goal: None,
         });
@@ -175,11 +173,7 @@ pub(super) fn compile(
 }
 
 impl WorkloadFile {
-    fn compile(
-        &self,
-        throttle: Option<ThrottleId>,
-        names: &Names,
-    ) -> Result<Workload, ConfigError> {
+    fn compile(&self, names: &Names) -> Result<Workload, ConfigError> {
         let priority =
             self.priority.as_ref().map(priority::compile).transpose()?.unwrap_or_default();
         Ok(Workload {
@@ -197,7 +191,7 @@ impl WorkloadFile {
             priority,
             priority_span: self.priority.as_ref().map(Spanned::span),
             expedited: self.expedited(priority)?,
-            throttle,
+            throttles: Vec::new(),
             tactical: self.tactical(priority, names)?,
             goal: self.goal.as_ref().map(goal).transpose()?,
         })
