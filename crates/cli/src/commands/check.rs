@@ -8,7 +8,7 @@ use ampgate::advice::{self, Finding};
 use miette::Severity;
 use serde::Serialize;
 
-use crate::input::{self, Document, Located, RulesArgument};
+use crate::input::{self, Located, RulesArgument, TextFile};
 use crate::status::Status;
 use crate::terminal;
 
@@ -47,9 +47,11 @@ struct JsonFinding<'a> {
 }
 
 pub(crate) fn run(args: Args) -> miette::Result<Status> {
-    let RulesArgument { rules, document, scenario } =
-        RulesArgument::open_with(args.file.as_deref(), args.rules.as_deref())?
-            .expect("clap requires one of the two");
+    let RulesArgument { rules, file: document, scenario } = RulesArgument::new(
+        args.file.as_deref().map(TextFile::open).transpose()?,
+        args.rules.as_deref(),
+    )?
+    .expect("clap requires one of the two");
     let given = args.system.as_deref().map(input::system).transpose()?;
     let system = given.or(scenario.map(|scenario| scenario.system)).map(|system| advice::System {
         nodes: system.nodes,
@@ -94,8 +96,8 @@ fn error(finding: &Finding) -> ConfigError {
     }
 }
 
-fn shown(finding: &Finding, document: &Document) -> String {
-    let mut located = Located::of(&document.path, &document.text, error(finding));
+fn shown(finding: &Finding, document: &TextFile) -> String {
+    let mut located = Located::new(&document.path, &document.text, error(finding));
     let word;
     (word, located.severity) = severity(finding);
     format!("{word}: {}\n{}\n", finding.check.name(), terminal::render(&located))

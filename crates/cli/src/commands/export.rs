@@ -7,10 +7,12 @@ use std::path::{Path, PathBuf};
 use ampgate_dbql::binary::Reader;
 use miette::{IntoDiagnostic, WrapErr};
 
-use crate::input::reading;
+use crate::input::{has_extension, reading};
 use crate::output::NewFile;
 use crate::status::Status;
 use crate::terminal;
+
+const JSON_EXTENSIONS: [&str; 3] = ["jsonl", "ndjson", "json"];
 
 /// Turn a binary log into CSV or JSON Lines
 #[derive(Debug, clap::Args)]
@@ -38,20 +40,12 @@ enum Format {
     Jsonl,
 }
 
-impl Format {
-    fn of(path: Option<&Path>) -> Self {
-        let extension = path.and_then(Path::extension).unwrap_or_default();
-        let is_json =
-            ["jsonl", "ndjson", "json"].iter().any(|json| extension.eq_ignore_ascii_case(json));
-        if is_json { Self::Jsonl } else { Self::Csv }
-    }
-}
-
 pub(crate) fn run(args: Args) -> miette::Result<Status> {
     let paths = reading::files(&args.logs);
     let file =
         args.out.as_deref().map(|path| NewFile::claim(path, &paths, args.force)).transpose()?;
-    let format = args.format.unwrap_or_else(|| Format::of(args.out.as_deref()));
+    let is_json = args.out.as_deref().is_some_and(|path| has_extension(path, &JSON_EXTENSIONS));
+    let format = args.format.unwrap_or(if is_json { Format::Jsonl } else { Format::Csv });
     let logs =
         paths.iter().map(|path| Ok((path, open(path)?))).collect::<miette::Result<Vec<_>>>()?;
 

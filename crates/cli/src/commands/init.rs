@@ -2,10 +2,9 @@
 
 use std::path::PathBuf;
 
-use ampgate_sim_driver::file::Overrides;
 use miette::bail;
 
-use crate::input::{ScenarioFile, built_in};
+use crate::input::TextFile;
 use crate::output::{self, Draft};
 use crate::status::Status;
 use crate::terminal;
@@ -21,29 +20,23 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: Args) -> miette::Result<Status> {
-    let scenario = ScenarioFile::built_in(&args.from)?;
-    let (_, mut files) = scenario.compile(&Overrides::default())?;
-    files.dedup();
+    let files = TextFile::built_in(&args.from)?.scenario(None, None)?.files;
     let dir = args.dir.unwrap_or_default();
-    if let Some(taken) =
-        files.iter().map(|file| dir.join(file)).find(|path| path.symlink_metadata().is_ok())
-    {
-        bail!(
-            help = "name another folder, as in `ampgate init trial`",
-            "{} exists already",
-            taken.display()
-        );
+    let paths: Vec<_> = files.iter().map(|file| dir.join(&file.path)).collect();
+    if let Some(taken) = paths.iter().find(|path| path.symlink_metadata().is_ok()) {
+        let help = "name another folder, as in `ampgate init trial`";
+        bail!(help = help, "{} exists already", taken.display());
     }
     // Half a set would not run and would block the next try, so all are committed together.
     let mut drafts = Vec::new();
-    for file in &files {
-        let path = dir.join(file);
+    for (file, path) in files.iter().zip(&paths) {
         output::create_folder(path.parent().unwrap_or(&dir))?;
-        drafts.push(Draft::write(&path, |out| out.write_all(built_in::read(file)?.as_bytes()))?);
+        drafts.push(Draft::write(path, |out| out.write_all(file.text.as_bytes()))?);
     }
     Draft::commit(drafts)?;
-    files.iter().try_for_each(|file| terminal::print(dir.join(file).display()))?;
-    let path = dir.join(&scenario.document.path);
-    terminal::note(format_args!("Next: ampgate run {} --out results", path.display()));
+    for path in &paths {
+        terminal::print(path.display())?;
+    }
+    terminal::note(format_args!("Next: ampgate run {} --out results", paths[0].display()));
     Ok(Status::Done)
 }

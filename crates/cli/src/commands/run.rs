@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use ampgate_what_if::Summary;
 
 use crate::finish::{Flags, Results};
-use crate::input::{Document, ScenarioFile, built_in};
+use crate::input::{TextFile, built_in};
 use crate::status::Status;
 use crate::table::Table;
 use crate::terminal;
@@ -31,17 +31,18 @@ pub(crate) struct Args {
 
 pub(crate) fn run(args: Args) -> miette::Result<Status> {
     let Some(argument) = &args.scenario else { return list() };
-    let file = ScenarioFile::open(argument)?;
-    let rules = args.rules.as_deref().map(Document::read).transpose()?;
-    let (scenario, inputs) = file.compile_under(rules.as_ref(), args.seed)?;
+    let file = TextFile::open(argument)?;
+    let rules = args.rules.as_deref().map(TextFile::read).transpose()?;
+    let loaded = file.scenario(rules, args.seed)?;
+    let scenario = &loaded.scenario;
 
-    let finish = args.flags.begin(&inputs)?;
-    let run = finish.simulate(&scenario)?;
+    let finish = args.flags.begin(&loaded.paths())?;
+    let run = finish.simulate(scenario)?;
     finish.end(&Results {
-        subject: &file.document.path.file_stem().unwrap_or_default().to_string_lossy(),
-        scenario: &scenario,
+        subject: &loaded.files[0].path.file_stem().unwrap_or_default().to_string_lossy(),
+        scenario: scenario,
         run: &run,
-        summary: &Summary::of(&scenario, &run),
+        summary: &Summary::of(scenario, &run),
         extra_json: (),
         extra_text: "",
     })

@@ -5,71 +5,52 @@ use std::ops::Range;
 use std::path::Path;
 
 use ampgate::ConfigError;
-use ampgate_sim_driver::file::FileError;
 use miette::{Diagnostic, LabeledSpan, NamedSource, Severity, SourceCode};
 
-/// A longer line is named by its number and not shown.
+/// A line longer than this is named by its number and not shown.
 const LONGEST_SHOWN_LINE: usize = 400;
 
-/// A message about a place in a file. Return it as an error, or show it with [`crate::terminal::render`].
-#[derive(Debug)]
+/// Makes a report of an error that is in no file.
+pub(crate) fn error(ConfigError { message, help, .. }: ConfigError) -> miette::Report {
+    miette::MietteDiagnostic { help, ..miette::MietteDiagnostic::new(message) }.into()
+}
+
+/// A message about a position in a file.
+///
+/// Return it as an error, or show it with [`crate::terminal::render`].
+#[derive(Debug, thiserror::Error)]
+#[error("{message}")]
 pub(crate) struct Located {
     message: String,
     excerpt: Option<(NamedSource<String>, Range<usize>)>,
-    /// What to do about it.
+    /// What the user can do about it.
     pub(crate) help: Option<String>,
-    /// An error, unless changed.
+    /// This is [`Severity::Error`] unless the caller changes it.
     pub(crate) severity: Severity,
 }
 
 impl Located {
-    /// A mistake in `text`, the content of the file at `path`.
-    pub(crate) fn of(path: &Path, text: &str, error: ConfigError) -> Self {
-        Self { help: error.help, ..Self::new(path, text, error.span, error.message) }
-    }
-
-    /// `span` is a range of bytes in `text`, the content of the file at `path`.
-    pub(crate) fn new(
-        path: &Path,
-        text: &str,
-        span: Option<Range<usize>>,
-        message: impl fmt::Display,
-    ) -> Self {
+    /// Locates an error in `text`, which is the content of the file at `path`.
+    pub(crate) fn new(path: &Path, text: &str, error: ConfigError) -> Self {
+        let ConfigError { message, help, span, .. } = error;
         let path = path.display();
-        let plain =
-            |message| Self { message, excerpt: None, help: None, severity: Severity::Error };
-        let Some((span, (before, after))) =
-            span.and_then(|span| Some((span.clone(), text.split_at_checked(span.start)?)))
-        else {
+        let plain = |message| Self { message, excerpt: None, help, severity: Severity::Error };
+        let parts = span.as_ref().and_then(|span| text.split_at_checked(span.start));
+        let (Some(span), Some((before, after))) = (span, parts) else {
             return plain(format!("{path}: {message}"));
         };
-        let (head, tail) =
-            (before.rsplit('\n').next().unwrap_or(""), after.lines().next().unwrap_or(""));
         let mut shown = before.rsplit('\n').take(2).chain(after.lines().take(2));
         if shown.any(|line| line.len() > LONGEST_SHOWN_LINE) {
-            let (line, column) = (before.matches('\n').count() + 1, head.chars().count() + 1);
+            let line = before.matches('\n').count() + 1;
+            let column = before.chars().rev().take_while(|&letter| letter != '\n').count() + 1;
             return plain(format!("{path}:{line}:{column}: {message}"));
         }
-        // A whole table can be thousands of lines; its first says where it is.
-        let span = span.start..span.end.min(span.start + tail.len());
-        let excerpt = Some((NamedSource::new(path.to_string(), text.to_owned()), span));
-        Self { excerpt, ..plain(message.to_string()) }
+        // A table can be thousands of lines long, so only its first line is underlined.
+        let line_end = span.start + after.lines().next().map_or(0, str::len);
+        let source = NamedSource::new(path.to_string(), text.to_owned());
+        Self { excerpt: Some((source, span.start..span.end.min(line_end))), ..plain(message) }
     }
 }
-
-impl From<FileError> for Located {
-    fn from(error: FileError) -> Self {
-        Self::of(&error.path, &error.text, *error.cause)
-    }
-}
-
-impl fmt::Display for Located {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.message)
-    }
-}
-
-impl std::error::Error for Located {}
 
 impl Diagnostic for Located {
     fn severity(&self) -> Option<Severity> {
@@ -97,12 +78,8 @@ mod tests {
 
     #[test]
     fn shows_the_line() {
-        let text = render(&Located::new(
-            Path::new("a.toml"),
-            "x = 1\r\ny = 2\r\n",
-            Some(11..12),
-            "too large",
-        ));
+        let error = ConfigError::new("too large").at(11..12);
+        let text = render(&Located::new(Path::new("a.toml"), "x = 1\r\ny = 2\r\n", error));
         assert!(
             text.contains("a.toml:2:5") && text.contains("y = 2") && !text.contains('\r'),
             "{text}"
@@ -112,8 +89,11 @@ mod tests {
     #[test]
     fn names_a_line_too_long_to_show() {
         let file = format!("x = 1\n{}y", " ".repeat(100_000));
-        let text =
-            render(&Located::new(Path::new("a.toml"), &file, Some(100_006..100_007), "no value"));
+        let text = render(&Located::new(
+            Path::new("a.toml"),
+            &file,
+            ConfigError::new("no value").at(100_006..100_007),
+        ));
         assert!(text.contains("a.toml:2:100001: no value") && text.len() < 100, "{text}");
     }
 }

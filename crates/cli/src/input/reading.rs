@@ -1,6 +1,6 @@
 //! The options of every command that reads a log.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
 use crate::words::counted;
@@ -11,7 +11,8 @@ use ampgate_dbql::export::{
 use ampgate_what_if::folder;
 use miette::miette;
 
-use super::Kind;
+use super::kind::Kind;
+use super::open::Input;
 use crate::terminal;
 
 /// How many skipped rows are listed on standard error.
@@ -90,7 +91,7 @@ fn report(paths: &[PathBuf], read: Result<Log, Error>) -> miette::Result<Log> {
             ),
             _ => paths
                 .iter()
-                .find_map(|path| Kind::mistaken(path, "a query log", &[Kind::Log, Kind::Results]))
+                .find_map(|path| misplaced(path))
                 .unwrap_or_else(|| miette!("{message}")),
         }
     })?;
@@ -107,4 +108,13 @@ fn report(paths: &[PathBuf], read: Result<Log, Error>) -> miette::Result<Log> {
         terminal::note("  and more: `ampgate inspect --skip-bad-rows --json` lists them all");
     }
     Ok(log)
+}
+
+/// Makes the error for a text file that was given in the place of a log.
+fn misplaced(path: &Path) -> Option<miette::Report> {
+    match Input::open(path) {
+        // A run's folder may have the name of a built-in scenario.
+        Ok(Input::Text(file)) if !path.is_dir() => Some(file.kind()?.misplaced(path, Kind::Log)),
+        _ => None,
+    }
 }

@@ -1,58 +1,46 @@
 //! An argument that may name a ruleset, or a scenario that has one.
 
-use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 
 use ampgate::Ruleset;
 use ampgate_sim_driver::Scenario;
-use ampgate_sim_driver::file::Overrides;
 use miette::bail;
-use serde::de::IgnoredAny;
 
-use super::{Document, Kind, ScenarioFile};
+use super::text_file::TextFile;
 
-/// Every scenario has one of these keys, and no ruleset does.
-const SCENARIO_KEYS: [&str; 3] = ["rules", "request", "stream"];
-
+/// A ruleset, and the scenario that it is for, if one was given.
 #[derive(Debug)]
 pub(crate) struct RulesArgument {
     pub(crate) rules: Arc<Ruleset>,
-    /// The text that the rules' spans point into.
-    pub(crate) document: Document,
+    /// The file in which the rules are written, which may be the scenario's.
+    pub(crate) file: TextFile,
     pub(crate) scenario: Option<Scenario>,
 }
 
 impl RulesArgument {
-    /// Opens the argument, or `--rules`, or a scenario under `--rules`. `None` if neither is given.
-    pub(crate) fn open_with(
-        argument: Option<&Path>,
+    /// Compiles a ruleset or scenario given as the `argument`, and a ruleset given after `--rules`,
+    /// which replaces a scenario's own. Returns `None` if neither is given.
+    pub(crate) fn new(
+        argument: Option<TextFile>,
         rules: Option<&Path>,
     ) -> miette::Result<Option<Self>> {
-        let opened = argument.map(Self::open).transpose()?;
+        let opened = argument.map(Self::from_file).transpose()?;
         let Some(path) = rules else { return Ok(opened) };
         let scenario = match opened {
             Some(Self { scenario: None, .. }) => bail!("give the ruleset once"),
             opened => opened.and_then(|opened| opened.scenario),
         };
-        let document = Document::read(path)?;
-        Ok(Some(Self { rules: document.ruleset()?, document, scenario }))
+        let file = TextFile::read(path)?;
+        Ok(Some(Self { rules: file.ruleset()?, file, scenario }))
     }
 
-    fn open(argument: &Path) -> miette::Result<Self> {
-        let file = ScenarioFile::open(argument)?;
-        ampgate_sim_driver::file::check_size(&file.document.text)
-            .map_err(|error| file.document.error(error))?;
-        let keys: BTreeMap<String, IgnoredAny> = ampgate::file::parse(&file.document.text)
-            .map_err(|error| {
-                file.document.error_as("a ruleset", &[Kind::Ruleset, Kind::Scenario], error)
-            })?;
-        if !SCENARIO_KEYS.iter().any(|&key| keys.contains_key(key)) {
-            let rules = file.document.ruleset()?;
-            return Ok(Self { rules, document: file.document, scenario: None });
+    fn from_file(file: TextFile) -> miette::Result<Self> {
+        if !file.is_scenario()? {
+            return Ok(Self { rules: file.ruleset()?, file, scenario: None });
         }
-        let (scenario, _) = file.compile(&Overrides::default())?;
-        let document = file.rules_file()?.unwrap_or(file.document);
-        Ok(Self { rules: scenario.rules.clone(), document, scenario: Some(scenario) })
+        let loaded = file.scenario(None, None)?;
+        let file = loaded.rules_file().unwrap_or(&loaded.files[0]).clone();
+        Ok(Self { rules: loaded.scenario.rules.clone(), file, scenario: Some(loaded.scenario) })
     }
 }

@@ -4,13 +4,12 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use ampgate_sim_driver::Options;
-use ampgate_sim_driver::file::Overrides;
 use ampgate_what_if::replay::Replayed;
 use ampgate_what_if::sweep::{RulesText, Subject};
 use miette::{IntoDiagnostic, bail};
 
 use super::replaying::LogArgs;
-use super::{Document, ScenarioFile, reading};
+use super::{Input, TextFile, reading};
 use crate::values;
 
 #[derive(Debug, clap::Args)]
@@ -44,7 +43,8 @@ pub(crate) struct Loaded {
 impl Args {
     /// Also sets the number of threads. A log has no rules of its own, so `varies_rules` needs `--rules` with one.
     pub(crate) fn load(&self, varies_rules: bool) -> miette::Result<Loaded> {
-        if varies_rules && self.rules.is_none() && !self.is_scenario() {
+        let (mut texts, _) = Input::open_all(&self.paths)?;
+        if varies_rules && self.rules.is_none() && texts.is_empty() {
             bail!(
                 help = "`ampgate inspect LOG --write-rules FILE` writes one to start from",
                 "with a log, name the ruleset to vary with --rules"
@@ -54,26 +54,17 @@ impl Args {
             .num_threads(self.threads.unwrap_or(0))
             .build_global()
             .into_diagnostic()?;
-        let rules = self.rules.as_deref().map(Document::read).transpose()?;
-        let mut loaded =
-            if self.is_scenario() { self.load_scenario(rules)? } else { self.load_log(rules)? };
+        let rules = self.rules.as_deref().map(TextFile::read).transpose()?;
+        let mut loaded = match texts.pop() {
+            Some(file) => self.load_scenario(file, rules)?,
+            None => self.load_log(rules)?,
+        };
         loaded.subject.scenario.seed = self.seed.unwrap_or(loaded.subject.scenario.seed);
         loaded.inputs.extend(self.rules.clone());
         Ok(loaded)
     }
 
-    /// A bare name that is no file is taken for a built-in scenario's, so that a slip gets the nearest one.
-    fn is_scenario(&self) -> bool {
-        self.paths.iter().any(|path| match path.extension() {
-            Some(extension) => extension.eq_ignore_ascii_case("toml"),
-            None => {
-                ScenarioFile::names_built_in(path)
-                    || (!path.exists() && path.components().count() == 1)
-            }
-        })
-    }
-
-    fn load_scenario(&self, rules: Option<Document>) -> miette::Result<Loaded> {
+    fn load_scenario(&self, file: TextFile, rules: Option<TextFile>) -> miette::Result<Loaded> {
         let [path] = &self.paths[..] else {
             bail!(
                 help = "a ruleset goes after --rules, and a system after --system",
@@ -86,32 +77,29 @@ impl Args {
                 path.display()
             );
         }
-        let file = ScenarioFile::open(path)?;
-        let overrides =
-            Overrides { rules: rules.as_ref().map(Document::ruleset).transpose()?, seed: None };
-        let (scenario, inputs) = file.compile(&overrides)?;
-        let is_built_in = file.is_built_in && rules.is_none();
-        let (text, document) =
-            match rules.map_or_else(|| file.rules_file(), |rules| Ok(Some(rules)))? {
-                Some(rules) => (RulesText::of_ruleset(&rules.text), rules),
-                None => (RulesText::of_scenario(&file.document.text), file.document),
-            };
-        let rules = text.map_err(|error| document.error(error))?;
-        let rules_path = if is_built_in {
-            document.path.file_name().unwrap_or_default().into()
-        } else {
-            document.path
+        let loaded = file.scenario(rules, None)?;
+        let (text, file) = match loaded.rules_file() {
+            Some(file) => (RulesText::of_ruleset(&file.text), file),
+            None => (RulesText::of_scenario(&loaded.files[0].text), &loaded.files[0]),
         };
-        Ok(Loaded { subject: Subject { scenario, rules, caveats: Vec::new() }, rules_path, inputs })
+        let rules = text.map_err(|error| file.error(error))?;
+        let rules_path = if file.is_built_in {
+            file.path.file_name().unwrap_or_default().into()
+        } else {
+            file.path.clone()
+        };
+        let inputs = loaded.paths();
+        let subject = Subject { scenario: loaded.scenario, rules, caveats: Vec::new() };
+        Ok(Loaded { subject, rules_path, inputs })
     }
 
-    fn load_log(&self, rules: Option<Document>) -> miette::Result<Loaded> {
-        let ruleset = rules.as_ref().map(Document::ruleset).transpose()?;
+    fn load_log(&self, rules: Option<TextFile>) -> miette::Result<Loaded> {
+        let ruleset = rules.as_ref().map(TextFile::ruleset).transpose()?;
         let options =
             Options { threads: self.threads.and_then(NonZeroUsize::new), ..Options::default() };
         let Replayed { scenario, caveats, .. } =
             self.log.prepare(&self.paths, ruleset, options)?.experiment;
-        let document = rules.unwrap_or(Document { path: PathBuf::new(), text: String::new() });
+        let document = rules.unwrap_or_default();
         let rules = RulesText::of_ruleset(&document.text).map_err(|error| document.error(error))?;
         let inputs = reading::files(&self.paths).into_iter().chain(self.log.inputs()).collect();
         Ok(Loaded {

@@ -8,7 +8,7 @@ use ampgate_classify::{
     BandLevels, Join, Plan, Query, Source, Statement, Target, TargetKind, Utility,
 };
 
-use crate::input::Document;
+use crate::input::TextFile;
 use crate::values;
 
 #[derive(Debug, Default, PartialEq, clap::Args)]
@@ -97,7 +97,7 @@ impl RequestFlags {
 
     pub(super) fn plan(&self) -> miette::Result<Option<Plan>> {
         let Some(path) = &self.plan else { return Ok(None) };
-        let document = Document::read(path)?;
+        let document = TextFile::read(path)?;
         ampgate_sim_driver::file::load_plan(&document.text)
             .map(Some)
             .map_err(|error| document.error(error))

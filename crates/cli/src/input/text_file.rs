@@ -1,0 +1,159 @@
+//! A ruleset, a system, a scenario or a plan, read once from disk or from the built-in files.
+
+use std::cell::{OnceCell, RefCell};
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use ampgate::{ConfigError, Ruleset};
+use ampgate_sim_driver::Scenario;
+use ampgate_sim_driver::file::{self, Overrides};
+use ampgate_sim_driver::model::System;
+use miette::Report;
+
+use super::built_in;
+use super::kind::{Kind, RulesKey, TopLevel, means_built_in};
+use super::located::{self, Located};
+
+/// A file's text and where it came from.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct TextFile {
+    pub(crate) path: PathBuf,
+    pub(crate) text: String,
+    pub(crate) is_built_in: bool,
+    /// Parsed when first needed, which is never for a valid file of a known kind.
+    keys: OnceCell<Result<TopLevel, ConfigError>>,
+}
+
+/// A compiled scenario, and the files that it was made from.
+#[derive(Debug)]
+pub(crate) struct LoadedScenario {
+    pub(crate) scenario: Scenario,
+    /// The scenario's own file, then the files that it names, then any ruleset given in its place.
+    pub(crate) files: Vec<TextFile>,
+    is_overridden: bool,
+}
+
+impl TextFile {
+    /// Reads a file on disk, whatever its name.
+    pub(crate) fn read(path: &Path) -> miette::Result<Self> {
+        Self::fetch(path, false).map_err(|error| match Kind::from_path(path) {
+            Some(kind) if kind != Kind::Scenario => {
+                kind.misplaced(path, "a ruleset, a scenario or a system")
+            }
+            _ => Report::from_err(error).wrap_err(format!("cannot read {}", path.display())),
+        })
+    }
+
+    /// Reads a file on disk, or a built-in scenario by its name.
+    pub(crate) fn open(argument: &Path) -> miette::Result<Self> {
+        if means_built_in(argument) {
+            Self::built_in(&argument.to_string_lossy())
+        } else {
+            Self::read(argument)
+        }
+    }
+
+    /// Reads a built-in scenario.
+    pub(crate) fn built_in(name: &str) -> miette::Result<Self> {
+        built_in::path(name).and_then(|path| Self::fetch(&path, true).ok()).ok_or_else(|| {
+            let names = built_in::scenarios().map(|(name, _)| name);
+            located::error(ConfigError::unknown("scenario", name, names))
+        })
+    }
+
+    fn fetch(path: &Path, is_built_in: bool) -> io::Result<Self> {
+        let text = if is_built_in { built_in::read(path) } else { file::read_text(path) }?;
+        Ok(Self { path: path.to_owned(), text, is_built_in, keys: OnceCell::new() })
+    }
+
+    /// Makes a report that shows the error's line in this file.
+    pub(crate) fn error(&self, error: ConfigError) -> Report {
+        Located::new(&self.path, &self.text, error).into()
+    }
+
+    fn keys(&self) -> Option<&TopLevel> {
+        self.keys.get_or_init(|| TopLevel::parse(&self.text)).as_ref().ok()
+    }
+
+    /// Returns the file's kind, if that is clear.
+    pub(super) fn kind(&self) -> Option<Kind> {
+        Kind::from_path(&self.path).or_else(|| self.keys()?.kind(&self.text))
+    }
+
+    /// Returns whether the file has a key that only a scenario has. Fails if it is not TOML.
+    pub(super) fn is_scenario(&self) -> miette::Result<bool> {
+        match self.keys.get_or_init(|| TopLevel::parse(&self.text)) {
+            Ok(keys) => Ok(keys.is_scenario()),
+            Err(error) => Err(self.misplaced_or(&[Kind::Ruleset], self.error(error.clone()))),
+        }
+    }
+
+    /// Chooses the error for a file that failed to compile as the first of the `fitting` kinds.
+    /// If the file is clearly of none of them, saying so helps more than `error` does.
+    fn misplaced_or(&self, fitting: &[Kind], error: Report) -> Report {
+        let found = self.kind().filter(|kind| !fitting.contains(kind));
+        found.map_or(error, |kind| kind.misplaced(&self.path, fitting[0]))
+    }
+
+    /// Compiles the file as a system. A scenario gives its own system.
+    pub(crate) fn system(&self) -> miette::Result<System> {
+        file::load_system(&self.text)
+            .map_err(|error| self.misplaced_or(&[Kind::System, Kind::Scenario], self.error(error)))
+    }
+
+    /// Compiles the file as a ruleset.
+    pub(crate) fn ruleset(&self) -> miette::Result<Arc<Ruleset>> {
+        Ruleset::from_toml(&self.text)
+            .map(Arc::new)
+            .map_err(|error| self.misplaced_or(&[Kind::Ruleset], self.error(error)))
+    }
+
+    /// Compiles the file as a scenario. `rules` and `seed` replace the scenario's own.
+    pub(crate) fn scenario(
+        self,
+        rules: Option<Self>,
+        seed: Option<u64>,
+    ) -> miette::Result<LoadedScenario> {
+        let overrides = Overrides { rules: rules.as_ref().map(Self::ruleset).transpose()?, seed };
+        let named = RefCell::new(Vec::<Self>::new());
+        let read = |path: &Path| {
+            let mut named = named.borrow_mut();
+            if let Some(known) = named.iter().find(|known| known.path == path) {
+                return Ok(known.text.clone());
+            }
+            Ok(named.push_mut(Self::fetch(path, self.is_built_in)?).text.clone())
+        };
+        let scenario = file::load(&self.path, &self.text, &read, &overrides).map_err(|error| {
+            let located = Located::new(&error.path, &error.text, *error.cause);
+            self.misplaced_or(&[Kind::Scenario], located.into())
+        })?;
+        if let Some(rules) = &rules {
+            // A reserve that is too large for the system is shown in the ruleset's file.
+            let awts_per_amp = scenario.system.awts_per_amp;
+            scenario.rules.awt_limits(awts_per_amp).map_err(|error| rules.error(error))?;
+        }
+        let is_overridden = rules.is_some();
+        let files = [self].into_iter().chain(named.into_inner()).chain(rules).collect();
+        Ok(LoadedScenario { scenario, files, is_overridden })
+    }
+}
+
+impl LoadedScenario {
+    /// Returns the paths of all the files.
+    pub(crate) fn paths(&self) -> Vec<PathBuf> {
+        self.files.iter().map(|file| file.path.clone()).collect()
+    }
+
+    /// Returns the starting ruleset's own file. There is none if the rules are written in the
+    /// scenario, or if it has no rules.
+    pub(crate) fn rules_file(&self) -> Option<&TextFile> {
+        if self.is_overridden {
+            return self.files.last();
+        }
+        let own = &self.files[0];
+        let Some(RulesKey::File(name)) = &own.keys()?.rules else { return None };
+        let path = own.path.parent()?.join(name.replace('\\', "/"));
+        self.files.iter().find(|file| file.path == path)
+    }
+}
