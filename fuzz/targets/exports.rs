@@ -36,7 +36,7 @@ fn replay_if_short(log: Log) {
     }
     let settings = Settings { options: ampgate_sim_driver::Options::LEAN, ..Settings::default() };
     if let Ok(replay) = Replay::prepare(log, &settings)
-        && let Ok(experiment) = replay.under(replay.logged_workloads(), Classification::AsLogged)
+        && let Ok(experiment) = replay.under_logged_rules(Classification::AsLogged)
     {
         ampgate_fuzz::run_if_short(&experiment.scenario);
     }

@@ -45,20 +45,3 @@ pub(crate) fn rules(path: &Path) -> miette::Result<Arc<Ruleset>> {
 pub(crate) fn system(path: &Path) -> miette::Result<System> {
     TextFile::read(path)?.system()
 }
-
-// The old names, until classify.rs, replay.rs and replaying.rs have dropped them.
-pub(crate) type Document = TextFile;
-pub(crate) struct ScenarioFile;
-impl ScenarioFile {
-    pub(crate) fn names_built_in(path: &Path) -> bool {
-        kind::means_built_in(path)
-    }
-}
-impl RulesArgument {
-    pub(crate) fn open_with(
-        argument: Option<&Path>,
-        rules: Option<&Path>,
-    ) -> miette::Result<Option<Self>> {
-        Self::new(argument.map(TextFile::open).transpose()?, rules)
-    }
-}

@@ -15,6 +15,7 @@ mod status;
 mod summary_text;
 mod table;
 mod terminal;
+mod text;
 mod values;
 #[allow(dead_code)]
 mod words;

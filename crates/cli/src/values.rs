@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use ampgate_what_if::replay;
+use ampgate_what_if::scale::MAX_SCALE;
 use clap::builder::RangedU64ValueParser;
 
 /// More than any machine has use for.
@@ -29,10 +29,8 @@ pub(crate) fn percent(text: &str) -> Result<f64, String> {
 
 /// A factor on the load.
 pub(crate) fn scale(text: &str) -> Result<f64, String> {
-    let factor = text.parse().ok().filter(|&factor| factor > 0.0 && factor <= replay::MAX_SCALE);
-    factor.ok_or_else(|| {
-        format!("expected a factor such as 1.3, above 0 and at most {}", replay::MAX_SCALE)
-    })
+    let factor = text.parse().ok().filter(|&factor| factor > 0.0 && factor <= MAX_SCALE);
+    factor.ok_or_else(|| format!("expected a factor such as 1.3, above 0 and at most {MAX_SCALE}"))
 }
 
 #[cfg(test)]

@@ -28,6 +28,7 @@ pub mod explain;
 pub mod folder;
 pub mod inspect;
 pub mod replay;
+pub mod scale;
 mod spelling;
 pub mod summary;
 pub mod sweep;

@@ -1,8 +1,8 @@
 //! Turning a query log into a scenario, to predict what other rules or more load would do.
 //!
-//! [`Replay::prepare`] does the costly part once: it derives each request's demand and takes the old contention out
-//! of its run time. [`Replay::under`] then gives a [`Scenario`] for any ruleset, whose load [`scale`] varies.
-//! `docs/replay.md` explains the method and gives its accuracy.
+//! [`Replay::prepare`] does the costly part once: it derives each request's demand and takes the
+//! old contention out of its run time. [`Replay::under`] then gives a [`Scenario`] for any ruleset,
+//! with the [`Caveat`]s that go with it. `docs/replay.md` explains the method and its accuracy.
 //!
 //! ```
 //! use std::sync::Arc;
@@ -28,20 +28,21 @@
 //! ```
 
 mod assumptions;
-mod decoder;
+mod caveat;
+mod chains;
 mod demand;
 mod error;
 mod fewer_nodes;
 mod fit;
 mod inference;
-mod lateness;
-mod load;
 mod parsing;
 mod placement;
+mod replayed;
 mod requests;
 mod residual;
 mod row;
 mod sessions;
+mod settings;
 mod trial;
 mod workloads;
 
@@ -55,193 +56,139 @@ use ampgate_sim_driver::model::System;
 use ampgate_sim_driver::{Options, Run, Scenario};
 use jiff::civil::DateTime;
 
-pub use assumptions::{Assumptions, LoggedPriority};
-pub use decoder::RecordDecoder;
-pub(crate) use decoder::column_of;
+pub use assumptions::Assumptions;
+pub use caveat::{Caveat, Obstacle};
+pub use chains::Chains;
 pub use error::ReplayError;
-pub use inference::{infer_system, system_file};
-pub use lateness::Chains;
-pub use load::{MAX_SCALE, scale};
-pub use workloads::PrioritySource;
+pub use inference::infer_system;
+pub use replayed::Replayed;
+pub use settings::{Classification, Settings};
+pub use workloads::{LoggedPriority, PrioritySource};
 
 use crate::summary::{Tally, TallyBuilder};
-use crate::words::counted;
-use fit::{FitRanges, Sample};
 use inference::CapacityFloor;
 use placement::Placement;
 use requests::Requests;
 use row::Row;
 use trial::{Model, Trial};
 
-/// A fit never leaves requests less than this part of a given system's cores.
-const LEAST_USABLE_CPU: f64 = 0.5;
-/// A fit gives an inferred system at most this many times the I/O rate that the log proves.
-const MOST_SPARE_IO: f64 = 32.0;
-
-/// What is known of a log beyond its rows, and what is assumed.
-#[derive(Debug, Clone)]
-pub struct Settings {
-    /// The system that wrote the log. `None` infers one.
-    pub system: Option<System>,
-    /// The part of its cores that requests got. `None` fits it to the log, unless `system` has one below 1.
-    pub usable_cpu: Option<f64>,
-    /// The ruleset that was in force. Only its workloads count.
-    pub logged_rules: Option<Arc<Ruleset>>,
-    /// A ruleset whose workloads are likely to have the logged ones' priorities: the first guess, if one is needed.
-    pub similar_rules: Option<Arc<Ruleset>>,
-    /// A request that followed its session's previous answer within this keeps that gap. `None` chains nothing.
-    pub chain_gap: Option<Duration>,
-    /// The `StepName`s of the steps that are taken to redistribute.
-    pub redistributing: Vec<String>,
-    /// How to run the simulation at the logged start times.
-    pub options: Options,
-}
-
-impl Default for Settings {
-    fn default() -> Self {
-        Self {
-            system: None,
-            usable_cpu: None,
-            logged_rules: None,
-            similar_rules: None,
-            chain_gap: Some(Duration::from_secs(5)),
-            redistributing: vec!["JIN".into(), "SUM".into()],
-            options: Options::default(),
-        }
-    }
-}
-
-/// How requests get their workloads.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Classification {
-    /// By the ruleset's criteria. Where the log lacks what would decide, the logged workload stands.
-    ByCriteria,
-    /// Each stays in its logged workload, if the ruleset has one of that name.
-    AsLogged,
-}
-
-/// A log as demand, ready to meet any ruleset.
+/// The demand of a log's requests, ready to be run under any ruleset.
 #[derive(Debug)]
 pub struct Replay {
-    /// Under the logged workloads and priorities, with no limits.
+    /// The requests under the logged workloads and priorities, with no limits.
     scenario: Scenario,
-    /// One for each of the scenario's requests.
+    /// What the log shows for each of the scenario's requests.
     rows: Vec<Row>,
-    basis: Assumptions,
-}
-
-/// A log under one ruleset.
-#[derive(Debug, Clone)]
-#[non_exhaustive]
-pub struct Replayed {
-    /// What to simulate. It stays valid when its limits or its node count are changed.
-    pub scenario: Scenario,
-    /// What the log shows for the requests that each of the ruleset's workloads takes.
-    pub logged: Vec<Tally>,
-    /// How many requests kept their logged workload because the log lacks what the rules test.
-    pub kept_logged_workload: u64,
-    /// What its results rest on, as sentences.
-    pub caveats: Vec<String>,
+    assumptions: Assumptions,
+    settings: Settings,
 }
 
 impl Replay {
-    /// Derives the demand of every request, simulating the log once at its logged start times.
-    pub fn prepare(log: Log, settings: &Settings) -> Result<Self, ReplayError> {
+    /// Derives the demand of every request, by simulating the log at its logged start times.
+    /// The log's records may be in any order.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the log has no run times, or is too long or too large to simulate.
+    pub fn prepare(mut log: Log, settings: &Settings) -> Result<Self, ReplayError> {
         ampgate_sim_driver::check_memory(log.records.len() as u64)?;
-        let first = log.records.first().ok_or(ReplayError::Empty)?.start;
+        let arrival = |record: &ampgate_dbql::Record| (record.start, record.query_id);
+        if !log.records.is_sorted_by_key(arrival) {
+            log.records.sort_by_cached_key(arrival);
+        }
+        let start = start_of_run(&log).ok_or(ReplayError::Empty)?;
         if log.records.iter().all(|record| record.response.is_null()) {
             return Err(ReplayError::NoRunTimes);
         }
-        let start = start_of_run(first, &log);
         let mut system = settings.system.clone().unwrap_or_else(|| infer_system(&log.records));
         system.usable_cpu = settings.usable_cpu.unwrap_or(system.usable_cpu);
-        let mut basis = Assumptions {
+        let mut assumptions = Assumptions {
             run_times_fixed: !log.columns.contains(Column::AMPCPUTime) && log.steps.is_empty(),
             system_inferred: settings.system.is_none(),
             columns: log.columns,
-            proof: CapacityFloor::of(&log.records, &system),
-            widest: log.records.iter().filter_map(|record| record.active_amps).max().unwrap_or(0),
-            redistributing: (!log.steps.is_empty()).then(|| settings.redistributing.join(" or ")),
+            floor: CapacityFloor::new(&log.records, &system),
+            has_step_rows: !log.steps.is_empty(),
+            skipped_rows: log.skipped.len() as u64,
             ..Assumptions::default()
         };
-        let mut all = Requests::of(&log, start, system.amps(), settings, &mut basis)?;
+        let mut all = Requests::new(&log, start, system.amps(), settings, &mut assumptions)?;
         drop(log);
 
         let mut model = Model { system, workloads: std::mem::take(&mut all.workloads) };
-        if basis.run_times_fixed {
-            basis.hold_percent = 100.0;
+        if assumptions.run_times_fixed {
+            assumptions.residual_percent = 100.0;
         } else {
-            let open = open(&model.system, &basis, settings);
             let given = model.system.usable_cpu;
-            model = Sample::new(&all.requests, &all.rows, &model).improve(
-                model,
-                &open,
-                &settings.options,
-            )?;
-            basis.fitted_usable_cpu_percent =
+            model = fit::improve(model, &all.requests, &all.rows, assumptions.floor, settings)?;
+            assumptions.fitted_usable_cpu_percent =
                 (model.system.usable_cpu != given).then_some(100.0 * model.system.usable_cpu);
-            add_residuals(&mut all, &model, &settings.options, &mut basis)?;
+            add_residuals(&mut all, &model, &settings.options, &mut assumptions)?;
         }
-        basis.priorities = (model.workloads.all.iter())
-            .map(|logged| LoggedPriority {
-                workload: logged.name.to_string(),
-                priority: logged.priority.to_string(),
-                evidence: logged.evidence,
-            })
-            .collect();
+        assumptions.priorities = model.workloads.priorities();
         let scenario = Scenario {
             start,
             requests: Arc::new(all.requests),
             ..Scenario::new(model.system, model.workloads.rules()?)
         };
-        Ok(Self { scenario, rows: all.rows, basis })
+        Ok(Self { scenario, rows: all.rows, assumptions, settings: settings.clone() })
     }
 
-    /// How the demand was derived.
-    pub fn basis(&self) -> &Assumptions {
-        &self.basis
+    /// Returns the figures on how the demand was derived.
+    pub fn assumptions(&self) -> &Assumptions {
+        &self.assumptions
     }
 
-    /// The system that wrote the log: as given or inferred, with what was fitted.
+    /// Returns the system that wrote the log, as it was given or inferred and then fitted.
     pub fn system(&self) -> &System {
         &self.scenario.system
     }
 
-    /// The logged workloads with their priorities, and no limits. They need [`Classification::AsLogged`].
-    pub fn logged_workloads(&self) -> Arc<Ruleset> {
-        self.scenario.rules.clone()
-    }
-
-    /// The log under `rules`, unless they depend on a column that it lacks.
+    /// Returns the log's requests as a scenario under `rules`.
+    ///
+    /// # Errors
+    ///
+    /// Fails if what the rules do to some request depends on a column that the log lacks.
     pub fn under(
         &self,
         rules: Arc<Ruleset>,
         classification: Classification,
     ) -> Result<Replayed, ReplayError> {
         let placement = Placement::new(&self.scenario.requests, &rules, classification)?;
-        let mut caveats = self.basis.caveats(self.system());
-        caveats.extend(self.basis.caveats_under(&rules, &placement));
-        if placement.classified_anyway > 0 && !Arc::ptr_eq(&rules, &self.scenario.rules) {
-            caveats.push(format!(
-                "{} had no logged workload that the ruleset names, and went by its criteria.",
-                counted(placement.classified_anyway, "request")
-            ));
-        }
+        let mut caveats = self.assumptions.caveats(self.system(), &self.settings);
+        caveats.extend(placement.caveats(&rules, &self.assumptions));
+        let keep_workloads = classification == Classification::AsLogged;
         Ok(Replayed {
             logged: self.logged(&rules, &placement),
-            kept_logged_workload: placement.fell_back,
+            kept_logged_workload: placement.kept,
             caveats,
-            scenario: Scenario {
-                rules,
-                keep_workloads: classification == Classification::AsLogged,
-                ..self.scenario.clone()
-            },
+            scenario: Scenario { rules, keep_workloads, ..self.scenario.clone() },
         })
     }
 
-    /// How the log's chained requests fared in a run of one of its scenarios.
+    /// Returns the log's requests under [`Settings::logged_rules`]. Without those, each request
+    /// stays in its logged workload, at its logged priority, and nothing is throttled.
+    ///
+    /// # Errors
+    ///
+    /// Fails as [`under`](Self::under) does.
+    pub fn under_logged_rules(&self, how: Classification) -> Result<Replayed, ReplayError> {
+        let (rules, how, caveat) = match &self.settings.logged_rules {
+            Some(rules) => (rules, how, Caveat::LoggedRulesApply),
+            None => (&self.scenario.rules, Classification::AsLogged, Caveat::NothingThrottled),
+        };
+        let mut replayed = self.under(rules.clone(), how)?;
+        if caveat == Caveat::NothingThrottled {
+            // These rules name every logged workload, and have no criteria to speak of.
+            replayed.caveats.retain(|other| !matches!(other, Caveat::ClassifiedByCriteria(_)));
+        }
+        replayed.caveats.insert(0, caveat);
+        Ok(replayed)
+    }
+
+    /// Says how the log's chained requests fared in a run of one of its scenarios.
     pub fn chains(&self, run: &Run) -> Chains {
-        Chains::of(&self.scenario.requests, &self.rows, run)
+        let longest_gap = self.settings.chain_gap.unwrap_or(Duration::ZERO);
+        Chains::new(&self.scenario.requests, &self.rows, run, longest_gap)
     }
 
     fn logged(&self, rules: &Ruleset, placement: &Placement) -> Vec<Tally> {
@@ -274,58 +221,36 @@ impl Replay {
     }
 }
 
-/// The rules' periodic checks count from the start, and real ones fall on the minute. But before a short log, the
-/// idle seconds would dilute its rates.
-fn start_of_run(first: DateTime, log: &Log) -> DateTime {
+/// Starts the run on the minute before the first arrival, because the rules' periodic checks count
+/// from the start and real ones fall on the minute. A short log starts at its first arrival
+/// instead, since the idle seconds would dilute its rates.
+fn start_of_run(log: &Log) -> Option<DateTime> {
+    let first = log.records.first()?.start;
     let minute = first.date().at(first.hour(), first.minute(), 0, 0);
-    let span = log.records.last().map_or(first, |last| last.start).duration_since(first);
-    if first.duration_since(minute) <= span / 100 { minute } else { first }
+    let length = log.records.last()?.start.duration_since(first);
+    Some(if first.duration_since(minute) <= length / 100 { minute } else { first })
 }
 
-/// What is left to fit. A given system only sets a ceiling on the CPU, and an inferred one only a floor.
-fn open(system: &System, basis: &Assumptions, settings: &Settings) -> FitRanges {
-    let cores = f64::from(system.cores_per_node);
-    let least = basis.proof.cores.max(LEAST_USABLE_CPU * cores);
-    let io_is_open = basis.system_inferred && basis.proof.io > 0.0;
-    FitRanges {
-        cores: match settings.usable_cpu {
-            None if basis.system_inferred => {
-                least..f64::from(system.amps_per_node).max(2.0 * cores)
-            }
-            None if system.usable_cpu == 1.0 => least..cores,
-            _ => cores..cores,
-        },
-        io_per_node: system.io_per_node
-            ..system.io_per_node * if io_is_open { MOST_SPARE_IO } else { 1.0 },
-    }
-}
-
-/// Runs every request at its logged start time, and gives it the time that this leaves unexplained.
+/// Runs every request at its logged start time, and adds what that leaves unexplained as fixed time.
 fn add_residuals(
     all: &mut Requests,
     model: &Model,
     options: &Options,
-    basis: &mut Assumptions,
+    assumptions: &mut Assumptions,
 ) -> Result<(), ReplayError> {
-    let trial = Trial::new(&all.requests, &all.rows, model, |_| true);
-    let mut observations = trial.run(model, options)?;
-    drop(trial);
-    let unexplained: f64 = observations.iter().map(|seen| seen.unexplained).sum();
-    let mut held = 0.0;
-    for (index, seconds) in residual::holds(&mut observations) {
+    let mut observed = Trial::new(&all.requests, &all.rows, model, |_| true).run(model, options)?;
+    let unexplained: f64 = observed.iter().map(|seen| seen.unexplained).sum();
+    let mut total = 0.0;
+    for (index, seconds) in residual::residuals(&mut observed) {
         let logged = all.stage_seconds.get(&index).map_or(&[][..], Vec::as_slice);
-        demand::set_fixed_time(
-            &mut Arc::make_mut(&mut all.requests[index].job).stages,
-            seconds,
-            logged,
-            &model.system,
-        );
-        held += seconds;
+        let job = Arc::make_mut(&mut all.requests[index].job);
+        demand::set_fixed_time(&mut job.stages, seconds, logged, &model.system);
+        total += seconds;
     }
-    let percent = |seconds: f64| {
-        if basis.run_seconds > 0.0 { 100.0 * seconds / basis.run_seconds } else { 0.0 }
-    };
-    (basis.hold_percent, basis.excess_percent) =
-        (percent(held), percent((held - unexplained).max(0.0)));
+    if assumptions.run_seconds > 0.0 {
+        let excess = (total - unexplained).max(0.0);
+        assumptions.residual_percent = 100.0 * total / assumptions.run_seconds;
+        assumptions.excess_percent = 100.0 * excess / assumptions.run_seconds;
+    }
     Ok(())
 }

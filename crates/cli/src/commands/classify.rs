@@ -3,20 +3,20 @@
 mod request;
 mod text;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use ampgate::Ruleset;
 use ampgate::core::SystemInfo;
+use ampgate::record::RecordDecoder;
 use ampgate_classify::{Plan, Query, Source};
 use ampgate_sim_driver::Scenario;
 use ampgate_sim_driver::model::System;
 use ampgate_what_if::classification::{self, ClassificationTrace, Reclassification, Route};
-use ampgate_what_if::replay::RecordDecoder;
 use miette::{bail, miette};
 use serde::Serialize;
 
-use crate::input::{self, RulesArgument, ScenarioFile, reading};
+use crate::input::{self, Input, RulesArgument, reading};
 use crate::status::Status;
 use crate::terminal;
 use request::RequestFlags;
@@ -104,18 +104,12 @@ impl PlanFacts {
     }
 }
 
-fn names_rules(path: &Path) -> bool {
-    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml"))
-        || ScenarioFile::names_built_in(path)
-}
-
 pub(crate) fn run(args: Args) -> miette::Result<Status> {
-    let (named, logs): (Vec<_>, Vec<_>) = args.files.iter().cloned().partition(|f| names_rules(f));
+    let (mut named, logs) = Input::open_all(&args.files)?;
     if named.len() > 1 {
         bail!(help = "name a ruleset to try with --rules", "give one ruleset or scenario");
     }
-    let opened =
-        RulesArgument::open_with(named.first().map(PathBuf::as_path), args.rules.as_deref())?;
+    let opened = RulesArgument::new(named.pop(), args.rules.as_deref())?;
     let (rules, scenario) = match opened {
         Some(opened) => (opened.rules, opened.scenario),
         None if logs.is_empty() => (Arc::default(), None),
@@ -195,12 +189,12 @@ impl Command<'_> {
         let log = self.args.reading.read(files)?;
         let Some(id) = self.args.id else {
             let shifts = Reclassification::of(&log, &self.rules, logged_rules.as_deref())
-                .map_err(input::replaying::report)?;
+                .map_err(crate::text::replay::error)?;
             return self.print(&shifts, text::shifts);
         };
         let record = log.records.iter().find(|record| record.query_id == id);
         let record = record.ok_or_else(|| miette!("the log has no QueryID {id}"))?;
-        let (source, query) = RecordDecoder::new(&log).of(record);
+        let (source, query) = RecordDecoder::new(&log).decode(record);
         self.one(&source, &query, None)
     }
 }

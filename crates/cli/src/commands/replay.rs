@@ -2,33 +2,33 @@
 
 use std::path::PathBuf;
 
-use crate::words::{count, counted, seconds};
+use crate::words::{count, seconds};
 use ampgate_what_if::Summary;
-use ampgate_what_if::replay::{self, Assumptions, Chains, Replayed};
+use ampgate_what_if::replay::{Assumptions, Chains};
 use ampgate_what_if::summary::Tally;
+use miette::IntoDiagnostic;
 use serde::Serialize;
 
 use crate::finish::{Flags, Results};
-use crate::input::replaying::{self, LogArgs, Prepared};
-use crate::input::{self, Document, reading};
+use crate::input::replaying::LogArgs;
+use crate::input::{self, TextFile, reading};
 use crate::status::Status;
 use crate::table::Table;
-use crate::values;
-
-/// A mean response within this part of the logged one looks like a match.
-const MATCHING: f64 = 0.05;
+use crate::{text, values};
 
 /// Replay a query log under a ruleset, and show what would change
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
-    /// The files of one log: DBQL exports with any step, object and LogOnOff exports, or a run's own log
+    /// The files of one log: DBQL exports with any step, object and LogOnOff exports, or the log
+    /// of a run
     #[arg(required = true, value_name = "LOG")]
     logs: Vec<PathBuf>,
     /// The ruleset to use [default: the logged workloads and priorities, with no limits]
     #[arg(long, value_name = "FILE")]
     rules: Option<PathBuf>,
     /// Multiply the load: 1.3 is 30% more
-    #[arg(long, value_name = "FACTOR", default_value_t = 1.0, value_parser = values::scale, allow_negative_numbers = true)]
+    #[arg(long, value_name = "FACTOR", default_value_t = 1.0, value_parser = values::scale)]
+    #[arg(allow_negative_numbers = true)]
     scale: f64,
     #[command(flatten)]
     flags: Flags,
@@ -45,47 +45,37 @@ struct Json<'a> {
 struct ReplayJson<'a> {
     scale: f64,
     #[serde(flatten)]
-    basis: &'a Assumptions,
-    /// As a file for `--system`.
+    assumptions: &'a Assumptions,
+    /// The text of a file for `--system`.
     inferred_system: Option<&'a str>,
     kept_logged_workload: u64,
     chains: Chains,
 }
 
 pub(crate) fn run(args: Args) -> miette::Result<Status> {
-    let document = args.rules.as_deref().map(Document::read).transpose()?;
-    let rules = document.as_ref().map(Document::ruleset).transpose()?;
+    let file = args.rules.as_deref().map(TextFile::read).transpose()?;
+    let rules = file.as_ref().map(TextFile::ruleset).transpose()?;
     let inputs = reading::files(&args.logs).into_iter().chain(args.rules).chain(args.log.inputs());
     let finish = args.flags.begin(&inputs.collect::<Vec<_>>())?;
 
-    let Prepared { replay, experiment } = args.log.prepare(&args.logs, rules, finish.options())?;
-    let Replayed { scenario: as_logged, logged, kept_logged_workload, caveats, .. } = experiment;
-    if let Some(document) = &document {
-        let pool = as_logged.rules.awt_limits(as_logged.system.awts_per_amp);
-        pool.map_err(|error| document.error(error))?;
+    let mut prepared = args.log.prepare(&args.logs, rules, finish.options())?;
+    let replayed = &mut prepared.replayed;
+    if let Some(file) = &file {
+        let pool = replayed.scenario.rules.awt_limits(replayed.scenario.system.awts_per_amp);
+        pool.map_err(|error| file.error(error))?;
     }
-    let scenario = replay::scale(&as_logged, args.scale).map_err(replaying::report)?;
-    let run = finish.simulate(&scenario)?;
+    replayed.scale(args.scale).into_diagnostic()?;
+    let run = finish.simulate(&replayed.scenario)?;
 
-    let (basis, chains) = (replay.basis(), replay.chains(&run));
-    let mut summary = Summary { logged, caveats, ..Summary::of(&scenario, &run) };
-    if args.scale != 1.0 {
-        summary.caveats.push(format!(
-            "The load is {} times the log's: {} in place of {}, by copying or leaving out chains of each user's.",
-            args.scale,
-            counted(scenario.requests.len() as u64, "request"),
-            count(as_logged.requests.len() as u64),
-        ));
-    }
-    if args.scale == 1.0 && matches_the_log(&summary) {
-        summary.caveats.push(
-            "The prediction matches the log, but the replay was fitted to that log, so this is no evidence of accuracy."
-                .into(),
-        );
-    }
-    summary.caveats.extend(args.log.chain_gap().and_then(|gap| chains.sentence(gap)));
-    let inferred = basis.system_inferred && !basis.run_times_fixed;
-    let inferred_system = inferred.then(|| replay::system_file(replay.system()));
+    let chains = prepared.replay.chains(&run);
+    let mut summary = Summary::of(&replayed.scenario, &run);
+    replayed.add_caveats_of_run(&summary, chains);
+    summary.logged = replayed.logged.clone();
+    summary.caveats = prepared.notes();
+
+    let assumptions = prepared.replay.assumptions();
+    let inferred_system = (assumptions.system_inferred && !assumptions.run_times_fixed)
+        .then(|| text::replay::system_file(prepared.replay.system()));
     let mut text = beside_the_log(&summary);
     if let Some(file) = &inferred_system {
         text +=
@@ -94,28 +84,19 @@ pub(crate) fn run(args: Args) -> miette::Result<Status> {
     let inferred_system = inferred_system.as_deref();
     finish.end(&Results {
         subject: &input::title(&args.logs),
-        scenario: &scenario,
+        scenario: &prepared.replayed.scenario,
         run: &run,
         summary: &summary,
         extra_json: Json {
             replay: ReplayJson {
                 scale: args.scale,
-                basis,
+                assumptions,
                 inferred_system,
-                kept_logged_workload,
+                kept_logged_workload: prepared.replayed.kept_logged_workload,
                 chains,
             },
         },
         extra_text: &text,
-    })
-}
-
-fn matches_the_log(summary: &Summary) -> bool {
-    summary.logged.iter().all(|logged| {
-        summary.workload(&logged.name).is_some_and(|predicted| {
-            (predicted.completed_mean - logged.completed_mean).abs()
-                <= MATCHING * logged.completed_mean
-        })
     })
 }
 

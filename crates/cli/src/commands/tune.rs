@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use crate::words::{counted, figure};
-use ampgate_what_if::replay;
+use ampgate_what_if::scale::scale;
 use ampgate_what_if::sweep::{Axis, MeanWithCi, Setting, WorkloadFigures};
 use ampgate_what_if::tune::{Search, Tolerances, Tuning, Verdict};
 use miette::{IntoDiagnostic, bail};
@@ -74,7 +74,7 @@ struct Json<'a> {
 
 pub(crate) fn run(args: Args) -> miette::Result<Status> {
     let subject::Loaded { mut subject, rules_path, inputs } = args.subject.load(true)?;
-    subject.scenario = replay::scale(&subject.scenario, args.scale).into_diagnostic()?;
+    subject.scenario = scale(&subject.scenario, args.scale).into_diagnostic()?;
     let is_out_named = args.out.is_some();
     let out = args.out.unwrap_or_else(|| rules_path.with_extension("tuned.toml"));
     let file = claim(&out, args.force, &rules_path, inputs)?;

@@ -4,19 +4,14 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::words::counted;
 use ampgate::Ruleset;
 use ampgate::file::TimeSpan;
 use ampgate_dbql::export::Log;
 use ampgate_sim_driver::Options;
-use ampgate_sim_driver::model::System;
-use ampgate_what_if::replay::{
-    Classification, Replay, ReplayError, Replayed, Settings, infer_system, system_file,
-};
-use miette::miette;
+use ampgate_what_if::replay::{Classification, Replay, Replayed, Settings, infer_system};
 
-use super::{Document, reading};
-use crate::{input, terminal, values};
+use super::{TextFile, reading};
+use crate::{input, text, values};
 
 const SYSTEM_PREFACE: &str = "\
 # Inferred from a query log: about the slowest system that could have written it.
@@ -33,13 +28,14 @@ pub(crate) struct LogArgs {
     /// The system that wrote the log, when --system is other hardware to try
     #[arg(long, value_name = "FILE", requires = "system")]
     logged_system: Option<PathBuf>,
-    /// The ruleset in force when the log was taken, for its priorities
+    /// The ruleset that was in force when the log was taken, which gives the old priorities
     #[arg(long, value_name = "FILE")]
     logged_rules: Option<PathBuf>,
     /// Leave each request in its logged workload, whatever the ruleset's criteria
     #[arg(long)]
     keep_workloads: bool,
-    /// A request that followed its session's previous answer within this keeps that gap; or "off" [default: 5s]
+    /// A request that followed its session's previous answer within this time keeps that gap;
+    /// "off" chains nothing [default: 5s]
     #[arg(long, value_name = "TIME", value_parser = chain_gap)]
     chain_gap: Option<ChainGap>,
     /// The percentage of the cores that requests got [default: fitted to the log]
@@ -59,24 +55,40 @@ struct ChainGap(Option<Duration>);
 #[derive(Debug)]
 pub(crate) struct Prepared {
     pub(crate) replay: Replay,
-    pub(crate) experiment: Replayed,
+    pub(crate) replayed: Replayed,
+    /// The system file, if the user has not changed it since `inspect` wrote it.
+    unedited_system: Option<PathBuf>,
+}
+
+impl Prepared {
+    /// Returns the replay's caveats as sentences.
+    pub(crate) fn notes(&self) -> Vec<String> {
+        let unedited = self.unedited_system.iter().map(|path| {
+            format!(
+                "All results rest on a guess, because {} is still as `inspect` wrote it. Put in \
+                 your nodes and cores or, if they are right, delete its opening comment.",
+                path.display()
+            )
+        });
+        unedited.chain(self.replayed.caveats.iter().map(text::replay::caveat)).collect()
+    }
 }
 
 impl LogArgs {
-    /// The files that these options name.
+    /// Returns the files that these options name.
     pub(crate) fn inputs(&self) -> impl Iterator<Item = PathBuf> {
         [&self.system, &self.logged_system, &self.logged_rules].into_iter().flatten().cloned()
     }
 
-    /// Reads the log and fits its demand. With no `rules`, the logged ones are used, or else none.
+    /// Reads the log and derives its demand. With no `rules`, the logged rules apply, if known.
     pub(crate) fn prepare(
         &self,
         logs: &[PathBuf],
         rules: Option<Arc<Ruleset>>,
         options: Options,
     ) -> miette::Result<Prepared> {
-        let file = self.system.as_deref().map(Document::read).transpose()?;
-        let system = file.as_ref().map(Document::system).transpose()?;
+        let file = self.system.as_deref().map(TextFile::read).transpose()?;
+        let system = file.as_ref().map(TextFile::system).transpose()?;
         let logged_system = self.logged_system.as_deref().map(input::system).transpose()?;
         let usual = Settings::default();
         let settings = Settings {
@@ -84,65 +96,34 @@ impl LogArgs {
             usable_cpu: self.usable_cpu,
             logged_rules: self.logged_rules.as_deref().map(input::rules).transpose()?,
             similar_rules: rules.clone(),
-            chain_gap: self.chain_gap(),
+            chain_gap: self.chain_gap.map_or(usual.chain_gap, |gap| gap.0),
             redistributing: self.redistributing.clone().unwrap_or(usual.redistributing),
             options: Options { trace_slots: false, ..options },
         };
         let log = self.reading.read(logs)?;
-        let skipped = Some(log.skipped.len() as u64).filter(|&rows| rows > 0);
-        let skipped = skipped
-            .map(|rows| format!("The load lacks {} that could not be read.", counted(rows, "row")));
-        let unedited = file.and_then(|file| unedited(&file, &log));
-        let replay = Replay::prepare(log, &settings).map_err(report)?;
+        let is_unedited = |file: &TextFile| {
+            file.text.starts_with(SYSTEM_PREFACE) && file.text == starting_system(&log)
+        };
+        let unedited_system = file.filter(is_unedited).map(|file| file.path);
+        let replay = Replay::prepare(log, &settings).map_err(text::replay::error)?;
 
         let classification =
             if self.keep_workloads { Classification::AsLogged } else { Classification::ByCriteria };
-        let (rules, classification, default) = match (rules, settings.logged_rules) {
-            (Some(rules), _) => (rules, classification, None),
-            (None, Some(logged)) => (logged, classification, Some("the logged rules apply")),
-            (None, None) => {
-                let meaning = "each request stays in its logged workload and nothing is throttled";
-                (replay.logged_workloads(), Classification::AsLogged, Some(meaning))
-            }
+        let replayed = match rules {
+            Some(rules) => replay.under(rules, classification),
+            None => replay.under_logged_rules(classification),
         };
-        let mut experiment = replay.under(rules, classification).map_err(report)?;
-        let default = default.map(|meaning| format!("With no --rules, {meaning}."));
-        experiment.caveats.splice(0..0, [unedited, default, skipped].into_iter().flatten());
+        let mut replayed = replayed.map_err(text::replay::error)?;
         if let Some(other) = system.filter(|_| self.logged_system.is_some()) {
-            let usable_cpu =
-                if other.usable_cpu < 1.0 { other.usable_cpu } else { replay.system().usable_cpu };
-            experiment.scenario.system = System { usable_cpu, ..other };
+            replayed.move_to(other);
         }
-        Ok(Prepared { replay, experiment })
-    }
-
-    pub(crate) fn chain_gap(&self) -> Option<Duration> {
-        self.chain_gap.map_or(Settings::default().chain_gap, |gap| gap.0)
+        Ok(Prepared { replay, replayed, unedited_system })
     }
 }
 
-/// The file that `inspect --write-system` makes of a log.
+/// Returns the file that `inspect --write-system` makes of a log.
 pub(crate) fn starting_system(log: &Log) -> String {
-    format!("{SYSTEM_PREFACE}{}", system_file(&infer_system(&log.records)))
-}
-
-/// A caveat if `file` is still what [`starting_system`] made of this log.
-fn unedited(file: &Document, log: &Log) -> Option<String> {
-    (file.text.starts_with(SYSTEM_PREFACE) && file.text == starting_system(log)).then(|| {
-        format!(
-            "All results rest on a guess: {} is as `inspect` wrote it. Put in your nodes and cores, or if they are \
-             right, delete its opening comment.",
-            file.path.display()
-        )
-    })
-}
-
-pub(crate) fn report(error: ReplayError) -> miette::Report {
-    let message = terminal::name(&error.to_string()).into_owned();
-    match error.help() {
-        Some(help) => miette!(help = help, "{message}"),
-        None => miette!("{message}"),
-    }
+    format!("{SYSTEM_PREFACE}{}", text::replay::system_file(&infer_system(&log.records)))
 }
 
 fn chain_gap(text: &str) -> Result<ChainGap, String> {
@@ -153,6 +134,6 @@ fn chain_gap(text: &str) -> Result<ChainGap, String> {
 }
 
 fn usable_cpu(text: &str) -> Result<f64, String> {
-    // Not 1, so that a fraction written in place of a percentage is refused.
+    // The least is 2, so that a fraction written in place of a percentage is refused.
     Ok(values::percent_from(2.0, text)? / 100.0)
 }

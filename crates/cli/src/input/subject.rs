@@ -4,7 +4,6 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use ampgate_sim_driver::Options;
-use ampgate_what_if::replay::Replayed;
 use ampgate_what_if::sweep::{RulesText, Subject};
 use miette::{IntoDiagnostic, bail};
 
@@ -97,8 +96,9 @@ impl Args {
         let ruleset = rules.as_ref().map(TextFile::ruleset).transpose()?;
         let options =
             Options { threads: self.threads.and_then(NonZeroUsize::new), ..Options::default() };
-        let Replayed { scenario, caveats, .. } =
-            self.log.prepare(&self.paths, ruleset, options)?.experiment;
+        let prepared = self.log.prepare(&self.paths, ruleset, options)?;
+        let caveats = prepared.notes();
+        let scenario = prepared.replayed.scenario;
         let document = rules.unwrap_or_default();
         let rules = RulesText::of_ruleset(&document.text).map_err(|error| document.error(error))?;
         let inputs = reading::files(&self.paths).into_iter().chain(self.log.inputs()).collect();

@@ -5,11 +5,12 @@ use rstest::rstest;
 use serde_json::Value;
 
 use crate::ampgate;
-use crate::dir::run_with;
+use crate::dir::{TestDir, run_with};
 
-/// Two requests of 10 s of CPU shared one core. Bob's next came 2 s after his answer.
+/// Two requests of 10 s of CPU shared one core. Bob's next request came 2 s after his answer.
 const LOG: &str = "\
-QueryID,SessionID,UserName,WDName,StartTime,FirstStepTime,FirstRespTime,DelayTime,AMPCPUTime,NumOfActiveAMPs
+QueryID,SessionID,UserName,WDName,StartTime,FirstStepTime,FirstRespTime,DelayTime,AMPCPUTime,\
+NumOfActiveAMPs
 307190000000000001,1,ann,A,2024-01-01 09:00:30,2024-01-01 09:00:30,2024-01-01 09:00:50,,10,1
 307190000000000002,2,bob,B,2024-01-01 09:00:30,2024-01-01 09:00:30,2024-01-01 09:00:50,,10,1
 307190000000000003,2,bob,B,2024-01-01 09:00:52,2024-01-01 09:00:52,2024-01-01 09:00:54,,2,1
@@ -46,7 +47,8 @@ fn summary(flags: &str) -> Value {
     serde_json::from_str(&out).unwrap()
 }
 
-/// Promoted to top against medium, bob has four fifths of the core: 12.5 s for one request, and 2.5 s for the next.
+/// At top priority against medium, Bob gets four fifths of the core. His first request then takes
+/// 12.5 s and his next 2.5 s.
 #[rstest]
 #[case("--system one.toml PROMOTE", "/workloads/0/response/mean", 7.5)]
 #[case("--system one.toml PROMOTE", "/logged/0/response/mean", 11.0)]
@@ -83,6 +85,39 @@ fn with_no_rules_and_no_system_it_says_what_it_used() {
         assert!(out.contains(part), "{part} in {out}");
     }
     assert!(!replay("--system one.toml").1.contains("rest on a guess"));
+}
+
+/// On two cores, 22 of the 42 logged seconds are CPU. Bob's chained request ends 7 s earlier when
+/// he is promoted.
+#[rstest]
+#[case("--system two.toml", "explain 52.4% of the logged run time. The other 47.6% is assumed")]
+#[case("--system one.toml", "The prediction matches the log")]
+#[case("--system one.toml", "(A medium, B medium). Name the old ruleset with --logged-rules.")]
+#[case("--system one.toml PROMOTE", "ended 7.00s earlier than in the log")]
+#[case("--logged-rules old.toml", "With no --rules, the logged rules apply.")]
+#[case("--scale 2", "6 requests in place of 3")]
+fn caveats_are_sentences(#[case] flags: &str, #[case] words: &str) {
+    let caveats = summary(flags)["caveats"].to_string();
+    assert!(caveats.contains(words) && !caveats.contains("hold"), "{caveats}");
+}
+
+#[rstest]
+fn a_changed_or_scaled_replay_is_not_said_to_match(
+    #[values("PROMOTE", "--scale 1.01")] flags: &str,
+) {
+    let caveats = summary(&format!("--system one.toml {flags}"))["caveats"].to_string();
+    assert!(!caveats.contains("matches the log"), "{caveats}");
+}
+
+/// The request reads 10 GiB in the 2 s that its CPU leaves, so the I/O rate is inferred too.
+#[test]
+fn the_printed_system_is_the_one_that_was_used() {
+    let log = "StartTime,FirstRespTime,AMPCPUTime,NumOfActiveAMPs,ReqPhysIOKB\n\
+               2024-01-01 09:00:00,2024-01-01 09:00:10,8,1,10485760\n";
+    let dir = TestDir::with(&[("log.csv", log)]);
+    let inferred = dir.json("replay log.csv");
+    dir.save("system.toml", inferred["replay"]["inferred_system"].as_str().unwrap());
+    assert_eq!(dir.json("replay log.csv --system system.toml")["total"], inferred["total"]);
 }
 
 #[rstest]

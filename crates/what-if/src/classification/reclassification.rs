@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use ampgate::record::RecordDecoder;
 use ampgate::ruleset::{FilterId, Id, Ruleset, WorkloadId};
 use ampgate_classify::{Classifier, Truth, fold};
 use ampgate_dbql::Column;
@@ -12,7 +13,7 @@ use foldhash::HashMap;
 use serde::Serialize;
 
 use super::Applied;
-use crate::replay::{RecordDecoder, ReplayError, column_of};
+use crate::replay::ReplayError;
 use crate::workload_choice::{workload, workload_of};
 
 /// What a ruleset would do with the requests of a log.
@@ -164,7 +165,7 @@ fn add_up<'a>(
     // `subjects` keeps every source alive, so an address stands for one.
     let mut shortlists = HashMap::default();
     for record in &log.records {
-        let (source, query) = subjects.of(record);
+        let (source, query) = subjects.decode(record);
         let (of_workloads, of_filters) =
             shortlists.entry(Arc::as_ptr(&source)).or_insert_with(|| {
                 let is_filtered = !rules.settings().bypasses(&source.user);
@@ -178,10 +179,9 @@ fn add_up<'a>(
         let new = workload(rules, of_workloads, &source, &query).or_else(|(index, field)| {
             sums.kept += 1;
             old.and_then(|old| rules.find_workload(old)).ok_or_else(|| {
-                ReplayError::UnknownWorkload {
+                ReplayError::UndecidedWorkload {
                     workload: rules.workloads()[index].name.text.clone(),
                     field,
-                    column: column_of(field),
                     request: record.query_id,
                     logged: old.map(Arc::from),
                 }

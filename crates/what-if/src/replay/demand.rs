@@ -1,4 +1,4 @@
-//! What a logged request asks of the AMPs: its stages, as yet without fixed time.
+//! What a logged request asks of the AMPs: its stages, before any fixed time is added.
 
 use std::time::Duration;
 
@@ -7,11 +7,9 @@ use ampgate_dbql::Record;
 use ampgate_dbql::export::Step as StepRow;
 use ampgate_sim_driver::model::{Amount, Amps, Split, Spool, Stage, Step, System};
 
-use super::row;
-
-/// More steps than this are replayed as this many, with the same totals.
+/// A request with more steps than this is replayed with this many, and the same totals.
 const MOST_STEPS: u32 = 1000;
-/// The most steps that are taken to have run side by side.
+/// The most steps that are assumed to have run side by side.
 const MOST_PARALLEL_STEPS: f64 = 16.0;
 /// How far the timestamps and CPU clocks of a log may disagree, in seconds.
 pub(super) const CLOCK_ERROR: f64 = 0.01;
@@ -27,9 +25,9 @@ struct Used {
 }
 
 impl Used {
-    fn by_request(record: &Record, all_amps: u32) -> Self {
-        let (cpu, max_amp_cpu) =
-            (record.cpu.or_zero().as_secs_f64(), record.max_amp_cpu.or_zero().as_secs_f64());
+    fn from_record(record: &Record, all_amps: u32) -> Self {
+        let cpu = record.cpu.or_zero().as_secs_f64();
+        let max_amp_cpu = record.max_amp_cpu.or_zero().as_secs_f64();
         let on_one_amp = record.all_amp == Some(false) || (cpu > 0.0 && max_amp_cpu >= cpu);
         Self {
             amps: record.active_amps.unwrap_or(if on_one_amp { 1 } else { all_amps }),
@@ -40,20 +38,22 @@ impl Used {
         }
     }
 
-    /// A step that does this `part` of it. On at least `all_amps`, it is an all-AMP step on any system.
-    fn step(self, part: f64, all_amps: u32) -> Step {
+    /// Returns a step that does this fraction of the work. A step that used `all_amps` or more
+    /// stays an all-AMP step on any system.
+    fn step(self, fraction: f64, all_amps: u32) -> Step {
         let amps = if self.cpu > 0.0 || self.io > 0.0 { self.amps.max(1) } else { self.amps };
         let skew = self.max_amp_cpu * f64::from(amps) / self.cpu;
-        let spool =
-            || Box::new(Spool { bytes: Amount::Fixed(self.spool * part), writes: 1, keep: true });
+        let spool = || {
+            Box::new(Spool { bytes: Amount::Fixed(self.spool * fraction), writes: 1, keep: true })
+        };
         Step {
             amps: match amps {
                 0 => Amps::None,
                 _ if amps >= all_amps => Amps::All,
                 _ => Amps::Any(amps),
             },
-            cpu: Amount::Fixed(self.cpu * part),
-            io: Amount::Fixed(self.io * part),
+            cpu: Amount::Fixed(self.cpu * fraction),
+            io: Amount::Fixed(self.io * fraction),
             split: match skew {
                 1.001..f64::INFINITY if amps > 1 => Split::Uneven { skew, spread: 0.0 },
                 _ => Split::Even,
@@ -64,14 +64,14 @@ impl Used {
     }
 }
 
-/// A request that takes its logged time and nothing else.
+/// Returns the stages of a request that takes its logged time and uses nothing.
 pub(super) fn fixed(run_time: Duration, query: &Query) -> Vec<Stage> {
     let phases = if has_phases(query) { 2 } else { 1 };
     let fixed_time = Amount::Fixed(run_time.as_secs_f64() / phases as f64);
     vec![Step { amps: Amps::None, fixed_time, ..Step::default() }.into(); phases]
 }
 
-/// Equal steps that add up to the totals of the request's own row.
+/// Returns equal steps that add up to the totals of the request's own row.
 pub(super) fn from_totals(record: &Record, query: &Query, all_amps: u32) -> Vec<Stage> {
     let stage = equal_steps(record, all_amps);
     if has_phases(query) && stage.times > 1 {
@@ -84,11 +84,12 @@ pub(super) fn from_totals(record: &Record, query: &Query, all_amps: u32) -> Vec<
 }
 
 pub(super) fn equal_steps(record: &Record, all_amps: u32) -> Stage {
-    let used = Used::by_request(record, all_amps);
-    // A task has one core at most, so an AMP that used more CPU than the request took time ran several at once.
+    let used = Used::from_record(record, all_amps);
+    // A task uses one core at most. So if an AMP used more CPU than the run time, several tasks ran
+    // on it at once.
     let busiest = used.max_amp_cpu.max(used.cpu / f64::from(used.amps.max(1)));
-    let tasks = row::run_time(record)
-        .map_or(1.0, |time| busiest / (1.02 * time.as_secs_f64() + CLOCK_ERROR));
+    let tasks =
+        record.run_time().map_or(1.0, |time| busiest / (1.02 * time.as_secs_f64() + CLOCK_ERROR));
     let width = tasks.ceil().clamp(1.0, MOST_PARALLEL_STEPS) as u32;
     let times = (record.steps.unwrap_or(1).min(MOST_STEPS) / width).max(1);
     let step = used.step(f64::from(width * times).recip(), all_amps);
@@ -99,36 +100,40 @@ pub(super) fn has_phases(query: &Query) -> bool {
     query.utility.is_some_and(|utility| utility != Utility::TPump)
 }
 
-/// The stages that a request's step rows describe, each with the seconds that it was logged to take.
+/// Returns the stages that a request's step rows describe, and the logged seconds of each.
 ///
-/// The request's own row has the last word on its totals, as some of its steps may not have been logged.
+/// The totals come from the request's own row, as some of its steps may not have been logged.
 pub(super) fn from_steps(
     record: &Record,
     rows: &[StepRow],
     all_amps: u32,
     redistributing: &[String],
 ) -> Option<(Vec<Stage>, Vec<f64>)> {
-    let whole = Used::by_request(record, all_amps);
+    let whole = Used::from_record(record, all_amps);
     let cpu: f64 = rows.iter().map(|row| row.cpu.or_zero().as_secs_f64()).sum();
     let io: f64 = rows.iter().map(|row| row.io_bytes.or_zero() as f64).sum();
     if rows.is_empty() || (cpu == 0.0 && whole.cpu > 0.0) {
         return None;
     }
-    let part = |own: f64, all: f64| if all > 0.0 { own / all } else { 1.0 / rows.len() as f64 };
     let step = |row: &StepRow| {
         let own_cpu = row.cpu.or_zero().as_secs_f64();
         let cpu_factor = if whole.cpu > 0.0 { whole.cpu / cpu } else { 1.0 };
-        let io_part =
-            if io > 0.0 { row.io_bytes.or_zero() as f64 / io } else { part(own_cpu, cpu) };
+        let io_fraction = match (io, cpu) {
+            (0.0, 0.0) => 1.0 / rows.len() as f64,
+            (0.0, _) => own_cpu / cpu,
+            _ => row.io_bytes.or_zero() as f64 / io,
+        };
         let used = Used {
             amps: row.active_amps.unwrap_or(whole.amps),
             cpu: own_cpu * cpu_factor,
             max_amp_cpu: row.max_amp_cpu.or_zero().as_secs_f64() * cpu_factor,
-            io: io_part * if whole.io > 0.0 { whole.io } else { io },
+            io: io_fraction * if whole.io > 0.0 { whole.io } else { io },
             spool: row.spool_bytes.or_zero() as f64,
         };
         let mut step = used.step(1.0, all_amps);
-        step.spool.iter_mut().for_each(|spool| spool.keep = false);
+        if let Some(spool) = &mut step.spool {
+            spool.keep = false;
+        }
         let named =
             |name: &String| row.name.as_deref().is_some_and(|own| own.eq_ignore_ascii_case(name));
         step.redistribute = used.amps > 1 && redistributing.iter().any(named);
@@ -141,26 +146,26 @@ pub(super) fn from_steps(
     Some(stages.unzip())
 }
 
-/// The parts of a step's work that its AMPs have.
+/// How a step's work is divided among its AMPs.
 #[derive(Debug, Clone, Copy)]
 pub(super) struct AmpFractions {
     pub amps: u32,
-    /// The part of the one that has the most.
+    /// The fraction on the AMP that has the most.
     pub hot: f64,
-    /// The part of each of the others.
+    /// The fraction on each of the other AMPs.
     pub other: f64,
 }
 
 impl AmpFractions {
-    /// `None` for a step that uses no AMP.
-    pub(super) fn of(step: &Step, all_amps: u32) -> Option<Self> {
+    /// Returns `None` for a step that uses no AMP.
+    pub(super) fn new(step: &Step, all_amps: u32) -> Option<Self> {
         let amps = Some(step.amps.count(all_amps)).filter(|&amps| amps > 0)?;
         let skew = if let Split::Uneven { skew, .. } = step.split { skew } else { 1.0 };
         let hot = (skew / f64::from(amps)).min(1.0);
         Some(Self { amps, hot, other: (1.0 - hot) / f64::from(amps.max(2) - 1) })
     }
 
-    /// The part of its `amps` busiest AMPs.
+    /// Returns the fraction on the step's `amps` busiest AMPs.
     pub(super) fn on(self, amps: u32) -> f64 {
         self.hot + self.other * f64::from(amps.min(self.amps) - 1)
     }
@@ -169,22 +174,22 @@ impl AmpFractions {
 /// What a stage needs of the AMP and of the node that have the most to do, over all its repeats.
 #[derive(Debug, Clone, Copy, Default)]
 pub(super) struct Bottleneck {
-    /// Seconds of its longest task.
+    /// The CPU seconds of the longest task.
     pub task_cpu: f64,
-    /// Seconds.
+    /// The CPU seconds of the busiest node.
     pub node_cpu: f64,
-    /// Bytes.
+    /// The bytes of the busiest node.
     pub node_io: f64,
-    /// How many times it waits for a message to reach the AMPs.
+    /// How many times the stage waits for a message to reach the AMPs.
     pub messages: f64,
 }
 
 impl Bottleneck {
-    pub(super) fn of(stage: &Stage, system: &System) -> Self {
+    pub(super) fn new(stage: &Stage, system: &System) -> Self {
         let times = f64::from(stage.times);
         let mut most = Self::default();
         for step in &stage.steps {
-            let Some(fractions) = AmpFractions::of(step, system.amps()) else { continue };
+            let Some(fractions) = AmpFractions::new(step, system.amps()) else { continue };
             let hot_node = fractions.on(system.amps_per_node);
             most.task_cpu = most.task_cpu.max(times * fractions.hot * step.cpu.mean());
             most.node_cpu += times * hot_node * step.cpu.mean();
@@ -194,30 +199,33 @@ impl Bottleneck {
         most
     }
 
-    /// Its seconds on an idle system, I/O apart.
+    /// Returns the seconds that the stage takes on an idle system, not counting its I/O.
     pub(super) fn without_io(self, system: &System) -> f64 {
         let cores = f64::from(system.cores_per_node) * system.usable_cpu;
         self.task_cpu.max(self.node_cpu / cores) + self.messages * system.latency.as_secs_f64()
     }
 }
 
-/// About how many seconds of CPU, I/O and messages a stage takes on an idle system.
+/// Returns about how many seconds of CPU, I/O and messages a stage takes on an idle system.
 pub(super) fn time_alone(stage: &Stage, system: &System) -> f64 {
-    let bottleneck = Bottleneck::of(stage, system);
+    let bottleneck = Bottleneck::new(stage, system);
     bottleneck.without_io(system) + bottleneck.node_io / system.io_per_node
 }
 
-/// Spreads `seconds` of fixed time over the stages: by what each one's `logged` seconds leave unexplained, or evenly.
+/// Spreads `seconds` of fixed time over the stages, in proportion to how much of each stage's
+/// `logged` time is unexplained. If none is, the time is spread evenly.
 pub(super) fn set_fixed_time(stages: &mut [Stage], seconds: f64, logged: &[f64], system: &System) {
     let unexplained = |stage: &Stage, logged: f64| (logged - time_alone(stage, system)).max(0.0);
     let all_unexplained: f64 =
         stages.iter().zip(logged).map(|(stage, &logged)| unexplained(stage, logged)).sum();
     let repeats: f64 = stages.iter().map(|stage| f64::from(stage.times)).sum();
     for (index, stage) in stages.iter_mut().enumerate() {
-        let part = match all_unexplained {
+        let fraction = match all_unexplained {
             0.0 => repeats.recip(),
             all => unexplained(stage, logged[index]) / all,
         };
-        stage.steps.iter_mut().for_each(|step| step.fixed_time = Amount::Fixed(seconds * part));
+        for step in &mut stage.steps {
+            step.fixed_time = Amount::Fixed(seconds * fraction);
+        }
     }
 }

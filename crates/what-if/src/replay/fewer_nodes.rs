@@ -1,8 +1,8 @@
-//! Standing in for many nodes with a few, in a trial.
+//! Letting a few nodes stand in for many during a trial.
 //!
-//! An all-AMP step does the same on every node but the one with its hot AMP, and a log does not say which that was.
-//! So a trial can drop nodes, and keep each remaining AMP's work as it is. Only the hot AMPs and the few-AMP steps
-//! crowd together on the nodes that are left, which bounds how many can go.
+//! An all-AMP step does the same on every node except the one with its hot AMP, and a log does not
+//! say which node that was. So a trial can drop nodes and keep each remaining AMP's work as it is.
+//! Only hot AMPs and few-AMP steps crowd onto the remaining nodes, which limits how many can go.
 
 use std::sync::Arc;
 
@@ -10,27 +10,27 @@ use ampgate_sim_driver::model::{Amps, Job, Request, Split, Step, System};
 
 use super::demand::AmpFractions;
 
-/// Crowding may add this part to a node's CPU or I/O. The wide steps give up as much, so the load stays the same.
+/// Crowding may add this fraction to a node's CPU or I/O. The wide steps give up as much.
 const CROWDING: f64 = 0.005;
 
-/// The nodes that stand for all of a system's.
+/// The nodes that stand in for a whole system.
 #[derive(Debug, Clone, Copy)]
 pub(super) struct FewerNodes {
     pub nodes: u32,
     all_amps: u32,
     kept_amps: u32,
-    /// The parts of their CPU and of their I/O that wide steps keep.
+    /// The fractions of their CPU and of their I/O that wide steps keep.
     relief: [f64; 2],
 }
 
 impl FewerNodes {
-    /// As few as `requests` allow. Unless that saves half of the nodes, all of them.
+    /// Keeps as few nodes as `requests` allow, or all nodes if less than half of them could go.
     pub(super) fn new<'a>(requests: impl Iterator<Item = &'a Request>, system: &System) -> Self {
-        // Of CPU and of I/O: the part that is not alike on all nodes, and the whole.
+        // For CPU and then for I/O: the amount that is not alike on all nodes, and the total.
         let mut loads = [(0.0, f64::MIN_POSITIVE); 2];
         for stage in requests.flat_map(|request| &request.job.stages) {
             for step in &stage.steps {
-                let Some(fractions) = AmpFractions::of(step, system.amps()) else { continue };
+                let Some(fractions) = AmpFractions::new(step, system.amps()) else { continue };
                 let uneven =
                     if step.amps == Amps::All { fractions.hot - fractions.other } else { 1.0 };
                 for (load, amount) in loads.iter_mut().zip([step.cpu, step.io]) {
@@ -40,7 +40,8 @@ impl FewerNodes {
             }
         }
         let uneven = loads.map(|(uneven, all)| uneven / all);
-        let (most, all) = (uneven[0].max(uneven[1]), f64::from(system.nodes));
+        let most = uneven[0].max(uneven[1]);
+        let all = f64::from(system.nodes);
         let fewest = (all * most / (most + CROWDING)).ceil().max(1.0);
         let nodes = if 2.0 * fewest <= all { fewest } else { all };
         Self {
@@ -51,10 +52,10 @@ impl FewerNodes {
         }
     }
 
-    /// Takes out of a job the work of the AMPs that are dropped. One that needs no change stays shared.
+    /// Removes the dropped AMPs' work from a job. A job that needs no change stays shared.
     pub(super) fn narrow(&self, job: &mut Arc<Job>) {
         let too_wide = |step: &Step| {
-            AmpFractions::of(step, self.all_amps)
+            AmpFractions::new(step, self.all_amps)
                 .filter(|fractions| fractions.amps > self.kept_amps)
         };
         if job.stages.iter().flat_map(|stage| &stage.steps).all(|step| too_wide(step).is_none()) {
@@ -62,12 +63,12 @@ impl FewerNodes {
         }
         for step in Arc::make_mut(job).stages.iter_mut().flat_map(|stage| &mut stage.steps) {
             let Some(fractions) = too_wide(step) else { continue };
-            let part = fractions.on(self.kept_amps);
-            step.cpu = step.cpu.scaled(part * self.relief[0]);
-            step.io = step.io.scaled(part * self.relief[1]);
+            let kept = fractions.on(self.kept_amps);
+            step.cpu = step.cpu.scaled(kept * self.relief[0]);
+            step.io = step.io.scaled(kept * self.relief[1]);
             step.spool = None;
             if let Split::Uneven { skew, .. } = &mut step.split {
-                *skew = f64::from(self.kept_amps) * fractions.hot / part;
+                *skew = f64::from(self.kept_amps) * fractions.hot / kept;
             }
         }
     }
@@ -123,7 +124,7 @@ mod tests {
         let step = &request.job.stages[0].steps[0];
         assert!(fewer.nodes < 20);
         assert!(
-            (step.cpu.mean() * AmpFractions::of(step, fewer.kept_amps).unwrap().hot - 2.0).abs()
+            (step.cpu.mean() * AmpFractions::new(step, fewer.kept_amps).unwrap().hot - 2.0).abs()
                 < 0.01
         );
     }

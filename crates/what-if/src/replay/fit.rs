@@ -1,7 +1,8 @@
-//! Finding from a log what it does not state: how much CPU and I/O its requests could get, and their priorities.
+//! Fitting what a log does not state: the CPU and I/O available to its requests, and priorities.
 //!
-//! True hold does not depend on how busy the system was. If the model has too much CPU, or ranks a workload too high,
-//! the time that it leaves unexplained rises and falls with the load. So the best model is the one under which the
+//! Time that a request really spent on something other than CPU and I/O does not depend on how busy
+//! the system was. If the model has too much CPU, or ranks a workload too high, the time that it
+//! leaves unexplained rises and falls with the load. So the best model is the one under which the
 //! unexplained times of each kind of request scatter least.
 
 use std::ops::{Range, RangeInclusive};
@@ -13,27 +14,33 @@ use ampgate_sim_driver::Options;
 use ampgate_sim_driver::model::{Amps, Request, System};
 use rayon::prelude::*;
 
+use super::error::ReplayError;
+use super::inference::{self, CapacityFloor};
 use super::row::Row;
+use super::settings::Settings;
 use super::trial::{self, Model, Observation, Trial};
 use super::workloads::PrioritySource;
-use super::{ReplayError, inference};
 
-/// The fit looks at this many consecutive requests, in the log's busiest stretch...
+/// The fit looks at this many consecutive requests, from the log's busiest period.
 const SAMPLE: RangeInclusive<usize> = 300..=3000;
-/// ...as many as have about this many steps, each counted once for every node that it runs on.
+/// Within that range, the sample has about this many steps, counting each once for every node.
 const NODE_STEPS: usize = 300_000;
-/// Contention below this part of the requests' time is none.
+/// Contention counts only if it adds more than this fraction to the requests' time.
 const LEAST_CONTENTION: f64 = 0.02;
-/// A kind with fewer requests in the sample says nothing.
+/// A kind of request counts only if the sample has this many of it.
 const FEWEST_OF_A_KIND: usize = 10;
-/// A change must make the log this much likelier, in natural logarithms, or it is put down to chance.
+/// A change is accepted only if it raises the log-likelihood by this much. Less could be chance.
 const SIGNIFICANT: f64 = 8.0;
-/// Scatter below this many seconds a request is the rounding of timestamps.
+/// Scatter below this many seconds a request is only the rounding of timestamps.
 const LEAST_SCATTER: f64 = 1e-3;
-/// The priorities of this many workloads are fitted: those with the most run time.
+/// The fit finds the priorities of this many workloads, taking those with the most run time.
 const MOST_WORKLOADS: usize = 8;
-/// Each narrows a range to 62%.
+/// The search of a range takes this many steps, and each step narrows the range to 62%.
 const NARROWINGS: usize = 10;
+/// The fit gives requests at least this fraction of a given system's cores.
+const LEAST_USABLE_CPU: f64 = 0.5;
+/// The fit gives an inferred system at most this many times the I/O rate that the log proves.
+const MOST_SPARE_IO: f64 = 32.0;
 
 const PRIORITIES: [Priority; 5] = [
     Priority::Tactical,
@@ -43,44 +50,72 @@ const PRIORITIES: [Priority; 5] = [
     Priority::Timeshare(Level::Low),
 ];
 
-/// What a node may have had. An empty range leaves the model's value as it is.
-#[derive(Debug, Clone, Default)]
-pub(super) struct FitRanges {
-    /// The cores that requests had the use of.
-    pub cores: Range<f64>,
-    pub io_per_node: Range<f64>,
+/// A setting of the model that the log does not state.
+enum Unknown {
+    /// A figure of the hardware: the range in which it lies, and how to set it.
+    Hardware(Range<f64>, Setter),
+    /// The priority of the logged workload with this index.
+    Priority(usize),
 }
 
 type Setter = fn(&System, f64) -> System;
-
-enum FitParameter<'a> {
-    Hardware(&'a Range<f64>, Setter),
-    /// Of the logged workload at this place.
-    Priority(usize),
-}
 
 /// A model, and how well it explains the sample.
 #[derive(Debug)]
 struct ScoredModel {
     model: Model,
-    /// The negative log-likelihood of the unexplained times, as Laplace noise.
+    /// The negative log-likelihood of the unexplained times, taken as Laplace noise.
     misfit: f64,
-    /// Whether requests got in each other's way. If not, the sample says nothing of priorities or of a full node.
+    /// Whether requests slowed each other. If not, the sample cannot show priorities or capacity.
     is_contended: bool,
 }
 
-/// The busiest stretch of a log.
+/// The busiest period of a log.
 #[derive(Debug)]
-pub(super) struct Sample<'a> {
+struct Sample<'a> {
     trial: Trial<'a>,
-    /// The rows whose whole run lies in the stretch, in order. The others only provide contention.
+    /// The rows whose whole run lies in the period, in order. The others only provide contention.
     judged: Vec<u32>,
-    /// The places of the logged workloads that have enough of those, the most run time first.
+    /// The indexes of the logged workloads that have enough judged rows, by falling run time.
     workloads: Vec<usize>,
 }
 
+/// Improves the model's hardware and its guessed priorities, as far as the log supports a change.
+pub(super) fn improve(
+    model: Model,
+    requests: &[Request],
+    rows: &[Row],
+    floor: CapacityFloor,
+    settings: &Settings,
+) -> Result<Model, ReplayError> {
+    let sample = Sample::new(requests, rows, &model);
+    let unknowns = sample.unknowns(&model, floor, settings);
+    if sample.judged.len() < FEWEST_OF_A_KIND || unknowns.is_empty() {
+        return Ok(model);
+    }
+    let mut best = sample.judge(model)?;
+    // Each choice depends on the others, so go round until none has changed, but at most twice.
+    let mut settled = 0;
+    for unknown in unknowns.iter().cycle().take(2 * unknowns.len()) {
+        let tried = match unknown {
+            Unknown::Hardware(range, set) => Some(sample.best_within(&best.model, range, *set)?),
+            Unknown::Priority(_) if !best.is_contended => None,
+            Unknown::Priority(index) => sample.best_priority(&best.model, *index, settings)?,
+        };
+        if let Some(better) = tried.filter(|tried| tried.beats(&best)) {
+            best = better;
+            settled = 0;
+        }
+        settled += 1;
+        if settled == unknowns.len() {
+            break;
+        }
+    }
+    Ok(best.model)
+}
+
 impl<'a> Sample<'a> {
-    pub(super) fn new(requests: &[Request], rows: &'a [Row], model: &Model) -> Self {
+    fn new(requests: &[Request], rows: &'a [Row], model: &Model) -> Self {
         let size = sample_size(requests, &model.system);
         let first = busiest(requests, rows, size);
         let from = requests[first].at;
@@ -95,7 +130,8 @@ impl<'a> Sample<'a> {
         let mut totals = vec![(Duration::ZERO, 0); model.workloads.all.len()];
         for row in judged.iter().map(|&index| &rows[index]) {
             if let Some((time, count)) = row.ran_in.map(|index| &mut totals[index as usize]) {
-                (*time, *count) = (*time + row.run_time().unwrap_or_default(), *count + 1);
+                *time += row.run_time().unwrap_or_default();
+                *count += 1;
             }
         }
         let mut largest: Vec<usize> =
@@ -108,102 +144,83 @@ impl<'a> Sample<'a> {
         }
     }
 
-    /// Improves what is `open` and the priorities that are guesses, as far as the log bears it out.
-    pub(super) fn improve(
-        &self,
-        model: Model,
-        open: &FitRanges,
-        options: &Options,
-    ) -> Result<Model, ReplayError> {
-        let guessed =
-            self.workloads.iter().filter(|&&index| model.workloads.all[index].evidence.is_guess());
-        // A lone workload has the same share at any priority.
-        let guessed = guessed.take(if model.workloads.all.len() > 1 { MOST_WORKLOADS } else { 0 });
-        let hardware =
-            |range, set| (!Range::is_empty(range)).then_some(FitParameter::Hardware(range, set));
-        // Cores come last: under wrong priorities, a system with no contention at all would fit best.
-        let unknowns: Vec<_> = (hardware(&open.io_per_node, with_io as Setter).into_iter())
-            .chain(guessed.map(|&index| FitParameter::Priority(index)))
-            .chain(hardware(&open.cores, with_cores))
-            .collect();
-        if self.judged.len() < FEWEST_OF_A_KIND || unknowns.is_empty() {
-            return Ok(model);
+    /// Lists what is to be fitted. A given system is a ceiling on the CPU, and an inferred system
+    /// is a floor under both the CPU and the I/O rate.
+    fn unknowns(&self, model: &Model, floor: CapacityFloor, settings: &Settings) -> Vec<Unknown> {
+        let Model { system, workloads } = model;
+        let is_inferred = settings.system.is_none();
+        let mut unknowns = Vec::new();
+        if is_inferred && floor.io > 0.0 {
+            let range = system.io_per_node..system.io_per_node * MOST_SPARE_IO;
+            unknowns.push(Unknown::Hardware(range, with_io));
         }
-        let mut best = self.judge(model)?;
-        // Each choice depends on the others, so go round again until none has changed, but not for ever.
-        let mut settled = 0;
-        for unknown in unknowns.iter().cycle().take(2 * unknowns.len()) {
-            let tried = match *unknown {
-                FitParameter::Hardware(range, set) => {
-                    Some(self.best_within(&best.model, range, set)?)
-                }
-                FitParameter::Priority(_) if !best.is_contended => None,
-                FitParameter::Priority(index) => {
-                    Some(self.best_priority(&best.model, index, options)?)
-                }
-            };
-            match tried.filter(|tried| tried.beats(&best)) {
-                Some(better) => (best, settled) = (better, 1),
-                None => settled += 1,
-            }
-            if settled == unknowns.len() {
-                break;
-            }
+        // A lone workload gets the same CPU at any priority.
+        if workloads.all.len() > 1 {
+            let guessed = self.workloads.iter().filter(|&&at| workloads.all[at].source.is_guess());
+            unknowns.extend(guessed.take(MOST_WORKLOADS).copied().map(Unknown::Priority));
         }
-        Ok(best.model)
+        // Cores come last, because under wrong priorities a system with no contention fits best.
+        let cores = f64::from(system.cores_per_node);
+        let least = floor.cores.max(LEAST_USABLE_CPU * cores);
+        let most =
+            if is_inferred { f64::from(system.amps_per_node).max(2.0 * cores) } else { cores };
+        if settings.usable_cpu.is_none() && system.usable_cpu == 1.0 && least < most {
+            unknowns.push(Unknown::Hardware(least..most, with_cores));
+        }
+        unknowns
     }
 
+    /// Tries every other priority for one workload, and returns the model that fits best.
     fn best_priority(
         &self,
         model: &Model,
         index: usize,
-        options: &Options,
-    ) -> Result<ScoredModel, ReplayError> {
+        settings: &Settings,
+    ) -> Result<Option<ScoredModel>, ReplayError> {
         let workload = &model.workloads.all[index];
-        // Demoted requests go to the default workload, so it cannot be tactical.
-        let possible = |priority| {
-            priority != Priority::Tactical || fold(&workload.name) != fold(DEFAULT_WORKLOAD)
-        };
+        // Demoted requests go to the default workload, so the fit does not make that one tactical.
+        let is_default = fold(&workload.name) == fold(DEFAULT_WORKLOAD);
+        let threads = settings.options.threads;
         let others = PRIORITIES
             .par_iter()
-            .with_min_len(
-                options.threads.map_or(1, |threads| PRIORITIES.len().div_ceil(threads.get())),
-            )
-            .filter(|&&priority| priority != workload.priority && possible(priority));
+            .with_min_len(threads.map_or(1, |threads| PRIORITIES.len().div_ceil(threads.get())))
+            .filter(|&&other| other != workload.priority)
+            .filter(|&&other| !(is_default && other == Priority::Tactical));
         let judged = others.map(|&priority| {
             let mut model = model.clone();
-            let workload = &mut model.workloads.all[index];
-            (workload.priority, workload.evidence) = (priority, PrioritySource::Fitted);
+            model.workloads.all[index].priority = priority;
+            model.workloads.all[index].source = PrioritySource::Fitted;
             self.judge(model)
         });
         let judged: Vec<_> = judged.collect::<Result<_, _>>()?;
-        Ok(judged
-            .into_iter()
-            .min_by(|a, b| a.misfit.total_cmp(&b.misfit))
-            .expect("there are other priorities"))
+        Ok(judged.into_iter().min_by(|a, b| a.misfit.total_cmp(&b.misfit)))
     }
 
-    /// A golden-section search. Near saturation a percent matters, so it runs over logarithms.
+    /// Searches a range by golden sections. Near saturation every percent matters, so the search
+    /// runs over logarithms.
     fn best_within(
         &self,
         model: &Model,
         range: &Range<f64>,
         set: Setter,
     ) -> Result<ScoredModel, ReplayError> {
-        const SMALLER_PART: f64 = 0.381_966;
+        const SMALLER_SECTION: f64 = 0.381_966;
         let judge = |logarithm: f64| {
             self.judge(Model { system: set(&model.system, logarithm.exp()), ..model.clone() })
         };
         let (mut near, mut far) = (range.start.ln(), range.end.ln());
-        let mut point = near + SMALLER_PART * (far - near);
+        let mut point = near + SMALLER_SECTION * (far - near);
         let mut best = judge(point)?;
         for _ in 0..NARROWINGS {
-            let next = point + SMALLER_PART * (far - point);
-            match judge(next)? {
-                judged if judged.misfit < best.misfit => {
-                    (near, point, best) = (point, next, judged)
-                }
-                _ => (near, far) = (next, near),
+            let next = point + SMALLER_SECTION * (far - point);
+            let judged = judge(next)?;
+            if judged.misfit < best.misfit {
+                near = point;
+                point = next;
+                best = judged;
+            } else {
+                far = near;
+                near = next;
             }
         }
         Ok(best)
@@ -239,11 +256,13 @@ fn with_io(system: &System, rate: f64) -> System {
     System { io_per_node: inference::round_up(rate), ..system.clone() }
 }
 
-/// The mean distance of the unexplained times from their straight line against size, since hold may grow with size.
+/// Returns the mean distance of the unexplained times from their regression line against the
+/// requests' size. The line allows for residuals that grow with size.
 fn scatter(kind: &[Observation]) -> f64 {
     let mean =
         |of: &dyn Fn(&Observation) -> f64| kind.iter().map(of).sum::<f64>() / kind.len() as f64;
-    let (size, time) = (mean(&|seen| seen.alone), mean(&|seen| seen.unexplained));
+    let size = mean(&|seen| seen.alone);
+    let time = mean(&|seen| seen.unexplained);
     let variance = mean(&|seen| (seen.alone - size).powi(2)).max(1e-12);
     let slope = mean(&|seen| (seen.alone - size) * (seen.unexplained - time)) / variance;
     mean(&|seen| (seen.unexplained - time - slope * (seen.alone - size)).abs())
@@ -259,7 +278,8 @@ fn sample_size(requests: &[Request], system: &System) -> usize {
     (NODE_STEPS * requests.len() / node_steps.max(1)).clamp(*SAMPLE.start(), *SAMPLE.end())
 }
 
-/// The place of the first of the `size` consecutive requests that bring the most CPU a second.
+/// Finds the `size` consecutive requests that bring the most CPU a second, and returns the index of
+/// the first of them.
 fn busiest(requests: &[Request], rows: &[Row], size: usize) -> usize {
     let rate = |&first: &usize| {
         let cpu: f64 =

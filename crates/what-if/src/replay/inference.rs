@@ -1,22 +1,22 @@
-//! The slowest system that could have written a log.
+//! Inferring the slowest system that could have written a log.
 
+use std::iter::successors;
 use std::time::Duration;
 
 use ampgate_dbql::Record;
 use ampgate_sim_driver::model::System;
 
 use super::demand::{self, Bottleneck, CLOCK_ERROR};
-use super::row;
 
 /// A log does not say how its AMPs are divided among nodes. Real nodes have about this many.
 const USUAL_AMPS_PER_NODE: std::ops::RangeInclusive<u32> = 8..=48;
-/// The part of all run time by which requests, each alone on the inferred system, may overrun their logged times.
-/// Without it, one row with a rounded timestamp would set the I/O rate.
+/// Requests that run alone on the inferred system may overrun their logged times by this fraction
+/// of all run time. Otherwise one row with a rounded timestamp would set the I/O rate.
 const OVERRUN: f64 = 0.001;
 
-/// A system that is at least as fast, in CPU and in I/O, as `records` prove, and little faster.
+/// Returns a system whose CPU and I/O are just fast enough to have produced `records`.
 ///
-/// The AMPs are those of the widest request. Their division among nodes is a guess.
+/// It has as many AMPs as the widest request used. How they are divided among nodes is a guess.
 pub fn infer_system(records: &[Record]) -> System {
     let amps = records.iter().map(least_amps).max().unwrap_or(1).clamp(1, System::MAX_AMPS);
     let one_node = amps.min(System::MAX_AMPS_PER_NODE);
@@ -24,12 +24,12 @@ pub fn infer_system(records: &[Record]) -> System {
     let mut system =
         System { nodes: amps.div_ceil(amps_per_node), amps_per_node, ..System::default() };
 
-    let proof = CapacityFloor::of(records, &system);
-    system.cores_per_node = (proof.cores.ceil() as u32).clamp(1, System::MAX_CORES_PER_NODE);
+    let floor = CapacityFloor::new(records, &system);
+    system.cores_per_node = (floor.cores.ceil() as u32).clamp(1, System::MAX_CORES_PER_NODE);
     let alone = || bottlenecks(records, &system);
     let allowed = OVERRUN * alone().map(|(_, run_time)| run_time).sum::<f64>();
 
-    // In the model a task's messages, CPU and I/O come one after another, and all must fit in the logged time.
+    // A task's messages, CPU and I/O come one after another, and must all fit in the logged time.
     let instant = System { latency: Duration::ZERO, ..system.clone() };
     let messages =
         alone().map(|(most, run_time)| (most.messages, run_time - most.without_io(&instant)));
@@ -38,73 +38,72 @@ pub fn infer_system(records: &[Record]) -> System {
     let system = System { latency, ..system.clone() };
     let io = bottlenecks(records, &system)
         .map(|(most, run_time)| (most.node_io, run_time - most.without_io(&system)));
-    match least_rate(io, allowed).max(proof.io) {
+    match least_rate(io, allowed).max(floor.io) {
         0.0 => system,
         rate => System { io_per_node: round_up(rate.clamp(1e6, 1e15)), ..system },
     }
 }
 
-/// `system` as a file that `--system` reads. The timers that a log says nothing of are left out.
-pub fn system_file(system: &System) -> String {
-    let System { nodes, amps_per_node, cores_per_node, awts_per_amp, .. } = system;
-    let usable = match system.usable_cpu {
-        1.0 => String::new(),
-        part => format!("usable_cpu = {:.1}\n", 100.0 * part),
-    };
-    format!(
-        "[system]\nnodes = {nodes}\namps_per_node = {amps_per_node}\ncores_per_node = {cores_per_node}\n{usable}\
-         awts_per_amp = {awts_per_amp}\nio_per_node = \"{}MB/s\"\nlatency = \"{}\"\n",
-        system.io_per_node / 1e6,
-        ampgate::file::TimeSpan(system.latency),
-    )
-}
-
-/// What each node of a system must have had.
+/// The capacity that a log proves its system to have had.
 #[derive(Debug, Clone, Copy, Default)]
 pub(super) struct CapacityFloor {
+    /// The cores of each node.
     pub cores: f64,
-    /// Bytes a second.
+    /// The bytes a second of each node.
     pub io: f64,
+    /// The most AMPs that a request used.
+    pub amps: u32,
+}
+
+/// The CPU seconds and the bytes that were used between two moments, which are in seconds.
+struct LoggedRun {
+    from: f64,
+    until: f64,
+    cpu: f64,
+    io: f64,
 }
 
 impl CapacityFloor {
-    /// The most that one request used in its own time, or that all requests within some period used together.
-    pub(super) fn of(records: &[Record], system: &System) -> Self {
-        let mut proof = Self::default();
+    /// Finds the highest rates of any one request, or of all the requests within some period.
+    pub(super) fn new(records: &[Record], system: &System) -> Self {
+        let amps = records.iter().filter_map(|record| record.active_amps).max().unwrap_or(0);
+        let mut floor = Self { amps, ..Self::default() };
         for (most, run_time) in bottlenecks(records, system) {
             // A request that began and ended on one timestamp may have taken up to a second.
-            proof.raise(most.node_cpu, most.node_io, if run_time > 0.0 { run_time } else { 1.0 });
+            floor.raise(most.node_cpu, most.node_io, if run_time > 0.0 { run_time } else { 1.0 });
         }
-        let Some(origin) = records.iter().map(|record| record.start).min() else { return proof };
+        let Some(origin) = records.iter().map(|record| record.start).min() else { return floor };
         let run = |record: &Record| {
             let arrival = record.start.duration_since(origin).as_secs_f64();
-            let (from, until) = (row::first_step(record)?, record.response.get()?);
-            let used = (record.cpu.or_zero().as_secs_f64(), record.io_bytes.or_zero() as f64);
-            Some((arrival + from.as_secs_f64(), arrival + until.max(from).as_secs_f64(), used))
+            let from = record.run_start()?;
+            Some(LoggedRun {
+                from: arrival + from.as_secs_f64(),
+                until: arrival + record.response.get()?.max(from).as_secs_f64(),
+                cpu: record.cpu.or_zero().as_secs_f64(),
+                io: record.io_bytes.or_zero() as f64,
+            })
         };
         let mut runs: Vec<_> = records.iter().filter_map(run).collect();
-        runs.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
-        let span = runs.iter().map(|run| run.1).fold(0.0, f64::max);
+        runs.sort_unstable_by(|a, b| a.from.total_cmp(&b.from));
+        let length = runs.iter().map(|run| run.until).fold(0.0, f64::max);
         let nodes = f64::from(system.nodes);
-        for width in
-            std::iter::successors(Some(1.0), |width| (*width <= span).then_some(width * 2.0))
-        {
-            for offset in [0.0, 0.5] {
-                let mut rest = &runs[..];
-                while let Some(&(from, ..)) = rest.first() {
-                    let end = ((from / width + offset).floor() + 1.0 - offset) * width;
-                    let begun = 1 + rest[1..].iter().take_while(|run| run.0 < end).count();
-                    let within = rest[..begun].iter().filter(|run| run.1 <= end);
-                    let (cpu, io, until) = within
-                        .fold((0.0, 0.0, from), |(cpu, io, until), run| {
-                            (cpu + run.2.0, io + run.2.1, run.1.max(until))
-                        });
-                    proof.raise(cpu / nodes, io / nodes, (until - from).max(1.0));
-                    rest = &rest[begun..];
+        let widths = successors(Some(1.0), |width| (*width <= length).then_some(width * 2.0));
+        for (width, offset) in widths.flat_map(|width| [(width, 0.0), (width, 0.5)]) {
+            let mut rest = &runs[..];
+            while let Some(&LoggedRun { from, .. }) = rest.first() {
+                let end = ((from / width + offset).floor() + 1.0 - offset) * width;
+                let begun = 1 + rest[1..].iter().take_while(|run| run.from < end).count();
+                let mut sum = LoggedRun { from, until: from, cpu: 0.0, io: 0.0 };
+                for run in rest[..begun].iter().filter(|run| run.until <= end) {
+                    sum.until = sum.until.max(run.until);
+                    sum.cpu += run.cpu;
+                    sum.io += run.io;
                 }
+                floor.raise(sum.cpu / nodes, sum.io / nodes, (sum.until - from).max(1.0));
+                rest = &rest[begun..];
             }
         }
-        proof
+        floor
     }
 
     fn raise(&mut self, cpu: f64, io: f64, seconds: f64) {
@@ -113,11 +112,11 @@ impl CapacityFloor {
     }
 }
 
-/// The AMPs that a request is logged to have used, or else the fewest that explain its CPU.
+/// Returns the AMPs that a request is logged to have used, or else the fewest that explain its CPU.
 fn least_amps(record: &Record) -> u32 {
     record.active_amps.unwrap_or_else(|| {
         let per_amp =
-            record.max_amp_cpu.get().or(row::run_time(record)).unwrap_or_default().as_secs_f64();
+            record.max_amp_cpu.get().or(record.run_time()).unwrap_or_default().as_secs_f64();
         if per_amp > 0.0 {
             (record.cpu.or_zero().as_secs_f64() / (per_amp + CLOCK_ERROR)).ceil() as u32
         } else {
@@ -126,15 +125,16 @@ fn least_amps(record: &Record) -> u32 {
     })
 }
 
-/// For each request that ran to an end, its bottleneck and its logged seconds.
+/// Returns the bottleneck and the logged seconds of each request that ran to an end.
 fn bottlenecks(records: &[Record], system: &System) -> impl Iterator<Item = (Bottleneck, f64)> {
     records.iter().filter_map(|record| {
-        let run_time = row::run_time(record)?.as_secs_f64();
-        Some((Bottleneck::of(&demand::equal_steps(record, system.amps()), system), run_time))
+        let run_time = record.run_time()?.as_secs_f64();
+        Some((Bottleneck::new(&demand::equal_steps(record, system.amps()), system), run_time))
     })
 }
 
-/// The least rate at which some amounts, each with the seconds that it has, overrun by at most `allowed` in sum.
+/// Given amounts and the seconds available for each, returns the lowest rate at which their
+/// overruns add up to at most `allowed` seconds.
 fn least_rate(amounts: impl Iterator<Item = (f64, f64)>, allowed: f64) -> f64 {
     let amounts = amounts.filter(|&(amount, _)| amount > 0.0);
     let mut tightest: Vec<_> =
@@ -149,7 +149,7 @@ fn least_rate(amounts: impl Iterator<Item = (f64, f64)>, allowed: f64) -> f64 {
     sums.fold(0.0, f64::max)
 }
 
-/// To three digits, so that the printed system is the one that is used.
+/// Rounds a rate up to three digits, so that the printed system is the one that is used.
 pub(super) fn round_up(rate: f64) -> f64 {
     let unit = 10f64.powi(rate.log10().floor() as i32 - 2);
     (rate / unit).ceil() * unit

@@ -3,13 +3,16 @@
 use std::sync::Arc;
 
 use ampgate::Ruleset;
-use ampgate::ruleset::{Per, ThrottleScope, WorkloadId};
+use ampgate::ruleset::{Condition, Per, ThrottleScope, WorkloadId};
 use ampgate_classify::{Criteria, Field, Fields, FilterAction, Query, Shortlist, Source, Truth};
+use ampgate_dbql::Column;
 use ampgate_sim_driver::model::{Job, Request};
 use foldhash::HashMap;
 
-use super::decoder::column_of;
-use super::{Classification, ReplayError};
+use super::assumptions::Assumptions;
+use super::caveat::{Caveat, Obstacle};
+use super::error::ReplayError;
+use super::settings::Classification;
 use crate::workload_choice;
 
 /// Where a log's requests go.
@@ -18,9 +21,9 @@ pub(super) struct Placement {
     /// For each request, the place of its workload in the ruleset.
     pub workloads: Vec<WorkloadId>,
     /// How many kept their logged workload because a criterion is unknown.
-    pub fell_back: u64,
+    pub kept: u64,
     /// Those criteria.
-    pub fell_back_on: Fields,
+    pub unknown: Fields,
     /// How many were to keep their logged workload, but the ruleset has none of that name.
     pub classified_anyway: u64,
     /// The filters that only warn and that an unknown field keeps from judging some request.
@@ -71,12 +74,11 @@ impl Placement {
             let workload = match choice {
                 Ok(index) => index,
                 Err((rule, field)) => {
-                    placement.fell_back += 1;
-                    placement.fell_back_on.insert(field);
-                    namesake.ok_or_else(|| ReplayError::UnknownWorkload {
+                    placement.kept += 1;
+                    placement.unknown.insert(field);
+                    namesake.ok_or_else(|| ReplayError::UndecidedWorkload {
                         workload: rules.workloads()[rule].name.text.clone(),
                         field,
-                        column: column_of(field),
                         request: *id,
                         logged: logged_workload.clone(),
                     })?
@@ -90,19 +92,60 @@ impl Placement {
             {
                 let UndecidableRule { kind, name, only_warns, .. } = doubtful.remove(index);
                 if !only_warns {
-                    let (rule, column) = (name.clone(), column_of(field));
-                    return Err(ReplayError::UnknownCriterion {
-                        kind,
-                        rule,
-                        field,
-                        column,
-                        request: *id,
-                    });
+                    let rule = name.clone();
+                    return Err(ReplayError::UndecidedRule { kind, rule, field, request: *id });
                 }
                 placement.mute_filters.push((name.clone(), field));
             }
         }
         Ok(placement)
+    }
+
+    /// Returns the caveats for the rules that the log cannot fully exercise.
+    pub(super) fn caveats(&self, rules: &Ruleset, assumptions: &Assumptions) -> Vec<Caveat> {
+        let Assumptions { columns, run_times_fixed, .. } = *assumptions;
+        let mut caveats = Vec::new();
+        if self.kept > 0 {
+            let total = self.workloads.len() as u64;
+            let fields = self.unknown;
+            caveats.push(Caveat::KeptLoggedWorkload { requests: self.kept, total, fields });
+        }
+        for (name, field) in &self.mute_filters {
+            caveats.push(Caveat::FilterCannotWarn(name.clone(), *field));
+        }
+        let no_cpu = Obstacle::MissingColumn(Column::AMPCPUTime);
+        for exception in rules.exceptions() {
+            let when = exception.when;
+            let measures = [
+                (when.cpu.is_some() || when.cpu_skew.is_some(), Column::AMPCPUTime),
+                (when.cpu_skew.is_some(), Column::MaxAMPCPUTime),
+                (when.io.is_some(), Column::ReqPhysIOKB),
+                (when.spool.is_some(), Column::SpoolUsage),
+            ];
+            let tested = measures.iter().filter(|(is_tested, _)| *is_tested);
+            let obstacle = match tested.clone().find(|(_, column)| !columns.contains(*column)) {
+                Some(&(_, column)) => Obstacle::MissingColumn(column),
+                None if when.blocked.is_some() => Obstacle::NoLocks,
+                None if run_times_fixed && tested.count() > 0 => no_cpu,
+                None => continue,
+            };
+            caveats.push(Caveat::ExceptionCannotFire(exception.name.text.clone(), obstacle));
+        }
+        for event in rules.events() {
+            let obstacle = match event.when {
+                Condition::Raised => Obstacle::NeverRaised,
+                Condition::Amps { .. } | Condition::CpuPercent(_) if run_times_fixed => no_cpu,
+                _ => continue,
+            };
+            caveats.push(Caveat::EventCannotFire(event.name.text.clone(), obstacle));
+        }
+        if !columns.contains(Column::SessionID) && !rules.session_limits().is_empty() {
+            caveats.push(Caveat::NoSessionIds);
+        }
+        if self.classified_anyway > 0 {
+            caveats.push(Caveat::ClassifiedByCriteria(self.classified_anyway));
+        }
+        caveats
     }
 }
 

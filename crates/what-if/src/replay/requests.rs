@@ -1,47 +1,50 @@
-//! A log's rows as requests to simulate.
+//! Turning a log's records into requests to simulate.
 
 use std::sync::Arc;
 use std::time::Duration;
 
+use ampgate::record::RecordDecoder;
 use ampgate_classify::Query;
 use ampgate_dbql::export::Log;
-use ampgate_dbql::{Failure, Outcome, Record};
+use ampgate_dbql::{Failure, Outcome, Record, codes};
 use ampgate_sim_driver::model::{Job, MAX_TIME, Request, Stage};
 use foldhash::HashMap;
 use jiff::civil::DateTime;
 
+use super::assumptions::Assumptions;
+use super::demand;
+use super::error::ReplayError;
 use super::parsing::Parsing;
 use super::row::Row;
 use super::sessions::{Link, Sessions};
+use super::settings::Settings;
 use super::workloads::LoggedWorkloads;
-use super::{Assumptions, RecordDecoder, ReplayError, Settings, demand};
 
-/// The `ErrorCode` of a request that the log shows not to have completed, but for which it has no code.
-const NO_CODE_LOGGED: u32 = 9999;
-
-/// A request and a row for each of a log's records, in its order.
+/// A request and a row for each of a log's records, in the log's order.
 #[derive(Debug, Default)]
 pub(super) struct Requests {
     pub requests: Vec<Request>,
     pub rows: Vec<Row>,
     pub workloads: LoggedWorkloads,
-    /// By the place of a request that has step rows, the logged seconds of each stage.
+    /// The logged seconds of each stage, by the index of a request that has step rows.
     pub stage_seconds: HashMap<usize, Vec<f64>>,
 }
 
 impl Requests {
-    /// Times count from `start`. A request on `all_amps` AMPs is an all-AMP request. What is notable goes in `basis`.
-    pub(super) fn of(
+    /// Converts a sorted log, and adds what it finds to `assumptions`. Times count from `start`,
+    /// and a request that used `all_amps` AMPs is an all-AMP request.
+    pub(super) fn new(
         log: &Log,
         start: DateTime,
         all_amps: u32,
         settings: &Settings,
-        basis: &mut Assumptions,
+        assumptions: &mut Assumptions,
     ) -> Result<Self, ReplayError> {
-        let (parsing, mut decoder) = (Parsing::of(log), RecordDecoder::new(log));
+        let parsing = Parsing::new(log);
+        let mut decoder = RecordDecoder::new(log);
         let mut sessions = Sessions::new(settings.chain_gap);
         let no_code = Arc::new(Failure {
-            code: NO_CODE_LOGGED,
+            code: codes::NO_CODE_LOGGED,
             text: "It did not complete in the replayed log.".into(),
         });
         let count = log.records.len();
@@ -52,17 +55,17 @@ impl Requests {
         };
         for record in &log.records {
             let at = arrival(record, start)?;
-            let (source, query) = decoder.of(record);
+            let (source, query) = decoder.decode(record);
             let workloads = all.workloads.of(record, (&source, &query), settings);
             let row = Row::new(record, workloads.map(|(_, ran_in)| ran_in));
             let stages = match row.first_step.get() {
                 None => Vec::new(),
-                Some(_) if basis.run_times_fixed => {
+                Some(_) if assumptions.run_times_fixed => {
                     demand::fixed(row.run_time().unwrap_or_default(), &query)
                 }
                 Some(_) => {
                     all.stages(log, record, &query, all_amps, settings).unwrap_or_else(|| {
-                        basis.without_steps += 1;
+                        assumptions.without_steps += 1;
                         demand::from_totals(record, &query, all_amps)
                     })
                 }
@@ -77,23 +80,22 @@ impl Requests {
             };
             let mut request = Request::new(record.query_id, at, Arc::new(job));
             if let Some(session) = record.session_id.get() {
-                match sessions.link(session, at, row.response.get()) {
-                    Link::Free => request.session = Some(session),
-                    Link::Follows(gap) => {
-                        (request.session, request.follows) = (Some(session), Some(gap))
-                    }
-                    Link::Overlaps => basis.overlapping += 1,
+                let link = sessions.link(session, at, row.response.get());
+                assumptions.overlapping += u64::from(link == Link::Overlaps);
+                request.session = (link != Link::Overlaps).then_some(session);
+                if let Link::Follows(gap) = link {
+                    request.follows = Some(gap);
                 }
             }
-            basis.assumed_delayed += u64::from(parsing.assumes_delay(record));
-            note(&row, basis);
+            assumptions.assumed_delayed += u64::from(parsing.assumes_delay(record));
+            count_row(&row, assumptions);
             all.requests.push(request);
             all.rows.push(row);
         }
         Ok(all)
     }
 
-    /// The stages of the next request, if it has step rows.
+    /// Returns the stages of the next request, if it has step rows.
     fn stages(
         &mut self,
         log: &Log,
@@ -102,7 +104,7 @@ impl Requests {
         all_amps: u32,
         settings: &Settings,
     ) -> Option<Vec<Stage>> {
-        // A utility's stages are its phases, which its steps are not.
+        // A utility's stages are its two phases, and its step rows do not show those.
         let steps = Some(log.steps.of(record.query_id)).filter(|_| !demand::has_phases(query))?;
         let (stages, seconds) =
             demand::from_steps(record, steps, all_amps, &settings.redistributing)?;
@@ -121,13 +123,13 @@ fn arrival(record: &Record, start: DateTime) -> Result<Duration, ReplayError> {
     Ok(at)
 }
 
-fn note(row: &Row, basis: &mut Assumptions) {
-    basis.run_seconds += row.run_time().unwrap_or_default().as_secs_f64();
-    basis.lock_wait_seconds += row.lock_wait.or_zero().as_secs_f64();
+fn count_row(row: &Row, assumptions: &mut Assumptions) {
+    assumptions.run_seconds += row.run_time().unwrap_or_default().as_secs_f64();
+    assumptions.lock_wait_seconds += row.lock_wait.or_zero().as_secs_f64();
     match row.outcome {
         Outcome::Completed => {}
-        _ if row.first_step.is_null() => basis.never_ran += 1,
-        Outcome::Unfinished => basis.unfinished += 1,
-        Outcome::Rejected | Outcome::Aborted => basis.aborted += 1,
+        _ if row.first_step.is_null() => assumptions.never_ran += 1,
+        Outcome::Unfinished => assumptions.unfinished += 1,
+        Outcome::Rejected | Outcome::Aborted => assumptions.aborted += 1,
     }
 }

@@ -1,17 +1,18 @@
-//! The fixed time that is left of a run time when CPU, I/O and contention are taken out.
+//! The residual: what is left of a logged run time when CPU, I/O and contention are taken out.
 
 use super::demand::CLOCK_ERROR;
 use super::trial::Observation;
 
-/// A shortfall of more than this many times its uncertainty is no noise.
+/// A shortfall of more than this many times its uncertainty is real, and not noise.
 const LARGEST_CUT: f64 = 4.0;
 
-/// The place of each observed row, and its hold in seconds.
+/// Returns the index of each observed row, with its residual in seconds.
 ///
-/// A trial gives some requests too much time and others too little: timestamps are rounded, and a log does not say
-/// on which AMP or in which step the work was. Keeping every shortfall as hold and dropping every excess would turn
-/// that noise into demand. So within each kind the excess is set against the shortfalls, by how uncertain each is.
-pub(super) fn holds(observations: &mut [Observation]) -> impl Iterator<Item = (usize, f64)> {
+/// A trial gives some requests too much time and others too little, because timestamps are rounded
+/// and a log does not say on which AMP or in which step the work was. Keeping every shortfall and
+/// dropping every excess would turn that noise into demand. So within each kind of request, the
+/// excess is set against the shortfalls, in proportion to how uncertain each of them is.
+pub(super) fn residuals(observations: &mut [Observation]) -> impl Iterator<Item = (usize, f64)> {
     observations.sort_unstable_by_key(|seen| (seen.kind, seen.row));
     observations.chunk_by(|a, b| a.kind == b.kind).flat_map(|kind| {
         let cut = cut(kind);
@@ -25,8 +26,8 @@ fn uncertainty(seen: &Observation) -> f64 {
     seen.contention + CLOCK_ERROR
 }
 
-/// The multiple of its uncertainty by which each shortfall is cut, so that the cuts add up to the excess. It is at
-/// most [`LARGEST_CUT`].
+/// Returns the multiple of its uncertainty by which each shortfall is cut, so that the cuts add up
+/// to the excess. The multiple is at most [`LARGEST_CUT`].
 fn cut(kind: &[Observation]) -> f64 {
     let mut excess: f64 =
         kind.iter().map(|seen| (-seen.unexplained).clamp(0.0, uncertainty(seen))).sum();
@@ -55,7 +56,7 @@ mod tests {
     #[case::nothing_to_set_off(&[(3.0, 1.0), (2.0, 0.0)], &[3.0, 2.0])]
     #[case::by_contention(&[(-3.0, 5.0), (4.0, 1.0), (4.0, 2.0)], &[0.0, 3.0, 2.0])]
     #[case::one_is_used_up(&[(-3.0, 5.0), (0.5, 1.0), (4.0, 1.0)], &[0.0, 0.0, 1.5])]
-    #[case::an_uncontended_request_keeps_its_hold(&[(-9.0, 9.0), (1.0, 1.0), (4.0, 0.0)], &[0.0, 0.0, 4.0])]
+    #[case::uncontended_is_not_cut(&[(-9.0, 9.0), (1.0, 1.0), (4.0, 0.0)], &[0.0, 0.0, 4.0])]
     #[case::a_slow_model_is_no_noise(&[(-3.0, 0.0), (4.0, 1.0)], &[0.0, 4.0])]
     fn excess_is_set_against_shortfalls(#[case] seen: &[(f64, f64)], #[case] expected: &[f64]) {
         let observe = |(&(unexplained, contention), row)| Observation {
@@ -66,7 +67,7 @@ mod tests {
             unexplained,
         };
         let mut observations: Vec<_> = seen.iter().zip(0..).map(observe).collect();
-        let to_tenths = holds(&mut observations).map(|(_, hold)| (hold * 10.0).round() / 10.0);
+        let to_tenths = residuals(&mut observations).map(|(_, time)| (time * 10.0).round() / 10.0);
         assert_eq!(to_tenths.collect::<Vec<_>>(), expected);
     }
 }

@@ -23,7 +23,7 @@ pub(super) struct Row {
 impl Row {
     pub(super) fn new(record: &Record, ran_in: Option<u32>) -> Self {
         Self {
-            first_step: first_step(record).into(),
+            first_step: record.run_start().into(),
             response: record.response,
             delay: record.delay,
             awt_wait: record.awt_wait,
@@ -52,24 +52,4 @@ impl Row {
             ..Record::new(id, start, origin)
         }
     }
-}
-
-/// How long after its arrival a request began to run, or `None` if it never did.
-///
-/// Real logs stamp a `FirstStepTime` on some refused requests, and some exports have no such column.
-pub(super) fn first_step(record: &Record) -> Option<Duration> {
-    let used_something = !record.cpu.or_zero().is_zero() || record.io_bytes.or_zero() > 0;
-    let ran = match record.outcome {
-        Outcome::Completed => true,
-        Outcome::Rejected => used_something,
-        Outcome::Aborted | Outcome::Unfinished => used_something || !record.first_step.is_null(),
-    };
-    let after_delay =
-        || record.delay.duration().min(record.response.get().unwrap_or(Duration::MAX));
-    ran.then(|| record.first_step.get().unwrap_or_else(after_delay))
-}
-
-/// From its first step to its end.
-pub(super) fn run_time(record: &Record) -> Option<Duration> {
-    Row::new(record, None).run_time()
 }

@@ -1,24 +1,24 @@
-//! Which requests waited for the answer to an earlier one.
+//! Finding the requests that waited for the answer to an earlier one.
 
 use std::time::Duration;
 
 use foldhash::HashMap;
 
-/// DBQL's timestamps are in hundredths, so a request can seem to start this long before the previous answer.
+/// DBQL's timestamps are in hundredths, so a request can seem to start this much too early.
 const ROUNDING: Duration = Duration::from_millis(10);
 
-/// How a request stands to the one before it in its session.
+/// How a request depends on the previous request of its session.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Link {
-    /// It arrives at its logged time, or when the session is free.
+    /// The request arrives at its logged time, or when the session is free.
     Free,
-    /// It arrives this long after the previous answer.
+    /// The request arrives this long after the previous answer.
     Follows(Duration),
-    /// It began while the previous one still ran, as a procedure's statements do, so it cannot take its turn.
+    /// The request began while the previous one still ran, as a procedure's statements do.
     Overlaps,
 }
 
-/// The last answer of each session, as a log is read in order of arrival.
+/// Tracks the last answer of each session while a log is read in order of arrival.
 #[derive(Debug)]
 pub(super) struct Sessions {
     chain_gap: Option<Duration>,

@@ -8,10 +8,11 @@ use ampgate_sim_driver::model::{Request, System};
 use ampgate_sim_driver::{Options, Scenario, simulate};
 use foldhash::HashMap;
 
+use super::demand;
+use super::error::ReplayError;
 use super::fewer_nodes::FewerNodes;
 use super::row::Row;
 use super::workloads::LoggedWorkloads;
-use super::{ReplayError, demand};
 
 /// What a log was taken on.
 #[derive(Debug, Clone)]

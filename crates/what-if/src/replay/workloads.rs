@@ -10,7 +10,8 @@ use ampgate_dbql::{NameAndId, Record};
 use foldhash::HashMap;
 use serde::Serialize;
 
-use super::{ReplayError, Settings};
+use super::error::ReplayError;
+use super::settings::Settings;
 use crate::spelling::{self, allowed_name, quoted};
 use crate::workload_choice::workload_of;
 
@@ -37,11 +38,29 @@ impl PrioritySource {
     }
 }
 
+/// The priority that a workload is assumed to have had when the log was taken.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct LoggedPriority {
+    /// The workload's name.
+    pub workload: String,
+    /// The workload's priority. It is serialized as the log spells it.
+    #[serde(serialize_with = "spell")]
+    pub priority: Priority,
+    /// Where the priority comes from.
+    #[serde(rename = "evidence")]
+    pub source: PrioritySource,
+}
+
+fn spell<S: serde::Serializer>(priority: &Priority, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_str(priority)
+}
+
 #[derive(Debug, Clone)]
 pub(super) struct LoggedWorkload {
     pub name: Arc<str>,
     pub priority: Priority,
-    pub evidence: PrioritySource,
+    pub source: PrioritySource,
     /// Its thresholds, if a ruleset gives them.
     tactical: Option<Tactical>,
     /// Whether any of its requests is logged as demoted or moved.
@@ -96,6 +115,15 @@ impl LoggedWorkloads {
         index
     }
 
+    pub(super) fn priorities(&self) -> Vec<LoggedPriority> {
+        let priority = |&LoggedWorkload { ref name, priority, source, .. }| LoggedPriority {
+            workload: name.to_string(),
+            priority,
+            source,
+        };
+        self.all.iter().map(priority).collect()
+    }
+
     /// Rules that give each workload its priority, and hold nothing back. They match no request by themselves.
     pub(super) fn rules(&self) -> Result<Arc<Ruleset>, ReplayError> {
         let mut text = String::new();
@@ -110,9 +138,7 @@ impl LoggedWorkloads {
                 text += &self.demotion(workload);
             }
         }
-        Ruleset::from_toml(&text)
-            .map(Arc::new)
-            .map_err(|error| ReplayError::LoggedWorkloads(error.message))
+        Ruleset::from_toml(&text).map(Arc::new).map_err(ReplayError::LoggedWorkloads)
     }
 
     fn demotion(&self, workload: &LoggedWorkload) -> String {
@@ -137,16 +163,16 @@ impl LoggedWorkloads {
 
 impl LoggedWorkload {
     fn new(logged: &NameAndId, settings: &Settings) -> Self {
-        let namesake = |rules: &Option<Arc<Ruleset>>, evidence| {
+        let namesake = |rules: &Option<Arc<Ruleset>>, source| {
             let rules = rules.as_deref()?;
             let workload = &rules.workloads()[rules.find_workload(&logged.name)?];
             // Every ruleset has a default workload, and one that is not written says nothing.
-            let said = workload.name.span.is_some() || evidence == PrioritySource::LoggedRules;
-            said.then(|| (workload.priority, evidence, workload.tactical.clone()))
+            let said = workload.name.span.is_some() || source == PrioritySource::LoggedRules;
+            said.then(|| (workload.priority, source, workload.tactical.clone()))
         };
         let in_column =
             || Some((logged.priority.as_deref()?.parse().ok()?, PrioritySource::Column, None));
-        let (priority, evidence, tactical) =
+        let (priority, source, tactical) =
             namesake(&settings.logged_rules, PrioritySource::LoggedRules)
                 .or_else(in_column)
                 .or_else(|| namesake(&settings.similar_rules, PrioritySource::SameName))
@@ -154,7 +180,7 @@ impl LoggedWorkload {
         Self {
             name: logged.name.clone(),
             priority,
-            evidence,
+            source,
             tactical,
             demotes: false,
             moves_to: None,

@@ -5,7 +5,7 @@ use std::fmt;
 use ampgate::ConfigError;
 use serde::{Deserialize, Serialize};
 
-use crate::replay::MAX_SCALE;
+use crate::scale::MAX_SCALE;
 
 /// The most values of one setting.
 pub const MAX_VALUES: usize = 10_000;

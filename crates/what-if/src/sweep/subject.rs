@@ -8,7 +8,7 @@ use ampgate_sim_driver::{Options, Run, Scenario, simulate};
 
 use super::setting::label;
 use super::{Axis, RulesText, Setting, Value};
-use crate::{replay, words};
+use crate::{scale, words};
 
 /// A scenario, with the text from which its rules came.
 #[derive(Debug, Clone)]
@@ -109,7 +109,7 @@ impl Subject {
             match *setting {
                 (Setting::Nodes, Value::Count(nodes)) => scenario.system.nodes = nodes,
                 (Setting::Scale, Value::Factor(factor)) => {
-                    scenario = replay::scale(&scenario, factor).map_err(|error| at_fault(&error))?
+                    scenario = scale::scale(&scenario, factor).map_err(|error| at_fault(&error))?
                 }
                 _ => {}
             }

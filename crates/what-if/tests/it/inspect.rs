@@ -3,10 +3,10 @@
 use std::time::Duration;
 
 use ampgate::Ruleset;
+use ampgate::record::RecordDecoder;
 use ampgate_classify::Choice;
 use ampgate_dbql::export::{self, Log};
 use ampgate_what_if::inspect::{Bounds, Grouping, Inspection, starting_rules};
-use ampgate_what_if::replay::RecordDecoder;
 use proptest::prelude::*;
 use rstest::rstest;
 
@@ -88,7 +88,7 @@ fn classified(log: &Log) -> Vec<String> {
     let (rules, mut subjects) = (rules(log), RecordDecoder::new(log));
     let classifier = rules.workload_classifier();
     let name = |record| {
-        let (source, query) = subjects.of(record);
+        let (source, query) = subjects.decode(record);
         let place = match classifier.first(&classifier.shortlist(&source), &source, &query) {
             Choice::Rule(place) => ampgate::ruleset::Id::from_index(place),
             _ => rules.default_workload(),

@@ -2,9 +2,9 @@
 
 mod demand;
 mod fitting;
-mod load;
 mod prediction;
 mod rules;
+mod scale;
 mod sessions;
 
 use std::sync::Arc;
@@ -16,7 +16,7 @@ use ampgate_dbql::{Record, Timestamp};
 use ampgate_sim_driver::file::{self, Overrides};
 use ampgate_sim_driver::model::System;
 use ampgate_sim_driver::{Options, Run, Scenario, simulate};
-use ampgate_what_if::replay::{Classification, Replay, Replayed, Settings};
+use ampgate_what_if::replay::{Caveat, Classification, Replay, Replayed, Settings};
 
 const TIMES: &str = "StartTime,FirstStepTime,FirstRespTime";
 
@@ -40,7 +40,7 @@ fn log(tables: &[&str]) -> Log {
         .unwrap()
 }
 
-/// A run's `dbql.csv`, read back.
+/// Writes a run's `dbql.csv` and reads it back.
 fn log_of(run: &Run) -> Log {
     let file = tempfile::NamedTempFile::new().unwrap();
     ampgate_dbql::write_csv(&mut std::io::BufWriter::new(file.as_file()), &run.records).unwrap();
@@ -60,7 +60,7 @@ fn run(scenario: &Scenario) -> Run {
     simulate(scenario, &Options::LEAN).unwrap()
 }
 
-/// One node whose messages take no time.
+/// The settings for one node whose messages take no time.
 fn node(amps_per_node: u32, cores_per_node: u32) -> Settings {
     on(System { amps_per_node, cores_per_node, latency: Duration::ZERO, ..System::default() })
 }
@@ -73,14 +73,14 @@ fn under(replay: &Replay, ruleset: &str) -> Replayed {
     replay.under(rules(ruleset), Classification::ByCriteria).unwrap()
 }
 
-/// The predicted records, in order of their ids.
+/// Returns the predicted records, in order of their ids.
 fn predict(replay: &Replay, ruleset: &str) -> Vec<Record> {
     let mut records = run(&under(replay, ruleset).scenario).records;
     records.sort_by_key(|record| record.query_id);
     records
 }
 
-/// Seconds, to the millisecond.
+/// Returns seconds, rounded to the millisecond.
 fn rounded(time: Duration) -> f64 {
     (time.as_secs_f64() * 1e3).round() / 1e3
 }
@@ -98,12 +98,16 @@ fn arrivals(records: &[Record]) -> Vec<f64> {
 }
 
 #[track_caller]
-fn assert_says(experiment: &Replayed, words: &str) {
-    assert!(
-        experiment.caveats.iter().any(|caveat| caveat.contains(words)),
-        "{:#?}",
-        experiment.caveats
-    );
+fn assert_has(replayed: &Replayed, caveat: Caveat) {
+    assert!(replayed.caveats.contains(&caveat), "no {caveat:?} in {:#?}", replayed.caveats);
 }
+
+/// Whether a replay has a caveat that matches a pattern.
+macro_rules! has {
+    ($replayed:expr, $($pattern:tt)+) => {
+        $replayed.caveats.iter().any(|caveat| matches!(caveat, $($pattern)+))
+    };
+}
+use has;
 
 const ONE_AT_A_TIME: &str = "[[throttle]]\nname = 'One'\nlimit = 1";

@@ -1,7 +1,7 @@
 //! From columns to demand, with answers worked by hand.
 
 use ampgate_dbql::Outcome;
-use ampgate_what_if::replay::{infer_system, system_file};
+use ampgate_what_if::replay::infer_system;
 use rstest::rstest;
 
 use super::*;
@@ -17,29 +17,29 @@ fn without_cpu_run_times_are_fixed() {
     let replay = prepare("DelayTime", "@0,@0,@10,\n@1,@3.5,@7.5,2.5", &Settings::default());
     assert_eq!(responses(&predict(&replay, "")), [10.0, 4.0]);
     assert_eq!(responses(&predict(&replay, ONE_AT_A_TIME)), [10.0, 13.0]);
-    let experiment = under(&replay, "");
-    assert_eq!(run(&experiment.scenario).effort.amp_tasks, 0);
-    assert_says(&experiment, "rules only");
+    let replayed = under(&replay, "");
+    assert_eq!(run(&replayed.scenario).effort.amp_tasks, 0);
+    assert_has(&replayed, Caveat::RunTimesFixed);
 }
 
 /// Two requests of 10 s of CPU share one core for 20 s, and the second then takes 5 s more.
 #[test]
-fn old_contention_is_taken_out_and_the_rest_is_hold() {
+fn old_contention_is_taken_out_and_the_rest_is_residual() {
     let replay = prepare(USE, "@0,@0,@20,10,10,1\n@0,@0,@25,10,10,1", &node(1, 1));
     assert_eq!(responses(&predict(&replay, ONE_AT_A_TIME)), [10.0, 25.0]);
-    assert!((replay.basis().hold_percent - 100.0 * 5.0 / 45.0).abs() < 1e-3);
-    assert_says(&under(&replay, ""), "11.1% of the logged run time is hold");
+    assert!((replay.assumptions().residual_percent - 100.0 * 5.0 / 45.0).abs() < 1e-3);
+    assert_has(&under(&replay, ""), Caveat::Residual(replay.assumptions().residual_percent));
 }
 
 #[test]
-fn logged_waits_are_no_hold() {
+fn logged_waits_are_not_residual() {
     let replay = prepare(
         &format!("{USE},LockWaitSeconds,AwtWaitSeconds"),
         "@0,@0,@20,10,10,1,6,3",
         &node(1, 1),
     );
     assert_eq!(responses(&predict(&replay, "")), [11.0]);
-    assert_says(&under(&replay, ""), "waits for locks, 6.00s in all");
+    assert_has(&under(&replay, ""), Caveat::LockWaitsLeftOut(6.0));
 }
 
 #[rstest]
@@ -60,7 +60,9 @@ fn totals_and_shape_survive(#[case] used: &str, #[case] busiest: f64, #[case] am
     assert_eq!((record.io_bytes.get(), record.spool_bytes.get()), (Some(1_024_000), Some(5000)));
     assert_eq!(rounded(record.response.or_zero()), 30.0);
     assert!(
-        (replay.basis().run_seconds * replay.basis().hold_percent / 100.0 - (30.0 - busiest)).abs()
+        (replay.assumptions().run_seconds * replay.assumptions().residual_percent / 100.0
+            - (30.0 - busiest))
+            .abs()
             < 0.01
     );
 }
@@ -96,7 +98,7 @@ fn without_delay_time_a_long_gap_is_delay() {
     let replay =
         prepare("UserName", "@0,@0.1,@1,a\n@5,@5.1,@6,a\n@10,@70,@71,a", &Settings::default());
     assert_eq!(responses(&predict(&replay, "")), [1.0, 1.0, 1.1]);
-    assert_says(&under(&replay, ""), "1 logged request took a second or more to start");
+    assert_has(&under(&replay, ""), Caveat::DelayAssumed(1));
 }
 
 #[test]
@@ -111,10 +113,8 @@ fn failed_rows_carry_what_they_used_and_fail_again() {
     );
     assert_eq!(each(&records, |record| record.cpu.or_zero()), [0.0, 3.0, 2.0, 1.0]);
     assert_eq!(records[0].error.as_ref().unwrap().code, 3149);
-    for words in
-        ["1 logged request never ran", "1 logged request aborted", "1 logged request had not ended"]
-    {
-        assert_says(&under(&replay, ""), words);
+    for caveat in [Caveat::NeverRan(1), Caveat::Aborted(1), Caveat::Unfinished(1)] {
+        assert_has(&under(&replay, ""), caveat);
     }
 }
 
@@ -124,7 +124,8 @@ fn failed_rows_carry_what_they_used_and_fail_again() {
 #[case(&[], 2)]
 fn step_rows_give_the_shape(#[case] redistributing: &[&str], #[case] most_awts: u16) {
     let requests = format!("QueryID,{TIMES},{USE}\n7,@0,@0,@10,16,8,2");
-    let steps = "QueryID,StepLev1Num,StepLev2Num,StepName,StepStartTime,StepStopTime,CPUTime,MaxAmpCPUTime,NumOfActiveAMPs
+    let steps = "QueryID,StepLev1Num,StepLev2Num,StepName,StepStartTime,StepStopTime,\
+        CPUTime,MaxAmpCPUTime,NumOfActiveAMPs
         7,1,1,JIN,@0,@6,12,6,2
         7,1,2,RET,@0,@2,4,2,2
         7,2,0,Edt,@6,@10,0,0,2";
@@ -133,25 +134,26 @@ fn step_rows_give_the_shape(#[case] redistributing: &[&str], #[case] most_awts: 
         ..node(2, 4)
     };
     let replay = Replay::prepare(log(&[&requests, steps]), &settings).unwrap();
-    let experiment = under(&replay, "");
-    let holds: Vec<_> = experiment.scenario.requests[0]
+    let replayed = under(&replay, "");
+    let fixed_times: Vec<_> = replayed.scenario.requests[0]
         .job
         .stages
         .iter()
         .map(|stage| stage.steps[0].fixed_time.mean().round())
         .collect();
-    assert_eq!(holds, [0.0, 4.0]);
-    let run = run(&experiment.scenario);
+    assert_eq!(fixed_times, [0.0, 4.0]);
+    let run = run(&replayed.scenario);
     assert_eq!(
         (responses(&run.records), run.awts.overall(0).peaks.in_use),
         (vec![10.0], most_awts)
     );
-    assert!(experiment.caveats.iter().all(|caveat| !caveat.contains("lower bound")));
+    assert!(!has!(replayed, Caveat::NoStepRows(_)));
+    assert_has(&replayed, Caveat::RedistributionAssumed(settings.redistributing));
 }
 
 #[test]
 fn without_step_rows_awts_are_a_lower_bound() {
-    assert_says(&under(&prepare(USE, "@0,@0,@1,1,1,1", &node(1, 1)), ""), "lower bound");
+    assert_has(&under(&prepare(USE, "@0,@0,@1,1,1,1", &node(1, 1)), ""), Caveat::NoStepRows(1));
 }
 
 #[rstest]
@@ -174,15 +176,23 @@ fn the_inferred_system_does_the_logged_io_in_the_logged_time() {
         prepare(&format!("{USE},ReqPhysIOKB"), "@0,@0,@10,8,8,1,10485760", &Settings::default());
     assert!((5.3e9..5.5e9).contains(&replay.system().io_per_node), "{:?}", replay.system());
     assert!((responses(&predict(&replay, ""))[0] - 10.0).abs() < 0.02);
-    assert_eq!(&file::load_system(&system_file(replay.system())).unwrap(), replay.system());
-    assert_says(&under(&replay, ""), "rest on a guess until --system is given");
+    assert_has(&under(&replay, ""), Caveat::SystemInferred(replay.system().clone()));
 }
 
 #[test]
 fn a_system_that_contradicts_the_log_is_named() {
-    let experiment = under(&prepare(USE, "@0,@0,@10,40,5,8", &node(4, 2)), "");
-    for words in ["`cores_per_node` was at least 4.00", "requests on 8 AMPs", "longer than the log"]
-    {
-        assert_says(&experiment, words);
-    }
+    let replayed = under(&prepare(USE, "@0,@0,@10,40,5,8", &node(4, 2)), "");
+    assert!(has!(replayed, Caveat::TooFewCores(3.99..4.0)), "40 s of CPU took 10 s");
+    assert_has(&replayed, Caveat::TooFewAmps { logged: 8, given: 4 });
+    assert!(has!(replayed, Caveat::ModelTooSlow(_)));
+}
+
+/// The requests arrive at 0, 20 and 30 s and take 10, 1 and 1 s, whichever the log lists first.
+#[rstest]
+fn a_log_may_be_in_any_order(#[values([0, 1, 2], [1, 0, 2], [2, 1, 0])] order: [usize; 3]) {
+    let mut log = log(&[&format!("{TIMES}\n@0,@0,@10\n@20,@20,@21\n@30,@30,@31")]);
+    log.records = order.map(|index| log.records[index].clone()).into();
+    let records = predict(&Replay::prepare(log, &Settings::default()).unwrap(), "");
+    assert_eq!(arrivals(&records), [0.0, 20.0, 30.0]);
+    assert_eq!(responses(&records), [10.0, 1.0, 1.0]);
 }

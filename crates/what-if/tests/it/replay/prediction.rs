@@ -21,7 +21,8 @@ pub(super) const RANKED: Choice = [("high", 6), ("low", 4)];
 pub(super) fn ruleset([reports, batch]: Choice) -> String {
     let workload = |name: &str, (priority, limit): (&str, u32)| {
         format!(
-            "[[workload]]\nname = '{name}'\nmatch = {{ user = ['{name}'] }}\npriority = '{priority}'\nlimit = {limit}\n"
+            "[[workload]]\nname = '{name}'\nmatch = {{ user = ['{name}'] }}\n\
+             priority = '{priority}'\nlimit = {limit}\n"
         )
     };
     workload("web", ("tactical", 100)) + &workload("report", reports) + &workload("batch", batch)
@@ -32,9 +33,10 @@ pub(super) fn ruleset([reports, batch]: Choice) -> String {
 enum Given {
     /// The run's own `dbql.csv`, and its system.
     OwnLog,
-    /// Only what DBQL has: no priorities or AWT waits, times in hundredths and delays in whole seconds.
+    /// The system, and only what DBQL has. That is no priorities or AWT waits, times in hundredths
+    /// and delays in whole seconds.
     Dbql,
-    /// The same, and no system.
+    /// Only what DBQL has, and no system.
     NoSystem,
 }
 
@@ -60,7 +62,7 @@ pub(super) fn as_dbql(mut log: Log) -> Log {
     log
 }
 
-/// For each workload, by what part the predicted mean response is off, and by what part the logged one is.
+/// Returns the relative errors of each workload's predicted and logged mean response.
 fn errors(text: &str, seed: u64, old: Choice, new: Choice, given: Given) -> Vec<(f64, f64)> {
     let means = |scenario: &Scenario, run: &Run| -> Vec<f64> {
         Summary::of(scenario, run).workloads.iter().map(|tally| tally.response.mean).collect()
@@ -100,8 +102,8 @@ fn mean_responses_are_within_five_percent(
     );
 }
 
-/// In the first, the disks were never full, so the rate that the log proves is far too low. In the second, the new
-/// priorities are a wrong guess at the old.
+/// In the first case the disks were never full, so the rate that the log proves is far too low. In
+/// the second, the new priorities are a wrong guess at the old ones.
 #[rstest]
 #[case(SKEWED, TIGHT)]
 #[case(HELD, RANKED)]
@@ -110,7 +112,7 @@ fn an_inferred_system_is_fitted(#[case] text: &str, #[case] new: Choice) {
     assert!(errors.iter().all(|(predicted, _)| predicted.abs() < 0.15), "{errors:?}");
 }
 
-/// The table in `docs/replay.md`.
+/// Prints the table in `docs/replay.md`.
 #[rstest]
 #[ignore = "120 predictions each"]
 fn survey(#[values(Given::OwnLog, Given::Dbql, Given::NoSystem)] given: Given) {

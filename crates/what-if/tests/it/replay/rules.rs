@@ -1,11 +1,14 @@
 //! What the rules see of a log, and what they cannot.
 
+use ampgate::record::RecordDecoder;
 use ampgate_classify::{Field, Statement, Utility};
-use ampgate_what_if::replay::RecordDecoder;
+use ampgate_dbql::Column;
+use ampgate_what_if::replay::Obstacle;
 use rstest::rstest;
 
 use super::*;
 
+const NO_CPU: Obstacle = Obstacle::MissingColumn(Column::AMPCPUTime);
 const BY_PROFILE: &str = "
     [[workload]]
     name = 'Web'
@@ -19,8 +22,8 @@ fn replay(columns: &str, rows: &[&str]) -> Replay {
     Replay::prepare(log(&[&format!("{TIMES},{columns}{rows}")]), &Settings::default()).unwrap()
 }
 
-fn workloads(experiment: &Replayed) -> Vec<String> {
-    run(&experiment.scenario)
+fn workloads(replayed: &Replayed) -> Vec<String> {
+    run(&replayed.scenario)
         .records
         .iter()
         .map(|record| record.workload_name().unwrap().into())
@@ -34,12 +37,13 @@ fn refusal(replay: &Replay, ruleset: &str) -> String {
 #[test]
 fn each_column_reaches_its_field() {
     let log = log(&[&format!(
-        "{TIMES},UserName,AcctString,AppID,ClientAddr,QueryBand,StatementType,NumOfActiveAMPs,EstProcTime
+        "{TIMES},UserName,AcctString,AppID,ClientAddr,QueryBand,StatementType,NumOfActiveAMPs,\
+         EstProcTime
          @0,@0,@1,ann,$M,MULTLOAD,10.1.2.3,=T> a=1; =S> b=2;,Merge Into,4,2.5
          @1,@1,@2,bob,,BTEQ,laptop,=S> cut,Select,1,"
     )]);
     let mut decoder = RecordDecoder::new(&log);
-    let (source, query) = decoder.of(&log.records[0]);
+    let (source, query) = decoder.decode(&log.records[0]);
     assert_eq!(
         (&*source.user, source.account.as_deref(), source.ip),
         ("ann", Some("$M"), Some([10, 1, 2, 3].into()))
@@ -53,7 +57,7 @@ fn each_column_reaches_its_field() {
     assert!(source.unknown.contains(Field::Profile) && query.unknown.contains(Field::Targets));
     assert!(!source.unknown.contains(Field::Ip) && !query.unknown.contains(Field::QueryBand));
 
-    let (source, query) = decoder.of(&log.records[1]);
+    let (source, query) = decoder.decode(&log.records[1]);
     assert_eq!((source.account.as_deref(), query.all_amp, query.utility), (None, false, None));
     assert!(!source.unknown.contains(Field::Account), "NULL is absent, not unknown");
     assert!(source.unknown.contains(Field::Ip) && query.unknown.contains(Field::QueryBand));
@@ -61,18 +65,16 @@ fn each_column_reaches_its_field() {
 
 #[test]
 fn an_unknown_criterion_leaves_the_logged_workload() {
-    let experiment = under(
+    let replayed = under(
         &replay("UserName,WDName", &["web,Old", "ann,adhoc", "bob,WD-Default", "eve,Adhoc"]),
         BY_PROFILE,
     );
-    assert_eq!(workloads(&experiment), ["Web", "Adhoc", "WD-Default", "WD-Default"]);
-    assert_eq!(experiment.kept_logged_workload, 2);
-    assert_says(
-        &experiment,
-        "2 requests (50.0%) kept the logged workload, because the rules test what the log lacks: ProfileName",
-    );
+    assert_eq!(workloads(&replayed), ["Web", "Adhoc", "WD-Default", "WD-Default"]);
+    assert_eq!(replayed.kept_logged_workload, 2);
+    let fields = [Field::Profile].into_iter().collect();
+    assert_has(&replayed, Caveat::KeptLoggedWorkload { requests: 2, total: 4, fields });
     let logged: Vec<_> =
-        experiment.logged.iter().map(|tally| (&*tally.name, tally.requests)).collect();
+        replayed.logged.iter().map(|tally| (&*tally.name, tally.requests)).collect();
     assert_eq!(logged, [("Web", 1), ("Adhoc", 1), ("WD-Default", 2)]);
 }
 
@@ -111,16 +113,19 @@ fn an_unknown_criterion_that_decides_nothing_is_harmless() {
 #[rstest]
 #[case(
     "[[filter]]\nname = 'R'\naction = 'warn'\nmatch = { table = ['x'] }",
-    "Filter R cannot warn"
+    Caveat::FilterCannotWarn("R".into(), Field::Targets)
 )]
 #[case(
     "[[exception]]\nname = 'R'\nwhen = { cpu = '1s' }\naction = 'abort'",
-    "Exception R cannot fire"
+    Caveat::ExceptionCannotFire("R".into(), NO_CPU)
 )]
-#[case("[[event]]\nname = 'R'\nwhen = { available_awts = 4 }", "Event R cannot fire")]
-#[case("[[session_limit]]\nname = 'R'\nlimit = 9", "no SessionID")]
-fn a_rule_that_the_log_cannot_exercise_is_named(#[case] ruleset: &str, #[case] words: &str) {
-    assert_says(&under(&replay("UserName", &["ann"]), ruleset), words);
+#[case(
+    "[[event]]\nname = 'R'\nwhen = { available_awts = 4 }",
+    Caveat::EventCannotFire("R".into(), NO_CPU)
+)]
+#[case("[[session_limit]]\nname = 'R'\nlimit = 9", Caveat::NoSessionIds)]
+fn a_rule_that_the_log_cannot_exercise_is_named(#[case] ruleset: &str, #[case] caveat: Caveat) {
+    assert_has(&under(&replay("UserName", &["ann"]), ruleset), caveat);
 }
 
 #[test]
@@ -128,7 +133,8 @@ fn logged_workloads_can_be_kept() {
     let replay = replay("UserName,WDName", &["web,Adhoc", "web,It's \\\x07gone"]);
     let kept = replay.under(rules(BY_PROFILE), Classification::AsLogged).unwrap();
     assert_eq!(workloads(&kept), ["Adhoc", "Web"]);
-    assert_says(&kept, "1 request had no logged workload that the ruleset names");
-    let unthrottled = replay.under(replay.logged_workloads(), Classification::AsLogged).unwrap();
+    assert_has(&kept, Caveat::ClassifiedByCriteria(1));
+    let unthrottled = replay.under_logged_rules(Classification::ByCriteria).unwrap();
+    assert_eq!(unthrottled.caveats, [Caveat::NothingThrottled, Caveat::RunTimesFixed]);
     assert_eq!(workloads(&unthrottled), ["Adhoc", "It's \\_gone"]);
 }

@@ -4,7 +4,8 @@ use rstest::rstest;
 
 use super::*;
 
-/// Session 2 sends three requests, with gaps of 2 s and 7 s. One at a time, its first waits 19 s for session 1's.
+/// Session 2 sends three requests, with gaps of 2 s and 7 s. When requests run one at a time, the
+/// first of them waits 19 s for session 1's request.
 const CHAIN: &str = "QueryID,SessionID,StartTime,FirstStepTime,FirstRespTime
     1,1,@0,@0,@20
     2,2,@1,@1,@4
@@ -53,7 +54,7 @@ fn a_request_inside_another_of_its_session_does_not_wait_for_it() {
     let text = format!("SessionID,{TIMES}\n1,@0,@0,@10\n1,@2,@2,@3\n1,@11,@11,@12");
     let replay = Replay::prepare(log(&[&text]), &Settings::default()).unwrap();
     assert_eq!(arrivals(&predict(&replay, "")), [0.0, 2.0, 11.0]);
-    assert_says(&under(&replay, ""), "1 logged request began before");
+    assert_has(&under(&replay, ""), Caveat::Overlapping(1));
 }
 
 #[test]
@@ -76,7 +77,8 @@ fn a_utility_arrives_when_it_asked_to_log_on(#[case] limit: u32, #[case] expecte
     let requests = format!(
         "QueryID,SessionID,AppID,LSN,{TIMES}\n1,5,FASTLOAD,8,@0,@0,@60\n2,6,FASTLOAD,9,@60,@60,@90"
     );
-    let logons = "SessionNo,Event,LogonDate,LogonTime,LogDate,LogTime\n6,Logon,2024-01-01,00:00:00,2024-01-01,00:01:00";
+    let logons = "SessionNo,Event,LogonDate,LogonTime,LogDate,LogTime\n\
+                  6,Logon,2024-01-01,00:00:00,2024-01-01,00:01:00";
     let replay = Replay::prepare(log(&[&requests, logons]), &Settings::default()).unwrap();
     assert_eq!(
         responses(&predict(

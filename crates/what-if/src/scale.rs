@@ -1,50 +1,65 @@
-//! More or less of the same load.
+//! Giving any scenario more or less of the same load.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use ampgate_sim_driver::Scenario;
 use ampgate_sim_driver::model::{Arrivals, MAX_REQUESTS, Request, Stream, TransactionMark};
+use ampgate_sim_driver::{Scenario, SimError};
 use foldhash::HashMap;
-
-use super::ReplayError;
 
 /// The largest factor that [`scale`] takes.
 pub const MAX_SCALE: f64 = 1000.0;
 
-/// A copy arrives among this many of its original's neighbours on either side, so that a burst stays a burst...
+/// A copy arrives among this many neighbours on either side of its original, so bursts stay bursts.
 const NEIGHBOURS: usize = 8;
-/// ...and no further than this from its original, so that a nightly job stays in its hour.
+/// A copy arrives at most this far from its original, so that a nightly job stays in its hour.
 const FURTHEST_SHIFT: Duration = Duration::from_secs(60);
 
 /// The multiples of an irrational number cover the unit interval evenly, however few are taken.
 const GOLDEN: f64 = 0.618_033_988_749_895;
 const SILVER: f64 = 0.414_213_562_373_095;
 
-/// The same kinds of work, `factor` times as much of it, in the same time.
+/// Why a scenario's load cannot be scaled.
+#[derive(Debug, Clone, PartialEq, thiserror::Error)]
+#[non_exhaustive]
+#[expect(missing_docs, reason = "each message says what its variant means")]
+pub enum ScaleError {
+    #[error("the load's factor must be above 0 and at most {MAX_SCALE}, not {0}")]
+    OutOfRange(f64),
+    #[error("{0} times the load would pass the limit of {MAX_REQUESTS} requests")]
+    TooManyRequests(f64),
+    #[error("copied requests need new ids, and the largest QueryID or SessionID leaves none")]
+    NoIdsLeft,
+    #[error(transparent)]
+    Memory(#[from] SimError),
+}
+
+/// Returns a scenario with `factor` times as much of the same kinds of work, in the same time.
 ///
-/// Each user of each workload gets `factor` times as many requests, small and large alike: some are copied or left
-/// out, chain by chain, and a transaction is never split. A copy has a new id and a session of its own. A larger
-/// factor keeps all that a smaller one has. Streams get a higher rate or more sessions.
-pub fn scale(scenario: &Scenario, factor: f64) -> Result<Scenario, ReplayError> {
+/// Each user of each workload gets `factor` times as many requests, small and large alike. They are
+/// copied or left out chain by chain, and a transaction is never split. A copy has a new id and a
+/// session of its own. A larger factor keeps all the requests that a smaller one has. Streams get a
+/// higher rate or more sessions.
+///
+/// # Errors
+///
+/// Fails if `factor` is out of range, or if the requests would be too many to number or to store.
+pub fn scale(scenario: &Scenario, factor: f64) -> Result<Scenario, ScaleError> {
     if !(factor > 0.0 && factor <= MAX_SCALE) {
-        return Err(ReplayError::Scale(factor));
+        return Err(ScaleError::OutOfRange(factor));
     }
     if factor == 1.0 {
         return Ok(scenario.clone());
     }
-    if scenario.requests.len() as f64 * factor > MAX_REQUESTS as f64 {
-        return Err(ReplayError::ScaledTooFar(factor));
+    let count = scenario.requests.len() as f64 * factor;
+    if count > MAX_REQUESTS as f64 {
+        return Err(ScaleError::TooManyRequests(factor));
     }
-    ampgate_sim_driver::check_memory((scenario.requests.len() as f64 * factor) as u64)?;
-    Ok(Scenario {
-        requests: Arc::new(
-            scale_requests(&scenario.requests, factor).ok_or(ReplayError::NoIdsLeft)?,
-        ),
-        streams: scenario.streams.iter().map(|stream| scale_stream(stream, factor)).collect(),
-        ..scenario.clone()
-    })
+    ampgate_sim_driver::check_memory(count as u64)?;
+    let requests = scale_requests(&scenario.requests, factor).ok_or(ScaleError::NoIdsLeft)?;
+    let streams = scenario.streams.iter().map(|stream| scale_stream(stream, factor)).collect();
+    Ok(Scenario { requests: Arc::new(requests), streams, ..scenario.clone() })
 }
 
 fn scale_stream(stream: &Stream, factor: f64) -> Stream {
@@ -55,47 +70,41 @@ fn scale_stream(stream: &Stream, factor: f64) -> Stream {
             Arrivals::Sessions { count: times(count.into()) as u32, think, retry }
         }
     };
-    Stream {
-        arrivals,
-        requests: stream.requests.map(|cap| times(cap as f64) as u64),
-        first_id: None,
-        ..stream.clone()
-    }
+    let requests = stream.requests.map(|cap| times(cap as f64) as u64);
+    Stream { arrivals, requests, first_id: None, ..stream.clone() }
 }
 
-/// The places of requests that one session sends without a pause, in their order.
+/// The indexes of the requests that one session sends without a pause, in order.
 type Chain = Vec<usize>;
 
-/// `None` if the ids or the session numbers run out.
+/// Returns `None` if the ids or the session numbers run out.
 fn scale_requests(requests: &[Request], factor: f64) -> Option<Vec<Request>> {
     let last_id = requests.iter().map(|request| request.id).max().unwrap_or(0);
     let last_session = requests.iter().filter_map(|request| request.session).max().unwrap_or(0);
-    let (mut kept, mut copies) = (vec![false; requests.len()], Vec::new());
+    let mut kept = vec![false; requests.len()];
+    let mut copies = Vec::new();
     for (number, kind) in chains_by_kind(requests).iter().enumerate() {
         let total = kind.iter().map(Vec::len).sum::<usize>() as f64;
-        // Of the requests of a kind, in this order, the first 30% get a second copy at a factor of 1.3.
+        // At a factor of 1.3, the first 30% of a kind's requests in this order get a copy.
         let mut ahead = evenly(number, SILVER);
-        for index in sampling_order(requests, kind, number) {
-            let chain = &kind[index];
+        for position in sampling_order(requests, kind, number) {
+            let chain = &kind[position];
             for transaction in transactions(requests, chain) {
                 let versions = (factor - ahead / total).ceil() as usize;
                 ahead += transaction.len() as f64;
-                transaction.iter().for_each(|&index| kept[index] = versions > 0);
+                for &index in transaction {
+                    kept[index] = versions > 0;
+                }
                 for copy in 1..versions {
-                    let serial = |index: usize| ((copy - 1) * requests.len() + index + 1) as u64;
-                    let first = &requests[chain[0]];
-                    let start = start_of_copy(
-                        requests,
-                        kind,
-                        index,
-                        evenly(serial(chain[0]) as usize, SILVER),
-                    );
-                    let session = last_session.checked_add(serial(chain[0]))?;
+                    let serial = |index: usize| (copy - 1) * requests.len() + index + 1;
+                    let fraction = evenly(serial(chain[0]), SILVER);
+                    let start = start_of_copy(requests, kind, position, fraction);
+                    let session = last_session.checked_add(serial(chain[0]) as u64)?;
                     for &index in transaction {
                         let request = &requests[index];
                         copies.push(Request {
-                            id: last_id.checked_add(serial(index))?,
-                            at: start + (request.at - first.at),
+                            id: last_id.checked_add(serial(index) as u64)?,
+                            at: start + (request.at - requests[chain[0]].at),
                             session: request.session.and(Some(session)),
                             ..request.clone()
                         });
@@ -104,12 +113,11 @@ fn scale_requests(requests: &[Request], factor: f64) -> Option<Vec<Request>> {
             }
         }
     }
-    let originals =
-        requests.iter().zip(kept).filter(|(_, kept)| *kept).map(|(request, _)| request.clone());
-    Some(originals.chain(copies).collect())
+    let originals = requests.iter().zip(kept).filter(|(_, kept)| *kept);
+    Some(originals.map(|(request, _)| request.clone()).chain(copies).collect())
 }
 
-/// Every chain, in order of its start.
+/// Returns every chain, in order of its start.
 fn chains(requests: &[Request]) -> Vec<Chain> {
     let mut order: Vec<usize> = (0..requests.len()).collect();
     order.sort_by_key(|&index| requests[index].at);
@@ -129,11 +137,9 @@ fn chains(requests: &[Request]) -> Vec<Chain> {
             }
         };
         chains[chain].push(index);
-        latest.extend(
-            request
-                .session
-                .map(|session| (session, (chain, request.at, stays_open(open, request)))),
-        );
+        if let Some(session) = request.session {
+            latest.insert(session, (chain, request.at, stays_open(open, request)));
+        }
     }
     chains
 }
@@ -142,11 +148,8 @@ fn stays_open(open: bool, request: &Request) -> bool {
     request.transaction.map_or(open, |mark| mark == TransactionMark::Begin)
 }
 
-/// A chain's transactions. A lone request is one.
-fn transactions<'a>(
-    requests: &'a [Request],
-    chain: &'a Chain,
-) -> impl Iterator<Item = &'a [usize]> {
+/// Splits a chain into its transactions. A request outside any transaction counts as one.
+fn transactions<'a>(requests: &[Request], chain: &'a Chain) -> impl Iterator<Item = &'a [usize]> {
     let mut open = false;
     chain.split_inclusive(move |&index| {
         open = stays_open(open, &requests[index]);
@@ -154,7 +157,7 @@ fn transactions<'a>(
     })
 }
 
-/// The chains of each user in each logged workload, in order of their starts.
+/// Groups the chains by logged workload and user. Each group is in order of its chains' starts.
 fn chains_by_kind(requests: &[Request]) -> Vec<Vec<Chain>> {
     let mut kinds: BTreeMap<_, Vec<Chain>> = BTreeMap::new();
     for chain in chains(requests) {
@@ -164,7 +167,7 @@ fn chains_by_kind(requests: &[Request]) -> Vec<Vec<Chain>> {
     kinds.into_values().collect()
 }
 
-/// An order of `chains` in which every beginning has its due part of the light and the heavy ones.
+/// Orders `chains` so that any prefix has a fair mix of the light and the heavy ones.
 fn sampling_order(requests: &[Request], chains: &[Chain], kind: usize) -> Vec<usize> {
     let work = |index: &usize| requests[*index].job.seconds_of_work();
     let mut order: Vec<(f64, usize)> =
@@ -177,7 +180,7 @@ fn sampling_order(requests: &[Request], chains: &[Chain], kind: usize) -> Vec<us
     order.into_iter().map(|(_, index)| index).collect()
 }
 
-/// A time near the start of `chains[index]`. Were it the same instant, every copy would collide with its original.
+/// Picks a time near the start of `chains[index]`, so that a copy does not always collide with it.
 fn start_of_copy(requests: &[Request], chains: &[Chain], index: usize, fraction: f64) -> Duration {
     let start = |index: usize| requests[chains[index.min(chains.len() - 1)][0]].at;
     let earliest =
@@ -186,7 +189,7 @@ fn start_of_copy(requests: &[Request], chains: &[Chain], index: usize, fraction:
     earliest + (latest - earliest).mul_f64(fraction)
 }
 
-/// The nth of a sequence that fills the interval from 0 to 1.
+/// Returns the nth number of a sequence that fills the interval from 0 to 1 evenly.
 fn evenly(n: usize, irrational: f64) -> f64 {
     (0.5 + n as f64 * irrational).fract()
 }

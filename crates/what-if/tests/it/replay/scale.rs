@@ -1,9 +1,9 @@
-//! Scaling the load, and taking some hours of it.
+//! Scaling the load.
 
 use std::collections::BTreeSet;
 
 use ampgate_sim_driver::model::Arrivals;
-use ampgate_what_if::replay::{ReplayError, scale};
+use ampgate_what_if::scale::{ScaleError, scale};
 use rstest::rstest;
 
 use super::*;
@@ -52,7 +52,8 @@ fn a_transaction_is_never_split() {
     let request = |n: u32| {
         let mark = ["begin", "end"][n as usize % 2];
         format!(
-            "[[request]]\nat = '{n}s'\nsession = 1\ntransaction = '{mark}'\nsteps = [{{ hold = '1s' }}]\n"
+            "[[request]]\nat = '{n}s'\nsession = 1\ntransaction = '{mark}'\n\
+             steps = [{{ hold = '1s' }}]\n"
         )
     };
     let half = scale(&scenario(&(0..20).map(request).collect::<String>(), "", 1), 0.5).unwrap();
@@ -83,5 +84,5 @@ fn streams_grow_too() {
 fn a_factor_out_of_range_is_refused(
     #[values(0.0, -1.0, f64::NAN, f64::INFINITY, 1001.0)] factor: f64,
 ) {
-    assert!(matches!(scale(&logged(), factor), Err(ReplayError::Scale(_))));
+    assert!(matches!(scale(&logged(), factor), Err(ScaleError::OutOfRange(_))));
 }

@@ -1,0 +1,3 @@
+//! The sentences in which the command tells the libraries' facts, with a module for each topic.
+
+pub(crate) mod replay;

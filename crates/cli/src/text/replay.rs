@@ -1,0 +1,216 @@
+//! The text of a replay: its caveats, the inferred system, and the cures for its errors.
+
+use ampgate::file::TimeSpan;
+use ampgate::record::column_of;
+use ampgate_classify::Field;
+use ampgate_sim_driver::model::System;
+use ampgate_what_if::replay::{Caveat, Obstacle, ReplayError};
+
+use crate::terminal;
+use crate::words::{count, counted, duration, figure, percent, seconds};
+
+/// The most workloads that one sentence names.
+const MOST_NAMED: usize = 8;
+
+pub(crate) fn caveat(caveat: &Caveat) -> String {
+    let logged = |requests: &u64| counted(*requests, "logged request");
+    match caveat {
+        Caveat::LoggedRulesApply => "With no --rules, the logged rules apply.".into(),
+        Caveat::NothingThrottled => {
+            "With no --rules, each request stays in its logged workload and nothing is throttled."
+                .into()
+        }
+        Caveat::SkippedRows(rows) => {
+            format!("The load lacks {} that could not be read.", counted(*rows, "row"))
+        }
+        Caveat::RunTimesFixed => "The log has no CPU column (AMPCPUTime), so requests go through \
+            the rules only and keep their logged run times. Priorities and contention change \
+            nothing, and there are no AWT figures."
+            .into(),
+        Caveat::SystemInferred(system) => format!(
+            "All results rest on a guess until --system is given, because a log does not name its \
+             nodes or cores. The inferred system has {} of {} and {}, which is at least as fast as \
+             the log proves. If the real system had room to spare, more load will hurt less than \
+             predicted.",
+            counted(system.nodes.into(), "node"),
+            counted(system.amps_per_node.into(), "AMP"),
+            counted(system.cores_per_node.into(), "core"),
+        ),
+        Caveat::TooFewCores(cores) => too_slow("cores_per_node", &figure(*cores)),
+        Caveat::TooSlowIo(rate) => too_slow("io_per_node", &format!("{}MB/s", figure(rate / 1e6))),
+        Caveat::TooFewAmps { logged, given } => format!(
+            "The log has requests on {}, but the given system has only {}. To try other hardware, \
+             name the hardware that wrote the log with --logged-system.",
+            counted((*logged).into(), "AMP"),
+            count((*given).into()),
+        ),
+        Caveat::UsableCpuFitted(usable) => format!(
+            "The log fits best if its requests got {} of the cores, and the rest went to work that \
+             was not logged. If you know the real figure, give it with --usable-cpu.",
+            percent(*usable)
+        ),
+        Caveat::Residual(residual) => format!(
+            "CPU, I/O and contention explain {} of the logged run time. The other {} is assumed \
+             not to change.",
+            percent(100.0 - residual),
+            percent(*residual)
+        ),
+        Caveat::ModelTooSlow(excess) => format!(
+            "At the logged start times, requests run {} longer in the model than in the log, so \
+             the prediction may be too slow. Check the system and the logged priorities.",
+            percent(*excess)
+        ),
+        Caveat::PrioritiesGuessed(guessed) => {
+            let named = guessed.iter().take(MOST_NAMED);
+            let named = named.map(|guess| format!("{} {}", guess.workload, guess.priority));
+            format!(
+                "The log does not say which priorities were in force, so they are guessed from its \
+                 run times and the new rules ({}{}). Name the old ruleset with --logged-rules.",
+                named.collect::<Vec<_>>().join(", "),
+                if guessed.len() > MOST_NAMED { ", ..." } else { "" },
+            )
+        }
+        Caveat::SharesScaled(tier) => format!(
+            "Each workload keeps one priority for the whole log, and the shares of SLG tier {tier} \
+             then add up to more than 100%. They were scaled down in proportion."
+        ),
+        Caveat::AllAmpsAssumed => {
+            "The log has no NumOfActiveAMPs, so requests are assumed to use all AMPs.".into()
+        }
+        Caveat::NoStepRows(requests) => format!(
+            "AWT figures are a lower bound, because the log has no step rows (DBQLStepTbl) for {}.",
+            counted(*requests, "request")
+        ),
+        Caveat::RedistributionAssumed(names) => format!(
+            "Step rows do not say which steps redistribute rows, so those named {} are assumed to. \
+             Name others with --redistributing.",
+            names.join(" or ")
+        ),
+        Caveat::LockWaitsLeftOut(waits) => format!(
+            "Logged waits for locks, {} in all, are left out of the prediction, because the log \
+             does not name the locks.",
+            seconds(*waits)
+        ),
+        Caveat::NeverRan(requests) => format!(
+            "{} never ran. The demand of such a request is unknown, so it fails again under any \
+             rules.",
+            logged(requests)
+        ),
+        Caveat::Aborted(requests) => format!(
+            "{} aborted while running. Such a request uses only what it had used by then, and is \
+             aborted again.",
+            logged(requests)
+        ),
+        Caveat::Unfinished(requests) => format!(
+            "{} had not ended when the log did. Such a request uses only what it had used by then, \
+             and counts as aborted.",
+            logged(requests)
+        ),
+        Caveat::Overlapping(requests) => format!(
+            "{} began before the session's previous answer. Such a request is replayed in a \
+             session of its own.",
+            logged(requests)
+        ),
+        Caveat::DelayAssumed(requests) => format!(
+            "{} took a second or more to start. The log has no DelayTime, so that time is assumed \
+             to be delay and not parsing.",
+            logged(requests)
+        ),
+        Caveat::KeptLoggedWorkload { requests, total, fields } => format!(
+            "{} ({}) kept the logged workload, because the rules test what the log lacks: {}.",
+            counted(*requests, "request"),
+            percent(100.0 * *requests as f64 / *total as f64),
+            fields.iter().map(|field| column_of(field).name()).collect::<Vec<_>>().join(", "),
+        ),
+        Caveat::FilterCannotWarn(name, field) => format!(
+            "Filter {name} may miss requests that it should warn of, because the log lacks {}.",
+            column_of(*field)
+        ),
+        Caveat::ExceptionCannotFire(name, obstacle) => cannot_fire("Exception", name, *obstacle),
+        Caveat::EventCannotFire(name, obstacle) => cannot_fire("Event", name, *obstacle),
+        Caveat::NoSessionIds => {
+            "The log has no SessionID, so session limits count each request as a session.".into()
+        }
+        Caveat::ClassifiedByCriteria(requests) => format!(
+            "{} had no logged workload that the ruleset names, so the ruleset's criteria decided.",
+            counted(*requests, "request")
+        ),
+        Caveat::Scaled { factor, requests, logged } => format!(
+            "The load is {factor} times the log's: {} in place of {}. Chains of each user's \
+             requests were {}.",
+            counted(*requests, "request"),
+            count(*logged),
+            if *factor > 1.0 { "copied" } else { "left out" },
+        ),
+        Caveat::MatchesLog => "The prediction matches the log, but the replay was fitted to that \
+            log, so this is no evidence of accuracy."
+            .into(),
+        Caveat::Chained(chains) => format!(
+            "{} followed the session's previous answer within {}, and kept that gap in the replay \
+             (--chain-gap). On average, chained requests ended {} than in the log, and at worst {}.",
+            counted(chains.requests, "request"),
+            duration(chains.longest_gap),
+            lateness(chains.mean_lateness),
+            lateness(chains.max_lateness),
+        ),
+    }
+}
+
+fn too_slow(key: &str, least: &str) -> String {
+    format!("The given system is slower than the log proves: `{key}` was at least {least}.")
+}
+
+fn cannot_fire(kind: &str, name: &str, obstacle: Obstacle) -> String {
+    let reason = match obstacle {
+        Obstacle::MissingColumn(column) => &format!("the log lacks {column}"),
+        Obstacle::NoLocks => "a replay takes no locks",
+        Obstacle::NeverRaised => "nobody raises it in a replay",
+    };
+    format!("{kind} {name} cannot fire, because {reason}.")
+}
+
+fn lateness(late: f64) -> String {
+    match late {
+        ..-0.0005 => format!("{} earlier", seconds(-late)),
+        0.0005.. => format!("{} later", seconds(late)),
+        _ => "no later".into(),
+    }
+}
+
+/// Writes a file for `--system`. It leaves out the timers, of which a log says nothing.
+pub(crate) fn system_file(system: &System) -> String {
+    let System { nodes, amps_per_node, cores_per_node, awts_per_amp, .. } = system;
+    let usable = match system.usable_cpu {
+        1.0 => String::new(),
+        fraction => format!("usable_cpu = {:.1}\n", 100.0 * fraction),
+    };
+    format!(
+        "[system]\nnodes = {nodes}\namps_per_node = {amps_per_node}\n\
+         cores_per_node = {cores_per_node}\n{usable}awts_per_amp = {awts_per_amp}\n\
+         io_per_node = \"{}MB/s\"\nlatency = \"{}\"\n",
+        system.io_per_node / 1e6,
+        TimeSpan(system.latency),
+    )
+}
+
+/// Reports an error, and says what to do if a missing column caused it.
+pub(crate) fn error(error: ReplayError) -> miette::Report {
+    let message = terminal::name(&error.to_string()).into_owned();
+    let (ReplayError::UndecidedWorkload { field, .. } | ReplayError::UndecidedRule { field, .. }) =
+        error
+    else {
+        return miette::miette!("{message}");
+    };
+    let column = column_of(field);
+    let help = match field {
+        Field::Targets => {
+            "add an export of DBQLObjTbl to the log's files, or take the objects out of the rule"
+        }
+        Field::Join | Field::FullScan | Field::TablePercent => {
+            &format!("DBQL does not log this, so take `{field}` out of the rule")
+        }
+        Field::Utility => &format!("export {column} or AppID as well, or take the rule out"),
+        _ => &format!("export {column} as well, or take `{field}` out of the rule"),
+    };
+    miette::miette!(help = help, "{message}")
+}
