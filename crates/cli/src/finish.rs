@@ -75,6 +75,7 @@ impl RunOutput<'_> {
         Options {
             threads: self.flags.threads.and_then(NonZeroUsize::new),
             trace_slots: self.output.is_some(),
+            awt_close_up: self.output.is_some(),
         }
     }
 

@@ -1,217 +1,162 @@
-//! The order in which requests arrive: scripted ones, streams, and each session's next.
+//! The order in which requests arrive. At one instant the scheduled requests come first, and then
+//! each stream's.
+
+mod incoming;
+mod schedule;
+mod source;
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::ops::Range;
-use std::sync::Arc;
 
-use foldhash::HashMap;
+pub use incoming::Successor;
+pub(crate) use incoming::{Incoming, Origin, Shared};
+use schedule::Schedule;
+pub use source::Scheduled;
+pub(crate) use source::Source;
 
+use crate::SimError;
 use crate::draw::{Draw, Purpose};
-use crate::model::{self, Amount, Job, Scenario, Stream, TransactionMark};
+use crate::model::{Amount, Arrivals, Scenario, Stream};
 use crate::time::{Nanos, SECOND};
 
-/// Each stream numbers its requests and sessions within a block of this size, above all scripted ones.
+/// Each stream numbers its requests and sessions in a block of this size, above all scheduled ones.
 pub(crate) const STREAM_BLOCK: u64 = 1_000_000_000;
 
 impl Stream {
-    /// The ids that it can take, if it names its first.
+    /// The ids that the stream can take, if it has a `first_id`.
     pub(crate) fn own_ids(&self) -> Option<Range<u64>> {
         self.first_id
             .map(|first| first..first.saturating_add(self.requests.unwrap_or(STREAM_BLOCK)))
     }
 }
 
-/// Which request. At one instant scripted requests come first, in their order, and then each stream's.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Origin {
-    Script(u32),
-    Stream { stream: u32, index: u64 },
-}
-
-/// A request as it arrives.
-#[derive(Debug)]
-pub(crate) struct Arrival<'s> {
-    pub origin: Origin,
-    pub id: u64,
-    pub session: u64,
-    pub transaction: Option<TransactionMark>,
-    pub job: &'s Arc<Job>,
-    pub draw: Draw,
-}
-
-#[derive(Debug)]
-pub(crate) struct Arrivals<'s> {
-    scenario: &'s Scenario,
-    /// The next request of each session, and of each Poisson stream.
-    due: BinaryHeap<Reverse<(Nanos, Origin)>>,
-    /// The first request of each scripted session, last to arrive first. Most of a log is here, and needs no heap.
-    openers: Vec<(Nanos, Origin)>,
-    /// Each scripted request's successor in its session.
-    successors: Vec<Option<u32>>,
-    highest_session: u64,
+pub(crate) struct ArrivalQueue<'s> {
+    schedule: Schedule<'s>,
+    streams: &'s [Stream],
+    /// The time, stream and index of the next request of each Poisson stream or stream's session.
+    drawn: BinaryHeap<Reverse<(Nanos, u32, u64)>>,
     first_block: u64,
     draw: Draw,
 }
 
-impl<'s> Arrivals<'s> {
-    pub(crate) fn new(scenario: &'s Scenario) -> Self {
-        let requests = &scenario.requests[..];
-        let highest_session =
-            requests.iter().filter_map(|request| request.session).max().unwrap_or(0);
-        let of_streams = scenario.streams.iter().filter_map(Stream::own_ids).map(|ids| ids.end);
-        let highest_id =
-            requests.iter().map(|request| request.id).chain(of_streams).max().unwrap_or(0);
-        let mut arrivals = Self {
-            scenario,
-            due: BinaryHeap::new(),
-            openers: Vec::new(),
-            successors: vec![None; requests.len()],
-            highest_session,
-            first_block: highest_id.max(highest_session.saturating_add(requests.len() as u64))
-                / STREAM_BLOCK
-                + 1,
-            draw: Draw::new(scenario.seed),
+impl<'s> ArrivalQueue<'s> {
+    pub(crate) fn new(scenario: &'s Scenario, source: Source<'s>) -> Self {
+        let own_ids = scenario.streams.iter().filter_map(Stream::own_ids).map(|ids| ids.end);
+        let draw = Draw::new(scenario.seed);
+        let mut queue = Self {
+            first_block: own_ids.fold(source.highest_number, u64::max) / STREAM_BLOCK + 1,
+            schedule: Schedule::new(source, draw.of(0)),
+            streams: &scenario.streams,
+            drawn: BinaryHeap::new(),
+            draw,
         };
-        arrivals.link_sessions();
         for (number, stream) in (0..).zip(&scenario.streams) {
+            let from = stream.from.into();
             match stream.arrivals {
-                model::Arrivals::Poisson { .. } => {
-                    arrivals.after_pause(number, 0, stream.from.into(), Nanos::ZERO)
-                }
-                model::Arrivals::Sessions { count, .. } => {
-                    (0..count).for_each(|index| {
-                        arrivals.schedule(number, index.into(), stream.from.into())
-                    });
+                Arrivals::Poisson { .. } => queue.push_after_pause(number, 0, from, Nanos::ZERO),
+                Arrivals::Sessions { count, .. } => {
+                    for index in 0..count {
+                        queue.push(number, index.into(), from);
+                    }
                 }
             }
         }
-        arrivals
+        queue
     }
 
-    fn link_sessions(&mut self) {
-        let requests = &self.scenario.requests;
-        let mut by_time: Vec<(Nanos, u32)> =
-            (0..).zip(&requests[..]).map(|(i, request)| (request.at.into(), i)).collect();
-        by_time.sort_unstable();
-        let mut latest = HashMap::default();
-        for (at, index) in by_time {
-            match requests[index as usize].session.and_then(|session| latest.insert(session, index))
-            {
-                Some(previous) => self.successors[previous as usize] = Some(index),
-                None => self.openers.push((at, Origin::Script(index))),
-            }
-        }
-        self.openers.reverse();
+    /// Reads as much of the source as it takes to know every arrival up to `horizon` in time.
+    #[inline]
+    pub(crate) fn read_through(&mut self, horizon: Nanos) {
+        self.schedule.read_through(horizon);
     }
 
+    /// Fails if the source gave an invalid request.
+    #[inline]
+    pub(crate) fn check(&self) -> Result<(), SimError> {
+        self.schedule.error.as_ref().map_or(Ok(()), |error| Err(error.clone()))
+    }
+
+    /// When the next request arrives. A time past the last horizon only means "after the horizon".
     #[inline]
     pub(crate) fn next(&self) -> Nanos {
-        let opener = self.openers.last().map_or(Nanos::NEVER, |&(at, _)| at);
-        self.due.peek().map_or(opener, |&Reverse((at, _))| opener.min(at))
+        let scheduled = self.schedule.next;
+        self.drawn.peek().map_or(scheduled, |&Reverse((at, ..))| scheduled.min(at))
+    }
+
+    /// Whether no request is to come, except those that wait for an answer in their sessions.
+    pub(crate) fn is_empty(&self) -> bool {
+        self.next() == Nanos::NEVER && self.schedule.upcoming.is_none()
     }
 
     /// Takes the request that arrives at [`Self::next`].
-    pub(crate) fn pop(&mut self) -> Option<Arrival<'s>> {
-        let opener =
-            self.openers.pop_if(|opener| self.due.peek().is_none_or(|Reverse(due)| *opener < *due));
-        let (at, origin) = opener.or_else(|| self.due.pop().map(|Reverse(due)| due))?;
-        Some(match origin {
-            Origin::Script(index) => {
-                let request = &self.scenario.requests[index as usize];
-                Arrival {
-                    origin,
-                    id: request.id,
-                    session: request
-                        .session
-                        .unwrap_or(self.highest_session.wrapping_add(1 + u64::from(index))),
-                    transaction: request.transaction,
-                    job: &request.job,
-                    draw: self.draw.of(0).of(request.id),
-                }
-            }
-            Origin::Stream { stream, index } => self.of_stream(stream, index, at),
-        })
-    }
-
-    fn of_stream(&mut self, number: u32, index: u64, at: Nanos) -> Arrival<'s> {
-        let (stream, draw) = (self.stream(number), self.draw_of(number, index));
+    pub(crate) fn pop(&mut self) -> Option<Incoming<'s>> {
+        if self.schedule.next == self.next() {
+            return self.schedule.pop();
+        }
+        let Reverse((at, number, index)) = self.drawn.pop()?;
+        let stream = &self.streams[number as usize];
+        let draw = self.draw_of(number, index);
         let (session, job) = match stream.arrivals {
-            model::Arrivals::Poisson { .. } => {
-                self.after_pause(number, index + 1, at, Nanos::ZERO);
+            Arrivals::Poisson { .. } => {
+                self.push_after_pause(number, index + 1, at, Nanos::ZERO);
                 (index, draw.on(Purpose::Job).below(stream.jobs.len() as u32).into())
             }
-            model::Arrivals::Sessions { count, .. } => {
+            Arrivals::Sessions { count, .. } => {
                 (index % u64::from(count), index % u64::from(count))
             }
         };
         let first =
             (self.first_block + u64::from(number)).wrapping_mul(STREAM_BLOCK).wrapping_add(1);
-        Arrival {
+        Some(Incoming {
             origin: Origin::Stream { stream: number, index },
             id: stream.first_id.unwrap_or(first).wrapping_add(index),
             session: first.wrapping_add(session),
             transaction: None,
-            job: &stream.jobs[job as usize % stream.jobs.len()],
+            job: Shared::Borrowed(&stream.jobs[job as usize % stream.jobs.len()]),
             draw,
-        }
+        })
     }
 
-    /// A request was answered. Schedules its session's next, and says whether there is one.
-    pub(crate) fn answered(&mut self, origin: Origin, now: Nanos, failed: bool) -> bool {
-        let waiting = self.due.len();
-        match origin {
-            Origin::Script(index) => {
-                if let Some(next) = self.successors[index as usize] {
-                    let request = &self.scenario.requests[next as usize];
-                    let at =
-                        request.follows.map_or(now.max(request.at.into()), |gap| now + gap.into());
-                    self.due.push(Reverse((at, Origin::Script(next))));
-                }
+    /// Lets the session of an answered request send its next one, and says whether it has one.
+    pub(crate) fn answered(&mut self, request: &Incoming, now: Nanos, failed: bool) -> bool {
+        match request.origin {
+            Origin::Scheduled { successor, .. } => {
+                successor.is_some_and(|next| self.schedule.answered(request.session, next, now))
             }
             Origin::Stream { stream, index } => {
-                if let model::Arrivals::Sessions { count, retry, .. } = self.stream(stream).arrivals
-                {
-                    let least = if failed { retry.into() } else { Nanos::ZERO };
-                    self.after_pause(stream, index + u64::from(count), now, least);
-                }
+                let Arrivals::Sessions { count, retry, .. } =
+                    self.streams[stream as usize].arrivals
+                else {
+                    return false;
+                };
+                let before = self.drawn.len();
+                let least = if failed { retry.into() } else { Nanos::ZERO };
+                self.push_after_pause(stream, index + u64::from(count), now, least);
+                self.drawn.len() > before
             }
         }
-        self.due.len() > waiting
     }
 
-    /// The scripted requests that follow this one in its session, which a stall keeps from ever arriving.
-    pub(crate) fn strand(&mut self, origin: Origin, now: Nanos) {
-        let Origin::Script(index) = origin else { return };
-        let rest = std::iter::successors(self.successors[index as usize], |&index| {
-            self.successors[index as usize]
-        });
-        let at = |index: u32| now.max(self.scenario.requests[index as usize].at.into());
-        self.due.extend(rest.map(|index| Reverse((at(index), Origin::Script(index)))));
+    /// After a stall, lets the scheduled requests that wait for their sessions arrive.
+    pub(crate) fn release_all(&mut self, now: Nanos) {
+        self.schedule.release_all(now);
     }
 
-    fn after_pause(&mut self, number: u32, index: u64, since: Nanos, least: Nanos) {
-        let pause = match self.stream(number).arrivals {
-            model::Arrivals::Poisson { per_second } => {
-                Amount::Exponential { mean: per_second.recip() }
-            }
-            model::Arrivals::Sessions { think, .. } => think,
+    fn push_after_pause(&mut self, stream: u32, index: u64, since: Nanos, least: Nanos) {
+        let pause = match self.streams[stream as usize].arrivals {
+            Arrivals::Poisson { per_second } => Amount::Exponential { mean: per_second.recip() },
+            Arrivals::Sessions { think, .. } => think,
         };
-        let seconds = self.draw_of(number, index).amount(Purpose::Arrival, pause);
-        self.schedule(number, index, since + Nanos::round(seconds * SECOND).max(least));
+        let seconds = self.draw_of(stream, index).amount(Purpose::Arrival, pause);
+        self.push(stream, index, since + Nanos::round(seconds * SECOND).max(least));
     }
 
-    fn schedule(&mut self, number: u32, index: u64, at: Nanos) {
-        let stream = self.stream(number);
-        if stream.until.is_none_or(|until| at < until.into())
-            && stream.requests.is_none_or(|cap| index < cap)
-        {
-            self.due.push(Reverse((at, Origin::Stream { stream: number, index })));
+    fn push(&mut self, stream: u32, index: u64, at: Nanos) {
+        let Stream { until, requests, .. } = self.streams[stream as usize];
+        if until.is_none_or(|until| at < until.into()) && requests.is_none_or(|cap| index < cap) {
+            self.drawn.push(Reverse((at, stream, index)));
         }
-    }
-
-    fn stream(&self, number: u32) -> &'s Stream {
-        &self.scenario.streams[number as usize]
     }
 
     fn draw_of(&self, stream: u32, index: u64) -> Draw {

@@ -10,89 +10,56 @@ mod bounds;
 mod closing;
 mod ending;
 mod locking;
-mod slots;
+mod output;
 mod stages;
 mod stall;
+mod timers;
 mod watching;
 
-use std::cmp::Reverse;
-use std::collections::BinaryHeap;
-
-use ampgate::record::Recorder;
-use ampgate::{Core, Query, Ruleset, SystemInfo};
+use ampgate::{Core, Ruleset, SystemInfo};
 use ampgate_awt_core::Limits;
-use ampgate_dbql::Record;
 use foldhash::HashMap;
 use slotmap::SlotMap;
 
 use actions::Actions;
-use active_request::ActiveRequest;
+use active_request::{ActiveRequest, Manager};
 use admission::OpenSession;
+use bounds::Counts;
 use locking::Locking;
-use slots::SlotTrace;
-use watching::Gauges;
+use output::Output;
+use timers::Timers;
+use watching::Watch;
 
-use crate::arrivals::Arrivals;
+use crate::arrivals::ArrivalQueue;
 use crate::cluster::Cluster;
 use crate::model::{MAX_TIME, Scenario, System};
 use crate::network::Network;
+use crate::observer::Observer;
 use crate::protocol::{ActiveId, Answer};
-use crate::run::Run;
+use crate::run::Totals;
 use crate::time::Nanos;
 use crate::{Options, SimError};
-use ampgate_dbql::{Event, EventKind};
 
 pub(crate) struct Dispatcher<'s> {
     scenario: &'s Scenario,
     now: Nanos,
     /// Whether the present instant was left half done, so that the nodes could answer first.
     paused: bool,
-    /// The moment at which the manager will move something in an otherwise frozen system.
-    unblock_at: Option<Nanos>,
-    /// How often the manager has been ticked.
-    ticks: u64,
-    core: Core<&'s Query>,
+    core: Manager<'s>,
     cluster: Cluster,
     network: Network,
-    arrivals: Arrivals<'s>,
+    arrivals: ArrivalQueue<'s>,
     actions: Actions<'s>,
     sessions: HashMap<u64, OpenSession<'s>>,
     active: SlotMap<ActiveId, ActiveRequest<'s>>,
-    /// The ends of parsing, and of steps that use no AMP.
+    /// When each request that is being parsed is ready for the rules.
     parsing: Timers,
+    /// When each step that uses no AMP ends.
     off_amp_ends: Timers,
     locking: Locking,
-    gauges: Gauges,
-    recorder: Recorder,
-    records: Vec<Record>,
-    events: Vec<Event>,
-    slots: SlotTrace,
-    /// The names of the workloads that have run, by `WDID`.
-    workloads: Vec<Option<std::sync::Arc<str>>>,
-}
-
-/// Flights by the time at which something of theirs ends, and then by arrival.
-#[derive(Default)]
-struct Timers(BinaryHeap<Reverse<(Nanos, usize, ActiveId)>>);
-
-impl Timers {
-    #[inline]
-    fn next(&self) -> Nanos {
-        self.0.peek().map_or(Nanos::NEVER, |&Reverse((at, ..))| at)
-    }
-
-    fn set(&mut self, at: Nanos, request: &ActiveRequest) {
-        self.0.push(Reverse((at, request.record, request.id)));
-    }
-
-    #[inline]
-    fn pop_due(&mut self, now: Nanos) -> Option<ActiveId> {
-        (self.next() <= now).then(|| self.0.pop())?.map(|Reverse((.., request))| request)
-    }
-
-    fn cancel(&mut self, request: ActiveId) {
-        self.0.retain(|&Reverse((.., other))| other != request);
-    }
+    watch: Watch,
+    counts: Counts,
+    output: Output<'s>,
 }
 
 fn awt_limits(rules: &Ruleset, system: &System) -> Result<Limits, SimError> {
@@ -102,8 +69,12 @@ fn awt_limits(rules: &Ruleset, system: &System) -> Result<Limits, SimError> {
 }
 
 impl<'s> Dispatcher<'s> {
-    pub(crate) fn new(scenario: &'s Scenario, options: &Options) -> Result<Self, SimError> {
-        let records = bounds::room_for_records(scenario)?;
+    pub(crate) fn new(
+        scenario: &'s Scenario,
+        options: &Options,
+        arrivals: ArrivalQueue<'s>,
+        observer: &'s mut dyn Observer,
+    ) -> Result<Self, SimError> {
         let system = &scenario.system;
         let system_info = SystemInfo {
             start: scenario.start,
@@ -112,38 +83,39 @@ impl<'s> Dispatcher<'s> {
         };
         let mut cluster =
             Cluster::new(system, awt_limits(&scenario.rules, system)?, options.threads);
-        if options.trace_slots {
-            cluster.nodes_mut().for_each(|node| node.awts.log.zoom_in());
+        if options.awt_close_up {
+            for node in cluster.nodes_mut() {
+                node.awts.log.zoom_in();
+            }
         }
         Ok(Self {
             scenario,
             now: Nanos::ZERO,
             paused: true,
-            unblock_at: None,
-            ticks: 0,
+
             cluster,
             core: Core::new(scenario.rules.clone(), system_info),
             network: Network::new(system),
-            arrivals: Arrivals::new(scenario),
+            arrivals,
             actions: Actions::new(scenario),
             sessions: HashMap::default(),
             active: SlotMap::default(),
             parsing: Timers::default(),
             off_amp_ends: Timers::default(),
             locking: Locking::default(),
-            gauges: Gauges::default(),
-            recorder: Recorder::default(),
-            records,
-            events: Vec::new(),
-            slots: SlotTrace::new(options.trace_slots),
-            workloads: Vec::new(),
+            watch: Watch::default(),
+            counts: Counts::default(),
+            output: Output::new(observer, options.trace_slots),
         })
     }
 
-    pub(crate) fn run(mut self) -> Result<Run, SimError> {
-        self.slots.note_limits(self.now, &self.core);
-        let (mut answers, mut ran) = (Vec::new(), Nanos::ZERO);
+    pub(crate) fn run(mut self) -> Result<Totals, SimError> {
+        self.output.note_limits(self.now, &self.core);
+        let mut answers = Vec::new();
+        let mut ran = Nanos::ZERO;
         while let Some(first) = self.next_moment() {
+            self.arrivals.check()?;
+            self.count_event()?;
             if first > MAX_TIME.into() {
                 return Err(SimError::TooLong);
             }
@@ -154,36 +126,40 @@ impl<'s> Dispatcher<'s> {
                 active.get(id)?.service_class_if_running()
             });
             self.cluster.run_through(ran, &mut answers);
+
             self.catch_up(ran, &mut answers)?;
         }
-        Ok(self.close())
+        self.arrivals.check()?;
+        self.close()
     }
 
     /// When the next thing happens anywhere, or `None` if the run is over or has stalled.
     fn next_moment(&mut self) -> Option<Nanos> {
         let certain = self.next_certain();
-        self.unblock_at.take_if(|_| certain != Nanos::NEVER);
-        let has_nothing_left =
-            self.active.is_empty() && self.arrivals.next().min(self.actions.next()) == Nanos::NEVER;
+        self.watch.unblock_at.take_if(|_| certain != Nanos::NEVER);
+        let has_nothing_left = self.active.is_empty()
+            && self.arrivals.is_empty()
+            && self.actions.next() == Nanos::NEVER;
         let is_over = has_nothing_left || (certain == Nanos::NEVER && !self.manager_will_unblock());
         (!is_over).then(|| certain.min(self.deadline()))
     }
 
     /// When the next thing happens anywhere, the manager's deadlines apart.
     #[inline]
-    fn next_certain(&self) -> Nanos {
-        self.cluster.next().min(self.network.next()).min(self.next_own())
+    fn next_certain(&mut self) -> Nanos {
+        let others = self.cluster.next().min(self.network.next()).min(self.next_timer());
+        self.arrivals.read_through(others);
+        others.min(self.arrivals.next())
     }
 
-    /// When the dispatcher next has something to do, the manager's deadlines apart.
+    /// When the dispatcher next has something to do, apart from arrivals and the manager's deadlines.
     #[inline]
-    fn next_own(&self) -> Nanos {
-        let timers =
-            self.parsing.next().min(self.off_amp_ends.next()).min(self.locking.next_search);
+    fn next_timer(&self) -> Nanos {
+        let timers = self.parsing.next().min(self.off_amp_ends.next());
         if self.paused {
             self.now
         } else {
-            timers.min(self.arrivals.next()).min(self.actions.next())
+            timers.min(self.locking.next_search).min(self.actions.next())
         }
     }
 
@@ -196,8 +172,10 @@ impl<'s> Dispatcher<'s> {
     fn catch_up(&mut self, end: Nanos, answers: &mut Vec<Answer>) -> Result<(), SimError> {
         let mut unheard = &mut answers[..];
         loop {
+            self.arrivals.read_through(end);
             let answered = unheard.first().map_or(Nanos::NEVER, |answer| answer.at);
-            let now = answered.min(self.next_own()).min(self.deadline());
+            let now =
+                answered.min(self.next_timer()).min(self.arrivals.next()).min(self.deadline());
             if now > end {
                 break;
             }
@@ -219,6 +197,7 @@ impl<'s> Dispatcher<'s> {
     fn act(&mut self) -> Result<(), SimError> {
         let mut ticked = false;
         loop {
+            self.count_event()?;
             self.apply_notices();
             self.update_blockers();
             if let Some(request) = self.off_amp_ends.pop_due(self.now) {
@@ -238,6 +217,8 @@ impl<'s> Dispatcher<'s> {
             } else if let Some(command) = self.actions.pop_due(self.now) {
                 self.carry_out(command)?;
             } else if self.admit_waiters() {
+                // The waiters that started may have made something else due.
+                continue;
             } else if let Some(request) = self.parsing.pop_due(self.now) {
                 self.submit(request);
             } else if self.arrivals.next() <= self.now {
@@ -246,9 +227,5 @@ impl<'s> Dispatcher<'s> {
                 return Ok(());
             }
         }
-    }
-
-    fn log(&mut self, kind: EventKind, query_id: Option<u64>, detail: String) {
-        self.events.push(Event { at: self.now.into(), kind, query_id, rule: None, detail });
     }
 }

@@ -1,5 +1,7 @@
 //! Why a scenario cannot be simulated.
 
+use std::time::Duration;
+
 use crate::model::{MAX_INTERVALS, MAX_REQUESTS, MAX_STEPS, MAX_TIME};
 
 /// A scenario that cannot run to its end. A stall is no error: see [`Run::stall`](crate::Run::stall).
@@ -14,6 +16,27 @@ pub enum SimError {
         /// What is wrong with it.
         problem: String,
     },
+    /// A source gave a request that is scheduled before the one that it gave last.
+    #[error("the source is out of order: request {request} at {at:?} follows one at {previous:?}")]
+    OutOfOrder {
+        /// The request's `QueryID`.
+        request: u64,
+        /// The request's scheduled time.
+        at: Duration,
+        /// The scheduled time of the request before it.
+        previous: Duration,
+    },
+    /// A source gave a request with a higher session number than it had declared.
+    #[error("request {request} has a session above the source's highest, {highest_session}")]
+    SessionTooHigh {
+        /// The request's `QueryID`.
+        request: u64,
+        /// The highest number that was declared.
+        highest_session: u64,
+    },
+    /// The observer stopped the run.
+    #[error("the run was cancelled")]
+    Cancelled,
     /// The run would go on past [`MAX_TIME`].
     #[error("the run passes the limit of {} days of simulated time", MAX_TIME.as_secs() / 86_400)]
     TooLong,

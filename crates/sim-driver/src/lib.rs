@@ -40,20 +40,23 @@ mod memory;
 pub mod model;
 mod network;
 mod node;
+mod observer;
 mod options;
 mod protocol;
 pub mod run;
 mod scheduler;
+mod simulation;
 mod time;
 
+pub use ampgate;
+pub use ampgate_awt_core::{ByWorkType, Peaks, WorkType};
+pub use ampgate_dbql::{Event, EventKind, Outcome, Record};
+
+pub use arrivals::{Scheduled, Successor};
 pub use error::SimError;
 pub use memory::check_memory;
 pub use model::Scenario;
+pub use observer::{Arrival, InOrder, Observer, Progress};
 pub use options::Options;
-pub use run::Run;
-
-/// Runs a scenario until every request has ended or nothing can ever move again.
-pub fn simulate(scenario: &Scenario, options: &Options) -> Result<Run, SimError> {
-    scenario.validate()?;
-    dispatcher::Dispatcher::new(scenario, options)?.run()
-}
+pub use run::{Run, Totals};
+pub use simulation::{Collector, Simulation, simulate};

@@ -5,8 +5,12 @@ use ampgate_dbql::Record;
 use crate::SimError;
 use crate::model::Request;
 
+/// What it takes to sum up one record of a run.
+pub(crate) const SPARE_BYTES_PER_RECORD: usize = 64;
+
 /// What a request takes until its run has been summed up.
-const BYTES_PER_REQUEST: usize = size_of::<Request>() + size_of::<Record>() + 64;
+const BYTES_PER_REQUEST: usize =
+    size_of::<Request>() + size_of::<Record>() + SPARE_BYTES_PER_RECORD;
 
 /// Checks that the process could get the memory for a run of this many requests. Ask before making them.
 pub fn check_memory(requests: u64) -> Result<(), SimError> {

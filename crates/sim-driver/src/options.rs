@@ -8,11 +8,14 @@ pub struct Options {
     /// The most threads that run the nodes, the caller's included. `None` goes by the machine's cores.
     /// They are used for as long as they are measured to help.
     pub threads: Option<NonZeroUsize>,
-    /// Whether to fill [`Run::slots`](crate::Run::slots) and [`Run::awts_close_up`](crate::Run::awts_close_up).
+    /// Whether to report who waited for and held each throttle's slots.
     pub trace_slots: bool,
+    /// Whether to fill [`Totals::awts_close_up`](crate::run::Totals::awts_close_up).
+    pub awt_close_up: bool,
 }
 
 impl Options {
     /// One thread and no trace: for running many simulations side by side.
-    pub const LEAN: Self = Self { threads: Some(NonZeroUsize::MIN), trace_slots: false };
+    pub const LEAN: Self =
+        Self { threads: Some(NonZeroUsize::MIN), trace_slots: false, awt_close_up: false };
 }

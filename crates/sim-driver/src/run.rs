@@ -1,63 +1,75 @@
-//! What a simulation gives back.
+//! The results of a simulation.
 
 mod awt_log;
 mod slot;
+mod stall;
 
+use std::ops::Deref;
 use std::time::Duration;
 
 use ampgate_dbql::{Event, Record};
 use jiff::civil::DateTime;
-use serde::{Deserialize, Serialize};
 
 pub(crate) use awt_log::IntervalRun;
 pub use awt_log::{AmpInterval, AwtLog, AwtRow, AwtTime};
 pub use slot::{LimitChange, SlotUse};
+pub(crate) use stall::MOST_NAMED;
+pub use stall::{FullThrottle, Stuck, WaitsFor};
 
-/// The result of one simulation. All but `effort` is the same on any number of threads.
+/// All the results of one simulation. It dereferences to its [`Totals`].
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 pub struct Run {
-    /// The scenario's start. Every `Duration` here that names a moment counts from it.
-    pub start: DateTime,
-    /// When the last thing happened.
-    pub end: Duration,
-    /// One for each request, in order of arrival.
+    /// One log record for each request, in order of arrival.
     pub records: Vec<Record>,
-    /// What the rules, the locks and the DBA did, in order of time.
+    /// What the rules, the locks and the administrator did, in order of time.
     pub events: Vec<Event>,
-    /// Each AMP's use of its worker tasks.
-    pub awts: AwtLog,
-    /// For a run of few intervals, the same in up to 60 shorter ones. `None` without [`Options::trace_slots`](crate::Options).
-    pub awts_close_up: Option<AwtLog>,
-    /// Who waited for and held each throttle's slots. Empty without [`Options::trace_slots`](crate::Options).
+    /// Who waited for and held each throttle's slots, if [`trace_slots`](crate::Options) was set.
     pub slots: Vec<SlotUse>,
     /// Each throttle's limit at the start and whenever it changed, in order of time.
     pub limits: Vec<LimitChange>,
-    /// The CPU time that each node handed out.
-    pub cpu_by_node: Vec<Duration>,
-    /// If nothing could ever move again, who waits for whom. The run then ended there.
-    pub stall: Vec<Stuck>,
-    /// What the simulation itself did.
-    pub effort: Effort,
+    /// The results that concern the run as a whole.
+    pub totals: Totals,
 }
 
-/// A request that can never go on.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Stuck {
-    /// Its `QueryID`.
-    pub request: u64,
-    /// What it waits for and who has that, as a phrase that follows "waits for".
-    pub waits_for: String,
+impl Deref for Run {
+    type Target = Totals;
+
+    fn deref(&self) -> &Totals {
+        &self.totals
+    }
+}
+
+/// The results that are known only when a simulation is over.
+/// All but `effort` are the same on any number of threads.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Totals {
+    /// The scenario's start. Every `Duration` in the results that names a moment counts from it.
+    pub start: DateTime,
+    /// When the last thing happened.
+    pub end: Duration,
+    /// Each AMP's use of its worker tasks.
+    pub awts: AwtLog,
+    /// The same log in up to 60 shorter intervals, if the run has few intervals and
+    /// [`awt_close_up`](crate::Options) was set.
+    pub awts_close_up: Option<AwtLog>,
+    /// The CPU time that each node handed out.
+    pub cpu_by_node: Vec<Duration>,
+    /// Who waits for whom, if the run ended because nothing could ever move again.
+    pub stall: Vec<Stuck>,
+    /// How much work the simulation itself did.
+    pub effort: Effort,
 }
 
 /// The work of the simulation itself.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Effort {
-    /// Steps times the AMPs that each ran on.
+    /// The number of tasks: each step counts once for each AMP that it ran on.
     pub amp_tasks: u64,
-    /// Spans of time that the nodes ran without talking.
+    /// The number of windows, which are the spans of time that the nodes run without talking.
     pub windows: u64,
-    /// Batches of nodes that a worker thread ran through a window.
+    /// How often a worker thread ran a batch of nodes through a window.
     pub worker_batches: u64,
 }

@@ -98,7 +98,7 @@ impl LogArgs {
             similar_rules: rules.clone(),
             chain_gap: self.chain_gap.map_or(usual.chain_gap, |gap| gap.0),
             redistributing: self.redistributing.clone().unwrap_or(usual.redistributing),
-            options: Options { trace_slots: false, ..options },
+            options: Options { trace_slots: false, awt_close_up: false, ..options },
         };
         let log = self.reading.read(logs)?;
         let is_unedited = |file: &TextFile| {

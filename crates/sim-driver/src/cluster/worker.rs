@@ -59,6 +59,14 @@ impl<T: Send + 'static> Worker<T> {
     }
 }
 
+impl<T> Drop for Worker<T> {
+    fn drop(&mut self) {
+        // Closing the channel ends the thread's loop. `wait` has passed on any panic that matters.
+        self.lend = bounded(0).0;
+        let _ = self.thread.take().map(JoinHandle::join);
+    }
+}
+
 fn receive<T>(channel: &Receiver<T>, spins: u32) -> Result<T, RecvError> {
     for _ in 0..spins {
         match channel.try_recv() {

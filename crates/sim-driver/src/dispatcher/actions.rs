@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use ampgate::core::{CommandError, Reason, Refusal, RequestId};
 use ampgate_classify::fold;
-use ampgate_dbql::Failure;
+use ampgate_dbql::{EventKind, Failure};
 use foldhash::HashMap;
 
 use super::{Dispatcher, awt_limits};
@@ -132,8 +132,9 @@ impl Dispatcher<'_> {
             Command::Spool { user, limit } => {
                 let quota = self.actions.set_quota(user, *limit as f64);
                 self.network.send(self.now, all_amps, Message::SpoolLimit(quota));
-                self.log(
-                    ampgate_dbql::EventKind::SpoolLimit,
+                self.output.log(
+                    self.now,
+                    EventKind::SpoolLimit,
                     None,
                     format!("{user} may use {}", bytesize::ByteSize(*limit).display().si()),
                 );
@@ -141,7 +142,7 @@ impl Dispatcher<'_> {
             }
         };
         if let Err(why) = done {
-            self.log(ampgate_dbql::EventKind::ActionIgnored, command.target(), why.to_string());
+            self.output.log(self.now, EventKind::ActionIgnored, command.target(), why.to_string());
         }
         Ok(())
     }
@@ -165,7 +166,7 @@ impl Dispatcher<'_> {
             return Ok(self.core.abort(self.now.into(), ticket)?);
         }
         let refusal = Refusal { reason: Reason::Administrator, rule: None };
-        self.log(ampgate_dbql::EventKind::Abort, Some(query_id), refusal.to_string());
+        self.output.log(self.now, EventKind::Abort, Some(query_id), refusal.to_string());
         self.abort(
             id,
             Some(Arc::new(Failure {

@@ -2,22 +2,28 @@
 
 use std::sync::Arc;
 
+use ampgate::Core;
 use ampgate::core::{RequestId, Submission};
 use ampgate_dbql::Failure;
 use slotmap::{Key, KeyData};
 
 use crate::amp_set::AmpSet;
-use crate::arrivals::Arrival;
+use crate::arrivals::{Incoming, Shared};
 use crate::locks::Owner;
+use crate::model::Job;
 use crate::protocol::{ActiveId, ServiceClass, Used};
 use crate::time::Nanos;
 
+/// The manager, which reaches each request's query through its job.
+pub(super) type Manager<'s> = Core<Shared<'s, Job>>;
+
+/// The log record is made from this when the request ends, which keeps a waiting request small.
 #[derive(Debug)]
 pub(super) struct ActiveRequest<'s> {
     pub id: ActiveId,
-    /// Its place in the log, which is in order of arrival.
-    pub record: usize,
-    pub arrival: Arrival<'s>,
+    /// How many requests arrived before this one.
+    pub index: usize,
+    pub incoming: Incoming<'s>,
     pub arrived: Nanos,
     pub transaction: Owner,
     /// Its name in the manager, once it has been parsed.
@@ -31,6 +37,10 @@ pub(super) struct ActiveRequest<'s> {
 pub(super) struct Running {
     pub service_class: ServiceClass,
     pub expedited: bool,
+    pub started: Nanos,
+    /// The numbers of nodes on which it passed the tactical thresholds of CPU and of I/O.
+    pub cpu_demotions: u32,
+    pub io_demotions: u32,
     pub position: Position,
     /// The tasks of the present stage that have not ended.
     pub outstanding: u32,
@@ -93,10 +103,10 @@ impl ActiveId {
     }
 }
 
-impl<'s> ActiveRequest<'s> {
+impl ActiveRequest<'_> {
     /// What the manager is told of it.
-    pub(super) fn submission(&self, keep_workload: bool) -> Submission<'s> {
-        let logged = self.arrival.job.logged_workload.as_deref();
+    pub(super) fn submission(&self, keep_workload: bool) -> Submission<'_> {
+        let logged = self.incoming.job.logged_workload.as_deref();
         Submission {
             tag: self.id.data().as_ffi(),
             arrived: Some(self.arrived.into()),
@@ -117,10 +127,13 @@ impl<'s> ActiveRequest<'s> {
 }
 
 impl Running {
-    pub(super) fn new(service_class: ServiceClass, expedited: bool) -> Self {
+    pub(super) fn new(service_class: ServiceClass, expedited: bool, started: Nanos) -> Self {
         Self {
             service_class,
             expedited,
+            started,
+            cpu_demotions: 0,
+            io_demotions: 0,
             position: Position::default(),
             outstanding: 0,
             active: AmpSet::default(),

@@ -1,18 +1,16 @@
 //! From a request's arrival to its start: its session, the manager's answer, and what the manager says later.
 
-use std::sync::Arc;
-
+use ampgate::Priority;
 use ampgate::core::{self, Admission, Notice, RequestId, SessionId, Submission};
-use ampgate::{Priority, Source};
 use ampgate_dbql::{Event, EventKind};
 
 use super::Dispatcher;
 use super::active_request::{ActiveRequest, Running};
 use super::ending::Ending;
 use crate::SimError;
-use crate::arrivals::Arrival;
+use crate::arrivals::{Incoming, Shared};
 use crate::locks::Owner;
-use crate::model::{LockMode, TransactionMark};
+use crate::model::{Job, LockMode, TransactionMark};
 use crate::protocol::{ActiveId, Budget, Message, ServiceClass};
 use crate::scheduler::Class;
 use crate::time::Nanos;
@@ -20,7 +18,8 @@ use crate::time::Nanos;
 /// A session, from its first request's arrival to its last one's end.
 #[derive(Debug, Default)]
 pub(super) struct OpenSession<'s> {
-    pub logon: Option<(SessionId, &'s Arc<Source>)>,
+    /// The manager's session, and a job that has the source with which it logged on.
+    pub logon: Option<(SessionId, Shared<'s, Job>)>,
     /// A transaction of several requests.
     pub open: Option<Owner>,
     /// Whether that transaction has failed, so that its remaining requests are rejected.
@@ -29,24 +28,25 @@ pub(super) struct OpenSession<'s> {
 
 impl<'s> Dispatcher<'s> {
     pub(super) fn arrive(&mut self) -> Result<(), SimError> {
-        self.make_room()?;
-        let Some(arrival) = self.arrivals.pop() else { return Ok(()) };
-        let (job, id) = (arrival.job, self.register_arrival(arrival, self.now));
+        self.check_room()?;
+        let Some(incoming) = self.arrivals.pop() else { return Ok(()) };
+        let id = self.register_arrival(incoming, self.now);
         let request = &self.active[id];
-        let session = self.sessions.entry(request.arrival.session).or_default();
+        let job = &request.incoming.job;
+        let session = self.sessions.entry(request.incoming.session).or_default();
         if session.failed {
             self.end(id, Ending::TransactionFailed);
             return Ok(());
         }
         // A log's sessions change their account or query band as they go.
-        if let Some((logon, _)) = session.logon.take_if(|(_, source)| **source != job.source) {
+        if let Some((logon, _)) = session.logon.take_if(|(_, last)| last.source != job.source) {
             let logon = self.core.change_source(logon, job.source.clone());
-            session.logon = Some((logon, &job.source));
+            session.logon = Some((logon, job.clone()));
         }
         if session.logon.is_none() {
             let submission = request.submission(self.scenario.keep_workloads);
             match self.core.log_on_for(job.source.clone(), &job.query, submission) {
-                Ok(logon) => session.logon = Some((logon, &job.source)),
+                Ok(logon) => session.logon = Some((logon, job.clone())),
                 Err(outcome) => {
                     self.end(id, Ending::Refused(outcome));
                     return Ok(());
@@ -55,48 +55,45 @@ impl<'s> Dispatcher<'s> {
         }
         match job.parse.into() {
             Nanos::ZERO => self.submit(id),
-            parse => self.parsing.set(self.now + parse, request),
+            parse => self.parsing.set(self.now + parse, request.index, id),
         }
         Ok(())
     }
 
-    /// Gives an arrival its flight, its transaction and its row in the log.
-    pub(super) fn register_arrival(&mut self, arrival: Arrival<'s>, arrived: Nanos) -> ActiveId {
-        let (record, job) = (self.records.len(), arrival.job);
-        let start = self.scenario.start.saturating_add(std::time::Duration::from(arrived));
-        self.records.push(self.recorder.begin(arrival.id, start, &job.source, &job.query));
-        self.records[record].session_id = arrival.session.into();
-
-        let session = self.sessions.entry(arrival.session).or_default();
+    /// Makes a request active, and gives it its index and its transaction.
+    pub(super) fn register_arrival(&mut self, incoming: Incoming<'s>, arrived: Nanos) -> ActiveId {
+        let index = self.counts.arrived;
+        self.counts.arrived += 1;
+        let session = self.sessions.entry(incoming.session).or_default();
         // A transaction is named after its first request's row, so that a later one has a higher number.
-        let transaction = session.open.unwrap_or(Owner(record as u64));
-        if arrival.transaction == Some(TransactionMark::Begin) {
+        let transaction = session.open.unwrap_or(Owner(index as u64));
+        if incoming.transaction == Some(TransactionMark::Begin) {
             session.open = Some(transaction);
         }
         self.active.insert_with_key(|id| {
-            self.actions.arrived(arrival.id, id);
-            ActiveRequest { id, record, arrival, arrived, transaction, ticket: None, run: None }
+            self.actions.arrived(incoming.id, id);
+            ActiveRequest { id, index, incoming, arrived, transaction, ticket: None, run: None }
         })
     }
 
     pub(super) fn submit(&mut self, id: ActiveId) {
         let request = &mut self.active[id];
-        let (logon, _) =
-            self.sessions[&request.arrival.session].logon.expect("it logged on when it arrived");
+        let session = &self.sessions[&request.incoming.session];
+        let &(logon, _) = session.logon.as_ref().expect("it logged on when it arrived");
         let strongest = self.locking.table.strongest(request.transaction);
         let submission = Submission {
             holds_locks: strongest >= Some(LockMode::Read),
             has_written: strongest >= Some(LockMode::Write),
             ..request.submission(self.scenario.keep_workloads)
         };
-        match self.core.submit(self.now.into(), logon, &request.arrival.job.query, submission) {
+        match self.core.submit(self.now.into(), logon, request.incoming.job.clone(), submission) {
             Admission::Started(ticket) => {
                 request.ticket = Some(ticket);
                 self.start(id, ticket);
             }
             Admission::Delayed(ticket) => {
                 request.ticket = Some(ticket);
-                self.slots.note_claims(self.now, request, &self.core);
+                self.output.note_claims(self.now, request, &self.core);
                 if strongest.is_some() {
                     self.locking.delayed_with_locks(request.transaction, ticket);
                 }
@@ -138,30 +135,29 @@ impl<'s> Dispatcher<'s> {
             }
             Notice::Log(entry) => {
                 if matches!(entry.kind, EventKind::StateChange | EventKind::Activate) {
-                    self.slots.note_limits(self.now, &self.core);
+                    self.output.note_limits(self.now, &self.core);
                 }
                 let request =
                     entry.query_id.and_then(|tag| self.active.get(ActiveId::from_tag(tag)));
-                let query_id = request.map(|request| request.arrival.id);
-                self.events.push(Event { query_id, ..entry });
+                let query_id = request.map(|request| request.incoming.id);
+                self.output.observer.event(Event { query_id, ..entry });
             }
         }
     }
 
     pub(super) fn active_by_arrival(&self) -> Vec<ActiveId> {
         let mut ids: Vec<ActiveId> = self.active.keys().collect();
-        ids.sort_by_key(|&id| self.active[id].record);
+        ids.sort_by_key(|&id| self.active[id].index);
         ids
     }
 
     fn start(&mut self, id: ActiveId, ticket: RequestId) {
         let (service_class, expedited) = self.service_class(ticket);
         let request = &mut self.active[id];
-        request.run = Some(Box::new(Running::new(service_class, expedited)));
+        request.run = Some(Box::new(Running::new(service_class, expedited, self.now)));
         self.locking.no_longer_delayed(request.transaction);
-        self.slots.note_claims(self.now, request, &self.core);
-        self.records[request.record].first_step =
-            std::time::Duration::from(self.now - request.arrived).into();
+        self.output.note_claims(self.now, request, &self.core);
+
         self.begin_stage(id);
     }
 
@@ -175,7 +171,7 @@ impl<'s> Dispatcher<'s> {
         if self.core.query(ticket).is_none() {
             return;
         }
-        self.slots.note_claims(self.now, request, &self.core);
+        self.output.note_claims(self.now, request, &self.core);
         if let Some(before) = request.service_class_if_running() {
             let (service_class, expedited) = self.service_class(ticket);
             let run = self.active[id].running();
@@ -190,10 +186,12 @@ impl<'s> Dispatcher<'s> {
     fn service_class(&mut self, ticket: RequestId) -> (ServiceClass, bool) {
         let core::ServiceClass { workload, priority, expedited, demotion } =
             self.core.service_class(ticket).expect("a request that runs is known to the manager");
-        if self.workloads.get(workload as usize).is_none_or(Option::is_none) {
-            self.workloads.resize(self.workloads.len().max(workload as usize + 1), None);
+        if self.output.workloads.get(workload as usize).is_none_or(Option::is_none) {
+            self.output
+                .workloads
+                .resize(self.output.workloads.len().max(workload as usize + 1), None);
             let outcome = self.core.outcome(self.now.into(), ticket);
-            self.workloads[workload as usize] =
+            self.output.workloads[workload as usize] =
                 outcome.map(|outcome| self.core.label(outcome.final_workload).name.clone());
         }
         let budget = demotion.map(|demotion| Budget {

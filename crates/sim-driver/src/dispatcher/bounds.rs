@@ -1,51 +1,63 @@
-//! The limits that only show while a run goes on.
-
-use ampgate_dbql::Record;
+//! Reporting progress, and enforcing the limits that only show while a run goes on.
 
 use super::Dispatcher;
-use crate::model::{MAX_INTERVALS, MAX_REQUESTS, MAX_TIME, Scenario};
-use crate::time::Nanos;
+use crate::model::{MAX_INTERVALS, MAX_REQUESTS, MAX_TIME};
+use crate::observer::Progress;
+
 use crate::{SimError, memory};
 
-const ARRIVALS_BETWEEN_LOOKS: usize = 1 << 13;
-const TICKS_BETWEEN_LOOKS: u64 = 1 << 16;
+const EVENTS_BETWEEN_REPORTS: u64 = 1 << 10;
+const ARRIVALS_BETWEEN_CHECKS: usize = 1 << 13;
+const TICKS_BETWEEN_CHECKS: u64 = 1 << 16;
 
-/// Room for the tables of waiting requests to double, and for the run to be summed up.
+/// Enough for the tables of waiting requests to double.
 const SPARE_BYTES_PER_ACTIVE_REQUEST: usize = 1536;
-const SPARE_BYTES_PER_RECORD: usize = 64;
 
-pub(super) fn room_for_records(scenario: &Scenario) -> Result<Vec<Record>, SimError> {
-    let (mut records, requests) = (Vec::new(), scenario.least_requests());
-    records.try_reserve_exact(requests as usize).map_err(|_| SimError::OutOfMemory { requests })?;
-    Ok(records)
+#[derive(Default)]
+pub(super) struct Counts {
+    pub arrived: usize,
+    events: u64,
+    ticks: u64,
 }
 
 impl Dispatcher<'_> {
-    /// For one more request.
     #[inline]
-    pub(super) fn make_room(&mut self) -> Result<(), SimError> {
-        let arrived = self.records.len();
+    pub(super) fn count_event(&mut self) -> Result<(), SimError> {
+        self.counts.events += 1;
+        if self.counts.events % EVENTS_BETWEEN_REPORTS == 1 {
+            self.report_progress()
+        } else {
+            Ok(())
+        }
+    }
+
+    #[cold]
+    pub(super) fn report_progress(&mut self) -> Result<(), SimError> {
+        let arrived = self.counts.arrived as u64;
+        let ended = arrived - self.active.len() as u64;
+        let flow = self.output.observer.progress(Progress { now: self.now.into(), arrived, ended });
+        flow.continue_value().ok_or(SimError::Cancelled)
+    }
+
+    /// Checks that the run can take one more request.
+    #[inline]
+    pub(super) fn check_room(&self) -> Result<(), SimError> {
+        let arrived = self.counts.arrived;
         if arrived as u64 == MAX_REQUESTS {
-            return Err(SimError::TooManyRequests);
-        }
-        // By an eighth, since doubling would ask for far more than most runs go on to use.
-        let has_room = arrived < self.records.capacity()
-            || self.records.try_reserve_exact(arrived / 8 + 64).is_ok();
-        let spare = || {
-            self.active.len() * SPARE_BYTES_PER_ACTIVE_REQUEST + arrived * SPARE_BYTES_PER_RECORD
-        };
-        if has_room
-            && (!arrived.is_multiple_of(ARRIVALS_BETWEEN_LOOKS) || memory::is_available(spare()))
+            Err(SimError::TooManyRequests)
+        } else if arrived.is_multiple_of(ARRIVALS_BETWEEN_CHECKS)
+            && !memory::is_available(self.active.len() * SPARE_BYTES_PER_ACTIVE_REQUEST)
         {
-            return Ok(());
+            Err(SimError::OutOfMemory { requests: arrived as u64 })
+        } else {
+            Ok(())
         }
-        Err(SimError::OutOfMemory { requests: arrived as u64 })
     }
 
     /// Refuses a run that is ticking its way towards a moment too many intervals off.
     pub(super) fn count_tick(&mut self) -> Result<(), SimError> {
-        self.ticks += 1;
-        if !self.ticks.is_multiple_of(TICKS_BETWEEN_LOOKS) {
+        self.counts.ticks += 1;
+        if !self.counts.ticks.is_multiple_of(TICKS_BETWEEN_CHECKS) {
             return Ok(());
         }
         let settings = self.core.rules().settings();
@@ -55,8 +67,8 @@ impl Dispatcher<'_> {
             }
             _ => (settings.exception_interval, "exception_interval"),
         };
-        let ahead =
-            self.unblock_at.unwrap_or(Nanos::NEVER).min(self.next_certain()).min(MAX_TIME.into());
+        let certain = self.next_certain().min(MAX_TIME.into());
+        let ahead = self.watch.unblock_at.map_or(certain, |at| at.min(certain));
         if ahead > interval.saturating_mul(MAX_INTERVALS).into() {
             return Err(SimError::TooManyIntervals(key));
         }

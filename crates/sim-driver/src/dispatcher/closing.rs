@@ -3,20 +3,24 @@
 use std::cmp::Reverse;
 use std::time::Duration;
 
+use ampgate_dbql::EventKind;
+
 use super::Dispatcher;
+use crate::SimError;
 use crate::node::Node;
 use crate::protocol::{ActiveId, Answer, Message, Report};
-use crate::run::{AwtLog, AwtTime, Run};
+use crate::run::{AwtLog, AwtTime, Totals};
 use crate::time::Nanos;
 
 impl Dispatcher<'_> {
-    pub(super) fn close(mut self) -> Run {
+    pub(super) fn close(mut self) -> Result<Totals, SimError> {
         self.now = self.cluster.nodes().map(Node::now).fold(self.now, Nanos::max);
         let stuck = self.active_by_arrival();
         let stall = self.who_waits_for_whom(&stuck);
         for stuck in &stall {
-            self.log(
-                ampgate_dbql::EventKind::Stall,
+            self.output.log(
+                self.now,
+                EventKind::Stall,
                 Some(stuck.request),
                 format!("waits for {}", stuck.waits_for),
             );
@@ -39,23 +43,22 @@ impl Dispatcher<'_> {
         self.empty_the_nodes(&stuck);
         self.find_worst_amp(&mut awts);
         self.leave_unfinished(stuck);
+        self.report_progress()?;
         let (awts, awts_close_up) = match self.scenario.system.log_interval {
             interval if interval > awts.interval => (awts.merged(interval), Some(awts)),
             _ => (awts, None),
         };
-        Run {
+        Ok(Totals {
             start: self.scenario.start,
             end: self.now.into(),
-            records: self.records,
-            events: self.events,
+
             awts,
             awts_close_up,
-            slots: self.slots.uses,
-            limits: self.slots.changes,
+
             cpu_by_node,
             stall,
             effort: self.cluster.effort,
-        }
+        })
     }
 
     /// Stops what is stuck on the nodes, to learn what it used and for how long it held AWTs.
@@ -80,24 +83,27 @@ impl Dispatcher<'_> {
 
     /// Logs the stuck requests, and the scripted ones that wait behind them in their sessions.
     fn leave_unfinished(&mut self, mut stuck: Vec<ActiveId>) {
-        for &id in &stuck {
-            self.arrivals.strand(self.active[id].arrival.origin, self.now);
-        }
+        self.arrivals.release_all(self.now);
         loop {
             let at = self.arrivals.next();
-            let Some(arrival) = self.arrivals.pop() else { break };
-            stuck.push(self.register_arrival(arrival, at));
+            let Some(incoming) = self.arrivals.pop() else { break };
+            stuck.push(self.register_arrival(incoming, at));
         }
         for id in stuck {
             let request = self.active.remove(id).expect("each is there once");
             let outcome = self.take_outcome(&request);
-            self.complete_record(&request, &outcome);
+            let record = self.begin_record(&request);
+            self.send_record(&request, &outcome, record);
         }
     }
 
     fn find_worst_amp(&self, log: &mut AwtLog) {
         let workloads = || {
-            self.workloads.iter().enumerate().filter_map(|(id, name)| Some((id, name.as_ref()?)))
+            self.output
+                .workloads
+                .iter()
+                .enumerate()
+                .filter_map(|(id, name)| Some((id, name.as_ref()?)))
         };
         let mut held = vec![0; self.scenario.system.amps() as usize];
         for (node, held) in self.cluster.nodes().zip(held.chunks_mut(log.amps_per_node as usize)) {

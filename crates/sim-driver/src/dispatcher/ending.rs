@@ -4,11 +4,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use ampgate::core::RequestOutcome;
-use ampgate_dbql::{Failure, Outcome, Record};
+use ampgate_dbql::{Failure, Outcome, Record, codes};
 
 use super::Dispatcher;
 use super::active_request::{Abort, ActiveRequest, Running};
+use crate::arrivals::Origin;
 use crate::model::{System, TransactionMark};
+use crate::observer::Arrival;
 use crate::protocol::{ActiveId, Message};
 use crate::time::Nanos;
 
@@ -28,15 +30,15 @@ fn failure(code: u32, text: impl Into<Arc<str>>) -> Arc<Failure> {
 }
 
 pub(super) fn deadlock() -> Arc<Failure> {
-    failure(2631, "aborted to break a deadlock")
+    failure(codes::DEADLOCK, "aborted to break a deadlock")
 }
 
 pub(super) fn out_of_spool(user: &str, amp: u32) -> Arc<Failure> {
-    failure(2646, format!("aborted: {user} is out of spool on AMP {amp}"))
+    failure(codes::OUT_OF_SPOOL, format!("aborted: {user} is out of spool on AMP {amp}"))
 }
 
 fn transaction_failed() -> Arc<Failure> {
-    failure(9103, "rejected: its transaction has been rolled back")
+    failure(codes::TRANSACTION_FAILED, "rejected: its transaction has been rolled back")
 }
 
 impl Dispatcher<'_> {
@@ -82,8 +84,8 @@ impl Dispatcher<'_> {
             Ending::Refused(outcome) => outcome,
             _ => self.take_outcome(&request),
         };
-        let job = request.arrival.job;
-        let record = &mut self.records[request.record];
+        let job = &request.incoming.job;
+        let mut record = self.begin_record(&request);
         (record.outcome, record.error) = match ending {
             Ending::Finished if job.failure.is_none() => (Outcome::Completed, None),
             Ending::Finished if job.stages.is_empty() => (Outcome::Rejected, job.failure.clone()),
@@ -93,26 +95,40 @@ impl Dispatcher<'_> {
             Ending::TransactionFailed => (Outcome::Rejected, Some(transaction_failed())),
         };
         record.response = Duration::from(self.now - request.arrived).into();
-        self.complete_record(&request, &outcome);
-        self.answer_session(&request);
+        let failed = self.send_record(&request, &outcome, record) != Outcome::Completed;
+        self.answer_session(&request, failed);
     }
 
     /// Ends the request in the manager, which frees its slots.
     pub(super) fn take_outcome(&mut self, request: &ActiveRequest) -> RequestOutcome {
-        request.ticket.and_then(|ticket| self.core.finish(self.now.into(), ticket)).unwrap_or_else(
-            || {
-                let (job, submission) =
-                    (request.arrival.job, request.submission(self.scenario.keep_workloads));
-                self.core.outcome_unsubmitted(job.source.clone(), &job.query, submission)
-            },
-        )
+        let finished = request.ticket.and_then(|ticket| self.core.finish(self.now.into(), ticket));
+        finished.unwrap_or_else(|| {
+            let job = &request.incoming.job;
+            let submission = request.submission(self.scenario.keep_workloads);
+            self.core.outcome_unsubmitted(job.source.clone(), &job.query, submission)
+        })
     }
 
-    pub(super) fn complete_record(&mut self, request: &ActiveRequest, outcome: &RequestOutcome) {
-        let record = &mut self.records[request.record];
-        self.core.fill(outcome, record);
+    /// Makes the record of an unfinished request, with who asked, what and when.
+    #[inline]
+    pub(super) fn begin_record(&mut self, request: &ActiveRequest) -> Record {
+        let ActiveRequest { incoming, arrived, .. } = request;
+        let start = self.scenario.start.saturating_add(Duration::from(*arrived));
+        self.output.recorder.begin(incoming.id, start, &incoming.job.source, &incoming.job.query)
+    }
+
+    /// Completes a record and hands it to the observer. Returns the outcome that it shows.
+    #[inline]
+    pub(super) fn send_record(
+        &mut self,
+        request: &ActiveRequest,
+        outcome: &RequestOutcome,
+        mut record: Record,
+    ) -> Outcome {
+        record.session_id = request.incoming.session.into();
+        self.core.fill(outcome, &mut record);
         match &request.run {
-            Some(run) => run.fill(record, request, self.now, &self.scenario.system),
+            Some(run) => run.fill(&mut record, request, self.now, &self.scenario.system),
             None => {
                 let zero = Duration::ZERO.into();
                 (record.cpu, record.max_amp_cpu, record.awt_wait, record.lock_wait) =
@@ -120,19 +136,25 @@ impl Dispatcher<'_> {
                 (record.active_amps, record.steps) = (Some(0), Some(0));
             }
         }
-        self.slots.end_claims(self.now, request.id);
+        self.output.end_claims(self.now, request.id);
+        let scheduled = match request.incoming.origin {
+            Origin::Scheduled { at, .. } => Some(at.into()),
+            Origin::Stream { .. } => None,
+        };
+        let outcome = record.outcome;
+        self.output.observer.record(Arrival { index: request.index, scheduled }, record);
+        outcome
     }
 
     /// Ends the transaction if this was its last request or it failed, and lets the session go on.
-    fn answer_session(&mut self, request: &ActiveRequest) {
-        let (outcome, number) = (self.records[request.record].outcome, request.arrival.session);
-        let goes_on =
-            self.arrivals.answered(request.arrival.origin, self.now, outcome != Outcome::Completed);
+    fn answer_session(&mut self, request: &ActiveRequest, failed: bool) {
+        let number = request.incoming.session;
+        let goes_on = self.arrivals.answered(&request.incoming, self.now, failed);
         let session = self.sessions.get_mut(&number).expect("a session outlasts its requests");
-        if !goes_on || request.arrival.transaction == Some(TransactionMark::End) {
+        if !goes_on || request.incoming.transaction == Some(TransactionMark::End) {
             session.open = None;
         }
-        session.failed = session.open.is_some() && outcome != Outcome::Completed;
+        session.failed = session.open.is_some() && failed;
         let keeps_locks = session.open.is_some() && !session.failed;
         if !goes_on
             && let Some((logon, _)) =
@@ -150,6 +172,9 @@ impl Dispatcher<'_> {
 impl Running {
     fn fill(&self, record: &mut Record, request: &ActiveRequest, now: Nanos, system: &System) {
         let time = |nanos: Nanos| Duration::from(nanos).into();
+        record.first_step = time(self.started - request.arrived);
+        record.tactical_cpu_exceptions = self.cpu_demotions;
+        record.tactical_io_exceptions = self.io_demotions;
         record.cpu = time(Nanos::round(self.used.cpu));
         record.max_amp_cpu = time(Nanos::round(self.used.max_amp_cpu));
         record.awt_wait = time(self.awt_wait + self.stage_awt_wait);
@@ -159,7 +184,7 @@ impl Running {
             (self.spool.peak.max(self.used.spool - self.spool.freed).round() as u64).into();
         record.active_amps = Some(self.active.len());
 
-        let stages = request.arrival.job.stages.iter().enumerate().take(self.position.stage + 1);
+        let stages = request.incoming.job.stages.iter().enumerate().take(self.position.stage + 1);
         let steps = stages.map(|(index, stage)| {
             let times =
                 if index == self.position.stage { self.position.repeat + 1 } else { stage.times };

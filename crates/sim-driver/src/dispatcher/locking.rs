@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use ampgate::core::RequestId;
 use ampgate_classify::fold;
+use ampgate_dbql::EventKind;
 use foldhash::HashMap;
 
 use super::active_request::Blocked;
@@ -82,8 +83,9 @@ impl Dispatcher<'_> {
     /// `blocked_on` is the AMP on which an AWT waited for the lock that has just been granted.
     pub(super) fn lock_and_send(&mut self, id: ActiveId, blocked_on: Option<u32>) {
         let request = &mut self.active[id];
-        let (job, position, all) =
-            (request.arrival.job, request.running().position, self.scenario.system.amps());
+        let job = request.incoming.job.clone();
+        let position = request.running().position;
+        let all = self.scenario.system.amps();
         for (index, step) in
             job.stages[position.stage].steps.iter().enumerate().skip(position.locked)
         {
@@ -175,11 +177,16 @@ impl Dispatcher<'_> {
 
     pub(super) fn break_deadlocks(&mut self) {
         while let Some(deadlock) = self.locking.table.find_deadlock() {
-            let query_id = |transaction| self.active[self.locking.waiters[transaction]].arrival.id;
+            let query_id = |transaction| self.active[self.locking.waiters[transaction]].incoming.id;
             let cycle: Vec<String> =
                 deadlock.cycle.iter().map(|member| query_id(member).to_string()).collect();
             let detail = format!("requests {} wait for each other's locks", cycle.join(", "));
-            self.log(ampgate_dbql::EventKind::Deadlock, Some(query_id(&deadlock.victim)), detail);
+            self.output.log(
+                self.now,
+                EventKind::Deadlock,
+                Some(query_id(&deadlock.victim)),
+                detail,
+            );
             self.abort(self.locking.waiters[&deadlock.victim], Some(ending::deadlock()));
         }
         self.locking.next_search = Nanos::NEVER;

@@ -18,15 +18,15 @@ use crate::time::{Nanos, SECOND};
 impl ActiveRequest<'_> {
     /// The draws of one step of a stage, which are the same each time that the stage runs.
     fn draw_of(&self, stage: usize, step: usize) -> Draw {
-        self.arrival.draw.of(stage as u64).of(step as u64)
+        self.incoming.draw.of(stage as u64).of(step as u64)
     }
 
     /// The AMPs of a step of a stage, on a system that has `all`.
     pub(super) fn amps_of(&self, stage: usize, step: usize, all: u32) -> Range<u32> {
-        let (first, count) = match self.arrival.job.stages[stage].steps[step].amps {
+        let (first, count) = match self.incoming.job.stages[stage].steps[step].amps {
             Amps::All => (0, all),
             Amps::One(amp) => (amp, 1),
-            Amps::BySession => ((self.arrival.session % u64::from(all)) as u32, 1),
+            Amps::BySession => ((self.incoming.session % u64::from(all)) as u32, 1),
             Amps::None => (0, 0),
             Amps::Any(count) => {
                 // Whole blocks load all AMPs alike, where any start would spare those at the ends.
@@ -59,13 +59,14 @@ impl Dispatcher<'_> {
     /// Starts the stage at the request's position, or ends the request if it has none left.
     pub(super) fn begin_stage(&mut self, id: ActiveId) {
         let request = &mut self.active[id];
-        let (job, stage) = (request.arrival.job, request.running().position.stage);
+        let stage = request.running().position.stage;
+        let job = &request.incoming.job;
         if stage == job.stages.len() {
             return self.end(id, Ending::Finished);
         }
         if let Some(ticket) = request.ticket.filter(|_| stage > 0 && job.query.utility.is_some()) {
             self.core.set_utility_phase(self.now.into(), ticket, stage);
-            self.slots.note_claims(self.now, request, &self.core);
+            self.output.note_claims(self.now, request, &self.core);
         }
         self.lock_and_send(id, None);
     }
@@ -73,7 +74,8 @@ impl Dispatcher<'_> {
     /// Sends the present stage's steps. The first that runs on `blocked_on` takes over the AWT that waited there.
     pub(super) fn send_stage(&mut self, id: ActiveId, mut blocked_on: Option<u32>) {
         let request = &mut self.active[id];
-        let (job, position) = (request.arrival.job, request.running().position);
+        let job = request.incoming.job.clone();
+        let position = request.running().position;
         let steps = &job.stages[position.stage].steps;
         if steps.is_empty() {
             self.wait_off_amps(id, Nanos::ZERO);
@@ -107,7 +109,8 @@ impl Dispatcher<'_> {
         unblocks: bool,
     ) -> StepMessage {
         let request = &mut self.active[id];
-        let (job, position) = (request.arrival.job, request.running().position);
+        let job = request.incoming.job.clone();
+        let position = request.running().position;
         let locks = job.stages[position.stage].steps.iter().any(|step| step.lock.is_some());
         let phase_awts = job
             .query
@@ -133,7 +136,7 @@ impl Dispatcher<'_> {
                 io: self.scenario.system.io_work(draw.amount(Purpose::Io, step.io)),
                 fixed_time: Nanos::round(draw.amount(Purpose::FixedTime, step.fixed_time) * SECOND),
             },
-            fractions: AmpFractions::new(&step.split, amps, request.arrival.draw, draw),
+            fractions: AmpFractions::new(&step.split, amps, request.incoming.draw, draw),
             spool,
             ..request.order(
                 Role::Step { fallback: step.fallback, locks, unblocks },
@@ -153,7 +156,7 @@ impl Dispatcher<'_> {
 
     fn wait_off_amps(&mut self, id: ActiveId, fixed_time: Nanos) {
         self.active[id].running().outstanding += 1;
-        self.off_amp_ends.set(self.now + fixed_time, &self.active[id]);
+        self.off_amp_ends.set(self.now + fixed_time, self.active[id].index, id);
     }
 
     /// Sends a message to every node that has heard of a request, and says how many those are.
@@ -173,7 +176,7 @@ impl Dispatcher<'_> {
         answers.sort_by_key(|Answer { report, .. }| {
             let request = report.request().and_then(|id| self.active.get(id));
             // As everywhere in an instant, what ends comes before what begins.
-            (request.map(|request| request.record), matches!(report, Report::Spawn { .. }))
+            (request.map(|request| request.index), matches!(report, Report::Spawn { .. }))
         });
         for answer in answers {
             self.handle_answer(&answer.report);
@@ -201,17 +204,17 @@ impl Dispatcher<'_> {
                 }
             }
             Report::Demoted { request, resource } => {
-                let record = &mut self.records[self.active[request].record];
+                let run = self.active[request].running();
                 match resource {
-                    Resource::Cpu => record.tactical_cpu_exceptions += 1,
-                    Resource::Io => record.tactical_io_exceptions += 1,
+                    Resource::Cpu => run.cpu_demotions += 1,
+                    Resource::Io => run.io_demotions += 1,
                 }
             }
             Report::OutOfSpool { request, amp } => {
                 if let Some(active) = self.active.get(request) {
                     self.abort(
                         request,
-                        Some(ending::out_of_spool(&active.arrival.job.source.user, amp)),
+                        Some(ending::out_of_spool(&active.incoming.job.source.user, amp)),
                     );
                 }
             }
@@ -265,7 +268,9 @@ impl Dispatcher<'_> {
         else {
             return;
         };
-        let (stages, run) = (&request.arrival.job.stages, request.running());
+        let job = request.incoming.job.clone();
+        let stages = &job.stages;
+        let run = request.running();
         let Position { stage, repeat, serial, .. } = run.position;
         let (stage, repeat) =
             if repeat + 1 < stages[stage].times { (stage, repeat + 1) } else { (stage + 1, 0) };

@@ -8,105 +8,79 @@ use super::Dispatcher;
 use super::active_request::ActiveRequest;
 use crate::locks::{Obstacle, Owner};
 use crate::protocol::ActiveId;
-use crate::run::Stuck;
-
-/// The most others that one line names.
-const MOST_NAMED: usize = 5;
+use crate::run::{FullThrottle, MOST_NAMED, Stuck, WaitsFor};
 
 /// A throttle's name and a counter's key.
 type Counter = (Arc<str>, Option<Arc<str>>);
 
 /// Who has what the stuck requests wait for.
-#[derive(Default)]
 struct Blockers {
-    slots: HashMap<Counter, Vec<u64>>,
+    slots: HashMap<Counter, Arc<[u64]>>,
     /// The request that each transaction is at.
     transactions: HashMap<Owner, u64>,
-    blocked: Vec<u64>,
+    lock_waiters: Arc<[u64]>,
 }
 
 impl Dispatcher<'_> {
     /// With nothing else left to happen: whether the manager will yet start, reject or abort a request,
     /// or log a blocker, which is what explains the stall that follows.
     pub(super) fn manager_will_unblock(&mut self) -> bool {
-        if self.unblock_at.is_none_or(|at| at <= self.now) {
+        if self.watch.unblock_at.is_none_or(|at| at <= self.now) {
             self.read_amps();
-            self.gauges.readings.cpu_percent = 0.0;
+            self.watch.readings.cpu_percent = 0.0;
             self.report_watched();
-            let unblocks = self.core.unblocks_at(self.now.into(), &self.gauges.readings);
-            self.unblock_at = unblocks.or_else(|| self.core.blocker_acts_at()).map(Into::into);
+            let unblocks = self.core.unblocks_at(self.now.into(), &self.watch.readings);
+            self.watch.unblock_at =
+                unblocks.or_else(|| self.core.blocker_acts_at()).map(Into::into);
         }
-        self.unblock_at.is_some()
+        self.watch.unblock_at.is_some()
     }
 
     pub(super) fn who_waits_for_whom(&self, stuck: &[ActiveId]) -> Vec<Stuck> {
-        let mut holders = Blockers::default();
-        for request in stuck.iter().map(|&id| &self.active[id]) {
-            holders.transactions.insert(request.transaction, request.arrival.id);
+        let stuck = stuck.iter().map(|&id| &self.active[id]);
+        let mut slots = HashMap::<Counter, Vec<u64>>::default();
+        let mut transactions = HashMap::default();
+        let mut lock_waiters = Vec::new();
+        for request in stuck.clone() {
+            let id = request.incoming.id;
+            transactions.insert(request.transaction, id);
             let (Some(ticket), Some(run)) = (request.ticket, &request.run) else { continue };
-            holders.blocked.extend(run.blocked.map(|_| request.arrival.id));
+            if run.blocked.is_some() {
+                lock_waiters.push(id);
+            }
             for claim in self.core.claims(ticket) {
-                holders
-                    .slots
-                    .entry((claim.counter.rule, claim.counter.key))
-                    .or_default()
-                    .push(request.arrival.id);
+                slots.entry((claim.counter.rule, claim.counter.key)).or_default().push(id);
             }
         }
-        let active = stuck.iter().map(|&id| &self.active[id]);
-        active
-            .map(|request| Stuck {
-                request: request.arrival.id,
-                waits_for: self.obstacle(request, &holders),
-            })
-            .collect()
+        let slots = slots.into_iter().map(|(counter, ids)| (counter, ids.into())).collect();
+        let blockers = Blockers { slots, transactions, lock_waiters: lock_waiters.into() };
+        let waits_for = |request| self.waits_for(request, &blockers).to_string();
+        stuck.map(|one| Stuck { request: one.incoming.id, waits_for: waits_for(one) }).collect()
     }
 
-    fn obstacle(&self, request: &ActiveRequest, holders: &Blockers) -> String {
-        let Some(run) = &request.run else { return self.full_throttles(request, holders) };
-        if run.blocked.is_none() {
-            return match &holders.blocked[..] {
-                [] => "an AWT; all are held by work that needs another".into(),
-                blocked => format!("an AWT, while lock waits keep those of {}", requests(blocked)),
-            };
-        }
-        let step = &request.arrival.job.stages[run.position.stage].steps[run.position.locked - 1];
-        let table = step.lock.as_ref().map_or("", |lock| &lock.table);
-        let obstacles: Vec<Obstacle> =
-            self.locking.table.obstacles(request.transaction).take(MOST_NAMED).collect();
-        let is_held = matches!(obstacles.first(), Some(Obstacle::Holder(_)));
-        let others =
-            obstacles.iter().filter(|obstacle| matches!(obstacle, Obstacle::Holder(_)) == is_held);
-        let others: Vec<u64> =
-            others.filter_map(|other| holders.transactions.get(&other.owner()).copied()).collect();
-        let how = if is_held { "held by the transaction of" } else { "in line behind" };
-        format!("a lock on {table}, {how} {}", requests(&others))
-    }
-
-    fn full_throttles(&self, request: &ActiveRequest, holders: &Blockers) -> String {
-        let claims = request.ticket.into_iter().flat_map(|ticket| self.core.claims(ticket));
-        let full = claims.filter(|claim| claim.is_full).map(|claim| {
-            let (rule, limit) = (claim.counter.rule, claim.counter.limit.unwrap_or_default());
-            match holders.slots.get(&(rule.clone(), claim.counter.key)) {
-                Some(holders) => {
-                    format!("throttle {rule} (limit {limit}), held by {}", requests(holders))
+    fn waits_for(&self, request: &ActiveRequest, blockers: &Blockers) -> WaitsFor {
+        let Some(run) = &request.run else {
+            let claims = request.ticket.into_iter().flat_map(|ticket| self.core.claims(ticket));
+            let full = claims.filter(|claim| claim.is_full).map(|claim| {
+                let counter = (claim.counter.rule, claim.counter.key);
+                FullThrottle {
+                    holders: blockers.slots.get(&counter).cloned().unwrap_or_default(),
+                    rule: counter.0,
+                    limit: claim.counter.limit.unwrap_or_default(),
+                    state: self.core.state().name.to_string().into(),
                 }
-                None => format!(
-                    "throttle {rule}, whose limit is {limit} in state {}",
-                    self.core.state().name
-                ),
-            }
-        });
-        full.collect::<Vec<_>>().join(", and for ")
-    }
-}
-
-/// `request 1`, `requests 1, 2`, or the first few and how many more.
-fn requests(ids: &[u64]) -> String {
-    let named = ids.iter().take(MOST_NAMED).map(u64::to_string).collect::<Vec<_>>().join(", ");
-    match ids.len() {
-        1 => format!("request {named}"),
-        count if count <= MOST_NAMED => format!("requests {named}"),
-        count => format!("requests {named} and {} more", count - MOST_NAMED),
+            });
+            return WaitsFor::Throttles(full.collect());
+        };
+        if run.blocked.is_none() {
+            return WaitsFor::Awt { lock_waiters: blockers.lock_waiters.clone() };
+        }
+        let step = &request.incoming.job.stages[run.position.stage].steps[run.position.locked - 1];
+        let table = step.lock.as_ref().map(|lock| lock.table.clone()).unwrap_or_default();
+        let obstacles = || self.locking.table.obstacles(request.transaction).take(MOST_NAMED);
+        let is_held = matches!(obstacles().next(), Some(Obstacle::Holder(_)));
+        let alike = obstacles().filter(|other| matches!(other, Obstacle::Holder(_)) == is_held);
+        let behind = alike.filter_map(|other| blockers.transactions.get(&other.owner()).copied());
+        WaitsFor::Lock { table, behind: behind.collect(), is_held }
     }
 }

@@ -10,8 +10,10 @@ use crate::protocol::{ActiveId, Used};
 use crate::time::Nanos;
 
 #[derive(Debug, Default)]
-pub(super) struct Gauges {
+pub(super) struct Watch {
     pub readings: Readings,
+    /// The moment at which the manager will move something in an otherwise frozen system.
+    pub unblock_at: Option<Nanos>,
     /// When the CPU was last read, and how much had been handed out by then.
     cpu_read: (Nanos, f64),
 }
@@ -25,11 +27,11 @@ impl Dispatcher<'_> {
         if self.core.needs_usage(self.now.into()) {
             self.report_watched();
         }
-        self.core.tick(self.now.into(), &self.gauges.readings);
+        self.core.tick(self.now.into(), &self.watch.readings);
     }
 
     pub(super) fn read_amps(&mut self) {
-        let amps = &mut self.gauges.readings.amps;
+        let amps = &mut self.watch.readings.amps;
         amps.clear();
         for awts in self.cluster.nodes().map(|node| &node.awts) {
             let in_use = awts
@@ -48,10 +50,11 @@ impl Dispatcher<'_> {
     /// Samples are only skipped while nothing runs, so all use since the last one lies within one interval.
     pub(super) fn read_cpu(&mut self) {
         let handed_out = self.cluster.nodes().map(|node| node.cpu_handed_out(self.now)).sum();
-        let (since, before) = std::mem::replace(&mut self.gauges.cpu_read, (self.now, handed_out));
+        let (since, before) = std::mem::replace(&mut self.watch.cpu_read, (self.now, handed_out));
         let span = (self.now - since).min(self.core.rules().settings().event_interval.into());
-        let cores = self.scenario.system.usable_cores() * f64::from(self.scenario.system.nodes);
-        self.gauges.readings.cpu_percent =
+        let system = &self.scenario.system;
+        let cores = f64::from(system.cores_per_node) * f64::from(system.nodes);
+        self.watch.readings.cpu_percent =
             100.0 * (handed_out - before) / (cores * span.as_f64().max(1.0));
     }
 

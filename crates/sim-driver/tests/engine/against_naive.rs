@@ -203,15 +203,15 @@ fn a_close_up_has_the_rows_of_a_log_with_shorter_intervals(
     let mut close_ups = 0;
     for seed in seeds(4) {
         let (mut scenario, _) = draw(shape, seed);
-        let mut run = |interval, trace_slots| {
+        let mut run = |interval, awt_close_up| {
             scenario.system.log_interval = interval;
-            simulate(&scenario, &Options { trace_slots, ..Options::LEAN }).unwrap()
+            simulate(&scenario, &Options { awt_close_up, ..Options::LEAN }).unwrap()
         };
         let [plain, traced] =
             [false, true].map(|trace| run(Duration::from_nanos(interval_nanos), trace));
         assert!(plain.awts.rows().eq(traced.awts.rows()), "seed {seed}");
-        if let Some(close_up) = traced.awts_close_up {
-            let direct = run(close_up.rows().next().unwrap().at, false).awts;
+        if let Some(close_up) = &traced.awts_close_up {
+            let direct = run(close_up.rows().next().unwrap().at, false).totals.awts;
             assert!(close_up.intervals() <= 60 && close_up.rows().eq(direct.rows()), "seed {seed}");
             close_ups += 1;
         }

@@ -113,9 +113,15 @@ fn lock_waits_that_take_every_awt_are_a_named_stall() {
     );
     assert_eq!(run.stall.len(), 80);
     assert!(
-        run.stall[0].waits_for.starts_with("an AWT, while lock waits keep those of requests 2, 3")
+        run.stall[0]
+            .waits_for
+            .to_string()
+            .starts_with("an AWT, while lock waits keep those of requests 2, 3")
     );
-    assert_eq!(run.stall[1].waits_for, "a lock on t, held by the transaction of request 1");
+    assert_eq!(
+        run.stall[1].waits_for.to_string(),
+        "a lock on t, held by the transaction of request 1"
+    );
 }
 
 #[test]

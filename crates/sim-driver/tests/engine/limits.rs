@@ -36,7 +36,7 @@ fn an_awt_log_of_too_many_rows_gets_longer_intervals() {
     let text = r#"
         system = { nodes = 100, amps_per_node = 40, log_interval = "1ms", latency = "0s" }
         request = [{ steps = [{ hold = "1h" }] }, { at = "100s", count = 2, steps = [{ amp = 0, hold = "1ms" }] }]"#;
-    let log = run_on(&load(text), 1).awts;
+    let log = run_on(&load(text), 1).totals.awts;
     assert_eq!((log.interval(), log.intervals()), (Duration::from_millis(2048), 1758));
     let first_amp = log.rows().take(4000 * 60).filter(|row| row.amp == 0);
     let peaks: Vec<_> = first_amp.map(|row| row.interval.peaks.in_use).collect();

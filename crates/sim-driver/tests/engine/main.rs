@@ -7,5 +7,6 @@ mod limits;
 mod naive;
 mod queueing;
 mod random;
+mod streaming;
 mod support;
 mod threads;

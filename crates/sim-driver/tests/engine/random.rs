@@ -88,7 +88,8 @@ fn each_request_ends_once(scenario: &Scenario, run: &Run) {
         assert!(record.run_time().is_none_or(|time| waits <= time), "{record:?}");
     }
     for stuck in &run.stall {
-        assert!(!stuck.waits_for.is_empty() && !stuck.waits_for.ends_with(' '), "{stuck:?}");
+        let phrase = stuck.waits_for.to_string();
+        assert!(!phrase.is_empty() && !phrase.ends_with(' '), "{stuck:?}");
     }
 }
 

@@ -33,7 +33,11 @@ pub(crate) fn load(text: &str) -> Scenario {
 }
 
 pub(crate) fn run_on(scenario: &Scenario, threads: usize) -> Run {
-    simulate(scenario, &Options { threads: NonZeroUsize::new(threads), trace_slots: true }).unwrap()
+    simulate(
+        scenario,
+        &Options { threads: NonZeroUsize::new(threads), trace_slots: true, awt_close_up: true },
+    )
+    .unwrap()
 }
 
 /// All of a run but the effort that it took.

@@ -44,7 +44,8 @@ impl Blocks {
     pub(super) fn hold_out(&self, run: &mut Run) -> Vec<Record> {
         // A stream with nothing random is as busy in one block as in the next.
         let by_clock = |record: &Record| {
-            block(record.start.duration_since(run.start).unsigned_abs(), self.length) % 2 == 1
+            block(record.start.duration_since(run.totals.start).unsigned_abs(), self.length) % 2
+                == 1
         };
         let is_held_out = |record: &Record| {
             self.is_held_out.get(&record.query_id).copied().unwrap_or_else(|| by_clock(record))
