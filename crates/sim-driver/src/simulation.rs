@@ -38,7 +38,12 @@ impl<'s> Simulation<'s> {
         I: IntoIterator<Item: Into<Scheduled> + 's, IntoIter: 's>,
     {
         let requests = requests.into_iter().map(Into::into);
-        let source = Source::from_iterator(requests, &self.scenario.system, highest_session);
+        let source = Source::from_iterator(
+            requests,
+            &self.scenario.system,
+            self.scenario.rules.clone(),
+            highest_session,
+        );
         Self { source: Some(source), ..self }
     }
 
