@@ -40,7 +40,6 @@ pub use ampgate_classify as classify;
 pub use ampgate_classify::{Query, Source};
 pub use ampgate_dbql as dbql;
 pub use ampgate_rules::{advice, file, route, ruleset};
-pub use ampgate_throttle::Cause;
 pub use file::ConfigError;
 pub use jiff;
 pub use live::{BinaryLog, Locks, Manager, Permit, Session, Sink};

@@ -8,7 +8,7 @@ use foldhash::HashMap;
 use smallvec::SmallVec;
 
 use crate::slab::{NONE, Slab};
-use crate::{Cause, Excess, Need, Throttle};
+use crate::{Excess, Need, Throttle};
 
 /// A weight on one counter.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -137,15 +137,9 @@ impl<K> Counter<K> {
 }
 
 impl<K: Clone> Counter<K> {
-    pub(crate) fn excess(&self, cause: Cause) -> Option<Excess<K>> {
+    pub(crate) fn excess(&self) -> Option<Excess<K>> {
         let limit = self.limit().filter(|_| !self.has_room(0))?;
-        Some(Excess {
-            throttle: self.throttle(),
-            key: self.key.clone(),
-            used: self.used,
-            limit,
-            cause,
-        })
+        Some(Excess { throttle: self.throttle(), key: self.key.clone(), used: self.used, limit })
     }
 }
 

@@ -77,27 +77,6 @@ pub struct Finished<T> {
     pub started: bool,
 }
 
-/// Why a counter was allowed past its limit.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Cause {
-    /// An exception moved a running request.
-    ExceptionMove,
-    /// An administrator moved a running request.
-    ManualMove,
-    /// An administrator released a waiter.
-    ManualRelease,
-    /// A limit fell below the count.
-    StateChange,
-    /// A waiter was released because running work waits for its locks.
-    BlockerRelease,
-    /// Running requests were counted against new throttles.
-    RulesetChange,
-    /// A request in mid-transaction skipped the queue.
-    MidTransactionBypass,
-    /// A running request's weight grew.
-    WeightChange,
-}
-
 /// A counter that an operation has put past its limit.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Excess<K> {
@@ -109,6 +88,4 @@ pub struct Excess<K> {
     pub used: u64,
     /// Its limit.
     pub limit: u32,
-    /// Why.
-    pub cause: Cause,
 }

@@ -1,19 +1,19 @@
-//! Delayed requests whose transactions hold locks that running requests wait for.
+//! Tracks the delayed requests whose transactions hold locks that running requests wait for.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use super::RequestId;
-use crate::ruleset::{BlockAction, Settings};
+use ampgate_rules::ruleset::{BlockAction, Settings};
+use ampgate_throttle::Ticket as RequestId;
 
 #[derive(Debug, Clone, Default)]
 pub(super) struct Blocker {
-    suspects: BTreeMap<RequestId, BlockingWaiter>,
+    waiters: BTreeMap<RequestId, BlockingWaiter>,
 }
 
 #[derive(Debug, Clone, Default)]
 struct BlockingWaiter {
-    /// Since when it has blocked without a break. `None` if it does not now.
+    /// When the waiter began to block without a break, or `None` if it does not block now.
     since: Option<Duration>,
     logged: bool,
 }
@@ -29,37 +29,37 @@ impl BlockingWaiter {
 impl Blocker {
     pub(super) fn set(&mut self, now: Duration, id: RequestId, is_blocking: bool) {
         if is_blocking {
-            self.suspects.entry(id).or_default().since.get_or_insert(now);
-        } else if let Some(suspect) = self.suspects.get_mut(&id) {
-            suspect.since = None;
+            self.waiters.entry(id).or_default().since.get_or_insert(now);
+        } else if let Some(waiter) = self.waiters.get_mut(&id) {
+            waiter.since = None;
         }
     }
 
-    /// For a request that no longer waits.
+    /// Forgets a request that no longer waits.
     pub(super) fn forget(&mut self, id: RequestId) {
-        self.suspects.remove(&id);
+        self.waiters.remove(&id);
     }
 
     #[inline]
     pub(super) fn is_empty(&self) -> bool {
-        self.suspects.is_empty()
+        self.waiters.is_empty()
     }
 
-    /// When the first will have blocked long enough.
+    /// Returns when the first waiter will have blocked long enough to be acted on.
     pub(super) fn next_due(&self, settings: &Settings) -> Option<Duration> {
-        self.suspects.values().filter_map(|suspect| suspect.due_at(settings)).min()
+        self.waiters.values().filter_map(|waiter| waiter.due_at(settings)).min()
     }
 
-    /// Those to act on at a check, in arrival order, each with how long it has blocked.
+    /// Returns the waiters to act on at a check, in arrival order, with how long each has blocked.
     pub(super) fn take_due(
         &mut self,
         now: Duration,
         settings: &Settings,
     ) -> Vec<(RequestId, Duration)> {
-        let due = self.suspects.iter_mut().filter_map(|(&id, suspect)| {
-            suspect.due_at(settings).filter(|&due| due <= now)?;
-            suspect.logged = true;
-            Some((id, now - suspect.since?))
+        let due = self.waiters.iter_mut().filter_map(|(&id, waiter)| {
+            waiter.due_at(settings).filter(|&due| due <= now)?;
+            waiter.logged = true;
+            Some((id, now - waiter.since?))
         });
         due.collect()
     }

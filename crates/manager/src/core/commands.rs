@@ -1,18 +1,22 @@
-//! What a DBA does while work runs. Exceptions and the blocker use the same means.
+//! What an administrator does while work runs. Exceptions and the blocker use the same means.
 
 use std::borrow::Borrow;
 use std::sync::Arc;
 use std::time::Duration;
 
 use ampgate_classify::Query;
-use ampgate_throttle::Cause;
-
 use ampgate_dbql::EventKind;
+use ampgate_rules::ruleset::{Condition, Ruleset, WorkloadId};
+use ampgate_throttle::Ticket as RequestId;
 
-use super::routing::Routing;
+use super::active_rules::ActiveRules;
+use super::machine::Core;
+use super::names::NameId;
+use super::notice::{Cause, Notice};
+use super::outcome::{Reason, Refusal};
+use super::request::{Request, Submission};
 use super::timer::Timer;
-use super::{Core, NameId, Notice, Reason, RequestId};
-use crate::ruleset::{Condition, EventId, Ruleset, WorkloadId};
+use super::workloads;
 
 /// Why a command changed nothing.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -21,7 +25,7 @@ pub enum CommandError {
     /// The request has ended, or is being aborted.
     #[error("the request has ended")]
     Ended,
-    /// Only a waiter can be released.
+    /// The request is running, and only a waiter can be released.
     #[error("the request is not in the delay queue")]
     NotWaiting,
     /// The active ruleset has no workload of this name.
@@ -34,17 +38,23 @@ pub enum CommandError {
 
 impl<Q: Borrow<Query>> Core<Q> {
     /// Starts a waiter, whatever the limits.
+    ///
+    /// # Errors
+    /// Fails if the request is running or has ended.
     pub fn release(&mut self, now: Duration, id: RequestId) -> Result<(), CommandError> {
         let tag = self.commandable(id)?;
         if !self.queue.is_waiting(id) {
             return Err(CommandError::NotWaiting);
         }
         self.log(now, EventKind::Release, Some(tag), None, "released by an administrator".into());
-        self.force(now, id, Cause::ManualRelease);
+        self.force(now, id, Cause::MANUAL_RELEASE);
         Ok(())
     }
 
     /// Drops a waiter, or asks the caller to stop a running request.
+    ///
+    /// # Errors
+    /// Fails if the request has ended or is already being aborted.
     pub fn abort(&mut self, now: Duration, id: RequestId) -> Result<(), CommandError> {
         let tag = self.commandable(id)?;
         self.log(now, EventKind::Abort, Some(tag), None, "aborted by an administrator".into());
@@ -52,17 +62,20 @@ impl<Q: Borrow<Query>> Core<Q> {
         Ok(())
     }
 
-    /// Rejects a waiter whose caller will wait no longer, in the name of the first throttle that holds it.
+    /// Rejects a waiter whose caller will wait no longer, in the name of its first full throttle.
     pub fn give_up(&mut self, now: Duration, id: RequestId) {
         let full = self.queue.claims(id).find(|(counter, weight)| !counter.has_room(*weight));
-        let rule = full.map(|(counter, _)| self.routing.throttles[counter.throttle()].label);
+        let rule = full.map(|(counter, _)| self.active.throttle_name(counter.throttle()));
         if self.queue.is_waiting(id) {
             self.stop(now, id, Reason::Throttle, rule);
         }
     }
 
-    /// Moves a request to another workload. A running one takes its slots there, whatever the limits.
-    /// A waiter keeps its waiting time, and now waits for those slots.
+    /// Moves a request to another workload. A running request takes its slots there, whatever the
+    /// limits. A waiter keeps its waiting time, and now waits for those slots.
+    ///
+    /// # Errors
+    /// Fails if the request has ended, or if the ruleset has no workload of that name.
     pub fn move_to(
         &mut self,
         now: Duration,
@@ -71,95 +84,25 @@ impl<Q: Borrow<Query>> Core<Q> {
     ) -> Result<(), CommandError> {
         let tag = self.commandable(id)?;
         let unknown = || CommandError::UnknownWorkload(workload.to_owned());
-        let to = self.routing.find_workload(workload).ok_or_else(unknown)?;
-        let detail = format!(
-            "moved from {} by an administrator",
-            self.workload_name(self.request(id).workload)
-        );
+        let to = self.rules().find_workload(workload).ok_or_else(unknown)?;
+        let from = self.workload_name(self.request(id).workload);
+        let detail = format!("moved from {from} by an administrator");
         self.log(now, EventKind::Move, Some(tag), Some(self.workload_name(to).clone()), detail);
-        self.transfer(now, id, to, Cause::ManualMove);
+        self.transfer(now, id, to, Cause::MANUAL_MOVE);
         Ok(())
     }
 
-    /// Makes a user-defined event true, and samples it at once.
-    pub fn raise_event(&mut self, now: Duration, event: &str) -> Result<(), CommandError> {
-        self.set_raised(now, event, true)
-    }
-
-    /// Makes a user-defined event false, and samples it at once.
-    pub fn clear_event(&mut self, now: Duration, event: &str) -> Result<(), CommandError> {
-        self.set_raised(now, event, false)
-    }
-
-    /// Replaces the ruleset. Every session and request is counted against the new one, and none is ended.
+    /// Makes a user-defined event true or false, and samples it at once.
     ///
-    /// Requests are classified again, except those that were moved to a workload which still exists.
-    /// Waiters keep their place and their waiting time.
-    pub fn activate(&mut self, now: Duration, rules: Arc<Ruleset>) {
-        let (running, waiting) = (self.queue.running(), self.queue.waiting());
-        let detail = format!("with {running} running and {waiting} delayed");
-        self.log(now, EventKind::Activate, None, None, detail);
-
-        let old_state = self.state().name.clone();
-        let new = Routing::new(rules, &self.system_info, &mut self.labels);
-        let old = std::mem::replace(&mut self.routing, new);
-        let rules = self.routing.rules.clone();
-        self.timer = Timer::restarted(&rules, now);
-        self.states = self.states.carried_over(&old.rules, &rules);
-        // The workloads' loads are not known until the requests have been counted in the new state.
-        let by_time_or_hand =
-            |event: EventId| !matches!(rules.events()[event].when, Condition::Workload(..));
-        self.sample_events(now, None, by_time_or_hand);
-        if !self.state().name.is(&old_state) {
-            self.log_state_change(now);
-        }
-        self.routing.set_environment(self.states.environment, &mut self.labels);
-        self.sessions.recount(&self.routing);
-        self.recount_requests(now, &old.rules);
-        self.notices.push_back(Notice::PrioritiesChanged);
-    }
-
-    fn recount_requests(&mut self, now: Duration, old: &Ruleset) {
-        let Self { queue, routing, sessions, notices, .. } = self;
-        let mut ids = Vec::new();
-        let throttles = routing.throttles_in(self.states.state);
-        let excesses = queue.replace_throttles(now, throttles, |id, request, needs| {
-            let (session, was) =
-                (&sessions[request.session], &old.workloads()[request.workload].name);
-            let kept = request.pinned.then(|| routing.find_workload(was)).flatten();
-            let classified = || routing.workload(session, request.query.borrow(), Some(was)).0;
-            (request.workload, request.pinned) = (kept.unwrap_or_else(classified), kept.is_some());
-            if routing.rules.workloads()[request.workload].name.text != was.text {
-                notices.push_back(Notice::Moved { id, tag: request.tag });
-            }
-            routing.needs(session, request, needs);
-            ids.push((id, request.workload));
-            routing.workload_states[request.workload].queue_rank
-        });
-        self.log_excesses(now, None, excesses);
-
-        let skips_queue = self.routing.rules.settings().prevent_mid_transaction_delays;
-        for (id, workload) in ids {
-            if !self.queue.is_waiting(id) {
-                self.routing.workload_states[workload].running += 1;
-                self.update_watch(now, id);
-                continue;
-            }
-            self.routing.workload_states[workload].add_waiter(id);
-            self.request_mut(id).first_workload = self.routing.workload_states[workload].label;
-            if skips_queue && self.request(id).holds_locks {
-                self.force(now, id, Cause::MidTransactionBypass);
-            }
-        }
-    }
-
-    fn set_raised(
+    /// # Errors
+    /// Fails if the ruleset has no event of that name with `when = "raised"`.
+    pub fn set_event(
         &mut self,
         now: Duration,
         name: &str,
         is_raised: bool,
     ) -> Result<(), CommandError> {
-        let events = self.routing.rules.events();
+        let events = self.rules().events();
         let found = events.first_id(|event| event.when == Condition::Raised && event.name.is(name));
         let event = found.ok_or_else(|| CommandError::UnknownEvent(name.to_owned()))?;
         self.states.set_raised(event, is_raised);
@@ -168,7 +111,80 @@ impl<Q: Borrow<Query>> Core<Q> {
         Ok(())
     }
 
-    /// The tag of a request that a command can still act on.
+    /// Replaces the ruleset. Every session and request counts against the new one, and none ends.
+    ///
+    /// Requests are classified again, except those that were moved to a workload which still
+    /// exists. Waiters keep their order in the queue and their waiting time.
+    pub fn activate(&mut self, now: Duration, rules: Arc<Ruleset>) {
+        let detail =
+            format!("with {} running and {} delayed", self.queue.running(), self.queue.waiting());
+        self.log(now, EventKind::Activate, None, None, detail);
+
+        let old_state = self.state().name.clone();
+        let old = self.rules().clone();
+        self.active = ActiveRules::new(rules.clone(), &self.system, &mut self.names);
+        self.workloads = workloads::idle(&rules, &mut self.names);
+        self.timer = Timer::restarted(&rules, now);
+        self.states = self.states.carried_over(&old, &rules);
+        // A workload's load is not known until the requests have been counted in the new state.
+        let ignores_load = |event| !matches!(rules.events()[event].when, Condition::Workload(..));
+        self.sample_events(now, None, ignores_load);
+        if !self.state().name.is(&old_state) {
+            self.log_state_change(now);
+        }
+        self.apply_environment();
+        self.sessions.recount(&self.active);
+        self.recount_requests(now, &old);
+        self.notices.push_back(Notice::PrioritiesChanged);
+    }
+
+    fn recount_requests(&mut self, now: Duration, old: &Ruleset) {
+        let Self { queue, active, workloads, sessions, notices, .. } = self;
+        let mut ids = Vec::new();
+        let throttles = active.throttles_in(self.states.state);
+        let excesses = queue.replace_throttles(now, throttles, |id, request, needs| {
+            let session = &sessions[request.session];
+            let query = request.query.borrow();
+            let was = &old.workloads()[request.workload].name;
+            let again = Submission {
+                workload: request.pinned.then_some(was),
+                fallback_workload: Some(was),
+                ..Submission::default()
+            };
+            (request.workload, request.pinned) =
+                again.choose_workload(&active.rules, &session.prepared, query);
+            if active.rules.workloads()[request.workload].name.text != was.text {
+                notices.push_back(Notice::Moved { id, tag: request.tag });
+            }
+            session.add_needs(active, query, request.workload, request.phase, needs);
+            ids.push(id);
+            workloads[request.workload].class.queue_rank
+        });
+        self.log_excesses(now, None, Cause::RULESET_CHANGE, excesses);
+
+        let skips_queue = self.rules().settings().prevent_mid_transaction_delays;
+        for id in ids {
+            self.count_in_workload(now, id);
+            if skips_queue && self.queue.is_waiting(id) && self.request(id).holds_locks {
+                self.force(now, id, Cause::MID_TRANSACTION_BYPASS);
+            }
+        }
+    }
+
+    /// Counts a request in the workload that a move or a new ruleset has just given it.
+    fn count_in_workload(&mut self, now: Duration, id: RequestId) {
+        let workload = self.request(id).workload;
+        if self.queue.is_waiting(id) {
+            let waited = self.queue.wait(now, id).unwrap_or_default().total;
+            self.workloads[workload].add_waiter(id, now.saturating_sub(waited));
+            self.request_mut(id).first_workload = self.workloads[workload].class.name;
+        } else {
+            self.workloads[workload].running += 1;
+            self.update_watch(now, id);
+        }
+    }
+
+    /// Returns the tag of a request that a command can still act on.
     fn commandable(&self, id: RequestId) -> Result<u64, CommandError> {
         let request = self.queue.get(id).filter(|request| request.stopped.is_none());
         request.map(|request| request.tag).ok_or(CommandError::Ended)
@@ -176,56 +192,47 @@ impl<Q: Borrow<Query>> Core<Q> {
 
     /// Starts a waiter, whatever the limits.
     pub(super) fn force(&mut self, now: Duration, id: RequestId, cause: Cause) {
-        let excesses = self.queue.force(now, id, cause).expect("the request waits");
-        let request = self.request_mut(id);
-        request.throttle_bypassed = cause == Cause::MidTransactionBypass && !excesses.is_empty();
-        let tag = request.tag;
-        self.log_excesses(now, Some(tag), excesses);
+        let excesses = self.queue.force(now, id).expect("the request waits");
+        self.request_mut(id).throttle_bypassed =
+            cause == Cause::MID_TRANSACTION_BYPASS && !excesses.is_empty();
+        self.log_excesses(now, Some(self.request(id).tag), cause, excesses);
         self.waiter_started(now, id);
     }
 
-    pub(super) fn stop(
-        &mut self,
-        now: Duration,
-        id: RequestId,
-        reason: Reason,
-        rule: Option<NameId>,
-    ) {
+    pub(super) fn stop(&mut self, now: Duration, id: RequestId, why: Reason, rule: Option<NameId>) {
         if self.queue.is_waiting(id) {
-            let outcome = self.finish(now, id).expect("the request waits").stopped_by(reason, rule);
+            let outcome = self.finish(now, id).expect("the request waits").stopped_by(why, rule);
             return self.notices.push_back(Notice::Dropped { id, outcome });
         }
+        let refusal = Refusal::new(why, rule, &self.names.table);
         let request = self.request_mut(id);
-        (request.stopped, request.rule) = (Some(reason), rule.or(request.rule));
-        let (tag, refusal) = (request.tag, self.labels.names.refusal_by(reason, rule));
+        request.stopped = Some(why);
+        request.rule = rule.or(request.rule);
         self.update_watch(now, id);
-        self.notices.push_back(Notice::Abort { id, tag, refusal });
+        self.notices.push_back(Notice::Abort { id, tag: self.request(id).tag, refusal });
     }
 
     pub(super) fn transfer(&mut self, now: Duration, id: RequestId, to: WorkloadId, cause: Cause) {
         let request = self.request_mut(id);
-        let (tag, from) = (request.tag, std::mem::replace(&mut request.workload, to));
         request.pinned = true;
-        let workload_states = &mut self.routing.workload_states;
+        let from = std::mem::replace(&mut request.workload, to);
         if self.queue.is_waiting(id) {
-            workload_states[from].remove_waiter(id);
-            workload_states[to].add_waiter(id);
-            self.request_mut(id).first_workload = self.routing.workload_states[to].label;
+            self.workloads[from].remove_waiter(id);
         } else {
-            workload_states[from].running -= 1;
-            workload_states[to].running += 1;
-            self.update_watch(now, id);
+            self.workloads[from].running -= 1;
         }
+        self.count_in_workload(now, id);
         self.reassign(now, id, cause);
-        self.notices.push_back(Notice::Moved { id, tag });
+        self.notices.push_back(Notice::Moved { id, tag: self.request(id).tag });
     }
 
-    /// Brings a request's counters and its place in the queue in line with its workload and phase.
+    /// Brings a request's counters and its rank in the queue in line with its workload and phase.
     pub(super) fn reassign(&mut self, now: Duration, id: RequestId, cause: Cause) {
-        let request = self.queue.get(id).expect("the request has not ended");
-        self.routing.needs(&self.sessions[request.session], request, &mut self.needs);
-        let (tag, index) = (request.tag, self.routing.workload_states[request.workload].queue_rank);
-        let excesses = self.queue.reassign(now, id, &self.needs, index, cause);
-        self.log_excesses(now, Some(tag), excesses);
+        let &Request { tag, session, ref query, workload, phase, .. } = self.request(id);
+        let mut needs = Vec::new();
+        self.sessions[session].add_needs(&self.active, query.borrow(), workload, phase, &mut needs);
+        let rank = self.workloads[workload].class.queue_rank;
+        let excesses = self.queue.reassign(now, id, &needs, rank);
+        self.log_excesses(now, Some(tag), cause, excesses);
     }
 }

@@ -1,32 +1,35 @@
-//! When an exception fires, and what is done when several do.
+//! When an exception fires, and what is done when several fire together.
 
+use std::sync::Arc;
 use std::time::Duration;
 
-use super::labels::{NameId, NameInterner, RuleKind};
-use crate::Priority;
-use crate::ruleset::{Exception, ExceptionAction, Name, Ruleset, Thresholds, WorkloadId};
+use ampgate_rules::ruleset::{ExceptionAction, IdVec, Priority, Ruleset, Thresholds, WorkloadId};
+use ampgate_throttle::Ticket as RequestId;
+use slotmap::DenseSlotMap;
 
-/// What a running request has used so far, in all.
+use super::names::{NameId, NameInterner, Namespace};
+
+/// What a running request has used so far. Each figure is a total, not an increment.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct Usage {
-    /// CPU over all AMPs.
+    /// The CPU time over all AMPs.
     pub cpu: Duration,
-    /// CPU on its busiest AMP.
+    /// The CPU time on its busiest AMP.
     pub max_amp_cpu: Duration,
-    /// The AMPs that it has run on.
+    /// The number of AMPs that it has run on.
     pub amps: u32,
-    /// Physical bytes.
+    /// The physical bytes that it has read and written.
     pub io_bytes: u64,
     /// The present size of its spool.
     pub spool_bytes: u64,
-    /// Time spent waiting for locks.
+    /// The time that it has waited for locks.
     pub blocked: Duration,
     /// Whether it waits for a lock now, so that `blocked` grows until the next report.
     pub is_blocked: bool,
 }
 
 impl Usage {
-    /// By what percent the mean AMP's CPU falls short of the busiest one's.
+    /// Returns the percentage by which the mean AMP's CPU falls short of the busiest one's.
     fn skew_percent(&self) -> f64 {
         let if_all_were_busiest = self.max_amp_cpu.as_nanos() * u128::from(self.amps);
         let shortfall = if_all_were_busiest.saturating_sub(self.cpu.as_nanos());
@@ -34,16 +37,24 @@ impl Usage {
     }
 }
 
-/// All that thresholds are compared with.
+slotmap::new_key_type! {
+    pub(super) struct WatchId;
+}
+
+/// The running requests for which some exception can still fire.
+pub(super) type Watches = DenseSlotMap<WatchId, Progress>;
+
+/// The facts about a running request that thresholds are compared with.
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Progress {
+    pub(super) request: RequestId,
     pub(super) arrived: Duration,
     pub(super) usage: Usage,
     pub(super) reported: Duration,
 }
 
 impl Progress {
-    /// The first moment at which every threshold is passed, if nothing but time goes on.
+    /// Returns the first moment at which every threshold is passed, if only time goes on.
     pub(super) fn passes_at(&self, thresholds: &Thresholds) -> Option<Duration> {
         const INSTANT: Duration = Duration::from_nanos(1);
         let usage = &self.usage;
@@ -62,18 +73,18 @@ impl Progress {
     }
 }
 
-/// An exception, written or tactical.
-#[derive(Debug, Clone)]
+/// One of the ruleset's exceptions, or the demotion of a tactical workload.
+#[derive(Debug)]
 pub(super) struct ExceptionRule {
-    pub(super) label: NameId,
-    pub(super) rule: Exception,
+    pub(super) name: NameId,
+    pub(super) when: Thresholds,
+    pub(super) action: ExceptionAction,
 }
 
 impl ExceptionRule {
-    /// Each threshold that it has, as its bit of `ExceptionValue` and in words.
-    pub(super) fn thresholds(&self) -> impl Iterator<Item = (u32, String)> {
-        let Thresholds { cpu, io, elapsed, blocked, spool, cpu_skew } = self.rule.when;
-        let size = |bytes| bytesize::ByteSize(bytes).display().si();
+    /// Returns the thresholds as bits of the log's `ExceptionValue`, and in words.
+    pub(super) fn describe(&self) -> (u32, String) {
+        let Thresholds { cpu, io, elapsed, blocked, spool, cpu_skew } = self.when;
         let all = [
             elapsed.map(|time| (0x1, format!("elapsed time over {time:?}"))),
             cpu.map(|time| (0x2, format!("CPU over {time:?}"))),
@@ -82,37 +93,45 @@ impl ExceptionRule {
             spool.map(|bytes| (0x200, format!("spool over {}", size(bytes)))),
             io.map(|bytes| (0x1000, format!("I/O over {}", size(bytes)))),
         ];
-        all.into_iter().flatten()
+        let (bits, words): (Vec<u32>, Vec<String>) = all.into_iter().flatten().unzip();
+        (bits.iter().sum(), words.join(" and "))
     }
 }
 
-/// The ruleset's exceptions, and then those on the sums of each tactical workload.
-pub(super) fn exception_rules(
+/// Formats bytes in decimal units, such as `999 B` or `1.5 GB`.
+fn size(bytes: u64) -> String {
+    let power = bytes.max(1).ilog(1000);
+    let unit = ["B", "kB", "MB", "GB", "TB", "PB", "EB"][power as usize];
+    format!("{:.*} {unit}", usize::from(power > 0), bytes as f64 / 1000_u64.pow(power) as f64)
+}
+
+/// Lists the exceptions that watch each workload: the ruleset's, and then its tactical ones.
+pub(super) fn by_workload(
     rules: &Ruleset,
     nodes: u32,
-    labels: &mut NameInterner,
-) -> Vec<ExceptionRule> {
-    let mut check =
-        |kind, rule: Exception| ExceptionRule { label: labels.rule(kind, &rule.name.text), rule };
-    let mut exception_rules: Vec<_> =
-        rules.exceptions().iter().map(|rule| check(RuleKind::Exception, rule.clone())).collect();
-    for (index, workload) in rules.workloads().entries() {
+    names: &mut NameInterner,
+) -> IdVec<WorkloadId, Vec<Arc<ExceptionRule>>> {
+    let mut lists = rules.workloads().map(|_| Vec::new());
+    for exception in rules.exceptions() {
+        let name = names.rule(Namespace::Exception, &exception.name.text);
+        let rule = Arc::new(ExceptionRule { name, when: exception.when, action: exception.action });
+        for &workload in &exception.workloads {
+            lists[workload].push(rule.clone());
+        }
+    }
+    for (id, workload) in rules.workloads().entries() {
         let Some(tactical) = &workload.tactical else { continue };
         for (resource, when) in [
             ("CPU", Thresholds { cpu: Some(tactical.cpu_sum(nodes)), ..Thresholds::default() }),
             ("I/O", Thresholds { io: Some(tactical.io_sum(nodes)), ..Thresholds::default() }),
         ] {
-            let rule = Exception {
-                name: Name::built_in(&format!("{} tactical {resource}", workload.name)),
-                workloads: vec![index],
-                when,
-                action: ExceptionAction::MoveTo(tactical.demote_to),
-                action_span: None,
-            };
-            exception_rules.push(check(RuleKind::TacticalException, rule));
+            let name = format!("{} tactical {resource}", workload.name).into();
+            let name = names.rule(Namespace::TacticalException, &name);
+            let action = ExceptionAction::MoveTo(tactical.demote_to);
+            lists[id].push(Arc::new(ExceptionRule { name, when, action }));
         }
     }
-    exception_rules
+    lists
 }
 
 /// The one thing that is done about the exceptions that fire at one check.
@@ -122,28 +141,42 @@ pub(super) enum ExceptionEffect {
     MoveTo(WorkloadId),
 }
 
-/// An abort beats a move, and the lowest destination wins. Of equals, the first does.
-pub(super) fn effect(
-    fired: &[&ExceptionRule],
+/// An abort beats a move, and a move to a lower priority beats another. Of equals, the first wins.
+pub(super) fn harshest(
+    fired: &[Arc<ExceptionRule>],
     only_reads: bool,
     priority: impl Fn(WorkloadId) -> Priority,
 ) -> Option<(NameId, ExceptionEffect)> {
-    let asked = fired.iter().filter_map(|&check| match check.rule.action {
-        ExceptionAction::Log => None,
-        ExceptionAction::AbortSelects if !only_reads => None,
-        ExceptionAction::Abort | ExceptionAction::AbortSelects => {
-            Some((check.label, ExceptionEffect::Abort))
-        }
-        ExceptionAction::MoveTo(workload) => Some((check.label, ExceptionEffect::MoveTo(workload))),
-    });
-    asked.reduce(|best, next| {
-        let is_harsher = match (best.1, next.1) {
-            (ExceptionEffect::Abort, _) => false,
-            (_, ExceptionEffect::Abort) => true,
-            (ExceptionEffect::MoveTo(old), ExceptionEffect::MoveTo(new)) => {
-                priority(new).is_below(priority(old))
+    let mut lowest: Option<(NameId, WorkloadId)> = None;
+    for rule in fired {
+        match rule.action {
+            ExceptionAction::Log => {}
+            ExceptionAction::AbortSelects if !only_reads => {}
+            ExceptionAction::Abort | ExceptionAction::AbortSelects => {
+                return Some((rule.name, ExceptionEffect::Abort));
             }
-        };
-        if is_harsher { next } else { best }
-    })
+            ExceptionAction::MoveTo(to) => {
+                if lowest.is_none_or(|(_, other)| priority(to).is_below(priority(other))) {
+                    lowest = Some((rule.name, to));
+                }
+            }
+        }
+    }
+    lowest.map(|(name, to)| (name, ExceptionEffect::MoveTo(to)))
+}
+
+#[cfg(test)]
+mod tests {
+    use rstest::rstest;
+
+    #[rstest]
+    #[case(0, "0 B")]
+    #[case(999, "999 B")]
+    #[case(1000, "1.0 kB")]
+    #[case(1_000_000, "1.0 MB")]
+    #[case(1_540_000_000, "1.5 GB")]
+    #[case(u64::MAX, "18.4 EB")]
+    fn sizes_are_in_decimal_units(#[case] bytes: u64, #[case] expected: &str) {
+        assert_eq!(super::size(bytes), expected);
+    }
 }

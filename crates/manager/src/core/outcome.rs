@@ -1,20 +1,20 @@
-//! What the manager has to say of a request that has ended.
+//! What the manager reports about a request that has ended.
 
 use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use ampgate_classify::Field;
+use ampgate_dbql::{Failure, Outcome, Record, codes};
 
-use super::NameId;
+use super::names::{NameId, NameTable};
 
-/// The manager's part of a request's log row. [`Core::label`](super::Core::label) gives the names.
+/// The manager's part of a request's log row. [`Core::name`](crate::Core::name) gives the names.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct RequestOutcome {
     /// The caller's own id for the request.
     pub tag: u64,
-    /// Whether it ever ran.
+    /// Whether the request ever ran.
     pub started: bool,
     /// Why the manager rejected or aborted it, if it did.
     pub stopped: Option<Reason>,
@@ -23,9 +23,9 @@ pub struct RequestOutcome {
     /// The workload in which it ended.
     pub final_workload: NameId,
     /// The rule that stopped it, or else the filter that warned of it, or else the first throttle
-    /// that held it.
+    /// that delayed it.
     pub rule: Option<NameId>,
-    /// All its time in the delay queue.
+    /// The whole time that it spent in the delay queue.
     pub delay: Duration,
     /// The part of `delay` during which its workload's own throttle was full.
     pub workload_delay: Duration,
@@ -33,15 +33,34 @@ pub struct RequestOutcome {
     pub warned: bool,
     /// Whether it passed a limit because its transaction held locks.
     pub throttle_bypassed: bool,
-    /// A bit for each kind of threshold in the exceptions that fired: `ExceptionValue`.
+    /// The log's `ExceptionValue`: a bit for each kind of threshold in the exceptions that fired.
     pub exception_value: u32,
-    /// An unknown field on which its workload depended.
-    pub undecided: Option<Field>,
 }
 
 impl RequestOutcome {
     pub(super) fn stopped_by(self, reason: Reason, rule: Option<NameId>) -> Self {
         Self { stopped: Some(reason), rule: rule.or(self.rule), ..self }
+    }
+
+    pub(super) fn refusal(&self, names: &NameTable) -> Option<Refusal> {
+        self.stopped.map(|reason| Refusal::new(reason, self.rule, names))
+    }
+
+    /// See [`Core::fill`](crate::Core::fill).
+    pub(crate) fn fill(&self, names: &NameTable, record: &mut Record) {
+        record.workload = Some(names[self.workload].clone());
+        record.final_workload = Some(names[self.final_workload].clone());
+        record.rule = self.rule.map(|rule| names[rule].clone());
+        record.delay = self.delay.into();
+        record.workload_delay = self.workload_delay.into();
+        record.exception_value = self.exception_value;
+        record.throttle_bypassed = self.throttle_bypassed;
+        record.warning_only = self.warned;
+        if let Some(refusal @ Refusal { reason, .. }) = self.refusal(names) {
+            record.outcome = if reason.is_abort() { Outcome::Aborted } else { Outcome::Rejected };
+            let text = refusal.to_string().into();
+            record.error = Some(Arc::new(Failure { code: reason.code(), text }));
+        }
     }
 }
 
@@ -55,15 +74,15 @@ pub enum Reason {
     SessionLimit,
     /// A throttle that rejects was full.
     Throttle,
-    /// It would have had to wait, and `max_queued` others did.
+    /// The request would have had to wait, and `max_queued` others were waiting already.
     MaxQueued,
-    /// It waited for `max_wait`.
+    /// The request waited for `max_wait`.
     MaxWait,
-    /// An exception aborted it.
+    /// An exception aborted the request.
     Exception,
-    /// It was delayed while running work waited for its locks, and the blocker aborted it.
+    /// The blocker aborted the request, which was delayed while running work waited for its locks.
     Blocker,
-    /// A DBA aborted it.
+    /// An administrator aborted the request.
     Administrator,
 }
 
@@ -73,35 +92,32 @@ impl Reason {
         matches!(self, Self::Exception | Self::Blocker | Self::Administrator)
     }
 
-    /// The log's `ErrorCode`. Those under 9000 are Teradata's.
+    /// Returns the log's `ErrorCode`, which is one of [`codes`].
     pub fn code(self) -> u32 {
         match self {
-            Self::Filter => 3149,
-            Self::Throttle | Self::MaxQueued | Self::MaxWait => 3151,
-            Self::Exception | Self::Blocker => 3156,
-            Self::SessionLimit => 9101,
-            Self::Administrator => 9102,
+            Self::Filter => codes::REJECTED_BY_FILTER,
+            Self::Throttle | Self::MaxQueued | Self::MaxWait => codes::REJECTED_BY_THROTTLE,
+            Self::Exception | Self::Blocker => codes::ABORTED_BY_RULE,
+            Self::SessionLimit => codes::SESSION_LIMIT,
+            Self::Administrator => codes::ABORTED_BY_ADMINISTRATOR,
         }
     }
 }
 
-impl From<ampgate_throttle::Reason> for Reason {
-    fn from(reason: ampgate_throttle::Reason) -> Self {
-        match reason {
-            ampgate_throttle::Reason::Full => Self::Throttle,
-            ampgate_throttle::Reason::MaxQueued => Self::MaxQueued,
-            ampgate_throttle::Reason::MaxWait => Self::MaxWait,
-        }
-    }
-}
-
-/// A [`Reason`] with the name of its rule. It reads as the log's `ErrorText`.
+/// A [`Reason`] with the name of its rule. It displays as the log's `ErrorText`.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub struct Refusal {
-    /// What happened.
+    /// Why the request or logon was refused.
     pub reason: Reason,
-    /// The rule's name. The blocker and a DBA have none.
+    /// The rule's name. It is `None` if the blocker or an administrator acted.
     pub rule: Option<Arc<str>>,
+}
+
+impl Refusal {
+    pub(super) fn new(reason: Reason, rule: Option<NameId>, names: &NameTable) -> Self {
+        let rule = rule.filter(|_| !matches!(reason, Reason::Blocker | Reason::Administrator));
+        Self { reason, rule: rule.map(|rule| names[rule].name.clone()) }
+    }
 }
 
 impl fmt::Display for Refusal {

@@ -1,38 +1,55 @@
 //! A request, as it is submitted and as the manager keeps it.
 
+use std::borrow::Borrow;
 use std::time::Duration;
 
-use ampgate_classify::Field;
+use ampgate_classify::Query;
+use ampgate_rules::route::PreparedSource;
+use ampgate_rules::ruleset::{Ruleset, WorkloadId};
+use ampgate_throttle::{Ticket as RequestId, Wait};
 
-use super::routing::Routing;
-use super::watch::WatchId;
-use super::{NameId, Reason, RequestOutcome, SessionId};
-use crate::ruleset::WorkloadId;
+use super::exceptions::WatchId;
+use super::names::NameId;
+use super::outcome::{Reason, RequestOutcome};
+use super::sessions::SessionId;
+use super::workloads::Workloads;
 
-/// Names one request from its arrival to its end, and never another. Ids sort in arrival order.
-pub type RequestId = ampgate_throttle::Ticket;
-
-/// What the manager needs to know of an arrival, besides its session and its query.
+/// What the manager needs to know about an arrival, besides its session and its query.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Submission<'a> {
-    /// The caller's own id for it, which notices repeat.
+    /// The caller's own id for the request. Notices repeat it.
     pub tag: u64,
-    /// When it arrived, if that was earlier, as when it took time to parse. Elapsed time counts from then.
+    /// When the request arrived, if that was earlier, as when it took time to parse. Its elapsed
+    /// time counts from then.
     pub arrived: Option<Duration>,
     /// Whether its transaction already holds a lock stronger than ACCESS.
     pub holds_locks: bool,
     /// Whether its transaction has changed rows, which `abort-selects` would have to roll back.
     pub has_written: bool,
-    /// Puts it in this workload whatever the criteria say, if the ruleset has one of that name.
+    /// The workload that takes it whatever the criteria say, if the ruleset has one of that name.
     pub workload: Option<&'a str>,
-    /// Likewise, but only where an unknown field leaves its workload undecided.
+    /// The workload that takes it if an unknown field keeps the criteria from choosing one.
     pub fallback_workload: Option<&'a str>,
 }
 
 impl Submission<'_> {
-    /// A request with nothing special about it.
+    /// Returns an ordinary submission with this tag.
     pub fn tagged(tag: u64) -> Self {
         Self { tag, ..Self::default() }
+    }
+
+    /// Returns the request's workload, and whether it was chosen by name.
+    #[inline]
+    pub(super) fn choose_workload(
+        &self,
+        rules: &Ruleset,
+        source: &PreparedSource,
+        query: &Query,
+    ) -> (WorkloadId, bool) {
+        match self.workload.and_then(|name| rules.find_workload(name)) {
+            Some(workload) => (workload, true),
+            None => (rules.route(source, query).workload(self.fallback_workload).workload, false),
+        }
     }
 }
 
@@ -40,11 +57,11 @@ impl Submission<'_> {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[must_use = "a request that is never finished keeps its slots"]
 pub enum Admission {
-    /// It may run now.
+    /// The request may run now.
     Started(RequestId),
-    /// It waits, until a [`Notice`](super::Notice) starts or drops it.
+    /// The request waits until a [`Notice`](super::Notice) starts or drops it.
     Delayed(RequestId),
-    /// It has ended.
+    /// The request has ended.
     Rejected(RequestOutcome),
 }
 
@@ -54,50 +71,72 @@ pub(super) struct Request<Q> {
     pub(super) session: SessionId,
     pub(super) query: Q,
     pub(super) arrived: Duration,
-    /// Its place in the active ruleset.
     pub(super) workload: WorkloadId,
-    /// Until it starts, this follows `workload`.
+    /// The workload in which the request started. Until then, this follows `workload`.
     pub(super) first_workload: NameId,
     /// Whether it was put in its workload by name or by a move, so that criteria no longer decide.
     pub(super) pinned: bool,
     pub(super) holds_locks: bool,
     pub(super) has_written: bool,
-    /// For a utility job.
+    /// The phase of a utility job.
     pub(super) phase: u8,
     pub(super) watch: Option<WatchId>,
     /// The exceptions that have fired.
-    pub(super) fired: Option<Box<[NameId]>>,
+    pub(super) fired: Box<[NameId]>,
 
-    // These become the account's fields of the same names.
+    // These become the outcome's fields of the same names.
     pub(super) stopped: Option<Reason>,
     pub(super) rule: Option<NameId>,
     pub(super) warned: bool,
     pub(super) throttle_bypassed: bool,
     pub(super) exception_value: u32,
-    pub(super) undecided: Option<Field>,
 }
 
-impl<Q> Request<Q> {
-    /// The account of a request that neither ran nor waited.
+impl<Q: Borrow<Query>> Request<Q> {
     #[inline]
-    pub(super) fn outcome(&self, routing: &Routing) -> RequestOutcome {
-        RequestOutcome {
-            tag: self.tag,
-            started: false,
-            stopped: self.stopped,
-            workload: self.first_workload,
-            final_workload: routing.workload_states[self.workload].label,
-            rule: self.rule,
-            delay: Duration::ZERO,
-            workload_delay: Duration::ZERO,
-            warned: self.warned,
-            throttle_bypassed: self.throttle_bypassed,
-            exception_value: self.exception_value,
-            undecided: self.undecided,
+    pub(super) fn new(
+        now: Duration,
+        session: SessionId,
+        query: Q,
+        submission: &Submission<'_>,
+        (workload, pinned): (WorkloadId, bool),
+        workloads: &Workloads,
+    ) -> Self {
+        Self {
+            tag: submission.tag,
+            session,
+            query,
+            arrived: submission.arrived.unwrap_or(now),
+            workload,
+            first_workload: workloads[workload].class.name,
+            pinned,
+            holds_locks: submission.holds_locks,
+            has_written: submission.has_written,
+            phase: 0,
+            watch: None,
+            fired: Box::default(),
+            stopped: None,
+            rule: None,
+            warned: false,
+            throttle_bypassed: false,
+            exception_value: 0,
         }
     }
 
-    pub(super) fn fired(&self) -> &[NameId] {
-        self.fired.as_deref().unwrap_or_default()
+    #[inline]
+    pub(super) fn outcome(&self, all: &Workloads, started: bool, wait: Wait) -> RequestOutcome {
+        RequestOutcome {
+            tag: self.tag,
+            started,
+            stopped: self.stopped,
+            workload: self.first_workload,
+            final_workload: all[self.workload].class.name,
+            rule: self.rule,
+            delay: wait.total,
+            workload_delay: wait.timed,
+            warned: self.warned,
+            throttle_bypassed: self.throttle_bypassed,
+            exception_value: self.exception_value,
+        }
     }
 }

@@ -1,31 +1,32 @@
-//! From samples to events, from events to a health condition and an environment, and so to a state.
+//! Samples fire events, events select a health condition and an environment, and those a state.
 
 use std::time::Duration;
 
+use ampgate_rules::ruleset::{
+    AmpTest, Condition, EnvironmentId, Event, EventId, HealthId, IdVec, Ruleset, StateId,
+    WorkloadTest,
+};
 use jiff::civil::DateTime;
 
-use crate::ruleset::{
-    AmpTest, Condition, EnvironmentId, Event, EventId, HealthId, IdVec, Ruleset, StateId,
-    WorkloadId, WorkloadTest,
-};
+use super::workloads::Workloads;
 
-/// What events need to know of the system at a sample.
+/// The measurements of the system that events test.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Readings {
-    /// One for each AMP, always in the same order.
+    /// One reading for each AMP, always in the same order.
     pub amps: Vec<AmpReading>,
-    /// The part of all cores that was in use over the last event interval, from 0 to 100.
+    /// The percentage of all cores that was in use over the last event interval.
     pub cpu_percent: f64,
 }
 
-/// One AMP at a sample.
+/// The measurements of one AMP.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct AmpReading {
     /// The AWTs that could serve new work.
     pub available_awts: u16,
     /// The AWTs that `Work00` and `Work01` hold.
     pub awts_in_use: u16,
-    /// Whether it refuses messages of some work type.
+    /// Whether the AMP refuses messages of some work type.
     pub flow_control: bool,
 }
 
@@ -39,26 +40,29 @@ impl AmpReading {
     }
 }
 
-/// A workload's requests at a sample.
-#[derive(Debug, Clone, Copy)]
-pub(super) struct WorkloadLoad {
-    pub(super) running: u32,
-    pub(super) waiting: u32,
-    pub(super) longest_wait: Option<Duration>,
+/// Everything that the conditions of events are tested on.
+pub(super) struct Sample<'a> {
+    now: Duration,
+    clock: DateTime,
+    /// Without readings, the events that need them stay as they are.
+    readings: Option<&'a Readings>,
+    workloads: &'a Workloads,
 }
 
-/// Everything that conditions are tested on.
-pub(super) struct Sample<'a> {
-    pub(super) now: Duration,
-    pub(super) clock: DateTime,
-    /// Without them, the events that need them stay as they are.
-    pub(super) readings: Option<&'a Readings>,
-    pub(super) load: &'a dyn Fn(WorkloadId) -> WorkloadLoad,
+impl<'a> Sample<'a> {
+    pub(super) fn new(
+        now: Duration,
+        start: DateTime,
+        readings: Option<&'a Readings>,
+        workloads: &'a Workloads,
+    ) -> Self {
+        Self { now, clock: start.saturating_add(now), readings, workloads }
+    }
 }
 
 #[derive(Debug, Clone, Default)]
 struct EventTrack {
-    /// When the present run of true samples began: for each AMP if each must qualify, or else just one.
+    /// When the present run of true samples began. If AMPs qualify one by one, each has an entry.
     true_since: Vec<Option<Duration>>,
     is_raised: bool,
     in_force: bool,
@@ -73,21 +77,23 @@ impl EventTrack {
                 if same_amps {
                     return self.qualify(event, sample.now, truths, amps);
                 }
-                truths.filter(|&holds| holds).count() >= amps as usize
+                truths.filter(|&is_true| is_true).count() >= amps as usize
             }
             (Condition::CpuPercent(least), Some(readings)) => readings.cpu_percent >= least,
             (Condition::Period(period), _) => period.contains(sample.clock),
             (Condition::Raised, _) => self.is_raised,
-            (Condition::Workload(workload, test), _) => match (test, (sample.load)(workload)) {
+            (Condition::Workload(workload, test), _) => match (test, &sample.workloads[workload]) {
                 (WorkloadTest::Active(least), load) => load.running >= least,
                 (WorkloadTest::QueueDepth(least), load) => load.waiting >= least,
-                (WorkloadTest::QueueTime(least), load) => load.longest_wait >= Some(least),
+                (WorkloadTest::QueueTime(least), load) => {
+                    load.longest_wait(sample.now) >= Some(least)
+                }
             },
         };
         self.qualify(event, sample.now, [is_true].into_iter(), 1);
     }
 
-    /// The event is in force if `needed` of the runs have lasted long enough.
+    /// Puts the event in force if `needed` of the runs have lasted long enough.
     fn qualify(
         &mut self,
         event: &Event,
@@ -105,11 +111,11 @@ impl EventTrack {
     }
 }
 
-/// What is in force. All numbers are places in the ruleset's lists.
+/// The events, health condition, environment and state that are in force.
 #[derive(Debug, Clone)]
 pub(super) struct States {
     events: IdVec<EventId, EventTrack>,
-    /// For each health condition in force, since when.
+    /// When each health condition that is in force came into force.
     entered: IdVec<HealthId, Option<Duration>>,
     pub(super) health: HealthId,
     pub(super) environment: EnvironmentId,
@@ -127,8 +133,8 @@ impl States {
         }
     }
 
-    /// For a new ruleset, with nothing selected yet. An event that is defined as before goes on as it
-    /// was, and a health condition keeps its time of entry.
+    /// Carries the events over to a new ruleset, with nothing selected yet. An event that is
+    /// defined as before goes on as it was, and a health condition keeps its time of entry.
     pub(super) fn carried_over(&self, old: &Ruleset, new: &Ruleset) -> Self {
         let same_test = |before: &Event, after: &Event| match (before.when, after.when) {
             (Condition::Workload(was, old_test), Condition::Workload(is, new_test)) => {
@@ -152,7 +158,7 @@ impl States {
         self.events[event].is_raised = is_raised;
     }
 
-    /// Samples the events that are `wanted`, and selects the state. Returns the events that fired or
+    /// Samples the `wanted` events and selects the state. Returns the events that fired or
     /// cleared, each with whether it is now in force.
     pub(super) fn sample(
         &mut self,
@@ -161,13 +167,12 @@ impl States {
         wanted: impl Fn(EventId) -> bool,
     ) -> Vec<(EventId, bool)> {
         let mut changes = Vec::new();
-        for (index, track) in
-            self.events.ids().zip(self.events.iter_mut()).filter(|(index, _)| wanted(*index))
-        {
+        for (id, event) in rules.events().entries().filter(|&(id, _)| wanted(id)) {
+            let track = &mut self.events[id];
             let was_in_force = track.in_force;
-            track.sample(&rules.events()[index], sample);
+            track.sample(event, sample);
             if track.in_force != was_in_force {
-                changes.push((index, track.in_force));
+                changes.push((id, track.in_force));
             }
         }
         self.select(rules, sample.now);
@@ -191,22 +196,23 @@ impl States {
         self.state = rules.select_state(self.environment, self.health);
     }
 
-    /// After a sample: the next moment at which time alone could give another result.
+    /// Returns the next moment after `sample` at which time alone could give another result.
     pub(super) fn next_change(&self, rules: &Ruleset, sample: &Sample<'_>) -> Option<Duration> {
         let now = sample.now;
         let by_events = self.events.iter().zip(rules.events()).flat_map(|(track, event)| {
             let until_true = match event.when {
                 Condition::Period(period) => Some(period.until_edge(sample.clock)),
-                Condition::Workload(workload, WorkloadTest::QueueTime(least)) => {
-                    (sample.load)(workload).longest_wait.map(|wait| least.saturating_sub(wait))
-                }
+                Condition::Workload(workload, WorkloadTest::QueueTime(least)) => sample.workloads
+                    [workload]
+                    .longest_wait(now)
+                    .map(|wait| least.saturating_sub(wait)),
                 _ => None,
             };
             let qualified = track.true_since.iter().flatten().map(|&since| since + event.qualify);
             qualified.chain(until_true.map(|wait| now + wait))
         });
-        let held = self.entered.iter().zip(rules.health());
-        let by_health = held.filter_map(|(&entered, health)| Some(entered? + health.min_duration));
+        let entered = self.entered.iter().zip(rules.health());
+        let by_health = entered.filter_map(|(&since, health)| Some(since? + health.min_duration));
         by_events.chain(by_health).filter(|&moment| moment > now).min()
     }
 }

@@ -97,7 +97,7 @@ impl Ended {
                 &self.draft.query,
             )
         };
-        names.fill(&self.outcome, &mut record);
+        self.outcome.fill(names, &mut record);
         record
     }
 }

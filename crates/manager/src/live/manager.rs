@@ -129,12 +129,12 @@ impl Manager {
 
     /// Makes an event with `when = "raised"` true.
     pub fn raise(&self, event: &str) -> Result<(), CommandError> {
-        self.shared.change(|state, now| state.core.raise_event(now, event))
+        self.shared.change(|state, now| state.core.set_event(now, event, true))
     }
 
     /// Makes an event with `when = "raised"` false.
     pub fn lower(&self, event: &str) -> Result<(), CommandError> {
-        self.shared.change(|state, now| state.core.clear_event(now, event))
+        self.shared.change(|state, now| state.core.set_event(now, event, false))
     }
 
     /// Says how busy the system is, for events on CPU use, AWTs and flow control. Every sample uses

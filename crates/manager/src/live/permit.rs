@@ -144,7 +144,7 @@ impl<'s> Permit<'s> {
 
     fn workload_in(&self, state: &State) -> Arc<str> {
         let outcome = state.core.outcome(state.now, self.id).expect("a permit's request runs");
-        state.core.label(outcome.final_workload).name.clone()
+        state.core.name(outcome.final_workload).name.clone()
     }
 
     async fn listen<T>(&self, news: impl Fn(&mut State) -> Option<T>) -> T {

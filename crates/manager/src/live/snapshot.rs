@@ -95,7 +95,7 @@ fn status(state: &State, id: RequestId) -> RequestStatus {
         query_id: entry.query_id,
         // Only a permit that was leaked outlives its session.
         source: state.logons.get(entry.session).map(|l| l.source.clone()).unwrap_or_default(),
-        workload: state.core.label(outcome.final_workload).name.clone(),
+        workload: state.core.name(outcome.final_workload).name.clone(),
         age: state.now - entry.arrived,
         delay: outcome.delay,
         held_by: full.map(|claim| claim.counter).collect(),

@@ -99,9 +99,9 @@ fn the_logged_workload_is_used_only_where_an_unknown_field_would_decide() {
         0s fill 1 no_estimate logged=short
         0s fill 2 no_estimate logged=Short user=bob
         0s fill 3 no_estimate logged=Gone
-        0s account? 1  => Short#2, without estimated_time
+        0s account? 1  => Short#2
         0s account? 2  => Bob#1
-        0s account? 3  => Rest#3, without estimated_time
+        0s account? 3  => Rest#3
         ",
     );
 }

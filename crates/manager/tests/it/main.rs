@@ -10,6 +10,7 @@ mod logons;
 mod over_limit;
 mod random;
 mod records;
+mod route;
 mod states;
 mod throttles;
 mod transcript;

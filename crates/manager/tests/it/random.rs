@@ -199,9 +199,9 @@ impl Pair {
             }
             24..=26 => {
                 let (event, up) = (self.rng.random_range(0..EVENTS), self.rng.random());
-                let command = if up { Core::raise_event } else { Core::clear_event };
                 let is_raisable = self.model.spec.events[event].0 == When::Raised;
-                assert_eq!(command(&mut self.core, now, &format!("E{event}")).is_ok(), is_raisable);
+                let result = self.core.set_event(now, &format!("E{event}"), up);
+                assert_eq!(result.is_ok(), is_raisable);
                 if is_raisable {
                     self.model.set_raised(event, up);
                 }
@@ -320,8 +320,8 @@ impl Pair {
         Fate {
             started: outcome.started,
             stopped: outcome.stopped,
-            first_workload: &self.core.label(outcome.workload).name,
-            workload: &self.core.label(outcome.final_workload).name,
+            first_workload: &self.core.name(outcome.workload).name,
+            workload: &self.core.name(outcome.final_workload).name,
             delay: outcome.delay.as_secs(),
             own_delay: outcome.workload_delay.as_secs(),
             bypassed: outcome.throttle_bypassed,

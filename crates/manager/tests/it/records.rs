@@ -89,22 +89,3 @@ fn a_tactical_requests_standing_tells_a_node_when_to_demote_it() {
         ServiceClass { workload: 1, priority: Priority::Tactical, expedited: true, demotion };
     assert_eq!(core.service_class(id), Some(service_class));
 }
-
-#[test]
-fn the_throttles_of_a_request_can_be_asked_without_counting_it() {
-    let core: Core = Core::new(
-        rules("throttle = { name = 'Each', per = 'user', limit = 1 }"),
-        SystemInfo::default(),
-    );
-    let throttles = |user| {
-        let (source, query, _) = describe(&[user]);
-        let found = core.throttles_for(source.into(), &query);
-        found
-            .into_iter()
-            .map(|(rule, key)| format!("{} {}", rule.name, key.unwrap()))
-            .collect::<Vec<_>>()
-    };
-    assert_eq!(throttles("user=Bob"), ["Each bob"]);
-    assert_eq!(throttles("user=dbc"), [""; 0]);
-    assert!(core.is_empty());
-}

@@ -199,8 +199,8 @@ impl Player {
             ("release", [tag]) => self.core.release(now, self.id(tag))?,
             ("abort", [tag]) => self.core.abort(now, self.id(tag))?,
             ("move", [tag, to]) => self.core.move_to(now, self.id(tag), to)?,
-            ("raise", [event]) => self.core.raise_event(now, event)?,
-            ("lower", [event]) => self.core.clear_event(now, event)?,
+            ("raise", [event]) => self.core.set_event(now, event, true)?,
+            ("lower", [event]) => self.core.set_event(now, event, false)?,
             ("activate", [n]) => {
                 self.core.activate(now, self.rulesets[n.parse::<usize>().unwrap()].clone())
             }
@@ -238,7 +238,7 @@ impl Player {
 
     fn in_words(&self, outcome: &RequestOutcome) -> String {
         let named = |label| {
-            let named = self.core.label(label);
+            let named = self.core.name(label);
             format!("{}#{}", named.name, named.id.unwrap())
         };
         let (first, last) = (named(outcome.workload), named(outcome.final_workload));
@@ -248,11 +248,10 @@ impl Player {
             (!outcome.delay.is_zero()).then(|| format!("delay {}", shown(outcome.delay))),
             (!outcome.workload_delay.is_zero())
                 .then(|| format!("own {}", shown(outcome.workload_delay))),
-            outcome.rule.map(|rule| format!("rule {}", self.core.label(rule).name)),
+            outcome.rule.map(|rule| format!("rule {}", self.core.name(rule).name)),
             outcome.warned.then(|| "warned".into()),
             outcome.throttle_bypassed.then(|| "bypassed".into()),
             (outcome.exception_value != 0).then(|| format!("bits {:#x}", outcome.exception_value)),
-            outcome.undecided.map(|field| format!("without {field}")),
             outcome.stopped.map(|reason| format!("error {}", reason.code())),
         ];
         parts.into_iter().flatten().collect::<Vec<_>>().join(", ")

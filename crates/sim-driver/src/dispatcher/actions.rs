@@ -119,8 +119,8 @@ impl Dispatcher<'_> {
             Command::Move { request, to } => {
                 self.ticket_of(*request).and_then(|id| Ok(self.core.move_to(now, id, to)?))
             }
-            Command::Raise(event) => self.core.raise_event(now, event).map_err(Ignored::from),
-            Command::Lower(event) => self.core.clear_event(now, event).map_err(Ignored::from),
+            Command::Raise(event) => self.core.set_event(now, event, true).map_err(Ignored::from),
+            Command::Lower(event) => self.core.set_event(now, event, false).map_err(Ignored::from),
             Command::Activate(rules) => {
                 let limits = awt_limits(rules, &self.scenario.system)?;
                 self.network.send(self.now, all_amps, Message::Reserves(limits));

@@ -192,7 +192,7 @@ impl<'s> Dispatcher<'s> {
                 .resize(self.output.workloads.len().max(workload as usize + 1), None);
             let outcome = self.core.outcome(self.now.into(), ticket);
             self.output.workloads[workload as usize] =
-                outcome.map(|outcome| self.core.label(outcome.final_workload).name.clone());
+                outcome.map(|outcome| self.core.name(outcome.final_workload).name.clone());
         }
         let budget = demotion.map(|demotion| Budget {
             cpu: Nanos::from(demotion.cpu_per_node).as_f64(),

@@ -6,8 +6,8 @@ use std::hash::Hash;
 use std::time::Duration;
 
 use super::DelayQueue;
-use crate::counters::{Claim, Claims, Counters};
-use crate::{Cause, Excess, Need, Throttle, Ticket};
+use crate::counters::{Claim, Claims, Counter, Counters};
+use crate::{Excess, Need, Throttle, Ticket};
 
 impl<K: Hash + Eq + Clone, P: Ord + Copy + Hash, T> DelayQueue<K, P, T> {
     /// Starts an arrival whether or not it fits. It is counted like any other.
@@ -16,19 +16,18 @@ impl<K: Hash + Eq + Clone, P: Ord + Copy + Hash, T> DelayQueue<K, P, T> {
         now: Duration,
         needs: &[Need<K>],
         payload: T,
-        cause: Cause,
     ) -> (Ticket, Vec<Excess<K>>) {
         let (ticket, _) = self.arrive(now, needs, payload);
         self.take_counters(now, ticket.slot);
-        (ticket, self.excesses(ticket.slot, &[], cause))
+        (ticket, self.excesses(ticket.slot, &[]))
     }
 
     /// Starts a waiter whether or not it fits. `None` if the request is not waiting.
-    pub fn force(&mut self, now: Duration, ticket: Ticket, cause: Cause) -> Option<Vec<Excess<K>>> {
+    pub fn force(&mut self, now: Duration, ticket: Ticket) -> Option<Vec<Excess<K>>> {
         self.request(ticket)?.stay?;
         self.dequeue(now, ticket.slot);
         self.take_counters(now, ticket.slot);
-        Some(self.excesses(ticket.slot, &[], cause))
+        Some(self.excesses(ticket.slot, &[]))
     }
 
     /// Gives a request other needs.
@@ -41,42 +40,28 @@ impl<K: Hash + Eq + Clone, P: Ord + Copy + Hash, T> DelayQueue<K, P, T> {
         ticket: Ticket,
         needs: &[Need<K>],
         priority: P,
-        cause: Cause,
     ) -> Vec<Excess<K>> {
         let Some(request) = self.request(ticket) else { return Vec::new() };
         let is_waiting = request.stay.is_some();
         let mut claims = Claims::new();
         let timed = self.counters.resolve(needs, &mut claims);
-        if !is_waiting {
-            return self.exchange(now, ticket.slot, claims, cause);
+        if is_waiting {
+            self.dequeue(now, ticket.slot);
         }
-        self.dequeue(now, ticket.slot);
         let old = std::mem::replace(&mut self.requests[ticket.slot].claims, claims);
-        self.enqueue(now, ticket.slot, priority, timed);
-        for claim in old {
+        if is_waiting {
+            self.enqueue(now, ticket.slot, priority, timed);
+        } else {
+            self.take_counters(now, ticket.slot);
+        }
+        for claim in &old {
+            if !is_waiting {
+                self.counters[claim.counter].give_back(now, claim.weight);
+                self.tree.reopen(claim.counter, &mut self.counters);
+            }
             self.counters.drop_if_idle(claim.counter);
         }
-        Vec::new()
-    }
-
-    /// Changes the weight that a running request holds on a throttle. A waiter is left as it is.
-    pub fn set_weight(
-        &mut self,
-        now: Duration,
-        ticket: Ticket,
-        throttle: usize,
-        weight: u32,
-    ) -> Vec<Excess<K>> {
-        let Some(request) = self.request(ticket).filter(|request| request.stay.is_none()) else {
-            return Vec::new();
-        };
-        let mut claims = request.claims.clone();
-        for claim in &mut claims {
-            if self.counters[claim.counter].throttle() == throttle {
-                claim.weight = weight;
-            }
-        }
-        self.exchange(now, ticket.slot, claims, Cause::WeightChange)
+        if is_waiting { Vec::new() } else { self.excesses(ticket.slot, &old) }
     }
 
     /// Changes the limit of all a throttle's counters. An excess is reported only if the limit fell.
@@ -99,7 +84,7 @@ impl<K: Hash + Eq + Clone, P: Ord + Copy + Hash, T> DelayQueue<K, P, T> {
         if old.is_some_and(|old| Some(old) < limit) {
             return Vec::new();
         }
-        own.iter().filter_map(|&id| self.counters[id].excess(Cause::StateChange)).collect()
+        own.iter().filter_map(|&id| self.counters[id].excess()).collect()
     }
 
     /// Replaces all throttles, and counts every request again.
@@ -134,31 +119,13 @@ impl<K: Hash + Eq + Clone, P: Ord + Copy + Hash, T> DelayQueue<K, P, T> {
                 self.take_counters(now, ticket.slot);
             }
         }
-        self.counters().filter_map(|counter| counter.excess(Cause::RulesetChange)).collect()
-    }
-
-    /// Makes a running request hold `claims` in place of its own.
-    fn exchange(
-        &mut self,
-        now: Duration,
-        slot: u32,
-        claims: Claims,
-        cause: Cause,
-    ) -> Vec<Excess<K>> {
-        let old = std::mem::replace(&mut self.requests[slot].claims, claims);
-        self.take_counters(now, slot);
-        for claim in &old {
-            self.counters[claim.counter].give_back(now, claim.weight);
-            self.tree.reopen(claim.counter, &mut self.counters);
-            self.counters.drop_if_idle(claim.counter);
-        }
-        self.excesses(slot, &old, cause)
+        self.counters().filter_map(Counter::excess).collect()
     }
 
     /// The counters over their limit of which a request holds more than it did with its `old` claims.
-    fn excesses(&self, slot: u32, old: &[Claim], cause: Cause) -> Vec<Excess<K>> {
+    fn excesses(&self, slot: u32, old: &[Claim]) -> Vec<Excess<K>> {
         let held = |counter| old.iter().find(|c| c.counter == counter).map_or(0, |c| c.weight);
         let grown = self.requests[slot].claims.iter().filter(|new| new.weight > held(new.counter));
-        grown.filter_map(|claim| self.counters[claim.counter].excess(cause)).collect()
+        grown.filter_map(|claim| self.counters[claim.counter].excess()).collect()
     }
 }

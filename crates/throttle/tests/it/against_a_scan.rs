@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use ampgate_throttle::{
-    Admission, Cause, DelayQueue, Excess, Finished, Need, OverLimit, Reason, Refusal, Throttle,
-    Ticket, Wait,
+    Admission, DelayQueue, Excess, Finished, Need, OverLimit, Reason, Refusal, Throttle, Ticket,
+    Wait,
 };
 use proptest::collection::vec;
 use proptest::option::weighted;
@@ -94,18 +94,16 @@ impl Pair {
             Step::Submit(ask) => self.submit(&ask),
             Step::SubmitForced((needs, _)) => {
                 self.unreported.extend(self.scan.admit());
-                let (cause, id) = (Cause::MidTransactionBypass, self.tickets.len());
-                let (ticket, excesses) = self.queue.submit_forced(now, &needs, id, cause);
+                let id = self.tickets.len();
+                let (ticket, excesses) = self.queue.submit_forced(now, &needs, id);
                 self.add(ticket, &(needs, 0), true);
-                self.check_growth(live, &[], &excesses, cause);
+                self.check_growth(live, &[], &excesses);
             }
             Step::SetLimit(throttle, limit) => {
                 let old = std::mem::replace(&mut self.scan.throttles[throttle].limit, limit);
                 let fell = limit.unwrap_or(u32::MAX) < old.unwrap_or(u32::MAX);
                 let excesses = self.queue.set_limit(now, throttle, limit);
-                self.check_excesses(&excesses, Cause::StateChange, |n| {
-                    fell && n.throttle == throttle
-                });
+                self.check_excesses(&excesses, |n| fell && n.throttle == throttle);
             }
             Step::Replace(throttles, asks) => self.replace(throttles, &asks),
             _ if live == 0 => {}
@@ -113,11 +111,10 @@ impl Pair {
             Step::FinishAnyEver(id) => self.finish(id.index(self.tickets.len())),
             Step::Force(at) => {
                 let request = &mut self.scan.requests[at.index(live)];
-                let excesses =
-                    self.queue.force(now, self.tickets[request.id], Cause::ManualRelease);
+                let excesses = self.queue.force(now, self.tickets[request.id]);
                 assert_eq!(excesses.is_none(), std::mem::replace(&mut request.running, true));
                 if let Some(excesses) = excesses {
-                    self.check_growth(at.index(live), &[], &excesses, Cause::ManualRelease);
+                    self.check_growth(at.index(live), &[], &excesses);
                 }
             }
             Step::Reassign(at, (needs, priority)) => {
@@ -125,21 +122,21 @@ impl Pair {
                 let old = std::mem::replace(&mut request.needs, once_each(&needs));
                 request.priority = priority;
                 let ticket = self.tickets[request.id];
-                let excesses =
-                    self.queue.reassign(now, ticket, &needs, priority, Cause::ManualMove);
-                self.check_growth(at.index(live), &old, &excesses, Cause::ManualMove);
+                let excesses = self.queue.reassign(now, ticket, &needs, priority);
+                self.check_growth(at.index(live), &old, &excesses);
             }
             Step::SetWeight(at, throttle, weight) => {
                 let request = &mut self.scan.requests[at.index(live)];
                 let old = request.needs.clone();
-                for need in &mut request.needs {
-                    if request.running && need.throttle == throttle {
-                        need.weight = weight;
-                    }
+                if !request.running {
+                    return;
                 }
-                let excesses =
-                    self.queue.set_weight(now, self.tickets[request.id], throttle, weight);
-                self.check_growth(at.index(live), &old, &excesses, Cause::WeightChange);
+                for need in request.needs.iter_mut().filter(|need| need.throttle == throttle) {
+                    need.weight = weight;
+                }
+                let ticket = self.tickets[request.id];
+                let excesses = self.queue.reassign(now, ticket, &request.needs, request.priority);
+                self.check_growth(at.index(live), &old, &excesses);
             }
         }
     }
@@ -187,7 +184,7 @@ impl Pair {
             needs.clone_from(&asks[*id % asks.len()].0);
             asks[*id % asks.len()].1
         });
-        self.check_excesses(&excesses, Cause::RulesetChange, |_| true);
+        self.check_excesses(&excesses, |_| true);
     }
 
     /// Lets time pass, stopping at each deadline on the way.
@@ -228,22 +225,17 @@ impl Pair {
     }
 
     /// The excesses are the counters over their limit of which a request now holds more.
-    fn check_growth(&self, at: usize, old: &[Need<u8>], given: &[Excess<u8>], cause: Cause) {
+    fn check_growth(&self, at: usize, old: &[Need<u8>], given: &[Excess<u8>]) {
         let weight = |needs: &[Need<u8>], of: &Need<u8>| {
             needs.iter().find(|need| same_counter(need, of)).map_or(0, |need| need.weight)
         };
         let request = &self.scan.requests[at];
-        self.check_excesses(given, cause, |need| {
+        self.check_excesses(given, |need| {
             request.running && weight(&request.needs, need) > weight(old, need)
         });
     }
 
-    fn check_excesses(
-        &self,
-        given: &[Excess<u8>],
-        cause: Cause,
-        touched: impl Fn(&Need<u8>) -> bool,
-    ) {
+    fn check_excesses(&self, given: &[Excess<u8>], touched: impl Fn(&Need<u8>) -> bool) {
         let needs = self.scan.requests.iter().flat_map(|r| &r.needs);
         let over = needs.filter(|need| touched(need) && !self.scan.has_room(need, 0));
         let expected: BTreeSet<_> = over
@@ -254,7 +246,7 @@ impl Pair {
         assert_eq!(found, Vec::from_iter(expected));
         for excess in given {
             let limit = self.scan.throttles[excess.throttle].limit;
-            assert_eq!((excess.cause, Some(excess.limit)), (cause, limit));
+            assert_eq!(Some(excess.limit), limit);
         }
     }
 

@@ -3,9 +3,7 @@
 use std::iter::from_fn;
 use std::time::Duration;
 
-use ampgate_throttle::{
-    Admission, Cause, DelayQueue, Need, Reason, Refusal, Throttle, Ticket, Wait,
-};
+use ampgate_throttle::{Admission, DelayQueue, Need, Reason, Refusal, Throttle, Ticket, Wait};
 use rstest::rstest;
 
 type Queue = DelayQueue<u32, u8>;
@@ -68,7 +66,7 @@ fn an_old_ticket_does_not_name_its_successor() {
     let cancelled = submit(&mut queue, 0, &[Need::shared(0)]);
     finish(&mut queue, 1, cancelled);
     let successor = submit(&mut queue, 2, &[Need::shared(0)]);
-    assert_eq!(queue.force(at(3), cancelled, Cause::ManualRelease), None);
+    assert_eq!(queue.force(at(3), cancelled), None);
     assert_eq!(queue.finish(at(3), cancelled), None);
     assert!(queue.is_waiting(successor));
 }
@@ -77,9 +75,10 @@ fn an_old_ticket_does_not_name_its_successor() {
 fn lighter_phases_make_room() {
     let mut queue = Queue::new([Throttle::delaying(7)]);
     let jobs = [0; 3].map(|_| submit(&mut queue, 0, &[Need::shared(0).weighing(3)]));
-    assert_eq!(queue.set_weight(at(5), jobs[0], 0, 2), []);
+    let lighter = [Need::shared(0).weighing(2)];
+    assert_eq!(queue.reassign(at(5), jobs[0], &lighter, Default::default()), []);
     assert_eq!(queue.admit_next(at(5)), None);
-    assert_eq!(queue.set_weight(at(6), jobs[1], 0, 2), []);
+    assert_eq!(queue.reassign(at(6), jobs[1], &lighter, Default::default()), []);
     assert_eq!(queue.admit_next(at(6)), Some(jobs[2]));
 }
 

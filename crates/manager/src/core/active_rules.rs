@@ -1,0 +1,85 @@
+//! The active ruleset, laid out for one system. Nothing here changes until the next activation.
+
+use std::sync::Arc;
+
+use ampgate_rules::ruleset::{
+    FilterId, Id, IdVec, OverLimit, Per, Ruleset, SessionLimitId, StateId, Throttle, ThrottleId,
+    WorkloadId,
+};
+use jiff::civil::DateTime;
+
+use super::exceptions::{self, ExceptionRule};
+use super::names::{NameId, NameInterner, Namespace};
+
+/// What the manager must know about the system that it manages.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct SystemInfo {
+    /// The local date and time at time zero. The ruleset's periods go by this clock.
+    pub start: DateTime,
+    /// The number of nodes, by which tactical thresholds are multiplied.
+    pub nodes: u32,
+    /// The size of each AMP's pool, of which utilities may use a part.
+    pub awts_per_amp: u16,
+}
+
+/// The default is one node with 80 AWTs on each AMP, starting on a Monday at midnight.
+impl Default for SystemInfo {
+    fn default() -> Self {
+        Self { start: jiff::civil::datetime(2024, 1, 1, 0, 0, 0, 0), nodes: 1, awts_per_amp: 80 }
+    }
+}
+
+#[derive(Debug, Clone)]
+pub(super) struct ActiveRules {
+    pub(super) rules: Arc<Ruleset>,
+    /// The ruleset's throttles, followed by the built-in ones.
+    pub(super) throttles: IdVec<ThrottleId, Throttle>,
+    throttle_names: IdVec<ThrottleId, NameId>,
+    pub(super) exceptions: IdVec<WorkloadId, Vec<Arc<ExceptionRule>>>,
+    pub(super) filter_names: IdVec<FilterId, NameId>,
+    pub(super) session_limit_names: IdVec<SessionLimitId, NameId>,
+    /// The fields of a source by which some throttle or session limit keeps separate counters.
+    pub(super) counted_by: Vec<Per>,
+}
+
+impl ActiveRules {
+    pub(super) fn new(rules: Arc<Ruleset>, system: &SystemInfo, names: &mut NameInterner) -> Self {
+        let throttles = rules.all_throttles(system.awts_per_amp);
+        let is_counted_by = |&per: &Per| {
+            rules.throttles().iter().any(|rule| rule.per == Some(per))
+                || rules.session_limits().iter().any(|rule| rule.per == Some(per))
+        };
+        // The log numbers the rules in this order.
+        Self {
+            throttle_names: throttles.map(|rule| names.rule(Namespace::Throttle, &rule.label)),
+            exceptions: exceptions::by_workload(&rules, system.nodes, names),
+            filter_names: rules.filters().map(|f| names.rule(Namespace::Filter, &f.name.text)),
+            session_limit_names: (rules.session_limits())
+                .map(|rule| names.rule(Namespace::SessionLimit, &rule.name.text)),
+            counted_by: Per::OF_SOURCE.into_iter().filter(is_counted_by).collect(),
+            throttles,
+            rules,
+        }
+    }
+
+    /// Returns the name of the throttle that the delay queue knows by `index`.
+    pub(super) fn throttle_name(&self, index: usize) -> NameId {
+        self.throttle_names[ThrottleId::from_index(index)]
+    }
+
+    /// Lists the throttles in the delay queue's form, with their limits in one state.
+    pub(super) fn throttles_in(
+        &self,
+        state: StateId,
+    ) -> impl Iterator<Item = ampgate_throttle::Throttle> {
+        self.throttles.iter().map(move |rule| ampgate_throttle::Throttle {
+            limit: rule.limit.in_state(state),
+            over_limit: match rule.over_limit {
+                OverLimit::Delay => ampgate_throttle::OverLimit::Delay,
+                OverLimit::Reject => ampgate_throttle::OverLimit::Reject,
+            },
+            max_wait: rule.max_wait,
+            max_queued: rule.max_queued,
+        })
+    }
+}

@@ -1,0 +1,306 @@
+//! The manager as a whole, and a request's ordinary life from logon to end.
+
+use std::borrow::Borrow;
+use std::cmp::Reverse;
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::time::Duration;
+
+use ampgate_classify::{FilterAction, Query, Source};
+use ampgate_dbql::{Event, EventKind};
+use ampgate_rules::ruleset::{Id, Ruleset, StateId, ThrottleId, WorkloadId};
+use ampgate_throttle::{self as throttle, DelayQueue, Excess, Ticket as RequestId, Wait};
+
+use super::active_rules::{ActiveRules, SystemInfo};
+use super::blocker::Blocker;
+use super::exceptions::Watches;
+use super::keys::Key;
+use super::names::NameInterner;
+use super::notice::{Cause, Notice};
+use super::outcome::{Reason, Refusal, RequestOutcome};
+use super::request::{Admission, Request, Submission};
+use super::sessions::{SessionId, Sessions};
+use super::states::States;
+use super::timer::Timer;
+use super::workloads::{self, Workloads};
+
+/// Decides who may log on, who runs, who waits and who is stopped.
+///
+/// Time is an argument. It counts from [`SystemInfo::start`] and must not go back. Within one
+/// instant, call [`finish`](Self::finish) for what has ended, then [`tick`](Self::tick), any
+/// administrator's commands, [`admit_waiters`](Self::admit_waiters), and [`submit`](Self::submit)
+/// for what arrives. Then call [`poll`](Self::poll) until it returns `None`, and come back by
+/// [`next_deadline`](Self::next_deadline).
+///
+/// Each request yields one [`RequestOutcome`]: in [`Admission::Rejected`], in [`Notice::Dropped`]
+/// or from `finish`. After that its id means nothing, and no later request gets the same id.
+///
+/// `Q` is the form in which the manager keeps each [`Query`], to classify it under a new ruleset.
+///
+/// ```
+/// use std::time::Duration;
+/// use ampgate::core::{Admission, Notice, Submission};
+/// use ampgate::{Core, Query, Ruleset, SystemInfo, Source};
+///
+/// let rules = Ruleset::from_toml(
+///     r#"
+///     [[workload]]
+///     name = "Reports"
+///     match = { user = "report_*" }
+///     limit = 1
+///     "#,
+/// )?;
+/// let mut core = Core::new(rules.into(), SystemInfo::default());
+/// let session = core.log_on(Source::user("report_7").into())?;
+/// let at = Duration::from_secs;
+///
+/// let first = core.submit(at(0), session, Query::default(), Submission::tagged(1));
+/// let second = core.submit(at(2), session, Query::default(), Submission::tagged(2));
+/// let (Admission::Started(first), Admission::Delayed(second)) = (first, second) else {
+///     unreachable!("the limit is 1");
+/// };
+///
+/// core.finish(at(10), first);
+/// core.admit_waiters(at(10));
+/// assert_eq!(core.poll(), Some(Notice::Started { id: second, tag: 2 }));
+/// assert_eq!(core.finish(at(15), second).unwrap().delay, at(8));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Debug, Clone)]
+pub struct Core<Q = Arc<Query>> {
+    pub(super) system: SystemInfo,
+    pub(super) active: ActiveRules,
+    pub(super) workloads: Workloads,
+    pub(super) names: NameInterner,
+    pub(super) sessions: Sessions,
+    /// The delay queue, which is also the table of running requests.
+    pub(super) queue: DelayQueue<Key, Reverse<u8>, Request<Q>>,
+    pub(super) states: States,
+    pub(super) watches: Watches,
+    pub(super) blocker: Blocker,
+    pub(super) timer: Timer,
+    pub(super) notices: VecDeque<Notice>,
+}
+
+impl<Q: Borrow<Query>> Core<Q> {
+    /// Creates a manager with no sessions. Periods that include the start are already in force.
+    pub fn new(rules: Arc<Ruleset>, system: SystemInfo) -> Self {
+        let mut names = NameInterner::default();
+        let active = ActiveRules::new(rules, &system, &mut names);
+        let mut core = Self {
+            system,
+            workloads: workloads::idle(&active.rules, &mut names),
+            queue: DelayQueue::new(active.throttles_in(StateId::BASE)),
+            states: States::new(&active.rules),
+            timer: Timer::new(&active.rules),
+            active,
+            names,
+            sessions: Sessions::default(),
+            watches: Watches::default(),
+            blocker: Blocker::default(),
+            notices: VecDeque::new(),
+        };
+        core.sample(Duration::ZERO, None, |_| true);
+        core
+    }
+
+    /// Opens a session.
+    ///
+    /// # Errors
+    /// Fails if a filter or a session limit refuses the logon.
+    pub fn log_on(&mut self, source: Arc<Source>) -> Result<SessionId, Refusal> {
+        let result = self.sessions.log_on(source, &self.active, self.states.state);
+        result.map_err(|(reason, rule)| Refusal::new(reason, Some(rule), &self.names.table))
+    }
+
+    /// Closes a session. Any requests that it still has go on until they are finished.
+    pub fn log_off(&mut self, id: SessionId) {
+        self.sessions.log_off(id);
+    }
+
+    /// Classifies an arrival, and starts, delays or rejects it.
+    ///
+    /// # Panics
+    /// Panics if the session has logged off.
+    #[inline]
+    pub fn submit(
+        &mut self,
+        now: Duration,
+        session: SessionId,
+        query: Q,
+        submission: Submission<'_>,
+    ) -> Admission {
+        if self.queue.may_admit() {
+            self.start_waiters(now);
+        }
+        self.timer.note_work(now);
+        let rules = &*self.active.rules;
+        let logon = self.sessions.logged_on(session);
+        let choice = submission.choose_workload(rules, &logon.prepared, query.borrow());
+        let filter = rules.route(&logon.prepared, query.borrow()).acting_filter(self.states.state);
+        let mut request = Request::new(now, session, query, &submission, choice, &self.workloads);
+        if let Some(filter) = filter {
+            request.rule = Some(self.active.filter_names[filter]);
+            if rules.filters()[filter].rule.action == FilterAction::Reject {
+                let outcome = request.outcome(&self.workloads, false, Wait::default());
+                return Admission::Rejected(outcome.stopped_by(Reason::Filter, None));
+            }
+            request.warned = true;
+        }
+        let workload = request.workload;
+        let needs = logon.needs_of_arrival(&self.active, request.query.borrow(), workload);
+        if request.holds_locks && rules.settings().prevent_mid_transaction_delays {
+            std::hint::cold_path();
+            let (id, excesses) = self.queue.submit_forced(now, needs, request);
+            self.request_mut(id).throttle_bypassed = !excesses.is_empty();
+            self.log_excesses(now, Some(submission.tag), Cause::MID_TRANSACTION_BYPASS, excesses);
+            self.sessions.add_request(session);
+            self.enter_running(now, id, workload);
+            return Admission::Started(id);
+        }
+        // The outcome is made now because the queue keeps nothing of a request that it refuses.
+        let outcome = request.outcome(&self.workloads, false, Wait::default());
+        match self.queue.submit(now, needs, self.workloads[workload].class.queue_rank, request) {
+            throttle::Admission::Started(id) => {
+                self.sessions.add_request(session);
+                self.enter_running(now, id, workload);
+                Admission::Started(id)
+            }
+            throttle::Admission::Delayed { ticket: id, throttle } => {
+                self.sessions.add_request(session);
+                self.workloads[workload].add_waiter(id, now);
+                let rule = self.active.throttle_name(throttle);
+                self.request_mut(id).rule.get_or_insert(rule);
+                Admission::Delayed(id)
+            }
+            throttle::Admission::Rejected(refusal) => {
+                Admission::Rejected(self.refused(outcome, refusal))
+            }
+        }
+    }
+
+    /// Ends a running or waiting request and frees its slots. Returns `None` if it had ended.
+    #[inline(always)]
+    pub fn finish(&mut self, now: Duration, id: RequestId) -> Option<RequestOutcome> {
+        let finished = self.queue.finish(now, id)?;
+        Some(self.close(id, finished))
+    }
+
+    /// Starts the waiters that fit, in queue order, and rejects those left that reached `max_wait`.
+    #[inline]
+    pub fn admit_waiters(&mut self, now: Duration) {
+        if self.queue.may_admit() {
+            self.start_waiters(now);
+        }
+        if self.queue.next_deadline().is_some_and(|deadline| deadline <= now) {
+            self.reject_overdue(now);
+        }
+    }
+
+    /// Takes the oldest notice that the caller has yet to act on or log.
+    #[inline]
+    pub fn poll(&mut self) -> Option<Notice> {
+        self.notices.pop_front()
+    }
+
+    #[inline]
+    pub(crate) fn has_notices(&self) -> bool {
+        !self.notices.is_empty()
+    }
+
+    pub(super) fn request(&self, id: RequestId) -> &Request<Q> {
+        self.queue.get(id).expect("the request has not ended")
+    }
+
+    pub(super) fn request_mut(&mut self, id: RequestId) -> &mut Request<Q> {
+        self.queue.get_mut(id).expect("the request has not ended")
+    }
+
+    pub(super) fn log(
+        &mut self,
+        at: Duration,
+        kind: EventKind,
+        tag: Option<u64>,
+        rule: Option<Arc<str>>,
+        detail: String,
+    ) {
+        self.notices.push_back(Notice::Log(Event { at, kind, query_id: tag, rule, detail }));
+    }
+
+    pub(super) fn log_excesses(
+        &mut self,
+        now: Duration,
+        tag: Option<u64>,
+        Cause(cause): Cause,
+        excesses: Vec<Excess<Key>>,
+    ) {
+        for Excess { throttle, key, used, limit } in excesses {
+            let whose = key.map(|key| format!(" for {}", self.sessions.keys.text(&key)));
+            let whose = whose.unwrap_or_default();
+            let detail = format!("{cause}: {used} against a limit of {limit}{whose}");
+            let rule = self.active.throttles[ThrottleId::from_index(throttle)].label.clone();
+            self.log(now, EventKind::OverLimit, tag, Some(rule), detail);
+        }
+    }
+
+    pub(super) fn waiter_started(&mut self, now: Duration, id: RequestId) {
+        let &Request { tag, workload, .. } = self.request(id);
+        self.request_mut(id).first_workload = self.workloads[workload].class.name;
+        self.leave_waiting(id, workload);
+        self.enter_running(now, id, workload);
+        self.notices.push_back(Notice::Started { id, tag });
+    }
+
+    #[inline]
+    pub(super) fn enter_running(&mut self, now: Duration, id: RequestId, workload: WorkloadId) {
+        self.workloads[workload].running += 1;
+        if !self.active.exceptions[workload].is_empty() {
+            self.update_watch(now, id);
+        }
+    }
+
+    fn leave_waiting(&mut self, id: RequestId, workload: WorkloadId) {
+        self.workloads[workload].remove_waiter(id);
+        self.blocker.forget(id);
+    }
+
+    fn start_waiters(&mut self, now: Duration) {
+        while let Some(id) = self.queue.admit_next(now) {
+            self.waiter_started(now, id);
+        }
+    }
+
+    #[cold]
+    fn reject_overdue(&mut self, now: Duration) {
+        while let Some((id, refusal, finished)) = self.queue.expire_next(now) {
+            let outcome = self.close(id, finished);
+            self.notices.push_back(Notice::Dropped { id, outcome: self.refused(outcome, refusal) });
+        }
+    }
+
+    #[inline]
+    fn refused(&self, outcome: RequestOutcome, refusal: throttle::Refusal) -> RequestOutcome {
+        let reason = match refusal.reason {
+            throttle::Reason::Full => Reason::Throttle,
+            throttle::Reason::MaxQueued => Reason::MaxQueued,
+            throttle::Reason::MaxWait => Reason::MaxWait,
+        };
+        outcome.stopped_by(reason, Some(self.active.throttle_name(refusal.throttle)))
+    }
+
+    /// Takes a request that has left the queue out of every other table.
+    #[inline(always)]
+    fn close(&mut self, id: RequestId, finished: throttle::Finished<Request<Q>>) -> RequestOutcome {
+        let throttle::Finished { payload: request, wait, started } = finished;
+        if started {
+            self.workloads[request.workload].running -= 1;
+        } else {
+            self.leave_waiting(id, request.workload);
+        }
+        if let Some(watch) = request.watch {
+            self.watches.remove(watch);
+        }
+        self.sessions.remove_request(request.session);
+        request.outcome(&self.workloads, started, wait)
+    }
+}

@@ -1,0 +1,163 @@
+//! What the passing of time does: it brings samples, which select the state, and periodic checks.
+
+use std::borrow::Borrow;
+use std::time::Duration;
+
+use ampgate_classify::Query;
+use ampgate_dbql::EventKind;
+use ampgate_rules::ruleset::{EventId, WorkloadId};
+use jiff::civil::DateTime;
+
+use super::machine::Core;
+use super::notice::{Cause, Notice};
+use super::states::{Readings, Sample, States};
+use super::timer::{earlier, multiple_after, multiple_from, multiple_until};
+use super::workloads::WorkloadClass;
+
+impl<Q: Borrow<Query>> Core<Q> {
+    /// Returns the latest time at which to call [`tick`](Self::tick) and
+    /// [`admit_waiters`](Self::admit_waiters), or `None` if time alone can change nothing.
+    #[inline]
+    pub fn next_deadline(&self) -> Option<Duration> {
+        earlier(earlier(self.timer.next_sample, self.next_check()), self.queue.next_deadline())
+    }
+
+    /// Samples the events and selects the state, then checks exceptions and the blocker, each only
+    /// if it is due.
+    #[inline]
+    pub fn tick(&mut self, now: Duration, readings: &Readings) {
+        if self.timer.is_sample_due(now) {
+            self.sample_on_schedule(now, readings);
+        }
+        if self.next_check().is_some_and(|due| due <= now) {
+            self.check_on_schedule(now);
+        }
+    }
+
+    /// Says that something other than this manager's requests has changed the readings. A manager
+    /// with no requests otherwise assumes that they stay as they were.
+    pub fn readings_changed(&mut self, now: Duration) {
+        self.timer.note_work(now);
+    }
+
+    /// Sets the local date and time that periods go by, as when summer time begins.
+    pub fn set_clock(&mut self, now: Duration, clock: DateTime) {
+        self.system.start = clock.saturating_sub(now);
+        if !self.rules().events().is_empty() {
+            self.timer.want_sample(now);
+        }
+    }
+
+    #[inline]
+    pub(super) fn next_check(&self) -> Option<Duration> {
+        self.timer.next_check.filter(|_| !self.watches.is_empty() || !self.blocker.is_empty())
+    }
+
+    /// Makes sure that a check comes at the next multiple of the interval.
+    #[inline]
+    pub(super) fn want_check(&mut self, now: Duration) {
+        let is_to_come = self.timer.next_check.is_some_and(|due| due > now);
+        if !is_to_come && self.next_check().is_none() {
+            self.timer.next_check = Some(multiple_after(now, self.timer.check_interval));
+        }
+    }
+
+    pub(super) fn check_on_schedule(&mut self, now: Duration) {
+        let interval = self.timer.check_interval;
+        self.check(now, multiple_until(now, interval));
+        let blocks = self.blocker.next_due(self.rules().settings()).is_some();
+        self.timer.next_check =
+            (blocks || !self.watches.is_empty()).then(|| multiple_after(now, interval));
+    }
+
+    pub(super) fn sample_on_schedule(&mut self, now: Duration, readings: &Readings) {
+        self.sample(now, Some(readings), |_| true);
+        let has_work = self.queue.running() + self.queue.waiting() > 0;
+        self.timer.next_sample = match self.timer.follows_work && !self.timer.is_idle {
+            true => Some(multiple_after(now, self.timer.sample_interval)),
+            false => self.next_sample_by_time(now),
+        };
+        self.timer.is_idle = self.timer.follows_work && !has_work;
+    }
+
+    /// Returns the next sample that time alone could give another result than the last.
+    pub(super) fn next_sample_by_time(&self, now: Duration) -> Option<Duration> {
+        let last = multiple_until(now, self.timer.sample_interval);
+        let sample = Sample::new(last, self.system.start, None, &self.workloads);
+        let next = self.states.next_change(self.rules(), &sample)?;
+        Some(multiple_from(next, self.timer.sample_interval))
+    }
+
+    /// Samples the `wanted` events, and puts the state and the priorities that result into effect.
+    pub(super) fn sample(
+        &mut self,
+        now: Duration,
+        readings: Option<&Readings>,
+        wanted: impl Fn(EventId) -> bool,
+    ) {
+        let States { state, environment, .. } = self.states;
+        // A real clock's tick comes a little late, which must not cost an event a whole interval.
+        let moment = readings.map_or(now, |_| multiple_until(now, self.timer.sample_interval));
+        self.sample_events(moment, readings, wanted);
+        if self.states.state != state {
+            self.log_state_change(now);
+            let throttles: Vec<_> = self.active.throttles_in(self.states.state).collect();
+            for (index, throttle) in throttles.into_iter().enumerate() {
+                let excesses = self.queue.set_limit(now, index, throttle.limit);
+                self.log_excesses(now, None, Cause::STATE_CHANGE, excesses);
+            }
+        }
+        if self.states.environment != environment {
+            self.change_priorities(now);
+        }
+    }
+
+    pub(super) fn sample_events(
+        &mut self,
+        now: Duration,
+        readings: Option<&Readings>,
+        wanted: impl Fn(EventId) -> bool,
+    ) {
+        let sample = Sample::new(now, self.system.start, readings, &self.workloads);
+        for (event, in_force) in self.states.sample(&self.active.rules, &sample, wanted) {
+            let kind = if in_force { EventKind::EventFired } else { EventKind::EventCleared };
+            let name = self.rules().events()[event].name.text.clone();
+            self.log(now, kind, None, Some(name), String::new());
+        }
+    }
+
+    pub(super) fn log_state_change(&mut self, now: Duration) {
+        let detail =
+            format!("environment {}, health {}", self.environment().name, self.health().name);
+        self.log(now, EventKind::StateChange, None, Some(self.state().name.text.clone()), detail);
+    }
+
+    /// Gives each workload its priority in the present environment, and lists those that changed.
+    pub(super) fn apply_environment(&mut self) -> Vec<WorkloadId> {
+        let rules = &self.active.rules;
+        let mut changed = Vec::new();
+        for (id, workload) in rules.workloads().entries() {
+            let priority = rules.priority(id, self.states.environment);
+            let class = &mut self.workloads[id].class;
+            if priority != class.priority {
+                *class = WorkloadClass::new(rules, &workload.name, priority, &mut self.names);
+                changed.push(id);
+            }
+        }
+        changed
+    }
+
+    fn change_priorities(&mut self, now: Duration) {
+        let changed = self.apply_environment();
+        if !changed.is_empty() {
+            self.notices.push_back(Notice::PrioritiesChanged);
+        }
+        if changed.iter().any(|&workload| self.workloads[workload].waiting > 0) {
+            for id in self.queue.waiters() {
+                if changed.binary_search(&self.request(id).workload).is_ok() {
+                    self.reassign(now, id, Cause::STATE_CHANGE);
+                }
+            }
+        }
+    }
+}
