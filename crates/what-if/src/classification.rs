@@ -1,5 +1,7 @@
-//! Where a ruleset sends requests, without simulating: one request with its reasons, a scenario's
-//! requests, or a whole log against the workloads that it records.
+//! Where a ruleset sends requests, found without simulating.
+//!
+//! [`ClassificationTrace`] explains one request, [`routes`] lists a scenario's work by workload,
+//! and [`Reclassification`] compares a whole log with the workloads that it records.
 
 mod reclassification;
 mod routes;
@@ -7,4 +9,4 @@ mod trace;
 
 pub use reclassification::{Filtered, LogPortion, Reclassification, Shift};
 pub use routes::{Route, routes};
-pub use trace::{Applied, ClassificationTrace, Counted, PassedOver};
+pub use trace::{AppliedFilter, AppliedLimit, ClassificationTrace, Reason};

@@ -40,6 +40,7 @@ mod placement;
 mod replayed;
 mod requests;
 mod residual;
+mod router;
 mod row;
 mod sessions;
 mod settings;
@@ -62,6 +63,7 @@ pub use chains::Chains;
 pub use error::ReplayError;
 pub use inference::infer_system;
 pub use replayed::Replayed;
+pub(crate) use router::Router;
 pub use settings::{Classification, Settings};
 pub use workloads::{LoggedPriority, PrioritySource};
 

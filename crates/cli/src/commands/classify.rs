@@ -1,24 +1,27 @@
 //! `ampgate classify`.
 
+mod many;
+mod one;
 mod request;
-mod text;
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use ampgate::Ruleset;
-use ampgate::core::SystemInfo;
 use ampgate::record::RecordDecoder;
 use ampgate_classify::{Plan, Query, Source};
 use ampgate_sim_driver::Scenario;
 use ampgate_sim_driver::model::System;
-use ampgate_what_if::classification::{self, ClassificationTrace, Reclassification, Route};
+use ampgate_what_if::classification::{self, ClassificationTrace, Reclassification};
 use miette::{bail, miette};
 use serde::Serialize;
 
+use crate::document::Document;
 use crate::input::{self, Input, RulesArgument, reading};
 use crate::status::Status;
-use crate::terminal;
+use crate::{terminal, text};
+use one::{Answer, PlanFacts};
 use request::RequestFlags;
 
 const EXAMPLES: &str = "\
@@ -29,7 +32,7 @@ Examples:
   ampgate classify rules.toml dbql.csv --id 307192
   ampgate classify scenario.toml --rules new.toml";
 
-/// Show the workload of a request or a plan and why, or how a whole log's workloads would change
+/// Show which workload takes a request or a plan and why, or how a log's workloads would change
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Args {
@@ -39,7 +42,8 @@ pub(crate) struct Args {
     /// The ruleset to use [default: the one among FILE, or that scenario's]
     #[arg(long, value_name = "FILE")]
     rules: Option<PathBuf>,
-    /// The ruleset in force when the log was taken, for its workloads if the log names none
+    /// The ruleset that was in force when the log was taken. It gives the old workloads if the
+    /// log names none
     #[arg(long, value_name = "FILE")]
     logged_rules: Option<PathBuf>,
     /// Give the reasons for this one request of the log or the scenario
@@ -55,53 +59,6 @@ pub(crate) struct Args {
     request: RequestFlags,
     #[command(flatten)]
     reading: reading::Flags,
-}
-
-/// The answer for one request.
-#[derive(Serialize)]
-struct Answer {
-    #[serde(flatten)]
-    reasons: ClassificationTrace,
-    plan: Option<PlanFacts>,
-}
-
-#[derive(Serialize)]
-struct Routes {
-    routes: Vec<Route>,
-}
-
-#[derive(Serialize)]
-struct PlanFacts {
-    steps: usize,
-    /// Every step added up, which classifies the request.
-    estimated_seconds: f64,
-    explain_seconds: f64,
-    statement: Option<&'static str>,
-    all_amp: bool,
-    full_scan: bool,
-    final_rows: u64,
-    step_rows: u64,
-    joins: Vec<&'static str>,
-    targets: Vec<String>,
-}
-
-impl PlanFacts {
-    fn of(plan: &Plan, amps: u32) -> Self {
-        let (estimate, query) = (plan.estimate(), plan.query(amps));
-        let seconds = |time: std::time::Duration| time.as_nanos() as f64 / 1e9;
-        Self {
-            steps: plan.steps().count(),
-            estimated_seconds: seconds(estimate.all_steps),
-            explain_seconds: seconds(estimate.explain),
-            statement: query.statement.map(|statement| statement.name()),
-            all_amp: query.all_amp,
-            full_scan: query.full_scan,
-            final_rows: query.final_rows,
-            step_rows: query.step_rows,
-            joins: query.joins.iter().map(|join| join.name()).collect(),
-            targets: query.targets.into_iter().map(|target| target.name).collect(),
-        }
-    }
 }
 
 pub(crate) fn run(args: Args) -> miette::Result<Status> {
@@ -148,22 +105,15 @@ struct Command<'a> {
 }
 
 impl Command<'_> {
-    fn print<T: Serialize>(
-        &self,
-        answer: &T,
-        text: impl FnOnce(&T) -> String,
-    ) -> miette::Result<()> {
-        if self.args.json { terminal::print_json(answer) } else { terminal::print(text(answer)) }
+    fn print(&self, json: &impl Serialize, document: &Document) -> miette::Result<()> {
+        if self.args.json { terminal::print_json(json) } else { document.print() }
     }
 
     fn one(&self, source: &Arc<Source>, query: &Query, plan: Option<&Plan>) -> miette::Result<()> {
-        let System { nodes, awts_per_amp, .. } = self.system;
-        let system_info = SystemInfo { nodes, awts_per_amp, ..SystemInfo::default() };
-        let answer = Answer {
-            reasons: ClassificationTrace::of(&self.rules, system_info, source, query),
-            plan: plan.map(|plan| PlanFacts::of(plan, self.system.amps())),
-        };
-        self.print(&answer, text::answer)
+        let trace = ClassificationTrace::new(&self.rules, self.system.awts_per_amp, source, query);
+        let plan = plan.map(|plan| PlanFacts::new(plan, self.system.amps()));
+        let answer = Answer::new(&trace, (source, query), plan);
+        self.print(&answer, &answer.document())
     }
 
     fn described(&self) -> miette::Result<()> {
@@ -176,8 +126,8 @@ impl Command<'_> {
     fn scenario(&self, scenario: &Scenario) -> miette::Result<()> {
         let Some(id) = self.args.id else {
             let routes = classification::routes(scenario, &self.rules);
-            let text = |all: &Routes| text::routes(&all.routes, self.args.rules.is_some());
-            return self.print(&Routes { routes }, text);
+            let document = many::scenario(&routes, self.args.rules.is_some());
+            return self.print(&BTreeMap::from([("routes", routes)]), &document);
         };
         let request = scenario.requests.iter().find(|request| request.id == id);
         let job = &request.ok_or_else(|| miette!("the scenario has no [[request]] {id}"))?.job;
@@ -188,9 +138,9 @@ impl Command<'_> {
         let logged_rules = self.args.logged_rules.as_deref().map(input::rules).transpose()?;
         let log = self.args.reading.read(files)?;
         let Some(id) = self.args.id else {
-            let shifts = Reclassification::of(&log, &self.rules, logged_rules.as_deref())
-                .map_err(crate::text::replay::error)?;
-            return self.print(&shifts, text::shifts);
+            let shifts = Reclassification::new(&log, &self.rules, logged_rules.as_deref())
+                .map_err(text::replay::error)?;
+            return self.print(&shifts, &many::log(&shifts));
         };
         let record = log.records.iter().find(|record| record.query_id == id);
         let record = record.ok_or_else(|| miette!("the log has no QueryID {id}"))?;

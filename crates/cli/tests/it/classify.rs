@@ -1,7 +1,7 @@
 use rstest::rstest;
 use serde_json::{Value, json};
 
-use crate::dir::run_with;
+use crate::dir::{TestDir, run_with};
 
 const RULES: &str = "
     event = [{ name = 'Late', when.from = '22:00' }]
@@ -19,8 +19,10 @@ const RULES: &str = "
 
 const PLAN: &str = "
     1) First, we execute the following steps in parallel.
-         1) We do a single-AMP RETRIEVE step from s.a. The estimated time for this step is 0.10 seconds.
-         2) We do a single-AMP RETRIEVE step from s.b. The estimated time for this step is 0.08 seconds.
+         1) We do a single-AMP RETRIEVE step from s.a.
+            The estimated time for this step is 0.10 seconds.
+         2) We do a single-AMP RETRIEVE step from s.b.
+            The estimated time for this step is 0.08 seconds.
     -> The total estimated time is 0.10 seconds.";
 
 const LOG: &str = "\
@@ -128,6 +130,14 @@ fn a_bypass_user_meets_only_the_workloads_throttle() {
     assert_eq!(throttles.iter().map(|t| &t["name"]).collect::<Vec<_>>(), ["Long"]);
 }
 
+/// An IPv4 address that is mapped into IPv6 uses the same counter as the plain address.
+#[test]
+fn a_session_limit_shows_the_key_that_the_manager_counts_by() {
+    let rules = "session_limit = [{ name = 'Each', per = 'ip', limit = 1 }]";
+    let answer = TestDir::with(&[("r.toml", rules)]).json("classify r.toml --ip ::ffff:10.1.2.3");
+    assert_eq!(answer["session_limits"][0]["key"], "10.1.2.3");
+}
+
 #[test]
 fn a_log_is_tabled_by_old_and_new_workload() {
     let shift =
@@ -162,7 +172,7 @@ fn the_old_rules_stand_in_for_a_workload_column() {
 
 #[test]
 fn a_scenario_is_tabled_by_request_and_stream() {
-    let route = |stream: Value, requests: &[u64], user, new| json!({ "stream": stream, "requests": requests, "users": [user], "old": "All", "new": new });
+    let route = |stream: Value, ids: &[u64], user, new| json!({ "stream": stream, "requests": ids, "users": [user], "old": "All", "new": new });
     let expected = [
         route(Value::Null, &[7, 8], "ann", "Long"),
         route(json!(1), &[], "web1", "Web"),

@@ -4,54 +4,47 @@ use std::collections::BTreeSet;
 
 use ampgate::Ruleset;
 use ampgate_sim_driver::Scenario;
-use ampgate_sim_driver::model::Job;
 use serde::Serialize;
 
-use crate::workload_choice::workload_of;
+use crate::replay::Router;
 
-/// Some of a scenario's work that goes to one workload.
+/// The part of a stream, or of the scripted requests, that goes to one workload.
 #[derive(Debug, Clone, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Route {
-    /// The stream, counting from 1 in the file's order; `None` for scripted requests.
+    /// The stream's number in the file, counting from 1. It is `None` for scripted requests.
     pub stream: Option<usize>,
-    /// The scripted requests' ids.
+    /// The ids of the scripted requests.
     pub requests: Vec<u64>,
-    /// Who sends it.
+    /// The users who send the work.
     pub users: BTreeSet<String>,
-    /// Its workload under the scenario's own rules.
+    /// The workload under the scenario's own rules.
     pub old: String,
-    /// Its workload under the rules given.
+    /// The workload under the given rules.
     pub new: String,
 }
 
-/// The scripted requests and then each stream, split by workload.
+/// Splits a scenario's scripted requests, and then each of its streams, by workload.
 pub fn routes(scenario: &Scenario, rules: &Ruleset) -> Vec<Route> {
     let scripted = scenario.requests.iter().map(|request| (None, Some(request.id), &request.job));
     let streams = (1..).zip(&scenario.streams);
     let drawn = streams.flat_map(|(n, stream)| stream.jobs.iter().map(move |j| (Some(n), None, j)));
 
+    let mut routers = [&scenario.rules, rules].map(Router::new);
     let mut routes = Vec::new();
     let mut indexes = foldhash::HashMap::default();
     for (stream, id, job) in scripted.chain(drawn) {
-        let (old, new) = (name(&scenario.rules, job), name(rules, job));
+        let [old, new] = routers.each_mut().map(|router| {
+            let name = router.decide(&job.source, &job.query).or(job.logged_workload.as_ref());
+            name.map_or("unknown", |name| name)
+        });
         let index = *indexes.entry((stream, old, new)).or_insert_with(|| {
-            let (old, new) = (old.to_owned(), new.to_owned());
+            let [old, new] = [old, new].map(str::to_owned);
             routes.push(Route { stream, requests: Vec::new(), users: BTreeSet::new(), old, new });
             routes.len() - 1
         });
-        let route = &mut routes[index];
-        route.requests.extend(id);
-        if !route.users.contains(&job.source.user) {
-            route.users.insert(job.source.user.clone());
-        }
+        routes[index].requests.extend(id);
+        routes[index].users.insert(job.source.user.clone());
     }
     routes
-}
-
-fn name<'a>(rules: &'a Ruleset, job: &'a Job) -> &'a str {
-    match workload_of(rules, &job.source, &job.query) {
-        Ok(index) => &rules.workloads()[index].name,
-        Err(_) => job.logged_workload.as_deref().unwrap_or("unknown"),
-    }
 }

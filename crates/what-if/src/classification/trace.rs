@@ -2,80 +2,78 @@
 
 use std::sync::Arc;
 
-use ampgate::Ruleset;
-use ampgate::core::{Core, SystemInfo};
-use ampgate::ruleset::{FilterId, Id, Limit, OverLimit, Per, WorkloadId};
-use ampgate_classify::{Criteria, Criterion, FilterAction, Miss, Query, Source, Truth, fold};
+use ampgate::ruleset::{Filter, Id, Limit, OverLimit, Ruleset, Workload};
+use ampgate_classify::{Criteria, Criterion, Field, FilterAction, Miss, Query, Source, Truth};
 use serde::Serialize;
 
-use crate::workload_choice::workload_of;
-
-/// What a ruleset does with one request.
+/// What a ruleset does with one request. Only the rules that the request meets are serialized.
 #[derive(Debug, Clone, PartialEq, Serialize)]
 #[non_exhaustive]
-pub struct ClassificationTrace {
-    /// Its workload, unless that depends on something unknown.
-    pub workload: Option<String>,
-    /// That workload's priority in the default environment.
-    pub priority: Option<String>,
-    /// Why the workload takes it, or what is unknown.
-    pub because: String,
-    /// Each workload that was tried first.
-    pub passed_over: Vec<PassedOver>,
-    /// Whether its user skips filters, session limits and system throttles.
+pub struct ClassificationTrace<'a> {
+    /// The request's workload or, if that is undecided, the first that might take the request.
+    #[serde(skip)]
+    pub workload: &'a Workload,
+    /// Why that workload takes the request, or why that is undecided.
+    #[serde(skip)]
+    pub reason: Reason<'a>,
+    /// Each workload that was tried first, and why it did not take the request.
+    #[serde(skip)]
+    pub passed_over: Vec<(&'a Workload, Miss<'a>)>,
+    /// Whether the request's user skips filters, session limits and system throttles.
     pub bypasses: bool,
-    /// The filters that match it, in whatever state.
-    pub filters: Vec<Applied>,
-    /// The session limits that count its logon.
-    pub session_limits: Vec<Counted>,
-    /// The throttles that count it.
-    pub throttles: Vec<Counted>,
-    /// The filters, session limits and throttles that depend on something unknown.
-    pub undecided: Vec<String>,
+    /// The filters that match the request, in any state.
+    pub filters: Vec<AppliedFilter>,
+    /// The session limits that count the request's logon.
+    pub session_limits: Vec<AppliedLimit>,
+    /// The throttles that count the request.
+    pub throttles: Vec<AppliedLimit>,
+    /// The name of each other rule that may apply, with the unknown field that would decide.
+    #[serde(skip)]
+    pub undecided: Vec<(&'a str, Field)>,
 }
 
-/// A workload that does not take the request.
-#[derive(Debug, Clone, PartialEq, Serialize)]
-#[non_exhaustive]
-pub struct PassedOver {
-    /// Its name.
-    pub workload: String,
-    /// The first failed criterion of each match table, or the exclusion.
-    pub because: String,
+/// Why a workload takes a request.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Reason<'a> {
+    /// All the criteria of this `match` table are true. An empty table matches every request.
+    Matches(&'a [Criterion]),
+    /// No workload matches, so the default workload takes the request.
+    NothingMatches,
+    /// The workload tests this field, which is unknown, so it may or may not take the request.
+    Undecided(Field),
 }
 
-/// A filter that matches.
+/// A filter, and what it does to the requests that it matches.
 #[derive(Debug, Clone, PartialEq, Serialize)]
 #[non_exhaustive]
-pub struct Applied {
-    /// Its name.
+pub struct AppliedFilter {
+    /// The filter's name.
     pub name: String,
-    /// `reject` or `warn`.
+    /// The filter's action as a ruleset spells it: `reject` or `warn`.
     pub action: &'static str,
-    /// The states in which it is in force.
+    /// The states in which the filter is in force.
     pub states: Vec<String>,
 }
 
-/// A limit that counts the request.
+/// A limit that counts a request.
 #[derive(Debug, Clone, PartialEq, Serialize)]
 #[non_exhaustive]
-pub struct Counted {
+pub struct AppliedLimit {
     /// The rule's name.
     pub name: String,
-    /// The user, account or object whose own counter it is.
+    /// The user, account or object whose counter the request uses, if each has its own.
     pub key: Option<String>,
-    /// The limit in the states not listed. `None` is unlimited.
+    /// The limit in every state that `by_state` does not list. `None` means unlimited.
     pub limit: Option<u32>,
-    /// The states that have their own.
+    /// The states that have a limit of their own.
     pub by_state: Vec<(String, Option<u32>)>,
-    /// `delay` or `reject`.
+    /// What happens over the limit, as a ruleset spells it: `delay` or `reject`.
     pub over_limit: &'static str,
 }
 
-impl Applied {
-    pub(super) fn new(rules: &Ruleset, filter: FilterId) -> Self {
-        let filter = &rules.filters()[filter];
-        let in_force = rules.states().entries().filter(|s| filter.applies_in(s.0));
+impl AppliedFilter {
+    pub(super) fn new(rules: &Ruleset, filter: &Filter) -> Self {
+        let in_force = rules.states().entries().filter(|&(id, _)| filter.applies_in(id));
         Self {
             name: filter.name.to_string(),
             action: if filter.rule.action == FilterAction::Reject { "reject" } else { "warn" },
@@ -84,147 +82,76 @@ impl Applied {
     }
 }
 
-impl Counted {
-    fn new(
-        rules: &Ruleset,
-        name: &str,
-        key: Option<String>,
-        limit: &Limit,
-        over: OverLimit,
-    ) -> Self {
-        let named = |&(state, limit): &(_, _)| (rules.states()[state].name.to_string(), limit);
-        Self {
+impl<'a> ClassificationTrace<'a> {
+    /// Classifies a request. `awts_per_amp` sets the built-in limit on the AWTs of utilities.
+    pub fn new(rules: &'a Ruleset, awts_per_amp: u16, source: &Arc<Source>, query: &Query) -> Self {
+        let prepared = rules.prepare(source.clone());
+        let route = rules.route(&prepared, query);
+        let choice = route.workload(None);
+        let id = choice.undecided.map_or(choice.workload, |undecided| undecided.candidate);
+        let workload = &rules.workloads()[id];
+        let is_true =
+            |table: &&Vec<_>| Criteria::all_of(table.to_vec()).test(source, query) == Truth::Yes;
+        let reason = match (workload.criteria.test(source, query), choice.undecided) {
+            (_, Some(undecided)) => Reason::Undecided(undecided.field),
+            (Truth::Yes, _) => {
+                Reason::Matches(workload.criteria.any_of.iter().find(is_true).map_or(&[], |t| t))
+            }
+            _ => Reason::NothingMatches,
+        };
+        let tried = if reason == Reason::NothingMatches { usize::MAX } else { id.index() };
+        let earlier = rules.workloads().iter().take(tried);
+        let passed_over = earlier
+            .filter(|workload| !workload.criteria.any_of.is_empty())
+            .filter_map(|workload| Some((workload, workload.criteria.miss(source, query)?)));
+
+        let mut undecided = Vec::new();
+        let mut applies = |name: &'a str, truth| {
+            if let Truth::Unknown(field) = truth {
+                undecided.push((name, field));
+            }
+            truth == Truth::Yes
+        };
+        let applied = |name: &str, key, limit: &Limit, over_limit| AppliedLimit {
             name: name.to_owned(),
             key,
             limit: limit.default,
-            by_state: limit.by_state.iter().map(named).collect(),
-            over_limit: if over == OverLimit::Delay { "delay" } else { "reject" },
-        }
-    }
-}
-
-impl ClassificationTrace {
-    /// Classifies a request.
-    pub fn of(
-        rules: &Arc<Ruleset>,
-        system_info: SystemInfo,
-        source: &Arc<Source>,
-        query: &Query,
-    ) -> Self {
-        let workloads = rules.workloads();
-        let chosen = workload_of(rules, source, query);
-        let matched =
-            |index: WorkloadId| workloads[index].criteria.test(source, query) == Truth::Yes;
-        let (tried, because) = match chosen {
-            Ok(index) if matched(index) => {
-                (index.index(), held(&workloads[index].criteria, source, query))
-            }
-            Ok(_) => (workloads.len(), "no workload matches".to_owned()),
-            Err((index, field)) => (
-                index.index(),
-                format!("{} tests {field}, which is unknown", workloads[index].name),
-            ),
+            by_state: (limit.by_state.iter())
+                .map(|&(state, limit)| (rules.states()[state].name.to_string(), limit))
+                .collect(),
+            over_limit: if over_limit == OverLimit::Delay { "delay" } else { "reject" },
         };
-        let with_match = workloads.iter().take(tried).filter(|w| !w.criteria.any_of.is_empty());
-        let passed_over = with_match.map(|workload| PassedOver {
-            workload: workload.name.to_string(),
-            because: missed(&workload.criteria, source, query),
+        let key = |per: Option<_>| Some(prepared.key(per?)?.into_owned());
+        let filters = (route.filters().map(|(id, truth)| (&rules.filters()[id], truth)))
+            .filter(|&(filter, truth)| applies(&filter.name, truth))
+            .map(|(filter, _)| AppliedFilter::new(rules, filter))
+            .collect();
+        let session_limits = (prepared.session_limits(rules))
+            .map(|(id, truth)| (&rules.session_limits()[id], truth))
+            .filter(|&(rule, truth)| applies(&rule.name, truth))
+            .map(|(rule, _)| applied(&rule.name, key(rule.per), &rule.limit, OverLimit::Reject))
+            .collect();
+        for (id, truth) in route.throttles_by_criteria() {
+            applies(&rules.throttles()[id].label, truth);
+        }
+        let all_throttles = rules.all_throttles(awts_per_amp);
+        let mut throttles = Vec::new();
+        route.visit_counters(choice.workload, 0, |counter| {
+            let rule = &all_throttles[counter.throttle];
+            if choice.undecided.is_none() || rule.workloads().is_empty() {
+                let key = counter.object.or_else(|| key(rule.per));
+                throttles.push(applied(&rule.label, key, &rule.limit, rule.over_limit));
+            }
         });
-        let workload = chosen.ok().map(|index| &workloads[index]);
-        let mut reasons = Self {
-            workload: workload.map(|workload| workload.name.to_string()),
-            priority: workload.map(|workload| workload.priority.to_string()),
-            because,
+        Self {
+            workload,
+            reason,
             passed_over: passed_over.collect(),
-            bypasses: rules.settings().bypasses(&source.user),
-            filters: Vec::new(),
-            session_limits: Vec::new(),
-            throttles: Vec::new(),
-            undecided: Vec::new(),
-        };
-        if !reasons.bypasses {
-            reasons.add_filters_and_session_limits(rules, source, query);
+            bypasses: prepared.bypasses(),
+            filters,
+            session_limits,
+            throttles,
+            undecided,
         }
-        reasons.add_throttles(rules, system_info, source, query);
-        reasons
-    }
-
-    /// Whether a rule surely applies. One that may is noted.
-    fn applies(&mut self, name: &str, truth: Truth) -> bool {
-        if let Truth::Unknown(field) = truth {
-            self.undecided.push(format!("{name} tests {field}, which is unknown"));
-        }
-        truth == Truth::Yes
-    }
-
-    fn add_filters_and_session_limits(&mut self, rules: &Ruleset, source: &Source, query: &Query) {
-        for (index, filter) in rules.filters().entries() {
-            if self.applies(&filter.name, filter.rule.criteria.test(source, query)) {
-                self.filters.push(Applied::new(rules, index));
-            }
-        }
-        for rule in rules.session_limits() {
-            if self.applies(&rule.name, rule.criteria.test_logon(source)) {
-                let key = rule.per.and_then(|per| {
-                    let name = source.name(per.field()).map(|name| fold(name).into_owned());
-                    name.or(source.ip.filter(|_| per == Per::Ip).map(|ip| ip.to_string()))
-                });
-                let counted = Counted::new(rules, &rule.name, key, &rule.limit, OverLimit::Reject);
-                self.session_limits.push(counted);
-            }
-        }
-    }
-
-    fn add_throttles(
-        &mut self,
-        rules: &Arc<Ruleset>,
-        system_info: SystemInfo,
-        source: &Arc<Source>,
-        query: &Query,
-    ) {
-        for rule in rules.throttles() {
-            if let Some(criteria) = rule.criteria() {
-                self.applies(&rule.label, criteria.test(source, query));
-            }
-        }
-        let core: Core = Core::new(rules.clone(), system_info);
-        for (rule, key) in core.throttles_for(source.clone(), query) {
-            if self.workload.is_some() || rule.workloads().is_empty() {
-                let key = key.as_deref().map(str::to_owned);
-                self.throttles.push(Counted::new(
-                    rules,
-                    &rule.label,
-                    key,
-                    &rule.limit,
-                    rule.over_limit,
-                ));
-            }
-        }
-    }
-}
-
-/// The first match table that holds.
-fn held(criteria: &Criteria, source: &Source, query: &Query) -> String {
-    let holds =
-        |table: &&Vec<_>| Criteria::all_of(table.to_vec()).test(source, query) == Truth::Yes;
-    match criteria.any_of.iter().find(holds).map(Vec::as_slice) {
-        None | Some([]) => "it matches every request".to_owned(),
-        Some(table) => table.iter().map(Criterion::to_string).collect::<Vec<_>>().join(", and "),
-    }
-}
-
-fn missed(criteria: &Criteria, source: &Source, query: &Query) -> String {
-    let beside = |criterion: &Criterion| {
-        format!("{criterion} (here: {})", criterion.observed(source, query))
-    };
-    match criteria.miss(source, query) {
-        Some(Miss::Failed(failed)) => {
-            format!(
-                "only if {}",
-                failed.into_iter().map(beside).collect::<Vec<_>>().join(", or if ")
-            )
-        }
-        Some(Miss::Excluded(criterion)) => format!("excluded: {}", beside(criterion)),
-        Some(Miss::Unknown(_)) | None => unreachable!("a workload is passed over only if it fails"),
     }
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use ampgate::Ruleset;
 use ampgate::ruleset::{Condition, Per, ThrottleScope, WorkloadId};
-use ampgate_classify::{Criteria, Field, Fields, FilterAction, Query, Shortlist, Source, Truth};
+use ampgate_classify::{Criteria, Field, Fields, FilterAction, Query, Source, Truth};
 use ampgate_dbql::Column;
 use ampgate_sim_driver::model::{Job, Request};
 use foldhash::HashMap;
@@ -12,8 +12,8 @@ use foldhash::HashMap;
 use super::assumptions::Assumptions;
 use super::caveat::{Caveat, Obstacle};
 use super::error::ReplayError;
+use super::router::Router;
 use super::settings::Classification;
-use crate::workload_choice;
 
 /// Where a log's requests go.
 #[derive(Debug, Default)]
@@ -51,37 +51,25 @@ impl Placement {
             all | job.source.unknown | job.query.unknown
         });
         let mut doubtful = doubtful_rules(rules, unknown);
-        let classifier = rules.workload_classifier();
-        let mut shortlists: HashMap<*const Source, Shortlist> = HashMap::default();
+        let mut router = Router::new(rules);
         let mut namesakes: HashMap<&str, Option<WorkloadId>> = HashMap::default();
         let mut placement = Self::default();
         for Request { id, job, .. } in requests {
             let Job { source, query, logged_workload, .. } = &**job;
             let logged = logged_workload.as_deref();
-            let namesake = logged.and_then(|name| {
+            let namesake = logged.filter(|_| how == Classification::AsLogged).and_then(|name| {
                 *namesakes.entry(name).or_insert_with(|| rules.find_workload(name))
             });
-            let choice = match namesake {
-                Some(index) if how == Classification::AsLogged => Ok(index),
-                _ => {
+            let workload = match namesake {
+                Some(workload) => workload,
+                None => {
                     placement.classified_anyway += u64::from(how == Classification::AsLogged);
-                    let shortlist = shortlists
-                        .entry(Arc::as_ptr(source))
-                        .or_insert_with(|| classifier.shortlist(source));
-                    workload_choice::workload(rules, shortlist, source, query)
-                }
-            };
-            let workload = match choice {
-                Ok(index) => index,
-                Err((rule, field)) => {
-                    placement.kept += 1;
-                    placement.unknown.insert(field);
-                    namesake.ok_or_else(|| ReplayError::UndecidedWorkload {
-                        workload: rules.workloads()[rule].name.text.clone(),
-                        field,
-                        request: *id,
-                        logged: logged_workload.clone(),
-                    })?
+                    let choice = router.choose(*id, (source, query), logged)?;
+                    if let Some(undecided) = choice.undecided {
+                        placement.kept += 1;
+                        placement.unknown.insert(undecided.field);
+                    }
+                    choice.workload
                 }
             };
             placement.workloads.push(workload);

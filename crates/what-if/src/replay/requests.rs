@@ -15,6 +15,7 @@ use super::assumptions::Assumptions;
 use super::demand;
 use super::error::ReplayError;
 use super::parsing::Parsing;
+use super::router::Router;
 use super::row::Row;
 use super::sessions::{Link, Sessions};
 use super::settings::Settings;
@@ -42,6 +43,7 @@ impl Requests {
     ) -> Result<Self, ReplayError> {
         let parsing = Parsing::new(log);
         let mut decoder = RecordDecoder::new(log);
+        let mut router = settings.logged_rules.as_deref().map(Router::new);
         let mut sessions = Sessions::new(settings.chain_gap);
         let no_code = Arc::new(Failure {
             code: codes::NO_CODE_LOGGED,
@@ -56,7 +58,8 @@ impl Requests {
         for record in &log.records {
             let at = arrival(record, start)?;
             let (source, query) = decoder.decode(record);
-            let workloads = all.workloads.of(record, (&source, &query), settings);
+            let classify = || router.as_mut()?.decide(&source, &query).cloned();
+            let workloads = all.workloads.of(record, classify, settings);
             let row = Row::new(record, workloads.map(|(_, ran_in)| ran_in));
             let stages = match row.first_step.get() {
                 None => Vec::new(),

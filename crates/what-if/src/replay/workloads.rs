@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use ampgate::Ruleset;
 use ampgate::ruleset::{DEFAULT_WORKLOAD, Priority, Tactical};
-use ampgate_classify::{Query, Source, fold};
+use ampgate_classify::fold;
 use ampgate_dbql::{NameAndId, Record};
 use foldhash::HashMap;
 use serde::Serialize;
@@ -13,7 +13,6 @@ use serde::Serialize;
 use super::error::ReplayError;
 use super::settings::Settings;
 use crate::spelling::{self, allowed_name, quoted};
-use crate::workload_choice::workload_of;
 
 /// Where a logged workload's priority comes from.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
@@ -82,13 +81,13 @@ impl LoggedWorkloads {
     pub(super) fn of(
         &mut self,
         record: &Record,
-        (source, query): (&Source, &Query),
+        classify: impl FnOnce() -> Option<Arc<str>>,
         settings: &Settings,
     ) -> Option<(u32, u32)> {
         let started = match &record.workload {
             Some(logged) => self.index(logged, settings),
             None => {
-                self.index(&classified(settings.logged_rules.as_deref()?, source, query)?, settings)
+                self.index(&NameAndId { id: None, name: classify()?, priority: None }, settings)
             }
         };
         let ended =
@@ -186,10 +185,4 @@ impl LoggedWorkload {
             moves_to: None,
         }
     }
-}
-
-/// The workload that `rules` give a request, unless that depends on something unknown.
-fn classified(rules: &Ruleset, source: &Source, query: &Query) -> Option<NameAndId> {
-    let index = workload_of(rules, source, query).ok()?;
-    Some(NameAndId { id: None, name: rules.workloads()[index].name.text.clone(), priority: None })
 }

@@ -1,0 +1,182 @@
+//! The answer of `ampgate classify` for one request.
+
+use std::time::Duration;
+
+use ampgate_classify::{Criterion, Miss, Plan, Query, Source};
+use ampgate_what_if::classification::{AppliedFilter, AppliedLimit, ClassificationTrace, Reason};
+use serde::Serialize;
+
+use crate::document::{Document, Finding, Section, Table, Tone};
+use crate::words::{count, counted};
+
+/// A request's trace, with its reasons put into words.
+#[derive(Serialize)]
+pub(super) struct Answer<'a> {
+    workload: Option<&'a str>,
+    priority: Option<String>,
+    because: String,
+    passed_over: Vec<PassedOver<'a>>,
+    #[serde(flatten)]
+    trace: &'a ClassificationTrace<'a>,
+    undecided: Vec<String>,
+    plan: Option<PlanFacts>,
+}
+
+#[derive(Serialize)]
+struct PassedOver<'a> {
+    workload: &'a str,
+    because: String,
+}
+
+#[derive(Serialize)]
+pub(super) struct PlanFacts {
+    steps: usize,
+    /// The estimates of all steps, added up. The rules test this sum.
+    estimated_seconds: f64,
+    explain_seconds: f64,
+    statement: Option<&'static str>,
+    all_amp: bool,
+    full_scan: bool,
+    final_rows: u64,
+    step_rows: u64,
+    joins: Vec<&'static str>,
+    targets: Vec<String>,
+}
+
+impl<'a> Answer<'a> {
+    pub(super) fn new(
+        trace: &'a ClassificationTrace<'a>,
+        (source, query): (&Source, &Query),
+        plan: Option<PlanFacts>,
+    ) -> Self {
+        let unknown = |name: &str, field| format!("{name} tests {field}, which is unknown");
+        let because = match trace.reason {
+            Reason::Matches([]) => "it matches every request".into(),
+            Reason::Matches(table) => joined(table, Criterion::to_string, ", and "),
+            Reason::NothingMatches => "no workload matches".into(),
+            Reason::Undecided(field) => unknown(&trace.workload.name, field),
+        };
+        let with_value = |criterion: &&Criterion| match criterion.field().values(source, query) {
+            Some(values) if !values.is_empty() => {
+                format!("{criterion} (here: {})", values.join(", "))
+            }
+            _ => format!("{criterion} (here: none)"),
+        };
+        let passed_over = trace.passed_over.iter().map(|(workload, miss)| PassedOver {
+            workload: &workload.name,
+            because: match miss {
+                Miss::Failed(all) => format!("only if {}", joined(all, with_value, ", or if ")),
+                Miss::Excluded(criterion) => format!("excluded: {}", with_value(criterion)),
+                Miss::Unknown(field) => unknown(&workload.name, *field),
+            },
+        });
+        let decided =
+            Some(trace.workload).filter(|_| !matches!(trace.reason, Reason::Undecided(_)));
+        Self {
+            workload: decided.map(|workload| &*workload.name),
+            priority: decided.map(|workload| workload.priority.to_string()),
+            because,
+            passed_over: passed_over.collect(),
+            trace,
+            undecided: trace.undecided.iter().map(|&(name, field)| unknown(name, field)).collect(),
+            plan,
+        }
+    }
+
+    pub(super) fn document(&self) -> Document {
+        let Self { because, trace, .. } = self;
+        let verdict = match self.workload.zip(self.priority.as_ref()) {
+            Some((name, priority)) => format!("Workload {name} ({priority}): {because}."),
+            None => format!("The workload is undecided: {because}."),
+        };
+        let passed_over = Table::new(&self.passed_over)
+            .text("Passed over", |passed| passed.workload)
+            .text("Why", |passed| &*passed.because);
+
+        let filters = trace.filters.iter().map(|rule| (&rule.name, "filter", filter_effect(rule)));
+        let mut rules = Vec::from_iter(filters);
+        for (kind, all) in
+            [("session limit", &trace.session_limits), ("throttle", &trace.throttles)]
+        {
+            rules.extend(all.iter().map(|rule| (&rule.name, kind, limit_effect(rule))));
+        }
+        let table = Table::new(&rules)
+            .text("Applies", |(name, ..)| name.as_str())
+            .text("Kind", |(_, kind, _)| *kind)
+            .text("Effect", |(.., effect)| effect.as_str());
+        let mut applying = Section::from(table);
+        if rules.is_empty() {
+            applying = applying.with("No filter, session limit or throttle applies.".to_owned());
+        }
+        if trace.bypasses {
+            let bypass = "This user bypasses filters, session limits and system throttles.";
+            applying = applying.with(bypass.to_owned());
+        }
+        let left_out = |doubt| format!("{doubt}, so that rule is left out.");
+        Document {
+            findings: self.plan.iter().flat_map(PlanFacts::findings).collect(),
+            sections: vec![verdict.into(), passed_over.into(), applying],
+            notes: self.undecided.iter().map(left_out).collect(),
+            ..Document::default()
+        }
+    }
+}
+
+impl PlanFacts {
+    pub(super) fn new(plan: &Plan, amps: u32) -> Self {
+        let query = plan.query(amps);
+        let seconds = |time: Duration| time.as_nanos() as f64 / 1e9;
+        Self {
+            steps: plan.steps().count(),
+            estimated_seconds: seconds(plan.estimate().all_steps),
+            explain_seconds: seconds(plan.estimate().explain),
+            statement: query.statement.map(|statement| statement.name()),
+            all_amp: query.all_amp,
+            full_scan: query.full_scan,
+            final_rows: query.final_rows,
+            step_rows: query.step_rows,
+            joins: query.joins.iter().map(|join| join.name()).collect(),
+            targets: query.targets.into_iter().map(|target| target.name).collect(),
+        }
+    }
+
+    fn findings(&self) -> impl Iterator<Item = Finding> {
+        let statement = self.statement.unwrap_or_default();
+        let steps = counted(self.steps as u64, "step");
+        let amps = if self.all_amp { "all-AMP" } else { "not all-AMP" };
+        let scan = if self.full_scan { ", full scan" } else { "" };
+        let joins = joined(&self.joins, |join| format!(", {join} join"), "");
+        let mut lines = vec![
+            format!("The plan has {steps}: {statement}, {amps}{scan}{joins}."),
+            format!(
+                "Estimated time: {} seconds over every step, which classifies it; EXPLAIN's total \
+                 is {} seconds.",
+                self.estimated_seconds, self.explain_seconds
+            ),
+            format!(
+                "Estimated rows: {} in the answer, {} in the largest step.",
+                count(self.final_rows),
+                count(self.step_rows)
+            ),
+        ];
+        if !self.targets.is_empty() {
+            lines.push(format!("It uses {}.", self.targets.join(", ")));
+        }
+        lines.into_iter().map(|line| (Tone::Plain, line))
+    }
+}
+
+fn joined<T>(items: &[T], text: impl Fn(&T) -> String, separator: &str) -> String {
+    items.iter().map(text).collect::<Vec<_>>().join(separator)
+}
+
+pub(super) fn filter_effect(filter: &AppliedFilter) -> String {
+    format!("{}s in {}", filter.action, filter.states.join(", "))
+}
+
+fn limit_effect(rule: &AppliedLimit) -> String {
+    let spelled = |limit: Option<u32>| limit.map_or("unlimited".into(), |n| count(n.into()));
+    let states = joined(&rule.by_state, |(state, n)| format!(", {} in {state}", spelled(*n)), "");
+    let key = joined(rule.key.as_slice(), |key| format!(", for {key}"), "");
+    format!("limit {}{states}{key}; {}s when full", spelled(rule.limit), rule.over_limit)
+}
