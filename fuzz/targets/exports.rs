@@ -23,7 +23,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let options = Options { skip_bad_rows: bytes.len() % 2 == 0, ..Options::default() };
     if let Ok(log) = export::read(&files, &options) {
         ampgate_fuzz::write_everywhere(&log.records);
-        Inspection::of(&log);
+        Inspection::new(&log);
         replay_if_short(log);
     }
 });

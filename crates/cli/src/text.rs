@@ -1,3 +1,4 @@
 //! The sentences in which the command tells the libraries' facts, with a module for each topic.
 
+pub(crate) mod compare;
 pub(crate) mod replay;

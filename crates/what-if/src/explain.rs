@@ -1,69 +1,74 @@
-//! Where one request's time went, and who kept it waiting.
-//!
-//! Times are in seconds, and moments count from the request's arrival.
+//! Explains where one request's time went, and who kept it waiting.
 
-mod concurrent_load;
 mod throttle_waits;
 
+use std::borrow::Cow;
+use std::cmp::Reverse;
+use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
 use ampgate_classify::fold;
-use ampgate_dbql::Event;
-use ampgate_dbql::{Outcome, Record};
-use ampgate_sim_driver::run::{LimitChange, SlotUse};
+use ampgate_dbql::{EventKind, Failure, Outcome, Record};
 use foldhash::HashMap;
 use jiff::civil::DateTime;
 use serde::Serialize;
 
-pub use concurrent_load::ConcurrentWorkload;
-pub use throttle_waits::{SlotHolder, ThrottleWait};
+pub use throttle_waits::{Counter, SlotHolder, ThrottleWait};
 
-use self::concurrent_load::ConcurrentLoad;
 use self::throttle_waits::QueueWait;
-use crate::Summary;
-use crate::folder::{Folder, FolderError};
-use crate::summary::{TimeSpent, time_in_system};
+use crate::by_name::ByName;
+use crate::intervals::overlap;
+use crate::reader::{ReadError, RunReader};
+use crate::serde_as::{seconds, text};
+use crate::summary::{Stuck, Summary, TimeSpent, workload_of};
 
-/// Which request to explain.
+/// Chooses the request to explain.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum RequestChoice<'a> {
-    /// The one with this `QueryID`.
+    /// The request with this `QueryID`.
     Id(u64),
-    /// The one that took longest, in a workload or in all.
+    /// The request that took longest, in the named workload or in the whole run.
     Slowest(Option<&'a str>),
 }
 
-/// The story of one request.
+/// What happened to one request.
 #[derive(Debug, Clone, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Explanation {
-    /// Its `QueryID`.
+    /// The request's `QueryID`.
     pub query_id: u64,
-    /// Who sent it.
+    /// The user who sent it.
     pub user: Option<Arc<str>>,
     /// The workload in which it started.
     pub workload: Option<String>,
     /// The workload in which it ended.
     pub final_workload: Option<String>,
-    /// When it arrived.
+    /// The moment of its arrival.
     pub arrived: DateTime,
-    /// How it ended, as the `Outcome` column has it.
-    pub outcome: &'static str,
-    /// Why it was rejected or aborted, or what it still waits for.
-    pub reason: Option<String>,
-    /// From its arrival to its end, or to the run's end if it is unfinished.
-    pub response: f64,
+    /// How it ended.
+    #[serde(serialize_with = "text")]
+    pub outcome: Outcome,
+    /// The error with which it was rejected or aborted.
+    #[serde(skip)]
+    pub error: Option<Arc<Failure>>,
+    /// What it still waits for, if a stall left it unfinished.
+    #[serde(skip)]
+    pub stuck: Option<Stuck>,
+    /// The time from its arrival to its end, or to the run's end if it is unfinished.
+    #[serde(with = "seconds")]
+    pub response: Duration,
     /// The parts of `response`, which add up to it. A part that took no time is left out.
     pub timeline: Vec<TimePart>,
-    /// Each rule that was full while it waited, the longest first.
-    pub holds: Vec<ThrottleWait>,
-    /// The other requests that ran while it did, the most first.
+    /// Each counter that was full while it waited, with the longest wait first.
+    #[serde(rename = "holds")]
+    pub throttle_waits: Vec<ThrottleWait>,
+    /// The other requests that ran while it did, with the busiest workload first.
     pub alongside: Vec<ConcurrentWorkload>,
-    /// The CPU time that it used, over all AMPs.
+    /// The seconds of CPU that it used, summed over all AMPs.
     pub cpu: Option<f64>,
-    /// What the rules and the DBA did to it, and the changes of state during its life.
+    /// What the rules and the administrator did to it, and the changes of state during its life.
     pub events: Vec<TimelineEvent>,
 }
 
@@ -71,173 +76,196 @@ pub struct Explanation {
 #[derive(Debug, Clone, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct TimePart {
-    /// `parsing`, `throttle`, `AWT wait`, `lock wait` or `running`. The last three alternate, and are totals.
-    pub kind: &'static str,
-    /// How long it took.
-    pub seconds: f64,
-    /// For `throttle`, the rules that were full together. There is a part for each such set, in order of first
-    /// occurrence.
-    pub rules: Vec<String>,
+    /// What the request was doing.
+    #[serde(serialize_with = "text")]
+    pub kind: Activity,
+    /// How long that took in total.
+    #[serde(rename = "seconds", with = "seconds")]
+    pub time: Duration,
+    /// For a wait in the delay queue, the counters that were full together. Each such set has a
+    /// part of its own, in the order in which the sets first occurred.
+    #[serde(serialize_with = "throttle_waits::as_labels")]
+    pub rules: Vec<Counter>,
 }
 
-/// A row of the event log.
+/// One of the parts of [`TimeSpent`]. The last three alternate while a request runs.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, strum::Display)]
+#[strum(serialize_all = "lowercase")]
+pub enum Activity {
+    /// The request has not met the rules yet.
+    Parsing,
+    /// It waits in the delay queue.
+    Throttle,
+    /// It waits for AMP worker tasks.
+    #[strum(to_string = "AWT wait")]
+    AwtWait,
+    /// It waits for locks.
+    #[strum(to_string = "lock wait")]
+    LockWait,
+    /// It uses or waits for CPU and I/O.
+    Running,
+}
+
+/// The other requests of one workload that ran between a request's first step and its end.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct ConcurrentWorkload {
+    /// The workload in which they started.
+    pub workload: Arc<str>,
+    /// The number that ran at once, on average.
+    pub mean_running: f64,
+}
+
+/// A row of the event log that concerns a request.
 #[derive(Debug, Clone, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct TimelineEvent {
-    /// When.
-    pub after: f64,
-    /// Its kind in the log.
-    pub kind: String,
+    /// The time from the request's arrival to the event.
+    #[serde(with = "seconds")]
+    pub after: Duration,
+    /// What happened.
+    #[serde(serialize_with = "text")]
+    pub kind: EventKind,
     /// The rule that acted, or the new state.
     pub rule: Option<Arc<str>>,
-    /// The particulars.
+    /// The text of the log's `Detail` column.
     pub detail: String,
 }
 
 impl Explanation {
-    /// Explains a request of a stored run, naming up to `most_holders` for each rule. `None` if there is no such
-    /// request. The files are scanned, and only what concerns the request is kept.
-    pub fn in_folder(
-        folder: &Folder,
-        wanted: RequestChoice,
+    /// Explains a request, and names up to `most_holders` for each counter that delayed it.
+    /// Returns `None` if the run has no such request. A stored run is scanned, not loaded.
+    ///
+    /// # Errors
+    /// Fails if a file of a stored run cannot be read.
+    pub fn new(
+        run: &dyn RunReader,
+        choice: RequestChoice,
         most_holders: usize,
-    ) -> Result<Option<Self>, FolderError> {
-        let summary = folder.summary();
-        let Some(record) = find(folder, wanted)? else { return Ok(None) };
-        let (mut slots, mut limits) = (Vec::new(), Vec::new());
+    ) -> Result<Option<Self>, ReadError> {
+        let Some(record) = find(run, choice)? else { return Ok(None) };
+        let summary = run.summary();
+        let arrival = summary.arrival(&record);
+        let spent = TimeSpent::new(&record, summary.end());
+        let mut wait = QueueWait::default();
         if record.delay.waited() {
-            let arrival = summary.since_start(&record);
-            let spent = TimeSpent::of(&record, summary.end());
-            let wait = arrival..=arrival + spent.parsing + spent.throttle;
-            let was_held = |slot: &SlotUse| {
-                slot.granted.is_some_and(|from| from <= *wait.end() && slot.until >= *wait.start())
-            };
-            slots =
-                kept(folder.slots()?, |slot| slot.request == record.query_id || was_held(slot))?;
-            limits = kept(folder.limits()?, |_| true)?;
+            let period = arrival..arrival + spent.parsing + spent.throttle;
+            wait = QueueWait::new(run, record.query_id, period, most_holders)?;
         }
-        let events = kept(folder.events()?, |event| {
-            event.query_id.is_none_or(|request| request == record.query_id)
-        })?;
-        let mut explanation = Self::of(&record, summary, &slots, &limits, &events, most_holders);
 
-        let mut company = ConcurrentLoad::of(&record, summary);
-        let mut unnamed: HashMap<u64, Vec<&mut SlotHolder>> = HashMap::default();
-        for holder in explanation.holds.iter_mut().flat_map(|hold| &mut hold.holders) {
-            unnamed.entry(holder.query_id).or_default().push(holder);
-        }
-        let end = record.first_response_time();
-        for other in folder.records()? {
-            let other = other?;
-            if end.is_some_and(|end| other.start > end) {
-                break;
-            }
-            company.add(&other);
-            for holder in unnamed.remove(&other.query_id).into_iter().flatten() {
-                (holder.user, holder.workload) =
-                    (other.origin.user.clone(), other.workload_name().map(Into::into));
+        let life = arrival..=arrival + spent.total();
+        let mut events = Vec::new();
+        for event in run.events() {
+            let event = event?;
+            if event.query_id.map_or(life.contains(&event.at), |id| id == record.query_id) {
+                events.push(TimelineEvent {
+                    after: event.at.saturating_sub(arrival),
+                    kind: event.kind,
+                    rule: event.rule.clone(),
+                    detail: event.detail.clone(),
+                });
             }
         }
-        explanation.alongside = company.by_workload();
-        Ok(Some(explanation))
-    }
-
-    /// Explains a request from a run's history. Holders are given by `QueryID` alone, and `alongside` is empty.
-    pub fn of(
-        record: &Record,
-        summary: &Summary,
-        slots: &[SlotUse],
-        limits: &[LimitChange],
-        events: &[Event],
-        most_holders: usize,
-    ) -> Self {
-        let wait = QueueWait::of(record.query_id, slots, limits, most_holders);
-        let spent = TimeSpent::of(record, summary.end());
-        let response: Duration = spent.parts().iter().map(|(_, time)| time).sum();
-
-        // Whatever no rule accounts for stays in the timeline, as a wait that names none.
-        let attributed = wait.spells.iter().map(|(_, time)| time).sum();
-        let spells = wait
-            .spells
-            .into_iter()
-            .chain([(Vec::new(), spent.throttle.saturating_sub(attributed))]);
-        let [parsing, (throttle, _), running @ ..] = spent.parts();
-        let plain = |(kind, time)| (kind, Vec::new(), time);
-        let parts = [plain(parsing)]
-            .into_iter()
-            .chain(spells.map(|(rules, time)| (throttle, rules, time)))
-            .chain(running.map(plain));
-        let part = |(kind, rules, time): (_, _, Duration)| {
-            (!time.is_zero()).then_some(TimePart { kind, seconds: time.as_secs_f64(), rules })
-        };
-
-        let arrival = summary.since_start(record);
-        let concerns_it = |event: &&Event| match event.query_id {
-            Some(request) => request == record.query_id,
-            None => (arrival..=arrival + response).contains(&event.at),
-        };
-        let happening = |event: &Event| TimelineEvent {
-            after: event.at.saturating_sub(arrival).as_secs_f64(),
-            kind: event.kind.to_string(),
-            rule: event.rule.clone(),
-            detail: event.detail.clone(),
-        };
-        Self {
+        Ok(Some(Self {
             query_id: record.query_id,
             user: record.origin.user.clone(),
             workload: record.workload_name().map(Into::into),
             final_workload: record.final_workload_name().map(Into::into),
             arrived: record.start,
-            outcome: record.outcome.as_str(),
-            reason: reason(record, summary),
-            response: response.as_secs_f64(),
-            timeline: parts.filter_map(part).collect(),
-            holds: wait.holds,
-            alongside: Vec::new(),
+            outcome: record.outcome,
+            error: record.error.clone().filter(|_| record.outcome != Outcome::Unfinished),
+            stuck: summary.stall.iter().find(|stuck| stuck.request == record.query_id).cloned(),
+            response: spent.total(),
+            timeline: timeline(spent, wait.full_together),
+            alongside: scan_others(run, &record, &mut wait.throttles)?,
+            throttle_waits: wait.throttles,
             cpu: record.cpu.get().map(|cpu| cpu.as_secs_f64()),
-            events: events.iter().filter(concerns_it).map(happening).collect(),
-        }
+            events,
+        }))
     }
 }
 
-fn find(folder: &Folder, wanted: RequestChoice) -> Result<Option<Record>, FolderError> {
-    let mut records = folder.records()?;
-    let workload = match wanted {
-        RequestChoice::Id(id) => {
-            return records
-                .find(|record| !matches!(record, Ok(record) if record.query_id != id))
-                .transpose();
-        }
-        RequestChoice::Slowest(workload) => workload.map(fold),
-    };
-    let end = folder.summary().end();
-    let time = |record: &Record| time_in_system(record, end);
-    records.try_fold(None, |slowest: Option<Record>, record| {
+fn find<'a>(
+    run: &'a dyn RunReader,
+    choice: RequestChoice,
+) -> Result<Option<Cow<'a, Record>>, ReadError> {
+    let end = run.summary().end();
+    let mut slowest = None;
+    for record in run.records() {
         let record = record?;
-        let is_slower = slowest.as_ref().is_none_or(|slowest| time(&record) > time(slowest));
-        let counts =
-            is_slower && (workload.is_none() || record.workload_name().map(fold) == workload);
-        Ok(if counts { Some(record) } else { slowest })
-    })
-}
-
-fn kept<T>(
-    rows: impl Iterator<Item = Result<T, FolderError>>,
-    keep: impl Fn(&T) -> bool,
-) -> Result<Vec<T>, FolderError> {
-    rows.filter(|row| row.as_ref().map_or(true, &keep)).collect()
-}
-
-fn reason(record: &Record, summary: &Summary) -> Option<String> {
-    if record.outcome == Outcome::Unfinished {
-        let stuck = summary.stall.iter().find(|stuck| stuck.request == record.query_id)?;
-        return Some(format!("it waits for {}", stuck.waits_for));
+        match choice {
+            RequestChoice::Id(id) if id == record.query_id => return Ok(Some(record)),
+            RequestChoice::Id(_) => {}
+            RequestChoice::Slowest(workload) => {
+                let time = TimeSpent::new(&record, end).total();
+                if slowest.as_ref().is_none_or(|&(longest, _)| time > longest)
+                    && workload.is_none_or(|name| fold(name) == fold(workload_of(&record)))
+                {
+                    slowest = Some((time, record));
+                }
+            }
+        }
     }
-    let error = record.error.as_ref()?;
-    Some(format!(
-        "error {}{}{}",
-        error.code,
-        if error.text.is_empty() { "" } else { ": " },
-        error.text
-    ))
+    Ok(slowest.map(|(_, record)| record))
+}
+
+fn timeline(spent: TimeSpent<Duration>, delays: Vec<(Vec<Counter>, Duration)>) -> Vec<TimePart> {
+    let part = |kind, time| TimePart { kind, time, rules: Vec::new() };
+    let explained = delays.iter().map(|(_, time)| time).sum();
+    let mut parts = vec![part(Activity::Parsing, spent.parsing)];
+    for (rules, time) in delays {
+        parts.push(TimePart { kind: Activity::Throttle, time, rules });
+    }
+    parts.extend([
+        // Any delay that no counter explains stays in the timeline, as a wait that names none.
+        part(Activity::Throttle, spent.throttle.saturating_sub(explained)),
+        part(Activity::AwtWait, spent.awt_wait),
+        part(Activity::LockWait, spent.lock_wait),
+        part(Activity::Running, spent.running),
+    ]);
+    parts.retain(|part| !part.time.is_zero());
+    parts
+}
+
+/// Returns what ran beside `record`. The same pass over the records finds the user and the
+/// workload of each holder in `waits`.
+fn scan_others(
+    run: &dyn RunReader,
+    record: &Record,
+    waits: &mut [ThrottleWait],
+) -> Result<Vec<ConcurrentWorkload>, ReadError> {
+    let mut holders: HashMap<u64, Vec<&mut SlotHolder>> = HashMap::default();
+    for holder in waits.iter_mut().flat_map(|wait| &mut wait.holders) {
+        holders.entry(holder.query_id).or_default().push(holder);
+    }
+    let period = running(record, run.summary());
+    let end = record.first_response_time();
+    let mut overlaps = ByName::new();
+    for other in run.records() {
+        let other = other?;
+        if end.is_some_and(|end| other.start > end) {
+            break;
+        }
+        let together = overlap(&period, &running(&other, run.summary()));
+        if !together.is_zero() && other.query_id != record.query_id {
+            *overlaps.get_or_insert_with(workload_of(&other), Duration::default) += together;
+        }
+        for holder in holders.remove(&other.query_id).into_iter().flatten() {
+            holder.user = other.origin.user.clone();
+            holder.workload = other.workload_name().map(Into::into);
+        }
+    }
+    overlaps.entries.sort_unstable_by_key(|(name, time)| (Reverse(*time), name.clone()));
+    let alongside = overlaps.entries.into_iter().map(|(workload, time)| ConcurrentWorkload {
+        workload,
+        mean_running: time.div_duration_f64(period.end - period.start),
+    });
+    Ok(alongside.collect())
+}
+
+/// Returns when a request ran, from the run's start. The period is empty if it never ran.
+fn running(record: &Record, summary: &Summary) -> Range<Duration> {
+    let arrival = summary.arrival(record);
+    let end = record.response.get().map_or(summary.length, |response| arrival + response);
+    record.first_step.get().map_or(end, |first| arrival + first)..end
 }

@@ -1,53 +1,58 @@
-//! What a log holds, what it lacks, and a ruleset to start from.
+//! Says what a query log contains and what it lacks, and suggests a ruleset to start from.
 //!
-//! Everything here is read off the log; nothing is simulated. Times are in seconds.
+//! Everything here is read from the log, and nothing is simulated. Times are in seconds.
 
 mod criteria;
 mod figures;
 mod gaps;
 mod starting_rules;
 
-use ampgate_classify::fold;
+use std::collections::BTreeMap;
+
 use ampgate_dbql::export::Log;
 use ampgate_dbql::{Column, Record, Timestamp};
 use foldhash::HashMap;
+use jiff::civil::DateTime;
 use rayon::prelude::*;
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 
 pub use figures::{Bounds, Figures};
 pub use gaps::Gap;
 pub use starting_rules::starting_rules;
 
-use figures::Sample;
+use crate::by_name::ByName;
+use figures::FiguresBuilder;
 
-/// What a log holds.
+/// The figures of a query log.
 #[derive(Debug, Clone, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Inspection {
-    /// The figures of all its requests.
+    /// The figures of all the requests.
     #[serde(flatten)]
     pub all: Figures,
     /// The first arrival.
-    pub from: Option<String>,
+    #[serde(serialize_with = "as_timestamp")]
+    pub from: Option<DateTime>,
     /// The last arrival or answer.
-    pub to: Option<String>,
-    /// What [`workloads`](Self::workloads) are.
+    #[serde(serialize_with = "as_timestamp")]
+    pub to: Option<DateTime>,
+    /// Whether the groups in [`workloads`](Self::workloads) are workloads or users.
     pub grouped_by: Grouping,
-    /// The figures of each group, by the most requests first.
+    /// The figures of each group, with the most requests first.
     pub workloads: Vec<Group>,
-    /// How many rows a step export added.
+    /// The number of rows that a step export added.
     pub step_rows: usize,
-    /// What the log lacks.
+    /// The columns and tables that the log lacks.
     pub missing: Vec<Gap>,
 }
 
-/// What a log's requests are grouped by.
+/// The field by which a log's requests are grouped.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Grouping {
-    /// The workload in which each started.
+    /// The workload in which each request started.
     Workload,
-    /// Their user, because the log names no workloads.
+    /// The user, because the log names no workloads.
     User,
 }
 
@@ -55,9 +60,9 @@ pub enum Grouping {
 #[derive(Debug, Clone, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Group {
-    /// Its name. `None` is the requests that have none.
+    /// The workload's or the user's name. It is `None` for the requests that have none.
     pub name: Option<String>,
-    /// Its figures.
+    /// The figures of these requests.
     #[serde(flatten)]
     pub figures: Figures,
 }
@@ -73,52 +78,48 @@ impl Grouping {
 
 impl Inspection {
     /// Sums up a log, whose records may be in any order.
-    pub fn of(log: &Log) -> Self {
-        let by_user = log.records.iter().all(|record| record.workload.is_none());
-        let grouped_by = if by_user && log.columns.contains(Column::UserName) {
-            Grouping::User
-        } else {
-            Grouping::Workload
-        };
-        let samples = samples(log, grouped_by);
-        let whole = Sample::joined(samples.iter().flat_map(|(_, parts)| parts));
-        let [from, to] = whole.period().map(|time| time.map(|time| Timestamp(time).to_string()));
-        let group = |(name, parts): (Option<&str>, Vec<Sample>)| Group {
-            name: name.map(str::to_owned),
-            figures: Sample::joined(parts.iter()).figures(log.columns),
+    pub fn new(log: &Log) -> Self {
+        let by_user = log.columns.contains(Column::UserName)
+            && log.records.iter().all(|record| record.workload.is_none());
+        let grouped_by = if by_user { Grouping::User } else { Grouping::Workload };
+        let groups = groups(log, grouped_by);
+        let whole = FiguresBuilder::merged(groups.iter().flat_map(|(_, parts)| parts));
+        let [from, to] = whole.period();
+        let group = |(name, parts): (Option<String>, Vec<FiguresBuilder>)| Group {
+            name,
+            figures: FiguresBuilder::merged(&parts).finish(log.columns),
         };
         let (all, mut workloads): (_, Vec<_>) = rayon::join(
-            || whole.figures(log.columns),
-            || samples.into_par_iter().map(group).collect(),
+            || whole.finish(log.columns),
+            || groups.into_par_iter().map(group).collect(),
         );
         workloads.sort_by(|a, b| (b.figures.requests, &a.name).cmp(&(a.figures.requests, &b.name)));
-        Self {
-            all,
-            from,
-            to,
-            grouped_by,
-            workloads,
-            step_rows: log.steps.len(),
-            missing: gaps::of(log),
-        }
+        let step_rows = log.steps.len();
+        Self { all, from, to, grouped_by, workloads, step_rows, missing: gaps::of(log) }
     }
 }
 
-/// Each group's name and the parts of its sample. Names that differ only in letter case are one group.
-fn samples(log: &Log, grouping: Grouping) -> Vec<(Option<&str>, Vec<Sample>)> {
+/// Adds up the log in parallel. Returns each group's name, and the parts that make up its figures.
+fn groups(log: &Log, grouping: Grouping) -> Vec<(Option<String>, Vec<FiguresBuilder>)> {
     const RECORDS_PER_TASK: usize = 1 << 17;
-    let by_spelling = log.records.par_chunks(RECORDS_PER_TASK).map(|records| {
-        let mut samples = HashMap::<_, Sample>::default();
+    let tasks = log.records.par_chunks(RECORDS_PER_TASK).map(|records| {
+        let mut by_spelling = HashMap::default();
         for record in records {
-            samples.entry(grouping.name(record)).or_default().add(record, log.columns);
+            let part = by_spelling.entry(grouping.name(record)).or_insert_with(FiguresBuilder::new);
+            part.add(record, log.columns);
         }
-        samples
+        // A fixed order makes the last digits of the sums the same on every run.
+        BTreeMap::from_iter(by_spelling)
     });
-    let mut groups = HashMap::default();
-    for (name, sample) in by_spelling.collect::<Vec<_>>().into_iter().flatten() {
-        let (spelling, parts) = groups.entry(name.map(fold)).or_insert((name, Vec::new()));
-        *spelling = name.min(*spelling);
-        parts.push(sample);
+    let mut named = ByName::with_least_spelling();
+    let mut unnamed = Vec::new();
+    for (name, part) in tasks.collect::<Vec<_>>().into_iter().flatten() {
+        name.map_or(&mut unnamed, |name| named.get_or_insert_with(name, Vec::new)).push(part);
     }
-    groups.into_values().collect()
+    let named = named.entries.into_iter().map(|(name, parts)| (Some(name.to_string()), parts));
+    named.chain([(None, unnamed)]).filter(|(_, parts)| !parts.is_empty()).collect()
+}
+
+fn as_timestamp<S: Serializer>(time: &Option<DateTime>, out: S) -> Result<S::Ok, S::Error> {
+    time.map(|time| Timestamp(time).to_string()).serialize(out)
 }

@@ -1,65 +1,68 @@
-//! What a run comes to: the figures per workload, the worst AMP, and what a reader must be told.
+//! The summary of a run: the figures of each workload, the worst AMP, and any warnings.
 //!
-//! Times are in seconds. A request that was rejected, aborted or left unfinished never got its answer, so its
-//! response time counts as infinite (`null` in JSON) and it misses its goal.
+//! A lost request is one that was rejected, aborted or left unfinished. It never got its answer, so
+//! its response time counts as infinite (`null` in JSON) and it misses its goal.
 
 mod awts;
+mod by_workload;
+mod note;
 mod percentiles;
 mod request;
 mod tally;
 mod time_spent;
 
-use std::sync::Arc;
 use std::time::Duration;
 
-use ampgate::Ruleset;
-use ampgate_dbql::Record;
+use ampgate_classify::fold;
+use ampgate_dbql::{Event, EventKind, Record};
 use ampgate_sim_driver::model::Command;
-use ampgate_sim_driver::run::{AwtLog, Stuck};
-use ampgate_sim_driver::{Run, Scenario};
+use ampgate_sim_driver::{Arrival, InOrder, Observer, Run, Scenario, Totals};
+use foldhash::HashMap;
 use jiff::civil::DateTime;
 use serde::{Deserialize, Serialize};
 
-use crate::words;
-
 pub use awts::{AwtTime, AwtUse};
+pub(crate) use by_workload::WorkloadTallies;
+pub use note::{Note, Stuck, Warning};
 pub use percentiles::Percentiles;
 pub use request::{NO_WORKLOAD, workload_of};
-pub(crate) use request::{response_of, time_in_system};
+pub(crate) use request::{Timing, time_between};
 pub(crate) use tally::TallyBuilder;
 pub use tally::{GoalResult, Tally};
 pub use time_spent::TimeSpent;
 
-/// A tactical workload is warned of when more than this part of its requests is demoted.
-const FREQUENT_DEMOTION_PERCENT: f64 = 1.0;
-
 /// The content of `summary.json`. It is the same on every run of the same input.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Summary {
-    /// When the run started.
+    /// The moment at which the run started.
     pub start: DateTime,
-    /// From then until the last thing happened.
+    /// The time from the start until the last thing happened.
+    #[serde(rename = "seconds", with = "crate::serde_as::seconds")]
+    pub length: Duration,
+    /// TEMPORARY: use `length`.
+    #[serde(skip)]
     pub seconds: f64,
-    /// The seed of its random draws.
+    /// The seed of the run's random draws.
     pub seed: u64,
-    /// What it ran on.
+    /// The system that it ran on.
     pub system: Hardware,
-    /// Every workload that has a request or a goal, in the ruleset's order. A request counts where it started.
+    /// Every workload that has a request or a goal, in the ruleset's order. A request counts in
+    /// the workload in which it started.
     pub workloads: Vec<Tally>,
     /// All requests together.
     pub total: Tally,
-    /// In a replay, what the log shows for the requests of each of `workloads`, by the same names.
+    /// In a replay, the figures that the log shows for the requests of each of `workloads`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub logged: Vec<Tally>,
-    /// How much of all cores' time was used.
+    /// The percentage of all cores' time that was used.
     pub cpu_percent: f64,
-    /// The worst AMP's worker tasks. `None` if no step ran on an AMP.
+    /// The worst AMP's worker tasks. It is `None` if no step ran on an AMP.
     pub awts: Option<AwtUse>,
-    /// If nothing could ever move again, who waits for whom.
+    /// The requests that could never go on, if the run ended in a stall.
     pub stall: Vec<Stuck>,
-    /// What went badly and no figure shows, as sentences.
+    /// The things that went badly and that no figure shows.
     pub warnings: Vec<String>,
-    /// What the figures rest on, as sentences. A replay adds its guesses here.
+    /// Sentences on what the figures rest on. The caller adds them, to be stored with the run.
     pub caveats: Vec<String>,
 }
 
@@ -67,127 +70,189 @@ pub struct Summary {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Hardware {
-    /// How many nodes.
+    /// The number of nodes.
     pub nodes: u32,
-    /// The AMPs on each.
+    /// The number of AMPs on each node.
     pub amps_per_node: u32,
-    /// The cores of each.
+    /// The number of cores in each node.
     pub cores_per_node: u32,
-    /// The worker tasks of each AMP.
+    /// The number of worker tasks of each AMP.
     pub awts_per_amp: u16,
 }
 
 impl Hardware {
-    /// The AMPs of all nodes.
+    /// Returns the number of AMPs on all nodes.
     pub fn amps(self) -> u64 {
         u64::from(self.nodes) * u64::from(self.amps_per_node)
     }
 }
 
 impl Summary {
-    /// Sums up a run of `scenario`.
+    /// Sums up a run of `scenario` that was kept in memory.
+    pub fn new(scenario: &Scenario, run: &Run) -> Self {
+        let in_sessions = scenario.requests.iter().filter(|request| request.session.is_some());
+        let scheduled: HashMap<_, _> =
+            in_sessions.map(|request| (request.id, request.at)).collect();
+        let mut builder = Self::observer(scenario).inner;
+        for record in &run.records {
+            builder.add_record(record, scheduled.get(&record.query_id).copied());
+        }
+        for event in &run.events {
+            builder.add_event(event);
+        }
+        builder.finish(run)
+    }
+
+    /// Returns an observer that sums up a run of `scenario` as it goes, and keeps no finished
+    /// request. When the run is over, call [`finish`](SummaryBuilder::finish) on its `inner`.
+    pub fn observer(scenario: &Scenario) -> InOrder<SummaryBuilder<'_>> {
+        let activated = scenario.actions.iter().filter_map(|action| match &action.command {
+            Command::Activate(rules) => Some(&**rules),
+            _ => None,
+        });
+        let rulesets = std::iter::once(&*scenario.rules).chain(activated);
+        let tallies = WorkloadTallies::new(scenario.start, rulesets);
+        InOrder::new(SummaryBuilder { scenario, tallies, ignored_actions: None })
+    }
+
+    /// TEMPORARY: use `new`.
     pub fn of(scenario: &Scenario, run: &Run) -> Self {
-        let system = &scenario.system;
-        let builder =
-            TallyBuilder::new(run.start..run.start.saturating_add(run.end)).planned(scenario);
-        let workloads = builder.by_workload(&run.records, rulesets(scenario).map(|rules| &**rules));
+        Self::new(scenario, run)
+    }
+
+    /// Returns the moment at which the last thing happened.
+    pub fn end(&self) -> DateTime {
+        self.start.saturating_add(self.length)
+    }
+
+    /// Returns the time from the run's start to a request's arrival.
+    pub fn arrival(&self, record: &Record) -> Duration {
+        time_between(self.start, record.start)
+    }
+
+    /// Finds a workload's figures by its name, in any letter case.
+    pub fn workload(&self, name: &str) -> Option<&Tally> {
+        self.workloads.iter().find(|tally| fold(&tally.name) == fold(name))
+    }
+
+    /// Returns the workloads that missed their goals.
+    pub fn missed_goals(&self) -> impl Iterator<Item = &Tally> {
+        self.workloads.iter().filter(|tally| tally.missed_goal())
+    }
+}
+
+fn temporary_text(warning: Warning) -> String {
+    use crate::words::{count, counted, duration, percent};
+    match warning {
+        Warning::FrequentDemotion { workload, demoted, requests } => format!(
+            "{} of {} in {workload} ({}) passed a tactical threshold. A demoted step keeps its \
+             expedited AWT, so frequent demotions drain the reserve. Narrow the workload's criteria.",
+            count(demoted),
+            counted(requests, "request"),
+            percent(100.0 * demoted as f64 / requests as f64),
+        ),
+        Warning::IgnoredActions { count, first_at, first_detail } => format!(
+            "{} found nothing to act on, first at {}: {first_detail}",
+            counted(count, "action"),
+            duration(first_at),
+        ),
+        Warning::CoarserAwtLog(interval) => format!(
+            "at its `log_interval` the AWT log would pass the limit of {} rows, so its intervals \
+             are {} long",
+            count(ampgate_sim_driver::run::AwtLog::MAX_ROWS),
+            duration(interval),
+        ),
+    }
+}
+
+/// Makes a [`Summary`] while a scenario is simulated. Get one from [`Summary::observer`].
+#[derive(Debug)]
+pub struct SummaryBuilder<'a> {
+    scenario: &'a Scenario,
+    tallies: WorkloadTallies,
+    ignored_actions: Option<Warning>,
+}
+
+impl Observer for SummaryBuilder<'_> {
+    fn record(&mut self, arrival: Arrival, record: Record) {
+        self.add_record(&record, arrival.scheduled);
+    }
+
+    fn event(&mut self, event: Event) {
+        self.add_event(&event);
+    }
+}
+
+impl SummaryBuilder<'_> {
+    fn add_record(&mut self, record: &Record, scheduled: Option<Duration>) {
+        self.tallies.add(record);
+        let arrival = time_between(self.scenario.start, record.start);
+        if let Some(scheduled) = scheduled.filter(|&scheduled| scheduled < arrival) {
+            self.tallies.add_postponed(record, arrival - scheduled);
+        }
+    }
+
+    fn add_event(&mut self, event: &Event) {
+        if event.kind != EventKind::ActionIgnored {
+            return;
+        }
+        if let Some(Warning::IgnoredActions { count, .. }) = &mut self.ignored_actions {
+            *count += 1;
+        } else {
+            self.ignored_actions = Some(Warning::IgnoredActions {
+                count: 1,
+                first_at: event.at,
+                first_detail: event.detail.clone(),
+            });
+        }
+    }
+
+    /// Completes the summary with what the simulation returned.
+    pub fn finish(self, run: &Totals) -> Summary {
+        let Scenario { start, seed, ref system, .. } = *self.scenario;
+        let (workloads, total) = self.tallies.finish(run.end);
+
+        let often_demoted = workloads.iter().filter(|tally| 100 * tally.demoted > tally.requests);
+        let demotions = often_demoted.map(|tally| Warning::FrequentDemotion {
+            workload: tally.name.clone(),
+            demoted: tally.demoted,
+            requests: tally.requests,
+        });
+        let mut warnings: Vec<_> =
+            demotions.chain(self.ignored_actions).map(temporary_text).collect();
+        if run.awts.interval() > system.log_interval {
+            warnings.push(temporary_text(Warning::CoarserAwtLog(run.awts.interval())));
+        }
+
         let core_seconds =
             run.end.as_secs_f64() * f64::from(system.nodes) * f64::from(system.cores_per_node);
-        let cpu_seconds: f64 = run.cpu_by_node.iter().map(|cpu| cpu.as_secs_f64()).sum();
-        Self {
-            start: run.start,
+        let cpu_seconds: f64 = run.cpu_by_node.iter().map(Duration::as_secs_f64).sum();
+        Summary {
+            start,
+            length: run.end,
             seconds: run.end.as_secs_f64(),
-            seed: scenario.seed,
+            seed,
             system: Hardware {
                 nodes: system.nodes,
                 amps_per_node: system.amps_per_node,
                 cores_per_node: system.cores_per_node,
                 awts_per_amp: system.awts_per_amp,
             },
-            total: builder.tally("All", None, &run.records),
-            cpu_percent: percent(cpu_seconds, core_seconds),
-            awts: AwtUse::of(scenario, run),
-            stall: run.stall.clone(),
-            warnings: workloads
-                .iter()
-                .filter_map(demotion_warning)
-                .chain(ignored_actions(run))
-                .chain(coarser_awt_log(scenario, run))
-                .collect(),
-            caveats: Vec::new(),
-            logged: Vec::new(),
             workloads,
+            total,
+            logged: Vec::new(),
+            cpu_percent: if core_seconds > 0.0 { 100.0 * cpu_seconds / core_seconds } else { 0.0 },
+            awts: AwtUse::from_log(self.scenario, &run.awts),
+            stall: run
+                .stall
+                .iter()
+                .map(|stuck| Stuck {
+                    request: stuck.request,
+                    waits_for: stuck.waits_for.to_string(),
+                })
+                .collect(),
+            warnings,
+            caveats: Vec::new(),
         }
     }
-
-    /// When the last thing happened.
-    pub(crate) fn end(&self) -> DateTime {
-        self.start.saturating_add(Duration::try_from_secs_f64(self.seconds).unwrap_or_default())
-    }
-
-    /// From the run's start to a request's arrival.
-    pub(crate) fn since_start(&self, record: &Record) -> Duration {
-        record.start.duration_since(self.start).unsigned_abs()
-    }
-
-    /// A workload's figures, by its name in any letter case.
-    pub fn workload(&self, name: &str) -> Option<&Tally> {
-        self.workloads
-            .iter()
-            .find(|tally| ampgate_classify::fold(&tally.name) == ampgate_classify::fold(name))
-    }
-
-    /// The workloads that missed their goals.
-    pub fn missed_goals(&self) -> impl Iterator<Item = &Tally> {
-        self.workloads.iter().filter(|tally| tally.goal.is_some_and(|goal| !goal.met))
-    }
-}
-
-/// The ruleset at the start, then those that actions activate.
-fn rulesets(scenario: &Scenario) -> impl Iterator<Item = &Arc<Ruleset>> {
-    let later = scenario.actions.iter().filter_map(|action| match &action.command {
-        Command::Activate(rules) => Some(rules),
-        _ => None,
-    });
-    std::iter::once(&scenario.rules).chain(later)
-}
-
-fn percent(part: f64, whole: f64) -> f64 {
-    if whole > 0.0 { 100.0 * part / whole } else { 0.0 }
-}
-
-fn demotion_warning(tally: &Tally) -> Option<String> {
-    let part = percent(tally.demoted as f64, tally.requests as f64);
-    (part > FREQUENT_DEMOTION_PERCENT).then(|| {
-        format!(
-            "{} of {} in {} ({}) passed a tactical threshold. A demoted step keeps its expedited AWT, so frequent \
-             demotions drain the reserve. Narrow the workload's criteria.",
-            words::count(tally.demoted),
-            words::counted(tally.requests, "request"),
-            tally.name,
-            words::percent(part),
-        )
-    })
-}
-
-fn ignored_actions(run: &Run) -> Option<String> {
-    let mut ignored =
-        run.events.iter().filter(|event| event.kind == ampgate_dbql::EventKind::ActionIgnored);
-    let first = ignored.next()?;
-    let count = words::counted(1 + ignored.count() as u64, "action");
-    Some(format!(
-        "{count} found nothing to act on, first at {}: {}",
-        words::duration(first.at),
-        first.detail
-    ))
-}
-
-fn coarser_awt_log(scenario: &Scenario, run: &Run) -> Option<String> {
-    (run.awts.interval() > scenario.system.log_interval).then(|| {
-        format!(
-            "at its `log_interval` the AWT log would pass the limit of {} rows, so its intervals are {} long",
-            words::count(AwtLog::MAX_ROWS),
-            words::duration(run.awts.interval())
-        )
-    })
 }

@@ -3,16 +3,17 @@
 use std::path::PathBuf;
 
 use crate::words::{count, seconds};
-use ampgate_dbql::Record;
-use ampgate_what_if::compare::{Comparison, RequestChange, RequestResult, Side};
-use ampgate_what_if::folder::{Content, Folder, FolderError, REPORT};
+use ampgate_what_if::Summary;
+use ampgate_what_if::compare::{Comparison, RequestChange, RequestResult, WorkloadChange};
+use ampgate_what_if::folder::{Content, REPORT};
 use ampgate_what_if::summary::Tally;
 use miette::IntoDiagnostic;
+use serde::Serialize;
 
 use crate::status::Status;
 use crate::summary_text::{Column, verdict};
 use crate::table::Table;
-use crate::{answer, report, terminal};
+use crate::{answer, report, terminal, text};
 
 const JSON: &str = "comparison.json";
 
@@ -34,35 +35,63 @@ pub(crate) struct Args {
     json: bool,
 }
 
+/// A comparison with its facts put into words.
+#[derive(Serialize)]
+struct Json<'a> {
+    findings: Vec<String>,
+    workloads: Vec<WorkloadJson<'a>>,
+    paid_most: &'a [RequestChange],
+    gained_most: &'a [RequestChange],
+    paired: u64,
+    before: &'a Summary,
+    after: &'a Summary,
+    caveats: Vec<String>,
+}
+
+#[derive(Serialize)]
+struct WorkloadJson<'a> {
+    #[serde(flatten)]
+    change: &'a WorkloadChange,
+    reasons: Vec<String>,
+}
+
 pub(crate) fn run(args: Args) -> miette::Result<Status> {
-    let read = |path: &PathBuf| -> Result<(Folder, Vec<Record>), FolderError> {
-        let folder = Folder::open(path)?;
-        let records = folder.records()?.collect::<Result<_, _>>()?;
-        Ok((folder, records))
-    };
+    let read = |path| super::explain::open_run(path)?.with_records_loaded().into_diagnostic();
     let (before, after) = rayon::join(|| read(&args.before), || read(&args.after));
-    let runs = [before.into_diagnostic()?, after.into_diagnostic()?];
-    let [before, after] =
-        runs.each_ref().map(|(folder, records)| Side { summary: folder.summary(), records });
-    let comparison = Comparison::of(before, after, args.top);
+    let runs = [before?, after?];
+    let comparison = Comparison::new(&runs[0], &runs[1], args.top).into_diagnostic()?;
+    let json = Json {
+        findings: text::compare::findings(&comparison),
+        workloads: (comparison.workloads.iter())
+            .map(|change| WorkloadJson { change, reasons: text::compare::reasons(change) })
+            .collect(),
+        paid_most: &comparison.paid_most,
+        gained_most: &comparison.gained_most,
+        paired: comparison.paired,
+        before: &comparison.before,
+        after: &comparison.after,
+        caveats: text::compare::caveats(&comparison),
+    };
 
     if let Some(out) = &args.out {
         let their_reports = [&args.before, &args.after].map(|folder| folder.join(REPORT));
         let output = crate::output::OutputFolder::claim(out, &[JSON, REPORT], &their_reports)?;
-        let page = Content::new(REPORT, |out| report::comparison(out, &comparison, &runs));
-        output.write(vec![Content::json(JSON, &comparison), page])?;
+        let page = Content::new(REPORT, |out| {
+            report::comparison(out, &comparison, &runs, [&args.before, &args.after])
+        });
+        output.write(vec![Content::json(JSON, &json), page])?;
     }
     if args.json {
-        terminal::print_json(&comparison)?;
+        terminal::print_json(&json)?;
     } else {
         let requests =
             [("Paid most", &comparison.paid_most), ("Gained most", &comparison.gained_most)];
         let requests =
             requests.into_iter().filter_map(|(heading, changes)| requests_table(heading, changes));
         answer::print(
-            &comparison.findings,
+            &json.findings,
             [workloads_table(&comparison)].into_iter().chain(requests),
-            &comparison.caveats,
+            &json.caveats,
         )?;
     }
     Ok(Status::Done)
@@ -117,7 +146,7 @@ fn requests_table(heading: &str, changes: &[RequestChange]) -> Option<String> {
         ">Delay after",
     ]);
     let response = |fate: &RequestResult| {
-        if fate.response.is_finite() { seconds(fate.response) } else { fate.outcome.into() }
+        if fate.response.is_finite() { seconds(fate.response) } else { fate.outcome.to_string() }
     };
     for RequestChange { query_id, user, before, after, .. } in changes {
         let user = user.as_deref().unwrap_or_default().into();

@@ -1,27 +1,29 @@
-//! `ampgate explain`.
+//! The `ampgate explain` command.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use crate::words::{count, counted, figure, percent, percent_of, seconds};
 use ampgate::ConfigError;
-use ampgate_dbql::Timestamp;
-use ampgate_what_if::explain::{Explanation, RequestChoice, ThrottleWait};
-use ampgate_what_if::folder::Folder;
+use ampgate_dbql::{Outcome, Timestamp};
+use ampgate_what_if::explain::{Activity, Explanation, RequestChoice, ThrottleWait, TimePart};
+use ampgate_what_if::folder::{Folder, FolderError};
+use ampgate_what_if::reader::RunReader;
 use miette::{IntoDiagnostic, miette};
+use serde::Serialize;
 
+use crate::document::{Block, Document, Section, Table, Tone};
 use crate::status::Status;
-use crate::table::Table;
+use crate::words::{count, counted, duration, figure, list, percent_of, seconds};
 use crate::{input, terminal};
 
-/// The most events that the table lists. JSON has them all.
+/// The most events that the table lists. The JSON has them all.
 const MOST_EVENTS: usize = 20;
-/// A workload that had fewer requests running, on average, is left out of the sentence.
+/// A workload is not mentioned if it had fewer requests than this running, on average.
 const FEWEST_ALONGSIDE: f64 = 0.05;
 
 /// Show where one request's time went, and who kept it waiting
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
-    /// The --out folder of a run or a replay
+    /// The --out folder of a run or of a replay
     dir: PathBuf,
     /// The request's QueryID [default: the slowest request]
     #[arg(value_name = "QUERYID")]
@@ -29,7 +31,7 @@ pub(crate) struct Args {
     /// Explain the slowest request of this workload
     #[arg(long, value_name = "NAME", conflicts_with = "query_id")]
     workload: Option<String>,
-    /// How many of the requests that held each rule's slots to list
+    /// For each rule that delayed the request, list this many of the requests that held its slots
     #[arg(long, value_name = "N", default_value_t = 5)]
     top: usize,
     /// Print JSON
@@ -37,135 +39,143 @@ pub(crate) struct Args {
     json: bool,
 }
 
+#[derive(Serialize)]
+struct Json<'a> {
+    #[serde(flatten)]
+    request: &'a Explanation,
+    reason: Option<String>,
+}
+
 pub(crate) fn run(args: Args) -> miette::Result<Status> {
-    let folder = Folder::open(&args.dir).into_diagnostic()?;
+    let folder = open_run(&args.dir)?;
     let summary = folder.summary();
     if let Some(name) = args.workload.as_ref().filter(|name| summary.workload(name).is_none()) {
         let known = summary.workloads.iter().map(|tally| &tally.name);
         return Err(input::error(ConfigError::unknown("workload", name, known)));
     }
-    let wanted =
+    let choice =
         args.query_id.map_or(RequestChoice::Slowest(args.workload.as_deref()), RequestChoice::Id);
-    let Some(explanation) = Explanation::in_folder(&folder, wanted, args.top).into_diagnostic()?
-    else {
+    let Some(request) = Explanation::new(&folder, choice, args.top).into_diagnostic()? else {
         let which = args.query_id.map_or("such request".into(), |id| format!("request {id}"));
-        let help = "dbql.csv has each QueryID; without one, the slowest request is explained";
+        let help = "dbql.csv lists every QueryID; give none to explain the slowest request";
         return Err(miette!(help = help, "{} has no {which}", args.dir.display()));
     };
     if args.json {
-        terminal::print_json(&explanation)?;
+        terminal::print_json(&Json { request: &request, reason: reason(&request) })?;
     } else {
-        let holds = explanation.holds.iter().map(hold);
-        let sections = [heading(&explanation)]
-            .into_iter()
-            .chain(timeline(&explanation))
-            .chain(holds)
-            .chain(alongside(&explanation))
-            .chain(events(&explanation));
-        terminal::print(sections.collect::<Vec<_>>().join("\n\n"))?;
+        let mut sections = Vec::from_iter(timeline(&request));
+        sections.extend(request.throttle_waits.iter().map(throttle_wait));
+        sections.extend(alongside(&request));
+        sections.push(events(&request));
+        let findings = vec![(Tone::Plain, heading(&request))];
+        Document { findings, sections, ..Document::default() }.print()?;
     }
     Ok(Status::Done)
 }
 
-fn heading(request: &Explanation) -> String {
-    let from = request.user.as_ref().map(|user| format!(" from {user}")).unwrap_or_default();
-    let workload = request.workload.as_ref().map(|name| format!(" in {name}")).unwrap_or_default();
-    let moved =
-        request.final_workload.as_ref().filter(|_| request.final_workload != request.workload);
-    let moved = moved.map(|name| format!(", moved to {name},")).unwrap_or_default();
-    let reason = request
-        .reason
-        .as_ref()
-        .map(|reason| format!(": {}", reason.trim_end_matches('.')))
-        .unwrap_or_default();
-    let (id, arrived, outcome) = (request.query_id, Timestamp(request.arrived), request.outcome);
-    let (was, response) =
-        (if outcome == "completed" { "" } else { "was " }, seconds(request.response));
-    terminal::wrap(&format!(
-        "Request {id}{from}{workload}{moved} arrived at {arrived} and {was}{outcome} after {response}{reason}."
-    ))
-}
-
-fn timeline(request: &Explanation) -> Option<String> {
-    request.timeline.first()?;
-    let mut table = Table::new(["Part", ">Time", ">Share", "Why"]);
-    for part in &request.timeline {
-        let why = match (&part.rules[..], request.cpu) {
-            ([], Some(cpu)) if part.kind == "running" && cpu > 0.0 => {
-                format!("{} of CPU over all AMPs", seconds(cpu))
-            }
-            ([], _) => String::new(),
-            ([rule], _) => format!("{rule} was full"),
-            (rules, _) => format!("{} were full", rules.join(" and ")),
-        };
-        table.row([
-            part.kind.into(),
-            seconds(part.seconds),
-            percent_of(part.seconds, request.response),
-            why,
-        ]);
+/// Opens the output folder of a run. If `path` is not one, the error says how to make one.
+pub(super) fn open_run(path: &Path) -> miette::Result<Folder> {
+    let help = "make one with `ampgate run --out` or `ampgate replay --out`";
+    match Folder::open(path) {
+        Err(error @ FolderError::NoRun(_)) => Err(miette!(help = help, "{error}")),
+        opened => opened.into_diagnostic(),
     }
-    table.row(["response".into(), seconds(request.response), percent(100.0), String::new()]);
-    Some(table.to_string())
 }
 
-fn hold(hold: &ThrottleWait) -> String {
-    let limits: Vec<_> = hold.limits.iter().map(u32::to_string).collect();
-    let alone = match hold.alone {
-        0.0 => ", never alone".into(),
-        alone if alone < hold.seconds => format!(", {} of it alone", seconds(alone)),
+/// Says why a request was rejected or aborted, or what it still waits for.
+fn reason(request: &Explanation) -> Option<String> {
+    if let Some(stuck) = &request.stuck {
+        return Some(format!("it waits for {}", stuck.waits_for));
+    }
+    let error = request.error.as_ref()?;
+    let colon = if error.text.is_empty() { "" } else { ": " };
+    Some(format!("error {}{colon}{}", error.code, error.text))
+}
+
+fn heading(request: &Explanation) -> String {
+    let Explanation { query_id, user, workload, final_workload, outcome, .. } = request;
+    let mut text = format!("Request {query_id}");
+    if let Some(user) = user {
+        text += &format!(" from {user}");
+    }
+    if let Some(workload) = workload {
+        text += &format!(" in {workload}");
+    }
+    if let Some(last) = final_workload.as_ref().filter(|_| final_workload != workload) {
+        text += &format!(", moved to {last},");
+    }
+    let was = if *outcome == Outcome::Completed { "" } else { "was " };
+    let (arrived, response) = (Timestamp(request.arrived), duration(request.response));
+    text += &format!(" arrived at {arrived} and {was}{outcome} after {response}");
+    if let Some(reason) = reason(request) {
+        text += &format!(": {}", reason.trim_end_matches('.'));
+    }
+    text + "."
+}
+
+fn timeline(request: &Explanation) -> Option<Section> {
+    let why = |part: &TimePart| match (&part.rules[..], request.cpu) {
+        ([], Some(cpu)) if part.kind == Activity::Running && cpu > 0.0 => {
+            Some(format!("{} of CPU over all AMPs", seconds(cpu)))
+        }
+        ([], _) => None,
+        ([rule], _) => Some(format!("{rule} was full")),
+        (rules, _) => Some(format!("{} were full", list(rules))),
+    };
+    // The last row has no part, and gives the whole response.
+    let rows = request.timeline.iter().map(|part| (Some(part), part.time));
+    let table = Table::new(rows.chain([(None, request.response)]))
+        .text("Part", |(part, _)| part.map_or("response".into(), |part| part.kind.to_string()))
+        .figure("Time", |(_, time)| duration(time))
+        .figure("Percent", |(_, time)| percent_of(time.div_duration_f64(request.response), 1.0))
+        .text("Why", |(part, _)| part.and_then(why));
+    (!request.timeline.is_empty()).then(|| table.into())
+}
+
+fn throttle_wait(wait: &ThrottleWait) -> Section {
+    let limits = wait.limits.iter().map(u32::to_string).collect::<Vec<_>>().join(", then ");
+    let alone = match wait.alone {
+        alone if alone.is_zero() => ", always together with another rule".into(),
+        alone if alone < wait.time => format!(", and was the only cause for {}", duration(alone)),
         _ => String::new(),
     };
-    let holders = match (hold.holder_count, hold.holders.len() as u64) {
-        (0, _) => "Nothing held a slot.".into(),
+    let holders = match (wait.holder_count, wait.holders.len() as u64) {
+        (0, _) => "No request held a slot.".into(),
         (all, listed) if all == listed || listed == 0 => {
             format!("{} held its slots.", counted(all, "request"))
         }
-        (all, _) => format!("{} requests held its slots, these for longest:", count(all)),
+        (all, _) => format!("{} requests held its slots, and these held them longest:", count(all)),
     };
-    let (rule, limits, time) = (hold.label(), limits.join(", then "), seconds(hold.seconds));
-    let text = terminal::wrap(&format!(
-        "{rule}, with a limit of {limits}, held it for {time}{alone}. {holders}"
-    ));
-    if hold.holders.is_empty() {
-        return text;
-    }
-    let mut table = Table::new([">QueryID", "User", "Workload", ">Held for"]);
-    for holder in &hold.holders {
-        let (user, workload) = (
-            holder.user.as_deref().unwrap_or_default(),
-            holder.workload.as_deref().unwrap_or_default(),
-        );
-        table.row([&holder.query_id.to_string(), user, workload, &seconds(holder.seconds)]);
-    }
-    format!("{text}\n{table}")
+    let text = format!(
+        "{}, with a limit of {limits}, delayed the request for {}{alone}. {holders}",
+        wait.counter,
+        duration(wait.time),
+    );
+    let table = Table::new(&wait.holders)
+        .figure("QueryID", |holder| holder.query_id.to_string())
+        .text("User", |holder| holder.user.as_deref())
+        .text("Workload", |holder| holder.workload.as_deref())
+        .figure("Held for", |holder| duration(holder.time));
+    Section::from(Block::Heading(text)).with(table)
 }
 
-fn alongside(request: &Explanation) -> Option<String> {
-    let notable = request.alongside.iter().filter(|others| others.mean_running >= FEWEST_ALONGSIDE);
-    let others: Vec<_> = notable
-        .map(|others| format!("{} {}", others.workload, figure(others.mean_running)))
+fn alongside(request: &Explanation) -> Option<Section> {
+    let others: Vec<_> = (request.alongside.iter())
+        .filter(|others| others.mean_running >= FEWEST_ALONGSIDE)
+        .map(|others| format!("{} in {}", figure(others.mean_running), others.workload))
         .collect();
-    others.first()?;
-    Some(terminal::wrap(&format!(
-        "Other requests running beside it, on average: {}.",
-        others.join(", ")
-    )))
+    let text = format!("On average, these other requests ran beside it: {}.", others.join(", "));
+    (!others.is_empty()).then(|| text.into())
 }
 
-fn events(request: &Explanation) -> Option<String> {
-    request.events.first()?;
-    let mut table = Table::new([">After", "Event", "Rule", "Detail"]);
-    for event in request.events.iter().take(MOST_EVENTS) {
-        table.row([
-            &seconds(event.after),
-            &event.kind,
-            event.rule.as_deref().unwrap_or_default(),
-            &event.detail,
-        ]);
+fn events(request: &Explanation) -> Section {
+    let table = Table::new(request.events.iter().take(MOST_EVENTS))
+        .figure("After", |event| duration(event.after))
+        .text("Event", |event| event.kind.to_string())
+        .text("Rule", |event| event.rule.as_deref())
+        .text("Detail", |event| &*event.detail);
+    match request.events.len().saturating_sub(MOST_EVENTS) {
+        0 => table.into(),
+        more => Section::from(table).with(format!("--json has {} more.", count(more as u64))),
     }
-    Some(match request.events.len().saturating_sub(MOST_EVENTS) {
-        0 => table.to_string(),
-        more => format!("{table}\n--json has {} more.", count(more as u64)),
-    })
 }

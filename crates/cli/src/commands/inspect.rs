@@ -82,7 +82,7 @@ pub(crate) fn run(args: Args) -> miette::Result<Status> {
     let system = args.write_system.as_deref().map(claim).transpose()?;
 
     let log = args.reading.read_unsorted(&args.logs)?;
-    let inspection = Inspection::of(&log);
+    let inspection = Inspection::new(&log);
     if let Some(file) = rules_file {
         file.write(|out| out.write_all(starting_rules(&log, &inspection).as_bytes()))?;
     }
@@ -138,7 +138,7 @@ fn text(inspection: &Inspection, log: &Log) -> String {
 fn opening(inspection: &Inspection, log: &Log) -> String {
     let mut text = counted(inspection.all.requests, "request");
     if let (Some(from), Some(to)) = (&inspection.from, &inspection.to) {
-        let to_the_second = |time: &str| time.split('.').next().unwrap_or_default().to_owned();
+        let to_the_second = |time: &jiff::civil::DateTime| time.strftime("%F %T");
         text += &format!(" from {} to {}", to_the_second(from), to_the_second(to));
     }
     let all = &inspection.all;
@@ -206,9 +206,9 @@ fn load(figures: &Figures) -> [String; 6] {
 
 fn responses(figures: &Figures) -> [String; 4] {
     [
-        time(figures.response.map(|response| response.p50)),
-        time(figures.response.map(|response| response.p95)),
-        time(figures.response.map(|response| response.max)),
+        time(figures.completed_response.map(|response| response.p50)),
+        time(figures.completed_response.map(|response| response.p95)),
+        time(figures.completed_response.map(|response| response.max)),
         figures.peak_concurrency.map_or("-".into(), count),
     ]
 }

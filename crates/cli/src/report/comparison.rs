@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 use std::io::{self, Write};
 
 use ampgate_dbql::Event;
-use ampgate_dbql::Record;
 use ampgate_what_if::compare::{Comparison, Effect, RequestChange, RequestResult};
-use ampgate_what_if::folder::{Folder, FolderError};
+use ampgate_what_if::folder::Folder;
+use ampgate_what_if::reader::{ReadError, RunReader};
 use foldhash::HashMap;
 use maud::{Markup, html};
 
@@ -24,13 +24,12 @@ const LABELS: [&str; 2] = ["before", "after"];
 pub(crate) fn comparison(
     out: &mut dyn Write,
     comparison: &Comparison,
-    runs: &[(Folder, Vec<Record>); 2],
+    runs: &[Folder; 2],
+    paths: [&std::path::PathBuf; 2],
 ) -> io::Result<()> {
     let Comparison { before, after, .. } = comparison;
     let seconds = course::seconds_shown(before).max(course::seconds_shown(after));
-    let read = |run: usize| {
-        read(LABELS[run], &runs[run].0, &runs[run].1, seconds).map_err(io::Error::other)
-    };
+    let read = |run: usize| read(LABELS[run], &runs[run], seconds).map_err(io::Error::other);
     let (first, second) = rayon::join(|| read(0), || read(1));
     let ((first, first_events), (second, second_events)) = (first?, second?);
     let workloads: Vec<_> = comparison
@@ -49,8 +48,7 @@ pub(crate) fn comparison(
     sections.extend(requests(comparison));
     sections.push(event_counts([&first_events, &second_events]));
 
-    let [first, second] =
-        runs.each_ref().map(|(folder, _)| folder.path().file_name().unwrap_or_default().display());
+    let [first, second] = paths.map(|path| path.file_name().unwrap_or_default().display());
     let page = Page {
         kind: "Comparison",
         subject: &format!("{first} → {second}"),
@@ -60,7 +58,7 @@ pub(crate) fn comparison(
             .map(|(label, run)| format!("{label}: {}", run::setting(run)))
             .collect(),
         findings: findings(comparison),
-        caveats: &comparison.caveats,
+        caveats: &crate::text::compare::caveats(comparison),
         sections,
     };
     page.write(out)
@@ -70,25 +68,24 @@ pub(crate) fn comparison(
 fn read<'a>(
     label: &'a str,
     folder: &'a Folder,
-    records: &[Record],
     seconds: f64,
-) -> Result<(RunTimeline<'a>, Vec<Event>), FolderError> {
+) -> Result<(RunTimeline<'a>, Vec<Event>), ReadError> {
     let summary = folder.summary();
-    let slots: Vec<_> = folder.slots()?.collect::<Result<_, _>>()?;
-    let limits: Vec<_> = folder.limits()?.collect::<Result<_, _>>()?;
-    let events: Vec<_> = folder.events()?.collect::<Result<_, _>>()?;
+    let slots: Vec<_> = folder.slots().load()?.into_owned();
+    let limits: Vec<_> = folder.limits().load()?.into_owned();
+    let events: Vec<_> = folder.events().load()?.into_owned();
     let course = RunTimeline {
         label,
         summary,
         lanes: activity::lanes(
             &TimeAxis::new(summary.start, seconds),
             &RunBounds::of(summary),
-            records,
+            &folder.records().load()?,
             &slots,
             &limits,
         ),
         states: course::states(&events),
-        heat_map: HeatMap::of(summary, folder.awts()?)?,
+        heat_map: HeatMap::of(summary, folder.awts().map(|row| row.map(|row| *row)))?,
     };
     Ok((course, events))
 }
@@ -132,7 +129,11 @@ fn findings(comparison: &Comparison) -> Vec<Finding> {
         (_, true) => Tone::Warning,
     };
     std::iter::once((tone, headline))
-        .chain(comparison.findings.iter().map(|text| (Tone::Plain, text.clone())))
+        .chain(
+            crate::text::compare::findings(comparison)
+                .iter()
+                .map(|text| (Tone::Plain, text.clone())),
+        )
         .collect()
 }
 

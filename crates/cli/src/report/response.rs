@@ -135,7 +135,7 @@ pub(super) fn time_spent(workloads: &[Workload]) -> Section {
         "",
     ];
     let table = by_workload(&headings, &workloads, |_, tally, workload| {
-        let parts = tally.time.parts().map(|(_, seconds)| mean(seconds, tally));
+        let parts = tally.time.parts().map(|seconds| mean(seconds, tally));
         html! {
             @for seconds in parts { td.n { (time(seconds)) } }
             td.n { b { (time(parts.iter().sum())) } }

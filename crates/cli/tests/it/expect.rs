@@ -12,6 +12,7 @@ use std::fs;
 
 use ampgate_what_if::Summary;
 use ampgate_what_if::folder::Folder;
+use ampgate_what_if::reader::RunReader;
 use jiff::civil::DateTime;
 use tempfile::TempDir;
 

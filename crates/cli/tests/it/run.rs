@@ -4,6 +4,7 @@ use std::fs;
 use std::time::Duration;
 
 use ampgate_what_if::folder::{FILES, Folder};
+use ampgate_what_if::reader::RunReader;
 use ampgate_what_if::summary::TimeSpent;
 use rstest::rstest;
 use tempfile::tempdir;
@@ -169,24 +170,17 @@ fn a_name_like_a_formula_stays_text_and_reads_back() {
 
     let folder = Folder::open(ran.folder.path()).unwrap();
     assert!(
-        folder
-            .records()
-            .unwrap()
-            .map(Result::unwrap)
-            .filter(|r| r.workload_name() == Some(name))
-            .count()
+        folder.records().map(Result::unwrap).filter(|r| r.workload_name() == Some(name)).count()
             == 4
     );
     assert!(
         folder
             .limits()
-            .unwrap()
             .map(Result::unwrap)
             .any(|change| &*change.rule == name && change.limit == Some(1))
     );
     let event = folder
         .events()
-        .unwrap()
         .map(Result::unwrap)
         .find(|event| event.kind == ampgate_dbql::EventKind::OverLimit)
         .unwrap();
@@ -194,7 +188,7 @@ fn a_name_like_a_formula_stays_text_and_reads_back() {
         (event.at, event.query_id, event.rule.as_deref()),
         (Duration::from_secs(1), Some(4), Some(name))
     );
-    let slot = folder.slots().unwrap().map(Result::unwrap).find(|slot| slot.request == 4).unwrap();
+    let slot = folder.slots().map(Result::unwrap).find(|slot| slot.request == 4).unwrap();
     assert_eq!(
         (&*slot.rule, slot.from, slot.granted),
         (name, Duration::ZERO, Some(Duration::from_secs(1)))
@@ -206,7 +200,7 @@ fn a_cut_log_in_a_folder_is_an_error() {
     let ran = Ran::of_text(QUEUE, &[], 0);
     let log = fs::File::options().write(true).open(ran.folder.path().join("dbql.bin")).unwrap();
     log.set_len(log.metadata().unwrap().len() - 1).unwrap();
-    assert!(Folder::open(ran.folder.path()).unwrap().records().unwrap().last().unwrap().is_err());
+    assert!(Folder::open(ran.folder.path()).unwrap().records().last().unwrap().is_err());
 }
 
 #[test]

@@ -1,27 +1,24 @@
-//! Whether a workload gains or pays, and how that is said.
-
-use std::fmt;
+//! Decides whether a workload gains or pays.
 
 use serde::Serialize;
 
-use super::WorkloadChange;
 use crate::summary::Tally;
-use crate::{Summary, words};
 
-/// A time has changed if it differs by this part of itself...
-const NOTABLE_PART: f64 = 0.05;
-/// ...and by this many seconds.
+/// A time has changed notably only if it differs by more than this fraction of itself.
+pub const NOTABLE_FRACTION: f64 = 0.05;
+/// It must also differ by more than this many seconds.
 const NOTABLE_SECONDS: f64 = 0.001;
-/// The number of completions has changed if it differs by this part of itself.
+/// The number of completions has changed if it differs by more than this fraction of itself.
 const NOTABLE_WORK: f64 = 0.01;
 
 /// What a change does to a workload.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, strum::Display)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 pub enum Effect {
     /// Something is better and nothing is worse.
     Gains,
-    /// Work is lost or left undone, however fast the rest is; or something is worse and nothing is better.
+    /// Something is worse and nothing is better. Lost or undone work outweighs any improvement.
     Pays,
     /// Something is better and something is worse.
     Mixed,
@@ -29,143 +26,71 @@ pub enum Effect {
     Same,
 }
 
-impl Effect {
-    /// With its reasons. `later` is how much later the answers came by the clock.
-    pub(super) fn of(before: &Tally, after: &Tally, later: f64) -> (Self, Vec<String>) {
-        let from_to = |what: &str, before: u64, after: u64| {
-            format!("{what} from {} to {}", words::count(before), words::count(after))
-        };
-        let (mut better, mut worse) = (Vec::new(), Vec::new());
-
-        // By count and by part, since sessions that are served sooner send more of everything.
-        let loses_more = |a: &Tally, b: &Tally| {
-            a.lost() > b.lost() && a.lost() * b.requests >= b.lost() * a.requests
-        };
-        let more_work =
-            (after.completed as f64 - before.completed as f64) / before.completed.max(1) as f64;
-        if loses_more(after, before) {
-            worse.push(from_to(
-                "rejected, aborted or unfinished requests rise",
-                before.lost(),
-                after.lost(),
-            ));
-        } else if more_work < -NOTABLE_WORK {
-            worse.push(from_to("completed requests fall", before.completed, after.completed));
-        } else if more_work > NOTABLE_WORK || (more_work > 0.0 && loses_more(before, after)) {
-            better.push(from_to("completed requests rise", before.completed, after.completed));
-        }
-        let sheds_work = !worse.is_empty();
-
-        let times = [
-            ("mean response", before.completed_mean, after.completed_mean),
-            ("p95", before.response.p95, after.response.p95),
-        ];
-        for (what, old, new) in times {
-            if before.completed > 0
-                && after.completed > 0
-                && (old + new).is_finite()
-                && is_notable(new - old, old)
-            {
-                let (list, verb) =
-                    if new < old { (&mut better, "falls") } else { (&mut worse, "rises") };
-                list.push(format!(
-                    "{what} {verb} from {} to {}",
-                    words::seconds(old),
-                    words::seconds(new)
-                ));
-            }
-        }
-        // A session that is held sends its next requests late, and each of those can look quick.
-        if worse.is_empty() && later > 0.0 && is_notable(later, before.completed_mean) {
-            worse.push(format!(
-                "answers come {} later on average, because sessions send late",
-                words::seconds(later)
-            ));
-        }
-        match before.goal.zip(after.goal).map(|(before, after)| (before.met, after.met)) {
-            Some((false, true)) => better.push("its goal is now met".into()),
-            Some((true, false)) => worse.push("its goal is no longer met".into()),
-            _ => {}
-        }
-
-        match (better.is_empty() || sheds_work, worse.is_empty()) {
-            (true, true) => (Self::Same, worse),
-            (true, false) => (Self::Pays, worse),
-            (false, true) => (Self::Gains, better),
-            (false, false) => (Self::Mixed, [better, worse].concat()),
-        }
-    }
+/// One way in which a workload differs between two runs. Its two tallies have the figures.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Difference {
+    /// More requests are rejected, aborted or left unfinished.
+    MoreLost,
+    /// More or fewer requests complete.
+    Completed,
+    /// The mean response of the completed requests rises or falls.
+    MeanResponse,
+    /// The 95th percentile of the response rises or falls.
+    P95Response,
+    /// The answers come later by the clock, because sessions send their requests late.
+    AnsweredLater,
+    /// The goal is met in only one of the runs.
+    Goal,
 }
 
-fn is_notable(difference: f64, of: f64) -> bool {
-    difference.abs() > NOTABLE_SECONDS.max(NOTABLE_PART * of)
+/// Returns whether a time of `before` seconds that becomes `after` has changed enough to mention.
+pub fn is_notable(before: f64, after: f64) -> bool {
+    (after - before).abs() > NOTABLE_SECONDS.max(NOTABLE_FRACTION * before)
 }
 
-impl fmt::Display for Effect {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::Gains => "gains",
-            Self::Pays => "pays",
-            Self::Mixed => "mixed",
-            Self::Same => "same",
-        })
-    }
-}
+/// Returns the effect and its reasons. `later` is how much later the answers came by the clock.
+pub(super) fn judge(before: &Tally, after: &Tally, later: f64) -> (Effect, Vec<Difference>) {
+    let (mut better, mut worse) = (Vec::new(), Vec::new());
 
-pub(super) fn findings(
-    workloads: &[WorkloadChange],
-    before: &Summary,
-    after: &Summary,
-) -> Vec<String> {
-    let runs = [("first", before), ("second", after)];
-    let stalled = runs.iter().filter(|(_, summary)| !summary.stall.is_empty());
-    let mut findings: Vec<_> =
-        stalled.map(|(which, _)| format!("The {which} run stalled.")).collect();
-    for (effect, verb) in
-        [(Effect::Gains, "gains"), (Effect::Pays, "pays"), (Effect::Mixed, "gains and pays")]
-    {
-        let affected = workloads.iter().filter(|workload| workload.effect == effect);
-        findings.extend(
-            affected.map(|workload| {
-                format!("{} {verb}: {}.", workload.name, workload.reasons.join("; "))
-            }),
-        );
+    // Both the count and the fraction must rise, since sessions that are served sooner send more.
+    let loses_more = |a: &Tally, b: &Tally| {
+        a.lost() > b.lost() && a.lost() * b.requests >= b.lost() * a.requests
+    };
+    let more_work =
+        (after.completed as f64 - before.completed as f64) / before.completed.max(1) as f64;
+    if loses_more(after, before) {
+        worse.push(Difference::MoreLost);
+    } else if more_work < -NOTABLE_WORK {
+        worse.push(Difference::Completed);
+    } else if more_work > NOTABLE_WORK || (more_work > 0.0 && loses_more(before, after)) {
+        better.push(Difference::Completed);
     }
-    if workloads.iter().all(|workload| workload.effect == Effect::Same) {
-        findings.push(format!(
-            "No workload's response changes by more than {}%.",
-            100.0 * NOTABLE_PART
-        ));
+    let sheds_work = !worse.is_empty();
+
+    let both_complete = before.completed > 0 && after.completed > 0;
+    for (difference, old, new) in [
+        (Difference::MeanResponse, before.completed_mean, after.completed_mean),
+        (Difference::P95Response, before.response.p95, after.response.p95),
+    ] {
+        if both_complete && (old + new).is_finite() && is_notable(old, new) {
+            if new < old { &mut better } else { &mut worse }.push(difference);
+        }
     }
-    let missing: Vec<_> = workloads
-        .iter()
-        .filter(|workload| {
-            [&workload.before, &workload.after]
-                .iter()
-                .all(|tally| tally.goal.is_some_and(|goal| !goal.met))
-        })
-        .map(|workload| &*workload.name)
-        .collect();
-    if !missing.is_empty() {
-        findings.push(format!("Goals missed in both runs: {}.", missing.join(", ")));
+    // A session that is delayed sends its next requests late, and each of those can look quick.
+    let mean = before.completed_mean;
+    if worse.is_empty() && later > 0.0 && is_notable(mean, mean + later) {
+        worse.push(Difference::AnsweredLater);
     }
-    let reclassified: u64 = workloads.iter().map(|workload| workload.reclassified).sum();
-    if reclassified > 0 {
-        findings.push(format!(
-            "{} changed workload. Each counts under its new one on both sides.",
-            words::counted(reclassified, "request")
-        ));
+    match (before.missed_goal(), after.missed_goal()) {
+        (true, false) => better.push(Difference::Goal),
+        (false, true) => worse.push(Difference::Goal),
+        _ => {}
     }
-    if let Some((old, new)) = before
-        .awts
-        .as_ref()
-        .zip(after.awts.as_ref())
-        .filter(|(old, new)| old.most_in_use != new.most_in_use)
-    {
-        findings.push(format!(
-            "The worst AMP's peak goes from {} to {} AWTs; exhaustion is at {}.",
-            old.most_in_use, new.most_in_use, new.exhaustion_point,
-        ));
+
+    match (better.is_empty() || sheds_work, worse.is_empty()) {
+        (true, true) => (Effect::Same, worse),
+        (true, false) => (Effect::Pays, worse),
+        (false, true) => (Effect::Gains, better),
+        (false, false) => (Effect::Mixed, [better, worse].concat()),
     }
-    findings
 }

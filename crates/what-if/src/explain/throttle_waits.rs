@@ -1,232 +1,203 @@
-//! Rebuilds, from the history of the throttles, which were full while a request waited and who filled them.
+//! Works out which counters were full while a request waited, and who filled them.
 
-use std::collections::BTreeMap;
+use std::cmp::Reverse;
+use std::collections::BTreeSet;
+use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
 use ampgate_sim_driver::run::{LimitChange, SlotUse};
 use foldhash::HashMap;
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 
-/// A rule that held a request.
+use crate::intervals::{Intervals, Periods};
+use crate::reader::{ReadError, RunReader};
+use crate::serde_as::seconds;
+
+/// One counter of a throttle. It displays as the rule's name with any key: `OnePerUser (ann)`.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub struct Counter {
+    /// The name of the throttle, or of the workload whose own limit it is.
+    pub rule: Arc<str>,
+    /// The user, account, profile or object, if the throttle has a counter for each.
+    pub key: Option<Arc<str>>,
+}
+
+impl fmt::Display for Counter {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.key {
+            Some(key) => write!(f, "{} ({key})", self.rule),
+            None => f.write_str(&self.rule),
+        }
+    }
+}
+
+pub(super) fn as_labels<S: Serializer>(counters: &[Counter], out: S) -> Result<S::Ok, S::Error> {
+    out.collect_seq(counters.iter().map(Counter::to_string))
+}
+
+/// A request's wait for one counter.
 #[derive(Debug, Clone, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct ThrottleWait {
-    /// The throttle, or the workload whose own limit it is.
-    pub rule: Arc<str>,
-    /// The user, account, profile or object, if the rule has a counter for each.
-    pub key: Option<Arc<str>>,
-    /// Its limits while it was full, in order of first occurrence.
+    /// The counter that was full.
+    #[serde(flatten)]
+    pub counter: Counter,
+    /// The limits that it had while it was full, in the order in which they first applied.
     pub limits: Vec<u32>,
-    /// For how long it was full while the request waited.
-    pub seconds: f64,
-    /// For how much of that no other rule was full too.
-    pub alone: f64,
-    /// How many requests held its slots during that time.
+    /// The time for which it was full while the request waited.
+    #[serde(rename = "seconds", with = "seconds")]
+    pub time: Duration,
+    /// The part of that time during which no other counter was full.
+    #[serde(with = "seconds")]
+    pub alone: Duration,
+    /// The number of requests that held its slots during that time.
     pub holder_count: u64,
-    /// Those that held them longest.
+    /// The requests that held its slots longest, with the longest first.
     pub holders: Vec<SlotHolder>,
 }
 
-/// A request that held a slot which another waited for.
+/// A request that held a slot for which another waited.
 #[derive(Debug, Clone, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct SlotHolder {
-    /// Its `QueryID`.
+    /// The holder's `QueryID`.
     pub query_id: u64,
-    /// For how long it held a slot while the rule was full and the other waited.
-    pub seconds: f64,
-    /// Who sent it.
+    /// The time for which it held a slot while the counter was full and the other request waited.
+    #[serde(rename = "seconds", with = "seconds")]
+    pub time: Duration,
+    /// The user who sent it.
     pub user: Option<Arc<str>>,
     /// The workload in which it started.
     pub workload: Option<String>,
 }
 
-impl ThrottleWait {
-    /// The rule's name with its key: `OnePerUser (ann)`.
-    pub fn label(&self) -> String {
-        match &self.key {
-            Some(key) => format!("{} ({key})", self.rule),
-            None => self.rule.to_string(),
-        }
-    }
-}
-
-/// A wait in the delay queue, taken apart.
+/// A request's wait in the delay queue, divided among the counters that were full.
+#[derive(Default)]
 pub(super) struct QueueWait {
-    /// The longest first.
-    pub holds: Vec<ThrottleWait>,
-    /// Each set of rules that were full together, and for how long, in order of first occurrence.
-    pub spells: Vec<(Vec<String>, Duration)>,
+    /// The longest wait comes first. The holders have no user or workload yet.
+    pub throttles: Vec<ThrottleWait>,
+    /// Each set of counters that were full together, and for how long, in order of occurrence.
+    pub full_together: Vec<(Vec<Counter>, Duration)>,
 }
 
 impl QueueWait {
-    /// `slots` must have the request's own claims and every claim that was held while it waited.
-    pub(super) fn of(
+    /// Divides the wait of a `request` that was in the delay queue only within `period`.
+    pub(super) fn new(
+        run: &dyn RunReader,
         request: u64,
-        slots: &[SlotUse],
-        limits: &[LimitChange],
+        period: Range<Duration>,
         most_holders: usize,
-    ) -> Self {
-        let mut counters: Vec<_> = slots
-            .iter()
-            .filter(|slot| slot.request == request)
-            .map(|slot| (&slot.rule, &slot.key))
-            .collect();
-        counters.sort_unstable();
-        counters.dedup();
-        let (mut holds, mut full_times) = (Vec::new(), Vec::new());
-        for (rule, key) in counters {
-            let on_counter = slots.iter().filter(|slot| (&slot.rule, &slot.key) == (rule, key));
-            let (own, others): (Vec<_>, Vec<_>) =
-                on_counter.partition(|slot| slot.request == request);
-            let full =
-                FullPeriods::of(&own, &others, limits.iter().filter(|change| change.rule == *rule));
-            if full.spans.is_empty() {
-                continue;
+    ) -> Result<Self, ReadError> {
+        let mut slots = Vec::new();
+        let mut counters = BTreeSet::new();
+        for slot in run.slots() {
+            let slot = slot?;
+            if slot.request == request {
+                counters.insert(Counter { rule: slot.rule.clone(), key: slot.key.clone() });
+                slots.push(slot);
+            } else if held(&slot).start <= period.end && slot.until >= period.start {
+                slots.push(slot);
             }
-            let mut holders = full.holders(&others);
+        }
+        let changes = run.limits().load()?;
+
+        let mut waits = Vec::new();
+        for counter in counters {
+            let (own, others): (Vec<_>, Vec<_>) = (slots.iter().map(|slot| &**slot))
+                .filter(|slot| slot.rule == counter.rule && slot.key == counter.key)
+                .partition(|slot| slot.request == request);
+            let changes: Vec<_> = changes.iter().filter(|new| new.rule == counter.rule).collect();
+            let (full, limits) = full_periods(&own, &others, &changes);
+            let time = full.time_within(&(Duration::ZERO..Duration::MAX));
+            let mut holders = holders(&others, &full);
             let holder_count = holders.len() as u64;
             holders.truncate(most_holders);
-            let seconds = full.time_before(Duration::MAX).as_secs_f64();
-            let (rule, key) = (rule.clone(), key.clone());
-            holds.push(ThrottleWait {
-                rule,
-                key,
-                limits: full.limits,
-                seconds,
-                alone: 0.0,
-                holder_count,
-                holders,
-            });
-            full_times.push(full.spans);
-        }
-        let spells = spells(&full_times);
-        for (set, time) in &spells {
-            if let [only] = set[..] {
-                holds[only].alone = time.as_secs_f64();
+            if !time.is_zero() {
+                let alone = Duration::ZERO;
+                let wait = ThrottleWait { counter, limits, time, alone, holder_count, holders };
+                waits.push((wait, full));
             }
         }
-        let labels = |set: Vec<usize>| set.into_iter().map(|index| holds[index].label()).collect();
-        let spells = spells.into_iter().map(|(set, time)| (labels(set), time)).collect();
-        holds.sort_by(|a, b| b.seconds.total_cmp(&a.seconds));
-        Self { holds, spells }
+
+        let full_together = full_together(&waits);
+        let mut throttles: Vec<_> = waits.into_iter().map(|(wait, _)| wait).collect();
+        for wait in &mut throttles {
+            let alone = full_together.iter().find(|(set, _)| *set == [wait.counter.clone()]);
+            wait.alone = alone.map_or(Duration::ZERO, |&(_, time)| time);
+        }
+        throttles.sort_by_key(|wait| Reverse(wait.time));
+        Ok(Self { throttles, full_together })
     }
 }
 
-/// When one counter had no room for the waiting request.
-#[derive(Default)]
-struct FullPeriods {
-    /// In order and apart, each with the sum of the lengths before it.
-    spans: Vec<(Range<Duration>, Duration)>,
-    limits: Vec<u32>,
+/// Returns when a claim held its slot. The period is empty if it never got one.
+fn held(slot: &SlotUse) -> Range<Duration> {
+    slot.granted.unwrap_or(slot.until)..slot.until
 }
 
-/// What changes at a moment.
-enum Edge {
-    RequestChoice(i64),
-    Held(i64),
-    Limit(Option<u32>),
+/// Returns when one counter had no room for a request's `own` claims, and its limits then.
+fn full_periods(
+    own: &[&SlotUse],
+    others: &[&SlotUse],
+    changes: &[&LimitChange],
+) -> (Periods, Vec<u32>) {
+    let waiting = |slot: &SlotUse| slot.from..held(slot).start;
+    let mut demand = Intervals::default();
+    for slot in own {
+        demand.add(waiting(slot), slot.weight);
+    }
+    for slot in others {
+        demand.add(held(slot), slot.weight);
+    }
+    // These empty intervals divide the periods, so that each has a single limit.
+    for change in changes {
+        demand.add(change.at..change.at, 1);
+    }
+    let mut full = Periods::default();
+    let mut limits = Vec::new();
+    for (period, wanted) in demand.levels() {
+        let so_far = &changes[..changes.partition_point(|change| change.at <= period.start)];
+        if let Some(limit) = so_far.last().and_then(|change| change.limit)
+            && wanted > limit
+            && own.iter().any(|slot| waiting(slot).contains(&period.start))
+        {
+            full.push(period);
+            if !limits.contains(&limit) {
+                limits.push(limit);
+            }
+        }
+    }
+    (full, limits)
 }
 
-impl FullPeriods {
-    fn of<'a>(
-        own: &[&SlotUse],
-        others: &[&SlotUse],
-        limits: impl Iterator<Item = &'a LimitChange>,
-    ) -> Self {
-        let mut edges: Vec<_> =
-            limits.map(|change| (change.at, Edge::Limit(change.limit))).collect();
-        for slot in own {
-            let (weight, until) = (i64::from(slot.weight), slot.granted.unwrap_or(slot.until));
-            edges.extend([
-                (slot.from, Edge::RequestChoice(weight)),
-                (until, Edge::RequestChoice(-weight)),
-            ]);
-        }
-        for slot in others {
-            let (Some(from), weight) = (slot.granted, i64::from(slot.weight)) else { continue };
-            edges.extend([(from, Edge::Held(weight)), (slot.until, Edge::Held(-weight))]);
-        }
-        // Stable, so that the last of several limits at one instant is the one that stays.
-        edges.sort_by_key(|edge| edge.0);
-
-        let (mut full, mut wanted, mut held, mut limit) = (Self::default(), 0, 0, None);
-        for [(now, edge), (next, _)] in edges.array_windows() {
-            match *edge {
-                Edge::RequestChoice(weight) => wanted += weight,
-                Edge::Held(weight) => held += weight,
-                Edge::Limit(new) => limit = new,
-            }
-            if let Some(limit) =
-                limit.filter(|&limit| now < next && wanted > 0 && held + wanted > i64::from(limit))
-            {
-                full.extend(*now..*next, limit);
-            }
-        }
-        full
+/// Returns the requests that held `slots` while their counter was `full`, with the longest first.
+fn holders(slots: &[&SlotUse], full: &Periods) -> Vec<SlotHolder> {
+    let mut times: HashMap<u64, Duration> = HashMap::default();
+    for slot in slots {
+        *times.entry(slot.request).or_default() += full.time_within(&held(slot));
     }
-
-    fn extend(&mut self, span: Range<Duration>, limit: u32) {
-        if !self.limits.contains(&limit) {
-            self.limits.push(limit);
-        }
-        match self.spans.last_mut() {
-            Some((last, _)) if last.end == span.start => last.end = span.end,
-            Some(&mut (Range { start, end }, before)) => {
-                self.spans.push((span, before + (end - start)))
-            }
-            None => self.spans.push((span, Duration::ZERO)),
-        }
-    }
-
-    fn time_before(&self, moment: Duration) -> Duration {
-        let begun = &self.spans[..self.spans.partition_point(|(span, _)| span.start < moment)];
-        begun
-            .last()
-            .map_or(Duration::ZERO, |(span, before)| *before + (span.end.min(moment) - span.start))
-    }
-
-    /// The longest first.
-    fn holders(&self, others: &[&SlotUse]) -> Vec<SlotHolder> {
-        let mut held: HashMap<u64, Duration> = HashMap::default();
-        for slot in others {
-            let Some(from) = slot.granted else { continue };
-            *held.entry(slot.request).or_default() +=
-                self.time_before(slot.until).saturating_sub(self.time_before(from));
-        }
-        let mut held: Vec<_> = held.into_iter().filter(|(_, time)| !time.is_zero()).collect();
-        held.sort_unstable_by_key(|&(request, time)| (std::cmp::Reverse(time), request));
-        let holder = |(query_id, time): (u64, Duration)| SlotHolder {
-            query_id,
-            seconds: time.as_secs_f64(),
-            user: None,
-            workload: None,
-        };
-        held.into_iter().map(holder).collect()
-    }
+    let mut holders: Vec<_> = (times.into_iter().filter(|(_, time)| !time.is_zero()))
+        .map(|(query_id, time)| SlotHolder { query_id, time, user: None, workload: None })
+        .collect();
+    holders.sort_unstable_by_key(|holder| (Reverse(holder.time), holder.query_id));
+    holders
 }
 
-/// Each set of counters that were full together, and for how long, in order of first occurrence.
-fn spells(full_times: &[Vec<(Range<Duration>, Duration)>]) -> Vec<(Vec<usize>, Duration)> {
-    let mut edges = Vec::new();
-    for (counter, spans) in full_times.iter().enumerate() {
-        edges.extend(
-            spans.iter().flat_map(|(span, _)| [(span.start, counter), (span.end, counter)]),
-        );
+fn full_together(waits: &[(ThrottleWait, Periods)]) -> Vec<(Vec<Counter>, Duration)> {
+    let mut all = Intervals::default();
+    for period in waits.iter().flat_map(|(_, full)| full.iter()) {
+        all.add(period, 1);
     }
-    edges.sort_unstable();
-    let mut is_full = vec![false; full_times.len()];
-    let mut spells = BTreeMap::new();
-    for &[(now, counter), (next, _)] in edges.array_windows() {
-        is_full[counter] ^= true;
-        let set: Vec<_> = (0..is_full.len()).filter(|&counter| is_full[counter]).collect();
-        if now < next && !set.is_empty() {
-            spells.entry(set).or_insert((now, Duration::ZERO)).1 += next - now;
+    let mut sets: Vec<(Vec<Counter>, Duration)> = Vec::new();
+    for (period, _) in all.levels().filter(|&(_, full)| full > 0) {
+        let full = waits.iter().filter(|(_, full)| !full.time_within(&period).is_zero());
+        let set: Vec<_> = full.map(|(wait, _)| wait.counter.clone()).collect();
+        match sets.iter_mut().find(|(known, _)| *known == set) {
+            Some((_, time)) => *time += period.end - period.start,
+            None => sets.push((set, period.end - period.start)),
         }
     }
-    let mut spells: Vec<_> = spells.into_iter().collect();
-    spells.sort_unstable_by_key(|(_, (first, _))| *first);
-    spells.into_iter().map(|(set, (_, time))| (set, time)).collect()
+    sets
 }

@@ -1,165 +1,136 @@
-//! `events.csv`, `slots.csv` and `limits.csv`, in both directions.
+//! Writes and reads `events.csv`, `slots.csv` and `limits.csv`.
 
 use std::fs::File;
 use std::io::{self, Write};
-use std::str::FromStr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use ampgate_dbql::Event;
-use ampgate_dbql::{Timestamp, csv_text, from_csv_text};
-use ampgate_sim_driver::Run;
+use ampgate_dbql::{Event, Timestamp, csv_text, from_csv_text};
 use ampgate_sim_driver::run::{LimitChange, SlotUse};
 use jiff::civil::DateTime;
+use serde::de::{DeserializeOwned, Error};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-const EVENTS: [&str; 5] = ["Time", "Kind", "QueryID", "Rule", "Detail"];
-const SLOTS: [&str; 7] =
-    ["QueryID", "Rule", "Key", "Weight", "FromSeconds", "GrantedSeconds", "UntilSeconds"];
-const LIMITS: [&str; 3] = ["Seconds", "Rule", "Limit"];
+use crate::summary::time_between;
 
-/// A field on its way out. `None` is an empty one.
-enum Cell<'a> {
-    Number(Option<u64>),
-    Seconds(Option<Duration>),
-    Time(DateTime),
-    Text(Option<&'a str>),
-}
+const EVENTS: &str = "Time,Kind,QueryID,Rule,Detail";
+const SLOTS: &str = "QueryID,Rule,Key,Weight,FromSeconds,GrantedSeconds,UntilSeconds";
+const LIMITS: &str = "Seconds,Rule,Limit";
 
-pub(super) fn write_events(out: &mut dyn Write, run: &Run) -> io::Result<()> {
-    let rows = run.events.iter().map(|event| {
-        [
-            Cell::Time(run.start.saturating_add(event.at)),
-            Cell::Text(Some(event.kind.into())),
-            Cell::Number(event.query_id),
-            Cell::Text(event.rule.as_deref()),
-            Cell::Text(Some(&event.detail)),
-        ]
+pub(super) fn write_events(
+    out: &mut dyn Write,
+    events: &[Event],
+    start: DateTime,
+) -> io::Result<()> {
+    let rows = events.iter().map(|Event { at, kind, query_id, rule, detail }| {
+        let time = Timestamp(start.saturating_add(*at)).to_string();
+        (time, <&str>::from(kind), query_id, rule.as_deref().map(csv_text), csv_text(detail))
     });
     write(out, EVENTS, rows)
 }
 
-pub(super) fn read_events(
-    file: File,
-    start: DateTime,
-) -> io::Result<impl Iterator<Item = io::Result<Event>>> {
-    read(file, EVENTS, move |[time, kind, request, rule, detail]| {
+pub(super) fn read_events(file: File, start: DateTime) -> io::Result<Reading<Event>> {
+    type Row = (DateTime, String, Option<u64>, Option<Name>, String);
+    read(file, EVENTS, move |(time, kind, query_id, rule, detail): Row| {
         Some(Event {
-            at: time.parse::<DateTime>().ok()?.duration_since(start).try_into().unwrap_or_default(),
+            at: time_between(start, time),
             kind: kind.parse().ok()?,
-            query_id: optional(request, number)?,
-            rule: optional(rule, name)?,
-            detail: from_csv_text(detail).to_owned(),
+            query_id,
+            rule: rule.map(|rule| rule.0),
+            detail: from_csv_text(&detail).to_owned(),
         })
     })
 }
 
 pub(super) fn write_slots(out: &mut dyn Write, slots: &[SlotUse]) -> io::Result<()> {
     let rows = slots.iter().map(|slot| {
-        [
-            Cell::Number(Some(slot.request)),
-            Cell::Text(Some(&slot.rule)),
-            Cell::Text(slot.key.as_deref()),
-            Cell::Number(Some(slot.weight.into())),
-            Cell::Seconds(Some(slot.from)),
-            Cell::Seconds(slot.granted),
-            Cell::Seconds(Some(slot.until)),
-        ]
+        let times = (Seconds(slot.from), slot.granted.map(Seconds), Seconds(slot.until));
+        (slot.request, csv_text(&slot.rule), slot.key.as_deref().map(csv_text), slot.weight, times)
     });
     write(out, SLOTS, rows)
 }
 
-pub(super) fn read_slots(file: File) -> io::Result<impl Iterator<Item = io::Result<SlotUse>>> {
-    read(file, SLOTS, |[request, rule, key, weight, from, granted, until]| {
-        Some(SlotUse {
-            request: number(request)?,
-            rule: name(rule)?,
-            key: optional(key, name)?,
-            weight: number(weight)?,
-            from: seconds(from)?,
-            granted: optional(granted, seconds)?,
-            until: seconds(until)?,
-        })
+pub(super) fn read_slots(file: File) -> io::Result<Reading<SlotUse>> {
+    type Row = (u64, Name, Option<Name>, u32, Seconds, Option<Seconds>, Seconds);
+    read(file, SLOTS, |(request, Name(rule), key, weight, from, granted, until): Row| {
+        let key = key.map(|key| key.0);
+        let granted = granted.map(|granted| granted.0);
+        Some(SlotUse { request, rule, key, weight, from: from.0, granted, until: until.0 })
     })
 }
 
 pub(super) fn write_limits(out: &mut dyn Write, limits: &[LimitChange]) -> io::Result<()> {
-    let rows = limits.iter().map(|change| {
-        [
-            Cell::Seconds(Some(change.at)),
-            Cell::Text(Some(&change.rule)),
-            Cell::Number(change.limit.map(u64::from)),
-        ]
-    });
-    write(out, LIMITS, rows)
+    write(out, LIMITS, limits.iter().map(|new| (Seconds(new.at), csv_text(&new.rule), new.limit)))
 }
 
-pub(super) fn read_limits(file: File) -> io::Result<impl Iterator<Item = io::Result<LimitChange>>> {
-    read(file, LIMITS, |[at, rule, limit]| {
-        Some(LimitChange { at: seconds(at)?, rule: name(rule)?, limit: optional(limit, number)? })
-    })
+pub(super) fn read_limits(file: File) -> io::Result<Reading<LimitChange>> {
+    read(file, LIMITS, |(Seconds(at), Name(rule), limit)| Some(LimitChange { at, rule, limit }))
 }
 
-fn write<'a, const N: usize>(
+fn write(
     out: &mut dyn Write,
-    header: [&str; N],
-    rows: impl Iterator<Item = [Cell<'a>; N]>,
+    header: &str,
+    rows: impl Iterator<Item: Serialize>,
 ) -> io::Result<()> {
-    let mut csv = csv::Writer::from_writer(out);
-    csv.write_record(header)?;
-    let mut field = Vec::new();
+    let mut csv = csv::WriterBuilder::new().has_headers(false).from_writer(out);
+    csv.write_record(header.split(','))?;
     for row in rows {
-        for cell in row {
-            field.clear();
-            match cell {
-                Cell::Number(Some(number)) => write!(field, "{number}")?,
-                Cell::Seconds(Some(time)) => {
-                    write!(field, "{}.{:09}", time.as_secs(), time.subsec_nanos())?
-                }
-                Cell::Time(time) => write!(field, "{}", Timestamp(time))?,
-                Cell::Text(Some(text)) => field.extend_from_slice(csv_text(text).as_bytes()),
-                Cell::Number(None) | Cell::Seconds(None) | Cell::Text(None) => {}
-            }
-            csv.write_field(&field)?;
-        }
-        csv.write_record(None::<&[u8]>)?;
+        csv.serialize(row)?;
     }
     csv.flush()
 }
 
-fn read<T, const N: usize>(
+/// The rows of a file that is being read.
+pub(super) type Reading<T> = Box<dyn Iterator<Item = io::Result<T>>>;
+
+/// Checks a file's header, and converts each row. `convert` returns `None` for a bad row.
+pub(super) fn read<Row: DeserializeOwned, T>(
     file: File,
-    header: [&'static str; N],
-    parse: impl Fn([&str; N]) -> Option<T>,
-) -> io::Result<impl Iterator<Item = io::Result<T>>> {
+    header: &str,
+    convert: impl Fn(Row) -> Option<T> + 'static,
+) -> io::Result<Reading<T>> {
     let mut csv = csv::Reader::from_reader(file);
-    if !csv.headers()?.iter().eq(header) {
-        return Err(io::Error::other(format!("its header is not {}", header.join(","))));
+    if !csv.headers()?.iter().eq(header.split(',')) {
+        return Err(io::Error::other(format!("its header is not {header}")));
     }
     let mut row = csv::StringRecord::new();
-    Ok(std::iter::from_fn(move || match csv.read_record(&mut row) {
+    Ok(Box::new(std::iter::from_fn(move || match csv.read_record(&mut row) {
         Ok(false) => None,
-        Ok(true) => Some(parse(std::array::from_fn(|index| &row[index])).ok_or_else(|| {
+        Ok(true) => Some(row.deserialize(None).ok().and_then(&convert).ok_or_else(|| {
             let line = row.position().map_or(0, csv::Position::line);
-            io::Error::other(format!("line {line} is not as a run writes it"))
+            io::Error::other(format!("line {line} is not in the form that a run writes"))
         })),
         Err(error) => Some(Err(error.into())),
-    }))
+    })))
 }
 
-/// The outer `None` is a field that cannot be read.
-fn optional<T>(field: &str, parse: impl Fn(&str) -> Option<T>) -> Option<Option<T>> {
-    if field.is_empty() { Some(None) } else { parse(field).map(Some) }
+/// A field that is not empty, without the apostrophe that kept it from being a formula.
+struct Name(Arc<str>);
+
+impl<'de> Deserialize<'de> for Name {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        match <&str>::deserialize(input)? {
+            "" => Err(Error::custom("expected a name")),
+            field => Ok(Self(from_csv_text(field).into())),
+        }
+    }
 }
 
-fn number<T: FromStr>(field: &str) -> Option<T> {
-    field.parse().ok()
+/// An exact time, which is written as seconds with nine decimals.
+struct Seconds(Duration);
+
+impl Serialize for Seconds {
+    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        out.collect_str(&format_args!("{}.{:09}", self.0.as_secs(), self.0.subsec_nanos()))
+    }
 }
 
-fn name(field: &str) -> Option<Arc<str>> {
-    (!field.is_empty()).then(|| from_csv_text(field).into())
-}
-
-fn seconds(field: &str) -> Option<Duration> {
-    let (whole, nanos) = field.split_once('.').filter(|(_, nanos)| nanos.len() == 9)?;
-    Some(Duration::new(number(whole)?, number(nanos)?))
+impl<'de> Deserialize<'de> for Seconds {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        let parse = |field: &str| {
+            let (whole, nanos) = field.split_once('.').filter(|(_, nanos)| nanos.len() == 9)?;
+            Some(Self(Duration::new(whole.parse().ok()?, nanos.parse().ok()?)))
+        };
+        parse(<&str>::deserialize(input)?).ok_or_else(|| Error::custom("expected nine decimals"))
+    }
 }

@@ -3,186 +3,157 @@
 use std::time::Duration;
 
 use ampgate_dbql::{Column, Columns, Outcome, Record};
-use jiff::SignedDuration;
-use jiff::civil::{DateTime, datetime};
+use jiff::civil::DateTime;
 use serde::Serialize;
 
-use crate::summary::Percentiles;
+use crate::intervals::Intervals;
+use crate::summary::{Percentiles, TallyBuilder, Timing, time_between};
 
-/// The figures of some logged requests. One is `None` where the log lacks its columns.
+/// The figures of some logged requests. A figure is `None` if the log lacks its columns.
 #[derive(Debug, Clone, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Figures {
-    /// How many arrived.
+    /// The number of requests that arrived.
     pub requests: u64,
-    /// How many ran to their end.
+    /// The number that ran to their end.
     pub completed: u64,
-    /// How many were refused or failed before they ran.
+    /// The number that were refused, or that failed before they ran.
     pub rejected: u64,
-    /// How many were stopped.
+    /// The number that were stopped.
     pub aborted: u64,
-    /// How many have no end.
+    /// The number that have no end.
     pub unfinished: u64,
-    /// How many are logged as having waited in the delay queue, even for 0 seconds.
+    /// The number that are logged as having waited in the delay queue, even for 0 seconds.
     pub delayed: u64,
-    /// CPU time over all AMPs.
+    /// The CPU time, summed over all AMPs.
     pub cpu_seconds: Option<f64>,
-    /// Their logged time in the delay queue, in sum.
+    /// The total time in the delay queue.
     pub delay_seconds: f64,
-    /// The longest of those waits.
+    /// The longest time in the delay queue.
     pub max_delay_seconds: f64,
-    /// The part of `delay_seconds` during which a system throttle held them. A request can be held by
-    /// its workload's throttle and by a system throttle at once, so a log gives only bounds.
+    /// The part of `delay_seconds` that system throttles caused. A workload's throttle and a
+    /// system throttle can delay a request at the same time, so a log gives only bounds.
     pub system_delay_seconds: Option<Bounds>,
-    /// From arrival to answer, of those that completed.
-    pub response: Option<Percentiles>,
-    /// The most that ran at once.
+    /// The time from arrival to answer, of the completed requests only.
+    #[serde(rename = "response")]
+    pub completed_response: Option<Percentiles>,
+    /// The most requests that ran at once.
     pub peak_concurrency: Option<u64>,
-    /// The same without brief overlaps, such as an answer logged just after its successor's first step.
-    /// It is the better guess at a limit.
+    /// The same peak without brief overlaps, such as an answer that is logged just after the next
+    /// request's first step. It is the better guess at a limit.
     pub sustained_concurrency: Option<u64>,
 }
 
-/// What a figure lies between.
+/// The two values between which a figure lies.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize)]
 pub struct Bounds {
-    /// The least that it can be.
+    /// The least that the figure can be.
     pub min: f64,
-    /// The most that it can be.
+    /// The most that the figure can be.
     pub max: f64,
 }
 
-const EPOCH: DateTime = datetime(2000, 1, 1, 0, 0, 0, 0);
-
-/// What [`Figures`] are made from. Moments are microseconds from [`EPOCH`].
-#[derive(Default)]
-pub(super) struct Sample {
-    outcomes: [u64; Outcome::ALL.len()],
-    delayed: u64,
-    cpu: Duration,
-    delay: Duration,
-    workload_delay: Duration,
-    max_delay: Duration,
-    period: Option<(i64, i64)>,
-    responses: Vec<f64>,
-    /// When each run began, and when each ended that has.
-    begins: Vec<i64>,
-    ends: Vec<i64>,
+/// A tally of logged requests, with the further sums that [`Figures`] need.
+///
+/// Its period starts in the year 0, because the rows may come in any order.
+pub(super) struct FiguresBuilder {
+    tally: TallyBuilder,
+    /// The delay during which the workload's own throttle was not full.
+    system_only_delay: f64,
+    /// When each request ran, in microseconds, which is as fine as an export's clock.
+    runs: Intervals<u64>,
+    first_arrival: Duration,
+    last_moment: Duration,
 }
 
-impl Sample {
-    pub(super) fn add(&mut self, record: &Record, columns: Columns) {
-        let delay = record.delay.duration();
-        self.outcomes[record.outcome as usize] += 1;
-        self.delayed += u64::from(record.delay.waited());
-        self.cpu += record.cpu.or_zero();
-        self.delay += delay;
-        self.workload_delay += record.workload_delay.duration().min(delay);
-        self.max_delay = self.max_delay.max(delay);
-        let response = record.response.get();
-        self.responses.extend(
-            response
-                .filter(|_| record.outcome == Outcome::Completed)
-                .map(|time| time.as_secs_f64()),
-        );
-
-        let start = record.start.duration_since(EPOCH);
-        let moment = |after: Duration| {
-            let nanos = i64::from(start.subsec_nanos()) + i64::from(after.subsec_nanos());
-            (start.as_secs() + after.as_secs() as i64) * 1_000_000 + (nanos + 500).div_euclid(1000)
-        };
-        self.cover((moment(Duration::ZERO), moment(response.unwrap_or_default())));
-        let first_step =
-            record.first_step.get().or((!columns.contains(Column::FirstStepTime)).then_some(delay));
-        // One that is unfinished runs on; one that was aborted at no known time cannot be placed.
-        let placed = response.is_some() || record.outcome == Outcome::Unfinished;
-        if let Some(first_step) =
-            first_step.filter(|_| placed && record.outcome != Outcome::Rejected)
-        {
-            self.begins.push(moment(first_step));
-            self.ends.extend(response.map(|response| moment(response.max(first_step))));
+impl FiguresBuilder {
+    pub(super) fn new() -> Self {
+        Self {
+            tally: TallyBuilder::new(DateTime::ZERO..DateTime::ZERO),
+            system_only_delay: 0.0,
+            runs: Intervals::default(),
+            first_arrival: Duration::MAX,
+            last_moment: Duration::ZERO,
         }
     }
 
-    fn cover(&mut self, (from, to): (i64, i64)) {
-        self.period =
-            Some(self.period.map_or((from, to), |(first, last)| (first.min(from), last.max(to))));
+    pub(super) fn add(&mut self, record: &Record, columns: Columns) {
+        let arrival = time_between(DateTime::ZERO, record.start);
+        let delay = record.delay.duration();
+        self.tally.add_timing(arrival, &Timing::new(record));
+        self.system_only_delay +=
+            delay.saturating_sub(record.workload_delay.duration()).as_secs_f64();
+        self.first_arrival = self.first_arrival.min(arrival);
+        self.last_moment = self.last_moment.max(arrival + record.response.or_zero());
+
+        let micros = |after| (arrival + after + Duration::from_nanos(500)).as_micros() as u64;
+        let assumed_first_step = (!columns.contains(Column::FirstStepTime)).then_some(delay);
+        let Some(first_step) = record.first_step.get().or(assumed_first_step) else { return };
+        match (record.outcome, record.response.get()) {
+            (Outcome::Unfinished, None) => self.runs.add_endless(micros(first_step)),
+            // A rejected request never ran, and one that ended at no known time cannot be placed.
+            (Outcome::Rejected, _) | (_, None) => {}
+            (_, Some(response)) => self.runs.add(micros(first_step)..micros(response), 1),
+        }
     }
 
-    pub(super) fn joined<'a>(parts: impl Iterator<Item = &'a Self>) -> Self {
-        let mut all = Self::default();
+    pub(super) fn merged<'a>(parts: impl IntoIterator<Item = &'a Self>) -> Self {
+        let mut all = Self::new();
         for part in parts {
-            all.outcomes.iter_mut().zip(part.outcomes).for_each(|(all, part)| *all += part);
-            all.delayed += part.delayed;
-            all.cpu += part.cpu;
-            all.delay += part.delay;
-            all.workload_delay += part.workload_delay;
-            all.max_delay = all.max_delay.max(part.max_delay);
-            part.period.into_iter().for_each(|period| all.cover(period));
-            all.responses.extend(&part.responses);
-            all.begins.extend(&part.begins);
-            all.ends.extend(&part.ends);
+            all.tally.merge(&part.tally);
+            all.system_only_delay += part.system_only_delay;
+            all.runs.merge(&part.runs);
+            all.first_arrival = all.first_arrival.min(part.first_arrival);
+            all.last_moment = all.last_moment.max(part.last_moment);
         }
         all
     }
 
-    /// The first arrival, and the last arrival or answer.
+    /// Returns the first arrival, and the last arrival or answer.
     pub(super) fn period(&self) -> [Option<DateTime>; 2] {
-        let (from, to) = self.period.unzip();
-        [from, to].map(|micros| Some(EPOCH.saturating_add(SignedDuration::from_micros(micros?))))
+        [self.first_arrival, self.last_moment]
+            .map(|moment| (!self.tally.is_empty()).then(|| DateTime::ZERO.saturating_add(moment)))
     }
 
-    pub(super) fn figures(mut self, columns: Columns) -> Figures {
-        let levels = columns
-            .contains(Column::FirstRespTime)
-            .then(|| time_at_levels(&mut self.begins, &mut self.ends));
-        let has_both_delays =
-            columns.contains(Column::DelayTime) && columns.contains(Column::WDDelayTime);
-        let count = |outcome: Outcome| self.outcomes[outcome as usize];
+    pub(super) fn finish(mut self, columns: Columns) -> Figures {
+        let levels = columns.contains(Column::FirstRespTime).then(|| time_at_levels(self.runs));
+        let has_both_delays = columns.is_superset(Column::DelayTime | Column::WDDelayTime);
+        let completed_response = self.tally.completed_response();
+        let delay_seconds = self.tally.total_delay();
+        let tally = self.tally.finish("", None);
         Figures {
-            requests: self.outcomes.iter().sum(),
-            completed: count(Outcome::Completed),
-            rejected: count(Outcome::Rejected),
-            aborted: count(Outcome::Aborted),
-            unfinished: count(Outcome::Unfinished),
-            delayed: self.delayed,
-            cpu_seconds: columns.contains(Column::AMPCPUTime).then_some(self.cpu.as_secs_f64()),
-            delay_seconds: self.delay.as_secs_f64(),
-            max_delay_seconds: self.max_delay.as_secs_f64(),
-            system_delay_seconds: has_both_delays.then(|| Bounds {
-                min: (self.delay - self.workload_delay).as_secs_f64(),
-                max: self.delay.as_secs_f64(),
-            }),
-            response: (!self.responses.is_empty()).then(|| Percentiles::of(&mut self.responses)),
+            requests: tally.requests,
+            completed: tally.completed,
+            rejected: tally.rejected,
+            aborted: tally.aborted,
+            unfinished: tally.unfinished,
+            delayed: tally.delayed,
+            cpu_seconds: columns.contains(Column::AMPCPUTime).then_some(tally.cpu),
+            delay_seconds,
+            max_delay_seconds: tally.delay.max,
+            system_delay_seconds: has_both_delays
+                .then_some(Bounds { min: self.system_only_delay, max: delay_seconds }),
+            completed_response,
             peak_concurrency: levels.as_deref().map(|levels| levels.len() as u64),
             sustained_concurrency: levels.as_deref().map(sustained),
         }
     }
 }
 
-/// For one running request, two and so on up to the peak, how long that many ran.
-///
-/// A run that ends makes room for one that begins at the same moment, as in the manager.
-fn time_at_levels(begins: &mut [i64], ends: &mut [i64]) -> Vec<u64> {
-    rayon::join(|| begins.sort_unstable(), || ends.sort_unstable());
-    // Even a run too short for the log's clock was one.
-    let mut times = vec![0; begins.len().min(1)];
-    let (mut begun, mut ended, mut last) = (0, 0, 0);
-    loop {
-        let (begin, end) = (begins.get(begun), ends.get(ended));
-        let Some(&now) = begin.into_iter().chain(end).min() else { return times };
-        if let Some(level) = begun.checked_sub(ended + 1) {
-            times[level] += now.abs_diff(last);
-        }
-        last = now;
-        *if end == Some(&now) { &mut ended } else { &mut begun } += 1;
-        if begun > ended + times.len() {
-            times.push(0);
+/// Returns for how long one request ran alone, for how long two ran, and so on up to the peak.
+fn time_at_levels(runs: Intervals<u64>) -> Vec<u64> {
+    let mut times = Vec::new();
+    for (period, running) in runs.levels() {
+        // Even a run that is too short for the log's clock makes the peak 1.
+        times.resize(times.len().max(running.max(1) as usize), 0);
+        if running > 0 {
+            times[running as usize - 1] += period.end - period.start;
         }
     }
+    times
 }
 
-/// The highest level that lasted at least a hundredth as long as the one below it.
+/// Returns the highest level that lasted at least a hundredth as long as the one below it.
 fn sustained(times: &[u64]) -> u64 {
     let lasting = times.windows(2).rposition(|pair| pair[1] > 0 && pair[1] >= pair[0] / 100);
     lasting.map_or(times.len().min(1), |below| below + 2) as u64

@@ -141,7 +141,7 @@ fn workload(
         let off = if figures.delayed > 0 && !all_system { "" } else { "# " };
         _ = writeln!(text, "{off}limit = {peak} # the most that ran at once");
     }
-    if let Some(response) = figures.response {
+    if let Some(response) = figures.completed_response {
         let (goal, logged) =
             (TimeSpan(round_up(GOAL_HEADROOM * response.p95)), seconds(response.p95));
         _ = writeln!(text, "goal = {{ response = \"{goal}\", percent = 95 }} # logged: {logged}");

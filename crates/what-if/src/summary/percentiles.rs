@@ -2,7 +2,9 @@
 
 use serde::{Deserialize, Deserializer, Serialize};
 
-/// Seconds. A percentile is the least value that so many of the times do not pass. All are 0 for no times.
+/// The distribution of some times, in seconds. Every figure is 0 if there are no times.
+///
+/// Percentiles are by nearest rank: `p95` is the least time that 95% of the times do not exceed.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Percentiles {
@@ -18,43 +20,78 @@ pub struct Percentiles {
     /// The 99th percentile.
     #[serde(deserialize_with = "null_as_infinite")]
     pub p99: f64,
-    /// The longest.
+    /// The longest time.
     #[serde(deserialize_with = "null_as_infinite")]
     pub max: f64,
 }
 
-impl Percentiles {
-    /// Describes `seconds`, and leaves them in another order.
-    pub fn of(seconds: &mut [f64]) -> Self {
-        Self {
-            mean: mean(seconds.iter().copied()),
-            p50: percentile(seconds, 50.0),
-            p95: percentile(seconds, 95.0),
-            p99: percentile(seconds, 99.0),
-            max: seconds.iter().copied().fold(0.0, f64::max),
+/// Finite times in seconds. Zeros are only counted, because most requests have no delay.
+#[derive(Debug, Clone, Default)]
+pub(super) struct Times {
+    zeros: u64,
+    positive: Vec<f64>,
+    pub sum: f64,
+}
+
+impl Times {
+    pub(super) fn add(&mut self, seconds: f64) {
+        if seconds > 0.0 {
+            self.positive.push(seconds);
+            self.sum += seconds;
+        } else {
+            self.zeros += 1;
         }
     }
-}
 
-pub(super) fn mean(values: impl Iterator<Item = f64>) -> f64 {
-    let (sum, count) = values.fold((0.0, 0.0), |(sum, count), value| (sum + value, count + 1.0));
-    sum / f64::max(count, 1.0)
-}
-
-pub(super) fn percentile(seconds: &mut [f64], percent: f64) -> f64 {
-    if seconds.is_empty() {
-        return 0.0;
+    pub(super) fn merge(&mut self, other: &Self) {
+        self.zeros += other.zeros;
+        self.positive.extend(&other.positive);
+        self.sum += other.sum;
     }
-    // In whole millionths, or 99.9% of 1,000 would come to a little over 999.
-    let rank = ((percent * 1e4).round() as u64 * seconds.len() as u64).div_ceil(1_000_000);
-    *seconds.select_nth_unstable_by((rank as usize).clamp(1, seconds.len()) - 1, f64::total_cmp).1
+
+    pub(super) fn count(&self) -> u64 {
+        self.zeros + self.positive.len() as u64
+    }
+
+    pub(super) fn count_over(&self, seconds: f64) -> u64 {
+        self.positive.iter().filter(|&&time| time > seconds).count() as u64
+    }
+
+    pub(super) fn mean(&self) -> f64 {
+        self.sum / self.count().max(1) as f64
+    }
+
+    /// Describes these times together with a number of `infinite` ones.
+    pub(super) fn percentiles(&mut self, infinite: u64) -> Percentiles {
+        let mean = if infinite > 0 { f64::INFINITY } else { self.mean() };
+        let [p50, p95, p99, max] = self.at([50.0, 95.0, 99.0, 100.0], infinite);
+        Percentiles { mean, p50, p95, p99, max }
+    }
+
+    /// Returns the times at some percentiles, which must be in rising order.
+    pub(super) fn at<const N: usize>(&mut self, percents: [f64; N], infinite: u64) -> [f64; N] {
+        let count = self.count() + infinite;
+        // Each selection leaves the longer times behind it, so the next looks only at those.
+        let mut from = 0;
+        percents.map(|percent| {
+            // The rank is found in whole millionths, or 99.9% of 1,000 would be a little over 999.
+            let rank = ((percent * 1e4).round() as u64 * count).div_ceil(1_000_000);
+            match rank.max(1).min(count).checked_sub(self.zeros + 1).map(|index| index as usize) {
+                None => 0.0,
+                Some(index) if index >= self.positive.len() => f64::INFINITY,
+                Some(index) => {
+                    self.positive[from..].select_nth_unstable_by(index - from, f64::total_cmp);
+                    from = index;
+                    self.positive[index]
+                }
+            }
+        })
+    }
 }
 
-/// JSON has no infinity, and `serde_json` writes `null` for it.
-pub(super) fn null_as_infinite<'de, D: Deserializer<'de>>(
-    deserializer: D,
-) -> Result<f64, D::Error> {
-    Ok(Option::deserialize(deserializer)?.unwrap_or(f64::INFINITY))
+/// Reads `null` as infinity. JSON has no infinity, so `serde_json` writes `null` for it.
+pub(super) fn null_as_infinite<'de, D: Deserializer<'de>>(input: D) -> Result<f64, D::Error> {
+    Ok(Option::deserialize(input)?.unwrap_or(f64::INFINITY))
 }
 
 #[cfg(test)]
@@ -62,6 +99,14 @@ mod tests {
     use rstest::rstest;
 
     use super::*;
+
+    fn times(seconds: impl IntoIterator<Item = u32>) -> Times {
+        let mut times = Times::default();
+        for time in seconds {
+            times.add(time.into());
+        }
+        times
+    }
 
     #[rstest]
     #[case(1000, 99.9, 999.0)]
@@ -71,17 +116,23 @@ mod tests {
     #[case(3, 100.0, 3.0)]
     #[case(0, 50.0, 0.0)]
     fn the_nearest_rank_of_one_to_n(#[case] n: u32, #[case] percent: f64, #[case] value: f64) {
-        assert_eq!(
-            percentile(&mut (1..=n).rev().map(f64::from).collect::<Vec<_>>(), percent),
-            value
-        );
+        assert_eq!(times((1..=n).rev()).at([percent], 0), [value]);
+    }
+
+    #[test]
+    fn zeros_and_infinite_times_have_their_ranks() {
+        // The ranks are 10 zeros, then 1 to 89, then one infinite time.
+        let mut all = times((1..=89).rev());
+        all.merge(&times([0; 10]));
+        let percents = [10.0, 11.0, 50.0, 99.0, 100.0];
+        assert_eq!(all.at(percents, 1), [0.0, 1.0, 40.0, 89.0, f64::INFINITY]);
     }
 
     #[test]
     fn infinity_survives_json() {
-        let spread = Percentiles::of(&mut [1.0, 2.0, f64::INFINITY]);
-        let json = serde_json::to_string(&spread).unwrap();
+        let percentiles = times([1, 2]).percentiles(1);
+        let json = serde_json::to_string(&percentiles).unwrap();
         assert_eq!(json, r#"{"mean":null,"p50":2.0,"p95":null,"p99":null,"max":null}"#);
-        assert_eq!(serde_json::from_str::<Percentiles>(&json).unwrap(), spread);
+        assert_eq!(serde_json::from_str::<Percentiles>(&json).unwrap(), percentiles);
     }
 }

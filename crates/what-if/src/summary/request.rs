@@ -1,26 +1,43 @@
-//! How one request counts, in every figure.
+//! How one request counts in every figure.
 
 use std::time::Duration;
 
-use ampgate_dbql::{Outcome, Record};
+use ampgate_dbql::{Delay, Nullable, Outcome, Record};
 use jiff::civil::DateTime;
 
 /// The name under which requests without a workload are counted.
 pub const NO_WORKLOAD: &str = "(no workload)";
 
-/// The workload under which a request counts: the one in which it started.
+/// Returns the workload under which a request counts, which is the one in which it started.
 pub fn workload_of(record: &Record) -> &str {
     record.workload_name().unwrap_or(NO_WORKLOAD)
 }
 
-/// Its response time in seconds, which is infinite unless it completed.
-pub(crate) fn response_of(record: &Record) -> f64 {
-    let answer = record.response.get().filter(|_| record.outcome == Outcome::Completed);
-    answer.map_or(f64::INFINITY, |time| time.as_secs_f64())
+/// Returns the time from one moment to a later one, or zero if it is not later.
+pub(crate) fn time_between(from: DateTime, to: DateTime) -> Duration {
+    to.duration_since(from).try_into().unwrap_or_default()
 }
 
-/// From its arrival to its end, or to the run's `end` if it has none. One that a stall kept from arriving has no time.
-pub(crate) fn time_in_system(record: &Record, end: DateTime) -> Duration {
-    let until_end = || end.duration_since(record.start).try_into().unwrap_or_default();
-    record.response.get().unwrap_or_else(until_end)
+/// The times and the outcome of a request. The fields are those of a [`Record`].
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Timing {
+    pub first_step: Nullable<Duration>,
+    pub response: Nullable<Duration>,
+    pub delay: Delay,
+    pub awt_wait: Nullable<Duration>,
+    pub lock_wait: Nullable<Duration>,
+    pub cpu: Nullable<Duration>,
+    pub outcome: Outcome,
+}
+
+impl Timing {
+    pub(crate) fn new(record: &Record) -> Self {
+        let Record { first_step, response, delay, awt_wait, lock_wait, cpu, outcome, .. } = *record;
+        Self { first_step, response, delay, awt_wait, lock_wait, cpu, outcome }
+    }
+
+    /// Returns the response time, if the request completed.
+    pub(crate) fn completed_response(&self) -> Option<Duration> {
+        self.response.get().filter(|_| self.outcome == Outcome::Completed)
+    }
 }

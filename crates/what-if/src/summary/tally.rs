@@ -1,192 +1,267 @@
-//! The figures of one workload's requests.
+//! The figures of a set of requests, and the one accumulator that computes them.
 
-use std::borrow::Borrow;
 use std::ops::Range;
 use std::time::Duration;
 
-use ampgate::Ruleset;
 use ampgate::ruleset::Goal;
 use ampgate_dbql::{Outcome, Record};
-use ampgate_sim_driver::Scenario;
-use foldhash::HashMap;
 use jiff::civil::DateTime;
 use serde::{Deserialize, Serialize};
 
-use super::percentiles::{self, Percentiles};
-use super::{TimeSpent, percent, response_of, workload_of};
-use crate::by_name::ByName;
+use super::percentiles::{self, Percentiles, Times};
+use super::request::{Timing, time_between};
+use super::time_spent::TimeSpent;
 
-/// The figures of a set of requests. Times are in seconds.
+/// The figures of a set of requests. Times are in seconds, because some can be infinite.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Tally {
     /// The workload's name.
     pub name: String,
-    /// How many arrived.
+    /// The number of requests that arrived.
     pub requests: u64,
-    /// How many ran to their end.
+    /// The number that ran to their end.
     pub completed: u64,
-    /// How many were refused.
+    /// The number that were refused.
     pub rejected: u64,
-    /// How many were stopped.
+    /// The number that were stopped.
     pub aborted: u64,
-    /// How many never ended.
+    /// The number that never ended.
     pub unfinished: u64,
-    /// How many waited in the delay queue.
+    /// The number that waited in the delay queue.
     pub delayed: u64,
-    /// How many ended in another workload.
+    /// The number that ended in another workload.
     pub moved: u64,
-    /// How many passed a tactical threshold on some node.
+    /// The number that passed a tactical threshold on some node.
     pub demoted: u64,
-    /// Time in the delay queue, over all requests.
+    /// The time in the delay queue, over all requests, delayed or not.
     pub delay: Percentiles,
-    /// From arrival to answer, over all requests. It is infinite for one that did not complete.
+    /// The time from arrival to answer, over all requests. It is infinite for a lost request.
     pub response: Percentiles,
-    /// The mean response of those that completed. Dropping work lowers it, so never rank runs by it.
+    /// The mean response of the completed requests. Losing work lowers it, so rank no runs by it.
     pub completed_mean: f64,
-    /// How much later than planned requests arrived because their sessions were still busy, in sum.
+    /// The total time by which requests arrived late because their sessions were still busy.
     pub postponed: f64,
-    /// When the last of them ended, from the run's start.
+    /// The time from the run's start to the end of the last request.
     pub last_end: f64,
-    /// Completions an hour, over the whole run.
+    /// The number of completions an hour, over the whole run.
     pub per_hour: f64,
-    /// CPU time over all AMPs.
+    /// The CPU time, summed over all AMPs.
     pub cpu: f64,
-    /// Where their time went, in sum.
+    /// Where the time went, summed over the requests.
     pub time: TimeSpent,
-    /// The workload's goal and how it fared.
+    /// The workload's goal, and how near the requests came to it.
     pub goal: Option<GoalResult>,
+}
+
+impl Tally {
+    /// Returns the number of requests that were rejected, aborted or left unfinished.
+    pub fn lost(&self) -> u64 {
+        self.requests - self.completed
+    }
+
+    /// Returns whether the workload has a goal and missed it.
+    pub fn missed_goal(&self) -> bool {
+        self.goal.is_some_and(|goal| !goal.met)
+    }
 }
 
 /// A goal, and how near the requests came to it.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct GoalResult {
-    /// The goal: an answer within this many seconds...
+    /// The number of seconds within which the goal wants an answer.
     pub response: f64,
-    /// ...for this percentage of the requests.
+    /// The percentage of requests that the goal wants answered in that time.
     pub percent: f64,
-    /// The percentage that was answered in time.
+    /// The percentage that was answered in that time.
     pub achieved_percent: f64,
     /// The time within which `percent` of the requests were answered.
     #[serde(deserialize_with = "percentiles::null_as_infinite")]
     pub achieved_response: f64,
-    /// Whether the goal holds. It does when there was no request.
+    /// Whether the goal was met. A workload with no requests meets its goal.
     pub met: bool,
 }
 
-impl Tally {
-    /// How many were rejected, aborted or left unfinished.
-    pub fn lost(&self) -> u64 {
-        self.requests - self.completed
-    }
-}
-
-/// Makes [`Tally`]s from the records of a run or of a log.
+/// Adds up the requests of a run or of a log into a [`Tally`].
+///
+/// The sums are floating point, so their last digits depend on the order of the requests.
 #[derive(Debug, Clone)]
 pub(crate) struct TallyBuilder {
-    period: Range<DateTime>,
-    /// By `QueryID`, the planned arrival of each request that a session can hold back.
-    planned: HashMap<u64, Duration>,
+    start: DateTime,
+    pub(super) length: Duration,
+    /// The counts and the sums. The other figures are filled in by [`Self::finish`].
+    pub(super) sums: Tally,
+    delays: Times,
+    completed_responses: Times,
 }
 
 impl TallyBuilder {
-    /// For requests that arrive and end within `period`.
+    /// Starts a tally of the requests in a `period`. Its end matters only for `per_hour`, and for
+    /// the `time` of requests that have no end of their own.
     pub(crate) fn new(period: Range<DateTime>) -> Self {
-        Self { period, planned: HashMap::default() }
-    }
-
-    pub(super) fn planned(self, scenario: &Scenario) -> Self {
-        let in_sessions = scenario.requests.iter().filter(|request| request.session.is_some());
-        Self { planned: in_sessions.map(|request| (request.id, request.at)).collect(), ..self }
-    }
-
-    /// A tally for each workload that has a record or a goal. The first of `rulesets` to define a workload gives
-    /// its place and its goal; the workloads that none defines follow.
-    pub(crate) fn by_workload<'a>(
-        &self,
-        records: &[Record],
-        rulesets: impl IntoIterator<Item = &'a Ruleset>,
-    ) -> Vec<Tally> {
-        let mut named = ByName::new();
-        for workload in rulesets.into_iter().flat_map(Ruleset::workloads) {
-            let name = &*workload.name;
-            named.get_or_insert_with(name, || (name, workload.goal, Vec::new()));
+        Self {
+            start: period.start,
+            length: time_between(period.start, period.end),
+            sums: Tally::default(),
+            delays: Times::default(),
+            completed_responses: Times::default(),
         }
-        for record in records {
-            let name = workload_of(record);
-            named.get_or_insert_with(name, || (name, None, Vec::new())).2.push(record);
-        }
-        let mut groups = named.groups;
-        groups.retain(|(_, goal, records)| goal.is_some() || !records.is_empty());
-        groups.into_iter().map(|(name, goal, records)| self.tally(name, goal, records)).collect()
     }
 
-    /// The figures of `records`, whatever their workloads.
+    /// TEMPORARY: use `add` and `finish`.
     pub(crate) fn tally(
         &self,
         name: &str,
         goal: Option<Goal>,
-        records: impl IntoIterator<Item: Borrow<Record>>,
+        records: impl Iterator<Item = Record>,
     ) -> Tally {
-        let mut tally = Tally { name: name.to_owned(), ..Tally::default() };
-        let (mut delays, mut responses) = (Vec::new(), Vec::new());
-        for record in records {
-            let record = record.borrow();
-            self.count(&mut tally, record);
-            delays.push(record.delay.duration().as_secs_f64());
-            responses.push(response_of(record));
+        let mut builder = self.clone();
+        records.for_each(|record| builder.add(&record));
+        builder.finish(name, goal)
+    }
+
+    /// Counts a request.
+    pub(crate) fn add(&mut self, record: &Record) {
+        self.add_timing(time_between(self.start, record.start), &Timing::new(record));
+        let last = record.final_workload_name();
+        self.sums.moved += u64::from(last.is_some() && last != record.workload_name());
+        self.sums.demoted +=
+            u64::from(record.tactical_cpu_exceptions > 0 || record.tactical_io_exceptions > 0);
+    }
+
+    /// Counts a request whose record was not kept. Its `arrival` counts from the period's start.
+    pub(crate) fn add_timing(&mut self, arrival: Duration, timing: &Timing) {
+        let sums = &mut self.sums;
+        sums.requests += 1;
+        match timing.outcome {
+            Outcome::Completed => sums.completed += 1,
+            Outcome::Rejected => sums.rejected += 1,
+            Outcome::Aborted => sums.aborted += 1,
+            Outcome::Unfinished => sums.unfinished += 1,
         }
-        let hours = self.period.end.duration_since(self.period.start).as_secs_f64() / 3600.0;
-        Tally {
-            per_hour: if hours > 0.0 { tally.completed as f64 / hours } else { 0.0 },
-            completed_mean: percentiles::mean(
-                responses.iter().copied().filter(|time| time.is_finite()),
-            ),
-            delay: Percentiles::of(&mut delays),
-            response: Percentiles::of(&mut responses),
-            goal: goal.map(|goal| GoalResult::of(goal, &mut responses)),
-            ..tally
+        sums.delayed += u64::from(timing.delay.waited());
+        sums.cpu += timing.cpu.or_zero().as_secs_f64();
+        let total = timing.response.get().unwrap_or_else(|| self.length.saturating_sub(arrival));
+        sums.time.add(TimeSpent::from_timing(timing, total).parts().map(|part| part.as_secs_f64()));
+        if let Some(response) = timing.response.get() {
+            sums.last_end = sums.last_end.max((arrival + response).as_secs_f64());
+        }
+        self.delays.add(timing.delay.duration().as_secs_f64());
+        if let Some(response) = timing.completed_response() {
+            self.completed_responses.add(response.as_secs_f64());
         }
     }
 
-    fn count(&self, tally: &mut Tally, record: &Record) {
-        tally.requests += 1;
-        *match record.outcome {
-            Outcome::Completed => &mut tally.completed,
-            Outcome::Rejected => &mut tally.rejected,
-            Outcome::Aborted => &mut tally.aborted,
-            Outcome::Unfinished => &mut tally.unfinished,
-        } += 1;
-        tally.delayed += u64::from(record.delay.waited());
-        let last = record.final_workload_name();
-        tally.moved += u64::from(last.is_some() && last != record.workload_name());
-        tally.demoted +=
-            u64::from(record.tactical_cpu_exceptions > 0 || record.tactical_io_exceptions > 0);
-        tally.cpu += record.cpu.or_zero().as_secs_f64();
-        tally.time.add(TimeSpent::of(record, self.period.end));
+    /// Counts all the requests of another tally of the same period.
+    pub(crate) fn merge(&mut self, other: &Self) {
+        let (sums, more) = (&mut self.sums, &other.sums);
+        sums.requests += more.requests;
+        sums.completed += more.completed;
+        sums.rejected += more.rejected;
+        sums.aborted += more.aborted;
+        sums.unfinished += more.unfinished;
+        sums.delayed += more.delayed;
+        sums.moved += more.moved;
+        sums.demoted += more.demoted;
+        sums.postponed += more.postponed;
+        sums.last_end = sums.last_end.max(more.last_end);
+        sums.cpu += more.cpu;
+        sums.time.add(more.time.parts());
+        self.delays.merge(&other.delays);
+        self.completed_responses.merge(&other.completed_responses);
+    }
 
-        let arrival: Duration =
-            record.start.duration_since(self.period.start).try_into().unwrap_or_default();
-        if let Some(response) = record.response.get() {
-            tally.last_end = tally.last_end.max((arrival + response).as_secs_f64());
-        }
-        if let Some(&planned) = self.planned.get(&record.query_id) {
-            tally.postponed += arrival.saturating_sub(planned).as_secs_f64();
+    /// Returns whether no request has been counted.
+    pub(crate) fn is_empty(&self) -> bool {
+        self.sums.requests == 0
+    }
+
+    /// Returns the seconds that all the requests spent in the delay queue.
+    pub(crate) fn total_delay(&self) -> f64 {
+        self.delays.sum
+    }
+
+    /// Returns the response times of the completed requests alone, if there are any.
+    /// [`Tally::response`] also counts the lost requests, as infinite.
+    pub(crate) fn completed_response(&mut self) -> Option<Percentiles> {
+        (self.completed_responses.count() > 0).then(|| self.completed_responses.percentiles(0))
+    }
+
+    /// Returns the figures under a `name`, with the result of the workload's `goal`.
+    pub(crate) fn finish(mut self, name: &str, goal: Option<Goal>) -> Tally {
+        let responses = &mut self.completed_responses;
+        let unanswered = self.sums.requests - responses.count();
+        let goal = goal.map(|Goal { response, percent }| {
+            let response = response.as_secs_f64();
+            let late = responses.count_over(response) + unanswered;
+            let [achieved_response] = responses.at([percent], unanswered);
+            let achieved_percent = 100.0 - 100.0 * late as f64 / self.sums.requests.max(1) as f64;
+            let met = achieved_response <= response;
+            GoalResult { response, percent, achieved_percent, achieved_response, met }
+        });
+        let hours = self.length.as_secs_f64() / 3600.0;
+        Tally {
+            name: name.to_owned(),
+            delay: self.delays.percentiles(0),
+            response: responses.percentiles(unanswered),
+            completed_mean: responses.mean(),
+            per_hour: if hours > 0.0 { self.sums.completed as f64 / hours } else { 0.0 },
+            goal,
+            ..self.sums
         }
     }
 }
 
-impl GoalResult {
-    fn of(goal: Goal, responses: &mut [f64]) -> Self {
-        let response = goal.response.as_secs_f64();
-        let late = responses.iter().filter(|&&time| time > response).count();
-        let achieved_response = percentiles::percentile(responses, goal.percent);
-        Self {
-            response,
-            percent: goal.percent,
-            achieved_percent: 100.0 - percent(late as f64, responses.len() as f64),
-            achieved_response,
-            met: achieved_response <= response,
+#[cfg(test)]
+mod tests {
+    use ampgate_dbql::NameAndId;
+    use jiff::civil::datetime;
+
+    use super::*;
+
+    const START: DateTime = datetime(2024, 1, 1, 0, 0, 0, 0);
+
+    /// Request `n` arrives at `n` seconds, is delayed for `n` and runs for 4. One in four has each
+    /// outcome, and the odd ones are demoted and moved.
+    fn record(n: u64) -> Record {
+        let seconds = Duration::from_secs;
+        let outcome = Outcome::ALL[n as usize % 4];
+        let moved_to = NameAndId { id: None, name: "Low".into(), priority: None };
+        Record {
+            delay: seconds(n).into(),
+            first_step: seconds(n).into(),
+            response: (outcome != Outcome::Unfinished).then_some(seconds(n + 4)).into(),
+            cpu: seconds(2).into(),
+            final_workload: (n % 2 == 1).then(|| moved_to.into()),
+            tactical_cpu_exceptions: n as u32 % 2,
+            outcome,
+            ..Record::new(n, START + seconds(n), Default::default())
         }
+    }
+
+    fn builder(requests: std::ops::Range<u64>) -> TallyBuilder {
+        let mut builder = TallyBuilder::new(START..START + Duration::from_secs(1800));
+        for n in requests {
+            builder.add(&record(n));
+        }
+        builder
+    }
+
+    #[test]
+    fn lost_requests_are_infinite_in_one_distribution_and_absent_from_the_other() {
+        // Only requests 0 and 4 complete, in 4 and 8 seconds.
+        let mut builder = builder(0..8);
+        let completed = builder.completed_response().unwrap();
+        let tally = builder.finish("All", None);
+        assert_eq!([completed.mean, completed.max, tally.completed_mean], [6.0, 8.0, 6.0]);
+        assert_eq!([tally.response.p50, tally.delay.mean], [f64::INFINITY, 3.5]);
+        assert_eq!((tally.lost(), tally.per_hour), (6, 4.0));
+    }
+
+    #[test]
+    fn merged_halves_equal_the_whole() {
+        let mut merged = builder(0..5);
+        merged.merge(&builder(5..12));
+        assert_eq!(merged.finish("All", None), builder(0..12).finish("All", None));
     }
 }

@@ -1,4 +1,4 @@
-//! Where requests' time went.
+//! Where the time of requests went.
 
 use std::time::Duration;
 
@@ -6,61 +6,65 @@ use ampgate_dbql::Record;
 use jiff::civil::DateTime;
 use serde::{Deserialize, Serialize};
 
-use super::time_in_system;
+use super::request::{Timing, time_between};
 
-/// The parts of a response time: as `Duration`s for one request, or in seconds for many.
+/// The parts of a response time: as `Duration`s for one request, or summed in seconds for many.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct TimeSpent<T = f64> {
-    /// Before it met the rules.
+    /// The time before the request met the rules.
     pub parsing: T,
-    /// In the delay queue.
+    /// The time in the delay queue.
     pub throttle: T,
-    /// Waiting for AMP worker tasks.
+    /// The time spent waiting for AMP worker tasks.
     pub awt_wait: T,
-    /// Waiting for locks.
+    /// The time spent waiting for locks.
     pub lock_wait: T,
-    /// The rest: using or waiting for CPU and I/O.
+    /// The remaining time, which was spent using or waiting for CPU and I/O.
     pub running: T,
 }
 
-impl<T: Copy> TimeSpent<T> {
-    /// Each part with its name, in the order of a request's life.
-    pub fn parts(&self) -> [(&'static str, T); 5] {
-        [
-            ("parsing", self.parsing),
-            ("throttle", self.throttle),
-            ("AWT wait", self.awt_wait),
-            ("lock wait", self.lock_wait),
-            ("running", self.running),
-        ]
+impl<T: Copy + std::iter::Sum> TimeSpent<T> {
+    /// Returns the parts in the order of the fields, which is that of a request's life.
+    pub fn parts(&self) -> [T; 5] {
+        [self.parsing, self.throttle, self.awt_wait, self.lock_wait, self.running]
+    }
+
+    /// Returns the sum of the parts.
+    pub fn total(&self) -> T {
+        self.parts().into_iter().sum()
     }
 }
 
 impl TimeSpent<Duration> {
-    /// The parts add up to the response time, or for an unfinished request to its time until `end`.
+    /// Divides a request's response time, or the time until `end` of one that has no response.
+    pub fn new(record: &Record, end: DateTime) -> Self {
+        let total = record.response.get().unwrap_or_else(|| time_between(record.start, end));
+        Self::from_timing(&Timing::new(record), total)
+    }
+
+    /// TEMPORARY: use `new`.
     pub fn of(record: &Record, end: DateTime) -> Self {
-        let total = time_in_system(record, end);
-        let before = record.first_step.get().map_or(total, |first| first.min(total));
-        let throttle = record.delay.duration().min(before);
-        // Waits are summed over steps, so those of parallel steps can overlap.
-        let lock_wait = record.lock_wait.or_zero().min(total - before);
-        let awt_wait = record.awt_wait.or_zero().min(total - before - lock_wait);
+        Self::new(record, end)
+    }
+
+    pub(super) fn from_timing(timing: &Timing, total: Duration) -> Self {
+        let before = timing.first_step.get().map_or(total, |first| first.min(total));
+        let throttle = timing.delay.duration().min(before);
+        // Waits are summed over steps, so those of parallel steps can exceed the run time.
+        let lock_wait = timing.lock_wait.or_zero().min(total - before);
+        let awt_wait = timing.awt_wait.or_zero().min(total - before - lock_wait);
         let running = total - before - lock_wait - awt_wait;
         Self { parsing: before - throttle, throttle, awt_wait, lock_wait, running }
     }
 }
 
 impl TimeSpent {
-    /// All the parts together.
-    pub fn total(&self) -> f64 {
-        self.parts().iter().map(|part| part.1).sum()
-    }
-
-    pub(super) fn add(&mut self, one: TimeSpent<Duration>) {
-        self.parsing += one.parsing.as_secs_f64();
-        self.throttle += one.throttle.as_secs_f64();
-        self.awt_wait += one.awt_wait.as_secs_f64();
-        self.lock_wait += one.lock_wait.as_secs_f64();
-        self.running += one.running.as_secs_f64();
+    /// Adds the seconds of each part, in the order of [`Self::parts`].
+    pub(super) fn add(&mut self, [parsing, throttle, awt_wait, lock_wait, running]: [f64; 5]) {
+        self.parsing += parsing;
+        self.throttle += throttle;
+        self.awt_wait += awt_wait;
+        self.lock_wait += lock_wait;
+        self.running += running;
     }
 }

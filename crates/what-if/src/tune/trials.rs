@@ -13,7 +13,7 @@ use super::hours::Blocks;
 use super::score::{Baseline, Completions, Score, Scorecard};
 use super::search::{SearchResult, search};
 use super::space::{Point, Space};
-use crate::summary::{Tally, TallyBuilder};
+use crate::summary::{Tally, WorkloadTallies};
 use crate::sweep::Subject;
 
 /// The requests of one run that are scored.
@@ -169,10 +169,16 @@ impl<'a> Trials<'a> {
     fn measure(&self, point: &Point, seed: u64) -> Result<Vec<Measured>, ConfigError> {
         let (scenario, mut run) = self.subject.run(&self.space.settings(point), seed)?;
         let (start, span, stalled) = (run.start, run.end, !run.stall.is_empty());
-        let builder = TallyBuilder::new(start..start.saturating_add(span));
+        let tallies = |records: &[Record]| {
+            let mut tallies = WorkloadTallies::new(start, [&*scenario.rules]);
+            for record in records {
+                tallies.add(record);
+            }
+            tallies.finish(span).0
+        };
         let measure = |hours, records: &[Record]| Measured {
             trial: Trial { seed, hours },
-            tallies: builder.by_workload(records, [&*scenario.rules]),
+            tallies: tallies(records),
             completions: Completions::of(records, start),
             span,
             stalled,

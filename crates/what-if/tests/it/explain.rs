@@ -1,27 +1,35 @@
-//! A request's timeline, against arithmetic and against the manager's own accounts.
+//! Tests a request's timeline against arithmetic and against the manager's own timing.
 
-use ampgate_what_if::explain::{Explanation, RequestChoice};
+use std::time::Duration;
+
+use ampgate_dbql::{EventKind, Outcome, Record};
+use ampgate_what_if::explain::{Activity, Explanation, RequestChoice};
 use ampgate_what_if::folder::{self, Folder};
+use ampgate_what_if::reader::RunInMemory;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use crate::scenarios::run;
 
-fn explain(scenario: &str, wanted: RequestChoice) -> Explanation {
-    let ((summary, run), path) = (run(scenario), tempfile::tempdir().unwrap());
-    for content in folder::contents(&run, &summary) {
-        (content.write)(&mut std::fs::File::create(path.path().join(content.name)).unwrap())
-            .unwrap();
+/// Explains a request from the run in memory and from its folder, which must agree.
+fn explain(scenario: &str, choice: RequestChoice) -> Explanation {
+    let (summary, run) = &run(scenario);
+    let path = tempfile::tempdir().unwrap();
+    for content in folder::contents(run, summary) {
+        let mut file = std::fs::File::create(path.path().join(content.name)).unwrap();
+        (content.write)(&mut file).unwrap();
     }
-    Explanation::in_folder(&Folder::open(path.path()).unwrap(), wanted, 2).unwrap().unwrap()
+    let stored = Explanation::new(&Folder::open(path.path()).unwrap(), choice, 2).unwrap();
+    assert_eq!(stored, Explanation::new(&RunInMemory { summary, run }, choice, 2).unwrap());
+    stored.unwrap()
 }
 
 fn timeline(explanation: &Explanation) -> Vec<String> {
-    explanation
-        .timeline
-        .iter()
-        .map(|part| format!("{} {} {}", part.seconds, part.kind, part.rules.join("+")))
-        .collect()
+    let lines = explanation.timeline.iter().map(|part| {
+        let rules: Vec<_> = part.rules.iter().map(ToString::to_string).collect();
+        format!("{} {} {}", part.time.as_secs_f64(), part.kind, rules.join("+"))
+    });
+    lines.collect()
 }
 
 #[test]
@@ -29,24 +37,28 @@ fn overlapping_throttles_are_told_apart() {
     let scenario = r#"
         system.latency = "0s"
         rules.workload = [{ name = "Batch", match = { user = ["batch"] }, limit = 1 }]
-        rules.throttle = [{ name = "Bi", match = { application = ["bi"] }, per = "account", limit = 1 }]
+        rules.throttle = [
+          { name = "Bi", match = { application = ["bi"] }, per = "account", limit = 1 },
+        ]
         request = [
           { id = 1, user = "batch", steps = [{ hold = "20s" }] },
           { id = 2, user = "ann", account = "a", application = "bi", steps = [{ hold = "60s" }] },
           { id = 3, user = "bob", account = "b", application = "bi", steps = [{ hold = "65s" }] },
-          { id = 4, user = "batch", account = "a", application = "bi", parse = "2s", steps = [{ hold = "10s" }] },
+          { id = 4, user = "batch", account = "a", application = "bi", parse = "2s", steps = [
+            { hold = "10s" },
+          ] },
         ]"#;
     let request = explain(scenario, RequestChoice::Slowest(None));
     assert_eq!(
         timeline(&request),
         ["2 parsing ", "18 throttle Batch+Bi (a)", "40 throttle Bi (a)", "10 running "]
     );
-    let holds = request
-        .holds
-        .iter()
-        .map(|hold| (hold.seconds, hold.alone, hold.holder_count, hold.holders[0].user.as_deref()));
+    let waits = request.throttle_waits.iter().map(|wait| {
+        let [time, alone] = [wait.time, wait.alone].map(|time| time.as_secs_f64());
+        (time, alone, wait.holder_count, wait.holders[0].user.as_deref())
+    });
     assert_eq!(
-        holds.collect::<Vec<_>>(),
+        waits.collect::<Vec<_>>(),
         [(58.0, 40.0, 1, Some("ann")), (18.0, 0.0, 1, Some("batch"))]
     );
     assert_eq!(explain(scenario, RequestChoice::Slowest(Some("wd-default"))).query_id, 3);
@@ -72,11 +84,15 @@ fn a_changing_limit_is_followed_and_its_state_change_is_listed() {
         request = [{ id = 1, at = "10s", count = 4, steps = [{ hold = "5s" }] }]"#;
     let request = explain(scenario, RequestChoice::Id(4));
     assert_eq!(timeline(&request), ["65 throttle All", "5 running "]);
-    let hold = &request.holds[0];
-    assert_eq!((&hold.limits[..], hold.holder_count, hold.holders.len()), (&[0, 1][..], 3, 2));
+    let wait = &request.throttle_waits[0];
+    assert_eq!((&wait.limits[..], wait.holder_count, wait.holders.len()), (&[0, 1][..], 3, 2));
     assert_eq!(
-        request.events.iter().map(|event| (event.after, &*event.kind)).collect::<Vec<_>>(),
-        [(50.0, "event-cleared"), (50.0, "state-change")]
+        request
+            .events
+            .iter()
+            .map(|event| (event.after.as_secs_f64(), event.kind))
+            .collect::<Vec<_>>(),
+        [(50.0, EventKind::EventCleared), (50.0, EventKind::StateChange)]
     );
 }
 
@@ -84,13 +100,16 @@ fn a_changing_limit_is_followed_and_its_state_change_is_listed() {
 fn a_request_that_never_ends_says_what_it_waits_for() {
     let scenario = r#"
         rules.throttle = [{ name = "Shut", match = { user = ["ann"] }, limit = 0 }]
-        request = [{ id = 1, user = "ann", steps = [{ hold = "5s" }] }, { id = 2, steps = [{ hold = "5s" }] }]"#;
+        request = [
+            { id = 1, user = "ann", steps = [{ hold = "5s" }] },
+            { id = 2, steps = [{ hold = "5s" }] },
+        ]"#;
     let request = explain(scenario, RequestChoice::Id(1));
     assert_eq!(
-        (request.outcome, &request.timeline[0].rules[..]),
-        ("unfinished", &["Shut".to_owned()][..])
+        (request.outcome, &*request.timeline[0].rules[0].rule),
+        (Outcome::Unfinished, "Shut")
     );
-    assert!(request.reason.unwrap().contains("Shut"));
+    assert!(request.stuck.unwrap().waits_for.contains("Shut"));
 }
 
 #[test]
@@ -114,35 +133,48 @@ fn ruleset() -> impl Strategy<Value = String> {
     let over_limit = prop::sample::select(
         &["", ", max_wait = '20s'", ", max_queued = 3", ", over_limit = 'reject'"][..],
     );
-    ([limit(), limit(), limit(), limit()], order, over_limit, any::<bool>()).prop_map(|([a, b, user, both], order, over, bypass)| {
+    let choices = ([limit(), limit(), limit(), limit()], order, over_limit, any::<bool>());
+    choices.prop_map(|([a, b, user, both], order, over, bypass)| {
         format!(
-            "{{ settings = {{ queue_order = '{order}', exception_interval = '5s', event_interval = '5s', prevent_mid_transaction_delays = {bypass} }}, \
-            workload = [{{ name = 'A', priority = 'top', match = {{ user = ['a*'] }}, limit = {a} }}, {{ name = 'B', match = {{ user = ['b*'] }}, limit = {b} }}], \
-            throttle = [{{ name = 'Each', per = 'user', limit = {user}{over} }}, {{ name = 'Both', workloads = ['A', 'B'], limit = {both} }}], \
-            exception = [{{ name = 'Long', workloads = ['A'], when = {{ cpu = '6s' }}, action = {{ move_to = 'B' }} }}], \
-            event = [{{ name = 'Alarm', when = 'raised' }}], health = [{{ name = 'Ill', events = ['Alarm'] }}], \
+            "{{ settings = {{ queue_order = '{order}', exception_interval = '5s', \
+                event_interval = '5s', prevent_mid_transaction_delays = {bypass} }}, \
+            workload = [\
+                {{ name = 'A', priority = 'top', match = {{ user = ['a*'] }}, limit = {a} }}, \
+                {{ name = 'B', match = {{ user = ['b*'] }}, limit = {b} }}], \
+            throttle = [{{ name = 'Each', per = 'user', limit = {user}{over} }}, \
+                {{ name = 'Both', workloads = ['A', 'B'], limit = {both} }}], \
+            exception = [{{ name = 'Long', workloads = ['A'], when = {{ cpu = '6s' }}, \
+                action = {{ move_to = 'B' }} }}], \
+            event = [{{ name = 'Alarm', when = 'raised' }}], \
+            health = [{{ name = 'Ill', events = ['Alarm'] }}], \
             state = [{{ name = 'Busy', health = ['Ill'] }}] }}"
         )
     })
 }
 
-/// One request, or a transaction of two. Each takes two ids from `{id}`.
+/// Generates one request, or a transaction of two. Their ids are `{id}` followed by 1 or 2.
 fn work() -> impl Strategy<Value = String> {
     let user = prop::sample::select(&["a1", "a2", "b1", "b2", "c1", "c2", "c3"][..]);
     (user, 0..30_u32, 1..9000_u32, 0..6_u8, 0..3_u32).prop_map(|(user, at, ms, kind, parse)| {
         let head = format!("user = '{user}', at = '{at}s', parse = '{}ms'", parse * 300);
-        let locked = |table| format!("{{ cpu = '{ms}ms', lock = {{ table = 'db.{table}', mode = 'write' }} }}");
+        let request = |number, keys, steps: String| {
+            format!("{{ id = {{id}}{number}, {head}, {keys}steps = [{steps}] }}")
+        };
+        let locked = |table| {
+            format!("{{ cpu = '{ms}ms', lock = {{ table = 'db.{table}', mode = 'write' }} }}")
+        };
+        let fixed = format!("{{ hold = '{ms}ms' }},");
+        let redistributes = format!("{{ cpu = '{ms}ms', redistribute = true }},");
         match kind {
-            0 => format!("{{ id = {{id}}1, {head}, steps = [{}] }}", locked(ms % 2)),
-            1 => format!(
-                "{{ id = {{id}}1, {head}, session = {{id}}, transaction = 'begin', steps = [{}] }}, \
-                 {{ id = {{id}}2, {head}, session = {{id}}, transaction = 'end', steps = [{}] }}",
-                locked(ms % 2),
-                locked(1 - ms % 2),
-            ),
-            2 => format!("{{ id = {{id}}1, {head}, utility = 'fastload', steps = [{{ hold = '{ms}ms' }}, {{ hold = '3s' }}] }}"),
-            3 => format!("{{ id = {{id}}1, {head}, steps = [{{ parallel = [{}] }}] }}", format!("{{ hold = '{ms}ms' }},").repeat(4)),
-            _ => format!("{{ id = {{id}}1, {head}, steps = [{{ cpu = '{ms}ms', redistribute = true }}, {{ cpu = '4s' }}] }}"),
+            0 => request(1, "", locked(ms % 2)),
+            1 => [
+                request(1, "session = {id}, transaction = 'begin', ", locked(ms % 2)),
+                request(2, "session = {id}, transaction = 'end', ", locked(1 - ms % 2)),
+            ]
+            .join(", "),
+            2 => request(1, "utility = 'fastload', ", fixed + "{ hold = '3s' }"),
+            3 => request(1, "", format!("{{ parallel = [{}] }}", fixed.repeat(4))),
+            _ => request(1, "", redistributes + "{ cpu = '4s' }"),
         }
     })
 }
@@ -168,9 +200,11 @@ fn scenario() -> impl Strategy<Value = String> {
         0..2_u32,
     );
     parts.prop_map(|(rules, work, actions, awts, latency)| {
-        let work: Vec<_> = work.iter().zip(1..).map(|(work, id)| work.replace("{id}", &format!("{id}"))).collect();
+        let work: Vec<_> =
+            work.iter().zip(1..).map(|(work, id)| work.replace("{id}", &format!("{id}"))).collect();
         format!(
-            "system = {{ nodes = 2, amps_per_node = 2, cores_per_node = 1, awts_per_amp = {awts}, latency = '{latency}ms' }}\n\
+            "system = {{ nodes = 2, amps_per_node = 2, cores_per_node = 1, \
+             awts_per_amp = {awts}, latency = '{latency}ms' }}\n\
              rules = {rules}\nrequest = [\n{}\n]\naction = [\n{}\n]",
             work.join(",\n"),
             actions.join(",\n"),
@@ -188,27 +222,36 @@ fn the_parts_add_up_and_every_moment_of_delay_has_a_full_rule() {
     };
     let seen = std::cell::RefCell::new(std::collections::BTreeSet::new());
     proptest!(config, |(text in scenario())| {
-        let (summary, run) = run(&text);
+        let (summary, run) = &run(&text);
         for record in &run.records {
-            let request = Explanation::of(record, &summary, &run.slots, &run.limits, &[], usize::MAX);
-            let time = |kind: &str| request.timeline.iter().filter(|part| kind.is_empty() || part.kind == kind).map(|part| part.seconds).sum::<f64>();
-            let until_the_end = run.end - record.start.duration_since(run.start).unsigned_abs();
-            let logged = [
-                ("", record.response.get().unwrap_or(until_the_end)),
-                ("throttle", record.delay.duration()),
-                ("AWT wait", record.awt_wait.or_zero()),
-                ("lock wait", record.lock_wait.or_zero()),
-            ];
-            for (kind, logged) in logged {
-                prop_assert!((time(kind) - logged.as_secs_f64()).abs() < 1e-6, "`{kind}` is not {logged:?} in {request:#?}");
-            }
-            prop_assert!(request.timeline.iter().all(|part| (part.kind == "throttle") != part.rules.is_empty()), "{request:#?}");
-
-            // The manager times the workload's own throttle as it goes, and knows nothing of this reckoning.
-            let own = request.holds.iter().filter(|hold| ["A", "B"].contains(&&*hold.rule)).map(|hold| hold.seconds);
-            prop_assert!((own.sum::<f64>() - record.workload_delay.duration().as_secs_f64()).abs() < 1e-6, "{record:?} {request:#?}");
-            seen.borrow_mut().extend(request.timeline.iter().map(|part| part.kind).chain([request.outcome]));
+            let choice = RequestChoice::Id(record.query_id);
+            let request = Explanation::new(&RunInMemory { summary, run }, choice, 0)?.unwrap();
+            assert_agrees_with_the_log(&request, record, run.end - summary.arrival(record));
+            seen.borrow_mut().extend(request.timeline.iter().map(|part| part.kind.to_string()));
+            seen.borrow_mut().insert(request.outcome.to_string());
         }
     });
     assert_eq!(seen.into_inner().len(), 5 + 4, "every part and every outcome is drawn");
+}
+
+fn assert_agrees_with_the_log(request: &Explanation, record: &Record, until_the_end: Duration) {
+    let parts = || request.timeline.iter();
+    let total: Duration = parts().map(|part| part.time).sum();
+    assert_eq!(total, record.response.get().unwrap_or(until_the_end), "{request:#?}");
+    for (kind, logged) in [
+        (Activity::Throttle, record.delay.duration()),
+        (Activity::AwtWait, record.awt_wait.or_zero()),
+        (Activity::LockWait, record.lock_wait.or_zero()),
+    ] {
+        let time: Duration = parts().filter(|part| part.kind == kind).map(|part| part.time).sum();
+        assert_eq!(time, logged, "{kind} in {request:#?}");
+    }
+    for part in parts() {
+        assert_eq!(part.kind == Activity::Throttle, !part.rules.is_empty(), "{request:#?}");
+    }
+
+    // The manager times the workload's own throttle as it goes, independently of the explanation.
+    let waits = request.throttle_waits.iter();
+    let own = waits.filter(|wait| ["A", "B"].contains(&&*wait.counter.rule)).map(|wait| wait.time);
+    assert_eq!(own.sum::<Duration>(), record.workload_delay.duration(), "{record:?} {request:#?}");
 }

@@ -44,13 +44,13 @@ fn busy_morning() -> Log {
 
 #[test]
 fn figures_by_workload() {
-    let inspection = Inspection::of(&busy_morning());
+    let inspection = Inspection::new(&busy_morning());
     let all = &inspection.all;
     assert_eq!(
         (all.requests, all.delayed, all.cpu_seconds, all.peak_concurrency),
         (5, 2, Some(8.0), Some(3))
     );
-    assert_eq!(inspection.to.as_deref(), Some("2024-01-31 09:00:30.000000"));
+    assert_eq!(inspection.to, Some(jiff::civil::datetime(2024, 1, 31, 9, 0, 30, 0)));
     assert_eq!(inspection.workloads.len(), 2, "letter case makes no other workload");
 
     let reports = &inspection.workloads[0].figures;
@@ -58,13 +58,16 @@ fn figures_by_workload() {
         (reports.completed, reports.rejected, reports.aborted, reports.peak_concurrency),
         (2, 1, 1, Some(2))
     );
-    assert_eq!(reports.response.map(|response| (response.mean, response.max)), Some((14.5, 19.0)));
+    assert_eq!(
+        reports.completed_response.map(|response| (response.mean, response.max)),
+        Some((14.5, 19.0))
+    );
     assert_eq!(reports.system_delay_seconds, Some(Bounds { min: 4.0, max: 6.0 }));
 }
 
 #[test]
 fn what_a_log_lacks_is_named_and_never_shown_as_zero() {
-    let inspection = Inspection::of(&log("UserName,DelayTime", &["0,2,3,ann,2"]));
+    let inspection = Inspection::new(&log("UserName,DelayTime", &["0,2,3,ann,2"]));
     assert_eq!((inspection.all.cpu_seconds, inspection.all.system_delay_seconds), (None, None));
     assert_eq!(
         (inspection.grouped_by, inspection.workloads[0].name.as_deref()),
@@ -79,7 +82,7 @@ fn what_a_log_lacks_is_named_and_never_shown_as_zero() {
 }
 
 fn rules(log: &Log) -> Ruleset {
-    let text = starting_rules(log, &Inspection::of(log));
+    let text = starting_rules(log, &Inspection::new(log));
     Ruleset::from_toml(&text).unwrap_or_else(|error| panic!("{error}\n{text}"))
 }
 
@@ -117,7 +120,7 @@ fn the_starting_rules_classify_as_the_log_did() {
 #[test]
 fn a_delayed_workload_starts_with_its_peak_as_the_limit_and_its_response_as_the_goal() {
     let log = busy_morning();
-    let text = starting_rules(&log, &Inspection::of(&log));
+    let text = starting_rules(&log, &Inspection::new(&log));
     assert_eq!(
         text.lines().filter(|line| line.starts_with("limit")).collect::<Vec<_>>(),
         ["limit = 2 # the most that ran at once"]
@@ -154,7 +157,7 @@ fn any_log_gives_valid_rules(#[case] columns: &str, #[case] rows: &[&str]) {
 #[test]
 fn a_slot_handed_over_on_two_clocks_does_not_raise_the_limit() {
     let log = log("UserName,DelayTime", &["0,0,20.01,ann,", "0,20,40,ann,20"]);
-    let inspection = Inspection::of(&log);
+    let inspection = Inspection::new(&log);
     assert_eq!(inspection.all.peak_concurrency, Some(2));
     assert!(starting_rules(&log, &inspection).contains("\nlimit = 1 "));
 }
@@ -166,6 +169,6 @@ proptest! {
     fn the_peak_is_the_most_running_in_any_second(runs in prop::collection::vec((0..30_u32, 1..20_u32), 1..40)) {
         let rows: Vec<_> = runs.iter().map(|(from, length)| format!("0,{from},{},ann", from + length)).collect();
         let running = |second| runs.iter().filter(|&&(from, length)| (from..from + length).contains(&second)).count() as u64;
-        prop_assert_eq!(Inspection::of(&log("UserName", &rows)).all.peak_concurrency, (0..50).map(running).max());
+        prop_assert_eq!(Inspection::new(&log("UserName", &rows)).all.peak_concurrency, (0..50).map(running).max());
     }
 }

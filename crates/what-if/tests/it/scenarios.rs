@@ -15,7 +15,7 @@ pub(crate) fn load(text: &str) -> Scenario {
 pub(crate) fn run(text: &str) -> (Summary, Run) {
     let scenario = load(text);
     let run = simulate(&scenario, &Options { trace_slots: true, ..Options::LEAN }).unwrap();
-    (Summary::of(&scenario, &run), run)
+    (Summary::new(&scenario, &run), run)
 }
 
 /// The scenario has its rules inline.

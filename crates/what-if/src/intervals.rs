@@ -1,0 +1,104 @@
+//! Concurrency over time: how many intervals overlap at each moment, and for how long.
+
+use std::ops::Range;
+use std::time::Duration;
+
+/// Returns the length of the time that two periods have in common.
+pub(crate) fn overlap(one: &Range<Duration>, other: &Range<Duration>) -> Duration {
+    one.end.min(other.end).saturating_sub(one.start.max(other.start))
+}
+
+/// Intervals of time that may overlap, in any order. A moment is a `Duration` or a count of ticks.
+#[derive(Debug, Default)]
+pub(crate) struct Intervals<T> {
+    starts: Vec<T>,
+    ends: Vec<T>,
+}
+
+impl<T: Copy + Ord + Send> Intervals<T> {
+    /// Adds an interval that counts `weight` times. An empty one only divides a level's period.
+    pub(crate) fn add(&mut self, interval: Range<T>, weight: u32) {
+        for _ in 0..weight {
+            self.starts.push(interval.start);
+            self.ends.push(interval.end.max(interval.start));
+        }
+    }
+
+    /// Adds an interval that never ends.
+    pub(crate) fn add_endless(&mut self, start: T) {
+        self.starts.push(start);
+    }
+
+    /// Adds all the intervals of `other`.
+    pub(crate) fn merge(&mut self, other: &Self) {
+        self.starts.extend(&other.starts);
+        self.ends.extend(&other.ends);
+    }
+
+    /// Returns, in order, the period from each start or end to the next, and how many intervals
+    /// overlap in it. The last period is empty, and counts the intervals that never end.
+    ///
+    /// An interval that ends makes room for one that starts at the same moment, as in the manager.
+    pub(crate) fn levels(mut self) -> impl Iterator<Item = (Range<T>, u32)> {
+        rayon::join(|| self.starts.sort_unstable(), || self.ends.sort_unstable());
+        let mut started = 0;
+        let mut ended = 0;
+        let mut next = self.starts.first().copied();
+        std::iter::from_fn(move || {
+            let now = next?;
+            started += self.starts[started..].iter().take_while(|&&start| start == now).count();
+            ended += self.ends[ended..].iter().take_while(|&&end| end == now).count();
+            next = self.starts.get(started).into_iter().chain(self.ends.get(ended)).min().copied();
+            Some((now..next.unwrap_or(now), (started - ended) as u32))
+        })
+    }
+}
+
+/// Periods that do not overlap, in order of time.
+#[derive(Debug, Default)]
+pub(crate) struct Periods {
+    /// Each period, with the total length of those before it.
+    periods: Vec<(Range<Duration>, Duration)>,
+}
+
+impl Periods {
+    /// Adds a period that starts no earlier than the last one ended.
+    pub(crate) fn push(&mut self, period: Range<Duration>) {
+        match self.periods.last_mut() {
+            Some((last, _)) if last.end == period.start => last.end = period.end,
+            _ => self.periods.push((period, self.time_before(Duration::MAX))),
+        }
+    }
+
+    pub(crate) fn iter(&self) -> impl Iterator<Item = Range<Duration>> {
+        self.periods.iter().map(|(period, _)| period.clone())
+    }
+
+    /// Returns how much of `window` the periods cover.
+    pub(crate) fn time_within(&self, window: &Range<Duration>) -> Duration {
+        self.time_before(window.end).saturating_sub(self.time_before(window.start))
+    }
+
+    fn time_before(&self, moment: Duration) -> Duration {
+        let begun = self.periods.partition_point(|(period, _)| period.start < moment);
+        let Some((last, before)) = self.periods[..begun].last() else { return Duration::ZERO };
+        *before + (last.end.min(moment) - last.start)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_level_is_the_weight_of_the_intervals_that_cover_its_period() {
+        let mut intervals = Intervals::default();
+        intervals.add(4..8, 1);
+        intervals.add(0..4, 1);
+        intervals.add(2..5, 2);
+        intervals.add(6..6, 1);
+        intervals.add_endless(9);
+        let levels = [(0..2, 1), (2..4, 3), (4..5, 3), (5..6, 1), (6..8, 1), (8..9, 0), (9..9, 1)];
+        assert_eq!(intervals.levels().collect::<Vec<_>>(), levels);
+    }
+}
