@@ -30,15 +30,6 @@ impl Statement {
     /// The statements that change rows.
     pub const DML: &[Self] = &[Self::Insert, Self::Update, Self::Delete, Self::Merge];
 
-    /// Returns the statement type of a request that names none. A load is an insert. Any other
-    /// request has its plan's type, or else is a select.
-    pub fn assumed(utility: Option<Utility>, planned: Option<Self>) -> Self {
-        match utility {
-            Some(Utility::FastLoad | Utility::MultiLoad | Utility::TPump) => Self::Insert,
-            Some(Utility::FastExport) | None => planned.unwrap_or(Self::Select),
-        }
-    }
-
     /// Reads a criterion's word, which is one statement type, or `dml` for all that change rows.
     ///
     /// # Errors

@@ -59,7 +59,7 @@ pub use kinds::{Join, LockMode, Statement, TargetKind, Utility};
 pub use pattern::{Pattern, fold};
 #[cfg(feature = "plan")]
 pub use plan::{Estimate, Plan, PlanError, PlanLock, PlanStep, StepAmps};
-pub use request::{Query, Source};
+pub use request::{Query, RequestSpec, Source};
 pub use target::{Target, TargetPattern};
 pub use truth::Truth;
 pub use word::UnknownKind;

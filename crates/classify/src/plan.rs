@@ -1,5 +1,6 @@
 //! A query plan, read from the text of Teradata's EXPLAIN.
 
+mod error;
 mod numbering;
 mod prose;
 mod quantity;
@@ -8,7 +9,9 @@ mod step;
 use std::str::FromStr;
 use std::time::Duration;
 
+pub use self::error::PlanError;
 use self::prose::Prose;
+pub use self::step::{PlanLock, PlanStep, StepAmps};
 use crate::{Join, LockMode, Query, Statement, Target, fold};
 
 /// A plan is of the first of these types that any of its steps has. The order is needed because DDL
@@ -46,68 +49,6 @@ pub struct Plan {
     pub stated_total: Option<Duration>,
 }
 
-/// One step of a plan.
-#[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
-pub struct PlanStep {
-    /// The AMPs that the step runs on.
-    pub scope: StepAmps,
-    /// The optimizer's estimate of the step's time. Many steps have none.
-    pub estimate: Option<Duration>,
-    /// The estimated rows of its result.
-    pub rows: Option<u64>,
-    /// The estimated bytes of its result.
-    pub bytes: Option<u64>,
-    /// Whether the step sends rows to other AMPs, by hash or to all of them.
-    pub redistributes: bool,
-    /// The locks that the step takes, except those that only guard against a global deadlock.
-    pub locks: Vec<PlanLock>,
-    /// The tables and views that the step names.
-    pub targets: Vec<Target>,
-    /// Whether the step reads a whole table. Reading a whole spool does not count.
-    pub full_scan: bool,
-    /// The step's join methods.
-    pub joins: Vec<Join>,
-    /// The statement type that the step shows, if it does more than read.
-    pub changes: Option<Statement>,
-}
-
-/// The AMPs that a step runs on.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum StepAmps {
-    /// The step does no work on an AMP, like END TRANSACTION.
-    None,
-    /// A single AMP.
-    One,
-    /// Two AMPs, or a group whose size the plan does not give.
-    Few,
-    /// Every AMP.
-    All,
-}
-
-impl StepAmps {
-    /// Counts these AMPs on a system that has `amps` in all. A few are taken to be two.
-    pub fn amps(self, amps: u32) -> u32 {
-        match self {
-            Self::None => 0,
-            Self::One => 1,
-            Self::Few => amps.min(2),
-            Self::All => amps,
-        }
-    }
-}
-
-/// A lock that a step takes.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct PlanLock {
-    /// The table's full name.
-    pub table: String,
-    /// The lock's strength.
-    pub mode: LockMode,
-    /// Whether the lock is on one row hash, and not on the whole table.
-    pub row: bool,
-}
-
 /// A plan's estimated time. It is a measure of cost, and can be far from the run time.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Estimate {
@@ -117,32 +58,9 @@ pub struct Estimate {
     pub explain: Duration,
 }
 
-/// The error for text that cannot be read as a plan.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("line {line}: {message}")]
-#[non_exhaustive]
-pub struct PlanError {
-    /// What is wrong.
-    pub message: String,
-    /// The line of the error, counting from 1.
-    pub line: usize,
-    /// The position of the error, in bytes from the start of the text.
-    pub offset: usize,
-}
-
-impl PlanError {
-    fn new(text: &str, offset: usize, message: impl Into<String>) -> Self {
-        Self { message: message.into(), line: text[..offset].matches('\n').count() + 1, offset }
-    }
-}
-
 impl Plan {
     /// The size of the longest text that can be read.
     pub const MAX_BYTES: usize = 8 << 20;
-
-    /// The longest time that a step is given: a century. It also stands for `***`, which EXPLAIN
-    /// prints where a figure is too large to show.
-    pub const MAX_STEP_TIME: Duration = Duration::from_secs(100 * 365 * 86_400);
 
     /// Returns every step, including each of the parallel ones.
     pub fn steps(&self) -> impl Iterator<Item = &PlanStep> {

@@ -1,5 +1,6 @@
 //! What is known of a request before it runs.
 
+use std::collections::HashSet;
 use std::net::IpAddr;
 use std::time::Duration;
 
@@ -87,6 +88,93 @@ impl Query {
     pub fn note_scan(&mut self, fraction: f64) {
         self.full_scan |= fraction >= 1.0;
         self.table_percent = self.table_percent.max(100.0 * fraction);
+    }
+}
+
+/// A request as a person describes it, in a scenario or on a command line. This is the one place
+/// that says what each field is when it is left out.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct RequestSpec {
+    /// The database user. The default is `anonymous`.
+    pub user: Option<String>,
+    /// The account string.
+    pub account: Option<String>,
+    /// The user's profile.
+    pub profile: Option<String>,
+    /// The client program.
+    pub application: Option<String>,
+    /// The user's name on the client machine.
+    pub client_id: Option<String>,
+    /// The client's address.
+    pub ip: Option<IpAddr>,
+    /// The query band, at all three levels.
+    pub query_band: BandLevels,
+    /// The statement type. The default is an insert for a load, and a select if no plan shows one.
+    pub statement: Option<Statement>,
+    /// The utility that the request belongs to.
+    pub utility: Option<Utility>,
+    /// Objects that the request uses, beside those that its steps or plan name.
+    pub targets: Vec<Target>,
+    /// The estimated times of all steps, added up.
+    pub estimated_time: Option<Duration>,
+    /// The estimated rows of the answer.
+    pub final_rows: Option<u64>,
+    /// The estimated rows of the largest step. The default is at least `final_rows`.
+    pub step_rows: Option<u64>,
+    /// The join methods, which replace those of the plan.
+    pub joins: Option<Vec<Join>>,
+    /// Whether a step reads a whole table.
+    pub full_scan: Option<bool>,
+    /// The largest percentage of any table that is read. The default is 100 for a full scan.
+    pub table_percent: Option<f64>,
+}
+
+impl RequestSpec {
+    /// Returns who sends the request. What is left out is as in `session`, which is the source of
+    /// the session's previous request.
+    pub fn source(&self, session: Option<&Source>) -> Source {
+        let earlier = session.cloned().unwrap_or_else(|| Source::user("anonymous"));
+        let or = |band: &QueryBand, earlier| if band.is_empty() { earlier } else { band.clone() };
+        Source {
+            user: self.user.clone().unwrap_or(earlier.user),
+            account: self.account.clone().or(earlier.account),
+            profile: self.profile.clone().or(earlier.profile),
+            application: self.application.clone().or(earlier.application),
+            client_id: self.client_id.clone().or(earlier.client_id),
+            ip: self.ip.or(earlier.ip),
+            session_band: or(&self.query_band.session, earlier.session_band),
+            profile_band: or(&self.query_band.profile, earlier.profile_band),
+            unknown: earlier.unknown,
+        }
+    }
+
+    /// Returns what the request asks for. `work` is what its steps or its plan show: it supplies
+    /// the AMPs, and every field that is left out.
+    pub fn query(&self, work: Query) -> Query {
+        let usual_statement = match self.utility {
+            Some(Utility::FastLoad | Utility::MultiLoad | Utility::TPump) => Statement::Insert,
+            Some(Utility::FastExport) | None => work.statement.unwrap_or(Statement::Select),
+        };
+        let mut seen = HashSet::new();
+        let targets = work.targets.iter().chain(&self.targets);
+        let final_rows = self.final_rows.unwrap_or(work.final_rows);
+        let full_scan = self.full_scan.unwrap_or(work.full_scan);
+        let usual_percent = if full_scan { 100.0 } else { work.table_percent };
+        Query {
+            statement: self.statement.or(Some(usual_statement)),
+            targets: targets.filter(|&target| seen.insert(target)).cloned().collect(),
+            band: self.query_band.transaction.clone(),
+            all_amp: work.all_amp,
+            amps: work.amps,
+            estimated_time: self.estimated_time.unwrap_or(work.estimated_time),
+            final_rows,
+            step_rows: self.step_rows.unwrap_or(work.step_rows.max(final_rows)),
+            joins: self.joins.clone().unwrap_or(work.joins),
+            full_scan,
+            table_percent: self.table_percent.unwrap_or(usual_percent),
+            utility: self.utility,
+            unknown: work.unknown,
+        }
     }
 }
 

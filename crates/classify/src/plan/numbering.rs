@@ -2,7 +2,7 @@
 //!
 //! A plan that is pasted on one line has no indentation, so the groups are found by their numbers.
 
-use super::PlanError;
+use super::error::PlanError;
 use super::prose::{Passage, squeeze};
 
 const OPENINGS: &[&str] = &["first", "next", "finally", "we", "thenwe", "afterthat"];

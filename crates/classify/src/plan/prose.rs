@@ -4,7 +4,7 @@
 //! copy is in lower case and has no white space or hyphens. Each quotation is cut to one `"`, so
 //! that no predicate is mistaken for the plan's own words. Names are read from the original.
 
-use super::PlanError;
+use super::error::PlanError;
 
 /// Words that follow a name. After a line break, any other word is the rest of the name.
 const AFTER_A_NAME: &[&str] = &[

@@ -3,7 +3,11 @@
 use std::time::Duration;
 
 use super::prose::Passage;
-use super::{Plan, PlanError};
+use super::error::PlanError;
+
+/// The longest time that a step is given: a century. It also stands for `***`, which EXPLAIN
+/// prints where a figure is too large to show.
+const MAX_STEP_TIME: Duration = Duration::from_secs(100 * 365 * 86_400);
 
 const NUMBER_WORDS: [&str; 13] = [
     "zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten",
@@ -72,7 +76,7 @@ pub(super) fn time(passage: Passage<'_>) -> Result<Duration, PlanError> {
     let seconds = clock_seconds(text).or_else(|| worded_seconds(text));
     let seconds = seconds.ok_or_else(|| passage.error(message))?;
     // Rounding to microseconds keeps 0.15 from becoming 0.149999999.
-    Ok(Duration::from_micros((seconds * 1e6).round() as u64).min(Plan::MAX_STEP_TIME))
+    Ok(Duration::from_micros((seconds * 1e6).round() as u64).min(MAX_STEP_TIME))
 }
 
 /// Reads `1,200 rows (30,000 bytes)` or `one row`. Of `2 to 12 rows`, it takes the upper figure.

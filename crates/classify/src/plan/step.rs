@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use super::prose::{Passage, squeeze};
-use super::{PlanError, PlanLock, PlanStep, StepAmps, quantity};
+use super::error::PlanError;
+use super::quantity;
 use crate::{Join, LockMode, Statement, Target, TargetKind};
 
 /// The most characters between a name and the words that qualify it. The bound also keeps the
@@ -59,6 +60,68 @@ const BEFORE_A_TABLE: [(&str, bool); 7] = [
     ("partitionof", false),
     ("into", false),
 ];
+
+/// One step of a plan.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct PlanStep {
+    /// The AMPs that the step runs on.
+    pub scope: StepAmps,
+    /// The optimizer's estimate of the step's time. Many steps have none.
+    pub estimate: Option<Duration>,
+    /// The estimated rows of its result.
+    pub rows: Option<u64>,
+    /// The estimated bytes of its result.
+    pub bytes: Option<u64>,
+    /// Whether the step sends rows to other AMPs, by hash or to all of them.
+    pub redistributes: bool,
+    /// The locks that the step takes, except those that only guard against a global deadlock.
+    pub locks: Vec<PlanLock>,
+    /// The tables and views that the step names.
+    pub targets: Vec<Target>,
+    /// Whether the step reads a whole table. Reading a whole spool does not count.
+    pub full_scan: bool,
+    /// The step's join methods.
+    pub joins: Vec<Join>,
+    /// The statement type that the step shows, if it does more than read.
+    pub changes: Option<Statement>,
+}
+
+/// The AMPs that a step runs on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum StepAmps {
+    /// The step does no work on an AMP, like END TRANSACTION.
+    None,
+    /// A single AMP.
+    One,
+    /// Two AMPs, or a group whose size the plan does not give.
+    Few,
+    /// Every AMP.
+    All,
+}
+
+impl StepAmps {
+    /// Counts these AMPs on a system that has `amps` in all. A few are taken to be two.
+    pub fn amps(self, amps: u32) -> u32 {
+        match self {
+            Self::None => 0,
+            Self::One => 1,
+            Self::Few => amps.min(2),
+            Self::All => amps,
+        }
+    }
+}
+
+/// A lock that a step takes.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct PlanLock {
+    /// The table's full name.
+    pub table: String,
+    /// The lock's strength.
+    pub mode: LockMode,
+    /// Whether the lock is on one row hash, and not on the whole table.
+    pub row: bool,
+}
 
 pub(super) fn read(text: Passage<'_>) -> Result<PlanStep, PlanError> {
     let size = text.after_each("tobe").filter_map(|t| quantity::rows_and_bytes(t.as_str())).max();
