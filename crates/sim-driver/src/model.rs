@@ -5,8 +5,10 @@
 mod action;
 mod amount;
 mod arrival;
+pub(crate) mod check;
 mod job;
 mod randomness;
+mod size;
 mod system;
 mod validate;
 

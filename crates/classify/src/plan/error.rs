@@ -18,4 +18,3 @@ impl PlanError {
         Self { message: message.into(), line: text[..offset].matches('\n').count() + 1, offset }
     }
 }
-

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use super::prose::Passage;
 use super::error::PlanError;
+use super::prose::Passage;
 
 /// The longest time that a step is given: a century. It also stands for `***`, which EXPLAIN
 /// prints where a figure is too large to show.

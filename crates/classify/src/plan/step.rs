@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use super::prose::{Passage, squeeze};
 use super::error::PlanError;
+use super::prose::{Passage, squeeze};
 use super::quantity;
 use crate::{Join, LockMode, Statement, Target, TargetKind};
 

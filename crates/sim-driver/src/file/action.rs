@@ -1,44 +1,46 @@
-//! `[[action]]`: what a DBA does while work runs.
+//! The `[[action]]` tables: what an administrator does while work runs.
 
 use std::sync::Arc;
 
-use ampgate::file::{Size, Spanned, Table, TimeSpan};
+use ampgate::file::{Size, Table, TimeSpan, Under};
 use ampgate::ruleset::Condition;
 use ampgate::{ConfigError, Ruleset};
+use ampgate_classify::fold;
 use foldhash::HashSet;
 use serde::Deserialize;
 
-use super::reader::{Fault, Reader};
+use super::reader::{LoadError, Reader, Rules};
 use super::users::Users;
-use super::{Rules, Tables, quantity};
+use super::value::Tables;
 use crate::arrivals::STREAM_BLOCK;
+use crate::model::check::{Checked, invalid, reachable, require};
 use crate::model::{Action, Command, Scenario, Stream};
 
-/// The most actions, with a profile's spool limit counted once for each of its users.
+/// The most actions. A profile's spool limit is counted once for each of its users.
 const MAX_ACTIONS: usize = 1_000_000;
 const MAX_ACTIVATIONS: usize = 1000;
 
-/// A time and one command.
+/// One command, and the time at which it is given.
 #[derive(Debug, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub(super) struct ActionKeys {
-    /// When.
-    at: Spanned<TimeSpan>,
+    /// The time at which the command is given.
+    at: TimeSpan,
     /// Starts the delayed request with this id, whatever the limits.
-    release: Option<Spanned<u64>>,
+    release: Option<u64>,
     /// Aborts the request with this id.
-    abort: Option<Spanned<u64>>,
+    abort: Option<u64>,
     /// Moves a request to another workload.
     r#move: Option<Table<MoveKeys>>,
     /// Raises the user-defined event with this name.
-    raise: Option<Spanned<String>>,
+    raise: Option<String>,
     /// Lowers the user-defined event with this name.
-    lower: Option<Spanned<String>>,
-    /// Replaces the ruleset: a path, relative to this file, or the ruleset itself.
+    lower: Option<String>,
+    /// Replaces the ruleset. Give a path, relative to this file, or the ruleset itself.
     activate: Option<Rules>,
     /// Changes a spool limit.
-    spool: Option<Spanned<Table<SpoolKeys>>>,
+    spool: Option<Table<SpoolKeys>>,
 }
 
 #[derive(Debug, Deserialize)]
@@ -46,9 +48,9 @@ pub(super) struct ActionKeys {
 #[serde(deny_unknown_fields)]
 struct MoveKeys {
     /// The request's id.
-    request: Spanned<u64>,
+    request: u64,
     /// The workload's name.
-    to: Spanned<String>,
+    to: String,
 }
 
 #[derive(Debug, Deserialize)]
@@ -56,131 +58,112 @@ struct MoveKeys {
 #[serde(deny_unknown_fields)]
 struct SpoolKeys {
     /// The user whose limit changes.
-    user: Option<Spanned<String>>,
-    /// In place of `user`: the profile whose limit changes.
-    profile: Option<Spanned<String>>,
+    user: Option<String>,
+    /// The profile whose limit changes. Give this in place of `user`.
+    profile: Option<String>,
     /// The new limit over the whole system.
     limit: Size,
 }
 
-/// What an action can name at its time.
-struct KnownNames<'a> {
+/// Makes the actions in order of time, so that each can name what is in force by then.
+struct Actions<'a> {
     scenario: &'a Scenario,
     users: &'a Users,
     ids: HashSet<u64>,
     rules: Arc<Ruleset>,
+    activations: usize,
+    made: Vec<Action>,
 }
 
 pub(super) fn compile(
-    mut tables: Tables<ActionKeys>,
+    tables: Tables<ActionKeys>,
     scenario: &Scenario,
     users: &Users,
     reader: &Reader,
-) -> Result<Vec<Action>, Fault> {
+) -> Result<Vec<Action>, LoadError> {
     if tables.is_empty() {
         return Ok(Vec::new());
     }
-    if let Some(extra) = tables.iter().filter(|table| table.activate.is_some()).nth(MAX_ACTIVATIONS)
-    {
-        return Err(extra
-            .error(format!("`activate` passes the limit of {MAX_ACTIVATIONS} times"))
-            .into());
-    }
-    tables.sort_by_key(|table| table.at.value);
+    let mut by_time: Vec<_> = tables.0.into_iter().enumerate().collect();
+    by_time.sort_by_key(|(_, keys)| keys.at);
     let ids = scenario.requests.iter().map(|request| request.id).collect();
-    let mut known = KnownNames { scenario, users, ids, rules: Arc::clone(&scenario.rules) };
-    let mut actions = Vec::new();
-    for table in tables {
-        let (span, keys) = (table.span(), table.value.0);
-        let at = quantity::time("at", Some(&keys.at))?;
-        let Some(commands) = known.commands(*keys, reader)? else {
-            let message = "an action takes one of `release`, `abort`, `move`, `raise`, `lower`, `activate` and `spool`";
-            return Err(ConfigError::new(message).at(span).into());
-        };
-        actions.extend(commands.into_iter().map(|command| Action { at, command }));
-        if actions.len() > MAX_ACTIONS {
-            return Err(ConfigError::new(format!("`action` passes the limit of {MAX_ACTIONS}"))
-                .at(span)
-                .into());
-        }
+    let rules = Arc::clone(&scenario.rules);
+    let mut actions = Actions { scenario, users, ids, rules, activations: 0, made: Vec::new() };
+    for (index, keys) in by_time {
+        actions.add(*keys.0, reader).map_err(|error| error.in_table("action", index))?;
     }
-    Ok(actions)
+    Ok(actions.made)
 }
 
-impl KnownNames<'_> {
-    /// `None` unless exactly one key is given.
-    fn commands(
-        &mut self,
-        keys: ActionKeys,
-        reader: &Reader,
-    ) -> Result<Option<Vec<Command>>, Fault> {
+impl Actions<'_> {
+    fn add(&mut self, keys: ActionKeys, reader: &Reader) -> Result<(), LoadError> {
+        let ActionKeys { at, release, abort, r#move, raise, lower, activate, spool } = keys;
+        reachable("at", at.0)?;
         let mut given = Vec::new();
-        if let Some(id) = keys.release {
-            given.push(vec![Command::Release(self.request(&id)?)]);
+        if let Some(id) = release {
+            given.push(vec![Command::Release(self.request(id).under("release")?)]);
         }
-        if let Some(id) = keys.abort {
-            given.push(vec![Command::Abort(self.request(&id)?)]);
+        if let Some(id) = abort {
+            given.push(vec![Command::Abort(self.request(id).under("abort")?)]);
         }
-        if let Some(keys) = keys.r#move {
-            let to = find(
-                "workload",
-                &keys.to,
-                self.rules.workloads().iter().map(|workload| &*workload.name),
-            )?;
-            given.push(vec![Command::Move { request: self.request(&keys.request)?, to }]);
+        if let Some(keys) = r#move {
+            let workloads = self.rules.workloads().iter().map(|workload| &*workload.name);
+            let to = find("workload", &keys.to, workloads).under("to").under("move")?;
+            let request = self.request(keys.request).under("request").under("move")?;
+            given.push(vec![Command::Move { request, to }]);
         }
-        if let Some(name) = keys.raise {
-            given.push(vec![Command::Raise(self.event(&name)?)]);
+        if let Some(name) = raise {
+            given.push(vec![Command::Raise(self.event(&name).under("raise")?)]);
         }
-        if let Some(name) = keys.lower {
-            given.push(vec![Command::Lower(self.event(&name)?)]);
+        if let Some(name) = lower {
+            given.push(vec![Command::Lower(self.event(&name).under("lower")?)]);
         }
-        if let Some(rules) = keys.activate {
-            self.rules = reader.ruleset(rules, &self.scenario.system)?;
+        if let Some(rules) = activate {
+            self.activations += 1;
+            let too_many = format_args!("passes the limit of {MAX_ACTIVATIONS} times");
+            require(self.activations <= MAX_ACTIVATIONS, "activate", too_many)?;
+            self.rules = reader.ruleset("activate", rules, &self.scenario.system)?;
             given.push(vec![Command::Activate(Arc::clone(&self.rules))]);
         }
-        if let Some(spool) = keys.spool {
-            let users = match (&spool.user, &spool.profile) {
-                (Some(user), None) => vec![self.users.find(user)?],
-                (None, Some(profile)) => self.users.members(profile)?,
-                _ => return Err(spool.error("`spool` takes one of `user` and `profile`").into()),
+        if let Some(Table(SpoolKeys { user, profile, limit: Size(limit) })) = spool {
+            let users = match (user, profile) {
+                (Some(user), None) => vec![self.users.find(&user).under("user").under("spool")?],
+                (None, Some(name)) => self.users.members(&name).under("profile").under("spool")?,
+                _ => return Err(invalid("spool", "takes one of `user` and `profile`").into()),
             };
-            given.push(
-                users
-                    .into_iter()
-                    .map(|user| Command::Spool { user, limit: spool.limit.0 })
-                    .collect(),
-            );
+            given.push(users.into_iter().map(|user| Command::Spool { user, limit }).collect());
         }
-        Ok(given.pop().filter(|_| given.is_empty()))
+        let Ok([commands]) = <[_; 1]>::try_from(given) else {
+            let keys = "`release`, `abort`, `move`, `raise`, `lower`, `activate` and `spool`";
+            return Err(ConfigError::new(format!("an action takes one of {keys}")).into());
+        };
+        self.made.extend(commands.into_iter().map(|command| Action { at: at.0, command }));
+        let too_many = format_args!("passes the limit of {MAX_ACTIONS}");
+        Ok(require(self.made.len() <= MAX_ACTIONS, "action", too_many)?)
     }
 
-    /// Which of a stream's ids turn up is known only once it has run.
-    fn request(&self, id: &Spanned<u64>) -> Result<u64, ConfigError> {
+    /// Checks that some request can have this id. A stream's ids are known only as a range.
+    fn request(&self, id: u64) -> Checked<u64> {
         let may_have =
-            |stream: &Stream| stream.own_ids().unwrap_or(STREAM_BLOCK..u64::MAX).contains(id);
-        if self.ids.contains(id) || self.scenario.streams.iter().any(may_have) {
-            return Ok(id.value);
+            |stream: &Stream| stream.own_ids().unwrap_or(STREAM_BLOCK..u64::MAX).contains(&id);
+        if self.ids.contains(&id) || self.scenario.streams.iter().any(may_have) {
+            return Ok(id);
         }
-        Err(id.error(format!("no request has the `id` {}", id.value)))
+        Err(ConfigError::new(format!("no request has the `id` {id}")))
     }
 
-    fn event(&self, name: &Spanned<String>) -> Result<String, ConfigError> {
+    fn event(&self, name: &str) -> Checked<String> {
         let raised = self.rules.events().iter().filter(|event| event.when == Condition::Raised);
         find("user-defined event", name, raised.map(|event| &*event.name))
     }
 }
 
-/// A name in the ruleset that is then in force, as that spells it.
+/// Finds a name among those of a ruleset, and returns it as the ruleset spells it.
 fn find<'a>(
     what: &str,
-    name: &Spanned<String>,
-    known: impl Iterator<Item = &'a str>,
-) -> Result<String, ConfigError> {
-    let known: Vec<_> = known.collect();
-    let found =
-        known.iter().find(|known| ampgate_classify::fold(known) == ampgate_classify::fold(name));
-    found
-        .map(|&found| found.to_owned())
-        .ok_or_else(|| ConfigError::unknown(what, name, known).at(name.span()))
+    name: &str,
+    known: impl Iterator<Item = &'a str> + Clone,
+) -> Checked<String> {
+    let found = known.clone().find(|known| fold(known) == fold(name));
+    found.map(str::to_owned).ok_or_else(|| ConfigError::unknown(what, name, known))
 }

@@ -1,117 +1,36 @@
-//! The keys that requests and streams share, and the jobs that they compile to.
+//! Makes the jobs of a request or a stream: one for each of its users.
 
+use std::collections::hash_map::Entry;
 use std::sync::Arc;
+use std::time::Duration;
 
 use ampgate::ConfigError;
-use ampgate::file::{OneOrMany, Span, Spanned, TimeSpan};
-use ampgate_classify::{Plan, Query, Source, Statement, Target, TargetKind, fold};
+use ampgate::file::{PlainOr, Under};
+use ampgate_classify::{Field, Plan, Source, fold};
 use foldhash::HashMap;
 
-use super::plan::PlanChoice;
-use super::quantity::{self, within_or};
-use super::reader::{Fault, Reader};
-use super::source::{self, Band};
-use super::step::{self, StepKeys};
-use super::top::TopRules;
+use super::keys::JobKeys;
+use super::plan::{PlanKeys, load_plan};
+use super::reader::{LoadError, Reader};
+use super::step::{self, Work};
+use super::top::TopSettings;
 use super::users::Users;
-use crate::model::{Job, Stage, System};
+use super::value::{list, name, time_or};
+use crate::model::check::{Checked, invalid, require, within};
+use crate::model::{Job, System};
 
-/// The most steps in a file, each counted once for every user who sends it.
+/// The most steps in a file. Each is counted once for every user who sends it.
 const MAX_STEPS: usize = 2_000_000;
-/// The most memory for senders. Each has its own copy of its names and bands.
-const MAX_SOURCE_BYTES: usize = 400_000_000;
+/// The most memory for sources, each of which has its own copy of its names and bands.
+const MAX_SOURCE_MB: usize = 400;
+/// The most users that `users` can make.
+const MAX_USERS: u32 = 100_000;
 
-/// Declares a table that has a job's keys beside its own. serde's `flatten` would lose their places.
-macro_rules! with_job_keys {
-    ($(#[$doc:meta])* struct $table:ident { $($own:tt)* }) => {
-        with_job_keys!(@keys [@table $(#[$doc])* $table { $($own)* }]);
-    };
-    (@keys [$($then:tt)*]) => {
-        with_job_keys! { $($then)*
-            /// Who sends it. Several take turns. Default: "anonymous".
-            user: Spanned<OneOrMany<String>>,
-            /// Makes this many users from the one name: `ann_1`, `ann_2` and so on.
-            users: Spanned<u32>,
-            /// The account string.
-            account: Spanned<String>,
-            /// The user's profile.
-            profile: Spanned<String>,
-            /// The client program.
-            application: Spanned<String>,
-            /// The user's name on the client machine.
-            client_id: Spanned<String>,
-            /// The client's address.
-            ip: Spanned<String>,
-            /// `"job=close; team=gl;"` or a table. `=T>`, `=S>` and `=P>` mark the levels, as in a log.
-            query_band: Band,
-            /// select (the default), insert, update, delete, merge, ddl, collect-statistics, call or other.
-            statement: Spanned<String>,
-            /// fastload, multiload, fastexport or tpump. The steps of the first three are their phases.
-            utility: Spanned<String>,
-            /// The databases that it uses.
-            database: OneOrMany<String>,
-            /// The tables that it uses, beside those that it locks.
-            table: OneOrMany<String>,
-            /// The views that it uses.
-            view: OneOrMany<String>,
-            /// The macros that it runs.
-            r#macro: OneOrMany<String>,
-            /// The functions that it calls.
-            function: OneOrMany<String>,
-            /// The procedures that it calls.
-            procedure: OneOrMany<String>,
-            /// The optimizer's total. Default: the sum of every step's `estimate`.
-            estimated_time: TimeSpan,
-            /// The optimizer's count of result rows.
-            final_rows: u64,
-            /// The optimizer's largest count of rows in any step.
-            step_rows: u64,
-            /// The join methods in its plan.
-            join: OneOrMany<String>,
-            /// Whether its plan reads a whole table.
-            full_scan: bool,
-            /// The largest part of any table that it reads, from 0 to 100.
-            table_percent: Spanned<f64>,
-            /// The time between its arrival and its meeting the rules. Default: "0s".
-            parse: Spanned<TimeSpan>,
-            /// What it asks of the AMPs, in turn.
-            steps: OneOrMany<super::Entry<StepKeys>>,
-            /// A file of EXPLAIN text, for its estimates and, without `steps`, its shape.
-            plan: PlanChoice,
-        }
-    };
-    (@alone $($(#[$doc:meta])* $key:ident: $type:ty,)*) => {
-        #[derive(Debug)]
-        pub(super) struct JobKeys {
-            $(pub $key: Option<$type>,)*
-        }
-    };
-    (@table $(#[$table_doc:meta])* $table:ident { $($own:tt)* } $($(#[$doc:meta])* $key:ident: $type:ty,)*) => {
-        $(#[$table_doc])*
-        #[derive(Debug, serde::Deserialize)]
-        #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-        #[serde(deny_unknown_fields)]
-        pub(super) struct $table {
-            $($own)*
-            $($(#[$doc])* $key: Option<$type>,)*
-        }
-
-        impl $table {
-            fn take_job(&mut self) -> super::job::JobKeys {
-                super::job::JobKeys { $($key: self.$key.take(),)* }
-            }
-        }
-    };
-}
-pub(super) use with_job_keys;
-
-with_job_keys!(@keys [@alone]);
-
-/// Compiles the jobs of one file.
+/// Makes the jobs of one file, and keeps count of their size.
 pub(super) struct Jobs<'a> {
     pub system: &'a System,
     pub users: Users,
-    top: TopRules,
+    top: TopSettings,
     reader: &'a Reader<'a>,
     plans: HashMap<String, Plan>,
     steps: usize,
@@ -121,128 +40,91 @@ pub(super) struct Jobs<'a> {
 impl<'a> Jobs<'a> {
     pub(super) fn new(
         system: &'a System,
-        top: TopRules,
+        top: TopSettings,
         users: Users,
-        reader: &'a Reader<'a>,
+        reader: &'a Reader,
     ) -> Self {
         Self { system, users, top, reader, plans: HashMap::default(), steps: 0, source_bytes: 0 }
     }
 
-    /// A job for each user. `earlier` is the source of the session's previous request.
+    /// Makes a job for each user. `session` is the source of the session's previous request.
     pub(super) fn compile(
         &mut self,
         keys: &JobKeys,
-        span: Span,
-        earlier: Option<&Source>,
-    ) -> Result<Vec<Arc<Job>>, Fault> {
-        let (stages, mut query) = self.work(keys, span.clone())?;
-        keys.describe(&mut query)?;
-        let band = source::band(keys.query_band.as_ref())?;
-        let names = keys.user_names(earlier.map(|source| &*source.user))?;
+        session: Option<&Source>,
+    ) -> Result<Vec<Arc<Job>>, LoadError> {
+        let Work { stages, query } = self.work(keys)?;
+        let spec = keys.spec()?;
+        let shared = spec.source(session);
+        let query = Arc::new(spec.query(query));
+        let names = user_names(keys, &shared.user)?;
+        if session.is_some() && fold(&names[0].0) != fold(&shared.user) {
+            let message = format!("this `session` has logged on as `{}`", shared.user);
+            return Err(ConfigError::new(message).under("user").into());
+        }
         self.steps +=
             names.len() * stages.iter().map(|stage| stage.steps.len()).sum::<usize>().max(1);
-        if self.steps > MAX_STEPS {
-            let message = format!(
-                "`steps`, counted for each of their `users`, pass the limit of {MAX_STEPS}"
-            );
-            return Err(ConfigError::new(message).at(span).into());
-        }
+        let too_many = format_args!("of all `users` together pass the limit of {MAX_STEPS}");
+        require(self.steps <= MAX_STEPS, "steps", too_many)?;
 
-        let shared = keys.source(&band, earlier.cloned().unwrap_or_default())?;
-        let query = Arc::new(Query { band: band.transaction, ..query });
-        let parse = quantity::time("parse", keys.parse.as_ref())?;
         let job = |(user, family): (String, String)| {
             let mut source = Source { user, ..shared.clone() };
             self.users.complete(&mut source, &family);
-            self.source_bytes += source::bytes(&source);
-            if self.source_bytes > MAX_SOURCE_BYTES {
-                let message = format!(
-                    "`users`, each with its names and `query_band`, pass the limit of {} MB",
-                    MAX_SOURCE_BYTES / 1_000_000
-                );
-                return Err(ConfigError::new(message).at(span.clone()).into());
-            }
-            Ok(Arc::new(Job {
-                parse,
-                ..Job::new(Arc::new(source), Arc::clone(&query), stages.clone())
-            }))
+            self.source_bytes += bytes(&source);
+            let too_large = format_args!("with their names and bands pass {MAX_SOURCE_MB} MB");
+            require(self.source_bytes <= MAX_SOURCE_MB * 1_000_000, "users", too_large)?;
+            let job = Job::new(Arc::new(source), Arc::clone(&query), stages.clone());
+            Ok(Arc::new(Job { parse: time_or(keys.parse, Duration::ZERO), ..job }))
         };
         names.into_iter().map(job).collect()
     }
 
-    /// The stages, and what the rules can tell from them or from the plan.
-    fn work(&mut self, keys: &JobKeys, span: Span) -> Result<(Vec<Stage>, Query), Fault> {
-        let written = keys
-            .steps
-            .as_ref()
-            .map(|steps| step::compile(steps, self.system, &self.top))
-            .transpose()?;
-        let Some(choice) = &keys.plan else {
-            let help = r#"add `steps = [{ cpu = "4s" }]` or a `plan`; a commit has `steps = []`"#;
-            return Ok(written.ok_or_else(|| {
-                ConfigError::new("missing key `steps`").at(span).with_help(help)
-            })?);
-        };
-        let (file, demand) = super::plan::split(choice);
-        if !self.plans.contains_key(file) {
-            self.plans.insert(
-                file.to_owned(),
-                self.reader.parse(file, choice.span(), super::plan::load_plan)?,
-            );
-        }
-        let plan = &self.plans[file];
-        let stages = match (written, demand) {
-            (None, demand) => super::plan::stages(plan, demand, self.system)?,
-            (Some((stages, _)), None) => stages,
-            (Some(_), Some(_)) => {
-                return Err(choice
-                    .error("beside `steps`, which give the work, `plan` is only a file's name")
-                    .into());
+    fn work(&mut self, keys: &JobKeys) -> Result<Work, LoadError> {
+        let written = keys.steps.as_ref().map(|steps| step::compile(steps, self.system, &self.top));
+        let (file, demand) = match &keys.plan {
+            Some(PlainOr::Plain(file)) => (file, None),
+            Some(PlainOr::Table(demand)) => (&demand.file, Some(demand)),
+            None => {
+                let help =
+                    r#"add `steps = [{ cpu = "4s" }]` or a `plan`; a commit has `steps = []`"#;
+                let missing = || Err(ConfigError::new("missing key `steps`").with_help(help));
+                return Ok(written.unwrap_or_else(missing)?);
             }
         };
-        Ok((stages, plan.query(self.system.amps())))
+        let plan = match self.plans.entry(file.clone()) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(new) => new.insert(self.reader.parse("plan", file, load_plan)?),
+        };
+        let stages = match (written.transpose()?, demand) {
+            (None, _) => {
+                demand.unwrap_or(&PlanKeys::default()).stages(plan, self.system).under("plan")
+            }
+            (Some(work), None) => Ok(work.stages),
+            (Some(_), Some(_)) => Err(invalid("plan", "beside `steps` must be only a file's name")),
+        }?;
+        Ok(Work { stages, query: plan.query(self.system.amps()) })
     }
 }
 
-impl JobKeys {
-    /// Overrides what was derived from the steps with what the keys say.
-    fn describe(&self, query: &mut Query) -> Result<(), ConfigError> {
-        query.utility = self.utility.as_ref().map(Spanned::parsed).transpose()?;
-        let usual = Statement::assumed(query.utility, query.statement);
-        query.statement = Some(self.statement.as_ref().map_or(Ok(usual), statement)?);
-        let targets = [
-            (TargetKind::Database, &self.database),
-            (TargetKind::Table, &self.table),
-            (TargetKind::View, &self.view),
-            (TargetKind::Macro, &self.r#macro),
-            (TargetKind::Function, &self.function),
-            (TargetKind::Procedure, &self.procedure),
-        ];
-        for (kind, names) in targets {
-            for name in names.iter().flat_map(|names| names.iter()) {
-                query.targets.push(Target::new(kind, source::name(kind.name(), name)?));
-            }
-        }
-        let mut seen = foldhash::HashSet::default();
-        query.targets.retain(|target| seen.insert(target.clone()));
-        if let Some(joins) = &self.join {
-            query.joins = joins.iter().map(Spanned::parsed).collect::<Result<_, _>>()?;
-        }
-        query.estimated_time = self.estimated_time.map_or(query.estimated_time, |time| time.0);
-        query.final_rows = self.final_rows.unwrap_or(query.final_rows);
-        query.step_rows = self.step_rows.unwrap_or(query.step_rows.max(query.final_rows));
-        query.full_scan = self.full_scan.unwrap_or(query.full_scan);
-        let usual = if query.full_scan { 100.0 } else { query.table_percent };
-        query.table_percent = within_or("table_percent", &self.table_percent, 0.0..=100.0, usual)?;
-        Ok(())
-    }
+/// Returns each user's name, with the name from which `users` numbered it.
+fn user_names(keys: &JobKeys, default: &str) -> Checked<Vec<(String, String)>> {
+    let names = match &keys.user {
+        None => vec![default.to_owned()],
+        Some(names) => list("user", names, |user| name("user", user))?,
+    };
+    require(!names.is_empty(), "user", "names nobody")?;
+    let Some(count) = keys.users else {
+        return Ok(names.into_iter().map(|name| (name.clone(), name)).collect());
+    };
+    require(names.len() == 1, "users", "numbers one name, so `user` cannot be a list")?;
+    within("users", count, 1..=MAX_USERS)?;
+    Ok((1..=count).map(|number| (format!("{}_{number}", names[0]), names[0].clone())).collect())
 }
 
-/// The rules have no type of their own for the statements that end a transaction.
-fn statement(word: &Spanned<String>) -> Result<Statement, ConfigError> {
-    if ["commit", "rollback"].contains(&&*fold(word)) {
-        Ok(Statement::Other)
-    } else {
-        word.parsed()
-    }
+/// Returns about how much memory a source's names and bands take.
+fn bytes(source: &Source) -> usize {
+    const PER_TEXT: usize = 48;
+    let names = Field::ALL.into_iter().filter_map(|field| source.name(field));
+    let pairs = source.session_band.iter().chain(source.profile_band.iter());
+    names.chain(pairs.flat_map(<[&str; 2]>::from)).map(|text| PER_TEXT + text.len()).sum()
 }

@@ -1,39 +1,30 @@
-//! A request's `plan`: steps shaped by EXPLAIN text.
+//! The `plan` of a request: steps that are shaped by EXPLAIN text.
 
 use ampgate::ConfigError;
-use ampgate::file::{PlainOr, Size, Spanned, TimeSpan};
+use ampgate::file::{Size, TimeSpan};
 use ampgate_classify::{Plan, PlanError, PlanLock, PlanStep, StepAmps};
 use serde::Deserialize;
 
-use super::quantity::{self, Drawn};
 use super::step::{self, DEFAULT_WRITES};
-use crate::model::{Amount, Amps, Lock, Split, Spool, Stage, Step, System};
+use super::value::{Drawn, amount};
+use crate::model::check::Checked;
+use crate::model::{Amount, Amps, Lock, Spool, Stage, Step, System};
 
-/// A file's name, alone or with the work that its steps share.
-pub(super) type PlanChoice = Spanned<PlainOr<String, PlanKeys>>;
-
-/// A plan, and the work that its steps share in proportion to their estimates.
-#[derive(Debug, Deserialize)]
+/// A plan, and the work that is divided among its steps in proportion to their estimates.
+#[derive(Debug, Default, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub(super) struct PlanKeys {
     /// The path of the EXPLAIN text, relative to this file.
-    file: String,
+    pub file: String,
     /// The request's CPU time over all AMPs. Default: each step's estimate on each of its AMPs.
     cpu: Option<Drawn<TimeSpan>>,
     /// The request's physical bytes.
     io: Option<Drawn<Size>>,
-    /// As for a step.
-    skew: Option<Spanned<f64>>,
-    /// As for a step.
-    spread: Option<Spanned<f64>>,
-}
-
-pub(super) fn split(choice: &PlanChoice) -> (&str, Option<&PlanKeys>) {
-    match &choice.value {
-        PlainOr::Plain(file) => (file, None),
-        PlainOr::Table(keys) => (&keys.file, Some(keys)),
-    }
+    /// The `skew` of every step.
+    skew: Option<f64>,
+    /// The `spread` of every step.
+    spread: Option<f64>,
 }
 
 /// Reads the text of an EXPLAIN.
@@ -42,79 +33,67 @@ pub(super) fn split(choice: &PlanChoice) -> (&str, Option<&PlanKeys>) {
 ///
 /// Fails, with a position in `text`, if the text is not one whole plan.
 pub fn load_plan(text: &str) -> Result<Plan, ConfigError> {
-    text.parse()
-        .map_err(|error: PlanError| ConfigError::new(error.message).at(error.offset..error.offset))
+    let located = |error: PlanError| ConfigError::new(error.message).at(error.offset..error.offset);
+    text.parse().map_err(located)
 }
 
-/// The work of a whole request.
-#[derive(Default)]
-struct Demand {
-    cpu: Option<Amount>,
-    io: Amount,
-    split: Split,
-}
+impl PlanKeys {
+    pub(super) fn stages(&self, plan: &Plan, system: &System) -> Checked<Vec<Stage>> {
+        let whole = Step {
+            cpu: amount("cpu", &self.cpu)?,
+            io: amount("io", &self.io)?,
+            split: step::split(self.skew, self.spread),
+            ..Step::default()
+        };
+        whole.validate(system)?;
 
-pub(super) fn stages(
-    plan: &Plan,
-    keys: Option<&PlanKeys>,
-    system: &System,
-) -> Result<Vec<Stage>, ConfigError> {
-    let demand = match keys {
-        None => Demand::default(),
-        Some(keys) => Demand {
-            cpu: keys.cpu.as_ref().map(|cpu| quantity::amount("cpu", Some(cpu))).transpose()?,
-            io: quantity::amount("io", keys.io.as_ref())?,
-            split: step::split(&keys.skew, &keys.spread)?,
-        },
-    };
-    // A step's cost is its time on each of its AMPs. A plan without times shares the work by AMPs alone.
-    let width = |step: &PlanStep| f64::from(step.scope.amps(system.amps()));
-    let estimated = |step: &PlanStep| step.estimate.unwrap_or_default().as_secs_f64() * width(step);
-    let has_times = plan.steps().any(|step| estimated(step) > 0.0);
-    let cost = |step: &PlanStep| if has_times { estimated(step) } else { width(step) };
-    let total: f64 = plan.steps().map(cost).sum();
+        // A step's cost is its time on each of its AMPs. In a plan with no times, it is its AMPs.
+        let amps = |step: &PlanStep| step.scope.amps(system.amps());
+        let estimated = |step: &PlanStep| {
+            step.estimate.unwrap_or_default().as_secs_f64() * f64::from(amps(step))
+        };
+        let has_times = plan.steps().any(|step| estimated(step) > 0.0);
+        let cost = |step: &PlanStep| if has_times { estimated(step) } else { amps(step).into() };
+        let total: f64 = plan.steps().map(cost).sum();
 
-    let stage = |planned: &Vec<PlanStep>| {
-        let mut steps = Vec::new();
-        for planned in planned {
-            let mut locks = planned.locks.iter().filter(|lock| !lock.row).map(table_lock);
-            if planned.scope != StepAmps::None {
-                let part = cost(planned) / total;
-                steps.push(Step {
-                    cpu: demand
-                        .cpu
-                        .map_or(Amount::Fixed(estimated(planned)), |cpu| cpu.scaled(part)),
-                    io: demand.io.scaled(part),
-                    split: demand.split.clone(),
-                    lock: locks.next(),
-                    ..shape(planned, system)
-                });
+        let mut stages = Vec::new();
+        for group in &plan.stages {
+            let mut steps = Vec::new();
+            for step in group {
+                let mut locks = step.locks.iter().filter(|lock| !lock.row).map(table_lock);
+                if step.scope != StepAmps::None {
+                    let fraction = cost(step) / total;
+                    steps.push(Step {
+                        amps: if step.scope == StepAmps::All {
+                            Amps::All
+                        } else {
+                            Amps::Any(amps(step))
+                        },
+                        cpu: match self.cpu {
+                            Some(_) => whole.cpu.scaled(fraction),
+                            None => Amount::Fixed(estimated(step)),
+                        },
+                        io: whole.io.scaled(fraction),
+                        redistribute: step.redistributes,
+                        lock: locks.next(),
+                        spool: step.bytes.map(spool),
+                        ..whole.clone()
+                    });
+                }
+                // A step takes one lock, so each further lock gets a step that does no work.
+                let idle = |lock| Step { amps: Amps::Any(1), lock: Some(lock), ..Step::default() };
+                steps.extend(locks.map(idle));
             }
-            steps.extend(locks.map(|lock| Step {
-                amps: Amps::Any(1),
-                lock: Some(lock),
-                ..Step::default()
-            }));
+            if !steps.is_empty() {
+                stages.push(Stage::parallel(steps));
+            }
         }
-        (!steps.is_empty()).then(|| Stage::parallel(steps))
-    };
-    Ok(plan.stages.iter().filter_map(stage).collect())
+        Ok(stages)
+    }
 }
 
-fn shape(planned: &PlanStep, system: &System) -> Step {
-    let spool = |bytes: u64| {
-        Box::new(Spool { bytes: Amount::Fixed(bytes as f64), writes: DEFAULT_WRITES, keep: false })
-    };
-    Step {
-        amps: if planned.scope == StepAmps::All {
-            Amps::All
-        } else {
-            Amps::Any(planned.scope.amps(system.amps()))
-        },
-        redistribute: planned.redistributes,
-        spool: planned.bytes.map(spool),
-        ..Step::default()
-    }
+fn spool(bytes: u64) -> Box<Spool> {
+    Box::new(Spool { bytes: Amount::Fixed(bytes as f64), writes: DEFAULT_WRITES, keep: false })
 }
 
 fn table_lock(lock: &PlanLock) -> Box<Lock> {

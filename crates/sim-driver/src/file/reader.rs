@@ -1,63 +1,68 @@
-//! Files: their text, the others that they name, and which of them a mistake is in.
+//! Reads the files that a scenario names, and keeps track of which file an error is in.
 
 use std::cell::RefCell;
-use std::collections::hash_map::Entry;
 use std::fmt;
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use ampgate::file::{PlainOr, Span};
-use ampgate::{ConfigError, Ruleset};
+use ampgate::file::{PlainOr, Under};
+use ampgate::{ConfigError, Ruleset, RulesetFile};
 use foldhash::HashMap;
 
-use super::Rules;
 use crate::model::System;
+use crate::model::check::Checked;
 
-/// The largest scenario, ruleset or plan.
+/// The size of the largest scenario, ruleset or plan.
 pub const MAX_FILE_BYTES: u64 = 16_000_000;
 
-/// The most tables in a scenario. While it is parsed each takes a few kilobytes, however briefly it is written.
+/// The most tables in a scenario. Parsing takes a few kilobytes for each, however short it is.
 const MAX_TABLES: usize = 600_000;
 
-/// Reads a text file: UTF-8, or UTF-16 by its mark.
+/// A ruleset's path, relative to the scenario, or the ruleset itself.
+pub(super) type Rules = PlainOr<String, RulesetFile>;
+
+/// Reads a text file that is in UTF-8, or in UTF-16 with a byte order mark.
+///
+/// # Errors
+///
+/// Fails if the file cannot be read, is larger than [`MAX_FILE_BYTES`], or has another encoding.
 pub fn read_text(path: &Path) -> io::Result<String> {
     let mut bytes = Vec::new();
     File::open(path)?.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)?;
     if bytes.len() as u64 > MAX_FILE_BYTES {
-        return Err(io::Error::other(format!(
-            "it is over the limit of {} MB",
-            MAX_FILE_BYTES / 1_000_000
-        )));
+        let megabytes = MAX_FILE_BYTES / 1_000_000;
+        return Err(io::Error::other(format!("it is over the limit of {megabytes} MB")));
     }
-    match encoding_rs::UTF_8.decode(&bytes) {
-        (text, _, false) => Ok(text.into_owned()),
-        (text, _, true) => {
-            let line = 1 + text
-                .lines()
-                .take_while(|line| !line.contains(char::REPLACEMENT_CHARACTER))
-                .count();
-            Err(io::Error::other(format!("line {line} is not UTF-8; save the file as UTF-8")))
-        }
+    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
+    if is_malformed {
+        let good = text.lines().take_while(|line| !line.contains(char::REPLACEMENT_CHARACTER));
+        let line = good.count() + 1;
+        return Err(io::Error::other(format!("line {line} is not UTF-8; save the file as UTF-8")));
     }
+    Ok(text.into_owned())
 }
 
-/// Refuses more tables than memory can be expected to hold, before any is built.
+/// Checks, without parsing it, that a TOML text is small enough to parse.
+///
+/// # Errors
+///
+/// Fails if the text has more tables than can be expected to fit in memory.
 pub fn check_size(text: &str) -> Result<(), ConfigError> {
     let Some(extra) = ampgate::file::table_past(MAX_TABLES, text) else { return Ok(()) };
     let message = format!("`request`, `steps` and the other tables pass the limit of {MAX_TABLES}");
-    let help = "write requests that are alike once, with `count` or as a stream, or replay them from a log";
+    let help = "write requests that are alike once, with `count` or as a stream, or use a log";
     Err(ConfigError::new(message).at(extra).with_help(help))
 }
 
-/// A mistake in a scenario, or in a file that it names.
+/// An error in a scenario, or in a file that the scenario names.
 #[derive(Debug, Clone, thiserror::Error)]
 #[non_exhaustive]
 pub struct FileError {
-    /// The file that has the mistake.
+    /// The file that has the error.
     pub path: PathBuf,
-    /// Its content, to which the mistake's span refers.
+    /// The file's text, to which the error's span refers.
     pub text: String,
     /// What is wrong.
     pub cause: Box<ConfigError>,
@@ -65,7 +70,7 @@ pub struct FileError {
 
 impl FileError {
     pub(super) fn new(path: &Path, text: &str, error: ConfigError) -> Self {
-        Self { path: path.to_owned(), text: text.to_owned(), cause: Box::new(error) }
+        Self { path: path.to_owned(), text: text.to_owned(), cause: Box::new(error.locate(text)) }
     }
 }
 
@@ -78,20 +83,27 @@ impl fmt::Display for FileError {
     }
 }
 
-/// Where a mistake is.
-pub(super) enum Fault {
-    Here(ConfigError),
-    Elsewhere(FileError),
+/// An error that is met while a scenario is compiled.
+#[derive(Debug, thiserror::Error)]
+pub(super) enum LoadError {
+    #[error(transparent)]
+    InScenario(#[from] ConfigError),
+    #[error(transparent)]
+    InNamedFile(FileError),
 }
 
-impl From<ConfigError> for Fault {
-    fn from(error: ConfigError) -> Self {
-        Self::Here(error)
+impl LoadError {
+    /// Puts a table's key and index at the start of the path, if the error is in the scenario.
+    pub(super) fn in_table(self, key: &str, index: usize) -> Self {
+        match self {
+            Self::InScenario(error) => error.under(index).under(key).into(),
+            Self::InNamedFile(_) => self,
+        }
     }
 }
 
-/// The path of a file that `scenario` names. One written on Windows works anywhere.
-pub(super) fn beside(scenario: &Path, name: &str) -> PathBuf {
+/// Returns the path of a file that `scenario` names. A name with backslashes works on any system.
+pub fn beside(scenario: &Path, name: &str) -> PathBuf {
     scenario.parent().unwrap_or(Path::new("")).join(name.replace('\\', "/"))
 }
 
@@ -99,7 +111,7 @@ pub(super) fn beside(scenario: &Path, name: &str) -> PathBuf {
 pub(super) struct Reader<'a> {
     scenario: &'a Path,
     read: &'a dyn Fn(&Path) -> io::Result<String>,
-    /// By file name, since a scenario may activate the same one many times.
+    /// The rulesets that have been read, since a scenario may activate the same one many times.
     rulesets: RefCell<HashMap<String, Arc<Ruleset>>>,
 }
 
@@ -108,34 +120,37 @@ impl<'a> Reader<'a> {
         Self { scenario, read, rulesets: RefCell::default() }
     }
 
-    /// Parses the file whose `name` stands at `span`.
+    /// Parses the file whose `name` is the value of `key`.
     pub(super) fn parse<T>(
         &self,
+        key: &str,
         name: &str,
-        span: Span,
-        parse: impl FnOnce(&str) -> Result<T, ConfigError>,
-    ) -> Result<T, Fault> {
+        parse: impl FnOnce(&str) -> Checked<T>,
+    ) -> Result<T, LoadError> {
         let path = beside(self.scenario, name);
-        let unreadable =
-            |error| ConfigError::new(format!("cannot read {}: {error}", path.display())).at(span);
-        let text = (self.read)(&path).map_err(unreadable)?;
-        parse(&text).map_err(|error| Fault::Elsewhere(FileError::new(&path, &text, error)))
+        let text = (self.read)(&path).map_err(|error| {
+            ConfigError::new(format!("cannot read {}: {error}", path.display())).under(key)
+        })?;
+        parse(&text).map_err(|error| LoadError::InNamedFile(FileError::new(&path, &text, error)))
     }
 
-    /// A ruleset that `system` can run.
-    pub(super) fn ruleset(&self, rules: Rules, system: &System) -> Result<Arc<Ruleset>, Fault> {
-        let span = rules.span();
+    /// Compiles the ruleset at `key`, and checks that `system` has the AWTs that it reserves.
+    pub(super) fn ruleset(
+        &self,
+        key: &str,
+        rules: Rules,
+        system: &System,
+    ) -> Result<Arc<Ruleset>, LoadError> {
         let fit = |rules: Ruleset| rules.awt_limits(system.awts_per_amp).map(|_| Arc::new(rules));
-        match rules.value {
-            PlainOr::Plain(name) => match self.rulesets.borrow_mut().entry(name) {
-                Entry::Occupied(known) => Ok(known.get().clone()),
-                Entry::Vacant(new) => {
-                    let rules =
-                        self.parse(new.key(), span, |text| fit(Ruleset::from_toml(text)?))?;
-                    Ok(new.insert(rules).clone())
-                }
-            },
-            PlainOr::Table(inline) => Ok(fit(inline.compile()?)?),
+        let name = match rules {
+            PlainOr::Table(spec) => return Ok(spec.compile().and_then(fit).under(key)?),
+            PlainOr::Plain(name) => name,
+        };
+        if let Some(known) = self.rulesets.borrow().get(&name) {
+            return Ok(Arc::clone(known));
         }
+        let rules = self.parse(key, &name, |text| fit(Ruleset::from_toml(text)?))?;
+        self.rulesets.borrow_mut().insert(name, Arc::clone(&rules));
+        Ok(rules)
     }
 }

@@ -1,177 +1,137 @@
-//! `[[request]]`: requests at set times.
+//! The `[[request]]` tables: requests that arrive at set times.
 
+use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
 use ampgate::ConfigError;
-use ampgate::file::{AnyCase, OneOrMany, Span, Spanned, TimeSpan, Word};
+use ampgate::file::{KeyPath, Step};
 use ampgate_classify::Source;
 use foldhash::HashMap;
 
-use super::Tables;
-use super::job::{Jobs, with_job_keys};
-use super::plan::PlanChoice;
-use super::quantity::{self, refuse, within_or};
-use super::reader::Fault;
-use super::source::Band;
-use super::step::StepKeys;
+use super::job::Jobs;
+use super::keys::RequestKeys;
+use super::reader::LoadError;
+use super::value::{MAX_ID, Tables, refuse, time_or};
+use crate::model::check::{TooLate, each, invalid, reachable, require, within};
 use crate::model::{Job, MAX_REQUESTS, MAX_TIME, Request, TransactionMark};
 
-with_job_keys! {
-    /// A request, or several alike, at a set time.
-    struct RequestKeys {
-        /// Its QueryID. Default: one above the highest before it in the file.
-        id: Option<Spanned<u64>>,
-        /// When it arrives, unless its session is still busy. Default: "0s".
-        at: Option<Spanned<TimeSpan>>,
-        /// Makes this many copies, with ids counting up. Default: 1.
-        count: Option<Spanned<u64>>,
-        /// The time between copies. Default: "0s".
-        every: Option<Spanned<TimeSpan>>,
-        /// Requests with the same number run in turn. Default: a session of its own.
-        session: Option<u64>,
-        /// The session's transaction stays open from "begin" through the request marked "end".
-        transaction: Option<Spanned<AnyCase<TransactionMark>>>,
-    }
-}
-
-impl Word for TransactionMark {
-    const WHAT: &'static str = "transaction mark";
-    const WORDS: &'static [(&'static str, Self)] = &[("begin", Self::Begin), ("end", Self::End)];
-}
-
-/// The highest `QueryID`: the 18 digits of a log's column.
-pub(super) const MAX_ID: u64 = 999_999_999_999_999_999;
-
 /// One table, before its copies are made.
-struct Series {
+pub(super) struct Series {
     keys: Box<RequestKeys>,
-    span: Span,
-    id: u64,
-    count: u64,
+    ids: Range<u64>,
     at: Duration,
     every: Duration,
     jobs: Vec<Arc<Job>>,
 }
 
-/// What is known of a session from its earlier requests.
-#[derive(Default)]
-struct SessionSoFar {
-    source: Option<Arc<Source>>,
-    in_transaction: bool,
-}
-
-pub(super) fn compile(tables: Tables<RequestKeys>, jobs: &mut Jobs) -> Result<Vec<Request>, Fault> {
-    let mut all = number(tables)?;
-    check_ids(&all)?;
-    let mut by_time: Vec<_> = all.iter_mut().collect();
-    by_time.sort_by_key(|series| series.at);
-    let mut sessions = HashMap::default();
-    for series in by_time {
-        series.compile(jobs, &mut sessions)?;
-    }
-    let mut requests = Vec::with_capacity(all.iter().map(|series| series.count as usize).sum());
-    requests.extend(all.iter().flat_map(Series::requests));
-    Ok(requests)
-}
-
-/// Gives each table its ids and times. Nothing is allocated for the copies until all is known to fit.
-fn number(tables: Tables<RequestKeys>) -> Result<Vec<Series>, ConfigError> {
-    let (mut all, mut next_id, mut total) = (Vec::new(), 1, 0);
-    for table in tables {
-        let (span, keys) = (table.span(), table.value.0);
-        let id = within_or("id", &keys.id, 0..=MAX_ID, next_id)?;
-        let count = within_or("count", &keys.count, 1..=MAX_REQUESTS, 1)?;
-        let (at, every) = (
-            quantity::time("at", keys.at.as_ref())?,
-            quantity::time("every", keys.every.as_ref())?,
-        );
-        (next_id, total) = (next_id.max(id + count), total + count);
-        if total > MAX_REQUESTS {
-            let message = format!("`count` brings the requests past the limit of {MAX_REQUESTS}");
-            return Err(
-                ConfigError::new(message).at(keys.count.as_ref().map_or(span, Spanned::span))
-            );
-        }
-        if let Some(copies) = &keys.count {
+/// Reads the tables. No copies are made, so that nothing is allocated until all are known to fit.
+pub(super) fn compile(
+    tables: Tables<RequestKeys>,
+    jobs: &mut Jobs,
+) -> Result<Vec<Series>, LoadError> {
+    let mut next_id = 1;
+    let mut total = 0;
+    let mut all = each("request", tables.0, |table| {
+        let keys = table.0;
+        within("id", keys.id.unwrap_or(0), 0..=MAX_ID)?;
+        let count = keys.count.unwrap_or(1);
+        within("count", count, 1..=MAX_REQUESTS)?;
+        total += count;
+        let too_many = format_args!("brings the requests past the limit of {MAX_REQUESTS}");
+        require(total <= MAX_REQUESTS, "count", too_many)?;
+        if count > 1 {
             crate::check_memory(total)
-                .map_err(|error| copies.error(format!("`count`: {error}")))?;
+                .map_err(|error| invalid("count", format_args!("is too high: {error}")))?;
         }
-        if at + every.saturating_mul(count as u32 - 1) > MAX_TIME {
-            refuse("every", &keys.every, &format!("times {}", quantity::too_late("count")))?;
-        }
-        all.push(Series { keys, span, id, count, at, every, jobs: Vec::new() });
+        let at = time_or(keys.at, Duration::ZERO);
+        let every = time_or(keys.every, Duration::ZERO);
+        reachable("at", at)?;
+        reachable("every", every)?;
+        let last = at + every * (count as u32 - 1);
+        require(last <= MAX_TIME, "every", format_args!("times `count` {TooLate}"))?;
+        let id = keys.id.unwrap_or(next_id);
+        next_id = next_id.max(id + count);
+        Ok(Series { keys, ids: id..id + count, at, every, jobs: Vec::new() })
+    })?;
+
+    // A request inherits from the one before it in its session, so they are made in order of time.
+    let mut by_time: Vec<_> = all.iter_mut().enumerate().collect();
+    by_time.sort_by_key(|(_, series)| series.at);
+    let mut sessions = HashMap::default();
+    for (index, series) in by_time {
+        series.make_jobs(jobs, &mut sessions).map_err(|error| error.in_table("request", index))?;
     }
     Ok(all)
 }
 
-fn check_ids(all: &[Series]) -> Result<(), ConfigError> {
-    let mut by_id: Vec<_> = all.iter().collect();
-    by_id.sort_by_key(|series| series.id);
-    let Some([first, second]) =
-        by_id.array_windows().find(|[first, second]| first.id + first.count > second.id)
-    else {
-        return Ok(());
+/// Makes every copy of every table.
+pub(super) fn expand(all: &[Series]) -> Vec<Request> {
+    let mut requests = Vec::with_capacity(all.iter().map(|series| series.count() as usize).sum());
+    requests
+        .extend(all.iter().flat_map(|series| (0..series.count()).map(|index| series.copy(index))));
+    requests
+}
+
+/// Takes an error whose path has the index of one copy, and points it at the copy's table.
+pub(super) fn point_at_table(all: &[Series], error: ConfigError) -> ConfigError {
+    let (index, key) = match error.path.steps() {
+        [Step::Key(list), Step::Index(index), Step::Key(key)] if list == "request" => (*index, key),
+        _ => return error,
     };
-    let later = if first.span.start > second.span.start { first } else { second };
-    let span = later.keys.id.as_ref().map_or(later.span.clone(), Spanned::span);
-    let error = ConfigError::new(format!("two requests have the `id` {}", second.id)).at(span);
-    Err(match first.count {
-        1 => error,
-        count => error.with_help(format!(
-            "`count = {count}` takes the ids {} to {}",
-            first.id,
-            first.id + count - 1
-        )),
-    })
+    let mut copies = all
+        .iter()
+        .enumerate()
+        .flat_map(|(table, series)| series.ids.clone().map(move |id| (table, id)));
+    let Some((table, id)) = copies.nth(index) else { return error };
+    let path = KeyPath::new("request").join(table).join(key.as_str());
+    let copied =
+        all.iter().find(|series| key == "id" && series.count() > 1 && series.ids.contains(&id));
+    let help = copied.map(|series @ Series { ids, .. }| {
+        format!("`count = {}` takes the ids {} to {}", series.count(), ids.start, ids.end - 1)
+    });
+    ConfigError { path, help: help.or(error.help), ..error }
 }
 
 impl Series {
-    fn compile(
+    fn count(&self) -> u64 {
+        self.ids.end - self.ids.start
+    }
+
+    fn make_jobs(
         &mut self,
         jobs: &mut Jobs,
-        sessions: &mut HashMap<u64, SessionSoFar>,
-    ) -> Result<(), Fault> {
+        sessions: &mut HashMap<u64, Arc<Source>>,
+    ) -> Result<(), LoadError> {
         let mut keys = self.keys.take_job();
-        let mark = &self.keys.transaction;
-        if mark.is_some() && keys.plan.is_none() {
+        let transaction = self.keys.transaction.map(|mark| mark.0);
+        if transaction.is_some() && keys.plan.is_none() {
             keys.steps.get_or_insert_default();
         }
-        let Some(number) = self.keys.session else {
-            refuse("transaction", mark, "needs a `session` that its other requests share")?;
-            self.jobs = jobs.compile(&keys, self.span.clone(), None)?;
-            return Ok(());
-        };
-        let one_user = "cannot go with `session`, which has one user";
-        refuse("users", &keys.users, one_user)?;
-        if keys.user.as_ref().is_some_and(|users| users.len() > 1) {
-            refuse("user", &keys.user, &format!("as a list {one_user}"))?;
+        if let Some(session) = self.keys.session {
+            refuse("users", &keys.users, "cannot go with `session`, which has one user")?;
+            let is_one = keys.user.as_ref().is_none_or(|users| users.len() <= 1);
+            require(is_one, "user", "cannot be a list, because a `session` has one user")?;
+            self.jobs = jobs.compile(&keys, sessions.get(&session).map(Arc::as_ref))?;
+            sessions.insert(session, Arc::clone(&self.jobs[0].source));
+        } else {
+            self.jobs = jobs.compile(&keys, None)?;
         }
-        let session = sessions.entry(number).or_default();
-        self.jobs = jobs.compile(&keys, self.span.clone(), session.source.as_deref())?;
-        session.source = Some(Arc::clone(&self.jobs[0].source));
-
-        let Some(mark) = mark else { return Ok(()) };
-        let begins = mark.0 == TransactionMark::Begin;
-        let problem = match std::mem::replace(&mut session.in_transaction, begins) {
-            true if begins => "is already in a transaction",
-            false if !begins => "has no transaction to end",
-            _ => return Ok(()),
-        };
-        Err(mark.error(format!("session {number} {problem}")).into())
+        Ok(Request { transaction, ..self.copy(0) }.validate(jobs.system)?)
     }
 
-    /// Copies are in one transaction, which the first begins or the last ends.
-    fn mark_of(&self, copy: u64) -> Option<TransactionMark> {
-        let mark = self.keys.transaction.as_ref()?.0;
-        (copy == if mark == TransactionMark::Begin { 0 } else { self.count - 1 }).then_some(mark)
-    }
-
-    fn requests(&self) -> impl Iterator<Item = Request> {
-        (0..self.count).zip(self.jobs.iter().cycle()).map(|(copy, job)| Request {
+    /// Makes one copy. All copies are in one transaction, which the first begins or the last ends.
+    fn copy(&self, index: u64) -> Request {
+        let marked = |mark| if mark == TransactionMark::Begin { 0 } else { self.count() - 1 };
+        let job = Arc::clone(&self.jobs[index as usize % self.jobs.len()]);
+        Request {
             session: self.keys.session,
-            transaction: self.mark_of(copy),
-            ..Request::new(self.id + copy, self.at + self.every * copy as u32, Arc::clone(job))
-        })
+            transaction: self
+                .keys
+                .transaction
+                .map(|mark| mark.0)
+                .filter(|&mark| marked(mark) == index),
+            ..Request::new(self.ids.start + index, self.at + self.every * index as u32, job)
+        }
     }
 }

@@ -90,8 +90,6 @@ fn overrides_replace_the_seed_and_leave_the_rules_unread() {
     let text = "seed = 5\nrules = 'missing.toml'\nrequest = [{ steps = [] }]";
     let overrides = Overrides { rules: Some(Arc::default()), seed: Some(6) };
     assert_eq!(load(Path::new("s.toml"), text, &read, &overrides).unwrap().seed, 6);
-    assert_eq!(rules_path(Path::new("a/s.toml"), text), Some("a/missing.toml".into()));
-    assert_eq!(rules_path(Path::new("a/s.toml"), "rules = {}"), None);
 }
 
 #[test]
@@ -293,8 +291,8 @@ fn an_action_may_name_what_an_earlier_one_activated() {
 
 #[test]
 fn a_windows_path_is_followed_anywhere() {
-    let path = super::rules_path(Path::new("site/s.toml"), r"rules = 'rules\day.toml'");
-    assert_eq!(path.as_deref(), Some(Path::new("site/rules/day.toml")));
+    let path = beside(Path::new("site/s.toml"), r"rules\day.toml");
+    assert_eq!(path, Path::new("site/rules/day.toml"));
 }
 
 #[test]

@@ -1,24 +1,36 @@
-//! TOP N: what a limit on the rows of an answer saves.
+//! TOP N: the work that a limit on the rows of an answer saves.
 
-use ampgate::ConfigError;
-use ampgate::file::Spanned;
 use ampgate_classify::Query;
 use serde::Deserialize;
 
-use super::quantity::{within, within_or};
+use crate::model::check::{Checked, within};
 use crate::model::{Amps, Split, Step, System};
 
-/// How TOP N is carried out.
-#[derive(Debug, Default, Deserialize)]
+const MAX_ROWS: u64 = 1_000_000_000_000_000;
+
+/// How the database carries out a TOP N.
+#[derive(Debug, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-#[serde(deny_unknown_fields)]
+#[serde(default, deny_unknown_fields)]
 pub(super) struct TopSettings {
-    /// Up to this many unordered rows are read on one AMP. Default: 5000.
-    one_amp_rows: Option<u64>,
-    /// From this many ordered rows up, the table is sorted. Default: 1000.
-    sort_from_rows: Option<u64>,
-    /// The CPU of that sort, as a multiple of the scan's. Default: 0.5.
-    sort_cost: Option<Spanned<f64>>,
+    /// Up to this many unordered rows are read on one AMP.
+    one_amp_rows: u64,
+    /// The table is sorted if at least this many ordered rows are asked for.
+    sort_from_rows: u64,
+    /// The CPU time of that sort, as a multiple of the scan's.
+    sort_cost: f64,
+}
+
+impl Default for TopSettings {
+    fn default() -> Self {
+        Self { one_amp_rows: 5000, sort_from_rows: 1000, sort_cost: 0.5 }
+    }
+}
+
+impl TopSettings {
+    pub(super) fn check(&self) -> Checked {
+        within("sort_cost", self.sort_cost, 0.0..=1000.0)
+    }
 }
 
 /// A limit on the rows of a scan's answer.
@@ -26,85 +38,63 @@ pub(super) struct TopSettings {
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub(super) struct TopKeys {
-    /// The rows asked for.
-    n: Spanned<u64>,
-    /// The rows in the table.
-    of: Spanned<u64>,
-    /// Whether it has an ORDER BY.
+    /// The number of rows that are asked for.
+    n: u64,
+    /// The number of rows in the table.
+    of: u64,
+    /// Whether the query has an ORDER BY.
     #[serde(default)]
     order_by: bool,
-    /// The client sets the limit, as with BTEQ's RETLIMIT, so the database builds the whole answer.
+    /// Whether the client sets the limit, as BTEQ's RETLIMIT does. The database then builds the
+    /// whole answer.
     #[serde(default)]
     client_side: bool,
 }
 
-/// [`TopSettings`] with their defaults.
-#[derive(Debug, Clone, Copy)]
-pub(super) struct TopRules {
-    one_amp_rows: u64,
-    sort_from_rows: u64,
-    sort_cost: f64,
-}
-
-impl TopSettings {
-    pub(super) fn compile(&self) -> Result<TopRules, ConfigError> {
-        Ok(TopRules {
-            one_amp_rows: self.one_amp_rows.unwrap_or(5000),
-            sort_from_rows: self.sort_from_rows.unwrap_or(1000),
-            sort_cost: within_or("sort_cost", &self.sort_cost, 0.0..=1000.0, 0.5)?,
-        })
-    }
-}
-
-const MAX_ROWS: u64 = 1_000_000_000_000_000;
-
 impl TopKeys {
-    /// Turns a full scan into what the database does for this limit, and returns the step that follows, if any.
+    /// Turns a full scan into what the database does for this limit. If one AMP has too few rows,
+    /// this returns the all-AMP step that follows.
     pub(super) fn apply(
         &self,
         scan: &mut Step,
         query: &mut Query,
-        rules: &TopRules,
+        settings: &TopSettings,
         system: &System,
-    ) -> Result<Option<Step>, ConfigError> {
-        let (asked, table) =
-            (within("n", &self.n, 0..=MAX_ROWS)?, within("of", &self.of, 1..=MAX_ROWS)?);
-        let answer = if self.client_side { table } else { asked.min(table) };
-        let read = if self.order_by { table } else { answer };
-        let part = |rows: f64| rows / table as f64;
+    ) -> Checked<Option<Step>> {
+        within("n", self.n, 0..=MAX_ROWS)?;
+        within("of", self.of, 1..=MAX_ROWS)?;
+        let answer = if self.client_side { self.of } else { self.n.min(self.of) };
+        let read = if self.order_by { self.of } else { answer };
+        let fraction = |rows: f64| rows / self.of as f64;
         query.final_rows = answer;
         query.step_rows = query.step_rows.max(read);
-        query.full_scan |= read == table;
-        query.table_percent = query.table_percent.max(100.0 * part(read as f64));
+        query.note_scan(fraction(read as f64));
 
-        if self.order_by && (self.client_side || asked >= rules.sort_from_rows) {
-            scan.cpu = scan.cpu.scaled(1.0 + rules.sort_cost);
+        if self.order_by && (self.client_side || self.n >= settings.sort_from_rows) {
+            scan.cpu = scan.cpu.scaled(1.0 + settings.sort_cost);
         } else if self.order_by {
             // The best rows so far are kept in memory during the scan, and only they are spooled.
-            scan.spool
-                .iter_mut()
-                .for_each(|spool| spool.bytes = spool.bytes.scaled(part(answer as f64)));
-        } else if self.client_side || asked > rules.one_amp_rows {
-            *scan = reading(scan, part(read as f64));
+            scan.spool = partial(scan, fraction(answer as f64)).spool;
+        } else if self.client_side || self.n > settings.one_amp_rows {
+            *scan = partial(scan, fraction(read as f64));
         } else {
-            let on_one_amp = table as f64 / f64::from(system.amps());
+            let on_one_amp = self.of as f64 / f64::from(system.amps());
             let rest = (read as f64 - on_one_amp).max(0.0);
-            let sequel = (asked as f64 > on_one_amp)
-                .then(|| Step { lock: None, ..reading(scan, part(rest)) });
-            *scan = Step {
-                amps: Amps::BySession,
-                split: Split::Even,
-                ..reading(scan, part(read as f64 - rest))
-            };
-            return Ok(sequel);
+            let sequel = Step { lock: None, ..partial(scan, fraction(rest)) };
+            let first = partial(scan, fraction(read as f64 - rest));
+            *scan = Step { amps: Amps::BySession, split: Split::Even, ..first };
+            return Ok((self.n as f64 > on_one_amp).then_some(sequel));
         }
         Ok(None)
     }
 }
 
-/// A scan that stops after `part` of the table.
-fn reading(scan: &Step, part: f64) -> Step {
-    let mut step = Step { cpu: scan.cpu.scaled(part), io: scan.io.scaled(part), ..scan.clone() };
-    step.spool.iter_mut().for_each(|spool| spool.bytes = spool.bytes.scaled(part));
+/// Returns a scan that stops after a fraction of the table.
+fn partial(scan: &Step, fraction: f64) -> Step {
+    let mut step =
+        Step { cpu: scan.cpu.scaled(fraction), io: scan.io.scaled(fraction), ..scan.clone() };
+    if let Some(spool) = &mut step.spool {
+        spool.bytes = spool.bytes.scaled(fraction);
+    }
     step
 }

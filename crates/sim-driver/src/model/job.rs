@@ -31,15 +31,6 @@ impl Job {
     pub fn new(source: Arc<Source>, query: Arc<Query>, stages: Vec<Stage>) -> Self {
         Self { source, query, logged_workload: None, parse: Duration::ZERO, stages, failure: None }
     }
-
-    /// A measure of its size: the mean seconds of CPU and of fixed time in all its steps.
-    pub fn seconds_of_work(&self) -> f64 {
-        let steps = self
-            .stages
-            .iter()
-            .flat_map(|stage| stage.steps.iter().map(|step| (step, f64::from(stage.times))));
-        steps.map(|(step, times)| times * (step.cpu.mean() + step.fixed_time.mean())).sum()
-    }
 }
 
 /// Steps that run side by side. Their locks are taken first, in order.

@@ -103,12 +103,9 @@ impl Step {
 
 #[cfg(test)]
 mod tests {
-    use std::path::Path;
-
     use rstest::rstest;
 
     use super::Randomness::{self, Demand, Placement};
-    use crate::file::{self, Overrides};
     use crate::{Options, Scenario, simulate};
 
     /// Runs twenty requests with each of two seeds. The runs must differ exactly when the scenario
@@ -116,9 +113,7 @@ mod tests {
     #[track_caller]
     fn check(keys: &str, step: &str, expected: Randomness) {
         let text = format!("system.nodes = 2\n{keys}\nsteps = [{{ {step} }}]");
-        let scenario =
-            file::load(Path::new("s.toml"), &text, &file::read_text, &Overrides::default())
-                .unwrap();
+        let scenario = Scenario::from_toml(&text).unwrap();
         assert_eq!(scenario.randomness(), expected);
         let [one, other] = [1, 2].map(|seed| {
             simulate(&Scenario { seed, ..scenario.clone() }, &Options::default()).unwrap()

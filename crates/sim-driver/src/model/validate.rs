@@ -1,184 +1,287 @@
-//! The checks that keep a scenario built in code from panicking or hanging the engine.
+//! The one validator of a scenario, whether a file or a program built it.
 //!
-//! A scenario file makes them too, where it can point at the line.
+//! An error's key path uses the keys of the scenario file, and is relative to the part that was
+//! checked. The file's reader calls each part's `validate` as soon as it has made that part.
 
+use std::ops::Range;
 use std::time::Duration;
 
+use ampgate::ConfigError;
+use ampgate::file::Under;
+use ampgate_awt_core::Limits;
+use foldhash::HashSet;
+
+use super::check::{Checked, TooLate, each, interval, invalid, reachable, require, within};
 use super::{
-    Amount, Amps, Arrivals, Job, MAX_REQUESTS, MAX_STEPS, Scenario, Split, Step, Stream, System,
+    Amount, Amps, Arrivals, Job, MAX_REQUESTS, MAX_TIME, Request, Scenario, Split, Stage, Step,
+    Stream, System, TransactionMark,
 };
-use crate::SimError;
 
-fn require(
-    is_valid: bool,
-    key: &'static str,
-    problem: impl FnOnce() -> String,
-) -> Result<(), SimError> {
-    if is_valid { Ok(()) } else { Err(SimError::Invalid { key, problem: problem() }) }
-}
-
-fn count(key: &'static str, value: u32, most: u32) -> Result<(), SimError> {
-    require((1..=most).contains(&value), key, || format!("must be from 1 to {most}, not {value}"))
-}
-
-fn positive(key: &'static str, value: f64) -> Result<(), SimError> {
-    require(value > 0.0 && value.is_finite(), key, || format!("must be above zero, not {value}"))
-}
-
-fn fraction(key: &'static str, value: f64) -> Result<(), SimError> {
-    require((0.0..=1.0).contains(&value), key, || format!("must be from 0 to 1, not {value}"))
-}
-
-fn interval(key: &'static str, value: Duration) -> Result<(), SimError> {
-    positive(key, value.as_secs_f64())
-}
-
-fn sizes(key: &'static str, values: &[f64]) -> Result<(), SimError> {
-    // Far above any real demand, and far below where products of these overflow.
-    const MOST: f64 = 1e20;
-    require(values.iter().all(|value| (0.0..=MOST).contains(value)), key, || {
-        format!("must be from 0 to {MOST:e}")
-    })
-}
-
-fn amount(key: &'static str, amount: Amount) -> Result<(), SimError> {
-    match amount {
-        Amount::Fixed(value) | Amount::Exponential { mean: value } => sizes(key, &[value]),
-        Amount::Uniform { min: a, max: b } | Amount::LogNormal { mean: a, sigma: b } => {
-            sizes(key, &[a, b])
-        }
-    }
-}
+/// This is far above any real demand, and far below where products of amounts overflow.
+const MAX_AMOUNT: f64 = 1e20;
+/// A lognormal with a larger `sigma` has a mean that no run is long enough to show.
+const MAX_SIGMA: f64 = 4.0;
+const MAX_REPEAT: u32 = 1_000_000;
+const MAX_WRITES: u16 = 10_000;
+const MAX_STREAMS: usize = 10_000;
+/// The most sessions in all streams together.
+const MAX_SESSIONS: u32 = 1_000_000;
 
 impl Scenario {
-    pub(crate) fn validate(&self) -> Result<(), SimError> {
-        self.system.validate()?;
-        self.streams.iter().try_for_each(Stream::validate)?;
-        if self.least_requests() > MAX_REQUESTS {
-            return Err(SimError::TooManyRequests);
-        }
-        let scripted = self.requests.iter().map(|request| &request.job);
-        scripted
-            .chain(self.streams.iter().flat_map(|stream| &stream.jobs))
-            .try_for_each(|job| job.validate(&self.system))?;
+    /// Checks that the scenario can be simulated. Every simulation begins with this check.
+    ///
+    /// # Errors
+    ///
+    /// Returns the first value that is out of range or contradicts another. The error's path has
+    /// the keys of a scenario file and the indexes of this value, as in `request[2].steps[0].cpu`.
+    pub fn validate(&self) -> Result<(), ConfigError> {
+        self.system.validate().under("system")?;
+        each("request", &*self.requests, |request| request.validate(&self.system))?;
+        each("stream", &self.streams, |stream| stream.validate(&self.system))?;
+        each("action", &self.actions, |action| reachable("at", action.at))?;
+        self.validate_together()
+    }
 
-        let scripted = self.requests.iter().map(|request| request.job.steps());
-        let drawn = self.streams.iter().map(|stream| {
-            stream.jobs.iter().map(|job| job.steps()).sum::<f64>() / stream.jobs.len() as f64
-                * stream.least_requests()
-        });
-        if scripted.chain(drawn).sum::<f64>() > MAX_STEPS as f64 {
-            return Err(SimError::TooManySteps);
+    /// Checks the requests and streams against each other. Each must be valid by itself.
+    pub(crate) fn validate_together(&self) -> Checked {
+        self.check_transactions()?;
+        self.check_totals()?;
+        self.check_ids()
+    }
+
+    fn check_transactions(&self) -> Checked {
+        let mut marks: Vec<_> = self
+            .requests
+            .iter()
+            .enumerate()
+            .filter_map(|(index, request)| Some((index, request.session?, request.transaction?)))
+            .collect();
+        marks.sort_by_key(|&(index, ..)| self.requests[index].at);
+        let mut open = HashSet::default();
+        for (index, session, mark) in marks {
+            let problem = match mark {
+                TransactionMark::Begin if !open.insert(session) => "is already in a transaction",
+                TransactionMark::End if !open.remove(&session) => "has no transaction to end",
+                _ => continue,
+            };
+            let error = ConfigError::new(format!("session {session} {problem}"));
+            return Err(error.under("transaction").under(index).under("request"));
         }
         Ok(())
     }
 
-    /// About how many requests arrive, however slowly they are answered.
-    pub(crate) fn least_requests(&self) -> u64 {
-        let drawn: f64 = self.streams.iter().map(Stream::least_requests).sum();
-        (self.requests.len() as u64).saturating_add(drawn as u64)
+    fn check_totals(&self) -> Checked {
+        let too_many = format_args!("passes the limit of {MAX_STREAMS}");
+        require(self.streams.len() <= MAX_STREAMS, "stream", too_many)?;
+        let mut requests = self.requests.len() as f64;
+        let mut sessions = 0;
+        each("stream", &self.streams, |stream| {
+            if let Arrivals::Sessions { count, .. } = stream.arrivals {
+                sessions += count;
+                let too_many = format_args!("of all streams pass the limit of {MAX_SESSIONS}");
+                require(sessions <= MAX_SESSIONS, "sessions", too_many)?;
+            }
+            requests += stream.most_requests(&self.system)?;
+            if requests > MAX_REQUESTS as f64 {
+                let limit = format!("the limit of {MAX_REQUESTS} `requests`");
+                let help = "lower its `rate` or `sessions`, shorten the `duration`, or cap it \
+                            with `requests`";
+                let error = ConfigError::new(format!("this stream can bring the run past {limit}"));
+                return Err(error.with_help(help));
+            }
+            Ok(())
+        })?;
+        Ok(())
+    }
+
+    fn check_ids(&self) -> Checked {
+        let mut ids: Vec<u64> = self.requests.iter().map(|request| request.id).collect();
+        ids.sort_unstable();
+        if let Some(&[id, _]) = ids.array_windows().find(|[first, second]| first == second) {
+            let later = self.requests.iter().rposition(|request| request.id == id).unwrap_or(0);
+            let error = ConfigError::new(format!("two requests have the `id` {id}"));
+            return Err(error.under("id").under(later).under("request"));
+        }
+        let mut earlier: Vec<Range<u64>> = Vec::new();
+        each("stream", &self.streams, |stream| {
+            let Some(own) = stream.own_ids() else { return Ok(()) };
+            let next_id = ids.get(ids.partition_point(|&id| id < own.start)).copied();
+            let reaching = earlier.iter().filter(|other| other.end > own.start);
+            let taken = reaching.map(|other| other.start.max(own.start)).chain(next_id);
+            if let Some(id) = taken.min().filter(|&id| id < own.end) {
+                let message = format!("this stream can reach the `id` {id}, which is taken");
+                let help = "cap it with `requests`, or leave `id` out";
+                return Err(ConfigError::new(message).with_help(help).under("id"));
+            }
+            earlier.push(own);
+            Ok(())
+        })?;
+        Ok(())
     }
 }
 
 impl System {
-    fn validate(&self) -> Result<(), SimError> {
-        count("nodes", self.nodes, Self::MAX_NODES)?;
-        count(
-            "amps_per_node",
-            self.amps_per_node,
-            Self::MAX_AMPS_PER_NODE.min(Self::MAX_AMPS / self.nodes),
-        )?;
-        count("cores_per_node", self.cores_per_node, u32::MAX)?;
-        require(self.usable_cpu > 0.0 && self.usable_cpu <= 1.0, "usable_cpu", || {
-            "must be above 0 and at most 100%".into()
-        })?;
-        positive("io_per_node", self.io_per_node)?;
-        interval("log_interval", self.log_interval)?;
-        interval("deadlock_interval", self.deadlock_interval)?;
-        interval("first_retry", self.first_retry)?;
-        interval("longest_retry", self.longest_retry)
+    pub(crate) fn validate(&self) -> Checked {
+        within("amps_per_node", self.amps_per_node, 1..=Self::MAX_AMPS_PER_NODE)?;
+        within("nodes", self.nodes, 1..=Self::MAX_NODES)?;
+        let too_many =
+            format_args!("times `amps_per_node` passes the limit of {} AMPs", Self::MAX_AMPS);
+        require(self.amps() <= Self::MAX_AMPS, "nodes", too_many)?;
+        within("cores_per_node", self.cores_per_node, 1..=Self::MAX_CORES_PER_NODE)?;
+        // The least is above 1%, so that a fraction written in place of a percentage is refused.
+        let is_usable = (0.02..=1.0).contains(&self.usable_cpu);
+        require(is_usable, "usable_cpu", "must be from 2 to 100 percent")?;
+        Limits::new(self.awts_per_amp, 0)
+            .map_err(|error| invalid("awts_per_amp", format_args!("does not fit: {error}")))?;
+        rate("io_per_node", self.io_per_node)?;
+        reachable("latency", self.latency)?;
+        for (key, timer) in [
+            ("log_interval", self.log_interval),
+            ("deadlock_interval", self.deadlock_interval),
+            ("first_retry", self.first_retry),
+            ("longest_retry", self.longest_retry),
+        ] {
+            // With a shorter timer, a run would spend more time on the timer than on the work.
+            require(timer >= Duration::from_millis(1), key, "must be at least 1ms")?;
+            reachable(key, timer)?;
+        }
+        // The error points at the value that was changed from its default.
+        let in_order = self.first_retry <= self.longest_retry;
+        if self.longest_retry == Self::default().longest_retry {
+            return require(in_order, "first_retry", "must be at most `longest_retry`");
+        }
+        require(in_order, "longest_retry", "must be at least `first_retry`")
+    }
+}
+
+fn rate(key: &str, per_second: f64) -> Checked {
+    require(per_second.is_normal() && per_second > 0.0, key, "must be a rate above zero")
+}
+
+impl Request {
+    pub(crate) fn validate(&self, system: &System) -> Checked {
+        reachable("at", self.at)?;
+        let has_session = self.transaction.is_none() || self.session.is_some();
+        require(has_session, "transaction", "needs a `session` that its other requests share")?;
+        self.job.validate(system)
     }
 }
 
 impl Stream {
-    fn least_requests(&self) -> f64 {
-        let by_time = self.until.map_or(f64::INFINITY, |until| match self.arrivals {
-            Arrivals::Poisson { per_second } => {
-                per_second * until.saturating_sub(self.from).as_secs_f64()
-            }
-            Arrivals::Sessions { count, .. } => count.into(),
-        });
-        by_time.min(self.requests.map_or(f64::INFINITY, |cap| cap as f64))
-    }
-
-    fn validate(&self) -> Result<(), SimError> {
-        require(!self.jobs.is_empty(), "steps", || "is missing from a stream".into())?;
-        require(self.until.is_some() || self.requests.is_some(), "requests", || {
-            "or an end must bound a stream".into()
-        })?;
+    pub(crate) fn validate(&self, system: &System) -> Checked {
+        reachable("from", self.from)?;
+        if let Some(until) = self.until {
+            interval("until", until)?;
+            let problem = "must be before `until` and within the scenario's `duration`";
+            require(self.from < until, "from", problem)?;
+        } else if self.requests.is_none() {
+            let help = "give it `requests` or `until`, or give the scenario a `duration`";
+            return Err(ConfigError::new("this stream never ends").with_help(help));
+        }
+        within("requests", self.requests.unwrap_or(1), 1..=MAX_REQUESTS)?;
         match self.arrivals {
-            Arrivals::Poisson { per_second } => positive("rate", per_second),
-            Arrivals::Sessions { count: sessions, think, retry } => {
-                count("sessions", sessions, MAX_REQUESTS as u32)?;
-                amount("think", think)?;
-                interval("retry", retry)
+            Arrivals::Poisson { per_second } => rate("rate", per_second)?,
+            Arrivals::Sessions { count, think, retry } => {
+                within("sessions", count, 1..=MAX_SESSIONS)?;
+                think.validate_wait("think")?;
+                interval("retry", retry)?;
             }
         }
+        require(!self.jobs.is_empty(), "steps", "are missing, because the stream has no job")?;
+        self.jobs.iter().try_for_each(|job| job.validate(system))
     }
 }
 
 impl Job {
-    fn steps(&self) -> f64 {
-        self.stages.iter().map(|stage| f64::from(stage.times) * stage.steps.len() as f64).sum()
+    pub(crate) fn validate(&self, system: &System) -> Checked {
+        reachable("parse", self.parse)?;
+        each("steps", &self.stages, |stage| stage.validate(system)).map(drop)
     }
+}
 
-    fn validate(&self, system: &System) -> Result<(), SimError> {
-        self.stages.iter().try_for_each(|stage| {
-            count("times", stage.times, u32::MAX)?;
-            stage.steps.iter().try_for_each(|step| step.validate(system))
-        })
+impl Stage {
+    pub(crate) fn validate(&self, system: &System) -> Checked {
+        within("repeat", self.times, 1..=MAX_REPEAT)?;
+        match &self.steps[..] {
+            [step] => step.validate(system),
+            steps => each("parallel", steps, |step| step.validate(system)).map(drop),
+        }
     }
 }
 
 impl Step {
-    fn validate(&self, system: &System) -> Result<(), SimError> {
-        amount("cpu", self.cpu)?;
-        amount("io", self.io)?;
-        amount("hold", self.fixed_time)?;
+    pub(crate) fn validate(&self, system: &System) -> Checked {
+        self.cpu.validate("cpu")?;
+        self.io.validate("io")?;
+        self.fixed_time.validate_wait("hold")?;
         if let Some(spool) = &self.spool {
-            amount("spool", spool.bytes)?;
-            count("writes", spool.writes.into(), u16::MAX.into())?;
+            spool.bytes.validate("spool")?;
+            within("writes", spool.writes, 1..=MAX_WRITES)?;
         }
-        let amps = match self.amps {
-            Amps::All => system.amps(),
+        if self.lock.as_ref().is_some_and(|lock| lock.row.is_some()) {
+            let on_one_amp = matches!(self.amps, Amps::One(_) | Amps::Any(1) | Amps::BySession);
+            let problem = "needs the step's `amp`, because a row is on one AMP";
+            require(on_one_amp, "row", problem).under("lock")?;
+        }
+        let last = system.amps() - 1;
+        match self.amps {
+            Amps::All | Amps::BySession => {}
             Amps::One(amp) => {
-                require(amp < system.amps(), "amp", || {
-                    format!("is {amp}, but the last AMP is {}", system.amps() - 1)
-                })?;
-                1
+                require(amp <= last, "amp", format_args!("is {amp}, but the last AMP is {last}"))?
             }
-            Amps::Any(amps) => count("amps", amps, u32::MAX).map(|()| amps.min(system.amps()))?,
-            Amps::BySession => 1,
+            Amps::Any(amps) => within("amps", amps, 1..=System::MAX_AMPS)?,
             Amps::None => {
                 let idle = self.cpu.mean() == 0.0 && self.io.mean() == 0.0 && self.spool.is_none();
-                return require(idle, "amps", || {
-                    "is none, so the step can have no CPU, I/O or spool".into()
-                });
+                require(idle, "amps", "is none, so the step can have no CPU, I/O or spool")?;
             }
-        };
+        }
         match &self.split {
             Split::Even => Ok(()),
             Split::Uneven { skew, spread } => {
-                sizes("skew", &[*skew])?;
-                fraction("spread", *spread)
+                require(*skew >= 1.0 && skew.is_finite(), "skew", "must be a number from 1 up")?;
+                within("spread", *spread, 0.0..=1.0)
             }
             Split::Listed { fractions, spread } => {
-                fraction("spread", *spread)?;
-                require(fractions.len() == amps as usize, "cpu_by_amp", || {
-                    format!("must have {amps} values")
-                })?;
-                sizes("cpu_by_amp", fractions)
+                let amps = self.amps.count(system.amps()) as usize;
+                let problem = format_args!(
+                    "needs one value for each of the {amps} AMPs, and has {}",
+                    fractions.len()
+                );
+                require(fractions.len() == amps, "cpu_by_amp", problem)?;
+                fractions.iter().try_for_each(|&fraction| size("cpu_by_amp", fraction))?;
+                within("spread", *spread, 0.0..=1.0)
             }
         }
+    }
+}
+
+fn size(key: &str, value: f64) -> Checked {
+    require(
+        (0.0..=MAX_AMOUNT).contains(&value),
+        key,
+        format_args!("must be from 0 to {MAX_AMOUNT:e}"),
+    )
+}
+
+impl Amount {
+    #[inline]
+    fn validate(self, key: &str) -> Checked {
+        size(key, self.mean())?;
+        match self {
+            Self::Fixed(_) | Self::Exponential { .. } => Ok(()),
+            Self::Uniform { min, max } => {
+                size(key, min)?;
+                require(min <= max, "uniform", "takes two bounds, the lower first").under(key)
+            }
+            Self::LogNormal { sigma, .. } => {
+                within("sigma", sigma, 0.0..=MAX_SIGMA).under("lognormal").under(key)
+            }
+        }
+    }
+
+    /// Checks an amount of time that passes on the clock, and so must fit in a run.
+    fn validate_wait(self, key: &str) -> Checked {
+        self.validate(key)?;
+        require(self.mean() <= MAX_TIME.as_secs_f64(), key, TooLate)
     }
 }

@@ -1,25 +1,24 @@
-//! One request, described on the command line.
+//! The flags that describe one request.
 
 use std::net::IpAddr;
 use std::path::PathBuf;
 
 use ampgate::file::TimeSpan;
 use ampgate_classify::{
-    BandLevels, Join, Plan, Query, Source, Statement, Target, TargetKind, Utility,
+    BandLevels, Join, Plan, Query, RequestSpec, Source, Statement, Target, TargetKind, Utility,
 };
+use ampgate_sim_driver::file::load_plan;
 
 use crate::input::TextFile;
 use crate::values;
 
 #[derive(Debug, Default, PartialEq, clap::Args)]
-#[command(
-    next_help_heading = "One request (what is left out is the plan's, or else absent or zero)"
-)]
+#[command(next_help_heading = "One request (the defaults are those of a request in a scenario)")]
 pub(super) struct RequestFlags {
     /// A file of EXPLAIN text
     #[arg(long, value_name = "FILE")]
     plan: Option<PathBuf>,
-    /// The database user
+    /// The database user [default: anonymous]
     #[arg(long, value_name = "NAME")]
     user: Option<String>,
     /// The account string
@@ -37,37 +36,37 @@ pub(super) struct RequestFlags {
     /// The client's address
     #[arg(long, value_name = "ADDRESS")]
     ip: Option<IpAddr>,
-    /// Such as "job=close;", or by level "=T> a=1; =S> b=2;"
+    /// The query band, such as "job=close;", or by level as in "=T> a=1; =S> b=2;"
     #[arg(long, value_name = "PAIRS")]
     query_band: Option<BandLevels>,
-    /// Databases that it uses
+    /// The databases that the request uses
     #[arg(long, value_name = "NAMES", value_delimiter = ',')]
     database: Vec<String>,
-    /// Tables that it uses, such as sales.orders
+    /// The tables that the request uses, such as sales.orders
     #[arg(long, value_name = "NAMES", value_delimiter = ',')]
     table: Vec<String>,
-    /// Views that it uses
+    /// The views that the request uses
     #[arg(long, value_name = "NAMES", value_delimiter = ',')]
     view: Vec<String>,
-    /// Macros that it runs
+    /// The macros that the request runs
     #[arg(long = "macro", value_name = "NAMES", value_delimiter = ',')]
     macros: Vec<String>,
-    /// Functions that it calls
+    /// The functions that the request calls
     #[arg(long, value_name = "NAMES", value_delimiter = ',')]
     function: Vec<String>,
-    /// Procedures that it calls
+    /// The procedures that the request calls
     #[arg(long, value_name = "NAMES", value_delimiter = ',')]
     procedure: Vec<String>,
-    /// Its statement type [default: select, or insert for a load]
+    /// The statement type [default: insert for a load, else the plan's, else select]
     #[arg(long, value_name = "TYPE")]
     statement: Option<Statement>,
-    /// It runs on all AMPs
+    /// The request runs on all AMPs
     #[arg(long)]
     all_amp: bool,
-    /// The most AMPs that a step runs on [default: 1, or all]
+    /// The most AMPs that a step runs on [default: the plan's, else 1, or all for a bulk utility]
     #[arg(long, value_name = "N")]
     amps: Option<u32>,
-    /// The estimates of all steps, added up, such as 90s
+    /// The estimated times of all steps, added up, such as 90s
     #[arg(long, value_name = "TIME")]
     estimated_time: Option<TimeSpan>,
     /// The estimated rows of the answer
@@ -76,16 +75,16 @@ pub(super) struct RequestFlags {
     /// The estimated rows of the largest step
     #[arg(long, value_name = "N")]
     step_rows: Option<u64>,
-    /// Its join methods, such as product
+    /// The join methods, such as product, in place of the plan's
     #[arg(long, value_name = "TYPES", value_delimiter = ',')]
-    join: Vec<Join>,
-    /// It reads a whole table
+    join: Option<Vec<Join>>,
+    /// The request reads a whole table
     #[arg(long)]
     full_scan: bool,
-    /// The largest part of a table that it reads
+    /// The largest percentage of any table that the request reads
     #[arg(long, value_name = "PERCENT", value_parser = values::percent)]
     table_percent: Option<f64>,
-    /// fastload, multiload, fastexport or tpump
+    /// The utility: fastload, multiload, fastexport or tpump
     #[arg(long, value_name = "NAME")]
     utility: Option<Utility>,
 }
@@ -97,29 +96,29 @@ impl RequestFlags {
 
     pub(super) fn plan(&self) -> miette::Result<Option<Plan>> {
         let Some(path) = &self.plan else { return Ok(None) };
-        let document = TextFile::read(path)?;
-        ampgate_sim_driver::file::load_plan(&document.text)
-            .map(Some)
-            .map_err(|error| document.error(error))
+        let file = TextFile::read(path)?;
+        load_plan(&file.text).map(Some).map_err(|error| file.error(error))
     }
 
     pub(super) fn source(&self) -> Source {
-        let band = self.query_band.clone().unwrap_or_default();
-        Source {
-            account: self.account.clone(),
-            profile: self.profile.clone(),
-            application: self.application.clone(),
-            client_id: self.client_id.clone(),
-            ip: self.ip,
-            session_band: band.session,
-            profile_band: band.profile,
-            ..Source::user(self.user.clone().unwrap_or_default())
-        }
+        self.spec().source(None)
     }
 
+    /// Returns what the request asks for on a system that has `amps` AMPs.
     pub(super) fn query(&self, plan: Option<&Plan>, amps: u32) -> Query {
-        let mut planned =
-            plan.map_or(Query { amps: 1, ..Query::default() }, |plan| plan.query(amps));
+        // As in a scenario, the work decides the AMPs. With no plan, the work is taken to be on one
+        // AMP, except for a utility that runs in phases.
+        let has_phases = self.utility.is_some_and(|utility| utility != Utility::TPump);
+        let mut work = plan.map_or(Query { amps: 1, ..Query::default() }, |plan| plan.query(amps));
+        if self.all_amp || (has_phases && plan.is_none()) {
+            work = Query { all_amp: true, amps, ..work };
+        }
+        work.amps = self.amps.unwrap_or(work.amps);
+        self.spec().query(work)
+    }
+
+    fn spec(&self) -> RequestSpec {
+        let mut targets = Vec::new();
         for (kind, names) in [
             (TargetKind::Database, &self.database),
             (TargetKind::Table, &self.table),
@@ -128,25 +127,25 @@ impl RequestFlags {
             (TargetKind::Function, &self.function),
             (TargetKind::Procedure, &self.procedure),
         ] {
-            planned.targets.extend(names.iter().map(|name| Target::new(kind, name)));
+            targets.extend(names.iter().map(|name| Target::new(kind, name)));
         }
-        planned.joins.extend(&self.join);
-        let usual = Statement::assumed(self.utility, planned.statement);
-        let all_amp = self.all_amp || self.utility.is_some_and(|job| job != Utility::TPump);
-        let final_rows = self.final_rows.unwrap_or(planned.final_rows);
-        let table_percent = if self.full_scan { 100.0 } else { planned.table_percent };
-        Query {
-            statement: self.statement.or(Some(usual)),
-            band: self.query_band.clone().unwrap_or_default().transaction,
-            all_amp: all_amp || planned.all_amp,
-            amps: self.amps.unwrap_or(if all_amp { amps } else { planned.amps }),
-            estimated_time: self.estimated_time.map_or(planned.estimated_time, |time| time.0),
-            final_rows,
-            step_rows: self.step_rows.unwrap_or(planned.step_rows.max(final_rows)),
-            full_scan: self.full_scan || planned.full_scan,
-            table_percent: self.table_percent.unwrap_or(table_percent),
+        RequestSpec {
+            user: self.user.clone(),
+            account: self.account.clone(),
+            profile: self.profile.clone(),
+            application: self.application.clone(),
+            client_id: self.client_id.clone(),
+            ip: self.ip,
+            query_band: self.query_band.clone().unwrap_or_default(),
+            statement: self.statement,
             utility: self.utility,
-            ..planned
+            targets,
+            estimated_time: self.estimated_time.map(|time| time.0),
+            final_rows: self.final_rows,
+            step_rows: self.step_rows,
+            joins: self.join.clone(),
+            full_scan: self.full_scan.then_some(true),
+            table_percent: self.table_percent,
         }
     }
 }

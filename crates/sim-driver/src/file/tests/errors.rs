@@ -86,7 +86,7 @@ fn in_a_request(#[case] lines: &str, #[case] words: &str) {
 }
 
 #[rstest]
-#[case("amp = 4", "from 0 to 3")]
+#[case("amp = 4", "the last AMP is 3")]
 #[case("amp = 'all'", "`amp`")]
 #[case("amps = 0", "`amps`")]
 #[case("amp = 0, amps = 2", "`amps`")]

@@ -1,0 +1,65 @@
+//! Small checks that name the key at fault. The validator and the file's reader both use them.
+
+use std::fmt::{self, Display};
+use std::ops::RangeInclusive;
+use std::time::Duration;
+
+use ampgate::ConfigError;
+use ampgate::file::Under;
+
+use super::MAX_TIME;
+
+/// The result of a check, or of a conversion that makes checks.
+pub(crate) type Checked<T = ()> = Result<T, ConfigError>;
+
+/// Makes an error at `key`. `problem` completes a sentence that starts with the key's name.
+#[cold]
+pub(crate) fn invalid(key: &str, problem: impl Display) -> ConfigError {
+    ConfigError::new(format!("`{key}` {problem}")).under(key)
+}
+
+#[inline]
+pub(crate) fn require(is_valid: bool, key: &str, problem: impl Display) -> Checked {
+    if is_valid { Ok(()) } else { Err(invalid(key, problem)) }
+}
+
+/// Checks that a number is in `range`, which NaN never is.
+#[inline]
+pub(crate) fn within<T: PartialOrd + Display>(
+    key: &str,
+    value: T,
+    range: RangeInclusive<T>,
+) -> Checked {
+    let problem = format_args!("must be from {} to {}", range.start(), range.end());
+    require(range.contains(&value), key, problem)
+}
+
+/// Completes the sentence for a time that is later than [`MAX_TIME`].
+pub(crate) struct TooLate;
+
+impl Display for TooLate {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "passes the limit of {} days of simulated time", MAX_TIME.as_secs() / 86_400)
+    }
+}
+
+/// Checks that a run can reach `time`.
+pub(crate) fn reachable(key: &str, time: Duration) -> Checked {
+    require(time <= MAX_TIME, key, TooLate)
+}
+
+/// Checks that a length of time is above zero, and fits in a run.
+pub(crate) fn interval(key: &str, length: Duration) -> Checked {
+    require(!length.is_zero(), key, "must be above zero")?;
+    reachable(key, length)
+}
+
+/// Maps each item of the list at `key`. An error's path gets the key and the item's index.
+pub(crate) fn each<T, U>(
+    key: &str,
+    items: impl IntoIterator<Item = T>,
+    mut convert: impl FnMut(T) -> Checked<U>,
+) -> Checked<Vec<U>> {
+    let numbered = items.into_iter().enumerate();
+    numbered.map(|(index, item)| convert(item).under(index).under(key)).collect()
+}
