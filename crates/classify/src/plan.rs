@@ -12,7 +12,7 @@ use std::time::Duration;
 pub use self::error::PlanError;
 use self::prose::Prose;
 pub use self::step::{PlanLock, PlanStep, StepAmps};
-use crate::{Join, LockMode, Query, Statement, Target, fold};
+use crate::{Query, Statement, fold};
 
 /// A plan is of the first of these types that any of its steps has. The order is needed because DDL
 /// also writes to the dictionary, and an update of a primary index also deletes and inserts.

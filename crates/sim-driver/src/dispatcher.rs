@@ -63,9 +63,7 @@ pub(crate) struct Dispatcher<'s> {
 }
 
 fn awt_limits(rules: &Ruleset, system: &System) -> Result<Limits, SimError> {
-    Limits::new(system.awts_per_amp, rules.settings().reserved_awts).map_err(|error| {
-        SimError::Invalid { key: "awts_per_amp", problem: format!("does not fit: {error}") }
-    })
+    Ok(rules.awt_limits(system.awts_per_amp)?)
 }
 
 impl<'s> Dispatcher<'s> {

@@ -2,20 +2,17 @@
 
 use std::time::Duration;
 
+use ampgate::ConfigError;
+
 use crate::model::{MAX_INTERVALS, MAX_REQUESTS, MAX_STEPS, MAX_TIME};
 
 /// A scenario that cannot run to its end. A stall is no error: see [`Run::stall`](crate::Run::stall).
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum SimError {
-    /// A value is out of range.
-    #[error("`{key}` {problem}")]
-    Invalid {
-        /// The value's key in a scenario file.
-        key: &'static str,
-        /// What is wrong with it.
-        problem: String,
-    },
+    /// A value is out of range, or contradicts another.
+    #[error(transparent)]
+    Invalid(#[from] ConfigError),
     /// A source gave a request that is scheduled before the one that it gave last.
     #[error("the source is out of order: request {request} at {at:?} follows one at {previous:?}")]
     OutOfOrder {

@@ -1,6 +1,7 @@
 //! What is simulated: a system, a ruleset and the work that arrives.
 //!
-//! These are plain values. The scenario file builds them, and so does the replay of a log.
+//! These are plain values. A scenario file compiles to them, and so does the replay of a log.
+//! [`Scenario::validate`] checks them, however they were made.
 
 mod action;
 mod amount;
@@ -35,10 +36,11 @@ pub const MAX_REQUESTS: u64 = 50_000_000;
 /// The most steps in one run, with each repeat counted.
 pub const MAX_STEPS: u64 = 5_000_000_000;
 
-/// The most exception or event intervals in a run that has to stop at each. One second fits [`MAX_TIME`].
+/// The most exception or event intervals in a run that must stop at each of them. Intervals of one
+/// second fit in [`MAX_TIME`].
 pub const MAX_INTERVALS: u32 = 500_000_000;
 
-/// Everything that decides a run's result. Cloning it shares the requests.
+/// Everything that decides a run's result. A clone does not copy the requests.
 #[derive(Debug, Clone)]
 pub struct Scenario {
     /// The hardware.
@@ -47,25 +49,26 @@ pub struct Scenario {
     pub rules: Arc<Ruleset>,
     /// The date and time at which the run starts. All other times count from it.
     pub start: DateTime,
-    /// Picks every random draw.
+    /// The seed, which decides every random draw.
     pub seed: u64,
-    /// Whether [`Job::logged_workload`] always holds, whatever the rules' criteria say.
+    /// Whether each request gets its [`Job::logged_workload`], whatever the rules' criteria say.
     pub keep_workloads: bool,
-    /// Spool limits at the start: a user's name, in any letter case, and bytes over the whole system.
+    /// The spool limits at the start: a user's name, in any letter case, and the bytes that the
+    /// user may have over the whole system.
     pub spool_limits: Vec<(String, u64)>,
-    /// Requests known in advance. Those due at one instant arrive in this order.
+    /// The scheduled requests. Those that are due at one instant arrive in this order.
     pub requests: Arc<Vec<Request>>,
-    /// Requests drawn as the run goes.
+    /// The streams, whose requests are made as the run goes.
     pub streams: Vec<Stream>,
-    /// What a DBA does. Those due at one instant happen in this order.
+    /// The administrator's actions. Those that are due at one instant happen in this order.
     pub actions: Vec<Action>,
 }
 
 impl Scenario {
-    /// The default start, a Monday at midnight.
+    /// The default start, which is midnight at the beginning of a Monday.
     pub const DEFAULT_START: DateTime = jiff::civil::datetime(2024, 1, 1, 0, 0, 0, 0);
 
-    /// A scenario in which nothing arrives yet.
+    /// Returns a scenario in which nothing arrives yet.
     pub fn new(system: System, rules: Arc<Ruleset>) -> Self {
         Self {
             system,

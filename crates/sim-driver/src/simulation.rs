@@ -8,6 +8,7 @@ use jiff::civil::DateTime;
 
 use crate::arrivals::{ArrivalQueue, Scheduled, Source};
 use crate::dispatcher::Dispatcher;
+use crate::model::{MAX_REQUESTS, MAX_STEPS};
 use crate::observer::{Arrival, Observer, Progress};
 use crate::run::{LimitChange, Run, SlotUse, Totals};
 use crate::{Options, Scenario, SimError, memory};
@@ -38,12 +39,7 @@ impl<'s> Simulation<'s> {
         I: IntoIterator<Item: Into<Scheduled> + 's, IntoIter: 's>,
     {
         let requests = requests.into_iter().map(Into::into);
-        let source = Source::from_iterator(
-            requests,
-            &self.scenario.system,
-            self.scenario.rules.clone(),
-            highest_session,
-        );
+        let source = Source::from_iterator(requests, &self.scenario.system, highest_session);
         Self { source: Some(source), ..self }
     }
 
@@ -54,6 +50,11 @@ impl<'s> Simulation<'s> {
     /// its size, or if the observer cancels it. The observer then has only a part of the results.
     pub fn run(self, observer: &'s mut dyn Observer) -> Result<Totals, SimError> {
         self.scenario.validate()?;
+        if self.scenario.least_requests() > MAX_REQUESTS {
+            return Err(SimError::TooManyRequests);
+        } else if self.scenario.least_steps() > MAX_STEPS as f64 {
+            return Err(SimError::TooManySteps);
+        }
         let source = self.source.unwrap_or_else(|| Source::from_slice(&self.scenario.requests));
         let arrivals = ArrivalQueue::new(self.scenario, source);
         Dispatcher::new(self.scenario, &self.options, arrivals, observer)?.run()

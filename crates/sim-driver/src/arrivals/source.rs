@@ -70,16 +70,13 @@ impl<'s> Source<'s> {
     pub(crate) fn from_iterator(
         requests: impl Iterator<Item = Scheduled> + 's,
         system: &'s System,
-        rules: Arc<ampgate::Ruleset>,
         highest_session: u64,
     ) -> Self {
         let mut previous = Duration::ZERO;
         let mut steps = 0.0;
         let entries = (0..).zip(requests).map(move |(index, Scheduled { request, successor })| {
-            let requests = Arc::new(vec![request.clone()]);
-            crate::Scenario { requests, ..crate::Scenario::new(system.clone(), rules.clone()) }
-                .validate()?;
-            steps += request.job.stages.len() as f64;
+            request.validate(system)?;
+            steps += request.job.steps();
             if request.at < previous {
                 return Err(SimError::OutOfOrder { request: request.id, at: request.at, previous });
             } else if request.session > Some(highest_session) {

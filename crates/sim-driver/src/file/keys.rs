@@ -60,7 +60,7 @@ tables! {
         ip: String,
         /// A table, or text such as "job=close; team=gl;". `=T>`, `=S>` and `=P>` mark the levels.
         query_band: Band,
-        /// The statement type, such as insert, update or ddl. Default: select, or insert for a load.
+        /// The statement type, such as update or ddl. Default: select, or insert for a load.
         statement: String,
         /// fastload, multiload, fastexport or tpump. The steps of the first three are their phases.
         utility: String,

@@ -12,9 +12,9 @@ use crate::model::{Amount, Amps, Arrivals, Command, Job, Lock, LockMode, Split, 
 
 const PLAN: &str = "1) First, we lock db.a for read, and we lock db.b for write.
     2) Next, we execute the following steps in parallel.
-       1) We do an all-AMPs RETRIEVE step from db.a by way of an all-rows scan into Spool 2, which is
-          redistributed by hash code to all AMPs. The size of Spool 2 is estimated with high confidence to be
-          10 rows (500 bytes). The estimated time for this step is 2 seconds.
+       1) We do an all-AMPs RETRIEVE step from db.a by way of an all-rows scan into Spool 2,
+          which is redistributed by hash code to all AMPs. The size of Spool 2 is estimated with
+          high confidence to be 10 rows (500 bytes). The estimated time for this step is 2 seconds.
        2) We do a single-AMP RETRIEVE step from db.b by way of the primary index.
           The estimated time for this step is 2 seconds.
     3) Finally, we send out an END TRANSACTION step to all AMPs involved.";
@@ -54,9 +54,9 @@ fn seconds(seconds: u64) -> Duration {
 
 #[test]
 fn every_key_of_the_system() {
-    let text = r#"system = { nodes = 2, amps_per_node = 3, cores_per_node = 5, usable_cpu = 80, awts_per_amp = 99,
-        io_per_node = "6 GB/min", latency = "0s", log_interval = "1s", deadlock_interval = "2s",
-        first_retry = "3s", longest_retry = "4s" }"#;
+    let text = r#"system = { nodes = 2, amps_per_node = 3, cores_per_node = 5, usable_cpu = 80,
+        awts_per_amp = 99, io_per_node = "6 GB/min", latency = "0s", log_interval = "1s",
+        deadlock_interval = "2s", first_retry = "3s", longest_retry = "4s" }"#;
     let expected = System {
         nodes: 2,
         amps_per_node: 3,
@@ -95,7 +95,8 @@ fn overrides_replace_the_seed_and_leave_the_rules_unread() {
 #[test]
 fn copies_count_up_and_users_take_turns() {
     let scenario = scenario(
-        "request = [{ id = 7, at = '5s', count = 3, every = '2s', user = 'u', users = 2, steps = [] }, { steps = [] }]",
+        "request = [{ id = 7, at = '5s', count = 3, every = '2s', user = 'u', users = 2,
+                      steps = [] }, { steps = [] }]",
     );
     let got: Vec<_> =
         scenario.requests.iter().map(|r| (r.id, r.at.as_secs(), &*r.job.source.user)).collect();
@@ -106,7 +107,8 @@ fn copies_count_up_and_users_take_turns() {
 fn a_later_request_keeps_what_its_session_set() {
     let scenario = scenario(
         "request = [{ at = '9s', session = 1, account = 'b', steps = [] },
-                    { session = 1, user = 'ann', account = 'a', application = 'bteq', steps = [] }]",
+                    { session = 1, user = 'ann', account = 'a', application = 'bteq',
+                      steps = [] }]",
     );
     let later = &scenario.requests[0].job.source;
     assert_eq!(
@@ -117,7 +119,8 @@ fn a_later_request_keeps_what_its_session_set() {
 
 #[test]
 fn what_the_rules_see_follows_from_the_steps() {
-    let job = job("steps = [{ amp = 1, estimate = '1s', repeat = 3, lock = { table = 'db.t', mode = 'READ' } },
+    let job = job("steps = [
+        { amp = 1, estimate = '1s', repeat = 3, lock = { table = 'db.t', mode = 'READ' } },
         { parallel = [{ amps = 3, estimate = '10s' }, { amp = 'any', estimate = '20s' }] }]");
     let query = &job.query;
     assert_eq!((query.estimated_time, query.all_amp, query.amps), (seconds(33), false, 3));
@@ -133,10 +136,12 @@ fn what_the_rules_see_follows_from_the_steps() {
 
 #[test]
 fn every_criterion_has_a_key() {
-    let job = job("user = 'u'\naccount = 'a'\nprofile = 'p'\napplication = 'x'\nclient_id = 'c'\nip = '10.0.0.1'
-        query_band = '=T> t=1; =S> s=2;'\nutility = 'TPump'\ndatabase = 'd'\ntable = 't'\nview = 'v'\nmacro = 'm'
-        function = 'f'\nprocedure = ['p']\nestimated_time = '7s'\nfinal_rows = 1\nstep_rows = 2\njoin = 'product'
-        full_scan = true\ntable_percent = 30\nparse = '2s'\nsteps = [{ estimate = '1s' }]");
+    let text = "request = { user = 'u', account = 'a', profile = 'p', application = 'x',
+        client_id = 'c', ip = '10.0.0.1', query_band = '=T> t=1; =S> s=2;', utility = 'TPump',
+        database = 'd', table = 't', view = 'v', macro = 'm', function = 'f', procedure = ['p'],
+        estimated_time = '7s', final_rows = 1, step_rows = 2, join = 'product', full_scan = true,
+        table_percent = 30, parse = '2s', steps = [{ estimate = '1s' }] }";
+    let job = Arc::clone(&scenario(text).requests[0].job);
     let (source, query) = (&job.source, &job.query);
     let names = [&source.account, &source.profile, &source.application, &source.client_id];
     assert_eq!(names.map(|name| name.as_deref().unwrap()), ["a", "p", "x", "c"]);
@@ -155,9 +160,10 @@ fn every_criterion_has_a_key() {
 #[test]
 fn every_key_of_a_step() {
     let got = step(
-        "amp = 2, cpu = { exponential = '1m' }, io = { uniform = ['1KB', '2KB'] }, spread = 0.5, redistribute = true,
-         hold = { lognormal = { mean = '2s', sigma = 1 } }, fallback = true, spool = '1MB', writes = 3,
-         keep_spool = true, lock = { table = 't', mode = 'write', row = 9 }",
+        "amp = 2, cpu = { exponential = '1m' }, io = { uniform = ['1KB', '2KB'] }, spread = 0.5,
+         redistribute = true, hold = { lognormal = { mean = '2s', sigma = 1 } }, fallback = true,
+         spool = '1MB', writes = 3, keep_spool = true,
+         lock = { table = 't', mode = 'write', row = 9 }",
     );
     let expected = Step {
         amps: Amps::One(2),
@@ -185,14 +191,23 @@ fn every_key_of_a_step() {
 #[rstest]
 #[case::one_amp("", "n = 5000, of = 1000000", &[(Amps::BySession, 5.0)])]
 #[case::all_amps("", "n = 5001, of = 1000000", &[(Amps::All, 5.001)])]
-#[case::one_amp_has_too_few("", "n = 400, of = 1000", &[(Amps::BySession, 250.0), (Amps::All, 150.0)])]
+#[case::one_amp_has_too_few(
+    "", "n = 400, of = 1000",
+    &[(Amps::BySession, 250.0), (Amps::All, 150.0)]
+)]
 #[case::more_than_the_table("", "n = 9000, of = 1000", &[(Amps::All, 1000.0)])]
 #[case::kept_in_memory("", "n = 999, of = 1000000, order_by = true", &[(Amps::All, 1000.0)])]
 #[case::sorted("", "n = 1000, of = 1000000, order_by = true", &[(Amps::All, 1500.0)])]
 #[case::client("", "n = 10, of = 1000000, client_side = true", &[(Amps::All, 1000.0)])]
-#[case::client_sorts_all("", "n = 10, of = 1000000, client_side = true, order_by = true", &[(Amps::All, 1500.0)])]
+#[case::client_sorts_all(
+    "", "n = 10, of = 1000000, client_side = true, order_by = true",
+    &[(Amps::All, 1500.0)]
+)]
 #[case("top.one_amp_rows = 10", "n = 1000, of = 1000000", &[(Amps::All, 1.0)])]
-#[case("top = { sort_from_rows = 5, sort_cost = 2 }", "n = 5, of = 100, order_by = true", &[(Amps::All, 3000.0)])]
+#[case(
+    "top = { sort_from_rows = 5, sort_cost = 2 }", "n = 5, of = 100, order_by = true",
+    &[(Amps::All, 3000.0)]
+)]
 fn top_n(#[case] settings: &str, #[case] top: &str, #[case] expected: &[(Amps, f64)]) {
     let scenario = scenario(&format!(
         "{settings}\nrequest = [{{ steps = [{{ cpu = '1000s', top = {{ {top} }} }}] }}]"
@@ -238,7 +253,10 @@ fn beside_steps_a_plan_only_classifies() {
 #[case("rate = '30 / Min'", Arrivals::Poisson { per_second: 0.5 })]
 #[case("rate = '1/4s'", Arrivals::Poisson { per_second: 0.25 })]
 #[case("sessions = 3", Arrivals::Sessions { count: 3, think: Amount::ZERO, retry: seconds(1) })]
-#[case("sessions = 1\nthink = '2s'\nretry = '9s'", Arrivals::Sessions { count: 1, think: Amount::Fixed(2.0), retry: seconds(9) })]
+#[case(
+    "sessions = 1\nthink = '2s'\nretry = '9s'",
+    Arrivals::Sessions { count: 1, think: Amount::Fixed(2.0), retry: seconds(9) }
+)]
 fn arrivals(#[case] keys: &str, #[case] expected: Arrivals) {
     let scenario =
         scenario(&format!("duration = '1m'\n[[stream]]\nsteps = [{{ hold = '1s' }}]\n{keys}"));
@@ -248,8 +266,9 @@ fn arrivals(#[case] keys: &str, #[case] expected: Arrivals) {
 #[test]
 fn a_stream_ends_at_the_earlier_of_its_end_and_the_duration() {
     let scenario = scenario(
-        "duration = '60s'\nstream = [{ rate = '1/s', from = '5s', until = '20s', user = ['a', 'b'], steps = [] },
-                                     { rate = '1/s', until = '90s', requests = 4, steps = [] }]",
+        "duration = '60s'
+         stream = [{ rate = '1/s', from = '5s', until = '20s', user = ['a', 'b'], steps = [] },
+                   { rate = '1/s', until = '90s', requests = 4, steps = [] }]",
     );
     let got: Vec<_> =
         scenario.streams.iter().map(|s| (s.from, s.until, s.requests, s.jobs.len())).collect();
@@ -263,7 +282,8 @@ fn a_stream_ends_at_the_earlier_of_its_end_and_the_duration() {
 fn a_profile_gives_its_users_its_band_and_its_spool_limit() {
     let scenario = scenario(
         "profile = [{ name = 'P', spool = 100, query_band = { team = 'gl' } }]
-         user = [{ name = 'ANN', profile = 'p', account = 'm', spool = 999 }, { name = 'u', spool = 7 }]
+         user = [{ name = 'ANN', profile = 'p', account = 'm', spool = 999 },
+                 { name = 'u', spool = 7 }]
          request = [{ user = 'ann', steps = [] }, { user = 'bob', profile = 'p', steps = [] },
                     { user = 'u', users = 1, steps = [] }, { user = 'free', steps = [] }]
          action = [{ at = '1s', spool = { profile = 'p', limit = 5 } }]",
@@ -282,7 +302,8 @@ fn a_profile_gives_its_users_its_band_and_its_spool_limit() {
 fn an_action_may_name_what_an_earlier_one_activated() {
     let scenario = scenario(
         "request = [{ steps = [] }]
-         action = [{ at = '2s', move = { request = 1, to = 'web' } }, { at = '1s', activate = 'rules.toml' }]",
+         action = [{ at = '2s', move = { request = 1, to = 'web' } },
+                   { at = '1s', activate = 'rules.toml' }]",
     );
     assert!(
         matches!(&scenario.actions[1].command, Command::Move { request: 1, to } if to == "Web")

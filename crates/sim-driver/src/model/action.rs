@@ -1,20 +1,20 @@
-//! What a DBA does while work runs.
+//! What an administrator does while work runs.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use ampgate::Ruleset;
 
-/// A command and its time. One that finds nothing to act on is logged as `action-ignored`.
+/// A command and its time. If it finds nothing to act on, it is logged as `action-ignored`.
 #[derive(Debug, Clone)]
 pub struct Action {
-    /// When.
+    /// The time at which the command is given.
     pub at: Duration,
-    /// What.
+    /// The command to carry out.
     pub command: Command,
 }
 
-/// One thing that a DBA can do. Requests are named by `QueryID`.
+/// One thing that an administrator can do. A request is named by its `QueryID`.
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 pub enum Command {
@@ -24,7 +24,7 @@ pub enum Command {
     Abort(u64),
     /// Moves a request to another workload.
     Move {
-        /// The request.
+        /// The request's `QueryID`.
         request: u64,
         /// The workload's name.
         to: String,
@@ -39,7 +39,7 @@ pub enum Command {
     Spool {
         /// The user's name, in any letter case.
         user: String,
-        /// Bytes over the whole system.
+        /// The new limit, in bytes over the whole system.
         limit: u64,
     },
 }

@@ -1,36 +1,36 @@
 //! A quantity that is fixed or drawn at random.
 
-/// Seconds or bytes, as the field that holds it says. No parameter is negative.
+/// A number of seconds or bytes, as each field of this type says. No parameter may be negative.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Amount {
-    /// Always this much.
+    /// The amount is always this much.
     Fixed(f64),
-    /// Exponentially distributed.
+    /// The amount is exponentially distributed.
     Exponential {
         /// The mean.
         mean: f64,
     },
-    /// Evenly distributed between two bounds.
+    /// The amount is evenly distributed between two bounds.
     Uniform {
         /// The lower bound.
         min: f64,
         /// The upper bound.
         max: f64,
     },
-    /// Its logarithm is normally distributed.
+    /// The amount's logarithm is normally distributed.
     LogNormal {
         /// The mean of the amount itself.
         mean: f64,
-        /// The standard deviation of its logarithm.
+        /// The standard deviation of the logarithm, at most 4.
         sigma: f64,
     },
 }
 
 impl Amount {
-    /// Nothing.
+    /// A fixed amount of zero.
     pub const ZERO: Self = Self::Fixed(0.0);
 
-    /// The mean of many draws.
+    /// Returns the mean of many draws.
     pub fn mean(self) -> f64 {
         match self {
             Self::Fixed(mean) | Self::Exponential { mean } | Self::LogNormal { mean, .. } => mean,
@@ -38,7 +38,7 @@ impl Amount {
         }
     }
 
-    /// The same distribution with every draw multiplied by `factor`.
+    /// Returns the same distribution with every draw multiplied by `factor`.
     #[must_use]
     pub fn scaled(self, factor: f64) -> Self {
         match self {

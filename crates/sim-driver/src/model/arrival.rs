@@ -5,25 +5,26 @@ use std::time::Duration;
 
 use super::{Amount, Job};
 
-/// One request known in advance.
+/// A request whose arrival is scheduled in advance.
 #[derive(Debug, Clone)]
 pub struct Request {
-    /// Its `QueryID`. With the seed, it also picks the request's random draws.
+    /// The `QueryID`, which must be unique. With the seed, it decides the request's random draws.
     pub id: u64,
-    /// It arrives now or when its session's previous request has been answered, whichever is later.
+    /// The request arrives at this time, unless its session's previous request is answered later.
     pub at: Duration,
     /// Requests with the same number run in turn, in order of `at`. `None` is a session of its own.
     pub session: Option<u64>,
-    /// If set, it arrives this long after its session's previous answer, whether before or after `at`.
+    /// If this is set, the request arrives this long after its session's previous answer, whether
+    /// that is before or after `at`.
     pub follows: Option<Duration>,
-    /// Whether it opens or closes its session's transaction.
+    /// Whether the request begins or ends its session's transaction.
     pub transaction: Option<TransactionMark>,
-    /// What it does.
+    /// Who sends the request, and what work it brings.
     pub job: Arc<Job>,
 }
 
 impl Request {
-    /// A request in a session of its own.
+    /// Returns a request in a session of its own.
     pub fn new(id: u64, at: Duration, job: Arc<Job>) -> Self {
         Self { id, at, session: None, follows: None, transaction: None, job }
     }
@@ -38,40 +39,43 @@ pub enum TransactionMark {
     End,
 }
 
-/// Requests of one kind that keep arriving. It needs `until` or `requests`, or it would never end.
+/// Requests of one kind that keep arriving. A stream needs `until` or `requests` to end it.
 ///
-/// The nth request of a stream has the same id and draws under any ruleset, so runs compare in pairs.
+/// The nth request of a stream has the same id and the same draws under any ruleset, so two runs
+/// can be compared request by request.
 #[derive(Debug, Clone)]
 pub struct Stream {
-    /// At least one. Sessions take them in rotation, and Poisson arrivals draw one each.
+    /// The jobs, of which there must be at least one. Sessions take them in rotation, and each
+    /// Poisson arrival draws one.
     pub jobs: Vec<Arc<Job>>,
     /// The pattern of arrivals.
     pub arrivals: Arrivals,
-    /// When it starts.
+    /// The time at which the stream starts.
     pub from: Duration,
     /// Nothing arrives at or after this time.
     pub until: Option<Duration>,
-    /// The most requests that it sends. Sessions get an equal part each.
+    /// The most requests that the stream sends. Each session sends an equal part of them.
     pub requests: Option<u64>,
-    /// The `QueryID` from which its requests count up. `None` gives it ids above all others.
+    /// The `QueryID` from which the requests count up. With `None`, the ids are above all others.
     pub first_id: Option<u64>,
 }
 
 /// The pattern of a stream's arrivals.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Arrivals {
-    /// At random, whatever the system does, each in a session of its own.
+    /// Requests arrive at random, whatever the system does. Each has a session of its own.
     Poisson {
         /// The mean rate, above zero.
         per_second: f64,
     },
-    /// Sessions that all start together. Each sends its next request some time after its last answer.
+    /// Sessions start together, and each sends its next request some time after its last answer.
     Sessions {
-        /// How many.
+        /// The number of sessions.
         count: u32,
-        /// Seconds from an answer to the next request.
+        /// The seconds from an answer to the session's next request.
         think: Amount,
-        /// The least pause after a rejection or an abort, above zero: a refused client must not spin at one instant.
+        /// The least pause after a rejection or an abort. It must be above zero, or a rejected
+        /// client would retry for ever at one instant.
         retry: Duration,
     },
 }

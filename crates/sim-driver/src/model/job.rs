@@ -9,25 +9,27 @@ use smallvec::{SmallVec, smallvec};
 
 use super::Amount;
 
-/// A request apart from its time and its session. Many requests may share one.
+/// A request without its time and its session. Many requests may have the same job.
 #[derive(Debug, Clone)]
 pub struct Job {
-    /// Who sends it.
+    /// Who sends the request.
     pub source: Arc<Source>,
-    /// What the rules see of it. The engine derives none of this from the stages.
+    /// What the rules see of the request. The engine derives none of this from the stages.
     pub query: Arc<Query>,
-    /// The workload to use where a criterion that `source` or `query` leaves unknown would decide.
+    /// The workload to use if the choice depends on a field that `source` or `query` leaves
+    /// unknown.
     pub logged_workload: Option<Arc<str>>,
-    /// The time between its arrival and its meeting the rules.
+    /// The time from the request's arrival until the rules are applied to it.
     pub parse: Duration,
-    /// Run one after another. A utility's stages are its phases.
+    /// The stages, which run one after another. A utility's stages are its phases.
     pub stages: Vec<Stage>,
-    /// The error with which it ends after its last stage, as a logged request did: aborted, or rejected if it has no stage.
+    /// The error with which a replayed request ends, as it did in the log. It is aborted after its
+    /// last stage, or rejected if it has no stage.
     pub failure: Option<Arc<Failure>>,
 }
 
 impl Job {
-    /// A job that takes no time to parse and succeeds.
+    /// Returns a job that takes no time to parse and succeeds.
     pub fn new(source: Arc<Source>, query: Arc<Query>, stages: Vec<Stage>) -> Self {
         Self { source, query, logged_workload: None, parse: Duration::ZERO, stages, failure: None }
     }
@@ -38,12 +40,12 @@ impl Job {
 pub struct Stage {
     /// One step, or several parallel ones.
     pub steps: SmallVec<[Step; 1]>,
-    /// How many times the stage runs, one after another, with fresh draws. At least 1.
+    /// How many times the stage runs in turn, each time with fresh draws. It must be at least 1.
     pub times: u32,
 }
 
 impl Stage {
-    /// Steps that run side by side, once.
+    /// Returns a stage in which these steps run side by side, once.
     pub fn parallel(steps: impl IntoIterator<Item = Step>) -> Self {
         Self { steps: steps.into_iter().collect(), times: 1 }
     }
@@ -55,16 +57,17 @@ impl From<Step> for Stage {
     }
 }
 
-/// One task on each of some AMPs. A task uses CPU, then I/O, then its fixed time, and keeps its AWT throughout.
+/// One task on each of some AMPs. A task uses its CPU time, then its I/O, then its fixed time. It
+/// keeps its AWT throughout.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Step {
-    /// Where it runs.
+    /// The AMPs on which the step runs.
     pub amps: Amps,
     /// Seconds of CPU, in total over its AMPs.
     pub cpu: Amount,
     /// Physical bytes, in total over its AMPs.
     pub io: Amount,
-    /// Seconds on each AMP with no CPU or I/O.
+    /// The seconds that pass on each AMP with no use of CPU or I/O.
     pub fixed_time: Amount,
     /// How CPU, I/O and spool are divided among the AMPs.
     pub split: Split,
@@ -72,9 +75,9 @@ pub struct Step {
     pub redistribute: bool,
     /// Whether each task is repeated on its fallback AMP before it ends.
     pub fallback: bool,
-    /// The lock that it needs before it starts.
+    /// The lock that the step needs before it starts.
     pub lock: Option<Box<Lock>>,
-    /// The spool that it writes.
+    /// The spool that the step writes.
     pub spool: Option<Box<Spool>>,
 }
 
@@ -86,17 +89,17 @@ pub enum Amps {
     All,
     /// The AMP with this number.
     One(u32),
-    /// This many neighbouring AMPs (all, if there are no more), from a position drawn for each request and step.
-    /// A stage that runs several `times` stays there.
+    /// This many neighbouring AMPs, or all if the system has no more. They are drawn for each
+    /// request and step, and a stage that repeats keeps them.
     Any(u32),
     /// The one AMP that the session's number picks.
     BySession,
-    /// No AMP: the step lasts its `hold`, and takes no AWT and no latency.
+    /// No AMP. The step lasts for its fixed time, with no AWT and no latency.
     None,
 }
 
 impl Amps {
-    /// How many they are on a system that has `all`.
+    /// Counts these AMPs on a system that has `all`.
     pub fn count(self, all: u32) -> u32 {
         match self {
             Self::All => all,
@@ -110,33 +113,34 @@ impl Amps {
 /// How a step's totals are divided among its AMPs.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub enum Split {
-    /// Equally.
+    /// Each AMP gets the same amount.
     #[default]
     Even,
-    /// Unequally, at random.
+    /// The AMPs get different amounts, at random.
     Uneven {
-        /// One AMP, drawn per request, gets this multiple of the mean (at most everything); the total stays.
+        /// One AMP, drawn for each request, gets this multiple of the mean, or at most everything.
+        /// The total stays the same.
         skew: f64,
-        /// Each AMP's share is then multiplied by a uniform draw from 1 ± `spread`, which is at most 1.
+        /// Each AMP's part is then multiplied by a uniform draw from 1 ± `spread` (at most 1).
         spread: f64,
     },
-    /// As listed.
+    /// Each AMP gets a given fraction.
     Listed {
-        /// One for each of the step's AMPs. They add up to 1.
+        /// One fraction for each of the step's AMPs. They add up to 1.
         fractions: Arc<[f64]>,
-        /// As for [`Self::Uneven`].
+        /// The same as in [`Self::Uneven`].
         spread: f64,
     },
 }
 
-/// A lock, held until the transaction ends.
+/// A lock, which is held until the transaction ends.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Lock {
     /// The table's name, in any letter case.
     pub table: Arc<str>,
-    /// How strong it is.
+    /// How strong the lock is.
     pub mode: LockMode,
-    /// A row on the step's first AMP, or the whole table.
+    /// The row to lock, for a step on one AMP. `None` locks the whole table.
     pub row: Option<u64>,
 }
 
@@ -145,8 +149,8 @@ pub struct Lock {
 pub struct Spool {
     /// Bytes, in total over the step's AMPs.
     pub bytes: Amount,
-    /// It is written in this many equal pieces, one after each equal part of the work. At least 1.
+    /// The number of equal pieces, at least 1. One is written after each equal part of the work.
     pub writes: u16,
-    /// Whether it stays until the request ends, instead of until the following stage ends.
+    /// Whether the spool stays until the request ends, instead of until the next stage ends.
     pub keep: bool,
 }

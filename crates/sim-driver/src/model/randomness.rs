@@ -75,8 +75,17 @@ impl Job {
 
 impl Step {
     fn randomness(&self, system_amps: u32) -> Randomness {
-        let Self { amps, cpu, io, fixed_time, split, spool, redistribute: _, fallback: _, lock: _ } =
-            self;
+        let Self {
+            amps,
+            cpu,
+            io,
+            fixed_time: time,
+            split,
+            spool,
+            fallback: _,
+            redistribute: _,
+            lock: _,
+        } = self;
         let spool =
             spool.as_deref().map_or(Amount::ZERO, |Spool { bytes, writes: _, keep: _ }| *bytes);
         let choice_of_amps = match *amps {
@@ -95,9 +104,7 @@ impl Step {
             Split::Uneven { .. } if amps.count(system_amps) > 1 => Randomness::Placement,
             Split::Uneven { .. } | Split::Listed { .. } | Split::Even => Randomness::None,
         };
-        most([*cpu, *io, *fixed_time, spool].map(Amount::randomness))
-            .max(choice_of_amps)
-            .max(division)
+        most([*cpu, *io, *time, spool].map(Amount::randomness)).max(choice_of_amps).max(division)
     }
 }
 

@@ -7,25 +7,25 @@ use crate::time::SECOND;
 /// Nodes, AMPs and the database's own timers.
 #[derive(Debug, Clone, PartialEq)]
 pub struct System {
-    /// How many nodes. Each schedules its CPU and I/O alone.
+    /// The number of nodes. Each schedules its own CPU and I/O.
     pub nodes: u32,
-    /// AMPs are numbered from 0, node by node.
+    /// The AMPs on each node. They are numbered from 0, node by node.
     pub amps_per_node: u32,
-    /// A task uses at most one of them.
+    /// The cores of each node. A task uses at most one.
     pub cores_per_node: u32,
-    /// The part of the cores that requests get, above 0 and at most 1. The rest goes to work that no log shows.
+    /// The fraction of the cores that requests get, from 0.02 to 1. Unlogged work uses the rest.
     pub usable_cpu: f64,
     /// The size of each AMP's pool of worker tasks.
     pub awts_per_amp: u16,
-    /// Physical bytes a second.
+    /// Each node's rate of physical I/O, in bytes a second.
     pub io_per_node: f64,
     /// How long a message takes to reach an AMP. Answers are immediate.
     pub latency: Duration,
     /// The length of an interval of the AWT log.
     pub log_interval: Duration,
-    /// How often deadlocks are sought.
+    /// How often the database looks for deadlocks.
     pub deadlock_interval: Duration,
-    /// How long the sender of a refused message waits at first. The wait doubles with each refusal.
+    /// How long a sender first waits when its message is refused. Each refusal doubles the wait.
     pub first_retry: Duration,
     /// The longest wait between two tries.
     pub longest_retry: Duration,
@@ -41,22 +41,22 @@ impl System {
     /// The most AMPs in all.
     pub const MAX_AMPS: u32 = 65_536;
 
-    /// How many AMPs there are.
+    /// Returns the number of AMPs in the whole system.
     pub fn amps(&self) -> u32 {
         self.nodes.saturating_mul(self.amps_per_node)
     }
 
-    /// Bytes as the scheduler's work: nanoseconds of a node's whole I/O rate.
+    /// Converts bytes to the scheduler's work, which is nanoseconds of a node's whole I/O rate.
     pub(crate) fn io_work(&self, bytes: f64) -> f64 {
         bytes / self.io_per_node * SECOND
     }
 
-    /// The inverse of [`Self::io_work`].
+    /// Converts the scheduler's work back to bytes.
     pub(crate) fn io_bytes(&self, work: f64) -> u64 {
         (work / SECOND * self.io_per_node).round() as u64
     }
 
-    /// The cores of one node that requests share.
+    /// Returns the cores of one node that requests can use.
     pub fn usable_cores(&self) -> f64 {
         f64::from(self.cores_per_node) * self.usable_cpu
     }

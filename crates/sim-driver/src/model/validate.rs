@@ -193,7 +193,7 @@ impl Stream {
 }
 
 impl Job {
-    pub(crate) fn validate(&self, system: &System) -> Checked {
+    fn validate(&self, system: &System) -> Checked {
         reachable("parse", self.parse)?;
         each("steps", &self.stages, |stage| stage.validate(system)).map(drop)
     }
@@ -285,3 +285,6 @@ impl Amount {
         require(self.mean() <= MAX_TIME.as_secs_f64(), key, TooLate)
     }
 }
+
+#[cfg(test)]
+mod tests;

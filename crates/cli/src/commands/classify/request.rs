@@ -149,3 +149,42 @@ impl RequestFlags {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::path::Path;
+
+    use ampgate_sim_driver::file::{self, Overrides};
+    use clap::Parser;
+    use rstest::rstest;
+
+    use super::*;
+
+    const PLAN: &str = "1) First, we do a single-AMP JOIN step from db.a by way of the primary
+        index, which is joined to db.b. They are joined using a merge join.";
+
+    #[derive(Parser)]
+    struct Line {
+        #[command(flatten)]
+        flags: RequestFlags,
+    }
+
+    #[rstest]
+    #[case("", "steps = [{ amp = 0 }]")]
+    #[case("--utility tpump", "utility = 'tpump', steps = [{ amp = 0 }]")]
+    #[case("--utility fastload", "utility = 'fastload', steps = [{}]")]
+    #[case("--all-amp --full-scan", "full_scan = true, steps = [{}]")]
+    #[case("--amps 3 --final-rows 9", "final_rows = 9, steps = [{ amps = 3 }]")]
+    #[case("--plan p --utility fastexport", "plan = 'p', utility = 'fastexport'")]
+    #[case("--plan p --join hash --table db.a", "plan = 'p', join = 'hash', table = 'db.a'")]
+    fn flags_describe_the_request_that_a_scenario_would(#[case] flags: &str, #[case] keys: &str) {
+        let flags = Line::parse_from(format!("classify {flags}").split_whitespace()).flags;
+        let plan = flags.plan.as_ref().map(|_| load_plan(PLAN).unwrap());
+        let text = format!("request = [{{ {keys} }}]");
+        let read = |_: &Path| Ok(PLAN.to_owned());
+        let scenario = file::load(Path::new("s"), &text, &read, &Overrides::default()).unwrap();
+        let job = &scenario.requests[0].job;
+        assert_eq!(flags.source(), *job.source);
+        assert_eq!(flags.query(plan.as_ref(), scenario.system.amps()), *job.query);
+    }
+}

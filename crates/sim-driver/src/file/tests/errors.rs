@@ -1,4 +1,4 @@
-//! Each mistake is refused by its key's name, at its line.
+//! Each error names its key and points at its line.
 
 use rstest::rstest;
 
@@ -6,7 +6,7 @@ use super::*;
 
 const REQUEST: &str = "request = [{ steps = [] }]";
 
-/// The mistake is on the last line of `text`.
+/// Checks that `text` is refused for an error on its last line.
 #[track_caller]
 fn refused(text: &str, words: &str) {
     let Err(error) = try_load(text) else { panic!("accepted: {text}") };
@@ -149,10 +149,51 @@ fn too_many_steps() {
 #[rstest]
 #[case(&format!("rules = 'wrong.toml'\n{REQUEST}"), "site/wrong.toml:3: unknown key `limt`")]
 #[case(&format!("rules = 'greedy.toml'\n{REQUEST}"), "site/greedy.toml:2: with `reserved_awts`")]
-#[case(&format!("{REQUEST}\naction = [{{ at = '1s', activate = 'greedy.toml' }}]"), "site/greedy.toml:2:")]
+#[case(
+    &format!("{REQUEST}\naction = [{{ at = '1s', activate = 'greedy.toml' }}]"),
+    "site/greedy.toml:2:"
+)]
 #[case("request = [{ plan = 'prose.txt' }]", "site/prose.txt:1:")]
 #[case("", "site/s.toml: nothing arrives")]
 fn the_error_names_the_file_that_is_wrong(#[case] text: &str, #[case] start: &str) {
     let error = try_load(text).unwrap_err().to_string();
     assert!(error.starts_with(start), "{error}");
+}
+
+/// The value at fault stands between « and ».
+#[rstest]
+#[case("system = { nodes = 2, first_retry = «'5s'» }")]
+#[case("request = { steps = { cpu = { lognormal = { mean = '1s', sigma = «5» } } } }")]
+#[case("request = [{ steps = [{}, { parallel = [{}, { parallel = [{ skew = «0» }] }] }] }]")]
+#[case("request = [{ steps = [{ top = { n = 9, of = 10 } }, { repeat = «0» }] }]")]
+#[case("request = [{ steps = [{ lock = { table = 't', mode = 'read', amp = «4» } }] }]")]
+#[case("request = [{ steps = [{ lock = { table = 't', mode = «'red'» } }] }]")]
+#[case("request = [{ steps = [], join = ['hash', «'mrge'»] }]")]
+#[case("request = [{ steps = [], table = ['a', «' '»] }]")]
+#[case("request = [{ steps = [], at = '9s' }, { steps = [], parse = «'20y'» }]")]
+#[case("request = [{ steps = [], count = 9 }, { session = 1, transaction = «'end'» }]")]
+#[case("request = [{ plan = { file = 'plan.txt', spread = «2» } }]")]
+#[case("request = [{ plan = «'missing.txt'» }]")]
+#[case("stream = [{ steps = [], rate = '1/s', until = '1s', at = «'2s'» }]")]
+#[case("stream = [{ steps = [], rate = '1/s', until = '9s', from = '1s', at = «'2s'» }]")]
+#[case("request.steps = []\naction = [{ at = '2s', abort = «7» }, { at = '1s', abort = 1 }]")]
+#[case("request.steps = []\naction = [{ at = '1s', activate.settings.reserved_awts = «40» }]")]
+fn the_span_is_that_of_the_value(#[case] marked: &str) {
+    let span = marked.find('«').unwrap()..marked.find('»').unwrap() - '«'.len_utf8();
+    let error = try_load(&marked.replace(['«', '»'], "")).unwrap_err();
+    assert_eq!(error.cause.span, Some(span), "{error}");
+}
+
+#[test]
+fn an_id_that_a_copy_has_taken_is_explained() {
+    let text = "request = [{ count = 5, steps = [] }, { id = 4, steps = [] }]";
+    let error = Scenario::from_toml(text).unwrap_err();
+    assert_eq!(error.path.to_string(), "request[1].id");
+    assert_eq!(error.help.as_deref(), Some("`count = 5` takes the ids 1 to 5"));
+}
+
+#[test]
+fn a_scenario_in_text_alone_reads_no_file() {
+    let error = Scenario::from_toml("rules = 'Cargo.toml'").unwrap_err();
+    assert!(error.message.starts_with("cannot read Cargo.toml"), "{error}");
 }
