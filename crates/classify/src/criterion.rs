@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 
 use crate::bounds::ordinals;
 use crate::request::{Request, seconds};
-use crate::{BandPattern, Criterion, Pattern, Query, Source, Truth};
+use crate::{BandPattern, Criterion, Pattern, Truth};
 
 impl Criterion {
     /// Returns the patterns, if this criterion tests one of the source's names.
@@ -77,15 +77,6 @@ impl Criterion {
                 self.ordinals().is_some_and(|bounds| bounds.contains(&request.ordinal(field)))
             }
         })
-    }
-
-    /// The request's own value of the tested field, in words, to show beside the criterion.
-    pub fn observed(&self, source: &Source, query: &Query) -> String {
-        match self.field().values(source, query) {
-            None => "unknown".to_owned(),
-            Some(values) if values.is_empty() => "none".to_owned(),
-            Some(values) => values.join(", "),
-        }
     }
 }
 

@@ -7,7 +7,6 @@ mod source;
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
-use std::ops::Range;
 
 pub use incoming::Successor;
 pub(crate) use incoming::{Incoming, Origin, Shared};
@@ -17,19 +16,8 @@ pub(crate) use source::Source;
 
 use crate::SimError;
 use crate::draw::{Draw, Purpose};
-use crate::model::{Amount, Arrivals, Scenario, Stream};
+use crate::model::{Amount, Arrivals, STREAM_BLOCK, Scenario, Stream};
 use crate::time::{Nanos, SECOND};
-
-/// Each stream numbers its requests and sessions in a block of this size, above all scheduled ones.
-pub(crate) const STREAM_BLOCK: u64 = 1_000_000_000;
-
-impl Stream {
-    /// The ids that the stream can take, if it has a `first_id`.
-    pub(crate) fn own_ids(&self) -> Option<Range<u64>> {
-        self.first_id
-            .map(|first| first..first.saturating_add(self.requests.unwrap_or(STREAM_BLOCK)))
-    }
-}
 
 pub(crate) struct ArrivalQueue<'s> {
     schedule: Schedule<'s>,

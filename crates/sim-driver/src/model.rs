@@ -22,6 +22,7 @@ use jiff::civil::DateTime;
 pub use action::{Action, Command};
 pub use amount::Amount;
 pub use ampgate_classify::LockMode;
+pub(crate) use arrival::STREAM_BLOCK;
 pub use arrival::{Arrivals, Request, Stream, TransactionMark};
 pub use job::{Amps, Job, Lock, Split, Spool, Stage, Step};
 pub use randomness::Randomness;

@@ -12,9 +12,8 @@ use serde::Deserialize;
 use super::reader::{LoadError, Reader, Rules};
 use super::users::Users;
 use super::value::Tables;
-use crate::arrivals::STREAM_BLOCK;
 use crate::model::check::{Checked, invalid, reachable, require};
-use crate::model::{Action, Command, Scenario, Stream};
+use crate::model::{Action, Command, STREAM_BLOCK, Scenario, Stream};
 
 /// The most actions. A profile's spool limit is counted once for each of its users.
 const MAX_ACTIONS: usize = 1_000_000;

@@ -71,8 +71,11 @@ impl<'a> Jobs<'a> {
             let mut source = Source { user, ..shared.clone() };
             self.users.complete(&mut source, &family);
             self.source_bytes += bytes(&source);
-            let too_large = format_args!("with their names and bands pass {MAX_SOURCE_MB} MB");
-            require(self.source_bytes <= MAX_SOURCE_MB * 1_000_000, "users", too_large)?;
+            if self.source_bytes > MAX_SOURCE_MB * 1_000_000 {
+                let what = "`users`, each with its names and `query_band`";
+                let message = format!("{what}, pass the limit of {MAX_SOURCE_MB} MB");
+                return Err(ConfigError::new(message).into());
+            }
             let job = Job::new(Arc::new(source), Arc::clone(&query), stages.clone());
             Ok(Arc::new(Job { parse: time_or(keys.parse, Duration::ZERO), ..job }))
         };

@@ -1,5 +1,6 @@
 //! When requests arrive, and in which sessions.
 
+use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -58,6 +59,17 @@ pub struct Stream {
     pub requests: Option<u64>,
     /// The `QueryID` from which the requests count up. With `None`, the ids are above all others.
     pub first_id: Option<u64>,
+}
+
+/// Each stream numbers its requests and sessions in a block of this size, above all scheduled ones.
+pub(crate) const STREAM_BLOCK: u64 = 1_000_000_000;
+
+impl Stream {
+    /// Returns the ids that the stream can use, if it names its first one.
+    pub(crate) fn own_ids(&self) -> Option<Range<u64>> {
+        let first = self.first_id?;
+        Some(first..first.saturating_add(self.requests.unwrap_or(STREAM_BLOCK)))
+    }
 }
 
 /// The pattern of a stream's arrivals.

@@ -43,7 +43,8 @@ impl Stream {
                 let job = &self.jobs[0];
                 let by_time = f64::from(count) / (job.seconds_alone(system) + think.mean());
                 let cpu = job.total(|step| step.cpu.mean());
-                by_time.min(f64::from(system.nodes) * system.usable_cores() / cpu)
+                let cores = f64::from(system.nodes) * system.usable_cores();
+                if cpu > 0.0 { by_time.min(cores / cpu) } else { by_time }
             }
         };
         let cap = self.requests.map_or(f64::INFINITY, |cap| cap as f64);
