@@ -1,10 +1,9 @@
-//! Says what a query log contains and what it lacks, and suggests a ruleset to start from.
+//! Says what a query log contains, and suggests a ruleset to start from.
 //!
 //! Everything here is read from the log, and nothing is simulated. Times are in seconds.
 
 mod criteria;
 mod figures;
-mod gaps;
 mod starting_rules;
 
 use std::collections::BTreeMap;
@@ -17,7 +16,6 @@ use rayon::prelude::*;
 use serde::{Serialize, Serializer};
 
 pub use figures::{Bounds, Figures};
-pub use gaps::Gap;
 pub use starting_rules::starting_rules;
 
 use crate::by_name::ByName;
@@ -42,8 +40,6 @@ pub struct Inspection {
     pub workloads: Vec<Group>,
     /// The number of rows that a step export added.
     pub step_rows: usize,
-    /// The columns and tables that the log lacks.
-    pub missing: Vec<Gap>,
 }
 
 /// The field by which a log's requests are grouped.
@@ -95,7 +91,7 @@ impl Inspection {
         );
         workloads.sort_by(|a, b| (b.figures.requests, &a.name).cmp(&(a.figures.requests, &b.name)));
         let step_rows = log.steps.len();
-        Self { all, from, to, grouped_by, workloads, step_rows, missing: gaps::of(log) }
+        Self { all, from, to, grouped_by, workloads, step_rows }
     }
 }
 

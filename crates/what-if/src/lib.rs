@@ -39,6 +39,5 @@ pub mod tune;
 // Shared with the command, and no part of the interface.
 #[doc(hidden)]
 pub mod words;
-mod workload_choice;
 
 pub use summary::Summary;

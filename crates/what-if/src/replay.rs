@@ -7,7 +7,7 @@
 //! ```
 //! use std::sync::Arc;
 //!
-//! use ampgate::Ruleset;
+//! use ampgate::ruleset::{Id, Ruleset};
 //! use ampgate_dbql::export;
 //! use ampgate_sim_driver::{Options, simulate};
 //! use ampgate_what_if::replay::{Classification, Replay, Settings};
@@ -50,9 +50,9 @@ mod workloads;
 use std::sync::Arc;
 use std::time::Duration;
 
-use ampgate::Ruleset;
+use ampgate::ruleset::{Id, Ruleset};
 use ampgate_dbql::export::Log;
-use ampgate_dbql::{Column, Origin};
+use ampgate_dbql::{Column, Record};
 use ampgate_sim_driver::model::System;
 use ampgate_sim_driver::{Options, Run, Scenario};
 use jiff::civil::DateTime;
@@ -94,7 +94,7 @@ impl Replay {
     /// Fails if the log has no run times, or is too long or too large to simulate.
     pub fn prepare(mut log: Log, settings: &Settings) -> Result<Self, ReplayError> {
         ampgate_sim_driver::check_memory(log.records.len() as u64)?;
-        let arrival = |record: &ampgate_dbql::Record| (record.start, record.query_id);
+        let arrival = |record: &Record| (record.start, record.query_id);
         if !log.records.is_sorted_by_key(arrival) {
             log.records.sort_by_cached_key(arrival);
         }
@@ -193,33 +193,18 @@ impl Replay {
         Chains::new(&self.scenario.requests, &self.rows, run, longest_gap)
     }
 
+    /// Tallies what the log shows, by the workload that `placement` gives each request.
     fn logged(&self, rules: &Ruleset, placement: &Placement) -> Vec<Tally> {
         let Scenario { start, requests, .. } = &self.scenario;
-        let ends = requests
-            .iter()
-            .zip(&self.rows)
-            .map(|(request, row)| request.at + row.response.or_zero());
-        let builder =
-            TallyBuilder::new(*start..start.saturating_add(ends.max().unwrap_or_default()));
-        let mut members = rules.workloads().map(|_| Vec::new());
-        (0..)
-            .zip(&placement.workloads)
-            .for_each(|(index, &workload)| members[workload].push(index));
-        let nobody = Arc::new(Origin::default());
-        let record = |index: usize| {
-            self.rows[index].record(
-                requests[index].id,
-                start.saturating_add(requests[index].at),
-                nobody.clone(),
-            )
-        };
-        let taken =
-            rules.workloads().iter().zip(&members).filter(|(_, members)| !members.is_empty());
-        taken
-            .map(|(workload, members)| {
-                builder.tally(&workload.name, workload.goal, members.iter().copied().map(record))
-            })
-            .collect()
+        let all = || requests.iter().map(|request| request.at).zip(&self.rows);
+        let length = all().map(|(at, row)| at + row.timing.response.or_zero()).max();
+        let empty = TallyBuilder::new(*start..start.saturating_add(length.unwrap_or_default()));
+        let mut builders = rules.workloads().map(|_| empty.clone()).to_vec();
+        for ((at, row), workload) in all().zip(&placement.workloads) {
+            builders[workload.index()].add_timing(at, &row.timing);
+        }
+        let taken = builders.into_iter().zip(rules.workloads()).filter(|(own, _)| !own.is_empty());
+        taken.map(|(builder, workload)| builder.finish(&workload.name, workload.goal)).collect()
     }
 }
 

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use crate::words::{count, counted, percent, seconds};
 use ampgate_dbql::export::{BadRow, Log};
-use ampgate_what_if::inspect::{Figures, Grouping, Inspection, starting_rules};
+use ampgate_what_if::inspect::{Figures, Grouping, Inspection};
 use ampgate_what_if::summary::NO_WORKLOAD;
 use miette::bail;
 use serde::Serialize;
@@ -15,6 +15,7 @@ use crate::output::NewFile;
 use crate::status::Status;
 use crate::table::Table;
 use crate::terminal;
+use crate::text::{gaps, starting_rules};
 
 /// A log without workloads is grouped by user, and may have thousands.
 const SHOWN_USERS: usize = 25;
@@ -49,6 +50,7 @@ pub(crate) struct Args {
 struct Json<'a> {
     #[serde(flatten)]
     inspection: &'a Inspection,
+    missing: Vec<gaps::Gap>,
     notes: &'a [String],
     skipped_rows: Vec<SkippedRow<'a>>,
 }
@@ -84,7 +86,7 @@ pub(crate) fn run(args: Args) -> miette::Result<Status> {
     let log = args.reading.read_unsorted(&args.logs)?;
     let inspection = Inspection::new(&log);
     if let Some(file) = rules_file {
-        file.write(|out| out.write_all(starting_rules(&log, &inspection).as_bytes()))?;
+        file.write(|out| out.write_all(starting_rules::file(&log, &inspection).as_bytes()))?;
     }
     if let Some(file) = system {
         file.write(|out| out.write_all(starting_system(&log).as_bytes()))?;
@@ -92,7 +94,12 @@ pub(crate) fn run(args: Args) -> miette::Result<Status> {
 
     if args.json {
         let skipped_rows = log.skipped.iter().map(SkippedRow::of).collect();
-        terminal::print_json(&Json { inspection: &inspection, notes: &log.notes, skipped_rows })?;
+        terminal::print_json(&Json {
+            inspection: &inspection,
+            missing: gaps::find(&log),
+            notes: &log.notes,
+            skipped_rows,
+        })?;
     } else {
         terminal::print(text(&inspection, &log))?;
     }
@@ -124,12 +131,10 @@ fn text(inspection: &Inspection, log: &Log) -> String {
             percent(100.0 * system.min / system.max),
         )));
     }
-    if !inspection.missing.is_empty() {
+    let missing = gaps::find(log);
+    if !missing.is_empty() {
         let mut table = Table::new(["Missing", "What that rules out"]);
-        inspection
-            .missing
-            .iter()
-            .for_each(|gap| table.row([&gap.columns.join(", "), &gap.rules_out]));
+        missing.iter().for_each(|gap| table.row([&gap.columns.join(", "), &gap.rules_out]));
         parts.push(table.to_string());
     }
     parts.join("\n\n")

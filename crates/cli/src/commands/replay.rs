@@ -68,7 +68,7 @@ pub(crate) fn run(args: Args) -> miette::Result<Status> {
     let run = finish.simulate(&replayed.scenario)?;
 
     let chains = prepared.replay.chains(&run);
-    let mut summary = Summary::of(&replayed.scenario, &run);
+    let mut summary = Summary::new(&replayed.scenario, &run);
     replayed.add_caveats_of_run(&summary, chains);
     summary.logged = replayed.logged.clone();
     summary.caveats = prepared.notes();

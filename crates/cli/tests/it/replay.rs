@@ -1,3 +1,7 @@
+//! The command `replay`.
+
+mod starting_rules;
+
 use std::fs;
 use std::path::Path;
 

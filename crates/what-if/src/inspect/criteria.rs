@@ -1,192 +1,154 @@
 //! Guessing the criteria that put a log's requests in their workloads.
 //!
-//! Workloads are taken in order of their longest estimate. Each gets the one source criterion, with or without
-//! a bound on the estimate, that wins it the most of its own requests for the fewest of the others'.
+//! The workloads are taken in order of their longest estimate. Each gets one criterion on a name,
+//! with or without a bound on the estimate. The criterion chosen is the one that takes the most of
+//! the workload's own requests and the fewest of the other workloads'.
 
-use std::borrow::Cow;
 use std::cmp::Reverse;
 use std::sync::Arc;
 use std::time::Duration;
 
-use ampgate::ruleset::{MAX_NAME_CHARS, MAX_VALUES};
-use ampgate_classify::fold;
+use ampgate::file::TimeSpan;
+use ampgate::ruleset::{MAX_BYTES, MAX_NAME_CHARS, MAX_VALUES};
+use ampgate_classify::Field;
 use ampgate_dbql::{Origin, Record};
 use foldhash::HashMap;
 
-type Field = fn(&Origin) -> &Option<Arc<str>>;
+use crate::by_name::ByName;
 
-/// Of fields that do equally well with equally few values, the first is taken.
-const FIELDS: [(&str, Field); 4] = [
-    ("user", |origin| &origin.user),
-    ("profile", |origin| &origin.profile),
-    ("account", |origin| &origin.account),
-    ("application", |origin| &origin.application),
-];
+/// The fields that a guess may test. Among fields that do equally well, the first is taken.
+const FIELDS: [Field; 4] = [Field::User, Field::Profile, Field::Account, Field::Application];
 
 /// The values of all workloads together stay well within the size of a ruleset file.
-const MOST_VALUE_BYTES: usize = ampgate::ruleset::MAX_BYTES / 4;
+const MOST_VALUE_BYTES: usize = MAX_BYTES / 4;
 
-/// One workload's criteria.
-pub(super) struct Guess<'a> {
+/// The criteria guessed for one workload.
+pub(super) struct Guess {
     pub workload: usize,
-    pub key: &'static str,
-    /// None if no criterion tells its requests from the others'.
-    pub values: Vec<&'a str>,
+    pub field: Field,
+    /// The names to match. There are none if nothing tells the workload's requests from others.
+    pub values: Vec<String>,
     pub max_estimate: Option<Duration>,
-    /// How many of its own requests it gets.
-    pub right: u64,
+    /// How many of the workload's own requests these criteria take.
+    pub matched: u64,
 }
 
-/// Requests that no criterion here can tell apart, within one workload.
+/// Requests of one workload that no criterion here can tell apart.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 struct Class {
     workload: Option<usize>,
-    /// For each field, the place of its value.
+    /// For each of [`FIELDS`], the index of the requests' value.
     values: [Option<u32>; FIELDS.len()],
-    /// The least of the workloads' bounds that its estimate is within.
+    /// The least of the workloads' bounds that the requests' estimates are within.
     estimate: Option<Duration>,
 }
 
-/// The distinct values of one field, whatever their letter case.
-#[derive(Default)]
-struct Values<'a> {
-    indexes: HashMap<Cow<'a, str>, u32>,
-    spellings: Vec<&'a str>,
+/// Returns the index of each of an origin's [`FIELDS`] among the `distinct` values of that field.
+/// A value that a ruleset cannot contain, or would take for a wildcard, has no index.
+fn value_indexes(origin: &Origin, distinct: &mut [ByName<()>]) -> [Option<u32>; FIELDS.len()] {
+    let values = [&origin.user, &origin.profile, &origin.account, &origin.application];
+    std::array::from_fn(|field| {
+        let value = values[field].as_deref()?;
+        let is_usable = !value.trim().is_empty()
+            && !value.contains(|letter: char| letter.is_control() || "*?".contains(letter))
+            && value.chars().count() <= MAX_NAME_CHARS;
+        is_usable.then(|| distinct[field].index(value, || ()) as u32)
+    })
 }
 
-impl<'a> Values<'a> {
-    /// `None` for a value that a ruleset cannot hold, or that would be a wildcard there.
-    fn index(&mut self, value: &'a str) -> Option<u32> {
-        let unfit = |letter: char| letter.is_control() || letter == '*' || letter == '?';
-        if value.trim().is_empty()
-            || value.contains(unfit)
-            || value.chars().count() > MAX_NAME_CHARS
-        {
-            return None;
-        }
-        let index = *self.indexes.entry(fold(value)).or_insert_with(|| {
-            self.spellings.push(value);
-            self.spellings.len() as u32 - 1
-        });
-        self.spellings[index as usize] = self.spellings[index as usize].min(value);
-        Some(index)
-    }
-}
-
-/// A guess for each of `count` workloads, in evaluation order. A record with no workload belongs in the default one.
-pub(super) fn guess<'a>(
-    records: &'a [Record],
-    workload_of: &[Option<usize>],
-    count: usize,
-) -> Vec<Guess<'a>> {
+/// Returns a guess for each of `count` workloads, in the order in which they are to be tried.
+/// `workload_of` gives each record's workload, where `None` stands for the default workload.
+pub(super) fn guess(records: &[Record], workload_of: &[Option<usize>], count: usize) -> Vec<Guess> {
     let mut bounds = vec![None; count];
     for (record, &workload) in records.iter().zip(workload_of) {
-        let whole_millis =
-            |time: Duration| Duration::from_millis(time.as_nanos().div_ceil(1_000_000) as u64);
-        workload.into_iter().for_each(|at| {
-            bounds[at] = bounds[at].max(record.estimated_time.get().map(whole_millis))
-        });
+        if let Some((workload, time)) = workload.zip(record.estimated_time.get()) {
+            let whole_millis = Duration::from_millis(time.as_nanos().div_ceil(1_000_000) as u64);
+            bounds[workload] = bounds[workload].max(Some(whole_millis));
+        }
     }
     let mut order: Vec<usize> = (0..count).collect();
     order.sort_by_key(|&workload| bounds[workload]);
     let steps: Vec<Duration> = order.iter().filter_map(|&workload| bounds[workload]).collect();
 
-    let mut fields: [Values<'a>; FIELDS.len()] = Default::default();
-    let (mut origins, mut classes) = (HashMap::default(), HashMap::<Class, u64>::default());
+    let mut distinct = FIELDS.map(|_| ByName::with_least_spelling());
+    let mut by_origin = HashMap::default();
+    let mut classes = HashMap::<Class, u64>::default();
     for (record, &workload) in records.iter().zip(workload_of) {
-        let values = *origins.entry(Arc::as_ptr(&record.origin)).or_insert_with(|| {
-            std::array::from_fn(|field| {
-                fields[field].index(FIELDS[field].1(&record.origin).as_deref()?)
-            })
-        });
-        let estimate = record
-            .estimated_time
-            .get()
-            .and_then(|time| steps.get(steps.partition_point(|&step| step < time)));
-        *classes.entry(Class { workload, values, estimate: estimate.copied() }).or_default() += 1;
+        let values = by_origin.entry(Arc::as_ptr(&record.origin));
+        let values = *values.or_insert_with(|| value_indexes(&record.origin, &mut distinct));
+        let next_step = |time| steps.get(steps.partition_point(|&step| step < time)).copied();
+        let estimate = record.estimated_time.get().and_then(next_step);
+        *classes.entry(Class { workload, values, estimate }).or_default() += 1;
     }
 
     let mut unclaimed: Vec<(Class, u64)> = classes.into_iter().collect();
     let mut room = MOST_VALUE_BYTES;
     let guess_for = |workload: usize| {
-        let bound = bounds[workload].filter(|&bound| bound <= ampgate::file::TimeSpan::MAX);
-        let choices = [None, bound]
-            .into_iter()
-            .flat_map(|bound| (0..FIELDS.len()).map(move |field| (field, bound)));
-        let rules = choices.map(|(field, bound)| {
-            Rule::best(workload, field, bound, &fields[field], &unclaimed, room)
-        });
-        let rule = rules
-            .min_by_key(|rule| (Reverse(rule.score), rule.bound.is_some(), rule.indexes.len()))
+        let bounds = [None, bounds[workload].filter(|&bound| bound <= TimeSpan::MAX)].into_iter();
+        let candidates = bounds.flat_map(|bound| (0..FIELDS.len()).map(move |at| (at, bound)));
+        let best = candidates
+            .map(|(at, bound)| Candidate::new(workload, at, bound, &distinct[at], &unclaimed, room))
+            .min_by_key(|one| (Reverse(one.score), one.bound.is_some(), one.indexes.len()))
             .unwrap_or_default();
-        let claimed = unclaimed.extract_if(.., |(class, _)| rule.takes(class));
-        let right = claimed
-            .filter(|(class, _)| class.workload == Some(workload))
-            .map(|(_, requests)| requests)
-            .sum();
-        let mut values: Vec<_> = rule
-            .indexes
-            .iter()
-            .map(|&index| fields[rule.field].spellings[index as usize])
-            .collect();
+        let claimed = unclaimed.extract_if(.., |(class, _)| best.takes(class));
+        let own = claimed.filter(|(class, _)| class.workload == Some(workload));
+        let matched = own.map(|(_, requests)| requests).sum();
+        let spelling = |&index: &u32| distinct[best.field].entries[index as usize].0.to_string();
+        let mut values: Vec<_> = best.indexes.iter().map(spelling).collect();
         values.sort_unstable();
-        room -= values.iter().map(|value| value.len()).sum::<usize>();
-        Guess { workload, key: FIELDS[rule.field].0, values, max_estimate: rule.bound, right }
+        room -= values.iter().map(String::len).sum::<usize>();
+        Guess { workload, field: FIELDS[best.field], values, max_estimate: best.bound, matched }
     };
     order.into_iter().map(guess_for).collect()
 }
 
+/// One way to match a workload's requests.
 #[derive(Default)]
-struct Rule {
+struct Candidate {
+    /// An index into [`FIELDS`].
     field: usize,
-    /// Sorted.
+    /// The indexes of the values to match, sorted.
     indexes: Vec<u32>,
     bound: Option<Duration>,
-    /// The workload's own requests that it takes, less the others'.
+    /// How many more of the workload's own requests it takes than of other workloads'.
     score: i64,
 }
 
-impl Rule {
-    /// Takes each value most of whose unclaimed requests within the bound are the workload's, as far as there is room.
-    fn best(
+impl Candidate {
+    /// Takes each value for which most unclaimed requests within the bound are the workload's own,
+    /// until the values fill `room` bytes.
+    fn new(
         workload: usize,
         field: usize,
         bound: Option<Duration>,
-        values: &Values<'_>,
+        values: &ByName<()>,
         unclaimed: &[(Class, u64)],
         mut room: usize,
     ) -> Self {
-        let mut margins = vec![0_i64; values.spellings.len()];
+        let mut margins = vec![0_i64; values.entries.len()];
         for (class, requests) in unclaimed.iter().filter(|(class, _)| class.is_within(bound)) {
-            let sign = if class.workload == Some(workload) { 1 } else { -1 };
-            class.values[field]
-                .into_iter()
-                .for_each(|index| margins[index as usize] += sign * *requests as i64);
+            if let Some(index) = class.values[field] {
+                let sign = if class.workload == Some(workload) { 1 } else { -1 };
+                margins[index as usize] += sign * *requests as i64;
+            }
         }
-        let mut indexes: Vec<u32> =
-            (0..margins.len() as u32).filter(|&index| margins[index as usize] > 0).collect();
-        indexes.sort_unstable_by_key(|&index| {
-            (Reverse(margins[index as usize]), values.spellings[index as usize])
-        });
-        indexes.truncate(MAX_VALUES);
-        indexes.retain(|&index| {
-            room.checked_sub(values.spellings[index as usize].len())
-                .map(|left| room = left)
-                .is_some()
-        });
-        indexes.sort_unstable();
-        Self {
-            field,
-            score: indexes.iter().map(|&index| margins[index as usize]).sum(),
-            indexes,
-            bound,
+        let mut gainful: Vec<_> = (0..margins.len()).filter(|&index| margins[index] > 0).collect();
+        gainful.sort_unstable_by_key(|&index| (Reverse(margins[index]), &values.entries[index].0));
+        let mut candidate = Self { field, bound, ..Self::default() };
+        for index in gainful.into_iter().take(MAX_VALUES) {
+            if let Some(left) = room.checked_sub(values.entries[index].0.len()) {
+                room = left;
+                candidate.indexes.push(index as u32);
+                candidate.score += margins[index];
+            }
         }
+        candidate.indexes.sort_unstable();
+        candidate
     }
 
     fn takes(&self, class: &Class) -> bool {
-        class.is_within(self.bound)
-            && class.values[self.field]
-                .is_some_and(|index| self.indexes.binary_search(&index).is_ok())
+        let is_listed = |index| self.indexes.binary_search(&index).is_ok();
+        class.is_within(self.bound) && class.values[self.field].is_some_and(is_listed)
     }
 }
 

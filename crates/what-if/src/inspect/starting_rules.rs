@@ -93,7 +93,7 @@ fn free_name(name: &str, taken: &mut HashSet<String>) -> String {
 fn workload(
     name: &str,
     priority: Option<Priority>,
-    guess: Option<&Guess<'_>>,
+    guess: Option<&Guess>,
     figures: &Figures,
 ) -> String {
     let mut text = format!(
@@ -115,7 +115,7 @@ fn workload(
                      # requests only under `ampgate replay --keep-workloads`.\n";
         }
         Some(guess) => {
-            let share = percent(100.0 * guess.right as f64 / figures.requests as f64);
+            let share = percent(100.0 * guess.matched as f64 / figures.requests as f64);
             let values: Vec<_> = guess.values.iter().map(|value| quoted(value)).collect();
             let lines: Vec<_> = values.chunks(6).map(|line| line.join(", ")).collect();
             let list = if let [line] = &lines[..] {
@@ -127,7 +127,7 @@ fn workload(
                 text,
                 "# In this order of workloads, these criteria get {share} of its logged requests."
             );
-            _ = writeln!(text, "match.{} = [{list}]", guess.key);
+            _ = writeln!(text, "match.{} = [{list}]", guess.field);
             if let Some(most) = guess.max_estimate {
                 _ = writeln!(text, "match.estimated_time = {{ max = \"{}\" }}", TimeSpan(most));
             }

@@ -36,7 +36,9 @@ impl Chains {
     ) -> Self {
         let chained = requests.iter().zip(rows).filter(|(request, _)| request.follows.is_some());
         let logged_ends: HashMap<u64, Duration> = chained
-            .filter_map(|(request, row)| Some((request.id, request.at + row.response.get()?)))
+            .filter_map(|(request, row)| {
+                Some((request.id, request.at + row.timing.response.get()?))
+            })
             .collect();
         let mut chains = Self { longest_gap, ..Self::default() };
         let mut total = 0.0;

@@ -18,7 +18,7 @@ use super::error::ReplayError;
 use super::inference::{self, CapacityFloor};
 use super::row::Row;
 use super::settings::Settings;
-use super::trial::{self, Model, Observation, Trial};
+use super::trial::{Model, Observation, Trial};
 use super::workloads::PrioritySource;
 
 /// The fit looks at this many consecutive requests, from the log's busiest period.
@@ -120,7 +120,7 @@ impl<'a> Sample<'a> {
         let first = busiest(requests, rows, size);
         let from = requests[first].at;
         let until = requests.get(first + size).map_or(Duration::MAX, |next| next.at);
-        let running = |index: usize| trial::running(&requests[index], &rows[index]);
+        let running = |index: usize| rows[index].running(requests[index].at);
         let overlaps =
             |index| running(index).is_some_and(|run| run.start < until && run.end >= from);
         let within =
@@ -282,8 +282,10 @@ fn sample_size(requests: &[Request], system: &System) -> usize {
 /// the first of them.
 fn busiest(requests: &[Request], rows: &[Row], size: usize) -> usize {
     let rate = |&first: &usize| {
-        let cpu: f64 =
-            rows[first..first + size].iter().map(|row| row.cpu.or_zero().as_secs_f64()).sum();
+        let cpu: f64 = rows[first..first + size]
+            .iter()
+            .map(|row| row.timing.cpu.or_zero().as_secs_f64())
+            .sum();
         cpu / (1.0 + (requests[first + size - 1].at - requests[first].at).as_secs_f64())
     };
     let firsts = (0..(rows.len() + 1).saturating_sub(size)).step_by(size / 4);

@@ -5,6 +5,7 @@ use ampgate_sim_driver::model::System;
 
 use super::caveat::Caveat;
 use super::chains::Chains;
+use crate::compare::is_notable;
 use crate::scale::{ScaleError, scale};
 use crate::summary::{Summary, Tally};
 
@@ -51,10 +52,8 @@ impl Replayed {
     pub fn add_caveats_of_run(&mut self, summary: &Summary, chains: Chains) {
         let is_scaled = self.caveats.iter().any(|caveat| matches!(caveat, Caveat::Scaled { .. }));
         let is_matched = |logged: &Tally| {
-            summary.workload(&logged.name).is_some_and(|predicted| {
-                (predicted.completed_mean - logged.completed_mean).abs()
-                    <= 0.05 * logged.completed_mean
-            })
+            let predicted = summary.workload(&logged.name);
+            predicted.is_some_and(|own| !is_notable(logged.completed_mean, own.completed_mean))
         };
         if !is_scaled && self.logged.iter().all(is_matched) {
             self.caveats.push(Caveat::MatchesLog);

@@ -61,7 +61,7 @@ impl Requests {
             let classify = || router.as_mut()?.decide(&source, &query).cloned();
             let workloads = all.workloads.of(record, classify, settings);
             let row = Row::new(record, workloads.map(|(_, ran_in)| ran_in));
-            let stages = match row.first_step.get() {
+            let stages = match row.timing.first_step.get() {
                 None => Vec::new(),
                 Some(_) if assumptions.run_times_fixed => {
                     demand::fixed(row.run_time().unwrap_or_default(), &query)
@@ -77,13 +77,13 @@ impl Requests {
                 logged_workload: workloads
                     .map(|(started, _)| all.workloads.all[started as usize].name.clone()),
                 parse: parsing.time(record),
-                failure: (row.outcome != Outcome::Completed)
+                failure: (row.timing.outcome != Outcome::Completed)
                     .then(|| record.error.as_ref().unwrap_or(&no_code).clone()),
                 ..Job::new(source, query, stages)
             };
             let mut request = Request::new(record.query_id, at, Arc::new(job));
             if let Some(session) = record.session_id.get() {
-                let link = sessions.link(session, at, row.response.get());
+                let link = sessions.link(session, at, row.timing.response.get());
                 assumptions.overlapping += u64::from(link == Link::Overlaps);
                 request.session = (link != Link::Overlaps).then_some(session);
                 if let Link::Follows(gap) = link {
@@ -128,10 +128,10 @@ fn arrival(record: &Record, start: DateTime) -> Result<Duration, ReplayError> {
 
 fn count_row(row: &Row, assumptions: &mut Assumptions) {
     assumptions.run_seconds += row.run_time().unwrap_or_default().as_secs_f64();
-    assumptions.lock_wait_seconds += row.lock_wait.or_zero().as_secs_f64();
-    match row.outcome {
+    assumptions.lock_wait_seconds += row.timing.lock_wait.or_zero().as_secs_f64();
+    match row.timing.outcome {
         Outcome::Completed => {}
-        _ if row.first_step.is_null() => assumptions.never_ran += 1,
+        _ if row.timing.first_step.is_null() => assumptions.never_ran += 1,
         Outcome::Unfinished => assumptions.unfinished += 1,
         Outcome::Rejected | Outcome::Aborted => assumptions.aborted += 1,
     }

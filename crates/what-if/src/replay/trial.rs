@@ -1,11 +1,10 @@
 //! Running requests at their logged start times, to see what contention does to them.
 
-use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
 use ampgate_sim_driver::model::{Request, System};
-use ampgate_sim_driver::{Options, Scenario, simulate};
+use ampgate_sim_driver::{Arrival, Observer, Options, Record, Scenario, Simulation};
 use foldhash::HashMap;
 
 use super::demand;
@@ -14,7 +13,7 @@ use super::fewer_nodes::FewerNodes;
 use super::row::Row;
 use super::workloads::LoggedWorkloads;
 
-/// What a log was taken on.
+/// The system and the priorities under which a log is assumed to have been taken.
 #[derive(Debug, Clone)]
 pub(super) struct Model {
     pub system: System,
@@ -25,30 +24,39 @@ pub(super) struct Model {
 #[derive(Debug)]
 pub(super) struct Trial<'a> {
     rows: &'a [Row],
-    /// How many nodes stand for the system's.
+    /// How many nodes stand in for the whole system.
     nodes: u32,
     requests: Arc<Vec<Request>>,
-    /// For each of `requests`, the place of its row, and its kind.
-    decoder: Vec<(u32, u32)>,
+    /// For each of `requests`, the index of its row, and its kind.
+    origins: Vec<(u32, u32)>,
 }
 
-/// One request in a trial. Times are in seconds.
+/// What a trial shows of one request. Times are in seconds.
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Observation {
-    /// The place of its row.
+    /// The index of the request's row.
     pub row: u32,
-    /// Requests of one workload, or else of one user, have the same number.
+    /// A number shared by the requests of one workload or, if they have none, of one user.
     pub kind: u32,
-    /// What it would take on an idle system.
+    /// The time that the request would take on an idle system.
     pub alone: f64,
-    /// What the other requests added to that in the trial.
+    /// The time that the other requests added to that in the trial.
     pub contention: f64,
-    /// Its logged run time, less the waits that the log records and its time in the trial. It may be negative.
+    /// The logged run time, less the logged waits and the time in the trial. It may be negative.
     pub unexplained: f64,
 }
 
+/// The run time and the wait for AWTs of each request in a trial, in order of arrival.
+struct TrialTimes(Vec<(Duration, Duration)>);
+
+impl Observer for TrialTimes {
+    fn record(&mut self, arrival: Arrival, record: Record) {
+        self.0[arrival.index] = (record.run_time().unwrap_or_default(), record.awt_wait.or_zero());
+    }
+}
+
 impl<'a> Trial<'a> {
-    /// Of those requests that ran, the ones that `wanted` takes by the place of their row.
+    /// Takes the requests that ran and whose index `wanted` accepts.
     pub(super) fn new(
         requests: &[Request],
         rows: &'a [Row],
@@ -58,7 +66,7 @@ impl<'a> Trial<'a> {
         let ran = (0..rows.len()).filter(|&index| wanted(index));
         let mut order: Vec<_> = ran
             .filter_map(|index| {
-                let start = running(&requests[index], &rows[index])?.start;
+                let start = rows[index].running(requests[index].at)?.start;
                 Some((start.saturating_sub(requests[index].job.parse), index))
             })
             .collect();
@@ -67,7 +75,8 @@ impl<'a> Trial<'a> {
 
         let mut kinds = HashMap::default();
         let entries = order.into_iter().map(|(at, index)| {
-            let (Request { id, job, .. }, ran_in) = (&requests[index], rows[index].ran_in);
+            let Request { id, job, .. } = &requests[index];
+            let ran_in = rows[index].ran_in;
             let next = kinds.len() as u32;
             let kind = *kinds.entry(ran_in.ok_or(&job.source.user)).or_insert(next);
             let workload = ran_in.map(|index| &workloads.all[index as usize].name);
@@ -78,11 +87,11 @@ impl<'a> Trial<'a> {
             fewer.narrow(&mut job);
             (Request::new(*id, at, job), (index as u32, kind))
         });
-        let (requests, decoder) = entries.unzip();
-        Self { rows, nodes: fewer.nodes, requests: Arc::new(requests), decoder }
+        let (requests, origins) = entries.unzip();
+        Self { rows, nodes: fewer.nodes, requests: Arc::new(requests), origins }
     }
 
-    /// An observation for each request that the log shows to its end.
+    /// Returns an observation for each request that the log shows to its end.
     pub(super) fn run(
         &self,
         model: &Model,
@@ -94,36 +103,27 @@ impl<'a> Trial<'a> {
             keep_workloads: true,
             ..Scenario::new(system.clone(), model.workloads.rules()?)
         };
-        // Records come in order of arrival, which is the order of `requests`.
-        let records = simulate(&scenario, options)?.records;
-        let all = records.iter().zip(self.requests.iter()).zip(&self.decoder);
-        let observations = all.filter_map(|((record, request), &(index, kind))| {
-            debug_assert_eq!(record.query_id, request.id);
-            let row = &self.rows[index as usize];
-            let mut logged = row.run_time()?.saturating_sub(row.lock_wait.or_zero());
-            let mut simulated = record.run_time().unwrap_or_default();
-            if let Some(awt_wait) = row.awt_wait.get() {
-                logged = logged.saturating_sub(awt_wait);
-                simulated = simulated.saturating_sub(record.awt_wait.or_zero());
-            }
-            let alone =
-                request.job.stages.iter().map(|stage| demand::time_alone(stage, system)).sum();
-            Some(Observation {
-                row: index,
-                kind,
-                alone,
-                contention: (simulated.as_secs_f64() - alone).max(0.0),
-                unexplained: logged.as_secs_f64() - simulated.as_secs_f64(),
-            })
-        });
+        let mut times = TrialTimes(vec![Default::default(); self.requests.len()]);
+        Simulation::new(&scenario, options).run(&mut times)?;
+        let all = times.0.into_iter().zip(self.requests.iter()).zip(&self.origins);
+        let observations =
+            all.filter_map(|(((mut simulated, own_wait), request), &(index, kind))| {
+                let row = &self.rows[index as usize];
+                let mut logged = row.run_time()?.saturating_sub(row.timing.lock_wait.or_zero());
+                if let Some(awt_wait) = row.timing.awt_wait.get() {
+                    logged = logged.saturating_sub(awt_wait);
+                    simulated = simulated.saturating_sub(own_wait);
+                }
+                let alone =
+                    request.job.stages.iter().map(|stage| demand::time_alone(stage, system)).sum();
+                Some(Observation {
+                    row: index,
+                    kind,
+                    alone,
+                    contention: (simulated.as_secs_f64() - alone).max(0.0),
+                    unexplained: logged.as_secs_f64() - simulated.as_secs_f64(),
+                })
+            });
         Ok(observations.collect())
     }
-}
-
-/// When a request was logged to be at work. Locks are taken first, so the wait for them comes before.
-pub(super) fn running(request: &Request, row: &Row) -> Option<Range<Duration>> {
-    let start = request.at
-        + row.first_step.get()?
-        + row.lock_wait.or_zero().min(row.run_time().unwrap_or_default());
-    Some(start..row.response.get().map_or(Duration::MAX, |response| request.at + response))
 }

@@ -65,7 +65,7 @@ pub(super) fn as_dbql(mut log: Log) -> Log {
 /// Returns the relative errors of each workload's predicted and logged mean response.
 fn errors(text: &str, seed: u64, old: Choice, new: Choice, given: Given) -> Vec<(f64, f64)> {
     let means = |scenario: &Scenario, run: &Run| -> Vec<f64> {
-        Summary::of(scenario, run).workloads.iter().map(|tally| tally.response.mean).collect()
+        Summary::new(scenario, run).workloads.iter().map(|tally| tally.response.mean).collect()
     };
     let (before, after) =
         (scenario(text, &ruleset(old), seed), scenario(text, &ruleset(new), seed));

@@ -1,1 +1,0 @@
-//! This file is empty, and goes with its line in lib.rs.
