@@ -46,12 +46,6 @@ use reader::{LoadError, Reader, Rules};
 use users::Users;
 use value::Tables;
 
-/// The keys that can stand at the top of a scenario file.
-pub const KEYS: [&str; 11] = [
-    "rules", "start", "duration", "seed", "system", "top", "profile", "user", "request", "stream",
-    "action",
-];
-
 /// Values that replace those in a scenario file.
 #[derive(Debug, Clone, Default)]
 pub struct Overrides {

@@ -32,7 +32,8 @@ pub(super) fn compile(
 ) -> Result<Vec<Series>, LoadError> {
     let mut next_id = 1;
     let mut total = 0;
-    let mut all = each("request", tables.0, |table| {
+    let mut all = Vec::new();
+    each("request", tables.0, |table| {
         let keys = table.0;
         within("id", keys.id.unwrap_or(0), 0..=MAX_ID)?;
         let count = keys.count.unwrap_or(1);
@@ -52,7 +53,8 @@ pub(super) fn compile(
         require(last <= MAX_TIME, "every", format_args!("times `count` {TooLate}"))?;
         let id = keys.id.unwrap_or(next_id);
         next_id = next_id.max(id + count);
-        Ok(Series { keys, ids: id..id + count, at, every, jobs: Vec::new() })
+        all.push(Series { keys, ids: id..id + count, at, every, jobs: Vec::new() });
+        Ok(())
     })?;
 
     // A request inherits from the one before it in its session, so they are made in order of time.
@@ -68,29 +70,27 @@ pub(super) fn compile(
 /// Makes every copy of every table.
 pub(super) fn expand(all: &[Series]) -> Vec<Request> {
     let mut requests = Vec::with_capacity(all.iter().map(|series| series.count() as usize).sum());
-    requests
-        .extend(all.iter().flat_map(|series| (0..series.count()).map(|index| series.copy(index))));
+    for series in all {
+        requests.extend((0..series.count()).map(|index| series.copy(index)));
+    }
     requests
 }
 
 /// Takes an error whose path has the index of one copy, and points it at the copy's table.
-pub(super) fn point_at_table(all: &[Series], error: ConfigError) -> ConfigError {
+pub(super) fn point_at_table(all: &[Series], mut error: ConfigError) -> ConfigError {
     let (index, key) = match error.path.steps() {
         [Step::Key(list), Step::Index(index), Step::Key(key)] if list == "request" => (*index, key),
         _ => return error,
     };
-    let mut copies = all
-        .iter()
-        .enumerate()
-        .flat_map(|(table, series)| series.ids.clone().map(move |id| (table, id)));
-    let Some((table, id)) = copies.nth(index) else { return error };
-    let path = KeyPath::new("request").join(table).join(key.as_str());
-    let copied =
-        all.iter().find(|series| key == "id" && series.count() > 1 && series.ids.contains(&id));
-    let help = copied.map(|series @ Series { ids, .. }| {
-        format!("`count = {}` takes the ids {} to {}", series.count(), ids.start, ids.end - 1)
-    });
-    ConfigError { path, help: help.or(error.help), ..error }
+    let ids = |(table, series): (usize, &Series)| series.ids.clone().map(move |id| (table, id));
+    let Some((table, id)) = all.iter().enumerate().flat_map(ids).nth(index) else { return error };
+    let is_copied =
+        |series: &&Series| key == "id" && series.count() > 1 && series.ids.contains(&id);
+    if let Some(Series { ids: Range { start, end }, .. }) = all.iter().find(is_copied) {
+        error.help =
+            Some(format!("`count = {}` takes the ids {start} to {}", end - start, end - 1));
+    }
+    ConfigError { path: KeyPath::new("request").join(table).join(key.as_str()), ..error }
 }
 
 impl Series {
@@ -122,15 +122,12 @@ impl Series {
 
     /// Makes one copy. All copies are in one transaction, which the first begins or the last ends.
     fn copy(&self, index: u64) -> Request {
+        let mark = self.keys.transaction.map(|mark| mark.0);
         let marked = |mark| if mark == TransactionMark::Begin { 0 } else { self.count() - 1 };
         let job = Arc::clone(&self.jobs[index as usize % self.jobs.len()]);
         Request {
             session: self.keys.session,
-            transaction: self
-                .keys
-                .transaction
-                .map(|mark| mark.0)
-                .filter(|&mark| marked(mark) == index),
+            transaction: mark.filter(|&mark| marked(mark) == index),
             ..Request::new(self.ids.start + index, self.at + self.every * index as u32, job)
         }
     }

@@ -80,7 +80,6 @@ struct LockKeys {
 }
 
 /// A request's stages, and what the rules can tell from them.
-#[derive(Default)]
 pub(super) struct Work {
     pub stages: Vec<Stage>,
     pub query: Query,
@@ -91,7 +90,8 @@ pub(super) fn compile(
     system: &System,
     top: &TopSettings,
 ) -> Checked<Work> {
-    let Work { mut stages, mut query } = Work::default();
+    let mut stages = Vec::new();
+    let mut query = Query::default();
     let mut count = 0;
     each("steps", &**written, |outer| {
         let mut stage = Stage { times: outer.repeat.unwrap_or(1), ..Stage::parallel([]) };
@@ -150,8 +150,7 @@ impl StepKeys {
         each("parallel", group, |inner| {
             refuse("repeat", &inner.repeat, "belongs beside `parallel`, not inside it")?;
             inner.for_each_member(visit)
-        })?;
-        Ok(())
+        })
     }
 
     fn compile(&self, system: &System) -> Checked<Step> {

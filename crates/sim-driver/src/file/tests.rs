@@ -315,9 +315,3 @@ fn a_windows_path_is_followed_anywhere() {
     let path = beside(Path::new("site/s.toml"), r"rules\day.toml");
     assert_eq!(path, Path::new("site/rules/day.toml"));
 }
-
-#[test]
-fn the_list_of_keys_is_what_the_parser_expects() {
-    let help = try_load("zzzzzz = 1").unwrap_err().cause.help.unwrap();
-    assert_eq!(help.split('`').skip(1).step_by(2).collect::<Vec<_>>(), KEYS);
-}

@@ -54,12 +54,11 @@ pub(crate) fn interval(key: &str, length: Duration) -> Checked {
     reachable(key, length)
 }
 
-/// Maps each item of the list at `key`. An error's path gets the key and the item's index.
-pub(crate) fn each<T, U>(
+/// Visits each item of the list at `key`. An error's path gets the key and the item's index.
+pub(crate) fn each<T>(
     key: &str,
     items: impl IntoIterator<Item = T>,
-    mut convert: impl FnMut(T) -> Checked<U>,
-) -> Checked<Vec<U>> {
-    let numbered = items.into_iter().enumerate();
-    numbered.map(|(index, item)| convert(item).under(index).under(key)).collect()
+    mut visit: impl FnMut(T) -> Checked,
+) -> Checked {
+    items.into_iter().enumerate().try_for_each(|(index, item)| visit(item).under(index).under(key))
 }

@@ -50,10 +50,8 @@ impl Scenario {
     }
 
     fn check_transactions(&self) -> Checked {
-        let mut marks: Vec<_> = self
-            .requests
-            .iter()
-            .enumerate()
+        let numbered = self.requests.iter().enumerate();
+        let mut marks: Vec<_> = numbered
             .filter_map(|(index, request)| Some((index, request.session?, request.transaction?)))
             .collect();
         marks.sort_by_key(|&(index, ..)| self.requests[index].at);
@@ -90,8 +88,7 @@ impl Scenario {
                 return Err(error.with_help(help));
             }
             Ok(())
-        })?;
-        Ok(())
+        })
     }
 
     fn check_ids(&self) -> Checked {
@@ -115,8 +112,7 @@ impl Scenario {
             }
             earlier.push(own);
             Ok(())
-        })?;
-        Ok(())
+        })
     }
 }
 
@@ -195,7 +191,7 @@ impl Stream {
 impl Job {
     fn validate(&self, system: &System) -> Checked {
         reachable("parse", self.parse)?;
-        each("steps", &self.stages, |stage| stage.validate(system)).map(drop)
+        each("steps", &self.stages, |stage| stage.validate(system))
     }
 }
 
@@ -204,7 +200,7 @@ impl Stage {
         within("repeat", self.times, 1..=MAX_REPEAT)?;
         match &self.steps[..] {
             [step] => step.validate(system),
-            steps => each("parallel", steps, |step| step.validate(system)).map(drop),
+            steps => each("parallel", steps, |step| step.validate(system)),
         }
     }
 }
@@ -243,11 +239,10 @@ impl Step {
             }
             Split::Listed { fractions, spread } => {
                 let amps = self.amps.count(system.amps()) as usize;
-                let problem = format_args!(
-                    "needs one value for each of the {amps} AMPs, and has {}",
-                    fractions.len()
-                );
-                require(fractions.len() == amps, "cpu_by_amp", problem)?;
+                let given = fractions.len();
+                let problem =
+                    format_args!("needs one value for each of the {amps} AMPs, not {given}");
+                require(given == amps, "cpu_by_amp", problem)?;
                 fractions.iter().try_for_each(|&fraction| size("cpu_by_amp", fraction))?;
                 within("spread", *spread, 0.0..=1.0)
             }
@@ -256,11 +251,8 @@ impl Step {
 }
 
 fn size(key: &str, value: f64) -> Checked {
-    require(
-        (0.0..=MAX_AMOUNT).contains(&value),
-        key,
-        format_args!("must be from 0 to {MAX_AMOUNT:e}"),
-    )
+    let problem = format_args!("must be from 0 to {MAX_AMOUNT:e}");
+    require((0.0..=MAX_AMOUNT).contains(&value), key, problem)
 }
 
 impl Amount {
