@@ -68,6 +68,10 @@ struct Block {
 }
 
 /// Finds the rules that match a request. A rule is named by its index in the list.
+///
+/// # Panics
+///
+/// A method that takes a [`Shortlist`] may panic if another classifier made that shortlist.
 #[derive(Clone, Debug)]
 pub struct Classifier {
     rules: Vec<Criteria>,
@@ -162,20 +166,12 @@ impl Classifier {
     }
 
     /// Whether every request of the session is sure to match the same rules.
-    ///
-    /// # Panics
-    ///
-    /// May panic if another classifier made `shortlist`.
     pub fn ignores_query(&self, shortlist: &Shortlist) -> bool {
         let tests_no_query = |&table: &u32| self.tables[table as usize].per_request.is_empty();
         matches!(&shortlist.0, Tables::Few(tables) if tables.iter().all(tests_no_query))
     }
 
     /// Finds the first rule that matches the request. For workloads, this is its workload.
-    ///
-    /// # Panics
-    ///
-    /// May panic if another classifier made `shortlist`.
     #[inline]
     pub fn first(&self, shortlist: &Shortlist, source: &Source, query: &Query) -> Choice {
         match self.matches(shortlist, source, query).next() {
@@ -187,10 +183,6 @@ impl Classifier {
 
     /// Returns each rule that matches the request or may match it, once and in order. The truth is
     /// never [`Truth::No`].
-    ///
-    /// # Panics
-    ///
-    /// May panic if another classifier made `shortlist`.
     #[inline]
     pub fn matches<'a>(
         &'a self,

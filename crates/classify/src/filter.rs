@@ -29,17 +29,12 @@ impl Filter {
     }
 }
 
-/// The filters that act on a request, each named by its index in the list. A filter that depends on
-/// an unknown field does not act.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Verdict {
-    /// The first filter that rejects the request. If there is one, `warned_by` is `None`.
-    pub rejected_by: Option<usize>,
-    /// The first filter that warns of the request.
-    pub warned_by: Option<usize>,
-}
-
-/// A list of filters, indexed so that a request need not be tested against each.
+/// A list of filters, indexed so that a request need not be tested against each. A filter is
+/// named by its index in the list.
+///
+/// # Panics
+///
+/// A method that takes a [`Shortlist`] may panic if other filters made that shortlist.
 #[derive(Clone, Debug)]
 pub struct Filters {
     filters: Vec<Filter>,
@@ -51,11 +46,6 @@ impl Filters {
     pub fn new(filters: Vec<Filter>) -> Self {
         let classifier = Classifier::new(filters.iter().map(|filter| filter.criteria.clone()));
         Self { filters, classifier }
-    }
-
-    /// Returns the filters, in the order in which they were given.
-    pub fn rules(&self) -> &[Filter] {
-        &self.filters
     }
 
     /// Does the work that depends on the source alone. Call it once per session.
@@ -78,10 +68,6 @@ impl Filters {
     ///
     /// A filter that excludes a query band rejects no logon, because a transaction may yet set that
     /// band.
-    ///
-    /// # Panics
-    ///
-    /// May panic if other filters made `shortlist`.
     pub fn refusing_logon(
         &self,
         shortlist: &Shortlist,
@@ -98,31 +84,25 @@ impl Filters {
         })
     }
 
-    /// Applies the filters that are in force in `state` to a request.
-    ///
-    /// # Panics
-    ///
-    /// May panic if other filters made `shortlist`.
+    /// Finds the filter that acts on a request in `state`: the first that rejects it, or else the
+    /// first that warns of it. A filter that depends on an unknown field does not act.
     #[inline]
-    pub fn verdict(
+    pub fn acting(
         &self,
         shortlist: &Shortlist,
         state: usize,
         source: &Source,
         query: &Query,
-    ) -> Verdict {
-        let mut verdict = Verdict::default();
-        for (at, truth) in self.classifier.matches(shortlist, source, query) {
+    ) -> Option<usize> {
+        let mut first_warning = None;
+        for (at, truth) in self.matches(shortlist, source, query) {
             let filter = &self.filters[at];
-            match (truth, filter.action) {
-                _ if !filter.applies_in(state) => {}
-                (Truth::Unknown(_), _) => {}
-                (_, FilterAction::Warn) => verdict.warned_by = verdict.warned_by.or(Some(at)),
-                (_, FilterAction::Reject) => {
-                    return Verdict { rejected_by: Some(at), warned_by: None };
-                }
+            match filter.action {
+                _ if truth != Truth::Yes || !filter.applies_in(state) => {}
+                FilterAction::Warn => first_warning = first_warning.or(Some(at)),
+                FilterAction::Reject => return Some(at),
             }
         }
-        verdict
+        first_warning
     }
 }

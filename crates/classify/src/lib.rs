@@ -53,7 +53,7 @@ pub use bounds::Bounds;
 pub use classifier::{Choice, Classifier, Shortlist};
 pub use criteria::{Criteria, Miss};
 pub use field::{Criterion, Field, Fields};
-pub use filter::{Filter, FilterAction, Filters, Verdict};
+pub use filter::{Filter, FilterAction, Filters};
 pub use ip::{IpPattern, IpPatternError};
 pub use kinds::{Join, LockMode, Statement, TargetKind, Utility};
 pub use pattern::{Pattern, fold};

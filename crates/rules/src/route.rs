@@ -207,8 +207,7 @@ impl<'a> Route<'a> {
             return None;
         }
         let classifier = self.rules.filter_classifier();
-        let verdict = classifier.verdict(filters, state.index(), source, self.query);
-        verdict.rejected_by.or(verdict.warned_by).map(FilterId::from_index)
+        classifier.acting(filters, state.index(), source, self.query).map(FilterId::from_index)
     }
 
     /// Lists the system throttles and utility limits that match the request or may do so. The

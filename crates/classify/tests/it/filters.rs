@@ -19,30 +19,27 @@ fn filters() -> Filters {
 }
 
 #[rstest]
-#[case::warns("ann", NIGHT, None, None, Some(0))]
-#[case::out_of_its_state("report_1", DAY, None, None, Some(0))]
-#[case::rejecting_beats_warning("report_1", NIGHT, Some(1), Some(1), None)]
-#[case::needs_a_query("guest", DAY, None, Some(2), None)]
-#[case::a_transaction_may_be_exempt("etl", DAY, None, Some(3), None)]
-#[case::a_query_may_be_exempt("bob", DAY, None, Some(4), None)]
+#[case::warns("ann", NIGHT, None, Some(0))]
+#[case::out_of_its_state("report_1", DAY, None, Some(0))]
+#[case::rejecting_beats_warning("report_1", NIGHT, Some(1), Some(1))]
+#[case::needs_a_query("guest", DAY, None, Some(2))]
+#[case::a_transaction_may_be_exempt("etl", DAY, None, Some(3))]
+#[case::a_query_may_be_exempt("bob", DAY, None, Some(4))]
 fn filters_decide(
     #[case] name: &str,
     #[case] state: usize,
     #[case] at_logon: Option<usize>,
-    #[case] rejected_by: Option<usize>,
-    #[case] warned_by: Option<usize>,
+    #[case] acting: Option<usize>,
 ) {
     let (filters, source) = (filters(), Source::user(name));
     let shortlist = filters.shortlist(&source);
     assert_eq!(filters.refusing_logon(&shortlist, state, &source), at_logon);
-    let verdict = filters.verdict(&shortlist, state, &source, &Query::default());
-    assert_eq!(verdict, Verdict { rejected_by, warned_by });
+    assert_eq!(filters.acting(&shortlist, state, &source, &Query::default()), acting);
 }
 
 #[test]
 fn an_unknown_field_rejects_nothing() {
     let (filters, source) = (filters(), Source::user("guest"));
     let query = Query { unknown: [Field::EstimatedTime].into_iter().collect(), ..Query::default() };
-    let verdict = filters.verdict(&filters.shortlist(&source), DAY, &source, &query);
-    assert_eq!(verdict, Verdict { rejected_by: None, warned_by: None });
+    assert_eq!(filters.acting(&filters.shortlist(&source), DAY, &source, &query), None);
 }
