@@ -1,70 +1,58 @@
-//! Reads the TOML that people write, and says where it is wrong.
+//! Tools that read the TOML which people write, and say where it is wrong.
 //!
-//! The ruleset is read with these types. Use them for a file of your own that embeds a ruleset.
+//! A file is read in two stages. `parse` turns the text into plain data, and its errors have a
+//! span. Validation then works on that data alone, so its errors have a [`KeyPath`] instead, which
+//! `locate` turns into a span. Use the same tools for a file of your own that embeds a ruleset.
 //!
 //! ```
-//! use ampgate_rules::file::{self, TimeSpan};
+//! # #[cfg(feature = "toml")] {
+//! use ampgate_rules::file::{self, TimeSpan, Under};
+//! use ampgate_rules::{Ruleset, RulesetSpec};
 //!
 //! #[derive(Debug, serde::Deserialize)]
 //! #[serde(deny_unknown_fields)]
 //! struct Job {
 //!     timeout: TimeSpan,
+//!     rules: RulesetSpec,
 //! }
-//!
-//! let job: Job = file::parse(r#"timeout = "1h30m""#)?;
-//! assert_eq!(job.timeout.0.as_secs(), 5400);
 //!
 //! let error = file::parse::<Job>(r#"timeuot = "1h""#).unwrap_err();
 //! assert_eq!(error.span, Some(0..7));
 //! assert_eq!(error.help.as_deref(), Some("did you mean `timeout`?"));
+//!
+//! let text = "timeout = '1h30m'\nrules.settings.block_cycles = 0";
+//! let job: Job = file::parse(text)?;
+//! assert_eq!(job.timeout.0.as_secs(), 5400);
+//! let error = Ruleset::compile(job.rules).under("rules").unwrap_err();
+//! assert_eq!(error.locate(text).line(text), Some(2));
+//! # }
 //! # Ok::<(), ampgate_rules::ConfigError>(())
 //! ```
 
 mod error;
 mod key_path;
+#[cfg(feature = "toml")]
 mod locate;
+#[cfg(feature = "toml")]
+mod parse;
 mod quantity;
-#[cfg(feature = "schema")]
-mod schema;
-mod shape;
-mod spanned;
+#[cfg(feature = "serde")]
+pub(crate) mod shape;
+#[cfg(feature = "serde")]
+pub(crate) mod text;
 mod word;
 
-use toml_parser::lexer::TokenKind;
-
+#[cfg(feature = "serde")]
 pub(crate) use error::shortened;
 pub use error::{ConfigError, Span, Under};
 pub use key_path::{KeyPath, Step};
+#[cfg(feature = "toml")]
 pub use locate::{Locator, locate};
+#[cfg(feature = "toml")]
+pub use parse::{parse, table_past};
 pub use quantity::{Size, TimeSpan};
-#[cfg(feature = "schema")]
-pub(crate) use schema::inline_schema;
+#[cfg(feature = "serde")]
 pub use shape::{OneOrMore, PlainOr, Table};
-// What is hidden is shared with the scenario file, and is no part of the interface.
-#[doc(hidden)]
-pub use spanned::{OneOrMany, Spanned};
-#[doc(hidden)]
-pub use word::{AnyCase, Word};
-
-/// Reads a TOML document. Spans are byte offsets into `text`, which may begin with a BOM.
-pub fn parse<T: serde::de::DeserializeOwned>(text: &str) -> Result<T, ConfigError> {
-    toml::from_str(text).map_err(|error| ConfigError::from_toml(error, text))
-}
-
-/// Where the first table past `most` begins, counting each dot outside quotes as one.
-///
-/// Ask this before [`parse`], which takes over a kilobyte for each table before it looks at any key.
-#[doc(hidden)]
-pub fn table_past(most: usize, text: &str) -> Option<Span> {
-    let tokens =
-        toml_parser::Source::new(text).lex().filter(|token| token.kind() != TokenKind::Whitespace);
-    let mut previous = TokenKind::Newline;
-    let mut tables = tokens.filter(|token| {
-        matches!(
-            (std::mem::replace(&mut previous, token.kind()), token.kind()),
-            (_, TokenKind::LeftCurlyBracket | TokenKind::Dot)
-                | (TokenKind::Newline, TokenKind::LeftSquareBracket)
-        )
-    });
-    tables.nth(most).map(|token| token.span().start()..token.span().end())
-}
+#[cfg(feature = "serde")]
+pub use text::AnyCase;
+pub use word::Word;

@@ -86,7 +86,7 @@ impl Ruleset {
     /// Does the part of routing that depends on the source alone. Call this once for each source.
     pub fn prepare(&self, source: Arc<Source>) -> PreparedSource {
         let mut prepared = PreparedSource {
-            bypasses: self.settings().bypasses(&source.user),
+            bypasses: self.bypasses(&source.user),
             workloads: self.workload_classifier().shortlist(&source),
             throttles: self.throttle_classifier().shortlist(&source),
             filters: self.filter_classifier().shortlist(&source),
@@ -115,9 +115,9 @@ impl Ruleset {
         ] {
             let limit = Limit { default: Some(limit), ..Limit::default() };
             let scope = ThrottleScope::Utility(Criteria::nothing());
-            all.push(Throttle::new(Name::built_in(name), scope, limit));
+            all.push(Throttle::new(Name::new(name), scope, limit));
         }
-        ruleset::dedup_labels(&mut all);
+        ruleset::dedup_labels(&mut all, self.workloads().iter().map(|workload| &workload.name));
         all
     }
 }

@@ -1,18 +1,19 @@
 //! `ampgate check`.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use crate::words::counted;
 use ampgate::ConfigError;
-use ampgate::advice::{self, Finding};
+use ampgate::advice::{self, Check, Finding};
+use ampgate::file::{KeyPath, Locator};
 use miette::Severity;
 use serde::Serialize;
 
 use crate::input::{self, Located, RulesArgument, TextFile};
 use crate::status::Status;
 use crate::terminal;
+use crate::words::counted;
 
-/// Find the rules that would not do what they seem to
+/// Find rules that are valid but would not do what they seem to
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
     /// A ruleset, or a scenario whose ruleset is to be checked
@@ -43,67 +44,61 @@ struct JsonFinding<'a> {
     check: &'static str,
     line: Option<usize>,
     message: &'a str,
-    help: &'a str,
+    help: Option<&'a str>,
 }
 
 pub(crate) fn run(args: Args) -> miette::Result<Status> {
-    let RulesArgument { rules, file: document, scenario } = RulesArgument::new(
-        args.file.as_deref().map(TextFile::open).transpose()?,
-        args.rules.as_deref(),
-    )?
-    .expect("clap requires one of the two");
+    let argument = args.file.as_deref().map(TextFile::open).transpose()?;
+    let RulesArgument { rules, file, scenario } =
+        RulesArgument::new(argument, args.rules.as_deref())?.expect("clap requires one of the two");
     let given = args.system.as_deref().map(input::system).transpose()?;
     let system = given.or(scenario.map(|scenario| scenario.system)).map(|system| advice::System {
         nodes: system.nodes,
         amps: system.amps(),
         awts_per_amp: system.awts_per_amp,
     });
-    let findings = advice::review(&rules, system).map_err(|error| document.error(error))?;
-    let errors = findings.iter().filter(|finding| finding.check.is_error()).count();
+
+    let is_inline = file.is_scenario()?;
+    let in_file = |path: KeyPath| if is_inline { path.under("rules") } else { path };
+    let findings = advice::review(&rules, system)
+        .map_err(|error| file.error(ConfigError { path: in_file(error.path), ..error }))?;
+    let locator = Locator::new(&file.text);
+    let located = findings.into_iter().map(|Finding { check, path, message, help, .. }| {
+        let span = locator.locate(&in_file(path));
+        let error = ConfigError::new(message).with_help(help);
+        (check, ConfigError { span, ..error })
+    });
+    let mut findings: Vec<_> = located.collect();
+    findings.sort_by_key(|(check, error)| (!check.is_error(), error.span.clone().map(|s| s.start)));
+    let errors = findings.iter().filter(|(check, _)| check.is_error()).count();
     let warnings = findings.len() - errors;
 
+    let name = file.path.display().to_string();
     if args.json {
-        let findings = findings.iter().map(|finding| JsonFinding {
-            severity: severity(finding).0,
-            check: finding.check.name(),
-            line: error(finding).line(&document.text),
-            message: &finding.message,
-            help: &finding.help,
+        let findings = findings.iter().map(|(check, error)| JsonFinding {
+            severity: severity(*check).0,
+            check: check.name(),
+            line: error.line(&file.text),
+            message: &error.message,
+            help: error.help.as_deref(),
         });
-        let file = document.path.display().to_string();
-        terminal::print_json(&Json { file, errors, warnings, findings: findings.collect() })?;
+        terminal::print_json(&Json { file: name, errors, warnings, findings: findings.collect() })?;
     } else {
-        findings.iter().try_for_each(|finding| terminal::print(shown(finding, &document)))?;
-        terminal::print(tally(&document.path, errors, warnings))?;
+        for (check, error) in findings {
+            let (word, severity) = severity(check);
+            let help = error.help.as_deref().map(|help| terminal::name(help).into());
+            let error =
+                ConfigError { message: terminal::name(&error.message).into(), help, ..error };
+            let mut located = Located::new(&file.path, &file.text, error);
+            located.severity = severity;
+            terminal::print(format!("{word}: {}\n{}\n", check.name(), terminal::render(&located)))?;
+        }
+        let counts = [counted(errors as u64, "error"), counted(warnings as u64, "warning")];
+        terminal::print(format!("{}: {}.", terminal::name(&name), counts.join(", ")))?;
     }
     Ok(if errors == 0 { Status::Done } else { Status::Failed })
 }
 
-fn severity(finding: &Finding) -> (&'static str, Severity) {
-    if finding.check.is_error() {
-        ("error", Severity::Error)
-    } else {
-        ("warning", Severity::Warning)
-    }
-}
-
-fn error(finding: &Finding) -> ConfigError {
-    ConfigError {
-        message: terminal::name(&finding.message).into(),
-        path: Default::default(),
-        span: finding.span.clone(),
-        help: Some(terminal::name(&finding.help).into()),
-    }
-}
-
-fn shown(finding: &Finding, document: &TextFile) -> String {
-    let mut located = Located::new(&document.path, &document.text, error(finding));
-    let word;
-    (word, located.severity) = severity(finding);
-    format!("{word}: {}\n{}\n", finding.check.name(), terminal::render(&located))
-}
-
-fn tally(path: &Path, errors: usize, warnings: usize) -> String {
-    let (errors, warnings) = (counted(errors as u64, "error"), counted(warnings as u64, "warning"));
-    format!("{}: {errors}, {warnings}.", terminal::name(&path.to_string_lossy()))
+fn severity(check: Check) -> (&'static str, Severity) {
+    if check.is_error() { ("error", Severity::Error) } else { ("warning", Severity::Warning) }
 }

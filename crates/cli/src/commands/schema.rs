@@ -18,7 +18,7 @@ enum Kind {
 
 pub(crate) fn run(args: Args) -> miette::Result<Status> {
     terminal::print_json(&match args.kind {
-        Kind::Ruleset => schemars::schema_for!(ampgate::RulesetFile),
+        Kind::Ruleset => schemars::schema_for!(ampgate::ruleset::RulesetSpec),
         Kind::Scenario => ampgate_sim_driver::file::schema(),
     })?;
     Ok(Status::Done)

@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use ampgate::{ConfigError, RulesetFile};
+use ampgate::ConfigError;
+use ampgate::ruleset::RulesetSpec;
 use ampgate_sim_driver::file;
 use ampgate_what_if::folder;
 use miette::{Report, miette};
@@ -123,7 +124,7 @@ impl TopLevel {
             Some(Kind::System)
         } else {
             // Other keys may as well be the misspelled ones of a scenario.
-            let is_ruleset = ampgate::file::parse::<RulesetFile>(text).is_ok();
+            let is_ruleset = ampgate::file::parse::<RulesetSpec>(text).is_ok();
             (is_ruleset && !self.others.is_empty()).then_some(Kind::Ruleset)
         }
     }

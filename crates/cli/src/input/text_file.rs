@@ -69,7 +69,7 @@ impl TextFile {
 
     /// Makes a report that shows the error's line in this file.
     pub(crate) fn error(&self, error: ConfigError) -> Report {
-        Located::new(&self.path, &self.text, error).into()
+        Located::new(&self.path, &self.text, error.locate(&self.text)).into()
     }
 
     fn keys(&self) -> Option<&TopLevel> {
@@ -82,7 +82,7 @@ impl TextFile {
     }
 
     /// Returns whether the file has a key that only a scenario has. Fails if it is not TOML.
-    pub(super) fn is_scenario(&self) -> miette::Result<bool> {
+    pub(crate) fn is_scenario(&self) -> miette::Result<bool> {
         match self.keys.get_or_init(|| TopLevel::parse(&self.text)) {
             Ok(keys) => Ok(keys.is_scenario()),
             Err(error) => Err(self.misplaced_or(&[Kind::Ruleset], self.error(error.clone()))),

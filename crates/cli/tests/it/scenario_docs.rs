@@ -43,7 +43,7 @@ fn every_key_and_built_in_scenario_is_described() {
     let [mut scenario, ruleset]: [Value; 2] = ["scenario", "ruleset"]
         .map(|kind| serde_json::from_slice(&print(["schema", kind])).unwrap());
     let is_own = |name: &String, _: &mut Value| {
-        name != "RulesetFile" && ruleset["$defs"].get(name).is_none()
+        name != "RulesetSpec" && ruleset["$defs"].get(name).is_none()
     };
     scenario["$defs"].as_object_mut().unwrap().retain(is_own);
     let mut names = Vec::new();

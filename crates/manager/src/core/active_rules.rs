@@ -3,8 +3,7 @@
 use std::sync::Arc;
 
 use ampgate_rules::ruleset::{
-    FilterId, Id, IdVec, OverLimit, Per, Ruleset, SessionLimitId, StateId, Throttle, ThrottleId,
-    WorkloadId,
+    FilterId, Id, IdVec, Per, Ruleset, SessionLimitId, StateId, Throttle, ThrottleId, WorkloadId,
 };
 use jiff::civil::DateTime;
 
@@ -74,10 +73,7 @@ impl ActiveRules {
     ) -> impl Iterator<Item = ampgate_throttle::Throttle> {
         self.throttles.iter().map(move |rule| ampgate_throttle::Throttle {
             limit: rule.limit.in_state(state),
-            over_limit: match rule.over_limit {
-                OverLimit::Delay => ampgate_throttle::OverLimit::Delay,
-                OverLimit::Reject => ampgate_throttle::OverLimit::Reject,
-            },
+            over_limit: rule.over_limit,
             max_wait: rule.max_wait,
             max_queued: rule.max_queued,
         })

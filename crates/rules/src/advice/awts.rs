@@ -3,10 +3,12 @@
 use ampgate_awt_core::{Limits, WorkType};
 use ampgate_classify::{Criteria, Criterion};
 
-use super::reach::{Reach, all_amp_work};
-use super::{Check, Finding, System, listed};
-use crate::Ruleset;
-use crate::ruleset::{AmpTest, Condition, IdVec, JOBS, StateId, ThrottleId, ThrottleScope};
+use super::finding::{Check, Finding, listed};
+use super::reach::{Reach, System, all_amp_work};
+use crate::file::KeyPath;
+use crate::ruleset::{
+    AmpTest, Condition, IdVec, JOBS, RuleKind, Ruleset, StateId, ThrottleId, ThrottleScope,
+};
 
 /// A step that redistributes rows holds one AWT to send and one to receive.
 const AWTS_PER_REQUEST: u64 = 2;
@@ -14,52 +16,54 @@ const AWTS_PER_REQUEST: u64 = 2;
 /// The throttles on one workload's all-AMP requests.
 #[derive(Default)]
 struct WorkloadThrottles {
-    /// Those that count every such request.
+    /// The throttles that count every such request.
     on_all: Vec<ThrottleId>,
-    /// Those that count some.
+    /// The throttles that count only some of them.
     on_some: Vec<ThrottleId>,
 }
 
-fn gates(reach: &Reach<'_>, system: Option<System>) -> Vec<WorkloadThrottles> {
+fn workload_throttles(reach: &Reach<'_>, system: Option<System>) -> Vec<WorkloadThrottles> {
     let wide = all_amp_work(system).excluding(Criterion::Utility(JOBS.to_vec()));
     let everything = Criteria::everything();
     let ordinary = reach.rules.workloads().entries();
     let ordinary = ordinary.filter(|&(w, own)| !own.expedited && reach.can_enter(w, &[&wide], &[]));
-    let gates = ordinary.map(|(index, workload)| {
-        let is_default = index == reach.rules.default_workload();
+    let all = ordinary.map(|(id, workload)| {
+        let is_default = id == reach.rules.default_workload();
         let own = if is_default { &everything } else { &workload.criteria };
-        let mut gates = WorkloadThrottles::default();
+        let mut found = WorkloadThrottles::default();
         for (at, throttle) in reach.rules.throttles().entries() {
             match &throttle.scope {
                 // With a counter for each user, there is no total.
                 _ if throttle.per.is_some() => {}
                 ThrottleScope::System(c) if !Criteria::can_meet([own, &wide, c], []) => {}
                 ThrottleScope::System(c) if Criteria::can_meet([own, &wide], [c]) => {
-                    gates.on_some.push(at)
+                    found.on_some.push(at)
                 }
-                ThrottleScope::System(_) => gates.on_all.push(at),
-                _ if throttle.workloads().contains(&index) => gates.on_all.push(at),
+                ThrottleScope::System(_) => found.on_all.push(at),
+                _ if throttle.workloads().contains(&id) => found.on_all.push(at),
                 _ => {}
             }
         }
-        gates
+        found
     });
-    gates.collect()
+    all.collect()
 }
 
-/// Fills one workload after another, and gives for each throttle the requests whose number it set.
-/// Work that nothing limits is left out: the question is what the limits themselves allow.
+/// Fills one workload after another, and counts the requests under the throttle that limited them.
+/// Work that nothing limits is left out, since the question is what the limits themselves allow.
 fn admitted(
     rules: &Ruleset,
-    gates: &[WorkloadThrottles],
+    workloads: &[WorkloadThrottles],
     state: StateId,
 ) -> IdVec<ThrottleId, u64> {
     let mut room = rules.throttles().map(|t| t.limit.in_state(state));
     let mut admitted = room.map(|_| 0);
-    for WorkloadThrottles { on_all, on_some } in gates {
+    for WorkloadThrottles { on_all, on_some } in workloads {
         if let Some((count, tightest)) = on_all.iter().filter_map(|&t| Some((room[t]?, t))).min() {
             admitted[tightest] += u64::from(count);
-            on_all.iter().for_each(|&t| room[t] = room[t].map(|left| left - count));
+            for &throttle in on_all {
+                room[throttle] = room[throttle].map(|left| left - count);
+            }
         } else {
             for &throttle in on_some {
                 admitted[throttle] += room[throttle].as_mut().map_or(0, std::mem::take) as u64;
@@ -74,29 +78,32 @@ pub(super) fn exhaustion(
     pool: &Limits,
     system: Option<System>,
 ) -> Option<Finding> {
-    let (rules, gates) = (reach.rules, gates(reach, system));
-    let by_state = reach.states().iter().rev().map(|&s| (s, admitted(rules, &gates, s)));
+    let rules = reach.rules;
+    let workloads = workload_throttles(reach, system);
+    let by_state = reach.states().iter().rev().map(|&s| (s, admitted(rules, &workloads, s)));
     let (state, admitted) = by_state.max_by_key(|(_, admitted)| admitted.iter().sum::<u64>())?;
     let total: u64 = admitted.iter().sum();
-    let (usable, cap) = (pool.exhaustion_point(), pool.cap(WorkType::NEW));
+    let usable = pool.exhaustion_point();
+    let cap = pool.cap(WorkType::NEW);
     let safe = (u64::from(usable) / AWTS_PER_REQUEST).min(cap.into());
     if total <= safe {
         return None;
     }
     let mut parts: Vec<_> =
-        rules.throttles().iter().zip(admitted.iter().copied()).filter(|p| p.1 > 0).collect();
+        reach.throttles().zip(admitted.iter().copied()).filter(|p| p.1 > 0).collect();
     parts.sort_by_key(|&(_, count)| std::cmp::Reverse(count));
     let message = format!(
         "in the state `{}` the limits admit {total} all-AMP requests at once ({}), which can want \
          {} AWTs on each AMP; it has {usable} for such work, and at most {cap} for new steps",
         rules.states()[state].name,
-        listed(parts.iter().map(|(throttle, count)| format!("{count} by `{}`", throttle.name))),
+        listed(parts.iter().map(|((rule, _), count)| format!("{count} by `{}`", rule.name))),
         total * AWTS_PER_REQUEST,
     );
     let help = format!(
         "lower the limits to {safe} in all, or put the workloads under one `[[throttle]]` of {safe}"
     );
-    Some(Check::AwtExhaustion.at(&parts[0].0.limit.span, message, help))
+    let ((_, largest), _) = &parts[0];
+    Some(Check::AwtExhaustion.at(largest.join("limit"), message, help))
 }
 
 pub(super) fn idle_reserve(rules: &Ruleset) -> Option<Finding> {
@@ -108,7 +115,7 @@ pub(super) fn idle_reserve(rules: &Ruleset) -> Option<Finding> {
         );
         let help = "set `reserved_awts = 0`, or make a workload tactical, or in SLG tier 1 set \
                     `expedite = true`";
-        Check::IdleReserve.at(&rules.settings().span_of("reserved_awts"), message, help)
+        Check::IdleReserve.at(KeyPath::new("settings").join("reserved_awts"), message, help)
     })
 }
 
@@ -117,9 +124,10 @@ pub(super) fn thresholds(
     pool: &Limits,
     system: Option<System>,
 ) -> impl Iterator<Item = Finding> {
-    let (awts, usable) = (pool.total(), pool.exhaustion_point());
+    let awts = pool.total();
+    let usable = pool.exhaustion_point();
     let when_idle = pool.unassigned().min(pool.cap(WorkType::NEW));
-    rules.events().iter().filter_map(move |event| {
+    rules.events().iter().enumerate().filter_map(move |(index, event)| {
         let Condition::Amps { test, amps, .. } = event.when else { return None };
         let (fault, help) = match (test, system) {
             (_, Some(system)) if amps > system.amps => (
@@ -141,6 +149,6 @@ pub(super) fn thresholds(
             _ => return None,
         };
         let message = format!("`{}` {fault}", event.name);
-        Some(Check::AwtThreshold.at(&Some(event.when_span.clone()), message, help))
+        Some(Check::AwtThreshold.at(RuleKind::Event.path(index).join("when"), message, help))
     })
 }

@@ -1,18 +1,31 @@
-//! Which requests can reach a rule, and which states can come about. In doubt, they can.
+//! Works out which requests can reach a rule, and which states can be selected.
+//!
+//! Where nothing can be proven, the answer is that they can.
 
 use std::cell::OnceCell;
 use std::collections::BTreeSet;
 
 use ampgate_classify::{Bounds, Criteria, Criterion, Utility};
 
-use super::System;
-use crate::Ruleset;
+use crate::file::KeyPath;
 use crate::ruleset::{
-    EnvironmentId, EventId, HealthId, Id, Limit, StateId, Throttle, ThrottleScope, WorkloadId,
+    EnvironmentId, EventId, HealthId, Id, Limit, Ruleset, StateId, Throttle, ThrottleScope,
+    WorkloadId,
 };
 
-/// Work on at most this many AMPs is on few, unless they are all that there are.
+/// A request counts as few-AMP work on at most this many AMPs, unless the system has no more.
 const FEW_AMPS: u32 = 8;
+
+/// The system that the rules will run on.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct System {
+    /// The number of nodes.
+    pub nodes: u32,
+    /// The number of AMPs, over all nodes.
+    pub amps: u32,
+    /// The number of AWTs on each AMP.
+    pub awts_per_amp: u16,
+}
 
 pub(super) struct Reach<'r> {
     pub(super) rules: &'r Ruleset,
@@ -20,7 +33,7 @@ pub(super) struct Reach<'r> {
     states: OnceCell<BTreeSet<StateId>>,
 }
 
-/// The requests that take an AWT on every AMP. TPump's do not.
+/// Describes the requests that take an AWT on every AMP, which those of TPump do not.
 pub(super) fn all_amp_work(system: Option<System>) -> Criteria {
     let many = system.map_or(u32::MAX, |system| system.amps).min(FEW_AMPS + 1);
     Criteria::all_of([Criterion::AllAmp(true), Criterion::Amps(Bounds::at_least(many))])
@@ -29,11 +42,17 @@ pub(super) fn all_amp_work(system: Option<System>) -> Criteria {
 
 impl<'r> Reach<'r> {
     pub(super) fn new(rules: &'r Ruleset) -> Self {
-        let bypassing = Criteria::all_of([Criterion::User(rules.settings().bypass_users.clone())]);
+        let users = rules.settings().bypass_users.iter().map(|user| user.as_str().into());
+        let bypassing = Criteria::all_of([Criterion::User(users.collect())]);
         Self { rules, bypassing, states: OnceCell::new() }
     }
 
-    /// Whether a request that matches all of `all` and none of `none` can be classified to it.
+    /// Iterates over the throttles in the order of their ids, each with the key path of its rule.
+    pub(super) fn throttles(&self) -> impl Iterator<Item = (&'r Throttle, KeyPath)> + use<'r> {
+        self.rules.rules().filter_map(|rule| Some((rule.throttle?, rule.path)))
+    }
+
+    /// Whether the workload can take a request that matches all of `all` and none of `none`.
     pub(super) fn can_enter(
         &self,
         workload: WorkloadId,
@@ -52,7 +71,7 @@ impl<'r> Reach<'r> {
             || (workload == self.rules.default_workload() && can_pass(None, workloads.len()))
     }
 
-    /// The requests that skip a throttle whatever its criteria.
+    /// Describes the requests that skip a throttle whatever its criteria.
     fn exempt_from(&self, throttle: &Throttle) -> Option<&Criteria> {
         matches!(throttle.scope, ThrottleScope::System(_)).then_some(&self.bypassing)
     }
@@ -75,20 +94,21 @@ impl<'r> Reach<'r> {
         }
     }
 
-    /// The environments that can be in force.
+    /// Returns the environments that can be in force.
     pub(super) fn environments(&self) -> Vec<EnvironmentId> {
         not_overridden(self.rules.environments().iter().map(|e| (&*e.events, false)))
     }
 
-    /// The health conditions that can be in force.
+    /// Returns the health conditions that can be in force.
     pub(super) fn health(&self) -> Vec<HealthId> {
         not_overridden(self.rules.health().iter().map(|h| (&*h.events, !h.min_duration.is_zero())))
     }
 
-    /// The states that can be selected.
+    /// Returns the states that can be selected.
     pub(super) fn states(&self) -> &BTreeSet<StateId> {
         self.states.get_or_init(|| {
-            let (environments, health) = (self.environments(), self.health());
+            let environments = self.environments();
+            let health = self.health();
             let pairs = environments.iter().flat_map(|&e| health.iter().map(move |&h| (e, h)));
             pairs
                 .map(|(environment, health)| self.rules.select_state(environment, health))
@@ -102,8 +122,9 @@ impl<'r> Reach<'r> {
     }
 }
 
-/// The last in force wins, so one whose every event also brings in a later one never does, unless
-/// it lingers. The first is the default.
+/// Finds the environments or health conditions that can win, given their events and whether they
+/// outlast them. The last one in force wins, so one whose every event also brings in a later one
+/// cannot win unless it outlasts them. The first is the default, which always can.
 fn not_overridden<'e, I: Id>(
     conditions: impl DoubleEndedIterator<Item = (&'e [EventId], bool)> + ExactSizeIterator,
 ) -> Vec<I> {

@@ -2,16 +2,15 @@
 
 use std::collections::BTreeSet;
 
+use super::finding::{Check, Finding, quoted};
 use super::reach::Reach;
-use super::{Check, Finding, quoted};
-use crate::Ruleset;
-use crate::file::TimeSpan;
-use crate::ruleset::{Condition, HealthId};
+use crate::ruleset::{Condition, HealthId, RuleKind, Ruleset};
 
 pub(super) fn flapping(rules: &Ruleset) -> impl Iterator<Item = Finding> {
     let interval = rules.settings().event_interval;
-    let brief = rules.health().iter().filter(move |health| health.min_duration <= interval);
-    brief.filter_map(move |health| {
+    let defined = rules.health().iter().skip(1).enumerate();
+    let brief = defined.filter(move |(_, health)| health.min_duration <= interval);
+    brief.filter_map(move |(index, health)| {
         let mut events = health.events.iter().map(|&event| &rules.events()[event]);
         let measured =
             events.find(|e| !matches!(e.when, Condition::Period(_) | Condition::Raised))?;
@@ -20,45 +19,47 @@ pub(super) fn flapping(rules: &Ruleset) -> impl Iterator<Item = Finding> {
              in then brings it back",
             health.name, measured.name
         );
-        let help =
-            format!("keep it for several samples: `min_duration = \"{}\"`", TimeSpan(interval * 5));
-        Some(Check::FlappingHealth.at(&health.name.span, message, help))
+        let longer = humantime::format_duration(interval * 5);
+        let help = format!("keep it for several samples: `min_duration = \"{longer}\"`");
+        Some(Check::FlappingHealth.at(RuleKind::Health.path(index).join("name"), message, help))
     })
 }
 
 pub(super) fn looser_when_busy(reach: &Reach<'_>) -> impl Iterator<Item = Finding> {
     let rules = reach.rules;
-    // Each state that ill health selects, with the one that it replaces.
+    // Pair each state that a health condition selects with the state that it replaces.
     let mut changes = BTreeSet::new();
     let health = reach.health();
     for environment in reach.environments() {
         let calm = rules.select_state(environment, HealthId::NORMAL);
         changes.extend(health.iter().map(|&h| (rules.select_state(environment, h), calm)));
     }
-    let throttles = rules.throttles().iter().map(|rule| (&rule.name, &rule.limit));
-    let limits =
-        throttles.chain(rules.session_limits().iter().map(|rule| (&rule.name, &rule.limit)));
-    limits.filter_map(move |(name, limit)| {
+    rules.rules().filter_map(move |rule| {
+        let name = rule.name;
+        let limit = rule.limit?;
         changes.iter().find_map(|&(busy, calm)| {
-            let (before, after) = (limit.in_state(calm)?, limit.in_state(busy));
+            let before = limit.in_state(calm)?;
+            let after = limit.in_state(busy);
             after.is_none_or(|after| after > before).then(|| {
-                let (busy, calm) = (&rules.states()[busy].name, &rules.states()[calm].name);
+                let [busy, calm] = [busy, calm].map(|state| &rules.states()[state].name);
                 let after = after.map_or("unlimited".to_owned(), |after| after.to_string());
                 let message = format!(
                     "the limit of `{name}` rises from {before} in `{calm}` to {after} in `{busy}`, \
                      so it admits more just when the system is in trouble"
                 );
                 let help = format!("give `{busy}` a limit of at most {before}");
-                Check::LooserWhenBusy.at(&limit.span, message, help)
+                Check::LooserWhenBusy.at(rule.path.join("limit"), message, help)
             })
         })
     })
 }
 
 pub(super) fn unused(reach: &Reach<'_>) -> impl Iterator<Item = Finding> {
-    let (rules, environments, health) = (reach.rules, reach.environments(), reach.health());
-    let written = rules.states().entries().skip(1);
-    written.filter(|(index, _)| !reach.states().contains(index)).map(move |(_, state)| {
+    let rules = reach.rules;
+    let environments = reach.environments();
+    let health = reach.health();
+    let defined = rules.states().entries().skip(1).enumerate();
+    defined.filter(|(_, (id, _))| !reach.states().contains(id)).map(move |(index, (_, state))| {
         let pairs = environments.iter().flat_map(|&e| health.iter().map(move |&h| (e, h)));
         let own = pairs.filter(|&(environment, health)| state.matches(environment, health));
         let winners: BTreeSet<_> = own.map(|(e, h)| rules.select_state(e, h)).collect();
@@ -79,6 +80,6 @@ pub(super) fn unused(reach: &Reach<'_>) -> impl Iterator<Item = Finding> {
             "nothing selects `{}`, so its limits and filters never apply: {cause}",
             state.name
         );
-        Check::UnusedState.at(&state.name.span, message, help)
+        Check::UnusedState.at(RuleKind::State.path(index).join("name"), message, help)
     })
 }

@@ -1,4 +1,4 @@
-//! In each case, `# !` marks the lines that the check must point at. No mark, no finding.
+//! In each case, `# !` marks the lines that the check must point at, and it must find no others.
 
 use rstest::rstest;
 
@@ -18,14 +18,15 @@ const STATES: &str = r#"
 fn expect(check: Check, text: &str) -> Vec<Finding> {
     let mut findings = review(&Ruleset::from_toml(text).unwrap(), Some(SYSTEM)).unwrap();
     findings.retain(|finding| finding.check == check);
-    let line = |f: &Finding| text[..f.span.as_ref().unwrap().start].matches('\n').count();
+    let start = |finding: &Finding| crate::file::locate(text, &finding.path).unwrap().start;
+    let line = |finding: &Finding| text[..start(finding)].matches('\n').count();
     let marked = text.lines().enumerate().filter(|(_, line)| line.ends_with("# !"));
     let marked: Vec<_> = marked.map(|(line, _)| line).collect();
     assert_eq!(findings.iter().map(line).collect::<Vec<_>>(), marked, "{findings:#?}");
     findings
 }
 
-/// A workload for each line of keys, named `W0`, `W1` and so on.
+/// Writes a workload for each line of keys. They are named `W0`, `W1` and so on.
 fn workloads(each: &[&str]) -> String {
     let table = |(i, keys): (usize, &&str)| {
         let (keys, mark) = keys.strip_suffix(" # !").map_or((*keys, ""), |keys| (keys, " # !"));
@@ -115,7 +116,7 @@ fn the_blocker(#[case] settings: &str, #[case] keys: &str) {
 #[case("throttle = [{ name = 'T', limit = 5, match.user = 'etl' }] # !")]
 #[case("throttle = [{ name = 'T', limit = 5, exclude.utility = 'fastload' }] # !")]
 #[case(
-    "throttle = [{ name = 'T', limit = 5, exclude.utility = ['fastload', 'multiload', 'fastexport'] }]"
+    "[[throttle]]\nname = 'T'\nlimit = 5\nexclude.utility = ['fastload', 'multiload', 'fastexport']"
 )]
 #[case("utility_limit = [{ name = 'T', limit = 5 }]")]
 fn throttles_on_utilities(#[case] text: &str) {
@@ -214,7 +215,8 @@ fn unused_states(#[case] event_of_dark: &str, #[case] states: &str) {
     let text = format!(
         "event = [{{ name = 'Low', when = 'raised' }}, {{ name = 'Late', when = 'raised' }}]
          health = [{{ name = 'Poor', events = 'Low' }}]
-         environment = [{{ name = 'Dusk', events = 'Low' }}, {{ name = 'Dark', events = '{event_of_dark}' }}]
+         environment = [{{ name = 'Dusk', events = 'Low' }},
+                        {{ name = 'Dark', events = '{event_of_dark}' }}]
          state = [{states}]"
     );
     let findings = expect(UnusedState, &text);
@@ -226,4 +228,23 @@ fn a_reserve_must_fit_the_given_pool() {
     let rules = Ruleset::from_toml("settings.reserved_awts = 30").unwrap();
     assert!(review(&rules, None).is_err());
     assert!(review(&rules, Some(System { awts_per_amp: 120, ..SYSTEM })).is_ok());
+}
+
+#[rstest]
+#[case("over_limit = 'reject' # !", "")]
+#[case("over_limit = 'reject', limit = 'unlimited' # !", "")]
+#[case("over_limit = 'reject', limit = { Night = 3 }", "")]
+#[case("max_wait = '1m' # !", "")]
+#[case("max_queued = 3 # !", "throttle = { name = 'T', limit = 1, match.user = 'bob' }")]
+#[case("max_queued = 3", "throttle = { name = 'T', limit = 1 }")]
+#[case("max_wait = '1m', limit = 2, over_limit = 'reject' # !", "")]
+#[case("max_wait = '1m', max_queued = 0, limit = 2", "")]
+#[case("goal = '1s'", "throttle = { name = 'T', limit = 'unlimited', max_wait = '1m' } # !")]
+#[case("goal = '1s'", "utility_limit = { name = 'T', limit = 'unlimited', max_wait = '1m' }")]
+fn a_key_without_effect_is_named(#[case] keys: &str, #[case] more: &str) {
+    let text = workloads(&[&format!("match.user = 'ann', {keys}")]) + more + STATES;
+    for finding in expect(UnusedKey, &text) {
+        let key = finding.message.split('`').nth(1).unwrap();
+        assert!(finding.path.to_string().ends_with(key) && text.contains(key), "{finding:?}");
+    }
 }

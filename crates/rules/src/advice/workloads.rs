@@ -1,20 +1,21 @@
-//! Advice on what workloads take, and on what is then done to it.
+//! Advice on the requests that workloads take, and on what then happens to them.
 
 use ampgate_classify::{Criteria, Criterion, Statement};
 use bytesize::ByteSize;
 
-use super::reach::{Reach, all_amp_work};
-use super::{Check, Finding, System, listed, quoted};
-use crate::Ruleset;
-use crate::file::TimeSpan;
-use crate::ruleset::{ExceptionAction, Id, IdVec, Tactical, WorkloadId};
+use super::finding::{Check, Finding, listed, quoted};
+use super::reach::{Reach, System, all_amp_work};
+use crate::file::KeyPath;
+use crate::ruleset::{
+    ExceptionAction, Id, IdVec, RuleKind, Ruleset, Tactical, Workload, WorkloadId, moves,
+};
 
 pub(super) fn hidden(reach: &Reach<'_>) -> impl Iterator<Item = Finding> {
     let workloads = reach.rules.workloads();
-    workloads.entries().filter_map(move |(index, workload)| {
-        let (name, criteria, earlier) =
-            (&workload.name, &workload.criteria, workloads.split_at(index.index()).0);
-        if index == reach.rules.default_workload() || criteria.any_of.is_empty() {
+    workloads.entries().filter_map(move |(id, workload)| {
+        let Workload { name, criteria, .. } = workload;
+        let (earlier, _) = workloads.split_at(id.index());
+        if id == reach.rules.default_workload() || criteria.any_of.is_empty() {
             return None;
         }
         let (cause, help) = if !Criteria::can_meet([criteria], []) {
@@ -25,7 +26,7 @@ pub(super) fn hidden(reach: &Reach<'_>) -> impl Iterator<Item = Finding> {
                 format!("`{wider}` comes earlier and takes all that it matches"),
                 format!("move `{name}` above `{wider}`, or narrow `{wider}`"),
             )
-        } else if !reach.can_enter(index, &[], &[]) {
+        } else if !reach.can_enter(id, &[], &[]) {
             let wider = earlier.iter().filter(|other| other.criteria.can_overlap(criteria));
             let wider = quoted(wider.map(|other| &other.name));
             (
@@ -36,7 +37,7 @@ pub(super) fn hidden(reach: &Reach<'_>) -> impl Iterator<Item = Finding> {
             return None;
         };
         let message = format!("no request is ever classified to `{name}`: {cause}");
-        Some(Check::HiddenWorkload.at(&workload.match_span, message, help))
+        Some(Check::HiddenWorkload.at(path(id, "match"), message, help))
     })
 }
 
@@ -44,10 +45,10 @@ pub(super) fn tactical_thresholds(
     rules: &Ruleset,
     system: Option<System>,
 ) -> impl Iterator<Item = Finding> {
-    rules.workloads().iter().filter_map(move |workload| {
+    rules.workloads().entries().filter_map(move |(id, workload)| {
         let tactical = workload.tactical.as_ref()?;
         let cpu = |key, set, default| {
-            (set > default).then(|| format!("`{key}` to {}", TimeSpan(default)))
+            (set > default).then(|| format!("`{key}` to {}", humantime::format_duration(default)))
         };
         let io = |key, set, default| {
             (set > default).then(|| format!("`{key}` to {}", ByteSize(default).display().si()))
@@ -67,7 +68,8 @@ pub(super) fn tactical_thresholds(
             workload.name
         );
         let help = format!("lower {cures}, or give the workload a lower priority");
-        (!cures.is_empty()).then(|| Check::TacticalThreshold.at(&tactical.span, message, help))
+        let path = path(id, "demote_after");
+        (!cures.is_empty()).then(|| Check::TacticalThreshold.at(path, message, help))
     })
 }
 
@@ -77,21 +79,22 @@ pub(super) fn all_amp_tactical(
 ) -> impl Iterator<Item = Finding> {
     let wide = all_amp_work(system);
     let tactical = reach.rules.workloads().entries().filter(|(_, w)| w.tactical.is_some());
-    tactical.filter(move |&(index, _)| reach.can_enter(index, &[&wide], &[])).map(|(_, workload)| {
+    tactical.filter(move |&(id, _)| reach.can_enter(id, &[&wide], &[])).map(|(id, workload)| {
         let message = format!(
             "the tactical `{}` can take all-AMP requests, which would run ahead of all other work \
              on every AMP until they are demoted",
             workload.name
         );
-        let span = workload.match_span.clone().or(workload.priority_span.clone());
-        Check::AllAmpTactical.at(&span, message, "add `all_amp = false` to its `match`")
+        let key = if workload.criteria.any_of.is_empty() { "priority" } else { "match" };
+        Check::AllAmpTactical.at(path(id, key), message, "add `all_amp = false` to its `match`")
     })
 }
 
 pub(super) fn aborted_updates(reach: &Reach<'_>) -> Vec<Finding> {
-    let aborts = reach.rules.exceptions().iter().filter(|e| e.action == ExceptionAction::Abort);
+    let exceptions = reach.rules.exceptions().iter().enumerate();
+    let aborts = exceptions.filter(|(_, exception)| exception.action == ExceptionAction::Abort);
     let mut updating = None;
-    let findings = aborts.filter_map(|exception| {
+    let findings = aborts.filter_map(|(index, exception)| {
         let updating = updating.get_or_insert_with(|| workloads_with_updates(reach));
         let hit = exception.workloads.iter().filter(|&&workload| updating[workload]);
         let hit = quoted(hit.map(|&workload| &reach.rules.workloads()[workload].name));
@@ -101,28 +104,27 @@ pub(super) fn aborted_updates(reach: &Reach<'_>) -> Vec<Finding> {
             exception.name
         );
         let help = r#"use "abort-selects", or move the request to a lower workload with `move_to`"#;
-        (!hit.is_empty()).then(|| Check::AbortedUpdates.at(&exception.action_span, message, help))
+        let path = RuleKind::Exception.path(index).join("action");
+        (!hit.is_empty()).then(|| Check::AbortedUpdates.at(path, message, help))
     });
     findings.collect()
 }
 
-/// For each workload, whether an update can be classified or moved to it.
+/// Works out for each workload whether an update can be classified or moved to it.
 fn workloads_with_updates(reach: &Reach<'_>) -> IdVec<WorkloadId, bool> {
-    let (workloads, exceptions) = (reach.rules.workloads(), reach.rules.exceptions());
+    let workloads = reach.rules.workloads();
     let updates = Criteria::all_of([Criterion::Statement(Statement::DML.to_vec())]);
-    let mut moves: IdVec<_, Vec<WorkloadId>> =
-        workloads.iter().map(|w| w.tactical.iter().map(|t| t.demote_to).collect()).collect();
-    for exception in exceptions {
-        if let ExceptionAction::MoveTo(to) = exception.action {
-            exception.workloads.iter().for_each(|&from| moves[from].push(to));
-        }
-    }
+    let mut moves = moves(workloads, reach.rules.exceptions());
     let mut updating = workloads.map(|_| false);
     let mut found: Vec<_> =
         workloads.ids().filter(|&w| reach.can_enter(w, &[&updates], &[])).collect();
     while let Some(workload) = found.pop() {
         updating[workload] = true;
-        found.append(&mut moves[workload]);
+        found.extend(moves[workload].drain(..).map(|(to, _)| to));
     }
     updating
+}
+
+fn path(workload: WorkloadId, key: &str) -> KeyPath {
+    RuleKind::Workload.path(workload.index()).join(key)
 }

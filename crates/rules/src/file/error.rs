@@ -1,40 +1,40 @@
-//! An error in a file, with its place and its likely cure.
+//! An error in a ruleset or scenario, with its position and its likely cure.
 
-use ampgate_classify::{IpPatternError, PlanError, UnknownKind};
+use std::fmt::Display;
+
+use ampgate_classify::{IpPatternError, UnknownKind};
 
 use super::key_path::{KeyPath, Step};
 
 /// A position in a file's text, in bytes.
 pub type Span = std::ops::Range<usize>;
 
-/// Separates a message from its help while both travel through serde as one string.
-const HELP_MARK: &str = "\0help: ";
 /// The most names that a help text lists.
 const MAX_LISTED: usize = 30;
 /// The most characters of a user's text that a message repeats.
 const MAX_QUOTED: usize = 80;
 
-/// Something wrong in a ruleset or scenario.
+/// An error in a ruleset or scenario, whether it came from a file or was built in code.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[error("{message}")]
 pub struct ConfigError {
-    /// What is wrong.
+    /// Says what is wrong.
     pub message: String,
-    /// The keys that lead to the value at fault.
+    /// The keys that lead to the value at fault. An error of parsing has only a span.
     pub path: KeyPath,
-    /// Where, in bytes from the start of the text.
+    /// The position of that value in the file, if it is known.
     pub span: Option<Span>,
-    /// What to write instead.
+    /// Says what to write instead.
     pub help: Option<String>,
 }
 
 impl ConfigError {
-    /// A mistake with no known place.
+    /// Makes an error with no key path, span or help.
     pub fn new(message: impl Into<String>) -> Self {
         Self { message: message.into(), path: KeyPath::default(), span: None, help: None }
     }
 
-    /// A name that is none of the `known` ones. The help gives the nearest, or else lists them.
+    /// Reports a name that is not `known`. The help suggests the nearest name, or else lists them.
     pub fn unknown<S: AsRef<str>>(
         what: &str,
         name: &str,
@@ -53,7 +53,17 @@ impl ConfigError {
         Self::new(format!("unknown {what} `{name}`")).with_help(help)
     }
 
-    /// Sets the place.
+    /// Reports the value under `key`. The message is the key followed by `predicate`.
+    pub(crate) fn for_key(key: &str, predicate: impl Display) -> Self {
+        Self::new(format!("`{key}` {predicate}")).under(key)
+    }
+
+    /// Reports that the value under `key` is too large.
+    pub(crate) fn over_limit(key: &str, limit: impl Display) -> Self {
+        Self::for_key(key, format_args!("is over the limit of {limit}"))
+    }
+
+    /// Sets the span.
     #[must_use]
     pub fn at(self, span: Span) -> Self {
         Self { span: Some(span), ..self }
@@ -77,35 +87,10 @@ impl ConfigError {
         Self { help: Some(help.into()), ..self }
     }
 
-    /// The number of the line in `text` on which the mistake begins, counting from 1.
+    /// Returns the number of the line in `text` on which the span begins, counted from 1.
     pub fn line(&self, text: &str) -> Option<usize> {
         let before = text.as_bytes().get(..self.span.as_ref()?.start)?;
         Some(1 + before.iter().filter(|&&byte| byte == b'\n').count())
-    }
-
-    /// For a `Deserialize` implementation: [`parse`](super::parse) restores the help and adds the place.
-    pub(crate) fn into_serde<E: serde::de::Error>(self) -> E {
-        match self.help {
-            Some(help) => E::custom(format_args!("{}{HELP_MARK}{help}", self.message)),
-            None => E::custom(self.message),
-        }
-    }
-
-    pub(super) fn from_toml(mut error: toml::de::Error, text: &str) -> Self {
-        let mut own = match unknown_to_serde(error.message()) {
-            Some(own) => own,
-            None => reworded(error.message()),
-        };
-        // The keys that lead to the value are given out only as the last line of this form.
-        error.set_input(None);
-        let shown = error.to_string();
-        let keys = shown.get(error.message().len()..).and_then(|rest| quoted(rest).next());
-        if let Some(keys) = keys {
-            own.message = format!("{} in `{}`", own.message, shortened(keys));
-        }
-        let pasted = || look_alike(text.get(error.span()?.start..)?.lines().next()?);
-        let help = own.help.or_else(|| backslash(error.message())).or_else(pasted);
-        Self { span: error.span(), help, ..own }
     }
 }
 
@@ -134,13 +119,7 @@ impl From<IpPatternError> for ConfigError {
     }
 }
 
-impl From<PlanError> for ConfigError {
-    fn from(error: PlanError) -> Self {
-        Self::new(error.message).at(error.offset..error.offset)
-    }
-}
-
-/// The start of a text that may be too long to repeat.
+/// Cuts off a text that is too long to repeat in a message.
 pub(crate) fn shortened(text: &str) -> String {
     match text.char_indices().nth(MAX_QUOTED) {
         Some((end, _)) => format!("{}...", &text[..end]),
@@ -148,70 +127,7 @@ pub(crate) fn shortened(text: &str) -> String {
     }
 }
 
-/// A Windows path or account name between double quotes.
-fn backslash(message: &str) -> Option<String> {
-    (message.contains("escaped value") || message.contains("unicode value")).then(|| {
-        r"a backslash is special between double quotes; use single ones, as in 'rules\day.toml'"
-            .into()
-    })
-}
-
-/// Mail and word processors put in characters that look like TOML's own.
-fn look_alike(rest_of_line: &str) -> Option<String> {
-    let what = rest_of_line.chars().find_map(|character| match character {
-        '\u{2018}'..='\u{201f}' => Some("a curly quote"),
-        '\u{a0}' => Some("a no-break space"),
-        _ => None,
-    })?;
-    Some(format!("this line has {what}; type a plain one in its place"))
-}
-
-fn quoted(text: &str) -> impl Iterator<Item = &str> {
-    text.split('`').skip(1).step_by(2)
-}
-
-/// serde hands the known keys to the format's error type, and toml's keeps them only as text.
-fn unknown_to_serde(message: &str) -> Option<ConfigError> {
-    let (what, rest) = [("key", "unknown field `"), ("choice", "unknown variant `")]
-        .into_iter()
-        .find_map(|(what, start)| Some((what, message.strip_prefix(start)?)))?;
-    let (name, known) = rest.rsplit_once("`, expected ")?;
-    Some(ConfigError::unknown(what, name, quoted(known)))
-}
-
-/// Says in TOML's terms what serde says in Rust's.
-fn reworded(message: &str) -> ConfigError {
-    if let Some((message, help)) = message.rsplit_once(HELP_MARK) {
-        return ConfigError::new(message).with_help(help);
-    }
-    if let Some(key) = message.strip_prefix("missing field ") {
-        return ConfigError::new(format!("missing key {key}"));
-    }
-    let mismatch = ["invalid type: ", "invalid value: "]
-        .into_iter()
-        .find_map(|start| message.strip_prefix(start)?.rsplit_once(", expected "));
-    let Some((found, expected)) = mismatch else { return ConfigError::new(message) };
-    let found = match found {
-        "map" => "a table".to_owned(),
-        "sequence" => "a list".to_owned(),
-        _ => shortened(found).replace("floating point", "the number"),
-    };
-    let expected = match expected {
-        "u8" => "a whole number from 0 to 255",
-        "u16" => "a whole number from 0 to 65535",
-        "u32" => "a whole number from 0 to 4294967295",
-        "u64" | "usize" => "a whole number from 0 up",
-        "f64" => "a number",
-        "a boolean" => "true or false",
-        "a string" => "text in quotes",
-        "a sequence" => "a list",
-        table if table == "a map" || table.starts_with("struct ") => "a table",
-        other => other,
-    };
-    ConfigError::new(format!("expected {expected} but found {found}"))
-}
-
-/// The known name that `name` is most likely a slip or a part of.
+/// Finds the known name of which `name` is most likely a misspelling or a part.
 fn nearest<'a>(name: &str, known: &[&'a str]) -> Option<&'a str> {
     let name = name.to_lowercase();
     let mut best = None;

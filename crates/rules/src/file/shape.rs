@@ -7,6 +7,8 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::ops::Deref;
 
+#[cfg(feature = "schema")]
+use schemars::{JsonSchema, json_schema};
 use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer};
 use serde::de::{self, Deserializer, IntoDeserializer, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Serialize, Serializer};
@@ -23,7 +25,6 @@ macro_rules! visit_plain {
         }
     )*};
 }
-pub(super) use visit_plain;
 
 /// A list for which a single value may stand, as `"ann"` does for `["ann"]`.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -142,3 +143,33 @@ impl<'de, T: Deserialize<'de>> Deserialize<'de> for Table<T> {
         deserializer.deserialize_map(TableVisitor(PhantomData))
     }
 }
+
+/// Implements `JsonSchema` for a type whose schema is written out wherever the type is used.
+macro_rules! inline_schema {
+    ([$($generics:tt)*] $type:ty, |$generator:pat_param| $schema:expr) => {
+        #[cfg(feature = "schema")]
+        impl<$($generics)*> schemars::JsonSchema for $type {
+            fn inline_schema() -> bool {
+                true
+            }
+
+            fn schema_name() -> std::borrow::Cow<'static, str> {
+                std::any::type_name::<Self>().into()
+            }
+
+            fn json_schema($generator: &mut schemars::SchemaGenerator) -> schemars::Schema {
+                $schema
+            }
+        }
+    };
+}
+pub(crate) use inline_schema;
+
+inline_schema!([T: JsonSchema] Table<T>, |generator| generator.subschema_for::<T>());
+inline_schema!([T: JsonSchema] OneOrMore<T>, |generator| {
+    let one = generator.subschema_for::<T>();
+    json_schema!({ "anyOf": [one, { "type": "array", "items": one }] })
+});
+inline_schema!([P: JsonSchema, T: JsonSchema] PlainOr<P, T>, |generator| {
+    json_schema!({ "anyOf": [generator.subschema_for::<P>(), generator.subschema_for::<T>()] })
+});

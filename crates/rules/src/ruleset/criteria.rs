@@ -1,147 +1,163 @@
 //! The `match` and `exclude` tables.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use ampgate_classify::{
     BandPattern, Bounds, Criteria, Criterion, Pattern, Statement, TargetKind, TargetPattern,
 };
-use serde::Deserialize;
 
-use super::names::{List, checked_text, values};
-use super::{MAX_RULES, MAX_VALUES};
-use crate::file::{ConfigError, OneOrMany, PlainOr, Spanned, Table, TimeSpan};
+use super::values::{MAX_RULES, MAX_VALUES, each, each_text, trimmed};
+use crate::file::{ConfigError, Step, TimeSpan, Under};
+#[cfg(feature = "serde")]
+use {crate::form::*, written::*};
 
-/// One table, or a list of which any one must hold.
-pub(super) type Tables = Option<Spanned<OneOrMany<Table<CriteriaFile>>>>;
-
-/// Tests on a request. In a list of names, `*` and `?` are wildcards and letter case is ignored.
-#[derive(Debug, Clone, Deserialize)]
+/// Tests on a request, all of which must be true. An empty list tests nothing.
+///
+/// A list of names matches if any of them does. In a name, `*` and `?` are wildcards, and letter
+/// case is ignored.
+#[derive(Debug, Clone, Default, PartialEq)]
+#[cfg_attr(feature = "serde", derive(Serialize, Deserialize), serde(deny_unknown_fields))]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-#[serde(deny_unknown_fields)]
-pub(super) struct CriteriaFile {
+pub struct MatchSpec {
     /// The database user.
-    user: Option<List>,
+    #[cfg_attr(feature = "serde", serde(default, with = "Texts"))]
+    pub user: Vec<String>,
     /// The account string.
-    account: Option<List>,
+    #[cfg_attr(feature = "serde", serde(default, with = "Texts"))]
+    pub account: Vec<String>,
     /// The user's profile.
-    profile: Option<List>,
+    #[cfg_attr(feature = "serde", serde(default, with = "Texts"))]
+    pub profile: Vec<String>,
     /// The client program.
-    application: Option<List>,
+    #[cfg_attr(feature = "serde", serde(default, with = "Texts"))]
+    pub application: Vec<String>,
     /// The user's name on the client machine.
-    client_id: Option<List>,
-    /// The client's address, a CIDR block or a pattern.
-    ip: Option<List>,
+    #[cfg_attr(feature = "serde", serde(default, with = "Texts"))]
+    pub client_id: Vec<String>,
+    /// The client's address, given as an address, a CIDR block or a pattern.
+    #[cfg_attr(feature = "serde", serde(default, with = "Texts"))]
+    pub ip: Vec<String>,
     /// Query band names, each with the values that it may have.
-    query_band: Option<Spanned<BTreeMap<Spanned<String>, List>>>,
+    #[cfg_attr(feature = "serde", serde(default, with = "QueryBand"))]
+    pub query_band: BTreeMap<String, Vec<String>>,
     /// A database that the request uses.
-    database: Option<List>,
+    #[cfg_attr(feature = "serde", serde(default, with = "Texts"))]
+    pub database: Vec<String>,
     /// A table that the request uses.
-    table: Option<List>,
+    #[cfg_attr(feature = "serde", serde(default, with = "Texts"))]
+    pub table: Vec<String>,
     /// A view that the request uses.
-    view: Option<List>,
+    #[cfg_attr(feature = "serde", serde(default, with = "Texts"))]
+    pub view: Vec<String>,
     /// A macro that the request runs.
-    r#macro: Option<List>,
+    #[cfg_attr(feature = "serde", serde(default, with = "Texts"))]
+    pub r#macro: Vec<String>,
     /// A function that the request calls.
-    function: Option<List>,
+    #[cfg_attr(feature = "serde", serde(default, with = "Texts"))]
+    pub function: Vec<String>,
     /// A stored procedure that the request calls.
-    procedure: Option<List>,
+    #[cfg_attr(feature = "serde", serde(default, with = "Texts"))]
+    pub procedure: Vec<String>,
     /// The statement type, such as `select`, `dml` or `ddl`.
-    statement: Option<List>,
+    #[cfg_attr(feature = "serde", serde(default, with = "Texts"))]
+    pub statement: Vec<String>,
     /// Whether any step runs on all AMPs.
-    all_amp: Option<bool>,
+    pub all_amp: Option<bool>,
     /// The most AMPs that a step runs on.
-    amps: Option<Spanned<PlainOr<u32, BoundsFile<u32>>>>,
-    /// The optimizer's times for every step, added up.
-    estimated_time: Range<TimeSpan>,
-    /// The estimated rows of the answer.
-    final_rows: Range<f64>,
-    /// The estimated rows of the largest step.
-    step_rows: Range<f64>,
+    #[cfg_attr(feature = "serde", serde(default, with = "As::<Option<Amps>>"))]
+    pub amps: Option<Bounds<u32>>,
+    /// The sum of the optimizer's times for every step.
+    #[cfg_attr(feature = "serde", serde(default, with = "Bounded::<TimeSpan>"))]
+    pub estimated_time: Option<Bounds<Duration>>,
+    /// The estimated rows of the answer. The bounds are whole numbers.
+    #[cfg_attr(feature = "serde", serde(default, with = "Bounded::<f64>"))]
+    pub final_rows: Option<Bounds<f64>>,
+    /// The estimated rows of the largest step. The bounds are whole numbers.
+    #[cfg_attr(feature = "serde", serde(default, with = "Bounded::<f64>"))]
+    pub step_rows: Option<Bounds<f64>>,
     /// A join method in the plan, such as `product`.
-    join: Option<List>,
+    #[cfg_attr(feature = "serde", serde(default, with = "Texts"))]
+    pub join: Vec<String>,
     /// Whether a step reads a whole table.
-    full_scan: Option<bool>,
-    /// The largest part of a table that the request reads, from 0 to 100.
-    table_percent: Range<f64>,
-    /// `fastload`, `multiload`, `fastexport` or `tpump`.
-    utility: Option<List>,
+    pub full_scan: Option<bool>,
+    /// The largest percent of a table that the request reads.
+    #[cfg_attr(feature = "serde", serde(default, with = "Bounded::<f64>"))]
+    pub table_percent: Option<Bounds<f64>>,
+    /// The utility, which is `fastload`, `multiload`, `fastexport` or `tpump`.
+    #[cfg_attr(feature = "serde", serde(default, with = "Texts"))]
+    pub utility: Vec<String>,
 }
 
-type Range<T> = Option<Spanned<Table<BoundsFile<T>>>>;
-
-/// Inclusive bounds.
-#[derive(Debug, Clone, Copy, Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-#[serde(deny_unknown_fields)]
-struct BoundsFile<T> {
-    /// The least value that matches.
-    min: Option<T>,
-    /// The greatest value that matches.
-    max: Option<T>,
-}
-
-/// With no `match`, the criteria take every request that is not excluded.
-pub(super) fn compile(matching: &Tables, exclude: &Tables) -> Result<Criteria, ConfigError> {
+/// Compiles a rule's criteria. With no `match`, they take every request that is not excluded.
+pub(super) fn compile(
+    matching: &[MatchSpec],
+    exclude: &[MatchSpec],
+) -> Result<Criteria, ConfigError> {
     Ok(Criteria {
-        any_of: tables("match", matching)?.unwrap_or_else(|| vec![Vec::new()]),
-        exclude: tables("exclude", exclude)?.unwrap_or_default().concat(),
+        any_of: if matching.is_empty() { vec![Vec::new()] } else { tables("match", matching)? },
+        exclude: tables("exclude", exclude)?.concat(),
     })
 }
 
-fn tables(key: &str, written: &Tables) -> Result<Option<Vec<Vec<Criterion>>>, ConfigError> {
-    let Some(list) = written else { return Ok(None) };
-    match list.len() {
-        0 => Err(list
-            .error(format!("`{key}` is an empty list"))
-            .with_help("give it a table, or leave the key out")),
-        1..=MAX_RULES => list.iter().map(|table| table.compile().map(Some)).collect(),
-        _ => Err(list.error(format!("`{key}` is over the limit of {MAX_RULES} tables"))),
+fn tables(key: &str, list: &[MatchSpec]) -> Result<Vec<Vec<Criterion>>, ConfigError> {
+    if list.len() > MAX_RULES {
+        return Err(ConfigError::over_limit(key, format_args!("{MAX_RULES} tables")));
     }
+    each(key, list, MatchSpec::compile)
 }
 
-impl CriteriaFile {
+impl MatchSpec {
+    /// Makes a table that tests only the user's name.
+    pub fn user(pattern: impl Into<String>) -> Self {
+        Self { user: vec![pattern.into()], ..Self::default() }
+    }
+
     fn compile(&self) -> Result<Vec<Criterion>, ConfigError> {
         let names = |key, list| listed(key, list, |text| Ok(Pattern::new(text)));
+        let time = |time| (time <= TimeSpan::MAX).then_some(time);
         let rows = |n: f64| (n >= 0.0 && n.fract() == 0.0).then_some(n as u64);
         let percent = |n: f64| (0.0..=100.0).contains(&n).then_some(n);
-        let statements = |word: &Spanned<String>| {
-            Statement::group(word).map_err(|error| ConfigError::from(error).at(word.span()))
-        };
         let criteria = [
             names("user", &self.user)?.map(Criterion::User),
             names("account", &self.account)?.map(Criterion::Account),
             names("profile", &self.profile)?.map(Criterion::Profile),
             names("application", &self.application)?.map(Criterion::Application),
             names("client_id", &self.client_id)?.map(Criterion::ClientId),
-            listed("ip", &self.ip, Spanned::parsed)?.map(Criterion::Ip),
-            self.query_band.as_ref().map(band).transpose()?,
+            listed("ip", &self.ip, |text| Ok(text.parse()?))?.map(Criterion::Ip),
+            self.query_band()?,
             self.targets()?,
-            listed("statement", &self.statement, statements)?
+            listed("statement", &self.statement, |word| Ok(Statement::group(word)?))?
                 .map(|groups| Criterion::Statement(groups.concat())),
             self.all_amp.map(Criterion::AllAmp),
-            bounds("amps", "", &self.amp_range(), Some)?.map(Criterion::Amps),
-            bounds("estimated_time", "", &self.estimated_time, |time| Some(time.0))?
+            bounds("amps", "whole numbers", self.amps, Some)?.map(Criterion::Amps),
+            bounds("estimated_time", "times up to 100 years", self.estimated_time, time)?
                 .map(Criterion::EstimatedTime),
-            bounds("final_rows", "whole numbers from 0 up", &self.final_rows, rows)?
+            bounds("final_rows", "whole numbers from 0 up", self.final_rows, rows)?
                 .map(Criterion::FinalRows),
-            bounds("step_rows", "whole numbers from 0 up", &self.step_rows, rows)?
+            bounds("step_rows", "whole numbers from 0 up", self.step_rows, rows)?
                 .map(Criterion::StepRows),
-            listed("join", &self.join, Spanned::parsed)?.map(Criterion::Join),
+            listed("join", &self.join, |word| Ok(word.parse()?))?.map(Criterion::Join),
             self.full_scan.map(Criterion::FullScan),
-            bounds("table_percent", "numbers from 0 to 100", &self.table_percent, percent)?
+            bounds("table_percent", "numbers from 0 to 100", self.table_percent, percent)?
                 .map(Criterion::TablePercent),
-            listed("utility", &self.utility, Spanned::parsed)?.map(Criterion::Utility),
+            listed("utility", &self.utility, |word| Ok(word.parse()?))?.map(Criterion::Utility),
         ];
         Ok(criteria.into_iter().flatten().collect())
     }
 
-    fn amp_range(&self) -> Range<u32> {
-        let amps = self.amps.as_ref()?;
-        let range = match amps.value {
-            PlainOr::Plain(exactly) => BoundsFile { min: Some(exactly), max: Some(exactly) },
-            PlainOr::Table(range) => range,
-        };
-        Some(Spanned::new(Table(range), amps.span()))
+    fn query_band(&self) -> Result<Option<Criterion>, ConfigError> {
+        const KEY: &str = "query_band";
+        if self.query_band.len() > MAX_VALUES {
+            return Err(ConfigError::over_limit(KEY, format_args!("{MAX_VALUES} names")));
+        }
+        let mut patterns = Vec::new();
+        for (key, list) in &self.query_band {
+            let name = trimmed(KEY, key).under(Step::Name(key.clone())).under(KEY)?.to_owned();
+            let values = each_text(key, list, |text| Ok(Pattern::new(text))).under(KEY)?;
+            patterns.push(BandPattern { name, values });
+        }
+        Ok((!patterns.is_empty()).then_some(Criterion::QueryBand(patterns)))
     }
 
     fn targets(&self) -> Result<Option<Criterion>, ConfigError> {
@@ -155,7 +171,7 @@ impl CriteriaFile {
             (TargetKind::Procedure, &self.procedure),
         ] {
             let of_kind = listed(kind.name(), list, |name| Ok(TargetPattern::new(kind, name)))?;
-            patterns.extend(of_kind.into_iter().flatten());
+            patterns.extend(of_kind.unwrap_or_default());
         }
         Ok((!patterns.is_empty()).then_some(Criterion::Targets(patterns)))
     }
@@ -163,41 +179,64 @@ impl CriteriaFile {
 
 fn listed<T>(
     key: &str,
-    list: &Option<List>,
-    convert: impl Fn(&Spanned<String>) -> Result<T, ConfigError>,
+    list: &[String],
+    convert: impl Fn(&str) -> Result<T, ConfigError>,
 ) -> Result<Option<Vec<T>>, ConfigError> {
-    list.as_ref().map(|list| values(key, list, convert)).transpose()
+    (!list.is_empty()).then(|| each_text(key, list, convert)).transpose()
 }
 
-fn band(names: &Spanned<BTreeMap<Spanned<String>, List>>) -> Result<Criterion, ConfigError> {
-    if !(1..=MAX_VALUES).contains(&names.len()) {
-        return Err(names.error(format!("`query_band` takes from 1 to {MAX_VALUES} names")));
-    }
-    let patterns = names.iter().map(|(name, list)| {
-        Ok(BandPattern {
-            name: checked_text("query_band", name)?.to_owned(),
-            values: values("query_band", list, |text| Ok(Pattern::new(text)))?,
-        })
-    });
-    patterns.collect::<Result<_, _>>().map(Criterion::QueryBand)
-}
-
-/// `convert` gives `None` for a value that is not among the `allowed`.
-fn bounds<W: Copy, T: PartialOrd>(
+/// Checks bounds. `convert` returns `None` for a value that is not among the `allowed` ones.
+fn bounds<S, T: PartialOrd>(
     key: &str,
     allowed: &str,
-    written: &Range<W>,
-    convert: impl Fn(W) -> Option<T>,
+    spec: Option<Bounds<S>>,
+    convert: impl Fn(S) -> Option<T>,
 ) -> Result<Option<Bounds<T>>, ConfigError> {
-    let Some(range) = written else { return Ok(None) };
+    let Some(Bounds { min, max }) = spec else { return Ok(None) };
     let checked =
-        |value| convert(value).ok_or_else(|| range.error(format!("`{key}` takes {allowed}")));
-    let BoundsFile { min, max } = range.value.0;
+        |value| convert(value).ok_or_else(|| ConfigError::for_key(key, format!("takes {allowed}")));
     match (min.map(checked).transpose()?, max.map(checked).transpose()?) {
-        (None, None) => Err(range.error(format!("`{key}` needs `min`, `max` or both"))),
+        (None, None) => Err(ConfigError::for_key(key, "needs `min`, `max` or both")),
         (Some(min), Some(max)) if min > max => {
-            Err(range.error(format!("`{key}` can never match: its `min` is above its `max`")))
+            Err(ConfigError::for_key(key, "can never match: its `min` is above its `max`"))
         }
         (min, max) => Ok(Some(Bounds { min, max })),
     }
+}
+
+#[cfg(feature = "serde")]
+pub(super) mod written {
+    use super::{BTreeMap, Bounds, MatchSpec};
+    use crate::form::*;
+
+    pub(crate) type Matches = List<Table<MatchSpec>>;
+    pub(super) type QueryBand = OrDefault<NonEmpty<BTreeMap<String, OneOrMore<String>>>>;
+    pub(super) type Bounded<F> = As<Option<RangeTable<F>>>;
+    pub(super) type Amps = PlainOr<u32, RangeTable<u32>>;
+
+    /// Bounds that include their ends.
+    #[derive(Serialize, Deserialize)]
+    #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+    #[serde(deny_unknown_fields)]
+    struct Range<F> {
+        /// The least value that matches.
+        min: Option<F>,
+        /// The greatest value that matches.
+        max: Option<F>,
+    }
+
+    #[derive(Serialize, Deserialize)]
+    #[serde(transparent)]
+    pub(super) struct RangeTable<F>(Table<Range<F>>);
+
+    crate::file::shape::inline_schema!([F: schemars::JsonSchema] RangeTable<F>, |generator| {
+        generator.subschema_for::<Range<F>>()
+    });
+    form!([F: Form] RangeTable<F> => Bounds<F::Value>,
+        |Bounds { min, max }| Self(Table(Range { min: Form::write(min), max: Form::write(max) })),
+        |Self(Table(range))| Bounds { min: range.min.read(), max: range.max.read() });
+    form!([] Amps => Bounds<u32>, |bounds| Self::Table(Form::write(bounds)), |form| match form {
+        Self::Plain(exactly) => Bounds { min: Some(exactly), max: Some(exactly) },
+        Self::Table(range) => range.read(),
+    });
 }

@@ -2,147 +2,150 @@
 
 use std::time::Duration;
 
-use serde::Deserialize;
+use super::id::{IdVec, WorkloadId};
+use super::kind::RuleKind;
+use super::names::{Name, Names};
+use super::workload::Workload;
+use crate::file::{ConfigError, Size, TimeSpan, Under, Word};
+#[cfg(feature = "serde")]
+use crate::form::*;
 
-use super::names::{List, Name, Names};
-use super::{Id, IdVec, Workload, WorkloadId};
-use crate::file::{AnyCase, ConfigError, PlainOr, Size, Span, Spanned, Table, TimeSpan, Word};
-
-/// What to do when a running request has used too much.
-#[derive(Debug, Clone, PartialEq)]
-pub struct Exception {
-    /// Its name in the log.
-    pub name: Name,
-    /// The workloads that it watches.
-    pub workloads: Vec<WorkloadId>,
-    /// It fires when the request has passed all of these.
+/// A rule that acts on a running request which has used too much.
+#[derive(Debug, Clone, Default, PartialEq)]
+#[cfg_attr(feature = "serde", derive(Serialize, Deserialize), serde(deny_unknown_fields))]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct ExceptionSpec {
+    /// The exception's name in the log.
+    pub name: String,
+    /// The workloads that are watched. Default: all, except the one that requests are moved to.
+    #[cfg_attr(feature = "serde", serde(default, with = "Texts"))]
+    pub workloads: Vec<String>,
+    /// The exception fires when a request has passed all of these thresholds.
+    #[cfg_attr(feature = "serde", serde(with = "As::<Table<Thresholds>>"))]
     pub when: Thresholds,
-    /// What it then does.
-    pub action: ExceptionAction,
-    /// Where `action` is written.
-    pub action_span: Option<Span>,
+    /// What happens to the request when the exception fires. Default: `log`.
+    #[cfg_attr(feature = "serde", serde(default, with = "OrDefault::<written::ActionForm>"))]
+    pub action: ExceptionAction<String>,
 }
 
 /// Amounts that a request may reach but not pass.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
+#[cfg_attr(feature = "serde", derive(Serialize, Deserialize), serde(deny_unknown_fields))]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Thresholds {
-    /// CPU over all AMPs.
+    /// The CPU time over all AMPs.
+    #[cfg_attr(feature = "serde", serde(default, with = "Time"))]
     pub cpu: Option<Duration>,
-    /// Physical bytes over all AMPs.
+    /// The bytes of physical I/O over all AMPs.
+    #[cfg_attr(feature = "serde", serde(default, with = "Bytes"))]
     pub io: Option<u64>,
-    /// Time since its arrival, delay included.
+    /// The time since the request's arrival, delay included.
+    #[cfg_attr(feature = "serde", serde(default, with = "Time"))]
     pub elapsed: Option<Duration>,
-    /// Time spent waiting for locks.
+    /// The time spent waiting for locks.
+    #[cfg_attr(feature = "serde", serde(default, with = "Time"))]
     pub blocked: Option<Duration>,
-    /// Bytes of spool.
+    /// The bytes of the request's spool.
+    #[cfg_attr(feature = "serde", serde(default, with = "Bytes"))]
     pub spool: Option<u64>,
-    /// By what percent the mean AMP's CPU falls short of the busiest one's.
+    /// The percent by which the mean AMP's CPU time falls short of the busiest AMP's.
+    #[cfg_attr(feature = "serde", serde(rename = "cpu_skew_percent"))]
     pub cpu_skew: Option<f64>,
 }
 
-/// What an exception does, besides being logged.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum ExceptionAction {
-    /// Nothing more.
+impl Thresholds {
+    fn checked(self) -> Result<Self, ConfigError> {
+        if self == Self::default() {
+            let help = "give one or more of cpu, io, elapsed, blocked, spool and cpu_skew_percent";
+            return Err(ConfigError::new("`when` has no threshold").with_help(help));
+        }
+        if self.cpu_skew.is_some_and(|percent| !(0.0..100.0).contains(&percent)) {
+            return Err(ConfigError::new("`cpu_skew_percent` is from 0 to below 100"));
+        }
+        TimeSpan::check("cpu", self.cpu)?;
+        Size::check("io", self.io)?;
+        TimeSpan::check("elapsed", self.elapsed)?;
+        TimeSpan::check("blocked", self.blocked)?;
+        Size::check("spool", self.spool)?;
+        Ok(self)
+    }
+}
+
+/// What an exception does besides being logged. A spec names the workload `W` with a `String`.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum ExceptionAction<W = WorkloadId> {
+    /// Does nothing more.
+    #[default]
     Log,
     /// Moves the request to this workload.
-    MoveTo(WorkloadId),
+    MoveTo(W),
     /// Aborts the request.
     Abort,
     /// Aborts the request if it is a SELECT whose transaction has written nothing.
     AbortSelects,
 }
 
-impl Word for ExceptionAction {
+impl Word for ExceptionAction<String> {
     const WHAT: &str = "exception action";
     const WORDS: &[(&str, Self)] =
         &[("log", Self::Log), ("abort", Self::Abort), ("abort-selects", Self::AbortSelects)];
 }
 
-#[derive(Debug, Clone, Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-#[serde(deny_unknown_fields)]
-pub(super) struct ExceptionFile {
-    /// Its name in the log.
-    pub(super) name: Spanned<String>,
-    /// The workloads that it watches. Default: all, except one that it moves requests to.
-    workloads: Option<List>,
-    /// It fires when a request has passed all of these.
-    when: Spanned<Table<ThresholdsFile>>,
-    /// Default: `log`.
-    action: Option<Spanned<PlainOr<AnyCase<ExceptionAction>, MoveFile>>>,
-}
-
-#[derive(Debug, Clone, Copy, Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-#[serde(deny_unknown_fields)]
-struct ThresholdsFile {
-    /// CPU over all AMPs.
-    cpu: Option<TimeSpan>,
-    /// Physical bytes over all AMPs.
-    io: Option<Size>,
-    /// Time since the request's arrival, delay included.
-    elapsed: Option<TimeSpan>,
-    /// Time spent waiting for locks.
-    blocked: Option<TimeSpan>,
-    /// The size of its spool.
-    spool: Option<Size>,
-    /// By what percent the mean AMP's CPU falls short of the busiest one's.
-    cpu_skew_percent: Option<f64>,
-}
-
-#[derive(Debug, Clone, Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-#[serde(deny_unknown_fields)]
-struct MoveFile {
-    /// The workload to move the request to.
-    move_to: Spanned<String>,
-}
-
-impl ExceptionFile {
+impl ExceptionSpec {
     pub(super) fn compile(&self, names: &Names) -> Result<Exception, ConfigError> {
-        let action = match self.action.as_deref() {
-            None => ExceptionAction::Log,
-            Some(PlainOr::Plain(word)) => word.0,
-            Some(PlainOr::Table(MoveFile { move_to })) => {
-                ExceptionAction::MoveTo(names.workloads.resolve(move_to)?)
-            }
+        let action = match &self.action {
+            ExceptionAction::Log => ExceptionAction::Log,
+            ExceptionAction::Abort => ExceptionAction::Abort,
+            ExceptionAction::AbortSelects => ExceptionAction::AbortSelects,
+            ExceptionAction::MoveTo(name) => ExceptionAction::MoveTo(
+                names.workloads.resolve(name).under("move_to").under("action")?,
+            ),
         };
-        let workloads = match &self.workloads {
-            Some(list) => names.workloads.resolve_all("workloads", list)?,
-            None => (0..names.workloads.len())
-                .map(WorkloadId::from_index)
-                .filter(|&workload| action != ExceptionAction::MoveTo(workload))
-                .collect(),
-        };
+        let listed = names.workloads.resolve_optional("workloads", &self.workloads)?;
+        let others =
+            names.workloads.names.ids().filter(|&id| action != ExceptionAction::MoveTo(id));
         Ok(Exception {
-            name: Name::written(&self.name),
-            workloads,
-            when: self.thresholds()?,
+            name: Name::new(&self.name),
+            workloads: listed.unwrap_or_else(|| others.collect()),
+            when: self.when.checked().under("when")?,
             action,
-            action_span: self.action.as_ref().map(Spanned::span),
         })
     }
+}
 
-    fn thresholds(&self) -> Result<Thresholds, ConfigError> {
-        let ThresholdsFile { cpu, io, elapsed, blocked, spool, cpu_skew_percent } = self.when.0;
-        let thresholds = Thresholds {
-            cpu: cpu.map(|time| time.0),
-            io: io.map(|size| size.0),
-            elapsed: elapsed.map(|time| time.0),
-            blocked: blocked.map(|time| time.0),
-            spool: spool.map(|size| size.0),
-            cpu_skew: cpu_skew_percent,
-        };
-        if thresholds == Thresholds::default() {
-            let help = "give one or more of cpu, io, elapsed, blocked, spool and cpu_skew_percent";
-            return Err(self.when.error("`when` has no threshold").with_help(help));
+/// A compiled [`ExceptionSpec`].
+#[derive(Debug, Clone, PartialEq)]
+pub struct Exception {
+    /// The exception's name in the log.
+    pub name: Name,
+    /// The workloads that are watched.
+    pub workloads: Vec<WorkloadId>,
+    /// The exception fires when a request has passed all of these thresholds.
+    pub when: Thresholds,
+    /// What happens to the request when the exception fires.
+    pub action: ExceptionAction,
+}
+
+/// A destination, and the index of the exception that leads there unless a demotion does.
+pub(crate) type Move = (WorkloadId, Option<usize>);
+
+/// Lists the demotion and the moves that can take a request out of each workload.
+pub(crate) fn moves(
+    workloads: &IdVec<WorkloadId, Workload>,
+    exceptions: &[Exception],
+) -> IdVec<WorkloadId, Vec<Move>> {
+    let mut moves =
+        workloads.map(|w| Vec::from_iter(w.tactical.iter().map(|t| (t.demote_to, None))));
+    for (index, exception) in exceptions.iter().enumerate() {
+        let ExceptionAction::MoveTo(to) = exception.action else { continue };
+        for &from in &exception.workloads {
+            // An exception that watches its destination among others leaves those requests alone.
+            if from != to || exception.workloads == [to] {
+                moves[from].push((to, Some(index)));
+            }
         }
-        if cpu_skew_percent.is_some_and(|percent| !(0.0..100.0).contains(&percent)) {
-            return Err(self.when.error("`cpu_skew_percent` is from 0 to below 100"));
-        }
-        Ok(thresholds)
     }
+    moves
 }
 
 /// Refuses moves and demotions that could bring a request back to a workload that it has left.
@@ -150,54 +153,63 @@ pub(super) fn refuse_cycles(
     workloads: &IdVec<WorkloadId, Workload>,
     exceptions: &[Exception],
 ) -> Result<(), ConfigError> {
-    let demotion = |workload: &Workload| workload.tactical.as_ref().map(|t| (t.demote_to, None));
-    let mut moves: IdVec<_, Vec<Move>> =
-        workloads.iter().map(demotion).map(Vec::from_iter).collect();
-    for exception in exceptions {
-        if let ExceptionAction::MoveTo(to) = exception.action {
-            // One that watches its destination among others only leaves those requests where they are.
-            let sources = exception
-                .workloads
-                .iter()
-                .filter(|&&from| from != to || exception.workloads == [to]);
-            sources.for_each(|&from| moves[from].push((to, Some(exception))));
-        }
-    }
-    let (mut path, mut cleared) = (Vec::new(), workloads.map(|_| false));
-    let starts = &mut workloads.ids();
-    if !starts.any(|start| comes_back((start, None), &moves, &mut path, &mut cleared)) {
+    let moves = moves(workloads, exceptions);
+    let mut trail = Vec::new();
+    let mut cleared = workloads.map(|_| false);
+    if !workloads.ids().any(|start| comes_back((start, None), &moves, &mut trail, &mut cleared)) {
         return Ok(());
     }
-    let again = path[path.len() - 1].0;
-    let cycle = &path[path.iter().take_while(|step| step.0 != again).count()..];
+    let again = trail[trail.len() - 1].0;
+    let cycle = &trail[trail.iter().take_while(|step| step.0 != again).count()..];
     let route: Vec<&str> = cycle.iter().map(|step| &*workloads[step.0].name).collect();
-    Err(ConfigError {
-        message: format!("requests can be moved in a cycle: {}", route.join(" to ")),
-        path: Default::default(),
-        span: cycle.iter().rev().find_map(|step| step.1?.action_span.clone()),
-        help: Some("move requests one way only, towards lower priority".into()),
-    })
+    let last = cycle.iter().rev().find_map(|step| step.1).expect("demotions alone form no cycle");
+    Err(ConfigError::new(format!("requests can be moved in a cycle: {}", route.join(" to ")))
+        .with_help("move requests one way only, towards lower priority")
+        .with_path(RuleKind::Exception.path(last).join("action")))
 }
 
-/// A destination, and the exception that leads there unless it is a tactical demotion.
-type Move<'a> = (WorkloadId, Option<&'a Exception>);
-
-/// Searches depth first. On success, `path` ends with a workload that it holds twice.
-fn comes_back<'a>(
-    step: Move<'a>,
-    moves: &IdVec<WorkloadId, Vec<Move<'a>>>,
-    path: &mut Vec<Move<'a>>,
+/// Searches depth first for a cycle. If there is one, `trail` ends with a workload that it repeats.
+fn comes_back(
+    step: Move,
+    moves: &IdVec<WorkloadId, Vec<Move>>,
+    trail: &mut Vec<Move>,
     cleared: &mut IdVec<WorkloadId, bool>,
 ) -> bool {
     if cleared[step.0] {
         return false;
     }
-    let visited = path.iter().any(|earlier| earlier.0 == step.0);
-    path.push(step);
-    if visited || moves[step.0].iter().any(|&next| comes_back(next, moves, path, cleared)) {
+    let is_repeat = trail.iter().any(|earlier| earlier.0 == step.0);
+    trail.push(step);
+    if is_repeat || moves[step.0].iter().any(|&next| comes_back(next, moves, trail, cleared)) {
         return true;
     }
-    path.pop();
+    trail.pop();
     cleared[step.0] = true;
     false
+}
+
+#[cfg(feature = "serde")]
+mod written {
+    use super::ExceptionAction;
+    use crate::form::*;
+
+    pub(super) type ActionForm = PlainOr<AnyCase<ExceptionAction<String>>, MoveTo>;
+
+    #[derive(Serialize, Deserialize)]
+    #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+    #[serde(deny_unknown_fields)]
+    pub(super) struct MoveTo {
+        /// The workload to which the request is moved.
+        move_to: String,
+    }
+
+    form!([] ActionForm => ExceptionAction<String>,
+    |action| match action {
+        ExceptionAction::MoveTo(move_to) => Self::Table(MoveTo { move_to }),
+        word => Self::Plain(AnyCase(word)),
+    },
+    |form| match form {
+        Self::Table(table) => ExceptionAction::MoveTo(table.move_to),
+        Self::Plain(word) => word.0,
+    });
 }

@@ -1,27 +1,33 @@
 //! The `[[filter]]` tables.
 
 use ampgate_classify::FilterAction;
-use serde::Deserialize;
 
-use super::criteria::{self, Tables};
-use super::names::{List, Name, Names};
-use super::{Id, StateId};
-use crate::file::{AnyCase, ConfigError, Spanned, Word};
+use super::criteria::{self, MatchSpec};
+use super::id::{Id, StateId};
+use super::names::{Name, Names};
+use crate::file::{ConfigError, Word};
+#[cfg(feature = "serde")]
+use {super::criteria::written::Matches, crate::form::*};
 
 /// A rule that rejects requests and logons, or warns of them.
-#[derive(Debug, Clone)]
-pub struct Filter {
-    /// Its name in the log.
-    pub name: Name,
-    /// Its criteria, its action and the indexes of its states.
-    pub rule: ampgate_classify::Filter,
-}
-
-impl Filter {
-    /// Whether the filter is in force in a state.
-    pub fn applies_in(&self, state: StateId) -> bool {
-        self.rule.applies_in(state.index())
-    }
+#[derive(Debug, Clone, Default, PartialEq)]
+#[cfg_attr(feature = "serde", derive(Serialize, Deserialize), serde(deny_unknown_fields))]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct FilterSpec {
+    /// The filter's name in the log.
+    pub name: String,
+    /// The filter applies to a request that matches any of these tables. Default: every request.
+    #[cfg_attr(feature = "serde", serde(default, rename = "match", with = "Matches"))]
+    pub matching: Vec<MatchSpec>,
+    /// A request is left out if any one of these criteria is true.
+    #[cfg_attr(feature = "serde", serde(default, with = "Matches"))]
+    pub exclude: Vec<MatchSpec>,
+    /// The states in which the filter is in force. Default: all.
+    #[cfg_attr(feature = "serde", serde(default, with = "Texts"))]
+    pub states: Vec<String>,
+    /// What happens to a request that matches. Default: `reject`.
+    #[cfg_attr(feature = "serde", serde(default, with = "As::<Option<AnyCase<FilterAction>>>"))]
+    pub action: Option<FilterAction>,
 }
 
 impl Word for FilterAction {
@@ -29,32 +35,32 @@ impl Word for FilterAction {
     const WORDS: &[(&str, Self)] = &[("reject", Self::Reject), ("warn", Self::Warn)];
 }
 
-#[derive(Debug, Clone, Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-#[serde(deny_unknown_fields)]
-pub(super) struct FilterFile {
-    /// Its name in the log.
-    pub(super) name: Spanned<String>,
-    /// The requests that it applies to. Default: all.
-    r#match: Tables,
-    /// Any one of these criteria keeps a request out.
-    exclude: Tables,
-    /// The states in which it is in force. Default: all.
-    states: Option<List>,
-    /// Default: `reject`.
-    action: Option<AnyCase<FilterAction>>,
+impl FilterSpec {
+    pub(super) fn compile(&self, names: &Names) -> Result<Filter, ConfigError> {
+        let criteria = criteria::compile(&self.matching, &self.exclude)?;
+        let states = names.states.resolve_optional("states", &self.states)?;
+        let states = states.map(|ids| ids.into_iter().map(Id::index).collect());
+        let rule = ampgate_classify::Filter {
+            criteria,
+            action: self.action.unwrap_or(FilterAction::Reject),
+            states,
+        };
+        Ok(Filter { name: Name::new(&self.name), rule })
+    }
 }
 
-impl FilterFile {
-    pub(super) fn compile(&self, names: &Names) -> Result<Filter, ConfigError> {
-        let states = self.states.as_ref().map(|list| names.states.resolve_all("states", list));
-        Ok(Filter {
-            name: Name::written(&self.name),
-            rule: ampgate_classify::Filter {
-                criteria: criteria::compile(&self.r#match, &self.exclude)?,
-                action: self.action.map_or(FilterAction::Reject, |action| action.0),
-                states: states.transpose()?.map(|ids| ids.into_iter().map(Id::index).collect()),
-            },
-        })
+/// A compiled [`FilterSpec`].
+#[derive(Debug, Clone)]
+pub struct Filter {
+    /// The filter's name in the log.
+    pub name: Name,
+    /// The filter's criteria, its action and the indexes of its states.
+    pub rule: ampgate_classify::Filter,
+}
+
+impl Filter {
+    /// Whether the filter is in force in a state.
+    pub fn applies_in(&self, state: StateId) -> bool {
+        self.rule.applies_in(state.index())
     }
 }

@@ -1,45 +1,41 @@
-//! Rules' names, and finding the rule that a name refers to.
+//! Checks the names of rules, and finds the rule that a name refers to.
 
 use std::fmt;
 use std::ops::Deref;
 use std::sync::Arc;
 
 use ampgate_classify::fold;
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
-use super::{
-    DEFAULT_WORKLOAD, EnvironmentId, EventId, HealthId, Id, MAX_NAME_CHARS, MAX_RULES, MAX_VALUES,
-    RulesetFile, StateId, WorkloadId,
-};
-use crate::file::{ConfigError, OneOrMany, Span, Spanned};
+use super::id::{EnvironmentId, EventId, HealthId, Id, IdVec, StateId, WorkloadId};
+use super::kind::RuleKind;
+use super::values::{MAX_RULES, each_text, trimmed};
+use crate::file::ConfigError;
 
+/// The name of the workload that takes every request that no other workload does.
+pub const DEFAULT_WORKLOAD: &str = "WD-Default";
 pub(super) const BASE: &str = "Base";
 pub(super) const NORMAL: &str = "Normal";
 pub(super) const ALWAYS: &str = "Always";
 
-/// A list of names or patterns in a file.
-pub(super) type List = Spanned<OneOrMany<String>>;
+/// These rules come first in their compiled lists, and a ruleset cannot define them.
+const BUILT_IN: [(RuleKind, &str); 3] =
+    [(RuleKind::Health, NORMAL), (RuleKind::Environment, ALWAYS), (RuleKind::State, BASE)];
 
 /// A rule's name.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Name {
-    /// As written, without padding.
+    /// The name as it was written, without padding.
     pub text: Arc<str>,
-    /// Where it is defined. `None` if it is built in.
-    pub span: Option<Span>,
 }
 
 impl Name {
-    /// The name of a rule that no file defines.
-    pub fn built_in(text: &str) -> Self {
-        Self { text: text.into(), span: None }
+    /// Makes a name from a text, dropping any padding.
+    pub fn new(text: &str) -> Self {
+        Self { text: text.trim().into() }
     }
 
-    pub(super) fn written(text: &Spanned<String>) -> Self {
-        Self { text: text.trim().into(), span: Some(text.span()) }
-    }
-
-    /// Whether `name` refers to it, whatever the letter case and padding.
+    /// Whether `name` is the same name, apart from letter case and padding.
     pub fn is(&self, name: &str) -> bool {
         fold(&self.text) == fold(name)
     }
@@ -59,77 +55,64 @@ impl fmt::Display for Name {
     }
 }
 
+/// A rule's kind, its index among the rules of that kind, and its name.
+type Definition<'a> = (RuleKind, usize, &'a str);
+
 /// The names of one kind of rule, in the order of the compiled list.
+#[derive(Debug, Clone)]
 pub(super) struct Namespace<I> {
-    what: &'static str,
-    names: Vec<String>,
-    indexes: HashMap<String, I>,
+    kind: RuleKind,
+    pub(super) names: IdVec<I, String>,
+    /// Each name is here both as written and folded, so most lookups need not allocate.
+    ids: HashMap<String, I>,
 }
 
 impl<I: Id> Namespace<I> {
-    /// `what` is the kind's key in the file. A built-in name comes first and cannot be defined again.
-    fn new<'a>(
-        what: &'static str,
-        built_in: Option<&str>,
-        written: impl Iterator<Item = &'a Spanned<String>>,
-    ) -> Result<Self, ConfigError> {
-        let mut space = Self { what, names: Vec::new(), indexes: HashMap::default() };
-        built_in.into_iter().for_each(|name| space.push(name));
-        for (count, name) in written.enumerate() {
-            if count == MAX_RULES {
-                return Err(name.error(format!("`{what}` is over the limit of {MAX_RULES} rules")));
-            }
-            let text = checked_text("name", name)?;
-            match (space.find(text).map(I::index), built_in) {
-                (None, _) => space.push(text),
-                (Some(0), Some(built_in)) => {
-                    let message = format!("the {what} `{built_in}` is built in");
-                    let help = "it holds whenever no other does, and needs no definition";
-                    return Err(name.error(message).with_help(help));
-                }
-                (Some(_), _) => {
-                    let help = "letter case does not tell names apart";
-                    let message = format!("an earlier `{what}` is also named `{text}`");
-                    return Err(name.error(message).with_help(help));
-                }
-            }
+    fn new(kind: RuleKind, rules: &[Definition<'_>]) -> Self {
+        let built_in = BUILT_IN.iter().filter(|rule| rule.0 == kind).map(|rule| rule.1);
+        let defined = rules.iter().filter(|rule| rule.0 == kind).map(|rule| rule.2.trim());
+        let mut space = Self { kind, names: Vec::new().into(), ids: HashMap::default() };
+        for name in built_in.chain(defined) {
+            space.push(name);
         }
-        Ok(space)
+        space
     }
 
-    fn push(&mut self, name: &str) {
-        self.indexes.insert(fold(name).into_owned(), I::from_index(self.names.len()));
-        self.names.push(name.to_owned());
+    fn push(&mut self, name: &str) -> I {
+        let id = self.names.push(name.to_owned());
+        self.ids.extend([(name.to_owned(), id), (fold(name).into_owned(), id)]);
+        id
     }
 
-    fn find(&self, name: &str) -> Option<I> {
-        self.indexes.get(&*fold(name)).copied()
+    pub(super) fn find(&self, name: &str) -> Option<I> {
+        self.ids.get(name).or_else(|| self.ids.get(&*fold(name))).copied()
     }
 
-    pub(super) fn len(&self) -> usize {
-        self.names.len()
+    pub(super) fn resolve(&self, name: &str) -> Result<I, ConfigError> {
+        self.find(name).ok_or_else(|| ConfigError::unknown(self.kind.key(), name, &self.names))
     }
 
-    pub(super) fn find_default(&self) -> I {
-        self.find(DEFAULT_WORKLOAD).expect("the default workload is always named")
+    /// Returns the ids of the names that are listed under `key`, sorted and distinct.
+    pub(super) fn resolve_all(&self, key: &str, list: &[String]) -> Result<Vec<I>, ConfigError> {
+        let mut ids = each_text(key, list, |name| self.resolve(name))?;
+        ids.sort_unstable();
+        ids.dedup();
+        Ok(ids)
     }
 
-    pub(super) fn resolve(&self, name: &Spanned<String>) -> Result<I, ConfigError> {
-        self.find(name)
-            .ok_or_else(|| ConfigError::unknown(self.what, name, &self.names).at(name.span()))
-    }
-
-    /// Sorted and distinct.
-    pub(super) fn resolve_all(&self, key: &str, list: &List) -> Result<Vec<I>, ConfigError> {
-        let mut indexes = values(key, list, |name| self.resolve(name))?;
-        indexes.sort_unstable();
-        indexes.dedup();
-        Ok(indexes)
+    /// Resolves a list that may be left out, and returns `None` if it is.
+    pub(super) fn resolve_optional(
+        &self,
+        key: &str,
+        list: &[String],
+    ) -> Result<Option<Vec<I>>, ConfigError> {
+        (!list.is_empty()).then(|| self.resolve_all(key, list)).transpose()
     }
 }
 
 /// The names that rules can refer to.
 pub(super) struct Names {
+    pub(super) default_workload: WorkloadId,
     pub(super) workloads: Namespace<WorkloadId>,
     pub(super) events: Namespace<EventId>,
     pub(super) health: Namespace<HealthId>,
@@ -138,64 +121,40 @@ pub(super) struct Names {
 }
 
 impl Names {
-    /// Also checks the names that nothing refers to, since the log tells rules apart by them.
-    pub(super) fn of(file: &RulesetFile) -> Result<Self, ConfigError> {
-        macro_rules! namespace {
-            ($kind:ident, $built_in:expr) => {
-                Namespace::new(stringify!($kind), $built_in, file.$kind.iter().map(|r| &r.name))?
-            };
+    /// Checks the names of all rules, even those that nothing refers to, since logs show them.
+    pub(super) fn new(rules: &[Definition<'_>]) -> Result<Self, ConfigError> {
+        let mut taken = HashSet::default();
+        for &rule @ (kind, index, name) in rules {
+            let is_repeat = !taken.insert((kind, fold(name)));
+            check(rule, is_repeat).map_err(|e| e.with_path(kind.path(index).join("name")))?;
         }
-        let _: Namespace<WorkloadId> = namespace!(throttle, None);
-        let _: Namespace<WorkloadId> = namespace!(utility_limit, None);
-        let _: Namespace<WorkloadId> = namespace!(session_limit, None);
-        let _: Namespace<WorkloadId> = namespace!(filter, None);
-        let _: Namespace<WorkloadId> = namespace!(exception, None);
-        let mut workloads = namespace!(workload, None);
-        if workloads.find(DEFAULT_WORKLOAD).is_none() {
-            workloads.push(DEFAULT_WORKLOAD);
-        }
+        let mut workloads = Namespace::new(RuleKind::Workload, rules);
+        let defined_default = workloads.find(DEFAULT_WORKLOAD);
         Ok(Self {
+            default_workload: defined_default.unwrap_or_else(|| workloads.push(DEFAULT_WORKLOAD)),
             workloads,
-            events: namespace!(event, None),
-            health: namespace!(health, Some(NORMAL)),
-            environments: namespace!(environment, Some(ALWAYS)),
-            states: namespace!(state, Some(BASE)),
+            events: Namespace::new(RuleKind::Event, rules),
+            health: Namespace::new(RuleKind::Health, rules),
+            environments: Namespace::new(RuleKind::Environment, rules),
+            states: Namespace::new(RuleKind::State, rules),
         })
     }
 }
 
-/// A name or pattern without its padding.
-pub(super) fn checked_text<'a>(
-    key: &str,
-    text: &'a Spanned<String>,
-) -> Result<&'a str, ConfigError> {
-    let trimmed = text.value.trim();
-    if trimmed.is_empty() {
-        Err(text.error(format!("`{key}` has an empty text")))
-    } else if trimmed.chars().count() > MAX_NAME_CHARS {
-        Err(text.error(format!("`{key}` is over the limit of {MAX_NAME_CHARS} characters")))
-    } else if trimmed.contains(char::is_control) {
-        Err(text
-            .error(format!("`{key}` has a control character"))
-            .with_help("a backslash is safe between single quotes: 'corp\\tom'"))
-    } else {
-        Ok(trimmed)
+fn check((kind, index, name): Definition<'_>, is_repeat: bool) -> Result<(), ConfigError> {
+    let key = kind.key();
+    if index == MAX_RULES {
+        return Err(ConfigError::over_limit(key, format_args!("{MAX_RULES} rules")));
     }
-}
-
-/// Converts each value of a list. An empty list is refused: it could mean all as well as none.
-pub(super) fn values<T>(
-    key: &str,
-    list: &List,
-    convert: impl Fn(&Spanned<String>) -> Result<T, ConfigError>,
-) -> Result<Vec<T>, ConfigError> {
-    match list.len() {
-        0 => Err(list
-            .error(format!("`{key}` is an empty list"))
-            .with_help("give it a value, or leave the key out")),
-        1..=MAX_VALUES => {
-            list.iter().map(|text| checked_text(key, text).and_then(|_| convert(text))).collect()
-        }
-        _ => Err(list.error(format!("`{key}` is over the limit of {MAX_VALUES} values"))),
+    let name = trimmed("name", name)?;
+    let mut built_in = BUILT_IN.iter().filter(|rule| rule.0 == kind).map(|rule| rule.1);
+    if let Some(built_in) = built_in.find(|built_in| fold(built_in) == fold(name)) {
+        return Err(ConfigError::new(format!("the {key} `{built_in}` is built in"))
+            .with_help("it is in force whenever no other is, and needs no definition"));
     }
+    if is_repeat {
+        return Err(ConfigError::new(format!("an earlier `{key}` is also named `{name}`"))
+            .with_help("letter case does not tell names apart"));
+    }
+    Ok(())
 }

@@ -3,29 +3,28 @@
 use std::fmt;
 use std::str::FromStr;
 
-use serde::Deserialize;
-
-use crate::file::{AnyCase, ConfigError, PlainOr, Spanned, Word};
+use super::values::percent;
+use crate::file::{ConfigError, Word};
 
 const LOWEST_TIER: u8 = 5;
 
 /// Where a workload stands in the priority hierarchy.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Priority {
-    /// Served first.
+    /// Tactical work is served first.
     Tactical,
-    /// Served after tactical work, and before timeshare.
+    /// Work in an SLG tier is served after tactical work and before timeshare.
     Slg {
-        /// From 1, the highest, to 5.
+        /// The tier, from 1 (the highest) to 5.
         tier: u8,
-        /// The workload's percent of what reaches the tier.
+        /// The workload's percent of the resources that reach the tier.
         share: f64,
     },
-    /// Gets what is left.
+    /// Timeshare work gets what the others leave.
     Timeshare(Level),
 }
 
-/// A timeshare access level, highest first.
+/// A timeshare access level. The variants go from the highest to the lowest.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[expect(missing_docs, reason = "the names say it all")]
 pub enum Level {
@@ -36,7 +35,7 @@ pub enum Level {
 }
 
 impl Level {
-    /// A request's weight against other timeshare requests: 8, 4, 2 or 1.
+    /// Returns a request's weight against other timeshare requests, which is 8, 4, 2 or 1.
     pub fn weight(self) -> u8 {
         8 >> self as u8
     }
@@ -49,7 +48,7 @@ impl Default for Priority {
 }
 
 impl Priority {
-    /// Its place in a queue ordered by priority: 0 for tactical, then the five tiers, up to 9 for low.
+    /// Returns the rank in a queue: 0 for tactical, 1 to 5 for the tiers, and 6 to 9 for timeshare.
     pub fn rank(self) -> u8 {
         match self {
             Self::Tactical => 0,
@@ -58,7 +57,7 @@ impl Priority {
         }
     }
 
-    /// Whether it comes after `other`, or has a smaller share of the same tier.
+    /// Whether this priority ranks after `other`, or has a smaller share of the same tier.
     pub fn is_below(self, other: Self) -> bool {
         match (self, other) {
             (Self::Slg { tier, share }, Self::Slg { tier: other_tier, share: other_share })
@@ -67,6 +66,14 @@ impl Priority {
                 share < other_share
             }
             _ => self.rank() > other.rank(),
+        }
+    }
+
+    pub(super) fn checked(self) -> Result<Self, ConfigError> {
+        match self {
+            Self::Slg { tier: 1..=LOWEST_TIER, share } => percent("share", share).map(|_| self),
+            Self::Slg { .. } => Err(ConfigError::new(format!("`tier` is from 1 to {LOWEST_TIER}"))),
+            Self::Tactical | Self::Timeshare(_) => Ok(self),
         }
     }
 }
@@ -91,51 +98,45 @@ impl fmt::Display for Priority {
     }
 }
 
-/// Reads what `Display` writes.
+/// Reads the text that `Display` writes.
 impl FromStr for Priority {
     type Err = ConfigError;
 
     fn from_str(text: &str) -> Result<Self, ConfigError> {
-        let tier_and_share = || {
+        let slg = || {
             let (tier, share) =
                 text.trim().strip_prefix("tier ")?.strip_suffix('%')?.split_once(", ")?;
-            Some(TierFile { tier: tier.parse().ok()?, share: share.parse().ok()? })
+            Some(Self::Slg { tier: tier.parse().ok()?, share: share.parse().ok()? })
         };
-        match tier_and_share() {
-            Some(slg) => compile(&Spanned::new(PlainOr::Table(slg), 0..text.len())),
-            None => Self::from_word(text),
-        }
+        slg().map_or_else(|| Self::from_word(text), Self::checked)
     }
 }
 
-pub(super) type PriorityFile = Spanned<PlainOr<AnyCase<Priority>, TierFile>>;
+#[cfg(feature = "serde")]
+pub(super) mod written {
+    use super::Priority;
+    use crate::form::*;
 
-/// A share of an SLG tier.
-#[derive(Debug, Clone, Copy, Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-#[serde(deny_unknown_fields)]
-pub(super) struct TierFile {
-    /// From 1, the highest, to 5.
-    tier: u8,
-    /// The workload's percent of what reaches the tier.
-    share: f64,
-}
+    pub(crate) type PriorityForm = PlainOr<AnyCase<Priority>, SlgShare>;
 
-pub(super) fn compile(written: &PriorityFile) -> Result<Priority, ConfigError> {
-    match written.value {
-        PlainOr::Plain(word) => Ok(word.0),
-        PlainOr::Table(TierFile { tier: tier @ 1..=LOWEST_TIER, share }) => Ok(Priority::Slg {
-            tier,
-            share: percent("share", &Spanned::new(share, written.span()))?,
-        }),
-        PlainOr::Table(_) => Err(written.error(format!("`tier` is from 1 to {LOWEST_TIER}"))),
+    /// A share of an SLG tier.
+    #[derive(Serialize, Deserialize)]
+    #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+    #[serde(deny_unknown_fields)]
+    pub(crate) struct SlgShare {
+        /// The tier, from 1 (the highest) to 5.
+        tier: u8,
+        /// The workload's percent of the resources that reach the tier.
+        share: f64,
     }
-}
 
-/// A number above 0 and up to 100.
-pub(super) fn percent(key: &str, written: &Spanned<f64>) -> Result<f64, ConfigError> {
-    match written.value {
-        percent if percent > 0.0 && percent <= 100.0 => Ok(percent),
-        _ => Err(written.error(format!("`{key}` is a percent: above 0 and at most 100"))),
-    }
+    form!([] PriorityForm => Priority,
+    |priority| match priority {
+        Priority::Slg { tier, share } => Self::Table(SlgShare { tier, share }),
+        word => Self::Plain(AnyCase(word)),
+    },
+    |form| match form {
+        Self::Table(SlgShare { tier, share }) => Priority::Slg { tier, share },
+        Self::Plain(word) => word.0,
+    });
 }

@@ -3,44 +3,96 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use serde::Deserialize;
+use super::id::{EnvironmentId, EventId, HealthId, Id, IdVec, StateId, WorkloadId};
+use super::kind::RuleKind;
+use super::limit::is_other_states;
+use super::names::{ALWAYS, BASE, NORMAL, Name, Names};
+use super::priority::Priority;
+use super::values::each;
+use super::workload::Workload;
+use crate::file::{ConfigError, Step, TimeSpan, Under};
+#[cfg(feature = "serde")]
+use {super::priority::written::PriorityForm, crate::form::*};
 
-use super::limit::OTHER_STATES;
-use super::names::{ALWAYS, BASE, List, NORMAL, Name, Names};
-use super::priority::{self, Priority, PriorityFile};
-use super::{EnvironmentId, EventId, HealthId, IdVec, Rules, Workload, WorkloadId, each};
-use crate::file::{ConfigError, Spanned, TimeSpan};
+type Workloads = IdVec<WorkloadId, Workload>;
+#[cfg(feature = "serde")]
+type Priorities = OrDefault<BTreeMap<String, PriorityForm>>;
 
-/// A health condition: how well the system is doing.
-#[derive(Debug, Clone, PartialEq)]
-pub struct Health {
-    /// The name by which states list it.
-    pub name: Name,
-    /// It is in force while any of these events is.
-    pub events: Vec<EventId>,
-    /// It stays in force at least this long.
+/// A health condition, which says how well the system is doing.
+#[derive(Debug, Clone, Default, PartialEq)]
+#[cfg_attr(feature = "serde", derive(Serialize, Deserialize), serde(deny_unknown_fields))]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct HealthSpec {
+    /// The name by which states list the condition.
+    pub name: String,
+    /// The condition is in force while any of these events is.
+    #[cfg_attr(feature = "serde", serde(with = "As::<OneOrMore<String>>"))]
+    pub events: Vec<String>,
+    /// The condition stays in force at least this long. Default: `0s`.
+    #[cfg_attr(feature = "serde", serde(default, with = "OrDefault::<TimeSpan>"))]
     pub min_duration: Duration,
 }
 
-/// A planned environment: what the system is meant to be doing.
+/// A planned environment, which says what the system is meant to be doing.
+#[derive(Debug, Clone, Default, PartialEq)]
+#[cfg_attr(feature = "serde", derive(Serialize, Deserialize), serde(deny_unknown_fields))]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct EnvironmentSpec {
+    /// The name by which states list the environment.
+    pub name: String,
+    /// The environment is in force while any of these events is.
+    #[cfg_attr(feature = "serde", serde(with = "As::<OneOrMore<String>>"))]
+    pub events: Vec<String>,
+    /// Gives workloads, by name, another timeshare level or another share of the same tier.
+    #[cfg_attr(feature = "serde", serde(default, with = "Priorities"))]
+    pub priority: BTreeMap<String, Priority>,
+}
+
+/// A state, which chooses limits and filters. The environment and the health condition select it.
+#[derive(Debug, Clone, Default, PartialEq)]
+#[cfg_attr(feature = "serde", derive(Serialize, Deserialize), serde(deny_unknown_fields))]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct StateSpec {
+    /// The name by which limits and filters list the state.
+    pub name: String,
+    /// The environments in which the state can be selected. Default: all.
+    #[cfg_attr(feature = "serde", serde(default, with = "Texts"))]
+    pub environment: Vec<String>,
+    /// The health conditions in which the state can be selected. Default: all.
+    #[cfg_attr(feature = "serde", serde(default, with = "Texts"))]
+    pub health: Vec<String>,
+}
+
+/// A compiled [`HealthSpec`].
+#[derive(Debug, Clone, PartialEq)]
+pub struct Health {
+    /// The name by which states list the condition.
+    pub name: Name,
+    /// The condition is in force while any of these events is.
+    pub events: Vec<EventId>,
+    /// The condition stays in force at least this long.
+    pub min_duration: Duration,
+}
+
+/// A compiled [`EnvironmentSpec`].
 #[derive(Debug, Clone, PartialEq)]
 pub struct Environment {
-    /// The name by which states list it.
+    /// The name by which states list the environment.
     pub name: Name,
-    /// It is in force while any of these events is.
+    /// The environment is in force while any of these events is.
     pub events: Vec<EventId>,
-    /// The workloads whose level or share it changes.
+    /// The workloads whose level or share the environment changes.
     pub priorities: BTreeMap<WorkloadId, Priority>,
 }
 
-/// A set of limits and filters, chosen by the environment and the health condition.
+/// A compiled [`StateSpec`].
 #[derive(Debug, Clone, PartialEq)]
 pub struct State {
-    /// The name by which limits and filters list it.
+    /// The name by which limits and filters list the state.
     pub name: Name,
-    /// The environments in which it can hold. `None` is all.
+    /// The environments in which the state can be selected. `None` means all.
     pub environments: Option<Vec<EnvironmentId>>,
-    /// The health conditions in which it can hold. `None` is all.
+    /// The health conditions in which the state can be selected. `None` means all.
     pub health: Option<Vec<HealthId>>,
 }
 
@@ -51,143 +103,115 @@ impl State {
     }
 }
 
-impl Environment {
-    pub(super) fn priority_of(
-        &self,
-        workload: WorkloadId,
-        workloads: &IdVec<WorkloadId, Workload>,
-    ) -> Priority {
-        self.priorities.get(&workload).copied().unwrap_or(workloads[workload].priority)
-    }
-
-    fn refuse_overfull_tiers(
-        &self,
-        workloads: &IdVec<WorkloadId, Workload>,
-    ) -> Result<(), ConfigError> {
-        // Shares such as 33.3, 33.3 and 33.4 may add up to a hair over 100.
-        const ALL: f64 = 100.0 + 1e-9;
-        let mut sums = BTreeMap::new();
-        for (index, workload) in workloads.entries() {
-            let Priority::Slg { tier, share } = self.priority_of(index, workloads) else {
-                continue;
-            };
-            let sum = sums.entry(tier).or_insert(0.0);
-            *sum += share;
-            if *sum > ALL {
-                return Err(ConfigError {
-                    message: format!(
-                        "with `{}`, the shares of tier {tier} pass 100% in the environment `{}`",
-                        workload.name, self.name
-                    ),
-                    path: Default::default(),
-                    span: self.name.span.clone().or(workload.priority_span.clone()),
-                    help: Some("lower a `share`, or move a workload to another tier".into()),
-                });
-            }
-        }
-        Ok(())
-    }
-}
-
-#[derive(Debug, Clone, Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-#[serde(deny_unknown_fields)]
-pub(super) struct HealthFile {
-    /// The name by which states list it.
-    pub(super) name: Spanned<String>,
-    /// It is in force while any of these is.
-    events: List,
-    /// It stays in force at least this long. Default: `0s`.
-    min_duration: Option<TimeSpan>,
-}
-
-#[derive(Debug, Clone, Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-#[serde(deny_unknown_fields)]
-pub(super) struct EnvironmentFile {
-    /// The name by which states list it.
-    pub(super) name: Spanned<String>,
-    /// It is in force while any of these is.
-    events: List,
-    /// By workload: another timeshare level, or another share of the same tier.
-    priority: Option<BTreeMap<Spanned<String>, PriorityFile>>,
-}
-
-#[derive(Debug, Clone, Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-#[serde(deny_unknown_fields)]
-pub(super) struct StateFile {
-    /// The name by which limits and filters list it.
-    pub(super) name: Spanned<String>,
-    /// The environments in which it can hold. Default: all.
-    environment: Option<List>,
-    /// The health conditions in which it can hold. Default: all.
-    health: Option<List>,
-}
-
 pub(super) fn health(
-    written: &Rules<HealthFile>,
+    specs: &[HealthSpec],
     names: &Names,
-) -> Result<Vec<Health>, ConfigError> {
-    let mut all = each(written, |file| {
-        Ok(Health {
-            name: Name::written(&file.name),
-            events: names.events.resolve_all("events", &file.events)?,
-            min_duration: file.min_duration.unwrap_or_default().0,
-        })
+) -> Result<IdVec<HealthId, Health>, ConfigError> {
+    let mut all: Vec<_> = each("health", specs, |spec| {
+        TimeSpan::check("min_duration", Some(spec.min_duration))?;
+        let events = names.events.resolve_all("events", &spec.events)?;
+        Ok(Health { name: Name::new(&spec.name), events, min_duration: spec.min_duration })
     })?;
-    let name = Name::built_in(NORMAL);
+    let name = Name::new(NORMAL);
     all.insert(0, Health { name, events: Vec::new(), min_duration: Duration::ZERO });
-    Ok(all)
+    Ok(all.into())
 }
 
 pub(super) fn environments(
-    written: &Rules<EnvironmentFile>,
-    workloads: &IdVec<WorkloadId, Workload>,
+    specs: &[EnvironmentSpec],
+    workloads: &Workloads,
     names: &Names,
-) -> Result<Vec<Environment>, ConfigError> {
-    let mut all = each(written, |file| {
-        let mut priorities = BTreeMap::new();
-        for (name, written) in file.priority.iter().flatten() {
-            let workload = names.workloads.resolve(name)?;
-            if priorities.insert(workload, changed(&workloads[workload], written)?).is_some() {
-                return Err(name.error(format!("`priority` gives `{}` twice", name.value)));
-            }
+) -> Result<IdVec<EnvironmentId, Environment>, ConfigError> {
+    let name = Name::new(ALWAYS);
+    let always = Environment { name, events: Vec::new(), priorities: BTreeMap::new() };
+    if let Some((workload, error)) = always.overfull_tier(workloads) {
+        return Err(error.with_path(RuleKind::Workload.path(workload.index()).join("priority")));
+    }
+    let mut all: Vec<_> = each("environment", specs, |spec| {
+        let environment = Environment {
+            name: Name::new(&spec.name),
+            priorities: spec.priorities(workloads, names).under("priority")?,
+            events: names.events.resolve_all("events", &spec.events)?,
+        };
+        match environment.overfull_tier(workloads) {
+            Some((_, error)) => Err(error.under("name")),
+            None => Ok(environment),
         }
-        let events = names.events.resolve_all("events", &file.events)?;
-        Ok(Environment { name: Name::written(&file.name), events, priorities })
     })?;
-    let name = Name::built_in(ALWAYS);
-    all.insert(0, Environment { name, events: Vec::new(), priorities: BTreeMap::new() });
-    all.iter().try_for_each(|environment| environment.refuse_overfull_tiers(workloads))?;
-    Ok(all)
+    all.insert(0, always);
+    Ok(all.into())
 }
 
-fn changed(workload: &Workload, written: &PriorityFile) -> Result<Priority, ConfigError> {
-    match (workload.priority, priority::compile(written)?) {
-        (Priority::Timeshare(_), new @ Priority::Timeshare(_)) => Ok(new),
-        (old, new) if old.rank() == new.rank() => Ok(new),
-        (old, new) => Err(written
-            .error(format!("an environment cannot take `{}` from {old} to {new}", workload.name))
-            .with_help("it can change a timeshare level, or a share within the same tier")),
+impl EnvironmentSpec {
+    fn priorities(
+        &self,
+        workloads: &Workloads,
+        names: &Names,
+    ) -> Result<BTreeMap<WorkloadId, Priority>, ConfigError> {
+        let mut priorities = BTreeMap::new();
+        for (name, new) in &self.priority {
+            let id = names.workloads.resolve(name).under(Step::Name(name.clone()))?;
+            let new = new.checked().under(&**name)?;
+            let old = workloads[id].priority;
+            let is_timeshare =
+                matches!([old, new], [Priority::Timeshare(_), Priority::Timeshare(_)]);
+            if !is_timeshare && old.rank() != new.rank() {
+                let message = format!("an environment cannot take `{name}` from {old} to {new}");
+                let help = "it can change a timeshare level, or a share within the same tier";
+                return Err(ConfigError::new(message).with_help(help).under(&**name));
+            }
+            if priorities.insert(id, new).is_some() {
+                let error = ConfigError::new(format!("`priority` gives `{name}` twice"));
+                return Err(error.under(Step::Name(name.clone())));
+            }
+        }
+        Ok(priorities)
     }
 }
 
-pub(super) fn states(written: &Rules<StateFile>, names: &Names) -> Result<Vec<State>, ConfigError> {
-    let mut all = each(written, |file| {
-        if file.name.trim().eq_ignore_ascii_case(OTHER_STATES) {
-            let help = "in a `limit` table, that word stands for all other states";
-            return Err(file.name.error("a state cannot be named `default`").with_help(help));
+impl Environment {
+    pub(super) fn priority_of(&self, workload: WorkloadId, workloads: &Workloads) -> Priority {
+        self.priorities.get(&workload).copied().unwrap_or(workloads[workload].priority)
+    }
+
+    /// Finds the first workload with which the shares of a tier add up to more than 100%.
+    fn overfull_tier(&self, workloads: &Workloads) -> Option<(WorkloadId, ConfigError)> {
+        // Shares such as 33.3, 33.3 and 33.4 may add up to a hair over 100.
+        const ALL: f64 = 100.0 + 1e-9;
+        let mut sums = BTreeMap::new();
+        for (id, workload) in workloads.entries() {
+            let Priority::Slg { tier, share } = self.priority_of(id, workloads) else { continue };
+            let sum = sums.entry(tier).or_insert(0.0);
+            *sum += share;
+            if *sum > ALL {
+                let message = format!(
+                    "with `{}`, the shares of tier {tier} pass 100% in the environment `{}`",
+                    workload.name, self.name
+                );
+                let help = "lower a `share`, or move a workload to another tier";
+                return Some((id, ConfigError::new(message).with_help(help)));
+            }
         }
-        let environments = (file.environment.as_ref())
-            .map(|list| names.environments.resolve_all("environment", list));
-        let health = file.health.as_ref().map(|list| names.health.resolve_all("health", list));
+        None
+    }
+}
+
+pub(super) fn states(
+    specs: &[StateSpec],
+    names: &Names,
+) -> Result<IdVec<StateId, State>, ConfigError> {
+    let mut all: Vec<_> = each("state", specs, |spec| {
+        if is_other_states(&spec.name) {
+            return Err(ConfigError::new("a state cannot be named `default`")
+                .with_help("in a `limit` table, that word stands for all other states")
+                .under("name"));
+        }
         Ok(State {
-            name: Name::written(&file.name),
-            environments: environments.transpose()?,
-            health: health.transpose()?,
+            name: Name::new(&spec.name),
+            environments: names.environments.resolve_optional("environment", &spec.environment)?,
+            health: names.health.resolve_optional("health", &spec.health)?,
         })
     })?;
-    all.insert(0, State { name: Name::built_in(BASE), environments: None, health: None });
-    Ok(all)
+    all.insert(0, State { name: Name::new(BASE), environments: None, health: None });
+    Ok(all.into())
 }

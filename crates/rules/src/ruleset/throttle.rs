@@ -1,49 +1,136 @@
-//! The `[[throttle]]`, `[[utility_limit]]` and `[[session_limit]]` tables.
+//! The `[[throttle]]` and `[[utility_limit]]` tables.
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use ampgate_classify::{Criteria, Criterion, Field};
-use serde::Deserialize;
+use ampgate_classify::{Criteria, Criterion, Field, fold};
+use ampgate_throttle::OverLimit;
 
-use super::WorkloadId;
-use super::criteria::{self, Tables};
-use super::limit::{self, Limit, LimitFile};
-use super::names::{List, Name, Names};
+use super::criteria::{self, MatchSpec};
+use super::id::WorkloadId;
+use super::limit::{Limit, LimitSpec};
+use super::names::{Name, Names};
 use super::settings::JOBS;
-use crate::file::{AnyCase, ConfigError, Span, Spanned, TimeSpan, Word};
+use crate::file::{ConfigError, TimeSpan, Word};
+#[cfg(feature = "serde")]
+use {super::criteria::written::Matches, super::limit::written::LimitForm, crate::form::*};
 
-/// A limit on how many requests run at once.
+/// A limit on how many requests, or how many utility jobs, run at once.
+#[derive(Debug, Clone, Default, PartialEq)]
+#[cfg_attr(feature = "serde", derive(Serialize, Deserialize), serde(deny_unknown_fields))]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct ThrottleSpec {
+    /// The throttle's name in the log.
+    pub name: String,
+    /// The throttle counts a request that matches any of these tables. Default: every request.
+    #[cfg_attr(feature = "serde", serde(default, rename = "match", with = "Matches"))]
+    pub matching: Vec<MatchSpec>,
+    /// A request is left out if any one of these criteria is true.
+    #[cfg_attr(feature = "serde", serde(default, with = "Matches"))]
+    pub exclude: Vec<MatchSpec>,
+    /// A group of workloads that share the limit. Give either this or criteria.
+    #[cfg_attr(feature = "serde", serde(default, with = "Texts"))]
+    pub workloads: Vec<String>,
+    /// Keeps a separate counter for each user, account or the like. Default: one counter for all.
+    #[cfg_attr(feature = "serde", serde(default, with = "As::<Option<AnyCase<Per>>>"))]
+    pub per: Option<Per>,
+    /// How many may run at once: a number, `unlimited`, or a table by state.
+    #[cfg_attr(feature = "serde", serde(with = "As::<LimitForm>"))]
+    pub limit: LimitSpec,
+    /// What happens to a request over the limit. Default: `delay`.
+    #[cfg_attr(feature = "serde", serde(default, with = "Choice::<OverLimit>"))]
+    pub over_limit: OverLimit,
+    /// A request that has been delayed this long is rejected.
+    #[cfg_attr(feature = "serde", serde(default, with = "Time"))]
+    pub max_wait: Option<Duration>,
+    /// A request that would have to wait behind this many others is rejected.
+    pub max_queued: Option<u32>,
+}
+
+impl ThrottleSpec {
+    /// Makes a throttle that counts every request and delays those over the limit.
+    pub fn new(name: impl Into<String>, limit: impl Into<LimitSpec>) -> Self {
+        Self { name: name.into(), limit: limit.into(), ..Self::default() }
+    }
+
+    pub(super) fn compile(&self, names: &Names) -> Result<Throttle, ConfigError> {
+        if self.workloads.is_empty() {
+            let criteria = criteria::compile(&self.matching, &self.exclude)?;
+            return self.with_scope(ThrottleScope::System(criteria), names);
+        }
+        let group = names.workloads.resolve_all("workloads", &self.workloads)?;
+        for (key, tables) in [("match", &self.matching), ("exclude", &self.exclude)] {
+            if !tables.is_empty() {
+                let message = "a throttle takes `workloads` or criteria, not both";
+                return Err(ConfigError::new(message).under(key));
+            }
+        }
+        self.with_scope(ThrottleScope::Group(group), names)
+    }
+
+    pub(super) fn compile_for_utilities(&self, names: &Names) -> Result<Throttle, ConfigError> {
+        if !self.workloads.is_empty() {
+            return Err(ConfigError::new("a utility limit takes no `workloads`")
+                .with_help("for a group of workloads, use a `[[throttle]]`")
+                .under("workloads"));
+        }
+        let mut criteria = criteria::compile(&self.matching, &self.exclude)?;
+        for table in criteria.any_of.iter_mut().filter(|table| !tests(table, Field::Utility)) {
+            table.push(Criterion::Utility(JOBS.to_vec()));
+        }
+        self.with_scope(ThrottleScope::Utility(criteria), names)
+    }
+
+    pub(super) fn with_scope(
+        &self,
+        scope: ThrottleScope,
+        names: &Names,
+    ) -> Result<Throttle, ConfigError> {
+        let Self { per, over_limit, max_wait, max_queued, .. } = *self;
+        TimeSpan::check("max_wait", max_wait)?;
+        let plain = Throttle::new(Name::new(&self.name), scope, self.limit.compile(names)?);
+        let names_objects = |c: &Criteria| c.any_of.iter().all(|t| tests(t, Field::Targets));
+        if per == Some(Per::Object) && !plain.criteria().is_some_and(names_objects) {
+            let message = "a throttle per object needs objects in each `match` table";
+            let help = r#"to count every table, add `match = { table = "*" }`"#;
+            return Err(ConfigError::new(message).with_help(help).under("per"));
+        }
+        Ok(Throttle { per, over_limit, max_wait, max_queued, ..plain })
+    }
+}
+
+fn tests(table: &[Criterion], field: Field) -> bool {
+    table.iter().any(|criterion| criterion.field() == field)
+}
+
+/// A compiled [`ThrottleSpec`], or a workload's own limit.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Throttle {
-    /// For a workload's own throttle, the workload's.
+    /// The throttle's name. A workload's own throttle has the workload's name.
     pub name: Name,
-    /// Its name in logs, which no other throttle has: `name`, numbered if another kind has it too.
+    /// The name in logs. It is numbered if a workload or an earlier throttle has the same name.
     pub label: Arc<str>,
-    /// The requests that it counts.
+    /// The requests that the throttle counts.
     pub scope: ThrottleScope,
-    /// Where `match` or `workloads` is written.
-    pub match_span: Option<Span>,
-    /// What has a counter each. `None` is one counter for all.
+    /// Keeps a separate counter for each user, account or the like. `None` is one counter for all.
     pub per: Option<Per>,
     /// The limit of each counter.
     pub limit: Limit,
     /// What happens to a request that finds its counter full.
     pub over_limit: OverLimit,
-    /// A request that it counts is rejected after this long in the delay queue.
+    /// A request that the throttle counts is rejected after this long in the delay queue.
     pub max_wait: Option<Duration>,
     /// A request that would have to wait is rejected if this many wait on its counter.
     pub max_queued: Option<u32>,
 }
 
 impl Throttle {
-    /// A throttle with one counter, which delays.
+    /// Makes a throttle that has one counter and delays the requests over its limit.
     pub fn new(name: Name, scope: ThrottleScope, limit: Limit) -> Self {
         Self {
             label: name.text.clone(),
             name,
             scope,
-            match_span: None,
             per: None,
             limit,
             over_limit: OverLimit::Delay,
@@ -52,7 +139,7 @@ impl Throttle {
         }
     }
 
-    /// Its criteria, unless it goes by workload.
+    /// Returns the throttle's criteria, or `None` if it counts by workload.
     pub fn criteria(&self) -> Option<&Criteria> {
         match &self.scope {
             ThrottleScope::System(criteria) | ThrottleScope::Utility(criteria) => Some(criteria),
@@ -60,7 +147,7 @@ impl Throttle {
         }
     }
 
-    /// The workloads that it counts; none if it goes by criteria.
+    /// Returns the workloads that the throttle counts, or none if it counts by criteria.
     pub fn workloads(&self) -> &[WorkloadId] {
         match &self.scope {
             ThrottleScope::Workload(workload) => std::slice::from_ref(workload),
@@ -70,33 +157,51 @@ impl Throttle {
     }
 }
 
+/// Numbers the labels that an earlier throttle has too, or a workload that is not their own.
+///
+/// Readers of a run join throttles and workloads by name, in any letter case.
+pub(crate) fn dedup_labels<'a>(
+    throttles: &mut [Throttle],
+    workloads: impl Iterator<Item = &'a Name>,
+) {
+    let mut taken: foldhash::HashSet<_> = workloads.map(|name| fold(name).into_owned()).collect();
+    for throttle in throttles.iter_mut().filter(|t| !matches!(t.scope, ThrottleScope::Workload(_)))
+    {
+        let mut number = 1;
+        while !taken.insert(fold(&throttle.label).into_owned()) {
+            number += 1;
+            throttle.label = format!("{} ({number})", throttle.name).into();
+        }
+    }
+}
+
 /// The requests that a throttle counts.
 #[derive(Debug, Clone, PartialEq)]
 pub enum ThrottleScope {
-    /// Those that match, except bypass users'.
+    /// The requests that match, except those of bypass users.
     System(Criteria),
-    /// Those of this workload.
+    /// The requests of this workload.
     Workload(WorkloadId),
-    /// Those of any of these workloads.
+    /// The requests of any of these workloads.
     Group(Vec<WorkloadId>),
     /// The utility jobs that match. Each table of the criteria names its utilities.
     Utility(Criteria),
 }
 
-/// What has a counter each.
+/// Keeps a separate counter for each user, account or other property of a request.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Per {
-    /// Each user.
+    /// Counts each user separately.
     User,
-    /// Each account string.
+    /// Counts each account string separately.
     Account,
-    /// Each profile.
+    /// Counts each profile separately.
     Profile,
-    /// Each client program.
+    /// Counts each client program separately.
     Application,
-    /// Each client address.
+    /// Counts each client address separately.
     Ip,
-    /// Each database object that the rule's `match` names.
+    /// Counts separately each database object that the rule's `match` names.
     Object,
 }
 
@@ -113,11 +218,11 @@ impl Word for Per {
 }
 
 impl Per {
-    /// Those that stay the same for a session, in the order of their discriminants.
+    /// The properties that stay the same for a session, in the order of their discriminants.
     pub const OF_SOURCE: [Self; 5] =
         [Self::User, Self::Account, Self::Profile, Self::Application, Self::Ip];
 
-    /// The fact about a request that chooses its counter.
+    /// Returns the field of a request that chooses its counter.
     pub fn field(self) -> Field {
         match self {
             Self::User => Field::User,
@@ -130,163 +235,7 @@ impl Per {
     }
 }
 
-/// What happens to a request that finds a counter full.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub enum OverLimit {
-    /// It waits in the delay queue.
-    #[default]
-    Delay,
-    /// It is rejected.
-    Reject,
-}
-
 impl Word for OverLimit {
     const WHAT: &str = "choice";
     const WORDS: &[(&str, Self)] = &[("delay", Self::Delay), ("reject", Self::Reject)];
-}
-
-/// A limit on how many sessions are logged on at once.
-#[derive(Debug, Clone, PartialEq)]
-pub struct SessionLimit {
-    /// Its name in a refusal.
-    pub name: Name,
-    /// The sessions that it counts, by source alone.
-    pub criteria: Criteria,
-    /// What has a counter each, which is never an object. `None` is one counter for all.
-    pub per: Option<Per>,
-    /// The limit of each counter.
-    pub limit: Limit,
-}
-
-#[derive(Debug, Clone, Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-#[serde(deny_unknown_fields)]
-pub(super) struct ThrottleFile {
-    /// Its name in the log.
-    pub(super) name: Spanned<String>,
-    /// The requests that it counts. Default: all.
-    r#match: Tables,
-    /// Any one of these criteria keeps a request out.
-    exclude: Tables,
-    /// In place of `match`: a group of workloads that share the limit.
-    workloads: Option<List>,
-    /// What has a counter each. Default: one counter for all.
-    per: Option<Spanned<AnyCase<Per>>>,
-    /// How many may run at once: a number, `unlimited`, or a table by state.
-    limit: LimitFile,
-    /// What happens to a request over the limit. Default: `delay`.
-    #[serde(default)]
-    over_limit: AnyCase<OverLimit>,
-    /// A request that has been delayed this long is rejected.
-    max_wait: Option<TimeSpan>,
-    /// A request that would have to wait behind this many is rejected.
-    max_queued: Option<u32>,
-}
-
-impl ThrottleFile {
-    pub(super) fn compile(&self, names: &Names) -> Result<Throttle, ConfigError> {
-        let scope = match (&self.workloads, self.r#match.as_ref().or(self.exclude.as_ref())) {
-            (None, _) => ThrottleScope::System(criteria::compile(&self.r#match, &self.exclude)?),
-            (Some(group), None) => {
-                ThrottleScope::Group(names.workloads.resolve_all("workloads", group)?)
-            }
-            (Some(_), Some(criteria)) => {
-                return Err(criteria.error("a throttle takes `workloads` or criteria, not both"));
-            }
-        };
-        self.with_scope(scope, names)
-    }
-
-    pub(super) fn compile_for_utilities(&self, names: &Names) -> Result<Throttle, ConfigError> {
-        if let Some(group) = &self.workloads {
-            let help = "for a group of workloads, use a `[[throttle]]`";
-            return Err(group.error("a utility limit takes no `workloads`").with_help(help));
-        }
-        let mut criteria = criteria::compile(&self.r#match, &self.exclude)?;
-        for table in criteria.any_of.iter_mut().filter(|table| !tests(table, Field::Utility)) {
-            table.push(Criterion::Utility(JOBS.to_vec()));
-        }
-        self.with_scope(ThrottleScope::Utility(criteria), names)
-    }
-
-    fn with_scope(&self, scope: ThrottleScope, names: &Names) -> Result<Throttle, ConfigError> {
-        let limit = limit::compile(&self.limit, names)?;
-        let throttle = Throttle {
-            match_span: (self.r#match.as_ref().map(Spanned::span))
-                .or(self.workloads.as_ref().map(Spanned::span)),
-            per: self.per.as_ref().map(|per| per.0),
-            over_limit: self.over_limit.0,
-            max_wait: self.max_wait.map(|time| time.0),
-            max_queued: self.max_queued,
-            ..Throttle::new(Name::written(&self.name), scope, limit)
-        };
-        let names_objects = |c: &Criteria| c.any_of.iter().all(|t| tests(t, Field::Targets));
-        match &self.per {
-            Some(per)
-                if per.0 == Per::Object && !throttle.criteria().is_some_and(names_objects) =>
-            {
-                Err(per
-                    .error("a throttle per object needs objects in each `match` table")
-                    .with_help(r#"to count every table, add `match = { table = "*" }`"#))
-            }
-            _ => Ok(throttle),
-        }
-    }
-}
-
-fn tests(table: &[Criterion], field: Field) -> bool {
-    table.iter().any(|criterion| criterion.field() == field)
-}
-
-/// Gives each throttle a label of its own.
-pub fn dedup_labels(throttles: &mut [Throttle]) {
-    let mut taken = foldhash::HashSet::default();
-    for throttle in throttles {
-        let mut number = 1;
-        while !taken.insert(throttle.label.clone()) {
-            number += 1;
-            throttle.label = format!("{} ({number})", throttle.name).into();
-        }
-    }
-}
-
-#[derive(Debug, Clone, Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-#[serde(deny_unknown_fields)]
-pub(super) struct SessionLimitFile {
-    /// Its name in the log.
-    pub(super) name: Spanned<String>,
-    /// The sessions that it counts, by source criteria. Default: all.
-    r#match: Tables,
-    /// Any one of these criteria keeps a session out.
-    exclude: Tables,
-    /// What has a counter each. Default: one counter for all.
-    per: Option<Spanned<AnyCase<Per>>>,
-    /// How many may be logged on at once: a number, `unlimited`, or a table by state.
-    limit: LimitFile,
-}
-
-impl SessionLimitFile {
-    pub(super) fn compile(&self, names: &Names) -> Result<SessionLimit, ConfigError> {
-        let criteria = criteria::compile(&self.r#match, &self.exclude)?;
-        let too_early = |field: Field| format!("a session limit cannot know `{field}` at logon");
-        let help = "use user, account, profile, application, client_id, ip or query_band";
-        for (written, used) in
-            [(&self.r#match, &criteria.any_of.concat()), (&self.exclude, &criteria.exclude)]
-        {
-            let of_query = used.iter().map(Criterion::field).find(|field| !field.is_source());
-            if let (Some(written), Some(field)) = (written, of_query) {
-                return Err(written.error(too_early(field)).with_help(help));
-            }
-        }
-        if let Some(per) = self.per.as_ref().filter(|per| per.0 == Per::Object) {
-            return Err(per.error("a session limit cannot count per object"));
-        }
-        Ok(SessionLimit {
-            name: Name::written(&self.name),
-            criteria,
-            per: self.per.as_ref().map(|per| per.0),
-            limit: limit::compile(&self.limit, names)?,
-        })
-    }
 }

@@ -3,255 +3,264 @@
 use std::time::Duration;
 
 use ampgate_classify::Criteria;
-use serde::Deserialize;
+use ampgate_throttle::OverLimit;
 
-use super::criteria::{self, Tables};
-use super::limit::{self, LimitFile};
-use super::names::{Name, Names};
-use super::priority::{self, Priority, PriorityFile, percent};
-use super::throttle::{OverLimit, Throttle, ThrottleScope};
-use super::{DEFAULT_WORKLOAD, Id, IdVec, Limit, Rules, ThrottleId, WorkloadId};
-use crate::file::{AnyCase, ConfigError, PlainOr, Size, Span, Spanned, Table, TimeSpan};
+use super::criteria::{self, MatchSpec};
+use super::id::{Id, IdVec, ThrottleId, WorkloadId};
+use super::kind::RuleKind;
+use super::limit::LimitSpec;
+use super::names::{DEFAULT_WORKLOAD, Name, Names};
+use super::priority::Priority;
+use super::throttle::{Throttle, ThrottleScope, ThrottleSpec};
+use super::values::{each, percent};
+#[cfg(feature = "serde")]
+use super::{criteria::written::*, limit::written::*, priority::written::*};
+use crate::file::{ConfigError, Size, TimeSpan, Under};
+#[cfg(feature = "serde")]
+use crate::form::*;
 
 /// A class of requests that share a priority, a limit and a goal.
+#[derive(Debug, Clone, Default, PartialEq)]
+#[cfg_attr(feature = "serde", derive(Serialize, Deserialize), serde(deny_unknown_fields))]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct WorkloadSpec {
+    /// The workload's name in the log. `WD-Default` takes the requests that match no workload.
+    pub name: String,
+    /// `tactical`, a share of an SLG tier, or a timeshare level. Default: `medium`.
+    #[cfg_attr(feature = "serde", serde(default, with = "OrDefault::<PriorityForm>"))]
+    pub priority: Priority,
+    /// Whether a workload in SLG tier 1 is expedited, as tactical workloads always are.
+    pub expedite: Option<bool>,
+    /// The workload takes a request that matches any of these tables. If there are none, it only
+    /// receives moved requests.
+    #[cfg_attr(feature = "serde", serde(default, rename = "match", with = "Matches"))]
+    pub matching: Vec<MatchSpec>,
+    /// A request is left out if any one of these criteria is true.
+    #[cfg_attr(feature = "serde", serde(default, with = "Matches"))]
+    pub exclude: Vec<MatchSpec>,
+    /// How many of its requests may run at once: a number, `unlimited`, or a table by state.
+    #[cfg_attr(feature = "serde", serde(default, with = "As::<Option<LimitForm>>"))]
+    pub limit: Option<LimitSpec>,
+    /// What happens to a request over the limit. Default: `delay`.
+    #[cfg_attr(feature = "serde", serde(default, with = "Choice::<OverLimit>"))]
+    pub over_limit: OverLimit,
+    /// A request that has been delayed this long is rejected.
+    #[cfg_attr(feature = "serde", serde(default, with = "Time"))]
+    pub max_wait: Option<Duration>,
+    /// A request that would have to wait behind this many others is rejected.
+    pub max_queued: Option<u32>,
+    /// The workload to which a tactical request is demoted. Default: `WD-Default`.
+    pub demote_to: Option<String>,
+    /// How much a tactical request may use before it is demoted.
+    #[cfg_attr(feature = "serde", serde(default, with = "As::<Option<Table<DemoteAfter>>>"))]
+    pub demote_after: Option<DemoteAfter>,
+    /// The workload's service goal. In a file, a time alone is the goal's `response`.
+    #[cfg_attr(feature = "serde", serde(default, with = "As::<Option<PlainOr<TimeSpan, Goal>>>"))]
+    pub goal: Option<Goal>,
+}
+
+/// The thresholds past which a tactical request is demoted.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(Serialize, Deserialize), serde(deny_unknown_fields))]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct DemoteAfter {
+    /// The CPU time on one node. Default: `2s`.
+    #[cfg_attr(feature = "serde", serde(default, with = "Time"))]
+    pub cpu_per_node: Option<Duration>,
+    /// The bytes of I/O on one node. Default: `200MB`.
+    #[cfg_attr(feature = "serde", serde(default, with = "Bytes"))]
+    pub io_per_node: Option<u64>,
+    /// The CPU time over all nodes. Default: `cpu_per_node` times the number of nodes.
+    #[cfg_attr(feature = "serde", serde(default, with = "Time"))]
+    pub cpu: Option<Duration>,
+    /// The bytes of I/O over all nodes. Default: `io_per_node` times the number of nodes.
+    #[cfg_attr(feature = "serde", serde(default, with = "Bytes"))]
+    pub io: Option<u64>,
+}
+
+/// A service goal: `percent` of the requests complete within `response` of their arrival.
+#[derive(Debug, Clone, Copy, PartialEq)]
+#[cfg_attr(feature = "serde", derive(Serialize, Deserialize), serde(deny_unknown_fields))]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct Goal {
+    /// The longest response that meets the goal, delay included.
+    #[cfg_attr(feature = "serde", serde(with = "As::<TimeSpan>"))]
+    pub response: Duration,
+    /// The percent of the requests that must meet the goal, above 0 and up to 100. Default: 95.
+    #[cfg_attr(feature = "serde", serde(default = "Goal::usual_percent"))]
+    pub percent: f64,
+}
+
+impl Goal {
+    /// Makes the goal that 95% of the requests complete within `response`.
+    pub fn new(response: Duration) -> Self {
+        Self { response, percent: Self::usual_percent() }
+    }
+
+    fn usual_percent() -> f64 {
+        95.0
+    }
+}
+
+#[cfg(feature = "serde")]
+form!([] PlainOr<TimeSpan, Goal> => Goal, Self::Table, |form| match form {
+    Self::Plain(response) => Goal::new(response.0),
+    Self::Table(goal) => goal,
+});
+
+/// Compiles the workloads, and adds `WD-Default` if it is left out.
+pub(super) fn compile(
+    specs: &[WorkloadSpec],
+    names: &Names,
+) -> Result<IdVec<WorkloadId, Workload>, ConfigError> {
+    let mut workloads: IdVec<WorkloadId, _> = each("workload", specs, |spec| spec.compile(names))?;
+    if names.default_workload.index() == specs.len() {
+        workloads.push(WorkloadSpec::new(DEFAULT_WORKLOAD).compile(names)?);
+    }
+    for (index, (spec, workload)) in specs.iter().zip(&workloads).enumerate() {
+        let target = workload.tactical.as_ref().map(|tactical| &workloads[tactical.demote_to]);
+        if let Some(target) = target.filter(|target| target.tactical.is_some()) {
+            let message = format!("`{}` demotes to the tactical `{}`", workload.name, target.name);
+            let key = if spec.demote_to.is_some() { "demote_to" } else { "name" };
+            return Err(ConfigError::new(message)
+                .with_help("set `demote_to` to a workload that is not tactical")
+                .with_path(RuleKind::Workload.path(index).join(key)));
+        }
+    }
+    Ok(workloads)
+}
+
+impl WorkloadSpec {
+    /// Makes a workload of medium priority that has no criteria, limit or goal.
+    pub fn new(name: impl Into<String>) -> Self {
+        Self { name: name.into(), ..Self::default() }
+    }
+
+    fn compile(&self, names: &Names) -> Result<Workload, ConfigError> {
+        if let Some(goal) = self.goal {
+            TimeSpan::check("response", Some(goal.response)).under("goal")?;
+            percent("percent", goal.percent).under("percent").under("goal")?;
+        }
+        Ok(Workload {
+            name: Name::new(&self.name),
+            priority: self.priority.checked().under("priority")?,
+            criteria: self.criteria()?,
+            expedited: self.expedited().under("expedite")?,
+            throttles: Vec::new(),
+            tactical: self.tactical(names)?,
+            goal: self.goal,
+        })
+    }
+
+    fn criteria(&self) -> Result<Criteria, ConfigError> {
+        match (&self.matching[..], &self.exclude[..]) {
+            ([], []) => Ok(Criteria::nothing()),
+            ([], _) => Err(ConfigError::new("a workload with no `match` has nothing to exclude")
+                .with_help("to take all other requests, add `match = {}`")
+                .under("exclude")),
+            (matching, exclude) => criteria::compile(matching, exclude),
+        }
+    }
+
+    /// Compiles the workload's own throttle, if it has one.
+    pub(super) fn throttle(&self, names: &Names) -> Result<Option<Throttle>, ConfigError> {
+        let Self { over_limit, max_wait, max_queued, .. } = *self;
+        if self.limit.is_none() && max_wait.is_none() && max_queued.is_none() {
+            return Ok(None);
+        }
+        let plain = ThrottleSpec::new(&self.name, self.limit.clone().unwrap_or_default());
+        let scope = ThrottleScope::Workload(names.workloads.resolve(&self.name)?);
+        ThrottleSpec { over_limit, max_wait, max_queued, ..plain }
+            .with_scope(scope, names)
+            .map(Some)
+    }
+
+    fn expedited(&self) -> Result<bool, ConfigError> {
+        let by_default = self.priority == Priority::Tactical;
+        match (self.expedite, self.priority) {
+            (Some(asked), Priority::Slg { tier: 1, .. }) => Ok(asked),
+            (Some(asked), _) if asked != by_default => {
+                Err(ConfigError::new("only a workload in SLG tier 1 can choose to `expedite`")
+                    .with_help("tactical work is always expedited, and lower work never is"))
+            }
+            _ => Ok(by_default),
+        }
+    }
+
+    fn tactical(&self, names: &Names) -> Result<Option<Tactical>, ConfigError> {
+        if self.priority != Priority::Tactical {
+            let key = match (&self.demote_to, self.demote_after) {
+                (None, None) => return Ok(None),
+                (None, Some(_)) => "demote_after",
+                (Some(_), _) => "demote_to",
+            };
+            return Err(ConfigError::new("only a tactical workload is demoted")
+                .with_help("to move other requests, use an `[[exception]]` with `move_to`")
+                .under(key));
+        }
+        let DemoteAfter { cpu_per_node, io_per_node, cpu, io } =
+            self.demote_after.unwrap_or_default();
+        TimeSpan::check("cpu_per_node", cpu_per_node)
+            .and(Size::check("io_per_node", io_per_node))
+            .and(TimeSpan::check("cpu", cpu))
+            .and(Size::check("io", io))
+            .under("demote_after")?;
+        let demote_to = self.demote_to.as_deref().unwrap_or(DEFAULT_WORKLOAD);
+        Ok(Some(Tactical {
+            cpu_per_node: cpu_per_node.unwrap_or(Tactical::CPU_PER_NODE),
+            io_per_node: io_per_node.unwrap_or(Tactical::IO_PER_NODE),
+            demote_to: names.workloads.resolve(demote_to).under("demote_to")?,
+            cpu_sum: cpu,
+            io_sum: io,
+        }))
+    }
+}
+
+/// A compiled [`WorkloadSpec`].
 #[derive(Debug, Clone, PartialEq)]
 pub struct Workload {
-    /// The log's `WDName`.
+    /// The name that the log gives as `WDName`.
     pub name: Name,
-    /// The requests that it takes, unless an earlier workload does. With no `match`, none.
+    /// The requests that the workload takes, unless an earlier workload does.
     pub criteria: Criteria,
-    /// Where `match` is written.
-    pub match_span: Option<Span>,
-    /// Its priority, unless an environment changes it.
+    /// The workload's priority, unless an environment changes it.
     pub priority: Priority,
-    /// Where `priority` is written.
-    pub(crate) priority_span: Option<Span>,
-    /// Whether its steps use the expedited work types.
+    /// Whether the workload's steps use the expedited work types.
     pub expedited: bool,
-    /// The throttles that count its requests: its own, and then those of its groups.
+    /// The workload's own throttle, if it has one, and then the throttles of its groups.
     pub throttles: Vec<ThrottleId>,
-    /// Its built-in exceptions, if it is tactical.
+    /// The thresholds of demotion, if the workload is tactical.
     pub tactical: Option<Tactical>,
-    /// Its service goal.
+    /// The workload's service goal.
     pub goal: Option<Goal>,
 }
 
 /// How much a tactical request may use before it is demoted.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Tactical {
-    /// Past this, it is demoted on that node.
+    /// A request that passes this CPU time on a node is demoted on that node.
     pub cpu_per_node: Duration,
-    /// Past this many bytes, it is demoted on that node.
+    /// A request that passes this many bytes of I/O on a node is demoted on that node.
     pub io_per_node: u64,
-    /// The workload to which it is demoted, which is never tactical.
+    /// The workload to which the request is demoted, which is never tactical.
     pub demote_to: WorkloadId,
-    /// Where the thresholds are written.
-    pub span: Option<Span>,
     cpu_sum: Option<Duration>,
     io_sum: Option<u64>,
 }
 
 impl Tactical {
-    /// The documented default.
+    /// Teradata's documented default for `cpu_per_node`.
     pub const CPU_PER_NODE: Duration = Duration::from_secs(2);
-    /// The documented default.
+    /// Teradata's documented default for `io_per_node`.
     pub const IO_PER_NODE: u64 = 200_000_000;
 
-    /// Past this over all nodes, the request is moved.
+    /// Returns the CPU time over all nodes past which the request is moved.
     pub fn cpu_sum(&self, nodes: u32) -> Duration {
         self.cpu_sum.unwrap_or(self.cpu_per_node.saturating_mul(nodes))
     }
 
-    /// Past this many bytes over all nodes, the request is moved.
+    /// Returns the bytes of I/O over all nodes past which the request is moved.
     pub fn io_sum(&self, nodes: u32) -> u64 {
         self.io_sum.unwrap_or(self.io_per_node.saturating_mul(nodes.into()))
     }
-}
-
-/// A service goal: `percent` of the requests complete within `response` of their arrival.
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub struct Goal {
-    /// The longest response that meets it.
-    pub response: Duration,
-    /// Above 0, up to 100.
-    pub percent: f64,
-}
-
-#[derive(Debug, Clone, Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-#[serde(deny_unknown_fields)]
-pub(super) struct WorkloadFile {
-    /// Its name in the log. `WD-Default` takes the requests that match no workload.
-    pub(super) name: Spanned<String>,
-    /// A level, or a share of an SLG tier. Default: `medium`.
-    priority: Option<PriorityFile>,
-    /// Whether an SLG tier 1 workload is expedited, as tactical ones always are.
-    expedite: Option<Spanned<bool>>,
-    /// The requests that it takes. Left out, it only receives moved requests.
-    r#match: Tables,
-    /// Any one of these criteria keeps a request out.
-    exclude: Tables,
-    /// How many of its requests may run at once: a number, `unlimited`, or a table by state.
-    limit: Option<LimitFile>,
-    /// What happens to a request over the limit. Default: `delay`.
-    #[serde(default)]
-    over_limit: AnyCase<OverLimit>,
-    /// A request that has been delayed this long is rejected.
-    max_wait: Option<TimeSpan>,
-    /// A request that would have to wait behind this many is rejected.
-    max_queued: Option<u32>,
-    /// Where a tactical request goes when it passes a threshold. Default: `WD-Default`.
-    demote_to: Option<Spanned<String>>,
-    /// A tactical workload's thresholds.
-    demote_after: Option<Spanned<Table<DemoteAfterFile>>>,
-    /// Its service goal. A time alone is the `response`.
-    goal: Option<PlainOr<TimeSpan, GoalFile>>,
-}
-
-#[derive(Debug, Clone, Copy, Default, Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-#[serde(deny_unknown_fields)]
-struct DemoteAfterFile {
-    /// Default: `2s`.
-    cpu_per_node: Option<TimeSpan>,
-    /// Default: `200MB`.
-    io_per_node: Option<Size>,
-    /// Over all nodes. Default: `cpu_per_node` times the node count.
-    cpu: Option<TimeSpan>,
-    /// Over all nodes. Default: `io_per_node` times the node count.
-    io: Option<Size>,
-}
-
-#[derive(Debug, Clone, Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-#[serde(deny_unknown_fields)]
-struct GoalFile {
-    /// The longest response that meets it, delay included.
-    response: TimeSpan,
-    /// The part of the requests that must meet it. Default: 95.
-    percent: Option<Spanned<f64>>,
-}
-
-/// The workloads, and their own throttles.
-pub(super) fn compile(
-    written: &Rules<WorkloadFile>,
-    names: &Names,
-) -> Result<(IdVec<WorkloadId, Workload>, Vec<Throttle>), ConfigError> {
-    let (mut workloads, mut throttles) = (IdVec::from(Vec::new()), Vec::new());
-    for (index, file) in written.iter().enumerate() {
-        let own = file.throttle(WorkloadId::from_index(index), names)?;
-        workloads.push(file.compile(names)?);
-        throttles.extend(own);
-    }
-    if workloads.len() < names.workloads.len() {
-        workloads.push(Workload {
-            name: Name::built_in(DEFAULT_WORKLOAD),
-            criteria: Criteria::nothing(),
-            match_span: None,
-            priority: Priority::default(),
-            priority_span: None,
-            expedited: false,
-            throttles: Vec::new(),
-            tactical: None,
-            goal: None,
-        });
-    }
-    for (file, workload) in written.iter().zip(&workloads) {
-        let target = workload.tactical.as_ref().map(|tactical| &workloads[tactical.demote_to]);
-        if let Some(target) = target.filter(|target| target.tactical.is_some()) {
-            let message = format!("`{}` demotes to the tactical `{}`", workload.name, target.name);
-            let help = "set `demote_to` to a workload that is not tactical";
-            return Err(file
-                .demote_to
-                .as_ref()
-                .unwrap_or(&file.name)
-                .error(message)
-                .with_help(help));
-        }
-    }
-    Ok((workloads, throttles))
-}
-
-impl WorkloadFile {
-    fn compile(&self, names: &Names) -> Result<Workload, ConfigError> {
-        let priority =
-            self.priority.as_ref().map(priority::compile).transpose()?.unwrap_or_default();
-        Ok(Workload {
-            name: Name::written(&self.name),
-            criteria: match (&self.r#match, &self.exclude) {
-                (None, None) => Criteria::nothing(),
-                (None, Some(exclude)) => {
-                    return Err(exclude
-                        .error("a workload with no `match` takes no request to exclude")
-                        .with_help("to take all other requests, add `match = {}`"));
-                }
-                (matching, exclude) => criteria::compile(matching, exclude)?,
-            },
-            match_span: self.r#match.as_ref().map(Spanned::span),
-            priority,
-            priority_span: self.priority.as_ref().map(Spanned::span),
-            expedited: self.expedited(priority)?,
-            throttles: Vec::new(),
-            tactical: self.tactical(priority, names)?,
-            goal: self.goal.as_ref().map(goal).transpose()?,
-        })
-    }
-
-    fn throttle(&self, id: WorkloadId, names: &Names) -> Result<Option<Throttle>, ConfigError> {
-        let limit = match &self.limit {
-            Some(written) => limit::compile(written, names)?,
-            None if self.max_wait.is_some() || self.max_queued.is_some() => Limit::default(),
-            None => return Ok(None),
-        };
-        Ok(Some(Throttle {
-            over_limit: self.over_limit.0,
-            max_wait: self.max_wait.map(|time| time.0),
-            max_queued: self.max_queued,
-            ..Throttle::new(Name::written(&self.name), ThrottleScope::Workload(id), limit)
-        }))
-    }
-
-    fn expedited(&self, priority: Priority) -> Result<bool, ConfigError> {
-        let by_default = priority == Priority::Tactical;
-        match (&self.expedite, priority) {
-            (Some(asked), Priority::Slg { tier: 1, .. }) => Ok(asked.value),
-            (Some(asked), _) if asked.value != by_default => Err(asked
-                .error("only a workload in SLG tier 1 can choose to `expedite`")
-                .with_help("tactical work is always expedited, and lower work never")),
-            _ => Ok(by_default),
-        }
-    }
-
-    fn tactical(&self, priority: Priority, names: &Names) -> Result<Option<Tactical>, ConfigError> {
-        let span = self.demote_after.as_ref().map(Spanned::span);
-        if priority != Priority::Tactical {
-            return match self.demote_to.as_ref().map(Spanned::span).or(span) {
-                None => Ok(None),
-                Some(span) => Err(ConfigError::new("only a tactical workload is demoted")
-                    .at(span)
-                    .with_help("to move other requests, use an `[[exception]]` with `move_to`")),
-            };
-        }
-        let after = self.demote_after.as_ref().map(|written| written.0).unwrap_or_default();
-        Ok(Some(Tactical {
-            cpu_per_node: after.cpu_per_node.map_or(Tactical::CPU_PER_NODE, |time| time.0),
-            io_per_node: after.io_per_node.map_or(Tactical::IO_PER_NODE, |size| size.0),
-            demote_to: match &self.demote_to {
-                Some(name) => names.workloads.resolve(name)?,
-                None => names.workloads.find_default(),
-            },
-            span,
-            cpu_sum: after.cpu.map(|time| time.0),
-            io_sum: after.io.map(|size| size.0),
-        }))
-    }
-}
-
-fn goal(written: &PlainOr<TimeSpan, GoalFile>) -> Result<Goal, ConfigError> {
-    let (response, set) = match written {
-        PlainOr::Plain(response) => (response, None),
-        PlainOr::Table(table) => (&table.response, table.percent.as_ref()),
-    };
-    let percent = set.map_or(Ok(95.0), |set| percent("percent", set))?;
-    Ok(Goal { response: response.0, percent })
 }

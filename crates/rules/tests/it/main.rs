@@ -1,3 +1,6 @@
-//! The ruleset, as a user writes it.
+//! The ruleset, as a user writes it in a file or builds it in code.
+#![cfg(feature = "toml")]
 
+mod in_code;
+mod round_trip;
 mod ruleset_file;

@@ -2,11 +2,9 @@
 
 use std::time::Duration;
 
-use ampgate_rules::file::{self, PlainOr, Size, TimeSpan};
-use ampgate_rules::ruleset::{
-    AmpTest, Goal, MAX_BYTES, MAX_NAME_CHARS, MAX_RULES, MAX_TABLES, MAX_VALUES,
-};
-use ampgate_rules::ruleset::{Priority, Ruleset, RulesetFile};
+use ampgate_rules::file::{self, PlainOr, Size, TimeSpan, Under};
+use ampgate_rules::ruleset::{Goal, MAX_BYTES, MAX_NAME_CHARS, MAX_RULES, MAX_TABLES, MAX_VALUES};
+use ampgate_rules::ruleset::{Priority, Ruleset, RulesetSpec};
 use rstest::rstest;
 
 #[track_caller]
@@ -40,7 +38,10 @@ fn rules(text: &str) -> Ruleset {
     "expected text in quotes but found integer `7`"
 )]
 #[case("workload = { name = 'A', match = «'ann'» }", "expected a table but found string \"ann\"")]
-#[case("workload = { name = 'A', match.user = «[]» }", "`user` is an empty list")]
+#[case(
+    "workload = { name = 'A', match.user = «[]» }",
+    "found none in `workload.match.user` (give it"
+)]
 #[case("workload = { name = 'A', match.user = «' '» }", "`user` has an empty text")]
 #[case("workload = { name = «\"A\\u001b\"» }", "`name` has a control character")]
 #[case(
@@ -162,13 +163,13 @@ fn a_mistake_has_its_place_and_its_cure(#[case] marked: &str, #[case] expected: 
 fn an_embedded_ruleset_points_at_the_line_of_its_host(#[case] text: &str, #[case] line: usize) {
     #[derive(serde::Deserialize)]
     struct Host {
-        rules: PlainOr<String, RulesetFile>,
+        rules: PlainOr<String, RulesetSpec>,
     }
     let compiled = file::parse(text).and_then(|host: Host| match host.rules {
-        PlainOr::Table(rules) => rules.compile(),
+        PlainOr::Table(rules) => Ruleset::compile(rules).under("rules"),
         PlainOr::Plain(path) => panic!("{path} is no ruleset"),
     });
-    assert_eq!(compiled.unwrap_err().line(text), Some(line));
+    assert_eq!(compiled.unwrap_err().locate(text).line(text), Some(line));
 }
 
 #[rstest]
@@ -213,7 +214,7 @@ fn too_many_tables_are_refused_before_any_is_built(#[case] line: &str) {
 fn a_reserve_must_fit_the_pool() {
     let rules = rules("settings.reserved_awts = 28");
     assert_eq!(rules.awt_limits(100).unwrap().unassigned(), 100 - 24 - 28 - 28 - 2);
-    assert_eq!(rules.awt_limits(80).unwrap_err().span, Some(25..27));
+    assert_eq!(rules.awt_limits(80).unwrap_err().path.to_string(), "settings.reserved_awts");
 }
 
 #[rstest]
@@ -265,11 +266,6 @@ fn workloads_keep_their_goals_and_who_is_expedited() {
     }
 }
 
-#[test]
-fn the_older_awt_event_migrates_as_documented() {
-    assert_eq!(AmpTest::AwtsInUse(58).migrated(), AmpTest::AvailableAwts(4));
-}
-
 const REFERENCE: &str = include_str!("../../../../docs/ruleset.md");
 
 #[test]
@@ -284,7 +280,7 @@ fn every_example_in_the_reference_compiles() {
 #[cfg(feature = "schema")]
 #[test]
 fn the_reference_names_every_key_of_the_schema() {
-    let schema = schemars::schema_for!(RulesetFile);
+    let schema = schemars::schema_for!(RulesetSpec);
     let tables =
         schema.get("$defs").unwrap().as_object().unwrap().values().chain([schema.as_value()]);
     let keys: Vec<_> =

@@ -8,7 +8,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use ampgate::file::{PlainOr, Under};
-use ampgate::{ConfigError, Ruleset, RulesetFile};
+use ampgate::ruleset::RulesetSpec;
+use ampgate::{ConfigError, Ruleset};
 use foldhash::HashMap;
 
 use crate::model::System;
@@ -21,7 +22,7 @@ pub const MAX_FILE_BYTES: u64 = 16_000_000;
 const MAX_TABLES: usize = 600_000;
 
 /// A ruleset's path, relative to the scenario, or the ruleset itself.
-pub(super) type Rules = PlainOr<String, RulesetFile>;
+pub(super) type Rules = PlainOr<String, RulesetSpec>;
 
 /// Reads a text file that is in UTF-8, or in UTF-16 with a byte order mark.
 ///
@@ -143,7 +144,7 @@ impl<'a> Reader<'a> {
     ) -> Result<Arc<Ruleset>, LoadError> {
         let fit = |rules: Ruleset| rules.awt_limits(system.awts_per_amp).map(|_| Arc::new(rules));
         let name = match rules {
-            PlainOr::Table(spec) => return Ok(spec.compile().and_then(fit).under(key)?),
+            PlainOr::Table(spec) => return Ok(Ruleset::compile(spec).and_then(fit).under(key)?),
             PlainOr::Plain(name) => name,
         };
         if let Some(known) = self.rulesets.borrow().get(&name) {

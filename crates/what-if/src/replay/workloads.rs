@@ -166,7 +166,8 @@ impl LoggedWorkload {
             let rules = rules.as_deref()?;
             let workload = &rules.workloads()[rules.find_workload(&logged.name)?];
             // Every ruleset has a default workload, and one that is not written says nothing.
-            let said = workload.name.span.is_some() || source == PrioritySource::LoggedRules;
+            let is_written = rules.spec().workloads.iter().any(|spec| workload.name.is(&spec.name));
+            let said = is_written || source == PrioritySource::LoggedRules;
             said.then(|| (workload.priority, source, workload.tactical.clone()))
         };
         let in_column =

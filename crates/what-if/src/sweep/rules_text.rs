@@ -3,7 +3,8 @@
 //! Every ruleset that a sweep or a search tries is compiled from such a text, so what is written out is what ran.
 
 use ampgate::ruleset::DEFAULT_WORKLOAD;
-use ampgate::{ConfigError, Ruleset, RulesetFile};
+use ampgate::ruleset::RulesetSpec;
+use ampgate::{ConfigError, Ruleset};
 use ampgate_classify::fold;
 use serde::Deserialize;
 use toml_edit::{ArrayOfTables, DocumentMut, InlineTable, Item, Table, TableLike};
@@ -67,12 +68,12 @@ impl RulesText {
     pub(crate) fn compile(&self, settings: &[(&Setting, Value)]) -> Result<Ruleset, ConfigError> {
         #[derive(Deserialize)]
         struct InScenario {
-            rules: RulesetFile,
+            rules: RulesetSpec,
         }
         let text = self.edit(self.rules_only(), settings)?.to_string();
         let compiled = match self.in_scenario {
             true => ampgate::file::parse::<InScenario>(&text)
-                .and_then(|scenario| scenario.rules.compile()),
+                .and_then(|scenario| Ruleset::compile(scenario.rules)),
             false => Ruleset::from_toml(&text),
         };
         // The place is in a text that the user never sees.

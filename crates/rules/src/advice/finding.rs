@@ -1,0 +1,106 @@
+//! One piece of advice, and the lists in its wording.
+
+use std::fmt::Display;
+
+use crate::file::KeyPath;
+
+/// A kind of finding. `docs/check.md` describes each.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Check {
+    /// No request can be classified to a workload that has a `match`.
+    HiddenWorkload,
+    /// A limit of zero delays in every state.
+    ZeroLimit,
+    /// A throttle can reach tactical work.
+    ThrottledTactical,
+    /// A tactical threshold is above its default.
+    TacticalThreshold,
+    /// Tactical work is not confined to few AMPs.
+    AllAmpTactical,
+    /// Nothing frees a delayed request that holds locks.
+    BlockerOff,
+    /// A system throttle also counts utility jobs.
+    ThrottledUtilities,
+    /// The limits together can exhaust the AWTs.
+    AwtExhaustion,
+    /// AWTs are reserved, and nothing is expedited.
+    IdleReserve,
+    /// An AWT event can never fire, or always must.
+    AwtThreshold,
+    /// A health condition can come and go with each sample.
+    FlappingHealth,
+    /// A limit rises when health falls.
+    LooserWhenBusy,
+    /// An abort can hit updates.
+    AbortedUpdates,
+    /// Nothing selects a state.
+    UnusedState,
+    /// A key such as `over_limit` has no effect.
+    UnusedKey,
+}
+
+impl Check {
+    /// Returns the check's name in output.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::HiddenWorkload => "hidden-workload",
+            Self::ZeroLimit => "zero-limit",
+            Self::ThrottledTactical => "throttled-tactical",
+            Self::TacticalThreshold => "tactical-threshold",
+            Self::AllAmpTactical => "all-amp-tactical",
+            Self::BlockerOff => "blocker-off",
+            Self::ThrottledUtilities => "throttled-utilities",
+            Self::AwtExhaustion => "awt-exhaustion",
+            Self::IdleReserve => "idle-reserve",
+            Self::AwtThreshold => "awt-threshold",
+            Self::FlappingHealth => "flapping-health",
+            Self::LooserWhenBusy => "looser-when-busy",
+            Self::AbortedUpdates => "aborted-updates",
+            Self::UnusedState => "unused-state",
+            Self::UnusedKey => "unused-key",
+        }
+    }
+
+    /// Whether the check finds errors rather than warnings.
+    pub fn is_error(self) -> bool {
+        matches!(self, Self::HiddenWorkload | Self::ZeroLimit)
+    }
+
+    pub(super) fn at(self, path: KeyPath, message: String, help: impl Into<String>) -> Finding {
+        Finding { check: self, path, message, help: help.into() }
+    }
+}
+
+/// One piece of advice.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Finding {
+    /// The check that made the finding.
+    pub check: Check,
+    /// The keys that lead to the value at fault in the ruleset's spec.
+    pub path: KeyPath,
+    /// Says what would go wrong.
+    pub message: String,
+    /// Says what to change.
+    pub help: String,
+}
+
+/// Writes a list as `a`, `a and b`, or `a, b, c, d, e and 7 more`.
+pub(super) fn listed(items: impl IntoIterator<Item: Display>) -> String {
+    const MOST: usize = 5;
+    let mut items: Vec<String> = items.into_iter().map(|item| item.to_string()).collect();
+    if items.len() > MOST + 1 {
+        let more = items.drain(MOST..).count();
+        items.push(format!("{more} more"));
+    }
+    match items.split_last() {
+        Some((last, others @ [_, ..])) => format!("{} and {last}", others.join(", ")),
+        _ => items.concat(),
+    }
+}
+
+/// Writes a list with each name between backticks.
+pub(super) fn quoted(names: impl IntoIterator<Item: Display>) -> String {
+    listed(names.into_iter().map(|name| format!("`{name}`")))
+}

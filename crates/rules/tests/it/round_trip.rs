@@ -1,0 +1,283 @@
+//! A spec comes back unchanged from TOML and from JSON.
+
+use std::time::Duration;
+
+use ampgate_classify::{Bounds, FilterAction};
+use ampgate_rules::ruleset::*;
+use rand::{Rng, SeedableRng};
+use rand_xoshiro::Xoshiro256PlusPlus;
+
+/// Draws specs that can be written, though most would not compile. Every struct is spelled out in
+/// full, so that a new field has to be added here.
+struct Draw(Xoshiro256PlusPlus);
+
+impl Draw {
+    fn pick<T: Clone>(&mut self, choices: &[T]) -> T {
+        choices[self.0.random_range(0..choices.len())].clone()
+    }
+
+    fn maybe<T>(&mut self, draw: impl FnOnce(&mut Self) -> T) -> Option<T> {
+        self.flag().then(|| draw(self))
+    }
+
+    fn list<T, List: FromIterator<T>>(&mut self, draw: impl Fn(&mut Self) -> T) -> List {
+        (0..self.pick(&[0, 0, 1, 2])).map(|_| draw(self)).collect()
+    }
+
+    fn flag(&mut self) -> bool {
+        self.0.random()
+    }
+
+    fn text(&mut self) -> String {
+        let awkward = ["corp\\tom", "it's", "a \"b\"", "two\nlines", "a.b = {c}", " é ", "", "7"];
+        if self.flag() { "web_*".into() } else { self.pick(&awkward).into() }
+    }
+
+    fn texts(&mut self) -> Vec<String> {
+        self.list(Self::text)
+    }
+
+    fn count(&mut self) -> u32 {
+        self.pick(&[0, 1, 40, 1_000_000_000])
+    }
+
+    fn number(&mut self) -> f64 {
+        self.pick(&[0.0, 0.5, 33.3, 95.0, 1e18])
+    }
+
+    fn time(&mut self) -> Duration {
+        let any = self.0.random_range(0..3_000_000_000_000_000_000);
+        Duration::from_nanos(self.pick(&[0, 60_000_000_000, any]))
+    }
+
+    fn time_of_day(&mut self) -> Duration {
+        let any = self.0.random_range(0..86_400);
+        Duration::from_secs(self.pick(&[0, 3600, 86_400, any]))
+    }
+
+    fn bytes(&mut self) -> u64 {
+        let any = self.0.random_range(0..1_000_000_000_000_000_000);
+        self.pick(&[0, 4096, 200_000_000, 1_500_000_000, any])
+    }
+
+    fn bounds<T>(&mut self, draw: fn(&mut Self) -> T) -> Option<Bounds<T>> {
+        self.maybe(|d| Bounds { min: d.maybe(draw), max: d.maybe(draw) })
+    }
+
+    fn tables(&mut self) -> Vec<MatchSpec> {
+        self.list(|d| MatchSpec {
+            user: d.texts(),
+            account: d.texts(),
+            profile: d.texts(),
+            application: d.texts(),
+            client_id: d.texts(),
+            ip: d.texts(),
+            query_band: d.list(|d| (d.text(), d.texts())),
+            database: d.texts(),
+            table: d.texts(),
+            view: d.texts(),
+            r#macro: d.texts(),
+            function: d.texts(),
+            procedure: d.texts(),
+            statement: d.texts(),
+            all_amp: d.maybe(Self::flag),
+            amps: d.bounds(Self::count),
+            estimated_time: d.bounds(Self::time),
+            final_rows: d.bounds(Self::number),
+            step_rows: d.bounds(Self::number),
+            join: d.texts(),
+            full_scan: d.maybe(Self::flag),
+            table_percent: d.bounds(Self::number),
+            utility: d.texts(),
+        })
+    }
+
+    fn limit(&mut self) -> LimitSpec {
+        let by_state = self.list(|d| (d.text(), d.maybe(Self::count)));
+        LimitSpec { default: self.maybe(Self::count), by_state }
+    }
+
+    fn priority(&mut self) -> Priority {
+        let slg = Priority::Slg { tier: self.0.random(), share: self.number() };
+        self.pick(&[Priority::Tactical, slg, Priority::default(), Priority::Timeshare(Level::Low)])
+    }
+
+    fn per(&mut self) -> Option<Per> {
+        self.pick(&[None, Some(Per::User), Some(Per::Ip), Some(Per::Object)])
+    }
+
+    fn settings(&mut self) -> Settings {
+        let drawn = Settings {
+            queue_order: self.pick(&[QueueOrder::Time, QueueOrder::Priority]),
+            prevent_mid_transaction_delays: self.flag(),
+            block_cycles: self.maybe(Self::count),
+            block_action: self.pick(&[BlockAction::Release, BlockAction::Abort, BlockAction::Log]),
+            exception_interval: self.time(),
+            event_interval: self.time(),
+            reserved_awts: self.pick(&[0, 2]),
+            bypass_users: self.texts(),
+            utility_awt_percent: self.number(),
+            utility_awts: UtilityAwts { fastload: self.list(|_| 4), ..UtilityAwts::default() },
+        };
+        self.pick(&[drawn, Settings::default()])
+    }
+
+    fn workload(&mut self) -> WorkloadSpec {
+        WorkloadSpec {
+            name: self.text(),
+            priority: self.priority(),
+            expedite: self.maybe(Self::flag),
+            matching: self.tables(),
+            exclude: self.tables(),
+            limit: self.maybe(Self::limit),
+            over_limit: self.pick(&[OverLimit::Delay, OverLimit::Reject]),
+            max_wait: self.maybe(Self::time),
+            max_queued: self.maybe(Self::count),
+            demote_to: self.maybe(Self::text),
+            demote_after: self.maybe(|d| DemoteAfter {
+                cpu_per_node: d.maybe(Self::time),
+                io_per_node: d.maybe(Self::bytes),
+                cpu: d.maybe(Self::time),
+                io: d.maybe(Self::bytes),
+            }),
+            goal: self.maybe(|d| Goal { response: d.time(), percent: d.number() }),
+        }
+    }
+
+    fn throttle(&mut self) -> ThrottleSpec {
+        ThrottleSpec {
+            name: self.text(),
+            matching: self.tables(),
+            exclude: self.tables(),
+            workloads: self.texts(),
+            per: self.per(),
+            limit: self.limit(),
+            over_limit: self.pick(&[OverLimit::Delay, OverLimit::Reject]),
+            max_wait: self.maybe(Self::time),
+            max_queued: self.maybe(Self::count),
+        }
+    }
+
+    fn exception(&mut self) -> ExceptionSpec {
+        use ExceptionAction::*;
+        let move_to = MoveTo(self.text());
+        ExceptionSpec {
+            name: self.text(),
+            workloads: self.texts(),
+            when: Thresholds {
+                cpu: self.maybe(Self::time),
+                io: self.maybe(Self::bytes),
+                elapsed: self.maybe(Self::time),
+                blocked: self.maybe(Self::time),
+                spool: self.maybe(Self::bytes),
+                cpu_skew: self.maybe(Self::number),
+            },
+            action: self.pick(&[Log, Abort, AbortSelects, move_to]),
+        }
+    }
+
+    fn condition(&mut self) -> ConditionSpec {
+        ConditionSpec {
+            days: self.texts(),
+            from: self.maybe(Self::time_of_day),
+            to: self.maybe(Self::time_of_day),
+            available_awts: self.maybe(|d| d.0.random()),
+            awts_in_use: self.maybe(|d| d.0.random()),
+            flow_control: self.maybe(Self::flag),
+            amps: self.maybe(Self::count),
+            same_amps: self.maybe(Self::flag),
+            cpu_percent: self.maybe(Self::number),
+            workload: self.maybe(Self::text),
+            active: self.maybe(Self::count),
+            queue_depth: self.maybe(Self::count),
+            queue_time: self.maybe(Self::time),
+        }
+    }
+
+    fn spec(&mut self) -> RulesetSpec {
+        RulesetSpec {
+            settings: self.settings(),
+            workloads: self.list(Self::workload),
+            throttles: self.list(Self::throttle),
+            utility_limits: self.list(Self::throttle),
+            session_limits: self.list(|d| SessionLimitSpec {
+                name: d.text(),
+                matching: d.tables(),
+                exclude: d.tables(),
+                per: d.per(),
+                limit: d.limit(),
+            }),
+            filters: self.list(|d| FilterSpec {
+                name: d.text(),
+                matching: d.tables(),
+                exclude: d.tables(),
+                states: d.texts(),
+                action: d.pick(&[None, Some(FilterAction::Warn)]),
+            }),
+            exceptions: self.list(Self::exception),
+            events: self.list(|d| EventSpec {
+                name: d.text(),
+                when: d.maybe(Self::condition),
+                qualify: d.time(),
+            }),
+            health: self.list(|d| HealthSpec {
+                name: d.text(),
+                events: d.texts(),
+                min_duration: d.time(),
+            }),
+            environments: self.list(|d| EnvironmentSpec {
+                name: d.text(),
+                events: d.texts(),
+                priority: d.list(|d| (d.text(), d.priority())),
+            }),
+            states: self.list(|d| StateSpec {
+                name: d.text(),
+                environment: d.texts(),
+                health: d.texts(),
+            }),
+        }
+    }
+}
+
+#[test]
+fn any_spec_comes_back_from_toml_and_from_json() {
+    for seed in 0..300 {
+        let spec = Draw(Xoshiro256PlusPlus::seed_from_u64(seed)).spec();
+        let text = spec.to_toml();
+        assert_eq!(RulesetSpec::from_toml(&text).as_ref(), Ok(&spec), "seed {seed}:\n{text}");
+        let json = serde_json::to_string(&spec).unwrap();
+        assert_eq!(serde_json::from_str::<RulesetSpec>(&json).unwrap(), spec, "seed {seed}");
+    }
+}
+
+#[test]
+fn a_tidy_file_is_written_as_it_was_read() {
+    let text = r#"[settings]
+block_cycles = "off"
+
+[[workload]]
+name = "Web"
+priority = "tactical"
+match = { user = "web_*", all_amp = false }
+demote_after = { io_per_node = "100 MB" }
+goal = { response = "1s", percent = 99.5 }
+
+[[workload]]
+name = "Rest"
+match = [{ user = ["ann", "bob"] }, { estimated_time = { min = "1m" } }]
+limit = { Busy = 1, default = 4 }
+
+[[event]]
+name = "Late"
+when = { from = "22:00", to = "04:00:30" }
+"#;
+    assert_eq!(RulesetSpec::from_toml(text).unwrap().to_toml(), text);
+}
+
+#[test]
+fn defaults_are_left_out() {
+    let text = "settings.event_interval = '60s'
+                workload = { name = 'A', priority = 'medium', over_limit = 'delay' }";
+    assert_eq!(RulesetSpec::from_toml(text).unwrap().to_toml(), "[[workload]]\nname = \"A\"\n");
+    assert_eq!(RulesetSpec::default().to_toml(), "");
+}
