@@ -20,9 +20,10 @@ const STRIDE: usize = 97;
 #[derive(Clone, Copy, PartialEq)]
 pub enum Rules {
     ThreeCounters,
-    /// A pattern on the user chooses the workload. Ampgate tests that at logon, the peer at each request.
+    /// A pattern on the user chooses the workload. Ampgate tests it at logon, and the peer tests it
+    /// at each request.
     ByUser,
-    /// A pattern on the table does, and each request names another table.
+    /// A pattern on the table chooses the workload, and each request names another table.
     ByTable,
 }
 
@@ -103,7 +104,8 @@ impl Ours {
 }
 
 impl Gate for Ours {
-    /// With its prepared statements: like the peer's table name, a `Query` is there before the request.
+    /// A session and its prepared statements. Like the peer's table name, each `Query` exists
+    /// before the request does.
     type Client = (Arc<Source>, Session, Vec<Arc<Query>>);
     type Slots<'a> = Permit<'a>;
 
@@ -165,7 +167,7 @@ impl Gate for Semaphores {
     }
 }
 
-/// Both choose the same workloads, and both make the request after the last slot wait.
+/// Checks that both sides choose the same workloads, and delay a request over the limit.
 pub fn assert_same_decisions(rules: Rules) {
     fn at_once<T>(future: impl Future<Output = T>) -> Option<T> {
         match pin!(future).poll(&mut Context::from_waker(Waker::noop())) {

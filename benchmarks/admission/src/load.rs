@@ -1,4 +1,4 @@
-//! The ways in which requests come.
+//! The ways in which requests arrive.
 
 use std::fmt;
 use std::sync::Arc;
@@ -13,9 +13,9 @@ const REQUESTS: usize = 256_000;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Load {
-    /// Nobody else is there.
+    /// One task runs alone.
     OneTask,
-    /// Nobody waits for a slot, but the two meet at every lock.
+    /// Nobody waits for a slot, but two threads meet at every lock.
     TwoThreads,
     /// Most tasks wait. Each yields once while it has its slots. Two threads run them.
     Crowd,
@@ -24,7 +24,7 @@ pub enum Load {
 impl Load {
     pub const ALL: [Self; 3] = [Self::OneTask, Self::TwoThreads, Self::Crowd];
 
-    /// Wall-clock nanoseconds for each request.
+    /// Returns the wall-clock nanoseconds for each request.
     pub fn time(self, gate: impl Gate) -> f64 {
         let gate = Arc::new(gate);
         let client = |number, clients| {

@@ -44,7 +44,7 @@ fn main() {
     }
 }
 
-/// The medians of two figures that are taken by turns, so that both meet the same noise.
+/// Returns the medians of two figures that are taken by turns, so that both meet the same noise.
 fn medians(runs: u16, mut measure: impl FnMut() -> [f64; 2]) -> [f64; 2] {
     let mut figures: Vec<_> = (0..runs).map(|_| measure()).collect();
     [0, 1].map(|side| {

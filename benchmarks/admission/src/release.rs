@@ -13,15 +13,15 @@ use rand_xoshiro::Xoshiro256PlusPlus;
 const SLOTS: usize = 8;
 const RELEASES: usize = 200_000;
 
-/// Whose the next arrival is.
+/// How the user of the next arrival is chosen.
 #[derive(Clone, Copy)]
 pub enum Order {
     InTurn,
-    /// The worst for the processor's caches.
+    /// This is the worst case for the processor's caches.
     Random,
 }
 
-/// Sessions enough for a queue of some length.
+/// Enough sessions for a queue of a given length.
 pub struct Crowd {
     waiters: usize,
     sessions: Vec<Session>,
@@ -69,7 +69,7 @@ impl Crowd {
 }
 
 impl<'a> Queue<'a> {
-    /// Nanoseconds for each release.
+    /// Returns the nanoseconds for each release.
     pub fn time_releases(&mut self) -> f64 {
         let mut spent = Duration::ZERO;
         for _ in 0..RELEASES / SLOTS {

@@ -1,8 +1,8 @@
-//! Accounting for AMP worker tasks (AWTs), the fixed pool of threads on which an AMP does all its work.
+//! Counts AMP worker tasks (AWTs), the fixed pool of threads on which an AMP does all its work.
 //!
-//! - [`Limits`] holds the pool's size, the reserve and cap of each [`WorkType`], and the availability formula.
+//! - [`Limits`] has the pool's size, each [`WorkType`]'s reserve and cap, and what is available.
 //! - [`Pools`] counts the AWTs in use on a row of AMPs, and their peaks.
-//! - [`MessageQueue`] holds the messages that wait on one AMP.
+//! - [`MessageQueue`] orders the messages that wait on one AMP.
 //!
 //! ```
 //! use ampgate_awt_core::{Limits, Pools, WorkType};

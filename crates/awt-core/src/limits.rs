@@ -23,7 +23,7 @@ pub enum LimitsError {
     ReservesExceedPool {
         /// The sum of all reserves, the standard ones included.
         needed: u32,
-        /// AWTs per AMP.
+        /// The number of AWTs on each AMP.
         total: u16,
     },
     /// The pool is larger than [`Limits::MAX_AWTS`].
@@ -32,10 +32,13 @@ pub enum LimitsError {
 }
 
 impl Limits {
-    /// The largest pool.
+    /// The size of the largest pool.
     pub const MAX_AWTS: u16 = 10_000;
 
-    /// A pool of `total` AWTs that keeps `reserved` of them for expedited work.
+    /// Describes a pool of `total` AWTs that keeps `reserved` of them for expedited work.
+    ///
+    /// # Errors
+    /// Fails if the reserves do not fit in the pool, or if the pool is too large.
     pub fn new(total: u16, reserved: u16) -> Result<Self, LimitsError> {
         if total > Self::MAX_AWTS {
             return Err(LimitsError::TooLarge);
@@ -53,24 +56,24 @@ impl Limits {
         }
     }
 
-    /// AWTs per AMP.
+    /// Returns the number of AWTs on each AMP.
     #[inline]
     pub fn total(&self) -> u16 {
         self.total
     }
 
-    /// The AWTs that no work type reserves.
+    /// Returns the AWTs that no work type reserves.
     pub fn unassigned(&self) -> u16 {
         self.unassigned
     }
 
-    /// The AWTs that only this work type may use.
+    /// Returns the AWTs that only this work type may use.
     #[inline]
     pub fn reserve(&self, work_type: WorkType) -> u16 {
         self.reserve[work_type]
     }
 
-    /// The most AWTs that this work type may hold.
+    /// Returns the most AWTs that this work type may hold.
     #[inline]
     pub fn cap(&self, work_type: WorkType) -> u16 {
         match work_type {
@@ -79,19 +82,19 @@ impl Limits {
         }
     }
 
-    /// The most AWTs that `Work00` and `Work01` can hold together.
+    /// Returns the most AWTs that `Work00` and `Work01` can hold together.
     pub fn exhaustion_point(&self) -> u16 {
         self.unassigned + self.reserve(WorkType::NEW) + self.reserve(WorkType::NEW.spawned())
     }
 
-    /// The unassigned AWTs not in use. It is negative only after a reserve grew under running work.
+    /// Returns the unassigned AWTs not in use. This is negative only if a reserve has just grown.
     pub fn free(&self, in_use: &ByWorkType<u16>) -> i16 {
         let over_reserve: u16 =
             WorkType::all().map(|t| in_use[t].saturating_sub(self.reserve(t))).sum();
         self.unassigned as i16 - over_reserve as i16
     }
 
-    /// The AWTs that could serve new work: the figure that the available-AWT event watches.
+    /// Returns the AWTs that could serve new work. The available-AWT event tests this figure.
     #[inline]
     pub fn available(free: i16, new_work_in_use: u16) -> u16 {
         (free.max(0) as u16).min(NEW_WORK_CAP.saturating_sub(new_work_in_use))
@@ -100,7 +103,7 @@ impl Limits {
     /// Whether a message can start on an AMP where its type holds `in_use` AWTs.
     #[inline]
     pub fn can_start(&self, work_type: WorkType, in_use: u16, free: i16) -> bool {
-        // No short circuit, so that a loop over many AMPs compiles to vector instructions.
+        // There is no short circuit, so that a loop over many AMPs compiles to vector instructions.
         (in_use < self.cap(work_type)) & ((in_use < self.reserve(work_type)) | (free > 0))
     }
 }

@@ -4,12 +4,12 @@ use std::collections::VecDeque;
 
 use crate::WorkType;
 
-/// How many queued messages of one type put an AMP into flow control on a system of this many nodes.
+/// Returns how many queued messages of one type put an AMP into flow control, given the node count.
 pub fn flow_control_depth(nodes: usize) -> usize {
     (nodes + 5).max(20)
 }
 
-/// One AMP's queue: served by work type, highest first, then by priority, highest first, then by arrival.
+/// One AMP's queue. The highest work type goes first, then the highest priority, then the oldest.
 #[derive(Debug, Clone)]
 pub struct MessageQueue<P, M> {
     /// One line for each type that has ever waited, highest type first.
@@ -32,10 +32,8 @@ impl<P: Ord, M> MessageQueue<P, M> {
         let line = &mut self.lines[at].1;
         match line.back() {
             Some((last, _)) if *last < priority => {
-                line.insert(
-                    line.partition_point(|(other, _)| *other >= priority),
-                    (priority, message),
-                );
+                let at = line.partition_point(|(other, _)| *other >= priority);
+                line.insert(at, (priority, message));
             }
             _ => line.push_back((priority, message)),
         }
@@ -48,7 +46,7 @@ impl<P: Ord, M> MessageQueue<P, M> {
         line.pop_front().map(|(_, message)| (*work_type, message))
     }
 
-    /// Takes the first message for which `wanted` holds, whether or not it could start.
+    /// Takes the first message that is `wanted`, whether or not it could start.
     pub fn remove(&mut self, mut wanted: impl FnMut(&M) -> bool) -> Option<(WorkType, M)> {
         self.lines.iter_mut().find_map(|(work_type, line)| {
             let at = line.iter().position(|(_, message)| wanted(message))?;
@@ -56,12 +54,12 @@ impl<P: Ord, M> MessageQueue<P, M> {
         })
     }
 
-    /// How many messages of this type wait.
+    /// Returns how many messages of this type wait.
     pub fn depth(&self, work_type: WorkType) -> usize {
         self.lines.iter().find(|(other, _)| *other == work_type).map_or(0, |(_, line)| line.len())
     }
 
-    /// How many messages wait.
+    /// Returns how many messages wait.
     pub fn len(&self) -> usize {
         self.lines.iter().map(|(_, line)| line.len()).sum()
     }

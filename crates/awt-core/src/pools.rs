@@ -9,12 +9,15 @@ use std::ops::Range;
 use crate::{ByWorkType, Limits, WorkType};
 
 /// The AWT pools of several AMPs with the same [`Limits`]. AMPs are numbered from 0.
+///
+/// # Panics
+/// A method panics if it is given an AMP that is not in the row.
 #[derive(Debug, Clone)]
 pub struct Pools {
     limits: Limits,
     in_use: ByWorkType<Vec<u16>>,
     total: Vec<u16>,
-    /// [`Limits::free`], kept up to date.
+    /// Each AMP's [`Limits::free`], kept up to date.
     free: Vec<i16>,
     most_in_use: ByWorkType<Vec<u16>>,
     most_total: Vec<u16>,
@@ -33,7 +36,7 @@ pub struct Peaks {
 }
 
 impl Pools {
-    /// The pools of `amps` idle AMPs.
+    /// Creates the pools of `amps` idle AMPs.
     pub fn new(limits: Limits, amps: usize) -> Self {
         let in_use = ByWorkType::from_fn(|_| vec![0; amps]);
         let free = vec![limits.free(&ByWorkType::default()); amps];
@@ -110,24 +113,24 @@ impl Pools {
         }
     }
 
-    /// The AWTs that each work type holds on an AMP.
+    /// Returns the AWTs that each work type holds on an AMP.
     #[inline]
     pub fn in_use(&self, amp: usize) -> ByWorkType<u16> {
         ByWorkType::from_fn(|work_type| self.in_use[work_type][amp])
     }
 
-    /// The AWTs that one work type holds, AMP by AMP.
+    /// Returns the AWTs that one work type holds, AMP by AMP.
     pub fn in_use_by(&self, work_type: WorkType) -> &[u16] {
         &self.in_use[work_type]
     }
 
-    /// [`Limits::available`] on an AMP.
+    /// Returns [`Limits::available`] for an AMP.
     #[inline]
     pub fn available(&self, amp: usize) -> u16 {
         Limits::available(self.free[amp], self.in_use[WorkType::NEW][amp])
     }
 
-    /// An AMP's extremes.
+    /// Returns an AMP's extremes.
     pub fn peaks(&self, amp: usize) -> Peaks {
         Peaks {
             in_use: self.most_total[amp],
@@ -191,20 +194,27 @@ mod tests {
     fn peaks_outlast_the_work_until_reset() {
         let mut pools = Pools::new(Limits::new(80, 0).unwrap(), 1);
         fill(&mut pools, WorkType::NEW);
-        (0..45).for_each(|_| pools.release(0..1, WorkType::NEW));
+        for _ in 0..45 {
+            pools.release(0..1, WorkType::NEW);
+        }
         assert_eq!((pools.peaks(0).in_use, pools.peaks(0).least_free), (50, 9));
         pools.reset_peaks();
         assert_eq!((pools.peaks(0).by_type[WorkType::NEW], pools.peaks(0).least_free), (5, 54));
     }
 
+    /// Whether to take or release, the first AMP, the number of AMPs and the work type.
+    fn moves() -> impl Strategy<Value = Vec<(bool, usize, usize, u8)>> {
+        let number = prop::sample::select(vec![0, 1, 8, 10]);
+        prop::collection::vec((prop::bool::weighted(0.7), 0..5usize, 1..6usize, number), 0..200)
+    }
+
     proptest! {
-        #![proptest_config(ProptestConfig { cases: 64, rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+        #![proptest_config(
+            ProptestConfig { cases: 64, rng_seed: RngSeed::Fixed(1), ..Default::default() }
+        )]
 
         #[test]
-        fn running_counts_equal_the_formula(
-            reserved in 0..4u16,
-            moves in prop::collection::vec((prop::bool::weighted(0.7), 0..5usize, 1..6usize, prop::sample::select(vec![0, 1, 8, 10])), 0..200),
-        ) {
+        fn running_counts_equal_the_formula(reserved in 0..4u16, moves in moves()) {
             let limits = Limits::new(40, reserved).unwrap();
             let mut pools = Pools::new(limits, 5);
             let mut model = [ByWorkType::<u16>::default(); 5];
@@ -212,7 +222,9 @@ mod tests {
                 let (amps, t) = (first..(first + count).min(5), WorkType::new(number).unwrap());
                 let touched = &mut model[amps.clone()];
                 if take {
-                    let fits = touched.iter().all(|amp| amp[t] < limits.reserve(t) || limits.free(amp) > 0);
+                    let fits = touched
+                        .iter()
+                        .all(|amp| amp[t] < limits.reserve(t) || limits.free(amp) > 0);
                     prop_assert_eq!(pools.try_take(amps, t), fits);
                     touched.iter_mut().for_each(|amp| amp[t] += u16::from(fits));
                 } else if touched.iter().all(|amp| amp[t] > 0) {
@@ -220,7 +232,8 @@ mod tests {
                     touched.iter_mut().for_each(|amp| amp[t] -= 1);
                 }
                 for (amp, in_use) in model.iter().enumerate() {
-                    prop_assert_eq!((pools.in_use(amp), pools.free[amp]), (*in_use, limits.free(in_use)));
+                    prop_assert_eq!(pools.in_use(amp), *in_use);
+                    prop_assert_eq!(pools.free[amp], limits.free(in_use));
                 }
             }
         }

@@ -15,24 +15,24 @@ impl WorkType {
     /// `Work08`: a new step of an expedited request.
     pub const EXPEDITED: Self = Self(8);
 
-    /// The type with this number, if there is one.
+    /// Returns the type with this number, if there is one.
     pub fn new(number: u8) -> Option<Self> {
         (usize::from(number) < Self::COUNT).then_some(Self(number))
     }
 
-    /// Every type, lowest first.
+    /// Lists every type, lowest first.
     pub fn all() -> impl DoubleEndedIterator<Item = Self> {
         (0..Self::COUNT as u8).map(Self)
     }
 
-    /// The type of the work that this one spawns: one higher, so that started work can finish.
+    /// Returns the type of the work that this one spawns. It is one higher, so that it can finish.
     #[must_use]
     #[inline]
     pub fn spawned(self) -> Self {
         Self((self.0 + 1).min(Self::COUNT as u8 - 1))
     }
 
-    /// The number in the type's name.
+    /// Returns the number in the type's name.
     #[inline]
     pub fn number(self) -> usize {
         usize::from(self.0) % Self::COUNT

@@ -3,8 +3,8 @@
 //! - A [`Ruleset`] says which workload a request belongs to, what limits it meets, and what is done
 //!   when it uses too much.
 //! - A [`Source`] says who asks, and a [`Query`] what they ask.
-//! - A [`Manager`] applies the rules in a running service. Its [`Session`]s admit requests, and each
-//!   holds its slots until its [`Permit`] is dropped.
+//! - A [`Manager`] applies the rules in a running service. Its [`Session`]s admit requests. Each
+//!   request holds its slots until its [`Permit`] is dropped.
 //!
 //! ```
 //! use ampgate::{Manager, Query, Ruleset, Source};

@@ -1,21 +1,25 @@
-//! The manager in a running service: one lock around the [`Core`](crate::Core), a clock, and threads.
+//! The manager in a running service: a clock, threads and one lock around a [`Core`](crate::Core).
 //!
-//! A [`Manager`] opens [`Session`]s, and a session admits requests. The answer is a [`Permit`], which
-//! holds the request's slots until it is dropped, or a [`Refusal`](crate::Refusal) that names the rule.
+//! A [`Manager`] opens [`Session`]s, and a session admits requests. The answer is a [`Permit`],
+//! which holds the request's slots until it is dropped, or a [`Refusal`](crate::Refusal).
 //!
 //! Every operation takes the lock once, lets the core decide, and notes the outcomes in a table of
-//! requests. Wakers, sinks and `tracing` subscribers run only after the lock is released, so they may
-//! call the manager. A slot passes straight from the request that ends to the first waiter that fits,
-//! under the lock: no arrival can take it while that waiter's task is being woken.
+//! requests. Wakers, sinks and `tracing` subscribers run only after the lock is released, so they
+//! may call the manager. A slot passes under the lock from the request that ends to the first
+//! waiter that fits, so no arrival can take it while that waiter's task is being woken.
 
+mod backlog;
 mod clock;
+mod entry;
+mod handle;
 #[cfg(feature = "tower")]
 mod layer;
-mod log;
+mod logger;
 mod manager;
 #[cfg(test)]
 mod models;
 mod permit;
+mod running;
 mod session;
 mod shared;
 mod sink;
@@ -27,9 +31,9 @@ mod timer;
 mod trace;
 
 pub use ampgate_dbql::{Event, EventKind};
+pub use backlog::{LogError, LogStatus};
 #[cfg(feature = "tower")]
 pub use layer::{AdmissionLayer, AdmissionService};
-pub use log::{LogError, LogStatus};
 pub use manager::{Builder, DEFAULT_BACKLOG, Manager};
 pub use permit::Permit;
 pub use session::{Admit, Locks, Session};

@@ -25,13 +25,13 @@ pub struct Counter<K> {
     throttle: u32,
     key: Option<K>,
     used: u64,
-    /// `u64::MAX` for no limit, so that the test for room has no branch.
+    /// This is `u64::MAX` for no limit, so that the test for room has no branch.
     limit: u64,
     running: u32,
     waiting: u32,
     /// The first of the wait tree's branches that are set aside until this counter has room.
     pub(crate) parked: u32,
-    /// Time spent full up to `clocked_at`. It is kept only while someone waits.
+    /// How long the counter was full up to `clocked_at`. This is kept only while a request waits.
     full_for: Duration,
     clocked_at: Duration,
 }
@@ -51,32 +51,32 @@ impl<K> Counter<K> {
         }
     }
 
-    /// Its throttle's number.
+    /// Returns the index of the counter's throttle.
     pub fn throttle(&self) -> usize {
         self.throttle as usize
     }
 
-    /// Its key, or `None` for the throttle's shared counter.
+    /// Returns the counter's key, or `None` for the throttle's shared counter.
     pub fn key(&self) -> Option<&K> {
         self.key.as_ref()
     }
 
-    /// The weight that running requests hold.
+    /// Returns the weight that running requests hold.
     pub fn used(&self) -> u64 {
         self.used
     }
 
-    /// Its limit, if it has one.
+    /// Returns the counter's limit, if it has one.
     pub fn limit(&self) -> Option<u32> {
         u32::try_from(self.limit).ok()
     }
 
-    /// How many requests hold it.
+    /// Returns how many requests hold a slot in the counter.
     pub fn running(&self) -> u32 {
         self.running
     }
 
-    /// How many waiters need it, whether or not it is what holds them.
+    /// Returns how many waiters need the counter, whether or not it is the one that delays them.
     pub fn waiting(&self) -> u32 {
         self.waiting
     }
@@ -87,7 +87,7 @@ impl<K> Counter<K> {
         self.used + u64::from(weight) <= self.limit
     }
 
-    /// A clock that runs while the counter is full. A waiter reads it on entering and on leaving.
+    /// Reads a clock that runs while the counter is full. A waiter reads it on entry and exit.
     pub(crate) fn full_clock(&self, now: Duration) -> Duration {
         if self.has_room(1) {
             self.full_for
@@ -96,7 +96,7 @@ impl<K> Counter<K> {
         }
     }
 
-    /// Must come before any change to `used` or `limit`.
+    /// This must be called before any change to `used` or `limit`.
     #[inline]
     fn advance_clock(&mut self, now: Duration) {
         if self.waiting > 0 && now > self.clocked_at {
@@ -143,7 +143,7 @@ impl<K: Clone> Counter<K> {
     }
 }
 
-/// A throttle's shared counter has the throttle's number. The open counter and keyed ones follow.
+/// A throttle's shared counter has the throttle's index. The open counter and keyed ones follow.
 #[derive(Debug, Clone)]
 pub(crate) struct Counters<K> {
     pub(crate) throttles: Vec<Throttle>,
@@ -161,15 +161,16 @@ impl<K: Hash + Eq + Clone> Counters<K> {
         Self { throttles, slab, by_key: HashMap::default() }
     }
 
-    /// A claim that always fits, for a waiter that has been left with no needs.
+    /// Returns a claim that always fits, for a waiter that has been left with no needs.
     pub(crate) fn open_claim(&self) -> Claim {
         Claim { counter: self.throttles.len() as u32, weight: 0 }
     }
 
-    /// Sets `claims` to the counters of `needs`, creating keyed ones, and returns the timed counter.
+    /// Sets `claims` to the counters of `needs`, creating keyed ones. Returns the timed counter.
     #[inline]
     pub(crate) fn resolve(&mut self, needs: &[Need<K>], claims: &mut Claims) -> Option<u32> {
-        let (mut timed, mut in_order) = (None, true);
+        let mut timed = None;
+        let mut in_order = true;
         claims.clear();
         for (earlier, need) in needs.iter().enumerate() {
             let limit = self.throttles[need.throttle].limit;
@@ -223,7 +224,7 @@ impl<K: Hash + Eq + Clone> Counters<K> {
         Some(&self.slab[id])
     }
 
-    /// Shared counters in their throttles' order, then the keyed ones in use.
+    /// Lists the shared counters in their throttles' order, then the keyed ones in use.
     pub(crate) fn iter(&self) -> impl Iterator<Item = (u32, &Counter<K>)> {
         let shared = self.throttles.len();
         self.slab.slots().filter(move |(id, c)| (*id as usize) < shared || c.key.is_some())

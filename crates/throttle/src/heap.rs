@@ -18,7 +18,7 @@ impl<R: Ord + Copy> Heap<R> {
         Self { entries: Vec::new() }
     }
 
-    /// The least rank and its member.
+    /// Returns the least rank and its member.
     #[inline]
     pub(crate) fn first(&self) -> Option<(R, u32)> {
         self.entries.first().copied()
@@ -29,26 +29,26 @@ impl<R: Ord + Copy> Heap<R> {
         self.entries.reserve(members - self.entries.len());
     }
 
-    /// Gives `member` this rank, adding it if need be, or with `None` takes it out.
+    /// Gives `member` this rank, adding it if need be, or removes it if the rank is `None`.
     pub(crate) fn set(&mut self, member: u32, rank: Option<R>, positions: &mut [u32]) {
         match (positions[member as usize], rank) {
             (NONE, None) => {}
             (NONE, Some(rank)) => {
                 self.entries.push((rank, member));
-                self.place(self.entries.len() - 1, (rank, member), positions);
+                self.sift(self.entries.len() - 1, (rank, member), positions);
             }
-            (at, Some(rank)) => self.place(at as usize, (rank, member), positions),
+            (at, Some(rank)) => self.sift(at as usize, (rank, member), positions),
             (at, None) => {
                 positions[member as usize] = NONE;
                 if let Some(last) = self.entries.pop().filter(|last| last.1 != member) {
-                    self.place(at as usize, last, positions);
+                    self.sift(at as usize, last, positions);
                 }
             }
         }
     }
 
-    /// Fills the hole at `at` with `entry`, moving the hole up or down to where that belongs.
-    fn place(&mut self, mut at: usize, entry: (R, u32), positions: &mut [u32]) {
+    /// Fills the hole at `at` with `entry`, moving the hole up or down to where the entry belongs.
+    fn sift(&mut self, mut at: usize, entry: (R, u32), positions: &mut [u32]) {
         let entries = &mut self.entries[..];
         let mut put = |entries: &mut [(R, u32)], at: usize, entry: (R, u32)| {
             entries[at] = entry;

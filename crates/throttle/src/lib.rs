@@ -2,9 +2,9 @@
 //!
 //! - A [`Throttle`] is a limit, on one counter or on one counter per key.
 //! - A [`Need`] names a counter that a request must take. A request starts only when all its
-//!   counters have room. A waiter holds nothing, and those behind it that fit go past it.
-//! - The [`DelayQueue`] keeps the counters and the waiters. It has no clock, thread or lock: time is
-//!   an argument, and a [`Ticket`] names each request.
+//!   counters have room. A waiter holds nothing, and later waiters that fit go past it.
+//! - The [`DelayQueue`] keeps the counters and the waiters. It has no clock, thread or lock: time
+//!   is an argument, and a [`Ticket`] names each request.
 //!
 //! ```
 //! use std::time::Duration;

@@ -1,8 +1,8 @@
-//! What the delay queue answers.
+//! The delay queue's answers.
 
 use std::time::Duration;
 
-/// Names one request from its arrival to its end, and never another after that.
+/// Identifies one request from its arrival to its end. No later request gets the same ticket.
 ///
 /// Tickets of one queue sort in arrival order.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -14,21 +14,21 @@ pub struct Ticket {
 /// What became of an arrival.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Admission {
-    /// It holds all its counters.
+    /// The request holds all its counters.
     Started(Ticket),
-    /// It waits, and holds nothing.
+    /// The request waits and holds nothing.
     Delayed {
         /// The waiter.
         ticket: Ticket,
         /// The first of its throttles that had no room.
         throttle: usize,
     },
-    /// It was refused, and the queue keeps nothing of it.
+    /// The request was refused, and the queue keeps nothing of it.
     Rejected(Refusal),
 }
 
 impl Admission {
-    /// The request's ticket, unless it was rejected.
+    /// Returns the request's ticket, unless it was rejected.
     pub fn ticket(self) -> Option<Ticket> {
         match self {
             Self::Started(ticket) | Self::Delayed { ticket, .. } => Some(ticket),
@@ -40,7 +40,7 @@ impl Admission {
 /// Which throttle refused a request, and why.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Refusal {
-    /// The throttle's number.
+    /// The throttle's index.
     pub throttle: usize,
     /// Which of its settings applied.
     pub reason: Reason,
@@ -49,9 +49,9 @@ pub struct Refusal {
 /// Why a throttle refused a request.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Reason {
-    /// It rejects, and had no room.
+    /// The throttle had no room and is set to reject.
     Full,
-    /// The request would have had to wait, and `max_queued` others already did.
+    /// The request would have had to wait, and `max_queued` others were waiting already.
     MaxQueued,
     /// The request waited for `max_wait`.
     MaxWait,
@@ -60,13 +60,13 @@ pub enum Reason {
 /// How long a request has waited.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct Wait {
-    /// All its time in the queue.
+    /// The whole time that the request has spent in the queue.
     pub total: Duration,
-    /// The part of it during which its [timed](crate::Need::timed) counter was at or over its limit.
+    /// The part of `total` during which its [timed](crate::Need::timed) counter was full.
     pub timed: Duration,
 }
 
-/// A request that has left.
+/// A request that has ended.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Finished<T> {
     /// The caller's own value.
@@ -80,12 +80,12 @@ pub struct Finished<T> {
 /// A counter that an operation has put past its limit.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Excess<K> {
-    /// The throttle's number.
+    /// The throttle's index.
     pub throttle: usize,
-    /// Which of its counters.
+    /// The counter's key, or `None` for the throttle's shared counter.
     pub key: Option<K>,
     /// The weight that the counter now holds.
     pub used: u64,
-    /// Its limit.
+    /// The counter's limit.
     pub limit: u32,
 }

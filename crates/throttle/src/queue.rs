@@ -15,21 +15,25 @@ use crate::{Admission, Finished, Need, OverLimit, Reason, Refusal, Throttle, Tic
 
 /// The counters of a set of throttles, and the one queue of requests that wait for them.
 ///
-/// `K` tells a throttle's counters apart. `P` is a priority: the greatest goes first, equals go in
-/// arrival order, and `()` gives a queue by time alone. `T` is the caller's own value for a request.
+/// `K` is the key that tells a throttle's counters apart. `P` is a priority: the greatest goes
+/// first and equals go in arrival order, so `()` orders by time alone. `T` is the caller's own
+/// value for a request.
 ///
 /// No operation that makes room starts a waiter by itself, so that the caller can apply all that
-/// happens in one instant first. After any of them, call [`admit_next`](Self::admit_next) until it
+/// happens in one instant first. Afterwards, call [`admit_next`](Self::admit_next) until it
 /// returns `None`. Ending a request and admitting the next neither scans the queue nor allocates.
 ///
 /// Time is measured from any fixed start, and must not go back. A method that is given a ticket
-/// whose request has ended does nothing. One that is given an unknown throttle's number panics.
+/// whose request has ended does nothing.
+///
+/// # Panics
+/// A method panics if a [`Need`] or an argument has an index that belongs to no throttle.
 #[derive(Debug, Clone)]
 pub struct DelayQueue<K, P = (), T = ()> {
     counters: Counters<K>,
     tree: WaitTree<P>,
     requests: Slab<Request<P, T>>,
-    /// When each waiter's `max_wait` ends, and whose it is.
+    /// When each waiter's `max_wait` ends, and the index of the throttle that set it.
     deadlines: BTreeMap<(Duration, Ticket), usize>,
     /// Waiters that were started ahead of an arrival, and that `admit_next` has yet to report.
     unreported: VecDeque<Ticket>,
@@ -39,16 +43,16 @@ pub struct DelayQueue<K, P = (), T = ()> {
 
 #[derive(Debug, Clone)]
 struct Request<P, T> {
-    /// Zero in a free slot.
+    /// The generation is zero in a free slot.
     generation: u64,
     payload: Option<T>,
     claims: Claims,
-    /// Its wait, short of the present stay in the queue.
+    /// The request's wait before its present stay in the queue.
     waited: Wait,
     stay: Option<Stay<P>>,
 }
 
-/// A waiter's time under one set of counters. Queueing it under others begins a new stay.
+/// A waiter's time under one set of counters. Queueing it under other counters begins a new stay.
 #[derive(Debug, Clone, Copy)]
 struct Stay<P> {
     priority: P,
@@ -59,7 +63,7 @@ struct Stay<P> {
 }
 
 impl<K: Hash + Eq + Clone, P: Ord + Copy + Hash, T> DelayQueue<K, P, T> {
-    /// An empty queue for these throttles, numbered from zero.
+    /// Creates an empty queue for these throttles.
     pub fn new(throttles: impl IntoIterator<Item = Throttle>) -> Self {
         Self {
             counters: Counters::new(throttles.into_iter().collect()),
@@ -74,8 +78,8 @@ impl<K: Hash + Eq + Clone, P: Ord + Copy + Hash, T> DelayQueue<K, P, T> {
 
     /// Starts, delays or rejects an arrival. A full throttle that rejects beats one that delays.
     ///
-    /// An arrival never overtakes a waiter that fits. If the caller has made room and not yet admitted
-    /// the waiters, they start here, and [`admit_next`](Self::admit_next) reports them as usual.
+    /// An arrival never overtakes a waiter that fits. If the caller has made room but has not
+    /// admitted the waiters, they start here, and [`admit_next`](Self::admit_next) reports them.
     #[inline(always)]
     pub fn submit(
         &mut self,
@@ -128,13 +132,13 @@ impl<K: Hash + Eq + Clone, P: Ord + Copy + Hash, T> DelayQueue<K, P, T> {
         if self.tree.may_fit() { self.start_first_fit(now) } else { None }
     }
 
-    /// False if [`admit_next`](Self::admit_next) is sure to return `None`.
+    /// Returns false if [`admit_next`](Self::admit_next) is sure to return `None`.
     #[inline]
     pub fn may_admit(&self) -> bool {
         self.tree.may_fit() || !self.unreported.is_empty()
     }
 
-    /// When the next waiter reaches its `max_wait`.
+    /// Returns when the next waiter reaches its `max_wait`.
     #[inline]
     pub fn next_deadline(&self) -> Option<Duration> {
         self.deadlines.first_key_value().map(|(&(deadline, _), _)| deadline)
@@ -206,12 +210,12 @@ impl<K: Hash + Eq + Clone, P: Ord + Copy + Hash, T> DelayQueue<K, P, T> {
             return Err(refusal);
         }
         self.enqueue(now, slot, priority, timed);
-        // Nobody fits, but looking parks the new branch, which keeps `may_admit` false.
+        // No waiter fits, but the search parks the new branch, which keeps `may_admit` false.
         self.tree.first_fit(&mut self.counters);
         Ok(())
     }
 
-    /// Why an arrival that does not fit may not wait either.
+    /// Returns why an arrival that does not fit may not wait either, if it may not.
     fn refusal(&self, slot: u32) -> Option<Refusal> {
         let mut crowded = None;
         for claim in &self.requests[slot].claims {
@@ -275,7 +279,8 @@ impl<K: Hash + Eq + Clone, P: Ord + Copy + Hash, T> DelayQueue<K, P, T> {
 
     /// Ends a waiter's stay. Its counters remain, idle or not, for the caller to take or drop.
     fn dequeue(&mut self, now: Duration, slot: u32) {
-        let (ticket, waited) = (self.ticket(slot), self.waited(now, &self.requests[slot]));
+        let ticket = self.ticket(slot);
+        let waited = self.waited(now, &self.requests[slot]);
         let request = &mut self.requests[slot];
         request.waited = waited;
         if let Some(deadline) = request.stay.take().and_then(|stay| stay.deadline) {

@@ -17,7 +17,7 @@ impl<T> Slab<T> {
         Self { slots: Vec::new(), free: Vec::new() }
     }
 
-    /// A freed slot as it was left, or a new one that holds `blank()`.
+    /// Takes a freed slot as it was left, or else a new slot filled with `blank()`.
     #[inline]
     pub(crate) fn take(&mut self, blank: impl FnOnce() -> T) -> u32 {
         self.free.pop().unwrap_or_else(|| self.grow(blank()))
@@ -41,12 +41,12 @@ impl<T> Slab<T> {
         self.slots.get(slot as usize)
     }
 
-    /// How many slots are taken.
+    /// Returns how many slots are taken.
     pub(crate) fn len(&self) -> usize {
         self.slots.len() - self.free.len()
     }
 
-    /// Every slot, freed ones included.
+    /// Lists every slot, freed ones included.
     pub(crate) fn slots(&self) -> impl Iterator<Item = (u32, &T)> {
         (0..).zip(&self.slots)
     }

@@ -1,29 +1,29 @@
-//! Limits, and what a request asks of them.
+//! Throttles, and what a request needs from them.
 
 use std::time::Duration;
 
-/// A limit on concurrent work. Throttles are numbered in the order in which a queue is given them.
+/// A limit on concurrent work. A queue knows each throttle by its index, counted from 0.
 ///
-/// The default has no limit, and only counts.
+/// The default throttle has no limit and only counts.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct Throttle {
-    /// The most weight that each of its counters holds. Zero admits nothing; `None` is no limit.
+    /// The most weight that each counter admits. Zero admits nothing, and `None` is no limit.
     pub limit: Option<u32>,
     /// What happens to an arrival that finds no room.
     pub over_limit: OverLimit,
-    /// The longest that a request which needs this throttle may wait, whichever throttle holds it.
+    /// How long a request that needs this throttle may wait, whichever throttle delays it.
     pub max_wait: Option<Duration>,
-    /// The most waiters that may need one of its counters, whichever throttle holds them.
+    /// The most waiters that may need one of its counters, whichever throttle delays them.
     pub max_queued: Option<u32>,
 }
 
 impl Throttle {
-    /// A throttle that makes arrivals over `limit` wait.
+    /// Returns a throttle that makes arrivals over `limit` wait.
     pub fn delaying(limit: u32) -> Self {
         Self { limit: Some(limit), ..Self::default() }
     }
 
-    /// A throttle that refuses arrivals over `limit`.
+    /// Returns a throttle that refuses arrivals over `limit`.
     pub fn rejecting(limit: u32) -> Self {
         Self { over_limit: OverLimit::Reject, ..Self::delaying(limit) }
     }
@@ -35,40 +35,40 @@ pub enum OverLimit {
     /// The request waits in the delay queue.
     #[default]
     Delay,
-    /// The request is refused. One that already waits for another throttle goes on waiting.
+    /// The request is refused. A request that is already in the queue goes on waiting.
     Reject,
 }
 
-/// A counter that a request must take to start. One that is named twice counts once, as first named.
+/// A counter that a request must take to start. If a counter is named twice, the first need counts.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Need<K> {
-    /// The throttle's number.
+    /// The throttle's index.
     pub throttle: usize,
-    /// Which of the throttle's counters, such as a user's. `None` is its one shared counter.
+    /// The key of the counter, such as a user. `None` selects the throttle's shared counter.
     pub key: Option<K>,
     /// How much of the limit the request takes.
     pub weight: u32,
-    /// Whether [`Wait::timed`](crate::Wait::timed) follows this counter. Only the first such need does.
+    /// Whether [`Wait::timed`](crate::Wait::timed) measures this counter. Only the first counts.
     pub timed: bool,
 }
 
 impl<K> Need<K> {
-    /// One slot of the throttle's shared counter.
+    /// Returns a need for one slot of the throttle's shared counter.
     pub fn shared(throttle: usize) -> Self {
         Self { throttle, key: None, weight: 1, timed: false }
     }
 
-    /// One slot of the counter that the throttle keeps for `key`.
+    /// Returns a need for one slot of the counter that the throttle keeps for `key`.
     pub fn keyed(throttle: usize, key: K) -> Self {
         Self { throttle, key: Some(key), weight: 1, timed: false }
     }
 
-    /// The same need with another weight.
+    /// Returns the same need with another weight.
     pub fn weighing(self, weight: u32) -> Self {
         Self { weight, ..self }
     }
 
-    /// The same need, marked as the one whose full time is measured.
+    /// Returns the same need, marked so that the time for which its counter is full is measured.
     pub fn timed(self) -> Self {
         Self { timed: true, ..self }
     }

@@ -4,10 +4,10 @@
 //! the same path and priority stand in one line, at a leaf. Each inner node keeps its branches in a
 //! heap by their best waiter, so following the heaps' tops leads to the first waiter of all.
 //!
-//! When that descent meets a full counter, it parks the whole branch on the counter and starts again.
+//! When that descent meets a full counter, it parks the whole branch on the counter and restarts.
 //! The branch returns when the counter has room. A full system throttle is thus one parked branch,
-//! however many users wait under it, and two shared counters that are full by turns trade one branch
-//! between them, not its waiters.
+//! however many users wait under it. Two shared counters that are full by turns pass one branch
+//! between them, and do not touch its waiters.
 
 use std::cmp::Reverse;
 use std::hash::Hash;
@@ -18,7 +18,7 @@ use crate::counters::{Claim, Counters};
 use crate::heap::Heap;
 use crate::slab::{NONE, Slab};
 
-/// A waiter's place in the queue: by priority, highest first, then by arrival.
+/// A waiter's rank in the queue: by priority, highest first, then by arrival.
 pub(crate) type Rank<P> = (Reverse<P>, u64);
 
 const ROOT: u32 = 0;
@@ -44,7 +44,7 @@ struct Node<P> {
     edge: Edge<P>,
     /// How many branches hang here, parked or not.
     branches: u32,
-    /// Those that are not parked and lead to a waiter through others that are not.
+    /// The branches that lead to a waiter without passing a parked node.
     open: Heap<Rank<P>>,
     /// The ends of a leaf's line.
     first: Waiter,
@@ -59,12 +59,12 @@ impl<P: Ord + Copy> Node<P> {
     }
 }
 
-/// A waiter's place in its line. The first leaves without touching the next one's, which in a long
-/// queue is far away in memory.
+/// A waiter's links in its line. The first waiter leaves without touching the links of the second,
+/// which in a long queue are far away in memory.
 #[derive(Debug, Clone, Copy)]
-struct Place {
+struct LineLinks {
     leaf: u32,
-    /// Meaningless for the first in line.
+    /// This is meaningless for the first waiter in the line.
     before: u32,
     after: Waiter,
 }
@@ -84,7 +84,7 @@ pub(crate) struct WaitTree<P> {
     by_edge: HashMap<Edge<P>, u32>,
     /// Each node's position in its parent's heap.
     positions: Vec<u32>,
-    places: Vec<Place>,
+    line_links: Vec<LineLinks>,
 }
 
 impl<P: Ord + Copy + Hash> WaitTree<P> {
@@ -92,16 +92,16 @@ impl<P: Ord + Copy + Hash> WaitTree<P> {
         let mut nodes = Slab::new();
         let claim = Claim { counter: NONE, weight: 0 };
         nodes.take(|| Node::new(Edge { parent: NONE, claim, line: None }));
-        Self { nodes, by_edge: HashMap::default(), positions: vec![NONE], places: Vec::new() }
+        Self { nodes, by_edge: HashMap::default(), positions: vec![NONE], line_links: Vec::new() }
     }
 
-    /// False if [`Self::first_fit`] is sure to find nobody.
+    /// Returns false if [`Self::first_fit`] is sure to find nobody.
     #[inline]
     pub(crate) fn may_fit(&self) -> bool {
         self.nodes[ROOT].open.first().is_some()
     }
 
-    /// Adds a waiter under a `path` that is not empty. Constant time for the latest arrival in its line.
+    /// Adds a waiter under a non-empty `path`, in constant time if it is its line's latest arrival.
     pub(crate) fn insert(&mut self, waiter: u32, path: &[Claim], (priority, arrival): Rank<P>) {
         let mut leaf = ROOT;
         for (depth, &claim) in (1..).zip(path) {
@@ -111,17 +111,17 @@ impl<P: Ord + Copy + Hash> WaitTree<P> {
         let (mut before, mut after) = (self.nodes[leaf].last, NOBODY);
         while before != NONE {
             let earlier = self.before(before);
-            let standing = *self.after(leaf, earlier);
-            if standing.arrival < arrival {
+            let other = *self.after(leaf, earlier);
+            if other.arrival < arrival {
                 break;
             }
-            (before, after) = (earlier, standing);
+            (before, after) = (earlier, other);
         }
-        let place = Place { leaf, before, after };
-        if self.places.len() <= waiter as usize {
-            self.places.resize(waiter as usize + 1, place);
+        let links = LineLinks { leaf, before, after };
+        if self.line_links.len() <= waiter as usize {
+            self.line_links.resize(waiter as usize + 1, links);
         }
-        self.places[waiter as usize] = place;
+        self.line_links[waiter as usize] = links;
         *self.after(leaf, before) = Waiter { slot: waiter, arrival };
         self.set_before(leaf, after, waiter);
         if before == NONE {
@@ -130,8 +130,8 @@ impl<P: Ord + Copy + Hash> WaitTree<P> {
     }
 
     pub(crate) fn remove<K>(&mut self, waiter: u32, counters: &mut Counters<K>) {
-        let (Place { leaf, after, .. }, before) =
-            (self.places[waiter as usize], self.before(waiter));
+        let LineLinks { leaf, after, .. } = self.line_links[waiter as usize];
+        let before = self.before(waiter);
         *self.after(leaf, before) = after;
         if before != NONE || after.slot == NONE {
             self.set_before(leaf, after, before);
@@ -142,7 +142,7 @@ impl<P: Ord + Copy + Hash> WaitTree<P> {
         }
     }
 
-    /// The first waiter in queue order whose counters all have room.
+    /// Finds the first waiter in queue order whose counters all have room.
     pub(crate) fn first_fit<K>(&mut self, counters: &mut Counters<K>) -> Option<u32> {
         let mut at = ROOT;
         loop {
@@ -181,7 +181,7 @@ impl<P: Ord + Copy + Hash> WaitTree<P> {
             let node = self.nodes.take(|| Node::new(edge));
             self.nodes[node].edge = edge;
             self.positions.resize(self.positions.len().max(node as usize + 1), NONE);
-            // Reserved now, so that reopening a branch never allocates.
+            // The room is reserved now, so that reopening a branch never allocates.
             let parent = &mut self.nodes[edge.parent];
             parent.branches += 1;
             parent.open.reserve(parent.branches as usize);
@@ -189,28 +189,28 @@ impl<P: Ord + Copy + Hash> WaitTree<P> {
         })
     }
 
-    /// The waiter before this one in its line, or `NONE`.
+    /// Returns the waiter before this one in its line, or `NONE`.
     fn before(&self, waiter: u32) -> u32 {
-        let place = &self.places[waiter as usize];
-        if self.nodes[place.leaf].first.slot == waiter { NONE } else { place.before }
+        let links = &self.line_links[waiter as usize];
+        if self.nodes[links.leaf].first.slot == waiter { NONE } else { links.before }
     }
 
     fn set_before(&mut self, leaf: u32, waiter: Waiter, before: u32) {
         match waiter.slot {
             NONE => self.nodes[leaf].last = before,
-            slot => self.places[slot as usize].before = before,
+            slot => self.line_links[slot as usize].before = before,
         }
     }
 
-    /// The link to the waiter after this one, or after `NONE` to the first.
+    /// Returns the link to the waiter after this one. For `NONE`, it is the link to the first.
     fn after(&mut self, leaf: u32, waiter: u32) -> &mut Waiter {
         match waiter {
             NONE => &mut self.nodes[leaf].first,
-            _ => &mut self.places[waiter as usize].after,
+            _ => &mut self.line_links[waiter as usize].after,
         }
     }
 
-    /// The rank of the best waiter that can be reached through this node.
+    /// Returns the rank of the best waiter that can be reached through this node.
     fn best(&self, node: u32) -> Option<Rank<P>> {
         let node = &self.nodes[node];
         match node.edge.line {

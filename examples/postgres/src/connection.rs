@@ -1,4 +1,4 @@
-//! One statement's way: plan, admit, run under watch, and cancel if the manager says so.
+//! Plans a statement, has it admitted, watches it run, and cancels it if the manager says so.
 
 use std::collections::HashMap;
 use std::pin::pin;
@@ -14,7 +14,8 @@ use tokio_postgres::{Client, Config, NoTls, Row};
 
 use crate::plan;
 
-/// How often a running statement's CPU time and lock waits are read. Short ones end before the first look.
+/// How often a running statement's CPU time and lock waits are read.
+/// Short statements end before the first reading.
 const WATCH_INTERVAL: Duration = Duration::from_millis(50);
 /// The log's `ErrorCode` for an error of PostgreSQL's, whose own code goes in the text.
 const POSTGRES_FAILED: u32 = 1;
@@ -25,7 +26,7 @@ pub enum Error {
     /// The manager rejected or aborted it. If a transaction was open, it has been rolled back.
     #[error(transparent)]
     Refused(#[from] Refusal),
-    /// PostgreSQL did.
+    /// PostgreSQL returned an error.
     #[error(transparent)]
     Postgres(#[from] tokio_postgres::Error),
 }
@@ -35,9 +36,9 @@ pub enum Error {
 pub struct Gateway {
     manager: Manager,
     config: Config,
-    /// Asks who blocks whom. It is not managed, so it never waits in the delay queue.
+    /// The connection that asks who blocks whom. It is not managed, so it is never delayed.
     monitor: Client,
-    /// By the backend's process id.
+    /// The manager's session for each backend's process id.
     sessions: Mutex<HashMap<i32, SessionId>>,
 }
 
@@ -48,7 +49,7 @@ pub struct Connection {
     session: Session,
     client: Client,
     pid: i32,
-    /// What the open transaction holds, if there is one.
+    /// The locks that the open transaction holds, if there is one.
     transaction: Option<Locks>,
 }
 
@@ -65,7 +66,7 @@ impl Gateway {
         Ok(Arc::new(Self { manager, config, monitor, sessions: Mutex::default() }))
     }
 
-    /// Runs statements past the manager, as the monitor's user.
+    /// Runs statements without asking the manager, as the monitor's user.
     pub async fn administer(&self, statements: &str) -> Result<(), Error> {
         Ok(self.monitor.batch_execute(statements).await?)
     }
@@ -88,7 +89,7 @@ impl Connection {
         Ok(())
     }
 
-    /// Commits. It frees locks, so it must never wait behind a throttle, and is no request.
+    /// Commits. A commit frees locks, so it skips the manager and never waits behind a throttle.
     pub async fn commit(&mut self) -> Result<(), Error> {
         self.set_transaction(None);
         Ok(self.client.batch_execute("COMMIT").await?)
@@ -161,7 +162,7 @@ impl Connection {
         }
     }
 
-    /// Cancels until the statement has ended, because a cancel that comes before its start is ignored.
+    /// Keeps cancelling until the statement has ended. A cancel before its start is ignored.
     async fn cancel<T>(
         &self,
         mut statement: impl Future<Output = Result<T, tokio_postgres::Error>> + Unpin,

@@ -1,6 +1,6 @@
 //! Measures short queries beside a flood of heavy ones, without a ruleset and with `rules.toml`.
 //!
-//! With a file name as its argument, it also writes the managed run's log there, for `ampgate replay`.
+//! Given a file name, the program also writes the managed run's log there, for `ampgate replay`.
 
 use std::error::Error;
 use std::sync::Arc;

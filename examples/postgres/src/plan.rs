@@ -6,10 +6,10 @@ use ampgate::Query;
 use ampgate::classify::{Statement, Target};
 use serde_json::Value;
 
-/// The planner's costs have no unit. This is about what one takes for data in memory.
+/// The planner's costs have no unit. One unit takes roughly this long for data in memory.
 const SECONDS_PER_COST: f64 = 10e-6;
 
-/// From the output of `EXPLAIN (FORMAT JSON, VERBOSE)`.
+/// Builds a query from the output of `EXPLAIN (FORMAT JSON, VERBOSE)`.
 pub(crate) fn describe(explained: &Value) -> Query {
     let root = &explained[0]["Plan"];
     let seconds = root["Total Cost"].as_f64().unwrap_or_default() * SECONDS_PER_COST;

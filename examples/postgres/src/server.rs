@@ -17,7 +17,7 @@ const PORT: u16 = 5432;
 const SUPERUSER: &str = "postgres";
 const START_ATTEMPTS: u32 = 600;
 
-/// Dropping it stops the server and removes its files.
+/// A running server. Dropping it stops the server and removes its files.
 #[derive(Debug)]
 pub struct Server {
     process: Child,
@@ -63,7 +63,7 @@ impl Server {
         Err(io::Error::other(format!("PostgreSQL did not start: {}", fs::read_to_string(log)?)))
     }
 
-    /// How to connect to it as its superuser.
+    /// Returns the settings for connecting as the server's superuser.
     pub fn config(&self) -> Config {
         let mut config = Config::new();
         config.host_path(self.installation.folder.path()).port(PORT);

@@ -23,7 +23,7 @@ const SCHEMA: &str = "
     GRANT ALL ON accounts TO PUBLIC;
     ANALYZE accounts;
 ";
-/// Only turns a hang into a failure.
+/// This limit only turns a hang into a failure.
 const PATIENCE: Duration = Duration::from_secs(120);
 
 #[derive(Clone, Default)]
@@ -44,14 +44,14 @@ impl Sink for Log {
     }
 }
 
-struct SystemInfo {
+struct Rig {
     manager: Manager,
     gateway: Arc<Gateway>,
     log: Log,
     _server: Server,
 }
 
-impl SystemInfo {
+impl Rig {
     async fn new(rules: &str) -> Self {
         let (server, log) = (Server::start().await.unwrap(), Log::default());
         let manager = Manager::builder(Ruleset::from_toml(rules).unwrap()).log(log.clone()).start();
@@ -90,9 +90,9 @@ fn reason(error: Error) -> Reason {
 }
 
 /// Ann's transaction has a row locked. Bob's update has the only slot, and waits for that row.
-/// Ann's next update waits for the slot. PostgreSQL sees no cycle, because half of it is in the queue.
+/// Ann's next update waits for the slot. PostgreSQL sees no cycle, as half of it is in the queue.
 struct Deadlock {
-    system_info: SystemInfo,
+    rig: Rig,
     ann: JoinHandle<Result<(), Error>>,
     bob: JoinHandle<Result<(), Error>>,
 }
@@ -100,30 +100,30 @@ struct Deadlock {
 impl Deadlock {
     async fn new(settings: &str) -> Self {
         let settings = format!("settings = {{ exception_interval = '20ms', {settings} }}");
-        let system_info =
-            SystemInfo::new(&format!("{settings}\nthrottle = [{{ name = 'One', limit = 1 }}]"))
+        let rig =
+            Rig::new(&format!("{settings}\nthrottle = [{{ name = 'One', limit = 1 }}]"))
                 .await;
         let (mut ann, mut bob) =
-            (system_info.connect("ann").await, system_info.connect("bob").await);
+            (rig.connect("ann").await, rig.connect("bob").await);
         let add = |amount| format!("UPDATE accounts SET balance = balance + {amount} WHERE id = 1");
 
         ann.begin().await.unwrap();
         ann.query(&add(1)).await.unwrap();
         let bob = tokio::spawn(async move { bob.query(&add(100)).await.map(drop) });
-        until(|| system_info.manager.snapshot().running.len() == 1).await;
+        until(|| rig.manager.snapshot().running.len() == 1).await;
         let ann = tokio::spawn(async move {
             let result = ann.query(&add(10)).await;
             // Also after an abort, which must have left nothing to commit.
             ann.commit().await.and(result.map(drop))
         });
-        Self { system_info, ann, bob }
+        Self { rig, ann, bob }
     }
 
     /// Ann's result, the balance, and the events.
     async fn outcome(self) -> (Result<(), Reason>, i32, Vec<&'static str>) {
         let ann = timeout(PATIENCE, self.ann).await.unwrap().unwrap().map_err(reason);
         timeout(PATIENCE, self.bob).await.unwrap().unwrap().unwrap();
-        (ann, self.system_info.balance().await, self.system_info.close().1)
+        (ann, self.rig.balance().await, self.rig.close().1)
     }
 }
 
@@ -150,7 +150,7 @@ async fn the_deadlock_lasts_until_an_administrator_acts(
     #[case] events: &[&'static str],
 ) {
     let deadlock = Deadlock::new(settings).await;
-    let SystemInfo { manager, log, .. } = &deadlock.system_info;
+    let Rig { manager, log, .. } = &deadlock.rig;
     until(|| manager.snapshot().waiting.len() == 1 && *log.events.lock() == events).await;
     // Longer than PostgreSQL's own deadlock search takes to start, and many cycles of the blocker.
     sleep(Duration::from_millis(1500)).await;
@@ -170,35 +170,39 @@ async fn the_deadlock_lasts_until_an_administrator_acts(
 #[case::cpu("cpu", "SELECT count(*) FROM accounts a, accounts b, accounts c")]
 #[tokio::test]
 async fn an_abort_cancels_the_statement(#[case] threshold: &str, #[case] endless: &str) {
-    let system_info = SystemInfo::new(&format!(
+    let rig = Rig::new(&format!(
         "settings.exception_interval = '20ms'
          workload = [{{ name = 'Ann', match = {{ user = ['ann'] }} }}]
-         exception = [{{ name = 'Stop', workloads = ['Ann'], when = {{ {threshold} = '200ms' }}, action = 'abort' }}]"
+         [[exception]]
+         name = 'Stop'
+         workloads = ['Ann']
+         when = {{ {threshold} = '200ms' }}
+         action = 'abort'"
     ))
     .await;
-    let (mut ann, mut bob) = (system_info.connect("ann").await, system_info.connect("bob").await);
+    let (mut ann, mut bob) = (rig.connect("ann").await, rig.connect("bob").await);
     let error = timeout(PATIENCE, ann.query(endless)).await.unwrap().unwrap_err();
     assert_eq!(error.to_string(), "aborted by exception Stop");
 
     let active = "SELECT 1 FROM pg_stat_activity WHERE usename = 'ann' AND state = 'active'";
-    system_info.gateway.administer("GRANT pg_read_all_stats TO bob").await.unwrap();
+    rig.gateway.administer("GRANT pg_read_all_stats TO bob").await.unwrap();
     assert!(bob.query(active).await.unwrap().is_empty());
-    assert_eq!(system_info.close().0[0].error.as_ref().unwrap().code, 3156);
+    assert_eq!(rig.close().0[0].error.as_ref().unwrap().code, 3156);
 }
 
 #[rstest]
 #[tokio::test]
 async fn the_user_and_the_estimate_choose_the_workload() {
-    let system_info = SystemInfo::new(include_str!("../rules.toml")).await;
+    let rig = Rig::new(include_str!("../rules.toml")).await;
     let lookup = "SELECT balance FROM accounts WHERE id = 7";
     let heavy = "SELECT count(*) FROM accounts a JOIN accounts b ON a.id < b.id WHERE a.id < 300";
     for (user, sql) in [("web", lookup), ("ann", lookup), ("web", heavy)] {
-        system_info.connect(user).await.query(sql).await.unwrap();
+        rig.connect(user).await.query(sql).await.unwrap();
     }
-    let failing = system_info.connect("ann").await.query("SELECT 1 / balance FROM accounts").await;
+    let failing = rig.connect("ann").await.query("SELECT 1 / balance FROM accounts").await;
     assert!(matches!(failing, Err(Error::Postgres(_))));
 
-    let (records, _) = system_info.close();
+    let (records, _) = rig.close();
     let workloads: Vec<_> = records.iter().filter_map(Record::workload_name).collect();
     assert_eq!(workloads, ["Lookups", "WD-Default", "Heavy", "WD-Default"]);
     assert!(records[2].cpu.or_zero() > records[0].cpu.or_zero());

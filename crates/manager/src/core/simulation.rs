@@ -63,23 +63,6 @@ impl<Q: Borrow<Query>> Core<Q> {
         self.sessions.open(session)
     }
 
-    /// Lists the throttles that would count a request.
-    pub fn throttles_for(
-        &self,
-        source: Arc<Source>,
-        query: &Query,
-    ) -> Vec<(&ampgate_rules::ruleset::Throttle, Option<Arc<str>>)> {
-        let source = self.rules().prepare(source);
-        let route = self.rules().route(&source, query);
-        let mut all = Vec::new();
-        route.visit_counters(route.workload(None).workload, 0, |counter| {
-            let rule = &self.active.throttles[counter.throttle];
-            let key = counter.object.or_else(|| Some(source.key(rule.per?)?.into_owned()));
-            all.push((rule, key.map(Arc::from)));
-        });
-        all
-    }
-
     /// Whether a tick at `now` will look at its readings.
     #[inline]
     pub fn needs_readings(&self, now: Duration) -> bool {

@@ -26,13 +26,13 @@ impl Clock {
         self.0.elapsed()
     }
 
-    /// When the clock started, by the system's clock as that is set now.
+    /// Returns when this clock started, according to the system's clock as it is set now.
     pub(super) fn origin(&self) -> Timestamp {
         Timestamp::now() - self.now()
     }
 }
 
-/// Turns the manager's time into local time, through changes of summer time and of the system's clock.
+/// Turns the manager's time into local time, across changes of summer time or the system's clock.
 #[derive(Clone)]
 pub(super) struct Calendar {
     zone: TimeZone,
@@ -44,7 +44,7 @@ impl Calendar {
         Self { zone, origin: clock.origin() }
     }
 
-    /// Follows the system's clock if that has been set, or the machine has slept.
+    /// Follows the system's clock if it has been set or the machine has slept.
     pub(super) fn resync(&mut self, clock: &Clock) {
         let origin = clock.origin();
         if origin.duration_since(self.origin).abs() >= LEAST_STEP {
@@ -56,8 +56,8 @@ impl Calendar {
         self.zone.to_datetime(self.origin + time)
     }
 
-    /// Where `QueryID` and `SessionID` start. It grows by 100 million a second, which no service
-    /// outruns, so the logs of successive runs can be read as one.
+    /// Returns the first `QueryID` and `SessionID`. This grows by 100 million a second, which no
+    /// service outruns, so the logs of successive runs can be read as one.
     pub(super) fn first_number(&self) -> u64 {
         self.origin.as_microsecond().unsigned_abs() * 100
     }

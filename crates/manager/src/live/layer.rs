@@ -7,16 +7,14 @@ use std::pin::{Pin, pin};
 use std::sync::Arc;
 use std::task::{Context, Poll};
 
+use ampgate_classify::Query;
+use ampgate_dbql::codes;
 use tower_layer::Layer;
 use tower_service::Service;
 
-use super::log::CANCELLED;
-use super::{Permit, Session};
-use crate::Query;
+use super::permit::Permit;
+use super::session::Session;
 use crate::core::Refusal;
-
-/// The `ErrorCode` of a request for which the inner service returned an error.
-const SERVICE_FAILED: u32 = 9112;
 
 type BoxError = Box<dyn Error + Send + Sync>;
 type Describe<R> = dyn Fn(&R) -> Result<(Session, Query), Refusal> + Send + Sync;
@@ -25,7 +23,7 @@ type Attach<R> = dyn Fn(&mut R, Arc<Permit<'static>>) + Send + Sync;
 /// Admits each request of type `R` before the inner service sees it.
 ///
 /// The request holds its slots until the inner service has answered. A rejection is an error that
-/// downcasts to a [`Refusal`]. So is an abort, which drops the inner service's future.
+/// downcasts to a [`Refusal`]. An abort is one too, and drops the inner service's future.
 pub struct AdmissionLayer<R> {
     describe: Arc<Describe<R>>,
     attach: Option<Arc<Attach<R>>>,
@@ -41,7 +39,7 @@ pub struct AdmissionService<S, R> {
 }
 
 impl<R> AdmissionLayer<R> {
-    /// `describe` says whose a request is, by logging on or from sessions that it keeps, and what it asks.
+    /// Creates a layer. `describe` returns a request's session, new or kept, and its query.
     pub fn new(
         describe: impl Fn(&R) -> Result<(Session, Query), Refusal> + Send + Sync + 'static,
     ) -> Self {
@@ -80,7 +78,8 @@ where
     }
 
     fn call(&mut self, mut request: R) -> Self::Future {
-        let (mut inner, layer) = (self.inner.clone(), self.layer.clone());
+        let mut inner = self.inner.clone();
+        let layer = self.layer.clone();
         Box::pin(async move {
             let (session, query) = (layer.describe)(&request)?;
             let permit = Arc::new(session.admit(query).await?.into_owned());
@@ -99,18 +98,18 @@ where
             })
             .await;
             unanswered.0 = None;
-            answer.inspect_err(|error| permit.set_failure(SERVICE_FAILED, error))
+            answer.inspect_err(|error| permit.set_failure(codes::SERVICE_FAILED, error))
         })
     }
 }
 
-/// Keeps a request whose future is dropped, as when its client goes away, from being logged as completed.
+/// Logs a request as cancelled if its future is dropped, as when its client goes away.
 struct Unanswered<'a>(Option<&'a Permit<'static>>);
 
 impl Drop for Unanswered<'_> {
     fn drop(&mut self) {
         if let Some(permit) = self.0.filter(|_| !std::thread::panicking()) {
-            permit.set_failure(CANCELLED, "cancelled: the caller left before the answer");
+            permit.set_failure(codes::CANCELLED, "cancelled: the caller left before the answer");
         }
     }
 }

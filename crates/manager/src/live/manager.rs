@@ -1,25 +1,28 @@
-//! The handle: starting and stopping, logons, and an administrator's commands.
+//! The manager's handle: its start, logons and an administrator's commands.
 
 use std::fmt;
 use std::sync::Arc;
-use std::thread::{self, JoinHandle};
 
+use ampgate_classify::Source;
+use ampgate_rules::Ruleset;
 use jiff::tz::TimeZone;
 
-use super::log::{self, Backlog};
+use super::backlog::{Backlog, LogError};
+use super::handle::{Logon, Threads, spawn};
+use super::session::{Locks, Session};
 use super::shared::Shared;
-use super::{LogError, Session, Sink, timer};
+use super::sink::Sink;
+use super::{logger, timer};
 use crate::core::{CommandError, Readings, Refusal, RequestId};
-use crate::{Ruleset, Source};
 
-/// How many records and events may wait for a slow sink, unless [`Builder::backlog`] says otherwise.
-/// Each takes about half a kilobyte.
+/// The default number of records and events that may wait for a slow sink. Each takes about half a
+/// kilobyte. [`Builder::backlog`] sets another number.
 pub const DEFAULT_BACKLOG: usize = 1_000_000;
 
-/// A ruleset in force. Clones are cheap, and all stand for the same manager.
+/// Applies a ruleset to the requests of a service. Clones are cheap and share one manager.
 ///
-/// It has a thread that keeps time, and one for the log if there is a sink. Both stop when the last
-/// handle, session and permit are gone, and that last drop waits until the sink has everything.
+/// One thread keeps time, and another writes the log if there is a sink. Both stop when the last
+/// handle, session and permit are gone. That last drop waits until the sink has everything.
 #[derive(Clone)]
 pub struct Manager {
     pub(super) shared: Arc<Shared>,
@@ -35,20 +38,14 @@ pub struct Builder {
     zone: Option<TimeZone>,
 }
 
-pub(super) struct Threads {
-    pub(super) shared: Arc<Shared>,
-    pub(super) timer: Option<JoinHandle<()>>,
-    pub(super) logger: parking_lot::Mutex<Option<JoinHandle<()>>>,
-}
-
 impl Builder {
     /// Sends a record of every request to `sink`.
     pub fn log(self, sink: impl Sink) -> Self {
         Self { sink: Some(Box::new(sink)), ..self }
     }
 
-    /// Sets how many records and events may wait for the sink. Admission never waits for it: what
-    /// does not fit is lost, counted and reported.
+    /// Sets how many records and events may wait for the sink. Admission never waits for the sink,
+    /// so entries that do not fit are lost. The loss is counted and reported.
     pub fn backlog(self, entries: usize) -> Self {
         Self { backlog: entries, ..self }
     }
@@ -61,13 +58,13 @@ impl Builder {
     /// Puts the ruleset in force.
     ///
     /// # Panics
-    /// If the system will not start a thread.
+    /// Panics if the operating system cannot start a thread.
     pub fn start(self) -> Manager {
         let backlog = self.sink.is_some().then(|| Backlog::new(self.backlog));
         let zone = self.zone.unwrap_or_else(TimeZone::system);
         let shared = Arc::new(Shared::new(self.rules, zone, backlog));
         let timer = Some(spawn("ampgate-timer", &shared, timer::run));
-        let logger = self.sink.map(|sink| spawn("ampgate-log", &shared, |s| log::run(s, sink)));
+        let logger = self.sink.map(|sink| spawn("ampgate-log", &shared, |s| logger::run(s, sink)));
         let threads = Arc::new(Threads { shared: shared.clone(), timer, logger: logger.into() });
         Manager { shared, threads }
     }
@@ -77,19 +74,21 @@ impl Manager {
     /// Puts a ruleset in force, with no log.
     ///
     /// # Panics
-    /// If the system will not start a thread.
+    /// Panics if the operating system cannot start a thread.
     pub fn new(rules: impl Into<Arc<Ruleset>>) -> Self {
         Self::builder(rules).start()
     }
 
-    /// For a manager with a log or another time zone.
+    /// Returns a builder, for a manager with a log or another time zone.
     pub fn builder(rules: impl Into<Arc<Ruleset>>) -> Builder {
         Builder { rules: rules.into(), sink: None, backlog: DEFAULT_BACKLOG, zone: None }
     }
 
-    /// Opens a session, unless a filter or a session limit refuses it.
+    /// Opens a session. Everything that depends on who asks is worked out here, so keep a session
+    /// for many requests.
     ///
-    /// All that depends on who asks is worked out here, once. Keep a session for many requests.
+    /// # Errors
+    /// Fails if a filter or a session limit refuses the logon.
     pub fn log_on(&self, source: impl Into<Arc<Source>>) -> Result<Session, Refusal> {
         let source = source.into();
         let id = self.shared.state.lock().log_on(source.clone());
@@ -97,48 +96,65 @@ impl Manager {
         if let Err(refusal) = &id {
             super::trace::refused_logon(&source.user, refusal);
         }
-        Ok(Session::new(self.clone(), id?, source))
+        let Self { shared, threads } = self.clone();
+        let locks = (Locks::None as u8).into();
+        Ok(Session(Arc::new(Logon { shared, id: id?, source, locks, _threads: threads })))
     }
 
-    /// The ruleset in force.
+    /// Returns the ruleset in force.
     pub fn rules(&self) -> Arc<Ruleset> {
         self.shared.state.lock().core.rules().clone()
     }
 
     /// Replaces the ruleset. Sessions and running requests go on, and count against the new limits.
-    /// Waiters are classified again, and keep their place and their waiting time.
+    /// Waiters are classified again, and keep their order in the queue and their waiting time.
     pub fn activate(&self, rules: impl Into<Arc<Ruleset>>) {
         let rules = rules.into();
         self.shared.change(|state, now| state.core.activate(now, rules));
     }
 
     /// Starts a waiter, whatever the limits.
+    ///
+    /// # Errors
+    /// Fails if the request is running or has ended.
     pub fn release(&self, request: RequestId) -> Result<(), CommandError> {
         self.shared.change(|state, now| state.core.release(now, request))
     }
 
     /// Refuses a waiter, or tells a running request's [`Permit`](super::Permit) to stop.
+    ///
+    /// # Errors
+    /// Fails if the request has ended or is already being aborted.
     pub fn abort(&self, request: RequestId) -> Result<(), CommandError> {
         self.shared.change(|state, now| state.core.abort(now, request))
     }
 
-    /// Moves a request to another workload. A running one takes its slots there, whatever the limits.
+    /// Moves a request to another workload. A running one takes slots there, whatever the limits.
+    ///
+    /// # Errors
+    /// Fails if the request has ended, or if the ruleset has no workload of that name.
     pub fn move_to(&self, request: RequestId, workload: &str) -> Result<(), CommandError> {
         self.shared.change(|state, now| state.core.move_to(now, request, workload))
     }
 
-    /// Makes an event with `when = "raised"` true.
+    /// Makes a user-defined event true.
+    ///
+    /// # Errors
+    /// Fails if the ruleset has no event of that name with `when = "raised"`.
     pub fn raise(&self, event: &str) -> Result<(), CommandError> {
         self.shared.change(|state, now| state.core.set_event(now, event, true))
     }
 
-    /// Makes an event with `when = "raised"` false.
+    /// Makes a user-defined event false.
+    ///
+    /// # Errors
+    /// Fails as [`raise`](Self::raise) does.
     pub fn lower(&self, event: &str) -> Result<(), CommandError> {
         self.shared.change(|state, now| state.core.set_event(now, event, false))
     }
 
     /// Says how busy the system is, for events on CPU use, AWTs and flow control. Every sample uses
-    /// the latest readings. Until the first, the system counts as idle.
+    /// the latest readings. Until the first call, the system counts as idle.
     pub fn set_readings(&self, readings: Readings) {
         self.shared.change(|state, now| {
             state.readings = readings;
@@ -148,55 +164,14 @@ impl Manager {
 
     /// Ends the log, and blocks until the sink has all of it. Call this before the process exits.
     ///
-    /// Requests that have not ended are logged as unfinished. They go on, as does admission, unlogged.
+    /// Requests that have not ended are logged as unfinished. They go on, and so does admission,
+    /// but nothing more is logged.
+    ///
+    /// # Errors
+    /// Fails if any record or event was lost, or if the sink returned an error.
     pub fn close_log(&self) -> Result<(), LogError> {
         self.threads.close_log();
-        log::verdict(&self.shared)
-    }
-}
-
-impl Threads {
-    /// Returns whether the log was still open.
-    fn close_log(&self) -> bool {
-        // Held throughout, so that a second caller also waits for the sink.
-        let mut logger = self.logger.lock();
-        let Some(thread) = logger.take() else { return false };
-        self.shared.change(|state, _| state.close_log());
-        join(thread);
-        true
-    }
-}
-
-impl Drop for Threads {
-    fn drop(&mut self) {
-        if let Some(timer) = self.timer.take() {
-            self.shared.state.lock().is_stopping = true;
-            self.shared.wake_timer.notify_one();
-            join(timer);
-        }
-        if self.close_log()
-            && let Err(error) = log::verdict(&self.shared)
-        {
-            log::complain(&error);
-        }
-    }
-}
-
-fn spawn(
-    name: &str,
-    shared: &Arc<Shared>,
-    run: impl FnOnce(&Shared) + Send + 'static,
-) -> JoinHandle<()> {
-    let shared = shared.clone();
-    let thread = thread::Builder::new().name(name.into()).spawn(move || run(&shared));
-    thread.expect("the system starts a thread")
-}
-
-/// A waker or a sink can drop the last handle on one of the manager's own threads.
-fn join(thread: JoinHandle<()>) {
-    if thread.thread().id() != thread::current().id() {
-        // The panic hook has already reported a panic.
-        let _ = thread.join();
+        logger::verdict(&self.shared)
     }
 }
 

@@ -1,4 +1,4 @@
-//! Races, explored by loom on the real handle and the real timer, with a clock that is moved by hand.
+//! Races, explored by loom on the real handle and timer, with a clock that is moved by hand.
 
 use std::pin::pin;
 use std::sync::Arc;
@@ -10,8 +10,8 @@ use loom::future::block_on;
 use loom::thread::{self, JoinHandle};
 use rstest::rstest;
 
-use super::log::{Backlog, Ending};
-use super::manager::Threads;
+use super::backlog::{Backlog, Ending};
+use super::handle::Threads;
 use super::shared::Shared;
 use super::{Manager, Session, timer};
 use crate::core::Reason;
@@ -23,7 +23,7 @@ const RENAMED: &str = r#"throttle = [{ name = "Other", limit = 1, max_wait = "10
 const PATIENT: &str = r#"throttle = [{ name = "One", limit = 1 }]"#;
 const TWO_SLOTS: &str = r#"throttle = [{ name = "Two", limit = 2 }]"#;
 
-/// What a model found in each interleaving. A model that never reaches an outcome proves nothing of it.
+/// The outcomes that a model reached. It proves nothing about an outcome that it never reached.
 type Seen = Arc<parking_lot::Mutex<std::collections::BTreeSet<&'static str>>>;
 
 fn rules(text: &str) -> Arc<Ruleset> {
@@ -34,7 +34,7 @@ fn spawn<T: Send + 'static>(run: impl FnOnce() -> T + Send + 'static) -> JoinHan
     thread::Builder::new().stack_size(1 << 15).spawn(run).unwrap()
 }
 
-/// Runs `model` in every interleaving with at most this many preemptions, and returns its outcomes.
+/// Returns the outcomes of `model` in every interleaving with at most this many preemptions.
 /// `LOOM_MAX_PREEMPTIONS` can raise the number.
 /// A lost wake-up leaves a thread blocked for ever, which loom reports as a deadlock.
 fn explore(
@@ -89,7 +89,7 @@ impl Rig {
         drop(self.session);
         let mut state = shared.state.lock();
         assert!(state.is_empty());
-        let log = &mut state.backlog.as_mut().unwrap().load.requests;
+        let log = &mut state.backlog.as_mut().unwrap().batch.requests;
         log.sort_by_key(|ended| ended.draft.query_id);
         let endings = log.iter().map(|ended| match (ended.outcome.stopped, &ended.ending) {
             (Some(Reason::MaxWait), _) => "timed out",
@@ -136,7 +136,9 @@ fn release_against_cancel_against_timeout_against_reload() {
         ];
         rig.set_time(10);
         assert_eq!(block_on(behind), "ran", "the slot must reach the one who still wants it");
-        racers.into_iter().for_each(|racer| racer.join().unwrap());
+        for racer in racers {
+            racer.join().unwrap();
+        }
         let ["ran", outcome, "ran"] = rig.close()[..] else { panic!("one record each") };
         outcome
     });
@@ -155,7 +157,9 @@ fn a_waiter_and_the_log_agree_on_release_against_timeout_against_reload() {
         let racers = [spawn(move || drop(holder)), spawn(move || manager.activate(second))];
         rig.set_time(10);
         let outcome = block_on(waiter);
-        racers.into_iter().for_each(|racer| racer.join().unwrap());
+        for racer in racers {
+            racer.join().unwrap();
+        }
         assert_eq!(rig.close(), ["ran", outcome]);
         outcome
     });
@@ -210,7 +214,9 @@ fn an_abort_reaches_a_request_at_every_stage() {
                 Err(refusal) => ("before it ran", refusal),
             };
             assert_eq!(refusal.reason, Reason::Administrator);
-            racers.into_iter().for_each(|racer| racer.join().unwrap());
+            for racer in racers {
+                racer.join().unwrap();
+            }
             outcome
         };
         assert_eq!(rig.close(), ["ran", "aborted"]);
@@ -233,7 +239,7 @@ fn a_period_ends_on_local_time_when_summer_time_begins() {
         let mut rig = Rig::new(&first, TimeZone::posix("CET-1CEST,M3.5.0,M10.5.0/3").unwrap());
         let waiter = queued(&rig.session);
         rig.start_timer();
-        // It is 01:00 at the start, and 03:00 an hour later. The next sample is a minute after that.
+        // It is 01:00 at the start, and 03:00 an hour later. A minute after that comes a sample.
         for (asleep_at, then) in [(0, 3600), (3600, 3660)] {
             while rig.manager.shared.state.lock().alarm <= Duration::from_secs(asleep_at) {
                 thread::yield_now();

@@ -1,4 +1,4 @@
-//! A running request's hold on its slots, and its line to the manager.
+//! A running request's slots, and what the request and the manager tell each other.
 
 use std::borrow::Cow;
 use std::future::poll_fn;
@@ -6,24 +6,21 @@ use std::sync::Arc;
 use std::task::{Poll, Waker};
 use std::{fmt, mem, thread};
 
-use ampgate_dbql::Failure;
+use ampgate_dbql::{Failure, codes};
+use ampgate_rules::ruleset::Priority;
 
-use super::Session;
-use super::shared::Shared;
-use super::state::{Accepted, EntryId, State};
-use crate::Priority;
+use super::entry::EntryId;
+use super::handle::Logon;
+use super::state::{Accepted, State};
 use crate::core::{Refusal, RequestId, SessionId, Usage};
 
-/// The `ErrorCode` of a request whose permit was dropped by a panic.
-const PANICKED: u32 = 9111;
-
-/// Leave to run. Dropping it ends the request and frees its slots, also in a panic.
+/// Permission to run one request. Dropping it, even in a panic, frees the request's slots.
 ///
-/// The manager cannot stop work: it asks. Watch for that with [`aborted`](Self::aborted),
+/// The manager cannot stop work; it can only ask. Watch for that with [`aborted`](Self::aborted),
 /// [`check`](Self::check) or the result of [`report`](Self::report).
 #[must_use = "the request ends when its permit is dropped"]
 pub struct Permit<'s> {
-    session: Cow<'s, Session>,
+    logon: Cow<'s, Arc<Logon>>,
     id: RequestId,
     entry: EntryId,
     query_id: u64,
@@ -31,74 +28,80 @@ pub struct Permit<'s> {
 
 impl<'s> Permit<'s> {
     #[inline]
-    pub(super) fn new(session: &'s Session, accepted: &Accepted) -> Self {
+    pub(super) fn new(logon: &'s Arc<Logon>, accepted: &Accepted) -> Self {
         let &Accepted { id, entry, query_id, .. } = accepted;
-        Self { session: Cow::Borrowed(session), id, entry, query_id }
+        Self { logon: Cow::Borrowed(logon), id, entry, query_id }
     }
 
-    /// The same permit, keeping its session logged on by itself, so that it can move to another task.
+    /// Makes the permit keep its session logged on by itself, so that it can move to another task.
     pub fn into_owned(mut self) -> Permit<'static> {
-        let session = Cow::Owned(Session::clone(&self.session));
-        Permit { session, id: self.id, entry: mem::take(&mut self.entry), query_id: self.query_id }
+        let logon = Cow::Owned(Arc::clone(&self.logon));
+        Permit { logon, id: self.id, entry: mem::take(&mut self.entry), query_id: self.query_id }
     }
 
-    /// Names the request to the [`Manager`](super::Manager)'s commands.
+    /// Returns the id by which the [`Manager`](super::Manager)'s commands name the request.
     pub fn id(&self) -> RequestId {
         self.id
     }
 
-    /// Its `QueryID` in the log and in events.
+    /// Returns the request's `QueryID` in the log and in events.
     pub fn query_id(&self) -> u64 {
         self.query_id
     }
 
-    /// The workload that it is in now.
+    /// Returns the workload that the request is in now.
     pub fn workload(&self) -> Arc<str> {
-        self.workload_in(&self.shared().state.lock())
+        self.workload_in(&self.logon.shared.state.lock())
     }
 
-    /// That workload's priority, for a service that can schedule by it.
+    /// Returns the request's priority, for a service that can schedule by it.
     pub fn priority(&self) -> Priority {
-        let service_class = self.shared().state.lock().core.service_class(self.id);
+        let service_class = self.logon.shared.state.lock().core.service_class(self.id);
         service_class.expect("a permit's request runs").priority
     }
 
-    /// An error if the request must stop. It keeps its slots until the permit is dropped.
+    /// Asks whether the request may go on.
+    ///
+    /// # Errors
+    /// Fails if the request must stop. It keeps its slots until the permit is dropped.
     pub fn check(&self) -> Result<(), Refusal> {
-        self.shared().state.lock().entries[self.entry].abort().cloned().map_or(Ok(()), Err)
+        self.logon.shared.state.lock().entries[self.entry].abort().cloned().map_or(Ok(()), Err)
     }
 
-    /// Says what the request has used so far, in all. Its exceptions are checked at once, and the
-    /// result is that of [`check`](Self::check). The last report goes into the log.
+    /// Says what the request has used so far, in total, and checks its exceptions at once. The last
+    /// report goes into the log.
+    ///
+    /// # Errors
+    /// Fails if the request must stop, as [`check`](Self::check) does.
     pub fn report(&self, usage: Usage) -> Result<(), Refusal> {
-        self.shared().change(|state, _| state.report(self.id, self.entry, usage));
+        self.logon.shared.change(|state, _| state.report(self.id, self.entry, usage));
         self.check()
     }
 
-    /// Says that the request waits for a lock, and which of this manager's sessions hold it, if any.
-    /// Call it again when they change.
+    /// Says that the request waits for a lock, and which of this manager's sessions hold the lock,
+    /// if any do. Call this again when the holders change.
     ///
     /// The manager times the wait, on top of any blocked time in a [`report`](Self::report). If one
-    /// of those sessions has a request in the delay queue, the blocker acts on that.
+    /// of those sessions has a request in the delay queue, the blocker acts on that request.
     pub fn blocked_by(&self, holders: impl IntoIterator<Item = SessionId>) {
         let holders = Some(holders.into_iter().collect());
-        self.shared().change(|state, _| state.set_blocked(self.id, self.entry, holders));
+        self.logon.shared.change(|state, _| state.set_blocked(self.id, self.entry, holders));
     }
 
-    /// Says that the request waits for no lock.
+    /// Says that the request no longer waits for a lock.
     pub fn unblocked(&self) {
-        self.shared().change(|state, _| state.set_blocked(self.id, self.entry, None));
+        self.logon.shared.change(|state, _| state.set_blocked(self.id, self.entry, None));
     }
 
-    /// Says that a utility job has gone on to a phase, counted from 0, in which it needs fewer AWTs.
+    /// Says that a utility job has reached a phase, counted from 0, that needs fewer AWTs.
     pub fn set_utility_phase(&self, phase: usize) {
-        self.shared().change(|state, now| state.core.set_utility_phase(now, self.id, phase));
+        self.logon.shared.change(|state, now| state.core.set_utility_phase(now, self.id, phase));
     }
 
     /// Waits until the request must stop, and says why.
     ///
     /// # Cancel safety
-    /// Cancel safe: an abort stays, and every later call sees it at once.
+    /// This method is cancel safe. An abort stays, and every later call sees it at once.
     pub async fn aborted(&self) -> Refusal {
         self.listen(|state| state.entries[self.entry].abort().cloned()).await
     }
@@ -107,7 +110,7 @@ impl<'s> Permit<'s> {
     /// the workload that it is in then.
     ///
     /// # Cancel safety
-    /// Cancel safe: a move is kept until one call has returned it.
+    /// This method is cancel safe. A move is kept until one call has returned it.
     pub async fn moved(&self) -> Arc<str> {
         self.listen(|state| state.entries[self.entry].take_move().then(|| self.workload_in(state)))
             .await
@@ -118,28 +121,25 @@ impl<'s> Permit<'s> {
         self.set_failure(code, text);
     }
 
-    /// What the log will say when the permit is dropped.
+    /// Makes the log show the request as aborted. Only the first failure is kept.
     pub(super) fn set_failure(&self, code: u32, text: impl fmt::Display) {
-        if self.shared().logs {
+        if self.logon.shared.logs {
             let failure = Arc::new(Failure { code, text: text.to_string().into() });
-            self.shared().state.lock().entries[self.entry].fail(failure);
+            if let Some(draft) = &mut self.logon.shared.state.lock().entries[self.entry].draft {
+                draft.failure.get_or_insert(failure);
+            }
         }
     }
 
     pub(super) fn poll_start(&self, waker: &Waker) -> Poll<Result<(), Refusal>> {
-        let mut state = self.shared().state.lock();
+        let mut state = self.logon.shared.state.lock();
         let start = state.poll_start(self.entry, waker);
-        self.shared().unlock(state);
+        self.logon.shared.unlock(state);
         start
     }
 
     pub(super) fn give_up(&self) {
-        self.shared().change(|state, now| state.core.give_up(now, self.id));
-    }
-
-    #[inline]
-    fn shared(&self) -> &Shared {
-        self.session.shared()
+        self.logon.shared.change(|state, now| state.core.give_up(now, self.id));
     }
 
     fn workload_in(&self, state: &State) -> Arc<str> {
@@ -150,12 +150,12 @@ impl<'s> Permit<'s> {
     async fn listen<T>(&self, news: impl Fn(&mut State) -> Option<T>) -> T {
         let mut listener = Listener { permit: self, number: None };
         poll_fn(|context| {
-            let mut state = self.shared().state.lock();
+            let mut state = self.logon.shared.state.lock();
             let news = news(&mut state);
             if news.is_none() {
                 state.listen(self.entry, &mut listener.number, context.waker());
             }
-            self.shared().unlock(state);
+            self.logon.shared.unlock(state);
             news.map_or(Poll::Pending, Poll::Ready)
         })
         .await
@@ -168,9 +168,9 @@ impl Drop for Permit<'_> {
         if slotmap::Key::is_null(&self.entry) {
             return;
         }
-        let shared = self.shared();
+        let shared = &*self.logon.shared;
         if shared.logs && thread::panicking() {
-            self.set_failure(PANICKED, "the request's thread panicked");
+            self.set_failure(codes::PANICKED, "the request's thread panicked");
         }
         let mut state = shared.state.lock();
         if state.times_endings() {
@@ -187,7 +187,7 @@ impl fmt::Debug for Permit<'_> {
     }
 }
 
-/// Takes a future's waker back when the future is dropped, so that a `select!` loop piles up none.
+/// Takes a future's waker back when the future is dropped, so that none pile up in a loop.
 struct Listener<'a, 's> {
     permit: &'a Permit<'s>,
     number: Option<u64>,
@@ -196,7 +196,8 @@ struct Listener<'a, 's> {
 impl Drop for Listener<'_, '_> {
     fn drop(&mut self) {
         if let Some(number) = self.number {
-            let waker = self.permit.shared().state.lock().stop_listening(self.permit.entry, number);
+            let waker =
+                self.permit.logon.shared.state.lock().stop_listening(self.permit.entry, number);
             drop(waker);
         }
     }

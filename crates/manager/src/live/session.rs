@@ -1,83 +1,83 @@
-//! A logon, and the ways of asking it to admit a request.
+//! A session, and the ways of asking it to admit a request.
 
 use std::pin::Pin;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU8, Ordering};
+use std::sync::atomic::Ordering;
 use std::task::{Context, Poll, Wake, Waker};
 use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 use std::{fmt, mem};
 
-use super::log::Draft;
-use super::shared::Shared;
-use super::state::{Accepted, Arrival};
-use super::{Manager, Permit};
-use crate::core::{Refusal, SessionId};
-use crate::{Query, Source};
+use ampgate_classify::{Query, Source};
 
-/// One logon. Clones stand for the same one, which ends when the last of them is dropped.
+use super::backlog::Draft;
+use super::handle::Logon;
+use super::permit::Permit;
+use super::state::Accepted;
+use crate::core::{Refusal, SessionId, Submission};
+
+/// One logon. Clones share the session, which ends when the last of them is dropped.
 ///
 /// Any number of its requests may run or wait at once. Each is described by a [`Query`], or by an
 /// `Arc` of one, which a prepared statement can use again.
 #[derive(Clone)]
-pub struct Session(Arc<Logon>);
-
-struct Logon {
-    manager: Manager,
-    id: SessionId,
-    source: Arc<Source>,
-    locks: AtomicU8,
-}
+pub struct Session(pub(super) Arc<Logon>);
 
 /// The strongest lock that a session's open transaction holds.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub enum Locks {
-    /// None that keeps a writer waiting, or there is no open transaction.
+    /// There is no open transaction, or it holds no lock that keeps a writer waiting.
     #[default]
     None,
-    /// With `prevent_mid_transaction_delays`, its requests skip the delay queue.
+    /// It holds a read lock. With `prevent_mid_transaction_delays`, its requests skip the queue.
     Read,
-    /// Likewise, and it has changed rows, so that `abort-selects` spares it.
+    /// It has changed rows. This counts as `Read` does, and `abort-selects` spares its requests.
     Write,
 }
 
 impl Session {
-    pub(super) fn new(manager: Manager, id: SessionId, source: Arc<Source>) -> Self {
-        Self(Arc::new(Logon { manager, id, source, locks: AtomicU8::new(Locks::None as u8) }))
-    }
-
-    /// Names it to [`Permit::blocked_by`].
+    /// Returns the id by which [`Permit::blocked_by`] names this session.
     pub fn id(&self) -> SessionId {
         self.0.id
     }
 
-    /// Who logged on.
+    /// Returns who logged on.
     pub fn source(&self) -> &Source {
         &self.0.source
     }
 
-    /// Says what its transaction holds. This applies to the requests that arrive from now on.
+    /// Says which locks the session's transaction holds. This applies to later arrivals.
     pub fn set_locks(&self, locks: Locks) {
         self.0.locks.store(locks as u8, Ordering::Relaxed);
     }
 
-    /// Waits, on any runtime, until the request may run. It arrives when the future is first polled.
+    /// Waits on any runtime until the request may run. It arrives when the future is first polled.
+    ///
+    /// # Errors
+    /// The future fails if a filter or a throttle rejects the request, or if the request is aborted
+    /// before it starts.
     ///
     /// # Cancel safety
-    /// Dropping the future leaves the queue, or passes the slots on if they were just granted. Nothing
-    /// leaks, but the place in the queue is lost.
+    /// Dropping the future takes the request out of the queue, or passes its slots on if they were
+    /// just granted. Nothing leaks, but asking again starts at the back of the queue.
     #[inline]
     pub fn admit(&self, query: impl Into<Arc<Query>>) -> Admit<'_> {
         Admit { session: self, step: AdmitState::New(query.into()) }
     }
 
     /// Blocks the thread until the request may run.
+    ///
+    /// # Errors
+    /// Fails as [`admit`](Self::admit) does.
     #[inline]
     pub fn admit_blocking(&self, query: impl Into<Arc<Query>>) -> Result<Permit<'_>, Refusal> {
         self.admit_within(query, Duration::MAX)
     }
 
-    /// Blocks the thread for at most `patience`. Then the refusal names a throttle that is still full.
+    /// Blocks the thread until the request may run, but for no longer than `patience`.
+    ///
+    /// # Errors
+    /// Fails as [`admit`](Self::admit) does. After `patience`, the refusal names a full throttle.
     #[inline]
     pub fn admit_within(
         &self,
@@ -85,19 +85,17 @@ impl Session {
         patience: Duration,
     ) -> Result<Permit<'_>, Refusal> {
         let accepted = self.submit(query.into(), Waker::noop(), !patience.is_zero())?;
-        let permit = Permit::new(self, &accepted);
+        let permit = Permit::new(&self.0, &accepted);
         if accepted.waits { block(permit, patience) } else { Ok(permit) }
     }
 
-    /// Never waits: a throttle that would delay the request rejects it.
+    /// Admits the request only if it may run at once.
+    ///
+    /// # Errors
+    /// Fails if a filter rejects the request, or if any of its throttles is full.
     #[inline]
     pub fn try_admit(&self, query: impl Into<Arc<Query>>) -> Result<Permit<'_>, Refusal> {
         self.admit_within(query, Duration::ZERO)
-    }
-
-    #[inline]
-    pub(super) fn shared(&self) -> &Shared {
-        &self.0.manager.shared
     }
 
     #[inline]
@@ -107,26 +105,21 @@ impl Session {
         waker: &Waker,
         may_wait: bool,
     ) -> Result<Accepted, Refusal> {
-        let locks = [Locks::None, Locks::Read, Locks::Write];
-        let arrival = Arrival {
-            session: self.0.id,
-            locks: locks[usize::from(self.0.locks.load(Ordering::Relaxed))],
-            draft: self.shared().logs.then(|| Draft::new(&self.0.source, &query)),
-            waker,
+        let Logon { shared, id, source, locks, .. } = &*self.0;
+        let locks = locks.load(Ordering::Relaxed);
+        let submission = Submission {
+            holds_locks: locks != Locks::None as u8,
+            has_written: locks == Locks::Write as u8,
+            ..Submission::default()
         };
-        self.shared().change(|state, now| {
-            let accepted = state.submit(query, arrival)?;
+        let draft = shared.logs.then(|| Draft::new(source, &query));
+        shared.change(|state, now| {
+            let accepted = state.submit(*id, query, submission, draft, waker)?;
             if accepted.waits && !may_wait {
                 state.core.give_up(now, accepted.id);
             }
             Ok(accepted)
         })
-    }
-}
-
-impl Drop for Logon {
-    fn drop(&mut self) {
-        self.manager.shared.state.lock().log_off(self.id);
     }
 }
 
@@ -161,7 +154,7 @@ impl<'s> Future for Admit<'s> {
             AdmitState::New(query) => {
                 let accepted = self.session.submit(query, context.waker(), true)?;
                 let start = if accepted.waits { Poll::Pending } else { Poll::Ready(()) };
-                (Permit::new(self.session, &accepted), start)
+                (Permit::new(&self.session.0, &accepted), start)
             }
             AdmitState::Waiting(permit) => {
                 let start = permit.poll_start(context.waker())?;

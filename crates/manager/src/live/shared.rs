@@ -3,21 +3,21 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use ampgate_rules::Ruleset;
 use jiff::tz::TimeZone;
 
+use super::backlog::Backlog;
 use super::clock::{Calendar, Clock};
-use super::log::Backlog;
 use super::state::State;
 use super::sync::{Condvar, Mutex, MutexGuard};
-use crate::Ruleset;
 
-/// What handles and the manager's own threads have in common.
+/// The data that the handles and the manager's own threads share.
 pub(super) struct Shared {
     pub(super) state: Mutex<State>,
     pub(super) clock: Clock,
-    /// As it was at the start. Each thread that needs one keeps its own copy up to date.
+    /// The calendar at the start. Each thread that needs one keeps its own copy up to date.
     pub(super) calendar: Calendar,
-    /// Whether there is a sink, known without the lock.
+    /// Whether there is a sink. This copy can be read without the lock.
     pub(super) logs: bool,
     pub(super) wake_timer: Condvar,
     pub(super) wake_logger: Condvar,
@@ -37,10 +37,10 @@ impl Shared {
         }
     }
 
-    /// Makes a change at the present time, and then all that follows from it.
+    /// Makes a change at the present time, and then does all that follows from it.
     #[inline]
     pub(super) fn change<T>(&self, change: impl FnOnce(&mut State, Duration) -> T) -> T {
-        // Read before locking, to hold the lock for less time.
+        // Reading the clock first shortens the time under the lock.
         let now = self.clock.now();
         let mut state = self.state.lock();
         let now = state.advance(now);
@@ -56,7 +56,7 @@ impl Shared {
         self.unlock(state);
     }
 
-    /// Releases the lock, and then does what was put off until that.
+    /// Releases the lock, and then does what had to wait for its release.
     #[inline]
     pub(super) fn unlock(&self, state: MutexGuard<'_, State>) {
         if state.effects.is_due {
@@ -78,6 +78,8 @@ impl Shared {
             waker.wake();
         }
         #[cfg(feature = "tracing")]
-        effects.traces.iter().for_each(super::trace::Trace::emit);
+        for trace in effects.traces {
+            trace.emit();
+        }
     }
 }

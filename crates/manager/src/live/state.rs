@@ -1,45 +1,32 @@
-//! All that is behind the lock: the core, and what each request's owner has yet to learn.
-
-mod progress;
+//! Everything that is behind the lock: the core, and what each request's owner has yet to learn.
 
 use std::sync::Arc;
 use std::task::{Poll, Waker};
 use std::time::Duration;
 
-use ampgate_dbql::Failure;
+use ampgate_classify::{Query, Source};
+use ampgate_dbql::Event;
+use ampgate_rules::Ruleset;
 use foldhash::HashMap;
-use slotmap::{Key, KeyData, SecondaryMap, SlotMap};
+use slotmap::{Key, SecondaryMap, SlotMap};
 use smallvec::SmallVec;
 
+use super::backlog::{Backlog, Draft, Ended, Ending, LogEntry};
 use super::clock::Calendar;
-use super::log::{Backlog, Draft, Ending};
+use super::entry::{Entry, EntryId, SessionEntry, Stage};
 #[cfg(feature = "tracing")]
 use super::trace::Trace;
-use super::{Event, Locks};
 use crate::core::{
-    Admission, Notice, Readings, Refusal, RequestId, RequestOutcome, SessionId, Submission,
+    Admission, Core, Notice, Readings, Refusal, RequestId, RequestOutcome, SessionId, Submission,
+    SystemInfo,
 };
-use crate::{Core, Query, Ruleset, Source, SystemInfo};
-use progress::Progress;
-
-slotmap::new_key_type! {
-    /// A request's place in [`State::entries`]. The core knows it as the request's tag.
-    pub(super) struct EntryId;
-}
-
-impl EntryId {
-    pub(super) fn tagged(tag: u64) -> Self {
-        KeyData::from_ffi(tag).into()
-    }
-}
 
 pub(super) struct State {
     pub(super) core: Core,
-    /// One for each permit and each unanswered admission.
     pub(super) entries: SlotMap<EntryId, Entry>,
-    pub(super) logons: SecondaryMap<SessionId, Logon>,
-    /// For each session in the way of running requests, how many of them it blocks.
-    blockers: HashMap<SessionId, u32>,
+    pub(super) sessions: SecondaryMap<SessionId, SessionEntry>,
+    /// How many running requests each session blocks, if it blocks any.
+    pub(super) blockers: HashMap<SessionId, u32>,
     pub(super) readings: Readings,
     /// The latest time that the core has been told.
     pub(super) now: Duration,
@@ -50,53 +37,15 @@ pub(super) struct State {
     pub(super) effects: Effects,
     last_query: u64,
     last_session: u64,
-    last_listener: u64,
-}
-
-pub(super) struct Logon {
-    pub(super) source: Arc<Source>,
-    /// Its `SessionID`.
-    pub(super) number: u64,
-    /// Its waiters, for the blocker. Those that wait no more are weeded out by later ones, so that
-    /// a release need not touch this.
-    waiters: Vec<RequestId>,
-}
-
-pub(super) struct Entry {
-    pub(super) query_id: u64,
-    pub(super) session: SessionId,
-    pub(super) arrived: Duration,
-    stage: Stage,
-    /// Made when first needed, as many requests report nothing.
-    progress: Option<Box<Progress>>,
-    /// Its log record so far, if there is a sink.
-    draft: Option<Box<Draft>>,
-}
-
-impl Entry {
-    /// Has the log show it as aborted. The first failure stays.
-    pub(super) fn fail(&mut self, failure: Arc<Failure>) {
-        if let Some(draft) = &mut self.draft {
-            draft.failure.get_or_insert(failure);
-        }
-    }
-}
-
-enum Stage {
-    Waiting(Waker),
-    /// It holds its slots, and its owner has yet to learn so.
-    Granted,
-    Running,
-    /// The core has ended it, and its owner has yet to learn so.
-    Refused(Box<Refusal>),
+    pub(super) last_listener: u64,
 }
 
 /// What must be done once the lock is released.
 #[derive(Default)]
 pub(super) struct Effects {
-    /// Whether there is anything at all.
+    /// Whether there is anything to do.
     pub(super) is_due: bool,
-    /// Dropping a waker can drop a task and its permits, so even those no longer needed end here.
+    /// Dropping a waker can drop a task and its permits, so even unwanted wakers go here.
     pub(super) wakers: SmallVec<[Waker; 2]>,
     pub(super) wake_timer: bool,
     pub(super) wake_logger: bool,
@@ -105,7 +54,7 @@ pub(super) struct Effects {
 }
 
 impl Effects {
-    /// For adding one.
+    /// Marks the effects as due, and returns them so that the caller can add one.
     #[inline]
     pub(super) fn add(&mut self) -> &mut Self {
         self.is_due = true;
@@ -121,15 +70,6 @@ pub(super) struct Accepted {
     pub(super) waits: bool,
 }
 
-/// A request as its session hands it over.
-pub(super) struct Arrival<'a> {
-    pub(super) session: SessionId,
-    pub(super) locks: Locks,
-    pub(super) draft: Option<Box<Draft>>,
-    /// Whom to wake if it is delayed.
-    pub(super) waker: &'a Waker,
-}
-
 impl State {
     pub(super) fn new(rules: Arc<Ruleset>, calendar: &Calendar, backlog: Option<Backlog>) -> Self {
         let system_info =
@@ -137,7 +77,7 @@ impl State {
         Self {
             core: Core::new(rules, system_info),
             entries: SlotMap::default(),
-            logons: SecondaryMap::default(),
+            sessions: SecondaryMap::default(),
             blockers: HashMap::default(),
             readings: Readings::default(),
             now: Duration::ZERO,
@@ -151,7 +91,7 @@ impl State {
         }
     }
 
-    /// Threads can take the lock in another order than they read the clock, and time must not go back.
+    /// Moves the time forward, never back: a thread that read the clock first may lock second.
     #[inline]
     pub(super) fn advance(&mut self, now: Duration) -> Duration {
         self.now = self.now.max(now);
@@ -161,32 +101,32 @@ impl State {
     pub(super) fn log_on(&mut self, source: Arc<Source>) -> Result<SessionId, Refusal> {
         let id = self.core.log_on(source.clone())?;
         self.last_session += 1;
-        self.logons.insert(id, Logon { source, number: self.last_session, waiters: Vec::new() });
+        self.sessions
+            .insert(id, SessionEntry { source, number: self.last_session, waiters: Vec::new() });
         Ok(id)
     }
 
     pub(super) fn log_off(&mut self, id: SessionId) {
         self.core.log_off(id);
-        self.logons.remove(id);
+        self.sessions.remove(id);
     }
 
     #[inline]
     pub(super) fn submit(
         &mut self,
+        session: SessionId,
         query: Arc<Query>,
-        arrival: Arrival<'_>,
+        submission: Submission<'_>,
+        draft: Option<Box<Draft>>,
+        waker: &Waker,
     ) -> Result<Accepted, Refusal> {
-        let Arrival { session, locks, draft, waker } = arrival;
         self.last_query += 1;
-        let (query_id, arrived) = (self.last_query, self.now);
+        let query_id = self.last_query;
+        let arrived = self.now;
         let stage = Stage::Running;
         let entry =
             self.entries.insert(Entry { query_id, session, arrived, stage, progress: None, draft });
-        let submission = Submission {
-            holds_locks: locks != Locks::None,
-            has_written: locks == Locks::Write,
-            ..Submission::tagged(entry.data().as_ffi())
-        };
+        let submission = Submission { tag: entry.data().as_ffi(), ..submission };
         match self.core.submit(arrived, session, query, submission) {
             Admission::Started(id) => Ok(Accepted { id, entry, query_id, waits: false }),
             Admission::Delayed(id) => {
@@ -201,7 +141,7 @@ impl State {
         }
     }
 
-    /// Whether a delayed request may run, has been refused, or must wait on.
+    /// Tells whether a delayed request may run, has been refused or must go on waiting.
     pub(super) fn poll_start(
         &mut self,
         entry: EntryId,
@@ -232,7 +172,7 @@ impl State {
         self.backlog.is_some() || self.core.has_waiters()
     }
 
-    /// Ends a request at whatever stage it is, because its owner has let go of it.
+    /// Ends a request at any stage, because its owner has let go of it.
     #[inline]
     pub(super) fn end(&mut self, id: RequestId, key: EntryId) {
         let outcome = self.core.finish(self.now, id);
@@ -268,14 +208,14 @@ impl State {
         }
     }
 
-    /// Logs every request that has not ended as unfinished, and takes no more records.
+    /// Logs every request that has not ended as unfinished, and accepts no more records.
     pub(super) fn close_log(&mut self) {
         for (id, _) in self.core.requests().collect::<Vec<_>>() {
             let outcome = self.core.outcome(self.now, id).expect("the request has not ended");
             self.record(&outcome, Ending::Unfinished);
         }
         if let Some(backlog) = &mut self.backlog {
-            backlog.close();
+            backlog.is_closed = true;
             self.effects.add().wake_logger = true;
         }
     }
@@ -283,7 +223,7 @@ impl State {
     pub(super) fn is_empty(&self) -> bool {
         self.core.is_empty()
             && self.entries.is_empty()
-            && self.logons.is_empty()
+            && self.sessions.is_empty()
             && self.blockers.is_empty()
     }
 
@@ -291,7 +231,7 @@ impl State {
     fn delay(&mut self, id: RequestId, key: EntryId, waker: &Waker) {
         let entry = &mut self.entries[key];
         entry.stage = Stage::Waiting(waker.clone());
-        let waiters = &mut self.logons[entry.session].waiters;
+        let waiters = &mut self.sessions[entry.session].waiters;
         if waiters.len() == waiters.capacity() {
             waiters.retain(|&id| self.core.is_waiting(id));
             waiters.reserve(waiters.len());
@@ -315,7 +255,7 @@ impl State {
         self.record(outcome, Ending::Refused);
         #[cfg(feature = "tracing")]
         {
-            let query_id = self.entries[EntryId::tagged(outcome.tag)].query_id;
+            let query_id = self.entries[EntryId::from_tag(outcome.tag)].query_id;
             self.effects.add().traces.push(Trace::Refused { query_id, refusal: refusal.clone() });
         }
         refusal
@@ -324,17 +264,24 @@ impl State {
     #[inline(never)]
     fn take_notice(&mut self) {
         let Some(notice) = self.core.poll() else { return };
+        #[cfg(feature = "tracing")]
+        if let Notice::Started { id, .. } = notice
+            && Trace::follows_waiters()
+            && let Some(RequestOutcome { tag, delay, .. }) = self.core.outcome(self.now, id)
+        {
+            let query_id = self.entries[EntryId::from_tag(tag)].query_id;
+            self.effects.add().traces.push(Trace::Started { query_id, delay });
+        }
         match notice {
-            Notice::Started { id, tag } => {
-                self.answer(EntryId::tagged(tag), Stage::Granted);
-                self.trace_start(id);
-            }
+            Notice::Started { tag, .. } => self.answer(EntryId::from_tag(tag), Stage::Granted),
             Notice::Dropped { outcome, .. } => {
                 let refusal = self.refuse(&outcome);
-                self.answer(EntryId::tagged(outcome.tag), Stage::Refused(refusal.into()));
+                self.answer(EntryId::from_tag(outcome.tag), Stage::Refused(refusal.into()));
             }
-            Notice::Abort { tag, refusal, .. } => self.note_abort(EntryId::tagged(tag), refusal),
-            Notice::Moved { id, tag } => self.note_move(id, EntryId::tagged(tag)),
+            Notice::Abort { tag, refusal, .. } => {
+                self.tell(EntryId::from_tag(tag), |progress| progress.abort = Some(refusal));
+            }
+            Notice::Moved { id, tag } => self.note_move(id, EntryId::from_tag(tag)),
             Notice::PrioritiesChanged => self.report_all_again(),
             Notice::Log(entry) => self.log_event(entry),
         }
@@ -347,42 +294,31 @@ impl State {
         }
     }
 
-    #[cfg(not(feature = "tracing"))]
-    fn trace_start(&mut self, _: RequestId) {}
-
-    #[cfg(feature = "tracing")]
-    fn trace_start(&mut self, id: RequestId) {
-        if Trace::follows_waiters()
-            && let Some(RequestOutcome { tag, delay, .. }) = self.core.outcome(self.now, id)
-        {
-            let query_id = self.entries[EntryId::tagged(tag)].query_id;
-            self.effects.add().traces.push(Trace::Started { query_id, delay });
-        }
-    }
-
     #[cold]
     fn log_event(&mut self, event: Event) {
-        let query_id = event.query_id.map(|tag| self.entries[EntryId::tagged(tag)].query_id);
+        let query_id = event.query_id.map(|tag| self.entries[EntryId::from_tag(tag)].query_id);
         let event = Event { query_id, ..event };
         #[cfg(feature = "tracing")]
         self.effects.add().traces.push(Trace::Event(event.clone()));
-        if self.backlog.as_mut().is_some_and(|backlog| backlog.push_event(event)) {
-            self.effects.add().wake_logger = true;
-        }
+        self.log(LogEntry::Event(event));
     }
 
     fn record(&mut self, outcome: &RequestOutcome, ending: Ending) {
-        let entry = &mut self.entries[EntryId::tagged(outcome.tag)];
-        let (Some(mut draft), Some(backlog)) = (entry.draft.take(), &mut self.backlog) else {
-            return;
-        };
+        let entry = &mut self.entries[EntryId::from_tag(outcome.tag)];
+        let Some(mut draft) = entry.draft.take() else { return };
         draft.query_id = entry.query_id;
-        draft.session_id = self.logons.get(entry.session).map(|logon| logon.number);
-        (draft.arrived, draft.ended) = (entry.arrived, self.now);
+        draft.session_id = self.sessions.get(entry.session).map(|session| session.number);
+        draft.arrived = entry.arrived;
+        draft.ended = self.now;
         if let Some(progress) = &entry.progress {
-            (draft.usage, draft.blocked) = (progress.reported, progress.blocked(self.now));
+            draft.usage = progress.reported;
+            draft.blocked = progress.blocked(self.now);
         }
-        if backlog.push_request(draft, *outcome, ending) {
+        self.log(LogEntry::Request(Ended { draft, outcome: *outcome, ending }));
+    }
+
+    fn log(&mut self, entry: LogEntry) {
+        if self.backlog.as_mut().is_some_and(|backlog| backlog.push(entry)) {
             self.effects.add().wake_logger = true;
         }
     }

@@ -11,10 +11,10 @@ mod real {
 
     pub(crate) use parking_lot::{Condvar, MutexGuard};
 
-    /// How long a thread that finds the lock taken stays away, each time, before it queues for it.
+    /// How long a thread that finds the lock taken waits before each new try. After that it queues.
     ///
-    /// An operation costs several times as much when another core did the last one, since all that it
-    /// touches must change caches. Staying away lets the holder do a run of them.
+    /// An operation costs several times as much when another core did the last one, because its
+    /// data must change caches. Backing off lets the holder do several operations in a row.
     const BACK_OFF: [Duration; 3] =
         [Duration::from_micros(2), Duration::from_micros(4), Duration::from_micros(8)];
 

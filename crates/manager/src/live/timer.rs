@@ -1,4 +1,4 @@
-//! The thread that meets the core's deadlines when no request happens to come by.
+//! The thread that meets the core's deadlines when no request arrives to do so.
 
 use std::time::Duration;
 
@@ -32,7 +32,7 @@ pub(super) fn run(shared: &Shared) {
         if alarm > now {
             state.alarm = alarm;
             let mut state = sync::wait(&shared.wake_timer, state, Some(alarm - now));
-            // While it is awake, nobody need notify it.
+            // Nobody needs to notify the timer while it is awake.
             state.alarm = Duration::ZERO;
         }
     }

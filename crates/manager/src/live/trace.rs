@@ -1,13 +1,13 @@
-//! Events for `tracing`, noted under the lock and emitted after it.
+//! Events for `tracing`, which are noted under the lock and emitted after its release.
 
 use std::sync::Arc;
 use std::time::Duration;
 
+use ampgate_dbql::{Event, EventKind};
 use tracing::Level;
 
-use super::{Event, LogError};
+use super::backlog::LogError;
 use crate::core::Refusal;
-use ampgate_dbql::EventKind;
 
 pub(super) enum Trace {
     Delayed { query_id: u64, held_by: Vec<Arc<str>> },
@@ -31,33 +31,33 @@ impl Trace {
             Self::Started { query_id, delay } => {
                 tracing::debug!(target: "ampgate", query_id, ?delay, "started");
             }
-            Self::Refused { query_id, refusal } => {
-                let (rule, reason) = (refusal.rule.as_deref(), refusal.reason);
+            Self::Refused { query_id, refusal: Refusal { reason, rule } } => {
+                let rule = rule.as_deref();
                 tracing::info!(target: "ampgate", query_id, rule, ?reason, "refused");
             }
             Self::Event(Event { kind, query_id, rule, detail, .. }) => {
-                let (rule, name) = (rule.as_deref(), <&str>::from(kind));
+                let rule = rule.as_deref();
                 match kind {
                     EventKind::Exception
                     | EventKind::OverLimit
                     | EventKind::BlockerLog
                     | EventKind::BlockerRelease
                     | EventKind::BlockerAbort => {
-                        tracing::warn!(target: "ampgate", query_id, rule, detail, "{name}");
+                        tracing::warn!(target: "ampgate", query_id, rule, detail, "{kind}");
                     }
-                    _ => tracing::info!(target: "ampgate", query_id, rule, detail, "{name}"),
+                    _ => tracing::info!(target: "ampgate", query_id, rule, detail, "{kind}"),
                 }
             }
         }
     }
 }
 
-pub(super) fn refused_logon(user: &str, refusal: &Refusal) {
-    let (rule, reason) = (refusal.rule.as_deref(), refusal.reason);
+pub(super) fn refused_logon(user: &str, Refusal { reason, rule }: &Refusal) {
+    let rule = rule.as_deref();
     tracing::info!(target: "ampgate", user, rule, ?reason, "logon refused");
 }
 
-/// Returns whether a subscriber took it.
+/// Emits the error, and returns whether a subscriber took it.
 pub(super) fn log_error(error: &LogError) -> bool {
     tracing::error!(target: "ampgate", lost = error.lost, "{error}");
     tracing::event_enabled!(target: "ampgate", Level::ERROR)

@@ -7,10 +7,16 @@ use crate::transcript::play_with;
 #[test]
 fn requests_are_classified_again_and_the_log_keeps_names_and_numbers() {
     let before = r#"
-        workload = [{ name = "Gone", match.user = "ann", limit = 1 }, { name = "Kept", match.user = "bob" }]
+        workload = [
+          { name = "Gone", match.user = "ann", limit = 1 },
+          { name = "Kept", match.user = "bob" },
+        ]
         "#;
     let after = r#"
-        workload = [{ name = "Kept", match.user = "bob" }, { name = "New", match.user = "ann", limit = 1 }]
+        workload = [
+          { name = "Kept", match.user = "bob" },
+          { name = "New", match.user = "ann", limit = 1 },
+        ]
         "#;
     play_with(
         SystemInfo::default(),
@@ -20,9 +26,9 @@ fn requests_are_classified_again_and_the_log_keeps_names_and_numbers() {
         0s fill 3 user=bob
         5s activate 1  => activate; 1 moves; 2 moves; new priorities
         9s end 1       => 2 starts
-        9s account? 1  => Gone#1, then New#4
-        9s account? 2  => New#4, delay 9s, own 9s, rule Gone
-        9s account? 3  => Kept#2
+        9s outcome? 1  => Gone#1, then New#4
+        9s outcome? 2  => New#4, delay 9s, own 9s, rule Gone
+        9s outcome? 3  => Kept#2
         ",
     );
 }
@@ -43,8 +49,8 @@ fn a_moved_request_stays_where_it_was_put_while_that_workload_exists() {
         1s move 1 Penalty  => move 1 Penalty; 1 moves
         1s move 2 Gone     => move 2 Gone; 2 moves
         2s activate 1      => activate; 2 moves; new priorities
-        2s account? 1      => A#1, then Penalty#2
-        2s account? 2      => A#1
+        2s outcome? 1      => A#1, then Penalty#2
+        2s outcome? 2      => A#1
         ",
     );
 }
@@ -77,12 +83,18 @@ fn sessions_stay_and_are_counted_against_the_new_limits() {
 #[test]
 fn events_and_health_go_on_as_they_were() {
     let before = r#"
-        event = [{ name = "Hand", when = "raised" }, { name = "Few", when.available_awts = 4, qualify = "3m" }]
+        event = [
+          { name = "Hand", when = "raised" },
+          { name = "Few", when.available_awts = 4, qualify = "3m" },
+        ]
         health = { name = "Bad", events = "Hand", min_duration = "10m" }
         state = { name = "Busy", health = "Bad" }
         "#;
     let after = r#"
-        event = [{ name = "Few", when.available_awts = 4, qualify = "3m" }, { name = "Hand", when = "raised" }]
+        event = [
+          { name = "Few", when.available_awts = 4, qualify = "3m" },
+          { name = "Hand", when = "raised" },
+        ]
         health = { name = "Bad", events = "Hand", min_duration = "10m" }
         state = [{ name = "Other", health = "Normal" }, { name = "Busy", health = "Bad" }]
         throttle = { name = "T", limit = { Busy = 0 } }
@@ -153,7 +165,8 @@ fn turning_the_mid_transaction_bypass_on_frees_those_it_is_for() {
         "
         0s submit 1        => 1 waits
         0s submit 2 locks  => 2 waits
-        1s activate 1      => activate; over-limit 2 Shut (mid-transaction bypass: 1 against a limit of 0); 2 starts; new priorities
+        1s activate 1      => activate;
+        over-limit 2 Shut (mid-transaction bypass: 1 against a limit of 0); 2 starts; new priorities
         ",
     );
 }

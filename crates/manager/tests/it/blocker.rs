@@ -17,8 +17,9 @@ fn it_acts_at_the_first_check_after_its_cycles() {
         0s submit 1-2    => 1 starts; 2 waits
         7s blocks 2 yes
         7s unblocks?     => 1m30s
-        2m wait          => @1m30s blocker-abort 2; 2 aborted: delayed while running work needed its locks
-        2m account? 2    => WD-Default#1, delay 1m30s, rule One, error 3156
+        2m wait          => @1m30s blocker-abort 2;
+                            2 aborted: delayed while running work needed its locks
+        2m outcome? 2    => WD-Default#1, delay 1m30s, rule One, error 3156
         ",
     );
 }

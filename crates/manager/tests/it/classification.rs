@@ -47,8 +47,8 @@ fn each_criterion_tells_requests_apart(#[case] table: &str, #[case] hit: &str, #
             "
             0s fill 1 {hit}
             0s fill 2 {miss}
-            0s account? 1  => W#1
-            0s account? 2  => WD-Default#2
+            0s outcome? 1  => W#1
+            0s outcome? 2  => WD-Default#2
             "
         ),
     );
@@ -76,10 +76,10 @@ fn the_first_match_wins_and_any_exclusion_removes() {
         0s fill 2 user=bob
         0s fill 3 user=bob all_amp
         0s fill 4 profile=p account=x
-        0s account? 1   => Either#2
-        0s account? 2   => Either#2
-        0s account? 3   => Bob#3
-        0s account? 4   => wd-default#1
+        0s outcome? 1   => Either#2
+        0s outcome? 2   => Either#2
+        0s outcome? 3   => Bob#3
+        0s outcome? 4   => wd-default#1
         0s priority? 4  => low
         ",
     );
@@ -99,9 +99,9 @@ fn the_logged_workload_is_used_only_where_an_unknown_field_would_decide() {
         0s fill 1 no_estimate logged=short
         0s fill 2 no_estimate logged=Short user=bob
         0s fill 3 no_estimate logged=Gone
-        0s account? 1  => Short#2
-        0s account? 2  => Bob#1
-        0s account? 3  => Rest#3
+        0s outcome? 1  => Short#2
+        0s outcome? 2  => Bob#1
+        0s outcome? 3  => Rest#3
         ",
     );
 }

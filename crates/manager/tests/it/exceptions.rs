@@ -31,7 +31,7 @@ fn fires_once_when_passed(
             1s step 1 {at}
             2s step 1 {past}  => exception 1 X
             3s step 1 {past}
-            5m account? 1     => WD-Default#1, bits {bits}
+            5m outcome? 1     => WD-Default#1, bits {bits}
             5m watched? 1     => false
             "
         ),
@@ -41,12 +41,24 @@ fn fires_once_when_passed(
 #[test]
 fn a_tactical_request_is_moved_by_its_sums_over_all_nodes() {
     let rules = r#"
-        workload = [
-          { name = "Web", priority = "tactical" },
-          { name = "Own", priority = "tactical", demote_to = "Low", demote_after = { cpu_per_node = "1s", io = "1MB" } },
-          { name = "Sum", priority = "tactical", demote_after = { cpu = "9s", io_per_node = "1MB" } },
-          { name = "Low", priority = "low" },
-        ]
+        [[workload]]
+        name = "Web"
+        priority = "tactical"
+
+        [[workload]]
+        name = "Own"
+        priority = "tactical"
+        demote_to = "Low"
+        demote_after = { cpu_per_node = "1s", io = "1MB" }
+
+        [[workload]]
+        name = "Sum"
+        priority = "tactical"
+        demote_after = { cpu = "9s", io_per_node = "1MB" }
+
+        [[workload]]
+        name = "Low"
+        priority = "low"
         "#;
     play_with(
         SystemInfo { nodes: 4, ..SystemInfo::default() },
@@ -56,14 +68,15 @@ fn a_tactical_request_is_moved_by_its_sums_over_all_nodes() {
         1s step 1 cpu=8s io=800MB
         2s step 1 cpu=8.1s     => exception 1 Web tactical CPU; 1 moves
         2s step 2 io=801MB     => exception 2 Web tactical I/O; 2 moves
-        2s account? 1          => Web#1, then WD-Default#5, bits 0x2
+        2s outcome? 1          => Web#1, then WD-Default#5, bits 0x2
         3s fill 3-4 in=Own
         4s step 3 cpu=4.1s     => exception 3 Own tactical CPU; 3 moves
         4s step 4 io=1.1MB     => exception 4 Own tactical I/O; 4 moves
         4s priority? 3         => low
         5s fill 5 in=Sum
         6s step 5 cpu=9s io=4MB
-        7s step 5 cpu=10s io=5MB  => exception 5 Sum tactical CPU; exception 5 Sum tactical I/O; 5 moves
+        7s step 5 cpu=10s io=5MB  => exception 5 Sum tactical CPU; exception 5 Sum tactical I/O;
+                                     5 moves
         ",
     );
 }
@@ -83,7 +96,7 @@ fn elapsed_time_counts_from_arrival_and_is_checked_on_multiples_of_the_interval(
         # A waiter is not watched, but its delay counts once it runs.
         55s end 1     => @30s exception 2 Slow; @40s exception 1 Slow; 3 starts
         1m  wait      => exception 3 Slow
-        1m  account? 3  => WD-Default#1, delay 48s, rule Two, bits 0x1
+        1m  outcome? 3  => WD-Default#1, delay 48s, rule Two, bits 0x1
         ",
     );
 }
@@ -134,9 +147,10 @@ fn an_abort_beats_a_move_and_the_request_keeps_its_slot_until_it_ends() {
         "#,
         "
         0s submit 1-2     => 1 starts; 2 waits
-        1s step 1 cpu=3s  => exception 1 Down; exception 1 Kill; 1 must stop, aborted by exception Kill
+        1s step 1 cpu=3s  => exception 1 Down; exception 1 Kill; 1 must stop,
+                             aborted by exception Kill
         2s end 1          => 2 starts
-        2s account? 1     => WD-Default#2, rule Kill, bits 0x2, error 3156
+        2s outcome? 1     => WD-Default#2, rule Kill, bits 0x2, error 3156
         ",
     );
 }
@@ -180,7 +194,8 @@ fn a_moved_request_meets_its_new_workloads_exceptions_at_the_next_check() {
         "
         0s fill 1 in=A
         1s use 1 cpu=2s
-        3m wait  => @1m exception 1 Down; 1 moves; @2m exception 1 Kill; 1 must stop, aborted by exception Kill
+        3m wait  => @1m exception 1 Down; 1 moves; @2m exception 1 Kill; 1 must stop,
+                    aborted by exception Kill
         ",
     );
 }

@@ -65,7 +65,8 @@ fn an_abort_at_any_stage_leaks_no_slot() {
         2s move 1 B    => move 1 B; 1 moves; 3 starts
         2s abort 3     => abort 3; 3 must stop, aborted by an administrator
         2s abort 3     => the request has ended
-        3s release 4   => release 4; over-limit 4 A (manual release: 2 against a limit of 1); 4 starts
+        3s release 4   => release 4; over-limit 4 A (manual release: 2 against a limit of 1);
+                          4 starts
         3s abort 4     => abort 4; 4 must stop, aborted by an administrator
         3s abort 1     => abort 1; 1 must stop, aborted by an administrator
         4s end 1-4     => 2 had ended
@@ -96,10 +97,16 @@ fn nothing_meant_for_a_cancelled_request_reaches_its_successor() {
 #[test]
 fn a_reload_that_reorders_throttles_keeps_counts_and_places() {
     let before = r#"
-        throttle = [{ name = "Ann", match.user = "ann", limit = 1 }, { name = "Bob", match.user = "bob", limit = 2 }]
+        throttle = [
+          { name = "Ann", match.user = "ann", limit = 1 },
+          { name = "Bob", match.user = "bob", limit = 2 },
+        ]
         "#;
     let after = r#"
-        throttle = [{ name = "Bob", match.user = "bob", limit = 2 }, { name = "Ann", match.user = "ann", limit = 1 }]
+        throttle = [
+          { name = "Bob", match.user = "bob", limit = 2 },
+          { name = "Ann", match.user = "ann", limit = 1 },
+        ]
         "#;
     play_with(
         SystemInfo::default(),
@@ -110,7 +117,7 @@ fn a_reload_that_reorders_throttles_keeps_counts_and_places() {
         1s activate 1           => activate; new priorities
         2s end 1                => 2 starts
         3s end 4                => 6 starts
-        3s account? 6           => WD-Default#1, delay 3s, rule Bob
+        3s outcome? 6           => WD-Default#1, delay 3s, rule Bob
         ",
     );
 }
@@ -136,7 +143,9 @@ fn a_reload_that_drops_a_throttle_frees_its_waiters() {
 #[test]
 fn a_reload_keeps_no_removed_setting() {
     let before = r#"
-        settings = { queue_order = "priority", prevent_mid_transaction_delays = true, bypass_users = "bob" }
+        settings.queue_order = "priority"
+        settings.prevent_mid_transaction_delays = true
+        settings.bypass_users = "bob"
         workload = { name = "Top", priority = "top" }
         throttle = { name = "One", limit = 1, max_wait = "10s", max_queued = 2 }
         exception = { name = "X", when.elapsed = "1s", action = "abort" }
@@ -201,7 +210,7 @@ fn a_move_that_races_the_end_takes_no_slot() {
         1m end 1
         1m move 1 B       => the request has ended
         1m step 1 cpu=1s
-        1m account? 1     => WD-Default#2
+        1m outcome? 1     => WD-Default#2
         1m empty?         => true
         ",
     );
@@ -211,7 +220,10 @@ fn a_move_that_races_the_end_takes_no_slot() {
 fn tables_by_user_shrink() {
     play(
         r#"
-        throttle = [{ name = "Each", per = "user", limit = 1 }, { name = "Hot", match.table = "*", per = "object", limit = 9 }]
+        throttle = [
+          { name = "Each", per = "user", limit = 1 },
+          { name = "Hot", match.table = "*", per = "object", limit = 9 },
+        ]
         session_limit = { name = "Logons", per = "user", limit = 1 }
         filter = { name = "NoCy", match.user = "cy" }
         "#,

@@ -13,9 +13,9 @@ fn a_filter_rejects_or_warns_and_spares_bypass_users() {
         "#,
         "
         0s submit 1 estimate=1m all_amp    => 1 rejected by filter NoLong
-        0s account? 1                      => WD-Default#1, rule NoLong, error 3149
+        0s outcome? 1                      => WD-Default#1, rule NoLong, error 3149
         0s submit 2 all_amp                => 2 starts
-        0s account? 2                      => WD-Default#1, rule Watch, warned
+        0s outcome? 2                      => WD-Default#1, rule Watch, warned
         0s submit 3 estimate=1h user=boss  => 3 starts
         0s submit 4 estimate=1h user=dbc   => 4 starts
         ",
@@ -34,11 +34,12 @@ fn a_filter_on_the_source_refuses_logons_and_open_sessions_requests_in_its_state
         "#,
         "
         0s logon a user=report_1
-        1h logon b user=report_2   => event-fired Late; state-change Night; rejected by filter NoReports
+        1h logon b user=report_2   => event-fired Late; state-change Night;
+                                      rejected by filter NoReports
         1h submit 1 session=a      => 1 rejected by filter NoReports
         # A refused logon still counts against the workload's goal.
         1h submit 2 user=report_2  => 2 rejected by filter NoReports
-        1h account? 2              => Reports#1, rule NoReports, error 3149
+        1h outcome? 2              => Reports#1, rule NoReports, error 3149
         6h submit 3 session=a      => event-cleared Late; state-change Base; 3 starts
         ",
     );

@@ -1,4 +1,4 @@
-//! The seven ways over a limit. Each is logged with its cause, and nothing is admitted until it is over.
+//! The seven ways to pass a limit. Each is logged with its cause, and stops further admissions.
 
 use ampgate::SystemInfo;
 
@@ -18,7 +18,8 @@ fn exception_move() {
         "
         0s submit 1-2 user=bob  => 1 starts; 2 waits
         0s fill 3
-        1s step 3 cpu=10s       => exception 3 Slow; over-limit 3 Long (exception move: 2 against a limit of 1); 3 moves
+        1s step 3 cpu=10s       => exception 3 Slow;
+                                 over-limit 3 Long (exception move: 2 against a limit of 1); 3 moves
         2s end 1
         3s end 3                => 2 starts
         ",
@@ -32,7 +33,8 @@ fn manual_move() {
         "
         0s submit 1-2 user=bob  => 1 starts; 2 waits
         0s fill 3
-        1s move 3 long          => move 3 Long; over-limit 3 Long (manual move: 2 against a limit of 1); 3 moves
+        1s move 3 long          => move 3 Long;
+                                   over-limit 3 Long (manual move: 2 against a limit of 1); 3 moves
         2s end 1
         # A move frees the old workload's slot.
         3s move 3 WD-Default    => move 3 WD-Default; 3 moves; 2 starts
@@ -49,7 +51,8 @@ fn manual_release() {
         "#,
         "
         0s submit 1-3  => 1 starts; 2 waits; 3 waits
-        1s release 3   => release 3; over-limit 3 Each (manual release: 2 against a limit of 1 for ann); 3 starts
+        1s release 3   => release 3;
+                        over-limit 3 Each (manual release: 2 against a limit of 1 for ann); 3 starts
         1s release 3   => the request is not in the delay queue
         2s end 1
         3s end 3       => 2 starts
@@ -68,7 +71,8 @@ fn state_change() {
         "#,
         "
         0s  fill 1-3
-        10m wait      => event-fired Window; state-change Loading; over-limit T (state change: 3 against a limit of 1)
+        10m wait      => event-fired Window; state-change Loading;
+                         over-limit T (state change: 3 against a limit of 1)
         11m submit 4  => 4 waits
         12m end 1-2
         13m end 3     => 4 starts
@@ -83,7 +87,8 @@ fn blocker_release() {
         "
         0s submit 1-3  => 1 starts; 2 waits; 3 waits
         0s blocks 3 yes
-        1m wait        => blocker-release 3; over-limit 3 One (blocker release: 2 against a limit of 1); 3 starts
+        1m wait        => blocker-release 3;
+                          over-limit 3 One (blocker release: 2 against a limit of 1); 3 starts
         2m end 3
         3m end 1       => 2 starts
         ",
@@ -99,7 +104,8 @@ fn ruleset_change() {
         &[before, after],
         "
         0s fill 1-2
-        1s activate 1  => activate; over-limit One (ruleset change: 2 against a limit of 1); new priorities
+        1s activate 1  => activate; over-limit One (ruleset change: 2 against a limit of 1);
+                          new priorities
         2s submit 3    => 3 waits
         3s end 1
         4s end 2       => 3 starts
@@ -117,9 +123,10 @@ fn mid_transaction_bypass() {
         "
         0s submit 1 locks  => 1 starts
         0s submit 2        => 2 waits
-        0s submit 3 locks  => over-limit 3 One (mid-transaction bypass: 2 against a limit of 1); 3 starts
-        0s account? 1      => WD-Default#1
-        0s account? 3      => WD-Default#1, bypassed
+        0s submit 3 locks  => over-limit 3 One (mid-transaction bypass: 2 against a limit of 1);
+                              3 starts
+        0s outcome? 1      => WD-Default#1
+        0s outcome? 3      => WD-Default#1, bypassed
         1s end 1
         2s end 3           => 2 starts
         ",

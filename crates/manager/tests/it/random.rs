@@ -52,7 +52,7 @@ struct Pair {
     rng: Xoshiro256PlusPlus,
     core: Core<Query>,
     model: Model,
-    /// In the order of the model's.
+    /// The sessions, in the same order as the model's.
     sessions: Vec<SessionId>,
     ids: BTreeMap<u64, RequestId>,
     outcomes: BTreeMap<u64, RequestOutcome>,
@@ -123,8 +123,8 @@ impl Pair {
         Readings { amps: self.model.available_awts().map(amp).to_vec(), cpu_percent: 0.0 }
     }
 
-    /// The model is stepped every second, but the core only when it has asked to be, and it is given
-    /// only what it says that it needs.
+    /// The model is stepped every second, but the core only when it has asked to be. The core is
+    /// given only what it says that it needs.
     fn tick(&mut self) {
         let now = self.now();
         if let Some(due) = self.core.next_deadline().filter(|&due| due <= now) {

@@ -72,11 +72,18 @@ fn an_account_fills_the_managers_columns() {
 }
 
 #[test]
-fn a_tactical_requests_standing_tells_a_node_when_to_demote_it() {
-    let text = "workload = [
-        { name = 'Web', match = {}, priority = 'tactical', demote_to = 'Low', demote_after.io_per_node = '5MB' },
-        { name = 'Low', priority = 'low' },
-    ]";
+fn a_tactical_requests_service_class_tells_a_node_when_to_demote_it() {
+    let text = "
+        [[workload]]
+        name = 'Web'
+        match = {}
+        priority = 'tactical'
+        demote_to = 'Low'
+        demote_after.io_per_node = '5MB'
+
+        [[workload]]
+        name = 'Low'
+        priority = 'low'";
     let mut core = Core::new(rules(text), SystemInfo::default());
     let Admission::Started(id) = submit(&mut core, &[]) else { panic!("nothing limits it") };
     let demotion = Some(Demotion {

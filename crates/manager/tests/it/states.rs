@@ -160,7 +160,10 @@ fn periods_follow_a_clock_that_is_set() {
 fn a_raised_event_acts_at_once_but_still_qualifies_and_lingers() {
     play(
         r#"
-        event = [{ name = "Now", when = "raised" }, { name = "Soon", when = "raised", qualify = "1m" }]
+        event = [
+          { name = "Now", when = "raised" },
+          { name = "Soon", when = "raised", qualify = "1m" },
+        ]
         health = { name = "Bad", events = ["Now", "Soon"], min_duration = "90s" }
         state = { name = "Busy", health = "Bad" }
         "#,
@@ -168,7 +171,8 @@ fn a_raised_event_acts_at_once_but_still_qualifies_and_lingers() {
         5s   raise now   => event-fired Now; state-change Busy
         6s   lower now   => event-cleared Now
         130s raise Soon  => @2m state-change Base
-        5m   raise Bad   => @4m event-fired Soon; state-change Busy; the active ruleset has no event `Bad` with `when = \"raised\"`
+        5m   raise Bad   => @4m event-fired Soon; state-change Busy;
+                            the active ruleset has no event `Bad` with `when = \"raised\"`
         ",
     );
 }
@@ -177,7 +181,11 @@ fn a_raised_event_acts_at_once_but_still_qualifies_and_lingers() {
 fn the_last_listed_wins() {
     play(
         r#"
-        event = [{ name = "A", when = "raised" }, { name = "B", when = "raised" }, { name = "C", when = "raised" }]
+        event = [
+          { name = "A", when = "raised" },
+          { name = "B", when = "raised" },
+          { name = "C", when = "raised" },
+        ]
         health = [{ name = "Poor", events = "A" }, { name = "Dire", events = "B" }]
         environment = { name = "Loads", events = "C" }
         state = [
@@ -200,10 +208,15 @@ fn an_environment_changes_levels_and_shares_and_with_them_the_queue() {
     play(
         r#"
         settings.queue_order = "priority"
-        workload = [{ name = "Etl", priority = "low" }, { name = "Sales", priority = { tier = 1, share = 20 } }]
+        workload = [
+          { name = "Etl", priority = "low" },
+          { name = "Sales", priority = { tier = 1, share = 20 } },
+        ]
         throttle = { name = "One", limit = 1 }
         event = { name = "Load", when = "raised" }
-        environment = { name = "Night", events = "Load", priority = { Etl = "top", Sales = { tier = 1, share = 5 } } }
+        environment.name = "Night"
+        environment.events = "Load"
+        environment.priority = { Etl = "top", Sales = { tier = 1, share = 5 } }
         "#,
         "
         0s submit 1 in=Sales  => 1 starts

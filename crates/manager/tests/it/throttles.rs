@@ -20,7 +20,7 @@ fn a_request_takes_all_its_counters_together_and_others_pass_it() {
         21m submit 4 user=batch                 => 4 starts
         22m end 4
         1h  end 2                               => 3 starts
-        1h  account? 3                          => Batch#1, delay 1h, own 21m, rule Batch
+        1h  outcome? 3                          => Batch#1, delay 1h, own 21m, rule Batch
         ",
     );
 }
@@ -37,7 +37,7 @@ fn a_group_shares_one_limit_and_its_delay_is_not_the_workloads_own() {
         0s submit 2 user=a  => 2 waits
         0s submit 3 user=c  => 3 starts
         9s end 1            => 2 starts
-        9s account? 2       => A#1, delay 9s, rule Both
+        9s outcome? 2       => A#1, delay 9s, rule Both
         ",
     );
 }
@@ -107,7 +107,7 @@ fn a_full_throttle_that_rejects_beats_one_that_delays() {
         0s submit 1 user=bob  => 1 starts
         0s submit 2           => 2 waits
         0s submit 3 user=bob  => 3 rejected: throttle W is full
-        0s account? 3         => W#1, rule W, error 3151
+        0s outcome? 3         => W#1, rule W, error 3151
         ",
     );
 }
@@ -122,7 +122,7 @@ fn max_wait_rejects_on_time_unless_a_slot_frees_at_that_moment() {
         0s  submit 1-3  => 1 starts; 2 waits; 3 waits
         0s  deadline?   => 30s
         30s end 1       => 2 starts; 3 rejected: waited as long as throttle W allows
-        30s account? 3  => W#1, delay 30s, own 30s, rule W, error 3151
+        30s outcome? 3  => W#1, delay 30s, own 30s, rule W, error 3151
         30s deadline?   => never
         ",
     );

@@ -1,7 +1,8 @@
 //! Runs a transcript against the core.
 //!
-//! Each line is `TIME COMMAND => WHAT HAPPENS`, with the happenings joined by `; `. Requests are named
-//! by their tags. What time brought about before the line's moment comes first, marked `@TIME`.
+//! Each step is `TIME COMMAND => WHAT HAPPENS`, with the happenings joined by `; `. After a line
+//! that ends in `;` or `,` the step goes on. Requests are named by their tags. What time
+//! brought about before the step's moment comes first, marked `@TIME`.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -41,8 +42,17 @@ pub(crate) fn play_with(system_info: SystemInfo, rulesets: &[&str], transcript: 
         said: Vec::new(),
     };
     let lines = transcript.lines().map(str::trim).filter(|l| !l.is_empty() && !l.starts_with('#'));
+    let mut steps: Vec<String> = Vec::new();
     for line in lines {
-        let (command, expected) = line.split_once("=>").unwrap_or((line, ""));
+        match steps.last_mut() {
+            Some(step) if step.contains("=>") && step.ends_with([';', ',']) => {
+                *step += &format!(" {line}")
+            }
+            _ => steps.push(line.to_owned()),
+        }
+    }
+    for step in &steps {
+        let (command, expected) = step.split_once("=>").unwrap_or((step, ""));
         assert_eq!(player.run(command), expected.trim(), "after `{}`", command.trim());
     }
 }
@@ -69,13 +79,13 @@ fn pairs<'a>(words: &[&'a str]) -> impl Iterator<Item = (&'a str, &'a str)> {
     words.iter().map(|word| word.split_once('=').unwrap_or((word, "")))
 }
 
-/// `3` or `1-5`.
+/// Parses `3` or `1-5`.
 fn tags(text: &str) -> std::ops::RangeInclusive<u64> {
     let (first, last) = text.split_once('-').unwrap_or((text, text));
     first.parse().unwrap()..=last.parse().unwrap()
 }
 
-/// A request from words such as `user=ann table=db.t locks`. It is Ann's SELECT unless they say otherwise.
+/// Builds a request from words such as `user=ann table=db.t locks`. The default is Ann's SELECT.
 pub(crate) fn describe<'a>(words: &[&'a str]) -> (Source, Query, Submission<'a>) {
     let mut source = Source::user("ann");
     let mut query = Query { statement: Some(Statement::Select), ..Query::default() };
@@ -219,7 +229,7 @@ impl Player {
             ("priority?", [tag]) => {
                 self.core.service_class(self.id(tag)).unwrap().priority.to_string()
             }
-            ("account?", [tag]) => {
+            ("outcome?", [tag]) => {
                 let ended = self.outcomes.get(&tag.parse().unwrap()).copied();
                 self.in_words(&ended.or_else(|| self.core.outcome(now, self.id(tag))).unwrap())
             }
@@ -274,7 +284,7 @@ impl Player {
         self.core.readings_changed(now);
     }
 
-    /// Without `session=`, in a session of its own, which logs off at once.
+    /// Without `session=`, the request gets a session of its own, which logs off at once.
     fn submit(&mut self, now: Duration, tag: u64, words: &[&str]) {
         let (source, query, submission) = describe(words);
         let submission = Submission { tag, ..submission };

@@ -16,7 +16,8 @@ fn there_are_at_most_30_loads_and_60_jobs() {
         0s submit 31 utility=multiload   => 31 waits
         0s fill 32-61 utility=fastexport
         0s submit 62 utility=fastexport  => 62 waits
-        0s claims? 31                    => Load jobs 30/30, Utility jobs 60/60, Utility AWTs 140/600
+        0s claims? 31                    => Load jobs 30/30, Utility jobs 60/60,
+                                            Utility AWTs 140/600
         0s submit 63 utility=tpump       => 63 starts
         1s end 32                        => 62 starts
         2s end 1                         => 31 starts
@@ -34,7 +35,7 @@ fn utilities_get_60_percent_of_the_awts_by_phase() {
         0s claims? 17                  => Load jobs 16/30, Utility jobs 16/60, Utility AWTs 48/48
         1s phase 1 1
         2s phase 2 1                   => 17 starts
-        2s account? 17                 => WD-Default#1, delay 2s, rule Utility AWTs
+        2s outcome? 17                 => WD-Default#1, delay 2s, rule Utility AWTs
         ",
     );
 }

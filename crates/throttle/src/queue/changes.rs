@@ -1,6 +1,6 @@
-//! The operations that can put a counter past its limit. Each returns the counters that it did.
+//! The operations that can put a counter past its limit. Each returns those counters.
 //!
-//! None of them ends running work: a counter over its limit admits nothing until it is under again.
+//! None of them ends running work. A counter over its limit admits nothing until it has room.
 
 use std::hash::Hash;
 use std::time::Duration;
@@ -22,7 +22,7 @@ impl<K: Hash + Eq + Clone, P: Ord + Copy + Hash, T> DelayQueue<K, P, T> {
         (ticket, self.excesses(ticket.slot, &[]))
     }
 
-    /// Starts a waiter whether or not it fits. `None` if the request is not waiting.
+    /// Starts a waiter whether or not it fits. Returns `None` if the request is not waiting.
     pub fn force(&mut self, now: Duration, ticket: Ticket) -> Option<Vec<Excess<K>>> {
         self.request(ticket)?.stay?;
         self.dequeue(now, ticket.slot);
@@ -64,7 +64,7 @@ impl<K: Hash + Eq + Clone, P: Ord + Copy + Hash, T> DelayQueue<K, P, T> {
         if is_waiting { Vec::new() } else { self.excesses(ticket.slot, &old) }
     }
 
-    /// Changes the limit of all a throttle's counters. An excess is reported only if the limit fell.
+    /// Changes the limit of a throttle's counters. Excesses are reported only if the limit fell.
     pub fn set_limit(
         &mut self,
         now: Duration,
@@ -89,9 +89,9 @@ impl<K: Hash + Eq + Clone, P: Ord + Copy + Hash, T> DelayQueue<K, P, T> {
 
     /// Replaces all throttles, and counts every request again.
     ///
-    /// `classify` is called for each request, in arrival order. It adds the request's needs under the
-    /// new throttles to an empty list, and returns its priority. Tickets stay valid. Waiters keep their
-    /// order of arrival and their waiting time, which counts towards any new `max_wait`.
+    /// `classify` is called for each request, in arrival order. It adds the request's needs under
+    /// the new throttles to an empty list, and returns its priority. Tickets stay valid. Waiters
+    /// keep their order of arrival and their waiting time, which counts towards any new `max_wait`.
     pub fn replace_throttles(
         &mut self,
         now: Duration,
@@ -122,7 +122,7 @@ impl<K: Hash + Eq + Clone, P: Ord + Copy + Hash, T> DelayQueue<K, P, T> {
         self.counters().filter_map(Counter::excess).collect()
     }
 
-    /// The counters over their limit of which a request holds more than it did with its `old` claims.
+    /// Lists the counters that are over their limit and in which a request holds more than before.
     fn excesses(&self, slot: u32, old: &[Claim]) -> Vec<Excess<K>> {
         let held = |counter| old.iter().find(|c| c.counter == counter).map_or(0, |c| c.weight);
         let grown = self.requests[slot].claims.iter().filter(|new| new.weight > held(new.counter));

@@ -8,39 +8,39 @@ use super::DelayQueue;
 use crate::{Counter, Throttle, Ticket, Wait};
 
 impl<K: Hash + Eq + Clone, P: Ord + Copy + Hash, T> DelayQueue<K, P, T> {
-    /// The throttles, with their present limits.
+    /// Returns the throttles, with their present limits.
     pub fn throttles(&self) -> &[Throttle] {
         &self.counters.throttles
     }
 
-    /// A throttle's shared counter, or its counter for a key that someone holds or waits for.
+    /// Returns a throttle's shared counter, or its counter for a key that is in use.
     pub fn counter(&self, throttle: usize, key: Option<&K>) -> Option<&Counter<K>> {
         self.counters.find(throttle, key)
     }
 
-    /// Every throttle's shared counter, in order, and then the keyed counters in use.
+    /// Lists every throttle's shared counter, in order, and then the keyed counters in use.
     pub fn counters(&self) -> impl Iterator<Item = &Counter<K>> {
         self.counters.iter().map(|(_, counter)| counter)
     }
 
-    /// How many requests run.
+    /// Returns how many requests run.
     pub fn running(&self) -> usize {
         self.requests.len() - self.waiting
     }
 
-    /// How many requests wait.
+    /// Returns how many requests wait.
     #[inline]
     pub fn waiting(&self) -> usize {
         self.waiting
     }
 
-    /// Every request that runs or waits, in no particular order.
+    /// Lists every request that runs or waits, in no particular order.
     pub fn requests(&self) -> impl Iterator<Item = (Ticket, &T)> {
         let slots = self.requests.slots();
         slots.filter_map(|(slot, request)| Some((self.ticket(slot), request.payload.as_ref()?)))
     }
 
-    /// The waiters, in queue order. This sorts them all.
+    /// Lists the waiters, in queue order. This sorts them all.
     pub fn waiters(&self) -> Vec<Ticket> {
         let slots = self.requests.slots();
         let mut ranked: Vec<_> = slots
@@ -52,13 +52,13 @@ impl<K: Hash + Eq + Clone, P: Ord + Copy + Hash, T> DelayQueue<K, P, T> {
         ranked.into_iter().map(|(_, ticket)| ticket).collect()
     }
 
-    /// The caller's value for a request.
+    /// Returns the caller's value for a request.
     #[inline]
     pub fn get(&self, ticket: Ticket) -> Option<&T> {
         self.request(ticket)?.payload.as_ref()
     }
 
-    /// The caller's value for a request, to change.
+    /// Returns the caller's value for a request as a mutable reference.
     #[inline]
     pub fn get_mut(&mut self, ticket: Ticket) -> Option<&mut T> {
         self.request(ticket)?;
@@ -70,14 +70,14 @@ impl<K: Hash + Eq + Clone, P: Ord + Copy + Hash, T> DelayQueue<K, P, T> {
         self.request(ticket).is_some_and(|request| request.stay.is_some())
     }
 
-    /// How long the request has waited by `now`, or did before it started.
+    /// Returns how long the request has waited by `now`, or how long it waited before it started.
     pub fn wait(&self, now: Duration, ticket: Ticket) -> Option<Wait> {
         self.request(ticket).map(|request| self.waited(now, request))
     }
 
-    /// The counters that a request holds or waits for, each with its weight, in the order of its needs.
+    /// Lists a request's counters with their weights, in the order of its needs.
     ///
-    /// A waiter is held by those that [have no room](Counter::has_room) for that weight.
+    /// A waiter is delayed by those that [have no room](Counter::has_room) for that weight.
     pub fn claims(&self, ticket: Ticket) -> impl Iterator<Item = (&Counter<K>, u32)> {
         let claims = self.request(ticket).into_iter().flat_map(|request| &request.claims);
         claims.map(|claim| (&self.counters[claim.counter], claim.weight))

@@ -40,7 +40,10 @@ fn timed_wait_is_the_part_for_which_that_counter_was_full() {
 #[rstest]
 #[case::delaying(Throttle::delaying(0), None)]
 #[case::rejecting(Throttle::rejecting(0), Some(Reason::Full))]
-#[case::with_no_queue(Throttle { max_queued: Some(0), ..Throttle::delaying(0) }, Some(Reason::MaxQueued))]
+#[case::with_no_queue(
+    Throttle { max_queued: Some(0), ..Throttle::delaying(0) },
+    Some(Reason::MaxQueued)
+)]
 fn zero_admits_nothing_even_when_idle(#[case] throttle: Throttle, #[case] reason: Option<Reason>) {
     let mut queue = Queue::new([Throttle::delaying(0), throttle]);
     let admission = queue.submit(at(0), &[Need::shared(0), Need::keyed(1, 7)], 0, ());
@@ -97,7 +100,7 @@ fn waiting_time_counts_towards_a_new_max_wait() {
     assert_eq!((ticket, refusal.reason, finished.wait.total), (waiter, Reason::MaxWait, at(30)));
 }
 
-/// Also deep enough to exercise the heaps, and too large to finish if each release moved every user.
+/// The queue is deep enough to exercise the heaps, and would take too long if a release scanned it.
 #[rstest]
 fn many_users_keep_their_order_under_two_throttles_that_are_full_by_turns() {
     const USERS: u32 = 10_000;

@@ -1,4 +1,4 @@
-//! The delay queue's rules written the slow and obvious way: one list, counted afresh for every question.
+//! The delay queue's rules, written the slow and obvious way: one list that is always recounted.
 
 use std::cmp::Reverse;
 use std::time::Duration;

@@ -14,7 +14,10 @@ use rstest::rstest;
 use super::{Logged, ONE_SLOT, answer, poll, queue, rules, soon, start, until};
 
 const TWO_KINDS: &str = r#"
-    workload = [{ name = "Reports", match = { user = ["ann", "bob"] }, limit = 2 }, { name = "Spare" }]
+    workload = [
+      { name = "Reports", match = { user = ["ann", "bob"] }, limit = 2 },
+      { name = "Spare" },
+    ]
     throttle = [{ name = "PerUser", per = "user", limit = 1 }]
 "#;
 

@@ -14,7 +14,7 @@ fn with_exception(when: &str, action: &str) -> String {
         r#"
         settings.exception_interval = "2ms"
         workload = [{{ name = "Penalty", priority = "low" }}]
-        exception = [{{ name = "Hog", workloads = ["WD-Default"], when = {when}, action = {action} }}]
+        exception = {{ name = "Hog", workloads = "WD-Default", when = {when}, action = {action} }}
         "#
     )
 }

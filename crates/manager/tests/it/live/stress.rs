@@ -67,7 +67,9 @@ fn rulesets() -> Vec<Arc<Ruleset>> {
     ];
     let common = format!(
         r#"
-        settings = {{ queue_order = "priority", exception_interval = "1ms", block_action = "abort" }}
+        settings.queue_order = "priority"
+        settings.exception_interval = "1ms"
+        settings.block_action = "abort"
         [[throttle]]
         name = "All"
         limit = {SLOTS}

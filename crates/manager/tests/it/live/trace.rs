@@ -17,7 +17,7 @@ fn a_subscriber_sees_delays_refusals_and_limits_passed() {
         .without_time()
         .with_ansi(false)
         .with_writer(Arc::new(file.reopen().unwrap()));
-    // With only one subscriber, `tracing` would ask whichever thread first meets an event for its own.
+    // With only one subscriber, `tracing` would use that of the first thread to meet an event.
     let _second = tracing::Dispatch::new(tracing::subscriber::NoSubscriber::new());
     let _default = tracing::subscriber::set_default(subscriber.finish());
 

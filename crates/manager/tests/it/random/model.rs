@@ -28,7 +28,7 @@ pub(super) struct Request {
     pub(super) fate: Fate<'static>,
 }
 
-/// What an account must say.
+/// What a request's outcome must say.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub(super) struct Fate<'a> {
     pub(super) started: bool,
@@ -365,9 +365,9 @@ impl Model {
     }
 
     fn sample(&mut self, wanted: impl Fn(usize, When) -> bool) {
-        for place in (0..EVENTS).filter(|&place| wanted(place, self.spec.events[place].0)) {
-            let ((truths, needed), qualify) = (self.truths(place), self.spec.events[place].1);
-            let (event, now, runs) = (&mut self.events[place], self.now, 0..truths.len());
+        for index in (0..EVENTS).filter(|&index| wanted(index, self.spec.events[index].0)) {
+            let ((truths, needed), qualify) = (self.truths(index), self.spec.events[index].1);
+            let (event, now, runs) = (&mut self.events[index], self.now, 0..truths.len());
             event.samples.push((now, truths));
             let has_qualified = |&run: &usize| {
                 event.samples.iter().rev().take_while(|s| s.1[run]).any(|s| now - s.0 >= qualify)
@@ -382,9 +382,9 @@ impl Model {
     }
 
     pub(super) fn activate(&mut self, spec: Spec) {
-        for place in (0..EVENTS).filter(|&place| self.spec.events[place].0 != spec.events[place].0)
+        for index in (0..EVENTS).filter(|&index| self.spec.events[index].0 != spec.events[index].0)
         {
-            self.events[place] = Event::default();
+            self.events[index] = Event::default();
         }
         self.spec = spec;
         self.sample(|_, when| matches!(when, When::Period(..) | When::Raised));

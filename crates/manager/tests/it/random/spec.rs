@@ -9,14 +9,14 @@ pub(super) const DEFAULT: &str = "WD-Default";
 /// Exceptions move requests only to the right, so that there is no cycle.
 pub(super) const WORKLOADS: [&str; 5] = ["A", "B", "C", DEFAULT, "D"];
 pub(super) const USERS: [&str; 4] = ["ann", "bob", "cy", "dbc"];
-/// Highest first.
+/// The priorities, highest first.
 pub(super) const PRIORITIES: [&str; 5] = ["tactical", "top", "high", "medium", "low"];
-/// Events, by place. Event 0 brings the environment `Night`, and 1 or 2 the health condition `Bad`.
+/// Event 0 brings the environment `Night`, and event 1 or 2 the health condition `Bad`.
 pub(super) const EVENTS: usize = 3;
-/// By `Night` + 2 × `Bad`.
+/// The states, indexed by `Night` + 2 × `Bad`.
 pub(super) const STATES: [&str; 4] = ["Base", "Late", "Busy", "Both"];
 
-/// By state.
+/// A limit for each state.
 pub(super) type Limit = [Option<u32>; 4];
 
 #[derive(Debug, Clone)]
@@ -37,7 +37,7 @@ pub(super) struct Terms {
 pub(super) struct Workload {
     pub(super) name: &'static str,
     pub(super) matches: Match,
-    /// Places in [`PRIORITIES`], by day and at night.
+    /// Indexes into [`PRIORITIES`], by day and at night.
     pub(super) priority: [usize; 2],
     pub(super) terms: Option<Terms>,
 }
@@ -273,7 +273,8 @@ impl Spec {
         let order = if self.by_priority { "priority" } else { "time" };
         let cycles = self.block_cycles.map_or("'off'".into(), |cycles| cycles.to_string());
         let mut text = format!(
-            "state = [{{ name = 'Late', environment = 'Night' }}, {{ name = 'Busy', health = 'Bad' }},
+            "state = [{{ name = 'Late', environment = 'Night' }},
+                      {{ name = 'Busy', health = 'Bad' }},
                       {{ name = 'Both', environment = 'Night', health = 'Bad' }}]
              health = {{ name = 'Bad', events = ['E1', 'E2'], min_duration = '{min_duration}s' }}
              [settings]

@@ -1,72 +1,26 @@
-//! What passes between the manager and a request while that runs.
+//! What passes between the manager and a request while the request runs.
 
 use std::task::Waker;
-use std::time::Duration;
 
-use super::{Entry, EntryId, Stage, State};
-use crate::core::{Refusal, RequestId, SessionId, Usage};
-
-#[derive(Default)]
-pub(super) struct Progress {
-    pub(super) reported: Option<Usage>,
-    reported_at: Duration,
-    /// The length of its past lock waits, and the start of the present one.
-    blocked_for: Duration,
-    blocked_since: Option<Duration>,
-    blocked_by: Vec<SessionId>,
-    abort: Option<Refusal>,
-    has_unseen_move: bool,
-    /// The futures that wait for an abort or a move, each under a number of its own.
-    listeners: Vec<(u64, Waker)>,
-}
-
-impl Progress {
-    /// The lock waits that the manager has timed, and those that were reported.
-    pub(super) fn blocked(&self, now: Duration) -> Duration {
-        let timed = self.blocked_for + self.blocked_since.map_or(Duration::ZERO, |at| now - at);
-        let Some(usage) = self.reported else { return timed };
-        let growth = if usage.is_blocked { now - self.reported_at } else { Duration::ZERO };
-        timed.saturating_add(usage.blocked).saturating_add(growth)
-    }
-
-    fn usage(&self, now: Duration) -> Usage {
-        let usage = self.reported.unwrap_or_default();
-        let is_blocked = usage.is_blocked || self.blocked_since.is_some();
-        Usage { blocked: self.blocked(now), is_blocked, ..usage }
-    }
-}
-
-impl Entry {
-    /// Why the manager wants it stopped, if it does.
-    pub(in crate::live) fn abort(&self) -> Option<&Refusal> {
-        self.progress.as_ref()?.abort.as_ref()
-    }
-
-    /// Whether it has been moved since this was last asked.
-    pub(in crate::live) fn take_move(&mut self) -> bool {
-        self.progress.as_mut().is_some_and(|progress| std::mem::take(&mut progress.has_unseen_move))
-    }
-}
+use super::entry::{EntryId, Progress, Stage};
+use super::state::State;
+use crate::core::{RequestId, SessionId, Usage};
 
 impl State {
     /// Takes a request's usage so far, and checks its exceptions against it.
-    pub(in crate::live) fn report(&mut self, id: RequestId, key: EntryId, mut usage: Usage) {
+    pub(super) fn report(&mut self, id: RequestId, key: EntryId, mut usage: Usage) {
         // A service with no AMPs counts as one, which did all the work.
         usage.amps = usage.amps.max(1);
         usage.max_amp_cpu = usage.max_amp_cpu.max(usage.cpu / usage.amps);
         let progress = self.entries[key].progress.get_or_insert_default();
-        (progress.reported, progress.reported_at) = (Some(usage), self.now);
+        progress.reported = Some(usage);
+        progress.reported_at = self.now;
         self.report_again(id, key);
         self.core.step_ended(self.now, id);
     }
 
     /// Begins, changes or ends a request's lock wait.
-    pub(in crate::live) fn set_blocked(
-        &mut self,
-        id: RequestId,
-        key: EntryId,
-        by: Option<Vec<SessionId>>,
-    ) {
+    pub(super) fn set_blocked(&mut self, id: RequestId, key: EntryId, by: Option<Vec<SessionId>>) {
         let progress = self.entries[key].progress.get_or_insert_default();
         if let Some(since) = progress.blocked_since {
             progress.blocked_for += self.now - since;
@@ -74,19 +28,18 @@ impl State {
         progress.blocked_since = by.is_some().then_some(self.now);
         let new = by.unwrap_or_default();
         let old = std::mem::replace(&mut progress.blocked_by, new.clone());
-        // The new ones first, so that a session which still blocks does so without a break.
-        new.into_iter().for_each(|session| self.add_blocker(session));
-        old.into_iter().for_each(|session| self.remove_blocker(session));
+        // The new holders come first, so that a session which still blocks does so without a break.
+        for session in new {
+            self.add_blocker(session);
+        }
+        for session in old {
+            self.remove_blocker(session);
+        }
         self.report_again(id, key);
     }
 
-    /// Has `waker` woken at the request's next abort or move, in place of the one under `number`.
-    pub(in crate::live) fn listen(
-        &mut self,
-        key: EntryId,
-        number: &mut Option<u64>,
-        waker: &Waker,
-    ) {
+    /// Registers `waker` under `number`, to be woken at the request's next abort or move.
+    pub(super) fn listen(&mut self, key: EntryId, number: &mut Option<u64>, waker: &Waker) {
         let number = *number.get_or_insert_with(|| {
             self.last_listener += 1;
             self.last_listener
@@ -101,15 +54,11 @@ impl State {
         }
     }
 
-    /// Returns the waker, to be dropped once the lock is released.
-    pub(in crate::live) fn stop_listening(&mut self, key: EntryId, number: u64) -> Option<Waker> {
+    /// Returns the waker, which the caller must drop after the lock is released.
+    pub(super) fn stop_listening(&mut self, key: EntryId, number: u64) -> Option<Waker> {
         let listeners = &mut self.entries[key].progress.as_mut()?.listeners;
         let at = listeners.iter().position(|(own, _)| *own == number)?;
         Some(listeners.swap_remove(at).1)
-    }
-
-    pub(super) fn note_abort(&mut self, key: EntryId, refusal: Refusal) {
-        self.tell(key, |progress| progress.abort = Some(refusal));
     }
 
     pub(super) fn note_move(&mut self, id: RequestId, key: EntryId) {
@@ -123,14 +72,16 @@ impl State {
     /// The core keeps only the usage that an exception needs, and a new ruleset may need more.
     pub(super) fn report_all_again(&mut self) {
         for (id, tag) in self.core.watched().collect::<Vec<_>>() {
-            self.report_again(id, EntryId::tagged(tag));
+            self.report_again(id, EntryId::from_tag(tag));
         }
     }
 
-    /// For a request that has ended.
+    /// Cleans up after a request that has ended.
     #[cold]
     pub(super) fn forget(&mut self, progress: Progress) {
-        progress.blocked_by.into_iter().for_each(|session| self.remove_blocker(session));
+        for session in progress.blocked_by {
+            self.remove_blocker(session);
+        }
         self.effects.add().wakers.extend(progress.listeners.into_iter().map(|(_, waker)| waker));
     }
 
@@ -140,7 +91,7 @@ impl State {
         }
     }
 
-    fn tell(&mut self, key: EntryId, news: impl FnOnce(&mut Progress)) {
+    pub(super) fn tell(&mut self, key: EntryId, news: impl FnOnce(&mut Progress)) {
         let progress = self.entries[key].progress.get_or_insert_default();
         news(progress);
         self.effects.add().wakers.extend(progress.listeners.drain(..).map(|(_, waker)| waker));
@@ -165,7 +116,7 @@ impl State {
     }
 
     fn mark_waiters(&mut self, session: SessionId, is_blocking: bool) {
-        for &id in self.logons.get(session).into_iter().flat_map(|logon| &logon.waiters) {
+        for &id in self.sessions.get(session).into_iter().flat_map(|entry| &entry.waiters) {
             self.core.set_blocking(self.now, id, is_blocking);
         }
     }

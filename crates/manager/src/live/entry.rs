@@ -1,0 +1,94 @@
+//! What the live manager keeps about each request and session, besides what the core keeps.
+
+use std::sync::Arc;
+use std::task::Waker;
+use std::time::Duration;
+
+use ampgate_classify::Source;
+
+use super::backlog::Draft;
+use crate::core::{Refusal, RequestId, SessionId, Usage};
+
+slotmap::new_key_type! {
+    /// Identifies an [`Entry`]. The core knows it as the request's tag.
+    pub(super) struct EntryId;
+}
+
+impl EntryId {
+    pub(super) fn from_tag(tag: u64) -> Self {
+        slotmap::KeyData::from_ffi(tag).into()
+    }
+}
+
+pub(super) struct SessionEntry {
+    pub(super) source: Arc<Source>,
+    /// The log's `SessionID`.
+    pub(super) number: u64,
+    /// The session's waiters, for the blocker. Later waiters weed out those that no longer wait, so
+    /// that a release need not touch this list.
+    pub(super) waiters: Vec<RequestId>,
+}
+
+/// The record of one permit, or of one admission that has not been answered.
+pub(super) struct Entry {
+    pub(super) query_id: u64,
+    pub(super) session: SessionId,
+    pub(super) arrived: Duration,
+    pub(super) stage: Stage,
+    /// This is made only when it is needed, because many requests report nothing.
+    pub(super) progress: Option<Box<Progress>>,
+    /// The request's log record so far, if there is a sink.
+    pub(super) draft: Option<Box<Draft>>,
+}
+
+pub(super) enum Stage {
+    Waiting(Waker),
+    /// The request holds its slots, but its owner does not know that yet.
+    Granted,
+    Running,
+    /// The core has ended the request, but its owner does not know that yet.
+    Refused(Box<Refusal>),
+}
+
+/// What has passed between the manager and a running request.
+#[derive(Default)]
+pub(super) struct Progress {
+    pub(super) reported: Option<Usage>,
+    pub(super) reported_at: Duration,
+    /// The total length of the lock waits that have ended.
+    pub(super) blocked_for: Duration,
+    pub(super) blocked_since: Option<Duration>,
+    pub(super) blocked_by: Vec<SessionId>,
+    pub(super) abort: Option<Refusal>,
+    pub(super) has_unseen_move: bool,
+    /// The futures that wait for an abort or a move, each under a number of its own.
+    pub(super) listeners: Vec<(u64, Waker)>,
+}
+
+impl Progress {
+    /// Adds up the lock waits that the manager has timed and those that were reported.
+    pub(super) fn blocked(&self, now: Duration) -> Duration {
+        let timed = self.blocked_for + self.blocked_since.map_or(Duration::ZERO, |at| now - at);
+        let Some(usage) = self.reported else { return timed };
+        let growth = if usage.is_blocked { now - self.reported_at } else { Duration::ZERO };
+        timed.saturating_add(usage.blocked).saturating_add(growth)
+    }
+
+    pub(super) fn usage(&self, now: Duration) -> Usage {
+        let usage = self.reported.unwrap_or_default();
+        let is_blocked = usage.is_blocked || self.blocked_since.is_some();
+        Usage { blocked: self.blocked(now), is_blocked, ..usage }
+    }
+}
+
+impl Entry {
+    /// Returns why the manager wants the request stopped, if it does.
+    pub(super) fn abort(&self) -> Option<&Refusal> {
+        self.progress.as_ref()?.abort.as_ref()
+    }
+
+    /// Whether the request has been moved since the last call.
+    pub(super) fn take_move(&mut self) -> bool {
+        self.progress.as_mut().is_some_and(|progress| std::mem::take(&mut progress.has_unseen_move))
+    }
+}
