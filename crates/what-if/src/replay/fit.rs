@@ -163,7 +163,8 @@ impl<'a> Sample<'a> {
         let cores = f64::from(system.cores_per_node);
         let least = floor.cores.max(LEAST_USABLE_CPU * cores);
         let most =
-            if is_inferred { f64::from(system.amps_per_node).max(2.0 * cores) } else { cores };
+            (2 * system.cores_per_node).clamp(system.amps_per_node, System::MAX_CORES_PER_NODE);
+        let most = if is_inferred { f64::from(most) } else { cores };
         if settings.usable_cpu.is_none() && system.usable_cpu == 1.0 && least < most {
             unknowns.push(Unknown::Hardware(least..most, with_cores));
         }
