@@ -1,9 +1,13 @@
-//! Questions asked of Ampgate's simulation.
+//! Answers questions about a workload with Ampgate's simulation.
 //!
-//! - [`Summary`] gives a run's figures per workload, and [`folder`] stores a run and reads it back.
-//! - [`replay::Replay`] turns a query log into a scenario; [`inspect`] and [`classification`] say what a log holds.
-//! - [`explain::Explanation`] takes one response time apart, and [`compare::Comparison`] sets two runs side by side.
-//! - [`sweep::Plan`] runs every combination of some settings, and [`tune::Search`] finds limits that meet the goals.
+//! - [`Summary`] gives a run's figures for each workload. [`folder`] stores a run, and a
+//!   [`reader::RunReader`] reads one from memory or from its folder.
+//! - [`replay::Replay`] turns a query log into a scenario. [`inspect`] and [`classification`]
+//!   describe what a log contains.
+//! - [`explain::Explanation`] shows where one request's time went, and [`compare::Comparison`]
+//!   shows who gains and who pays between two runs.
+//! - [`sweep::Plan`] runs every combination of some settings, and [`tune::Search`] finds limits
+//!   that meet the goals.
 //!
 //! ```
 //! use ampgate_sim_driver::file::{self, Overrides};

@@ -1,45 +1,44 @@
-//! `ampgate inspect`.
+//! The `ampgate inspect` command.
 
 use std::path::PathBuf;
 
-use crate::words::{count, counted, percent, seconds};
-use ampgate_dbql::export::{BadRow, Log};
+use ampgate_dbql::Outcome;
+use ampgate_dbql::export::Log;
 use ampgate_what_if::inspect::{Figures, Grouping, Inspection};
 use ampgate_what_if::summary::NO_WORKLOAD;
 use miette::bail;
 use serde::Serialize;
 
+use crate::document::{Document, Section, Table, Tone};
 use crate::input::reading;
 use crate::input::replaying::starting_system;
 use crate::output::NewFile;
 use crate::status::Status;
-use crate::table::Table;
 use crate::terminal;
 use crate::text::{gaps, starting_rules};
+use crate::words::{count, counted, percent_of, seconds};
 
-/// A log without workloads is grouped by user, and may have thousands.
+/// A log without workloads is grouped by user, and may have thousands of users.
 const SHOWN_USERS: usize = 25;
 
-/// The columns of two tables, because one would not fit a terminal.
-const LOAD: [&str; 6] = [">Requests", ">Failed", ">CPU", ">Delayed", ">Mean delay", ">Max delay"];
-const RESPONSES: [&str; 4] = [">Median response", ">p95", ">Longest", ">Peak running"];
-
-/// Show what a query log holds and lacks, and write a ruleset and a system file to start from
+/// Show what a query log contains and lacks, and write a ruleset and a system file to start from
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
-    /// The files of one log: DBQL exports with any step, object and LogOnOff exports, or a run's own log
+    /// The files of one log: DBQL exports with any step, object and LogOnOff exports, or a
+    /// run's own log
     #[arg(required = true, value_name = "LOG")]
     logs: Vec<PathBuf>,
     /// Print JSON
     #[arg(long)]
     json: bool,
-    /// Write a ruleset with the log's workloads, and criteria, limits and goals guessed from their requests
+    /// Write a ruleset with the log's workloads, and with criteria, limits and goals that are
+    /// guessed from their requests
     #[arg(long, value_name = "FILE")]
     write_rules: Option<PathBuf>,
     /// Write the system that the log suggests, for replay's --system
     #[arg(long, value_name = "FILE")]
     write_system: Option<PathBuf>,
-    /// Replace those files if they exist
+    /// Replace the ruleset and the system file if they exist
     #[arg(long)]
     force: bool,
     #[command(flatten)]
@@ -63,17 +62,6 @@ struct SkippedRow<'a> {
     problem: &'a str,
 }
 
-impl<'a> SkippedRow<'a> {
-    fn of(row: &'a BadRow) -> Self {
-        Self {
-            file: &row.file,
-            line: row.line,
-            column: row.column.map(|column| column.name()),
-            problem: &row.problem,
-        }
-    }
-}
-
 pub(crate) fn run(args: Args) -> miette::Result<Status> {
     if args.write_rules.is_some() && args.write_rules == args.write_system {
         bail!("--write-rules and --write-system need a file each");
@@ -93,7 +81,13 @@ pub(crate) fn run(args: Args) -> miette::Result<Status> {
     }
 
     if args.json {
-        let skipped_rows = log.skipped.iter().map(SkippedRow::of).collect();
+        let skipped = log.skipped.iter().map(|row| SkippedRow {
+            file: &row.file,
+            line: row.line,
+            column: row.column.map(|column| column.name()),
+            problem: &row.problem,
+        });
+        let skipped_rows = skipped.collect();
         terminal::print_json(&Json {
             inspection: &inspection,
             missing: gaps::find(&log),
@@ -101,13 +95,16 @@ pub(crate) fn run(args: Args) -> miette::Result<Status> {
             skipped_rows,
         })?;
     } else {
-        terminal::print(text(&inspection, &log))?;
+        document(&inspection, &log).print()?;
     }
     let written: Vec<_> = args.write_rules.iter().chain(&args.write_system).collect();
-    written.iter().for_each(|path| terminal::note(format_args!("Wrote {}", path.display())));
+    for path in &written {
+        terminal::note(format_args!("Wrote {}", path.display()));
+    }
     if written.is_empty() && !args.json {
         terminal::note(
-            "\nFor files to start a replay from, add `--write-rules rules.toml --write-system system.toml`.",
+            "\nTo get files from which to start a replay, add \
+             `--write-rules rules.toml --write-system system.toml`.",
         );
     }
     // The process is about to end, and freeing millions of records would take a tenth of its time.
@@ -115,109 +112,83 @@ pub(crate) fn run(args: Args) -> miette::Result<Status> {
     Ok(Status::Done)
 }
 
-fn text(inspection: &Inspection, log: &Log) -> String {
-    let mut parts = vec![
-        terminal::wrap(&opening(inspection, log)),
-        workloads(inspection, &LOAD, load).to_string(),
-        workloads(inspection, &RESPONSES, responses).to_string(),
-    ];
+fn document(inspection: &Inspection, log: &Log) -> Document {
+    let mut sections = Vec::from(tables(inspection));
     let all = &inspection.all;
     if let Some(system) = all.system_delay_seconds.filter(|_| all.delay_seconds > 0.0) {
-        parts.push(terminal::wrap(&format!(
-            "System throttles account for between {} and {} of the delay ({} to all). They can hold a request while \
-             its workload's throttle does too, so the log cannot say more.",
+        sections.push(Section::from(format!(
+            "System throttles caused between {} and {} of the delay ({} to all of it). They can \
+             delay a request while its workload's throttle does too, so the log cannot say more.",
             seconds(system.min),
             seconds(system.max),
-            percent(100.0 * system.min / system.max),
+            percent_of(system.min, system.max),
         )));
     }
     let missing = gaps::find(log);
-    if !missing.is_empty() {
-        let mut table = Table::new(["Missing", "What that rules out"]);
-        missing.iter().for_each(|gap| table.row([&gap.columns.join(", "), &gap.rules_out]));
-        parts.push(table.to_string());
-    }
-    parts.join("\n\n")
+    let gaps = Table::new(&missing)
+        .text("Missing", |gap| gap.columns.join(", "))
+        .text("What that rules out", |gap| &*gap.rules_out);
+    sections.push(gaps.into());
+    let findings = vec![(Tone::Plain, opening(inspection, log))];
+    Document { findings, sections, ..Document::default() }
 }
 
 fn opening(inspection: &Inspection, log: &Log) -> String {
-    let mut text = counted(inspection.all.requests, "request");
-    if let (Some(from), Some(to)) = (&inspection.from, &inspection.to) {
-        let to_the_second = |time: &jiff::civil::DateTime| time.strftime("%F %T");
-        text += &format!(" from {} to {}", to_the_second(from), to_the_second(to));
+    let Figures { requests, completed, rejected, aborted, unfinished, .. } = inspection.all;
+    let mut text = counted(requests, "request");
+    if let (Some(from), Some(to)) = (inspection.from, inspection.to) {
+        text += &format!(" from {} to {}", from.strftime("%F %T"), to.strftime("%F %T"));
     }
-    let all = &inspection.all;
-    let outcomes = [
-        (all.completed, "completed"),
-        (all.rejected, "rejected"),
-        (all.aborted, "aborted"),
-        (all.unfinished, "unfinished"),
-    ];
-    let outcomes = outcomes
-        .iter()
-        .filter(|(number, _)| *number > 0)
-        .map(|(number, how)| format!("{} {how}", count(*number)));
-    text.extend(
-        [": "]
-            .into_iter()
-            .chain(std::iter::repeat(", "))
-            .zip(outcomes)
-            .map(|(mark, outcome)| format!("{mark}{outcome}")),
-    );
+    let mut separator = ":";
+    for (number, outcome) in
+        [completed, rejected, aborted, unfinished].into_iter().zip(Outcome::ALL)
+    {
+        if number > 0 {
+            text += &format!("{separator} {} {outcome}", count(number));
+            separator = ",";
+        }
+    }
     if inspection.step_rows > 0 {
         text += &format!(", with {}", counted(inspection.step_rows as u64, "step row"));
     }
     if !log.skipped.is_empty() {
         text += &format!(". Skipped: {}", counted(log.skipped.len() as u64, "bad row"));
     }
-    text + ". Response times are those of completed requests."
+    text + ". The response times are those of the completed requests."
 }
 
-fn workloads<const N: usize>(
-    inspection: &Inspection,
-    headings: &[&str; N],
-    cells: fn(&Figures) -> [String; N],
-) -> Table {
+/// Returns the figures in two tables, because one would not fit a terminal.
+fn tables(inspection: &Inspection) -> [Section; 2] {
     let (heading, unnamed, most) = match inspection.grouped_by {
         Grouping::Workload => ("Workload", NO_WORKLOAD, usize::MAX),
         Grouping::User => ("User", "(no user)", SHOWN_USERS),
     };
-    let mut table = Table::new([heading].iter().chain(headings));
-    let row = |name: &str, figures| [name.to_owned()].into_iter().chain(cells(figures));
-    let groups = &inspection.workloads[..];
-    if groups.iter().any(|group| group.name.is_some()) {
-        groups.iter().take(most).for_each(|group| {
-            table.row(row(group.name.as_deref().unwrap_or(unnamed), &group.figures))
+    let groups = &inspection.workloads;
+    let shown = if groups.iter().any(|group| group.name.is_some()) { most } else { 0 };
+    let rows =
+        groups.iter().map(|group| (group.name.as_deref().unwrap_or(unnamed), &group.figures));
+    let table = || {
+        let rows = rows.clone().take(shown).chain([("All", &inspection.all)]);
+        Table::new(rows).text(heading, |(name, _)| name)
+    };
+    let time = |time: Option<f64>| time.map_or("-".into(), seconds);
+    let load = table()
+        .figure("Requests", |(_, row)| count(row.requests))
+        .figure("Lost", |(_, row)| count(row.requests - row.completed))
+        .figure("CPU", |(_, row)| time(row.cpu_seconds))
+        .figure("Delayed", |(_, row)| count(row.delayed))
+        .figure("Mean delay", |(_, row)| time((row.delayed > 0).then(|| row.mean_delay())))
+        .figure("Longest delay", |(_, row)| {
+            time((row.delayed > 0).then_some(row.max_delay_seconds))
         });
+    let responses = table()
+        .figure("Completed: median", |(_, row)| time(row.completed_response.map(|all| all.p50)))
+        .figure("p95", |(_, row)| time(row.completed_response.map(|all| all.p95)))
+        .figure("longest", |(_, row)| time(row.completed_response.map(|all| all.max)))
+        .figure("Peak running", |(_, row)| row.peak_concurrency.map_or("-".into(), count));
+    let mut responses = Section::from(responses);
+    if let more @ 1.. = groups.len().saturating_sub(most) {
+        responses = responses.with(format!("--json has {}.", counted(more as u64, "more user")));
     }
-    if groups.len() > most {
-        table.row([format!("({} more in --json)", count((groups.len() - most) as u64))]);
-    }
-    table.row(row("All", &inspection.all));
-    table
-}
-
-fn load(figures: &Figures) -> [String; 6] {
-    let if_delayed = |wait: f64| time((figures.delayed > 0).then_some(wait));
-    [
-        count(figures.requests),
-        count(figures.rejected + figures.aborted),
-        time(figures.cpu_seconds),
-        count(figures.delayed),
-        if_delayed(figures.delay_seconds / figures.delayed as f64),
-        if_delayed(figures.max_delay_seconds),
-    ]
-}
-
-fn responses(figures: &Figures) -> [String; 4] {
-    [
-        time(figures.completed_response.map(|response| response.p50)),
-        time(figures.completed_response.map(|response| response.p95)),
-        time(figures.completed_response.map(|response| response.max)),
-        figures.peak_concurrency.map_or("-".into(), count),
-    ]
-}
-
-fn time(time: Option<f64>) -> String {
-    time.map_or("-".into(), seconds)
+    [load.into(), responses]
 }

@@ -44,6 +44,13 @@ pub struct Figures {
     pub sustained_concurrency: Option<u64>,
 }
 
+impl Figures {
+    /// Returns the mean time in the delay queue over all the requests, delayed or not.
+    pub fn mean_delay(&self) -> f64 {
+        self.delay_seconds / self.requests.max(1) as f64
+    }
+}
+
 /// The two values between which a figure lies.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize)]
 pub struct Bounds {

@@ -108,18 +108,6 @@ impl TallyBuilder {
         }
     }
 
-    /// TEMPORARY: use `add` and `finish`.
-    pub(crate) fn tally(
-        &self,
-        name: &str,
-        goal: Option<Goal>,
-        records: impl Iterator<Item = Record>,
-    ) -> Tally {
-        let mut builder = self.clone();
-        records.for_each(|record| builder.add(&record));
-        builder.finish(name, goal)
-    }
-
     /// Counts a request.
     pub(crate) fn add(&mut self, record: &Record) {
         self.add_timing(time_between(self.start, record.start), &Timing::new(record));

@@ -1,10 +1,10 @@
-//! A log's figures.
+//! Tests the figures of a log.
 
 use ampgate_dbql::export::{self, Log};
 use ampgate_what_if::inspect::{Bounds, Grouping, Inspection};
 use proptest::prelude::*;
 
-/// A log of rows whose first three cells are the seconds at which a request arrived, began and ended.
+/// Reads a log. A row's first three cells are the seconds of its arrival, first step and end.
 fn log(columns: &str, rows: &[impl AsRef<str>]) -> Log {
     let mut text = format!("StartTime,FirstStepTime,FirstRespTime,{columns}\n");
     for row in rows {
@@ -56,6 +56,7 @@ fn figures_by_workload() {
         reports.completed_response.map(|response| (response.mean, response.max)),
         Some((14.5, 19.0))
     );
+    assert_eq!(reports.mean_delay(), 6.0 / 4.0, "one of its four requests waited 6 s");
     assert_eq!(reports.system_delay_seconds, Some(Bounds { min: 4.0, max: 6.0 }));
 }
 
@@ -70,12 +71,21 @@ fn what_a_log_lacks_is_never_shown_as_zero() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 64, rng_seed: proptest::test_runner::RngSeed::Fixed(1), ..ProptestConfig::default() })]
+    #![proptest_config(ProptestConfig {
+        cases: 64,
+        rng_seed: proptest::test_runner::RngSeed::Fixed(1),
+        ..ProptestConfig::default()
+    })]
 
     #[test]
-    fn the_peak_is_the_most_running_in_any_second(runs in prop::collection::vec((0..30_u32, 1..20_u32), 1..40)) {
-        let rows: Vec<_> = runs.iter().map(|(from, length)| format!("0,{from},{},ann", from + length)).collect();
-        let running = |second| runs.iter().filter(|&&(from, length)| (from..from + length).contains(&second)).count() as u64;
-        prop_assert_eq!(Inspection::new(&log("UserName", &rows)).all.peak_concurrency, (0..50).map(running).max());
+    fn the_peak_is_the_most_running_in_any_second(
+        runs in prop::collection::vec((0..30_u32, 1..20_u32), 1..40)
+    ) {
+        let runs: Vec<_> = runs.into_iter().map(|(from, length)| from..from + length).collect();
+        let rows: Vec<_> =
+            runs.iter().map(|run| format!("0,{},{},a", run.start, run.end)).collect();
+        let running = |second| runs.iter().filter(|run| run.contains(&second)).count() as u64;
+        let peak = Inspection::new(&log("UserName", &rows)).all.peak_concurrency;
+        prop_assert_eq!(peak, (0..50).map(running).max());
     }
 }

@@ -1,7 +1,8 @@
-//! The questions, asked of whole simulations.
+//! Tests that ask each question of whole simulations.
 
 mod compare;
 mod explain;
+mod folder;
 mod inspect;
 mod replay;
 mod rules_text;
