@@ -25,7 +25,7 @@ impl AmpSet {
         self.0.iter().map(|run| run.end - run.start).sum()
     }
 
-    /// All the AMPs of the nodes that have any of these. No node comes twice.
+    /// Returns all the AMPs of the nodes that have any AMP in the set. No node comes twice.
     pub(crate) fn whole_nodes(&self, amps_per_node: u32) -> impl Iterator<Item = Range<u32>> {
         let mut covered = 0;
         self.0.iter().filter_map(move |run| {
@@ -52,7 +52,9 @@ mod tests {
         #[case] nodes: &[(u32, u32)],
     ) {
         let mut set = AmpSet::default();
-        runs.iter().for_each(|&(start, end)| set.insert(start..end));
+        for &(start, end) in runs {
+            set.insert(start..end);
+        }
         assert_eq!(set.len(), amps);
         assert_eq!(set.whole_nodes(4).map(|run| (run.start, run.end)).collect::<Vec<_>>(), nodes);
     }

@@ -1,8 +1,9 @@
 //! All the nodes, run window by window on one thread or several.
 //!
 //! Nothing sent now arrives before the latency has passed, so the nodes can run that far without
-//! talking. They are cut into shards, one for each thread. A shard belongs to the dispatcher between
-//! windows, and is lent to its worker for each window that has enough work to pay for the loan.
+//! talking. They are cut into batches, one for each thread. A batch belongs to the dispatcher
+//! between windows, and is lent to its worker for each window that has enough work to pay for the
+//! loan.
 
 mod batch;
 mod governor;
@@ -14,7 +15,7 @@ use std::time::Instant;
 
 use ampgate_awt_core::{Limits, WorkType};
 
-use batch::NodeBatch;
+use batch::{NodeBatch, nodes_of};
 use governor::Governor;
 use worker::Worker;
 
@@ -24,21 +25,21 @@ use crate::protocol::{ActiveId, Answer, Envelope, Used};
 use crate::run::Effort;
 use crate::time::Nanos;
 
-/// The cohorts that must end in a window, for each shard, to outweigh lending the shards out.
+/// How many cohorts must end in a window, for each batch, to outweigh lending the batches out.
 const FULL_WINDOW: u64 = 16;
-/// Threads that were asked for get this many windows before the governor has a say, so that they are sure to run.
+/// Threads that were asked for are used for this many windows before the governor has a say.
 const FORCED_WINDOWS: u32 = 256;
-/// Without being told, use no more threads than this, and give each at least this many nodes.
+/// By default there are at most this many threads, and each has at least this many nodes.
 const AUTO_THREADS: usize = 8;
 const AUTO_NODES_PER_THREAD: usize = 4;
 
 #[derive(Debug)]
 pub(crate) struct Cluster {
-    /// Boxed so that lending one moves a pointer. `None` only while it is lent.
+    /// They are boxed so that lending one moves a pointer. Each is `None` only while it is lent.
     batches: Vec<Option<Box<NodeBatch>>>,
-    nodes_per_shard: usize,
+    batch_size: usize,
     amps_per_node: u32,
-    /// One for each shard but the first, from the first full window on.
+    /// Each batch but the first has a worker, from the first full window on.
     workers: Vec<Worker>,
     governor: Governor,
     /// How many more full windows go to the workers, whatever that costs.
@@ -56,14 +57,14 @@ impl Cluster {
     pub(crate) fn new(system: &System, limits: Limits, threads: Option<NonZeroUsize>) -> Self {
         let nodes = system.nodes as usize;
         let automatic = || cores().min(AUTO_THREADS).min(nodes / AUTO_NODES_PER_THREAD).max(1);
-        let nodes_per_shard = nodes.div_ceil(threads.map_or_else(automatic, NonZeroUsize::get));
-        let batches = (0..nodes).step_by(nodes_per_shard).map(|first| {
-            let numbers = first as u32..(first + nodes_per_shard).min(nodes) as u32;
+        let batch_size = nodes.div_ceil(threads.map_or_else(automatic, NonZeroUsize::get));
+        let batches = (0..nodes).step_by(batch_size).map(|first| {
+            let numbers = first as u32..(first + batch_size).min(nodes) as u32;
             Some(Box::new(NodeBatch::new(numbers, system, limits)))
         });
         Self {
             batches: batches.collect(),
-            nodes_per_shard,
+            batch_size,
             amps_per_node: system.amps_per_node,
             workers: Vec::new(),
             governor: Governor::default(),
@@ -76,39 +77,41 @@ impl Cluster {
     /// When something next happens on any node.
     #[inline]
     pub(crate) fn next(&self) -> Nanos {
-        self.batches().map(NodeBatch::next).min().unwrap_or(Nanos::NEVER)
+        self.batches().map(|batch| batch.next).min().unwrap_or(Nanos::NEVER)
     }
 
     /// How many messages wait for an AWT anywhere.
     #[inline]
     pub(crate) fn queued(&self) -> usize {
-        self.batches().map(NodeBatch::queued).sum()
+        self.batches().map(|batch| batch.queued).sum()
     }
 
-    /// Hands over a message that arrives in the next window, no earlier than the one before it.
+    /// Hands over a message that arrives in the next window, no earlier than the previous one.
     #[inline]
     pub(crate) fn post(&mut self, envelope: Envelope) {
-        let nodes = self.nodes_of(&envelope.to);
-        let batches = nodes.start / self.nodes_per_shard..nodes.end.div_ceil(self.nodes_per_shard);
+        let nodes = nodes_of(&envelope.to, self.amps_per_node);
+        let batches = nodes.start / self.batch_size..nodes.end.div_ceil(self.batch_size);
         let copies = std::iter::repeat_n(envelope, batches.len());
         for (batch, envelope) in self.batches[batches].iter_mut().flatten().zip(copies) {
-            batch.post(envelope);
+            batch.inbox.push(envelope);
         }
     }
 
-    /// Runs every node up to and including `end`, and adds their answers in order of time and node.
+    /// Runs every node through `end`, and adds their answers in order of time and node.
     pub(crate) fn run_through(&mut self, end: Nanos, answers: &mut Vec<Answer>) {
         self.effort.windows += 1;
-        self.batches.iter_mut().flatten().for_each(|batch| batch.end = end);
+
         let full = self.batches.len() > 1
             && self.recent_effort >= 4 * FULL_WINDOW * self.batches.len() as u64;
         let forced = full && self.forced_windows > 0;
         self.forced_windows -= u32::from(forced);
         let began = (full && !forced).then(Instant::now);
         if forced || (full && self.governor.wants_threads()) {
-            self.run_on_workers(forced);
+            self.run_on_workers(end, forced);
         } else {
-            self.batches.iter_mut().flatten().for_each(|batch| batch.run());
+            for batch in self.batches.iter_mut().flatten() {
+                batch.run(end);
+            }
         }
 
         let effort = self.batches.iter_mut().flatten().map(|batch| batch.hand_in(answers)).sum();
@@ -119,63 +122,57 @@ impl Cluster {
         }
     }
 
-    fn run_on_workers(&mut self, forced: bool) {
+    fn run_on_workers(&mut self, end: Nanos, forced: bool) {
         let [own, others @ ..] = &mut self.batches[..] else { return };
         if self.workers.is_empty() {
             let each_has_a_core = others.len() < cores();
             self.workers.resize_with(others.len(), || Worker::spawn(each_has_a_core));
         }
         for (worker, batch) in self.workers.iter().zip(&mut *others) {
-            batch.take().into_iter().for_each(|batch| worker.lend(batch));
+            worker.lend((batch.take().expect("no batch is lent between windows"), end));
         }
-        own.iter_mut().for_each(|batch| batch.run());
-        for (worker, index) in self.workers.iter_mut().zip(others) {
-            // A worker that has not even begun has no core, so waiting for it would be slower than doing its work.
-            *index = if forced { None } else { worker.take_back() };
-            match index {
-                Some(batch) => batch.run(),
-                None => {
-                    *index = Some(worker.wait());
-                    self.effort.worker_batches += 1;
-                }
+        own.as_mut().expect("the first batch is never lent").run(end);
+        for (worker, batch) in self.workers.iter_mut().zip(others) {
+            // A worker that has not even begun has no core, so it is faster to do its work here.
+            if !forced && let Some((untouched, _)) = worker.take_back() {
+                batch.insert(untouched).run(end);
+            } else {
+                *batch = Some(worker.wait().0);
+                self.effort.worker_batches += 1;
             }
         }
     }
 
-    /// The first of `amps` that is in flow control for this type.
+    /// Returns the first of `amps` that is in flow control for this type.
     pub(crate) fn refusing(&self, amps: &Range<u32>, work_type: WorkType) -> Option<u32> {
-        self.nodes_of(amps).find_map(|number| {
-            let node = self.batches[number / self.nodes_per_shard].as_ref()?.node(number);
+        nodes_of(amps, self.amps_per_node).find_map(|number| {
+            let node = self.batches[number / self.batch_size].as_ref()?.node(number);
             let amp = node.awts.refusing(node.local(amps), work_type)?;
             Some(number as u32 * self.amps_per_node + amp as u32)
         })
     }
 
-    /// What a request has used on the nodes of `amps` that they have not reported. Nothing may be due by `now`.
+    /// Returns a request's unreported use on the nodes of `amps`. Nothing may be due by `now`.
     pub(crate) fn unreported(&mut self, request: ActiveId, amps: &Range<u32>, now: Nanos) -> Used {
         let mut used = Used::default();
-        for number in self.nodes_of(amps) {
-            let batch = self.batches[number / self.nodes_per_shard].as_mut();
-            used.add(batch.map(|batch| batch.unreported(number, request, now)).unwrap_or_default());
+        for number in nodes_of(amps, self.amps_per_node) {
+            if let Some(batch) = &mut self.batches[number / self.batch_size] {
+                used.add(batch.unreported(number, request, now));
+            }
         }
         used
     }
 
     pub(crate) fn nodes(&self) -> impl Iterator<Item = &Node> {
-        self.batches().flat_map(NodeBatch::nodes)
+        self.batches().flat_map(|batch| &batch.nodes)
     }
 
     pub(crate) fn nodes_mut(&mut self) -> impl Iterator<Item = &mut Node> {
-        self.batches.iter_mut().flatten().flat_map(|batch| batch.nodes_mut())
+        self.batches.iter_mut().flatten().flat_map(|batch| &mut batch.nodes)
     }
 
     #[inline]
     fn batches(&self) -> impl Iterator<Item = &NodeBatch> {
         self.batches.iter().flatten().map(|batch| &**batch)
-    }
-
-    #[inline]
-    fn nodes_of(&self, amps: &Range<u32>) -> Range<usize> {
-        batch::nodes_of(amps, self.amps_per_node)
     }
 }

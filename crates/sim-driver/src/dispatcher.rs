@@ -150,14 +150,15 @@ impl<'s> Dispatcher<'s> {
         others.min(self.arrivals.next())
     }
 
-    /// When the dispatcher next has something to do, apart from arrivals and the manager's deadlines.
+    /// When the dispatcher next has something to do, apart from arrivals and the manager's
+    /// deadlines.
     #[inline]
     fn next_timer(&self) -> Nanos {
         let timers = self.parsing.next().min(self.off_amp_ends.next());
         if self.paused {
             self.now
         } else {
-            timers.min(self.locking.next_search).min(self.actions.next())
+            timers.min(self.locking.next_search()).min(self.actions.next())
         }
     }
 
@@ -202,7 +203,8 @@ impl<'s> Dispatcher<'s> {
                 self.tasks_ended(request, 1);
                 continue;
             }
-            // With no latency, what was sent has effects at this same instant, and those come first.
+            // With no latency, what was sent has effects at this same instant, and those come
+            // first.
             self.paused = self.network.next() <= self.now;
             if self.paused {
                 return Ok(());
@@ -220,7 +222,8 @@ impl<'s> Dispatcher<'s> {
             } else if let Some(request) = self.parsing.pop_due(self.now) {
                 self.submit(request);
             } else if self.arrivals.next() <= self.now {
-                self.arrive()?;
+                self.check_room()?;
+                self.arrive();
             } else {
                 return Ok(());
             }

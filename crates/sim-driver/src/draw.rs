@@ -32,7 +32,7 @@ impl Draw {
         Self(0).of(seed)
     }
 
-    /// A hash that is the same in every run.
+    /// Hashes text in a way that is the same in every run.
     pub(crate) fn of_text(text: &str) -> Self {
         text.bytes().fold(Self::new(0), |hash, byte| hash.of(byte.into()))
     }
@@ -41,7 +41,7 @@ impl Draw {
         self.0
     }
 
-    /// The draws of one stream, request, step or AMP under this node.
+    /// Returns the draws of one stream, request, step or AMP under this node.
     #[inline]
     pub(crate) fn of(self, index: u64) -> Self {
         // An odd multiplier spreads small indices over all the bits.
@@ -58,13 +58,13 @@ impl Draw {
         SplitMix64::seed_from_u64(self.0)
     }
 
-    /// Uniform from 0 up to 1.
+    /// Returns a uniform number from 0 up to 1.
     #[inline]
     pub(crate) fn unit(self) -> f64 {
         (self.0 >> 11) as i64 as f64 / (1u64 << 53) as f64
     }
 
-    /// Uniform among the numbers below `count`.
+    /// Returns a uniform whole number below `count`.
     pub(crate) fn below(self, count: u32) -> u32 {
         (self.unit() * f64::from(count)) as u32
     }

@@ -1,4 +1,4 @@
-//! Each AMP's share of a step, and the neighbouring AMPs that have the same.
+//! Each AMP's fraction of a step, and the neighbouring AMPs that have the same fraction.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -38,7 +38,7 @@ impl AmpFractions {
         }
     }
 
-    /// The share of the first of `amps`, and the end of the run of AMPs that have it too.
+    /// Returns the fraction of the first of `amps`, and the end of the run of AMPs that have it.
     #[inline]
     pub(crate) fn run(&self, amps: Range<u32>) -> (f64, u32) {
         let first = amps.start;
@@ -57,16 +57,13 @@ impl AmpFractions {
                     (fraction, if first == hot_amp { first + 1 } else { amps.end })
                 }
             }
-            Self::Listed { first_amp, ref fractions, spread, draw } if spread > 0.0 => {
-                alone(fractions[(first - first_amp) as usize], spread, draw)
-            }
-            Self::Listed { first_amp, ref fractions, .. } => {
-                let rest =
-                    &fractions[(first - first_amp) as usize..(amps.end - first_amp) as usize];
-                (
-                    rest[0],
-                    first + rest.iter().take_while(|&&fraction| fraction == rest[0]).count() as u32,
-                )
+            Self::Listed { first_amp, ref fractions, spread, draw } => {
+                let rest = &fractions[(first - first_amp) as usize..][..amps.len()];
+                if spread > 0.0 {
+                    return alone(rest[0], spread, draw);
+                }
+                let equal = rest.iter().take_while(|&&fraction| fraction == rest[0]).count();
+                (rest[0], first + equal as u32)
             }
         }
     }
@@ -77,7 +74,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn spread_varies_listed_shares_as_it_does_even_ones() {
+    fn spread_varies_listed_fractions_as_it_does_even_ones() {
         let drawn = |split| AmpFractions::new(&split, 0..4, Draw::new(1), Draw::new(2));
         let fractions = [0.5, 0.25, 0.25, 0.0];
         let listed = drawn(Split::Listed { fractions: fractions.into(), spread: 0.5 });

@@ -1,9 +1,11 @@
 //! A multithreaded per-AMP simulation of a parallel database under Ampgate's rules.
 //!
-//! - A [`Scenario`] is a system, a ruleset and the work that arrives. [`mod@file`] reads one from TOML,
-//!   and [`model`] has the parts for building one in code.
+//! - A [`Scenario`] is a system, a ruleset and the work that arrives. [`mod@file`] reads one from
+//!   TOML, and [`model`] has the parts for building one in code.
 //! - [`simulate`] runs it. [`Options`] change what that costs, and never the result.
-//! - A [`Run`] has a log record for each request, the events, and each AMP's use of its worker tasks.
+//! - A [`Run`] has a log record for each request, the events, and each AMP's use of worker tasks.
+//! - A [`Simulation`] tells an [`Observer`] each result instead, and can take its requests from an
+//!   iterator. Use it to show progress, to cancel, or to run more requests than fit in memory.
 //!
 //! ```
 //! use std::{sync::Arc, time::Duration};
@@ -12,12 +14,15 @@
 //! use ampgate_sim_driver::model::{Amount, Job, Request, Step, System};
 //! use ampgate_sim_driver::{Options, Scenario, simulate};
 //!
-//! // Three requests arrive together. Each needs 40 s of CPU on four cores, and one may run at a time.
+//! // Three requests arrive together. Each needs 40 s of CPU on four cores, and only one may run.
 //! let rules = Ruleset::from_toml(r#"throttle = [{ name = "One", limit = 1 }]"#)?;
 //! let step = Step { cpu: Amount::Fixed(40.0), ..Step::default() };
-//! let job = Arc::new(Job::new(Arc::new(Source::user("report")), Arc::default(), vec![step.into()]));
+//! let job =
+//!     Arc::new(Job::new(Arc::new(Source::user("report")), Arc::default(), vec![step.into()]));
 //! let scenario = Scenario {
-//!     requests: Arc::new((1..=3).map(|id| Request::new(id, Duration::ZERO, job.clone())).collect()),
+//!     requests: Arc::new(
+//!         (1..=3).map(|id| Request::new(id, Duration::ZERO, job.clone())).collect(),
+//!     ),
 //!     ..Scenario::new(System::default(), Arc::new(rules))
 //! };
 //!

@@ -1,4 +1,4 @@
-//! The one table of table and row locks. A pure module: it knows only owners, objects and modes.
+//! The one table of table and row locks. It knows only of owners, objects and modes.
 //!
 //! Waiters go in arrival order, so a READ queues behind a waiting WRITE. The exception is an owner
 //! that already has a lock in the table: those in line may be waiting for it, so it goes first.
@@ -8,6 +8,8 @@ mod deadlock;
 use std::collections::{BTreeMap, BTreeSet};
 
 use foldhash::HashMap;
+
+pub(crate) use deadlock::Deadlock;
 
 use crate::model::LockMode;
 
@@ -33,9 +35,8 @@ enum ClaimIndex {
 
 impl Object {
     fn filed_under(self) -> impl Iterator<Item = ClaimIndex> {
-        [Some(ClaimIndex::Object(self)), self.row.map(|_| ClaimIndex::AllRows(self.table))]
-            .into_iter()
-            .flatten()
+        let all_rows = self.row.map(|_| ClaimIndex::AllRows(self.table));
+        std::iter::once(ClaimIndex::Object(self)).chain(all_rows)
     }
 
     /// Where the claims that overlap this object are filed.
@@ -48,7 +49,7 @@ impl Object {
     }
 }
 
-/// A place in line.
+/// A waiter's position in line.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Turn {
     /// Whether the owner has no lock in the table yet.
@@ -63,7 +64,7 @@ struct LockWait {
     turn: Turn,
 }
 
-/// The claims of one mode in one scope.
+/// The claims of one mode under one index.
 #[derive(Debug, Default)]
 struct LockClaims {
     holders: BTreeSet<Owner>,
@@ -100,14 +101,14 @@ impl LockTable {
             self.grant(owner, wait);
         } else {
             self.waits.insert(owner, wait);
-            for scope in object.filed_under() {
-                self.claims.entry((scope, mode)).or_default().line.insert(wait.turn, owner);
+            for index in object.filed_under() {
+                self.claims.entry((index, mode)).or_default().line.insert(wait.turn, owner);
             }
         }
         free
     }
 
-    /// Frees all of an owner's locks and ends its wait. Returns those who get their lock as a result.
+    /// Frees all of an owner's locks and ends its wait. Returns those who now get a lock.
     pub(crate) fn release(&mut self, owner: Owner) -> Vec<Owner> {
         let held = self.held.remove(&owner).unwrap_or_default();
         for &(object, mode) in &held {
@@ -117,7 +118,7 @@ impl LockTable {
         self.wake(held.into_iter().chain(left))
     }
 
-    /// Ends an owner's wait, but not its locks. Returns those who get their lock as a result.
+    /// Ends an owner's wait, but not its locks. Returns those who now get a lock.
     pub(crate) fn cancel(&mut self, owner: Owner) -> Vec<Owner> {
         let left = self.leave_line(owner).map(|wait| (wait.object, wait.mode));
         self.wake(left.into_iter())
@@ -135,7 +136,8 @@ impl LockTable {
         conflicting.any(|claims| claims.line.values().any(|&waiter| waiter != owner))
     }
 
-    /// Who keeps this owner waiting: every conflicting holder, then the nearest waiter of each conflicting line.
+    /// Returns who keeps this owner waiting: every conflicting holder, and then the nearest waiter
+    /// of each conflicting line.
     pub(crate) fn obstacles(&self, owner: Owner) -> impl Iterator<Item = Obstacle> {
         self.waits.get(&owner).into_iter().flat_map(move |&wait| self.obstacles_to(owner, wait))
     }
@@ -152,11 +154,11 @@ impl LockTable {
     fn conflicting(&self, object: Object, mode: LockMode) -> impl Iterator<Item = &LockClaims> {
         let modes = LockMode::ALL.into_iter().filter(move |other| other.conflicts_with(mode));
         modes
-            .flat_map(move |other| object.overlaps().map(|scope| (scope, other)))
+            .flat_map(move |other| object.overlaps().map(|index| (index, other)))
             .filter_map(|key| self.claims.get(&key))
     }
 
-    /// Grants, in turn, the waits that these claims stood in the way of and that nothing else does.
+    /// Grants in turn the waits that the `gone` claims stood in the way of, if nothing else does.
     fn wake(&mut self, gone: impl Iterator<Item = (Object, LockMode)>) -> Vec<Owner> {
         let mut candidates = BTreeMap::new();
         for (object, mode) in gone {
@@ -186,8 +188,8 @@ impl LockTable {
 
     fn grant(&mut self, owner: Owner, wait: LockWait) {
         self.held.entry(owner).or_default().insert((wait.object, wait.mode));
-        for scope in wait.object.filed_under() {
-            self.claims.entry((scope, wait.mode)).or_default().holders.insert(owner);
+        for index in wait.object.filed_under() {
+            self.claims.entry((index, wait.mode)).or_default().holders.insert(owner);
         }
     }
 
@@ -198,7 +200,7 @@ impl LockTable {
     }
 
     fn unfile(&mut self, object: Object, mode: LockMode, remove: impl Fn(&mut LockClaims)) {
-        for key in object.filed_under().map(|scope| (scope, mode)) {
+        for key in object.filed_under().map(|index| (index, mode)) {
             if let Some(claims) = self.claims.get_mut(&key) {
                 remove(claims);
                 if claims.holders.is_empty() && claims.line.is_empty() {

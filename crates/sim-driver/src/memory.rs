@@ -12,13 +12,17 @@ pub(crate) const SPARE_BYTES_PER_RECORD: usize = 64;
 const BYTES_PER_REQUEST: usize =
     size_of::<Request>() + size_of::<Record>() + SPARE_BYTES_PER_RECORD;
 
-/// Checks that the process could get the memory for a run of this many requests. Ask before making them.
+/// Checks that the process could get the memory for a run of this many requests. Call it before
+/// making the requests.
+///
+/// # Errors
+/// Returns [`SimError::OutOfMemory`] if it could not.
 pub fn check_memory(requests: u64) -> Result<(), SimError> {
     let bytes = usize::try_from(requests).unwrap_or(usize::MAX).saturating_mul(BYTES_PER_REQUEST);
     if is_available(bytes) { Ok(()) } else { Err(SimError::OutOfMemory { requests }) }
 }
 
-/// The memory is never touched, so asking is cheap.
+/// Says whether an allocation would succeed. The memory is never touched, so asking is cheap.
 pub(crate) fn is_available(bytes: usize) -> bool {
     std::hint::black_box(&mut Vec::<u8>::new()).try_reserve_exact(bytes).is_ok()
 }

@@ -1,8 +1,9 @@
 //! Messages on their way to the AMPs, and flow control.
 //!
 //! Whether an AMP refuses a message depends on its queue at the moment of arrival. While the queues
-//! are too short for that to happen, messages go into a window unseen. Otherwise the window stops at
-//! the arrival and the AMPs are asked, so an all-AMP message is taken by all or by none, exactly.
+//! are too short for that to happen, messages go into a window unseen. Otherwise the window stops
+//! at the arrival and the AMPs are asked, so an all-AMP message is taken by all or by none,
+//! exactly.
 
 mod retries;
 
@@ -20,9 +21,9 @@ use crate::time::Nanos;
 
 #[derive(Debug)]
 pub(crate) struct Network {
-    latency: Nanos,
+    pub latency: Nanos,
     flow_control_depth: usize,
-    /// First tries, in order of arrival.
+    /// The messages on their first try, in order of arrival.
     fresh: VecDeque<Envelope>,
     retries: Retries,
 }
@@ -35,11 +36,6 @@ impl Network {
             fresh: VecDeque::new(),
             retries: Retries::new(system),
         }
-    }
-
-    #[inline]
-    pub(crate) fn latency(&self) -> Nanos {
-        self.latency
     }
 
     #[inline]
@@ -68,7 +64,8 @@ impl Network {
         }
     }
 
-    /// For how long flow control will have kept a request's step from its AMPs by `then`, if it does so now.
+    /// Returns for how long flow control will have refused a request's step by `then`, if it still
+    /// does.
     pub(crate) fn refused_for(&self, request: ActiveId, then: Nanos) -> Nanos {
         self.retries.refused_since(request).map_or(Nanos::ZERO, |due| then - due.min(then))
     }
@@ -79,7 +76,8 @@ impl Network {
 
     /// Posts the messages of a window that should end at `end`, and says where it does end.
     ///
-    /// The nodes have run through `ran`. `standing` gives a request's present terms, or `None` if it is being aborted.
+    /// The nodes have run through `ran`. `service_class` gives a request's present service class,
+    /// or `None` if it is being aborted.
     pub(crate) fn deliver(
         &mut self,
         ran: Nanos,
@@ -91,8 +89,9 @@ impl Network {
         let mut room = self.flow_control_depth.saturating_sub(cluster.queued());
         let mut posted = false;
         while self.next() <= end {
-            let (arrives, is_retry) = (self.next(), self.retries.next() <= self.next_fresh());
-            let refusable = is_retry || self.fresh.front().and_then(refusable_order).is_some();
+            let arrives = self.next();
+            let is_retry = self.retries.next() <= self.next_fresh();
+            let refusable = is_retry || self.fresh.front().and_then(refusable_step).is_some();
             let must_ask = refusable && (room == 0 || is_retry);
             if must_ask && (posted || arrives != ran) {
                 return arrives;
@@ -114,49 +113,51 @@ impl Network {
         end
     }
 
-    /// The next fresh message, unless it is refused.
+    /// Takes the next fresh message, unless it is refused.
     fn first_try(&mut self, cluster: &Cluster) -> Option<Envelope> {
         let envelope = self.fresh.pop_front()?;
-        let Some(order) = refusable_order(&envelope) else { return Some(envelope) };
-        let Some(amp) = cluster.refusing(&envelope.to, order.work_type) else {
+        let Some(step) = refusable_step(&envelope) else { return Some(envelope) };
+        let Some(amp) = cluster.refusing(&envelope.to, step.work_type) else {
             return Some(envelope);
         };
-        if matches!(order.role, Role::Copy { .. }) && envelope.to.len() > 1 {
-            // Each fallback copy is a message of its own. They only travel together while none is refused.
+        if matches!(step.role, Role::Copy { .. }) && envelope.to.len() > 1 {
+            // Each fallback copy is a message of its own. They only travel together while none is
+            // refused.
             for amp in envelope.to.clone().rev() {
                 self.fresh.push_front(Envelope { to: amp..amp + 1, ..envelope.clone() });
             }
         } else {
-            self.retries.first_refusal(envelope.arrives, envelope.to.clone(), order.clone(), amp);
+            self.retries.first_refusal(envelope.arrives, envelope.to.clone(), step.clone(), amp);
         }
         None
     }
 
-    /// The next message to be tried again, unless it is refused or no longer wanted.
+    /// Takes the next message to be tried again, unless it is refused or no longer wanted.
     fn retry(
         &mut self,
         cluster: &Cluster,
         service_class: impl Fn(ActiveId) -> Option<ServiceClass>,
     ) -> Option<Envelope> {
         let retry = self.retries.pop()?;
-        let service_class = service_class(retry.order.request);
-        if let Some(amp) =
-            service_class.and_then(|_| cluster.refusing(&retry.to, retry.order.work_type))
-        {
+        let service_class = service_class(retry.step.request);
+        let refusing =
+            service_class.and_then(|_| cluster.refusing(&retry.to, retry.step.work_type));
+        if let Some(amp) = refusing {
             self.retries.refused(retry, amp);
             return None;
         }
         self.retries.ended(&retry);
-        let Retry { arrives, to, mut order, .. } = retry;
-        Arc::make_mut(&mut order).service_class = service_class?;
-        Some(Envelope { arrives, to, message: Message::Start(order) })
+        let Retry { arrives, to, mut step, .. } = retry;
+        Arc::make_mut(&mut step).service_class = service_class?;
+        Some(Envelope { arrives, to, message: Message::Start(step) })
     }
 
-    /// Delivers at once what is still on its way when the run ends, so that every AWT is given back.
+    /// Delivers at once what is still on its way when the run ends, so that every AWT is given
+    /// back.
     pub(crate) fn flush(&mut self, now: Nanos, cluster: &mut Cluster, answers: &mut Vec<Answer>) {
-        self.fresh
-            .drain(..)
-            .for_each(|envelope| cluster.post(Envelope { arrives: now, ..envelope }));
+        for envelope in self.fresh.drain(..) {
+            cluster.post(Envelope { arrives: now, ..envelope });
+        }
         cluster.run_through(now, answers);
     }
 }
@@ -164,8 +165,8 @@ impl Network {
 /// A step that has a lock, or waits for one, counts as being on its AMP already. Were it refused,
 /// the waiters behind it could take every AWT before it came back.
 #[inline]
-fn refusable_order(envelope: &Envelope) -> Option<&Arc<StepMessage>> {
-    let Message::Start(order) = &envelope.message else { return None };
-    let on_its_amp = matches!(order.role, Role::Blocked | Role::Step { locks: true, .. });
-    (order.awts > 0 && !on_its_amp).then_some(order)
+fn refusable_step(envelope: &Envelope) -> Option<&Arc<StepMessage>> {
+    let Message::Start(step) = &envelope.message else { return None };
+    let on_its_amp = matches!(step.role, Role::Blocked | Role::Step { locks: true, .. });
+    (step.awts > 0 && !on_its_amp).then_some(step)
 }

@@ -1,7 +1,8 @@
-//! One node: its AMPs' worker tasks, its CPU and its I/O. It hears only the dispatcher.
+//! One node, with its AMPs' worker tasks, its CPU and its I/O. It talks only to the dispatcher.
 //!
-//! A request that has sent the node anything has a [`NodeRequest`]. Each of its orders is a [`NodeStep`], whose
-//! tasks run as [`Cohort`]s: neighbouring AMPs that started together with equal work, and so end together.
+//! Each request that has sent the node anything has a [`NodeRequest`]. Each of its steps is a
+//! [`NodeStep`], whose tasks run as [`Cohort`]s: neighbouring AMPs that started together with equal
+//! work, and so end together.
 
 mod awt_log;
 mod awt_time;
@@ -33,27 +34,28 @@ pub(crate) struct Node {
     number: u32,
     /// The system-wide numbers of its AMPs. Within the node they count from 0.
     amps: Range<u32>,
-    now: Nanos,
-    next: Nanos,
+    pub now: Nanos,
+    /// When something next happens here, if no message comes first.
+    pub next: Nanos,
     pub awts: Awts,
     cpu: Scheduler<Cohort>,
     io: Scheduler<Cohort>,
     fixed_times: BinaryHeap<Reverse<FixedTime>>,
     spool: SpoolUsages,
-    visit_of: HashMap<ActiveId, usize>,
-    /// A visit's index is also its name in the schedulers.
-    visits: Slab<NodeRequest>,
-    /// Each visit's CPU on each AMP, visit by visit.
+    index_of: HashMap<ActiveId, usize>,
+    /// A request's index here also identifies it in the schedulers.
+    requests: Slab<NodeRequest>,
+    /// The CPU that each request has used on each AMP, in one row for each request.
     cpu_by_amp: Vec<f64>,
-    parts: Slab<NodeStep>,
-    orders: u64,
+    steps: Slab<NodeStep>,
+    steps_received: u64,
 }
 
-/// What the nodes of one thread write to: their answers, and memory that they take turns to use.
+/// The answers of one thread's nodes, and buffers that those nodes take turns to use.
 #[derive(Debug, Default)]
 pub(crate) struct NodeScratch {
     pub answers: Vec<Answer>,
-    /// How many cohorts have ended: a measure of the work done.
+    /// How many cohorts have ended, as a measure of the work done.
     pub effort: u64,
     finished: Vec<Cohort>,
     overdrawn: Vec<usize>,
@@ -72,22 +74,12 @@ impl Node {
             io: Scheduler::new(1.0),
             fixed_times: BinaryHeap::new(),
             spool: SpoolUsages::default(),
-            visit_of: HashMap::default(),
-            visits: Slab::new(),
+            index_of: HashMap::default(),
+            requests: Slab::new(),
             cpu_by_amp: Vec::new(),
-            parts: Slab::new(),
-            orders: 0,
+            steps: Slab::new(),
+            steps_received: 0,
         }
-    }
-
-    pub(crate) fn now(&self) -> Nanos {
-        self.now
-    }
-
-    /// When something next happens here, if no message comes first.
-    #[inline]
-    pub(crate) fn next(&self) -> Nanos {
-        self.next
     }
 
     /// Does all that is due up to and including `end`.
@@ -108,15 +100,11 @@ impl Node {
         }
         self.advance(envelope.arrives, scratch);
         match envelope.message {
-            Message::Start(ref order) => self.start(order, amps, scratch),
+            Message::Start(ref message) => self.start(message, amps, scratch),
             Message::Unblock(request) => self.unblock(request, scratch),
             Message::Copied(primary) => self.copied(primary, amps, scratch),
-            Message::FreeSpool { request, before_stage } => {
-                self.free_spool(request, before_stage, scratch)
-            }
-            Message::SetServiceClass(request, service_class) => {
-                self.set_service_class(request, service_class)
-            }
+            Message::FreeSpool(request, before) => self.free_spool(request, before, scratch),
+            Message::SetServiceClass(request, class) => self.set_service_class(request, class),
             Message::Abort(request) => self.abort(request, scratch),
             Message::End(_) => {}
             Message::SpoolLimit(quota) => self.spool.set_limit(quota, self.amps.len()),
@@ -125,16 +113,16 @@ impl Node {
         self.settle(scratch);
     }
 
-    /// What a request has used by `now` and the node has not reported. Nothing may be due by then.
+    /// Returns what a request has used and the node has not reported. Nothing may be due by `now`.
     pub(crate) fn unreported(
         &mut self,
         request: ActiveId,
         now: Nanos,
         scratch: &mut NodeScratch,
     ) -> Used {
-        let Some(&visit) = self.visit_of.get(&request) else { return Used::default() };
+        let Some(&index) = self.index_of.get(&request) else { return Used::default() };
         self.advance(now.max(self.now), scratch);
-        self.used_with_progress(visit)
+        self.used_with_progress(index)
     }
 
     /// The CPU handed out by `now`, in nanoseconds of a core.
@@ -142,7 +130,7 @@ impl Node {
         self.cpu.handed_out(now)
     }
 
-    /// The part of some system-wide AMP numbers that is on this node, counted from its first AMP.
+    /// Returns those of some system-wide AMP numbers that are on this node, counted from 0.
     #[inline]
     pub(crate) fn local(&self, amps: &Range<u32>) -> Range<usize> {
         let local =
@@ -166,25 +154,23 @@ impl Node {
         let resource =
             |index, cpu_count| if index < cpu_count { Resource::Cpu } else { Resource::Io };
 
-        // All use is charged first, because a task that goes on is given what is left of the budget.
+        // All use is charged first, because a task that goes on is given what is left of the
+        // budget.
         for (index, cohort) in scratch.finished.iter().enumerate() {
             self.charge(cohort, resource(index, cpu_finished));
         }
-        while let Some(visit) = scratch.overdrawn.pop() {
-            self.demote(visit, resource(scratch.overdrawn.len(), cpu_overdrawn), scratch);
+        while let Some(index) = scratch.overdrawn.pop() {
+            self.demote(index, resource(scratch.overdrawn.len(), cpu_overdrawn), scratch);
         }
         while let Some(cohort) = scratch.finished.pop() {
-            self.proceed(
-                cohort,
-                Phase::after(resource(scratch.finished.len(), cpu_finished)),
-                scratch,
-            );
+            let phase = Phase::after(resource(scratch.finished.len(), cpu_finished));
+            self.proceed(cohort, phase, scratch);
         }
-        while let Some(&Reverse(fixed_time)) =
-            self.fixed_times.peek().filter(|Reverse(fixed_time)| fixed_time.ends <= now)
+        while let Some(&Reverse(first)) = self.fixed_times.peek()
+            && first.ends <= now
         {
             self.fixed_times.pop();
-            self.proceed(fixed_time.cohort, Phase::Write, scratch);
+            self.proceed(first.cohort, Phase::Write, scratch);
         }
     }
 
@@ -194,13 +180,12 @@ impl Node {
         while self.awts.may_serve() {
             self.serve_queues(scratch);
         }
-        let next_fixed_time_end =
-            self.fixed_times.peek().map_or(Nanos::NEVER, |Reverse(fixed_time)| fixed_time.ends);
-        self.next = self.cpu.settle().min(self.io.settle()).min(next_fixed_time_end);
+        let fixed_time = self.fixed_times.peek().map_or(Nanos::NEVER, |Reverse(first)| first.ends);
+        self.next = self.cpu.settle().min(self.io.settle()).min(fixed_time);
     }
 
     #[inline]
-    fn answer(&self, report: Report, scratch: &mut NodeScratch) {
-        scratch.answers.push(Answer { at: self.now, node: self.number, report });
+    fn answer(&self, request: ActiveId, report: Report, scratch: &mut NodeScratch) {
+        scratch.answers.push(Answer { at: self.now, node: self.number, request, report });
     }
 }

@@ -13,7 +13,7 @@ use crate::scheduler::Class;
 use crate::time::Nanos;
 
 slotmap::new_key_type! {
-    /// A request between its arrival and its end.
+    /// Identifies a request between its arrival and its end.
     pub(crate) struct ActiveId;
 }
 
@@ -34,8 +34,8 @@ pub(crate) enum Message {
     /// These AMPs' fallback copies are written, so their tasks end.
     Copied(NodeStepId),
     /// Free the spool that a request wrote before this stage.
-    FreeSpool { request: ActiveId, before_stage: u64 },
-    /// The request is served on new terms.
+    FreeSpool(ActiveId, u64),
+    /// The request has a new service class.
     SetServiceClass(ActiveId, ServiceClass),
     /// Stop the request's tasks, answer [`Report::Stopped`] and forget it.
     Abort(ActiveId),
@@ -53,14 +53,14 @@ pub(crate) struct StepMessage {
     pub request: ActiveId,
     pub service_class: ServiceClass,
     pub role: Role,
-    /// When it would have started had nothing been in its way.
+    /// When the step would have started had nothing been in its way.
     pub due: Nanos,
     /// The type of each task's first AWT. Any others are of the type that this one spawns.
     pub work_type: WorkType,
     pub awts: u8,
     pub work: Work,
     pub fractions: AmpFractions,
-    pub spool: Option<SpoolOrder>,
+    pub spool: Option<SpoolWrite>,
 }
 
 impl StepMessage {
@@ -75,9 +75,9 @@ impl StepMessage {
 pub(crate) enum Role {
     Step {
         fallback: bool,
-        /// Its stage took a lock.
+        /// Whether its stage took a lock.
         locks: bool,
-        /// It takes over from the request's [`Role::Blocked`] on one of its AMPs.
+        /// Whether it takes over from the request's [`Role::Blocked`] on one of its AMPs.
         unblocks: bool,
     },
     /// Keeps an AWT while the request waits for a lock.
@@ -86,11 +86,16 @@ pub(crate) enum Role {
     Copy { primary: NodeStepId, offset: i32 },
 }
 
-/// An order as one node holds it.
+/// Identifies a step on one node.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) struct NodeStepId(pub u32);
 
-/// What an AMP does is its share of `cpu` and `io`, and all of `hold`.
+/// Moves a range of AMP numbers up or down.
+pub(crate) fn shifted(amps: Range<u32>, offset: i32) -> Range<u32> {
+    amps.start.wrapping_add_signed(offset)..amps.end.wrapping_add_signed(offset)
+}
+
+/// The work of a step. Each AMP does its fraction of `cpu` and `io`, and all of `fixed_time`.
 #[derive(Debug, Clone, Copy, Default)]
 pub(crate) struct Work {
     /// Nanoseconds of a core.
@@ -101,12 +106,12 @@ pub(crate) struct Work {
 }
 
 #[derive(Debug, Clone, Copy)]
-pub(crate) struct SpoolOrder {
+pub(crate) struct SpoolWrite {
     pub bytes: f64,
     pub writes: u16,
     /// The stage that writes it, or the highest number if it is kept to the end.
     pub stage: u64,
-    /// `None` for a user who never has a limit.
+    /// The user's limit, or `None` for a user who never has one.
     pub quota: Option<SpoolQuota>,
 }
 
@@ -117,16 +122,16 @@ pub(crate) struct SpoolQuota {
 }
 
 /// What a request's workload means to a node.
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub(crate) struct ServiceClass {
     pub workload: u32,
     pub class: Class,
-    /// Its place in an AMP's queue: lower goes first.
+    /// The priority in an AMP's queue. A lower rank goes first.
     pub rank: u8,
     pub budget: Option<Budget>,
 }
 
-/// What a tactical request may use on one node, in the units of [`Work`], and its class there afterwards.
+/// What a tactical request may use on one node, in the units of [`Work`], and its class after that.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(crate) struct Budget {
     pub cpu: f64,
@@ -144,45 +149,27 @@ pub(crate) enum Resource {
 pub(crate) struct Answer {
     pub at: Nanos,
     pub node: u32,
+    /// The request that the report is about. It is the null key for [`Report::Reopened`].
+    pub request: ActiveId,
     pub report: Report,
 }
 
 #[derive(Debug, Clone)]
 pub(crate) enum Report {
-    /// All of an order's tasks on this node ended. `waited` is the longest that one waited for AWTs.
-    Done { request: ActiveId, tasks: u32, waited: Nanos, used: Used },
+    /// All of a step's tasks on this node ended. `waited` is the longest wait of one for AWTs.
+    Done { tasks: u32, waited: Nanos, used: Used },
     /// The answer to [`Message::Abort`].
-    Stopped { request: ActiveId, waited: Nanos, used: Used },
-    /// These AMPs have done their own work, and keep their AWTs until it is repeated on their fallback AMPs.
-    Spawn {
-        request: ActiveId,
-        primary: NodeStepId,
-        amps: Range<u32>,
-        work_type: WorkType,
-        work: Work,
-    },
+    Stopped { waited: Nanos, used: Used },
+    /// These AMPs have done their work, and keep their AWTs until their fallback AMPs repeat it.
+    Spawn { primary: NodeStepId, amps: Range<u32>, work_type: WorkType, work: Work },
     /// The copies for these primary AMPs are written.
-    Copied { request: ActiveId, primary: NodeStepId, amps: Range<u32> },
+    Copied { primary: NodeStepId, amps: Range<u32> },
     /// A tactical request passed its budget here.
-    Demoted { request: ActiveId, resource: Resource },
+    Demoted(Resource),
     /// The request passed its user's spool limit on this AMP.
-    OutOfSpool { request: ActiveId, amp: u32 },
+    OutOfSpool { amp: u32 },
     /// An AMP left flow control for this type.
     Reopened { amp: u32, work_type: WorkType },
-}
-
-impl Report {
-    pub(crate) fn request(&self) -> Option<ActiveId> {
-        match *self {
-            Self::Done { request, .. }
-            | Self::Stopped { request, .. }
-            | Self::Spawn { request, .. }
-            | Self::Copied { request, .. }
-            | Self::Demoted { request, .. }
-            | Self::OutOfSpool { request, .. } => Some(request),
-            Self::Reopened { .. } => None,
-        }
-    }
 }
 
 /// What a request used on one node since that node's last report.
@@ -190,7 +177,7 @@ impl Report {
 pub(crate) struct Used {
     pub cpu: f64,
     pub io: f64,
-    /// Bytes written.
+    /// The bytes of spool written.
     pub spool: f64,
     /// The CPU of its busiest AMP, since the request began.
     pub max_amp_cpu: f64,

@@ -1,4 +1,4 @@
-//! Shares one node's cores, or its I/O, among requests. A pure module: it knows only work and time.
+//! Divides one node's cores, or its I/O, among requests. It knows only of work and time.
 //!
 //! A request is one entry. Its tasks advance at one speed, so they finish in order of their work,
 //! and tasks with equal work are one *cohort*. Requests of a tier form a [`Group`], whose clocks
@@ -6,31 +6,33 @@
 //!
 //! A task uses at most one core. I/O has no such cap, which is the same as having a single core.
 
+mod class;
 mod group;
 mod heap;
 mod tiers;
 
 use std::cmp::Reverse;
 
+pub(crate) use class::Class;
 use group::{Group, RequestProgress};
-pub(crate) use tiers::Class;
 
 use crate::time::Nanos;
 
-/// So few groups stay active even when empty, since the same tiers keep coming back.
+/// At most this many groups stay active when empty, since the same tiers keep coming back.
 const LINGERING: usize = 2;
 
-/// On what terms a request is served.
+/// How a request is served.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct SchedulingParams {
     pub class: Class,
-    /// The work, over all its tasks, after which it is reported as overdrawn. Infinite for most.
+    /// The work, over all its tasks, after which it is reported as overdrawn. This is often
+    /// infinite.
     pub allowance: f64,
 }
 
-/// The caller's name for some tasks with equal work.
+/// Some tasks with equal work, as the caller represents them.
 pub(crate) trait Tasks {
-    /// How many they are.
+    /// How many tasks there are.
     fn tasks(&self) -> u32;
 }
 
@@ -49,14 +51,14 @@ pub(crate) struct Scheduler<T> {
     cores: f64,
     now: Nanos,
     next: Nanos,
-    /// By request. The cohort that ends first is last.
+    /// Each request's cohorts, with the one that ends first at the back.
     cohorts: Vec<Vec<Cohort<T>>>,
     states: Vec<RequestProgress>,
     /// Requests being changed, which [`Self::settle`] puts back in their groups.
     lifted: Vec<usize>,
     /// The groups that have work, or lately had, highest tier first.
     active: Vec<Group>,
-    /// Emptied groups, kept for their memory.
+    /// Empty groups, kept so that their allocations can be used again.
     spare: Vec<Group>,
     changed: bool,
     cores_in_use: f64,
@@ -102,15 +104,14 @@ impl<T: Tasks> Scheduler<T> {
         self.changed = true;
         for group in &mut self.active {
             while let Some(request) = group.due() {
-                let (state, cohorts) = (&mut self.states[request], &mut self.cohorts[request]);
+                let state = &mut self.states[request];
+                let cohorts = &mut self.cohorts[request];
                 group.lift(state);
                 if state.overdraws_first() {
                     state.allowance = f64::INFINITY;
                     overdrawn.push(request);
                 } else {
-                    while let Some(cohort) =
-                        cohorts.pop_if(|cohort| cohort.finish <= state.next_finish)
-                    {
+                    while let Some(cohort) = cohorts.pop_if(|c| c.finish <= state.next_finish) {
                         state.tasks -= cohort.item.tasks();
                         finished.push(cohort.item);
                     }
@@ -121,7 +122,7 @@ impl<T: Tasks> Scheduler<T> {
         }
     }
 
-    /// Starts tasks that each need `work`. `terms` apply if the request has no task yet.
+    /// Starts tasks that each need `work`. `params` apply if the request has no task yet.
     #[inline]
     pub(crate) fn add(&mut self, request: usize, params: SchedulingParams, work: f64, item: T) {
         if request >= self.states.len() {
@@ -139,7 +140,7 @@ impl<T: Tasks> Scheduler<T> {
         self.cohorts[request].push(Cohort { finish: state.served + work, item });
     }
 
-    /// Serves a request on other terms from now on.
+    /// Serves a request with other parameters from now on.
     pub(crate) fn reclassify(&mut self, request: usize, params: SchedulingParams) {
         if self.has_tasks(request) {
             self.lift(request);
@@ -156,7 +157,7 @@ impl<T: Tasks> Scheduler<T> {
         }
     }
 
-    /// A request's cohorts, each with the work that one of its tasks still needs.
+    /// Returns a request's cohorts, each with the work that one of its tasks still needs.
     pub(crate) fn remaining(&self, request: usize) -> impl Iterator<Item = (&T, f64)> {
         self.cohorts.get(request).into_iter().flatten().map(move |cohort| {
             let state = &self.states[request];
@@ -193,7 +194,7 @@ impl<T: Tasks> Scheduler<T> {
         self.next = self.now + wait;
     }
 
-    /// All the work served up to `now`, before which nothing is due.
+    /// Returns all the work done up to `now`. Nothing may be due before then.
     pub(crate) fn handed_out(&self, now: Nanos) -> f64 {
         self.handed_out + (now.max(self.now) - self.now).as_f64() * self.cores_in_use
     }
@@ -228,7 +229,8 @@ impl<T: Tasks> Scheduler<T> {
     }
 
     fn insert(&mut self, request: usize) {
-        let (state, cohorts) = (&mut self.states[request], &mut self.cohorts[request]);
+        let state = &mut self.states[request];
+        let cohorts = &mut self.cohorts[request];
         // The bits of floats that are not negative sort as the floats do.
         cohorts.sort_unstable_by_key(|cohort| Reverse(cohort.finish.to_bits()));
         state.next_finish = cohorts.last().map_or(0.0, |cohort| cohort.finish);
@@ -239,10 +241,8 @@ impl<T: Tasks> Scheduler<T> {
 
 #[inline]
 fn group_of(active: &mut [Group], class: Class) -> &mut Group {
-    active
-        .iter_mut()
-        .find(|group| group.serves(class))
-        .expect("a group stays active while it has a request")
+    let group = active.iter_mut().find(|group| group.serves(class));
+    group.expect("a group stays active while it has a request")
 }
 
 #[cfg(test)]

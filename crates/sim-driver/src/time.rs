@@ -6,14 +6,14 @@ use std::time::Duration;
 /// Nanoseconds in a second.
 pub(crate) const SECOND: f64 = 1e9;
 
-/// A moment since the run's start, or a span. Whole nanoseconds, so that ties are exact.
+/// A moment since the run's start, or a length of time, in whole nanoseconds to keep ties exact.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Nanos(pub u64);
 
 impl Nanos {
     pub(crate) const ZERO: Self = Self(0);
     pub(crate) const NEVER: Self = Self(u64::MAX);
-    /// Far past the longest run, yet several of it can be added without reaching [`Self::NEVER`].
+    /// A time far past the longest run. Several can be added without reaching [`Self::NEVER`].
     const TOO_LONG: u64 = 1 << 61;
 
     /// The nearest whole number of nanoseconds.

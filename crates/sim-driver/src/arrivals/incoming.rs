@@ -3,6 +3,7 @@
 use std::borrow::Borrow;
 use std::ops::Deref;
 use std::sync::Arc;
+use std::time::Duration;
 
 use ampgate::Query;
 
@@ -20,17 +21,19 @@ pub(crate) struct Incoming<'s> {
     pub draw: Draw,
 }
 
+impl Incoming<'_> {
+    pub(crate) fn scheduled(&self) -> Option<Duration> {
+        let Origin::Scheduled { at, .. } = self.origin else { return None };
+        Some(at.into())
+    }
+}
+
 #[derive(Debug, Clone, Copy)]
 pub(crate) enum Origin {
     /// `successor` is `None` for a request in a session of its own.
-    Scheduled {
-        at: Nanos,
-        successor: Option<Successor>,
-    },
-    Stream {
-        stream: u32,
-        index: u64,
-    },
+    Scheduled { at: Nanos, successor: Option<Successor> },
+    /// The request with this index among those of one stream.
+    Stream { stream: u32, index: u64 },
 }
 
 /// What comes after a request in its session. The simulation needs to know when the request ends.

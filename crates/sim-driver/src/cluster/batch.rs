@@ -15,27 +15,25 @@ pub(super) fn nodes_of(amps: &Range<u32>, amps_per_node: u32) -> Range<usize> {
     (amps.start / amps_per_node) as usize..amps.end.div_ceil(amps_per_node) as usize
 }
 
-/// Aligned so that two threads never write to one cache line.
+/// It is aligned so that two threads never write to one cache line.
 #[derive(Debug)]
 #[repr(align(128))]
 pub(super) struct NodeBatch {
-    /// The last moment of the window to be run.
-    pub end: Nanos,
-    next: Nanos,
-    queued: usize,
-    inbox: Vec<Envelope>,
+    /// When something next happens on any of the nodes.
+    pub next: Nanos,
+    pub queued: usize,
+    pub inbox: Vec<Envelope>,
     scratch: NodeScratch,
     first_node: usize,
     amps_per_node: u32,
-    nodes: Vec<Node>,
-    /// Each node's [`Node::next`], side by side so that idle nodes are passed over without being touched.
+    pub nodes: Vec<Node>,
+    /// A copy of each [`Node::next`], so that idle nodes are passed over without being touched.
     due: Vec<Nanos>,
 }
 
 impl NodeBatch {
     pub(super) fn new(numbers: Range<u32>, system: &System, limits: Limits) -> Self {
         Self {
-            end: Nanos::ZERO,
             next: Nanos::NEVER,
             queued: 0,
             inbox: Vec::new(),
@@ -47,24 +45,9 @@ impl NodeBatch {
         }
     }
 
-    #[inline]
-    pub(super) fn next(&self) -> Nanos {
-        self.next
-    }
-
-    #[inline]
-    pub(super) fn queued(&self) -> usize {
-        self.queued
-    }
-
-    #[inline]
-    pub(super) fn post(&mut self, envelope: Envelope) {
-        self.inbox.push(envelope);
-    }
-
-    /// Delivers the posted messages and runs every node through the window.
-    pub(super) fn run(&mut self) {
-        if self.inbox.is_empty() && self.next > self.end {
+    /// Delivers the posted messages and runs every node through `end`.
+    pub(super) fn run(&mut self, end: Nanos) {
+        if self.inbox.is_empty() && self.next > end {
             return;
         }
         let mut inbox = std::mem::take(&mut self.inbox);
@@ -72,14 +55,14 @@ impl NodeBatch {
             let numbers = nodes_of(&envelope.to, self.amps_per_node);
             let ours = numbers.start.saturating_sub(self.first_node)
                 ..self.nodes.len().min(numbers.end - self.first_node);
-            ours.for_each(|index| {
-                self.on_node(index, |node, scratch| node.receive(envelope, scratch))
-            });
+            for index in ours {
+                self.on_node(index, |node, scratch| node.receive(envelope, scratch));
+            }
         }
         inbox.clear();
         self.inbox = inbox;
 
-        let (end, mut next) = (self.end, Nanos::NEVER);
+        let mut next = Nanos::NEVER;
         for index in 0..self.due.len() {
             if self.due[index] <= end {
                 self.on_node(index, |node, scratch| node.run_through(end, scratch));
@@ -95,7 +78,7 @@ impl NodeBatch {
         self.queued -= node.awts.queued();
         work(node, &mut self.scratch);
         self.queued += node.awts.queued();
-        self.due[index] = node.next();
+        self.due[index] = node.next;
     }
 
     /// Moves the window's answers out, and says how much work it was.
@@ -111,13 +94,5 @@ impl NodeBatch {
 
     pub(super) fn node(&self, number: usize) -> &Node {
         &self.nodes[number - self.first_node]
-    }
-
-    pub(super) fn nodes(&self) -> &[Node] {
-        &self.nodes
-    }
-
-    pub(super) fn nodes_mut(&mut self) -> &mut [Node] {
-        &mut self.nodes
     }
 }

@@ -1,12 +1,12 @@
-//! Decides by the stopwatch whether worker threads help. They do not when other programs have the cores.
+//! Measures whether worker threads help. They do not when other programs have the cores.
 //!
 //! It times full windows on one thread for a stint, then keeps the workers on for as long as they
 //! are ahead of that pace. Each time they fall behind, the next stint alone is longer.
 
-/// All times are in seconds.
+/// The first stint on one thread. All times here are in seconds.
 const FIRST_STINT: f64 = 0.002;
 const LONGEST_STINT: f64 = 1.0;
-/// The workers may lose this much while they warm up, and bank no more than `MOST_CREDIT`.
+/// The workers may lose this much time while they warm up, and save up at most `MOST_CREDIT`.
 const FIRST_CREDIT: f64 = 0.001;
 const MOST_CREDIT: f64 = 0.02;
 /// A stint alone lasts this many times what the workers lost, which bounds the loss over a run.

@@ -1,17 +1,18 @@
-//! A thread that runs the shard lent to it through one window and gives it back.
+//! A thread that runs the node batch lent to it through one window and gives it back.
 
 use std::thread::JoinHandle;
 
 use crossbeam_channel::{Receiver, RecvError, Sender, TryRecvError, bounded};
 
 use super::batch::NodeBatch;
+use crate::time::Nanos;
 
-/// Windows last microseconds, and waking a parked thread takes tens of them. This is about as many.
+/// These spins take about as long as waking a parked thread, which is longer than most windows.
 const SPINS_BEFORE_PARKING: u32 = 2000;
 
-/// Dropping it ends the thread.
+/// Dropping a worker ends its thread and waits for it.
 #[derive(Debug)]
-pub(super) struct Worker<T = Box<NodeBatch>> {
+pub(super) struct Worker<T = (Box<NodeBatch>, Nanos)> {
     lend: Sender<T>,
     /// The worker's end of `lend`, through which a loan is taken back.
     lent: Receiver<T>,
@@ -22,13 +23,15 @@ pub(super) struct Worker<T = Box<NodeBatch>> {
 
 impl Worker {
     pub(super) fn spawn(has_a_core: bool) -> Self {
-        Self::running(|batch| batch.run(), if has_a_core { SPINS_BEFORE_PARKING } else { 0 })
+        let spins = if has_a_core { SPINS_BEFORE_PARKING } else { 0 };
+        Self::running(|(batch, end)| batch.run(*end), spins)
     }
 }
 
 impl<T: Send + 'static> Worker<T> {
     fn running(work: fn(&mut T), spins: u32) -> Self {
-        let ((lend, lent), (give_back, returned)) = (bounded::<T>(1), bounded(1));
+        let (lend, lent) = bounded::<T>(1);
+        let (give_back, returned) = bounded(1);
         let loans = lent.clone();
         let thread = std::thread::spawn(move || {
             while let Ok(mut loan) = receive(&loans, spins) {
@@ -45,12 +48,12 @@ impl<T: Send + 'static> Worker<T> {
         self.lend.send(loan).expect("`self.lent` keeps the channel open");
     }
 
-    /// The loan, not yet worked on, if the thread has not picked it up.
+    /// Takes the loan back untouched, if the thread has not picked it up.
     pub(super) fn take_back(&self) -> Option<T> {
         self.lent.try_recv().ok()
     }
 
-    /// The loan, once it has been worked on. A panic on the thread goes on here.
+    /// Waits until the loan has been worked on. A panic on the thread is resumed here.
     pub(super) fn wait(&mut self) -> T {
         receive(&self.returned, self.spins).unwrap_or_else(|RecvError| {
             let panic = self.thread.take().and_then(|thread| thread.join().err());

@@ -1,12 +1,12 @@
-//! What a DBA does, and the spool limits that are theirs to set.
-
-use std::sync::Arc;
+//! The administrator's actions, and the spool limits that those can change.
 
 use ampgate::core::{CommandError, Reason, Refusal, RequestId};
 use ampgate_classify::fold;
-use ampgate_dbql::{EventKind, Failure};
+use ampgate_dbql::EventKind;
+use bytesize::ByteSize;
 use foldhash::HashMap;
 
+use super::ending::failure;
 use super::{Dispatcher, awt_limits};
 use crate::SimError;
 use crate::model::{Action, Command, Scenario};
@@ -14,12 +14,11 @@ use crate::protocol::{ActiveId, Message, SpoolQuota};
 use crate::time::Nanos;
 
 pub(super) struct Actions<'s> {
-    /// The next is last.
-    to_come: Vec<&'s Action>,
-    next: Nanos,
+    /// The commands with their times, the latest first.
+    to_come: Vec<(Nanos, &'s Command)>,
     /// The requests that actions name, by `QueryID`, once they have arrived.
     targets: HashMap<u64, Option<ActiveId>>,
-    /// By folded name, for every user who has a limit at some time.
+    /// The quota of every user who has a limit at some time, by folded name.
     quotas: HashMap<String, SpoolQuota>,
     amps: f64,
 }
@@ -27,9 +26,7 @@ pub(super) struct Actions<'s> {
 impl Command {
     fn target(&self) -> Option<u64> {
         match *self {
-            Self::Release(request) | Self::Abort(request) | Self::Move { request, .. } => {
-                Some(request)
-            }
+            Self::Release(id) | Self::Abort(id) | Self::Move { request: id, .. } => Some(id),
             _ => None,
         }
     }
@@ -37,17 +34,16 @@ impl Command {
 
 impl<'s> Actions<'s> {
     pub(super) fn new(scenario: &'s Scenario) -> Self {
-        let mut to_come: Vec<&Action> = scenario.actions.iter().collect();
-        to_come.sort_by_key(|action| action.at);
-        to_come.reverse();
+        let mut by_time: Vec<&Action> = scenario.actions.iter().collect();
+        by_time.sort_by_key(|action| action.at);
+        let targets = by_time.iter().filter_map(|action| action.command.target());
         let mut actions = Self {
-            next: first(&to_come),
-            to_come,
-            targets: scenario
-                .actions
+            to_come: by_time
                 .iter()
-                .filter_map(|action| Some((action.command.target()?, None)))
+                .rev()
+                .map(|action| (action.at.into(), &action.command))
                 .collect(),
+            targets: targets.map(|target| (target, None)).collect(),
             quotas: HashMap::default(),
             amps: scenario.system.amps().into(),
         };
@@ -64,14 +60,12 @@ impl<'s> Actions<'s> {
 
     #[inline]
     pub(super) fn next(&self) -> Nanos {
-        self.next
+        self.to_come.last().map_or(Nanos::NEVER, |&(at, _)| at)
     }
 
     #[inline]
     pub(super) fn pop_due(&mut self, now: Nanos) -> Option<&'s Command> {
-        let action = self.to_come.pop_if(|_| self.next <= now)?;
-        self.next = first(&self.to_come);
-        Some(&action.command)
+        self.to_come.pop_if(|&mut (at, _)| at <= now).map(|(_, command)| command)
     }
 
     #[inline]
@@ -93,10 +87,6 @@ impl<'s> Actions<'s> {
     }
 }
 
-fn first(to_come: &[&Action]) -> Nanos {
-    to_come.last().map_or(Nanos::NEVER, |action| action.at.into())
-}
-
 /// Why an action found nothing to act on.
 #[derive(Debug, thiserror::Error)]
 enum Ignored {
@@ -110,7 +100,8 @@ enum Ignored {
 
 impl Dispatcher<'_> {
     pub(super) fn carry_out(&mut self, command: &Command) -> Result<(), SimError> {
-        let (now, all_amps) = (self.now.into(), 0..self.scenario.system.amps());
+        let now = self.now.into();
+        let all_amps = 0..self.scenario.system.amps();
         let done = match command {
             Command::Release(request) => {
                 self.ticket_of(*request).and_then(|id| Ok(self.core.release(now, id)?))
@@ -132,12 +123,8 @@ impl Dispatcher<'_> {
             Command::Spool { user, limit } => {
                 let quota = self.actions.set_quota(user, *limit as f64);
                 self.network.send(self.now, all_amps, Message::SpoolLimit(quota));
-                self.output.log(
-                    self.now,
-                    EventKind::SpoolLimit,
-                    None,
-                    format!("{user} may use {}", bytesize::ByteSize(*limit).display().si()),
-                );
+                let detail = format!("{user} may use {}", ByteSize(*limit).display().si());
+                self.output.log(self.now, EventKind::SpoolLimit, None, detail);
                 Ok(())
             }
         };
@@ -149,11 +136,9 @@ impl Dispatcher<'_> {
 
     fn active_id_of(&self, query_id: u64) -> Result<ActiveId, Ignored> {
         let id = self.actions.targets[&query_id].ok_or(Ignored::NotArrived)?;
-        let request = self
-            .active
-            .get(id)
-            .filter(|request| request.run.as_ref().is_none_or(|run| run.abort.is_none()));
-        Ok(request.ok_or(CommandError::Ended)?.id)
+        let request = self.active.get(id).ok_or(CommandError::Ended)?;
+        let is_aborting = request.run.as_ref().is_some_and(|run| run.abort.is_some());
+        if is_aborting { Err(CommandError::Ended.into()) } else { Ok(id) }
     }
 
     fn ticket_of(&self, query_id: u64) -> Result<RequestId, Ignored> {
@@ -167,13 +152,7 @@ impl Dispatcher<'_> {
         }
         let refusal = Refusal { reason: Reason::Administrator, rule: None };
         self.output.log(self.now, EventKind::Abort, Some(query_id), refusal.to_string());
-        self.abort(
-            id,
-            Some(Arc::new(Failure {
-                code: refusal.reason.code(),
-                text: refusal.to_string().into(),
-            })),
-        );
+        self.abort(id, Some(failure(refusal.reason.code(), refusal.to_string())));
         Ok(())
     }
 }

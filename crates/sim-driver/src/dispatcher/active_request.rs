@@ -26,14 +26,14 @@ pub(super) struct ActiveRequest<'s> {
     pub incoming: Incoming<'s>,
     pub arrived: Nanos,
     pub transaction: Owner,
-    /// Its name in the manager, once it has been parsed.
+    /// The manager's id for it, once it has been parsed.
     pub ticket: Option<RequestId>,
-    /// Absent while it is parsed or delayed, as a million may be.
+    /// This is `None` while it is parsed or delayed, since a million requests may be.
     pub run: Option<Box<Running>>,
 }
 
-/// What a request has once it has started.
-#[derive(Debug)]
+/// The state of a request that has started.
+#[derive(Debug, Default)]
 pub(super) struct Running {
     pub service_class: ServiceClass,
     pub expedited: bool,
@@ -44,7 +44,7 @@ pub(super) struct Running {
     pub position: Position,
     /// The tasks of the present stage that have not ended.
     pub outstanding: u32,
-    /// The AMPs that it has worked on, and those plus any where it only waited for a lock.
+    /// The AMPs on which it has worked. `contacted` adds those where it only waited for a lock.
     pub active: AmpSet,
     pub contacted: AmpSet,
     pub used: Used,
@@ -52,7 +52,7 @@ pub(super) struct Running {
     /// The longest wait for an AWT in the present stage, and the sum over the stages before it.
     pub stage_awt_wait: Nanos,
     pub awt_wait: Nanos,
-    /// Not counting the present wait.
+    /// Its past waits for locks, without the present one.
     pub lock_wait: Nanos,
     pub blocked: Option<Blocked>,
     pub abort: Option<Abort>,
@@ -73,18 +73,18 @@ pub(super) struct Position {
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Blocked {
     pub since: Nanos,
-    /// Where an AWT waits with it.
+    /// The AMP on which an AWT waits with the request.
     pub amp: u32,
 }
 
 #[derive(Debug)]
 pub(super) struct Abort {
-    /// `None` if the manager ordered it, and so knows why.
+    /// This is `None` if the manager ordered the abort, and so knows the reason.
     pub failure: Option<Arc<Failure>>,
     pub nodes_to_answer: usize,
 }
 
-/// In bytes over the whole system. What has been written is in [`Running::used`].
+/// A request's spool, in bytes over the whole system. What it has written is in [`Running::used`].
 #[derive(Debug, Clone, Copy, Default)]
 pub(super) struct SpoolSizes {
     pub freed: f64,
@@ -93,8 +93,10 @@ pub(super) struct SpoolSizes {
     pub last_used: f64,
     /// What had been written when the present stage began.
     pub written_before: f64,
-    /// The present stage's planned bytes: those to be kept, and all.
-    pub planned: (f64, f64),
+    /// What the present stage's steps are to write.
+    pub planned: f64,
+    /// The part of `planned` that is to be kept until the request ends.
+    pub planned_kept: f64,
 }
 
 impl ActiveId {
@@ -104,7 +106,7 @@ impl ActiveId {
 }
 
 impl ActiveRequest<'_> {
-    /// What the manager is told of it.
+    /// Describes the request to the manager.
     pub(super) fn submission(&self, keep_workload: bool) -> Submission<'_> {
         let logged = self.incoming.job.logged_workload.as_deref();
         Submission {
@@ -127,28 +129,14 @@ impl ActiveRequest<'_> {
 }
 
 impl Running {
-    pub(super) fn new(service_class: ServiceClass, expedited: bool, started: Nanos) -> Self {
-        Self {
-            service_class,
-            expedited,
-            started,
-            cpu_demotions: 0,
-            io_demotions: 0,
-            position: Position::default(),
-            outstanding: 0,
-            active: AmpSet::default(),
-            contacted: AmpSet::default(),
-            used: Used::default(),
-            spool: SpoolSizes::default(),
-            stage_awt_wait: Nanos::ZERO,
-            awt_wait: Nanos::ZERO,
-            lock_wait: Nanos::ZERO,
-            blocked: None,
-            abort: None,
-        }
+    /// Takes in what a node reports of the request's tasks.
+    #[inline]
+    pub(super) fn add_report(&mut self, used: Used, awt_wait: Nanos) {
+        self.used.add(used);
+        self.stage_awt_wait = self.stage_awt_wait.max(awt_wait);
     }
 
-    /// All its waiting for locks up to `now`.
+    /// Returns how long the request has waited for locks up to `now`.
     pub(super) fn lock_wait_by(&self, now: Nanos) -> Nanos {
         self.lock_wait + self.blocked.map_or(Nanos::ZERO, |blocked| now - blocked.since)
     }

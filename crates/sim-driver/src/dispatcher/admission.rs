@@ -1,4 +1,6 @@
-//! From a request's arrival to its start: its session, the manager's answer, and what the manager says later.
+//! From a request's arrival to its start: its session, and the manager's answer and notices.
+
+use std::collections::btree_map::Entry;
 
 use ampgate::Priority;
 use ampgate::core::{self, Admission, Notice, RequestId, SessionId, Submission};
@@ -7,7 +9,7 @@ use ampgate_dbql::{Event, EventKind};
 use super::Dispatcher;
 use super::active_request::{ActiveRequest, Running};
 use super::ending::Ending;
-use crate::SimError;
+
 use crate::arrivals::{Incoming, Shared};
 use crate::locks::Owner;
 use crate::model::{Job, LockMode, TransactionMark};
@@ -20,23 +22,21 @@ use crate::time::Nanos;
 pub(super) struct OpenSession<'s> {
     /// The manager's session, and a job that has the source with which it logged on.
     pub logon: Option<(SessionId, Shared<'s, Job>)>,
-    /// A transaction of several requests.
+    /// The session's open transaction of several requests.
     pub open: Option<Owner>,
     /// Whether that transaction has failed, so that its remaining requests are rejected.
     pub failed: bool,
 }
 
 impl<'s> Dispatcher<'s> {
-    pub(super) fn arrive(&mut self) -> Result<(), SimError> {
-        self.check_room()?;
-        let Some(incoming) = self.arrivals.pop() else { return Ok(()) };
+    pub(super) fn arrive(&mut self) {
+        let Some(incoming) = self.arrivals.pop() else { return };
         let id = self.register_arrival(incoming, self.now);
         let request = &self.active[id];
         let job = &request.incoming.job;
         let session = self.sessions.entry(request.incoming.session).or_default();
         if session.failed {
-            self.end(id, Ending::TransactionFailed);
-            return Ok(());
+            return self.end(id, Ending::TransactionFailed);
         }
         // A log's sessions change their account or query band as they go.
         if let Some((logon, _)) = session.logon.take_if(|(_, last)| last.source != job.source) {
@@ -47,17 +47,13 @@ impl<'s> Dispatcher<'s> {
             let submission = request.submission(self.scenario.keep_workloads);
             match self.core.log_on_for(job.source.clone(), &job.query, submission) {
                 Ok(logon) => session.logon = Some((logon, job.clone())),
-                Err(outcome) => {
-                    self.end(id, Ending::Refused(outcome));
-                    return Ok(());
-                }
+                Err(outcome) => return self.end(id, Ending::Refused(outcome)),
             }
         }
         match job.parse.into() {
             Nanos::ZERO => self.submit(id),
             parse => self.parsing.set(self.now + parse, request.index, id),
         }
-        Ok(())
     }
 
     /// Makes a request active, and gives it its index and its transaction.
@@ -65,7 +61,7 @@ impl<'s> Dispatcher<'s> {
         let index = self.counts.arrived;
         self.counts.arrived += 1;
         let session = self.sessions.entry(incoming.session).or_default();
-        // A transaction is named after its first request's row, so that a later one has a higher number.
+        // A transaction takes its first request's index, so a later one has a higher number.
         let transaction = session.open.unwrap_or(Owner(index as u64));
         if incoming.transaction == Some(TransactionMark::Begin) {
             session.open = Some(transaction);
@@ -102,7 +98,7 @@ impl<'s> Dispatcher<'s> {
         }
     }
 
-    /// Whether the manager let any waiter go.
+    /// Starts the delayed requests that now fit, and says whether the manager did anything.
     #[inline]
     pub(super) fn admit_waiters(&mut self) -> bool {
         self.core.admit_waiters(self.now.into());
@@ -154,23 +150,21 @@ impl<'s> Dispatcher<'s> {
     fn start(&mut self, id: ActiveId, ticket: RequestId) {
         let (service_class, expedited) = self.service_class(ticket);
         let request = &mut self.active[id];
-        request.run = Some(Box::new(Running::new(service_class, expedited, self.now)));
+        let run = Running { service_class, expedited, started: self.now, ..Running::default() };
+        request.run = Some(Box::new(run));
         self.locking.no_longer_delayed(request.transaction);
         self.output.note_claims(self.now, request, &self.core);
-
         self.begin_stage(id);
     }
 
     /// Follows a change in a request's workload, or in that workload's priority.
     fn set_service_class(&mut self, id: ActiveId) {
-        let Some(request @ &ActiveRequest { ticket: Some(ticket), .. }) = self.active.get(id)
+        let Some(request) = self.active.get(id) else { return };
+        // The manager may have ended a waiter whose notice is still to come.
+        let Some(ticket) = request.ticket.filter(|&ticket| self.core.query(ticket).is_some())
         else {
             return;
         };
-        // The manager may have ended a waiter whose notice is still to come.
-        if self.core.query(ticket).is_none() {
-            return;
-        }
         self.output.note_claims(self.now, request, &self.core);
         if let Some(before) = request.service_class_if_running() {
             let (service_class, expedited) = self.service_class(ticket);
@@ -182,32 +176,22 @@ impl<'s> Dispatcher<'s> {
         }
     }
 
-    /// How the nodes are to serve a request, and whether its work is expedited.
+    /// Returns how the nodes are to serve a request, and whether its work is expedited.
     fn service_class(&mut self, ticket: RequestId) -> (ServiceClass, bool) {
         let core::ServiceClass { workload, priority, expedited, demotion } =
             self.core.service_class(ticket).expect("a request that runs is known to the manager");
-        if self.output.workloads.get(workload as usize).is_none_or(Option::is_none) {
-            self.output
-                .workloads
-                .resize(self.output.workloads.len().max(workload as usize + 1), None);
-            let outcome = self.core.outcome(self.now.into(), ticket);
-            self.output.workloads[workload as usize] =
-                outcome.map(|outcome| self.core.name(outcome.final_workload).name.clone());
+        if let Entry::Vacant(name) = self.output.workloads.entry(workload)
+            && let Some(outcome) = self.core.outcome(self.now.into(), ticket)
+        {
+            name.insert(self.core.name(outcome.final_workload).name.clone());
         }
         let budget = demotion.map(|demotion| Budget {
             cpu: Nanos::from(demotion.cpu_per_node).as_f64(),
             io: self.scenario.system.io_work(demotion.io_per_node as f64),
             demoted: class(demotion.priority, demotion.workload),
         });
-        (
-            ServiceClass {
-                workload,
-                class: class(priority, workload),
-                rank: priority.rank(),
-                budget,
-            },
-            expedited,
-        )
+        let class = class(priority, workload);
+        (ServiceClass { workload, class, rank: priority.rank(), budget }, expedited)
     }
 }
 

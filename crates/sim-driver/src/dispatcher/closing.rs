@@ -6,30 +6,24 @@ use std::time::Duration;
 use ampgate_dbql::EventKind;
 
 use super::Dispatcher;
+use super::ending::Ending;
 use crate::SimError;
-use crate::node::Node;
+
 use crate::protocol::{ActiveId, Answer, Message, Report};
 use crate::run::{AwtLog, AwtTime, Totals};
 use crate::time::Nanos;
 
 impl Dispatcher<'_> {
     pub(super) fn close(mut self) -> Result<Totals, SimError> {
-        self.now = self.cluster.nodes().map(Node::now).fold(self.now, Nanos::max);
+        self.now = self.cluster.nodes().map(|node| node.now).fold(self.now, Nanos::max);
         let stuck = self.active_by_arrival();
         let stall = self.who_waits_for_whom(&stuck);
         for stuck in &stall {
-            self.output.log(
-                self.now,
-                EventKind::Stall,
-                Some(stuck.request),
-                format!("waits for {}", stuck.waits_for),
-            );
+            let detail = format!("waits for {}", stuck.waits_for);
+            self.output.log(self.now, EventKind::Stall, Some(stuck.request), detail);
         }
-        let cpu_by_node = self
-            .cluster
-            .nodes()
-            .map(|node| Nanos::round(node.cpu_handed_out(self.now)).into())
-            .collect();
+        let handed_out = self.cluster.nodes().map(|node| node.cpu_handed_out(self.now));
+        let cpu_by_node = handed_out.map(|cpu| Nanos::round(cpu).into()).collect();
         let (intervals, nodes): (Vec<_>, _) =
             self.cluster.nodes_mut().map(|node| node.awts.close_log(self.now)).unzip();
         let mut awts = AwtLog {
@@ -63,7 +57,7 @@ impl Dispatcher<'_> {
 
     /// Stops what is stuck on the nodes, to learn what it used and for how long it held AWTs.
     fn empty_the_nodes(&mut self, stuck: &[ActiveId]) {
-        // Last come, first stopped: a queued task must not get the AWTs that the others give back.
+        // The latest is stopped first, so that no queued task gets the AWTs that others give back.
         for &id in stuck.iter().rev() {
             if let Some(run) = &mut self.active[id].run {
                 run.stage_awt_wait = run.stage_awt_wait.max(self.network.refused_for(id, self.now));
@@ -72,16 +66,14 @@ impl Dispatcher<'_> {
         }
         let mut answers = Vec::new();
         self.network.flush(self.now, &mut self.cluster, &mut answers);
-        for Answer { report, .. } in answers {
-            if let Report::Stopped { request, waited, used } = report {
-                let run = self.active[request].running();
-                run.used.add(used);
-                run.stage_awt_wait = run.stage_awt_wait.max(waited);
+        for Answer { request, report, .. } in answers {
+            if let Report::Stopped { waited, used } = report {
+                self.active[request].running().add_report(used, waited);
             }
         }
     }
 
-    /// Logs the stuck requests, and the scripted ones that wait behind them in their sessions.
+    /// Logs the stuck requests, and the scheduled ones that wait behind them in their sessions.
     fn leave_unfinished(&mut self, mut stuck: Vec<ActiveId>) {
         self.arrivals.release_all(self.now);
         loop {
@@ -91,26 +83,19 @@ impl Dispatcher<'_> {
         }
         for id in stuck {
             let request = self.active.remove(id).expect("each is there once");
-            let outcome = self.take_outcome(&request);
-            let record = self.begin_record(&request);
-            self.send_record(&request, &outcome, record);
+            self.write_record(&request, Ending::Unfinished);
         }
     }
 
     fn find_worst_amp(&self, log: &mut AwtLog) {
-        let workloads = || {
-            self.output
-                .workloads
-                .iter()
-                .enumerate()
-                .filter_map(|(id, name)| Some((id, name.as_ref()?)))
-        };
+        let workloads = &self.output.workloads;
+        let amps_per_node = log.amps_per_node as usize;
         let mut held = vec![0; self.scenario.system.amps() as usize];
-        for (node, held) in self.cluster.nodes().zip(held.chunks_mut(log.amps_per_node as usize)) {
-            for (workload, _) in workloads() {
-                held.iter_mut()
-                    .zip(node.awts.held.by_amp(workload))
-                    .for_each(|(all, own)| *all += own);
+        for (node, held) in self.cluster.nodes().zip(held.chunks_mut(amps_per_node)) {
+            for &workload in workloads.keys() {
+                for (all, own) in held.iter_mut().zip(node.awts.held.by_amp(workload)) {
+                    *all += own;
+                }
             }
         }
         let pressure = |&amp: &u32| {
@@ -119,17 +104,13 @@ impl Dispatcher<'_> {
         };
         log.worst_amp = (0..held.len() as u32).min_by_key(pressure).unwrap_or_default();
 
-        let (node, amp) = (
-            (log.worst_amp / log.amps_per_node) as usize,
-            (log.worst_amp % log.amps_per_node) as usize,
-        );
-        let Some(awts) = self.cluster.nodes().nth(node).map(|node| &node.awts) else { return };
-        let times = workloads().map(|(id, name)| {
-            let [held, blocked] =
-                [&awts.held, &awts.blocked].map(|times| times.by_amp(id).nth(amp).unwrap_or(0));
-            let (working, blocked) =
-                (Duration::from_nanos_u128(held - blocked), Duration::from_nanos_u128(blocked));
-            AwtTime { workload: name.clone(), working, blocked }
+        let worst = log.worst_amp as usize;
+        let Some(node) = self.cluster.nodes().nth(worst / amps_per_node) else { return };
+        let times = workloads.iter().map(|(&id, name)| {
+            let [held, blocked] = [&node.awts.held, &node.awts.blocked]
+                .map(|times| times.by_amp(id).nth(worst % amps_per_node).unwrap_or(0))
+                .map(Duration::from_nanos_u128);
+            AwtTime { workload: name.clone(), working: held - blocked, blocked }
         });
         log.time_on_worst_amp =
             times.filter(|time| !(time.working + time.blocked).is_zero()).collect();

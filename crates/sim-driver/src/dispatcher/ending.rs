@@ -7,42 +7,35 @@ use ampgate::core::RequestOutcome;
 use ampgate_dbql::{Failure, Outcome, Record, codes};
 
 use super::Dispatcher;
-use super::active_request::{Abort, ActiveRequest, Running};
-use crate::arrivals::Origin;
+use super::active_request::{Abort, ActiveRequest};
+
 use crate::model::{System, TransactionMark};
 use crate::observer::Arrival;
 use crate::protocol::{ActiveId, Message};
 use crate::time::Nanos;
+
+const ROLLED_BACK: &str = "rejected: its transaction has been rolled back";
 
 pub(super) enum Ending {
     /// Its last stage has ended.
     Finished,
     /// The manager refused it, or dropped it from the delay queue.
     Refused(RequestOutcome),
-    /// It was stopped. With no failure, the manager knows why.
+    /// It was stopped. If there is no failure, the manager knows the reason.
     Aborted(Option<Arc<Failure>>),
     /// An earlier request of its transaction was aborted or rejected.
     TransactionFailed,
+    /// The run stalled before it ended.
+    Unfinished,
 }
 
-fn failure(code: u32, text: impl Into<Arc<str>>) -> Arc<Failure> {
+pub(super) fn failure(code: u32, text: impl Into<Arc<str>>) -> Arc<Failure> {
     Arc::new(Failure { code, text: text.into() })
 }
 
-pub(super) fn deadlock() -> Arc<Failure> {
-    failure(codes::DEADLOCK, "aborted to break a deadlock")
-}
-
-pub(super) fn out_of_spool(user: &str, amp: u32) -> Arc<Failure> {
-    failure(codes::OUT_OF_SPOOL, format!("aborted: {user} is out of spool on AMP {amp}"))
-}
-
-fn transaction_failed() -> Arc<Failure> {
-    failure(codes::TRANSACTION_FAILED, "rejected: its transaction has been rolled back")
-}
-
 impl Dispatcher<'_> {
-    /// Stops a request that is being parsed or runs. One with work on the AMPs ends when they have answered.
+    /// Stops a request that is being parsed or runs. If it is on the AMPs, it ends when they
+    /// answer.
     pub(super) fn abort(&mut self, id: ActiveId, failure: Option<Arc<Failure>>) {
         let Some(request) = self.active.get_mut(id) else { return };
         let Some(run) = request.run.as_mut() else {
@@ -53,7 +46,7 @@ impl Dispatcher<'_> {
             return;
         }
         run.abort = Some(Abort { failure, nodes_to_answer: 0 });
-        let refused = self.network.refused_for(id, self.now + self.network.latency());
+        let refused = self.network.refused_for(id, self.now + self.network.latency);
         run.stage_awt_wait = run.stage_awt_wait.max(refused);
         let has_tasks = run.outstanding > 0;
         self.off_amp_ends.cancel(id);
@@ -62,11 +55,8 @@ impl Dispatcher<'_> {
         self.await_nodes(id, |_| nodes);
     }
 
-    pub(super) fn node_stopped(&mut self, id: ActiveId) {
-        self.await_nodes(id, |nodes| nodes - 1);
-    }
-
-    fn await_nodes(&mut self, id: ActiveId, count: impl FnOnce(usize) -> usize) {
+    /// Updates how many nodes have yet to answer an abort, and ends the request once none has.
+    pub(super) fn await_nodes(&mut self, id: ActiveId, count: impl FnOnce(usize) -> usize) {
         let abort = self.active[id].running().abort.as_mut().expect("it is being aborted");
         abort.nodes_to_answer = count(abort.nodes_to_answer);
         if abort.nodes_to_answer == 0 {
@@ -80,69 +70,46 @@ impl Dispatcher<'_> {
             self.tell_its_nodes(id, Message::End(id));
         }
         let request = self.active.remove(id).expect("a request ends once");
-        let outcome = match ending {
-            Ending::Refused(outcome) => outcome,
-            _ => self.take_outcome(&request),
-        };
-        let job = &request.incoming.job;
-        let mut record = self.begin_record(&request);
-        (record.outcome, record.error) = match ending {
+        let outcome = self.write_record(&request, ending);
+        self.answer_session(&request, outcome != Outcome::Completed);
+    }
+
+    /// Ends a request in the manager, which frees its slots, and hands its record to the observer.
+    pub(super) fn write_record(&mut self, request: &ActiveRequest, ending: Ending) -> Outcome {
+        let job = &*request.incoming.job;
+        let start = self.scenario.start.saturating_add(Duration::from(request.arrived));
+        let mut record =
+            self.output.recorder.begin(request.incoming.id, start, &job.source, &job.query);
+        record.session_id = request.incoming.session.into();
+        (record.outcome, record.error) = match &ending {
             Ending::Finished if job.failure.is_none() => (Outcome::Completed, None),
             Ending::Finished if job.stages.is_empty() => (Outcome::Rejected, job.failure.clone()),
             Ending::Finished => (Outcome::Aborted, job.failure.clone()),
-            Ending::Aborted(failure) => (Outcome::Aborted, failure),
+            Ending::Aborted(failure) => (Outcome::Aborted, failure.clone()),
             Ending::Refused(_) => (Outcome::Rejected, None),
-            Ending::TransactionFailed => (Outcome::Rejected, Some(transaction_failed())),
+            Ending::TransactionFailed => {
+                (Outcome::Rejected, Some(failure(codes::TRANSACTION_FAILED, ROLLED_BACK)))
+            }
+            Ending::Unfinished => (Outcome::Unfinished, None),
         };
-        record.response = Duration::from(self.now - request.arrived).into();
-        let failed = self.send_record(&request, &outcome, record) != Outcome::Completed;
-        self.answer_session(&request, failed);
-    }
-
-    /// Ends the request in the manager, which frees its slots.
-    pub(super) fn take_outcome(&mut self, request: &ActiveRequest) -> RequestOutcome {
-        let finished = request.ticket.and_then(|ticket| self.core.finish(self.now.into(), ticket));
-        finished.unwrap_or_else(|| {
-            let job = &request.incoming.job;
+        if record.outcome != Outcome::Unfinished {
+            record.response = Duration::from(self.now - request.arrived).into();
+        }
+        let managed = match ending {
+            Ending::Refused(outcome) => Some(outcome),
+            _ => request.ticket.and_then(|ticket| self.core.finish(self.now.into(), ticket)),
+        };
+        let managed = managed.unwrap_or_else(|| {
             let submission = request.submission(self.scenario.keep_workloads);
             self.core.outcome_unsubmitted(job.source.clone(), &job.query, submission)
-        })
-    }
+        });
+        self.core.fill(&managed, &mut record);
+        fill_usage(&mut record, request, self.now, &self.scenario.system);
 
-    /// Makes the record of an unfinished request, with who asked, what and when.
-    #[inline]
-    pub(super) fn begin_record(&mut self, request: &ActiveRequest) -> Record {
-        let ActiveRequest { incoming, arrived, .. } = request;
-        let start = self.scenario.start.saturating_add(Duration::from(*arrived));
-        self.output.recorder.begin(incoming.id, start, &incoming.job.source, &incoming.job.query)
-    }
-
-    /// Completes a record and hands it to the observer. Returns the outcome that it shows.
-    #[inline]
-    pub(super) fn send_record(
-        &mut self,
-        request: &ActiveRequest,
-        outcome: &RequestOutcome,
-        mut record: Record,
-    ) -> Outcome {
-        record.session_id = request.incoming.session.into();
-        self.core.fill(outcome, &mut record);
-        match &request.run {
-            Some(run) => run.fill(&mut record, request, self.now, &self.scenario.system),
-            None => {
-                let zero = Duration::ZERO.into();
-                (record.cpu, record.max_amp_cpu, record.awt_wait, record.lock_wait) =
-                    (zero, zero, zero, zero);
-                (record.active_amps, record.steps) = (Some(0), Some(0));
-            }
-        }
         self.output.end_claims(self.now, request.id);
-        let scheduled = match request.incoming.origin {
-            Origin::Scheduled { at, .. } => Some(at.into()),
-            Origin::Stream { .. } => None,
-        };
+        let arrival = Arrival { index: request.index, scheduled: request.incoming.scheduled() };
         let outcome = record.outcome;
-        self.output.observer.record(Arrival { index: request.index, scheduled }, record);
+        self.output.observer.record(arrival, record);
         outcome
     }
 
@@ -156,11 +123,11 @@ impl Dispatcher<'_> {
         }
         session.failed = session.open.is_some() && failed;
         let keeps_locks = session.open.is_some() && !session.failed;
-        if !goes_on
-            && let Some((logon, _)) =
-                self.sessions.remove(&number).and_then(|session| session.logon)
-        {
-            self.core.log_off(logon);
+        if !goes_on {
+            if let Some((logon, _)) = session.logon {
+                self.core.log_off(logon);
+            }
+            self.sessions.remove(&number);
         }
         self.locking.no_longer_delayed(request.transaction);
         if !keeps_locks {
@@ -169,27 +136,31 @@ impl Dispatcher<'_> {
     }
 }
 
-impl Running {
-    fn fill(&self, record: &mut Record, request: &ActiveRequest, now: Nanos, system: &System) {
-        let time = |nanos: Nanos| Duration::from(nanos).into();
-        record.first_step = time(self.started - request.arrived);
-        record.tactical_cpu_exceptions = self.cpu_demotions;
-        record.tactical_io_exceptions = self.io_demotions;
-        record.cpu = time(Nanos::round(self.used.cpu));
-        record.max_amp_cpu = time(Nanos::round(self.used.max_amp_cpu));
-        record.awt_wait = time(self.awt_wait + self.stage_awt_wait);
-        record.lock_wait = time(self.lock_wait_by(now));
-        record.io_bytes = system.io_bytes(self.used.io).into();
-        record.spool_bytes =
-            (self.spool.peak.max(self.used.spool - self.spool.freed).round() as u64).into();
-        record.active_amps = Some(self.active.len());
+/// Fills in what a request has used and waited for by `now`.
+fn fill_usage(record: &mut Record, request: &ActiveRequest, now: Nanos, system: &System) {
+    let Some(run) = &request.run else {
+        let zero = Duration::ZERO.into();
+        [record.cpu, record.max_amp_cpu, record.awt_wait, record.lock_wait] = [zero; 4];
+        [record.active_amps, record.steps] = [Some(0); 2];
+        return;
+    };
+    let time = |nanos: Nanos| Duration::from(nanos).into();
+    record.first_step = time(run.started - request.arrived);
+    record.tactical_cpu_exceptions = run.cpu_demotions;
+    record.tactical_io_exceptions = run.io_demotions;
+    record.cpu = time(Nanos::round(run.used.cpu));
+    record.max_amp_cpu = time(Nanos::round(run.used.max_amp_cpu));
+    record.awt_wait = time(run.awt_wait + run.stage_awt_wait);
+    record.lock_wait = time(run.lock_wait_by(now));
+    record.io_bytes = system.io_bytes(run.used.io).into();
+    let spool = run.spool.peak.max(run.used.spool - run.spool.freed);
+    record.spool_bytes = (spool.round() as u64).into();
+    record.active_amps = Some(run.active.len());
 
-        let stages = request.incoming.job.stages.iter().enumerate().take(self.position.stage + 1);
-        let steps = stages.map(|(index, stage)| {
-            let times =
-                if index == self.position.stage { self.position.repeat + 1 } else { stage.times };
-            times.saturating_mul(stage.steps.len() as u32)
-        });
-        record.steps = Some(steps.fold(0, u32::saturating_add));
-    }
+    let stages = request.incoming.job.stages.iter().enumerate().take(run.position.stage + 1);
+    let steps = stages.map(|(index, stage)| {
+        let times = if index == run.position.stage { run.position.repeat + 1 } else { stage.times };
+        times.saturating_mul(stage.steps.len() as u32)
+    });
+    record.steps = Some(steps.fold(0, u32::saturating_add));
 }

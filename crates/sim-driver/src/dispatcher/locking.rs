@@ -1,20 +1,22 @@
-//! A stage's locks, the search for deadlocks, and telling the manager which delayed requests are in the way.
+//! A stage's locks, the search for deadlocks, and which delayed requests block others.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use ampgate::core::RequestId;
 use ampgate_classify::fold;
-use ampgate_dbql::EventKind;
+use ampgate_dbql::{EventKind, codes};
 use foldhash::HashMap;
 
+use super::Dispatcher;
 use super::active_request::Blocked;
-use super::{Dispatcher, ending};
+use super::ending::failure;
 use crate::draw::Draw;
-use crate::locks::{LockTable, Object, Obstacle, Owner};
+use crate::locks::{Deadlock, LockTable, Object, Obstacle, Owner};
 use crate::protocol::{ActiveId, Message, Role};
 use crate::time::Nanos;
 
+#[derive(Default)]
 pub(super) struct Locking {
     pub table: LockTable,
     /// Each table's number and hash, under every spelling that has been seen.
@@ -24,26 +26,11 @@ pub(super) struct Locking {
     delayed: HashMap<Owner, RequestId>,
     /// Those of them whose locks are waited for, as the manager has been told.
     blocking: BTreeSet<Owner>,
-    /// Those for which that may have changed.
+    /// Those of them for which that may have changed.
     in_doubt: BTreeSet<Owner>,
-    pub next_search: Nanos,
-    /// The earliest moment at which a search can still come in the order of an instant.
-    searchable_from: Nanos,
-}
-
-impl Default for Locking {
-    fn default() -> Self {
-        Self {
-            table: LockTable::default(),
-            tables: HashMap::default(),
-            waiters: HashMap::default(),
-            delayed: HashMap::default(),
-            blocking: BTreeSet::new(),
-            in_doubt: BTreeSet::new(),
-            next_search: Nanos::NEVER,
-            searchable_from: Nanos(1),
-        }
-    }
+    next_search: Option<Nanos>,
+    /// The latest instant at which the turn of the deadlock search has passed.
+    searched_until: Nanos,
 }
 
 impl Locking {
@@ -51,7 +38,8 @@ impl Locking {
         if let Some(&known) = self.tables.get(name) {
             return known;
         }
-        let (folded, number) = (Arc::<str>::from(fold(name)), self.tables.len() as u32);
+        let folded = Arc::<str>::from(fold(name));
+        let number = self.tables.len() as u32;
         let hash = Draw::of_text(&folded);
         let table = *self.tables.entry(folded).or_insert((number, hash));
         self.tables.insert(name.clone(), table);
@@ -72,13 +60,18 @@ impl Locking {
 
     #[inline]
     pub(super) fn search_is_due(&mut self, now: Nanos) -> bool {
-        self.searchable_from = now + Nanos(1);
-        self.next_search <= now
+        self.searched_until = now;
+        self.next_search() <= now
+    }
+
+    #[inline]
+    pub(super) fn next_search(&self) -> Nanos {
+        self.next_search.unwrap_or(Nanos::NEVER)
     }
 }
 
 impl Dispatcher<'_> {
-    /// Takes the present stage's remaining locks in order, and sends its steps once it has them all.
+    /// Takes the present stage's remaining locks in order, and sends its steps once it has all.
     ///
     /// `blocked_on` is the AMP on which an AWT waited for the lock that has just been granted.
     pub(super) fn lock_and_send(&mut self, id: ActiveId, blocked_on: Option<u32>) {
@@ -86,9 +79,8 @@ impl Dispatcher<'_> {
         let job = request.incoming.job.clone();
         let position = request.running().position;
         let all = self.scenario.system.amps();
-        for (index, step) in
-            job.stages[position.stage].steps.iter().enumerate().skip(position.locked)
-        {
+        let steps = &job.stages[position.stage].steps;
+        for (index, step) in steps.iter().enumerate().skip(position.locked) {
             let Some(lock) = &step.lock else { continue };
             let (table, hash) = self.locking.table_named(&lock.table);
             let row = lock.row.map(|row| (request.amps_of(position.stage, index, all).start, row));
@@ -104,13 +96,14 @@ impl Dispatcher<'_> {
     fn block(&mut self, id: ActiveId, amp: u32, blocked_on: Option<u32>) {
         let request = &mut self.active[id];
         if blocked_on != Some(amp) {
-            blocked_on
-                .into_iter()
-                .for_each(|old| self.network.send(self.now, old..old + 1, Message::Unblock(id)));
-            let mut order = request.order(Role::Blocked, self.now + self.network.latency());
-            // Served by priority, later waiters could take every AWT from the one whose turn at the lock comes first.
-            order.service_class.rank = u8::MAX;
-            self.network.send(self.now, amp..amp + 1, Message::Start(order.into()));
+            if let Some(old) = blocked_on {
+                self.network.send(self.now, old..old + 1, Message::Unblock(id));
+            }
+            let mut message = request.message(Role::Blocked, self.now + self.network.latency);
+            // If lock waiters were served by priority, later ones could take every AWT from the one
+            // whose turn at the lock comes first.
+            message.service_class.rank = u8::MAX;
+            self.network.send(self.now, amp..amp + 1, Message::Start(message.into()));
             request.running().contacted.insert(amp..amp + 1);
         }
         request.running().blocked = Some(Blocked { since: self.now, amp });
@@ -122,14 +115,16 @@ impl Dispatcher<'_> {
         }
         if locking.table.may_deadlock() {
             let interval = self.scenario.system.deadlock_interval.into();
-            locking.next_search = self.now.max(locking.searchable_from).next_multiple_of(interval);
+            let earliest = self.now.max(locking.searched_until + Nanos(1));
+            locking.next_search = Some(earliest.next_multiple_of(interval));
         }
     }
 
     /// Ends a request's wait for a lock, if it has one, and says where its AWT is.
     fn stop_waiting(&mut self, id: ActiveId) -> Option<u32> {
         let request = &mut self.active[id];
-        let (transaction, run) = (request.transaction, request.running());
+        let transaction = request.transaction;
+        let run = request.running();
         run.lock_wait = run.lock_wait_by(self.now);
         let blocked = run.blocked.take()?;
         self.locking.waiters.remove(&transaction);
@@ -137,7 +132,7 @@ impl Dispatcher<'_> {
         Some(blocked.amp)
     }
 
-    /// Takes a request that is being aborted out of the line for a lock, and says whether it was in one.
+    /// Takes an aborted request out of the line for a lock, and says whether it was in one.
     pub(super) fn give_up_lock_wait(&mut self, id: ActiveId) -> bool {
         let was_waiting = self.stop_waiting(id).is_some();
         let granted = self.locking.table.cancel(self.active[id].transaction);
@@ -176,19 +171,14 @@ impl Dispatcher<'_> {
     }
 
     pub(super) fn break_deadlocks(&mut self) {
-        while let Some(deadlock) = self.locking.table.find_deadlock() {
-            let query_id = |transaction| self.active[self.locking.waiters[transaction]].incoming.id;
-            let cycle: Vec<String> =
-                deadlock.cycle.iter().map(|member| query_id(member).to_string()).collect();
+        while let Some(Deadlock { cycle, victim }) = self.locking.table.find_deadlock() {
+            let query_id = |owner| self.active[self.locking.waiters[owner]].incoming.id;
+            let cycle: Vec<_> = cycle.iter().map(|owner| query_id(owner).to_string()).collect();
             let detail = format!("requests {} wait for each other's locks", cycle.join(", "));
-            self.output.log(
-                self.now,
-                EventKind::Deadlock,
-                Some(query_id(&deadlock.victim)),
-                detail,
-            );
-            self.abort(self.locking.waiters[&deadlock.victim], Some(ending::deadlock()));
+            self.output.log(self.now, EventKind::Deadlock, Some(query_id(&victim)), detail);
+            let failure = failure(codes::DEADLOCK, "aborted to break a deadlock");
+            self.abort(self.locking.waiters[&victim], Some(failure));
         }
-        self.locking.next_search = Nanos::NEVER;
+        self.locking.next_search = None;
     }
 }

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use ampgate::core::{Claim, CounterStatus};
 use ampgate::record::Recorder;
 use ampgate_dbql::{Event, EventKind};
 use slotmap::SecondaryMap;
@@ -17,7 +18,7 @@ pub(super) struct Output<'s> {
     pub observer: &'s mut dyn Observer,
     pub recorder: Recorder,
     /// The names of the workloads that have run, by `WDID`.
-    pub workloads: Vec<Option<Arc<str>>>,
+    pub workloads: BTreeMap<u32, Arc<str>>,
     trace_slots: bool,
     /// Each request's claims that have not ended, with their indexes among all claims.
     claims: SecondaryMap<ActiveId, Vec<(usize, SlotUse)>>,
@@ -31,7 +32,7 @@ impl<'s> Output<'s> {
         Self {
             observer,
             recorder: Recorder::default(),
-            workloads: Vec::new(),
+            workloads: BTreeMap::new(),
             trace_slots,
             claims: SecondaryMap::new(),
             claims_begun: 0,
@@ -65,14 +66,15 @@ impl<'s> Output<'s> {
         let granted = (!core.is_waiting(ticket)).then_some(now.into());
         let mut open = Vec::new();
         for claim in core.claims(ticket) {
-            let (rule, key, weight) = (claim.counter.rule, claim.counter.key, claim.weight);
+            let Claim { counter: CounterStatus { rule, key, .. }, weight, .. } = claim;
             let is_same = |(_, slot): &mut (usize, SlotUse)| {
                 slot.rule == rule && slot.key == key && slot.weight == weight
             };
             let before = self.claims.get_mut(request.id);
             let kept = before.and_then(|before| before.extract_if(.., is_same).next());
             let (index, slot) = kept.unwrap_or_else(|| {
-                let (request, from) = (request.incoming.id, now.into());
+                let request = request.incoming.id;
+                let from = now.into();
                 let slot = SlotUse { request, rule, key, weight, from, granted, until: from };
                 self.claims_begun += 1;
                 (self.claims_begun - 1, slot)

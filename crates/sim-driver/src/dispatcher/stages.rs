@@ -1,27 +1,29 @@
-//! Sending a request's stages to the AMPs, and hearing how they went.
+//! Sending a request's stages to the AMPs, and handling their answers.
 
 use std::ops::Range;
 
 use ampgate_awt_core::WorkType;
+use ampgate_dbql::codes;
 
 use super::Dispatcher;
 use super::active_request::{ActiveRequest, Position, SpoolSizes};
-use super::ending::{self, Ending};
+use super::ending::{Ending, failure};
 use crate::draw::{Draw, Purpose};
 use crate::fractions::AmpFractions;
 use crate::model::{Amps, Step};
 use crate::protocol::{
-    ActiveId, Answer, Message, NodeStepId, Report, Resource, Role, SpoolOrder, StepMessage, Work,
+    ActiveId, Answer, Message, NodeStepId, Report, Resource, Role, SpoolWrite, StepMessage, Work,
+    shifted,
 };
 use crate::time::{Nanos, SECOND};
 
 impl ActiveRequest<'_> {
-    /// The draws of one step of a stage, which are the same each time that the stage runs.
+    /// Returns the draws of one step of a stage, which are the same each time that the stage runs.
     fn draw_of(&self, stage: usize, step: usize) -> Draw {
         self.incoming.draw.of(stage as u64).of(step as u64)
     }
 
-    /// The AMPs of a step of a stage, on a system that has `all`.
+    /// Returns the AMPs of one step of a stage, on a system that has `all` AMPs.
     pub(super) fn amps_of(&self, stage: usize, step: usize, all: u32) -> Range<u32> {
         let (first, count) = match self.incoming.job.stages[stage].steps[step].amps {
             Amps::All => (0, all),
@@ -29,7 +31,7 @@ impl ActiveRequest<'_> {
             Amps::BySession => ((self.incoming.session % u64::from(all)) as u32, 1),
             Amps::None => (0, 0),
             Amps::Any(count) => {
-                // Whole blocks load all AMPs alike, where any start would spare those at the ends.
+                // Whole blocks load all AMPs alike, while a random start would spare the outermost.
                 let count = count.min(all);
                 let block = self.draw_of(stage, step).on(Purpose::Amps).below(all.div_ceil(count));
                 ((block * count).min(all - count), count)
@@ -38,9 +40,10 @@ impl ActiveRequest<'_> {
         first..first + count
     }
 
-    /// An order with nothing to do yet.
-    pub(super) fn order(&mut self, role: Role, due: Nanos) -> StepMessage {
-        let (request, run) = (self.id, self.running());
+    /// Makes a message for a step that has no work yet.
+    pub(super) fn message(&mut self, role: Role, due: Nanos) -> StepMessage {
+        let request = self.id;
+        let run = self.running();
         StepMessage {
             request,
             service_class: run.service_class,
@@ -53,6 +56,10 @@ impl ActiveRequest<'_> {
             spool: None,
         }
     }
+}
+
+fn fixed_time(step: &Step, draw: Draw) -> Nanos {
+    Nanos::round(draw.amount(Purpose::FixedTime, step.fixed_time) * SECOND)
 }
 
 impl Dispatcher<'_> {
@@ -71,12 +78,13 @@ impl Dispatcher<'_> {
         self.lock_and_send(id, None);
     }
 
-    /// Sends the present stage's steps. The first that runs on `blocked_on` takes over the AWT that waited there.
+    /// Sends the present stage's steps. The first on AMP `blocked_on` takes over the AWT there.
     pub(super) fn send_stage(&mut self, id: ActiveId, mut blocked_on: Option<u32>) {
         let request = &mut self.active[id];
         let job = request.incoming.job.clone();
         let position = request.running().position;
         let steps = &job.stages[position.stage].steps;
+        let locks = steps.iter().any(|step| step.lock.is_some());
         if steps.is_empty() {
             self.wait_off_amps(id, Nanos::ZERO);
         }
@@ -85,73 +93,54 @@ impl Dispatcher<'_> {
             let amps = request.amps_of(position.stage, index, self.scenario.system.amps());
             let draw = request.draw_of(position.stage, index).of(position.repeat.into());
             if amps.is_empty() {
-                self.wait_off_amps(
-                    id,
-                    Nanos::round(draw.amount(Purpose::FixedTime, step.fixed_time) * SECOND),
-                );
+                self.wait_off_amps(id, fixed_time(step, draw));
                 continue;
             }
             let unblocks = blocked_on.take_if(|amp| amps.contains(amp)).is_some();
-            let order = self.order_for(id, step, amps.clone(), draw, unblocks);
-            self.send_order(amps, order);
+            let role = Role::Step { fallback: step.fallback, locks, unblocks };
+            self.send_work(id, step, amps, draw, role);
         }
         if let Some(amp) = blocked_on {
             self.network.send(self.now, amp..amp + 1, Message::Unblock(id));
         }
     }
 
-    fn order_for(
-        &mut self,
-        id: ActiveId,
-        step: &Step,
-        amps: Range<u32>,
-        draw: Draw,
-        unblocks: bool,
-    ) -> StepMessage {
+    fn send_work(&mut self, id: ActiveId, step: &Step, amps: Range<u32>, draw: Draw, role: Role) {
         let request = &mut self.active[id];
         let job = request.incoming.job.clone();
-        let position = request.running().position;
-        let locks = job.stages[position.stage].steps.iter().any(|step| step.lock.is_some());
-        let phase_awts = job
-            .query
-            .utility
-            .and_then(|kind| self.core.rules().settings().utility_awts(kind, position.stage));
-        let spool = step.spool.as_deref().map(|spool| {
+        let mut message = request.message(role, self.now + self.network.latency);
+        message.fractions =
+            AmpFractions::new(&step.split, amps.clone(), request.incoming.draw, draw);
+        message.work = Work {
+            cpu: draw.amount(Purpose::Cpu, step.cpu) * SECOND,
+            io: self.scenario.system.io_work(draw.amount(Purpose::Io, step.io)),
+            fixed_time: fixed_time(step, draw),
+        };
+        let run = request.running();
+        let settings = self.core.rules().settings();
+        let phase = run.position.stage;
+        message.awts = match job.query.utility.and_then(|kind| settings.utility_awts(kind, phase)) {
+            Some(awts) => awts.try_into().unwrap_or(u8::MAX),
+            None => 1 + u8::from(step.redistribute),
+        };
+        if let Some(spool) = &step.spool {
             let bytes = draw.amount(Purpose::Spool, spool.bytes);
-            let planned = &mut request.running().spool.planned;
-            *planned = (planned.0 + if spool.keep { bytes } else { 0.0 }, planned.1 + bytes);
-            let stage = if spool.keep { u64::MAX } else { position.serial };
-            SpoolOrder {
-                bytes,
-                writes: spool.writes,
-                stage,
-                quota: self.actions.spool_quota(&job.source.user),
-            }
-        });
-        StepMessage {
-            awts: phase_awts
-                .map_or(1 + u8::from(step.redistribute), |awts| awts.try_into().unwrap_or(u8::MAX)),
-            work: Work {
-                cpu: draw.amount(Purpose::Cpu, step.cpu) * SECOND,
-                io: self.scenario.system.io_work(draw.amount(Purpose::Io, step.io)),
-                fixed_time: Nanos::round(draw.amount(Purpose::FixedTime, step.fixed_time) * SECOND),
-            },
-            fractions: AmpFractions::new(&step.split, amps, request.incoming.draw, draw),
-            spool,
-            ..request.order(
-                Role::Step { fallback: step.fallback, locks, unblocks },
-                self.now + self.network.latency(),
-            )
+            run.spool.planned += bytes;
+            run.spool.planned_kept += if spool.keep { bytes } else { 0.0 };
+            let stage = if spool.keep { u64::MAX } else { run.position.serial };
+            let quota = self.actions.spool_quota(&job.source.user);
+            message.spool = Some(SpoolWrite { bytes, writes: spool.writes, stage, quota });
         }
+        self.send_step(amps, message);
     }
 
-    fn send_order(&mut self, amps: Range<u32>, order: StepMessage) {
-        let run = self.active[order.request].running();
+    fn send_step(&mut self, amps: Range<u32>, message: StepMessage) {
+        let run = self.active[message.request].running();
         run.outstanding += amps.len() as u32;
         run.active.insert(amps.clone());
         run.contacted.insert(amps.clone());
         self.cluster.effort.amp_tasks += amps.len() as u64;
-        self.network.send(self.now, amps, Message::Start(order.into()));
+        self.network.send(self.now, amps, Message::Start(message.into()));
     }
 
     fn wait_off_amps(&mut self, id: ActiveId, fixed_time: Nanos) {
@@ -173,50 +162,41 @@ impl Dispatcher<'_> {
     /// Takes in the answers of one instant, request by request in order of arrival.
     #[inline]
     pub(super) fn handle_answers(&mut self, answers: &mut [Answer]) {
-        answers.sort_by_key(|Answer { report, .. }| {
-            let request = report.request().and_then(|id| self.active.get(id));
+        answers.sort_by_key(|Answer { request, report, .. }| {
+            let index = self.active.get(*request).map(|request| request.index);
             // As everywhere in an instant, what ends comes before what begins.
-            (request.map(|request| request.index), matches!(report, Report::Spawn { .. }))
+            (index, matches!(report, Report::Spawn { .. }))
         });
         for answer in answers {
-            self.handle_answer(&answer.report);
+            self.handle_report(answer.request, &answer.report);
         }
     }
 
-    fn handle_answer(&mut self, report: &Report) {
+    fn handle_report(&mut self, id: ActiveId, report: &Report) {
         match *report {
-            Report::Done { request, waited, used, .. }
-            | Report::Stopped { request, waited, used } => {
-                let run = self.active[request].running();
-                run.used.add(used);
-                run.stage_awt_wait = run.stage_awt_wait.max(waited);
-                match *report {
-                    Report::Done { tasks, .. } => self.tasks_ended(request, tasks),
-                    _ => self.node_stopped(request),
-                }
+            Report::Done { tasks, waited, used } => {
+                self.active[id].running().add_report(used, waited);
+                self.tasks_ended(id, tasks);
             }
-            Report::Spawn { request, primary, ref amps, work_type, work } => {
-                self.send_copies(request, primary, amps.clone(), work_type, work);
+            Report::Stopped { waited, used } => {
+                self.active[id].running().add_report(used, waited);
+                self.await_nodes(id, |nodes| nodes - 1);
             }
-            Report::Copied { request, primary, ref amps } => {
-                if self.active[request].service_class_if_running().is_some() {
+            Report::Spawn { primary, ref amps, work_type, work } => {
+                self.send_copies(id, primary, amps.clone(), work_type, work);
+            }
+            Report::Copied { primary, ref amps } => {
+                if self.active[id].service_class_if_running().is_some() {
                     self.network.send(self.now, amps.clone(), Message::Copied(primary));
                 }
             }
-            Report::Demoted { request, resource } => {
-                let run = self.active[request].running();
-                match resource {
-                    Resource::Cpu => run.cpu_demotions += 1,
-                    Resource::Io => run.io_demotions += 1,
-                }
-            }
-            Report::OutOfSpool { request, amp } => {
-                if let Some(active) = self.active.get(request) {
-                    self.abort(
-                        request,
-                        Some(ending::out_of_spool(&active.incoming.job.source.user, amp)),
-                    );
-                }
+            Report::Demoted(Resource::Cpu) => self.active[id].running().cpu_demotions += 1,
+            Report::Demoted(Resource::Io) => self.active[id].running().io_demotions += 1,
+            Report::OutOfSpool { amp } => {
+                let Some(request) = self.active.get(id) else { return };
+                let user = &request.incoming.job.source.user;
+                let text = format!("aborted: {user} is out of spool on AMP {amp}");
+                self.abort(id, Some(failure(codes::OUT_OF_SPOOL, text)));
             }
             Report::Reopened { amp, work_type } => self.network.reopened(self.now, amp, work_type),
         }
@@ -235,18 +215,14 @@ impl Dispatcher<'_> {
             return;
         }
         let system = &self.scenario.system;
-        let (all, step) = (system.amps(), if system.nodes > 1 { system.amps_per_node } else { 1 });
+        let all = system.amps();
+        let step = if system.nodes > 1 { system.amps_per_node } else { 1 };
         let wrap = (all - step).clamp(amps.start, amps.end);
-        for (from, offset) in
-            [(amps.start..wrap, step as i32), (wrap..amps.end, step as i32 - all as i32)]
-        {
-            if !from.is_empty() {
-                let order = self.active[id]
-                    .order(Role::Copy { primary, offset }, self.now + self.network.latency());
-                let to =
-                    from.start.wrapping_add_signed(offset)..from.end.wrapping_add_signed(offset);
-                self.send_order(to, StepMessage { work_type, work, ..order });
-            }
+        let parts = [(amps.start..wrap, step as i32), (wrap..amps.end, step as i32 - all as i32)];
+        for (from, offset) in parts.into_iter().filter(|(from, _)| !from.is_empty()) {
+            let due = self.now + self.network.latency;
+            let message = self.active[id].message(Role::Copy { primary, offset }, due);
+            self.send_step(shifted(from, offset), StepMessage { work_type, work, ..message });
         }
     }
 
@@ -263,11 +239,10 @@ impl Dispatcher<'_> {
         let run = self.active[id].running();
         run.awt_wait = run.awt_wait + std::mem::take(&mut run.stage_awt_wait);
         self.check_at_step_end(id);
-        let Some(request) =
-            self.active.get_mut(id).filter(|request| request.service_class_if_running().is_some())
-        else {
+        let Some(request) = self.active.get_mut(id) else { return };
+        if request.service_class_if_running().is_none() {
             return;
-        };
+        }
         let job = request.incoming.job.clone();
         let stages = &job.stages;
         let run = request.running();
@@ -276,21 +251,19 @@ impl Dispatcher<'_> {
             if repeat + 1 < stages[stage].times { (stage, repeat + 1) } else { (stage + 1, 0) };
         run.position = Position { stage, repeat, serial: serial + 1, locked: 0 };
         if run.spool.end_stage(run.used.spool) && stage < stages.len() {
-            self.tell_its_nodes(id, Message::FreeSpool { request: id, before_stage: serial });
+            self.tell_its_nodes(id, Message::FreeSpool(id, serial));
         }
         self.begin_stage(id);
     }
 }
 
 impl SpoolSizes {
-    /// Frees the spool whose last use was the stage that has ended, and says whether there was any.
+    /// Frees the spool that the ended stage was the last to use, and says whether there was any.
     fn end_stage(&mut self, written: f64) -> bool {
-        let (kept, planned) = std::mem::take(&mut self.planned);
-        let passing = if planned > 0.0 {
-            (written - self.written_before) * (1.0 - kept / planned)
-        } else {
-            0.0
-        };
+        let planned = std::mem::take(&mut self.planned);
+        let kept = std::mem::take(&mut self.planned_kept);
+        let new = written - self.written_before;
+        let passing = if planned > 0.0 { new * (1.0 - kept / planned) } else { 0.0 };
         let freed = std::mem::replace(&mut self.last_used, passing);
         self.peak = self.peak.max(written - self.freed);
         self.freed += freed;

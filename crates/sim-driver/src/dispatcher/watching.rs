@@ -1,4 +1,4 @@
-//! What the manager is told of the system and of running requests, for its events and exceptions.
+//! The readings of the system and of running requests that events and exceptions need.
 
 use std::time::Duration;
 
@@ -34,11 +34,9 @@ impl Dispatcher<'_> {
         let amps = &mut self.watch.readings.amps;
         amps.clear();
         for awts in self.cluster.nodes().map(|node| &node.awts) {
-            let in_use = awts
-                .pools
-                .in_use_by(WorkType::NEW)
-                .iter()
-                .zip(awts.pools.in_use_by(WorkType::NEW.spawned()));
+            let [new, spawned] =
+                [WorkType::NEW, WorkType::NEW.spawned()].map(|t| awts.pools.in_use_by(t));
+            let in_use = new.iter().zip(spawned);
             amps.extend(in_use.enumerate().map(|(amp, (new, spawned))| AmpReading {
                 available_awts: awts.pools.available(amp),
                 awts_in_use: new + spawned,
@@ -47,7 +45,8 @@ impl Dispatcher<'_> {
         }
     }
 
-    /// Samples are only skipped while nothing runs, so all use since the last one lies within one interval.
+    /// Measures the use of all cores, including those that `usable_cpu` withholds. Samples are only
+    /// skipped while nothing runs, so all use since the last one lies within one interval.
     pub(super) fn read_cpu(&mut self) {
         let handed_out = self.cluster.nodes().map(|node| node.cpu_handed_out(self.now)).sum();
         let (since, before) = std::mem::replace(&mut self.watch.cpu_read, (self.now, handed_out));
@@ -74,7 +73,8 @@ impl Dispatcher<'_> {
     /// Has the manager check a request's exceptions between two stages, and acts on the result.
     #[inline]
     pub(super) fn check_at_step_end(&mut self, id: ActiveId) {
-        if let Some(ticket) = self.active[id].ticket.filter(|&ticket| self.core.is_watched(ticket))
+        if let Some(ticket) = self.active[id].ticket
+            && self.core.is_watched(ticket)
         {
             let used = self.active[id].running().used;
             self.report(id, used);

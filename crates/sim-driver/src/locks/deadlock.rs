@@ -8,7 +8,8 @@ use super::{LockTable, Obstacle, Owner};
 #[derive(Debug, PartialEq, Eq)]
 pub(crate) struct Deadlock {
     pub cycle: Vec<Owner>,
-    /// The youngest whose locks are part of the cycle. Ending one that only stands in line would not break it.
+    /// The youngest transaction that holds a lock in the cycle. Ending one that only stands in line
+    /// would not break it.
     pub victim: Owner,
 }
 
@@ -20,7 +21,7 @@ impl Obstacle {
 }
 
 enum SearchState {
-    /// On the path being followed, at this depth.
+    /// The transaction is on the path being followed, at this depth.
     Open(usize),
     Cleared,
 }
@@ -31,30 +32,30 @@ impl LockTable {
         self.waits.len() > 1
     }
 
-    /// Some deadlock, if there is one.
+    /// Finds a deadlock, if there is one.
     pub(crate) fn find_deadlock(&self) -> Option<Deadlock> {
-        let mut visits = HashMap::default();
+        let mut states = HashMap::default();
         // Every cycle has a member that holds a lock.
         for &start in self.waits.keys().filter(|waiter| self.held.contains_key(waiter)) {
-            if visits.contains_key(&start) {
+            if states.contains_key(&start) {
                 continue;
             }
-            visits.insert(start, SearchState::Open(0));
+            states.insert(start, SearchState::Open(0));
             let mut path = vec![(Obstacle::Holder(start), self.obstacles(start))];
             while let Some((reached, onward)) = path.last_mut() {
                 let Some(next) = onward.next() else {
-                    visits.insert(reached.owner(), SearchState::Cleared);
+                    states.insert(reached.owner(), SearchState::Cleared);
                     path.pop();
                     continue;
                 };
-                match visits.get(&next.owner()) {
+                match states.get(&next.owner()) {
                     Some(SearchState::Cleared) => {}
                     Some(&SearchState::Open(depth)) => {
                         let rest = path[depth + 1..].iter().map(|&(reached, _)| reached);
                         return Deadlock::through(std::iter::once(next).chain(rest));
                     }
                     None => {
-                        visits.insert(next.owner(), SearchState::Open(path.len()));
+                        states.insert(next.owner(), SearchState::Open(path.len()));
                         path.push((next, self.obstacles(next.owner())));
                     }
                 }

@@ -2,7 +2,8 @@
 //!
 //! The pause doubles up to a longest one, after which a message comes back once a period for ever.
 //! A long backlog of those would cost time by its square, so they sleep under the AMP that refused
-//! them, by their phase in the period. When it reopens they are woken one by one until it refuses again.
+//! them, by their phase in the period. When that AMP reopens, they are woken one by one until it
+//! refuses again.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -16,23 +17,23 @@ use crate::protocol::{ActiveId, StepMessage};
 use crate::time::Nanos;
 
 /// One AMP's queue for one work type.
-type Line = (u32, WorkType);
+type Queue = (u32, WorkType);
 
-/// A time, or a phase, and then the order of first refusal.
+/// Retries ordered by their time or their phase, and then by their first refusal.
 type Schedule = BTreeMap<(Nanos, u64), Box<Retry>>;
 
 #[derive(Debug)]
 pub(super) struct Retry {
     pub arrives: Nanos,
     pub to: Range<u32>,
-    pub order: Arc<StepMessage>,
+    pub step: Arc<StepMessage>,
     number: u64,
     pause: Nanos,
-    /// Where the next sleeper is woken if this one is not refused there.
-    woken_from: Option<Line>,
+    /// The queue under which it slept. If that one does not refuse it, the next sleeper is woken.
+    woken_from: Option<Queue>,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(super) struct Retries {
     latency: Nanos,
     first_pause: Nanos,
@@ -40,8 +41,8 @@ pub(super) struct Retries {
     refused: u64,
     awake: Schedule,
     next: Nanos,
-    asleep: HashMap<Line, Schedule>,
-    /// When each was first due, by request and then in order of first refusal.
+    asleep: HashMap<Queue, Schedule>,
+    /// When each refused message was first due, by request and then in order of first refusal.
     due: BTreeMap<(ActiveId, u64), Nanos>,
 }
 
@@ -51,11 +52,8 @@ impl Retries {
             latency: system.latency.into(),
             first_pause: system.first_retry.into(),
             longest_pause: system.longest_retry.into(),
-            refused: 0,
-            awake: Schedule::new(),
             next: Nanos::NEVER,
-            asleep: HashMap::default(),
-            due: BTreeMap::new(),
+            ..Self::default()
         }
     }
 
@@ -79,25 +77,19 @@ impl Retries {
         &mut self,
         now: Nanos,
         to: Range<u32>,
-        order: Arc<StepMessage>,
+        step: Arc<StepMessage>,
         amp: u32,
     ) {
         self.refused += 1;
-        self.due.insert((order.request, self.refused), order.due);
-        let retry = Retry {
-            arrives: now,
-            to,
-            order,
-            number: self.refused,
-            pause: Nanos::ZERO,
-            woken_from: None,
-        };
+        let number = self.refused;
+        self.due.insert((step.request, number), step.due);
+        let retry = Retry { arrives: now, to, step, number, pause: Nanos::ZERO, woken_from: None };
         self.refused(retry, amp);
     }
 
     pub(super) fn refused(&mut self, mut retry: Retry, amp: u32) {
-        let line = (amp, retry.order.work_type);
-        if retry.woken_from != Some(line) {
+        let queue = (amp, retry.step.work_type);
+        if retry.woken_from != Some(queue) {
             self.passed(&retry);
         }
         retry.woken_from = None;
@@ -105,7 +97,7 @@ impl Retries {
         retry.arrives = retry.arrives + retry.pause + self.latency;
         if retry.pause == self.longest_pause {
             let key = (self.phase(retry.arrives), retry.number);
-            self.asleep.entry(line).or_default().insert(key, Box::new(retry));
+            self.asleep.entry(queue).or_default().insert(key, Box::new(retry));
         } else {
             self.schedule(Box::new(retry));
         }
@@ -116,23 +108,24 @@ impl Retries {
         self.due.range((request, 0)..=(request, u64::MAX)).next().map(|(_, &due)| due)
     }
 
-    /// A message was taken, or is no longer wanted.
+    /// Forgets a message that was taken, or is no longer wanted.
     pub(super) fn ended(&mut self, retry: &Retry) {
-        self.due.remove(&(retry.order.request, retry.number));
+        self.due.remove(&(retry.step.request, retry.number));
         self.passed(retry);
     }
 
     /// The AMP under which a message slept did not refuse it, so the next sleeper has its chance.
     fn passed(&mut self, retry: &Retry) {
-        if let Some(line) = retry.woken_from {
-            self.wake(retry.arrives, line);
+        if let Some(queue) = retry.woken_from {
+            self.wake(retry.arrives, queue);
         }
     }
 
     /// Wakes the sleeper whose try comes first from `now` on.
-    pub(super) fn wake(&mut self, now: Nanos, line: Line) {
-        let (phase, period) = (self.phase(now), self.period());
-        let Some(sleepers) = self.asleep.get_mut(&line) else { return };
+    pub(super) fn wake(&mut self, now: Nanos, queue: Queue) {
+        let phase = self.phase(now);
+        let period = self.period();
+        let Some(sleepers) = self.asleep.get_mut(&queue) else { return };
         let this_period =
             sleepers.range((phase, 0)..).find(|(key, retry)| key.0 > phase || retry.arrives <= now);
         let (sleeper, period_start) = match this_period {
@@ -140,10 +133,11 @@ impl Retries {
             None => (sleepers.pop_first(), now - phase + period),
         };
         if sleepers.is_empty() {
-            self.asleep.remove(&line);
+            self.asleep.remove(&queue);
         }
         if let Some(((its_phase, _), mut retry)) = sleeper {
-            (retry.arrives, retry.woken_from) = (period_start + its_phase, Some(line));
+            retry.arrives = period_start + its_phase;
+            retry.woken_from = Some(queue);
             self.schedule(retry);
         }
     }

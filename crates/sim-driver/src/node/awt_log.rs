@@ -7,26 +7,19 @@ use crate::time::Nanos;
 
 /// A close-up that has this many intervals merges them into longer ones.
 const MOST_INTERVALS: u64 = 60;
-/// How many it merges into one, each time. Ten minutes are reached by way of 1 s, 5 s, 10 s, 30 s, 1 m and 5 m.
+/// How many intervals each merge joins. They grow through 1 s, 5 s, 10 s, 30 s, 1 m, 5 m and 10 m.
 const MERGES: [u64; 6] = [5, 2, 3, 2, 5, 2];
 
-/// `figures` gives each AMP's figures since it was last called.
-#[derive(Debug)]
+/// In its methods, `figures` gives each AMP's figures since the last call.
+#[derive(Debug, Default)]
 pub(crate) struct AwtLogWriter {
     interval: Nanos,
     interval_end: Nanos,
     /// The merges still to come before `interval` is the system's own.
     merges: &'static [u64],
-    /// After those, the interval doubles whenever there are this many, which is even.
+    /// After those merges, the interval doubles whenever there are this many. The number is even.
     most_intervals: u64,
-    stretches: Vec<IntervalRun>,
-}
-
-/// A logbook that is never due, to stand in for one that has been taken away.
-impl Default for AwtLogWriter {
-    fn default() -> Self {
-        Self::new(Duration::MAX, 1)
-    }
+    runs: Vec<IntervalRun>,
 }
 
 impl AwtLogWriter {
@@ -37,18 +30,19 @@ impl AwtLogWriter {
             interval_end: interval.into(),
             merges: &[],
             most_intervals: AwtLog::MAX_ROWS / u64::from(amps) / 2 * 2,
-            stretches: Vec::new(),
+            runs: Vec::new(),
         }
     }
 
-    /// Before the run, makes the intervals as short as divide the system's evenly.
+    /// Starts the log with the shortest intervals that divide the system's evenly.
     pub(crate) fn zoom_in(&mut self) {
         for (index, merge) in MERGES.iter().enumerate().rev() {
             if !self.interval.0.is_multiple_of(*merge) {
                 break;
             }
             self.interval.0 /= merge;
-            (self.interval_end, self.merges) = (self.interval, &MERGES[index..]);
+            self.interval_end = self.interval;
+            self.merges = &MERGES[index..];
         }
     }
 
@@ -70,8 +64,9 @@ impl AwtLogWriter {
                 break;
             }
             self.log_until(most, &mut figures);
-            self.stretches = IntervalRun::merged(&self.stretches, merge);
-            (self.interval.0, self.merges) = (self.interval.0 * merge, later);
+            self.runs = IntervalRun::merged(&self.runs, merge);
+            self.interval.0 *= merge;
+            self.merges = later;
             self.interval_end = Nanos(self.interval.0.saturating_mul(most / merge + 1));
         }
         if self.is_due(now) {
@@ -87,15 +82,16 @@ impl AwtLogWriter {
     ) -> (Duration, Vec<IntervalRun>) {
         self.catch_up(end, &mut figures);
         self.log_until(end.0.div_ceil(self.interval.0).max(1), figures);
-        (self.interval.into(), self.stretches)
+        (self.interval.into(), self.runs)
     }
 
-    /// Logs the present interval, and the idle ones after it up to but not including interval `until`.
+    /// Logs the present interval, and the idle ones after it up to but not including interval
+    /// `until`.
     fn log_until(&mut self, until: u64, mut figures: impl FnMut() -> Box<[AmpInterval]>) {
         let present = self.interval_end.0 / self.interval.0;
-        self.stretches.push(IntervalRun { until: present, amps: figures() });
+        self.runs.push(IntervalRun { until: present, amps: figures() });
         if until > present {
-            self.stretches.push(IntervalRun { until, amps: figures() });
+            self.runs.push(IntervalRun { until, amps: figures() });
         }
         self.interval_end = Nanos(self.interval.0.saturating_mul(until + 1));
     }

@@ -9,7 +9,7 @@ use crate::time::Nanos;
 #[derive(Debug)]
 pub(crate) struct AwtTimes {
     amps: usize,
-    /// By workload, then by AMP. Empty for a workload that never came.
+    /// Indexed by workload and then by AMP. A workload that never ran here has an empty list.
     differences: Vec<Vec<i128>>,
 }
 
@@ -44,10 +44,10 @@ impl AwtTimes {
         self.differences[workload] = vec![0; self.amps + 1];
     }
 
-    /// A workload's nanoseconds, AMP by AMP, once every span has ended.
-    pub(crate) fn by_amp(&self, workload: usize) -> impl Iterator<Item = u128> {
-        let differences = self.differences.get(workload).into_iter().flatten().take(self.amps);
-        differences.scan(0, |sum, difference| {
+    /// Returns a workload's nanoseconds on each AMP. Every span must have ended.
+    pub(crate) fn by_amp(&self, workload: u32) -> impl Iterator<Item = u128> {
+        let differences = self.differences.get(workload as usize).into_iter().flatten();
+        differences.take(self.amps).scan(0, |sum, difference| {
             *sum += difference;
             Some(sum.unsigned_abs())
         })

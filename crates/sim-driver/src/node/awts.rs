@@ -16,8 +16,8 @@ use crate::time::Nanos;
 /// A task that needs one more AWT.
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Waiting {
-    pub part: NodeStepId,
-    /// How many it has.
+    pub step: NodeStepId,
+    /// How many AWTs it holds already.
     pub held: u8,
 }
 
@@ -31,9 +31,9 @@ pub(crate) struct Awts {
     to_serve: Range<usize>,
     flow_control_depth: usize,
     /// How many queues of one type on one AMP are in flow control.
-    full_lines: usize,
+    full_queues: usize,
     flow_control_entries: Vec<u32>,
-    /// The lines that left flow control, until the node has said so.
+    /// The queues that have left flow control, until the node has reported them.
     pub(super) reopened: Vec<(usize, WorkType)>,
     pub held: AwtTimes,
     pub blocked: AwtTimes,
@@ -50,7 +50,7 @@ impl Awts {
             queued: 0,
             to_serve: 0..0,
             flow_control_depth: flow_control_depth(system.nodes as usize),
-            full_lines: 0,
+            full_queues: 0,
             flow_control_entries: vec![0; amps],
             reopened: Vec::new(),
             held: AwtTimes::new(amps),
@@ -69,21 +69,21 @@ impl Awts {
         }
     }
 
-    /// Takes the order's next AWT on all of `amps`, or on none.
+    /// Takes the step's next AWT on all of `amps`, or on none.
     #[inline]
-    pub(super) fn try_take(&mut self, amps: Range<usize>, order: &StepMessage, held: u8) -> bool {
-        let taken = self.pools.try_take(amps.clone(), order.awt(held));
+    pub(super) fn try_take(&mut self, amps: Range<usize>, message: &StepMessage, held: u8) -> bool {
+        let taken = self.pools.try_take(amps.clone(), message.awt(held));
         if taken {
-            self.held.begin(amps, order.service_class.workload, 1, self.now);
+            self.held.begin(amps, message.service_class.workload, 1, self.now);
         }
         taken
     }
 
-    /// Takes the AWTs that one task still needs and returns true, or queues it for the first it cannot have.
-    pub(super) fn acquire(&mut self, amp: usize, order: &StepMessage, mut task: Waiting) -> bool {
-        while task.held < order.awts {
-            if !self.try_take(amp..amp + 1, order, task.held) {
-                self.enqueue(amp, order, task);
+    /// Takes the AWTs that a task still needs and returns true, or queues it for one that it lacks.
+    pub(super) fn acquire(&mut self, amp: usize, message: &StepMessage, mut task: Waiting) -> bool {
+        while task.held < message.awts {
+            if !self.try_take(amp..amp + 1, message, task.held) {
+                self.enqueue(amp, message, task);
                 return false;
             }
             task.held += 1;
@@ -91,31 +91,31 @@ impl Awts {
         true
     }
 
-    /// [`Self::acquire`] for a task that [`Self::next_startable`] took from the queue.
-    pub(super) fn resume(&mut self, amp: usize, order: &StepMessage, task: Waiting) -> bool {
-        self.unblock(amp..amp + 1, order, task.held);
-        self.acquire(amp, order, task)
+    /// Calls [`Self::acquire`] for a task that [`Self::next_startable`] took from the queue.
+    pub(super) fn resume(&mut self, amp: usize, message: &StepMessage, task: Waiting) -> bool {
+        self.unblock(amp..amp + 1, message, task.held);
+        self.acquire(amp, message, task)
     }
 
-    /// Gives back the first `count` of the order's AWTs on each of `amps`.
+    /// Gives back the first `count` of the step's AWTs on each of `amps`.
     #[inline]
-    pub(super) fn release(&mut self, amps: Range<usize>, order: &StepMessage, count: u8) {
+    pub(super) fn release(&mut self, amps: Range<usize>, message: &StepMessage, count: u8) {
         for held in 0..count {
-            self.pools.release(amps.clone(), order.awt(held));
+            self.pools.release(amps.clone(), message.awt(held));
         }
-        self.held.end(amps.clone(), order.service_class.workload, count, self.now);
+        self.held.end(amps.clone(), message.service_class.workload, count, self.now);
         if self.queued > 0 {
             self.mark_to_serve(amps);
         }
     }
 
-    /// Notes that `count` of the order's AWTs on each of `amps` begin to do nothing but wait.
-    pub(super) fn block(&mut self, amps: Range<usize>, order: &StepMessage, count: u8) {
-        self.blocked.begin(amps, order.service_class.workload, count, self.now);
+    /// Notes that `count` of the step's AWTs on each of `amps` begin to do nothing but wait.
+    pub(super) fn block(&mut self, amps: Range<usize>, message: &StepMessage, count: u8) {
+        self.blocked.begin(amps, message.service_class.workload, count, self.now);
     }
 
-    pub(super) fn unblock(&mut self, amps: Range<usize>, order: &StepMessage, count: u8) {
-        self.blocked.end(amps, order.service_class.workload, count, self.now);
+    pub(super) fn unblock(&mut self, amps: Range<usize>, message: &StepMessage, count: u8) {
+        self.blocked.end(amps, message.service_class.workload, count, self.now);
     }
 
     pub(super) fn set_limits(&mut self, limits: Limits) {
@@ -139,9 +139,8 @@ impl Awts {
     pub(super) fn next_startable(&mut self) -> Option<(usize, Waiting)> {
         while self.may_serve() {
             let amp = self.to_serve.start;
-            if let Some((work_type, task)) =
-                self.queues[amp].pop(|t| self.pools.can_start(amp..amp + 1, t))
-            {
+            let can_start = |work_type| self.pools.can_start(amp..amp + 1, work_type);
+            if let Some((work_type, task)) = self.queues[amp].pop(can_start) {
                 self.dequeued(amp, work_type);
                 return Some((amp, task));
             }
@@ -150,24 +149,24 @@ impl Awts {
         None
     }
 
-    /// If this part's task is in an AMP's queue, takes it out and frees what it holds.
-    pub(super) fn withdraw(&mut self, amp: usize, order: &StepMessage, part: NodeStepId) -> bool {
-        let Some((work_type, task)) = self.queues[amp].remove(|task| task.part == part) else {
+    /// If this step's task is in an AMP's queue, takes it out and frees what it holds.
+    pub(super) fn withdraw(&mut self, amp: usize, message: &StepMessage, step: NodeStepId) -> bool {
+        let Some((work_type, task)) = self.queues[amp].remove(|task| task.step == step) else {
             return false;
         };
         self.dequeued(amp, work_type);
-        self.unblock(amp..amp + 1, order, task.held);
-        self.release(amp..amp + 1, order, task.held);
+        self.unblock(amp..amp + 1, message, task.held);
+        self.release(amp..amp + 1, message, task.held);
         true
     }
 
-    fn enqueue(&mut self, amp: usize, order: &StepMessage, task: Waiting) {
-        let work_type = order.awt(task.held);
-        self.block(amp..amp + 1, order, task.held);
-        self.queues[amp].push(work_type, Reverse(order.service_class.rank), task);
+    fn enqueue(&mut self, amp: usize, message: &StepMessage, task: Waiting) {
+        let work_type = message.awt(task.held);
+        self.block(amp..amp + 1, message, task.held);
+        self.queues[amp].push(work_type, Reverse(message.service_class.rank), task);
         self.queued += 1;
         if self.queues[amp].depth(work_type) == self.flow_control_depth {
-            self.full_lines += 1;
+            self.full_queues += 1;
             self.flow_control_entries[amp] += 1;
         }
     }
@@ -175,7 +174,7 @@ impl Awts {
     fn dequeued(&mut self, amp: usize, work_type: WorkType) {
         self.queued -= 1;
         if self.queues[amp].depth(work_type) + 1 == self.flow_control_depth {
-            self.full_lines -= 1;
+            self.full_queues -= 1;
             self.reopened.push((amp, work_type));
         }
     }
@@ -186,9 +185,9 @@ impl Awts {
         self.queued
     }
 
-    /// The first of `amps` that refuses messages of this type.
+    /// Returns the first of `amps` that refuses messages of this type.
     pub(crate) fn refusing(&self, mut amps: Range<usize>, work_type: WorkType) -> Option<usize> {
-        (self.full_lines > 0).then(|| amps.find(|&amp| self.is_full(amp, work_type)))?
+        (self.full_queues > 0).then(|| amps.find(|&amp| self.is_full(amp, work_type)))?
     }
 
     fn is_full(&self, amp: usize, work_type: WorkType) -> bool {
@@ -196,7 +195,7 @@ impl Awts {
     }
 
     pub(crate) fn is_flow_controlled(&self, amp: usize) -> bool {
-        self.full_lines > 0 && WorkType::all().any(|work_type| self.is_full(amp, work_type))
+        self.full_queues > 0 && WorkType::all().any(|work_type| self.is_full(amp, work_type))
     }
 
     /// Closes the log of a run that ends now.
@@ -204,7 +203,7 @@ impl Awts {
         std::mem::take(&mut self.log).close(end, || self.take_figures())
     }
 
-    /// Each AMP's figures since they were last taken.
+    /// Returns each AMP's figures since they were last taken.
     fn take_figures(&mut self) -> Box<[AmpInterval]> {
         let amps = (0..self.queues.len()).map(|amp| AmpInterval {
             peaks: self.pools.peaks(amp),

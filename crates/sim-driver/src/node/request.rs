@@ -1,4 +1,4 @@
-//! What a node knows of one request: its terms, what it has used, and how it is stopped.
+//! What a node knows of one request: its service class, what it has used, and how it is stopped.
 
 use std::cmp::Reverse;
 use std::ops::Range;
@@ -14,37 +14,35 @@ use crate::protocol::{
 use crate::scheduler::{SchedulingParams, Tasks};
 use crate::time::Nanos;
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(super) struct NodeRequest {
     pub request: ActiveId,
     service_class: ServiceClass,
     demoted: bool,
     /// The CPU and I/O of its finished phases.
-    spent: (f64, f64),
+    spent_cpu: f64,
+    spent_io: f64,
     pub unreported: Used,
-    pub parts: SmallVec<[NodeStepId; 4]>,
+    pub steps: SmallVec<[NodeStepId; 4]>,
     pub spool: Vec<SpoolFile>,
 }
 
 impl NodeRequest {
-    /// Its terms with a scheduler, given what its running tasks have used of that resource.
+    /// Returns how a scheduler is to serve it, given what its running tasks have used so far.
     #[inline]
     pub(super) fn params(&self, resource: Resource, in_progress: f64) -> SchedulingParams {
-        let (class, allowance) = match (self.service_class.budget, resource) {
-            (None, _) => (self.service_class.class, f64::INFINITY),
+        let ServiceClass { class, budget, .. } = self.service_class;
+        let (class, allowance) = match (budget, resource) {
+            (None, _) => (class, f64::INFINITY),
             (Some(budget), _) if self.demoted => (budget.demoted, f64::INFINITY),
-            (Some(budget), Resource::Cpu) => {
-                (self.service_class.class, budget.cpu - self.spent.0 - in_progress)
-            }
-            (Some(budget), Resource::Io) => {
-                (self.service_class.class, budget.io - self.spent.1 - in_progress)
-            }
+            (Some(budget), Resource::Cpu) => (class, budget.cpu - self.spent_cpu - in_progress),
+            (Some(budget), Resource::Io) => (class, budget.io - self.spent_io - in_progress),
         };
         SchedulingParams { class, allowance }
     }
 }
 
-/// Four running maxima, because one would make each comparison wait for the last.
+/// Keeps four running maxima, because with one each comparison would wait for the last.
 #[inline]
 fn largest(values: &[f64]) -> f64 {
     let larger = |a: f64, b: f64| if a > b { a } else { b };
@@ -55,142 +53,137 @@ fn largest(values: &[f64]) -> f64 {
 }
 
 impl Node {
-    /// The visit of the order's request, begun if this is its first order here.
+    /// Returns the index of the step's request, which is added if this is its first step here.
     #[inline]
-    pub(super) fn visit_for(&mut self, order: &StepMessage) -> usize {
-        *self.visit_of.entry(order.request).or_insert_with(|| {
-            let visit = self.visits.insert(NodeRequest {
-                request: order.request,
-                service_class: order.service_class,
-                demoted: false,
-                spent: (0.0, 0.0),
-                unreported: Used::default(),
-                parts: SmallVec::new(),
-                spool: Vec::new(),
-            });
-            let row = visit * self.amps.len()..(visit + 1) * self.amps.len();
+    pub(super) fn index_for(&mut self, message: &StepMessage) -> usize {
+        *self.index_of.entry(message.request).or_insert_with(|| {
+            let StepMessage { request, service_class, .. } = *message;
+            let new = NodeRequest { request, service_class, ..NodeRequest::default() };
+            let index = self.requests.insert(new);
+            let row = index * self.amps.len()..(index + 1) * self.amps.len();
             match self.cpu_by_amp.get_mut(row.clone()) {
                 Some(row) => row.fill(0.0),
                 None => self.cpu_by_amp.resize(row.end, 0.0),
             }
-            visit
+            index
         })
     }
 
     /// Adds a finished phase to its request's use.
     #[inline]
     pub(super) fn charge(&mut self, cohort: &Cohort, resource: Resource) {
-        let part = &self.parts[cohort.part.0 as usize];
-        let (visit, each) = (&mut self.visits[part.visit], part.work_of(cohort, resource));
+        let step = &self.steps[cohort.step.0 as usize];
+        let request = &mut self.requests[step.index];
+        let each = step.work_of(cohort, resource);
         let all = each * f64::from(cohort.tasks());
         if resource == Resource::Io {
-            visit.spent.1 += all;
-            visit.unreported.io += all;
+            request.spent_io += all;
+            request.unreported.io += all;
             return;
         }
-        visit.spent.0 += all;
-        visit.unreported.cpu += all;
-        for cpu in &mut self.cpu_by_amp[part.visit * self.amps.len()..][cohort.amps()] {
-            *cpu += each;
-        }
+        request.spent_cpu += all;
+        request.unreported.cpu += all;
+        cohort.add_to(&mut self.cpu_by_amp[step.index * self.amps.len()..], each);
     }
 
-    /// Takes the visit's use to be reported, now that it has finished with `amps`.
+    /// Takes the request's unreported use, now that a step has finished on `amps`.
     #[inline]
-    pub(super) fn take_used(&mut self, visit: usize, amps: Range<usize>) -> Used {
-        let max_amp_cpu = largest(&self.cpu_by_amp[visit * self.amps.len()..][amps]);
-        Used { max_amp_cpu, ..std::mem::take(&mut self.visits[visit].unreported) }
+    pub(super) fn take_used(&mut self, index: usize, amps: Range<usize>) -> Used {
+        let max_amp_cpu = largest(&self.cpu_by_amp[index * self.amps.len()..][amps]);
+        Used { max_amp_cpu, ..std::mem::take(&mut self.requests[index].unreported) }
     }
 
-    /// The visit's unreported use, with that of its running tasks so far.
-    pub(super) fn used_with_progress(&self, visit: usize) -> Used {
-        let mut used = self.visits[visit].unreported;
+    /// Returns the request's unreported use, including that of its running tasks so far.
+    pub(super) fn used_with_progress(&self, index: usize) -> Used {
+        let mut used = self.requests[index].unreported;
         let mut by_amp: SmallVec<[f64; 64]> =
-            self.cpu_by_amp[visit * self.amps.len()..][..self.amps.len()].into();
-        for (cohort, done) in self.progress(visit, Resource::Cpu) {
+            self.cpu_by_amp[index * self.amps.len()..][..self.amps.len()].into();
+        for (cohort, done) in self.progress(index, Resource::Cpu) {
             used.cpu += done * f64::from(cohort.tasks());
-            by_amp[cohort.amps()].iter_mut().for_each(|cpu| *cpu += done);
+            cohort.add_to(&mut by_amp, done);
         }
         used.max_amp_cpu = largest(&by_amp);
-        used.io += self.in_progress(visit, Resource::Io);
+        used.io += self.in_progress(index, Resource::Io);
         used
     }
 
-    /// The visit's cohorts in one scheduler, each with what one of its tasks has had.
-    fn progress(&self, visit: usize, resource: Resource) -> impl Iterator<Item = (&Cohort, f64)> {
+    /// Returns the request's cohorts in one scheduler, each with the work that one task has done.
+    fn progress(&self, index: usize, resource: Resource) -> impl Iterator<Item = (&Cohort, f64)> {
         let scheduler = if resource == Resource::Cpu { &self.cpu } else { &self.io };
-        scheduler.remaining(visit).map(move |(cohort, left)| {
-            (cohort, (self.parts[cohort.part.0 as usize].work_of(cohort, resource) - left).max(0.0))
+        scheduler.remaining(index).map(move |(cohort, left)| {
+            (cohort, (self.steps[cohort.step.0 as usize].work_of(cohort, resource) - left).max(0.0))
         })
     }
 
-    fn in_progress(&self, visit: usize, resource: Resource) -> f64 {
-        self.progress(visit, resource).map(|(cohort, done)| done * f64::from(cohort.tasks())).sum()
+    fn in_progress(&self, index: usize, resource: Resource) -> f64 {
+        self.progress(index, resource).map(|(cohort, done)| done * f64::from(cohort.tasks())).sum()
     }
 
     /// Takes a tactical request that passed its budget out of the tactical tier, on this node only.
-    pub(super) fn demote(&mut self, visit: usize, resource: Resource, scratch: &mut NodeScratch) {
-        self.visits[visit].demoted = true;
-        self.renew_terms(visit);
-        self.answer(Report::Demoted { request: self.visits[visit].request, resource }, scratch);
+    pub(super) fn demote(&mut self, index: usize, resource: Resource, scratch: &mut NodeScratch) {
+        self.requests[index].demoted = true;
+        self.renew_params(index);
+        self.answer(self.requests[index].request, Report::Demoted(resource), scratch);
     }
 
     pub(super) fn set_service_class(&mut self, request: ActiveId, service_class: ServiceClass) {
-        if let Some(&visit) = self.visit_of.get(&request) {
-            self.visits[visit].service_class = service_class;
-            self.renew_terms(visit);
+        if let Some(&index) = self.index_of.get(&request) {
+            self.requests[index].service_class = service_class;
+            self.renew_params(index);
         }
     }
 
-    fn renew_terms(&mut self, visit: usize) {
+    fn renew_params(&mut self, index: usize) {
         let params =
-            |resource| self.visits[visit].params(resource, self.in_progress(visit, resource));
+            |resource| self.requests[index].params(resource, self.in_progress(index, resource));
         let (cpu, io) = (params(Resource::Cpu), params(Resource::Io));
-        self.cpu.reclassify(visit, cpu);
-        self.io.reclassify(visit, io);
+        self.cpu.reclassify(index, cpu);
+        self.io.reclassify(index, io);
     }
 
-    /// Gives back the AWT that waited for the request's lock, or takes its message out of the queue.
+    /// Gives back the AWT that waited for the request's lock, or takes its message out of the
+    /// queue.
     pub(super) fn unblock(&mut self, request: ActiveId, scratch: &mut NodeScratch) {
-        let Some(&visit) = self.visit_of.get(&request) else { return };
-        let parts = &self.visits[visit].parts;
-        if let Some(&part) =
-            parts.iter().find(|part| self.parts[part.0 as usize].order.role == Role::Blocked)
-        {
-            self.drop_part(part, scratch);
+        let Some(&index) = self.index_of.get(&request) else { return };
+        let is_blocked = |id: &&NodeStepId| self.steps[id.0 as usize].message.role == Role::Blocked;
+        if let Some(&step) = self.requests[index].steps.iter().find(is_blocked) {
+            self.drop_step(step, scratch);
         }
     }
 
     pub(super) fn abort(&mut self, request: ActiveId, scratch: &mut NodeScratch) {
-        let (mut used, mut waited) = (Used::default(), Nanos::ZERO);
-        if let Some(&visit) = self.visit_of.get(&request) {
-            used = self.used_with_progress(visit);
-            let running = self.cpu.remaining(visit).chain(self.io.remaining(visit));
+        let mut used = Used::default();
+        let mut waited = Nanos::ZERO;
+        if let Some(&index) = self.index_of.get(&request) {
+            used = self.used_with_progress(index);
+            let running = self.cpu.remaining(index).chain(self.io.remaining(index));
             let mut running: Vec<Cohort> = running.map(|(cohort, _)| *cohort).collect();
-            self.cpu.remove(visit);
-            self.io.remove(visit);
+            self.cpu.remove(index);
+            self.io.remove(index);
             self.fixed_times.retain(|Reverse(fixed_time)| {
-                let ours = self.parts[fixed_time.cohort.part.0 as usize].visit == visit;
-                running.extend(ours.then_some(fixed_time.cohort));
+                let ours = self.steps[fixed_time.cohort.step.0 as usize].index == index;
+                if ours {
+                    running.push(fixed_time.cohort);
+                }
                 !ours
             });
             for cohort in running {
-                let order = &self.parts[cohort.part.0 as usize].order;
-                self.awts.release(cohort.amps(), order, order.awts);
+                let message = &self.steps[cohort.step.0 as usize].message;
+                self.awts.release(cohort.amps(), message, message.awts);
             }
-            while let Some(&part) = self.visits[visit].parts.last() {
-                waited = waited.max(self.drop_part(part, scratch));
+            while let Some(&step) = self.requests[index].steps.last() {
+                waited = waited.max(self.drop_step(step, scratch));
             }
             self.forget(request);
         }
-        self.answer(Report::Stopped { request, waited, used }, scratch);
+        self.answer(request, Report::Stopped { waited, used }, scratch);
     }
 
-    /// Ends the visit of a request that has no tasks here.
+    /// Forgets a request that has no tasks here.
     #[inline]
     pub(super) fn forget(&mut self, request: ActiveId) {
-        if let Some(visit) = self.visit_of.remove(&request) {
-            for file in self.visits.remove(visit).spool {
+        if let Some(index) = self.index_of.remove(&request) {
+            for file in self.requests.remove(index).spool {
                 self.spool.free(&file);
             }
         }

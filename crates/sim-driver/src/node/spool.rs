@@ -1,16 +1,16 @@
-//! Spool on a node's AMPs, against each user's limit.
+//! The spool on a node's AMPs, and its comparison with each user's limit.
 
 use foldhash::HashMap;
 
 use super::tasks::Cohort;
 use super::{Node, NodeScratch};
-use crate::protocol::{ActiveId, Report, SpoolOrder, SpoolQuota};
+use crate::protocol::{ActiveId, Report, SpoolQuota, SpoolWrite};
 use crate::scheduler::Tasks;
 
-/// Shares are fractions, so a spool that exactly fills its limit may come out a hair over it.
+/// Each AMP's part is rounded, so a spool that exactly fills its limit may come out just over it.
 const ROUNDING_BYTES: f64 = 0.5;
 
-/// What one stage of a request wrote.
+/// The spool that one stage of a request wrote.
 #[derive(Debug)]
 pub(super) struct SpoolFile {
     stage: u64,
@@ -46,10 +46,12 @@ impl SpoolUsages {
         self.usage(quota, amps).limit = quota.bytes_per_amp;
     }
 
-    /// Frees a file, and names an AMP of it that is still over the limit.
+    /// Frees a file, and returns one of its AMPs that is still over the limit.
     pub(super) fn free(&mut self, file: &SpoolFile) -> Option<usize> {
         let usage = self.0.get_mut(&file.user?)?;
-        usage.by_amp.iter_mut().zip(&file.by_amp).for_each(|(used, freed)| *used -= freed);
+        for (used, freed) in usage.by_amp.iter_mut().zip(&file.by_amp) {
+            *used -= freed;
+        }
         usage.first_over((0..file.by_amp.len()).filter(|&amp| file.by_amp[amp] > 0.0), 0.0)
     }
 }
@@ -59,50 +61,44 @@ impl Node {
     pub(super) fn write_spool(
         &mut self,
         cohort: &Cohort,
-        order: SpoolOrder,
+        write: SpoolWrite,
         scratch: &mut NodeScratch,
     ) {
-        let bytes = order.bytes * cohort.fraction / f64::from(order.writes);
-        let visit = &mut self.visits[self.parts[cohort.part.0 as usize].visit];
-        if let Some(quota) = order.quota {
+        let bytes = write.bytes * cohort.fraction / f64::from(write.writes);
+        let request = &mut self.requests[self.steps[cohort.step.0 as usize].index];
+        if let Some(quota) = write.quota {
             let usage = self.spool.usage(quota, self.amps.len());
             if let Some(amp) = usage.first_over(cohort.amps(), bytes) {
-                let report = Report::OutOfSpool {
-                    request: visit.request,
-                    amp: self.amps.start + amp as u32,
-                };
-                return self.answer(report, scratch);
+                let amp = self.amps.start + amp as u32;
+                let id = request.request;
+                return self.answer(id, Report::OutOfSpool { amp }, scratch);
             }
-            usage.by_amp[cohort.amps()].iter_mut().for_each(|used| *used += bytes);
+            cohort.add_to(&mut usage.by_amp, bytes);
         }
-        let file =
-            visit.spool.iter().position(|file| file.stage == order.stage).unwrap_or_else(|| {
-                let user = order.quota.map(|quota| quota.user);
-                visit.spool.push(SpoolFile {
-                    stage: order.stage,
-                    user,
-                    by_amp: vec![0.0; self.amps.len()],
-                });
-                visit.spool.len() - 1
-            });
-        visit.spool[file].by_amp[cohort.amps()].iter_mut().for_each(|written| *written += bytes);
-        visit.unreported.spool += bytes * f64::from(cohort.tasks());
+        let files = &mut request.spool;
+        let file = files.iter().position(|file| file.stage == write.stage).unwrap_or_else(|| {
+            let user = write.quota.map(|quota| quota.user);
+            files.push(SpoolFile { stage: write.stage, user, by_amp: vec![0.0; self.amps.len()] });
+            files.len() - 1
+        });
+        cohort.add_to(&mut files[file].by_amp, bytes);
+        request.unreported.spool += bytes * f64::from(cohort.tasks());
     }
 
-    /// A shrinking spool is compared with the limit too, as any change of size is.
+    /// Frees the spool of earlier stages. Like any change of size, this is compared with the limit.
     pub(super) fn free_spool(
         &mut self,
         request: ActiveId,
         before_stage: u64,
         scratch: &mut NodeScratch,
     ) {
-        let Some(&visit) = self.visit_of.get(&request) else { return };
+        let Some(&index) = self.index_of.get(&request) else { return };
         let mut over = None;
-        for file in self.visits[visit].spool.extract_if(.., |file| file.stage < before_stage) {
+        for file in self.requests[index].spool.extract_if(.., |file| file.stage < before_stage) {
             over = self.spool.free(&file);
         }
         if let Some(amp) = over {
-            self.answer(Report::OutOfSpool { request, amp: self.amps.start + amp as u32 }, scratch);
+            self.answer(request, Report::OutOfSpool { amp: self.amps.start + amp as u32 }, scratch);
         }
     }
 }

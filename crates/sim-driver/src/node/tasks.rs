@@ -1,4 +1,5 @@
-//! A task's life: it gets its AWTs, uses CPU, I/O and time, writes spool, waits for its fallback copy and ends.
+//! The life of a task: it gets its AWTs, uses CPU, I/O and fixed time, writes spool, waits for its
+//! fallback copy and ends.
 
 use std::cmp::{Ordering, Reverse};
 use std::ops::Range;
@@ -6,24 +7,25 @@ use std::sync::Arc;
 
 use super::awts::Waiting;
 use super::{Node, NodeScratch};
-use crate::protocol::{NodeStepId, Report, Resource, Role, StepMessage, Work};
+use crate::protocol::{ActiveId, NodeStepId, Report, Resource, Role, StepMessage, Work, shifted};
 use crate::scheduler::Tasks;
 use crate::time::Nanos;
 
-/// An order's tasks on this node.
+/// The tasks of one step on this node.
 #[derive(Debug)]
 pub(super) struct NodeStep {
-    pub visit: usize,
-    pub order: Arc<StepMessage>,
-    /// How many orders reached the node before it.
+    /// The index of its request in [`Node::requests`].
+    pub index: usize,
+    pub message: Arc<StepMessage>,
+    /// How many steps reached the node before this one.
     arrival: u64,
     amps: Range<usize>,
     unfinished: usize,
     /// When the latest of its tasks to start got its AWTs.
     last_start: Nanos,
-    /// The work of one of its pieces, before it is shared out.
+    /// The work of one piece, before it is divided among the AMPs. Each spool write ends a piece.
     piece: Work,
-    /// AMPs that hold their AWTs and wait for a lock or a fallback copy.
+    /// The AMPs that hold their AWTs and wait for a lock or a fallback copy.
     parked: Vec<usize>,
 }
 
@@ -36,20 +38,20 @@ impl NodeStep {
 
     /// Pieces differ by a nanosecond at most, and add up to the whole exactly.
     fn fixed_time_of(&self, cohort: &Cohort) -> Nanos {
-        let pieces = self.order.spool.map_or(1, |spool| spool.writes.into());
+        let pieces = self.message.spool.map_or(1, |spool| spool.writes.into());
         self.piece.fixed_time
-            + Nanos(u64::from(u64::from(cohort.piece) < self.order.work.fixed_time.0 % pieces))
+            + Nanos(u64::from(u64::from(cohort.piece) < self.message.work.fixed_time.0 % pieces))
     }
 }
 
-/// Neighbouring AMPs whose tasks for one order started together with the same share of it.
+/// Neighbouring AMPs whose tasks for one step started together with the same fraction of it.
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Cohort {
     pub fraction: f64,
-    pub part: NodeStepId,
+    pub step: NodeStepId,
     first: u16,
     end: u16,
-    /// How many times it has written spool.
+    /// How many times the cohort has written spool.
     pub piece: u16,
 }
 
@@ -57,6 +59,14 @@ impl Cohort {
     #[inline]
     pub(super) fn amps(&self) -> Range<usize> {
         self.first.into()..self.end.into()
+    }
+
+    /// Adds `each` to the entries of the cohort's AMPs.
+    #[inline]
+    pub(super) fn add_to(&self, by_amp: &mut [f64], each: f64) {
+        for value in &mut by_amp[self.amps()] {
+            *value += each;
+        }
     }
 }
 
@@ -82,7 +92,7 @@ impl Phase {
     }
 }
 
-/// A cohort in its fixed time. Holds that end together end in the order in which their steps arrived.
+/// A cohort in its fixed time. Those that end together end in the order in which their steps came.
 #[derive(Debug, Clone, Copy)]
 pub(super) struct FixedTime {
     pub ends: Nanos,
@@ -114,43 +124,44 @@ impl Node {
     #[inline]
     pub(super) fn start(
         &mut self,
-        order: &Arc<StepMessage>,
+        message: &Arc<StepMessage>,
         amps: Range<usize>,
         scratch: &mut NodeScratch,
     ) {
-        if matches!(order.role, Role::Step { unblocks: true, .. }) {
-            // The queues are not served in between, so the step gets the AWT that waited for its lock.
-            self.unblock(order.request, scratch);
+        if matches!(message.role, Role::Step { unblocks: true, .. }) {
+            // The queues are not served in between, so the step gets the AWT that waited for its
+            // lock.
+            self.unblock(message.request, scratch);
         }
-        let visit = self.visit_for(order);
-        let piece = order.spool.map_or(order.work, |spool| Work {
-            cpu: order.work.cpu / f64::from(spool.writes),
-            io: order.work.io / f64::from(spool.writes),
-            fixed_time: Nanos(order.work.fixed_time.0 / u64::from(spool.writes)),
+        let index = self.index_for(message);
+        let piece = message.spool.map_or(message.work, |spool| Work {
+            cpu: message.work.cpu / f64::from(spool.writes),
+            io: message.work.io / f64::from(spool.writes),
+            fixed_time: Nanos(message.work.fixed_time.0 / u64::from(spool.writes)),
         });
-        let part = NodeStepId(self.parts.insert(NodeStep {
-            visit,
-            order: order.clone(),
-            arrival: self.orders,
+        let step = NodeStepId(self.steps.insert(NodeStep {
+            index,
+            message: message.clone(),
+            arrival: self.steps_received,
             amps: amps.clone(),
             unfinished: amps.len(),
-            last_start: order.due,
+            last_start: message.due,
             piece,
             parked: Vec::new(),
         }) as u32);
-        self.visits[visit].parts.push(part);
-        self.orders += 1;
+        self.requests[index].steps.push(step);
+        self.steps_received += 1;
 
         let mut held = 0;
-        while held < order.awts && self.awts.try_take(amps.clone(), order, held) {
+        while held < message.awts && self.awts.try_take(amps.clone(), message, held) {
             held += 1;
         }
-        if held == order.awts {
-            return self.begin(part, amps, scratch);
+        if held == message.awts {
+            return self.begin(step, amps, scratch);
         }
         for amp in amps {
-            if self.awts.acquire(amp, order, Waiting { part, held }) {
-                scratch.started.push((part, amp));
+            if self.awts.acquire(amp, message, Waiting { step, held }) {
+                scratch.started.push((step, amp));
             }
         }
         self.begin_started(scratch);
@@ -159,8 +170,8 @@ impl Node {
     /// Starts the queued messages that now can, in each AMP's order.
     pub(super) fn serve_queues(&mut self, scratch: &mut NodeScratch) {
         while let Some((amp, waiting)) = self.awts.next_startable() {
-            if self.awts.resume(amp, &self.parts[waiting.part.0 as usize].order, waiting) {
-                scratch.started.push((waiting.part, amp));
+            if self.awts.resume(amp, &self.steps[waiting.step.0 as usize].message, waiting) {
+                scratch.started.push((waiting.step, amp));
             }
         }
         self.announce_reopened(scratch);
@@ -169,14 +180,15 @@ impl Node {
 
     fn announce_reopened(&mut self, scratch: &mut NodeScratch) {
         while let Some((amp, work_type)) = self.awts.reopened.pop() {
-            self.answer(Report::Reopened { amp: self.amps.start + amp as u32, work_type }, scratch);
+            let amp = self.amps.start + amp as u32;
+            self.answer(ActiveId::default(), Report::Reopened { amp, work_type }, scratch);
         }
     }
 
     /// Joins tasks that got their AWTs one by one into runs of neighbours again.
     fn begin_started(&mut self, scratch: &mut NodeScratch) {
         let mut started = std::mem::take(&mut scratch.started);
-        started.sort_unstable_by_key(|&(part, amp)| (part.0, amp));
+        started.sort_unstable_by_key(|&(step, amp)| (step.0, amp));
         for run in started.chunk_by(|a, b| a.0 == b.0 && a.1 + 1 == b.1) {
             self.begin(run[0].0, run[0].1..run[0].1 + run.len(), scratch);
         }
@@ -187,20 +199,17 @@ impl Node {
     /// Sets off the tasks on AMPs that hold all their AWTs.
     #[inline]
     fn begin(&mut self, id: NodeStepId, mut amps: Range<usize>, scratch: &mut NodeScratch) {
-        let part = &mut self.parts[id.0 as usize];
-        part.last_start = self.now;
-        if part.order.role == Role::Blocked {
+        let step = &mut self.steps[id.0 as usize];
+        step.last_start = self.now;
+        if step.message.role == Role::Blocked {
             return self.park(id, amps);
         }
         while !amps.is_empty() {
-            let (fraction, end) =
-                self.parts[id.0 as usize].order.fractions.run(self.global(amps.clone()));
+            let fractions = &self.steps[id.0 as usize].message.fractions;
+            let (fraction, end) = fractions.run(self.global(amps.clone()));
             let end = (end - self.amps.start) as u16;
-            self.proceed(
-                Cohort { fraction, part: id, first: amps.start as u16, end, piece: 0 },
-                Phase::Cpu,
-                scratch,
-            );
+            let cohort = Cohort { fraction, step: id, first: amps.start as u16, end, piece: 0 };
+            self.proceed(cohort, Phase::Cpu, scratch);
             amps.start = end.into();
         }
     }
@@ -214,31 +223,28 @@ impl Node {
         scratch: &mut NodeScratch,
     ) {
         loop {
-            let part = &self.parts[cohort.part.0 as usize];
+            let step = &self.steps[cohort.step.0 as usize];
             phase = match phase {
                 Phase::Cpu | Phase::Io => {
                     let (resource, scheduler) = match phase {
                         Phase::Cpu => (Resource::Cpu, &mut self.cpu),
                         _ => (Resource::Io, &mut self.io),
                     };
-                    let work = part.work_of(&cohort, resource);
+                    let work = step.work_of(&cohort, resource);
                     if work > 0.0 {
-                        let params = self.visits[part.visit].params(resource, 0.0);
-                        return scheduler.add(part.visit, params, work, cohort);
+                        let params = self.requests[step.index].params(resource, 0.0);
+                        return scheduler.add(step.index, params, work, cohort);
                     }
                     Phase::after(resource)
                 }
-                Phase::FixedTime if part.order.work.fixed_time == Nanos::ZERO => Phase::Write,
+                Phase::FixedTime if step.message.work.fixed_time == Nanos::ZERO => Phase::Write,
                 Phase::FixedTime => {
-                    let ends = self.now + part.fixed_time_of(&cohort);
-                    return self.fixed_times.push(Reverse(FixedTime {
-                        ends,
-                        arrival: part.arrival,
-                        cohort,
-                    }));
+                    let ends = self.now + step.fixed_time_of(&cohort);
+                    let fixed_time = FixedTime { ends, arrival: step.arrival, cohort };
+                    return self.fixed_times.push(Reverse(fixed_time));
                 }
                 Phase::Write => {
-                    let Some(spool) = part.order.spool else { break };
+                    let Some(spool) = step.message.spool else { break };
                     self.write_spool(&cohort, spool, scratch);
                     cohort.piece += 1;
                     if cohort.piece == spool.writes {
@@ -251,93 +257,84 @@ impl Node {
         self.worked(&cohort, scratch);
     }
 
-    /// A cohort has done its own work.
+    /// Handles a cohort that has done its own work.
     #[inline]
     fn worked(&mut self, cohort: &Cohort, scratch: &mut NodeScratch) {
         scratch.effort += 1;
-        let order = &self.parts[cohort.part.0 as usize].order;
-        let (request, amps) = (order.request, self.global(cohort.amps()));
-        match order.role {
+        let message = &self.steps[cohort.step.0 as usize].message;
+        let request = message.request;
+        let amps = self.global(cohort.amps());
+        match message.role {
             Role::Step { fallback: true, .. } => {
-                let work_type = order.awt(order.awts.saturating_sub(1)).spawned();
-                let work = Work {
-                    cpu: order.work.cpu * cohort.fraction,
-                    io: order.work.io * cohort.fraction,
-                    ..order.work
-                };
-                self.answer(
-                    Report::Spawn { request, primary: cohort.part, amps, work_type, work },
-                    scratch,
-                );
-                return self.park(cohort.part, cohort.amps());
+                let work_type = message.awt(message.awts.saturating_sub(1)).spawned();
+                let mut work = message.work;
+                work.cpu *= cohort.fraction;
+                work.io *= cohort.fraction;
+                let primary = cohort.step;
+                self.answer(request, Report::Spawn { primary, amps, work_type, work }, scratch);
+                return self.park(cohort.step, cohort.amps());
             }
             Role::Copy { primary, offset } => {
-                let amps =
-                    amps.start.wrapping_add_signed(-offset)..amps.end.wrapping_add_signed(-offset);
-                self.answer(Report::Copied { request, primary, amps }, scratch);
+                let amps = shifted(amps, -offset);
+                self.answer(request, Report::Copied { primary, amps }, scratch);
             }
             Role::Step { .. } | Role::Blocked => {}
         }
-        self.finish(cohort.part, cohort.amps(), scratch);
+        self.finish(cohort.step, cohort.amps(), scratch);
     }
 
     fn park(&mut self, id: NodeStepId, amps: Range<usize>) {
-        let part = &mut self.parts[id.0 as usize];
-        self.awts.block(amps.clone(), &part.order, part.order.awts);
-        part.parked.extend(amps);
+        let step = &mut self.steps[id.0 as usize];
+        self.awts.block(amps.clone(), &step.message, step.message.awts);
+        step.parked.extend(amps);
     }
 
     pub(super) fn copied(&mut self, id: NodeStepId, amps: Range<usize>, scratch: &mut NodeScratch) {
-        let part = &mut self.parts[id.0 as usize];
-        part.parked.retain(|amp| !amps.contains(amp));
-        self.awts.unblock(amps.clone(), &part.order, part.order.awts);
+        let step = &mut self.steps[id.0 as usize];
+        step.parked.retain(|amp| !amps.contains(amp));
+        self.awts.unblock(amps.clone(), &step.message, step.message.awts);
         self.finish(id, amps, scratch);
     }
 
-    /// Frees the AWTs of tasks that are over, and answers for the order after its last.
+    /// Frees the AWTs of tasks that are over, and answers for the step after its last task.
     #[inline]
     fn finish(&mut self, id: NodeStepId, amps: Range<usize>, scratch: &mut NodeScratch) {
-        let part = &mut self.parts[id.0 as usize];
-        self.awts.release(amps.clone(), &part.order, part.order.awts);
-        part.unfinished -= amps.len();
-        if part.unfinished == 0 {
-            let (request, tasks, waited) =
-                (part.order.request, part.amps.len() as u32, part.last_start - part.order.due);
-            let (visit, amps) = (part.visit, part.amps.clone());
-            let used = self.take_used(visit, amps);
-            self.remove_part(id);
-            self.answer(Report::Done { request, tasks, waited, used }, scratch);
+        let step = &mut self.steps[id.0 as usize];
+        self.awts.release(amps.clone(), &step.message, step.message.awts);
+        step.unfinished -= amps.len();
+        if step.unfinished == 0 {
+            let step = self.remove_step(id);
+            let request = step.message.request;
+            let tasks = step.amps.len() as u32;
+            let waited = step.last_start - step.message.due;
+            let used = self.take_used(step.index, step.amps);
+            self.answer(request, Report::Done { tasks, waited, used }, scratch);
         }
     }
 
-    /// Ends a part that has no running task, and says how long it had waited for AWTs.
-    pub(super) fn drop_part(&mut self, id: NodeStepId, scratch: &mut NodeScratch) -> Nanos {
-        let part = &self.parts[id.0 as usize];
-        let mut waited_until = part.last_start;
-        for &amp in &part.parked {
-            self.awts.unblock(amp..amp + 1, &part.order, part.order.awts);
-            self.awts.release(amp..amp + 1, &part.order, part.order.awts);
+    /// Ends a step that has no running task, and says how long it had waited for AWTs.
+    pub(super) fn drop_step(&mut self, id: NodeStepId, scratch: &mut NodeScratch) -> Nanos {
+        let step = &self.steps[id.0 as usize];
+        let mut waited_until = step.last_start;
+        for &amp in &step.parked {
+            self.awts.unblock(amp..amp + 1, &step.message, step.message.awts);
+            self.awts.release(amp..amp + 1, &step.message, step.message.awts);
         }
-        for amp in part.amps.clone().filter(|amp| part.parked != [*amp]) {
-            if self.awts.withdraw(amp, &part.order, id) {
+        for amp in step.amps.clone().filter(|amp| step.parked != [*amp]) {
+            if self.awts.withdraw(amp, &step.message, id) {
                 waited_until = self.now;
             }
         }
-        // The wait of an AWT that stands in for a lock is part of the lock wait.
-        let waited = if part.order.role == Role::Blocked {
-            Nanos::ZERO
-        } else {
-            waited_until - part.order.due
-        };
-        self.remove_part(id);
+        let message = self.remove_step(id).message;
         self.announce_reopened(scratch);
-        waited
+        // The wait of an AWT that stands in for a lock is part of the lock wait.
+        if message.role == Role::Blocked { Nanos::ZERO } else { waited_until - message.due }
     }
 
     #[inline]
-    fn remove_part(&mut self, id: NodeStepId) {
-        let visit = self.parts[id.0 as usize].visit;
-        self.parts.remove(id.0 as usize);
-        self.visits[visit].parts.retain(|other| *other != id);
+    fn remove_step(&mut self, id: NodeStepId) -> NodeStep {
+        let step = self.steps.remove(id.0 as usize);
+        self.requests[step.index].steps.retain(|other| *other != id);
+        step
     }
 }

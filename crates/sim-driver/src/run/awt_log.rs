@@ -5,16 +5,17 @@ use std::time::Duration;
 
 use ampgate_awt_core::{ByWorkType, Peaks};
 
-/// The AWT log of a run. A stretch of intervals in which a node did nothing is stored once.
+/// The AWT log of a run. Consecutive intervals in which a node did nothing are stored once.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct AwtLog {
     pub(crate) interval: Duration,
     pub(crate) end: Duration,
     pub(crate) amps_per_node: u32,
     pub(crate) nodes: Vec<Vec<IntervalRun>>,
-    /// The AMP that came closest to exhaustion: the least free, then the most in use, then the busiest.
+    /// The AMP that came closest to exhaustion: it had the fewest AWTs free. A tie goes to the one
+    /// with the most in use, and then to the busiest.
     pub worst_amp: u32,
-    /// Who held that AMP's AWTs, most first.
+    /// How long each workload held that AMP's AWTs, longest first.
     pub time_on_worst_amp: Vec<AwtTime>,
 }
 
@@ -25,7 +26,7 @@ pub(crate) struct IntervalRun {
     pub amps: Box<[AmpInterval]>,
 }
 
-/// One AMP in one interval.
+/// The figures of one AMP in one interval.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct AmpInterval {
     /// `InuseMax`, `WorkTypeMax` and `AvailableMin`.
@@ -50,7 +51,7 @@ pub struct AwtRow<'a> {
     pub node: u32,
     /// `VprId`, from 0.
     pub amp: u32,
-    /// The figures.
+    /// The AMP's figures in the interval.
     pub interval: &'a AmpInterval,
 }
 
@@ -60,79 +61,75 @@ pub struct AwtRow<'a> {
 pub struct AwtTime {
     /// The workload in which each step started.
     pub workload: Arc<str>,
-    /// Using or waiting for CPU and I/O, or in a fixed hold.
+    /// The time spent using or waiting for CPU and I/O, or in a step's fixed time.
     pub working: Duration,
-    /// Waiting for a lock, for a second AWT or for a fallback copy.
+    /// The time spent waiting for a lock, for a second AWT or for a fallback copy.
     pub blocked: Duration,
 }
 
 impl AwtLog {
-    /// The most rows. The interval of a log that would have more is doubled until they fit.
+    /// The most rows in a log. If there would be more, the interval is doubled until they fit.
     pub const MAX_ROWS: u64 = 10_000_000;
 
-    /// The length of an interval: the system's, unless that would pass [`Self::MAX_ROWS`].
+    /// The length of an interval. It is the system's, unless that would pass [`Self::MAX_ROWS`].
     pub fn interval(&self) -> Duration {
         self.interval
     }
 
     /// How many intervals there are. The last may be shorter than the others.
     pub fn intervals(&self) -> u64 {
-        self.nodes.first().and_then(|node| node.last()).map_or(0, |stretch| stretch.until)
+        self.nodes.first().and_then(|node| node.last()).map_or(0, |run| run.until)
     }
 
-    /// Every row, by time and then by AMP.
+    /// Returns every row, in order of time and then of AMP.
     pub fn rows(&self) -> impl Iterator<Item = AwtRow<'_>> {
         (0..self.intervals()).flat_map(move |index| {
-            let at = Duration::from_nanos_u128(self.interval.as_nanos() * u128::from(index + 1))
-                .min(self.end);
-            (0..).zip(&self.nodes).flat_map(move |(node, stretches)| {
-                let stretch =
-                    &stretches[stretches.partition_point(|stretch| stretch.until <= index)];
-                let amps = (node * self.amps_per_node..).zip(&stretch.amps);
+            let end = self.interval.as_nanos() * u128::from(index + 1);
+            let at = Duration::from_nanos_u128(end).min(self.end);
+            (0..).zip(&self.nodes).flat_map(move |(node, runs)| {
+                let run = &runs[runs.partition_point(|run| run.until <= index)];
+                let amps = (node * self.amps_per_node..).zip(&run.amps);
                 amps.map(move |(amp, interval)| AwtRow { at, node, amp, interval })
             })
         })
     }
 
-    /// One AMP over the whole run, as if that were a single interval.
+    /// Returns the figures of one AMP over the whole run, as if that were a single interval.
     ///
     /// # Panics
     /// If there is no such AMP.
     pub fn overall(&self, amp: u32) -> AmpInterval {
-        let stretches = &self.nodes[(amp / self.amps_per_node) as usize];
-        let intervals =
-            stretches.iter().map(|stretch| stretch.amps[(amp % self.amps_per_node) as usize]);
+        let runs = &self.nodes[(amp / self.amps_per_node) as usize];
+        let intervals = runs.iter().map(|run| run.amps[(amp % self.amps_per_node) as usize]);
         intervals.reduce(AmpInterval::followed_by).expect("a run has at least one interval")
     }
 
-    /// The same log with intervals of a multiple of the length.
+    /// Returns the same log with a longer interval, which is a multiple of the present one.
     pub(crate) fn merged(&self, interval: Duration) -> Self {
         let count = (interval.as_nanos() / self.interval.as_nanos()) as u64;
-        let nodes =
-            self.nodes.iter().map(|stretches| IntervalRun::merged(stretches, count)).collect();
+        let nodes = self.nodes.iter().map(|runs| IntervalRun::merged(runs, count)).collect();
         Self { interval, nodes, time_on_worst_amp: self.time_on_worst_amp.clone(), ..*self }
     }
 }
 
 impl IntervalRun {
-    /// A node's log with every `count` intervals made one.
-    pub(crate) fn merged(stretches: &[Self], count: u64) -> Vec<Self> {
-        let (mut merged, mut from) = (Vec::<Self>::new(), 0_u64);
-        for stretch in stretches {
+    /// Returns a node's log with every `count` intervals merged into one.
+    pub(crate) fn merged(runs: &[Self], count: u64) -> Vec<Self> {
+        let mut merged = Vec::<Self>::new();
+        let mut from = 0_u64;
+        for run in runs {
             if let Some(begun) = merged.last_mut().filter(|_| !from.is_multiple_of(count)) {
-                begun
-                    .amps
-                    .iter_mut()
-                    .zip(&stretch.amps)
-                    .for_each(|(amp, &next)| *amp = amp.followed_by(next));
-            }
-            // The intervals that it fills, and then the one that it only begins.
-            for until in [stretch.until / count, stretch.until.div_ceil(count)] {
-                if until > merged.last().map_or(0, |last| last.until) {
-                    merged.push(Self { until, amps: stretch.amps.clone() });
+                for (amp, &next) in begun.amps.iter_mut().zip(&run.amps) {
+                    *amp = amp.followed_by(next);
                 }
             }
-            from = stretch.until;
+            // First come the intervals that the run fills, and then the one that it only begins.
+            for until in [run.until / count, run.until.div_ceil(count)] {
+                if until > merged.last().map_or(0, |last| last.until) {
+                    merged.push(Self { until, amps: run.amps.clone() });
+                }
+            }
+            from = run.until;
         }
         merged
     }
@@ -140,16 +137,13 @@ impl IntervalRun {
 
 impl AmpInterval {
     fn followed_by(self, next: Self) -> Self {
-        let (before, after) = (self.peaks, next.peaks);
+        let [before, after] = [self.peaks, next.peaks];
         let peaks = Peaks {
             in_use: before.in_use.max(after.in_use),
             by_type: ByWorkType::from_fn(|t| before.by_type[t].max(after.by_type[t])),
             least_free: before.least_free.min(after.least_free),
         };
-        Self {
-            peaks,
-            flow_control_entries: self.flow_control_entries + next.flow_control_entries,
-            ..next
-        }
+        let flow_control_entries = self.flow_control_entries + next.flow_control_entries;
+        Self { peaks, flow_control_entries, ..next }
     }
 }

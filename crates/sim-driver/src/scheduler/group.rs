@@ -4,8 +4,8 @@
 //! Those at their cap advance with real time, and the others with a virtual clock that runs at
 //! `level`. So a change of level rewrites no finishing time, unless a request changes sides.
 
+use super::class::Class;
 use super::heap::Heap;
-use super::tiers::Class;
 use crate::time::Nanos;
 
 /// One request's progress.
@@ -13,7 +13,7 @@ use crate::time::Nanos;
 pub(super) struct RequestProgress {
     pub class: Class,
     pub tasks: u32,
-    /// The work that each task had been given when the lane's clock read `mark`.
+    /// The work that each task had been given when its side's clock read `mark`.
     pub served: f64,
     /// The value of `served` at which its first cohort ends.
     pub next_finish: f64,
@@ -21,7 +21,7 @@ pub(super) struct RequestProgress {
     pub lifted: bool,
     side: Option<Side>,
     mark: f64,
-    /// A task's work for each unit of the lane's clock.
+    /// A task's work for each unit of its side's clock.
     speed: f64,
 }
 
@@ -30,7 +30,8 @@ impl RequestProgress {
         self.side.is_some()
     }
 
-    /// Whether the allowance runs out before a cohort ends. Using exactly the allowance is not passing it.
+    /// Whether the allowance runs out before a cohort ends. Using exactly the allowance is not
+    /// passing it.
     #[inline]
     pub(super) fn overdraws_first(&self) -> bool {
         (self.next_finish - self.served - 1.0) * f64::from(self.tasks) > self.allowance
@@ -61,10 +62,8 @@ impl SideClock {
     #[inline]
     fn due(&self) -> Option<usize> {
         // Event times are rounded, so up to half a nanosecond of work may be left.
-        self.due
-            .first()
-            .filter(|(at, _)| at - self.clock <= 0.501 * self.rate)
-            .map(|(_, request)| request)
+        let (at, request) = self.due.first()?;
+        (at - self.clock <= 0.501 * self.rate).then_some(request)
     }
 
     #[inline]
@@ -81,10 +80,10 @@ impl SideClock {
 #[derive(Debug, Default)]
 pub(super) struct Group {
     pub class: Class,
-    /// The allotment.
+    /// The cores allotted to the group.
     pub cores: f64,
-    /// By [`Side`].
-    side_clocks: [SideClock; 2],
+    /// One clock for each [`Side`].
+    clocks: [SideClock; 2],
     tasks: u32,
     capped_tasks: u32,
     sharing_weight: u32,
@@ -96,8 +95,10 @@ pub(super) struct Group {
 impl Group {
     /// Makes an empty group ready for a class.
     pub(super) fn reopen(mut self, class: Class) -> Self {
-        (self.class, self.level, self.steady) = (class, f64::INFINITY, (0.0, f64::INFINITY));
-        self.side_clocks[Side::Capped as usize].rate = 1.0;
+        self.class = class;
+        self.level = f64::INFINITY;
+        self.steady = (0.0, f64::INFINITY);
+        self.clocks[Side::Capped as usize].rate = 1.0;
         self
     }
 
@@ -120,32 +121,30 @@ impl Group {
 
     #[inline]
     pub(super) fn advance(&mut self, elapsed: f64) {
-        for side_clock in &mut self.side_clocks {
+        for side_clock in &mut self.clocks {
             side_clock.clock += side_clock.rate * elapsed;
         }
     }
 
-    /// A request whose first cohort ends, or whose allowance runs out, now.
+    /// Returns a request whose first cohort ends, or whose allowance runs out, now.
     #[inline]
     pub(super) fn due(&self) -> Option<usize> {
-        self.side_clocks[0].due().or_else(|| self.side_clocks[1].due())
+        self.clocks[0].due().or_else(|| self.clocks[1].due())
     }
 
     /// How long until a request is due.
     #[inline]
     pub(super) fn wait(&self) -> Nanos {
-        self.side_clocks[0].wait().min(self.side_clocks[1].wait())
+        self.clocks[0].wait().min(self.clocks[1].wait())
     }
 
-    /// The work that each of a request's tasks got since it was placed.
+    /// The work that each of a request's tasks got since it was inserted.
     #[inline]
     pub(super) fn progress(&self, state: &RequestProgress) -> f64 {
-        state
-            .side
-            .map_or(0.0, |side| (self.side_clocks[side as usize].clock - state.mark) * state.speed)
+        state.side.map_or(0.0, |side| (self.clocks[side as usize].clock - state.mark) * state.speed)
     }
 
-    /// Brings a request up to date and takes it out of the sums, so that it can be changed and placed again.
+    /// Brings a request up to date and takes it out of the sums, so that it can be changed.
     #[inline]
     pub(super) fn lift(&mut self, state: &mut RequestProgress) {
         let progress = self.progress(state);
@@ -158,11 +157,11 @@ impl Group {
         }
     }
 
-    /// Takes a lifted request out of its lane.
+    /// Takes a lifted request off its side.
     #[inline]
     pub(super) fn withdraw(&mut self, request: usize, state: &mut RequestProgress) {
         if let Some(side) = state.side.take() {
-            self.side_clocks[side as usize].due.remove(request);
+            self.clocks[side as usize].due.remove(request);
         }
     }
 
@@ -188,12 +187,14 @@ impl Group {
         if !stays {
             self.withdraw(request, state);
         }
-        let side_clock = &mut self.side_clocks[side as usize];
+        let side_clock = &mut self.clocks[side as usize];
         if side_clock.due.first().is_none() {
             // Small readings keep their precision.
             side_clock.clock = 0.0;
         }
-        (state.side, state.mark, state.speed) = (Some(side), side_clock.clock, slowness.recip());
+        state.side = Some(side);
+        state.mark = side_clock.clock;
+        state.speed = slowness.recip();
         let work = match state.overdraws_first() {
             true => state.allowance / f64::from(state.tasks),
             false => state.next_finish - state.served,
@@ -209,11 +210,11 @@ impl Group {
         if self.level < self.steady.0 || self.level > self.steady.1 {
             self.change_sides(states);
         }
-        self.side_clocks[Side::Sharing as usize].rate =
+        self.clocks[Side::Sharing as usize].rate =
             if self.sharing_weight > 0 { self.level } else { 0.0 };
     }
 
-    /// The level if so many tasks have a core each and so much weight shares the rest.
+    /// Returns the level if `capped_tasks` have a core each and `sharing_weight` divides the rest.
     /// With requests on the wrong side it comes out too low, never too high.
     #[inline]
     fn level_for(&self, capped_tasks: u32, sharing_weight: u32) -> f64 {
@@ -226,16 +227,13 @@ impl Group {
         }
     }
 
-    /// Rare, and over few requests: a request is near its cap only when about as many run as there are cores.
+    /// Moves requests to their right sides. This is rare and concerns few requests, because one is
+    /// near its cap only when about as many run as there are cores.
     fn change_sides(&mut self, states: &mut [RequestProgress]) {
         loop {
             let (mut capped_tasks, mut sharing_weight) = (0, 0);
-            for state in self
-                .side_clocks
-                .iter()
-                .flat_map(|side_clock| side_clock.due.requests())
-                .map(|request| &states[request])
-            {
+            for request in self.clocks.iter().flat_map(|clock| clock.due.requests()) {
+                let state = &states[request];
                 match state.cap_level() <= self.level {
                     true => capped_tasks += state.tasks,
                     false => sharing_weight += state.class.weight(),
@@ -249,7 +247,7 @@ impl Group {
         }
         self.steady = (0.0, f64::INFINITY);
         let mut on_wrong_side = smallvec::SmallVec::<[usize; 64]>::new();
-        for request in self.side_clocks.iter().flat_map(|side_clock| side_clock.due.requests()) {
+        for request in self.clocks.iter().flat_map(|clock| clock.due.requests()) {
             let cap_level = states[request].cap_level();
             match (states[request].side, cap_level <= self.level) {
                 (Some(Side::Capped), true) => self.steady.0 = self.steady.0.max(cap_level),

@@ -2,46 +2,6 @@
 
 use super::group::Group;
 
-/// Where a request stands in the hierarchy.
-#[derive(Debug, Clone, Copy, Default, PartialEq)]
-pub(crate) enum Class {
-    /// Served first.
-    #[default]
-    Tactical,
-    /// Its workload gets `fraction` of what reaches the tier.
-    Slg { tier: u8, workload: u32, fraction: f64 },
-    /// Gets what is left, in proportion to `weight`.
-    Timeshare { weight: u8 },
-}
-
-impl Class {
-    /// Lower is served first.
-    pub(super) fn tier(self) -> u8 {
-        match self {
-            Self::Tactical => 0,
-            Self::Slg { tier, .. } => tier,
-            Self::Timeshare { .. } => u8::MAX,
-        }
-    }
-
-    /// The part of what reaches its tier that the class's group may take.
-    fn fraction(self) -> f64 {
-        match self {
-            Self::Slg { fraction, .. } => fraction,
-            Self::Tactical | Self::Timeshare { .. } => 1.0,
-        }
-    }
-
-    /// A request's weight within its group.
-    #[inline]
-    pub(super) fn weight(self) -> u32 {
-        match self {
-            Self::Timeshare { weight } => weight.into(),
-            Self::Tactical | Self::Slg { .. } => 1,
-        }
-    }
-}
-
 /// Sets the cores of each group, given highest tier first, and returns their sum.
 #[inline]
 pub(super) fn allot(cores: f64, groups: &mut [Group]) -> f64 {
@@ -51,7 +11,8 @@ pub(super) fn allot(cores: f64, groups: &mut [Group]) -> f64 {
         return only.cores;
     }
     let same_tier = |a: &Group, b: &Group| a.class.tier() == b.class.tier();
-    let (mut left, mut hungry) = (cores, false);
+    let mut left = cores;
+    let mut hungry = false;
     for tier in groups.chunk_by_mut(same_tier) {
         let reaching = left;
         for group in tier {
@@ -66,7 +27,8 @@ pub(super) fn allot(cores: f64, groups: &mut [Group]) -> f64 {
     cores - left
 }
 
-/// Offers a tier the cores that those below it left unused, by share, and returns what it cannot use.
+/// Offers a tier the cores that those below it left unused, by share, and returns what it cannot
+/// use.
 fn hand_back(mut left: f64, tier: &mut [Group]) -> f64 {
     let is_hungry = |group: &Group| group.cores < group.demand();
     while left > 0.0 && tier.iter().any(is_hungry) {
