@@ -15,7 +15,8 @@ use clap::{Parser, Subcommand, ValueEnum};
 
 use crate::rows::{Bench, Row};
 
-/// Times whole processes side by side, and fails if their answers differ. A ratio is their time over ours.
+/// Times whole processes side by side, and fails if their answers differ. A ratio is their time
+/// over ours.
 #[derive(Parser)]
 #[command(args_conflicts_with_subcommands = true)]
 struct Args {

@@ -3,7 +3,8 @@
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer, Serialize};
 
-/// Sessions that send one all-AMP step after another. It reads a scenario file, and refuses any other key.
+/// Sessions that send one all-AMP step after another. It reads a scenario file, and refuses any
+/// other key.
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Model {
@@ -43,7 +44,7 @@ pub struct Exponential {
     pub exponential: Seconds,
 }
 
-/// Read from text such as `20.16s`, and written as a number.
+/// A time that is read from text such as `20.16s`, and written as a number.
 #[derive(Clone, Copy, Serialize)]
 pub struct Seconds(pub f64);
 
@@ -55,20 +56,20 @@ impl<'de> Deserialize<'de> for Seconds {
     }
 }
 
-/// What a run came to. Times are in seconds.
+/// The result of a run. Times are in seconds.
 #[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
 pub struct Answer {
     pub completed: u64,
     /// When the last request ended.
     pub end: f64,
-    /// Summed over the requests.
+    /// This is summed over the requests.
     pub response: f64,
-    /// Summed over the requests.
+    /// This is summed over the requests.
     pub cpu: f64,
 }
 
 impl Answer {
-    /// From the output of `ampgate run --json`.
+    /// Reads the answer from the output of `ampgate run --json`.
     pub fn of_summary(summary: &serde_json::Value) -> Option<Self> {
         let total = &summary["total"];
         let completed = total["completed"].as_u64()?;
@@ -80,9 +81,10 @@ impl Answer {
         })
     }
 
-    /// The larger relative difference, of throughput and of mean response.
+    /// Returns the larger of the relative differences of throughput and of mean response.
     ///
-    /// Both are taken per second of CPU, which removes most of the luck of two different sets of draws.
+    /// Both are taken per second of CPU, which removes most of the luck of two different sets of
+    /// draws.
     pub fn distance(&self, other: &Self) -> f64 {
         if self.completed != other.completed {
             return f64::INFINITY;

@@ -1,6 +1,7 @@
 //! The benchmark's model on NeXosim: a dispatcher, a model for each node, and a task for each AMP.
 //!
-//! A node keeps one scheduled event, for its next task to end, and tasks that end together share it.
+//! A node keeps one scheduled event, for its next task to end, and tasks that end together share
+//! it.
 
 use std::time::Duration;
 

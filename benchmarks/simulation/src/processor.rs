@@ -1,4 +1,5 @@
-//! One node's cores, for the NeXosim peer: equal shares per request, and at most one core for a task.
+//! One node's cores, for the NeXosim peer: equal shares per request, and at most one core for a
+//! task.
 
 use serde::{Deserialize, Serialize};
 
@@ -13,7 +14,8 @@ pub struct Processor {
     share: f64,
     /// How many requests have each number of tasks, which gives `share` without sorting.
     with_tasks: Vec<u32>,
-    // One entry for each request, in separate arrays so that the two passes over them are vectorized.
+    // One entry for each request, in separate arrays so that the two passes over them are
+    // vectorized.
     /// The CPU time that its next task still needs.
     left: Vec<f64>,
     tasks: Vec<f64>,

@@ -19,7 +19,7 @@ pub enum Peer {
 }
 
 impl Peer {
-    /// NeXosim on one thread or on two, whichever runs `sample` sooner.
+    /// Picks NeXosim on one thread or on two, whichever runs `sample` sooner.
     pub fn fastest_nexosim(sample: &Path) -> Result<Self> {
         let [one, two] = [1, 2].map(|threads| Self::Nexosim { threads });
         let [on_one, on_two] = race([one.command(sample)?, two.command(sample)?], 1)?;
@@ -78,7 +78,7 @@ pub fn build_ampgate() -> Result<PathBuf> {
     Ok(root.join("target/release/ampgate"))
 }
 
-/// A Python that has SimPy, in an environment under `target`.
+/// Returns a Python that has SimPy, in an environment under `target`.
 fn python() -> Result<PathBuf> {
     let environment = Path::new(PACKAGE).join("../target/python");
     let python = environment.join("bin/python");

@@ -16,8 +16,7 @@ mod stall;
 mod timers;
 mod watching;
 
-use ampgate::{Core, Ruleset, SystemInfo};
-use ampgate_awt_core::Limits;
+use ampgate::{Core, SystemInfo};
 use foldhash::HashMap;
 use slotmap::SlotMap;
 
@@ -32,7 +31,7 @@ use watching::Watch;
 
 use crate::arrivals::ArrivalQueue;
 use crate::cluster::Cluster;
-use crate::model::{MAX_TIME, Scenario, System};
+use crate::model::{MAX_TIME, Scenario};
 use crate::network::Network;
 use crate::observer::Observer;
 use crate::protocol::{ActiveId, Answer};
@@ -62,10 +61,6 @@ pub(crate) struct Dispatcher<'s> {
     output: Output<'s>,
 }
 
-fn awt_limits(rules: &Ruleset, system: &System) -> Result<Limits, SimError> {
-    Ok(rules.awt_limits(system.awts_per_amp)?)
-}
-
 impl<'s> Dispatcher<'s> {
     pub(crate) fn new(
         scenario: &'s Scenario,
@@ -79,8 +74,8 @@ impl<'s> Dispatcher<'s> {
             nodes: system.nodes,
             awts_per_amp: system.awts_per_amp,
         };
-        let mut cluster =
-            Cluster::new(system, awt_limits(&scenario.rules, system)?, options.threads);
+        let limits = scenario.rules.awt_limits(system.awts_per_amp)?;
+        let mut cluster = Cluster::new(system, limits, options.threads);
         if options.awt_close_up {
             for node in cluster.nodes_mut() {
                 node.awts.log.zoom_in();
@@ -90,7 +85,6 @@ impl<'s> Dispatcher<'s> {
             scenario,
             now: Nanos::ZERO,
             paused: true,
-
             cluster,
             core: Core::new(scenario.rules.clone(), system_info),
             network: Network::new(system),
@@ -117,14 +111,13 @@ impl<'s> Dispatcher<'s> {
             if first > MAX_TIME.into() {
                 return Err(SimError::TooLong);
             }
-            // The manager and the DBA look at the nodes, which must then not be ahead of them.
+            // Samples and actions look at the nodes, so those must not run past them.
             let end = self.network.horizon(first).min(self.deadline()).min(self.actions.next());
             let active = &self.active;
             ran = self.network.deliver(ran, end, &mut self.cluster, |id| {
                 active.get(id)?.service_class_if_running()
             });
             self.cluster.run_through(ran, &mut answers);
-
             self.catch_up(ran, &mut answers)?;
         }
         self.arrivals.check()?;
@@ -142,7 +135,7 @@ impl<'s> Dispatcher<'s> {
         (!is_over).then(|| certain.min(self.deadline()))
     }
 
-    /// When the next thing happens anywhere, the manager's deadlines apart.
+    /// When the next thing happens anywhere, apart from the manager's deadlines.
     #[inline]
     fn next_certain(&mut self) -> Nanos {
         let others = self.cluster.next().min(self.network.next()).min(self.next_timer());
@@ -150,16 +143,14 @@ impl<'s> Dispatcher<'s> {
         others.min(self.arrivals.next())
     }
 
-    /// When the dispatcher next has something to do, apart from arrivals and the manager's
-    /// deadlines.
+    /// When the dispatcher next acts, apart from arrivals and the manager's deadlines.
     #[inline]
     fn next_timer(&self) -> Nanos {
-        let timers = self.parsing.next().min(self.off_amp_ends.next());
         if self.paused {
-            self.now
-        } else {
-            timers.min(self.locking.next_search()).min(self.actions.next())
+            return self.now;
         }
+        let timers = self.parsing.next().min(self.off_amp_ends.next());
+        timers.min(self.locking.next_search()).min(self.actions.next())
     }
 
     #[inline]
@@ -169,20 +160,20 @@ impl<'s> Dispatcher<'s> {
 
     /// Goes through the instants of a window that the nodes have run.
     fn catch_up(&mut self, end: Nanos, answers: &mut Vec<Answer>) -> Result<(), SimError> {
-        let mut unheard = &mut answers[..];
+        let mut pending = &mut answers[..];
         loop {
             self.arrivals.read_through(end);
-            let answered = unheard.first().map_or(Nanos::NEVER, |answer| answer.at);
+            let answered = pending.first().map_or(Nanos::NEVER, |answer| answer.at);
             let now =
                 answered.min(self.next_timer()).min(self.arrivals.next()).min(self.deadline());
             if now > end {
                 break;
             }
             self.now = now;
-            let (heard, later) =
-                unheard.split_at_mut(unheard.iter().take_while(|answer| answer.at == now).count());
-            unheard = later;
-            self.handle_answers(heard);
+            let count = pending.iter().take_while(|answer| answer.at == now).count();
+            let (present, later) = pending.split_at_mut(count);
+            pending = later;
+            self.handle_answers(present);
             self.act()?;
             if self.paused {
                 break;
@@ -203,8 +194,7 @@ impl<'s> Dispatcher<'s> {
                 self.tasks_ended(request, 1);
                 continue;
             }
-            // With no latency, what was sent has effects at this same instant, and those come
-            // first.
+            // With no latency, what was sent takes effect at this instant, and that comes first.
             self.paused = self.network.next() <= self.now;
             if self.paused {
                 return Ok(());
@@ -216,17 +206,23 @@ impl<'s> Dispatcher<'s> {
                 self.break_deadlocks();
             } else if let Some(command) = self.actions.pop_due(self.now) {
                 self.carry_out(command)?;
-            } else if self.admit_waiters() {
-                // The waiters that started may have made something else due.
-                continue;
-            } else if let Some(request) = self.parsing.pop_due(self.now) {
-                self.submit(request);
-            } else if self.arrivals.next() <= self.now {
-                self.check_room()?;
-                self.arrive();
-            } else {
+            } else if !self.admit_waiters() && !self.take_next_request()? {
                 return Ok(());
             }
         }
+    }
+
+    /// Submits a request that has been parsed, or lets one arrive. Says whether there was any.
+    #[inline]
+    fn take_next_request(&mut self) -> Result<bool, SimError> {
+        if let Some(request) = self.parsing.pop_due(self.now) {
+            self.submit(request);
+        } else if self.arrivals.next() <= self.now {
+            self.check_room()?;
+            self.arrive();
+        } else {
+            return Ok(false);
+        }
+        Ok(true)
     }
 }

@@ -6,7 +6,7 @@ use ampgate::ConfigError;
 
 use crate::model::{MAX_INTERVALS, MAX_REQUESTS, MAX_STEPS, MAX_TIME};
 
-/// A scenario that cannot run to its end. A stall is no error: see [`Run::stall`](crate::Run::stall).
+/// Why a scenario cannot run to its end. A [stall](crate::Totals::stall) is not an error.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum SimError {
@@ -37,7 +37,7 @@ pub enum SimError {
     /// The run would go on past [`MAX_TIME`].
     #[error("the run passes the limit of {} days of simulated time", MAX_TIME.as_secs() / 86_400)]
     TooLong,
-    /// The streams send more than [`MAX_REQUESTS`].
+    /// More than [`MAX_REQUESTS`] requests would arrive.
     #[error("the run passes the limit of {MAX_REQUESTS} `requests`")]
     TooManyRequests,
     /// The requests have more than [`MAX_STEPS`] between them.
@@ -49,7 +49,7 @@ pub enum SimError {
     /// The process cannot get the memory that the run needs.
     #[error("there is not enough memory for {requests} `requests`")]
     OutOfMemory {
-        /// How many were asked for, or had arrived.
+        /// How many requests were asked for, or had arrived.
         requests: u64,
     },
 }

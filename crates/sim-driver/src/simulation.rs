@@ -14,6 +14,26 @@ use crate::run::{LimitChange, Run, SlotUse, Totals};
 use crate::{Options, Scenario, SimError, memory};
 
 /// A simulation that tells an [`Observer`] what happens, and keeps no finished request.
+///
+/// ```
+/// # use std::{sync::Arc, time::Duration};
+/// # use ampgate_sim_driver::{ampgate::Ruleset, model::*, *};
+/// # let scenario = Scenario::new(System::default(), Arc::new(Ruleset::from_toml("")?));
+/// # let job = Arc::new(Job::new(Arc::default(), Arc::default(), Vec::new()));
+/// struct Completed(u64);
+///
+/// impl Observer for Completed {
+///     fn record(&mut self, _: Arrival, record: Record) {
+///         self.0 += u64::from(record.outcome == Outcome::Completed);
+///     }
+/// }
+///
+/// let requests = (0..1000).map(|id| Request::new(id, Duration::from_secs(id), job.clone()));
+/// let mut completed = Completed(0);
+/// Simulation::new(&scenario, &Options::LEAN).with_source(requests, 0).run(&mut completed)?;
+/// assert_eq!(completed.0, 1000);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 pub struct Simulation<'s> {
     scenario: &'s Scenario,
     options: Options,
@@ -65,7 +85,7 @@ impl<'s> Simulation<'s> {
 /// the results. Use a [`Simulation`] to follow its progress, or if the results would not fit.
 ///
 /// # Errors
-/// Fails if the scenario is invalid, or if the run passes a limit on its size or runs out of memory.
+/// Fails if the scenario is invalid, or the run passes a limit on its size or runs out of memory.
 pub fn simulate(scenario: &Scenario, options: &Options) -> Result<Run, SimError> {
     let mut collector = Collector::new(scenario);
     let result = Simulation::new(scenario, options).run(&mut collector);
@@ -146,7 +166,7 @@ impl Observer for Collector {
     }
 }
 
-/// Stores `item` at `index`, and fills any gap before it with stand-ins for the items still to come.
+/// Stores `item` at `index`, and fills any gap before it with stand-ins for the items to come.
 /// Unlike [`InOrder`](crate::InOrder), this needs no second buffer.
 #[inline]
 fn put<T>(items: &mut Vec<T>, index: usize, item: T, stand_in: impl Fn(&T) -> T) {

@@ -1,4 +1,4 @@
-//! Scenarios with worked answers. To add one, put a file with `# expect` lines in `tests/cases/`.
+//! Scenarios with worked answers. To add one, put a file with `# expect` lines in `tests/cases`.
 
 use std::path::PathBuf;
 
@@ -13,5 +13,7 @@ fn the_answer_is_as_worked(#[files("tests/cases/*.toml")] case: PathBuf) {
     let (exits, lines): (Vec<_>, Vec<_>) = lines.partition(|&line| line == "exit 1");
     assert!(!lines.is_empty(), "the case expects nothing");
     let ran = Ran::new(&case, &[], i32::from(!exits.is_empty()));
-    lines.into_iter().for_each(|line| _ = ran.expect(line));
+    for line in lines {
+        ran.expect(line);
+    }
 }

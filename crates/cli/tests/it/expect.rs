@@ -1,10 +1,14 @@
 //! Runs a scenario and checks its output folder against lines such as these:
 //!
 //! ```text
-//! 1-50: end=100 DelayTime=NULL     rows of dbql.csv by QueryID; `first` and `end` are seconds from the start
-//! amp 0: InuseMax>=50              that AMP's rows of awt.csv: the least of a ...Min column, else the greatest
-//! event: Kind=deadlock at=240      some row of events.csv
+//! 1-50: end=100 DelayTime=NULL
+//! amp 0: InuseMax>=50
+//! event: Kind=deadlock at=240
 //! ```
+//!
+//! The first checks rows of dbql.csv by `QueryID`. `first`, `end` and `at` are in seconds from the
+//! start. The second checks an AMP's rows of awt.csv: the least value of a column that ends in
+//! `Min`, and the greatest of any other. The third must be true of some row of events.csv.
 
 use std::collections::HashMap;
 use std::ffi::OsStr;
@@ -78,10 +82,10 @@ impl Ran {
     #[track_caller]
     pub(crate) fn expect(&self, line: &str) -> &Self {
         let (subject, terms) = line.split_once(": ").unwrap();
-        let holds = |row: &Row| terms.split(' ').all(|term| holds(row, term));
+        let all_true = |row: &Row| terms.split(' ').all(|term| is_true(row, term));
         if subject == "event" {
             let events = self.rows("events.csv");
-            assert!(events.iter().any(holds), "no {line} in {events:#?}");
+            assert!(events.iter().any(all_true), "no {line} in {events:#?}");
         } else if let Some(amp) = subject.strip_prefix("amp ") {
             let row = self
                 .rows("awt.csv")
@@ -89,13 +93,13 @@ impl Ran {
                 .filter(|row| row["VprId"] == amp)
                 .reduce(extremes)
                 .unwrap();
-            assert!(holds(&row), "not {line} in {row:?}");
+            assert!(all_true(&row), "not {line} in {row:?}");
         } else {
             let (first, last) = subject.split_once('-').unwrap_or((subject, subject));
             let rows = self.rows("dbql.csv");
             for id in first.parse::<u64>().unwrap()..=last.parse().unwrap() {
                 let row = rows.iter().find(|row| row["QueryID"] == id.to_string());
-                assert!(row.is_some_and(holds), "not {line} in {row:?}");
+                assert!(row.is_some_and(all_true), "not {line} in {row:?}");
             }
         }
         self
@@ -112,7 +116,7 @@ fn extremes(mut all: Row, row: Row) -> Row {
     all
 }
 
-fn holds(row: &Row, term: &str) -> bool {
+fn is_true(row: &Row, term: &str) -> bool {
     let (left, wanted) = term.split_once('=').unwrap();
     let got = &row[left.trim_end_matches(['<', '>'])];
     match (got.parse::<f64>(), wanted.parse::<f64>()) {

@@ -34,7 +34,10 @@ fn files(folder: &Path) -> BTreeMap<OsString, Vec<u8>> {
     "not enough memory"
 )]
 #[case::bands(
-    &format!(r#"request = [{{ user = "a", users = 100_000, query_band = "{}", steps = [] }}]"#, "a=b;".repeat(1000)),
+    &format!(
+        r#"request = [{{ user = "a", users = 100_000, query_band = "{}", steps = [] }}]"#,
+        "a=b;".repeat(1000)
+    ),
     "`query_band`, pass the limit"
 )]
 fn more_than_memory_holds_is_refused(#[case] scenario: &str, #[case] message: &str) {
@@ -65,7 +68,7 @@ fn a_signal_in_mid_write_leaves_no_draft(#[values(2, 15)] signal: i32) {
         .stdin(Stdio::piped())
         .spawn()
         .unwrap();
-    // The log's header, and then nothing, so that the draft stays open.
+    // The command gets the log's header and then nothing, so its draft stays open.
     let mut log = export.stdin.take().unwrap();
     log.write_all(b"\x01AMPGLOG").unwrap();
     while files(folder.path()).len() == 1 && export.try_wait().unwrap().is_none() {
@@ -85,7 +88,7 @@ fn an_init_that_fails_leaves_no_part_of_its_files() {
     assert_eq!(files(folder.path()), before);
 }
 
-/// Telling what kind of file it is must not parse it either.
+/// Detecting the kind of the file must not parse it either.
 #[rstest]
 fn too_many_tables_are_refused_before_any_is_built(#[values("run", "check")] command: &str) {
     let folder = tempdir().unwrap();

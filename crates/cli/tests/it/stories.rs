@@ -90,19 +90,44 @@ fn a_limit_is_passed_in_seven_ways() {
 }
 
 #[rstest]
-#[case("waiting-under-limit", &["3-4: DelayTime=60 WDDelayTime=NULL", "5-6: DelayTime=120", "7: DelayTime=NULL"])]
-#[case("null-and-zero", &["1: DelayTime=NULL", "2: DelayTime=0 DelaySeconds=0.7", "3: DelayTime=12"])]
-#[case("awt-event", &["event: Kind=state-change Rule=Busy at=540", "event: Kind=state-change Rule=Base at=1140"])]
-#[case("night-filter", &["1-2: Outcome=completed", "3-10: Outcome=rejected", "11-24: Outcome=completed"])]
-#[case("tactical-demotion", &["1: TacticalCPUException=1 FinalWDName=Web", "2: TacticalCPUException=4 FinalWDName=Adhoc"])]
+#[case(
+    "waiting-under-limit",
+    &["3-4: DelayTime=60 WDDelayTime=NULL", "5-6: DelayTime=120", "7: DelayTime=NULL"]
+)]
+#[case(
+    "null-and-zero",
+    &["1: DelayTime=NULL", "2: DelayTime=0 DelaySeconds=0.7", "3: DelayTime=12"]
+)]
+#[case(
+    "awt-event",
+    &["event: Kind=state-change Rule=Busy at=540", "event: Kind=state-change Rule=Base at=1140"]
+)]
+#[case(
+    "night-filter",
+    &["1-2: Outcome=completed", "3-10: Outcome=rejected", "11-24: Outcome=completed"]
+)]
+#[case(
+    "tactical-demotion",
+    &["1: TacticalCPUException=1 FinalWDName=Web", "2: TacticalCPUException=4 FinalWDName=Adhoc"]
+)]
 #[case("spool-limit", &["1: Outcome=aborted ErrorCode=2646 end>=360 end<=360.01"])]
 #[case("delayed-loads", &["3: DelayTime=900", "101-116: DelayTime=NULL", "117-118: DelayTime=600"])]
 #[case("explain-plan", &["1: TDWMEstTotalTime=12000 WDName=Long AMPCPUTime=120"])]
-#[case("top-n", &["1: AMPCPUTime=0.04 NumOfActiveAMPs=1", "2: AMPCPUTime=4 NumOfActiveAMPs=4", "3: AMPCPUTime=400",
-                  "4: AMPCPUTime=600", "5: AMPCPUTime=400"])]
+#[case(
+    "top-n",
+    &[
+        "1: AMPCPUTime=0.04 NumOfActiveAMPs=1",
+        "2: AMPCPUTime=4 NumOfActiveAMPs=4",
+        "3: AMPCPUTime=400",
+        "4: AMPCPUTime=600",
+        "5: AMPCPUTime=400",
+    ]
+)]
 fn the_log_shows_it(#[case] name: &str, #[case] lines: &[&str]) {
     let ran = run(name);
-    lines.iter().for_each(|line| _ = ran.expect(line));
+    for line in lines {
+        ran.expect(line);
+    }
 }
 
 #[test]
@@ -133,15 +158,15 @@ fn frequent_demotions_are_warned_of() {
 
 #[test]
 fn tpump_collapses_and_each_cure_restores_it() {
-    // Eight sessions for 300 s, at 200 ms of thought and 14 ms for the two copies of each row.
+    // Eight sessions run for 300 s. Each row takes 200 ms of thought and 14 ms for its two copies.
     let unhindered = 8.0 * 300.0 / 0.214;
-    let share =
+    let fraction =
         |summary: &Summary| summary.workload("TPump").unwrap().completed as f64 / unhindered;
     let shortage = run("tpump-shortage").summary;
-    assert!(share(&shortage) < 0.2 && missed(&shortage) == ["TPump"], "{shortage:#?}");
+    assert!(fraction(&shortage) < 0.2 && missed(&shortage) == ["TPump"], "{shortage:#?}");
     assert_eq!(shortage.awts.unwrap().least_free, 0);
     for cure in ["tpump-reserve", "tpump-throttle"] {
         let cured = run(cure).summary;
-        assert!(share(&cured) > 0.95 && missed(&cured).is_empty(), "{cure}: {cured:#?}");
+        assert!(fraction(&cured) > 0.95 && missed(&cured).is_empty(), "{cure}: {cured:#?}");
     }
 }

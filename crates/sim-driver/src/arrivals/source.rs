@@ -42,7 +42,7 @@ pub(crate) struct Source<'s> {
 }
 
 impl<'s> Source<'s> {
-    /// The requests have been validated with their scenario, and may be in any order.
+    /// Takes requests that have been validated with their scenario. They may be in any order.
     pub(crate) fn from_slice(requests: &'s [Request]) -> Self {
         let mut by_time: Vec<(Nanos, u32, Successor)> = (0..)
             .zip(requests)

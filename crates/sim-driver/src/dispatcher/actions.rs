@@ -6,8 +6,8 @@ use ampgate_dbql::EventKind;
 use bytesize::ByteSize;
 use foldhash::HashMap;
 
+use super::Dispatcher;
 use super::ending::failure;
-use super::{Dispatcher, awt_limits};
 use crate::SimError;
 use crate::model::{Action, Command, Scenario};
 use crate::protocol::{ActiveId, Message, SpoolQuota};
@@ -113,7 +113,7 @@ impl Dispatcher<'_> {
             Command::Raise(event) => self.core.set_event(now, event, true).map_err(Ignored::from),
             Command::Lower(event) => self.core.set_event(now, event, false).map_err(Ignored::from),
             Command::Activate(rules) => {
-                let limits = awt_limits(rules, &self.scenario.system)?;
+                let limits = rules.awt_limits(self.scenario.system.awts_per_amp)?;
                 self.network.send(self.now, all_amps, Message::Reserves(limits));
                 // The new rules' first sample of CPU use must not reach back before them.
                 self.read_cpu();

@@ -10,7 +10,7 @@ const EVENTS_BETWEEN_REPORTS: u64 = 1 << 10;
 const ARRIVALS_BETWEEN_CHECKS: usize = 1 << 13;
 const TICKS_BETWEEN_CHECKS: u64 = 1 << 16;
 
-/// Enough for the tables of waiting requests to double.
+/// This leaves room for the tables of waiting requests to double.
 const SPARE_BYTES_PER_ACTIVE_REQUEST: usize = 1536;
 
 #[derive(Default)]

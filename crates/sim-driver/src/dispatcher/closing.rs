@@ -8,7 +8,6 @@ use ampgate_dbql::EventKind;
 use super::Dispatcher;
 use super::ending::Ending;
 use crate::SimError;
-
 use crate::protocol::{ActiveId, Answer, Message, Report};
 use crate::run::{AwtLog, AwtTime, Totals};
 use crate::time::Nanos;
@@ -45,10 +44,8 @@ impl Dispatcher<'_> {
         Ok(Totals {
             start: self.scenario.start,
             end: self.now.into(),
-
             awts,
             awts_close_up,
-
             cpu_by_node,
             stall,
             effort: self.cluster.effort,

@@ -33,7 +33,10 @@ fn modes_conflict_as_documented(#[case] held: LockMode, #[case] shared_with: [bo
 #[rstest]
 #[case::read_queues_behind_a_waiting_write(&[(1, A, Read), (2, A, Write), (3, A, Read)], false)]
 #[case::access_passes_a_waiting_write(&[(1, A, Read), (2, A, Write), (3, A, Access)], true)]
-#[case::an_upgrade_passes_those_who_wait_for_it(&[(1, A, Read), (2, A, Write), (1, A, Write)], true)]
+#[case::an_upgrade_passes_those_who_wait_for_it(
+    &[(1, A, Read), (2, A, Write), (1, A, Write)],
+    true
+)]
 #[case::another_row_is_free(&[(1, row(1), Write), (2, row(2), Write)], true)]
 #[case::a_row_blocks_its_table(&[(1, row(1), Write), (2, A, Read)], false)]
 #[case::a_table_blocks_its_rows(&[(1, A, Read), (2, row(1), Write)], false)]
@@ -45,13 +48,16 @@ fn the_last_request(#[case] requests: &[(u64, Object, LockMode)], #[case] grante
 #[rstest]
 #[case::opposite_orders(&[(1, A, Write), (2, B, Write), (1, B, Write), (2, A, Write)], Some(2))]
 #[case::two_upgrades(&[(1, A, Read), (2, A, Read), (2, A, Write), (1, A, Write)], Some(2))]
-#[case::through_a_line(&[(1, A, Read), (2, B, Write), (3, A, Write), (2, A, Read), (1, B, Read)], Some(2))]
+#[case::through_a_line(
+    &[(1, A, Read), (2, B, Write), (3, A, Write), (2, A, Read), (1, B, Read)],
+    Some(2)
+)]
 #[case::a_chain_is_no_cycle(&[(1, A, Write), (2, B, Write), (2, A, Write), (3, B, Write)], None)]
 fn deadlocks(#[case] requests: &[(u64, Object, LockMode)], #[case] victim: Option<u64>) {
     assert_eq!(table(requests).0.find_deadlock().map(|deadlock| deadlock.victim.0), victim);
 }
 
-/// Two lists, searched in full.
+/// A plain lock table: two lists that are searched in full.
 #[derive(Default)]
 struct Plain {
     held: Vec<(u64, Object, LockMode)>,
@@ -85,11 +91,18 @@ impl Plain {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 200, rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+    #![proptest_config(ProptestConfig {
+        cases: 200,
+        rng_seed: RngSeed::Fixed(1),
+        ..Default::default()
+    })]
 
     #[test]
-    fn grants_as_a_plain_search_does(moves in prop::collection::vec((0..8u64, 0..6u8, 0..4usize, 0..4usize), 0..80)) {
-        let (mut locks, mut plain) = (LockTable::default(), Plain::default());
+    fn grants_as_a_plain_search_does(
+        moves in prop::collection::vec((0..8u64, 0..6u8, 0..4usize, 0..4usize), 0..80)
+    ) {
+        let mut locks = LockTable::default();
+        let mut plain = Plain::default();
         for (owner, action, object, mode) in moves {
             if action == 0 {
                 plain.held.retain(|held| held.0 != owner);
@@ -98,13 +111,16 @@ proptest! {
             } else if plain.line.iter().all(|wait| wait.0 != owner) {
                 let (object, mode) = ([A, B, row(1), row(2)][object], LockMode::ALL[mode]);
                 plain.line.push((owner, object, mode));
-                prop_assert_eq!(locks.request(Owner(owner), object, mode), plain.grant_all() == [Owner(owner)]);
+                let granted = locks.request(Owner(owner), object, mode);
+                prop_assert_eq!(granted, plain.grant_all() == [Owner(owner)]);
             } else if action == 1 {
                 plain.line.retain(|wait| wait.0 != owner);
                 prop_assert_eq!(locks.cancel(Owner(owner)), plain.grant_all());
             }
         }
-        (0..8).for_each(|owner| _ = locks.release(Owner(owner)));
+        for owner in 0..8 {
+            locks.release(Owner(owner));
+        }
         prop_assert!(locks.claims.is_empty() && locks.held.is_empty() && locks.waits.is_empty());
     }
 }

@@ -11,7 +11,7 @@ const MOST_INTERVALS: u64 = 60;
 const MERGES: [u64; 6] = [5, 2, 3, 2, 5, 2];
 
 /// In its methods, `figures` gives each AMP's figures since the last call.
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub(crate) struct AwtLogWriter {
     interval: Nanos,
     interval_end: Nanos,
@@ -20,6 +20,13 @@ pub(crate) struct AwtLogWriter {
     /// After those merges, the interval doubles whenever there are this many. The number is even.
     most_intervals: u64,
     runs: Vec<IntervalRun>,
+}
+
+/// A writer that is never due, which stands in for one that is in use or has been closed.
+impl Default for AwtLogWriter {
+    fn default() -> Self {
+        Self::new(Duration::MAX, 1)
+    }
 }
 
 impl AwtLogWriter {

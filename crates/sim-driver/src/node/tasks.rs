@@ -30,13 +30,13 @@ pub(super) struct NodeStep {
 }
 
 impl NodeStep {
-    /// What each of a cohort's tasks needs in one piece.
+    /// Returns what each of a cohort's tasks needs in one piece.
     #[inline]
     pub(super) fn work_of(&self, cohort: &Cohort, resource: Resource) -> f64 {
         cohort.fraction * if resource == Resource::Cpu { self.piece.cpu } else { self.piece.io }
     }
 
-    /// Pieces differ by a nanosecond at most, and add up to the whole exactly.
+    /// Returns one piece's fixed time. Pieces differ by at most a nanosecond, and add up exactly.
     fn fixed_time_of(&self, cohort: &Cohort) -> Nanos {
         let pieces = self.message.spool.map_or(1, |spool| spool.writes.into());
         self.piece.fixed_time
@@ -129,8 +129,7 @@ impl Node {
         scratch: &mut NodeScratch,
     ) {
         if matches!(message.role, Role::Step { unblocks: true, .. }) {
-            // The queues are not served in between, so the step gets the AWT that waited for its
-            // lock.
+            // The step gets the AWT that waited for its lock, since no queue is served in between.
             self.unblock(message.request, scratch);
         }
         let index = self.index_for(message);

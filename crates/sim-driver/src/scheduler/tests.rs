@@ -29,9 +29,11 @@ fn start(cores: u32, requests: &[(Class, u32)], allowance: f64) -> Scheduler<(us
     scheduler
 }
 
-/// Runs to the next due moment: its time in seconds, who finished and who is overdrawn.
+/// Runs to the next due moment, and returns it in seconds with who finished and who is overdrawn.
 fn step(scheduler: &mut Scheduler<(usize, u32)>) -> (f64, Vec<usize>, Vec<usize>) {
-    let (now, mut finished, mut overdrawn) = (scheduler.settle(), Vec::new(), Vec::new());
+    let now = scheduler.settle();
+    let mut finished = Vec::new();
+    let mut overdrawn = Vec::new();
     scheduler.advance(now, &mut finished, &mut overdrawn);
     let mut finished: Vec<usize> = finished.into_iter().map(|(request, _)| request).collect();
     finished.sort_unstable();
@@ -44,11 +46,31 @@ fn step(scheduler: &mut Scheduler<(usize, u32)>) -> (f64, Vec<usize>, Vec<usize>
 #[case::by_weight(9, &[(TOP, 20), (LOW, 20)], &[8.0, 1.0])]
 #[case::what_one_cannot_use_goes_to_others(9, &[(TOP, 2), (LOW, 3), (LOW, 20)], &[2.0, 3.0, 4.0])]
 #[case::tactical_first(4, &[(TOP, 9), (Class::Tactical, 3)], &[1.0, 3.0])]
-#[case::tactical_can_starve_the_rest(2, &[(TOP, 9), (Class::Tactical, 3), (Class::Tactical, 1)], &[0.0, 1.0, 1.0])]
-#[case::a_share_belongs_to_the_workload(10, &[(slg(1, 0, 20), 9), (slg(1, 0, 20), 9), (LOW, 9)], &[1.0, 1.0, 8.0])]
-#[case::of_what_reaches_the_tier(10, &[(slg(2, 0, 50), 9), (slg(1, 1, 20), 9), (LOW, 9)], &[4.0, 2.0, 4.0])]
-#[case::unused_flows_down(10, &[(slg(1, 0, 50), 1), (slg(1, 1, 20), 9), (LOW, 9)], &[1.0, 2.0, 7.0])]
-#[case::and_back_up_by_share(10, &[(slg(1, 0, 10), 9), (slg(1, 1, 30), 9), (LOW, 2)], &[2.0, 6.0, 2.0])]
+#[case::tactical_can_starve_the_rest(
+    2,
+    &[(TOP, 9), (Class::Tactical, 3), (Class::Tactical, 1)],
+    &[0.0, 1.0, 1.0]
+)]
+#[case::a_share_belongs_to_the_workload(
+    10,
+    &[(slg(1, 0, 20), 9), (slg(1, 0, 20), 9), (LOW, 9)],
+    &[1.0, 1.0, 8.0]
+)]
+#[case::of_what_reaches_the_tier(
+    10,
+    &[(slg(2, 0, 50), 9), (slg(1, 1, 20), 9), (LOW, 9)],
+    &[4.0, 2.0, 4.0]
+)]
+#[case::unused_flows_down(
+    10,
+    &[(slg(1, 0, 50), 1), (slg(1, 1, 20), 9), (LOW, 9)],
+    &[1.0, 2.0, 7.0]
+)]
+#[case::and_back_up_by_share(
+    10,
+    &[(slg(1, 0, 10), 9), (slg(1, 1, 30), 9), (LOW, 2)],
+    &[2.0, 6.0, 2.0]
+)]
 #[case::through_the_lower_tiers_first(10, &[(slg(1, 0, 20), 9), (slg(2, 1, 10), 7)], &[3.0, 7.0])]
 fn divides_cores(#[case] cores: u32, #[case] requests: &[(Class, u32)], #[case] expected: &[f64]) {
     let mut scheduler = start(cores, requests, f64::INFINITY);

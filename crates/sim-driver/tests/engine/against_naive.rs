@@ -1,4 +1,4 @@
-//! The engine against the task-by-task model, on random scenarios.
+//! Compares the engine with the task-by-task model, on random scenarios.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -13,7 +13,7 @@ use crate::naive::{self, Naive, Tier, World};
 use crate::support::{job, rules, seeds};
 
 const SECOND: f64 = 1e9;
-/// Both round every event to a nanosecond, and a slow task magnifies that.
+/// Both models round every event to a nanosecond, and a slow task magnifies that.
 const TOLERANCE: f64 = 100_000.0;
 
 const WORKLOADS: [(&str, &str, Tier); 7] = [
@@ -33,11 +33,11 @@ enum Shape {
     Wide,
 }
 
-/// One random step, as the engine and as the naive model take it.
+/// Draws one step, as the engine and as the naive model take it.
 fn step(random: &mut SplitMix64, amps: usize) -> (Step, naive::Step) {
     let one = random.random_bool(0.5).then(|| random.random_range(0..amps.min(3)));
     let range = one.map_or(0..amps, |amp| amp..amp + 1);
-    // A few distinct sizes, so that neighbours are sometimes equal and sometimes not.
+    // There are a few distinct sizes, so that neighbours are sometimes equal and sometimes not.
     let sizes = [(); 3].map(|()| random.random_range(0.2..2.0));
     let uneven = random.random_bool(0.5);
     let weights: Vec<f64> =
@@ -53,7 +53,7 @@ fn step(random: &mut SplitMix64, amps: usize) -> (Step, naive::Step) {
     let (redistribute, fallback) = (random.random_bool(0.3), random.random_bool(0.2));
     let tasks = range
         .zip(&fractions)
-        .map(|(amp, part)| (amp, cpu * SECOND * part, io * SECOND * part))
+        .map(|(amp, fraction)| (amp, cpu * SECOND * fraction, io * SECOND * fraction))
         .collect();
     let step = Step {
         amps: one.map_or(Amps::All, |amp| Amps::One(amp as u32)),
@@ -99,7 +99,8 @@ fn draw(shape: Shape, seed: u64) -> (Scenario, World) {
         limit: if random.random_bool(0.25) { requests / 2 } else { requests },
         requests: Vec::new(),
     };
-    let (mut at, mut scripted) = (0, Vec::new());
+    let mut at = 0;
+    let mut scheduled = Vec::new();
     for id in 0..requests as u64 {
         at += if random.random_bool(0.3) {
             0
@@ -115,10 +116,10 @@ fn draw(shape: Shape, seed: u64) -> (Scenario, World) {
                 (Stage::parallel(steps), plain)
             })
             .unzip();
-        scripted.push(Request::new(id, Duration::from_nanos(at), job(user, stages)));
+        scheduled.push(Request::new(id, Duration::from_nanos(at), job(user, stages)));
         world.requests.push(naive::Request { at, tier, stages: plain });
     }
-    (scenario(&world, scripted), world)
+    (scenario(&world, scheduled), world)
 }
 
 fn scenario(world: &World, requests: Vec<Request>) -> Scenario {
@@ -146,23 +147,23 @@ fn scenario(world: &World, requests: Vec<Request>) -> Scenario {
 }
 
 fn compare(run: &Run, naive: &Naive, world: &World, seed: u64) {
-    for ((record, fate), request) in run.records.iter().zip(&naive.fates).zip(&world.requests) {
-        let most_cpu = fate.cpu_by_amp.iter().copied().fold(0.0, f64::max);
+    for ((record, result), request) in run.records.iter().zip(&naive.results).zip(&world.requests) {
+        let most_cpu = result.cpu_by_amp.iter().copied().fold(0.0, f64::max);
         for (what, got, want) in [
-            ("first step", record.first_step, (fate.first_step - request.at) as f64),
-            ("response", record.response, (fate.end - request.at) as f64),
-            ("AWT wait", record.awt_wait, fate.awt_wait as f64),
-            ("CPU", record.cpu, fate.cpu_by_amp.iter().sum()),
+            ("first step", record.first_step, (result.first_step - request.at) as f64),
+            ("response", record.response, (result.end - request.at) as f64),
+            ("AWT wait", record.awt_wait, result.awt_wait as f64),
+            ("CPU", record.cpu, result.cpu_by_amp.iter().sum()),
             ("busiest AMP's CPU", record.max_amp_cpu, most_cpu),
         ] {
-            let got = got.or_zero().as_nanos() as f64;
+            let got = got.get().expect(what).as_nanos() as f64;
             assert!(
                 (got - want).abs() < TOLERANCE,
                 "seed {seed}, request {}: {what} is {got}, not {want}",
                 record.query_id
             );
         }
-        let demotions = fate.demoted_on.iter().filter(|&&demoted| demoted).count();
+        let demotions = result.demoted_on.iter().filter(|&&demoted| demoted).count();
         assert_eq!(
             record.tactical_cpu_exceptions as usize, demotions,
             "seed {seed}, request {}",
@@ -184,13 +185,14 @@ fn agrees(#[case] shape: Shape, #[case] quick: u64) {
     let (mut waited, mut refused) = (false, false);
     for seed in seeds(quick) {
         let (scenario, world) = draw(shape, seed);
-        let (run, naive) = (simulate(&scenario, &Options::LEAN).unwrap(), Naive::run(&world));
+        let run = simulate(&scenario, &Options::LEAN).unwrap();
+        let naive = Naive::run(&world);
         assert_eq!(run.records.len(), world.requests.len());
         compare(&run, &naive, &world, seed);
-        waited |= naive.fates.iter().any(|fate| fate.awt_wait > 0);
+        waited |= naive.results.iter().any(|result| result.awt_wait > 0);
         refused |= naive.amps.iter().any(|amp| amp.flow_control_entries > 0);
     }
-    // The shapes are only worth their names if they bring about what those say.
+    // Each shape must bring about the situation that it is named for.
     assert!(matches!(shape, Shape::Roomy) || waited);
     assert!(!matches!(shape, Shape::Short) || refused);
 }

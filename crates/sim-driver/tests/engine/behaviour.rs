@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use ampgate_dbql::{Outcome, Record};
+use ampgate_dbql::{EventKind, Outcome, Record};
 use ampgate_sim_driver::model::{Amount, Amps, Request, Step, System};
 use ampgate_sim_driver::{Options, Run, Scenario, SimError, simulate};
 use rstest::rstest;
@@ -43,25 +43,41 @@ fn a_lone_step(#[case] system: &str, #[case] step: &str, #[case] end: f64) {
     assert_eq!(ends(&run(system, &format!("request = [{{ steps = [{step}] }}]"))), [end]);
 }
 
+/// Four tasks keep the usable 80% of four cores busy, which is 80% of all cores.
+#[rstest]
+#[case(79, true)]
+#[case(81, false)]
+fn a_cpu_event_counts_all_cores(#[case] percent: u8, #[case] fires: bool) {
+    let run = run(
+        "usable_cpu = 80",
+        &format!(
+            "rules.event = [{{ name = 'Hot', when.cpu_percent = {percent} }}]
+            request = [{{ steps = [{{ cpu = '1000s' }}] }}]"
+        ),
+    );
+    assert_eq!(run.events.iter().any(|event| event.kind == EventKind::EventFired), fires);
+}
+
 #[test]
 fn spread_varies_each_amp_within_its_bounds() {
     let run = run(
         "nodes = 10\namps_per_node = 100",
         "request = [{ steps = [{ cpu = '1000s', spread = 0.5 }] }]",
     );
-    let (all, most) = (
-        run.records[0].cpu.or_zero().as_secs_f64(),
-        run.records[0].max_amp_cpu.or_zero().as_secs_f64(),
-    );
+    let all = run.records[0].cpu.or_zero().as_secs_f64();
+    let most = run.records[0].max_amp_cpu.or_zero().as_secs_f64();
     // The sum of 1,000 draws from 1 ± 0.5 has a standard deviation of 9.1.
     assert!((all - 1000.0).abs() < 36.0 && (1.49..=1.5).contains(&most), "{all}, {most}");
 }
 
-/// 50 run until 10 and 20 are queued. The 71st is refused until its first try from then on.
+/// Fifty run until second 10, and twenty are queued. The 71st gets in at its first try after that.
 #[rstest]
 #[case::by_default("", 0.04 + 0.08 + 0.16 + 0.32 + 0.64 + 1.28 + 3.0 * 2.56)]
 #[case::with_other_pauses("first_retry = '3s'\nlongest_retry = '4s'", 3.0 + 4.0 + 4.0)]
-#[case::in_a_burst_with_latency("latency = '0.5s'\nfirst_retry = '3s'\nlongest_retry = '3s'", 3.0 * 3.5)]
+#[case::in_a_burst_with_latency(
+    "latency = '0.5s'\nfirst_retry = '3s'\nlongest_retry = '3s'",
+    3.0 * 3.5
+)]
 fn flow_control_refuses_an_all_amp_step(#[case] system: &str, #[case] wait: f64) {
     let run = run(system, "request = [{ count = 71, steps = [{ hold = '10s' }] }]");
     assert_eq!(run.records[69].awt_wait.or_zero(), Duration::from_secs(10));
@@ -75,7 +91,8 @@ fn flow_control_refuses_an_all_amp_step(#[case] system: &str, #[case] wait: f64)
 #[test]
 fn a_backlog_costs_no_more_than_its_size() {
     let run = run("", "request = [{ count = 2000, steps = [{ amp = 0, hold = '1m' }] }]");
-    // Trying each refused message every 2.56 s for its mean wait of 20 minutes would take a million windows.
+    // Trying each refused message every 2.56 s for its mean wait of 20 minutes would take a million
+    // windows.
     assert!(run.effort.windows < 20 * 2000, "{:?}", run.effort);
     assert!(run.records.iter().all(|record| record.outcome == Outcome::Completed));
 }
@@ -84,7 +101,10 @@ fn a_backlog_costs_no_more_than_its_size() {
 fn the_awt_log_has_a_row_for_every_interval() {
     let run = run(
         "amps_per_node = 1\nlog_interval = '10s'",
-        "request = [{ at = '5s', steps = [{ hold = '20s' }] }, { at = '41s', steps = [{ hold = '1s' }] }]",
+        "request = [
+          { at = '5s', steps = [{ hold = '20s' }] },
+          { at = '41s', steps = [{ hold = '1s' }] },
+        ]",
     );
     let rows: Vec<_> = run
         .awts
@@ -98,7 +118,9 @@ fn the_awt_log_has_a_row_for_every_interval() {
 fn a_blocked_step_keeps_an_awt() {
     let run = run(
         "",
-        "request = [{ count = 3, steps = [{ amp = 2, hold = '10s', lock = { table = 't', mode = 'write', row = 1 } }] }]",
+        "[[request]]
+        count = 3
+        steps = [{ amp = 2, hold = '10s', lock = { table = 't', mode = 'write', row = 1 } }]",
     );
     let time = &run.awts.time_on_worst_amp[0];
     assert_eq!((run.awts.worst_amp, run.awts.overall(2).peaks.in_use), (2, 3));
@@ -109,7 +131,9 @@ fn a_blocked_step_keeps_an_awt() {
 fn lock_waits_that_take_every_awt_are_a_named_stall() {
     let run = run(
         "amps_per_node = 1",
-        "request = [{ count = 80, steps = [{ hold = '1s', lock = { table = 't', mode = 'write' } }, { hold = '1s' }] }]",
+        "[[request]]
+        count = 80
+        steps = [{ hold = '1s', lock = { table = 't', mode = 'write' } }, { hold = '1s' }]",
     );
     assert_eq!(run.stall.len(), 80);
     assert!(
@@ -130,7 +154,9 @@ fn an_abort_rolls_back_its_transaction() {
         "latency = '1s'",
         "action = [{ at = '5s', abort = 1 }, { at = '7s', release = 1 }]
         request = [
-          { session = 1, transaction = 'begin', steps = [{ cpu = '400s', lock = { table = 't', mode = 'write' } }] },
+          { session = 1, transaction = 'begin', steps = [
+            { cpu = '400s', lock = { table = 't', mode = 'write' } },
+          ] },
           { steps = [{ hold = '1s', lock = { table = 'T', mode = 'read' } }] },
           { session = 1, transaction = 'end', steps = [{ hold = '1s' }] },
           { session = 1, steps = [{ hold = '3s' }] },
@@ -139,10 +165,7 @@ fn an_abort_rolls_back_its_transaction() {
     assert_eq!((ends(&run), codes(&run)), (vec![6.0, 8.0, 6.0, 10.0], vec![9102, 0, 9103, 0]));
     // It ran from 1 to 6 on four cores.
     assert_eq!(run.records[0].cpu.or_zero(), Duration::from_secs(20));
-    assert_eq!(
-        run.events.last().map(|event| event.kind),
-        Some(ampgate_dbql::EventKind::ActionIgnored)
-    );
+    assert_eq!(run.events.last().map(|event| event.kind), Some(EventKind::ActionIgnored));
 }
 
 #[rstest]
@@ -155,23 +178,25 @@ fn an_abort_rolls_back_its_transaction() {
 )]
 fn a_deadlock_ends(#[case] system: &str, #[case] rules: &str, #[case] end: f64, #[case] code: u32) {
     let locking = |a, b| {
-        format!(
-            "{{ steps = [{{ hold = '1s', lock = {{ table = '{a}', mode = 'write' }} }}, {{ lock = {{ table = '{b}', mode = 'write' }} }}] }}"
-        )
+        let lock = |table| format!("lock = {{ table = '{table}', mode = 'write' }}");
+        format!("{{ steps = [{{ hold = '1s', {} }}, {{ {} }}] }}", lock(a), lock(b))
     };
     let run =
         run(system, &format!("{rules}\nrequest = [{}, {}]", locking('t', 'u'), locking('u', 't')));
     assert_eq!((ends(&run)[1], codes(&run)[1]), (end, code));
 }
 
-/// Each stage writes 100 MB. Only the last two stages' spool is there at once, unless the first is kept.
+/// Each stage writes 100 MB. Only the last two stages' spool is there at once, unless the first is
+/// kept.
 #[rstest]
 #[case::freed_after_its_last_use("false", 0, 200)]
 #[case::kept("true", 2646, 250)]
 fn spool(#[case] keep: &str, #[case] code: u32, #[case] peak_mb: u64) {
     let step = "hold = '10s', spool = '100MB'";
     let requests = format!(
-        "request = [{{ user = 'Ann', steps = [{{ {step}, keep_spool = {keep} }}, {{ {step}, repeat = 3 }}] }}]"
+        "[[request]]
+        user = 'Ann'
+        steps = [{{ {step}, keep_spool = {keep} }}, {{ {step}, repeat = 3 }}]"
     );
     let run = run("", &format!("user = [{{ name = 'ann', spool = '250MB' }}]\n{requests}"));
     assert_eq!((codes(&run)[0], run.records[0].spool_bytes.or_zero()), (code, peak_mb * 1_000_000));
@@ -200,23 +225,23 @@ fn io_demotes_on_one_node_and_then_in_sum() {
           { user = 'web', at = '10s', steps = [{ io = '500MB' }] },
         ]",
     );
-    // Alone for 200 MB, then the last 100 MB at half the rate.
+    // It runs alone for 200 MB, and then does the last 100 MB at half the rate.
     assert_eq!(ends(&run), [4.0, 5.0, 12.5]);
-    let fate = |record: &Record| {
+    let result = |record: &Record| {
         (record.tactical_io_exceptions, record.final_workload_name() == Some("Web"))
     };
-    assert_eq!((fate(&run.records[0]), fate(&run.records[2])), ((1, true), (2, false)));
+    assert_eq!((result(&run.records[0]), result(&run.records[2])), ((1, true), (2, false)));
 }
 
 #[test]
-fn a_move_changes_the_share_in_mid_step() {
+fn a_move_changes_the_priority_in_mid_step() {
     let run = run(
         "amps_per_node = 1",
         "rules.workload = [{ name = 'Top', priority = 'top' }]
         action = [{ at = '4s', move = { request = 1, to = 'Top' } }]
         request = [{ count = 2, steps = [{ cpu = '10s' }] }]",
     );
-    // 2 s at half the core, then 8 s at eight tenths.
+    // It does 2 s of its work on half the core, and then 8 s on eight tenths.
     assert_eq!(ends(&run), [14.0, 20.0]);
 }
 
@@ -228,7 +253,10 @@ fn a_new_reserve_starts_waiting_expedited_work() {
         &format!(
             "rules = {{ {web} }}
             action = [{{ at = '5s', activate = {{ {web}, settings.reserved_awts = 1 }} }}]
-            request = [{{ count = 19, steps = [{{ hold = '60s' }}] }}, {{ user = 'web', steps = [{{ hold = '1s' }}] }}]"
+            request = [
+              {{ count = 19, steps = [{{ hold = '60s' }}] }},
+              {{ user = 'web', steps = [{{ hold = '1s' }}] }},
+            ]"
         ),
     );
     assert_eq!(ends(&run)[19], 6.0);
@@ -249,7 +277,10 @@ fn idle_years_cost_next_to_nothing() {
 #[rstest]
 #[case(Step { amps: Amps::One(4), ..Step::default() }, "`amp` is 4, but the last AMP is 3")]
 #[case(Step { cpu: Amount::Fixed(f64::NAN), ..Step::default() }, "`cpu` must be from 0")]
-#[case(Step { cpu: Amount::Fixed(1e19), ..Step::default() }, "the run passes the limit of 3653 days")]
+#[case(
+    Step { cpu: Amount::Fixed(1e19), ..Step::default() },
+    "the run passes the limit of 3653 days"
+)]
 fn a_scenario_built_in_code_is_checked(#[case] step: Step, #[case] message: &str) {
     let requests = vec![Request::new(1, Duration::ZERO, job("ann", vec![step.into()]))].into();
     let scenario = Scenario { requests, ..Scenario::new(System::default(), rules("")) };

@@ -1,4 +1,4 @@
-//! The engine, tested through `simulate`.
+//! Tests of the engine through its public API.
 
 mod against_naive;
 mod behaviour;

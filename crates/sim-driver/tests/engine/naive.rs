@@ -1,4 +1,5 @@
-//! The model of `docs/model.md`, one task at a time: no cohorts, virtual clocks, windows or sleeping retries.
+//! The model of `docs/model.md`, one task at a time: no cohorts, virtual clocks, windows or
+//! sleeping retries.
 //!
 //! It shares no code with the engine. Every rate is worked out afresh at every instant.
 
@@ -6,7 +7,7 @@ use std::collections::VecDeque;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(crate) enum Tier {
-    /// Demoted to medium on a node after this much CPU there.
+    /// It is demoted to medium on a node after this much CPU there.
     Tactical {
         budget: f64,
     },
@@ -45,12 +46,12 @@ pub(crate) struct World {
     pub reserved: usize,
     pub latency: u64,
     pub limit: usize,
-    /// In order of arrival.
+    /// The requests, in order of arrival.
     pub requests: Vec<Request>,
 }
 
 #[derive(Debug, Clone, Default)]
-pub(crate) struct Fate {
+pub(crate) struct RequestResult {
     pub first_step: u64,
     pub end: u64,
     pub awt_wait: u64,
@@ -66,7 +67,7 @@ pub(crate) struct Amp {
     pub most_in_use: usize,
     pub flow_control_entries: usize,
     in_use: [usize; 16],
-    /// Tasks, in order of arrival.
+    /// The waiting tasks, in order of arrival.
     queue: Vec<usize>,
 }
 
@@ -94,12 +95,13 @@ enum Message {
 #[derive(Debug)]
 pub(crate) struct Naive<'w> {
     world: &'w World,
-    pub fates: Vec<Fate>,
+    pub results: Vec<RequestResult>,
     pub amps: Vec<Amp>,
     now: u64,
     tasks: Vec<Task>,
     running: Vec<usize>,
-    /// By arrival, then refused ones in order of first refusal, then the others in order of sending.
+    /// Messages are ordered by arrival. At one instant the refused ones come first, in order of
+    /// first refusal, and then the others in order of sending.
     messages: Vec<((u64, bool, usize), Message)>,
     numbered: usize,
     arrived: usize,
@@ -110,14 +112,14 @@ pub(crate) struct Naive<'w> {
 impl<'w> Naive<'w> {
     pub(crate) fn run(world: &'w World) -> Self {
         let amps = world.nodes * world.amps_per_node;
-        let fate = Fate {
+        let result = RequestResult {
             cpu_by_amp: vec![0.0; amps],
             demoted_on: vec![false; world.nodes],
-            ..Fate::default()
+            ..RequestResult::default()
         };
         let mut naive = Self {
             world,
-            fates: vec![fate; world.requests.len()],
+            results: vec![result; world.requests.len()],
             amps: vec![Amp::default(); amps],
             now: 0,
             tasks: Vec::new(),
@@ -139,8 +141,10 @@ impl<'w> Naive<'w> {
     fn arrive(&mut self) -> bool {
         let due =
             self.world.requests.get(self.arrived).is_some_and(|request| request.at == self.now);
-        self.delayed.extend(due.then_some(self.arrived));
-        self.arrived += usize::from(due);
+        if due {
+            self.delayed.push_back(self.arrived);
+            self.arrived += 1;
+        }
         due
     }
 
@@ -149,14 +153,15 @@ impl<'w> Naive<'w> {
             return false;
         };
         self.active += 1;
-        self.fates[request].first_step = self.now;
+        self.results[request].first_step = self.now;
         self.send_stage(request);
         true
     }
 
     fn send_stage(&mut self, request: usize) {
-        let Some(stage) = self.world.requests[request].stages.get(self.fates[request].stage) else {
-            self.fates[request].end = self.now;
+        let Some(stage) = self.world.requests[request].stages.get(self.results[request].stage)
+        else {
+            self.results[request].end = self.now;
             self.active -= 1;
             return;
         };
@@ -181,7 +186,7 @@ impl<'w> Naive<'w> {
     }
 
     fn send_tasks(&mut self, tasks: Vec<Task>) {
-        self.fates[tasks[0].request].unfinished += tasks.len();
+        self.results[tasks[0].request].unfinished += tasks.len();
         let numbers = (self.tasks.len()..).take(tasks.len()).collect();
         self.tasks.extend(
             tasks.into_iter().map(|task| Task { due: self.now + self.world.latency, ..task }),
@@ -214,7 +219,9 @@ impl<'w> Naive<'w> {
                 if tasks.iter().all(|&task| {
                     self.depth(self.tasks[task].amp, self.wanted(task)) < self.full_depth()
                 }) {
-                    tasks.into_iter().for_each(|task| self.acquire(task));
+                    for task in tasks {
+                        self.acquire(task);
+                    }
                 } else {
                     self.numbered += 1;
                     let pause = (2 * pause).clamp(40_000_000, 2_560_000_000);
@@ -238,9 +245,9 @@ impl<'w> Naive<'w> {
     fn can_start(&self, amp: usize, work_type: usize) -> bool {
         let (r, in_use) = (self.world.reserved, &self.amps[amp].in_use);
         let reserve = [3, 3, 3, 3, 0, 0, 0, 0, r, r, if r > 0 { 2 } else { 0 }, 0, 3, 3, 3, 3];
-        let unblock_at: usize = (0..16).map(|t| in_use[t].max(reserve[t])).sum();
+        let committed: usize = (0..16).map(|t| in_use[t].max(reserve[t])).sum();
         let capped = work_type.is_multiple_of(8) && in_use[work_type] >= 50;
-        !capped && (in_use[work_type] < reserve[work_type] || unblock_at < self.world.awts)
+        !capped && (in_use[work_type] < reserve[work_type] || committed < self.world.awts)
     }
 
     fn acquire(&mut self, task: usize) {
@@ -257,8 +264,8 @@ impl<'w> Naive<'w> {
             self.amps[amp].most_in_use =
                 self.amps[amp].most_in_use.max(self.amps[amp].in_use.iter().sum());
         }
-        let fate = &mut self.fates[self.tasks[task].request];
-        fate.stage_wait = fate.stage_wait.max(self.now - self.tasks[task].due);
+        let result = &mut self.results[self.tasks[task].request];
+        result.stage_wait = result.stage_wait.max(self.now - self.tasks[task].due);
         self.running.push(task);
     }
 
@@ -271,34 +278,36 @@ impl<'w> Naive<'w> {
             };
             let queue = self.amps[amp].queue.iter().copied().enumerate();
             let startable = queue.filter(|&(_, task)| self.can_start(amp, self.wanted(task)));
-            let Some((place, task)) =
+            let Some((index, task)) =
                 startable.min_by_key(|&(_, task)| (16 - self.wanted(task), rank(task)))
             else {
                 return;
             };
-            self.amps[amp].queue.remove(place);
+            self.amps[amp].queue.remove(index);
             self.acquire(task);
         }
     }
 
     fn release(&mut self, task: usize) {
         let task = &self.tasks[task];
-        task.needs.iter().for_each(|&work_type| self.amps[task.amp].in_use[work_type] -= 1);
+        for &work_type in &task.needs {
+            self.amps[task.amp].in_use[work_type] -= 1;
+        }
     }
 
     fn count_finished(&mut self, task: usize) {
         let request = self.tasks[task].request;
-        let fate = &mut self.fates[request];
-        fate.unfinished -= 1;
-        if fate.unfinished == 0 {
-            fate.awt_wait += std::mem::take(&mut fate.stage_wait);
-            fate.stage += 1;
+        let result = &mut self.results[request];
+        result.unfinished -= 1;
+        if result.unfinished == 0 {
+            result.awt_wait += std::mem::take(&mut result.stage_wait);
+            result.stage += 1;
             self.send_stage(request);
         }
     }
 
     fn tier_on(&self, request: usize, node: usize) -> Tier {
-        match self.fates[request].demoted_on[node] {
+        match self.results[request].demoted_on[node] {
             true => Tier::Timeshare { weight: 2 },
             false => self.world.requests[request].tier,
         }
@@ -308,10 +317,11 @@ impl<'w> Naive<'w> {
     fn budget_left(&self, request: usize, node: usize) -> f64 {
         let Tier::Tactical { budget } = self.tier_on(request, node) else { return f64::INFINITY };
         let amps = node * self.world.amps_per_node..(node + 1) * self.world.amps_per_node;
-        budget - self.fates[request].cpu_by_amp[amps].iter().sum::<f64>()
+        budget - self.results[request].cpu_by_amp[amps].iter().sum::<f64>()
     }
 
-    /// For each request on each node and resource (0 is CPU, 1 is I/O): its tasks there, and the rate of each.
+    /// For each request on each node and resource (0 is CPU, 1 is I/O): its tasks there, and the
+    /// rate of each.
     fn rates(&self) -> Vec<(usize, usize, Vec<usize>, f64)> {
         let mut rates = Vec::new();
         for (node, resource) in (0..self.world.nodes).flat_map(|node| [(node, 0), (node, 1)]) {
@@ -342,7 +352,8 @@ impl<'w> Naive<'w> {
         rates
     }
 
-    /// Moves to the next instant and ends what is due then. False if nothing is left to happen.
+    /// Moves to the next instant and ends what is due then. Returns false if nothing is left to
+    /// happen.
     fn pass_time(&mut self) -> bool {
         for &task in &self.running {
             let task = &mut self.tasks[task];
@@ -377,11 +388,12 @@ impl<'w> Naive<'w> {
                 let done =
                     if left - rate * elapsed <= 0.501 * rate { left } else { rate * elapsed };
                 task.left[resource] -= done;
-                self.fates[request].cpu_by_amp[task.amp] += if resource == 0 { done } else { 0.0 };
+                self.results[request].cpu_by_amp[task.amp] +=
+                    if resource == 0 { done } else { 0.0 };
             }
             if resource == 0 && self.budget_left(request, node) <= 0.501 * rate * tasks.len() as f64
             {
-                self.fates[request].demoted_on[node] = true;
+                self.results[request].demoted_on[node] = true;
             }
         }
         self.complete();
@@ -397,8 +409,12 @@ impl<'w> Naive<'w> {
         done.sort_by_key(|&task| (self.tasks[task].request, self.tasks[task].fallback, task));
         let own: Vec<usize> =
             done.iter().copied().filter(|&task| !self.tasks[task].fallback).collect();
-        own.iter().for_each(|&task| self.release(task));
-        own.iter().for_each(|&task| self.serve(self.tasks[task].amp));
+        for &task in &own {
+            self.release(task);
+        }
+        for &task in &own {
+            self.serve(self.tasks[task].amp);
+        }
         for number in done {
             let task = self.tasks[number].clone();
             if task.fallback {
@@ -415,7 +431,9 @@ impl<'w> Naive<'w> {
                 }]);
                 continue;
             }
-            task.copy_of.into_iter().for_each(|primary| self.send(Message::Copied(primary)));
+            if let Some(primary) = task.copy_of {
+                self.send(Message::Copied(primary));
+            }
             self.count_finished(number);
         }
     }
@@ -479,10 +497,9 @@ fn divide(mut left: f64, claims: &[(Tier, f64)]) -> Vec<f64> {
             .iter()
             .map(|&claim| (weight(claims[claim].0), claims[claim].1))
             .collect();
-        members(group)
-            .into_iter()
-            .zip(fill(allotted, &weighted))
-            .for_each(|(claim, cores)| given[claim] = cores);
+        for (claim, cores) in members(group).into_iter().zip(fill(allotted, &weighted)) {
+            given[claim] = cores;
+        }
     }
     given
 }

@@ -1,4 +1,4 @@
-//! Means against queueing theory.
+//! Compares simulated means with those of queueing theory.
 
 use std::time::Duration;
 
@@ -31,7 +31,8 @@ fn poisson(per_second: f64, step: Step, ruleset: &str) -> Vec<Record> {
     simulate(&scenario, &Options::LEAN).unwrap().records
 }
 
-/// Neighbouring requests are correlated, so the standard error comes from the means of long batches.
+/// Neighbouring requests are correlated, so the standard error comes from the means of long
+/// batches.
 fn assert_mean(records: &[Record], value: impl Fn(&Record) -> Duration, expected: f64) {
     let size = REQUESTS / BATCHES;
     let batches = records

@@ -1,4 +1,4 @@
-//! What must hold of any run, on random rulesets, workloads and actions.
+//! The invariants of every run, checked on random rulesets, workloads and actions.
 //!
 //! `AMPGATE_SEEDS` sets how many seeds run, and `AMPGATE_SEED` the first.
 

@@ -18,7 +18,7 @@ pub(crate) fn job(user: &str, stages: Vec<Stage>) -> Arc<Job> {
     Arc::new(Job::new(Arc::new(Source::user(user)), Arc::default(), stages))
 }
 
-/// `quick` seeds from 0, unless `AMPGATE_SEEDS` gives another count or `AMPGATE_SEED` another start.
+/// Returns `quick` seeds from 0. `AMPGATE_SEEDS` sets another count, and `AMPGATE_SEED` a start.
 pub(crate) fn seeds(quick: u64) -> Range<u64> {
     let setting =
         |name| std::env::var(name).ok().map(|text| text.parse::<u64>().expect("a whole number"));
@@ -40,7 +40,7 @@ pub(crate) fn run_on(scenario: &Scenario, threads: usize) -> Run {
     .unwrap()
 }
 
-/// All of a run but the effort that it took.
+/// Compares everything in two runs but the effort that they took.
 pub(crate) fn assert_same(one: &Run, other: &Run) {
     assert!(one.records == other.records, "the records differ");
     assert!(one.awts == other.awts, "the AWT logs differ");
