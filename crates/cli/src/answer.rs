@@ -1,7 +1,6 @@
 //! The form in which commands answer: findings, then tables, then what they rest on.
 
-use crate::words::{count, figure, percent, seconds};
-use ampgate_what_if::sweep::{MeanWithCi, WorkloadFigures};
+use crate::words::seconds;
 
 use crate::terminal;
 
@@ -30,40 +29,7 @@ fn sentences(prefix: &str, sentences: &[String]) -> String {
     lines.collect::<Vec<_>>().join("\n")
 }
 
-/// One of a workload's times, as `12.5s ±4%`, or a dash if it had no request.
-pub(crate) fn time(workload: &WorkloadFigures, time: MeanWithCi) -> String {
-    match time.margin {
-        _ if workload.requests.mean == 0.0 => "-".into(),
-        Some(margin) if margin > 0.0 => {
-            format!("{} ±{}%", seconds(time.mean), (100.0 * margin / time.mean).ceil())
-        }
-        _ => seconds(time.mean),
-    }
-}
-
-/// A mean of counts.
-pub(crate) fn number(mean: f64) -> String {
-    if mean.fract() == 0.0 { count(mean as u64) } else { figure(mean) }
-}
-
 /// `95% in 30.0s`.
 pub(crate) fn goal_text(percent: f64, response: f64) -> String {
     format!("{percent}% in {}", seconds(response))
-}
-
-/// A workload's goal, if it has one.
-pub(crate) fn goal(workload: &WorkloadFigures) -> Option<String> {
-    workload.goal.map(|goal| goal_text(goal.percent, goal.response))
-}
-
-/// `met (97.1%)`, `MISSED (80.0%)` or `met 3/5 (94.8%)`, for figures over `runs` runs.
-pub(crate) fn result(workload: &WorkloadFigures, runs: usize) -> String {
-    let Some(goal) = workload.goal else { return String::new() };
-    let achieved = percent(goal.achieved_percent.mean);
-    match goal.runs_met {
-        _ if workload.requests.mean == 0.0 => "no requests".into(),
-        _ if goal.met => format!("met ({achieved})"),
-        0 => format!("MISSED ({achieved})"),
-        met => format!("met {met}/{runs} ({achieved})"),
-    }
 }

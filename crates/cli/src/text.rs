@@ -4,3 +4,5 @@ pub(crate) mod compare;
 pub(crate) mod gaps;
 pub(crate) mod replay;
 pub(crate) mod starting_rules;
+pub(crate) mod sweep;
+pub(crate) mod tune;

@@ -1,11 +1,12 @@
-//! Searches limits for a ruleset that meets the goals, and confirms it on work that the search did not see.
+//! Searches for limits that meet the goals, and tests them on work that the search did not see.
 //!
-//! Candidates rank by, in order: not dropping or postponing work that the starting ruleset gets done; meeting the
-//! goals in every trial; having a margin; and being a small change.
+//! Rulesets are ranked by four things, in this order. They must not drop or postpone work that the
+//! starting ruleset gets done. They should meet the goals in every trial, then have a margin, and
+//! then be a small change.
 
 mod confirm;
-mod findings;
 mod hours;
+mod measure;
 mod score;
 mod search;
 mod space;
@@ -13,85 +14,88 @@ mod space;
 mod tests;
 mod trials;
 
-use ampgate::ConfigError;
+use std::collections::BTreeMap;
+
 use serde::Serialize;
 
+pub use self::confirm::{Evidence, Verdict};
 use self::hours::Blocks;
 use self::score::Scorecard;
-pub use self::score::Tolerances;
+pub use self::score::{Tolerances, WorkLoss};
 use self::space::{AxisValues, Space};
 use self::trials::Trials;
 use crate::summary::Tally;
-use crate::sweep::{Axis, Setting, Subject, Value, WorkloadFigures, label, workload_names};
+use crate::sweep::{Axis, Caveat, Monitor, Setting, Subject, SweepError, Value};
+use crate::sweep::{WorkloadFigures, label, missing_limits, own_limits, workload_names};
 
-/// What to search, and how hard.
+/// The settings to search, and the effort to spend on them.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Search {
-    /// Limits or the reserve. A limit without values gets round numbers from 1 up. The present value is always tried.
+    /// The limits or the reserve to search. An axis without values gets round numbers from 1 up,
+    /// and the present value is always tried.
     ///
-    /// With none, the ruleset's own limits are searched, and if they cannot meet the goals, every workload's.
+    /// With no axes, the ruleset's own limits are searched. If those cannot meet the goals, a
+    /// limit for every other workload is searched too.
     pub axes: Vec<Axis>,
-    /// The seeds on which a random scenario is searched. Twice as many confirm the answer.
+    /// On how many seeds a random scenario is searched. Twice as many test the answer.
     pub seeds: usize,
     /// The most rulesets that one round tries.
     pub budget: usize,
     /// What is asked of a ruleset beyond its goals.
-    pub standards: Tolerances,
+    pub tolerances: Tolerances,
 }
 
-/// What a search found.
+/// What a search found. The fields from `evidence` on are not serialized.
 #[derive(Debug, Clone, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Tuning {
     /// Whether the goals are met, and how surely.
     pub verdict: Verdict,
-    /// Each searched setting, changed or not. If nothing meets the goals, these are the nearest.
+    /// Every searched setting, changed or not. If nothing meets the goals, these come nearest.
     pub settings: Vec<Choice>,
-    /// The answer, in sentences.
-    pub findings: Vec<String>,
-    /// The seeds of `before` and `after`. For a random scenario the search saw none of them.
+    /// The seeds of `before` and `after`. For a random scenario, the search saw none of them.
     pub seeds: Vec<u64>,
-    /// Each workload under the starting ruleset.
+    /// The figures of each workload under the starting ruleset.
     pub before: Vec<WorkloadFigures>,
-    /// The same workloads under `settings`.
+    /// The figures of the same workloads under `settings`.
     pub after: Vec<WorkloadFigures>,
-    /// For a log, the same workloads under `settings` in the hours that the search did not see.
+    /// The same as `after`, but only for the held-out hours, if those confirmed the answer.
     pub held_out: Option<Vec<WorkloadFigures>>,
     /// How many rulesets the settings can make.
     pub space: u64,
-    /// How many of them were simulated.
+    /// How many of those rulesets were simulated.
     pub candidates: usize,
-    /// In how many simulations.
+    /// How many simulations that took.
     pub simulations: usize,
     /// Whether every ruleset that could rank higher was tried.
     pub exhaustive: bool,
-    /// What the figures rest on, in sentences.
-    pub caveats: Vec<String>,
-}
-
-/// How a search ended.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Verdict {
-    /// The starting ruleset meets the goals.
-    AlreadyMet,
-    /// Another does, also on seeds or hours that the search did not see.
-    Confirmed,
-    /// Another does on what was searched, but it failed on a fresh seed or no unseen hours were left.
-    Unconfirmed,
-    /// None that was tried does.
-    NotFound,
+    /// The work on which the verdict rests.
+    #[serde(skip)]
+    pub evidence: Evidence,
+    /// If the answer meets the goals with less than the wanted margin, this is the fraction of
+    /// its goal's time that the closest workload had to spare.
+    #[serde(skip)]
+    pub thin_margin: Option<f64>,
+    /// The label of the smallest change that met the goals only by losing work, and its loss.
+    #[serde(skip)]
+    pub false_gain: Option<(String, WorkLoss)>,
+    /// How many rulesets a second search tried in vain, which also limited the other workloads.
+    #[serde(skip)]
+    pub wider_candidates: Option<usize>,
+    /// The assumptions behind the figures.
+    #[serde(skip)]
+    pub caveats: Vec<Caveat>,
 }
 
 /// The value chosen for one setting.
 #[derive(Debug, Clone, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Choice {
-    /// The setting.
+    /// The setting that was searched.
     pub setting: Setting,
-    /// In the starting ruleset.
+    /// Its value in the starting ruleset.
     pub from: Value,
-    /// In the answer.
+    /// Its value in the answer.
     pub to: Value,
 }
 
@@ -101,115 +105,120 @@ impl Search {
     /// The default `budget`.
     pub const BUDGET: usize = 200;
 
-    /// With the default effort and standards.
+    /// Creates a search of `axes` with the default effort and tolerances.
     pub fn new(axes: Vec<Axis>) -> Self {
-        Self { axes, seeds: Self::SEEDS, budget: Self::BUDGET, standards: Tolerances::default() }
+        Self { axes, seeds: Self::SEEDS, budget: Self::BUDGET, tolerances: Tolerances::default() }
     }
 
-    /// Searches on rayon's threads, calling `done` after each simulation. The answer is the same on any number.
-    pub fn run(&self, subject: &Subject, done: impl Fn() + Sync) -> Result<Tuning, ConfigError> {
+    /// Searches on rayon's threads. The answer does not depend on their number.
+    ///
+    /// # Errors
+    /// Fails if the subject has no goal or nothing to search, if an axis or a tolerance is
+    /// invalid, if a ruleset cannot be simulated, or if `monitor` cancels the search.
+    pub fn run(&self, subject: &Subject, monitor: impl Monitor) -> Result<Tuning, SweepError> {
+        let Tolerances { margin, postponed } = self.tolerances;
+        let rules = &subject.scenario.rules;
+        if rules.workloads().iter().all(|workload| workload.goal.is_none()) {
+            return Err(SweepError::NoGoals);
+        } else if let Some(axis) = self.axes.iter().find(|axis| !axis.setting.is_rule()) {
+            return Err(SweepError::NotInRuleset(axis.setting.clone()));
+        } else if !(0.0..=1.0).contains(&margin) || !(0.0..=1.0).contains(&postponed) {
+            return Err(SweepError::Tolerance);
+        }
+        let search = |axes: &[Axis]| self.run_on(axes, subject, &monitor);
         if !self.axes.is_empty() {
-            return self.run_on_axes(subject, &done);
+            return search(&self.axes);
         }
-        let over = |settings: &[Setting]| {
-            let axis = |setting: &Setting| Axis { setting: setting.clone(), values: Vec::new() };
-            Self { axes: settings.iter().map(axis).collect(), ..*self }.run_on_axes(subject, &done)
-        };
-        let (own, missing) = (subject.rules.limits(), subject.rules.missing_limits());
+        let own = own_limits(rules, &subject.rules);
+        let missing = missing_limits(rules);
         if own.is_empty() {
-            return over(&missing);
+            return search(&missing);
         }
-        let mut narrow = over(&own)?;
+        let narrow = search(&own)?;
         if narrow.verdict != Verdict::NotFound || missing.is_empty() {
             return Ok(narrow);
         }
-        let wide = over(&[own, missing].concat())?;
-        if wide.verdict != Verdict::NotFound {
-            return Ok(wide);
-        }
-        narrow.findings.push(findings::wider_search(&wide));
-        Ok(narrow)
+        let wide = search(&[own, missing].concat())?;
+        Ok(match wide.verdict {
+            Verdict::NotFound => Tuning { wider_candidates: Some(wide.candidates), ..narrow },
+            _ => wide,
+        })
     }
 
-    fn run_on_axes(
+    fn run_on(
         &self,
+        axes: &[Axis],
         subject: &Subject,
-        done: &(impl Fn() + Sync),
-    ) -> Result<Tuning, ConfigError> {
-        let space = self.space(subject)?;
-        let blocks = (!subject.is_random()).then(|| Blocks::of(&subject.scenario));
-        let mut trials = Trials::new(subject, &space, blocks.as_ref(), self, done);
-        let tested = match &blocks {
-            Some(blocks) => confirm::on_hours(&mut trials, subject.seed(0), blocks.length)?,
-            None => confirm::on_seeds(&mut trials, subject, self.seeds.max(1))?,
+        monitor: &dyn Monitor,
+    ) -> Result<Tuning, SweepError> {
+        if axes.is_empty() {
+            return Err(SweepError::NothingToSearch);
+        }
+        let present = subject.present_values(axes)?;
+        let values = axes.iter().zip(present).map(|(axis, present)| AxisValues::new(axis, present));
+        let space = Space(values.collect());
+        // Fresh seeds test an answer only if they bring fresh work.
+        let blocks = subject.same_work_on_every_seed(axes).map(|_| Blocks::new(&subject.scenario));
+        let mut trials = Trials {
+            subject,
+            space: &space,
+            blocks: blocks.as_ref(),
+            tolerances: self.tolerances,
+            monitor,
+            baselines: BTreeMap::new(),
+            cards: BTreeMap::new(),
+            simulations: 0,
         };
-        let point = &tested.found.point;
-        let (before, after) =
-            (trials.cards(&space.start(), &tested.shown)?, trials.cards(point, &tested.shown)?);
-        let held_out = tested.held_out.map(|trial| trials.cards(point, &[trial])).transpose()?;
-        let names = workload_names(tallies(&before).into_iter().chain(tallies(&after)));
-        let choice = |(axis_values, &index): (&AxisValues, &usize)| Choice {
-            setting: axis_values.setting.clone(),
-            from: axis_values.values[axis_values.start],
-            to: axis_values.values[index],
+        let answer = match &blocks {
+            Some(blocks) => confirm::on_hours(&mut trials, self.budget, blocks.length)?,
+            None => confirm::on_seeds(&mut trials, self.budget, self.seeds.max(1))?,
         };
-        let mut tuning = Tuning {
-            verdict: tested.verdict,
+        let (point, score) = (&answer.found.point, answer.found.score);
+        let before = trials.cards(&space.start(), &answer.shown)?;
+        let after = trials.cards(point, &answer.shown)?;
+        let held_out = answer.held_out.map(|trial| trials.cards(point, &[trial])).transpose()?;
+        let (before, after) = (tallies(&before), tallies(&after));
+        let names = workload_names(before.iter().chain(&after).copied());
+        let choice = |(axis, &index): (&AxisValues, &usize)| Choice {
+            setting: axis.setting.clone(),
+            from: axis.values[axis.start],
+            to: axis.values[index],
+        };
+        Ok(Tuning {
+            verdict: answer.verdict,
             settings: space.0.iter().zip(point).map(choice).collect(),
-            findings: Vec::new(),
-            seeds: tested.shown.iter().map(|trial| trial.seed).collect(),
-            before: WorkloadFigures::all(&names, &tallies(&before), None),
-            after: WorkloadFigures::all(&names, &tallies(&after), Some(&tallies(&before))),
+            seeds: answer.shown.iter().map(|trial| trial.seed).collect(),
+            before: WorkloadFigures::all(&names, &before, None),
+            after: WorkloadFigures::all(&names, &after, Some(&before)),
             held_out: held_out.map(|cards| WorkloadFigures::all(&names, &tallies(&cards), None)),
             space: space.size(),
-            candidates: trials.candidates(),
+            candidates: trials.cards.len(),
             simulations: trials.simulations,
-            exhaustive: tested.found.exhaustive,
-            caveats: subject.caveats_for(&self.axes),
-        };
-        let work_loser =
-            trials.work_loser().map(|(point, how)| (label(space.settings(point)), how));
-        tuning.findings = findings::of(&tuning, &tested, work_loser);
-        Ok(tuning)
-    }
-
-    fn space(&self, subject: &Subject) -> Result<Space, ConfigError> {
-        if subject.scenario.rules.workloads().iter().all(|workload| workload.goal.is_none()) {
-            return Err(ConfigError::new(
-                "no workload has a goal, so there is nothing to tune for",
-            )
-            .with_help(
-                r#"give a workload one, such as goal = { response = "10s", percent = 95 }"#,
-            ));
-        }
-        if let Some(axis) = self.axes.iter().find(|axis| !axis.setting.is_rule()) {
-            return Err(ConfigError::new(format!("`{}` is no part of a ruleset", axis.setting)));
-        }
-        if self.axes.is_empty() {
-            return Err(ConfigError::new("there is no limit to search")
-                .with_help("name a workload or a throttle with --limit"));
-        }
-        if ![self.standards.margin, self.standards.postponed]
-            .iter()
-            .all(|part| (0.0..=1.0).contains(part))
-        {
-            return Err(ConfigError::new("`margin` and `postponed` must be from 0 to 1"));
-        }
-        subject.check(&self.axes)?;
-        let axis_values =
-            |axis: &Axis| Ok(AxisValues::new(axis.clone(), subject.present(&axis.setting)?));
-        self.axes.iter().map(axis_values).collect::<Result<_, _>>().map(Space)
+            exhaustive: answer.found.exhaustive,
+            evidence: answer.evidence,
+            thin_margin: (score.passes() && !score.has_margin()).then_some(1.0 - score.nearest),
+            false_gain: trials.false_gain().map(|(at, loss)| (label(space.settings(at)), loss)),
+            wider_candidates: None,
+            caveats: subject.caveats_for(axes),
+        })
     }
 }
 
 impl Tuning {
-    /// The subject's text with the chosen values. `None` unless they meet goals that the starting ruleset misses.
-    pub fn ruleset(&self, subject: &Subject) -> Result<Option<String>, ConfigError> {
-        let settings: Vec<_> =
-            self.settings.iter().map(|choice| (&choice.setting, choice.to)).collect();
-        let is_new = self.verdict != Verdict::NotFound
-            && self.settings.iter().any(|choice| choice.from != choice.to);
-        is_new.then(|| subject.rules.with(&settings)).transpose()
+    /// Returns the settings whose values differ from those of the starting ruleset.
+    pub fn changes(&self) -> impl Iterator<Item = &Choice> {
+        self.settings.iter().filter(|choice| choice.from != choice.to)
+    }
+
+    /// Returns the subject's text with the chosen values written into it. This is `None` unless
+    /// they meet goals that the starting ruleset misses.
+    ///
+    /// # Errors
+    /// Fails as [`Subject::rewrite`] does.
+    pub fn ruleset(&self, subject: &Subject) -> Result<Option<String>, SweepError> {
+        let settings: Vec<_> = self.settings.iter().map(|one| (&one.setting, one.to)).collect();
+        let is_new = self.verdict != Verdict::NotFound && self.changes().next().is_some();
+        is_new.then(|| subject.rewrite(&settings)).transpose()
     }
 }
 

@@ -1,19 +1,19 @@
 //! `ampgate tune`.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use crate::words::{counted, figure};
 use ampgate_what_if::scale::scale;
 use ampgate_what_if::sweep::{Axis, MeanWithCi, Setting, WorkloadFigures};
 use ampgate_what_if::tune::{Search, Tolerances, Tuning, Verdict};
 use miette::{IntoDiagnostic, bail};
 use serde::Serialize;
 
-use crate::input::{self, subject};
+use crate::document::{Document, Section, Table, Tone};
+use crate::input::subject::{self, axis};
 use crate::output::NewFile;
 use crate::status::Status;
-use crate::table::Table;
-use crate::{answer, terminal, values};
+use crate::text::sweep::{Json, caveats, error, goal_result, lost, time};
+use crate::{terminal, text, values, words};
 
 const MAX_SEEDS: u64 = 1000;
 const MAX_BUDGET: u64 = 100_000;
@@ -27,29 +27,34 @@ Examples:
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Args {
-    /// Search this limit, among VALUES such as 2,4,8 or 1..12 if given; may be repeated [default: the limits that
-    /// the ruleset has, and if those cannot meet the goals, one for each workload]
+    /// Search this limit, among VALUES such as 2,4,8 or 1..12 if given; may be repeated [default:
+    /// the ruleset's own limits, and if those cannot meet the goals, one for each workload]
     #[arg(long, value_name = "NAME[@STATE][=VALUES]", value_parser = Axis::limit)]
     limit: Vec<Axis>,
     /// Search the AWTs reserved for expedited work
-    #[arg(long, value_name = "VALUES", value_parser = |list: &str| Axis::new(Setting::Reserve, list))]
+    #[arg(long, value_name = "VALUES", value_parser = axis(Setting::Reserve))]
     reserve: Option<Axis>,
     /// Multiply the load: 1.3 is 30% more
-    #[arg(long, value_name = "FACTOR", default_value_t = 1.0, value_parser = values::scale, allow_negative_numbers = true)]
+    #[arg(long, value_name = "FACTOR", default_value_t = 1.0)]
+    #[arg(value_parser = values::scale, allow_negative_numbers = true)]
     scale: f64,
-    /// Search random work on this many seeds; twice as many confirm the answer
-    #[arg(long, value_name = "N", default_value_t = Search::SEEDS, value_parser = values::count(1..=MAX_SEEDS))]
+    /// Search a random scenario on this many seeds; twice as many test the answer
+    #[arg(long, value_name = "N", default_value_t = Search::SEEDS)]
+    #[arg(value_parser = values::count(1..=MAX_SEEDS))]
     seeds: usize,
-    /// The most rulesets to try in one round
-    #[arg(long, value_name = "N", default_value_t = Search::BUDGET, value_parser = values::count(2..=MAX_BUDGET))]
+    /// Try at most this many rulesets in one round
+    #[arg(long, value_name = "N", default_value_t = Search::BUDGET)]
+    #[arg(value_parser = values::count(2..=MAX_BUDGET))]
     budget: usize,
     /// Prefer responses this far under their goals
-    #[arg(long, value_name = "PERCENT", default_value_t = 100.0 * Tolerances::default().margin, value_parser = values::percent)]
+    #[arg(long, value_name = "PERCENT", value_parser = values::percent)]
+    #[arg(default_value_t = 100.0 * Tolerances::default().margin)]
     margin: f64,
-    /// How much of a workload may be put off, compared with the starting ruleset
-    #[arg(long, value_name = "PERCENT", default_value_t = 100.0 * Tolerances::default().postponed, value_parser = values::percent)]
+    /// Let this much of a workload be postponed, compared with the starting ruleset
+    #[arg(long, value_name = "PERCENT", value_parser = values::percent)]
+    #[arg(default_value_t = 100.0 * Tolerances::default().postponed)]
     postpone: f64,
-    /// Where to write the ruleset [default: NAME.tuned.toml beside the file that has the rules]
+    /// Write the ruleset here [default: NAME.tuned.toml beside the file that has the rules]
     #[arg(long, value_name = "FILE")]
     out: Option<PathBuf>,
     /// Replace that file if it exists, even if it is the starting ruleset
@@ -66,110 +71,88 @@ pub(crate) struct Args {
 }
 
 #[derive(Serialize)]
-struct Json<'a> {
+struct Written<'a> {
     #[serde(flatten)]
-    tuning: &'a Tuning,
+    tuning: Json<'a, Tuning>,
     written: Option<String>,
 }
 
 pub(crate) fn run(args: Args) -> miette::Result<Status> {
-    let subject::Loaded { mut subject, rules_path, inputs } = args.subject.load(true)?;
+    let subject::Loaded { mut subject, rules_path, mut inputs } = args.subject.load(true)?;
     subject.scenario = scale(&subject.scenario, args.scale).into_diagnostic()?;
-    let is_out_named = args.out.is_some();
-    let out = args.out.unwrap_or_else(|| rules_path.with_extension("tuned.toml"));
-    let file = claim(&out, args.force, &rules_path, inputs)?;
 
-    let axes = args.limit.into_iter().chain(args.reserve).collect();
-    let standards = Tolerances { margin: args.margin / 100.0, postponed: args.postpone / 100.0 };
-    let search = Search { axes, seeds: args.seeds, budget: args.budget, standards };
-    let progress = terminal::progress(None);
-    let tuning = search.run(&subject, move || progress.inc(1)).map_err(input::error)?;
-
-    // The answer is printed even if it cannot be written, since it may have taken long to find.
-    let ruleset = match tuning.verdict {
-        // Whatever runs next expects the file that was named.
-        Verdict::AlreadyMet if is_out_named => subject.rules.with(&[]).map(Some),
-        _ => tuning.ruleset(&subject),
-    };
-    let ruleset = ruleset.map_err(input::error)?;
-    let written =
-        ruleset.map(|text| file.write(|file| file.write_all(text.as_bytes()))).transpose();
-    let is_written = matches!(written, Ok(Some(())));
-    if args.json {
-        terminal::print_json(&Json {
-            tuning: &tuning,
-            written: is_written.then(|| out.display().to_string()),
-        })?;
-    } else {
-        answer::print(&tuning.findings, [table(&tuning)], &tuning.caveats)?;
-    }
-    written?;
-    if is_written {
-        let use_it = if tuning.verdict == Verdict::AlreadyMet {
-            "an unchanged copy"
-        } else if subject.rules.is_scenario() {
-            "the scenario with its new rules"
-        } else {
-            "for --rules"
-        };
-        terminal::note(format_args!("Wrote {}, {use_it}", out.display()));
-    }
-    let holds = matches!(tuning.verdict, Verdict::AlreadyMet | Verdict::Confirmed);
-    Ok(if holds || !args.require_goals { Status::Done } else { Status::Failed })
-}
-
-/// Before the search, so that a refusal comes at once. Of the inputs, only the rules' own file may be replaced.
-fn claim<'a>(
-    out: &'a Path,
-    force: bool,
-    rules: &Path,
-    mut inputs: Vec<PathBuf>,
-) -> miette::Result<NewFile<'a>> {
+    // The output is checked before the long search. It may replace no input but the rules.
+    let out = args.out.clone().unwrap_or_else(|| rules_path.with_extension("tuned.toml"));
     let folder = out.parent().filter(|folder| !folder.as_os_str().is_empty());
     if out.is_dir() || folder.is_some_and(|folder| !folder.is_dir()) {
         bail!("--out must name a file in a folder that exists, and {} does not", out.display());
     }
-    inputs.retain(|input| input != rules);
-    NewFile::claim(out, &inputs, force)
+    inputs.retain(|input| *input != rules_path);
+    let file = NewFile::claim(&out, &inputs, args.force)?;
+
+    let axes = args.limit.into_iter().chain(args.reserve).collect();
+    let tolerances = Tolerances { margin: args.margin / 100.0, postponed: args.postpone / 100.0 };
+    let search = Search { axes, seeds: args.seeds, budget: args.budget, tolerances };
+    let progress = terminal::progress(None);
+    let tuning = search.run(&subject, move || progress.inc(1)).map_err(error)?;
+
+    let (ruleset, what) = match tuning.verdict {
+        // The command that runs next expects the file that was named.
+        Verdict::AlreadyMet if args.out.is_some() => {
+            (subject.rewrite(&[]).map(Some), "an unchanged copy")
+        }
+        _ if subject.rules.is_scenario() => (tuning.ruleset(&subject), "the tuned scenario"),
+        _ => (tuning.ruleset(&subject), "a ruleset for --rules"),
+    };
+    let write = |text: String| file.write(|file| file.write_all(text.as_bytes()));
+    let outcome = ruleset.map_err(error).and_then(|text| text.map(write).transpose());
+    let written = matches!(outcome, Ok(Some(()))).then(|| out.display().to_string());
+
+    // The answer is printed even if it could not be written, since it may have taken long to find.
+    let (findings, caveats) = (text::tune::findings(&tuning), caveats(&tuning.caveats));
+    if args.json {
+        let tuning = Json { facts: &tuning, findings, caveats };
+        terminal::print_json(&Written { tuning, written })?;
+    } else {
+        let findings = findings.into_iter().map(|finding| (Tone::Plain, finding)).collect();
+        let sections = vec![figures(&tuning)];
+        Document { findings, sections, notes: caveats, ..Document::default() }.print()?;
+    }
+    if outcome?.is_some() {
+        terminal::note(format_args!("Wrote {}, {what}", out.display()));
+    }
+    let is_met = matches!(tuning.verdict, Verdict::AlreadyMet | Verdict::Confirmed);
+    Ok(if is_met || !args.require_goals { Status::Done } else { Status::Failed })
 }
 
-fn table(tuning: &Tuning) -> String {
-    let runs = tuning.seeds.len();
-    let has_lost =
-        tuning.before.iter().chain(&tuning.after).any(|workload| workload.lost.mean > 0.0);
-    let headings = ["Workload", "Rules", ">Mean", ">p95", ">Per hour"]
-        .into_iter()
-        .chain(has_lost.then_some(">Lost"));
-    let mut table = Table::new(headings.chain(["Goal", "Result"]));
-    let is_changed = tuning.settings.iter().any(|choice| choice.from != choice.to);
-    let new = if tuning.verdict == Verdict::NotFound { "nearest" } else { "tuned" };
+/// Sets each workload's figures under the answer below those under the starting ruleset.
+fn figures(tuning: &Tuning) -> Section {
+    let mut rows: Vec<(&str, &WorkloadFigures)> = Vec::new();
+    let answer = if tuning.verdict == Verdict::NotFound { "nearest" } else { "tuned" };
     for (index, before) in tuning.before.iter().enumerate() {
-        let mut row = |first: bool, rules: &str, workload: &WorkloadFigures, per_hour: String| {
-            let (name, goal) = if first {
-                (workload.name.clone(), answer::goal(workload))
-            } else {
-                Default::default()
-            };
-            let [mean, p95] = [workload.mean, workload.p95]
-                .map(|time| answer::time(workload, MeanWithCi { margin: None, ..time }));
-            let cells = [name, rules.into(), mean, p95, per_hour]
-                .into_iter()
-                .chain(has_lost.then(|| answer::number(workload.lost.mean)));
-            table.row(cells.chain([goal.unwrap_or_default(), answer::result(workload, runs)]));
-        };
-        row(true, "start", before, figure(before.per_hour.mean));
-        if is_changed {
-            row(false, new, &tuning.after[index], figure(tuning.after[index].per_hour.mean));
+        rows.push(("start", before));
+        if tuning.changes().next().is_some() {
+            rows.push((answer, &tuning.after[index]));
         }
         if let Some(held_out) = tuning.held_out.as_ref().filter(|_| before.goal.is_some()) {
-            row(false, "held out", &held_out[index], String::new());
+            rows.push(("held out", &held_out[index]));
         }
     }
-    match runs {
-        1 => table.to_string(),
-        _ => format!(
-            "{table}\nMeans over {} that the search did not see.",
-            counted(runs as u64, "seed")
-        ),
-    }
+    let runs = tuning.seeds.len();
+    let mean = |workload, figure| time(workload, MeanWithCi { margin: None, ..figure });
+    let goal = |one: &WorkloadFigures| one.goal.map(|it| words::goal(it.percent, it.response));
+    let table = Table::new(rows)
+        .text("Workload", |(rules, one)| (rules == "start").then_some(&*one.name))
+        .text("Rules", |(rules, _)| rules)
+        .figure("Mean response", |(_, one)| mean(one, one.mean))
+        .figure("p95", |(_, one)| mean(one, one.p95))
+        .figure("Per hour", |(rules, one)| {
+            (rules != "held out").then(|| words::figure(one.per_hour.mean))
+        })
+        .figure("Lost", |(_, one)| lost(one))
+        .optional()
+        .text("Goal", |(rules, one)| goal(one).filter(|_| rules == "start"))
+        .text("Result", |(_, one)| goal_result(one, runs));
+    let note = format!("Figures are means over {runs} seeds that the search did not see.");
+    Section::from(table).with(if runs > 1 { note } else { String::new() })
 }

@@ -4,7 +4,7 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use ampgate_sim_driver::Options;
-use ampgate_what_if::sweep::{RulesText, Subject};
+use ampgate_what_if::sweep::{Axis, AxisError, Caveat, RulesText, Setting, Subject};
 use miette::{IntoDiagnostic, bail};
 
 use super::replaying::LogArgs;
@@ -20,7 +20,7 @@ pub(crate) struct Args {
     /// The ruleset to use [default: the scenario's; a log has none]
     #[arg(long, value_name = "FILE")]
     rules: Option<PathBuf>,
-    /// The seed of the random draws, from which further ones count up [default: the scenario's]
+    /// The first seed of the random draws; further seeds count up [default: the scenario's]
     #[arg(long, value_name = "N")]
     seed: Option<u64>,
     /// How many threads to use; the results do not depend on it [default: one for each core]
@@ -30,17 +30,23 @@ pub(crate) struct Args {
     log: LogArgs,
 }
 
-/// A subject and where it came from.
+/// A subject and the files that it came from.
 pub(crate) struct Loaded {
     pub(crate) subject: Subject,
-    /// The file that has the rules' text. A built-in's is its bare name.
+    /// The file that has the text of the rules. For a built-in file, this is its bare name.
     pub(crate) rules_path: PathBuf,
     /// Every file that was read.
     pub(crate) inputs: Vec<PathBuf>,
 }
 
+/// Returns the parser of an option that lists values of `setting`.
+pub(crate) fn axis(setting: Setting) -> impl Fn(&str) -> Result<Axis, AxisError> + Clone {
+    move |list| Axis::new(setting.clone(), list)
+}
+
 impl Args {
-    /// Also sets the number of threads. A log has no rules of its own, so `varies_rules` needs `--rules` with one.
+    /// Loads the subject and sets the number of threads. A log has no rules of its own, so it needs
+    /// `--rules` if the command `varies_rules`.
     pub(crate) fn load(&self, varies_rules: bool) -> miette::Result<Loaded> {
         let (mut texts, _) = Input::open_all(&self.paths)?;
         if varies_rules && self.rules.is_none() && texts.is_empty() {
@@ -49,10 +55,8 @@ impl Args {
                 "with a log, name the ruleset to vary with --rules"
             );
         }
-        rayon::ThreadPoolBuilder::new()
-            .num_threads(self.threads.unwrap_or(0))
-            .build_global()
-            .into_diagnostic()?;
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(self.threads.unwrap_or(0));
+        pool.build_global().into_diagnostic()?;
         let rules = self.rules.as_deref().map(TextFile::read).transpose()?;
         let mut loaded = match texts.pop() {
             Some(file) => self.load_scenario(file, rules)?,
@@ -65,28 +69,21 @@ impl Args {
 
     fn load_scenario(&self, file: TextFile, rules: Option<TextFile>) -> miette::Result<Loaded> {
         let [path] = &self.paths[..] else {
-            bail!(
-                help = "a ruleset goes after --rules, and a system after --system",
-                "give one scenario, or the files of a log"
-            );
+            let help = "a ruleset goes after --rules, and a system after --system";
+            bail!(help = help, "give one scenario, or the files of a log");
         };
         if self.log != LogArgs::default() {
-            bail!(
-                "{} is a scenario, and --system and the options for reading apply only to a log",
-                path.display()
-            );
+            let path = path.display();
+            bail!("{path} is a scenario; --system and the options for reading apply only to a log");
         }
         let loaded = file.scenario(rules, None)?;
-        let (text, file) = match loaded.rules_file() {
-            Some(file) => (RulesText::of_ruleset(&file.text), file),
-            None => (RulesText::of_scenario(&loaded.files[0].text), &loaded.files[0]),
+        let file = loaded.rules_file().unwrap_or(&loaded.files[0]);
+        let rules = match loaded.rules_file() {
+            Some(file) => RulesText::new(&file.text),
+            None => RulesText::of_scenario(&file.text).map_err(|error| file.error(error))?,
         };
-        let rules = text.map_err(|error| file.error(error))?;
-        let rules_path = if file.is_built_in {
-            file.path.file_name().unwrap_or_default().into()
-        } else {
-            file.path.clone()
-        };
+        let bare_name = file.path.file_name().filter(|_| file.is_built_in);
+        let rules_path = bare_name.map_or(file.path.clone(), PathBuf::from);
         let inputs = loaded.paths();
         let subject = Subject { scenario: loaded.scenario, rules, caveats: Vec::new() };
         Ok(Loaded { subject, rules_path, inputs })
@@ -94,18 +91,16 @@ impl Args {
 
     fn load_log(&self, rules: Option<TextFile>) -> miette::Result<Loaded> {
         let ruleset = rules.as_ref().map(TextFile::ruleset).transpose()?;
-        let options =
-            Options { threads: self.threads.and_then(NonZeroUsize::new), ..Options::default() };
-        let prepared = self.log.prepare(&self.paths, ruleset, options)?;
-        let caveats = prepared.notes();
-        let scenario = prepared.replayed.scenario;
-        let document = rules.unwrap_or_default();
-        let rules = RulesText::of_ruleset(&document.text).map_err(|error| document.error(error))?;
+        let threads = self.threads.and_then(NonZeroUsize::new);
+        let options = Options { threads, ..Options::default() };
+        let mut prepared = self.log.prepare(&self.paths, ruleset, options)?;
+        // Once the replay's caveats are taken out, only the command's own notes are left.
+        let replayed = Caveat::Replayed(std::mem::take(&mut prepared.replayed.caveats));
+        let caveats = prepared.notes().into_iter().map(Caveat::Note).chain([replayed]).collect();
+        let file = rules.unwrap_or_default();
+        let rules = RulesText::new(&file.text);
+        let subject = Subject { scenario: prepared.replayed.scenario, rules, caveats };
         let inputs = reading::files(&self.paths).into_iter().chain(self.log.inputs()).collect();
-        Ok(Loaded {
-            subject: Subject { scenario, rules, caveats },
-            rules_path: document.path,
-            inputs,
-        })
+        Ok(Loaded { subject, rules_path: file.path, inputs })
     }
 }

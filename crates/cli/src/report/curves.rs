@@ -1,12 +1,12 @@
-//! A sweep's figures as curves over one of its settings.
+//! Draws a sweep's figures as curves over one of its settings.
 
-use crate::words;
-use ampgate_what_if::sweep::{MeanWithCi, Point, Setting, Sweep, Value};
+use ampgate_what_if::sweep::{MeanWithCi, Point, Setting, Sweep, Value, label};
 use maud::{Markup, html};
 
 use super::chart::{self, BAD, SERIES, Scale, chart};
-use super::page::{self, left_off, name, sentence};
-use super::time_axis::{length, round_length};
+use super::time_axis::round_length;
+use crate::document::html::{key, left_off, name};
+use crate::words::{self, round_seconds};
 
 const SIZE: (u32, u32) = (377, 130);
 const MOST_LABELS: usize = 8;
@@ -21,58 +21,47 @@ pub(super) enum Unit {
     Percent,
 }
 
-/// The setting with the most values runs along the bottom, and each combination of the others is a curve.
+/// The layout of a sweep's charts. The setting with the most values runs along the bottom, and
+/// each combination of the other settings is a curve.
 pub(super) struct Curves<'a> {
     setting: String,
     values: Vec<Value>,
     all_values: usize,
-    /// Each curve's name, and its point at each of `values`.
+    /// Each curve's label, with its point at each of `values`.
     curves: Vec<(String, Vec<&'a Point>)>,
     all_curves: usize,
 }
 
 impl<'a> Curves<'a> {
-    /// `None` unless some setting has several values.
-    pub(super) fn of(sweep: &'a Sweep) -> Option<Self> {
-        let (along, axis) =
-            sweep.axes.iter().enumerate().rev().max_by_key(|(_, axis)| axis.values.len())?;
+    /// Returns `None` unless some setting has several values.
+    pub(super) fn new(sweep: &'a Sweep) -> Option<Self> {
+        let axes = || sweep.axes.iter().enumerate();
+        let (along, axis) = axes().rev().max_by_key(|(_, axis)| axis.values.len())?;
         let all_values = Some(axis.values.len()).filter(|&count| count > 1)?;
         let mut indexes: Vec<_> = (0..all_values).collect();
-        indexes.sort_by(|&one, &other| {
-            axis.values[one].number().total_cmp(&axis.values[other].number())
-        });
+        indexes.sort_by(|&a, &b| axis.values[a].number().total_cmp(&axis.values[b].number()));
         let indexes = thinned(indexes, MOST_VALUES);
 
         // The last axis changes fastest among the points.
         let stride: usize = sweep.axes[along + 1..].iter().map(|axis| axis.values.len()).product();
-        let firsts: Vec<_> = (0..sweep.points.len())
-            .filter(|point| (point / stride).is_multiple_of(all_values))
-            .collect();
-        let all_curves = firsts.len();
+        let is_first = |index: &usize| (index / stride).is_multiple_of(all_values);
+        let firsts: Vec<_> = (0..sweep.points.len()).filter(is_first).collect();
         let curve = |first: usize| {
-            let others = sweep
-                .axes
-                .iter()
-                .zip(&sweep.points[first].values)
-                .enumerate()
-                .filter(|other| other.0 != along);
-            let label: Vec<_> =
-                others.map(|(_, (axis, value))| format!("{}={value}", axis.setting)).collect();
-            (
-                label.join(" "),
-                indexes.iter().map(|index| &sweep.points[first + index * stride]).collect(),
-            )
+            let others = axes().filter(|&(index, _)| index != along);
+            let others = others.map(|(at, axis)| (&axis.setting, sweep.points[first].values[at]));
+            let points = indexes.iter().map(|index| &sweep.points[first + index * stride]);
+            (label(others), points.collect())
         };
         Some(Self {
             setting: heading(&axis.setting),
             values: indexes.iter().map(|&index| axis.values[index]).collect(),
             all_values,
+            all_curves: firsts.len(),
             curves: thinned(firsts, SERIES.len()).into_iter().map(curve).collect(),
-            all_curves,
         })
     }
 
-    /// How many points a chart has.
+    /// Returns how many points a chart has.
     pub(super) fn points(&self) -> usize {
         self.values.len() * self.curves.len()
     }
@@ -80,30 +69,29 @@ impl<'a> Curves<'a> {
     pub(super) fn legend(&self, threshold: &str) -> Markup {
         html! {
             p.legend {
-                @for ((label, _), colour) in self.curves.iter().zip(SERIES).filter(|_| self.curves.len() > 1) {
-                    (chart::key(colour, &sentence(label)))
+                @if self.curves.len() > 1 {
+                    @for (curve, colour) in self.curves.iter().zip(SERIES) {
+                        (chart::key(colour, &name(&curve.0)))
+                    }
                 }
-                (page::key("limit bad", threshold))
+                (key("limit bad", threshold))
             }
             (left_off(self.all_curves - self.curves.len(), "curve", "sweep.json"))
             (left_off(self.all_values - self.values.len(), "in-between value", "sweep.json"))
         }
     }
 
-    /// A chart of one figure, with a line at each point's `threshold`.
+    /// Draws a chart of one figure, with a line at each point's `threshold`.
     pub(super) fn chart(
         &self,
-        (title, unit): (&str, Unit),
-        figure: impl Fn(&Point) -> MeanWithCi,
+        title: &str,
+        unit: Unit,
+        figure: impl Fn(&'a Point) -> MeanWithCi,
         threshold: impl Fn(&Point) -> Option<f64>,
     ) -> Markup {
         let points = || self.curves.iter().flat_map(|curve| &curve.1);
-        let tops = points().flat_map(|point| {
-            [
-                figure(point).mean + figure(point).margin.unwrap_or(0.0),
-                threshold(point).unwrap_or(0.0),
-            ]
-        });
+        let top = |figure: MeanWithCi| figure.mean + figure.margin.unwrap_or(0.0);
+        let tops = points().map(|at| top(figure(at))).chain(points().flat_map(|at| threshold(at)));
         let mut scale = unit.scale(tops.filter(|top| top.is_finite()).fold(0.0, f64::max));
         let never = 1.25 * scale.range.end;
         if points().any(|point| figure(point).mean.is_infinite()) {
@@ -118,14 +106,13 @@ impl<'a> Curves<'a> {
         let svg = chart(SIZE, along, scale, |plot| {
             for ((_, points), colour) in self.curves.iter().zip(SERIES) {
                 let at = || (0..).map(f64::from).zip(points);
-                let limits = at().filter_map(|(x, point)| {
-                    threshold(point).map(|limit| [(x - 0.5, limit), (x + 0.5, limit)])
-                });
-                plot.line(limits.flatten().collect(), BAD, 1);
+                let limits = at().filter_map(|(x, point)| Some((x, threshold(point)?)));
+                let steps = limits.flat_map(|(x, limit)| [(x - 0.5, limit), (x + 0.5, limit)]);
+                plot.line(steps.collect(), BAD, 1);
                 let means: Vec<_> = at().map(|(x, point)| (x, figure(point).mean)).collect();
-                means
-                    .split(|mean| mean.1.is_infinite())
-                    .for_each(|finite| plot.line(finite.to_vec(), colour, 2));
+                for finite in means.split(|mean| mean.1.is_infinite()) {
+                    plot.line(finite.to_vec(), colour, 2);
+                }
                 for (x, MeanWithCi { mean, margin }) in at().map(|(x, point)| (x, figure(point))) {
                     if let Some(margin) = margin.filter(|&margin| margin > 0.0) {
                         plot.line(vec![(x, mean - margin), (x, mean + margin)], colour, 1);
@@ -134,17 +121,15 @@ impl<'a> Curves<'a> {
                 }
             }
         });
-        html! { div { p { (title) } (svg) p.along { (self.setting) } } }
+        html! { div { p { (title) } (svg) p.along { (name(&self.setting)) } } }
     }
 }
 
-/// What a setting is called above a column or under a chart.
+/// Returns what the page calls a setting.
 pub(super) fn heading(setting: &Setting) -> String {
     match setting {
-        Setting::Limit { rule, state: None } => format!("limit of {}", name(rule)),
-        Setting::Limit { rule, state: Some(state) } => {
-            format!("limit of {} in {}", name(rule), name(state))
-        }
+        Setting::Limit { rule, state: None } => format!("limit of {rule}"),
+        Setting::Limit { rule, state: Some(state) } => format!("limit of {rule} in {state}"),
         Setting::Reserve => "reserved AWTs".into(),
         Setting::Nodes => "nodes".into(),
         Setting::Scale => "load scale".into(),
@@ -154,19 +139,18 @@ pub(super) fn heading(setting: &Setting) -> String {
 impl Unit {
     fn scale(self, most: f64) -> Scale {
         match self {
-            Self::Seconds if most == 0.0 => Scale::in_steps(0.0, 1.0, length),
-            Self::Seconds => Scale::in_steps(most, round_length(most / 4.0), length),
+            Self::Seconds if most == 0.0 => Scale::in_steps(0.0, 1.0, round_seconds),
+            Self::Seconds => Scale::in_steps(most, round_length(most / 4.0), round_seconds),
             Self::Count => Scale::up_to(most, 1.0, |count| words::count(count as u64)),
             Self::Percent => Scale::in_steps(100.0, 25.0, |percent| format!("{percent}%")),
         }
     }
 }
 
-/// At most `most` of `items`, evenly spaced from the first to the last.
+/// Keeps at most `most` of `items`, evenly spaced from the first to the last.
 fn thinned(items: Vec<usize>, most: usize) -> Vec<usize> {
     if items.len() <= most {
-        items
-    } else {
-        (0..most).map(|index| items[index * (items.len() - 1) / (most - 1)]).collect()
+        return items;
     }
+    (0..most).map(|index| items[index * (items.len() - 1) / (most - 1)]).collect()
 }

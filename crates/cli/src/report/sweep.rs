@@ -1,204 +1,228 @@
-//! The report of a sweep.
+//! The document of a sweep.
 
-use std::io::{self, Write};
-
-use crate::words::{self, counted};
-use ampgate_what_if::sweep::{MeanWithCi, Point, Sweep, WorkloadFigures};
-use maud::{Markup, html};
+use ampgate_what_if::sweep::{Finding, MeanWithCi, Point, Sweep, WorkloadFigures};
+use maud::html;
 
 use super::curves::{Curves, Unit, heading};
-use super::page::{MOST_ROWS, OPEN_ROWS, Page, Section, Tone, left_off, list, name, table};
-use super::response::{goal_text, verdict};
-use crate::answer;
+use crate::document::html::{MOST_ROWS, OPEN_ROWS, left_off};
+use crate::document::{Block, Cell, Document, Section, Table, Tone};
+use crate::text::sweep::{caveats, goal_result, lost, time};
+use crate::words::{self, counted, list};
 
 /// The most workloads whose goals get a column each.
 const MOST_COLUMNS: usize = 4;
-/// The workloads that are in sight before the rest are unfolded.
+/// How many workloads are in sight before the rest are unfolded.
 const OPEN_WORKLOADS: usize = 8;
-/// The most points and rows of all workloads' charts and tables together, with the fixed cost of each workload.
+/// The most dots and rows in all workloads' charts and tables together.
 const MOST_MARKS: usize = 9000;
+/// The frames and labels of one workload's charts take as much room as this many marks.
+const MARKS_OF_FRAMES: usize = 70;
 
-/// Writes the report of a sweep of `subject`.
-pub(crate) fn sweep(out: &mut dyn Write, subject: &str, sweep: &Sweep) -> io::Result<()> {
-    let curves = Curves::of(sweep);
-    let mut sections = vec![configurations(sweep), workloads(sweep, curves.as_ref())];
-    sections.extend(
-        curves
-            .filter(|_| sweep.points.iter().any(|point| point.exhaustion_point.is_some()))
-            .map(|curves| system(&curves)),
-    );
-    let tone = match sweep.points.iter().any(|point| point.goals_met) {
-        _ if !sweep.has_goals() => Tone::Plain,
-        true => Tone::Good,
-        false => Tone::Bad,
-    };
-    let tones = std::iter::once(tone).chain(std::iter::repeat(Tone::Plain));
+/// Describes a sweep for the terminal or, given a title, for a page.
+///
+/// The terminal lists everything in the sweep's order. A page adds charts, and it folds and cuts
+/// long lists, so there the rows that matter most come first.
+pub(crate) fn sweep(sweep: &Sweep, page_title: Option<String>) -> Document {
+    let is_page = page_title.is_some();
+    let mut points: Vec<_> = sweep.points.iter().collect();
+    if is_page && points.len() > OPEN_ROWS {
+        points.sort_by_key(|point| (!point.present, !point.goals_met, point.less_done.len()));
+    }
+    let mut workloads: Vec<_> = sweep.workloads().iter().enumerate().collect();
+    if is_page && workloads.len() > MOST_COLUMNS {
+        workloads.sort_by_cached_key(|&(index, workload)| {
+            let mut goals = points.iter().filter_map(|point| point.workloads[index].goal);
+            (goals.all(|goal| goal.met), workload.goal.is_none())
+        });
+    }
+    let curves = Curves::new(sweep).filter(|_| is_page);
+    let layout = Layout { sweep, is_page, points, workloads, curves };
     let setting = format!(
         "{}, varying {} · each on {}",
         counted(sweep.points.len() as u64, "configuration"),
         list(sweep.axes.iter().map(|axis| heading(&axis.setting))),
         counted(sweep.seeds.len() as u64, "seed"),
     );
-    let findings = tones.zip(sweep.findings.iter().cloned()).collect();
-    Page {
+    let sections = [layout.configurations(), layout.workloads()];
+    Document {
         kind: "Sweep",
-        subject,
+        title: page_title.unwrap_or_default(),
         setting: vec![setting],
-        findings,
-        caveats: &sweep.caveats,
-        sections,
+        findings: sweep.findings.iter().map(|one| (tone(one), one.to_string())).collect(),
+        sections: sections.into_iter().chain(layout.system()).collect(),
+        notes: caveats(&sweep.caveats),
     }
-    .write(out)
 }
 
-/// The workloads by place: those that miss a goal somewhere, those that have one, and then the others.
-fn by_concern(sweep: &Sweep) -> Vec<usize> {
-    let mut indexes: Vec<_> = (0..sweep.workloads().count()).collect();
-    if indexes.len() > MOST_COLUMNS {
-        let goals =
-            |index: usize| sweep.points.iter().filter_map(move |point| point.workloads[index].goal);
-        indexes.sort_by_cached_key(|&index| {
-            (goals(index).all(|goal| goal.met), goals(index).next().is_none())
+fn tone(finding: &Finding) -> Tone {
+    match finding {
+        Finding::GoalsMet(at) if at.labels.is_empty() => Tone::Bad,
+        Finding::GoalsMet(_) | Finding::GoalsMetWithLessDone(_) => Tone::Good,
+        _ => Tone::Plain,
+    }
+}
+
+/// A sweep's points and workloads, in the order in which they are shown.
+struct Layout<'a> {
+    sweep: &'a Sweep,
+    is_page: bool,
+    points: Vec<&'a Point>,
+    /// Each workload comes with its index in [`Point::workloads`].
+    workloads: Vec<(usize, &'a WorkloadFigures)>,
+    curves: Option<Curves<'a>>,
+}
+
+impl<'a> Layout<'a> {
+    /// Starts a table that has a row for each configuration and a column for each setting.
+    fn table(&self) -> Table<&'a Point> {
+        let mut table = Table::new(self.points.clone()).rows_of("configuration", "sweep.json");
+        for (index, axis) in self.sweep.axes.iter().enumerate() {
+            let name = if self.is_page { heading(&axis.setting) } else { axis.setting.to_string() };
+            let mark = |point: &Point| if point.present && index == 0 { "*" } else { "" };
+            table = table.figure(&name, |point| format!("{}{}", mark(point), point.values[index]));
+        }
+        table
+    }
+
+    fn configurations(&self) -> Section {
+        let mut table = self.table().text("Goals", goals).optional();
+        let mut with_goals =
+            self.workloads.iter().filter_map(|&(i, one)| Some((i, one, one.goal?)));
+        for (index, workload, goal) in with_goals.by_ref().take(MOST_COLUMNS) {
+            let heading =
+                format!("{}: {}", workload.name, words::goal(goal.percent, goal.response));
+            table = table.figure(&heading, |at| goal_response(&at.workloads[index])).page_only();
+        }
+        let decimals = usize::from(self.sweep.seeds.len() > 1);
+        let peak = |at: &Point| with_margin(at.peak_awts, |awts| format!("{awts:.decimals$}"));
+        if self.uses_amps() {
+            table = table
+                .figure("Peak AWTs", peak)
+                .figure("Exhaustion", |point| point.exhaustion_point.map(|most| most.to_string()))
+                .figure("CPU busy", |point| words::percent(point.cpu_percent.mean));
+        }
+        let table = table
+            .figure("Stalls", |point| Cell::count(point.stalls as u64))
+            .optional()
+            .text("Less done", |point| list(&point.less_done))
+            .optional();
+        let guide = format!(
+            "A column with a goal shows that workload's response at the goal's percentile, marked \
+             ✗ if the goal was missed on any seed. A workload gets less done where it completes \
+             under {}% as many requests as at its best with the same load.",
+            100.0 * Point::LESS_DONE_BELOW
+        );
+        let more_goals = left_off(with_goals.count(), "more goal", "sweep.json");
+        Section::new("Configurations").guide(guide).with(table).with(more_goals).with(self.legend())
+    }
+
+    fn legend(&self) -> String {
+        let reference = &self.sweep.points[self.sweep.reference];
+        let mut text = String::new();
+        if reference.present {
+            text += "* marks the present configuration. ";
+        }
+        if let seeds @ 2.. = self.sweep.seeds.len() {
+            text += &format!("Figures are means over {seeds} seeds, ± a 95% confidence interval. ");
+        }
+        text + &format!("Changes in mean response are from {}.", reference.label)
+    }
+
+    fn workloads(&self) -> Section {
+        let dots = self.curves.as_ref().map_or(0, Curves::points);
+        let marks = MARKS_OF_FRAMES + 2 * dots + self.points.len().min(MOST_ROWS);
+        let all = self.workloads.len();
+        let shown = if self.is_page { all.min(MOST_MARKS / marks) } else { all };
+        let (open, folded) = self.workloads[..shown].split_at(shown.min(OPEN_WORKLOADS));
+        let blocks = |some: &[_]| some.iter().flat_map(|&one| self.workload(one)).collect();
+        let mut section = Section::new("Response and throughput").guide(
+            "A request that was rejected, aborted or left unfinished is never answered. With \
+             several seeds, an upright stroke in a chart is a 95% confidence interval.",
+        );
+        section.blocks = blocks(open);
+        if let Some(curves) = &self.curves {
+            section.blocks.insert(0, curves.legend("goal").into());
+        }
+        if !folded.is_empty() {
+            let label = counted(folded.len() as u64, "more workload");
+            section.blocks.push(Block::Folded(label, blocks(folded)));
+        }
+        section.with(left_off(all - shown, "more workload", "sweep.json"))
+    }
+
+    fn workload(&self, (index, workload): (usize, &WorkloadFigures)) -> Vec<Block> {
+        let seeds = self.sweep.seeds.len();
+        let change = |change: MeanWithCi| {
+            let sign = if change.mean > 0.0 { "+" } else { "" };
+            format!("{sign}{}", with_margin(change, words::seconds))
+        };
+        let own = |point: &'a Point| &point.workloads[index];
+        let table = (self.table())
+            .figure("Mean response", |at| time(own(at), own(at).mean))
+            .figure("Change", |at| own(at).change.map(change))
+            .optional()
+            .figure("p95", |at| time(own(at), own(at).p95))
+            .figure("Mean delay", |at| time(own(at), own(at).delay))
+            .page_only()
+            .figure("Per hour", |at| words::figure(own(at).per_hour.mean))
+            .figure("Lost", |at| lost(own(at)))
+            .optional()
+            .text("Result", |at| goal_result(own(at), seeds))
+            .optional();
+        let WorkloadFigures { name, goal, .. } = workload;
+        let heading = Block::Heading(match goal.map(|it| words::goal(it.percent, it.response)) {
+            Some(goal) => format!("{name}, with a goal of {goal}"),
+            None => name.clone(),
         });
+        let Some(curves) = &self.curves else { return vec![heading, table.into()] };
+        let title = format!("Response, p{}", goal.map_or(95.0, |goal| goal.percent));
+        let response = |at| own(at).goal.map_or(own(at).p95, |goal| goal.achieved_response);
+        let charts = html! { div.plots {
+            (curves.chart(&title, Unit::Seconds, response, |_| goal.map(|goal| goal.response)))
+            (curves.chart("Mean delay", Unit::Seconds, |at| own(at).delay, |_| None))
+            (curves.chart("Completed per hour", Unit::Count, |at| own(at).per_hour, |_| None))
+        } };
+        vec![heading, charts.into(), Block::Folded("Figures".into(), vec![table.into()])]
     }
-    indexes
+
+    fn system(&self) -> Option<Section> {
+        let curves = self.curves.as_ref().filter(|_| self.uses_amps())?;
+        let exhaustion = |point: &Point| point.exhaustion_point.map(f64::from);
+        let charts = html! { (curves.legend("exhaustion point")) div.plots {
+            (curves.chart("Peak AWTs", Unit::Count, |point| point.peak_awts, exhaustion))
+            (curves.chart("CPU busy", Unit::Percent, |point| point.cpu_percent, |_| None))
+        } };
+        let guide = "The charts show the most AMP worker tasks (AWTs) in use on the worst AMP, and \
+                     how busy all cores were over the run.";
+        Some(Section::new("Worker tasks and CPU").guide(guide).with(charts))
+    }
+
+    fn uses_amps(&self) -> bool {
+        self.points.iter().any(|point| point.exhaustion_point.is_some())
+    }
 }
 
-/// A table with a row for each configuration, which begins with its values.
-fn by_configuration(
-    sweep: &Sweep,
-    headings: &[String],
-    cells: impl Fn(&Point) -> Markup,
-) -> Markup {
-    let mut points: Vec<_> = sweep.points.iter().collect();
-    // In a long table, the answer must not be folded away.
-    if points.len() > OPEN_ROWS {
-        points.sort_by_key(|point| (!point.present, !point.goals_met, point.less_done.len()));
-    }
-    let settings: Vec<_> = sweep.axes.iter().map(|axis| heading(&axis.setting)).collect();
-    let headings: Vec<_> = settings.iter().chain(headings).map(String::as_str).collect();
-    table(&headings, &points, ("configuration", "sweep.json"), |point| {
-        html! { tr.present[point.present] {
-            @for (index, value) in point.values.iter().enumerate() {
-                td.short { b { (value) } @if point.present && index == 0 { " " span.tag { "now" } } }
-            }
-            (cells(point))
-        } }
+/// Names the goals that a configuration misses. The cell is empty if there is no goal.
+fn goals(point: &Point) -> Option<Cell> {
+    point.workloads.iter().find(|workload| workload.goal.is_some())?;
+    let missed = point.workloads.iter().filter(|one| one.goal.is_some_and(|goal| !goal.met));
+    Some(match list(missed.map(|workload| &workload.name)) {
+        missed if !missed.is_empty() => Cell::Verdict(Tone::Bad, format!("missed: {missed}")),
+        _ if point.stalls > 0 => Cell::Verdict(Tone::Bad, "stalls".into()),
+        _ => Cell::Verdict(Tone::Good, "all met".into()),
     })
 }
 
-fn configurations(sweep: &Sweep) -> Section {
-    let first = &sweep.points[0].workloads;
-    let with_goals: Vec<_> = by_concern(sweep)
-        .into_iter()
-        .filter_map(|index| Some((index, first[index].goal?)))
-        .collect();
-    let shown = &with_goals[..with_goals.len().min(MOST_COLUMNS)];
-    let mut headings = vec![if sweep.has_goals() { "Goals" } else { "" }.to_owned()];
-    headings.extend(shown.iter().map(|(index, goal)| {
-        format!(">{}\n{}", name(&first[*index].name), goal_text(goal.percent, goal.response))
-    }));
-    headings.extend([">Peak AWTs", ">CPU busy", "Gets less done"].map(String::from));
-    let rows = by_configuration(sweep, &headings, |point| {
-        html! {
-            td { @if point.stalls > 0 { span.verdict.bad { "stalls" } } @else if sweep.has_goals() { (verdict(point.goals_met)) } }
-            @for (index, _) in shown { (goal_cell(&point.workloads[*index])) }
-            td.n { @if let Some(most) = point.exhaustion_point { (point.peak_awts.show(answer::number)) span.faint { " of " (most) } } }
-            td.n { (words::percent(point.cpu_percent.mean)) }
-            td { (list(point.less_done.iter().map(|workload| name(workload)))) }
-        }
-    });
-    let mut guide =
-        "A workload gets less done where it completes under 90% as much an hour as at its best."
-            .to_owned();
-    if sweep.has_goals() {
-        guide.insert_str(0, "Under a workload is its response at its goal's percentile, marked ✗ if the goal was missed on any seed. ");
-    }
-    if sweep.seeds.len() > 1 {
-        guide += " Figures are means over the seeds, ± a 95% confidence interval.";
-    }
-    let body =
-        html! { (rows) (left_off(with_goals.len() - shown.len(), "more goal", "sweep.json")) };
-    Section { title: "Configurations", guide, body }
+fn goal_response(workload: &WorkloadFigures) -> Option<Cell> {
+    let goal = workload.goal?;
+    let text = time(workload, goal.achieved_response);
+    Some(if goal.met { text.into() } else { Cell::Verdict(Tone::Bad, format!("✗ {text}")) })
 }
 
-fn goal_cell(workload: &WorkloadFigures) -> Markup {
-    html! {
-        @match workload.goal {
-            Some(goal) => td.n.bad[!goal.met] { @if !goal.met { "✗ " } (answer::time(workload, goal.achieved_response)) },
-            None => td {},
-        }
+/// Writes a figure as `12.5s ±1.20s`, with each number written by `write`.
+fn with_margin(figure: MeanWithCi, write: impl Fn(f64) -> String) -> String {
+    match figure.margin {
+        Some(margin) if margin > 0.0 => format!("{} ±{}", write(figure.mean), write(margin)),
+        _ => write(figure.mean),
     }
-}
-
-fn workloads(sweep: &Sweep, curves: Option<&Curves>) -> Section {
-    let indexes = by_concern(sweep);
-    let marks = 70 + 2 * curves.map_or(0, Curves::points) + sweep.points.len().min(MOST_ROWS);
-    let shown = &indexes[..indexes.len().min(MOST_MARKS / marks)];
-    let (open, folded) = shown.split_at(shown.len().min(OPEN_WORKLOADS));
-    let mut guide =
-        "A request that was rejected, aborted or left unfinished is never answered.".to_owned();
-    if curves.is_some() && sweep.seeds.len() > 1 {
-        guide += " An upright stroke is a 95% confidence interval.";
-    }
-    let body = html! {
-        @if let Some(curves) = curves { (curves.legend("goal")) }
-        @for &index in open { (workload(sweep, curves, index)) }
-        @if !folded.is_empty() {
-            details {
-                summary { (counted(folded.len() as u64, "more workload")) }
-                @for &index in folded { (workload(sweep, curves, index)) }
-            }
-        }
-        (left_off(indexes.len() - shown.len(), "more workload", "sweep.json"))
-    };
-    Section { title: "Response and throughput", guide, body }
-}
-
-fn workload(sweep: &Sweep, curves: Option<&Curves>, index: usize) -> Markup {
-    let WorkloadFigures { name: workload, goal, .. } = &sweep.points[0].workloads[index];
-    let of = |figure: fn(&WorkloadFigures) -> MeanWithCi| {
-        move |point: &Point| figure(&point.workloads[index])
-    };
-    let response = format!("Response, p{}", goal.map_or(95.0, |goal| goal.percent));
-    let at_goal = of(|workload| workload.goal.map_or(workload.p95, |goal| goal.achieved_response));
-    let headings =
-        [">Mean", ">Change in mean", ">p95", ">Mean delay", ">Completed an hour", ">Lost"]
-            .map(String::from);
-    let figures = by_configuration(sweep, &headings, |point| {
-        let workload = &point.workloads[index];
-        html! {
-            td.n { (answer::time(workload, workload.mean)) }
-            td.n { @if let Some(change) = workload.change { @if change.mean > 0.0 { "+" } (change.show(words::seconds)) } }
-            td.n { (answer::time(workload, workload.p95)) }
-            td.n { (answer::time(workload, workload.delay)) }
-            td.n { (workload.per_hour.show(words::figure)) }
-            td.n { (answer::number(workload.lost.mean)) }
-        }
-    });
-    html! {
-        div.group {
-            h3 { (name(workload)) @if let Some(goal) = goal { " " span.tag { "goal: " (goal_text(goal.percent, goal.response)) } } }
-            @if let Some(curves) = curves {
-                div.plots {
-                    (curves.chart((&response, Unit::Seconds), at_goal, |_| goal.map(|goal| goal.response)))
-                    (curves.chart(("Mean time in the delay queue", Unit::Seconds), of(|workload| workload.delay), |_| None))
-                    (curves.chart(("Completed an hour", Unit::Count), of(|workload| workload.per_hour), |_| None))
-                }
-            }
-            details open[curves.is_none()] { summary { "Figures" } (figures) }
-        }
-    }
-}
-
-fn system(curves: &Curves) -> Section {
-    let body = html! {
-        (curves.legend("exhaustion point"))
-        div.plots {
-            (curves.chart(("Peak AWTs", Unit::Count), |point| point.peak_awts, |point| point.exhaustion_point.map(f64::from)))
-            (curves.chart(("CPU busy", Unit::Percent), |point| point.cpu_percent, |_| None))
-        }
-    };
-    let guide = "The most AMP worker tasks (AWTs) in use on the worst AMP, and the use of all cores over the run.";
-    Section { title: "Worker tasks and CPU", guide: guide.into(), body }
 }

@@ -1,4 +1,4 @@
-//! `explain`, `compare`, `sweep` and `tune`.
+//! Tests `explain`, `compare`, `sweep` and `tune`.
 
 use assert_cmd::assert::Assert;
 use rstest::{fixture, rstest};
@@ -18,8 +18,8 @@ match = { user = ["batch"] }
 limit = 10   # generous
 "#;
 
-/// A log of one core on which, each hour, ten batch requests make a quick one take 11 s. Under a limit of n it would
-/// take n + 1.
+/// Makes the log of a one-core system. Each hour, ten batch requests make a quick one take 11 s.
+/// Under a limit of n it would take n + 1.
 #[fixture]
 fn folder() -> TestDir {
     let mut log =
@@ -142,6 +142,49 @@ fn shards_from_separate_processes_merge_into_the_same_bytes(folder: TestDir) {
     folder.save("second.json", &printed.get_output().stdout);
     run(&folder, "sweep --merge parts second.json --out merged").success();
     assert_eq!(folder.read("merged/sweep.json"), folder.read("whole/sweep.json"));
+}
+
+#[rstest]
+fn shards_merge_whatever_their_comments_but_not_across_keep_workloads(folder: TestDir) {
+    folder.save("commented.toml", format!("# A comment.\n{RULES}").replace('\n', "\r\n"));
+    let log = folder.read("log.csv").replace(",1\n", ",1,Batch\n");
+    folder.save("log.csv", log.replace("AMPs\n", "AMPs,WDName\n"));
+    let sweep = "sweep LOG --limit Batch=1,2 --out parts";
+    run(&folder, &format!("{sweep} --shard 1/2 --rules rules.toml")).success();
+    for (second, status) in [("commented.toml", 0), ("rules.toml --keep-workloads", 2)] {
+        run(&folder, &format!("{sweep} --shard 2/2 --rules {second}")).success();
+        run(&folder, "sweep --merge parts").code(status);
+    }
+}
+
+#[rstest]
+fn a_log_whose_amps_are_drawn_keeps_one_seed_and_its_held_out_hours(folder: TestDir) {
+    // Each logged request ran on one AMP, and now there are two to choose from.
+    folder.save("system.toml", "system = { amps_per_node = 2, cores_per_node = 1 }");
+    let sweep = "sweep LOG --rules rules.toml --limit Batch=4";
+    assert_eq!(json(&folder, sweep)["seeds"], serde_json::json!([1]));
+    let caveats = json(&folder, &format!("{sweep} --seeds 2"))["caveats"].to_string();
+    assert!(caveats.contains("changes only the AMPs"), "{caveats}");
+
+    let tuning = json(&folder, "tune LOG --rules rules.toml");
+    let finding = tuning["findings"][0].as_str().unwrap();
+    assert!(finding.starts_with("Confirmed: a change of Batch from 10 to 4 meets"), "{finding}");
+    assert!(finding.contains("held out") && tuning["held_out"].is_array(), "{tuning}");
+}
+
+#[rstest]
+fn the_report_says_that_less_done_counts_requests(folder: TestDir) {
+    run(&folder, "sweep LOG --rules rules.toml --limit Batch=1,10 --out swept").success();
+    assert!(folder.read("swept/report.html").contains("under 90% as many requests as at its best"));
+}
+
+#[rstest]
+fn a_gain_from_dropping_work_is_named(folder: TestDir) {
+    folder.save("rules.toml", format!("{RULES}over_limit = 'reject'"));
+    // Under a limit of 5, the other five requests of each of the nine bursts are rejected.
+    let findings =
+        json(&folder, "tune LOG --rules rules.toml --limit Batch")["findings"].to_string();
+    assert!(findings.contains("but it loses 45 requests of Batch"), "{findings}");
 }
 
 #[rstest]

@@ -157,10 +157,10 @@ fn a_sweep_shows_each_configuration() {
         dir.report(&["sweep", "queue.toml", "--limit", "Adhoc=2,0,1", "--nodes", "1,2"], "swept");
     let phrases = [
         "6 configurations, varying limit of Adhoc and nodes",
-        "2 1 missed ✗ 40.0s",
-        "2 2 met 20.0s",
-        "0 1 stalls ✗ never",
-        "1 now 1 missed ✗ 30.0s",
+        "2 1 missed: Adhoc ✗ 40.0s",
+        "2 2 all met 20.0s",
+        "0 1 missed: Adhoc ✗ never",
+        "*1 1 missed: Adhoc ✗ 30.0s",
         "nodes=2",
     ];
     assert_says(&page, &phrases);

@@ -2,49 +2,49 @@
 
 use serde::Serialize;
 
-use super::MeanWithCi;
+use super::mean_with_ci::MeanWithCi;
 use crate::summary::Tally;
 
-/// One workload over the runs of one configuration. Times are in seconds.
+/// The figures of one workload over the runs of one configuration. Times are in seconds.
 #[derive(Debug, Clone, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct WorkloadFigures {
-    /// Its name.
+    /// The workload's name.
     pub name: String,
     /// How many requests arrived.
     pub requests: MeanWithCi,
     /// How many were rejected, aborted or left unfinished.
     pub lost: MeanWithCi,
-    /// Completions an hour.
+    /// How many completed in an hour.
     pub per_hour: MeanWithCi,
-    /// The mean time in the delay queue.
+    /// The mean time in the delay queue, over all requests.
     pub delay: MeanWithCi,
-    /// The mean response of the requests that completed: read it beside `lost`. Infinite if none of them did.
+    /// The mean response of the completed requests, or infinite if none. Read it beside `lost`.
     pub mean: MeanWithCi,
     /// The 95th percentile of response, in which a lost request counts as infinite.
     pub p95: MeanWithCi,
-    /// `mean` less that of the reference configuration, seed by seed. `None` for the reference itself, and where
-    /// dropped work would look like a gain: the mean fell, but more requests were lost.
+    /// The change in `mean` from the reference configuration, taken seed by seed. It is `None` for
+    /// the reference itself, and where the mean fell but more requests were lost.
     pub change: Option<MeanWithCi>,
-    /// Its goal and how it fared.
+    /// The workload's goal and its results.
     pub goal: Option<GoalFigures>,
 }
 
-/// A goal over several runs.
+/// A goal and its results over several runs.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct GoalFigures {
-    /// The goal: an answer within this many seconds...
+    /// The goal asks for an answer within this many seconds.
     pub response: f64,
-    /// ...for this percentage of the requests.
+    /// The goal applies to this percentage of the requests.
     pub percent: f64,
     /// The percentage that was answered in time.
     pub achieved_percent: MeanWithCi,
     /// The time within which `percent` of the requests were answered.
     pub achieved_response: MeanWithCi,
-    /// In how many runs it held.
+    /// How many runs met the goal.
     pub runs_met: usize,
-    /// Whether it held in all.
+    /// Whether every run met the goal.
     pub met: bool,
 }
 
@@ -52,23 +52,21 @@ pub struct GoalFigures {
 pub(crate) type Runs<'a> = [&'a [Tally]];
 
 impl WorkloadFigures {
-    /// The figures of each of `names`.
+    /// Returns the figures of each workload in `names`.
     pub(crate) fn all(names: &[String], runs: &Runs, reference: Option<&Runs>) -> Vec<Self> {
-        names.iter().map(|name| Self::of(name, runs, reference)).collect()
+        names.iter().map(|name| Self::new(name, runs, reference)).collect()
     }
 
-    fn of(name: &str, runs: &Runs, reference: Option<&Runs>) -> Self {
-        let absent = Tally::default();
+    fn new(name: &str, runs: &Runs, reference: Option<&Runs>) -> Self {
         let own = |runs: &Runs| -> Vec<Tally> {
-            runs.iter()
-                .map(|run| run.iter().find(|tally| tally.name == name).unwrap_or(&absent).clone())
-                .collect()
+            let found = runs.iter().map(|run| run.iter().find(|tally| tally.name == name));
+            found.map(|tally| tally.cloned().unwrap_or_default()).collect()
         };
         let tallies = own(runs);
-        let counts = |figure: fn(&Tally) -> f64| MeanWithCi::of(tallies.iter().map(figure));
-        // A run without a request has no times, which is not a time of zero.
+        let counts = |figure: fn(&Tally) -> f64| MeanWithCi::new(tallies.iter().map(figure));
+        // A run without a request has no times, so it must not count as a time of zero.
         let times = |figure: fn(&Tally) -> f64| {
-            MeanWithCi::of(tallies.iter().filter(|tally| tally.requests > 0).map(figure))
+            MeanWithCi::new(tallies.iter().filter(|tally| tally.requests > 0).map(figure))
         };
         let goals: Vec<_> =
             tallies.iter().filter_map(|tally| Some((tally.goal?, tally.requests))).collect();
@@ -86,8 +84,8 @@ impl WorkloadFigures {
             goal: goals.first().map(|(goal, _)| GoalFigures {
                 response: goal.response,
                 percent: goal.percent,
-                achieved_percent: MeanWithCi::of(tested().map(|goal| goal.achieved_percent)),
-                achieved_response: MeanWithCi::of(tested().map(|goal| goal.achieved_response)),
+                achieved_percent: MeanWithCi::new(tested().map(|goal| goal.achieved_percent)),
+                achieved_response: MeanWithCi::new(tested().map(|goal| goal.achieved_response)),
                 runs_met,
                 met: runs_met == goals.len(),
             }),
@@ -95,14 +93,11 @@ impl WorkloadFigures {
     }
 }
 
-/// The workloads of any of the runs, in order of first occurrence.
+/// Returns the name of every workload in any of the runs, in order of first occurrence.
 pub(crate) fn workload_names<'a>(runs: impl IntoIterator<Item = &'a [Tally]>) -> Vec<String> {
     let mut seen = foldhash::HashSet::default();
-    runs.into_iter()
-        .flatten()
-        .filter(|tally| seen.insert(&tally.name))
-        .map(|tally| tally.name.clone())
-        .collect()
+    let firsts = runs.into_iter().flatten().filter(|tally| seen.insert(&tally.name));
+    firsts.map(|tally| tally.name.clone()).collect()
 }
 
 fn completed_mean(tally: &Tally) -> f64 {
@@ -110,16 +105,13 @@ fn completed_mean(tally: &Tally) -> f64 {
 }
 
 fn paired_change(before: &[Tally], after: &[Tally]) -> Option<MeanWithCi> {
-    let pairs = || {
-        before.iter().zip(after).filter(|(before, after)| before.requests > 0 && after.requests > 0)
-    };
-    pairs().next()?;
-    let change = MeanWithCi::of(
-        pairs().map(|(before, after)| completed_mean(after) - completed_mean(before)),
-    );
+    let pairs = before.iter().zip(after).filter(|(old, new)| old.requests > 0 && new.requests > 0);
+    let mut changes = pairs.map(|(old, new)| completed_mean(new) - completed_mean(old)).peekable();
+    changes.peek()?;
+    let change = MeanWithCi::new(changes);
     let lost = |tallies: &[Tally]| {
         tallies.iter().map(|tally| tally.lost() as f64 / tally.requests.max(1) as f64).sum::<f64>()
     };
-    (change.mean.is_finite() && (change.mean >= 0.0 || lost(after) <= lost(before)))
-        .then_some(change)
+    let is_false_gain = change.mean < 0.0 && lost(after) > lost(before);
+    (change.mean.is_finite() && !is_false_gain).then_some(change)
 }

@@ -1,8 +1,7 @@
-//! What can be varied, and how its values are written.
+//! The settings that can be varied, and how their values are written.
 
 use std::fmt;
 
-use ampgate::ConfigError;
 use serde::{Deserialize, Serialize};
 
 use crate::scale::MAX_SCALE;
@@ -16,12 +15,12 @@ pub const MAX_VALUES: usize = 10_000;
 pub enum Setting {
     /// The limit of a workload, a throttle, a session limit or a utility limit.
     Limit {
-        /// Its name.
+        /// The rule's name. Its kind may come first, as in `throttle:Loads`.
         rule: String,
-        /// The state. `None` is every state that has no limit of its own.
+        /// The state's name, or `None` for every state that has no limit of its own.
         state: Option<String>,
     },
-    /// `reserved_awts`.
+    /// The ruleset's `reserved_awts`.
     Reserve,
     /// The number of nodes.
     Nodes,
@@ -46,14 +45,29 @@ pub enum Value {
 /// A setting and the values to try.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Axis {
-    /// What is varied.
+    /// The setting that is varied.
     pub setting: Setting,
-    /// Its values, each once. A search chooses its own if there are none.
+    /// Its values, without repeats. If there are none, a search chooses its own.
     pub values: Vec<Value>,
 }
 
+/// Why a list of values cannot be read.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum AxisError {
+    /// The text is not a value that the setting can have.
+    #[error("expected {} but found `{}`; write values like 2,4 or 1..6 or 5..20:5", .0.range(), .1)]
+    Value(Setting, String),
+    /// This range is empty or has no end.
+    #[error("the range `{0}` must go up from one number to another, in steps above zero")]
+    Range(String),
+    /// The setting has more than [`MAX_VALUES`] values.
+    #[error("`{0}` is over the limit of {MAX_VALUES} values")]
+    TooMany(Setting),
+}
+
 impl Value {
-    /// As a number. No limit is infinite.
+    /// Returns the value as a number. `Unlimited` is infinite.
     pub fn number(self) -> f64 {
         match self {
             Self::Unlimited => f64::INFINITY,
@@ -64,8 +78,12 @@ impl Value {
 }
 
 impl Axis {
-    /// Reads a list of values and ranges, such as `2,4,8`, `1..6,unlimited` or `0..20:5`. A range includes its end.
-    pub fn new(setting: Setting, list: &str) -> Result<Self, ConfigError> {
+    /// Reads a list of values and ranges, such as `2,4,8`, `1..6,unlimited` or `0..20:5`. A range
+    /// includes its end.
+    ///
+    /// # Errors
+    /// Fails if an item is no value or range of `setting`, or if there are too many values.
+    pub fn new(setting: Setting, list: &str) -> Result<Self, AxisError> {
         let mut values = Vec::new();
         for item in list.split(',').map(str::trim) {
             for value in setting.values(item)? {
@@ -74,22 +92,23 @@ impl Axis {
                 }
             }
             if values.len() > MAX_VALUES {
-                return Err(too_many(&setting));
+                return Err(AxisError::TooMany(setting));
             }
         }
         Ok(Self { setting, values })
     }
 
-    /// Reads `NAME`, or `NAME@STATE` for the limit in one state, and then `=VALUES` if there are any.
-    pub fn limit(text: &str) -> Result<Self, ConfigError> {
+    /// Reads `NAME`, or `NAME@STATE` for the limit in one state. `=VALUES` may follow.
+    ///
+    /// # Errors
+    /// Fails as [`Self::new`] does.
+    pub fn limit(text: &str) -> Result<Self, AxisError> {
         let (name, list) =
             text.rsplit_once('=').map_or((text, None), |(name, list)| (name, Some(list)));
         let (rule, state) =
             name.rsplit_once('@').map_or((name, None), |(rule, state)| (rule, Some(state)));
-        let setting = Setting::Limit {
-            rule: rule.trim().into(),
-            state: state.map(|state| state.trim().into()),
-        };
+        let state = state.map(|state| state.trim().into());
+        let setting = Setting::Limit { rule: rule.trim().into(), state };
         match list {
             Some(list) => Self::new(setting, list),
             None => Ok(Self { setting, values: Vec::new() }),
@@ -98,68 +117,58 @@ impl Axis {
 }
 
 impl Setting {
-    /// Whether it is written in the ruleset.
+    /// Returns whether the setting is part of the ruleset.
     pub(crate) fn is_rule(&self) -> bool {
         matches!(self, Self::Limit { .. } | Self::Reserve)
     }
 
-    fn values(&self, item: &str) -> Result<Vec<Value>, ConfigError> {
+    /// Reads one item of a list, which is a value or a range.
+    fn values(&self, item: &str) -> Result<Vec<Value>, AxisError> {
         let Some((first, rest)) = item.split_once("..") else { return Ok(vec![self.value(item)?]) };
         let (last, step) = rest.split_once(':').unwrap_or((rest, "1"));
-        let (first, last, step) =
-            (self.value(first)?.number(), self.value(last)?.number(), self.value(step)?.number());
-        // The allowance keeps the end of 1..1.3:0.1, which floating point puts just short of three steps.
-        match ((last - first) / step + 1e-9).floor() {
-            _ if step == 0.0 || !(first + last + step).is_finite() || last < first => {
-                Err(ConfigError::new(format!(
-                    "the range `{item}` must go up from one number to another, in steps above zero"
-                )))
+        let number = |text| self.value(text).map(Value::number);
+        let [first, last, step] = [number(first)?, number(last)?, number(step)?];
+        if step == 0.0 || !(first + last + step).is_finite() || last < first {
+            return Err(AxisError::Range(item.into()));
+        }
+        // Rounding puts the end of 1..1.3:0.1 just short of three steps, so a little is added.
+        let steps = ((last - first) / step + 1e-9).floor();
+        if steps >= MAX_VALUES as f64 {
+            return Err(AxisError::TooMany(self.clone()));
+        }
+        let value = |number: f64| match self {
+            Self::Scale => Value::Factor((number * 1e9).round() / 1e9),
+            _ => Value::Count(number as u32),
+        };
+        Ok((0..=steps as u32).map(|index| value(first + step * f64::from(index))).collect())
+    }
+
+    fn value(&self, text: &str) -> Result<Value, AxisError> {
+        let text = text.trim();
+        match (self, text.parse::<u32>(), text.parse::<f64>()) {
+            (Self::Limit { .. }, ..) if text.eq_ignore_ascii_case("unlimited") => {
+                Ok(Value::Unlimited)
             }
-            steps if steps >= MAX_VALUES as f64 => Err(too_many(self)),
-            steps => {
-                let numbers = (0..=steps as u32).map(|index| first + step * f64::from(index));
-                Ok(numbers
-                    .map(|number| match self {
-                        Self::Scale => Value::Factor((number * 1e9).round() / 1e9),
-                        _ => Value::Count(number as u32),
-                    })
-                    .collect())
+            (Self::Limit { .. } | Self::Reserve, Ok(count), _)
+            | (Self::Nodes, Ok(count @ 1..), _) => Ok(Value::Count(count)),
+            (Self::Scale, _, Ok(factor @ ..=MAX_SCALE)) if factor > 0.0 => {
+                Ok(Value::Factor(factor))
             }
+            _ => Err(AxisError::Value(self.clone(), text.into())),
         }
     }
 
-    fn value(&self, text: &str) -> Result<Value, ConfigError> {
-        let text = text.trim();
-        let count = text.parse().ok();
-        let (value, expected) = match self {
-            Self::Limit { .. } if text.eq_ignore_ascii_case("unlimited") => {
-                return Ok(Value::Unlimited);
-            }
-            Self::Limit { .. } => (count.map(Value::Count), "a whole number or `unlimited`".into()),
-            Self::Reserve => (count.map(Value::Count), "a whole number".into()),
-            Self::Nodes => (
-                count.filter(|&count| count > 0).map(Value::Count),
-                "a whole number above zero".into(),
-            ),
-            Self::Scale => {
-                let factor =
-                    text.parse().ok().filter(|&factor| factor > 0.0 && factor <= MAX_SCALE);
-                (factor.map(Value::Factor), format!("a number above zero and up to {MAX_SCALE}"))
-            }
-        };
-        value.ok_or_else(|| {
-            ConfigError::new(format!(
-                "expected {expected} but found `{text}`; write values like 2,4,8 or 1..6 or 5..20:5"
-            ))
-        })
+    fn range(&self) -> String {
+        match self {
+            Self::Limit { .. } => "a whole number or `unlimited`".into(),
+            Self::Reserve => "a whole number".into(),
+            Self::Nodes => "a whole number above zero".into(),
+            Self::Scale => format!("a number above zero and up to {MAX_SCALE}"),
+        }
     }
 }
 
-fn too_many(setting: &Setting) -> ConfigError {
-    ConfigError::new(format!("`{setting}` is over the limit of {MAX_VALUES} values"))
-}
-
-/// `Adhoc`, `Adhoc@Busy`, `reserve`, `nodes` or `scale`.
+/// Writes `Adhoc`, `Adhoc@Busy`, `reserve`, `nodes` or `scale`.
 impl fmt::Display for Setting {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
@@ -182,13 +191,10 @@ impl fmt::Display for Value {
     }
 }
 
-/// `Adhoc=4 nodes=2`.
-pub(crate) fn label<'a>(settings: impl IntoIterator<Item = (&'a Setting, Value)>) -> String {
-    settings
-        .into_iter()
-        .map(|(setting, value)| format!("{setting}={value}"))
-        .collect::<Vec<_>>()
-        .join(" ")
+/// Returns the label of a configuration, such as `Adhoc=4 nodes=2`.
+pub fn label<'a>(settings: impl IntoIterator<Item = (&'a Setting, Value)>) -> String {
+    let parts = settings.into_iter().map(|(setting, value)| format!("{setting}={value}"));
+    Vec::from_iter(parts).join(" ")
 }
 
 #[cfg(test)]
@@ -230,7 +236,7 @@ mod tests {
     #[case(Setting::Scale, "-1", "above zero")]
     fn refused(#[case] setting: Setting, #[case] list: &str, #[case] words: &str) {
         let error = Axis::new(setting, list).unwrap_err();
-        assert!(error.message.contains(words), "{error}");
+        assert!(error.to_string().contains(words), "{error}");
     }
 
     #[test]

@@ -1,17 +1,25 @@
-//! One machine's share of a sweep, and the merging of shares.
+//! Runs one machine's part of a sweep, and merges the parts.
 
+use std::collections::BTreeMap;
 use std::fmt::{self, Write};
 use std::str::FromStr;
 
-use ampgate::{ConfigError, Ruleset};
+use ampgate::Ruleset;
 use ampgate_sim_driver::Scenario;
-use ampgate_sim_driver::model::Command;
+use ampgate_sim_driver::model::{Action, Command};
 use serde::{Deserialize, Serialize};
 
-use super::{MAX_RUNS, Plan, Subject, Sweep};
+use super::error::{MAX_RUNS, SweepError};
+use super::grid::Plan;
+use super::monitor::Monitor;
+use super::result::Sweep;
+use super::subject::Subject;
 use crate::Summary;
 
-/// Share `index` of `count`, from 1. It takes every `count`th run, so that costly neighbours are spread out.
+/// Goes up when fingerprints change. A shard of release 0.1.0 names none, and is read as 0.
+const FORMAT: u32 = 1;
+
+/// Says which shard of how many this is. It is written `2/8`, counting from 1.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
 pub struct ShardIndex {
@@ -20,54 +28,38 @@ pub struct ShardIndex {
 }
 
 impl ShardIndex {
-    /// The whole sweep.
-    pub const ALL: Self = Self { index: 1, count: 1 };
-
-    /// The numbers of its runs, out of `total`.
+    /// Returns the indexes of its runs out of `total`. They are interleaved with those of the other
+    /// shards, so that costly neighbours are spread out.
     pub fn runs(self, total: usize) -> impl ExactSizeIterator<Item = usize> {
         (self.index - 1..total).step_by(self.count)
-    }
-
-    /// The name of its file: `shard-2-of-8.json`.
-    pub fn file_name(self) -> String {
-        format!("shard-{}-of-{}.json", self.index, self.count)
-    }
-
-    /// Whether a file is named like a shard's.
-    pub fn is_file_name(name: &str) -> bool {
-        name.starts_with("shard-") && name.ends_with(".json")
     }
 }
 
 impl FromStr for ShardIndex {
-    type Err = ConfigError;
+    type Err = ShardError;
 
-    fn from_str(text: &str) -> Result<Self, ConfigError> {
-        let numbers = text.split_once('/').and_then(|(index, count)| {
-            Some((index.trim().parse().ok()?, count.trim().parse().ok()?))
-        });
-        match numbers {
-            Some((index, count @ ..=MAX_RUNS)) if (1..=count).contains(&index) => {
+    fn from_str(text: &str) -> Result<Self, ShardError> {
+        let (index, count) = text.split_once('/').ok_or(ShardError::Index)?;
+        match (index.trim().parse(), count.trim().parse()) {
+            (Ok(index @ 1..), Ok(count @ ..=MAX_RUNS)) if index <= count => {
                 Ok(Self { index, count })
             }
-            _ => Err(ConfigError::new(format!(
-                "expected I/N, such as 2/8, with I from 1 to N and N up to {MAX_RUNS}"
-            ))),
+            _ => Err(ShardError::Index),
         }
     }
 }
 
 impl TryFrom<String> for ShardIndex {
-    type Error = ConfigError;
+    type Error = ShardError;
 
-    fn try_from(text: String) -> Result<Self, ConfigError> {
+    fn try_from(text: String) -> Result<Self, ShardError> {
         text.parse()
     }
 }
 
 impl From<ShardIndex> for String {
-    fn from(share: ShardIndex) -> Self {
-        share.to_string()
+    fn from(index: ShardIndex) -> Self {
+        index.to_string()
     }
 }
 
@@ -77,99 +69,116 @@ impl fmt::Display for ShardIndex {
     }
 }
 
-/// The runs of one share, with enough of the sweep to tell it from any other. It is stored as JSON.
+/// Why shards cannot be named or merged. The strings are the names given to [`Shard::merge`].
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum ShardError {
+    /// A [`ShardIndex`] cannot be parsed.
+    #[error("expected I/N, such as 2/8, with I from 1 to N and N up to {MAX_RUNS}")]
+    Index,
+    /// No shard was given.
+    #[error("there is no shard to merge")]
+    Empty,
+    /// The two shards cannot be compared, because different releases wrote them.
+    #[error("{0} and {1} were written by different releases; run all shards with the same one")]
+    OtherRelease(String, String),
+    /// The two sweeps were split into different numbers of shards.
+    #[error("{0} is from another sweep than {1}: it was split into another number of shards")]
+    OtherCount(String, String),
+    /// The two sweeps have different axes.
+    #[error("{0} is from another sweep than {1}: it varies other settings or values")]
+    OtherAxes(String, String),
+    /// The two sweeps have different seeds.
+    #[error("{0} is from another sweep than {1}: it has other seeds")]
+    OtherSeeds(String, String),
+    /// The two sweeps have different subjects.
+    #[error("{0} is from another sweep than {1}: its scenario, log, system or rules differ")]
+    OtherSubject(String, String),
+    /// The shard's runs do not fit its own grid.
+    #[error("{0} is damaged: it does not have the runs of shard {1}")]
+    Damaged(String, ShardIndex),
+    /// Two shards have the same index.
+    #[error("shard {0} is given twice: {1} and {2}")]
+    Twice(ShardIndex, String, String),
+    /// Of this many shards, those with the listed numbers are missing.
+    #[error("of the {0} shards, {1:?} must still be run before they can be merged")]
+    Missing(usize, Vec<usize>),
+}
+
+/// The runs of one shard, with enough about its sweep to tell that from any other.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Shard {
-    /// The release that ran it.
-    ampgate: String,
-    share: ShardIndex,
-    /// A checksum of the system, the rules and the work.
-    input: u32,
-    plan: Plan,
+    #[serde(rename = "ampgate")]
+    release: String,
+    #[serde(default)]
+    format: u32,
+    #[serde(rename = "share")]
+    index: ShardIndex,
+    #[serde(rename = "input")]
+    fingerprint: u32,
+    #[serde(rename = "plan")]
+    grid: Plan,
     runs: Vec<Summary>,
 }
 
 impl Shard {
-    /// Runs a share of `plan`, calling `done` after each simulation.
+    /// Runs the simulations of `grid` that belong to the shard `index`. The grid's caveats are not
+    /// serialized with the shard, but its [`notes`](Plan::notes) are.
+    ///
+    /// # Errors
+    /// Fails as [`Plan::run`] does.
     pub fn run(
         subject: &Subject,
-        plan: Plan,
-        share: ShardIndex,
-        done: impl Fn() + Sync,
-    ) -> Result<Self, ConfigError> {
-        let runs = plan.summaries(subject, share, done)?;
-        Ok(Self {
-            ampgate: env!("CARGO_PKG_VERSION").into(),
-            share,
-            input: checksum(&subject.scenario),
-            plan,
-            runs,
-        })
+        grid: Plan,
+        index: ShardIndex,
+        monitor: impl Monitor,
+    ) -> Result<Self, SweepError> {
+        let runs = grid.simulate(subject, index.runs(grid.runs()), &monitor)?;
+        let release = env!("CARGO_PKG_VERSION").into();
+        let fingerprint = fingerprint(&subject.scenario);
+        Ok(Self { release, format: FORMAT, index, fingerprint, grid, runs })
     }
 
-    /// The sweep that one machine would have found. Each shard comes with a name for messages, such as its file's.
-    pub fn merge(mut shards: Vec<(String, Self)>) -> Result<Sweep, ConfigError> {
-        let (first_name, first) =
-            shards.first().ok_or_else(|| ConfigError::new("there is no shard to merge"))?;
-        let (plan, count) = (first.plan.clone(), first.share.count);
-        let total = plan.checked_runs()?;
-        for (name, shard) in &shards {
-            if let Some(difference) = shard.difference_from(first) {
-                return Err(ConfigError::new(format!(
-                    "{name} is from another sweep than {first_name}: {difference}"
-                )));
+    /// Returns the sweep that one machine would have found. Each shard comes with a name for
+    /// messages, such as that of its file.
+    ///
+    /// # Errors
+    /// Fails unless these are all the shards of one sweep, each given once.
+    pub fn merge(shards: Vec<(String, Self)>) -> Result<Sweep, ShardError> {
+        let (first_name, first) = shards.first().ok_or(ShardError::Empty)?.clone();
+        let (count, total) = (first.index.count, first.grid.runs());
+        let mut by_index = BTreeMap::new();
+        for (name, Self { release, format, index, fingerprint, grid, runs }) in shards {
+            if release != first.release || format != first.format {
+                return Err(ShardError::OtherRelease(name, first_name));
+            } else if index.count != count {
+                return Err(ShardError::OtherCount(name, first_name));
+            } else if grid.axes != first.grid.axes {
+                return Err(ShardError::OtherAxes(name, first_name));
+            } else if grid.seeds != first.grid.seeds {
+                return Err(ShardError::OtherSeeds(name, first_name));
+            } else if fingerprint != first.fingerprint {
+                return Err(ShardError::OtherSubject(name, first_name));
+            } else if !(1..=MAX_RUNS).contains(&total) || runs.len() != index.runs(total).len() {
+                return Err(ShardError::Damaged(name, index));
             }
-            if shard.runs.len() != shard.share.runs(total).len() {
-                return Err(ConfigError::new(format!(
-                    "{name} does not hold the runs of shard {}",
-                    shard.share
-                )));
+            if let Some((other, _)) = by_index.insert(index.index, (name.clone(), runs)) {
+                return Err(ShardError::Twice(index, other, name));
             }
         }
-        shards.sort_by_key(|(_, shard)| shard.share.index);
-        if let Some([(a, shard), (b, _)]) =
-            shards.array_windows().find(|[(_, a), (_, b)]| a.share == b.share)
-        {
-            return Err(ConfigError::new(format!(
-                "shard {} is given twice: {a} and {b}",
-                shard.share
-            )));
-        }
-        let is_missing = |index: &usize| {
-            shards.binary_search_by_key(index, |(_, shard)| shard.share.index).is_err()
-        };
-        let missing: Vec<_> =
-            (1..=count).filter(is_missing).map(|index| index.to_string()).collect();
+        let missing: Vec<_> = (1..=count).filter(|index| !by_index.contains_key(index)).collect();
         if !missing.is_empty() {
-            return Err(ConfigError::new(format!(
-                "missing from the {count} shards: {}",
-                missing.join(",")
-            ))
-            .with_help("run those, then merge again"));
+            return Err(ShardError::Missing(count, missing));
         }
-        let mut shares: Vec<_> =
-            shards.into_iter().map(|(_, shard)| shard.runs.into_iter()).collect();
-        let summaries: Vec<_> = (0..total).filter_map(|run| shares[run % count].next()).collect();
-        Ok(Sweep::of(plan, &summaries))
-    }
-
-    fn difference_from(&self, other: &Self) -> Option<&'static str> {
-        let differences = [
-            (self.ampgate != other.ampgate, "another release ran it"),
-            (self.share.count != other.share.count, "it was split into another number of shards"),
-            (self.plan.axes != other.plan.axes, "it varies other settings or values"),
-            (self.plan.seeds != other.plan.seeds, "it has other seeds"),
-            (
-                self.input != other.input || self.plan != other.plan,
-                "its scenario, log, system or rules differ",
-            ),
-        ];
-        differences.into_iter().find_map(|(differs, how)| differs.then_some(how))
+        let mut runs: Vec<_> = by_index.into_values().map(|(_, runs)| runs.into_iter()).collect();
+        let summaries: Vec<_> = (0..total).filter_map(|run| runs[run % count].next()).collect();
+        Ok(Sweep::new(first.grid, &summaries))
     }
 }
 
-/// Of what was loaded and not of the files, so that their names and places do not matter.
-fn checksum(scenario: &Scenario) -> u32 {
+/// Returns a checksum of all that decides a scenario's results. It covers what was loaded, so the
+/// names, layout and comments of the files do not matter.
+fn fingerprint(scenario: &Scenario) -> u32 {
     struct Checksum(crc32fast::Hasher);
     impl Write for Checksum {
         fn write_str(&mut self, text: &str) -> fmt::Result {
@@ -177,29 +186,28 @@ fn checksum(scenario: &Scenario) -> u32 {
             Ok(())
         }
     }
+    // Every field is named, so that a new one does not compile until it is added here.
+    let Scenario {
+        system,
+        rules,
+        start,
+        seed,
+        keep_workloads,
+        spool_limits,
+        requests,
+        streams,
+        actions,
+    } = scenario;
     let mut sum = Checksum(crc32fast::Hasher::new());
     // Writing to a checksum cannot fail.
     let mut add = |part: &dyn fmt::Debug| _ = write!(sum, "{part:?}");
-    add(&(
-        &scenario.system,
-        scenario.start,
-        &scenario.spool_limits,
-        &scenario.requests,
-        &scenario.streams,
-    ));
-    add(&written(&scenario.rules));
-    for action in &scenario.actions {
-        match &action.command {
-            Command::Activate(rules) => add(&(action.at, written(rules))),
-            _ => add(action),
+    let spec = |rules: &Ruleset| serde_json::to_string(rules.spec()).expect("a spec is plain data");
+    add(&(system, spec(rules), start, seed, keep_workloads, spool_limits, requests, streams));
+    for Action { at, command } in actions {
+        match command {
+            Command::Activate(rules) => add(&(at, spec(rules))),
+            _ => add(&(at, command)),
         }
     }
     sum.0.finalize()
-}
-
-/// All of a ruleset but its indexes, which are in no fixed order.
-fn written(rules: &Ruleset) -> impl fmt::Debug {
-    let limits = (rules.settings(), rules.workloads(), rules.throttles(), rules.session_limits());
-    let states = (rules.events(), rules.health(), rules.environments(), rules.states());
-    (limits, rules.filters(), rules.exceptions(), states)
 }

@@ -2,134 +2,140 @@
 
 use std::time::Duration;
 
-use ampgate::ConfigError;
+use serde::Serialize;
 
-use super::Verdict;
+use super::measure::Hours;
 use super::score::Scorecard;
 use super::search::SearchResult;
-use super::trials::{Hours, Trial, Trials};
-use crate::summary::Tally;
-use crate::sweep::Subject;
-use crate::words::{counted, duration};
+use super::trials::{Trial, Trials};
+use crate::sweep::SweepError;
 
-/// How often a search is repeated with the seeds on which its answer failed.
+/// The most times that a search is made, each time with the seeds on which the last one failed.
 const ROUNDS: usize = 3;
-/// Fresh seeds for each that the search starts with.
+/// How many fresh seeds test an answer for each seed that the search starts with.
 const FRESH_PER_SEARCHED: usize = 2;
 
-/// A search's answer with its test.
+/// How a search ended.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Verdict {
+    /// The starting ruleset meets the goals.
+    AlreadyMet,
+    /// The answer meets the goals, also on seeds or hours that the search did not see.
+    Confirmed,
+    /// The answer meets the goals on the searched work, but failed its test or could not be tested.
+    Unconfirmed,
+    /// No ruleset that was tried meets the goals.
+    NotFound,
+}
+
+/// The work on which an answer was searched and tested.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Evidence {
+    /// Some seeds were searched, and the answer was tested on fresh ones.
+    Seeds {
+        /// How many seeds were searched.
+        searched: usize,
+        /// On how many of the fresh seeds the answer failed.
+        failed: usize,
+    },
+    /// Half of the run was searched, and the answer passed its test on the other half.
+    HeldOutHours {
+        /// The length of the blocks of time that make up the halves.
+        block: Duration,
+        /// The workloads that have a goal but no request in the held-out half.
+        untested: Vec<String>,
+    },
+    /// The whole run was searched, because half of it gave no new ruleset that passed the test.
+    WholeRun,
+    /// The whole run was searched, because no request with a goal could be held out.
+    NothingToHoldOut,
+}
+
+/// A search's answer with the result of its test.
 pub(super) struct TestedAnswer {
     pub found: SearchResult,
     pub verdict: Verdict,
-    /// A phrase that follows "meets every goal".
-    pub evidence: String,
+    pub evidence: Evidence,
     /// The trials whose figures are reported.
     pub shown: Vec<Trial>,
     pub held_out: Option<Trial>,
 }
 
-/// Seeds on which an answer fails join the search, and the next answer meets new ones.
+/// Tests each answer on fresh seeds. Those on which it fails join the next round's search.
 pub(super) fn on_seeds(
     trials: &mut Trials,
-    subject: &Subject,
+    budget: usize,
     seeds: usize,
-) -> Result<TestedAnswer, ConfigError> {
-    let mut unseen = (0..).map(|index| Trial { seed: subject.seed(index), hours: Hours::All });
+) -> Result<TestedAnswer, SweepError> {
+    let start = trials.space.start();
+    let mut unseen = trials.subject.seeds().map(|seed| Trial { seed, hours: Hours::All });
     let mut searched: Vec<_> = unseen.by_ref().take(seeds).collect();
     let mut round = 1;
     loop {
-        let mut found = trials.search(&searched)?;
+        let mut found = trials.search(&searched, budget)?;
         let fresh: Vec<_> = unseen.by_ref().take(FRESH_PER_SEARCHED * seeds).collect();
         let cards = trials.cards(&found.point, &fresh)?;
         let failed = fresh.iter().zip(&cards).filter(|(_, card)| !card.score.passes());
         let failed: Vec<_> = failed.map(|(&trial, _)| trial).collect();
-        if found.score.passes() && !failed.is_empty() && round < ROUNDS {
+        let verdict = verdict(&found, &start, failed.is_empty());
+        if verdict == Verdict::Unconfirmed && round < ROUNDS {
             searched.extend(failed);
             round += 1;
             continue;
         }
-
-        let (seen, unseen) = (counted(searched.len() as u64, "seed"), fresh.len());
-        let (verdict, evidence) = match (found.score.passes(), failed.len()) {
-            (true, 0) if found.point == trials.start() => {
-                (Verdict::AlreadyMet, format!("on each of {} seeds", searched.len() + unseen))
-            }
-            (true, 0) => {
-                (Verdict::Confirmed, format!("on the {seen} searched, and on {unseen} fresh ones"))
-            }
-            (true, failed) => (
-                Verdict::Unconfirmed,
-                format!("on the {seen} searched, but fails on {failed} of {unseen} fresh ones"),
-            ),
-            (false, _) => {
-                // A change that was nearer only by chance is no advice.
-                let distance =
-                    |cards: &[Scorecard]| cards.iter().map(|card| card.score.missed).sum::<f64>();
-                if distance(&trials.cards(&trials.start(), &fresh)?) <= distance(&cards) {
-                    found.point = trials.start();
-                }
-                (Verdict::NotFound, format!("on the {seen} searched"))
-            }
-        };
+        // A change that came nearer to the goals only by chance is not worth reporting.
+        let missed = |cards: &[Scorecard]| cards.iter().map(|card| card.score.missed).sum::<f64>();
+        if !found.score.passes() && missed(&trials.cards(&start, &fresh)?) <= missed(&cards) {
+            found.point = start;
+        }
+        let evidence = Evidence::Seeds { searched: searched.len(), failed: failed.len() };
         return Ok(TestedAnswer { found, verdict, evidence, shown: fresh, held_out: None });
     }
 }
 
-/// Searches half of the blocks and tests on the rest. If that fails, all are searched, with no test left.
+/// Searches half of the blocks and tests on the rest. If that fails, all of them are searched.
 pub(super) fn on_hours(
     trials: &mut Trials,
-    seed: u64,
+    budget: usize,
     block: Duration,
-) -> Result<TestedAnswer, ConfigError> {
+) -> Result<TestedAnswer, SweepError> {
+    let (start, seed) = (trials.space.start(), trials.subject.scenario.seed);
     let [all, searched, held_out] =
         [Hours::All, Hours::Searched, Hours::HeldOut].map(|hours| Trial { seed, hours });
-    let start = trials.cards(&trials.start(), &[all, held_out])?;
-    let [judged, testable] = [&start[0], &start[1]].map(|card| with_goals(&card.tallies));
-    let tested = |found, verdict, evidence, held_out| TestedAnswer {
-        found,
-        verdict,
-        evidence,
-        shown: vec![all],
-        held_out,
-    };
+    let shown = vec![all];
+    let at_start = trials.cards(&start, &[all, held_out])?;
+    let [mut untested, testable] = [&at_start[0], &at_start[1]].map(workloads_with_goals);
+    untested.retain(|name| !testable.contains(name));
 
-    if !testable.is_empty() && !start[0].score.passes() {
-        let found = trials.search(&[searched])?;
-        if found.score.passes()
-            && trials.cards(&found.point, &[held_out, all])?.iter().all(|card| card.score.passes())
-        {
-            let mut evidence = format!(
-                "in the half of the run that was searched, and in the half that was held out (in blocks of {})",
-                duration(block)
-            );
-            let untested: Vec<_> =
-                judged.into_iter().filter(|name| !testable.contains(name)).collect();
-            if !untested.is_empty() {
-                evidence += &format!(". No request of {} could be held out", untested.join(" or "));
-            }
-            return Ok(tested(found, Verdict::Confirmed, evidence, Some(held_out)));
+    if !testable.is_empty() && !at_start[0].score.passes() {
+        let found = trials.search(&[searched], budget)?;
+        let tests = trials.cards(&found.point, &[held_out, all])?;
+        if found.score.passes() && tests.iter().all(|card| card.score.passes()) {
+            let evidence = Evidence::HeldOutHours { block, untested };
+            let verdict = Verdict::Confirmed;
+            return Ok(TestedAnswer { found, verdict, evidence, shown, held_out: Some(held_out) });
         }
     }
-    let found = trials.search(&[all])?;
-    let (verdict, doubt) = match found.score.passes() {
-        false => (Verdict::NotFound, ""),
-        true if found.point == trials.start() => (Verdict::AlreadyMet, ""),
-        true if testable.is_empty() => {
-            (Verdict::Unconfirmed, ", but the work comes too close together to hold any of it out")
-        }
-        true => (
-            Verdict::Unconfirmed,
-            ", but a search of half of it was not enough, so nothing was left to test on",
-        ),
-    };
-    Ok(tested(found, verdict, format!("over the whole run{doubt}"), None))
+    let found = trials.search(&[all], budget)?;
+    // The starting ruleset was not fitted to these hours, so it needs no test.
+    let verdict = verdict(&found, &start, found.point == start);
+    let evidence =
+        if testable.is_empty() { Evidence::NothingToHoldOut } else { Evidence::WholeRun };
+    Ok(TestedAnswer { found, verdict, evidence, shown, held_out: None })
 }
 
-/// The workloads that have both a goal and a request.
-fn with_goals(tallies: &[Tally]) -> Vec<&str> {
-    tallies
-        .iter()
-        .filter(|tally| tally.goal.is_some() && tally.requests > 0)
-        .map(|tally| &*tally.name)
-        .collect()
+fn verdict(found: &SearchResult, start: &[usize], passed_test: bool) -> Verdict {
+    match (found.score.passes(), passed_test) {
+        (false, _) => Verdict::NotFound,
+        (true, false) => Verdict::Unconfirmed,
+        (true, true) if found.point == start => Verdict::AlreadyMet,
+        (true, true) => Verdict::Confirmed,
+    }
+}
+
+/// Returns the names of the workloads that have both a goal and a request.
+fn workloads_with_goals(card: &Scorecard) -> Vec<String> {
+    let judged = card.tallies.iter().filter(|tally| tally.goal.is_some() && tally.requests > 0);
+    judged.map(|tally| tally.name.clone()).collect()
 }

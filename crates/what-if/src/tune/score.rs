@@ -1,25 +1,21 @@
-//! How good a ruleset is in one trial, and which of two is better.
+//! Scores a ruleset in one trial, and says which of two scores is better.
 
 use std::time::Duration;
 
-use ampgate_dbql::{Outcome, Record};
-use foldhash::HashMap;
-use jiff::civil::DateTime;
+use super::measure::Measured;
+use crate::summary::Tally;
 
-use crate::summary::{Tally, workload_of};
-use crate::words;
-
-/// Distances from the goals are ranked in steps of this size, so that noise never pays for a larger change.
+/// Distances are ranked in steps of this size, so that noise never pays for a larger change.
 const STEP: f64 = 0.01;
-/// A goal that lost requests put out of reach counts as missed by this factor.
+/// A goal that is out of reach because requests were lost counts as missed by this factor.
 const FARTHEST: f64 = 1e4;
 
 /// What a search asks of a ruleset beyond its goals. Both are fractions.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Tolerances {
-    /// How far under its goal's time a workload should be. Room beyond that is not worth a larger change.
+    /// How far under its goal's time a workload should be. More is not worth a larger change.
     pub margin: f64,
-    /// How much of a workload's work may be put off, compared with the starting ruleset.
+    /// How much of a workload's work may be postponed, compared with the starting ruleset.
     pub postponed: f64,
 }
 
@@ -29,10 +25,19 @@ impl Default for Tolerances {
     }
 }
 
-/// Shortcomings, in order of weight. Each is zero at best.
+/// A way in which a ruleset does less of a workload's work than the starting ruleset.
+#[derive(Debug, Clone, PartialEq)]
+pub enum WorkLoss {
+    /// The named workload loses the first number of requests, where it lost the second before.
+    Dropped(String, u64, u64),
+    /// This fraction of the named workload's requests is answered later by more than this time.
+    Postponed(String, f64, Duration),
+}
+
+/// A ruleset's shortcomings, with the weightiest first. Each is zero at best.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub(super) struct Score {
-    /// The parts of workloads that are dropped or postponed beyond what is allowed.
+    /// The fractions of workloads that are dropped or postponed beyond what is allowed.
     pub work_lost: f64,
     /// How far goals are missed.
     pub missed: f64,
@@ -42,7 +47,7 @@ pub(super) struct Score {
     pub nearest: f64,
 }
 
-/// Less is better: shirked, missed, thin, the size of the change, and nearest.
+/// A score with the size of the change before its last field. Less is better.
 pub(super) type Rank = [u64; 5];
 
 impl Score {
@@ -59,70 +64,30 @@ impl Score {
         self.work_lost == 0.0 && self.missed == 0.0
     }
 
-    pub(super) fn is_comfortable(self) -> bool {
+    pub(super) fn has_margin(self) -> bool {
         self.passes() && self.margin_shortfall == 0.0
     }
 
     pub(super) fn rank(self, change: u64) -> Rank {
         let steps = |distance: f64| (distance / STEP).ceil() as u64;
-        [
-            steps(self.work_lost),
-            steps(self.missed),
-            steps(self.margin_shortfall),
-            change,
-            (self.nearest * 1e6) as u64,
-        ]
+        let nearest = (self.nearest * 1e6) as u64;
+        [steps(self.work_lost), steps(self.missed), steps(self.margin_shortfall), change, nearest]
     }
 }
 
-/// When each workload's requests were answered, in order.
-#[derive(Debug)]
-pub(super) struct Completions(HashMap<String, Vec<Duration>>);
-
-impl Completions {
-    pub(super) fn of(records: &[Record], start: DateTime) -> Self {
-        let mut times: HashMap<&str, Vec<Duration>> = HashMap::default();
-        for record in records.iter().filter(|record| record.outcome == Outcome::Completed) {
-            let end = record.start.duration_since(start).unsigned_abs() + record.response.or_zero();
-            times.entry(workload_of(record)).or_default().push(end);
-        }
-        times.values_mut().for_each(|times| times.sort_unstable());
-        Self(times.into_iter().map(|(name, times)| (name.to_owned(), times)).collect())
-    }
-
-    fn times(&self, workload: &str) -> &[Duration] {
-        self.0.get(workload).map_or(&[], Vec::as_slice)
-    }
-}
-
-/// How the starting ruleset did in a trial. No candidate may do less of the work.
-#[derive(Debug)]
-pub(super) struct Baseline {
-    pub tallies: Vec<Tally>,
-    pub completions: Completions,
-    /// The length of the run.
-    pub span: Duration,
-}
-
-/// How a candidate did in a trial.
+/// How a ruleset did in a trial, compared with the starting ruleset.
 #[derive(Debug, Clone)]
 pub(super) struct Scorecard {
     pub tallies: Vec<Tally>,
     pub score: Score,
-    /// The first way in which it shirks, as a phrase with the candidate as its subject.
-    pub loses_work: Option<String>,
+    /// The first way in which it loses work.
+    pub loss: Option<WorkLoss>,
 }
 
-impl Baseline {
-    pub(super) fn judge(
-        &self,
-        tallies: Vec<Tally>,
-        completions: &Completions,
-        stalled: bool,
-        standards: Tolerances,
-    ) -> Scorecard {
-        let mut score = Score { missed: f64::from(u8::from(stalled)), ..Score::default() };
-        for goal in tallies.iter().filter_map(|tally| tally.goal) {
+impl Scorecard {
+    pub(super) fn new(start: &Measured, run: &Measured, tolerances: Tolerances) -> Self {
+        let mut score = Score { missed: f64::from(u8::from(run.stalled)), ..Score::default() };
+        for goal in run.tallies.iter().filter_map(|tally| tally.goal) {
             let ratio =
                 (goal.achieved_response / goal.response.max(f64::MIN_POSITIVE)).min(FARTHEST);
             if !goal.met {
@@ -130,75 +95,55 @@ impl Baseline {
                 score.missed += ratio.ln().max(f64::EPSILON)
                     + (goal.percent - goal.achieved_percent).max(0.0) / 100.0;
             }
-            score.margin_shortfall += (ratio.min(1.0) - (1.0 - standards.margin)).max(0.0);
+            score.margin_shortfall += (ratio.min(1.0) - (1.0 - tolerances.margin)).max(0.0);
             score.nearest = score.nearest.max(ratio);
         }
-        let dropped = tallies.iter().filter_map(|tally| self.dropped(tally));
-        let postponed =
-            self.tallies.iter().filter_map(|before| self.postponed(before, completions, standards));
-        let faults: Vec<_> = dropped.chain(postponed).collect();
-        score.work_lost = faults.iter().fold(0.0, |sum, (excess, _)| sum + excess);
-        Scorecard {
-            tallies,
-            score,
-            loses_work: faults.into_iter().next().map(|(_, phrase)| phrase),
+        let dropped = run.tallies.iter().filter_map(|after| dropped(start, after));
+        let postponed = (start.tallies.iter())
+            .filter_map(|before| postponed(before, start, run, tolerances.postponed));
+        let mut loss = None;
+        for (excess, how) in dropped.chain(postponed) {
+            score.work_lost += excess;
+            loss.get_or_insert(how);
         }
-    }
-
-    fn dropped(&self, after: &Tally) -> Option<(f64, String)> {
-        let before = self.tallies.iter().find(|before| before.name == after.name);
-        let lost = before.map_or(0.0, |before| before.lost() as f64);
-        let requests = after.requests as f64;
-        // Sessions that are served sooner send more, and those requests meet the same filters and exceptions. Their
-        // number varies by chance, within about two standard deviations.
-        let more_sent = (requests - before.map_or(0.0, |before| before.requests as f64)).max(0.0);
-        let expected = more_sent * lost / (requests - more_sent).max(1.0);
-        let excess = after.lost() as f64 - lost - expected - 2.0 * expected.sqrt();
-        (excess > 0.0).then(|| {
-            let (lost, after_lost) =
-                (words::count(lost as u64), words::counted(after.lost(), "request"));
-            (
-                excess / requests,
-                format!(
-                    "loses {after_lost} of {} where the starting ruleset loses {lost}",
-                    after.name
-                ),
-            )
-        })
-    }
-
-    /// Counts completions and not responses, because a session that is held sends nothing: one slow answer can hide
-    /// hours of work that was put off.
-    fn postponed(
-        &self,
-        before: &Tally,
-        completions: &Completions,
-        standards: Tolerances,
-    ) -> Option<(f64, String)> {
-        let (grace, allowed) = match before.goal {
-            Some(goal) => (
-                Duration::from_secs_f64(goal.response),
-                standards.postponed.max(1.0 - goal.percent / 100.0),
-            ),
-            None => (self.span.mul_f64(standards.postponed), standards.postponed),
-        };
-        let behind = furthest_behind(
-            self.completions.times(&before.name),
-            completions.times(&before.name),
-            grace,
-        );
-        let part = behind as f64 / before.requests.max(1) as f64;
-        (part > allowed + 1e-9).then(|| {
-            let (part_shown, grace) = (words::percent(100.0 * part), words::duration(grace));
-            (
-                part - allowed,
-                format!("puts off {part_shown} of {} by more than {grace}", before.name),
-            )
-        })
+        Self { tallies: run.tallies.clone(), score, loss }
     }
 }
 
-/// The most by which the count of `after`, given `grace` longer, ever trails the count of `before`.
+/// Returns the fraction of a workload's requests that are lost beyond the start's rate, if any.
+fn dropped(start: &Measured, after: &Tally) -> Option<(f64, WorkLoss)> {
+    let before = start.tallies.iter().find(|before| before.name == after.name);
+    let lost = before.map_or(0.0, |before| before.lost() as f64);
+    let requests = after.requests as f64;
+    // Sessions that are served sooner send more requests, which meet the same filters and
+    // exceptions. The number of those that are lost varies by about two standard deviations.
+    let more_sent = (requests - before.map_or(0.0, |before| before.requests as f64)).max(0.0);
+    let expected = more_sent * lost / (requests - more_sent).max(1.0);
+    let excess = after.lost() as f64 - lost - expected - 2.0 * expected.sqrt();
+    let loss = || WorkLoss::Dropped(after.name.clone(), after.lost(), lost as u64);
+    (excess > 0.0).then(|| (excess / requests, loss()))
+}
+
+/// Returns the fraction of a workload's requests that are postponed beyond `tolerance`, if any.
+///
+/// It counts completions rather than responses, because a session sends nothing while its request
+/// is delayed. One slow answer can therefore hide hours of postponed work.
+fn postponed(
+    before: &Tally,
+    start: &Measured,
+    run: &Measured,
+    tolerance: f64,
+) -> Option<(f64, WorkLoss)> {
+    let allowed = before.goal.map_or(tolerance, |goal| tolerance.max(1.0 - goal.percent / 100.0));
+    let goal_time = before.goal.map(|goal| Duration::from_secs_f64(goal.response));
+    let grace = goal_time.unwrap_or(start.length.mul_f64(tolerance));
+    let [old, new] = [start, run].map(|one| one.ends.get(&before.name).map_or(&[][..], |at| at));
+    let fraction = furthest_behind(old, new, grace) as f64 / before.requests.max(1) as f64;
+    let loss = || WorkLoss::Postponed(before.name.clone(), fraction, grace);
+    (fraction > allowed + 1e-9).then(|| (fraction - allowed, loss()))
+}
+
+/// Returns how many completions `after` ever trails `before` by, when given `grace` longer.
 fn furthest_behind(before: &[Duration], after: &[Duration], grace: Duration) -> usize {
     let behind = |(index, &time): (usize, &Duration)| {
         (index + 1).saturating_sub(after.partition_point(|&end| end <= time + grace))
@@ -216,7 +161,7 @@ mod tests {
     #[case::the_same(&[1, 2, 3, 4], 0, 0)]
     #[case::late_within_the_grace(&[3, 4, 5, 6], 2, 0)]
     #[case::late_beyond_it(&[3, 4, 5, 6], 1, 1)]
-    #[case::held_and_then_caught_up(&[4, 4, 4, 4], 0, 3)]
+    #[case::delayed_and_then_caught_up(&[4, 4, 4, 4], 0, 3)]
     #[case::never_sent(&[1], 100, 3)]
     fn behind_one_a_second(#[case] after: &[u64], #[case] grace: u64, #[case] behind: usize) {
         let times =

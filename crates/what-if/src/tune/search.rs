@@ -1,7 +1,7 @@
 //! A best-first search of a grid, for scores that are costly to get.
 //!
-//! A point's score is its worst over several trials, so one trial gives a bound that the others can only worsen.
-//! The rest are therefore run only for a point whose bound beats the best so far.
+//! A point's score is its worst over several trials, so one trial gives a bound that the others can
+//! only worsen. The other trials are run only for a point whose bound beats the best so far.
 
 use std::cmp::Reverse;
 use std::collections::binary_heap::PeekMut;
@@ -10,7 +10,7 @@ use std::collections::{BTreeSet, BinaryHeap};
 use super::score::{Rank, Score};
 use super::space::{Point, Space};
 
-/// What a search ends with.
+/// The best point that a search found.
 #[derive(Debug, PartialEq)]
 pub(super) struct SearchResult {
     pub point: Point,
@@ -19,17 +19,17 @@ pub(super) struct SearchResult {
     pub exhaustive: bool,
 }
 
-/// Scores a batch of points, each with the number of a trial.
+/// Scores a batch of points, each in the trial with the given index.
 pub(super) type Scorer<'a, E> = dyn FnMut(&[(&Point, usize)]) -> Result<Vec<Score>, E> + 'a;
 
-/// The best of at most `budget` points. The start stays if it meets the goals.
+/// Returns the best of at most `budget` points, or the start if that meets the goals.
 pub(super) fn search<E>(
     space: &Space,
     trials: usize,
     budget: usize,
     scorer: &mut Scorer<'_, E>,
 ) -> Result<SearchResult, E> {
-    // Also gives the hardest trial, in which the bounds of points nearby will be tightest.
+    // Scores a point in every trial. Its hardest trial gives the tightest bounds for points nearby.
     let in_full = |point: &Point, scorer: &mut Scorer<'_, E>| {
         let scores = scorer(&(0..trials).map(|trial| (point, trial)).collect::<Vec<_>>())?;
         let hardest = (0..trials).max_by_key(|&trial| scores[trial].rank(0)).unwrap_or(0);
@@ -55,10 +55,9 @@ pub(super) fn search<E>(
             }
             (None, None) => break,
         };
-        // Once the goals are met with a margin, only a change that is no larger can rank higher. Each such point
-        // has a path from the start on which the change only grows, so leaving the others out loses none.
-        let largest =
-            if best.score.is_comfortable() { space.change(&best.point) } else { u64::MAX };
+        // Once the goals are met with a margin, no larger change can rank higher. Every smaller one
+        // has a path from the start on which the change only grows, so it is still reached.
+        let largest = if best.score.has_margin() { space.change(&best.point) } else { u64::MAX };
         points.retain(|point| space.change(point) <= largest && !seen.contains(point));
         let room = budget.saturating_sub(seen.len());
         best.exhaustive = points.len() <= room;
@@ -76,7 +75,8 @@ pub(super) fn search<E>(
                 let (score, its_hardest) = in_full(&ranked.1, scorer)?;
                 ranked = rank(&ranked.1, score);
                 if ranked < to_beat {
-                    (best.point, best.score, hardest) = (ranked.1.clone(), score, its_hardest);
+                    best = SearchResult { point: ranked.1.clone(), score, ..best };
+                    hardest = its_hardest;
                 }
             }
             frontier.push(Reverse(ranked));
@@ -85,7 +85,7 @@ pub(super) fn search<E>(
     Ok(best)
 }
 
-/// Makes at once the best move of each setting that helped alone. `moves` has the best first.
+/// Combines the best move of each setting that helped by itself. `moves` has the best first.
 fn combined(from: &(Rank, Point), moves: &[(Rank, Point)]) -> Point {
     let mut point = from.1.clone();
     for (_, to) in moves.iter().take_while(|&ranked| ranked < from) {

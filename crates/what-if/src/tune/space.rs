@@ -4,10 +4,10 @@ use std::iter;
 
 use crate::sweep::{Axis, Setting, Value};
 
-/// For each setting, the index of its value.
+/// One ruleset, given as the index of each setting's value.
 pub(super) type Point = Vec<usize>;
 
-/// The limits tried when none are given: round numbers about a quarter apart. Larger ones continue the last ten.
+/// The limits to try if none are given. Larger ones are the last ten times a power of ten.
 const ROUND_LIMITS: [u32; 17] = [1, 2, 3, 4, 5, 6, 8, 10, 12, 15, 20, 25, 30, 40, 50, 60, 80];
 
 /// Limits are tried up to this, or to `HEADROOM` times the present one if that is more.
@@ -22,31 +22,30 @@ const COST_OF_A_SETTING: f64 = std::f64::consts::LN_2;
 pub(super) struct AxisValues {
     pub setting: Setting,
     pub values: Vec<Value>,
+    /// The index of the present value.
     pub start: usize,
 }
 
 impl AxisValues {
-    pub(super) fn new(axis: Axis, present: Value) -> Self {
-        let mut values = if axis.values.is_empty() { round_limits(present) } else { axis.values };
+    pub(super) fn new(axis: &Axis, present: Value) -> Self {
+        let given = axis.values.clone();
+        let mut values = if given.is_empty() { round_limits(present) } else { given };
         values.push(present);
         values.sort_by(|a, b| a.number().total_cmp(&b.number()));
         values.dedup();
         let start = values.partition_point(|value| value.number() < present.number());
-        Self { setting: axis.setting, values, start }
+        Self { setting: axis.setting.clone(), values, start }
     }
 
     fn change(&self, index: usize) -> f64 {
-        // No limit stands a little above the largest, so that the loosest limit is the smallest change from it.
-        let largest =
-            self.values.iter().rev().map(|value| value.number()).find(|number| number.is_finite());
-        let size = |index: usize| {
-            self.values[index].number().min(2.0 * largest.unwrap_or(0.0) + 1.0).max(0.5).ln()
-        };
         if index == self.start {
-            0.0
-        } else {
-            COST_OF_A_SETTING + (size(index) - size(self.start)).abs()
+            return 0.0;
         }
+        // `unlimited` counts as a little above the largest limit, which is then the nearest to it.
+        let largest = self.values.iter().map(|value| value.number()).rfind(|n| n.is_finite());
+        let cap = 2.0 * largest.unwrap_or(0.0) + 1.0;
+        let size = |index: usize| self.values[index].number().min(cap).max(0.5).ln();
+        COST_OF_A_SETTING + (size(index) - size(self.start)).abs()
     }
 
     fn step(&self, index: usize, by: isize) -> usize {
@@ -61,74 +60,52 @@ fn round_limits(present: Value) -> Vec<Value> {
     };
     let larger = (1..8)
         .flat_map(|power| ROUND_LIMITS[7..].iter().map(move |limit| limit * 10_u32.pow(power)));
-    ROUND_LIMITS
-        .into_iter()
-        .chain(larger)
-        .take_while(|&limit| limit <= top)
-        .map(Value::Count)
-        .collect()
+    let limits = ROUND_LIMITS.into_iter().chain(larger);
+    limits.take_while(|&limit| limit <= top).map(Value::Count).collect()
 }
 
-/// Every combination of the ladders' values.
+/// Every combination of the settings' values.
 #[derive(Debug)]
 pub(super) struct Space(pub Vec<AxisValues>);
 
 impl Space {
     pub(super) fn size(&self) -> u64 {
-        self.0
-            .iter()
-            .fold(1, |size, axis_values| size.saturating_mul(axis_values.values.len() as u64))
+        self.0.iter().fold(1, |size, axis| size.saturating_mul(axis.values.len() as u64))
     }
 
     pub(super) fn start(&self) -> Point {
-        self.0.iter().map(|axis_values| axis_values.start).collect()
+        self.0.iter().map(|axis| axis.start).collect()
     }
 
     pub(super) fn settings(&self, point: &Point) -> Vec<(&Setting, Value)> {
         iter::zip(&self.0, point)
-            .map(|(axis_values, &index)| (&axis_values.setting, axis_values.values[index]))
+            .map(|(axis, &index)| (&axis.setting, axis.values[index]))
             .collect()
     }
 
-    /// How far a point is from the start, in millionths.
+    /// Returns the size of the change from the start to `point`, in millionths.
     pub(super) fn change(&self, point: &Point) -> u64 {
-        iter::zip(&self.0, point)
-            .map(|(axis_values, &index)| (axis_values.change(index) * 1e6) as u64)
-            .sum()
+        iter::zip(&self.0, point).map(|(axis, &index)| (axis.change(index) * 1e6) as u64).sum()
     }
 
-    /// Steps of 1, 3, 9... rungs on each ladder and on all together, and each ladder back to its start.
+    /// Returns the points to try next: each setting back at its start, and steps of 1, 3, 9 and so
+    /// on in each setting and in all together.
     ///
-    /// Long steps cross the plateau on which a limit never binds. Joint ones help where one workload would take up
-    /// whatever another gives away.
+    /// Long steps cross the plateau on which a limit never binds. Joint steps help where one
+    /// workload would take up whatever another gives away.
     pub(super) fn moves(&self, from: &Point) -> Vec<Point> {
-        let with = |axis_values: usize, index: usize| {
+        let with = |setting: usize, index: usize| {
             let mut point = from.clone();
-            point[axis_values] = index;
+            point[setting] = index;
             point
         };
-        let longest =
-            self.0.iter().map(|axis_values| axis_values.values.len()).max().unwrap_or(0) as isize;
-        let steps =
-            iter::successors(Some(1), |step| Some(step * 3)).take_while(|&step| step < 3 * longest);
-        let mut points: Vec<_> = self
-            .0
-            .iter()
-            .enumerate()
-            .map(|(at, axis_values)| with(at, axis_values.start))
-            .collect();
-        for by in steps.flat_map(|step| [-step, step]) {
-            points.push(
-                iter::zip(&self.0, from)
-                    .map(|(axis_values, &index)| axis_values.step(index, by))
-                    .collect(),
-            );
-            points.extend(
-                self.0
-                    .iter()
-                    .enumerate()
-                    .map(|(at, axis_values)| with(at, axis_values.step(from[at], by))),
-            );
+        let axes = || self.0.iter().enumerate();
+        let longest = self.0.iter().map(|axis| axis.values.len()).max().unwrap_or(0) as isize;
+        let steps = iter::successors(Some(1), |step| Some(step * 3));
+        let mut points: Vec<_> = axes().map(|(at, axis)| with(at, axis.start)).collect();
+        for by in steps.take_while(|&step| step < 3 * longest).flat_map(|step| [-step, step]) {
+            points.push(axes().map(|(at, axis)| axis.step(from[at], by)).collect());
+            points.extend(axes().map(|(at, axis)| with(at, axis.step(from[at], by))));
         }
         let mut seen = std::collections::BTreeSet::from([from.clone()]);
         points.retain(|point| seen.insert(point.clone()));

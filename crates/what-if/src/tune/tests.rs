@@ -1,4 +1,4 @@
-//! The search alone, on made-up scores.
+//! Tests the search alone, on made-up scores.
 
 use std::convert::Infallible;
 
@@ -14,13 +14,13 @@ fn space(limits: &[(&str, u32)]) -> Space {
         limits
             .iter()
             .map(|&(axis, present)| {
-                AxisValues::new(Axis::limit(axis).unwrap(), Value::Count(present))
+                AxisValues::new(&Axis::limit(axis).unwrap(), Value::Count(present))
             })
             .collect(),
     )
 }
 
-/// The score of responses that are these multiples of their goals.
+/// Returns the score of responses that are these multiples of their goals.
 fn score(ratios: &[f64]) -> Score {
     Score {
         work_lost: 0.0,
@@ -47,7 +47,10 @@ fn numbers(space: &Space, point: &Point) -> Vec<f64> {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: proptest::test_runner::RngSeed::Fixed(1), ..ProptestConfig::default() })]
+    #![proptest_config(ProptestConfig {
+        rng_seed: proptest::test_runner::RngSeed::Fixed(1),
+        ..ProptestConfig::default()
+    })]
 
     /// The scores have no shape at all, so only a search that leaves out nothing better can pass.
     #[test]
@@ -56,20 +59,21 @@ proptest! {
         (a, b) in (1..=6_u32, 1..=6_u32),
     ) {
         let space = space(&[("A=1..6", a), ("B=1..6", b)]);
-        let in_trial = |point: &Point, trial: usize| score(&[ratios[point[0] * 6 + point[1]][trial]]);
+        let in_trial = |at: &Point, trial: usize| score(&[ratios[at[0] * 6 + at[1]][trial]]);
         let overall = |point: &Point| in_trial(point, 0).worst(in_trial(point, 1));
         let all = (0..36).map(|index| vec![index / 6, index % 6]);
         let best = match overall(&space.start()).passes() {
             true => space.start(),
             false => all.min_by_key(|point| overall(point).rank(space.change(point))).unwrap(),
         };
-        prop_assert_eq!(run(&space, 2, 36, in_trial), SearchResult { score: overall(&best), point: best, exhaustive: true });
+        let expected = SearchResult { score: overall(&best), point: best, exhaustive: true };
+        prop_assert_eq!(run(&space, 2, 36, in_trial), expected);
     }
 }
 
 #[test]
 fn in_a_large_space_it_finds_the_smallest_change_that_has_a_margin() {
-    // Of 1,000,000 points, the first goal needs A + B <= 27 for its margin, and the others A >= 20 and B >= 7.
+    // There are 1,000,000 points. The margins need A + B <= 27, A >= 20 and B >= 7.
     let space = space(&[("A=1..100", 90), ("B=1..100", 90), ("C=1..100", 50)]);
     let found = run(&space, 1, 200, |point, _| {
         let [a, b, _] = numbers(&space, point)[..] else { unreachable!() };
@@ -90,7 +94,7 @@ fn limits_that_do_not_interact_are_moved_together() {
                 .collect::<Vec<_>>(),
         )
     });
-    assert!(found.score.is_comfortable(), "{found:?}");
+    assert!(found.score.has_margin(), "{found:?}");
 }
 
 #[test]

@@ -1,20 +1,16 @@
-//! Simulates candidates, each at most once for a seed, and scores them against the starting ruleset.
+//! Simulates each ruleset at most once on a seed, and scores it against the starting ruleset.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::time::Duration;
 
-use ampgate::ConfigError;
-use ampgate_dbql::Record;
-
+use ampgate_sim_driver::InOrder;
 use rayon::prelude::*;
 
-use super::Search;
 use super::hours::Blocks;
-use super::score::{Baseline, Completions, Score, Scorecard};
+use super::measure::{Hours, Measured, Meter};
+use super::score::{Score, Scorecard, Tolerances, WorkLoss};
 use super::search::{SearchResult, search};
 use super::space::{Point, Space};
-use crate::summary::{Tally, WorkloadTallies};
-use crate::sweep::Subject;
+use crate::sweep::{Monitor, Subject, SweepError, simulate};
 
 /// The requests of one run that are scored.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -23,175 +19,90 @@ pub(super) struct Trial {
     pub hours: Hours,
 }
 
-/// Half of the hours, or all. The whole log is simulated either way, so each hour meets the queue that the last left.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Hours {
-    All,
-    Searched,
-    HeldOut,
-}
-
-/// What a trial's requests came to.
-struct Measured {
-    trial: Trial,
-    tallies: Vec<Tally>,
-    completions: Completions,
-    span: Duration,
-    stalled: bool,
-}
-
-/// All that has been simulated so far.
+/// Runs the simulations of a search, and remembers their results.
 pub(super) struct Trials<'a> {
-    subject: &'a Subject,
-    space: &'a Space,
-    blocks: Option<&'a Blocks>,
-    effort: &'a Search,
-    done: &'a (dyn Fn() + Sync),
-    baselines: BTreeMap<Trial, Baseline>,
-    cards: BTreeMap<Point, BTreeMap<Trial, Scorecard>>,
+    pub subject: &'a Subject,
+    pub space: &'a Space,
+    pub blocks: Option<&'a Blocks>,
+    pub tolerances: Tolerances,
+    pub monitor: &'a dyn Monitor,
+    /// What the starting ruleset did in each trial.
+    pub baselines: BTreeMap<Trial, Measured>,
+    pub cards: BTreeMap<Point, BTreeMap<Trial, Scorecard>>,
     pub simulations: usize,
 }
 
-impl<'a> Trials<'a> {
-    pub(super) fn new(
-        subject: &'a Subject,
-        space: &'a Space,
-        blocks: Option<&'a Blocks>,
-        effort: &'a Search,
-        done: &'a (dyn Fn() + Sync),
-    ) -> Self {
-        Self {
-            subject,
-            space,
-            blocks,
-            effort,
-            done,
-            baselines: BTreeMap::new(),
-            cards: BTreeMap::new(),
-            simulations: 0,
-        }
-    }
-
-    pub(super) fn start(&self) -> Point {
-        self.space.start()
-    }
-
-    /// The best candidate in these trials.
-    pub(super) fn search(&mut self, trials: &[Trial]) -> Result<SearchResult, ConfigError> {
-        search(self.space, trials.len(), self.effort.budget, &mut |batch| {
-            let batch: Vec<_> =
-                batch.iter().map(|&(point, trial)| (point, trials[trial])).collect();
-            self.scores(&batch)
+impl Trials<'_> {
+    /// Returns the best of at most `budget` rulesets in these trials.
+    pub(super) fn search(
+        &mut self,
+        trials: &[Trial],
+        budget: usize,
+    ) -> Result<SearchResult, SweepError> {
+        search(self.space, trials.len(), budget, &mut |batch| {
+            self.scores(&Vec::from_iter(batch.iter().map(|&(at, trial)| (at, trials[trial]))))
         })
     }
 
-    /// A score for each of `batch`, simulating side by side those that are new.
-    fn scores(&mut self, batch: &[(&Point, Trial)]) -> Result<Vec<Score>, ConfigError> {
-        let start = self.space.start();
-        let new_seeds = self.untried(batch.iter().map(|&(_, trial)| (&start, trial)));
-        let measured: Vec<_> = new_seeds
-            .par_iter()
-            .with_max_len(1)
-            .map(|(point, seed)| self.measure(point, *seed))
-            .collect::<Result<_, _>>()?;
-        for Measured { trial, tallies, completions, span, stalled } in
-            measured.into_iter().flatten()
-        {
-            let baseline = Baseline { tallies: tallies.clone(), completions, span };
-            let card =
-                baseline.judge(tallies, &baseline.completions, stalled, self.effort.standards);
-            self.cards.entry(start.clone()).or_default().insert(trial, card);
-            self.baselines.insert(trial, baseline);
-        }
-
-        let new_runs = self.untried(batch.iter().copied());
-        let judge = |run: Measured| {
-            (
-                run.trial,
-                self.baselines[&run.trial].judge(
-                    run.tallies,
-                    &run.completions,
-                    run.stalled,
-                    self.effort.standards,
-                ),
-            )
-        };
-        let judged = |(point, seed): &(Point, u64)| {
-            Ok(self.measure(point, *seed)?.into_iter().map(judge).collect::<Vec<_>>())
-        };
-        let cards: Vec<_> =
-            new_runs.par_iter().with_max_len(1).map(judged).collect::<Result<_, ConfigError>>()?;
-        self.simulations += new_seeds.len() + new_runs.len();
-        for ((point, _), cards) in new_runs.into_iter().zip(cards) {
-            self.cards.entry(point).or_default().extend(cards);
-        }
-        Ok(batch.iter().map(|(point, trial)| self.cards[*point][trial].score).collect())
-    }
-
-    /// One candidate in each of `trials`.
+    /// Returns the scorecard of one ruleset in each of `trials`.
     pub(super) fn cards(
         &mut self,
         point: &Point,
         trials: &[Trial],
-    ) -> Result<Vec<Scorecard>, ConfigError> {
-        self.scores(&trials.iter().map(|&trial| (point, trial)).collect::<Vec<_>>())?;
+    ) -> Result<Vec<Scorecard>, SweepError> {
+        self.scores(&Vec::from_iter(trials.iter().map(|&trial| (point, trial))))?;
         Ok(trials.iter().map(|trial| self.cards[point][trial].clone()).collect())
     }
 
-    /// How many rulesets have been simulated.
-    pub(super) fn candidates(&self) -> usize {
-        self.cards.len()
-    }
-
-    /// The smallest change that met the goals wherever it was tried, but shirked; and how it did.
-    pub(super) fn work_loser(&self) -> Option<(&Point, &str)> {
-        let meeting = self
-            .cards
-            .iter()
-            .filter(|(_, cards)| cards.values().all(|card| card.score.missed == 0.0));
-        let work_losers = meeting.filter_map(|(point, cards)| {
-            Some((point, cards.values().find_map(|card| card.loses_work.as_deref())?))
+    /// Returns the smallest change that met the goals wherever it was tried, but lost work.
+    pub(super) fn false_gain(&self) -> Option<(&Point, WorkLoss)> {
+        let found = self.cards.iter().filter_map(|(point, cards)| {
+            let loss = cards.values().find_map(|card| card.loss.clone())?;
+            cards.values().all(|card| card.score.missed == 0.0).then_some((point, loss))
         });
-        work_losers.min_by_key(|(point, _)| self.space.change(point))
+        found.min_by_key(|(point, _)| self.space.change(point))
     }
 
-    fn untried<'p>(&self, batch: impl Iterator<Item = (&'p Point, Trial)>) -> Vec<(Point, u64)> {
-        let new = batch.filter(|(point, trial)| {
-            !self.cards.get(*point).is_some_and(|cards| cards.contains_key(trial))
-        });
-        new.map(|(point, trial)| (point.clone(), trial.seed))
-            .collect::<BTreeSet<_>>()
-            .into_iter()
-            .collect()
-    }
-
-    /// Every trial that one simulation gives.
-    fn measure(&self, point: &Point, seed: u64) -> Result<Vec<Measured>, ConfigError> {
-        let (scenario, mut run) = self.subject.run(&self.space.settings(point), seed)?;
-        let (start, span, stalled) = (run.start, run.end, !run.stall.is_empty());
-        let tallies = |records: &[Record]| {
-            let mut tallies = WorkloadTallies::new(start, [&*scenario.rules]);
-            for record in records {
-                tallies.add(record);
-            }
-            tallies.finish(span).0
-        };
-        let measure = |hours, records: &[Record]| Measured {
-            trial: Trial { seed, hours },
-            tallies: tallies(records),
-            completions: Completions::of(records, start),
-            span,
-            stalled,
-        };
-        let mut measured = vec![measure(Hours::All, &run.records)];
-        if let Some(blocks) = self.blocks {
-            let held_out = blocks.hold_out(&mut run);
-            measured.extend([
-                measure(Hours::Searched, &run.records),
-                measure(Hours::HeldOut, &held_out),
-            ]);
+    /// Returns a score for each item of `batch`. The new ones are simulated side by side.
+    fn scores(&mut self, batch: &[(&Point, Trial)]) -> Result<Vec<Score>, SweepError> {
+        let start = self.space.start();
+        let at_start = batch.iter().map(|&(_, trial)| (&start, trial));
+        let baselines = self.simulate_new(at_start, |_, run| run)?;
+        self.simulations += baselines.len();
+        for (trial, run) in baselines.into_iter().flat_map(|(_, runs)| runs) {
+            let card = Scorecard::new(&run, &run, self.tolerances);
+            self.cards.entry(start.clone()).or_default().insert(trial, card);
+            self.baselines.insert(trial, run);
         }
-        (self.done)();
-        Ok(measured)
+
+        let judge = |trial, run| Scorecard::new(&self.baselines[&trial], &run, self.tolerances);
+        for (point, cards) in self.simulate_new(batch.iter().copied(), judge)? {
+            self.cards.entry(point).or_default().extend(cards);
+            self.simulations += 1;
+        }
+        Ok(batch.iter().map(|(point, trial)| self.cards[*point][trial].score).collect())
+    }
+
+    /// Simulates what has no scorecard yet, and keeps what `keep` makes of each trial in each run.
+    fn simulate_new<'p, T: Send>(
+        &self,
+        batch: impl Iterator<Item = (&'p Point, Trial)>,
+        keep: impl Fn(Trial, Measured) -> T + Sync,
+    ) -> Result<Vec<(Point, BTreeMap<Trial, T>)>, SweepError> {
+        let is_known = |at, trial| self.cards.get(at).is_some_and(|all| all.contains_key(&trial));
+        let new = batch.filter(|&(point, trial)| !is_known(point, trial));
+        let runs: BTreeSet<_> = new.map(|(point, trial)| (point, trial.seed)).collect();
+        let run = |(point, seed): (&Point, u64)| {
+            self.subject.run(&self.space.settings(point), seed, |scenario| {
+                let mut meter = InOrder::new(Meter::new(scenario, self.blocks));
+                let totals = simulate(scenario, &mut meter, self.monitor)?;
+                let kept = meter.inner.finish(&totals).map(|(hours, measured)| {
+                    let trial = Trial { seed, hours };
+                    (trial, keep(trial, measured))
+                });
+                Ok((point.clone(), kept.collect()))
+            })
+        };
+        Vec::from_iter(runs).into_par_iter().with_max_len(1).map(run).collect()
     }
 }

@@ -1,16 +1,36 @@
-//! Edits change the value and not a byte more, however the ruleset is laid out.
+//! An edit changes the value and not a byte more, however the ruleset is laid out.
 
-use ampgate_what_if::sweep::{Axis, RulesText, Setting};
+use std::sync::Arc;
+
+use ampgate::Ruleset;
+use ampgate::ruleset::RulesetSpec;
+use ampgate_what_if::sweep::{Axis, RulesText, Setting, Subject, SweepError};
 use rstest::rstest;
 
-/// `changes` are like `A=2 A@Busy=1 reserve=3`.
-fn edited(text: &RulesText, changes: &str) -> Result<String, ampgate::ConfigError> {
+use crate::scenarios::subject;
+
+const WORK: &str = "request = [{ steps = [{ hold = '1s' }] }]\n";
+
+/// Defines the state `Busy`.
+const BUSY: &str = "event = [{ name = 'Alarm', when = 'raised' }]
+health = [{ name = 'Ill', events = ['Alarm'] }]
+state = [{ name = 'Busy', health = ['Ill'] }]
+";
+
+fn from_ruleset(text: &str) -> Subject {
+    let mut subject = Subject { rules: RulesText::new(text), ..subject(WORK) };
+    subject.scenario.rules = Arc::new(Ruleset::from_toml(text).unwrap());
+    subject
+}
+
+/// Makes `changes` such as `A=2 A@Busy=1 reserve=3`.
+fn edited(subject: &Subject, changes: &str) -> Result<String, SweepError> {
     let axis = |change: &str| match change.strip_prefix("reserve=") {
         Some(value) => Axis::new(Setting::Reserve, value),
         None => Axis::limit(change),
     };
     let axes: Vec<_> = changes.split(' ').map(|change| axis(change).unwrap()).collect();
-    text.with(&axes.iter().map(|axis| (&axis.setting, axis.values[0])).collect::<Vec<_>>())
+    subject.rewrite(&Vec::from_iter(axes.iter().map(|axis| (&axis.setting, axis.values[0]))))
 }
 
 #[rstest]
@@ -70,39 +90,59 @@ fn edited(text: &RulesText, changes: &str) -> Result<String, ampgate::ConfigErro
     "workload = [{ name = 'A', limit = 1 }]\nthrottle = [{ name = 'A', limit = 2 }]\n"
 )]
 #[case::implicit_workload("", "wd-default=2", "[[workload]]\nname = \"WD-Default\"\nlimit = 2\n")]
+#[case::implicit_workload_after_a_plain_table(
+    "[workload] # w\nname = 'A'\n",
+    "WD-Default=2",
+    "[[workload]] # w\nname = 'A'\n\n[[workload]]\nname = \"WD-Default\"\nlimit = 2\n"
+)]
 #[case::reserve(
     "[[workload]]\nname = 'A'\n",
     "reserve=3",
     "[[workload]]\nname = 'A'\n\n[settings]\nreserved_awts = 3\n"
 )]
 fn in_a_ruleset(#[case] before: &str, #[case] changes: &str, #[case] after: &str) {
-    assert_eq!(edited(&RulesText::of_ruleset(before).unwrap(), changes).unwrap(), after);
+    let states = if changes.contains("@Busy") { BUSY } else { "" };
+    let subject = from_ruleset(&format!("{states}{before}"));
+    assert_eq!(edited(&subject, changes).unwrap(), format!("{states}{after}"));
 }
 
 #[rstest]
-#[case::dotted("seed = 1\nrules.workload = [{ name = 'A', limit = 8 }] # a\n[[request]]\nid = 8\n")]
-#[case::tables("seed = 1\n\n[[rules.workload]]\nname = 'A'\nlimit = 8\n\n[[request]]\nid = 8\n")]
+#[case::dotted("seed = 8\nrules.workload = [{ name = 'A', limit = 8 }] # a\n[system]\nnodes = 8\n")]
+#[case::tables("seed = 1\n\n[[rules.workload]]\nname = 'A'\nlimit = 8\n\n[system]\nnodes = 8\n")]
 #[case::inline("rules = { workload = [{ name = 'A', limit = 8 }] }\n")]
 fn in_a_scenario(#[case] before: &str) {
-    let text = RulesText::of_scenario(before).unwrap();
-    assert_eq!(edited(&text, "A=2").unwrap(), before.replace("limit = 8", "limit = 2"));
+    let text = format!("{WORK}{before}");
+    assert_eq!(edited(&subject(&text), "A=2").unwrap(), text.replace("limit = 8", "limit = 2"));
+}
+
+#[rstest]
+#[case::no_rules("seed = 1\n")]
+#[case::inline_rules("rules = {}\n")]
+#[case::dotted_table("rules.workload.name = 'A'\nseed = 1\n")]
+#[case::inline_table("rules.workload = { name = 'A' }\n")]
+#[case::dotted_in_inline("rules = { workload.name = 'A' }\n")]
+fn missing_tables_are_added_to_any_layout(#[case] before: &str) {
+    let text = edited(&subject(&format!("{WORK}{before}")), "WD-Default=2 reserve=3").unwrap();
+    let rules = subject(&text).scenario.rules;
+    assert_eq!(rules.spec().limit("WD-Default", None), Ok(Some(2)));
+    assert_eq!(rules.settings().reserved_awts, 3);
 }
 
 #[rstest]
 #[case("Bach=2", "did you mean `Batch`?")]
 #[case("Both=2", "throttle:Both")]
 fn a_name_must_pick_one_rule(#[case] change: &str, #[case] help: &str) {
-    let text = RulesText::of_ruleset(
-        "workload = [{ name = 'Batch' }, { name = 'Both' }]\nthrottle = [{ name = 'Both' }]",
+    let subject = from_ruleset(
+        "workload = [{ name = 'Batch' }, { name = 'Both' }]
+        throttle = [{ name = 'Both', limit = 1 }]",
     );
-    assert!(edited(&text.unwrap(), change).unwrap_err().help.unwrap().contains(help));
+    let Err(SweepError::Rules(error)) = edited(&subject, change) else { panic!("it was accepted") };
+    assert!(error.help.unwrap().contains(help));
 }
 
 #[test]
-fn the_limits_that_it_has_leave_out_closed_and_open_ones() {
-    let text = "workload = [{ name = 'A', limit = { default = 4, Night = 0, Busy = 2 } }, { name = 'B' }, { name = 'C', limit = 'unlimited' }]
-        throttle = [{ name = 'B', limit = 1 }]";
-    let limits: Vec<_> =
-        RulesText::of_ruleset(text).unwrap().limits().iter().map(Setting::to_string).collect();
-    assert_eq!(limits, ["A", "A@Busy", "throttle:B"]);
+fn a_text_that_would_not_give_the_simulated_rules_is_not_written() {
+    let text = RulesText::new("workload = [{ name = 'A', limit = 1 }]");
+    let ran = RulesetSpec::from_toml("workload = [{ name = 'A', limit = 2, priority = 'low' }]");
+    assert!(matches!(text.with(&ran.unwrap()), Err(SweepError::Rewrite)));
 }

@@ -1,10 +1,13 @@
-//! Searches on whole simulations.
+//! Tests searches on whole simulations.
 
-use ampgate_what_if::sweep::{Axis, Value};
-use ampgate_what_if::tune::{Search, Tolerances, Tuning, Verdict};
+use std::time::Duration;
+
+use ampgate_what_if::sweep::{Axis, Caveat, Subject, SweepError, Value};
+use ampgate_what_if::tune::{Evidence, Search, Tolerances, Tuning, Verdict, WorkLoss};
 use rstest::rstest;
 
 use crate::scenarios::{run, subject};
+use crate::sweep::StopAt;
 
 fn search(limits: &[&str]) -> Search {
     Search::new(limits.iter().map(|limit| Axis::limit(limit).unwrap()).collect())
@@ -18,17 +21,20 @@ fn chosen(tuning: &Tuning) -> Vec<f64> {
     tuning.settings.iter().map(|choice| choice.to.number()).collect()
 }
 
-/// Each of 9 hours opens with a burst on one core. Under a limit of n, a quick request takes n + 1 seconds.
+/// Each of 9 hours opens with a burst on one core. Under a limit of n, a quick request takes
+/// n + 1 seconds.
 fn bursts(batch_keys: &str, quick_goal: &str) -> String {
     let hour = |hour| {
         format!(
-            "{{ user = 'b', at = '{hour}h', count = 10, steps = [{{ cpu = '30s' }}] }}, {{ user = 'q', at = '{hour}h 1s', steps = [{{ cpu = '1s' }}] }}"
+            "{{ user = 'b', at = '{hour}h', count = 10, steps = [{{ cpu = '30s' }}] }}, \
+             {{ user = 'q', at = '{hour}h 1s', steps = [{{ cpu = '1s' }}] }}"
         )
     };
     format!(
         "system = {{ amps_per_node = 1, latency = '0s' }}
         rules.workload = [
-          {{ name = 'Quick', match = {{ user = ['q'] }}, goal = {{ response = '{quick_goal}', percent = 100 }} }},
+          {{ name = 'Quick', match.user = 'q', \
+             goal = {{ response = '{quick_goal}', percent = 100 }} }},
           {{ name = 'Batch', match = {{ user = ['b'] }}, limit = 10{batch_keys} }}, # generous
         ]
         request = [{}]",
@@ -43,7 +49,10 @@ fn it_takes_the_smallest_change_that_has_the_margin(#[case] margin: f64, #[case]
     let text = bursts("", "6.1s");
     let tuning = tune(
         &text,
-        &Search { standards: Tolerances { margin, ..Tolerances::default() }, ..search(&["Batch"]) },
+        &Search {
+            tolerances: Tolerances { margin, ..Tolerances::default() },
+            ..search(&["Batch"])
+        },
     );
     assert_eq!((tuning.verdict, tuning.settings[0].to), (Verdict::Confirmed, Value::Count(limit)));
     assert_eq!(tuning.held_out.as_ref().unwrap()[0].requests.mean, 4.0);
@@ -60,8 +69,8 @@ fn no_ruleset_is_written_when(#[case] goal: &str, #[case] verdict: Verdict, #[ca
     let text = bursts("", goal);
     let tuning = tune(&text, &search(&["Batch"]));
     assert_eq!(
-        (tuning.verdict, chosen(&tuning), tuning.ruleset(&subject(&text))),
-        (verdict, vec![limit], Ok(None))
+        (tuning.verdict, chosen(&tuning), tuning.ruleset(&subject(&text)).unwrap()),
+        (verdict, vec![limit], None)
     );
 }
 
@@ -71,11 +80,9 @@ fn no_ruleset_is_written_when(#[case] goal: &str, #[case] verdict: Verdict, #[ca
 fn dropping_work_is_no_gain(#[case] keys: &str) {
     let tuning = tune(&bursts(keys, "6.1s"), &search(&["Batch"]));
     assert_eq!((tuning.verdict, chosen(&tuning)), (Verdict::NotFound, vec![10.0]));
-    assert!(
-        tuning.findings.iter().any(|finding| finding.contains("That is no gain")),
-        "{:?}",
-        tuning.findings
-    );
+    // Under a limit of 5, the other five requests of each of the nine bursts are lost.
+    let loss = WorkLoss::Dropped("Batch".into(), 5 * 9, 0);
+    assert_eq!(tuning.false_gain, Some(("Batch=5".into(), loss)));
 }
 
 #[rstest]
@@ -86,7 +93,7 @@ fn putting_work_off_until_the_night_is(#[case] postponed: f64, #[case] verdict: 
         rules.environment = [{ name = 'V', events = ['E'] }]
         rules.state = [{ name = 'Day', environment = ['V'] }]";
     let search = Search {
-        standards: Tolerances { postponed, ..Tolerances::default() },
+        tolerances: Tolerances { postponed, ..Tolerances::default() },
         ..search(&["Batch@Day=0"])
     };
     assert_eq!(tune(&format!("{day}\n{}", bursts("", "6.1s")), &search).verdict, verdict);
@@ -94,7 +101,8 @@ fn putting_work_off_until_the_night_is(#[case] postponed: f64, #[case] verdict: 
 
 #[test]
 fn an_answer_that_fails_in_the_held_out_hours_is_not_called_confirmed() {
-    // In one hour the quick request needs 2 s of CPU, and so a limit of 1 for its margin. The first hour is busier.
+    // In the second hour the quick request needs 2 s of CPU, and so a limit of 1 for its margin.
+    // The first hour is made busier still, so that the second is held out.
     let text = bursts("", "6.1s")
         .replace("'1h 1s', steps = [{ cpu = '1s'", "'1h 1s', steps = [{ cpu = '2s'")
         .replace("'0h', count = 10", "'0h', count = 11");
@@ -103,6 +111,33 @@ fn an_answer_that_fails_in_the_held_out_hours_is_not_called_confirmed() {
         (tuning.verdict, chosen(&tuning), tuning.held_out),
         (Verdict::Unconfirmed, vec![1.0], None)
     );
+    assert_eq!(tuning.evidence, Evidence::WholeRun);
+}
+
+#[rstest]
+#[case::nothing_drawn("", false, false)]
+#[case::drawn_spool(", spool = { exponential = '1GB' }", false, true)]
+#[case::drawn_amps(", amps = 1", false, true)]
+#[case::drawn_amps_of_a_log(", amps = 1", true, false)]
+fn fresh_seeds_test_only_a_random_scenario(
+    #[case] keys: &str,
+    #[case] is_log: bool,
+    #[case] is_on_seeds: bool,
+) {
+    let text = bursts("", "6.1s")
+        .replace("amps_per_node = 1", "amps_per_node = 2, cores_per_node = 1")
+        .replace("cpu = '30s'", &format!("cpu = '30s'{keys}"));
+    let caveats = Vec::from_iter(is_log.then(|| Caveat::Replayed(Vec::new())));
+    let tuning = search(&["Batch"]).run(&Subject { caveats, ..subject(&text) }, || {}).unwrap();
+    assert_eq!(tuning.verdict, Verdict::Confirmed);
+    assert_eq!(matches!(tuning.evidence, Evidence::Seeds { .. }), is_on_seeds);
+    assert_eq!(tuning.held_out.is_some(), !is_on_seeds);
+}
+
+#[test]
+fn a_monitor_can_cancel_a_search() {
+    let result = search(&[]).run(&subject(&bursts("", "6.1s")), StopAt(Duration::ZERO));
+    assert!(matches!(result, Err(SweepError::Cancelled)), "{result:?}");
 }
 
 #[rstest]
@@ -118,15 +153,21 @@ fn on_a_small_space_it_matches_exhaustive_search(
             "system = {{ amps_per_node = 1, cores_per_node = 2 }}
             duration = '400s'
             rules.workload = [
-              {{ name = 'Quick', match = {{ user = ['q'] }}, goal = {{ response = '{goal}', percent = 90 }} }},
-              {{ name = 'A', match = {{ user = ['a'] }}, limit = {a}, goal = {{ response = '170s', percent = 100 }} }},
-              {{ name = 'B', match = {{ user = ['b'] }}, limit = {b}, goal = {{ response = '400s', percent = 100 }} }},
+              {{ name = 'Quick', match.user = 'q', \
+                 goal = {{ response = '{goal}', percent = 90 }} }},
+              {{ name = 'A', match.user = 'a', limit = {a}, \
+                 goal = {{ response = '170s', percent = 100 }} }},
+              {{ name = 'B', match.user = 'b', limit = {b}, \
+                 goal = {{ response = '400s', percent = 100 }} }},
             ]
             stream = [{{ user = 'q', rate = '0.1/s', steps = [{{ cpu = '1s' }}] }}]
-            request = [{{ user = 'a', count = 12, steps = [{{ cpu = '8s' }}, {{ hold = '10s' }}] }}, {{ user = 'b', count = 12, steps = [{{ cpu = '15s' }}] }}]"
+            request = [
+              {{ user = 'a', count = 12, steps = [{{ cpu = '8s' }}, {{ hold = '10s' }}] }},
+              {{ user = 'b', count = 12, steps = [{{ cpu = '15s' }}] }},
+            ]"
         )
     };
-    // Each ruleset is run by itself here, on the seeds of the search, and ranked as the manual says.
+    // Each ruleset is run by itself on the search's seeds, and ranked as the manual says.
     let has_margin = |&(a, b): &(u32, u32)| {
         let goals = searched
             .iter()
@@ -164,12 +205,9 @@ fn work_that_comes_every_other_hour_or_only_once_is_still_searched() {
     }
     let tuning = tune(&text, &search(&["Batch"]));
     assert_eq!((tuning.verdict, chosen(&tuning)), (Verdict::Confirmed, vec![4.0]));
-    assert!(
-        tuning.findings[0].ends_with("No request of Nightly could be held out."),
-        "{:?}",
-        tuning.findings
-    );
-    // Two of the five bursts, and two of the four lone requests.
+    let (block, untested) = (Duration::from_secs(3600), vec!["Nightly".to_owned()]);
+    assert_eq!(tuning.evidence, Evidence::HeldOutHours { block, untested });
+    // Two of the five bursts are held out, and two of the four lone requests.
     assert_eq!(tuning.held_out.unwrap()[2].requests.mean, 22.0);
 }
 
@@ -180,19 +218,39 @@ fn the_budget_ends_a_search_and_the_answer_says_so() {
 }
 
 #[rstest]
-#[case::its_own_limit("limit = 10", "Batch from 10 to 4", 1)]
-#[case::no_limit_at_all("priority = 'medium'", "Batch from unlimited to 4", 3)]
+#[case::its_own_limit("limit = 10", Value::Count(10), 1)]
+#[case::no_limit_at_all("priority = 'medium'", Value::Unlimited, 3)]
 #[case::a_limit_that_cannot_help(
     "priority = 'medium' }, { name = 'Idle', limit = 1",
-    "Batch from unlimited to 4",
+    Value::Unlimited,
     4
 )]
 fn with_no_limit_named_it_adds_limits_only_if_it_must(
     #[case] keys: &str,
-    #[case] change: &str,
+    #[case] from: Value,
     #[case] searched: usize,
 ) {
     let tuning = tune(&bursts("", "6.1s").replace("limit = 10", keys), &search(&[]));
-    assert!(tuning.findings[0].contains(&format!("a change of {change} meets")), "{tuning:?}");
+    let changes = tuning.changes().map(|one| (one.setting.to_string(), one.from, one.to));
+    assert_eq!(Vec::from_iter(changes), [("Batch".to_owned(), from, Value::Count(4))]);
     assert_eq!(tuning.settings.len(), searched);
+}
+
+#[test]
+fn with_no_limit_named_it_searches_those_above_zero_in_their_written_order() {
+    let text = "rules.event = [{ name = 'Alarm', when = 'raised' }]
+        rules.health = [{ name = 'Ill', events = ['Alarm'] }]
+        rules.state = [{ name = 'Busy', health = ['Ill'] }, { name = 'Night', health = ['Ill'] }]
+        rules.workload = [
+          { name = 'A', limit = { Night = 3, default = 4, Base = 0, Busy = 2 }, goal = '1s' },
+          { name = 'B' },
+          { name = 'C', limit = 'unlimited' },
+        ]
+        rules.throttle = [{ name = 'B', limit = 1 }]
+        rules.session_limit = [{ name = 'Sessions', limit = 9 }]
+        rules.utility_limit = [{ name = 'Loads', limit = 9 }]
+        request = [{ steps = [{ hold = '1s' }] }]";
+    let settings = tune(text, &search(&[])).settings;
+    let names = Vec::from_iter(settings.iter().map(|choice| choice.setting.to_string()));
+    assert_eq!(names, ["A@Night", "A", "A@Busy", "throttle:B"]);
 }

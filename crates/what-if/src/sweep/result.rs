@@ -1,0 +1,167 @@
+//! The result of a sweep.
+
+use serde::Serialize;
+
+use super::figures::{WorkloadFigures, workload_names};
+use super::finding::{Configurations, Finding};
+use super::grid::Plan;
+use super::mean_with_ci::MeanWithCi;
+use super::setting::{Axis, Setting, Value, label};
+use super::subject::Caveat;
+use crate::Summary;
+use crate::summary::Tally;
+
+/// What a sweep found. Times are in seconds, and each figure is a mean over the seeds.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Sweep {
+    /// The settings that were varied, with their values.
+    pub axes: Vec<Axis>,
+    /// Every configuration ran once on each of these seeds.
+    pub seeds: Vec<u64>,
+    /// Every combination of the axes' values. The last axis changes fastest.
+    pub points: Vec<Point>,
+    /// Changes are measured from the point at this index: the present one, or else the first.
+    pub reference: usize,
+    /// The conclusions, with the main one first. They are not serialized.
+    #[serde(skip)]
+    pub findings: Vec<Finding>,
+    /// The assumptions behind the figures. They are not serialized.
+    #[serde(skip)]
+    pub caveats: Vec<Caveat>,
+}
+
+/// One configuration of a sweep, with its figures.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Point {
+    /// Its value on each axis.
+    pub values: Vec<Value>,
+    /// The same values as text, such as `Adhoc=4 nodes=2`.
+    pub label: String,
+    /// Whether the subject has this configuration now.
+    pub present: bool,
+    /// Whether every run met every goal and did not stall.
+    pub goals_met: bool,
+    /// How many of its runs stalled.
+    pub stalls: usize,
+    /// The most AWTs in use on the worst AMP.
+    pub peak_awts: MeanWithCi,
+    /// How many AWTs new and spawned work can take, or `None` if no step ran on an AMP.
+    pub exhaustion_point: Option<u16>,
+    /// The percentage of all cores' time that was used.
+    pub cpu_percent: MeanWithCi,
+    /// The workloads that complete too few requests here: see [`Self::LESS_DONE_BELOW`].
+    pub less_done: Vec<String>,
+    /// The figures of each workload. Every point lists the same workloads in the same order.
+    pub workloads: Vec<WorkloadFigures>,
+}
+
+impl Point {
+    /// A workload gets less done where it completes under this fraction of the requests that it
+    /// completes at its best point with the same load. How long the run takes does not matter.
+    pub const LESS_DONE_BELOW: f64 = 0.9;
+}
+
+impl Sweep {
+    /// Sums up `summaries`, which has every run of `grid` in order.
+    pub(super) fn new(grid: Plan, summaries: &[Summary]) -> Self {
+        let by_point: Vec<_> = summaries.chunks(grid.seeds.len()).collect();
+        let names = workload_names(tallies(summaries));
+        let values = |index| Vec::from_iter(grid.settings(index).iter().map(|&(_, value)| value));
+        let present = (0..by_point.len()).find(|&index| values(index) == grid.present);
+        let reference = present.unwrap_or(0);
+        let reference_tallies = tallies(by_point[reference]);
+        let mut points = Vec::new();
+        for (index, runs) in by_point.into_iter().enumerate() {
+            let stalls = runs.iter().filter(|run| !run.stall.is_empty()).count();
+            let awts = || runs.iter().map(|run| run.awts.as_ref());
+            let peaks = awts().map(|awts| awts.map_or(0.0, |awts| awts.most_in_use.into()));
+            let before = (index != reference).then_some(&reference_tallies[..]);
+            points.push(Point {
+                values: values(index),
+                label: label(grid.settings(index)),
+                present: present == Some(index),
+                goals_met: stalls == 0 && runs.iter().all(|run| run.missed_goals().count() == 0),
+                stalls,
+                peak_awts: MeanWithCi::new(peaks),
+                exhaustion_point: awts().flatten().next().map(|awts| awts.exhaustion_point),
+                cpu_percent: MeanWithCi::new(runs.iter().map(|run| run.cpu_percent)),
+                less_done: Vec::new(),
+                workloads: WorkloadFigures::all(&names, &tallies(runs), before),
+            });
+        }
+        let Plan { axes, seeds, mut caveats, notes, .. } = grid;
+        caveats.extend(notes.into_iter().map(Caveat::Note));
+        let mut sweep = Self { axes, seeds, points, reference, findings: Vec::new(), caveats };
+        sweep.mark_less_done();
+        sweep.findings = sweep.conclude();
+        sweep
+    }
+
+    /// Returns the workloads of the reference point. Every point has them in this order.
+    pub fn workloads(&self) -> &[WorkloadFigures] {
+        &self.points[self.reference].workloads
+    }
+
+    /// Returns whether any workload has a goal.
+    pub fn has_goals(&self) -> bool {
+        self.workloads().iter().any(|workload| workload.goal.is_some())
+    }
+
+    fn mark_less_done(&mut self) {
+        let scale = self.axes.iter().position(|axis| axis.setting == Setting::Scale);
+        let load = |point: &Point| scale.map(|axis| point.values[axis].number().to_bits());
+        let completed = |figures: &WorkloadFigures| figures.requests.mean - figures.lost.mean;
+        for index in 0..self.workloads().len() {
+            let mut most = foldhash::HashMap::<_, f64>::default();
+            for point in &self.points {
+                let most = most.entry(load(point)).or_default();
+                *most = most.max(completed(&point.workloads[index]));
+            }
+            for point in &mut self.points {
+                let figures = &point.workloads[index];
+                if completed(figures) < Point::LESS_DONE_BELOW * most[&load(point)] {
+                    point.less_done.push(figures.name.clone());
+                }
+            }
+        }
+    }
+
+    fn conclude(&self) -> Vec<Finding> {
+        let select = |test: &dyn Fn(&Point) -> bool| {
+            let labels = self.points.iter().filter(|at| test(at)).map(|at| at.label.clone());
+            let (out_of, seeds) = (self.points.len(), self.seeds.len());
+            Configurations { labels: labels.collect(), out_of, seeds }
+        };
+        let any = |test: fn(&Point) -> bool| Some(select(&test)).filter(|at| !at.labels.is_empty());
+        let mut findings = Vec::new();
+        if !self.has_goals() {
+            findings.push(Finding::NoGoals);
+        } else if self.points.iter().any(|point| point.goals_met) {
+            let in_full = any(|point| point.goals_met && point.less_done.is_empty());
+            findings.extend(in_full.map(Finding::GoalsMet));
+            let with_less = any(|point| point.goals_met && !point.less_done.is_empty());
+            findings.extend(with_less.map(Finding::GoalsMetWithLessDone));
+            let present = self.points.iter().find(|point| point.present && !point.goals_met);
+            findings.extend(present.map(|point| Finding::PresentMissesGoal(point.label.clone())));
+        } else {
+            findings.push(Finding::GoalsMet(select(&|_| false)));
+            for (index, workload) in self.workloads().iter().enumerate() {
+                if workload.goal.is_some() {
+                    let met = select(&|at| at.workloads[index].goal.is_some_and(|goal| goal.met));
+                    findings.push(Finding::WorkloadMeetsGoal(workload.name.clone(), met));
+                }
+            }
+        }
+        findings.extend(any(|point| point.stalls > 0).map(Finding::Stalls));
+        let exhausted =
+            any(|at| at.exhaustion_point.is_some_and(|most| at.peak_awts.mean >= most.into()));
+        findings.extend(exhausted.map(Finding::AwtsExhausted));
+        findings
+    }
+}
+
+fn tallies(summaries: &[Summary]) -> Vec<&[Tally]> {
+    summaries.iter().map(|summary| &summary.workloads[..]).collect()
+}
