@@ -62,7 +62,7 @@ pub struct Bounds {
 
 /// A tally of logged requests, with the further sums that [`Figures`] need.
 ///
-/// Its period starts in the year 0, because the rows may come in any order.
+/// Its moments count from the year 0, because the rows may come in any order.
 pub(super) struct FiguresBuilder {
     tally: TallyBuilder,
     /// The delay during which the workload's own throttle was not full.
@@ -87,7 +87,7 @@ impl FiguresBuilder {
     pub(super) fn add(&mut self, record: &Record, columns: Columns) {
         let arrival = time_between(DateTime::ZERO, record.start);
         let delay = record.delay.duration();
-        self.tally.add_timing(arrival, &Timing::new(record));
+        self.tally.add_undated(&Timing::new(record));
         self.system_only_delay +=
             delay.saturating_sub(record.workload_delay.duration()).as_secs_f64();
         self.first_arrival = self.first_arrival.min(arrival);
@@ -122,25 +122,23 @@ impl FiguresBuilder {
             .map(|moment| (!self.tally.is_empty()).then(|| DateTime::ZERO.saturating_add(moment)))
     }
 
-    pub(super) fn finish(mut self, columns: Columns) -> Figures {
+    pub(super) fn finish(self, columns: Columns) -> Figures {
         let levels = columns.contains(Column::FirstRespTime).then(|| time_at_levels(self.runs));
         let has_both_delays = columns.is_superset(Column::DelayTime | Column::WDDelayTime);
-        let completed_response = self.tally.completed_response();
-        let delay_seconds = self.tally.total_delay();
-        let tally = self.tally.finish("", None);
+        let TallyBuilder { sums, mut delays, completed_responses: mut responses, .. } = self.tally;
         Figures {
-            requests: tally.requests,
-            completed: tally.completed,
-            rejected: tally.rejected,
-            aborted: tally.aborted,
-            unfinished: tally.unfinished,
-            delayed: tally.delayed,
-            cpu_seconds: columns.contains(Column::AMPCPUTime).then_some(tally.cpu),
-            delay_seconds,
-            max_delay_seconds: tally.delay.max,
+            requests: sums.requests,
+            completed: sums.completed,
+            rejected: sums.rejected,
+            aborted: sums.aborted,
+            unfinished: sums.unfinished,
+            delayed: sums.delayed,
+            cpu_seconds: columns.contains(Column::AMPCPUTime).then_some(sums.cpu),
+            delay_seconds: delays.sum,
+            max_delay_seconds: delays.at([100.0], 0)[0],
             system_delay_seconds: has_both_delays
-                .then_some(Bounds { min: self.system_only_delay, max: delay_seconds }),
-            completed_response,
+                .then_some(Bounds { min: self.system_only_delay, max: delays.sum }),
+            completed_response: (responses.count() > 0).then(|| responses.percentiles(0)),
             peak_concurrency: levels.as_deref().map(|levels| levels.len() as u64),
             sustained_concurrency: levels.as_deref().map(sustained),
         }

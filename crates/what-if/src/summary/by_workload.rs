@@ -1,6 +1,5 @@
 //! A tally for each workload of a run.
 
-use std::ops::Range;
 use std::time::Duration;
 
 use ampgate::Ruleset;
@@ -15,8 +14,7 @@ use crate::by_name::ByName;
 /// Adds up a run's requests by workload and in total, while the run is still going on.
 #[derive(Debug, Clone)]
 pub(crate) struct WorkloadTallies {
-    /// The period is empty until the end of the run is known.
-    period: Range<DateTime>,
+    start: DateTime,
     workloads: ByName<(TallyBuilder, Option<Goal>)>,
     total: TallyBuilder,
     /// An unfinished request's time lasts until the end of the run, so it cannot be counted
@@ -36,15 +34,17 @@ impl WorkloadTallies {
         for workload in rulesets.into_iter().flat_map(|rules| rules.workloads().iter()) {
             workloads.get_or_insert_with(&workload.name, || (total.clone(), workload.goal));
         }
-        Self { period: start..start, workloads, total, uncounted: Vec::new() }
+        Self { start, workloads, total, uncounted: Vec::new() }
     }
 
     /// Counts a request under the workload in which it started.
     pub(crate) fn add(&mut self, record: &Record) {
-        if record.response.is_null() || !self.uncounted.is_empty() {
+        let must_wait = record.response.is_null() || !self.uncounted.is_empty();
+        let workload = self.workload(record);
+        if must_wait {
             self.uncounted.push(record.clone());
         } else {
-            self.workload(record).add(record);
+            workload.add(record);
             self.total.add(record);
         }
     }
@@ -57,7 +57,6 @@ impl WorkloadTallies {
 
     /// Returns a tally for each workload that has a request or a goal, and the total.
     pub(crate) fn finish(mut self, length: Duration) -> (Vec<Tally>, Tally) {
-        self.period.end = self.period.start.saturating_add(length);
         self.total.length = length;
         for (_, (builder, _)) in &mut self.workloads.entries {
             builder.length = length;
@@ -72,8 +71,9 @@ impl WorkloadTallies {
         (workloads.collect(), self.total.finish("All", None))
     }
 
+    /// Finds or adds the tally of a request's workload. Its length is set when the run is over.
     fn workload(&mut self, record: &Record) -> &mut TallyBuilder {
-        let new = || (TallyBuilder::new(self.period.clone()), None);
+        let new = || (TallyBuilder::new(self.start..self.start), None);
         &mut self.workloads.get_or_insert_with(workload_of(record), new).0
     }
 }

@@ -27,7 +27,7 @@ pub struct Percentiles {
 
 /// Finite times in seconds. Zeros are only counted, because most requests have no delay.
 #[derive(Debug, Clone, Default)]
-pub(super) struct Times {
+pub(crate) struct Times {
     zeros: u64,
     positive: Vec<f64>,
     pub sum: f64,
@@ -49,7 +49,7 @@ impl Times {
         self.sum += other.sum;
     }
 
-    pub(super) fn count(&self) -> u64 {
+    pub(crate) fn count(&self) -> u64 {
         self.zeros + self.positive.len() as u64
     }
 
@@ -62,14 +62,14 @@ impl Times {
     }
 
     /// Describes these times together with a number of `infinite` ones.
-    pub(super) fn percentiles(&mut self, infinite: u64) -> Percentiles {
+    pub(crate) fn percentiles(&mut self, infinite: u64) -> Percentiles {
         let mean = if infinite > 0 { f64::INFINITY } else { self.mean() };
         let [p50, p95, p99, max] = self.at([50.0, 95.0, 99.0, 100.0], infinite);
         Percentiles { mean, p50, p95, p99, max }
     }
 
     /// Returns the times at some percentiles, which must be in rising order.
-    pub(super) fn at<const N: usize>(&mut self, percents: [f64; N], infinite: u64) -> [f64; N] {
+    pub(crate) fn at<const N: usize>(&mut self, percents: [f64; N], infinite: u64) -> [f64; N] {
         let count = self.count() + infinite;
         // Each selection leaves the longer times behind it, so the next looks only at those.
         let mut from = 0;

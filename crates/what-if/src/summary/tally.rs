@@ -90,9 +90,11 @@ pub(crate) struct TallyBuilder {
     start: DateTime,
     pub(super) length: Duration,
     /// The counts and the sums. The other figures are filled in by [`Self::finish`].
-    pub(super) sums: Tally,
-    delays: Times,
-    completed_responses: Times,
+    pub sums: Tally,
+    /// The delay of every request.
+    pub delays: Times,
+    /// The responses of the completed requests only. [`Tally::response`] adds the lost ones.
+    pub completed_responses: Times,
 }
 
 impl TallyBuilder {
@@ -119,21 +121,26 @@ impl TallyBuilder {
 
     /// Counts a request whose record was not kept. Its `arrival` counts from the period's start.
     pub(crate) fn add_timing(&mut self, arrival: Duration, timing: &Timing) {
-        let sums = &mut self.sums;
-        sums.requests += 1;
-        match timing.outcome {
-            Outcome::Completed => sums.completed += 1,
-            Outcome::Rejected => sums.rejected += 1,
-            Outcome::Aborted => sums.aborted += 1,
-            Outcome::Unfinished => sums.unfinished += 1,
-        }
-        sums.delayed += u64::from(timing.delay.waited());
-        sums.cpu += timing.cpu.or_zero().as_secs_f64();
+        self.add_undated(timing);
         let total = timing.response.get().unwrap_or_else(|| self.length.saturating_sub(arrival));
-        sums.time.add(TimeSpent::from_timing(timing, total).parts().map(|part| part.as_secs_f64()));
+        let parts = TimeSpent::from_timing(timing, total).parts();
+        self.sums.time.add(parts.map(|part| part.as_secs_f64()));
         if let Some(response) = timing.response.get() {
-            sums.last_end = sums.last_end.max((arrival + response).as_secs_f64());
+            self.sums.last_end = self.sums.last_end.max((arrival + response).as_secs_f64());
         }
+    }
+
+    /// Counts a request in every figure but `time` and `last_end`, for a caller that needs neither.
+    pub(crate) fn add_undated(&mut self, timing: &Timing) {
+        self.sums.requests += 1;
+        match timing.outcome {
+            Outcome::Completed => self.sums.completed += 1,
+            Outcome::Rejected => self.sums.rejected += 1,
+            Outcome::Aborted => self.sums.aborted += 1,
+            Outcome::Unfinished => self.sums.unfinished += 1,
+        }
+        self.sums.delayed += u64::from(timing.delay.waited());
+        self.sums.cpu += timing.cpu.or_zero().as_secs_f64();
         self.delays.add(timing.delay.duration().as_secs_f64());
         if let Some(response) = timing.completed_response() {
             self.completed_responses.add(response.as_secs_f64());
@@ -162,17 +169,6 @@ impl TallyBuilder {
     /// Returns whether no request has been counted.
     pub(crate) fn is_empty(&self) -> bool {
         self.sums.requests == 0
-    }
-
-    /// Returns the seconds that all the requests spent in the delay queue.
-    pub(crate) fn total_delay(&self) -> f64 {
-        self.delays.sum
-    }
-
-    /// Returns the response times of the completed requests alone, if there are any.
-    /// [`Tally::response`] also counts the lost requests, as infinite.
-    pub(crate) fn completed_response(&mut self) -> Option<Percentiles> {
-        (self.completed_responses.count() > 0).then(|| self.completed_responses.percentiles(0))
     }
 
     /// Returns the figures under a `name`, with the result of the workload's `goal`.
@@ -239,7 +235,7 @@ mod tests {
     fn lost_requests_are_infinite_in_one_distribution_and_absent_from_the_other() {
         // Only requests 0 and 4 complete, in 4 and 8 seconds.
         let mut builder = builder(0..8);
-        let completed = builder.completed_response().unwrap();
+        let completed = builder.completed_responses.percentiles(0);
         let tally = builder.finish("All", None);
         assert_eq!([completed.mean, completed.max, tally.completed_mean], [6.0, 8.0, 6.0]);
         assert_eq!([tally.response.p50, tally.delay.mean], [f64::INFINITY, 3.5]);
