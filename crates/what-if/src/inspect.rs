@@ -16,7 +16,7 @@ use rayon::prelude::*;
 use serde::{Serialize, Serializer};
 
 pub use figures::{Bounds, Figures};
-pub use starting_rules::starting_rules;
+pub use starting_rules::{StartingWorkload, starting_workloads};
 
 use crate::by_name::ByName;
 use figures::FiguresBuilder;

@@ -36,7 +36,6 @@ pub mod reader;
 pub mod replay;
 pub mod scale;
 mod serde_as;
-mod spelling;
 pub mod summary;
 pub mod sweep;
 pub mod tune;

@@ -7,7 +7,7 @@
 //! ```
 //! use std::sync::Arc;
 //!
-//! use ampgate::ruleset::{Id, Ruleset};
+//! use ampgate::ruleset::{Id, Ruleset, WorkloadId};
 //! use ampgate_dbql::export;
 //! use ampgate_sim_driver::{Options, simulate};
 //! use ampgate_what_if::replay::{Classification, Replay, Settings};
@@ -50,7 +50,7 @@ mod workloads;
 use std::sync::Arc;
 use std::time::Duration;
 
-use ampgate::ruleset::{Id, Ruleset};
+use ampgate::ruleset::{Id, Ruleset, WorkloadId};
 use ampgate_dbql::export::Log;
 use ampgate_dbql::{Column, Record};
 use ampgate_sim_driver::model::System;
@@ -65,7 +65,8 @@ pub use inference::infer_system;
 pub use replayed::Replayed;
 pub(crate) use router::Router;
 pub use settings::{Classification, Settings};
-pub use workloads::{LoggedPriority, PrioritySource};
+pub(crate) use workloads::allowed_name;
+pub use workloads::{LoggedWorkload, PrioritySource};
 
 use crate::summary::{Tally, TallyBuilder};
 use inference::CapacityFloor;
@@ -99,7 +100,9 @@ impl Replay {
             log.records.sort_by_cached_key(arrival);
         }
         let start = start_of_run(&log).ok_or(ReplayError::Empty)?;
-        if log.records.iter().all(|record| record.response.is_null()) {
+        // Ampgate's own log can say that nothing ended. Any other log has just lost that column.
+        let says_outcomes = log.columns.contains(Column::Outcome);
+        if !says_outcomes && log.records.iter().all(|record| record.response.is_null()) {
             return Err(ReplayError::NoRunTimes);
         }
         let mut system = settings.system.clone().unwrap_or_else(|| infer_system(&log.records));
@@ -113,10 +116,12 @@ impl Replay {
             skipped_rows: log.skipped.len() as u64,
             ..Assumptions::default()
         };
-        let mut all = Requests::new(&log, start, system.amps(), settings, &mut assumptions)?;
+        let (mut all, mut workloads) =
+            Requests::new(&log, start, system.amps(), settings, &mut assumptions)?;
         drop(log);
+        assumptions.scaled_tiers = workloads.finish(settings);
 
-        let mut model = Model { system, workloads: std::mem::take(&mut all.workloads) };
+        let mut model = Model { system, workloads: workloads };
         if assumptions.run_times_fixed {
             assumptions.residual_percent = 100.0;
         } else {
@@ -126,7 +131,7 @@ impl Replay {
                 (model.system.usable_cpu != given).then_some(100.0 * model.system.usable_cpu);
             add_residuals(&mut all, &model, &settings.options, &mut assumptions)?;
         }
-        assumptions.priorities = model.workloads.priorities();
+        assumptions.priorities = model.workloads.all.clone();
         let scenario = Scenario {
             start,
             requests: Arc::new(all.requests),
@@ -155,12 +160,13 @@ impl Replay {
         rules: Arc<Ruleset>,
         classification: Classification,
     ) -> Result<Replayed, ReplayError> {
-        let placement = Placement::new(&self.scenario.requests, &rules, classification)?;
+        let placement =
+            Placement::new(&self.scenario.requests, &rules, classification, &self.assumptions)?;
         let mut caveats = self.assumptions.caveats(self.system(), &self.settings);
-        caveats.extend(placement.caveats(&rules, &self.assumptions));
+        caveats.extend(placement.caveats);
         let keep_workloads = classification == Classification::AsLogged;
         Ok(Replayed {
-            logged: self.logged(&rules, &placement),
+            logged: self.logged(&rules, &placement.workloads),
             kept_logged_workload: placement.kept,
             caveats,
             scenario: Scenario { rules, keep_workloads, ..self.scenario.clone() },
@@ -193,14 +199,14 @@ impl Replay {
         Chains::new(&self.scenario.requests, &self.rows, run, longest_gap)
     }
 
-    /// Tallies what the log shows, by the workload that `placement` gives each request.
-    fn logged(&self, rules: &Ruleset, placement: &Placement) -> Vec<Tally> {
+    /// Tallies what the log shows, by the new workload of each request.
+    fn logged(&self, rules: &Ruleset, workloads: &[WorkloadId]) -> Vec<Tally> {
         let Scenario { start, requests, .. } = &self.scenario;
         let all = || requests.iter().map(|request| request.at).zip(&self.rows);
         let length = all().map(|(at, row)| at + row.timing.response.or_zero()).max();
         let empty = TallyBuilder::new(*start..start.saturating_add(length.unwrap_or_default()));
         let mut builders = rules.workloads().map(|_| empty.clone()).to_vec();
-        for ((at, row), workload) in all().zip(&placement.workloads) {
+        for ((at, row), workload) in all().zip(workloads) {
             builders[workload.index()].add_timing(at, &row.timing);
         }
         let taken = builders.into_iter().zip(rules.workloads()).filter(|(own, _)| !own.is_empty());

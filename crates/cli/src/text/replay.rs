@@ -62,7 +62,7 @@ pub(crate) fn caveat(caveat: &Caveat) -> String {
         ),
         Caveat::PrioritiesGuessed(guessed) => {
             let named = guessed.iter().take(MOST_NAMED);
-            let named = named.map(|guess| format!("{} {}", guess.workload, guess.priority));
+            let named = named.map(|guess| format!("{} {}", guess.name, guess.priority));
             format!(
                 "The log does not say which priorities were in force, so they are guessed from its \
                  run times and the new rules ({}{}). Name the old ruleset with --logged-rules.",

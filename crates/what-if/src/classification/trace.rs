@@ -1,8 +1,9 @@
 //! Why one request lands in its workload, and which rules it meets there.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use ampgate::ruleset::{Filter, Id, Limit, OverLimit, Ruleset, Workload};
+use ampgate::ruleset::{Filter, Id, Limit, OverLimit, RuleKind, Ruleset, SessionLimit, Workload};
 use ampgate_classify::{Criteria, Criterion, Field, FilterAction, Miss, Query, Source, Truth};
 use serde::Serialize;
 
@@ -122,15 +123,33 @@ impl<'a> ClassificationTrace<'a> {
             over_limit: if over_limit == OverLimit::Delay { "delay" } else { "reject" },
         };
         let key = |per: Option<_>| Some(prepared.key(per?)?.into_owned());
-        let filters = (route.filters().map(|(id, truth)| (&rules.filters()[id], truth)))
-            .filter(|&(filter, truth)| applies(&filter.name, truth))
-            .map(|(filter, _)| AppliedFilter::new(rules, filter))
-            .collect();
-        let session_limits = (prepared.session_limits(rules))
-            .map(|(id, truth)| (&rules.session_limits()[id], truth))
-            .filter(|&(rule, truth)| applies(&rule.name, truth))
-            .map(|(rule, _)| applied(&rule.name, key(rule.per), &rule.limit, OverLimit::Reject))
-            .collect();
+        let mut filters = Vec::new();
+        let mut session_limits = Vec::new();
+        let kinds: BTreeSet<_> = rules.rules().map(|rule| rule.kind).collect();
+        for kind in kinds.into_iter().rev() {
+            match kind {
+                RuleKind::Filter => {
+                    for (id, truth) in route.filters() {
+                        if applies(&rules.filters()[id].name, truth) {
+                            filters.push(AppliedFilter::new(rules, &rules.filters()[id]));
+                        }
+                    }
+                }
+                RuleKind::SessionLimit => {
+                    for (id, truth) in prepared.session_limits(rules) {
+                        let SessionLimit { name, per, limit, .. } = &rules.session_limits()[id];
+                        if applies(name, truth) {
+                            session_limits.push(applied(name, key(*per), limit, OverLimit::Reject));
+                        }
+                    }
+                }
+                // The limits of these kinds are all throttles, which are listed below.
+                RuleKind::Workload | RuleKind::Throttle | RuleKind::UtilityLimit => {}
+                // These kinds play no part when a request is admitted.
+                RuleKind::Exception | RuleKind::Event => {}
+                RuleKind::Health | RuleKind::Environment | RuleKind::State => {}
+            }
+        }
         for (id, truth) in route.throttles_by_criteria() {
             applies(&rules.throttles()[id].label, truth);
         }

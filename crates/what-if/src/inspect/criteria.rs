@@ -9,15 +9,23 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use ampgate::file::TimeSpan;
-use ampgate::ruleset::{MAX_BYTES, MAX_NAME_CHARS, MAX_VALUES};
-use ampgate_classify::Field;
+use ampgate::ruleset::{MAX_BYTES, MAX_NAME_CHARS, MAX_VALUES, MatchSpec};
+use ampgate_classify::Bounds;
 use ampgate_dbql::{Origin, Record};
 use foldhash::HashMap;
 
 use crate::by_name::ByName;
 
+/// Where a name is in a logged request, and where a `match` table lists the names that it takes.
+type Field = (fn(&Origin) -> Option<&str>, fn(&mut MatchSpec) -> &mut Vec<String>);
+
 /// The fields that a guess may test. Among fields that do equally well, the first is taken.
-const FIELDS: [Field; 4] = [Field::User, Field::Profile, Field::Account, Field::Application];
+const FIELDS: [Field; 4] = [
+    (|origin| origin.user.as_deref(), |table| &mut table.user),
+    (|origin| origin.profile.as_deref(), |table| &mut table.profile),
+    (|origin| origin.account.as_deref(), |table| &mut table.account),
+    (|origin| origin.application.as_deref(), |table| &mut table.application),
+];
 
 /// The values of all workloads together stay well within the size of a ruleset file.
 const MOST_VALUE_BYTES: usize = MAX_BYTES / 4;
@@ -25,10 +33,8 @@ const MOST_VALUE_BYTES: usize = MAX_BYTES / 4;
 /// The criteria guessed for one workload.
 pub(super) struct Guess {
     pub workload: usize,
-    pub field: Field,
-    /// The names to match. There are none if nothing tells the workload's requests from others.
-    pub values: Vec<String>,
-    pub max_estimate: Option<Duration>,
+    /// There are no criteria if nothing tells the workload's requests from the others.
+    pub criteria: Option<MatchSpec>,
     /// How many of the workload's own requests these criteria take.
     pub matched: u64,
 }
@@ -46,9 +52,8 @@ struct Class {
 /// Returns the index of each of an origin's [`FIELDS`] among the `distinct` values of that field.
 /// A value that a ruleset cannot contain, or would take for a wildcard, has no index.
 fn value_indexes(origin: &Origin, distinct: &mut [ByName<()>]) -> [Option<u32>; FIELDS.len()] {
-    let values = [&origin.user, &origin.profile, &origin.account, &origin.application];
     std::array::from_fn(|field| {
-        let value = values[field].as_deref()?;
+        let value = FIELDS[field].0(origin)?;
         let is_usable = !value.trim().is_empty()
             && !value.contains(|letter: char| letter.is_control() || "*?".contains(letter))
             && value.chars().count() <= MAX_NAME_CHARS;
@@ -97,7 +102,10 @@ pub(super) fn guess(records: &[Record], workload_of: &[Option<usize>], count: us
         let mut values: Vec<_> = best.indexes.iter().map(spelling).collect();
         values.sort_unstable();
         room -= values.iter().map(String::len).sum::<usize>();
-        Guess { workload, field: FIELDS[best.field], values, max_estimate: best.bound, matched }
+        let estimated_time = best.bound.map(|max| Bounds { min: None, max: Some(max) });
+        let mut table = MatchSpec { estimated_time, ..MatchSpec::default() };
+        *FIELDS[best.field].1(&mut table) = values;
+        Guess { workload, criteria: (!best.indexes.is_empty()).then_some(table), matched }
     };
     order.into_iter().map(guess_for).collect()
 }

@@ -1,28 +1,40 @@
-//! A ruleset that describes what a log shows, for a DBA to edit.
+//! Workloads that describe what a log shows, as the start of a ruleset.
 
-use std::fmt::Write;
 use std::time::Duration;
 
 use ampgate::file::TimeSpan;
-use ampgate::ruleset::{DEFAULT_WORKLOAD, MAX_NAME_CHARS, MAX_RULES, Priority};
+use ampgate::ruleset::{DEFAULT_WORKLOAD, Goal, MAX_NAME_CHARS, MAX_RULES, Priority, WorkloadSpec};
 use ampgate_classify::fold;
 use ampgate_dbql::Record;
 use ampgate_dbql::export::Log;
 use foldhash::{HashMap, HashSet};
 
-use super::criteria::{self, Guess};
-use super::{Figures, Group, Grouping, Inspection};
-use crate::spelling::{self, allowed_name, quoted};
-use crate::words::{count, counted, percent, seconds};
+use super::{Figures, Group, Grouping, Inspection, criteria};
+use crate::by_name::ByName;
+use crate::replay::allowed_name;
 
-/// Of a log that names no workloads, this many of the busiest users get one each.
+/// If a log names no workloads, this many of its busiest users get a workload each.
 const BUSIEST_USERS: usize = 20;
-/// A replay is never exactly the log, and would miss a goal that had no room at all.
+/// A replay is never exactly the log, so a goal leaves this much room above the logged response.
 const GOAL_HEADROOM: f64 = 1.05;
 
-/// A commented ruleset with the log's workloads: criteria guessed from their requests, the sustained concurrency of
-/// those that were delayed as a limit, and the response that they had as a goal.
-pub fn starting_rules(log: &Log, inspection: &Inspection) -> String {
+/// A workload that was read off a log, with the evidence for it.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct StartingWorkload<'a> {
+    /// The workload. Its criteria are guessed from its requests, and its goal is the response that
+    /// they had. If they were delayed, its limit is their sustained concurrency.
+    pub spec: WorkloadSpec,
+    /// The figures of the workload's logged requests.
+    pub figures: &'a Figures,
+    /// Whether the priority comes from the log. If not, it is medium.
+    pub has_logged_priority: bool,
+    /// How many of its logged requests the criteria take. The default workload needs no criteria.
+    pub matched: Option<u64>,
+}
+
+/// Returns workloads that describe the log, in the order in which a ruleset should list them.
+pub fn starting_workloads<'a>(log: &Log, inspection: &'a Inspection) -> Vec<StartingWorkload<'a>> {
     let most = if inspection.grouped_by == Grouping::User { BUSIEST_USERS } else { MAX_RULES - 1 };
     let is_default = |group: &&Group| {
         group.name.as_deref().is_some_and(|name| fold(name) == fold(DEFAULT_WORKLOAD))
@@ -30,140 +42,76 @@ pub fn starting_rules(log: &Log, inspection: &Inspection) -> String {
     let own = inspection.workloads.iter().filter(|group| !is_default(group));
     let own: Vec<(&str, &Figures)> =
         own.filter_map(|group| Some((group.name.as_deref()?, &group.figures))).take(most).collect();
-    let indexes: HashMap<_, _> =
-        own.iter().enumerate().map(|(index, (name, _))| (fold(name), index)).collect();
-    let mut by_spelling = HashMap::default();
+    let mut indexes = ByName::new();
+    for (index, (name, _)) in own.iter().enumerate() {
+        indexes.index(name, || Some(index));
+    }
+    let mut priorities = vec![None; own.len()];
     let index_of = |record| {
-        let name = inspection.grouped_by.name(record)?;
-        *by_spelling.entry(name).or_insert_with(|| indexes.get(&fold(name)).copied())
+        let index = (*indexes.get_or_insert_with(inspection.grouped_by.name(record)?, || None))?;
+        priorities[index] = priorities[index].or_else(|| priority(record));
+        Some(index)
     };
     let workload_of: Vec<_> = log.records.iter().map(index_of).collect();
-    let mut priorities = vec![None; own.len()];
-    for (record, workload) in log.records.iter().zip(&workload_of) {
-        workload
-            .iter()
-            .for_each(|&index| priorities[index] = priorities[index].or_else(|| priority(record)));
-    }
 
-    let mut text = String::from(
-        "# A starting point, read off a query log, which shows no filters, exceptions or states.\n\
-         # Criteria and limits are guesses: check them against your own rules.\n\
-         # Each goal is what the log already achieves. Tighten one, and loosen those that may pay for it.\n",
-    );
-    let (mut names, mut tier_shares) =
-        (HashSet::from_iter([fold(DEFAULT_WORKLOAD).into_owned()]), HashMap::default());
+    let mut workloads = Vec::new();
+    let mut names = HashSet::from_iter([fold(DEFAULT_WORKLOAD).into_owned()]);
+    let mut tier_shares = HashMap::default();
     for guess in criteria::guess(&log.records, &workload_of, own.len()) {
         let (name, figures) = own[guess.workload];
-        // Priorities logged at different times need not fit in one tier.
+        // Shares that were logged at different times need not fit in one tier.
         let priority = priorities[guess.workload].filter(|&priority| match priority {
             Priority::Slg { tier, share } => {
                 *tier_shares.entry(tier).and_modify(|sum| *sum += share).or_insert(share) <= 100.0
             }
             _ => true,
         });
-        text += &workload(&free_name(name, &mut names), priority, Some(&guess), figures);
+        let mut workload = StartingWorkload::new(free_name(name, &mut names), priority, figures);
+        workload.spec.matching = Vec::from_iter(guess.criteria);
+        workload.matched = Some(guess.matched);
+        workloads.push(workload);
     }
     let default = inspection.workloads.iter().find(is_default).map(|group| &group.figures);
     if let Some(figures) = default.or(own.is_empty().then_some(&inspection.all)) {
-        let mut names =
+        let mut records =
             log.records.iter().filter(|record| record.workload_name() == Some(DEFAULT_WORKLOAD));
-        let priority =
-            names.find_map(priority).filter(|priority| matches!(priority, Priority::Timeshare(_)));
-        text += &workload(DEFAULT_WORKLOAD, priority, None, figures);
+        let priority = records.find_map(priority).filter(|p| matches!(p, Priority::Timeshare(_)));
+        workloads.push(StartingWorkload::new(DEFAULT_WORKLOAD.into(), priority, figures));
     }
-    text + &system_throttle(&inspection.all)
+    workloads
+}
+
+impl<'a> StartingWorkload<'a> {
+    fn new(name: String, priority: Option<Priority>, figures: &'a Figures) -> Self {
+        // If system throttles alone explain every wait, the waits say nothing of a workload limit.
+        let all_system = figures.system_delay_seconds.is_some_and(|delay| delay.min == delay.max);
+        let was_limited = figures.delayed > 0 && !all_system;
+        let peak = figures.sustained_concurrency.filter(|&peak| was_limited && peak > 0);
+        let goal = figures.completed_response.map(|logged| round_up(GOAL_HEADROOM * logged.p95));
+        let spec = WorkloadSpec {
+            priority: priority.unwrap_or_default(),
+            limit: peak.map(|peak| (peak as u32).into()),
+            goal: goal.map(Goal::new),
+            ..WorkloadSpec::new(name)
+        };
+        Self { spec, figures, has_logged_priority: priority.is_some(), matched: None }
+    }
 }
 
 fn priority(record: &Record) -> Option<Priority> {
     record.workload.as_ref()?.priority.as_deref()?.parse().ok()
 }
 
-/// The name as far as a ruleset allows it, and unlike any in `taken`.
+/// Returns the nearest name that a ruleset accepts and that is not `taken`, and takes it.
 fn free_name(name: &str, taken: &mut HashSet<String>) -> String {
-    let allowed = allowed_name(name);
+    let allowed = allowed_name(name).into_owned();
     let stem: String = allowed.chars().take(MAX_NAME_CHARS - 8).collect();
-    let mut names = [allowed]
-        .into_iter()
-        .filter(|name| !name.is_empty())
-        .chain((2..).map(|copy| format!("{stem}~{copy}")));
+    let numbered = (2..).map(|copy| format!("{stem}~{copy}"));
+    let mut names = [allowed].into_iter().filter(|name| !name.is_empty()).chain(numbered);
     names.find(|name| taken.insert(fold(name).into_owned())).unwrap_or_default()
 }
 
-/// Users' text goes only into TOML strings, never into a comment.
-fn workload(
-    name: &str,
-    priority: Option<Priority>,
-    guess: Option<&Guess>,
-    figures: &Figures,
-) -> String {
-    let mut text = format!(
-        "\n# {}, {} delayed.\n",
-        counted(figures.requests, "request"),
-        count(figures.delayed)
-    );
-    _ = writeln!(text, "[[workload]]\nname = {}", quoted(name));
-    _ = match priority {
-        Some(priority) => writeln!(text, "priority = {}", spelling::priority(priority)),
-        None => writeln!(
-            text,
-            "# The log has no priority. Set tactical, top, high, medium or low.\npriority = \"medium\""
-        ),
-    };
-    match guess {
-        Some(guess) if guess.values.is_empty() => {
-            text += "# Nothing in the log tells its requests from the others'. Until it has a `match`, it gets\n\
-                     # requests only under `ampgate replay --keep-workloads`.\n";
-        }
-        Some(guess) => {
-            let share = percent(100.0 * guess.matched as f64 / figures.requests as f64);
-            let values: Vec<_> = guess.values.iter().map(|value| quoted(value)).collect();
-            let lines: Vec<_> = values.chunks(6).map(|line| line.join(", ")).collect();
-            let list = if let [line] = &lines[..] {
-                line.clone()
-            } else {
-                format!("\n  {},\n", lines.join(",\n  "))
-            };
-            _ = writeln!(
-                text,
-                "# In this order of workloads, these criteria get {share} of its logged requests."
-            );
-            _ = writeln!(text, "match.{} = [{list}]", guess.field);
-            if let Some(most) = guess.max_estimate {
-                _ = writeln!(text, "match.estimated_time = {{ max = \"{}\" }}", TimeSpan(most));
-            }
-        }
-        None => {}
-    }
-    if let Some(peak) = figures.sustained_concurrency.filter(|&peak| peak > 0) {
-        // With both delay columns, waits that were the system throttles' alone say nothing of its own.
-        let all_system =
-            figures.system_delay_seconds.is_some_and(|system| system.min == system.max);
-        let off = if figures.delayed > 0 && !all_system { "" } else { "# " };
-        _ = writeln!(text, "{off}limit = {peak} # the most that ran at once");
-    }
-    if let Some(response) = figures.completed_response {
-        let (goal, logged) =
-            (TimeSpan(round_up(GOAL_HEADROOM * response.p95)), seconds(response.p95));
-        _ = writeln!(text, "goal = {{ response = \"{goal}\", percent = 95 }} # logged: {logged}");
-    }
-    text
-}
-
-fn system_throttle(all: &Figures) -> String {
-    let (Some(system), Some(peak)) = (all.system_delay_seconds, all.sustained_concurrency) else {
-        return String::new();
-    };
-    if system.min == 0.0 {
-        return String::new();
-    }
-    format!(
-        "\n# System throttles held requests for at least {}, but the log does not say which requests they count.\n\
-         # [[throttle]]\n# name = \"System\"\n# limit = {peak} # the most that ran at once\n",
-        seconds(system.min)
-    )
-}
-
-/// To two digits of whole milliseconds.
+/// Rounds seconds up to whole milliseconds with two significant digits.
 fn round_up(seconds: f64) -> Duration {
     let millis = ((seconds * 1e6).round() as u64).div_ceil(1000).max(1);
     Duration::from_millis(millis.next_multiple_of(10_u64.pow(millis.ilog10().saturating_sub(1))))

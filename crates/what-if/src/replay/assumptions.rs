@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::caveat::Caveat;
 use super::inference::CapacityFloor;
 use super::settings::Settings;
-use super::workloads::LoggedPriority;
+use super::workloads::LoggedWorkload;
 
 /// A model that is this many percent slower than the log gets a caveat. On a saturated system, even
 /// a correct model runs up to a tenth longer at the logged start times.
@@ -28,7 +28,7 @@ pub struct Assumptions {
     /// The percentage of the cores that requests were found to get, if that was fitted.
     pub fitted_usable_cpu_percent: Option<f64>,
     /// The priority that each logged workload is assumed to have had.
-    pub priorities: Vec<LoggedPriority>,
+    pub priorities: Vec<LoggedWorkload>,
     /// The logged run time of all requests.
     pub run_seconds: f64,
     /// The percentage of that run time which CPU, I/O, contention and logged waits do not explain.
@@ -58,6 +58,8 @@ pub struct Assumptions {
     pub(super) has_step_rows: bool,
     #[serde(skip)]
     pub(super) skipped_rows: u64,
+    #[serde(skip)]
+    pub(super) scaled_tiers: Vec<u8>,
 }
 
 impl Assumptions {
@@ -94,6 +96,7 @@ impl Assumptions {
                 (self.has_step_rows, Caveat::RedistributionAssumed(redistributing)),
                 (self.lock_wait_seconds > 0.0, Caveat::LockWaitsLeftOut(self.lock_wait_seconds)),
             ]);
+            candidates.extend(self.scaled_tiers.iter().map(|&n| (true, Caveat::SharesScaled(n))));
         }
         candidates.extend([
             (self.never_ran > 0, Caveat::NeverRan(self.never_ran)),

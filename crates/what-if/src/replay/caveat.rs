@@ -7,7 +7,7 @@ use ampgate_dbql::Column;
 use ampgate_sim_driver::model::System;
 
 use super::chains::Chains;
-use super::workloads::LoggedPriority;
+use super::workloads::LoggedWorkload;
 
 /// One thing that a reader must know before trusting a replay's figures.
 #[derive(Debug, Clone, PartialEq)]
@@ -36,7 +36,7 @@ pub enum Caveat {
     /// At the logged start times, the model runs this many percent longer than the log.
     ModelTooSlow(f64),
     /// Neither the log nor a logged ruleset gives these priorities, so they are guesses.
-    PrioritiesGuessed(Vec<LoggedPriority>),
+    PrioritiesGuessed(Vec<LoggedWorkload>),
     /// The logged shares of this SLG tier add up to more than 100%, so they were scaled down.
     SharesScaled(u8),
     /// The log does not count each request's AMPs, so requests are taken to use all of them.

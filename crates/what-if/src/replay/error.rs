@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use ampgate::file::ConfigError;
 use ampgate::record::column_of;
+use ampgate::ruleset::RuleKind;
 use ampgate_classify::Field;
 use ampgate_sim_driver::SimError;
 use ampgate_sim_driver::model::MAX_TIME;
@@ -40,7 +41,7 @@ pub enum ReplayError {
         "{kind} `{rule}` depends on `{field}`, but the log has no {} for request {request}",
         column_of(*field)
     )]
-    UndecidedRule { kind: &'static str, rule: Arc<str>, field: Field, request: u64 },
+    UndecidedRule { kind: RuleKind, rule: Arc<str>, field: Field, request: u64 },
     #[error(transparent)]
     Simulation(#[from] SimError),
 }

@@ -26,7 +26,6 @@ use super::workloads::LoggedWorkloads;
 pub(super) struct Requests {
     pub requests: Vec<Request>,
     pub rows: Vec<Row>,
-    pub workloads: LoggedWorkloads,
     /// The logged seconds of each stage, by the index of a request that has step rows.
     pub stage_seconds: HashMap<usize, Vec<f64>>,
 }
@@ -40,7 +39,7 @@ impl Requests {
         all_amps: u32,
         settings: &Settings,
         assumptions: &mut Assumptions,
-    ) -> Result<Self, ReplayError> {
+    ) -> Result<(Self, LoggedWorkloads), ReplayError> {
         let parsing = Parsing::new(log);
         let mut decoder = RecordDecoder::new(log);
         let mut router = settings.logged_rules.as_deref().map(Router::new);
@@ -55,12 +54,13 @@ impl Requests {
             rows: Vec::with_capacity(count),
             ..Self::default()
         };
+        let mut workloads = LoggedWorkloads::new();
         for record in &log.records {
             let at = arrival(record, start)?;
             let (source, query) = decoder.decode(record);
-            let classify = || router.as_mut()?.decide(&source, &query).cloned();
-            let workloads = all.workloads.of(record, classify, settings);
-            let row = Row::new(record, workloads.map(|(_, ran_in)| ran_in));
+            let classify = || router.as_mut()?.decide(&source, &query);
+            let (logged_workload, ran_in) = workloads.add(record, classify, settings).unzip();
+            let row = Row::new(record, ran_in);
             let stages = match row.timing.first_step.get() {
                 None => Vec::new(),
                 Some(_) if assumptions.run_times_fixed => {
@@ -74,8 +74,7 @@ impl Requests {
                 }
             };
             let job = Job {
-                logged_workload: workloads
-                    .map(|(started, _)| all.workloads.all[started as usize].name.clone()),
+                logged_workload,
                 parse: parsing.time(record),
                 failure: (row.timing.outcome != Outcome::Completed)
                     .then(|| record.error.as_ref().unwrap_or(&no_code).clone()),
@@ -95,7 +94,7 @@ impl Requests {
             all.requests.push(request);
             all.rows.push(row);
         }
-        Ok(all)
+        Ok((all, workloads))
     }
 
     /// Returns the stages of the next request, if it has step rows.

@@ -71,7 +71,9 @@ impl<'a> Trial<'a> {
             })
             .collect();
         order.sort_unstable();
-        let fewer = FewerNodes::new(order.iter().map(|&(_, index)| &requests[index]), system);
+        let included = order.iter().map(|&(_, index)| &requests[index]);
+        // Dropping nodes would change the totals by which such requests are demoted.
+        let fewer = (!workloads.demote_by_total()).then(|| FewerNodes::new(included, system));
 
         let mut kinds = HashMap::default();
         let entries = order.into_iter().map(|(at, index)| {
@@ -84,11 +86,14 @@ impl<'a> Trial<'a> {
             if job.logged_workload.as_ref() != workload {
                 Arc::make_mut(&mut job).logged_workload = workload.cloned();
             }
-            fewer.narrow(&mut job);
+            if let Some(fewer) = &fewer {
+                fewer.narrow(&mut job);
+            }
             (Request::new(*id, at, job), (index as u32, kind))
         });
         let (requests, origins) = entries.unzip();
-        Self { rows, nodes: fewer.nodes, requests: Arc::new(requests), origins }
+        let nodes = fewer.map_or(system.nodes, |fewer| fewer.nodes);
+        Self { rows, nodes, requests: Arc::new(requests), origins }
     }
 
     /// Returns an observation for each request that the log shows to its end.

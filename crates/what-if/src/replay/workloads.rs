@@ -1,33 +1,43 @@
 //! The workloads of a log, and the priorities that they had when it was taken.
 
-use std::fmt::Write;
+use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Duration;
 
-use ampgate::Ruleset;
-use ampgate::ruleset::{DEFAULT_WORKLOAD, Priority, Tactical};
+use ampgate::ruleset::{
+    DEFAULT_WORKLOAD, DemoteAfter, Id, MAX_NAME_CHARS, Priority, Ruleset, RulesetSpec, WorkloadSpec,
+};
 use ampgate_classify::fold;
-use ampgate_dbql::{NameAndId, Record};
-use foldhash::HashMap;
+use ampgate_dbql::Record;
 use serde::Serialize;
 
 use super::error::ReplayError;
 use super::settings::Settings;
-use crate::spelling::{self, allowed_name, quoted};
+use crate::by_name::ByName;
+
+/// Thresholds that no request reaches.
+const NEVER: DemoteAfter = DemoteAfter {
+    cpu_per_node: Some(Duration::from_secs(365 * 86_400)),
+    io_per_node: Some(10_u64.pow(15)),
+    cpu: None,
+    io: None,
+};
 
 /// Where a logged workload's priority comes from.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum PrioritySource {
-    /// The ruleset that was in force.
+    /// The ruleset that was in force gives it.
     LoggedRules,
-    /// The log's `WDPriority` column.
+    /// The log's `WDPriority` column gives it.
     Column,
-    /// How much its requests slowed down beside others.
+    /// It was fitted to how much the workload's requests slowed down beside others.
     Fitted,
-    /// The workload of the same name in the ruleset being tried.
+    /// It is that of the workload with the same name in the ruleset being tried.
     SameName,
-    /// Nowhere: it is medium.
+    /// Nothing gives it, so it is medium.
     None,
 }
 
@@ -37,153 +47,170 @@ impl PrioritySource {
     }
 }
 
-/// The priority that a workload is assumed to have had when the log was taken.
+/// A workload of the log, with the priority that it is assumed to have had.
 #[derive(Debug, Clone, PartialEq, Serialize)]
-#[non_exhaustive]
-pub struct LoggedPriority {
+pub struct LoggedWorkload {
     /// The workload's name.
-    pub workload: String,
-    /// The workload's priority. It is serialized as the log spells it.
-    #[serde(serialize_with = "spell")]
+    #[serde(rename = "workload", serialize_with = "crate::serde_as::text")]
+    pub name: Arc<str>,
+    /// The workload's priority, which is one for the whole log.
+    #[serde(serialize_with = "crate::serde_as::text")]
     pub priority: Priority,
     /// Where the priority comes from.
     #[serde(rename = "evidence")]
     pub source: PrioritySource,
-}
-
-fn spell<S: serde::Serializer>(priority: &Priority, serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.collect_str(priority)
-}
-
-#[derive(Debug, Clone)]
-pub(super) struct LoggedWorkload {
-    pub name: Arc<str>,
-    pub priority: Priority,
-    pub source: PrioritySource,
-    /// Its thresholds, if a ruleset gives them.
-    tactical: Option<Tactical>,
+    /// The workload as it is written in the ruleset that gave the priority, if one did.
+    #[serde(skip)]
+    written: Arc<WorkloadSpec>,
     /// Whether any of its requests is logged as demoted or moved.
+    #[serde(skip)]
     demotes: bool,
-    /// The place of the workload in which such a request ended.
-    moves_to: Option<u32>,
+    /// The index of the workload in which the first such request ended.
+    #[serde(skip)]
+    moves_to: Option<usize>,
 }
 
 /// The log's workloads, in order of their first requests.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone)]
 pub(super) struct LoggedWorkloads {
     pub all: Vec<LoggedWorkload>,
-    /// By each spelling that was met.
-    indexes: HashMap<Arc<str>, u32>,
+    names: ByName<()>,
 }
 
 impl LoggedWorkloads {
-    /// The places of the workloads in which a request started and in which it ran for the most part.
-    pub(super) fn of(
+    pub(super) fn new() -> Self {
+        Self { all: Vec::new(), names: ByName::new() }
+    }
+
+    /// Notes the workloads of a request. Returns the name of the one in which it started, and the
+    /// index of the one in which it mostly ran. If the row names no workload, `classify` is asked.
+    pub(super) fn add<'a>(
         &mut self,
         record: &Record,
-        classify: impl FnOnce() -> Option<Arc<str>>,
+        classify: impl FnOnce() -> Option<&'a Arc<str>>,
         settings: &Settings,
-    ) -> Option<(u32, u32)> {
+    ) -> Option<(Arc<str>, u32)> {
         let started = match &record.workload {
-            Some(logged) => self.index(logged, settings),
-            None => {
-                self.index(&NameAndId { id: None, name: classify()?, priority: None }, settings)
-            }
+            Some(logged) => self.index(&logged.name, logged.priority.as_deref(), settings),
+            None => self.index(classify()?, None, settings),
         };
-        let ended =
-            record.final_workload.as_ref().map_or(started, |logged| self.index(logged, settings));
-        let workload = &mut self.all[started as usize];
-        workload.demotes |= ended != started
-            || record.tactical_cpu_exceptions > 0
-            || record.tactical_io_exceptions > 0;
-        workload.moves_to = workload.moves_to.or(Some(ended).filter(|&ended| ended != started));
-        // A tactical demotion is simulated. Of any other move, the log does not give the time.
-        Some((started, if workload.priority == Priority::Tactical { started } else { ended }))
-    }
-
-    fn index(&mut self, logged: &NameAndId, settings: &Settings) -> u32 {
-        if let Some(&index) = self.indexes.get(&logged.name) {
-            return index;
+        let ended = match &record.final_workload {
+            Some(logged) => self.index(&logged.name, logged.priority.as_deref(), settings),
+            None => started,
+        };
+        let workload = &mut self.all[started];
+        workload.demotes |= record.tactical_cpu_exceptions > 0 || record.tactical_io_exceptions > 0;
+        if ended != started {
+            workload.demotes = true;
+            workload.moves_to.get_or_insert(ended);
         }
-        let allowed = NameAndId { name: allowed_name(&logged.name).into(), ..logged.clone() };
-        let index = *self.indexes.entry(fold(&allowed.name).into()).or_insert_with(|| {
-            self.all.push(LoggedWorkload::new(&allowed, settings));
-            self.all.len() as u32 - 1
-        });
-        self.indexes.insert(logged.name.clone(), index);
-        index
+        // A tactical demotion is simulated. The log does not give the time of any other move.
+        let ran_in = if workload.priority == Priority::Tactical { started } else { ended };
+        Some((workload.name.clone(), ran_in as u32))
     }
 
-    pub(super) fn priorities(&self) -> Vec<LoggedPriority> {
-        let priority = |&LoggedWorkload { ref name, priority, source, .. }| LoggedPriority {
-            workload: name.to_string(),
-            priority,
-            source,
-        };
-        self.all.iter().map(priority).collect()
+    fn index(&mut self, name: &str, priority: Option<&str>, settings: &Settings) -> usize {
+        let name = allowed_name(name);
+        self.names.index(&name, || self.all.push(LoggedWorkload::new(&name, priority, settings)))
     }
 
-    /// Rules that give each workload its priority, and hold nothing back. They match no request by themselves.
-    pub(super) fn rules(&self) -> Result<Arc<Ruleset>, ReplayError> {
-        let mut text = String::new();
+    /// Settles what only the whole log shows, and returns the SLG tiers whose shares were scaled.
+    pub(super) fn finish(&mut self, settings: &Settings) -> Vec<u8> {
+        // A request that is demoted on some nodes only is not logged as having moved.
+        for index in 0..self.all.len() {
+            let LoggedWorkload { demotes, moves_to, source, written, .. } = self.all[index].clone();
+            if demotes && moves_to.is_none() && source == PrioritySource::LoggedRules {
+                let target = written.demote_to.as_ref();
+                self.all[index].moves_to = target.map(|name| self.index(name, None, settings));
+            }
+        }
+        // Shares that were logged at different times need not fit in one tier.
+        let mut totals = BTreeMap::<u8, f64>::new();
         for workload in &self.all {
-            let priority = spelling::priority(workload.priority);
-            _ = writeln!(
-                text,
-                "[[workload]]\nname = {}\npriority = {priority}",
-                quoted(&workload.name)
-            );
-            if workload.priority == Priority::Tactical {
-                text += &self.demotion(workload);
+            if let Priority::Slg { tier, share } = workload.priority {
+                *totals.entry(tier).or_default() += share;
             }
         }
-        Ruleset::from_toml(&text).map(Arc::new).map_err(ReplayError::LoggedWorkloads)
+        totals.retain(|_, total| *total > 100.0 + 1e-9);
+        for workload in &mut self.all {
+            if let Priority::Slg { tier, share } = &mut workload.priority {
+                *share = totals.get(tier).map_or(*share, |total| 100.0 * *share / total);
+            }
+        }
+        totals.into_keys().collect()
     }
 
-    fn demotion(&self, workload: &LoggedWorkload) -> String {
-        let can_receive = |target: &&LoggedWorkload| target.priority != Priority::Tactical;
-        let target = workload.moves_to.map(|index| &self.all[index as usize]).filter(can_receive);
-        let target = quoted(target.map_or(DEFAULT_WORKLOAD, |target| &target.name));
-        let after = match &workload.tactical {
-            // The log shows no demotion, so whatever the thresholds were, nothing reached them.
-            _ if !workload.demotes => r#"{ cpu_per_node = "365d", io_per_node = "1PB" }"#.into(),
-            Some(given) => {
-                format!(
-                    r#"{{ cpu_per_node = "{}us", io_per_node = "{}B" }}"#,
-                    given.cpu_per_node.as_micros(),
-                    given.io_per_node
-                )
-            }
-            None => "{}".into(),
+    /// Whether some requests may be demoted by what they use over all nodes together.
+    pub(super) fn demote_by_total(&self) -> bool {
+        let demoting = self.all.iter().filter(|workload| workload.demotes);
+        let mut thresholds = demoting.filter_map(|workload| workload.written.demote_after);
+        thresholds.any(|after| after.cpu.is_some() || after.io.is_some())
+    }
+
+    /// Returns rules that schedule each workload as it was logged. They have no criteria or limits.
+    pub(super) fn rules(&self) -> Result<Arc<Ruleset>, ReplayError> {
+        let is_tactical = |workload: &LoggedWorkload| workload.priority == Priority::Tactical;
+        let is_taken = |name: &str, by: fn(&LoggedWorkload) -> bool| {
+            self.all.iter().any(|workload| by(workload) && fold(&workload.name) == fold(name))
         };
-        format!("demote_to = {target}\ndemote_after = {after}\n")
+        // Where the log shows no workload to demote to, the default one serves. If that is
+        // tactical itself, a workload of medium priority is added in its place.
+        let mut spare = DEFAULT_WORKLOAD.to_owned();
+        while is_taken(&spare, is_tactical) {
+            spare.push('+');
+        }
+        let mut workloads = Vec::new();
+        for workload in &self.all {
+            let LoggedWorkload { name, priority, written, demotes, moves_to, .. } = workload;
+            let mut spec = WorkloadSpec { priority: *priority, ..WorkloadSpec::new(&**name) };
+            if is_tactical(workload) {
+                let target = moves_to.map(|index| &self.all[index]).filter(|to| !is_tactical(to));
+                spec.demote_to = Some(target.map_or(&*spare, |to| &to.name).to_owned());
+                spec.demote_after = if *demotes { written.demote_after } else { Some(NEVER) };
+            } else if let Priority::Slg { .. } = priority {
+                spec.expedite = written.expedite;
+            }
+            workloads.push(spec);
+        }
+        if spare != DEFAULT_WORKLOAD && !is_taken(&spare, |_| true) {
+            workloads.push(WorkloadSpec::new(spare));
+        }
+        let rules = Ruleset::compile(RulesetSpec { workloads, ..RulesetSpec::default() });
+        rules.map(Arc::new).map_err(ReplayError::LoggedWorkloads)
     }
 }
 
 impl LoggedWorkload {
-    fn new(logged: &NameAndId, settings: &Settings) -> Self {
+    fn new(name: &str, logged_priority: Option<&str>, settings: &Settings) -> Self {
         let namesake = |rules: &Option<Arc<Ruleset>>, source| {
             let rules = rules.as_deref()?;
-            let workload = &rules.workloads()[rules.find_workload(&logged.name)?];
-            // Every ruleset has a default workload, and one that is not written says nothing.
-            let is_written = rules.spec().workloads.iter().any(|spec| workload.name.is(&spec.name));
-            let said = is_written || source == PrioritySource::LoggedRules;
-            said.then(|| (workload.priority, source, workload.tactical.clone()))
+            match rules.spec().workloads.get(rules.find_workload(name)?.index()) {
+                Some(written) => Some((written.clone(), source)),
+                // A ruleset to try that leaves out the default workload is no hint of its priority.
+                None => {
+                    (source == PrioritySource::LoggedRules).then(|| (Default::default(), source))
+                }
+            }
         };
-        let in_column =
-            || Some((logged.priority.as_deref()?.parse().ok()?, PrioritySource::Column, None));
-        let (priority, source, tactical) =
-            namesake(&settings.logged_rules, PrioritySource::LoggedRules)
-                .or_else(in_column)
-                .or_else(|| namesake(&settings.similar_rules, PrioritySource::SameName))
-                .unwrap_or((Priority::default(), PrioritySource::None, None));
-        Self {
-            name: logged.name.clone(),
-            priority,
-            source,
-            tactical,
-            demotes: false,
-            moves_to: None,
-        }
+        let in_column = || {
+            let priority = logged_priority?.parse().ok()?;
+            Some((WorkloadSpec { priority, ..WorkloadSpec::default() }, PrioritySource::Column))
+        };
+        let (written, source) = namesake(&settings.logged_rules, PrioritySource::LoggedRules)
+            .or_else(in_column)
+            .or_else(|| namesake(&settings.similar_rules, PrioritySource::SameName))
+            .unwrap_or((WorkloadSpec::default(), PrioritySource::None));
+        let priority = written.priority;
+        let written = Arc::new(written);
+        Self { name: name.into(), priority, source, written, demotes: false, moves_to: None }
     }
+}
+
+/// Changes a logged name as little as is needed for a ruleset to accept it.
+pub(crate) fn allowed_name(name: &str) -> Cow<'_, str> {
+    let name = name.trim();
+    if name.len() <= MAX_NAME_CHARS && !name.contains(char::is_control) {
+        return name.into();
+    }
+    name.chars().map(|c| if c.is_control() { '_' } else { c }).take(MAX_NAME_CHARS).collect()
 }

@@ -2,6 +2,9 @@
 
 mod demand;
 mod fitting;
+#[path = "../../../sim-driver/tests/engine/generator.rs"]
+mod generator;
+mod own_log;
 mod prediction;
 mod rules;
 mod scale;

@@ -152,6 +152,15 @@ fn step_rows_give_the_shape(#[case] redistributing: &[&str], #[case] most_awts: 
 }
 
 #[test]
+fn the_log_of_a_run_in_which_nothing_ended_is_replayed() {
+    let nobody_runs = "[[throttle]]\nname = 'None'\nlimit = 0";
+    let stalled = run(&scenario("request = [{ steps = [{ cpu = '1s' }] }]", nobody_runs, 1));
+    let replay = Replay::prepare(log_of(&stalled), &Settings::default()).unwrap();
+    assert_has(&under(&replay, ""), Caveat::NeverRan(1));
+    assert_eq!(predict(&replay, "").len(), 1);
+}
+
+#[test]
 fn without_step_rows_awts_are_a_lower_bound() {
     assert_has(&under(&prepare(USE, "@0,@0,@1,1,1,1", &node(1, 1)), ""), Caveat::NoStepRows(1));
 }
