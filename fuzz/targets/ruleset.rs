@@ -1,9 +1,10 @@
-//! Rulesets, through to their review and a run of a fixed workload.
+//! Reads a ruleset, writes it back, reviews it and runs a fixed workload under it.
 #![no_main]
 
 use std::path::Path;
 use std::sync::{Arc, LazyLock};
 
+use ampgate::ruleset::RulesetSpec;
 use ampgate::{Ruleset, advice};
 use ampgate_sim_driver::Scenario;
 use ampgate_sim_driver::file::{self, Overrides};
@@ -16,6 +17,8 @@ static WORKLOAD: LazyLock<Scenario> = LazyLock::new(|| {
 libfuzzer_sys::fuzz_target!(|text: &str| {
     match Ruleset::from_toml(text) {
         Ok(rules) => {
+            let written = ampgate::file::parse::<RulesetSpec>(&rules.spec().to_toml());
+            assert_eq!(written.as_ref(), Ok(rules.spec()));
             let _ = advice::review(&rules, None);
             ampgate_fuzz::run_if_short(&Scenario { rules: Arc::new(rules), ..WORKLOAD.clone() });
         }

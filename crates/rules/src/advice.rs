@@ -22,7 +22,7 @@ mod awts;
 mod finding;
 mod reach;
 mod states;
-#[cfg(test)]
+#[cfg(all(test, feature = "toml"))]
 mod tests;
 mod throttles;
 mod workloads;
@@ -71,6 +71,6 @@ fn errors_of(reach: &Reach<'_>) -> Vec<Finding> {
 }
 
 fn in_order(mut findings: Vec<Finding>) -> Vec<Finding> {
-    findings.sort_by_key(|f| (!f.check.is_error(), f.path.clone()));
+    findings.sort_by_cached_key(|f| (!f.check.is_error(), f.path.clone()));
     findings
 }

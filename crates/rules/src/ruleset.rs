@@ -321,7 +321,7 @@ impl Ruleset {
         self.environments[environment].priority_of(workload, &self.workloads)
     }
 
-    /// Returns the criteria of [`Self::workloads`]. A request that matches none goes to the default.
+    /// Returns the criteria of [`Self::workloads`]. `WD-Default` takes what matches none.
     pub fn workload_classifier(&self) -> &Classifier {
         &self.workload_classifier
     }

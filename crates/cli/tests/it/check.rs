@@ -59,6 +59,24 @@ fn an_invalid_ruleset_is_bad_input(#[case] text: &str, #[case] says: &str) {
 }
 
 #[test]
+fn findings_come_in_the_order_of_the_file_and_name_a_key_without_effect() {
+    let text = format!("[[workload]]\nname = 'A'\nover_limit = 'reject'\n{OLD_EVENT}");
+    let (status, out, _) = run_with(&[("r.toml", &text)], &["check", "r.toml", "--json"]);
+    let findings = &serde_json::from_str::<Value>(&out).unwrap()["findings"];
+    assert_eq!((status, &findings[0]["line"], &findings[1]["line"]), (0, &3.into(), &6.into()));
+    assert_eq!(findings[0]["check"], "unused-key");
+    assert_eq!(findings[0]["message"], "`over_limit` has no effect on `A`: it has no limit");
+}
+
+#[test]
+fn a_reserve_that_the_given_system_lacks_is_shown_inside_the_scenario() {
+    let scenario = format!("{WORK}rules.settings.reserved_awts = 20");
+    let files = [("s.toml", &*scenario), ("small.toml", "system.awts_per_amp = 50")];
+    let (status, _, errors) = run_with(&files, &["check", "s.toml", "--system", "small.toml"]);
+    assert!(status == 2 && errors.contains("s.toml:2:32"), "{errors}");
+}
+
+#[test]
 fn run_only_reports_an_error() {
     let scenario = format!("rules = 'r.toml'\n{WORK}");
     let (status, _, errors) =

@@ -5,7 +5,8 @@ use std::fmt::Display;
 use crate::file::KeyPath;
 
 /// A kind of finding. `docs/check.md` describes each.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::IntoStaticStr)]
+#[strum(serialize_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Check {
     /// No request can be classified to a workload that has a `match`.
@@ -43,23 +44,7 @@ pub enum Check {
 impl Check {
     /// Returns the check's name in output.
     pub fn name(self) -> &'static str {
-        match self {
-            Self::HiddenWorkload => "hidden-workload",
-            Self::ZeroLimit => "zero-limit",
-            Self::ThrottledTactical => "throttled-tactical",
-            Self::TacticalThreshold => "tactical-threshold",
-            Self::AllAmpTactical => "all-amp-tactical",
-            Self::BlockerOff => "blocker-off",
-            Self::ThrottledUtilities => "throttled-utilities",
-            Self::AwtExhaustion => "awt-exhaustion",
-            Self::IdleReserve => "idle-reserve",
-            Self::AwtThreshold => "awt-threshold",
-            Self::FlappingHealth => "flapping-health",
-            Self::LooserWhenBusy => "looser-when-busy",
-            Self::AbortedUpdates => "aborted-updates",
-            Self::UnusedState => "unused-state",
-            Self::UnusedKey => "unused-key",
-        }
+        self.into()
     }
 
     /// Whether the check finds errors rather than warnings.

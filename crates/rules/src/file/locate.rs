@@ -11,6 +11,8 @@ use super::key_path::{KeyPath, Step};
 /// is no such value. Index 0 also finds a single value that stands for a list. Each call parses
 /// the text, so use a [`Locator`] for many paths.
 pub fn locate(text: &str, path: &KeyPath) -> Option<Span> {
+    // An error without a path may say that the text is too large to parse.
+    path.steps().first()?;
     Locator::new(text).locate(path)
 }
 

@@ -1,4 +1,4 @@
-//! Typed indexes into the lists of a [`Ruleset`](super::Ruleset).
+//! Typed indexes into the lists of a [`Ruleset`](crate::Ruleset).
 
 use std::fmt;
 use std::marker::PhantomData;

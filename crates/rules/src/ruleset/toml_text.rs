@@ -12,6 +12,7 @@ use crate::file::{self, ConfigError};
 pub const MAX_BYTES: usize = 4 << 20;
 /// The most TOML tables in the text of a ruleset.
 pub const MAX_TABLES: usize = 100_000;
+const VALUES_PER_LINE: usize = 6;
 
 impl RulesetSpec {
     /// Reads a ruleset file without compiling it.
@@ -72,5 +73,25 @@ fn entries<'a, 't>(table: &'a Spanned<DeValue<'t>>) -> Vec<(&'a str, &'a Spanned
 }
 
 fn lines(table: &Spanned<DeValue<'_>>, text: &str) -> Vec<String> {
-    entries(table).iter().map(|(key, value)| format!("{key} = {}\n", &text[value.span()])).collect()
+    let line = |(key, value): (&str, &Spanned<DeValue<'_>>)| {
+        let mut cuts = vec![value.span().start];
+        add_line_starts(value, &mut cuts);
+        cuts.push(value.span().end);
+        let parts: Vec<_> = cuts.windows(2).map(|ends| text[ends[0]..ends[1]].trim_end()).collect();
+        format!("{key} = {}\n", parts.join("\n  "))
+    };
+    entries(table).into_iter().map(line).collect()
+}
+
+/// Finds where the long lists in a value go on to a new line.
+fn add_line_starts(value: &Spanned<DeValue<'_>>, cuts: &mut Vec<usize>) {
+    for (_, inner) in entries(value) {
+        add_line_starts(inner, cuts);
+    }
+    for (index, item) in value.get_ref().as_array().into_iter().flatten().enumerate() {
+        if index > 0 && index % VALUES_PER_LINE == 0 {
+            cuts.push(item.span().start);
+        }
+        add_line_starts(item, cuts);
+    }
 }

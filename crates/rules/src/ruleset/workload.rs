@@ -31,8 +31,9 @@ pub struct WorkloadSpec {
     pub priority: Priority,
     /// Whether a workload in SLG tier 1 is expedited, as tactical workloads always are.
     pub expedite: Option<bool>,
-    /// The workload takes a request that matches any of these tables. If there are none, it only
-    /// receives moved requests.
+    /// The workload takes a request that matches any of these tables.
+    ///
+    /// If there are none, it only receives moved requests.
     #[cfg_attr(feature = "serde", serde(default, rename = "match", with = "Matches"))]
     pub matching: Vec<MatchSpec>,
     /// A request is left out if any one of these criteria is true.

@@ -264,7 +264,8 @@ goal = { response = "1s", percent = 99.5 }
 
 [[workload]]
 name = "Rest"
-match = [{ user = ["ann", "bob"] }, { estimated_time = { min = "1m" } }]
+match = [{ user = ["a", "b", "c", "d", "e", "f",
+  "g"] }, { estimated_time = { min = "1m" } }]
 limit = { Busy = 1, default = 4 }
 
 [[event]]

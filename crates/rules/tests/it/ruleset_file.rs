@@ -1,4 +1,4 @@
-//! Reading a ruleset: what is accepted, and where each mistake is pointed out.
+//! Reading a ruleset: what is accepted, and where each error is pointed out.
 
 use std::time::Duration;
 
@@ -12,7 +12,7 @@ fn rules(text: &str) -> Ruleset {
     Ruleset::from_toml(text).unwrap()
 }
 
-/// The text has `«` and `»` around the place of its mistake. `expected` is part of "message (help)".
+/// The text has `«` and `»` around the span of its error. `expected` is part of "message (help)".
 #[rstest]
 #[case("[[«worklaod»]]", "unknown key `worklaod` (did you mean `workload`?)")]
 #[case(
@@ -71,7 +71,8 @@ fn rules(text: &str) -> Ruleset {
 #[case("workload = { name = 'A', priority = «{ tier = 6, share = 1 }» }", "`tier` is from 1 to 5")]
 #[case("workload = { name = 'A', priority = «{ tier = 1, share = 0 }» }", "`share` is a percent")]
 #[case(
-    "workload = [{ name = 'A', priority = { tier = 1, share = 60 } }, { name = 'B', priority = «{ tier = 1, share = 41 }» }]",
+    "workload = [{ name = 'A', priority = { tier = 1, share = 60 } },
+                 { name = 'B', priority = «{ tier = 1, share = 41 }» }]",
     "tier 1 pass 100%"
 )]
 #[case("workload = { name = 'A', expedite = «true» }", "only a workload in SLG tier 1")]
@@ -135,7 +136,8 @@ fn rules(text: &str) -> Ruleset {
     "cannot take `WD-Default` from medium to tactical"
 )]
 #[case(
-    "workload = [{ name = 'A', priority = { tier = 1, share = 60 } }, { name = 'B', priority = { tier = 1, share = 40 } }]\n\
+    "workload = [{ name = 'A', priority = { tier = 1, share = 60 } },
+                 { name = 'B', priority = { tier = 1, share = 40 } }]\n\
      event = { name = 'E', when = 'raised' }\n\
      environment = { name = «'N'», events = 'E', priority.A = { tier = 1, share = 61 } }",
     "pass 100% in the environment `N`"
@@ -145,12 +147,12 @@ fn rules(text: &str) -> Ruleset {
 #[case("settings.reserved_awts = «70000»", "from 0 to 65535")]
 #[case("settings.utility_awts.fastload = «[1, 3]»", "takes two numbers")]
 #[case("\u{feff}# é\r\nsettings.queue_order = «'size'»\r\n", "unknown queue order")]
-fn a_mistake_has_its_place_and_its_cure(#[case] marked: &str, #[case] expected: &str) {
-    let place = marked.find('«').unwrap()..marked.find('»').unwrap() - '«'.len_utf8();
+fn an_error_has_its_span_and_its_cure(#[case] marked: &str, #[case] expected: &str) {
+    let span = marked.find('«').unwrap()..marked.find('»').unwrap() - '«'.len_utf8();
     let error = Ruleset::from_toml(&marked.replace(['«', '»'], "")).unwrap_err();
     let said = format!("{error} ({})", error.help.as_deref().unwrap_or_default());
     assert!(said.contains(expected), "{said}");
-    assert_eq!(error.span, Some(place));
+    assert_eq!(error.span, Some(span));
 }
 
 #[rstest]
@@ -173,9 +175,15 @@ fn an_embedded_ruleset_points_at_the_line_of_its_host(#[case] text: &str, #[case
 }
 
 #[rstest]
-#[case::rules(|n| (0..n).map(|n| format!("[[filter]]\nname = '{n}'\n")).collect(), MAX_RULES, "`filter`")]
-#[case::tables(|n| format!("filter = {{ name = 'F', match = [{}] }}", "{},".repeat(n)), MAX_RULES, "`match`")]
-#[case::values(|n| format!("settings.bypass_users = [{}]", "'a',".repeat(n)), MAX_VALUES, "`bypass_users`")]
+#[case::rules(
+    |n| (0..n).map(|n| format!("[[filter]]\nname = '{n}'\n")).collect(), MAX_RULES, "`filter`"
+)]
+#[case::tables(
+    |n| format!("filter = {{ name = 'F', match = [{}] }}", "{},".repeat(n)), MAX_RULES, "`match`"
+)]
+#[case::values(
+    |n| format!("settings.bypass_users = [{}]", "'a',".repeat(n)), MAX_VALUES, "`bypass_users`"
+)]
 #[case::name(|n| format!("filter.name = '{}'", "é".repeat(n)), MAX_NAME_CHARS, "`name`")]
 #[case::bytes(|n| "#".repeat(n), MAX_BYTES, "the ruleset")]
 fn one_past_a_limit_is_refused_by_name(
@@ -254,7 +262,7 @@ fn workloads_keep_their_goals_and_who_is_expedited() {
     let rules = rules(
         "workload = [
           { name = 'A', priority = 'TACTICAL', goal = { response = '2s', percent = 99.9 } },
-          { name = 'B', priority = { tier = 1, share = 33.3 }, expedite = true, goal.response = '1m' },
+          { name = 'B', priority = { tier = 1, share = 33.3 }, expedite = true, goal = '1m' },
           { name = 'C', priority = { tier = 1, share = 66.7 } },
         ]",
     );
@@ -264,6 +272,47 @@ fn workloads_keep_their_goals_and_who_is_expedited() {
     for workload in rules.workloads() {
         assert_eq!(workload.priority.to_string().parse::<Priority>(), Ok(workload.priority));
     }
+}
+
+/// These messages are made by taking serde's own apart, so a new wording there must fail here.
+#[rstest]
+#[case("other = 1", "unknown key `other`")]
+#[case("inner = {}", "missing key `needed` in `inner`")]
+#[case("inner = 1", "expected a table but found integer `1` in `inner`")]
+#[case("map = []", "expected a table but found a list in `map`")]
+#[case("list = {}", "expected a list but found a table in `list`")]
+#[case("choice = 'Of'", "unknown choice `Of` in `choice`")]
+#[case("flag = 0.5", "expected true or false but found the number `0.5` in `flag`")]
+#[case("text = 1", "expected text in quotes but found integer `1` in `text`")]
+#[case("float = true", "expected a number but found boolean `true` in `float`")]
+#[case("list = [256]", "expected a whole number from 0 to 255 but found integer `256` in `list`")]
+#[case("map.a = -1", "expected a whole number from 0 up but found integer `-1` in `map.a`")]
+#[case("u = -1", "expected a whole number from 0 to 4294967295 but found integer `-1` in `u`")]
+fn serde_is_reworded_in_the_terms_of_toml(#[case] text: &str, #[case] message: &str) {
+    #[derive(Debug, serde::Deserialize)]
+    #[serde(deny_unknown_fields)]
+    #[expect(dead_code, reason = "only the errors matter")]
+    struct Sample {
+        inner: Option<Inner>,
+        map: Option<std::collections::BTreeMap<String, u64>>,
+        list: Option<Vec<u8>>,
+        choice: Option<Choice>,
+        flag: Option<bool>,
+        text: Option<String>,
+        float: Option<f64>,
+        u: Option<u32>,
+    }
+    #[derive(Debug, serde::Deserialize)]
+    #[expect(dead_code, reason = "only the errors matter")]
+    struct Inner {
+        needed: bool,
+    }
+    #[derive(Debug, serde::Deserialize)]
+    enum Choice {
+        On,
+        Off,
+    }
+    assert_eq!(file::parse::<Sample>(text).unwrap_err().message, message);
 }
 
 const REFERENCE: &str = include_str!("../../../../docs/ruleset.md");
