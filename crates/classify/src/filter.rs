@@ -3,9 +3,10 @@
 use crate::{Classifier, Criteria, Query, Shortlist, Source, Truth};
 
 /// What a filter does to a request that it matches.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum FilterAction {
     /// The request does not run.
+    #[default]
     Reject,
     /// The request runs, and its log row says that it would have been rejected.
     Warn,

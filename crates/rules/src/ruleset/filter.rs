@@ -26,8 +26,8 @@ pub struct FilterSpec {
     #[cfg_attr(feature = "serde", serde(default, with = "Texts"))]
     pub states: Vec<String>,
     /// What happens to a request that matches. Default: `reject`.
-    #[cfg_attr(feature = "serde", serde(default, with = "As::<Option<AnyCase<FilterAction>>>"))]
-    pub action: Option<FilterAction>,
+    #[cfg_attr(feature = "serde", serde(default, with = "Choice::<FilterAction>"))]
+    pub action: FilterAction,
 }
 
 impl Word for FilterAction {
@@ -40,11 +40,7 @@ impl FilterSpec {
         let criteria = criteria::compile(&self.matching, &self.exclude)?;
         let states = names.states.resolve_optional("states", &self.states)?;
         let states = states.map(|ids| ids.into_iter().map(Id::index).collect());
-        let rule = ampgate_classify::Filter {
-            criteria,
-            action: self.action.unwrap_or(FilterAction::Reject),
-            states,
-        };
+        let rule = ampgate_classify::Filter { criteria, action: self.action, states };
         Ok(Filter { name: Name::new(&self.name), rule })
     }
 }

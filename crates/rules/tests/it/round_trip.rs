@@ -212,7 +212,7 @@ impl Draw {
                 matching: d.tables(),
                 exclude: d.tables(),
                 states: d.texts(),
-                action: d.pick(&[None, Some(FilterAction::Warn)]),
+                action: d.pick(&[FilterAction::Reject, FilterAction::Warn]),
             }),
             exceptions: self.list(Self::exception),
             events: self.list(|d| EventSpec {
