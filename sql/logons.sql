@@ -1,4 +1,5 @@
--- Only before release 13.10, when a utility job waited in its logon and DBQL did not show the wait.
+-- Yesterday's logons. This export is needed only before release 13.10, when a utility job waited in
+-- its logon and DBQL did not show the wait.
 LOCKING ROW FOR ACCESS
 SELECT
   SessionNo,

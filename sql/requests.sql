@@ -1,11 +1,13 @@
--- Yesterday's requests, for `ampgate inspect` and `ampgate replay`. No query text leaves the system.
+-- Yesterday's requests, for `ampgate inspect` and `ampgate replay`. No query text is selected.
 --
--- Only StartTime is required. Delete a column that your release lacks: `inspect` says what that rules out.
+-- Only StartTime is required. Delete any column that your release lacks, and `inspect` will say
+-- what that rules out.
 -- Add WDDelayTime if your release has it, to tell workload throttles from system throttles.
--- If PDCR has moved the rows, read PDCRINFO.DBQLogTbl_Hst and add `AND LogDate >= CURRENT_DATE - 1`.
+-- If PDCR has moved the rows, read PDCRINFO.DBQLogTbl_Hst and add
+-- `AND LogDate >= CURRENT_DATE - 1`.
 LOCKING ROW FOR ACCESS
 SELECT
-  CAST(CAST(QueryID AS BIGINT) AS VARCHAR(20)) AS QueryID, -- as text, or a spreadsheet rounds it
+  CAST(CAST(QueryID AS BIGINT) AS VARCHAR(20)) AS QueryID, -- as text, so that no spreadsheet rounds it
   SessionID,
   UserName,
   AcctString,

@@ -1,4 +1,5 @@
--- Optional: the steps of yesterday's requests, for their real shapes. Logged under WITH STEPINFO.
+-- The steps of yesterday's requests. This export is optional, and lets a replay run the real steps.
+-- DBQL has these rows only if it logs WITH STEPINFO.
 LOCKING ROW FOR ACCESS
 SELECT
   CAST(CAST(QueryID AS BIGINT) AS VARCHAR(20)) AS QueryID,
@@ -13,4 +14,5 @@ SELECT
   PhysIOKB,
   SpoolUsage
 FROM DBC.DBQLStepTbl
-WHERE QueryID IN (SELECT QueryID FROM DBC.DBQLogTbl WHERE CAST(StartTime AS DATE) = CURRENT_DATE - 1);
+WHERE QueryID IN
+  (SELECT QueryID FROM DBC.DBQLogTbl WHERE CAST(StartTime AS DATE) = CURRENT_DATE - 1);

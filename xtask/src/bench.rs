@@ -10,14 +10,14 @@ use crate::workspace;
 /// Time Ampgate beside its peers, which only this task compiles
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
-    /// Which benchmark [default: all]
+    /// The benchmark to run [default: all]
     benchmark: Option<Benchmark>,
     /// The benchmark's own arguments; `-- --help` lists them
     #[arg(trailing_var_arg = true, allow_hyphen_values = true, requires = "benchmark")]
     arguments: Vec<OsString>,
 }
 
-/// Each is the folder of that name under `benchmarks/`.
+/// Each benchmark is in the folder of its name under `benchmarks/`.
 #[derive(Debug, Clone, Copy, ValueEnum)]
 enum Benchmark {
     /// The simulation, beside NeXosim and SimPy
@@ -44,23 +44,19 @@ pub(crate) fn run(args: Args) -> anyhow::Result<()> {
     Ok(())
 }
 
+/// Prepares a benchmark that is a package of the benchmarks' own workspace.
 fn package(name: &str) -> Command {
     let mut cargo = workspace::cargo();
-    cargo.args([
-        "run",
-        "--release",
-        "--manifest-path=benchmarks/Cargo.toml",
-        "--package",
-        name,
-        "--",
-    ]);
+    cargo.args(["run", "--release", "--manifest-path=benchmarks/Cargo.toml"]);
+    cargo.args(["--package", name, "--"]);
     cargo
 }
 
-/// A benchmark in Python, with its requirements in an environment under `benchmarks/target`.
+/// Prepares a benchmark in Python, and installs its requirements under `benchmarks/target`.
 fn script(name: &str) -> anyhow::Result<Command> {
     let benchmarks = workspace::root().join("benchmarks");
-    let (folder, environment) = (benchmarks.join(name), benchmarks.join("target/python"));
+    let folder = benchmarks.join(name);
+    let environment = benchmarks.join("target/python");
     let python = || Command::new(environment.join("bin/python"));
     workspace::run(Command::new("python3").args(["-m", "venv"]).arg(&environment))?;
     let install =

@@ -11,7 +11,7 @@ use flate2::write::GzEncoder;
 
 use crate::workspace;
 
-/// Copied from the workspace as they are.
+/// The files and folders that are copied from the workspace as they are.
 const COPIED: [&str; 8] = [
     "README.md",
     "CHANGELOG.md",
@@ -23,7 +23,7 @@ const COPIED: [&str; 8] = [
     "sql",
 ];
 
-/// Each file's place in the archive, and the arguments with which `ampgate` prints it.
+/// Each generated file's path in the archive, and the arguments with which `ampgate` prints it.
 const PRINTED: [(&str, [&str; 2]); 4] = [
     ("completions/ampgate.bash", ["completions", "bash"]),
     ("completions/_ampgate", ["completions", "zsh"]),
@@ -45,7 +45,8 @@ pub(crate) fn run() -> Result<()> {
     let name = format!("ampgate-{}-{ARCH}-{OS}", env!("CARGO_PKG_VERSION"));
     let folder = workspace::root().join("target/dist");
     fs::create_dir_all(&folder)?;
-    let (draft, path) = (folder.join("archive.part"), folder.join(format!("{name}.tar.gz")));
+    let draft = folder.join("archive.part");
+    let path = folder.join(format!("{name}.tar.gz"));
     pack(staged.path(), Path::new(&name), File::create(&draft)?)?;
     fs::rename(draft, &path)?;
     println!("{}", path.display());

@@ -14,7 +14,7 @@ use clap::Parser;
 enum Task {
     Scenario(scenario::Args),
     Bench(bench::Args),
-    /// Build an archive of the command, with completions, manual pages and schemas, in target/dist
+    /// Build an archive in target/dist with the command, completions, manual pages and schemas
     Dist,
     /// Run every check that a change must pass
     Ci,

@@ -7,7 +7,7 @@ use crate::workspace;
 
 const DEFAULT: &str = "day";
 
-/// Run a scenario in a release build: a realistic day, unless another is named
+/// Run a scenario in a release build; the default is a realistic day
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
     /// A name from scenarios/ or a path, then any flags of `ampgate run`; --list gives the names
@@ -21,7 +21,7 @@ pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
     Ok(command.status()?.code().map_or(ExitCode::FAILURE, |code| ExitCode::from(code as u8)))
 }
 
-/// Whether the arguments are only flags and their values.
+/// Returns whether the arguments are only flags and their values.
 fn needs_default(arguments: &[OsString]) -> bool {
     let mut arguments = arguments.iter().map(|argument| argument.to_string_lossy());
     while let Some(argument) = arguments.next() {

@@ -6,6 +6,7 @@
 pub(crate) mod built_in;
 mod kind;
 mod located;
+pub(crate) mod notes;
 mod open;
 pub(crate) mod reading;
 pub(crate) mod replaying;

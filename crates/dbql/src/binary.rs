@@ -1,13 +1,14 @@
-//! The binary log: exact, compact, and readable after a crash.
+//! The binary log, which is exact, compact and readable after a crash.
 //!
 //! ```text
-//! file    = version (one byte, 1)  "AMPGLOG"  block...  end
-//! block   = "ABLK"  length: u32  before: u64  payload's CRC: u32  CRC of those 20 bytes: u32  payload
-//! end     = a block of length 0
+//! file  = version (one byte, 1)  "AMPGLOG"  block...  end
+//! block = "ABLK"  length: u32  before: u64  payload's CRC: u32  header's CRC: u32  payload
+//! end   = a block of length 0
 //! ```
 //!
-//! Numbers here are little-endian, the checksum is CRC-32 (IEEE), and `before` counts the records of
-//! all earlier blocks. A payload needs no other block to be read. `docs/logs.md` gives its bytes.
+//! These numbers are little-endian, and the checksum is CRC-32 (IEEE). The header's CRC covers the
+//! 20 bytes before it, and `before` counts the records of all earlier blocks. A payload can be read
+//! without any other block. `docs/logs.md` describes its bytes.
 
 mod reader;
 mod version1;
@@ -21,37 +22,33 @@ pub use writer::Writer;
 /// The version that [`Writer`] writes, and the newest that [`Reader`] reads.
 pub const VERSION: u8 = 1;
 
-/// The largest payload of a block, and so the most text in one record.
+/// The largest payload of a block, which also limits the text in one record.
 pub const MAX_BLOCK_BYTES: usize = 64 << 20;
 
 const MAGIC: &[u8; 7] = b"AMPGLOG";
 const BLOCK_MARK: &[u8; 4] = b"ABLK";
 
-/// Why a binary log cannot be read. Damage is no error: see [`Reader::loss`].
+/// Why a binary log cannot be read. Damage is not an error; see [`Reader::loss`].
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
     /// The file does not start as a binary log does.
     #[error("this is not an Ampgate binary log")]
     NotALog,
-    /// A later release wrote it.
-    #[error(
-        "this binary log has version {0}, which is newer than version {VERSION}: upgrade Ampgate to read it"
-    )]
+    /// A later release wrote the log.
+    #[error("this binary log has version {0}, newer than {VERSION}; upgrade Ampgate to read it")]
     NewerVersion(u8),
     /// The file could not be read.
     #[error(transparent)]
     Io(#[from] io::Error),
 }
 
-/// Whether a file with these first bytes is a binary log of any version, even one cut inside its header.
-pub fn starts_a_log(start: &[u8]) -> bool {
+/// Returns whether these first bytes start a binary log of any version, even if it ends among them.
+pub(crate) fn starts_a_log(start: &[u8]) -> bool {
     match start {
-        [version, rest @ ..] if rest.len() >= MAGIC.len() => {
-            *version > 0 && rest.starts_with(MAGIC)
-        }
-        [version, rest @ ..] => *version == VERSION && MAGIC.starts_with(rest),
-        [] => false,
+        [1..=255, rest @ ..] if rest.starts_with(MAGIC) => true,
+        [VERSION, rest @ ..] => MAGIC.starts_with(rest),
+        _ => false,
     }
 }
 
@@ -65,14 +62,15 @@ impl BlockHeader {
     const BYTES: usize = 24;
 
     fn to_bytes(&self) -> Vec<u8> {
-        let (length, before) = (self.length.to_le_bytes(), self.records_before.to_le_bytes());
-        let mut bytes =
-            [&BLOCK_MARK[..], &length, &before, &self.payload_crc.to_le_bytes()].concat();
+        let mut bytes = BLOCK_MARK.to_vec();
+        bytes.extend(self.length.to_le_bytes());
+        bytes.extend(self.records_before.to_le_bytes());
+        bytes.extend(self.payload_crc.to_le_bytes());
         bytes.extend(crc32fast::hash(&bytes).to_le_bytes());
         bytes
     }
 
-    /// The header that `bytes` start with, if it is sound.
+    /// Returns the header that `bytes` start with, if it is sound.
     fn parse(bytes: &[u8]) -> Option<Self> {
         let (length, rest) = bytes.strip_prefix(BLOCK_MARK)?.split_first_chunk()?;
         let (before, rest) = rest.split_first_chunk()?;

@@ -6,11 +6,11 @@ use std::time::Duration;
 /// One row of the event log.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Event {
-    /// When it happened, counted from the start of the run or of the manager.
+    /// The time of the event, counted from the start of the run or of the manager.
     pub at: Duration,
-    /// What happened.
+    /// The kind of event.
     pub kind: EventKind,
-    /// The `QueryID` of the request that it concerns.
+    /// The `QueryID` of the request that the event concerns.
     pub query_id: Option<u64>,
     /// The rule that acted or whose limit was passed, or the new state.
     pub rule: Option<Arc<str>>,

@@ -1,9 +1,12 @@
 //! Query log records, a checksummed binary log, and readers for DBQL exports.
 //!
 //! - [`Record`] is one request's row, with the columns of Teradata's `DBQLogTbl`.
-//! - [`binary`] stores records so that a crash loses only the block being written.
-//! - [`write_csv`] and [`write_json_lines`] write them for other programs.
-//! - `export::read` (feature `export`) reads a DBA's export as it is, and our own CSV and binary logs.
+//! - [`Event`] is a row of the event log, and [`codes`] lists the error codes.
+//! - `binary` stores records so that a crash loses only the block being written (feature `binary`).
+//! - `write_csv` and `write_json_lines` write records for other programs (feature `text`).
+//! - `export::read` reads a DBQL export as it was saved, or one of these logs (feature `export`).
+//!
+//! The features `binary` and `text` are on by default.
 //!
 //! ```
 //! use std::sync::Arc;

@@ -1,13 +1,14 @@
 //! A number that may be NULL, in half the space of an `Option`.
 
+use std::convert::identity;
 use std::fmt;
 use std::marker::PhantomData;
 use std::time::Duration;
 
-/// A `u64` or a `Duration` that may be NULL, in eight bytes. The default is NULL.
+/// A `u64` or a `Duration` that may be NULL, stored in eight bytes. The default is NULL.
 ///
 /// Build one with `.into()`, from a value or an `Option`. Durations saturate at about 584 years.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
 pub struct Nullable<T> {
     /// The value plus one, so that zero is free to mean NULL.
     successor: u64,
@@ -15,15 +16,15 @@ pub struct Nullable<T> {
 }
 
 impl<T> Nullable<T> {
-    /// No value.
+    /// The NULL value.
     pub const NULL: Self = Self { successor: 0, unit: PhantomData };
 
-    /// Whether there is no value.
+    /// Returns whether the value is NULL.
     pub fn is_null(&self) -> bool {
         self.successor == 0
     }
 
-    /// The value as a count, or as nanoseconds.
+    /// Returns the value as a count, or in nanoseconds.
     pub(crate) fn units(&self) -> Option<u64> {
         self.successor.checked_sub(1)
     }
@@ -33,72 +34,44 @@ impl<T> Nullable<T> {
     }
 }
 
-impl Nullable<u64> {
-    /// The value, or `None` for NULL.
-    pub fn get(self) -> Option<u64> {
-        self.units()
-    }
+/// Implements the methods for a type, given its conversions from and to a count of units.
+macro_rules! stored_as_units {
+    ($type:ty, $from_units:expr, $to_units:expr) => {
+        impl Nullable<$type> {
+            /// Returns the value, or `None` for NULL.
+            pub fn get(self) -> Option<$type> {
+                self.units().map($from_units)
+            }
 
-    /// The value, or zero for NULL.
-    pub fn or_zero(self) -> u64 {
-        self.get().unwrap_or_default()
-    }
+            /// Returns the value, or zero for NULL.
+            pub fn or_zero(self) -> $type {
+                self.get().unwrap_or_default()
+            }
+        }
+
+        impl From<Option<$type>> for Nullable<$type> {
+            fn from(value: Option<$type>) -> Self {
+                Self::from_units(value.map($to_units))
+            }
+        }
+
+        impl From<$type> for Nullable<$type> {
+            fn from(value: $type) -> Self {
+                Some(value).into()
+            }
+        }
+
+        impl fmt::Debug for Nullable<$type> {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                self.get().fmt(f)
+            }
+        }
+    };
 }
 
-impl Nullable<Duration> {
-    /// The value, or `None` for NULL.
-    pub fn get(self) -> Option<Duration> {
-        self.units().map(Duration::from_nanos)
-    }
-
-    /// The value, or zero for NULL.
-    pub fn or_zero(self) -> Duration {
-        self.get().unwrap_or_default()
-    }
-}
+stored_as_units!(u64, identity, identity);
+stored_as_units!(Duration, Duration::from_nanos, saturating_nanos);
 
 pub(crate) fn saturating_nanos(duration: Duration) -> u64 {
     duration.as_nanos().try_into().unwrap_or(u64::MAX)
-}
-
-impl<T> Default for Nullable<T> {
-    fn default() -> Self {
-        Self::NULL
-    }
-}
-
-impl From<Option<u64>> for Nullable<u64> {
-    fn from(value: Option<u64>) -> Self {
-        Self::from_units(value)
-    }
-}
-
-impl From<u64> for Nullable<u64> {
-    fn from(value: u64) -> Self {
-        Some(value).into()
-    }
-}
-
-impl From<Option<Duration>> for Nullable<Duration> {
-    fn from(value: Option<Duration>) -> Self {
-        Self::from_units(value.map(saturating_nanos))
-    }
-}
-
-impl From<Duration> for Nullable<Duration> {
-    fn from(value: Duration) -> Self {
-        Some(value).into()
-    }
-}
-
-impl fmt::Debug for Nullable<u64> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.get().fmt(f)
-    }
-}
-
-impl fmt::Debug for Nullable<Duration> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.get().fmt(f)
-    }
 }

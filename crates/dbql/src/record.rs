@@ -8,57 +8,57 @@ use jiff::civil::DateTime;
 
 use crate::{Delay, Nullable};
 
-/// One request, from arrival to end. Each field names its column.
+/// One request, from arrival to end. Each field's comment names its column.
 ///
-/// A run keeps millions, so whatever repeats is behind an `Arc`: build each [`Origin`], [`Statement`],
-/// [`NameAndId`] and [`Failure`] once and clone the pointer.
+/// A run keeps millions of records, so whatever repeats is behind an `Arc`. Build each [`Origin`],
+/// [`Statement`], [`NameAndId`] and [`Failure`] once, and clone the pointer.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Record {
     /// `QueryID`.
     pub query_id: u64,
     /// `SessionID`.
     pub session_id: Nullable<u64>,
-    /// Who sent it.
+    /// Who sent the request.
     pub origin: Arc<Origin>,
-    /// `QueryBand`, as logs spell it: `=T> a=1; =S> b=2;`.
+    /// `QueryBand`, in the logs' form, such as `=T> a=1; =S> b=2;`.
     pub query_band: Option<Arc<str>>,
-    /// What kind of request it is and what it touches.
+    /// The kind of request, and the objects that it touches.
     pub statement: Option<Arc<Statement>>,
 
-    /// `StartTime`: its arrival.
+    /// `StartTime`: when the request arrived.
     pub start: DateTime,
-    /// From `start` to `FirstStepTime`, when its first step was sent. NULL if none was.
+    /// The time from `start` to `FirstStepTime`. It is NULL if no step was sent.
     pub first_step: Nullable<Duration>,
-    /// From `start` to `FirstRespTime`, its end whatever the outcome. NULL if unfinished.
+    /// The time from `start` to `FirstRespTime`, whatever the outcome. It is NULL if unfinished.
     pub response: Nullable<Duration>,
-    /// `DelayTime` and `DelaySeconds`: all its time in the delay queue.
+    /// `DelayTime` and `DelaySeconds`: the whole time in the delay queue.
     pub delay: Delay,
-    /// `WDDelayTime` and `WDDelaySeconds`: the part of `delay` while its workload's own throttle was full.
+    /// `WDDelayTime` and `WDDelaySeconds`: the delay while the workload's own throttle was full.
     pub workload_delay: Delay,
-    /// `AwtWaitSeconds`: per step the longest wait for an AWT on any AMP, summed over steps.
+    /// `AwtWaitSeconds`: each step's longest wait for an AWT on any AMP, summed over the steps.
     pub awt_wait: Nullable<Duration>,
     /// `LockWaitSeconds`, or an export's `LockDelay`.
     pub lock_wait: Nullable<Duration>,
 
-    /// `WDID` and `WDName`: the workload in which it started.
+    /// `WDID` and `WDName`: the workload in which the request started.
     pub workload: Option<Arc<NameAndId>>,
-    /// `FinalWDID` and `FinalWDName`: the workload in which it ended.
+    /// `FinalWDID` and `FinalWDName`: the workload in which the request ended.
     pub final_workload: Option<Arc<NameAndId>>,
-    /// `TDWMRuleID` and `RuleName`: the rule that held, refused or warned of it.
+    /// `TDWMRuleID` and `RuleName`: the rule that delayed, rejected or warned of the request.
     pub rule: Option<Arc<NameAndId>>,
 
-    /// `TDWMEstTotalTime`: the optimizer's time, with every step added.
+    /// `TDWMEstTotalTime`: the optimizer's estimate of the time, summed over all steps.
     pub estimated_time: Nullable<Duration>,
-    /// `TDWMEstLastRows`: the optimizer's count of result rows.
+    /// `TDWMEstLastRows`: the optimizer's estimate of the result's rows.
     pub estimated_final_rows: Nullable<u64>,
-    /// `TDWMEstMaxRows`: the optimizer's largest count of rows in any step.
+    /// `TDWMEstMaxRows`: the optimizer's largest estimate of rows in any step.
     pub estimated_step_rows: Nullable<u64>,
-    /// `TDWMAllAmpFlag`: whether its plan has an all-AMP step.
+    /// `TDWMAllAmpFlag`: whether the plan has an all-AMP step.
     pub all_amp: Option<bool>,
 
-    /// `AMPCPUTime`: CPU over all AMPs.
+    /// `AMPCPUTime`: the CPU time summed over all AMPs.
     pub cpu: Nullable<Duration>,
-    /// `MaxAMPCPUTime`: CPU on its busiest AMP.
+    /// `MaxAMPCPUTime`: the CPU time on the busiest AMP.
     pub max_amp_cpu: Nullable<Duration>,
     /// `NumOfActiveAMPs`.
     pub active_amps: Option<u32>,
@@ -66,18 +66,19 @@ pub struct Record {
     pub steps: Option<u32>,
     /// `ReqPhysIOKB`, here in bytes.
     pub io_bytes: Nullable<u64>,
-    /// `SpoolUsage`: its peak spool in bytes.
+    /// `SpoolUsage`: the peak spool, in bytes.
     pub spool_bytes: Nullable<u64>,
 
-    /// `TacticalCPUException`: the nodes on which it passed the tactical CPU threshold. Zero is logged as NULL.
+    /// `TacticalCPUException`: the number of nodes on which the request passed the tactical CPU
+    /// threshold. Zero is logged as NULL.
     pub tactical_cpu_exceptions: u32,
-    /// `TacticalIOException`: the same for I/O.
+    /// `TacticalIOException`: the same number for the I/O threshold.
     pub tactical_io_exceptions: u32,
     /// `ExceptionValue`: a bit for each kind of criterion that fired. Zero is logged as NULL.
     pub exception_value: u32,
-    /// `ThrottleBypassed`: it passed a limit because its transaction held locks.
+    /// `ThrottleBypassed`: the request passed a limit because its transaction held locks.
     pub throttle_bypassed: bool,
-    /// `WarningOnly`: a rule in warning mode matched it.
+    /// `WarningOnly`: a rule in warning mode matched the request.
     pub warning_only: bool,
     /// `ErrorCode` and `ErrorText`.
     pub error: Option<Arc<Failure>>,
@@ -86,7 +87,7 @@ pub struct Record {
 }
 
 impl Record {
-    /// A request that has arrived and of which nothing more is known, so it is unfinished.
+    /// Makes the record of a request that has just arrived. Its outcome is unfinished.
     pub fn new(query_id: u64, start: DateTime, origin: Arc<Origin>) -> Self {
         Self {
             query_id,
@@ -124,12 +125,12 @@ impl Record {
         }
     }
 
-    /// `FirstStepTime`.
+    /// Returns `FirstStepTime`.
     pub fn first_step_time(&self) -> Option<DateTime> {
         self.first_step.get().map(|after| self.start.saturating_add(after))
     }
 
-    /// `FirstRespTime`.
+    /// Returns `FirstRespTime`.
     pub fn first_response_time(&self) -> Option<DateTime> {
         self.response.get().map(|after| self.start.saturating_add(after))
     }
@@ -156,17 +157,17 @@ impl Record {
         Some(self.response.get()?.saturating_sub(self.run_start()?))
     }
 
-    /// `UserName`.
+    /// Returns `UserName`.
     pub fn user(&self) -> Option<&str> {
         self.origin.user.as_deref()
     }
 
-    /// `WDName`.
+    /// Returns `WDName`.
     pub fn workload_name(&self) -> Option<&str> {
         self.workload.as_ref().map(|workload| &*workload.name)
     }
 
-    /// `FinalWDName`.
+    /// Returns `FinalWDName`.
     pub fn final_workload_name(&self) -> Option<&str> {
         self.final_workload.as_ref().map(|workload| &*workload.name)
     }
@@ -191,29 +192,29 @@ pub struct Origin {
     pub lsn: u32,
 }
 
-/// What kind of request it is and what it touches.
+/// The kind of request, and the objects that it touches.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Statement {
     /// `StatementType`, such as `Select` or `Create Table`.
     pub kind: Option<Arc<str>>,
     /// `UtilityName`, such as `fastload`.
     pub utility: Option<Arc<str>>,
-    /// `Objects`: the databases, tables and so on that it names.
+    /// `Objects`: the databases, tables and so on that the request names.
     pub objects: Vec<Object>,
-    /// `JoinTypes`: the kinds of join in its plan, each a word such as `product`.
+    /// `JoinTypes`: the kinds of join in the plan, each a word such as `product`.
     pub joins: Vec<Arc<str>>,
-    /// `FullScan`: whether its plan reads a whole table.
+    /// `FullScan`: whether the plan reads a whole table.
     pub full_scan: bool,
-    /// `TablePercent`: the largest part of a table that its plan reads.
+    /// `TablePercent`: the largest percentage of a table that the plan reads.
     pub table_percent: Option<f64>,
 }
 
 /// A database, or something in one.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Object {
-    /// What it is.
+    /// The kind of object.
     pub kind: ObjectKind,
-    /// `sales` for a database, and `sales.orders` for what is in one.
+    /// The name, such as `sales` for a database or `sales.orders` for an object in one.
     pub name: Arc<str>,
 }
 
@@ -234,7 +235,7 @@ impl ObjectKind {
     pub const ALL: [Self; 6] =
         [Self::Database, Self::Table, Self::View, Self::Macro, Self::Function, Self::Procedure];
 
-    /// Its name in lower case.
+    /// Returns the kind's name in lower case.
     pub fn as_str(self) -> &'static str {
         match self {
             Self::Database => "database",
@@ -250,33 +251,33 @@ impl ObjectKind {
 /// A workload or a rule.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct NameAndId {
-    /// Its number, if the log has one.
+    /// The number, if the log has one.
     pub id: Option<u32>,
-    /// Its name. Where an export has only the number, the reader makes a name from it.
+    /// The name. Where an export has only the number, the reader makes a name from it.
     pub name: Arc<str>,
-    /// `WDPriority` or `FinalWDPriority`: a workload's priority at the time, such as `tactical` or `low`.
+    /// `WDPriority` or `FinalWDPriority`: a workload's priority at the time, such as `low`.
     pub priority: Option<Arc<str>>,
 }
 
 /// Why a request was rejected or aborted.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct Failure {
-    /// `ErrorCode`.
+    /// `ErrorCode`. [`codes`](crate::codes) lists the usual ones.
     pub code: u32,
-    /// `ErrorText`. May be empty.
+    /// `ErrorText`, which may be empty.
     pub text: Arc<str>,
 }
 
 /// How a request ended.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Outcome {
-    /// It ran to its end.
+    /// The request ran to its end.
     Completed,
-    /// It was refused and never ran.
+    /// The request was refused and never ran.
     Rejected,
-    /// It was stopped, while running or while waiting.
+    /// The request was stopped, while running or while waiting.
     Aborted,
-    /// It had not ended when the log did.
+    /// The request had not ended when the log did.
     Unfinished,
 }
 
@@ -284,7 +285,7 @@ impl Outcome {
     /// Every outcome, in the order of their discriminants.
     pub const ALL: [Self; 4] = [Self::Completed, Self::Rejected, Self::Aborted, Self::Unfinished];
 
-    /// Its name in lower case, as the `Outcome` column has it.
+    /// Returns the name in lower case, as the `Outcome` column has it.
     pub fn as_str(self) -> &'static str {
         match self {
             Self::Completed => "completed",

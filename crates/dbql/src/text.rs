@@ -1,4 +1,4 @@
-//! Records as CSV and as JSON Lines.
+//! Writes records as CSV and as JSON Lines.
 
 mod cell;
 pub(crate) mod escape;
@@ -19,6 +19,9 @@ const BATCH_BYTES: usize = 1 << 16;
 /// Writes a header and a row for each record, with the columns of [`Column::WRITTEN`].
 ///
 /// NULL is an empty field, and a flag is `T` or NULL. Text goes through [`csv_text`].
+///
+/// # Errors
+/// Fails if writing to `out` fails.
 pub fn write_csv(
     mut out: impl Write,
     records: impl IntoIterator<Item: Borrow<Record>>,
@@ -32,7 +35,7 @@ pub fn write_csv(
         match cell {
             Cell::Null => {}
             Cell::Id(id) => push_decimal(line, id, 0),
-            Cell::Decimal { units, places } => push_decimal(line, units, places),
+            Cell::Decimal(units, places) => push_decimal(line, units, places),
             Cell::Float(value) => write!(line, "{value}")?,
             Cell::Time(time) => line.extend_from_slice(&Timestamp(time).bytes()),
             Cell::Flag(set) => line.push(if set { b'T' } else { b'F' }),
@@ -45,6 +48,9 @@ pub fn write_csv(
 /// Writes a JSON object for each record, one to a line, with the keys of [`Column::WRITTEN`].
 ///
 /// `QueryID` is a string, because many JSON readers would round its 18 digits.
+///
+/// # Errors
+/// Fails if writing to `out` fails.
 pub fn write_json_lines(
     out: impl Write,
     records: impl IntoIterator<Item: Borrow<Record>>,
@@ -56,7 +62,7 @@ pub fn write_json_lines(
         match cell {
             Cell::Null => line.extend_from_slice(b"null"),
             Cell::Id(id) => write!(line, "\"{id}\"")?,
-            Cell::Decimal { units, places } => push_decimal(line, units, places),
+            Cell::Decimal(units, places) => push_decimal(line, units, places),
             Cell::Float(value) => serde_json::to_writer(&mut *line, &value)?,
             Cell::Time(time) => write!(line, "\"{}\"", Timestamp(time))?,
             Cell::Flag(set) => write!(line, "{set}")?,
@@ -77,7 +83,7 @@ fn write_lines(
     let mut batch = Vec::with_capacity(2 * BATCH_BYTES);
     for record in records {
         for &column in Column::WRITTEN {
-            push_cell(&mut batch, column, Cell::of(record.borrow(), column))?;
+            push_cell(&mut batch, column, Cell::new(record.borrow(), column))?;
         }
         batch.push(b'\n');
         if batch.len() >= BATCH_BYTES {
@@ -105,13 +111,15 @@ fn push_decimal(line: &mut Vec<u8>, units: u64, places: u8) {
     }
 }
 
-/// Quotes text that holds any separator, since a spreadsheet in another locale splits at semicolons.
+/// Quotes text that contains any separator, because spreadsheets in some locales split at `;`.
 fn push_quoted(line: &mut Vec<u8>, text: &str) {
     if text.bytes().any(|byte| matches!(byte, b',' | b';' | b'\t' | b'"' | b'\n' | b'\r')) {
         line.push(b'"');
         for piece in text.split_inclusive('"') {
             line.extend_from_slice(piece.as_bytes());
-            line.extend(piece.ends_with('"').then_some(b'"'));
+            if piece.ends_with('"') {
+                line.push(b'"');
+            }
         }
         line.push(b'"');
     } else {

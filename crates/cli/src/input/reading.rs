@@ -1,24 +1,25 @@
-//! The options of every command that reads a log.
+//! Reads a log under the flags that every such command shares.
 
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
-use crate::words::counted;
 use ampgate::file::TimeSpan;
 use ampgate_dbql::export::{
     self, DateOrder, DecimalMark, Encoding, Error, EstimateUnit, Log, Options,
 };
-use ampgate_what_if::folder;
-use miette::miette;
+use ampgate_what_if::folder::DBQL_BINARY;
+use miette::MietteDiagnostic;
 
 use super::kind::Kind;
+use super::notes;
 use super::open::Input;
 use crate::terminal;
+use crate::words::counted;
 
-/// How many skipped rows are listed on standard error.
+/// The most skipped rows that are listed on standard error.
 const LISTED_ROWS: usize = 100;
 
-/// What a file cannot always tell about itself.
+/// The flags that settle what a file cannot always tell about itself.
 #[derive(Debug, Clone, Default, PartialEq, clap::Args)]
 #[group(id = "reading")]
 #[command(next_help_heading = "Reading a log")]
@@ -26,16 +27,16 @@ pub(crate) struct Flags {
     /// The encoding of text with no byte order mark, such as windows-1252 [default: utf-8]
     #[arg(long, value_name = "NAME")]
     encoding: Option<Encoding>,
-    /// The order in a date such as 01/02/2024: dmy, mdy or ymd [default: told from the file]
+    /// The order in a date such as 01/02/2024: dmy, mdy or ymd [default: inferred from the file]
     #[arg(long, value_name = "ORDER", value_parser = word::<DateOrder>("dmy, mdy or ymd"))]
     date_order: Option<DateOrder>,
-    /// What comes before a fraction: point or comma [default: told from the file]
+    /// The mark before a fraction: point or comma [default: inferred from the file]
     #[arg(long, value_name = "MARK", value_parser = word::<DecimalMark>("point or comma"))]
     decimal_mark: Option<DecimalMark>,
-    /// The unit of TDWMEstTotalTime: ms as in the table, or s as in QryLogTDWM [default: told from the file]
+    /// The unit of TDWMEstTotalTime: ms as in DBQLogTbl, or s as in QryLogTDWM [default: inferred]
     #[arg(long, value_name = "UNIT", value_parser = word::<EstimateUnit>("ms or s"))]
     estimate_unit: Option<EstimateUnit>,
-    /// In a LogOnOff export, a utility's logon that took longer than this was delayed [default: 10s]
+    /// Count a utility's logon in a LogOnOff export as delayed if it took longer [default: 10s]
     #[arg(long, value_name = "TIME")]
     logon_threshold: Option<TimeSpan>,
     /// Count and list the rows that cannot be read, instead of stopping at the first
@@ -49,54 +50,54 @@ fn word<T: FromStr>(expected: &'static str) -> impl Fn(&str) -> Result<T, String
 }
 
 impl Flags {
-    /// Reads a log in order of arrival, and says on standard error whatever was noted or skipped.
+    /// Reads a log in order of arrival, and lists the notes and skipped rows on standard error.
     pub(crate) fn read(&self, paths: &[PathBuf]) -> miette::Result<Log> {
         report(paths, export::read(&files(paths), &self.options()))
     }
 
-    /// As [`read`](Self::read), in no order.
+    /// Works like [`read`](Self::read), but the records come in no promised order.
     pub(crate) fn read_unsorted(&self, paths: &[PathBuf]) -> miette::Result<Log> {
         report(paths, export::read_unsorted(&files(paths), &self.options()))
     }
 
     fn options(&self) -> Options {
+        let default = Options::default().logon_threshold;
         Options {
             encoding: self.encoding,
             date_order: self.date_order,
             decimal_mark: self.decimal_mark,
             estimate_unit: self.estimate_unit,
             skip_bad_rows: self.skip_bad_rows,
-            logon_threshold: self
-                .logon_threshold
-                .map_or(Options::default().logon_threshold, |time| time.0),
+            logon_threshold: self.logon_threshold.map_or(default, |time| time.0),
         }
     }
 }
 
-/// The paths, with a run's folder standing for its binary log.
+/// Returns the paths, with each run's folder replaced by its binary log.
 pub(crate) fn files(paths: &[PathBuf]) -> Vec<PathBuf> {
-    paths
-        .iter()
-        .map(|path| if path.is_dir() { path.join(folder::DBQL_BINARY) } else { path.clone() })
-        .collect()
+    let file = |path: &PathBuf| if path.is_dir() { path.join(DBQL_BINARY) } else { path.clone() };
+    paths.iter().map(file).collect()
 }
 
 fn report(paths: &[PathBuf], read: Result<Log, Error>) -> miette::Result<Log> {
-    let log = read.map_err(|error| {
-        let message = terminal::name(&error.to_string()).into_owned();
-        match error {
-            Error::BadRow(_) => miette!(
-                help = "`--skip-bad-rows` leaves such rows out, and lists them",
-                "{message}"
-            ),
-            _ => paths
-                .iter()
-                .find_map(|path| misplaced(path))
-                .unwrap_or_else(|| miette!("{message}")),
+    let mut log = read.map_err(|error| {
+        let mut help: Vec<_> = error.remedy().map(notes::advice).into_iter().collect();
+        if let Error::BadRow(_) = error {
+            help.push("`--skip-bad-rows` leaves such rows out, and lists them");
+        } else if let Some(misplaced) = paths.iter().find_map(|path| misplaced(path)) {
+            return misplaced;
         }
+        let help = Some(help.join("\n")).filter(|help| !help.is_empty());
+        MietteDiagnostic { help, ..MietteDiagnostic::new(terminal::name(&error.to_string())) }
+            .into()
     })?;
+    for row in &mut log.skipped {
+        if let Some(remedy) = row.remedy {
+            row.problem += &format!("; {}", notes::advice(remedy));
+        }
+    }
     for note in &log.notes {
-        terminal::note(format_args!("note: {}", terminal::name(note)));
+        terminal::note(format_args!("note: {}", terminal::name(&notes::sentence(note))));
     }
     if !log.skipped.is_empty() {
         terminal::warn(format_args!("skipped {}:", counted(log.skipped.len() as u64, "bad row")));

@@ -1,4 +1,4 @@
-//! Reading the binary log, past any damage.
+//! Reads the binary log, and goes on past any damage.
 
 use std::fmt;
 use std::io::{self, BufReader, Read};
@@ -6,11 +6,11 @@ use std::io::{self, BufReader, Read};
 use super::{BlockHeader, Error, MAGIC, VERSION, starts_a_log, version1};
 use crate::Record;
 
-/// Reads every sound block of a log, and counts what lies between them.
+/// Reads every sound block of a log, and counts what is lost between the blocks.
 #[derive(Debug)]
 pub struct Reader<R> {
     input: BufReader<R>,
-    /// How many records the writer had written at the end of the last sound block.
+    /// The number of records that the writer had written at the end of the last sound block.
     written: u64,
     loss: Loss,
 }
@@ -18,9 +18,9 @@ pub struct Reader<R> {
 /// What a log has lost to a crash, a cut or damage.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct Loss {
-    /// Bytes that belong to no sound block.
+    /// The number of bytes that belong to no sound block.
     pub bytes: u64,
-    /// Records known to be missing, because a later block counts them.
+    /// The number of records that are known to be missing, because a later block counts them.
     pub records: u64,
     /// Whether the end mark is missing, so that any number of records may have followed.
     pub cut_short: bool,
@@ -28,6 +28,9 @@ pub struct Loss {
 
 impl<R: Read> Reader<R> {
     /// Opens a log and checks its version.
+    ///
+    /// # Errors
+    /// Fails if `input` cannot be read, is not a binary log, or has a newer version.
     pub fn new(input: R) -> Result<Self, Error> {
         let mut reader = Self { input: BufReader::new(input), written: 0, loss: Loss::default() };
         reader.loss.cut_short = true;
@@ -40,7 +43,10 @@ impl<R: Read> Reader<R> {
         }
     }
 
-    /// The records of the next sound block, or `None` at the end of the file.
+    /// Returns the records of the next sound block, or `None` at the end of the file.
+    ///
+    /// # Errors
+    /// Fails only if the input cannot be read.
     pub fn next_block(&mut self) -> io::Result<Option<Vec<Record>>> {
         while let Some(header) = self.next_header()? {
             let mut payload = Vec::new();
@@ -48,19 +54,13 @@ impl<R: Read> Reader<R> {
             let sound = whole && crc32fast::hash(&payload) == header.payload_crc;
             let is_end = header.length == 0;
             self.loss.cut_short = !is_end;
-            let records = if is_end {
-                Some(Vec::new())
-            } else {
-                sound.then(|| version1::decode(&payload)).flatten()
-            };
-            let Some(records) = records else {
+            let decoded = || sound.then(|| version1::decode(&payload)).flatten();
+            let Some(records) = is_end.then(Vec::new).or_else(decoded) else {
                 self.loss.bytes += (BlockHeader::BYTES + payload.len()) as u64;
                 continue;
             };
-            self.loss.records = self
-                .loss
-                .records
-                .saturating_add(header.records_before.saturating_sub(self.written));
+            let missed = header.records_before.saturating_sub(self.written);
+            self.loss.records = self.loss.records.saturating_add(missed);
             self.written = header.records_before.saturating_add(records.len() as u64);
             if !is_end {
                 return Ok(Some(records));
@@ -69,7 +69,7 @@ impl<R: Read> Reader<R> {
         Ok(None)
     }
 
-    /// What was lost, if anything. Ask once [`next_block`](Self::next_block) has given `None`.
+    /// Returns what was lost, if anything. Call it once [`Self::next_block`] has returned `None`.
     pub fn loss(&self) -> Option<Loss> {
         (self.loss != Loss::default()).then_some(self.loss)
     }
@@ -88,7 +88,7 @@ impl<R: Read> Reader<R> {
         Ok(None)
     }
 
-    /// Grows `bytes` to `length`, and tells whether the file had that many.
+    /// Grows `bytes` to `length`, and returns whether the file had that many.
     fn fill(&mut self, bytes: &mut Vec<u8>, length: usize) -> io::Result<bool> {
         (&mut self.input).take((length - bytes.len()) as u64).read_to_end(bytes)?;
         Ok(bytes.len() == length)
@@ -97,10 +97,9 @@ impl<R: Read> Reader<R> {
 
 impl fmt::Display for Loss {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let cut = "it is cut short or still being written, so its last records may be lost";
         let parts = [
-            self.cut_short.then(|| {
-                "it is cut short or still being written, so its last records may be lost".into()
-            }),
+            self.cut_short.then(|| cut.into()),
             (self.bytes > 0).then(|| format!("{} bytes are damaged or incomplete", self.bytes)),
             (self.records > 0).then(|| format!("{} records are lost", self.records)),
         ];

@@ -1,7 +1,7 @@
-//! A block's payload in version 1, and the only use of bincode.
+//! Encodes and decodes a block's payload in version 1. This is the only use of bincode.
 //!
-//! The types here are the format. They share nothing with [`Record`] and must never change: a field
-//! added to `Record` stops this file from compiling, and then needs a version 2 beside it.
+//! The types here define the format. They share nothing with [`Record`], and must never change. A
+//! new field of `Record` stops this file from compiling, and needs a version 2 beside it.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -14,9 +14,8 @@ use serde::{Deserialize, Serialize};
 
 use super::MAX_BLOCK_BYTES;
 use crate::nullable::saturating_nanos;
-use crate::{
-    Delay, Failure, NameAndId, Nullable, Object, ObjectKind, Origin, Outcome, Record, Statement,
-};
+use crate::record::{Failure, NameAndId, Object, ObjectKind, Origin, Outcome, Record, Statement};
+use crate::{Delay, Nullable};
 
 /// bincode counts decoded sizes against its limit, and a one-byte integer decodes to eight.
 const CONFIG: Configuration<LittleEndian, Varint, Limit<{ 8 * MAX_BLOCK_BYTES }>> =
@@ -33,17 +32,17 @@ const OBJECT_KINDS: [ObjectKind; 6] = [
     ObjectKind::Procedure,
 ];
 
-/// User, account, profile, application, client id and address; then LSN.
+/// The user, account, profile, application, client id and client address, and then the LSN.
 type StoredOrigin<'a> = ([Option<&'a str>; 6], u32);
-/// Type, utility, objects, joins, full scan, percent of a table.
+/// The statement's type, utility, objects, joins, full-scan flag and percentage of a table.
 type StoredStatement<'a> =
     (Option<&'a str>, Option<&'a str>, Vec<(u8, &'a str)>, Vec<&'a str>, bool, Option<f64>);
-/// Id, name, priority.
+/// The id, the name and the priority.
 type StoredNameAndId<'a> = (Option<u32>, &'a str, Option<&'a str>);
-/// Code, text.
+/// The error's code and text.
 type StoredFailure<'a> = (u32, &'a str);
 
-/// What the rows of a block share, then the rows.
+/// The five lists of values that a block's rows share, and then the rows.
 type Payload<'a> = (
     Vec<StoredOrigin<'a>>,
     Vec<&'a str>,
@@ -53,7 +52,7 @@ type Payload<'a> = (
     Vec<Row>,
 );
 
-/// Times are in nanoseconds. `origin` and the like are positions in the block's lists.
+/// A stored record. Times are in nanoseconds. `origin` and the like are indexes into the lists.
 #[derive(Serialize, Deserialize)]
 struct Row {
     query_id: u64,
@@ -123,16 +122,16 @@ fn encode(value: impl Serialize, out: &mut Vec<u8>) {
         .expect("plain values always encode into memory");
 }
 
-fn code_of<T: PartialEq>(value: T, codes: &[T]) -> u8 {
-    codes.iter().position(|code| *code == value).expect("version 1 has a code for every variant")
-        as u8
+fn code<T: PartialEq>(value: T, codes: &[T]) -> u8 {
+    codes.iter().position(|code| *code == value).expect("every variant has a code") as u8
 }
 
-/// One of a block's lists, in which each value stands once.
+/// One of a block's lists, in which each value occurs once.
+#[derive(Debug)]
 struct List<T: ?Sized> {
-    /// Spares encoding a value again. The `Arc` is kept so that its address is not reused.
+    /// This saves encoding a value again. The `Arc` is kept so that its address is not reused.
     by_address: HashMap<usize, (Arc<T>, u32)>,
-    /// Makes the bytes depend on the values alone, however they were shared.
+    /// This makes the bytes depend on the values alone, however they were shared.
     by_value: HashMap<Vec<u8>, u32>,
     bytes: Vec<u8>,
 }
@@ -144,20 +143,17 @@ impl<T: ?Sized> Default for List<T> {
 }
 
 impl<T: ?Sized> List<T> {
-    fn position<'a, S: Serialize>(
-        &mut self,
-        value: &'a Arc<T>,
-        store: impl FnOnce(&'a T) -> S,
-    ) -> u32 {
+    /// Returns the value's index, and adds it in the form that `store` gives if it is new.
+    fn index<'a, S: Serialize>(&mut self, value: &'a Arc<T>, store: impl Fn(&'a T) -> S) -> u32 {
         let known = self.by_address.entry(Arc::as_ptr(value).addr()).or_insert_with(|| {
             let mut encoded = Vec::new();
             encode(store(value), &mut encoded);
             let next = self.by_value.len() as u32;
-            let position = self.by_value.entry(encoded).or_insert_with_key(|encoded| {
+            let index = self.by_value.entry(encoded).or_insert_with_key(|encoded| {
                 self.bytes.extend_from_slice(encoded);
                 next
             });
-            (Arc::clone(value), *position)
+            (Arc::clone(value), *index)
         });
         known.1
     }
@@ -169,7 +165,7 @@ impl<T: ?Sized> List<T> {
 }
 
 /// Builds a [`Payload`] a record at a time.
-#[derive(Default)]
+#[derive(Debug, Default)]
 pub(super) struct Encoder {
     origins: List<Origin>,
     bands: List<str>,
@@ -177,14 +173,10 @@ pub(super) struct Encoder {
     names: List<NameAndId>,
     failures: List<Failure>,
     rows: Vec<u8>,
-    records: u64,
+    pub records: u64,
 }
 
 impl Encoder {
-    pub(super) fn records(&self) -> u64 {
-        self.records
-    }
-
     pub(super) fn bytes(&self) -> usize {
         let lists =
             [&self.origins.bytes, &self.bands.bytes, &self.statements.bytes, &self.names.bytes];
@@ -194,20 +186,14 @@ impl Encoder {
     pub(super) fn push(&mut self, record: &Record) {
         let start = record.start.duration_since(EPOCH);
         let mut name = |named: &Option<Arc<NameAndId>>| {
-            named.as_ref().map(|named| self.names.position(named, store_named))
+            named.as_ref().map(|named| self.names.index(named, store_named))
         };
         let row = Row {
             query_id: record.query_id,
             session_id: record.session_id.units(),
-            origin: self.origins.position(&record.origin, store_origin),
-            query_band: record
-                .query_band
-                .as_ref()
-                .map(|band| self.bands.position(band, |band| band)),
-            statement: record
-                .statement
-                .as_ref()
-                .map(|statement| self.statements.position(statement, store_statement)),
+            origin: self.origins.index(&record.origin, store_origin),
+            query_band: record.query_band.as_ref().map(|band| self.bands.index(band, |band| band)),
+            statement: record.statement.as_ref().map(|s| self.statements.index(s, store_statement)),
             start: (start.as_secs(), start.subsec_nanos()),
             first_step: record.first_step.units(),
             response: record.response.units(),
@@ -233,8 +219,8 @@ impl Encoder {
             exception_value: record.exception_value,
             throttle_bypassed: record.throttle_bypassed,
             warning_only: record.warning_only,
-            error: record.error.as_ref().map(|error| self.failures.position(error, store_failure)),
-            outcome: code_of(record.outcome, &OUTCOMES),
+            error: record.error.as_ref().map(|error| self.failures.index(error, store_failure)),
+            outcome: code(record.outcome, &OUTCOMES),
         };
         encode(row, &mut self.rows);
         self.records += 1;
@@ -260,16 +246,9 @@ fn store_origin(origin: &Origin) -> StoredOrigin<'_> {
 
 fn store_statement(statement: &Statement) -> StoredStatement<'_> {
     let Statement { kind, utility, objects, joins, full_scan, table_percent } = statement;
-    let objects =
-        objects.iter().map(|object| (code_of(object.kind, &OBJECT_KINDS), &*object.name)).collect();
-    (
-        kind.as_deref(),
-        utility.as_deref(),
-        objects,
-        joins.iter().map(|join| &**join).collect(),
-        *full_scan,
-        *table_percent,
-    )
+    let objects = objects.iter().map(|one| (code(one.kind, &OBJECT_KINDS), &*one.name)).collect();
+    let joins = joins.iter().map(|join| &**join).collect();
+    (kind.as_deref(), utility.as_deref(), objects, joins, *full_scan, *table_percent)
 }
 
 fn store_named(named: &NameAndId) -> StoredNameAndId<'_> {
@@ -306,12 +285,16 @@ fn load_named((id, name, priority): StoredNameAndId<'_>) -> Arc<NameAndId> {
     Arc::new(NameAndId { id, name: name.into(), priority: priority.map(Arc::from) })
 }
 
-/// The value at a position that may be NULL. The outer `None` is a position past the list's end.
-fn look_up<T: Clone>(list: &[T], position: Option<u32>) -> Option<Option<T>> {
-    position.map_or(Some(None), |position| list.get(position as usize).cloned().map(Some))
+fn load_failure((code, text): StoredFailure<'_>) -> Arc<Failure> {
+    Arc::new(Failure { code, text: text.into() })
 }
 
-/// A payload's records, or `None` if it is not one that [`Encoder`] could have made.
+/// Returns the value at an index that may be NULL. The outer `None` means an index past the end.
+fn look_up<T: Clone>(list: &[T], index: Option<u32>) -> Option<Option<T>> {
+    index.map_or(Some(None), |index| list.get(index as usize).cloned().map(Some))
+}
+
+/// Returns a payload's records, or `None` if [`Encoder`] could not have made the payload.
 pub(super) fn decode(payload: &[u8]) -> Option<Vec<Record>> {
     let (decoded, length) =
         bincode::serde::borrow_decode_from_slice::<Payload<'_>, _>(payload, CONFIG).ok()?;
@@ -321,10 +304,7 @@ pub(super) fn decode(payload: &[u8]) -> Option<Vec<Record>> {
     let bands: Vec<Arc<str>> = bands.into_iter().map(Arc::from).collect();
     let statements: Vec<_> = statements.into_iter().map(load_statement).collect::<Option<_>>()?;
     let names: Vec<_> = names.into_iter().map(load_named).collect();
-    let failures: Vec<_> = failures
-        .into_iter()
-        .map(|(code, text)| Arc::new(Failure { code, text: text.into() }))
-        .collect();
+    let failures: Vec<_> = failures.into_iter().map(load_failure).collect();
     let mut records = Vec::with_capacity(rows.len());
     for row in rows {
         let start = SignedDuration::from_secs(row.start.0)

@@ -1,260 +1,261 @@
-//! Joining what the files gave into one log.
+//! Reads each file, and joins their rows into one log.
 
-mod ids;
-
-use std::io::Read;
-use std::mem;
+use std::io::Cursor;
+use std::path::Path;
 use std::sync::Arc;
 
 use jiff::SignedDuration;
 
-use super::error::Fault;
-use super::file::Table;
-use super::file::table::TextTable;
-use super::kind::logons::Logons;
-use super::kind::objects::Uses;
-use super::kind::requests::{Requests, Source};
-use super::kind::{self, Kind, Rows};
-use super::{Error, Log, MAX_ROWS, Options};
+use super::error::{BadRow, Error, Fault};
+use super::kind::Kind;
+use super::note::{FileNote, Note};
+use super::options::Options;
+use super::requests::{Requests, Source, is_own};
+use super::rows::{self, Rows};
+use super::steps::Steps;
+use super::table::TextTable;
+use super::unpack::{self, Format, Input};
+use super::{ids, workbook};
 use crate::{Column, Columns, Record, binary};
 
-/// The tables read so far.
-pub(super) struct Parts<'a> {
-    options: &'a Options,
-    log: Log,
-    /// The name and the columns of each table of requests.
-    tables: Vec<(Arc<str>, Columns)>,
-    requests: Requests,
-    objects: Option<Uses>,
-    logons: Option<Logons>,
+/// The content of one or more files, taken together.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Log {
+    /// A record for each request. No two have the same id.
+    pub records: Vec<Record>,
+    /// The columns of [`Column::WRITTEN`] that are known for all requests.
+    ///
+    /// A column that is filled from another counts as known, as when `EstProcTime` fills
+    /// `TDWMEstTotalTime`, or an object export fills `Objects`. A measurement that is NULL in every
+    /// row does not count.
+    pub columns: Columns,
+    /// The rows of any step export.
+    pub steps: Steps,
+    /// The rows left out under [`Options::skip_bad_rows`], in the order of the files.
+    pub skipped: Vec<BadRow>,
+    /// Whatever else the user should know about the reading.
+    pub notes: Vec<Note>,
 }
 
-impl<'a> Parts<'a> {
-    pub(super) fn new(options: &'a Options) -> Self {
-        Self {
-            options,
-            log: Log::default(),
-            tables: Vec::new(),
-            requests: Requests::default(),
-            objects: None,
-            logons: None,
+/// Reads files as one log, with its records in order of arrival and then of id.
+///
+/// # Errors
+/// Fails if a file or a row cannot be read, if a value is ambiguous, or if no file has requests.
+pub fn read(paths: &[impl AsRef<Path>], options: &Options) -> Result<Log, Error> {
+    let mut log = read_unsorted(paths, options)?;
+    let key = |record: &Record| (record.start, record.query_id);
+    if !log.records.is_sorted_by_key(key) {
+        // This sorts the keys alone, so that each large record moves only once.
+        log.records.sort_by_cached_key(key);
+    }
+    Ok(log)
+}
+
+/// Works like [`read`], but saves the time of sorting. The records come in no promised order.
+///
+/// # Errors
+/// Fails as [`read`] does.
+pub fn read_unsorted(paths: &[impl AsRef<Path>], options: &Options) -> Result<Log, Error> {
+    let mut builder = LogBuilder { options: options.clone(), ..LogBuilder::default() };
+    for path in paths {
+        builder.add_file(path.as_ref())?;
+    }
+    builder.finish()
+}
+
+#[derive(Default)]
+struct LogBuilder {
+    options: Options,
+    log: Log,
+    rows: Rows,
+    /// The name and the columns of each table of requests.
+    tables: Vec<(Arc<str>, Columns)>,
+    /// The kind of each table that was read as text.
+    kinds: Vec<Kind>,
+}
+
+impl LogBuilder {
+    fn note(&mut self, name: &Arc<str>, note: FileNote) {
+        self.log.notes.push(Note::File(Arc::clone(name), note));
+    }
+
+    fn add_file(&mut self, path: &Path) -> Result<(), Error> {
+        let name = path.display().to_string().into();
+        let failed = |fault: Fault| fault.in_file(&name);
+        match unpack::open(path, self.options.encoding).map_err(failed)? {
+            Format::Text(input) => self.add_text(&name, TextTable::open(input).map_err(failed)?),
+            Format::Binary(input) => self.add_binary(&name, input).map_err(failed),
+            Format::Workbook(input) => self.add_workbook(&name, input),
         }
     }
 
-    pub(super) fn add(&mut self, name: &Arc<str>, table: Table) -> Result<(), Error> {
-        match table {
-            Table::Text(table) => self.add_text(name, *table),
-            Table::Binary(reader) => self.add_binary(name, reader),
-            Table::Unknown => {
-                self.log
-                    .notes
-                    .push(format!("{name} has no header of a query log, and is left out."));
-                Ok(())
+    /// Leaves out the sheets that have no header, unless no sheet has one.
+    fn add_workbook(&mut self, file: &Arc<str>, input: Input) -> Result<(), Error> {
+        let failed = |fault: Fault| fault.in_file(file);
+        let tables_before = self.kinds.len();
+        let mut first_error = None;
+        for sheet in workbook::sheets(input).map_err(failed)? {
+            let (sheet, text) = sheet.map_err(failed)?;
+            if text.is_empty() {
+                continue;
+            }
+            let name = format!("{file}, sheet {sheet:?}").into();
+            match TextTable::open(Box::new(Cursor::new(text))) {
+                Ok(table) => self.add_text(&name, table)?,
+                Err(fault) => {
+                    first_error.get_or_insert(fault.in_file(&name));
+                    self.note(&name, FileNote::NoHeader);
+                }
             }
         }
+        if self.kinds.len() == tables_before {
+            return Err(first_error.unwrap_or_else(|| failed("the workbook is empty".into())));
+        }
+        Ok(())
     }
 
     fn add_text(&mut self, name: &Arc<str>, table: TextTable) -> Result<(), Error> {
         let (kind, columns) = (table.header.kind, table.header.columns);
-        for column in table.header.repeated.iter() {
-            self.log
-                .notes
-                .push(format!("{name} has more than one `{column}` column; the first is read."));
+        self.kinds.push(kind);
+        for column in table.header.repeated {
+            self.note(name, FileNote::RepeatedColumn(column));
         }
         for other in Kind::all_in(columns).skip(1) {
-            let (kind, other) = (kind.name(), other.name());
-            self.log.notes.push(format!("{name} is read as {kind} only; to use its columns of {other}, give that as a file of its own."));
+            self.note(name, FileNote::TwoKinds(kind, other));
         }
-        let (options, skipped) = (self.options, &mut self.log.skipped);
-        match kind {
-            Kind::Steps => gather(&mut self.log.steps, table.read(name, options, skipped)?, name),
-            Kind::Objects => gather(
-                self.objects.get_or_insert_default(),
-                table.read(name, options, skipped)?,
-                name,
-            ),
-            Kind::Logons => gather(
-                self.logons.get_or_insert_default(),
-                table.read(name, options, skipped)?,
-                name,
-            ),
-            Kind::Requests => {
-                let mut requests: Requests = table.read(name, options, skipped)?;
-                requests.settle(columns, options).map_err(|line| {
-                    let problem = "this is in milliseconds in DBQLogTbl but in seconds in QryLogTDWM, and the file has \
-                                   no EstProcTime to tell which: give `--estimate-unit ms` or `--estimate-unit s`";
-                    Error::Ambiguous(Fault::new(Column::TDWMEstTotalTime, problem).at(name, line))
-                })?;
-                self.add_requests(name, columns, requests)
-            }
-        }
+        let mut rows = table.read(name, &self.options, &mut self.log.skipped)?;
+        let added = if kind == Kind::Requests {
+            rows.requests.settle(name, columns, &self.options)?;
+            self.add_requests(name, columns, rows)
+        } else {
+            self.rows.append(&mut rows)
+        };
+        added.map_err(|fault| fault.in_file(name))
     }
 
-    fn add_binary(
-        &mut self,
-        name: &Arc<str>,
-        mut reader: binary::Reader<impl Read>,
-    ) -> Result<(), Error> {
-        let mut requests = Requests::default();
-        while requests.count() <= MAX_ROWS
-            && let Some(mut block) =
-                reader.next_block().map_err(|error| Error::file(name, error))?
-        {
-            kind::append(&mut requests.records, &mut block)
-                .map_err(|full| Error::file(name, full))?;
+    fn add_binary(&mut self, name: &Arc<str>, input: Input) -> Result<(), Fault> {
+        let mut reader = binary::Reader::new(input)?;
+        let mut rows = Rows::default();
+        while let Some(mut block) = reader.next_block()? {
+            rows::append(&mut rows.requests.records, &mut block)?;
         }
-        requests.sources = (1..=requests.count() as u64).map(Source::of_binary_record).collect();
-        let read = requests.count();
-        self.log.notes.extend(
-            reader
-                .loss()
-                .map(|loss| format!("{name}: {loss}. Records read from its whole blocks: {read}.")),
-        );
-        self.add_requests(name, Column::WRITTEN.iter().copied().collect(), requests)
+        let count = rows.requests.records.len();
+        rows.requests.sources = (1..=count as u64).map(Source::from_record_number).collect();
+        if let Some(loss) = reader.loss() {
+            self.note(name, FileNote::Damaged(loss, count));
+        }
+        self.add_requests(name, Column::WRITTEN.iter().copied().collect(), rows)
     }
 
     fn add_requests(
         &mut self,
         name: &Arc<str>,
         header: Columns,
-        mut requests: Requests,
-    ) -> Result<(), Error> {
+        mut new: Rows,
+    ) -> Result<(), Fault> {
         if self.tables.iter().any(|(earlier, _)| earlier == name) {
-            self.log.notes.push(format!("{name} is given twice, and counts once."));
+            self.note(name, FileNote::GivenTwice);
             return Ok(());
         }
-        if requests.overlong_delays > 0 {
-            self.log.notes.push(format!(
- "{name}: rows whose DelayTime, read as seconds, is longer than their timestamps allow: {}.", requests.overlong_delays));
+        let Requests { records, sources, units } = &mut new.requests;
+        if units.overlong_delays > 0 {
+            self.note(name, FileNote::OverlongDelays(units.overlong_delays));
         }
         let on_the_minute =
             |record: &Record| record.start.second() == 0 && record.start.subsec_nanosecond() == 0;
-        if requests.count() >= 20
-            && !header.contains(Column::DelaySeconds)
-            && requests.records.iter().all(on_the_minute)
-        {
-            self.log.notes.push(format!("{name}: no StartTime has seconds. If a spreadsheet cut them off, export the log again."));
+        if records.len() >= 20 && !is_own(header) && records.iter().all(on_the_minute) {
+            self.note(name, FileNote::NoSeconds);
         }
-        requests.sources.iter_mut().for_each(|source| source.table = self.tables.len() as u32);
-        self.tables.push((Arc::clone(name), known_columns(header)));
-        gather(&mut self.requests, requests, name)
+        for source in sources {
+            source.table = self.tables.len() as u32;
+        }
+        let filled: Columns = header.iter().map(filled_from).collect();
+        self.tables.push((Arc::clone(name), header | filled));
+        self.rows.append(&mut new)
     }
 
-    pub(super) fn into_log(mut self) -> Result<Log, Error> {
+    fn finish(mut self) -> Result<Log, Error> {
         if self.tables.is_empty() {
             return Err(Error::NoQueryLog);
         }
-        let columns = self.common_columns();
-        self.align_zones();
-        let names: Vec<_> = self.tables.iter().map(|(name, _)| Arc::clone(name)).collect();
-        let mut log = self.log;
-        ids::make_unique(self.requests, &names, self.options, &mut log)?;
-        log.steps.keep_for(&log.records, &mut log.notes);
-        let targets =
-            self.objects.map(|objects| objects.attach_to(&mut log.records, &mut log.notes));
-        log.columns = columns.iter().chain(targets.map(|()| Column::Objects)).collect();
-        if let Some(logons) = self.logons {
-            let others = logons.other_events;
-            log.notes.extend((others > 0).then(|| {
-                format!(
-                    "LogOnOff rows whose Event is neither Logon nor Logoff, left out: {others}."
-                )
-            }));
-            let delayed = logons.apply_to(&mut log.records, self.options.logon_threshold);
-            log.notes.push(match [Column::SessionID, Column::LSN].into_iter().find(|&column| !columns.contains(column)) {
-                Some(missing) => format!("The LogOnOff export is of no use without `{missing}` in the query log."),
-                None => format!("Utility jobs that LogOnOff shows to have waited at logon, counted as delayed: {delayed}."),
-            });
+        self.find_common_columns();
+        let Self { options, mut log, mut rows, tables, kinds } = self;
+        align_zones(&mut rows.requests, &mut log.notes);
+        let conflicts = ids::make_unique(&mut rows.requests, &tables, &mut log.notes);
+        if let (Some(first), false) = (conflicts.first(), options.skip_bad_rows) {
+            return Err(Error::BadRow(first.clone()));
+        }
+        log.skipped.extend(conflicts);
+        log.records = rows.requests.records;
+        log.steps = Steps::new(rows.steps, &log.records, &mut log.notes);
+        if kinds.contains(&Kind::Objects) {
+            rows.objects.attach_to(&mut log.records, &mut log.notes);
+            log.columns.insert(Column::Objects);
+        }
+        if kinds.contains(&Kind::Logons) {
+            let threshold = options.logon_threshold;
+            rows.logons.apply_to(&mut log.records, log.columns, threshold, &mut log.notes);
         }
         Ok(log)
     }
 
-    /// The columns that every table has, less the measurements that are NULL throughout.
-    fn common_columns(&mut self) -> Columns {
-        let records = &self.requests.records;
-        let own = self.tables.iter().all(|(_, columns)| columns.contains(Column::DelaySeconds));
-        let mut common = Vec::new();
-        for &column in Column::WRITTEN {
-            match self.tables.iter().find(|(_, columns)| !columns.contains(column)) {
-                None => common.extend(is_measured(column, records, own).then_some(column)),
-                Some((name, _))
-                    if self.tables.iter().any(|(_, columns)| columns.contains(column)) =>
-                {
-                    self.log.notes.push(format!(
-                        "{name} has no `{column}`, so the log as a whole counts as lacking it."
-                    ));
-                }
-                Some(_) => {}
+    /// Finds the columns that every table has, less the measurements that are NULL in every row.
+    fn find_common_columns(&mut self) {
+        let all_own = self.tables.iter().all(|&(_, columns)| is_own(columns));
+        let in_any: Columns = self.tables.iter().flat_map(|&(_, columns)| columns).collect();
+        for &column in Column::WRITTEN.iter().filter(|&&column| in_any.contains(column)) {
+            let lacking = self.tables.iter().find(|(_, columns)| !columns.contains(column));
+            if let Some((name, _)) = lacking.cloned() {
+                self.note(&name, FileNote::MissingColumn(column));
+            } else if is_measured(column, &self.rows.requests.records, all_own) {
+                self.log.columns.insert(column);
             }
         }
-        common.into_iter().collect()
-    }
-
-    /// Puts every row that has a zone on the clock of the earliest, so that a change of clocks is no gap.
-    fn align_zones(&mut self) {
-        let Requests { records, sources, .. } = &mut self.requests;
-        let mut zones = sources.iter().filter_map(|source| source.zone);
-        let Some(first) = zones.next() else { return };
-        let differ = zones.any(|zone| zone != first);
-        if sources.iter().any(|source| source.zone.is_none()) {
-            self.log.notes.push(
-                "Only some timestamps have a zone; the others are taken to be on the same clock."
-                    .into(),
-            );
-        }
-        if !differ {
-            return;
-        }
-        let shifted = |record: &Record, minutes: i16| {
-            record.start.saturating_add(SignedDuration::from_mins(minutes.into()))
-        };
-        let zoned = records
-            .iter()
-            .zip(&*sources)
-            .filter_map(|(record, source)| Some((record, source.zone?)));
-        let target = zoned
-            .map(|(record, zone)| (shifted(record, -zone), zone))
-            .min()
-            .map_or(first, |(_, zone)| zone);
-        for (record, source) in records.iter_mut().zip(sources) {
-            record.start = shifted(record, target - source.zone.unwrap_or(target));
-        }
-        let (sign, hours, minutes) =
-            (if target < 0 { '-' } else { '+' }, target.abs() / 60, target.abs() % 60);
-        self.log.notes.push(format!("The log has several zones; all times are given at {sign}{hours:02}:{minutes:02}, the earliest row's."));
     }
 }
 
-fn gather<R: Rows>(all: &mut R, mut more: R, name: &Arc<str>) -> Result<(), Error> {
-    if all.count() == 0 {
-        mem::swap(all, &mut more);
+/// Puts all rows with a zone on the earliest row's clock, so that a change of clocks is no gap.
+fn align_zones(Requests { records, sources, .. }: &mut Requests, notes: &mut Vec<Note>) {
+    let mut zones = sources.iter().filter_map(|source| source.zone);
+    let Some(first) = zones.next() else { return };
+    if sources.iter().any(|source| source.zone.is_none()) {
+        notes.push(Note::PartlyZoned);
     }
-    all.append(&mut more).map_err(|full| Error::file(name, full))?;
-    if all.count() > MAX_ROWS {
-        Err(Error::file(name, format!("the log passes the limit of {MAX_ROWS} rows")))
-    } else {
-        Ok(())
+    if zones.all(|zone| zone == first) {
+        return;
     }
-}
-
-/// A header's columns, with those that the reader fills from them.
-fn known_columns(header: Columns) -> Columns {
-    use Column::*;
-    let stands_for = |column| match column {
-        WDID => Some(WDName),
-        FinalWDID => Some(FinalWDName),
-        DelaySeconds => Some(DelayTime),
-        WDDelaySeconds => Some(WDDelayTime),
-        LockDelay => Some(LockWaitSeconds),
-        EstProcTime => Some(TDWMEstTotalTime),
-        EstResultRows => Some(TDWMEstLastRows),
-        EstMaxRowCount => Some(TDWMEstMaxRows),
-        _ => None,
+    let shifted = |record: &Record, minutes: i16| {
+        record.start.saturating_add(SignedDuration::from_mins(minutes.into()))
     };
-    header.iter().chain(header.iter().filter_map(stands_for)).collect()
+    let zoned = records.iter().zip(&*sources).filter_map(|(row, source)| Some((row, source.zone?)));
+    let earliest = zoned.map(|(record, zone)| (shifted(record, -zone), zone)).min();
+    let target = earliest.map_or(first, |(_, zone)| zone);
+    for (record, source) in records.iter_mut().zip(sources) {
+        record.start = shifted(record, target - source.zone.unwrap_or(target));
+    }
+    notes.push(Note::SeveralZones(target));
 }
 
-/// False for a measurement that no record has. Our `own` logs saw the rules, so there no estimate is a fact.
+/// Returns the column that the reader fills from this one, which is usually the column itself.
+fn filled_from(column: Column) -> Column {
+    use Column::*;
+    match column {
+        WDID => WDName,
+        FinalWDID => FinalWDName,
+        DelaySeconds => DelayTime,
+        WDDelaySeconds => WDDelayTime,
+        LockDelay => LockWaitSeconds,
+        EstProcTime => TDWMEstTotalTime,
+        EstResultRows => TDWMEstLastRows,
+        EstMaxRowCount => TDWMEstMaxRows,
+        other => other,
+    }
+}
+
+/// Returns false for a measurement that no record has.
+///
+/// In Ampgate's `own` logs an estimate always counts. There a NULL means that the rules saw no
+/// estimate, not that it was left out of the log.
 fn is_measured(column: Column, records: &[Record], own: bool) -> bool {
     use Column::*;
     let has: fn(&Record) -> bool = match column {
@@ -272,12 +273,4 @@ fn is_measured(column: Column, records: &[Record], own: bool) -> bool {
         _ => return true,
     };
     records.is_empty() || records.iter().any(has)
-}
-
-pub(super) fn sort_by_arrival(records: &mut [Record]) {
-    let key = |record: &Record| (record.start, record.query_id);
-    if !records.is_sorted_by_key(key) {
-        // Sorts the keys apart, so that each large record moves once.
-        records.sort_by_cached_key(key);
-    }
 }

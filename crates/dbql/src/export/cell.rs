@@ -1,4 +1,4 @@
-//! Reading a row's cells as text, numbers and times.
+//! Reads a row's cells as text, numbers and times.
 
 mod conventions;
 mod moment;
@@ -11,63 +11,54 @@ use jiff::civil::{Date, Time};
 
 pub(super) use conventions::Conventions;
 pub(super) use moment::Moment;
-pub(super) use number::Number;
 
 use super::error::{Fault, quote};
-use super::file::header::Header;
+use super::header::Header;
+use super::options::Remedy;
+use super::split::unquote;
 use crate::text::escape::means_null;
 use crate::{Column, Timestamp, from_csv_text};
 use conventions::Reading;
+use moment::Dates;
+use number::Number;
 
-/// Timestamps may run backwards by less than this, as those from two nodes' clocks do.
+/// Timestamps may run backwards by less than this, because two nodes' clocks differ.
 const CLOCK_SKEW: Duration = Duration::from_millis(100);
 
-/// A cell's value, NULL, or why it is neither.
+/// The result of reading a cell: a value, `None` for NULL, or a fault.
 pub(super) type Cell<T> = Result<Option<T>, Fault>;
 
-/// A field without its padding, its quotes, and the padding inside them.
-#[inline(always)]
-pub(super) fn unquote(field: &[u8]) -> &[u8] {
-    match field {
-        [] | [b'#'..=b'~'] | [b'#'..=b'<' | b'>'..=b'~', .., b'!'..=b'~'] => field,
-        _ => match field.trim_ascii() {
-            // `="123"` is how people keep a spreadsheet from rounding an id.
-            [b'"', inner @ .., b'"'] | [b'=', b'"', inner @ .., b'"'] => inner.trim_ascii(),
-            bare => bare,
-        },
-    }
-}
-
+/// A row of a text file, whose cells are read by column.
 pub(super) struct Row<'a> {
     pub header: &'a Header,
     pub fields: &'a [&'a [u8]],
     pub line: u64,
     /// What the file has shown so far, this row included.
     pub conventions: Conventions,
-    /// The first of its values that still has two readings.
+    /// The first of the row's values that still has two readings.
     pub doubt: Option<Fault>,
 }
 
 impl<'a> Row<'a> {
-    /// The field as it stands in the file: empty if the column is missing.
+    /// Returns the field as it stands in the file. It is empty if the column is missing.
     #[inline(always)]
     pub(super) fn field(&self, column: Column) -> &'a [u8] {
-        self.fields.get(self.header.positions[column as usize]).copied().unwrap_or_default()
+        self.fields.get(self.header.indexes[column as usize]).copied().unwrap_or_default()
     }
 
     #[inline(always)]
     fn value(&self, column: Column) -> Option<&'a [u8]> {
-        let value = unquote(self.fields.get(self.header.positions[column as usize])?);
+        let value = unquote(self.fields.get(self.header.indexes[column as usize])?);
         (!value.is_empty() && !means_null(value)).then_some(value)
     }
 
-    /// A fault that shows the cell, followed by `problem`.
+    /// Makes a fault that quotes the cell, followed by `problem`.
     #[cold]
     pub(super) fn fault(&self, column: Column, problem: &str) -> Fault {
         Fault::new(column, format!("{} {problem}", quote(unquote(self.field(column)))))
     }
 
-    /// A cell that may not be NULL.
+    /// Reads a cell that must not be NULL.
     #[inline(always)]
     pub(super) fn required<T>(
         &mut self,
@@ -75,34 +66,37 @@ impl<'a> Row<'a> {
         read: impl FnOnce(&mut Self, Column) -> Cell<T>,
     ) -> Result<T, Fault> {
         read(self, column)?.ok_or_else(|| {
-            let lack = if self.header.columns.contains(column) {
-                "it is NULL"
-            } else {
-                "the file has no such column"
-            };
+            let is_null = self.header.columns.contains(column);
+            let lack = if is_null { "it is NULL" } else { "the file has no such column" };
             Fault::new(column, format!("the row needs a value here, but {lack}"))
         })
     }
 
-    pub(super) fn text(&self, column: Column) -> Cell<Arc<str>> {
-        let Some(value) = self.value(column) else { return Ok(None) };
-        let not_utf8 = |_| {
-            self.fault(
-                column,
-                "is not UTF-8: name the file's encoding, as in `--encoding windows-1252`",
-            )
-        };
-        // Some fixed-width exports pad with NULs.
-        let text = from_csv_text(str::from_utf8(value).map_err(not_utf8)?.trim_end_matches('\0'));
-        let quoted = self.field(column).trim_ascii_start().starts_with(b"\"");
-        Ok(Some(if quoted && text.contains('"') {
-            text.replace("\"\"", "\"").into()
-        } else {
-            text.into()
-        }))
+    /// Turns the `None` of an overflow into a fault.
+    #[inline(always)]
+    fn fitting<T>(&self, column: Column, value: Option<T>) -> Cell<T> {
+        value.map(Some).ok_or_else(|| self.fault(column, "is too large"))
     }
 
-    /// The meaning of the first word that the cell is, in any letter case.
+    /// Remembers that a cell has two readings, unless an earlier cell of the row has too.
+    fn doubt(&mut self, column: Column, problem: &str, remedy: Remedy) {
+        if self.doubt.is_none() {
+            self.doubt = Some(self.fault(column, problem).with_remedy(remedy));
+        }
+    }
+
+    pub(super) fn text(&mut self, column: Column) -> Cell<Arc<str>> {
+        let Some(value) = self.value(column) else { return Ok(None) };
+        let not_utf8 = |_| self.fault(column, "is not UTF-8").with_remedy(Remedy::Encoding);
+        // Some fixed-width exports pad with NULs.
+        let text = from_csv_text(str::from_utf8(value).map_err(not_utf8)?.trim_end_matches('\0'));
+        if self.field(column).trim_ascii_start().starts_with(b"\"") && text.contains('"') {
+            return Ok(Some(text.replace("\"\"", "\"").into()));
+        }
+        Ok(Some(text.into()))
+    }
+
+    /// Returns the meaning of the word that the cell contains, in any letter case.
     #[inline(always)]
     pub(super) fn one_of<T: Copy>(
         &self,
@@ -133,48 +127,38 @@ impl<'a> Row<'a> {
     #[inline(always)]
     pub(super) fn whole<T: TryFrom<u64>>(&mut self, column: Column) -> Cell<T> {
         let Some(value) = self.value(column) else { return Ok(None) };
-        let whole = self
-            .read_number(column, value, true)?
-            .scaled(0)
-            .and_then(|whole| whole.try_into().ok());
-        whole.map(Some).ok_or_else(|| self.fault(column, "is too large"))
+        let whole = self.read_number(column, value, true)?.scaled(0);
+        self.fitting(column, whole.and_then(|whole| whole.try_into().ok()))
     }
 
-    /// A whole number of which every digit matters.
+    /// Reads a whole number of which every digit matters.
     #[inline(always)]
     pub(super) fn id(&mut self, column: Column) -> Cell<u64> {
         let Some(value) = self.value(column) else { return Ok(None) };
         // A leading apostrophe is another way to keep a spreadsheet from rounding it.
         let number = self.read_number(column, value.strip_prefix(b"'").unwrap_or(value), true)?;
-        match number.scaled(0) {
-            None => Err(self.fault(column, "is too large")),
-            Some(id) if id >= 100_000_000_000 && number.is_rounded() => Err(self.fault(
-                column,
-                "has lost its last digits, as ids do in a spreadsheet: export the column as text, or delete it",
-            )),
-            id => Ok(id),
+        let id = self.fitting(column, number.scaled(0))?;
+        if id >= Some(100_000_000_000) && number.is_rounded() {
+            let problem = "has lost its last digits, as ids do in a spreadsheet; export the column \
+                           as text, or delete it";
+            return Err(self.fault(column, problem));
         }
+        Ok(id)
     }
 
-    /// A time in units of 10^`power` seconds.
+    /// Reads a time in units of 10^`power` seconds.
     #[inline(always)]
     pub(super) fn duration(&mut self, column: Column, power: i32) -> Cell<Duration> {
         let Some(number) = self.number(column)? else { return Ok(None) };
-        number
-            .scaled(9 + power)
-            .map(|nanos| Some(Duration::from_nanos(nanos)))
-            .ok_or_else(|| self.fault(column, "is too large"))
+        self.fitting(column, number.scaled(9 + power).map(Duration::from_nanos))
     }
 
+    /// Reads a size in KiB, and returns it in bytes.
     #[inline(always)]
     pub(super) fn kibibytes(&mut self, column: Column) -> Cell<u64> {
         let Some(number) = self.number(column)? else { return Ok(None) };
-        let fine = number
-            .scaled(4)
-            .and_then(|fine| fine.checked_mul(1024)?.checked_add(5000))
-            .map(|fine| fine / 10_000);
-        let bytes = fine.or_else(|| number.times(1024));
-        bytes.map(Some).ok_or_else(|| self.fault(column, "is too large"))
+        let fine = number.scaled(4).and_then(|fine| fine.checked_mul(1024)?.checked_add(5000));
+        self.fitting(column, fine.map(|fine| fine / 10_000).or_else(|| number.times(1024)))
     }
 
     #[inline(always)]
@@ -182,45 +166,33 @@ impl<'a> Row<'a> {
         match Number::plain(value) {
             Some((number, false)) => Ok(number),
             Some((number, true)) if !whole && self.conventions.uses_point() => Ok(number),
-            _ => self.read_marked_number(column, value, whole),
+            _ => self.read_marked(column, value, whole),
         }
     }
 
-    fn read_marked_number(
-        &mut self,
-        column: Column,
-        value: &[u8],
-        whole: bool,
-    ) -> Result<Number, Fault> {
-        let readings =
-            [(b'.', b','), (b',', b'.')].map(|(mark, group)| Number::parse(value, mark, group));
-        match self
-            .conventions
-            .marks
-            .choose(readings.map(|number| number.filter(|number| !whole || number.is_whole())))
-        {
-            Reading::Sure(number) => Ok(number),
-            Reading::Guess(number) if self.conventions.trust_points && !value.contains(&b',') => {
-                Ok(number)
-            }
+    /// Reads a number whose meaning may depend on the file's decimal mark.
+    fn read_marked(&mut self, column: Column, value: &[u8], whole: bool) -> Result<Number, Fault> {
+        let readings = [Number::parse(value, b'.', b','), Number::parse(value, b',', b'.')];
+        let allowed = readings.map(|number| number.filter(|number| !whole || number.is_whole()));
+        let problem = match self.conventions.marks.choose(allowed) {
+            Reading::Sure(number) => return Ok(number),
             Reading::Guess(number) => {
-                let problem = "may have a fraction or group thousands, and no other number in the file tells which: \
-                               give `--decimal-mark point` or `--decimal-mark comma`";
-                self.doubt = self.doubt.take().or_else(|| Some(self.fault(column, problem)));
-                Ok(number)
+                if !self.conventions.trust_points || value.contains(&b',') {
+                    let problem = "may have a fraction or group thousands, and no other number in \
+                                   the file tells which";
+                    self.doubt(column, problem, Remedy::DecimalMark);
+                }
+                return Ok(number);
             }
             Reading::Contrary => {
-                Err(self
-                    .fault(column, "does not fit the file's decimal mark (see `--decimal-mark`)"))
+                let fault = self.fault(column, "does not fit the file's decimal mark");
+                return Err(fault.with_remedy(Remedy::DecimalMark));
             }
-            Reading::None if readings.iter().any(Option::is_some) => {
-                Err(self.fault(column, "is not a whole number"))
-            }
-            Reading::None if value.starts_with(b"-") => {
-                Err(self.fault(column, "is not a number of zero or more"))
-            }
-            Reading::None => Err(self.fault(column, "is not a number")),
-        }
+            Reading::None if readings.iter().any(Option::is_some) => "is not a whole number",
+            Reading::None if value.starts_with(b"-") => "is not a number of zero or more",
+            Reading::None => "is not a number",
+        };
+        Err(self.fault(column, problem))
     }
 
     #[inline(always)]
@@ -230,77 +202,68 @@ impl<'a> Row<'a> {
     }
 
     fn read_moment(&mut self, column: Column, value: &[u8]) -> Result<Moment, Fault> {
-        let parts = moment::date(value)
-            .and_then(|(dates, rest)| Some((dates, moment::time_after_date(rest)?)));
-        let (dates, (time, zone)) = parts.ok_or_else(|| {
-            self.fault(column, "is not a timestamp such as 2024-01-31 09:30:00.25")
-        })?;
+        let invalid = || self.fault(column, "is not a timestamp such as 2024-01-31 09:30:00.25");
+        let (dates, rest) = moment::date(value).ok_or_else(invalid)?;
+        let (time, zone) = moment::time_after_date(rest).ok_or_else(invalid)?;
         Ok(Moment { local: self.choose_date(column, dates)?.to_datetime(time), zone })
     }
 
-    /// The time from `earlier` to `later`, which is the moment in `column`.
+    /// Returns the time between two moments. The later one is in `column`.
     #[inline(always)]
     pub(super) fn elapsed(
         &self,
         column: Column,
-        earlier: Moment,
-        later: Moment,
+        from: Moment,
+        to: Moment,
     ) -> Result<Duration, Fault> {
-        match later.since(earlier) {
+        match to.since(from) {
             passed if !passed.is_negative() => Ok(passed.unsigned_abs()),
             passed if passed.unsigned_abs() < CLOCK_SKEW => Ok(Duration::ZERO),
-            _ => Err(self.fault(
-                column,
-                &format!("is before {}, which it should follow", Timestamp(earlier.local)),
-            )),
+            _ => {
+                let problem =
+                    format!("is before {}, which it should follow", Timestamp(from.local));
+                Err(self.fault(column, &problem))
+            }
         }
     }
 
-    /// A date, with any time after it ignored.
+    /// Reads a date, and ignores any time after it.
     pub(super) fn date(&mut self, column: Column) -> Cell<Date> {
         let Some(value) = self.value(column) else { return Ok(None) };
-        let dates = moment::date(value)
-            .filter(|(_, rest)| rest.is_empty() || moment::time_after_date(rest).is_some());
-        let (dates, _) =
-            dates.ok_or_else(|| self.fault(column, "is not a date such as 2024-01-31"))?;
-        self.choose_date(column, dates).map(Some)
+        match moment::date(value) {
+            Some((dates, rest)) if rest.is_empty() || moment::time_after_date(rest).is_some() => {
+                self.choose_date(column, dates).map(Some)
+            }
+            _ => Err(self.fault(column, "is not a date such as 2024-01-31")),
+        }
     }
 
     pub(super) fn time_of_day(&mut self, column: Column) -> Cell<Time> {
         let Some(value) = self.value(column) else { return Ok(None) };
-        let time = match moment::time(value) {
-            Some((time, _)) => Some(time),
-            None => self
-                .number(column)
-                .ok()
-                .flatten()
-                .and_then(|number| moment::packed_time(number.scaled(9)?)),
-        };
+        let packed = || moment::packed_time(self.number(column).ok()??.scaled(9)?);
+        let time = moment::time(value).map(|(time, _)| time).or_else(packed);
         time.map(Some).ok_or_else(|| self.fault(column, "is not a time such as 09:30:00"))
     }
 
-    fn choose_date(&mut self, column: Column, dates: moment::Dates) -> Result<Date, Fault> {
+    fn choose_date(&mut self, column: Column, dates: Dates) -> Result<Date, Fault> {
         let reading = match dates {
-            moment::Dates::One(date) => return Ok(date),
-            moment::Dates::Dotted([date, ..]) if !self.conventions.orders.is_given() => {
+            Dates::One(date) => return Ok(date),
+            Dates::Dotted([date, ..]) if !self.conventions.orders.is_given => {
                 date.map_or(Reading::None, Reading::Sure)
             }
-            moment::Dates::Dotted(dates) | moment::Dates::ByOrder(dates) => {
-                self.conventions.orders.choose(dates)
-            }
+            Dates::Dotted(dates) | Dates::ByOrder(dates) => self.conventions.orders.choose(dates),
         };
         match reading {
             Reading::Sure(date) => Ok(date),
             Reading::Guess(date) => {
-                let problem = "does not tell day from month, and no other date in the file does: \
-                               give `--date-order` with `dmy`, `mdy` or `ymd`";
-                self.doubt = self.doubt.take().or_else(|| Some(self.fault(column, problem)));
+                let problem = "does not tell day from month, and no other date in the file does";
+                self.doubt(column, problem, Remedy::DateOrder);
                 Ok(date)
             }
-            Reading::Contrary => Err(self.fault(
-                column,
-                "does not fit the file's order of day and month (see `--date-order`)",
-            )),
+            Reading::Contrary => {
+                let fault = self.fault(column, "does not fit the file's order of day and month");
+                Err(fault.with_remedy(Remedy::DateOrder))
+            }
             Reading::None => Err(self.fault(column, "has a date that does not exist")),
         }
     }

@@ -1,81 +1,99 @@
 //! Why a log cannot be read.
 
-use std::fmt;
 use std::sync::Arc;
 
+use super::options::Remedy;
 use crate::Column;
 
-/// Why a log cannot be read. Messages name the command's option that would help.
+/// Why a log cannot be read.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
     /// A file as a whole cannot be used.
     #[error("{file}: {problem}")]
     File {
-        /// Its path, and in a workbook its sheet.
+        /// The file's path, and in a workbook the sheet.
         file: Arc<str>,
-        /// What is wrong with it.
+        /// What is wrong with the file.
         problem: String,
+        /// The option that may make the file readable.
+        remedy: Option<Remedy>,
     },
-    /// A row cannot be read. [`Options::skip_bad_rows`](super::Options::skip_bad_rows) would pass over it.
-    #[error("{0}")]
+    /// A row cannot be read. The option `skip_bad_rows` would leave it out.
+    #[error(transparent)]
     BadRow(BadRow),
     /// A value has two readings, and nothing in its file says which is meant.
-    #[error("{0}")]
+    #[error(transparent)]
     Ambiguous(BadRow),
     /// No file has requests in it.
-    #[error(
-        "no file has a `StartTime` column: step, object and LogOnOff exports only add to a query log"
-    )]
+    #[error("no file has a `StartTime` column; steps, objects and logons only add to a query log")]
     NoQueryLog,
 }
 
 impl Error {
-    pub(super) fn file(file: &Arc<str>, problem: impl ToString) -> Self {
-        Self::File { file: Arc::clone(file), problem: problem.to_string() }
+    /// Returns the option that may make the log readable.
+    pub fn remedy(&self) -> Option<Remedy> {
+        match self {
+            Self::File { remedy, .. } => *remedy,
+            Self::BadRow(row) | Self::Ambiguous(row) => row.remedy,
+            Self::NoQueryLog => None,
+        }
     }
 }
 
-/// A row that cannot be read, and its place.
-#[derive(Debug, Clone, PartialEq, Eq)]
+/// A row that cannot be read, and its position.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("{file}, line {line}{}: {problem}", in_column(*.column))]
 #[non_exhaustive]
 pub struct BadRow {
-    /// The file's path, and in a workbook its sheet.
+    /// The file's path, and in a workbook the sheet.
     pub file: Arc<str>,
-    /// The line on which the row starts, from 1. In a binary log, the record's number.
+    /// The line on which the row starts, counted from 1. In a binary log it is the record's number.
     pub line: u64,
-    /// The column at fault, unless the row as a whole is.
+    /// The column at fault, or `None` if the row as a whole is at fault.
     pub column: Option<Column>,
-    /// What is wrong.
+    /// What is wrong with the row.
     pub problem: String,
+    /// The option that may make the row readable.
+    pub remedy: Option<Remedy>,
 }
 
-impl fmt::Display for BadRow {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}, line {}", self.file, self.line)?;
-        if let Some(column) = self.column {
-            write!(f, ", column {column}")?;
-        }
-        write!(f, ": {}", self.problem)
-    }
+fn in_column(column: Option<Column>) -> String {
+    column.map_or(String::new(), |column| format!(", column {column}"))
 }
 
-/// A [`BadRow`] before its place is added. Boxed, to keep the result of reading a cell small.
-pub(super) struct Fault(Box<(Option<Column>, String)>);
+/// A problem whose file and line are not yet known. The box keeps the result of each cell small.
+pub(super) struct Fault(Box<(Option<Column>, String, Option<Remedy>)>);
 
 impl Fault {
     #[cold]
     pub(super) fn new(column: impl Into<Option<Column>>, problem: impl Into<String>) -> Self {
-        Self(Box::new((column.into(), problem.into())))
+        Self(Box::new((column.into(), problem.into(), None)))
+    }
+
+    pub(super) fn with_remedy(mut self, remedy: Remedy) -> Self {
+        self.0.2 = Some(remedy);
+        self
     }
 
     pub(super) fn at(self, file: &Arc<str>, line: u64) -> BadRow {
-        let (column, problem) = *self.0;
-        BadRow { file: Arc::clone(file), line, column, problem }
+        let (column, problem, remedy) = *self.0;
+        BadRow { file: Arc::clone(file), line, column, problem, remedy }
+    }
+
+    pub(super) fn in_file(self, file: &Arc<str>) -> Error {
+        let BadRow { file, problem, remedy, .. } = self.at(file, 0);
+        Error::File { file, problem, remedy }
     }
 }
 
-/// The start of some input, quoted and safe to print.
+impl<T: std::fmt::Display> From<T> for Fault {
+    fn from(problem: T) -> Self {
+        Self::new(None, problem.to_string())
+    }
+}
+
+/// Returns the start of some input, quoted and safe to print.
 pub(super) fn quote(input: &[u8]) -> String {
     const SHOWN: usize = 60;
     let more = if input.len() > SHOWN { "..." } else { "" };

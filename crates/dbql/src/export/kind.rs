@@ -1,30 +1,30 @@
-//! The four kinds of export, and what their readers have in common.
+//! The four kinds of export, and the columns by which each is recognized.
 
-pub(super) mod logons;
-pub(super) mod objects;
-pub(super) mod requests;
-pub(super) mod steps;
+use strum::VariantArray;
 
-use foldhash::HashMap;
+use crate::Column::{self, *};
+use crate::Columns;
 
-use super::cell::Row;
-use super::error::Fault;
-use crate::{Column, Columns};
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Kind {
+/// What the rows of a file describe.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::Display, VariantArray)]
+pub enum Kind {
+    /// Rows of `DBQLogTbl`, or of Ampgate's own log.
+    #[strum(to_string = "a query log")]
     Requests,
+    /// Rows of `DBQLStepTbl`.
+    #[strum(to_string = "a step export")]
     Steps,
+    /// Rows of `DBQLObjTbl`.
+    #[strum(to_string = "an object export")]
     Objects,
+    /// Rows of `LogOnOff`.
+    #[strum(to_string = "a LogOnOff export")]
     Logons,
 }
 
 impl Kind {
-    const ALL: [Self; 4] = [Self::Requests, Self::Steps, Self::Objects, Self::Logons];
-
-    /// The columns that it cannot do without.
+    /// Returns the columns that this kind requires. The first is the most telling.
     fn needs(self) -> &'static [Column] {
-        use Column::*;
         match self {
             Self::Requests => &[StartTime],
             Self::Steps => &[StepLev1Num, QueryID],
@@ -33,115 +33,21 @@ impl Kind {
         }
     }
 
-    pub(super) fn name(self) -> &'static str {
-        match self {
-            Self::Requests => "a query log",
-            Self::Steps => "a step export",
-            Self::Objects => "an object export",
-            Self::Logons => "a LogOnOff export",
-        }
+    /// Returns a column that a header lacks to be of this kind.
+    pub(super) fn missing_from(self, columns: Columns) -> Option<Column> {
+        // A lone `StartTime` is more likely a word in a title than a header.
+        let second = (columns.len() < 2).then_some(FirstRespTime);
+        self.needs().iter().copied().find(|&column| !columns.contains(column)).or(second)
     }
 
-    /// The kinds that a header has the columns for.
+    /// Returns the kinds for which a header has all the required columns.
     pub(super) fn all_in(columns: Columns) -> impl Iterator<Item = Self> {
-        Self::ALL
-            .into_iter()
-            .filter(move |kind| kind.needs().iter().all(|&column| columns.contains(column)))
+        Self::VARIANTS.iter().copied().filter(move |kind| kind.missing_from(columns).is_none())
     }
 
-    /// A lone `StartTime` is more likely a word in a title than a header.
-    pub(super) fn of(columns: Columns) -> Option<Self> {
-        Self::all_in(columns).next().filter(|_| columns.iter().count() > 1)
-    }
-
-    /// What a header of no kind was most likely meant as, and a column that it lacks for that.
-    pub(super) fn nearest(columns: Columns) -> (Self, Column) {
-        let kind = Self::ALL
-            .into_iter()
-            .find(|kind| columns.contains(kind.needs()[0]))
-            .unwrap_or(Self::Requests);
-        (
-            kind,
-            kind.needs()
-                .iter()
-                .copied()
-                .find(|&column| !columns.contains(column))
-                .unwrap_or(Column::FirstRespTime),
-        )
-    }
-}
-
-/// The rows of one kind, in some part of a file.
-pub(super) trait Rows: Default + Send {
-    /// What a thread keeps from row to row.
-    type Cache: Default;
-
-    /// Adds a row, or nothing if it is at fault.
-    fn push(&mut self, row: &mut Row<'_>, cache: &mut Self::Cache) -> Result<(), Fault>;
-
-    /// Moves all of `other` to the end.
-    fn append(&mut self, other: &mut Self) -> Result<(), OutOfMemory>;
-
-    fn count(&self) -> usize;
-}
-
-/// The rows do not fit.
-#[derive(Debug, thiserror::Error)]
-#[error("there is not enough memory for more than {0} rows")]
-pub(super) struct OutOfMemory(usize);
-
-/// `Vec::append`, which would abort the process.
-pub(super) fn append<T>(all: &mut Vec<T>, more: &mut Vec<T>) -> Result<(), OutOfMemory> {
-    all.try_reserve(more.len()).map_err(|_| OutOfMemory(all.len()))?;
-    all.append(more);
-    Ok(())
-}
-
-/// Values that repeat, each read once and then found again by its fields.
-pub(super) struct ValueCache<T> {
-    values: HashMap<Box<[u8]>, T>,
-    key: Vec<u8>,
-}
-
-impl<T> Default for ValueCache<T> {
-    fn default() -> Self {
-        Self { values: HashMap::default(), key: Vec::new() }
-    }
-}
-
-impl<T: Clone> ValueCache<T> {
-    /// A column that never repeats must not be held twice over.
-    const CAPACITY: usize = 1 << 17;
-
-    /// What `read` gives, which may depend only on these columns.
-    #[inline]
-    fn get(
-        &mut self,
-        row: &mut Row<'_>,
-        columns: &[Column],
-        read: impl FnOnce(&mut Row<'_>) -> Result<T, Fault>,
-    ) -> Result<T, Fault> {
-        self.key.clear();
-        // Never empty: some C libraries take a hundred times as long to compare empty, unallocated slices.
-        self.key.push(0);
-        for &column in columns {
-            let field = row.field(column);
-            if !field.is_empty() {
-                self.key
-                    .extend_from_slice(&((field.len() as u32) << 7 | column as u32).to_le_bytes());
-                self.key.extend_from_slice(field);
-            }
-        }
-        if let Some(value) = self.values.get(&self.key[..]) {
-            return Ok(value.clone());
-        }
-        let value = read(row)?;
-        if self.values.len() == Self::CAPACITY {
-            self.values.clear();
-        }
-        if row.doubt.is_none() {
-            self.values.insert(self.key[..].into(), value.clone());
-        }
-        Ok(value)
+    /// Returns a header's kind or, if it is of none, the kind that it was most likely meant as.
+    pub(super) fn from_columns(columns: Columns) -> Self {
+        let likely = Self::VARIANTS.iter().copied().find(|kind| columns.contains(kind.needs()[0]));
+        Self::all_in(columns).next().or(likely).unwrap_or(Self::Requests)
     }
 }

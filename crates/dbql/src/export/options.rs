@@ -5,21 +5,38 @@ use std::time::Duration;
 
 use strum::EnumString;
 
-/// How to read exports. Whatever is `None` is told from each file, or else is an error.
+/// How to read exports. An option that is `None` is inferred from each file, and reading fails if
+/// the file does not settle it.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Options {
-    /// The encoding of text that has no byte order mark. `None` is UTF-8.
+    /// The encoding of text that has no byte order mark. `None` means UTF-8.
     pub encoding: Option<Encoding>,
     /// The order of the parts in a date such as `01/02/2024`.
     pub date_order: Option<DateOrder>,
-    /// What comes before the fraction in a number such as `1,234`.
+    /// The mark before the fraction in a number such as `1,234`.
     pub decimal_mark: Option<DecimalMark>,
     /// The unit of `TDWMEstTotalTime`.
     pub estimate_unit: Option<EstimateUnit>,
-    /// Whether a bad row is listed in [`Log::skipped`](super::Log::skipped) instead of stopping the reading.
+    /// Lists each bad row in the log's `skipped`, instead of stopping at the first.
     pub skip_bad_rows: bool,
-    /// In a `LogOnOff` export, a utility's logon that took longer than this was delayed. The default is 10 s.
+    /// A utility's logon in a `LogOnOff` export counts as delayed if it took longer than this. The
+    /// default is 10 s.
     pub logon_threshold: Duration,
+}
+
+/// The field of [`Options`] that may make a file readable.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Remedy {
+    /// Set [`Options::encoding`], because the text is not UTF-8.
+    Encoding,
+    /// Set [`Options::encoding`] to UTF-16, because the file starts with NUL bytes.
+    Utf16,
+    /// Set [`Options::date_order`].
+    DateOrder,
+    /// Set [`Options::decimal_mark`].
+    DecimalMark,
+    /// Set [`Options::estimate_unit`].
+    EstimateUnit,
 }
 
 impl Default for Options {
@@ -35,7 +52,7 @@ impl Default for Options {
     }
 }
 
-/// A text encoding, parsed from a label of the Encoding Standard such as `windows-1252` or `shift_jis`.
+/// A text encoding. It is parsed from a label of the Encoding Standard, such as `windows-1252`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Encoding(pub(super) &'static encoding_rs::Encoding);
 
@@ -44,9 +61,7 @@ impl FromStr for Encoding {
 
     fn from_str(label: &str) -> Result<Self, Self::Err> {
         let known = encoding_rs::Encoding::for_label_no_replacement(label.as_bytes());
-        known
-            .map(Self)
-            .ok_or("expected an encoding such as windows-1252, latin1, shift_jis or utf-16le")
+        known.map(Self).ok_or("expected a name such as windows-1252, latin1, shift_jis or utf-16le")
     }
 }
 

@@ -1,4 +1,4 @@
-//! What a record has in each column.
+//! Takes the value of each column from a record.
 
 use std::borrow::Cow;
 use std::sync::Arc;
@@ -7,17 +7,14 @@ use std::time::Duration;
 use jiff::civil::DateTime;
 
 use crate::nullable::saturating_nanos;
-use crate::{Column, Delay, NameAndId, Record};
+use crate::{Column, Delay, NameAndId, Object, Record};
 
 /// One value, in the unit of its column.
 pub(super) enum Cell<'a> {
     Null,
     Id(u64),
-    /// `units` ÷ 10^`places`.
-    Decimal {
-        units: u64,
-        places: u8,
-    },
+    /// A count of units, and the number of its digits that come after the decimal point.
+    Decimal(u64, u8),
     Float(f64),
     Time(DateTime),
     Flag(bool),
@@ -26,18 +23,18 @@ pub(super) enum Cell<'a> {
 
 impl<'a> Cell<'a> {
     #[inline]
-    pub(super) fn of(record: &'a Record, column: Column) -> Self {
+    pub(super) fn new(record: &'a Record, column: Column) -> Self {
         use Column::*;
-        let (origin, statement) = (&*record.origin, record.statement.as_deref());
+        let origin = &*record.origin;
+        let statement = record.statement.as_deref();
         let id = |named: &Option<Arc<NameAndId>>| count(named.as_ref()?.id);
-        let name = |named: &'a Option<Arc<NameAndId>>| {
-            Some(Self::Text(Cow::Borrowed(&named.as_ref()?.name)))
-        };
-        let priority = |named: &'a Option<Arc<NameAndId>>| text(&named.as_ref()?.priority);
+        let name = |named: &'a Option<Arc<NameAndId>>| text(Some(&named.as_ref()?.name));
+        let priority = |named: &'a Option<Arc<NameAndId>>| text(named.as_ref()?.priority.as_ref());
+        let object = |object: &Object| format!("{} {}", object.kind.as_str(), object.name);
         let cell = match column {
             QueryID => Some(Self::Id(record.query_id)),
             SessionID => count(record.session_id.get()),
-            UserName => text(&origin.user),
+            UserName => text(origin.user.as_ref()),
             StartTime => Some(Self::Time(record.start)),
             FirstStepTime => record.first_step_time().map(Self::Time),
             FirstRespTime => record.first_response_time().map(Self::Time),
@@ -48,9 +45,7 @@ impl<'a> Cell<'a> {
             FinalWDID => id(&record.final_workload),
             FinalWDName => name(&record.final_workload),
             TDWMRuleID => id(&record.rule),
-            TDWMEstTotalTime => {
-                record.estimated_time.units().map(|units| Self::Decimal { units, places: 6 })
-            }
+            TDWMEstTotalTime => record.estimated_time.units().map(|nanos| Self::Decimal(nanos, 6)),
             AMPCPUTime => record.cpu.get().map(seconds),
             MaxAMPCPUTime => record.max_amp_cpu.get().map(seconds),
             NumOfActiveAMPs => count(record.active_amps),
@@ -60,16 +55,16 @@ impl<'a> Cell<'a> {
             ThrottleBypassed => flag(record.throttle_bypassed),
             WarningOnly => flag(record.warning_only),
             ErrorCode => count(record.error.as_ref().map(|error| error.code)),
-            ErrorText => record.error.as_ref().map(|error| Self::Text(Cow::Borrowed(&error.text))),
-            AcctString => text(&origin.account),
-            ProfileName => text(&origin.profile),
-            AppID => text(&origin.application),
-            ClientID => text(&origin.client_id),
-            ClientAddr => text(&origin.client_address),
+            ErrorText => text(record.error.as_ref().map(|error| &error.text)),
+            AcctString => text(origin.account.as_ref()),
+            ProfileName => text(origin.profile.as_ref()),
+            AppID => text(origin.application.as_ref()),
+            ClientID => text(origin.client_id.as_ref()),
+            ClientAddr => text(origin.client_address.as_ref()),
             LSN => nonzero(origin.lsn),
-            QueryBand => text(&record.query_band),
-            StatementType => statement.and_then(|statement| text(&statement.kind)),
-            UtilityName => statement.and_then(|statement| text(&statement.utility)),
+            QueryBand => text(record.query_band.as_ref()),
+            StatementType => statement.and_then(|statement| text(statement.kind.as_ref())),
+            UtilityName => statement.and_then(|statement| text(statement.utility.as_ref())),
             NumSteps => count(record.steps),
             ReqPhysIOKB => record.io_bytes.get().map(kibibytes),
             SpoolUsage => count(record.spool_bytes.get()),
@@ -84,19 +79,10 @@ impl<'a> Cell<'a> {
             WDPriority => priority(&record.workload),
             FinalWDPriority => priority(&record.final_workload),
             RuleName => name(&record.rule),
-            Objects => statement.and_then(|statement| {
-                list(
-                    statement
-                        .objects
-                        .iter()
-                        .map(|object| format!("{} {}", object.kind.as_str(), object.name)),
-                )
-            }),
+            Objects => statement.and_then(|statement| list(statement.objects.iter().map(object))),
             JoinTypes => statement.and_then(|statement| list(statement.joins.iter())),
             FullScan => statement.and_then(|statement| flag(statement.full_scan)),
-            TablePercent => {
-                statement.and_then(|statement| statement.table_percent).map(Self::Float)
-            }
+            TablePercent => statement.and_then(|s| s.table_percent).map(Self::Float),
             _ => None,
         };
         cell.unwrap_or(Self::Null)
@@ -104,7 +90,7 @@ impl<'a> Cell<'a> {
 }
 
 fn count(value: Option<impl Into<u64>>) -> Option<Cell<'static>> {
-    value.map(|value| Cell::Decimal { units: value.into(), places: 0 })
+    value.map(|value| Cell::Decimal(value.into(), 0))
 }
 
 fn nonzero(value: u32) -> Option<Cell<'static>> {
@@ -115,34 +101,38 @@ fn flag(set: bool) -> Option<Cell<'static>> {
     set.then_some(Cell::Flag(true))
 }
 
-fn text(value: &Option<Arc<str>>) -> Option<Cell<'_>> {
-    value.as_deref().map(|value| Cell::Text(value.into()))
+fn text(value: Option<&Arc<str>>) -> Option<Cell<'_>> {
+    value.map(|value| Cell::Text(Cow::Borrowed(value)))
 }
 
 fn seconds(time: Duration) -> Cell<'static> {
-    Cell::Decimal { units: saturating_nanos(time), places: 9 }
+    Cell::Decimal(saturating_nanos(time), 9)
 }
 
-/// NULL where a log gave only whole seconds.
+/// Returns the exact delay, or NULL where a log gave only whole seconds.
 fn exact(delay: Delay) -> Option<Cell<'static>> {
     (!delay.is_cut()).then(|| seconds(delay.duration()))
 }
 
-/// Four places are enough to get the same bytes back.
+/// Converts bytes to KiB. Four decimal places are enough to get the same bytes back.
 fn kibibytes(bytes: u64) -> Cell<'static> {
     match u64::try_from((u128::from(bytes) * 10_000 + 512) / 1024) {
-        Ok(units) => Cell::Decimal { units, places: 4 },
-        Err(_) => Cell::Decimal { units: bytes / 1024, places: 0 },
+        Ok(units) => Cell::Decimal(units, 4),
+        Err(_) => Cell::Decimal(bytes / 1024, 0),
     }
 }
 
-/// Items with semicolons between them. A backslash goes before an item's own semicolon or backslash.
+/// Joins items with semicolons. A backslash escapes an item's own semicolons and backslashes.
 fn list(items: impl Iterator<Item = impl AsRef<str>>) -> Option<Cell<'static>> {
     let mut joined = String::new();
     for item in items {
-        joined.extend((!joined.is_empty()).then_some(';'));
+        if !joined.is_empty() {
+            joined.push(';');
+        }
         for letter in item.as_ref().chars() {
-            joined.extend(matches!(letter, ';' | '\\').then_some('\\'));
+            if matches!(letter, ';' | '\\') {
+                joined.push('\\');
+            }
             joined.push(letter);
         }
     }

@@ -1,11 +1,11 @@
-//! Keeping users' text as text in a CSV file.
+//! Keeps a user's text from being read as anything else in a CSV file.
 
 use std::borrow::Cow;
 
-/// Text as it goes into a CSV field, before any quoting.
+/// Returns text as it goes into a CSV field, before any quoting.
 ///
-/// An apostrophe goes in front of text that a spreadsheet would run as a formula, or that our reader
-/// would take for NULL or for padding. [`from_csv_text`] takes it off again.
+/// An apostrophe goes in front of text that a spreadsheet would run as a formula, or that the
+/// reader would take for NULL or for padding. [`from_csv_text`] takes it off again.
 ///
 /// ```
 /// use ampgate_dbql::{csv_text, from_csv_text};
@@ -18,12 +18,12 @@ pub fn csv_text(text: &str) -> Cow<'_, str> {
     if needs_apostrophe(text) { format!("'{text}").into() } else { text.into() }
 }
 
-/// The text for which [`csv_text`] gave this field.
+/// Returns the text for which [`csv_text`] gave this field.
 pub fn from_csv_text(field: &str) -> &str {
     field.strip_prefix('\'').filter(|text| needs_apostrophe(text)).unwrap_or(field)
 }
 
-/// Apostrophes already in front are looked past, so that no two texts give the same field.
+/// Leading apostrophes are skipped, so that no two texts give the same field.
 fn needs_apostrophe(text: &str) -> bool {
     let text = text.trim_start_matches('\'');
     text.starts_with(|first: char| {
@@ -31,7 +31,7 @@ fn needs_apostrophe(text: &str) -> bool {
     }) || means_null(text.trim_ascii_end().as_bytes())
 }
 
-/// Whether a field that is not empty means NULL.
+/// Returns whether a field that is not empty means NULL.
 #[inline]
 pub(crate) fn means_null(field: &[u8]) -> bool {
     match field.len() {

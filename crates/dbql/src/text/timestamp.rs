@@ -1,4 +1,4 @@
-//! Timestamps as the log spells them.
+//! Timestamps in the log's format.
 
 use std::fmt;
 use std::time::Duration;
@@ -10,7 +10,7 @@ use jiff::civil::DateTime;
 pub struct Timestamp(pub DateTime);
 
 impl Timestamp {
-    /// Spelled by hand because a log has three to a row, and `strftime` would take most of the time to write it.
+    /// Formats by hand. A row has three timestamps, and `strftime` would take most of its time.
     pub(super) fn bytes(self) -> [u8; 26] {
         let mut time = self.0;
         let mut micros = (time.subsec_nanosecond() + 500) / 1000;

@@ -8,7 +8,7 @@ use jiff::civil::datetime;
 
 use crate::samples::{bare, varied};
 
-/// A log with a block for each record, and the position at which each block ends.
+/// Returns a log with a block for each record, and the offset at which each block ends.
 pub(crate) fn in_blocks(records: &[Record]) -> (Vec<u8>, Vec<usize>) {
     let write = |records: &[Record]| {
         let mut log = Writer::new(Vec::new()).unwrap();
@@ -27,7 +27,9 @@ pub(crate) fn in_blocks(records: &[Record]) -> (Vec<u8>, Vec<usize>) {
 
 fn in_one_go(records: &[Record]) -> Vec<u8> {
     let mut log = Writer::new(Vec::new()).unwrap();
-    records.iter().for_each(|record| log.write(record).unwrap());
+    for record in records {
+        log.write(record).unwrap();
+    }
     log.finish().unwrap()
 }
 
@@ -56,7 +58,7 @@ fn the_bytes_are_as_documented() {
         0, 0, 0, 0, // no bands, statements, names or failures
         1, 251, 44, 1, 0, 0, 0, 0, // one row: id 300, no session, origin 0, no band, no statement
         4, 0, // two seconds, zigzagged, and no nanoseconds
-        0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, // 25 fields of nothing
+        0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, // 25 NULLs or 0s
         3, // unfinished
     ];
     let block = |payload: &[u8], before: u64| {

@@ -9,14 +9,16 @@ mod workbook;
 
 use std::fs;
 
-use ampgate_dbql::export::{self, Error, Log, Options};
+use ampgate_dbql::export::{self, Error, FileNote, Log, Note, Options, Remedy};
 
 /// Reads files that are named `0`, `1` and so on.
 fn read_with(files: &[impl AsRef<[u8]>], options: &Options) -> Result<Log, Error> {
     let folder = tempfile::tempdir().unwrap();
     let paths: Vec<_> =
         (0..files.len()).map(|index| folder.path().join(index.to_string())).collect();
-    paths.iter().zip(files).for_each(|(path, file)| fs::write(path, file).unwrap());
+    for (path, file) in paths.iter().zip(files) {
+        fs::write(path, file).unwrap();
+    }
     export::read(&paths, options)
 }
 
@@ -35,8 +37,17 @@ fn assert_refused(file: impl AsRef<[u8]>, with: &str) {
 }
 
 #[track_caller]
-fn assert_noted(log: &Log, words: &str) {
-    assert!(log.notes.iter().any(|note| note.contains(words)), "{:?}", log.notes);
+fn assert_remedy(file: impl AsRef<[u8]>, remedy: Remedy) {
+    assert_eq!(read_with(&[file], &Options::default()).unwrap_err().remedy(), Some(remedy));
+}
+
+/// Returns the notes about files, each with the end of its file's name.
+fn file_notes(log: &Log) -> Vec<(&str, FileNote)> {
+    let notes = log.notes.iter().filter_map(|note| match note {
+        Note::File(name, note) => Some((name.rsplit(['/', '\\']).next().unwrap(), *note)),
+        _ => None,
+    });
+    notes.collect()
 }
 
 fn skipping() -> Options {

@@ -4,6 +4,8 @@
 mod binary;
 #[cfg(feature = "export")]
 mod export;
+mod record;
+#[cfg(any(feature = "binary", feature = "text"))]
 mod samples;
 #[cfg(feature = "text")]
 mod text;

@@ -7,6 +7,8 @@ use ampgate_dbql::{
     Delay, Failure, NameAndId, Object, ObjectKind, Origin, Outcome, Record, Statement,
 };
 use jiff::civil::{DateTime, datetime};
+use proptest::prelude::ProptestConfig;
+use proptest::test_runner::RngSeed;
 
 pub(crate) const START: DateTime = datetime(2024, 1, 31, 9, 30, 0, 0);
 
@@ -14,7 +16,7 @@ pub(crate) fn millis(count: u64) -> Duration {
     Duration::from_millis(count)
 }
 
-/// A request of which nothing is known but its user.
+/// Returns a request of which nothing is known but its user.
 pub(crate) fn bare(id: u64, user: &str) -> Record {
     let origin = Arc::new(Origin { user: Some(user.into()), ..Origin::default() });
     Record {
@@ -24,7 +26,7 @@ pub(crate) fn bare(id: u64, user: &str) -> Record {
     }
 }
 
-/// A request with a different value in every column.
+/// Returns a request with a different value in every column.
 pub(crate) fn full() -> Record {
     let named = |id, name: &str, priority: Option<&str>| {
         Some(Arc::new(NameAndId {
@@ -84,7 +86,7 @@ pub(crate) fn full() -> Record {
     }
 }
 
-/// Every outcome and every kind of delay.
+/// Returns records with every outcome and every kind of delay.
 pub(crate) fn varied() -> Vec<Record> {
     vec![
         bare(1, "ann"),
@@ -92,4 +94,9 @@ pub(crate) fn varied() -> Vec<Record> {
         Record { delay: Delay::logged(millis(0)), outcome: Outcome::Rejected, ..bare(3, "ann") },
         full(),
     ]
+}
+
+/// Returns proptest's settings with a fixed seed.
+pub(crate) fn seeded() -> ProptestConfig {
+    ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() }
 }

@@ -1,4 +1,4 @@
-//! CSV and JSON Lines out.
+//! Writing CSV and JSON Lines.
 
 use std::time::Duration;
 
@@ -100,7 +100,7 @@ fn a_record_stays_small_and_saturates() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: proptest::test_runner::RngSeed::Fixed(1), ..ProptestConfig::default() })]
+    #![proptest_config(crate::samples::seeded())]
 
     #[test]
     fn no_name_is_a_formula_and_each_reads_back(name in "['=+@\t\r ?a-]{0,4}|'?NULL") {

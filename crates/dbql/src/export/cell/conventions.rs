@@ -1,15 +1,16 @@
 //! What a file's values have shown about its decimal mark and the order of its dates.
 
-use crate::export::{DecimalMark, Options};
+use crate::export::error::Fault;
+use crate::export::options::{DecimalMark, Options, Remedy};
 
 #[derive(Debug, Clone, Copy)]
 pub(in crate::export) struct Conventions {
-    /// Indexed by [`DecimalMark`].
+    /// The possible marks, in the order of [`DecimalMark`].
     pub(super) marks: Candidates<2>,
-    /// Indexed by [`DateOrder`](crate::export::DateOrder).
+    /// The possible date orders, in the order of [`DateOrder`](crate::export::DateOrder).
     pub(super) orders: Candidates<3>,
-    /// Set once the whole file has been seen. If no number in it has a comma, `8.064` has a fraction.
-    pub(super) trust_points: bool,
+    /// True once the whole file has been seen. If no number had a comma, `8.064` has a fraction.
+    pub trust_points: bool,
 }
 
 impl Conventions {
@@ -32,50 +33,44 @@ impl Conventions {
         self.orders.possible &= other.orders.possible;
     }
 
-    /// The conventions of a file that has been seen to its end, unless its parts disagree.
-    pub(in crate::export) fn concluded(self) -> Result<Self, &'static str> {
-        match (self.marks.possible, self.orders.possible) {
-            (0, _) => Err(
-                "some of its numbers have a decimal point and others a comma: give `--decimal-mark`",
-            ),
-            (_, 0) => {
-                Err("its dates do not all have day and month in one order: give `--date-order`")
-            }
-            _ => Ok(Self { trust_points: true, ..self }),
-        }
+    /// Fails if parts of the file have shown different conventions.
+    pub(in crate::export) fn check(self) -> Result<(), Fault> {
+        let (problem, remedy) = match (self.marks.possible, self.orders.possible) {
+            (0, _) => ("it mixes decimal points with decimal commas", Remedy::DecimalMark),
+            (_, 0) => ("its dates do not all have day and month in one order", Remedy::DateOrder),
+            _ => return Ok(()),
+        };
+        Err(Fault::from(problem).with_remedy(remedy))
     }
 }
 
-/// Which of `N` conventions every value so far fits, a bit each.
+/// The conventions, out of `N`, that fit every value so far.
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Candidates<const N: usize> {
+    /// A bit for each convention that is still possible.
     possible: u8,
-    given: bool,
+    /// Whether the user has named the convention.
+    pub is_given: bool,
 }
 
 pub(super) enum Reading<T> {
     Sure(T),
-    /// The first of several that differ.
+    /// The value has several different readings, and this is the first.
     Guess(T),
-    /// It has a reading, but only under a convention that the file does not follow.
+    /// The value has a reading, but only under a convention that the file does not follow.
     Contrary,
     None,
 }
 
 impl<const N: usize> Candidates<N> {
     fn new(given: Option<u8>) -> Self {
-        Self { possible: given.map_or((1 << N) - 1, |index| 1 << index), given: given.is_some() }
+        let possible = given.map_or((1 << N) - 1, |index| 1 << index);
+        Self { possible, is_given: given.is_some() }
     }
 
-    pub(super) fn is_given(self) -> bool {
-        self.given
-    }
-
-    /// Picks from a value's reading under each convention, and rules out those under which it has none.
+    /// Picks one of a value's readings, and rules out the conventions under which it has none.
     pub(super) fn choose<T: Copy + PartialEq>(&mut self, readings: [Option<T>; N]) -> Reading<T> {
-        let fitting = (0..N)
-            .filter(|&index| readings[index].is_some())
-            .fold(0, |bits, index| bits | 1 << index);
+        let fitting = readings.iter().rfold(0, |bits, one| bits << 1 | u8::from(one.is_some()));
         let left = self.possible & fitting;
         let mut open =
             (0..N).filter(|index| left >> index & 1 != 0).filter_map(|index| readings[index]);

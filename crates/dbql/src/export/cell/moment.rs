@@ -1,26 +1,27 @@
-//! Dates, times and zones in their many spellings.
+//! Reads dates, times and zones in their many spellings.
 //!
-//! Read by hand, because a date may have several readings and a log has millions of them.
+//! They are read by hand, because a date may have several readings and a log has millions of dates.
 
 use jiff::SignedDuration;
 use jiff::civil::{Date, DateTime, Time};
 
-/// A timestamp as written.
+use crate::export::split::starts_with_any_case;
+
+/// A timestamp as the file gives it.
 #[derive(Debug, Clone, Copy)]
 pub(in crate::export) struct Moment {
     pub local: DateTime,
-    /// Minutes east of UTC.
+    /// The zone, in minutes east of UTC.
     pub zone: Option<i16>,
 }
 
 impl Moment {
-    /// The usual case, quickly: `2024-01-31 09:30:00` with any fraction and no zone.
+    /// Quickly reads the usual form, `2024-01-31 09:30:00` with any fraction and no zone.
     #[inline]
     pub(super) fn plain(text: &[u8]) -> Option<Self> {
-        let (
-            &[y1, y2, y3, y4, b'-', m1, m2, b'-', d1, d2, b' ', h1, h2, b':', i1, i2, b':', s1, s2],
-            rest,
-        ) = text.split_first_chunk()?
+        let (start, rest) = text.split_first_chunk()?;
+        let &[y1, y2, y3, y4, b'-', m1, m2, b'-', d1, d2, b' ', h1, h2, b':', i1, i2, b':', s1, s2] =
+            start
         else {
             return None;
         };
@@ -31,19 +32,12 @@ impl Moment {
         let mut rest = Scanner(rest);
         let nanos = rest.fraction();
         let year = 100 * i16::from(pair(y1, y2)?) + i16::from(pair(y3, y4)?);
-        let local = DateTime::new(
-            year,
-            pair(m1, m2)?,
-            pair(d1, d2)?,
-            pair(h1, h2)?,
-            pair(i1, i2)?,
-            pair(s1, s2)?,
-            nanos,
-        );
-        Some(Self { local: local.ok().filter(|_| rest.0.is_empty())?, zone: None })
+        let date = Date::new(year, pair(m1, m2)?, pair(d1, d2)?).ok()?;
+        let time = Time::new(pair(h1, h2)?, pair(i1, i2)?, pair(s1, s2)?, nanos).ok()?;
+        rest.0.is_empty().then_some(Self { local: date.to_datetime(time), zone: None })
     }
 
-    /// The time that passed from `earlier` to this.
+    /// Returns the time that passed from `earlier` to this moment.
     #[inline]
     pub(in crate::export) fn since(self, earlier: Self) -> SignedDuration {
         let clocks_moved = self.zone.zip(earlier.zone).map_or(0, |(now, then)| now - then);
@@ -51,32 +45,20 @@ impl Moment {
     }
 }
 
-/// What a date may mean. An array is indexed by [`DateOrder`](crate::export::DateOrder).
+/// The readings of a date. An array is in the order of [`DateOrder`](crate::export::DateOrder).
 pub(super) enum Dates {
     One(Date),
-    /// The day comes first, unless the user says otherwise.
+    /// A date with dots has the day first, unless the user says otherwise.
     Dotted([Option<Date>; 3]),
     ByOrder([Option<Date>; 3]),
 }
 
-const MONTHS: [&str; 12] = [
-    "january",
-    "february",
-    "march",
-    "april",
-    "may",
-    "june",
-    "july",
-    "august",
-    "september",
-    "october",
-    "november",
-    "december",
-];
+const MONTHS: &str =
+    "january february march april may june july august september october november december";
 
 #[derive(Clone, Copy)]
 enum Part {
-    /// A value and how many digits it had.
+    /// A value, and the number of digits with which it was written.
     Number(i32, usize),
     Month(i32),
 }
@@ -86,9 +68,9 @@ struct Scanner<'a>(&'a [u8]);
 impl<'a> Scanner<'a> {
     #[inline]
     fn take(&mut self, most: usize, wanted: impl Fn(&u8) -> bool) -> &'a [u8] {
-        let taken;
-        (taken, self.0) =
-            self.0.split_at(self.0.iter().take(most).take_while(|byte| wanted(byte)).count());
+        let length = self.0.iter().take(most).take_while(|byte| wanted(byte)).count();
+        let (taken, rest) = self.0.split_at(length);
+        self.0 = rest;
         taken
     }
 
@@ -98,10 +80,7 @@ impl<'a> Scanner<'a> {
     }
 
     fn eat_word(&mut self, word: &str) -> bool {
-        let found = self
-            .0
-            .get(..word.len())
-            .is_some_and(|start| start.eq_ignore_ascii_case(word.as_bytes()));
+        let found = starts_with_any_case(self.0, word.as_bytes());
         self.0 = &self.0[if found { word.len() } else { 0 }..];
         found
     }
@@ -122,36 +101,27 @@ impl<'a> Scanner<'a> {
         self.number(2).filter(|&(_, digits)| digits == 2).map(|(value, _)| value as i8)
     }
 
-    /// Nanoseconds: zero if no fraction follows.
+    /// Reads a second's fraction in nanoseconds, which is zero if no fraction follows.
     #[inline]
     fn fraction(&mut self) -> i32 {
         const UNITS: [i32; 10] =
             [0, 100_000_000, 10_000_000, 1_000_000, 100_000, 10_000, 1000, 100, 10, 1];
-        let nanos = self
-            .eat(b".,")
-            .and_then(|_| self.number(9))
-            .map(|(value, digits)| value * UNITS[digits]);
-        nanos.inspect(|_| _ = self.take(usize::MAX, u8::is_ascii_digit)).unwrap_or(0)
+        let Some((value, digits)) = self.eat(b".,").and_then(|_| self.number(9)) else { return 0 };
+        self.take(usize::MAX, u8::is_ascii_digit);
+        value * UNITS[digits]
     }
 
     fn date_part(&mut self) -> Option<Part> {
-        self.number(4).map(|(value, digits)| Part::Number(value, digits)).or_else(|| {
-            let word = self.take(9, u8::is_ascii_alphabetic);
-            let starts = |month: &&str| {
-                month
-                    .as_bytes()
-                    .get(..word.len())
-                    .is_some_and(|start| start.eq_ignore_ascii_case(word))
-            };
-            MONTHS
-                .iter()
-                .position(starts)
-                .filter(|_| word.len() >= 3)
-                .map(|index| Part::Month(index as i32 + 1))
-        })
+        if let Some((value, digits)) = self.number(4) {
+            return Some(Part::Number(value, digits));
+        }
+        let word = self.take(9, u8::is_ascii_alphabetic);
+        let index =
+            MONTHS.split(' ').position(|name| starts_with_any_case(name.as_bytes(), word))?;
+        (word.len() >= 3).then_some(Part::Month(index as i32 + 1))
     }
 
-    /// `Some(None)` if the text ends with no zone.
+    /// Reads the zone that ends the text. Returns `Some(None)` if the text ends without one.
     fn zone_to_end(&mut self) -> Option<Option<i16>> {
         let named = ["z", "utc", "gmt"].iter().any(|word| self.eat_word(word));
         let zone = match self.eat(b"+-") {
@@ -169,7 +139,7 @@ impl<'a> Scanner<'a> {
     }
 }
 
-/// The date that `text` starts with, and what follows it.
+/// Returns the date that `text` starts with, and what follows it.
 pub(super) fn date(text: &[u8]) -> Option<(Dates, &[u8])> {
     let mut scanner = Scanner(text);
     let is_mark = |byte: &u8| b"-/., ".contains(byte);
@@ -204,7 +174,7 @@ pub(super) fn date(text: &[u8]) -> Option<(Dates, &[u8])> {
     Some((dates, scanner.0))
 }
 
-/// The time and zone in what follows a date.
+/// Reads the time and the zone in the text that follows a date.
 pub(super) fn time_after_date(text: &[u8]) -> Option<(Time, Option<i16>)> {
     let mut scanner = Scanner(text);
     scanner.eat(b" Tt,-:_")?;
@@ -212,7 +182,7 @@ pub(super) fn time_after_date(text: &[u8]) -> Option<(Time, Option<i16>)> {
     time(scanner.0)
 }
 
-/// A time of day and any zone, with nothing after them.
+/// Reads a time of day and any zone, with nothing after them.
 pub(super) fn time(text: &[u8]) -> Option<(Time, Option<i16>)> {
     let mut scanner = Scanner(text);
     let (hour, _) = scanner.number(2)?;
@@ -229,19 +199,15 @@ pub(super) fn time(text: &[u8]) -> Option<(Time, Option<i16>)> {
         None => hour,
     };
     scanner.skip_spaces();
-    // A leap second has no place on a civil clock.
+    // A leap second does not exist on a civil clock.
     let time = Time::new(hour as i8, minute, if second == 60 { 59 } else { second }, nanos).ok()?;
     Some((time, scanner.zone_to_end()?))
 }
 
-/// A time that Teradata keeps as the number `hhmmss.ff`, given here in billionths.
+/// Reads a time that Teradata keeps as the number `hhmmss.ff`, given here in billionths.
 pub(super) fn packed_time(billionths: u64) -> Option<Time> {
-    let (whole, nanos) = (billionths / 1_000_000_000, billionths % 1_000_000_000);
-    Time::new(
-        (whole / 10_000).try_into().ok()?,
-        (whole / 100 % 100) as i8,
-        (whole % 100) as i8,
-        nanos as i32,
-    )
-    .ok()
+    let whole = billionths / 1_000_000_000;
+    let hour = (whole / 10_000).try_into().ok()?;
+    let nanos = (billionths % 1_000_000_000) as i32;
+    Time::new(hour, (whole / 100 % 100) as i8, (whole % 100) as i8, nanos).ok()
 }

@@ -1,6 +1,6 @@
-//! Numbers, kept in decimal so that an 18-digit id and a microsecond both come through exactly.
+//! Reads numbers. They stay in decimal, so that an 18-digit id and a microsecond are both exact.
 
-/// `digits` × 10^`exponent`, which is never negative.
+/// The number `digits` × 10^`exponent`, which is never negative.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(in crate::export) struct Number {
     digits: u64,
@@ -21,13 +21,14 @@ const POWERS_OF_TEN: [u64; 20] = {
 };
 
 impl Number {
-    /// The usual case, quickly: digits with at most one point. Also tells whether there was one.
+    /// Quickly reads digits with at most one point, and returns whether there was a point.
     #[inline]
     pub(super) fn plain(text: &[u8]) -> Option<(Self, bool)> {
         if text.len() >= POWERS_OF_TEN.len() || text.is_empty() || text == b"." {
             return None;
         }
-        let (mut digits, mut point) = (0, None);
+        let mut digits = 0;
+        let mut point = None;
         for (index, &byte) in text.iter().enumerate() {
             match byte {
                 b'0'..=b'9' => digits = 10 * digits + u64::from(byte - b'0'),
@@ -35,13 +36,11 @@ impl Number {
                 _ => return None,
             }
         }
-        Some((
-            Self { digits, exponent: point.map_or(0, |after| after as i32 - text.len() as i32) },
-            point.is_some(),
-        ))
+        let exponent = point.map_or(0, |after| after as i32 - text.len() as i32);
+        Some((Self { digits, exponent }, point.is_some()))
     }
 
-    /// Reads text in which `mark` comes before the fraction and `group` may stand between thousands.
+    /// Reads text in which `mark` comes before the fraction and `group` may separate thousands.
     pub(super) fn parse(text: &[u8], mark: u8, group: u8) -> Option<Self> {
         let (negative, text) = sign(text);
         let (text, exponent) = match text.iter().position(|byte| matches!(byte, b'e' | b'E')) {
@@ -60,11 +59,8 @@ impl Number {
             Self { digits: 0, exponent: exponent.unwrap_or(0) - fraction.len() as i32 };
         let mut full = false;
         for byte in whole.iter().filter(|byte| byte.is_ascii_digit()).chain(fraction) {
-            match number
-                .digits
-                .checked_mul(10)
-                .and_then(|digits| digits.checked_add(u64::from(byte - b'0')))
-            {
+            let digit = u64::from(byte - b'0');
+            match number.digits.checked_mul(10).and_then(|digits| digits.checked_add(digit)) {
                 Some(digits) if !full => number.digits = digits,
                 _ => (full, number.exponent) = (true, number.exponent + 1),
             }
@@ -72,7 +68,7 @@ impl Number {
         (!negative || number.digits == 0).then_some(number)
     }
 
-    /// This × 10^`power`, to the nearest whole number, if that fits.
+    /// Returns the number × 10^`power`, rounded to a whole number, or `None` if it is too large.
     #[inline]
     pub(in crate::export) fn scaled(self, power: i32) -> Option<u64> {
         let exponent = self.exponent + power;
@@ -85,7 +81,7 @@ impl Number {
         }
     }
 
-    /// This × `factor`, to the nearest whole number, if that fits.
+    /// Returns the number × `factor`, rounded to a whole number, or `None` if it is too large.
     pub(super) fn times(self, factor: u64) -> Option<u64> {
         let product = (self.to_float() * factor as f64).round();
         (product < u64::MAX as f64).then_some(product as u64)
@@ -98,13 +94,11 @@ impl Number {
     #[inline]
     pub(in crate::export) fn is_whole(self) -> bool {
         let places = self.exponent.min(0).unsigned_abs() as usize;
-        places == 0
-            || POWERS_OF_TEN
-                .get(places)
-                .map_or(self.digits == 0, |&unit| self.digits.is_multiple_of(unit))
+        let unit = POWERS_OF_TEN.get(places);
+        unit.map_or(self.digits == 0, |&unit| self.digits.is_multiple_of(unit))
     }
 
-    /// Whether its last digits before the point were not written, as in `3.07E+17`.
+    /// Returns whether the last digits before the point were not written, as in `3.07E+17`.
     pub(super) fn is_rounded(self) -> bool {
         self.exponent > 0
     }
@@ -125,20 +119,16 @@ fn exponent(text: &[u8]) -> Option<i32> {
     Some(if negative { -(size.digits as i32) } else { size.digits as i32 })
 }
 
-/// Whether digits are grouped as in `1,234,567`, or as in India's `12,34,567`.
+/// Returns whether digits are grouped as in `1,234,567`, or as in India's `12,34,567`.
 fn is_grouped(text: &[u8], group: u8) -> bool {
     let digits = |text: &[u8]| text.iter().take_while(|byte| byte.is_ascii_digit()).count();
     let first = digits(text);
-    let (mut rest, mut last) = (&text[first..], 0);
-    let marks = [&[group][..]]
-        .into_iter()
-        .chain(OTHER_GROUP_MARKS.map(str::as_bytes))
-        .find(|mark| rest.starts_with(mark))
-        .map(<[u8]>::len);
-    let mark = &rest[..marks.unwrap_or(0)];
-    while let Some(after) =
-        rest.strip_prefix(mark).filter(|after| !mark.is_empty() && matches!(digits(after), 2 | 3))
-    {
+    let mut rest = &text[first..];
+    let group = [group];
+    let mut marks = [&group[..]].into_iter().chain(OTHER_GROUP_MARKS.map(str::as_bytes));
+    let Some(mark) = marks.find(|mark| rest.starts_with(mark)) else { return false };
+    let mut last = 0;
+    while let Some(after) = rest.strip_prefix(mark).filter(|after| matches!(digits(after), 2 | 3)) {
         last = digits(after);
         rest = &after[last..];
     }

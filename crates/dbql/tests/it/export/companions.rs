@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-use ampgate_dbql::export::Options;
+use ampgate_dbql::export::{Kind, Note, Options};
 use ampgate_dbql::{Column, Delay};
 use rstest::rstest;
 
-use super::{assert_noted, read_all, read_with};
+use super::{read_all, read_with};
 use crate::samples::millis;
 
 const LOG: &str = "\
@@ -20,15 +20,16 @@ QueryID,SessionID,LSN,StatementType,StartTime,FirstRespTime
 #[test]
 fn steps_are_joined_by_id_in_the_order_of_the_plan() {
     let steps = "\
-QueryID|StepLev1Num|StepLev2Num|StepName|CPUTime|MaxAmpCPUTime|NumOfActiveAMPs|PhysIOKB|StepStartTime|StepStopTime
+QueryID|StepLev1Num|StepLev2Num|StepName|CPUTime|MaxAmpCPUTime|NumOfActiveAMPs|PhysIOKB|\
+StepStartTime|StepStopTime
 2|2|2|JIN|0.5|0.25|4|2|2024-02-01 00:00:30.25|2024-02-01 00:00:31
 9|1|0|RET|||||| 
 2|1|0|MLK|||1|||
 2|2|1|RET|||4|||
 ";
     let log = read_all(&[steps, LOG, steps]);
-    let places: Vec<_> = log.steps.of(2).iter().map(|step| (step.number, step.parallel)).collect();
-    assert_eq!(places, [(1, 0), (2, 1), (2, 2)]);
+    let numbers: Vec<_> = log.steps.of(2).iter().map(|step| (step.number, step.parallel)).collect();
+    assert_eq!(numbers, [(1, 0), (2, 1), (2, 2)]);
     let join = &log.steps.of(2)[2];
     assert_eq!(
         (join.name.as_deref(), join.active_amps, join.io_bytes.get()),
@@ -39,7 +40,7 @@ QueryID|StepLev1Num|StepLev2Num|StepName|CPUTime|MaxAmpCPUTime|NumOfActiveAMPs|P
         [500, 250, 750].map(|time| millis(time).into())
     );
     assert!(log.steps.of(1).is_empty());
-    assert_noted(&log, "not in the query log, left out: 1");
+    assert_eq!(log.notes, [Note::Repeated(Kind::Steps, 4), Note::Unmatched(Kind::Steps, 1)]);
 }
 
 #[test]
@@ -71,11 +72,11 @@ QueryID,ObjectDatabaseName,ObjectTableName,ObjectColumnName,ObjectType
         log.columns.contains(Column::Objects)
             && !read_all(&[LOG]).columns.contains(Column::Objects)
     );
-    assert_noted(&log, "such as columns, left out: 1");
-    assert_noted(&log, "not in the query log, left out: 1");
+    assert_eq!(log.notes, [Note::OtherObjectTypes(1), Note::Unmatched(Kind::Objects, 1)]);
 }
 
-/// A logon over midnight that took 32 s, a slow one that is no utility's, and a quick one with a reused number.
+/// A logon over midnight that took 32 s, a slow logon that is not a utility's, and a quick logon
+/// with a reused session number.
 const LOGONS: &str = "\
 SessionNo|Event|LogonDate|LogonTime|LogTime
 1,054|Logon|1/31/2024|23:59:48|00:00:20
@@ -85,10 +86,12 @@ SessionNo|Event|LogonDate|LogonTime|LogTime
 ";
 
 #[rstest]
-#[case(LOGONS.into())]
-#[case("SessionNo,LogonDate,LogonTime,LogDate,LogTime\n1054,2024-01-31,235948.00,2024-02-01,20.00\n".into())]
-fn a_utilitys_slow_logon_is_its_first_requests_delay(#[case] logons: String) {
-    let (log, plain) = (read_all(&[LOG, &logons]), read_all(&[LOG]));
+#[case(LOGONS)]
+#[case(
+    "SessionNo,LogonDate,LogonTime,LogDate,LogTime\n1054,2024-01-31,235948.00,2024-02-01,20.00\n"
+)]
+fn a_utilitys_slow_logon_is_its_first_requests_delay(#[case] logons: &str) {
+    let (log, plain) = (read_all(&[LOG, logons]), read_all(&[LOG]));
     let first = &log.records[0];
     assert_eq!(
         (first.delay, first.start.to_string()),
@@ -96,13 +99,13 @@ fn a_utilitys_slow_logon_is_its_first_requests_delay(#[case] logons: String) {
     );
     assert_eq!(first.first_response_time(), plain.records[0].first_response_time());
     assert_eq!(log.records[1..], plain.records[1..]);
-    assert_noted(&log, "counted as delayed: 1");
+    assert_eq!(log.notes, [Note::DelayedLogons(1)]);
 }
 
 #[test]
 fn other_events_are_counted() {
     let log = read_all(&[LOG, &LOGONS.replace("Logoff", "Bad Password")]);
-    assert_noted(&log, "neither Logon nor Logoff, left out: 1");
+    assert_eq!(log.notes, [Note::OtherLogonEvents(1), Note::DelayedLogons(1)]);
 }
 
 #[test]

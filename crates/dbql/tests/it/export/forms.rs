@@ -2,7 +2,8 @@
 
 use std::io::Write;
 
-use ampgate_dbql::export::{MAX_ROW_BYTES, Options};
+use ampgate_dbql::binary::Loss;
+use ampgate_dbql::export::{FileNote, MAX_ROW_BYTES, Options, Remedy};
 use ampgate_dbql::{Column, Delay, Outcome, write_csv};
 use flate2::Compression;
 use flate2::write::GzEncoder;
@@ -10,7 +11,7 @@ use jiff::civil::datetime;
 use proptest::prelude::*;
 use rstest::rstest;
 
-use super::{assert_noted, assert_refused, read, read_all, read_with, skipping};
+use super::{assert_refused, assert_remedy, file_notes, read, read_all, read_with, skipping};
 use crate::binary::in_blocks;
 use crate::samples::{bare, millis, varied};
 
@@ -31,14 +32,14 @@ FROM DBC.DBQLogTbl;
  *** Query completed. 2 rows found. 6 columns returned.
  *** Total elapsed time was 1 second.
 
-             QueryID  UserName               StartTime           FirstRespTime  DelayTime  AMPCPUTime
---------------------  --------  ----------------------  ----------------------  ---------  ----------
- 307190123456789012.  Müller    2024-01-31 09:30:00.25  2024-01-31 09:30:10.25          ?   1,204.500
+             QueryID UserName              StartTime          FirstRespTime DelayTime AMPCPUTime
+-------------------- -------- ---------------------- ---------------------- --------- ----------
+ 307190123456789012. Müller   2024-01-31 09:30:00.25 2024-01-31 09:30:10.25         ?  1,204.500
 \x0c
-24/02/01                         SELECT QueryID, UserName                                    Page    2
-             QueryID  UserName               StartTime           FirstRespTime  DelayTime  AMPCPUTime
---------------------  --------  ----------------------  ----------------------  ---------  ----------
- 307190123456789013.  bob       2024-01-31 09:30:01.00  2024-01-31 09:30:03.00          0        .020
+24/02/01                         SELECT QueryID, UserName                          Page    2
+             QueryID UserName              StartTime          FirstRespTime DelayTime AMPCPUTime
+-------------------- -------- ---------------------- ---------------------- --------- ----------
+ 307190123456789013. bob      2024-01-31 09:30:01.00 2024-01-31 09:30:03.00         0       .020
 
 +---------+---------+---------+---------+----
 .LOGOFF;
@@ -63,12 +64,16 @@ fn each_field(change: impl Fn(&str) -> String, delimiter: &str) -> String {
         .collect()
 }
 
-/// With one more column, put first.
+/// Returns the clean log with one more column in front.
 fn with_text(name: &str, value: &str, delimiter: &str) -> String {
     let lines = CLEAN.lines().zip([name, value, value]);
     lines
         .map(|(line, first)| format!("{first}{delimiter}{}\n", line.replace(',', delimiter)))
         .collect()
+}
+
+fn with_stray_bytes() -> Vec<u8> {
+    with_text("Note", "#", ",").bytes().map(|byte| if byte == b'#' { 0xff } else { byte }).collect()
 }
 
 #[test]
@@ -102,19 +107,23 @@ fn the_clean_form() {
 #[case::utf16_little(utf16(&format!("\u{feff}{CLEAN}"), u16::to_le_bytes))]
 #[case::utf16_big(utf16(&format!("\u{feff}{CLEAN}"), u16::to_be_bytes))]
 #[case::gzip(gzip(CLEAN.as_bytes()))]
-#[case::gzip_in_two_members([gzip(&CLEAN.as_bytes()[..70]), gzip(&CLEAN.as_bytes()[70..])].concat())]
+#[case::gzip_in_two_members([&CLEAN[..70], &CLEAN[70..]].map(str::as_bytes).map(gzip).concat())]
 #[case::gzip_of_utf16(gzip(&utf16(&format!("\u{feff}{CLEAN}"), u16::to_le_bytes)))]
 #[case::padding_inside_quotes(each_field(|field| format!("\"  {field} \""), ","))]
 #[case::padding_outside_quotes(each_field(|field| format!("\"{field}\""), " , "))]
 #[case::question_mark(CLEAN.replace(",,", ",?,"))]
 #[case::nul_padding(CLEAN.replace("bob", "bob\0\0"))]
 #[case::null_word(CLEAN.replace(",,", ", null ,"))]
-#[case::names_in_any_style(CLEAN.replace("QueryID,UserName,StartTime", "q.QUERY_ID, user name ,starttime"))]
+#[case::names_in_any_style(
+    CLEAN.replace("QueryID,UserName,StartTime", "q.QUERY_ID, user name ,starttime")
+)]
 #[case::titles(format!("sep=,\nStartTime\n\"DBQL, January\",,,\n\n{CLEAN}"))]
 #[case::empty_rows(CLEAN.replace('\n', "\n\n,,,,,\n  \n"))]
 #[case::delimiter_at_each_end(CLEAN.replace('\n', ",\n"))]
 #[case::header_again(CLEAN.replace("5\n", &format!("5\n{}\n", CLEAN.lines().next().unwrap())))]
-#[case::ids_kept_from_a_spreadsheet(CLEAN.replace("307190123456789012", "=\"307190123456789012\"").replace("\n3", "\n'3"))]
+#[case::ids_kept_from_a_spreadsheet(
+    CLEAN.replace("307190123456789012", "=\"307190123456789012\"").replace("\n3", "\n'3")
+)]
 #[case::quoted_sql(with_text(
     "QueryText",
     "\"sel \"\"a,b\"\",\nStartTime, QueryID\r\nfrom t\"",
@@ -122,7 +131,7 @@ fn the_clean_form() {
 ))]
 #[case::bare_sql_with_pipes(with_text("QueryText", "sel a || '5\" disk' from \"t\"", "|"))]
 #[case::bare_sql_that_opens_with_a_quote(with_text("Note", "\"db\".t", "\t"))]
-#[case::stray_bytes_in_an_unused_column(with_text("Note", "#", ",").bytes().map(|byte| if byte == b'#' { 0xff } else { byte }).collect::<Vec<_>>())]
+#[case::stray_bytes_in_an_unused_column(with_stray_bytes())]
 #[case::bteq_report(REPORT)]
 #[case::bteq_report_from_windows(REPORT.replace('\n', "\r\n"))]
 #[case::bteq_export_without_banner(&REPORT[REPORT.find("             QueryID").unwrap()..])]
@@ -143,13 +152,13 @@ fn rows_columns_and_files_come_in_any_order() {
 fn another_encoding_must_be_named() {
     let latin: Vec<u8> = CLEAN.chars().map(|letter| letter as u8).collect();
     assert_refused(&latin, "line 2, column UserName");
-    assert_refused(&latin, "--encoding");
+    assert_remedy(&latin, Remedy::Encoding);
     let named =
         |label: &str| Options { encoding: Some(label.parse().unwrap()), ..Options::default() };
     assert_eq!(read_with(&[latin], &named("windows-1252")).unwrap(), read(CLEAN));
 
     let unmarked = utf16(CLEAN, u16::to_le_bytes);
-    assert_refused(&unmarked, "--encoding utf-16le");
+    assert_remedy(&unmarked, Remedy::Utf16);
     assert_eq!(read_with(&[unmarked], &named("utf-16le")).unwrap(), read(CLEAN));
 }
 
@@ -163,11 +172,20 @@ fn another_encoding_must_be_named() {
 )]
 #[case::steps_alone("QueryID,StepLev1Num\n1,1\n", "only add to a query log")]
 #[case::cut_gzip(gzip(CLEAN.as_bytes())[..90].to_vec(), "cut short")]
-#[case::cut_row(&CLEAN[..CLEAN.len() - 6], "line 3, column AMPCPUTime: the header has 6 fields, but the row has 5")]
-#[case::bare_thousands(CLEAN.replace("1204", "1,204"), "line 2: the header has 6 fields, but the row has 7")]
+#[case::cut_row(
+    &CLEAN[..CLEAN.len() - 6],
+    "line 3, column AMPCPUTime: the header has 6 fields, but the row has 5"
+)]
+#[case::bare_thousands(
+    CLEAN.replace("1204", "1,204"),
+    "line 2: the header has 6 fields, but the row has 7"
+)]
 #[case::open_quote(CLEAN.replace("Müller", "\"Müller"), "line 2: it opens a quote")]
-#[case::quote_closed_by_another_row(CLEAN.replace("Müller", "\"Müller").replace("bob", "\"bob"), "line 2: it opens a quote")]
-#[case::report_out_of_line(REPORT.replace("  bob  ", "bob"), "line 18")]
+#[case::quote_closed_by_another_row(
+    CLEAN.replace("Müller", "\"Müller").replace("bob", "\"bob"),
+    "line 2: it opens a quote"
+)]
+#[case::report_out_of_line(REPORT.replace(" bob   ", "bob"), "line 18")]
 #[case::report_cut_by_a_limit(format!("{REPORT} *** Warning: RetLimit exceeded.\n"), "RetLimit")]
 #[case::old_excel(b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1", ".xlsx")]
 #[case::newer_binary_log(b"\x07AMPGLOG", "version 7")]
@@ -198,22 +216,28 @@ fn our_own_files_read_back_exactly() {
     assert_eq!(read(gzip(&binary)).records, varied());
     let cut = read(&binary[..ends[1] + 5]);
     assert_eq!(cut.records, varied()[..2]);
-    assert_noted(&cut, "cut short");
+    let loss = Loss { bytes: 5, records: 0, cut_short: true };
+    assert_eq!(file_notes(&cut), [("0", FileNote::Damaged(loss, 2))]);
     assert!(!cut.columns.contains(Column::AMPCPUTime), "NULL throughout");
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: proptest::test_runner::RngSeed::Fixed(1), ..ProptestConfig::default() })]
+    #![proptest_config(crate::samples::seeded())]
 
     #[test]
-    fn any_name_reads_back_from_our_csv(name in "['=+@\t\r\n ?\",;|a\\\\é-]{0,5}['=?\",;|aé]|'?NULL") {
+    fn any_name_reads_back_from_our_csv(
+        name in "['=+@\t\r\n ?\",;|a\\\\é-]{0,5}['=?\",;|aé]|'?NULL"
+    ) {
         let mut csv = Vec::new();
         write_csv(&mut csv, [bare(1, &name)]).unwrap();
         prop_assert_eq!(read(csv).records, [bare(1, &name)]);
     }
 
     #[test]
-    fn damage_never_yields_more_rows_than_lines(edits in prop::collection::vec((0..900_usize, "[\",.\n\r|:9e é-]{0,2}"), 1..6), report: bool) {
+    fn damage_never_yields_more_rows_than_lines(
+        edits in prop::collection::vec((0..900_usize, "[\",.\n\r|:9e é-]{0,2}"), 1..6),
+        report: bool,
+    ) {
         let mut file = if report { REPORT } else { CLEAN }.as_bytes().to_vec();
         for (at, text) in edits {
             let at = at % file.len();

@@ -10,7 +10,7 @@ use super::{assert_refused, read, read_with, skipping};
 
 const ROWS: u64 = 6000;
 
-/// About 2 MB, two lines to a row, in which only the last row can show the conventions.
+/// Returns about 2 MB with two lines to a row. Only the last row can show the conventions.
 fn file(last_row: &str) -> String {
     let mut file = "QueryID;StartTime;AMPCPUTime;QueryText\n".to_owned();
     for id in 0..ROWS {

@@ -1,10 +1,10 @@
 //! Rows that repeat, fail or cannot be read.
 
-use ampgate_dbql::export::Error;
+use ampgate_dbql::export::{Error, FileNote, Kind, Note};
 use ampgate_dbql::{Column, Outcome};
 use rstest::rstest;
 
-use super::{assert_noted, assert_refused, read, read_all, read_with, skipping};
+use super::{assert_refused, file_notes, read, read_all, read_with, skipping};
 
 const HEADER: &str = "QueryID,StartTime,AMPCPUTime,SqlTextInfo\n";
 
@@ -26,7 +26,7 @@ fn ids_and_cpu(files: &[String]) -> Vec<(u64, u64)> {
 fn a_log_joined_to_its_sql_counts_each_request_once() {
     let joined =
         file(&[(7, 1, ",select"), (8, 2, "3,delete"), (7, 1, "5,from t"), (7, 1, "5,where")]);
-    assert_noted(&read(&joined), "count once: 2");
+    assert_eq!(read(&joined).notes, [Note::Repeated(Kind::Requests, 2)]);
     assert_eq!(ids_and_cpu(&[joined]), [(7, 5), (8, 3)]);
 }
 
@@ -39,7 +39,7 @@ fn files_may_overlap() {
 #[test]
 fn an_id_at_another_time_is_another_request() {
     let files = [file(&[(1, 9, "1,"), (u64::MAX, 9, "2,")]), file(&[(1, 1, "3,"), (0, 2, "4,")])];
-    assert_noted(&read_all(&files), "new ids");
+    assert_eq!(read_all(&files).notes, [Note::ReusedIds(1, u64::MAX)]);
     assert_eq!(ids_and_cpu(&files), [(1, 3), (0, 4), (2, 1), (u64::MAX, 2)]);
 }
 
@@ -53,7 +53,8 @@ fn rows_of_one_request_must_agree() {
 
 #[test]
 fn rows_without_ids_are_all_kept_and_numbered_by_arrival() {
-    let file = "StartTime,AMPCPUTime\n2024-01-31 09:30:05,1\n2024-01-31 09:30:05,1\n2024-01-31 09:30:00,2\n";
+    let file = "StartTime,AMPCPUTime\n2024-01-31 09:30:05,1\n\
+                2024-01-31 09:30:05,1\n2024-01-31 09:30:00,2\n";
     assert_eq!(ids_and_cpu(&[file.into()]), [(1, 2), (2, 1), (3, 1)]);
 }
 
@@ -83,7 +84,7 @@ fn a_message_shows_no_control_character() {
 fn of_two_columns_with_one_name_the_first_is_read() {
     let log = read("l.UserName,StartTime,s.UserName\nann,2024-01-31 09:30:00,bob\n");
     assert_eq!(log.records[0].user(), Some("ann"));
-    assert_noted(&log, "more than one `UserName`");
+    assert_eq!(file_notes(&log), [("0", FileNote::RepeatedColumn(Column::UserName))]);
 }
 
 #[rstest]

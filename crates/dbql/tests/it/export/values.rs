@@ -2,14 +2,14 @@
 
 use std::time::Duration;
 
-use ampgate_dbql::export::{Error, Log, Options};
+use ampgate_dbql::export::{Error, FileNote, Log, Note, Options, Remedy};
 use ampgate_dbql::{Column, Delay, Record};
 use rstest::rstest;
 
-use super::{assert_noted, assert_refused, read, read_all, read_with};
+use super::{assert_refused, assert_remedy, file_notes, read, read_all, read_with};
 use crate::samples::millis;
 
-/// A file with these rows of these columns, all at one time.
+/// Returns a file with these columns and rows, all with the same start.
 fn file(columns: &str, rows: &[&str]) -> String {
     rows.iter().fold(format!("StartTime|{columns}\n"), |file, row| {
         format!("{file}2024-01-31 09:30:00|{row}\n")
@@ -54,7 +54,7 @@ fn a_whole_number_shows_which_mark_groups(#[case] session: &str, #[case] seconds
 fn a_lone_comma_needs_the_option(#[case] mark: &str, #[case] expected: [f64; 2]) {
     let file = file("AMPCPUTime", &["2,500", "1.250"]);
     assert_refused(&file, "line 2, column AMPCPUTime: \"2,500\"");
-    assert_refused(&file, "--decimal-mark");
+    assert_remedy(&file, Remedy::DecimalMark);
     assert!(matches!(read_with(&[&file], &super::skipping()), Err(Error::Ambiguous(_))));
     let options = Options { decimal_mark: Some(mark.parse().unwrap()), ..Options::default() };
     assert_eq!(cpu(&read_with(&[file], &options).unwrap()), expected);
@@ -68,7 +68,7 @@ fn a_lone_comma_needs_the_option(#[case] mark: &str, #[case] expected: [f64; 2])
 #[case("AMPCPUTime", "1 2", "not a number")]
 #[case("AMPCPUTime", "-1", "zero or more")]
 #[case("AMPCPUTime", "1e300", "too large")]
-#[case("AMPCPUTime", "1,5", "--decimal-mark")]
+#[case("AMPCPUTime", "1,5", "does not fit the file's decimal mark")]
 #[case("NumSteps", "2.5", "not a whole number")]
 #[case("NumSteps", "4294967296", "too large")]
 #[case("QueryID", "3.07190E+17", "lost its last digits")]
@@ -80,7 +80,7 @@ fn a_lone_comma_needs_the_option(#[case] mark: &str, #[case] expected: [f64; 2])
 #[case("FirstRespTime", "30:00.0", "not a timestamp")]
 #[case("FirstRespTime", "2024-02-01 09:00:00 EST", "not a timestamp")]
 #[case("FirstRespTime", "13/13/2024 09:00:00", "does not exist")]
-fn a_bad_value_is_named_with_its_place(
+fn a_bad_value_is_named_with_its_position(
     #[case] column: &str,
     #[case] cell: &str,
     #[case] problem: &str,
@@ -126,7 +126,10 @@ fn timestamps(#[case] cell: &str) {
 }
 
 #[rstest]
-#[case(&["2/2/2024 12:00 AM", "2/2/2024 12:00 PM"], &["2024-02-02T00:00:00", "2024-02-02T12:00:00"])]
+#[case(
+    &["2/2/2024 12:00 AM", "2/2/2024 12:00 PM"],
+    &["2024-02-02T00:00:00", "2024-02-02T12:00:00"]
+)]
 #[case(&["1/2/2024 0:00", "1/13/2024 0:00"], &["2024-01-02T00:00:00", "2024-01-13T00:00:00"])]
 #[case(&["1/2/2024 0:00", "13/2/2024 0:00"], &["2024-02-01T00:00:00", "2024-02-13T00:00:00"])]
 #[case(&["01.02.2024 0:00"], &["2024-02-01T00:00:00"])]
@@ -140,7 +143,7 @@ fn other_rows_tell_day_from_month(#[case] cells: &[&str], #[case] expected: &[&s
 #[case("ymd", "2001-02-03T00:00:00")]
 fn or_else_the_option_does(#[case] order: &str, #[case] expected: &str) {
     let cells = ["01/02/03 00:00:00"];
-    assert!(starts(&cells, &Options::default()).unwrap_err().to_string().contains("--date-order"));
+    assert_eq!(starts(&cells, &Options::default()).unwrap_err().remedy(), Some(Remedy::DateOrder));
     let options = Options { date_order: Some(order.parse().unwrap()), ..Options::default() };
     assert_eq!(starts(&cells, &options).unwrap(), [expected]);
 }
@@ -161,7 +164,7 @@ fn a_change_of_clocks_is_no_gap() {
     let times =
         each(&log, |record| (record.start.time().to_string(), record.response.or_zero().as_secs()));
     assert_eq!(times, [("01:59:00".into(), 120), ("02:10:00".into(), 30)]);
-    assert_noted(&log, "-04:00");
+    assert_eq!(log.notes, [Note::SeveralZones(-240)]);
 }
 
 #[test]
@@ -176,12 +179,12 @@ fn clocks_may_differ_by_a_tick() {
 
 #[test]
 fn timestamps_cut_to_the_minute_are_noted() {
-    assert_noted(&read(file("UserName", &["ann"; 20])), "no StartTime has seconds");
+    assert_eq!(file_notes(&read(file("UserName", &["ann"; 20]))), [("0", FileNote::NoSeconds)]);
 }
 
 #[rstest]
 #[case(&["?", "0", "7.00"], [Delay::NONE, Delay::whole_seconds(0), Delay::whole_seconds(7)])]
-#[case(&["0.004", "0", "7"], [Delay::logged(millis(4)), Delay::logged(millis(0)), Delay::logged(millis(7000))])]
+#[case(&["0.004", "0", "7"], [4, 0, 7000].map(millis).map(Delay::logged))]
 fn delay_is_cut_only_if_no_row_has_a_fraction(
     #[case] cells: &[&str],
     #[case] expected: [Delay; 3],
@@ -192,7 +195,8 @@ fn delay_is_cut_only_if_no_row_has_a_fraction(
 #[test]
 fn a_delay_that_the_timestamps_do_not_allow_is_noted() {
     let rows = ["2024-01-31 09:30:07|700", "2024-01-31 09:30:07|7"];
-    assert_noted(&read(file("FirstStepTime|DelayTime", &rows)), "timestamps allow: 1");
+    let log = read(file("FirstStepTime|DelayTime", &rows));
+    assert_eq!(file_notes(&log), [("0", FileNote::OverlongDelays(1))]);
 }
 
 #[test]
@@ -219,7 +223,7 @@ fn the_estimates_unit(#[case] rows: &[&str], #[case] unit: Option<&str>, #[case]
 
 #[test]
 fn an_estimate_of_unknown_unit_needs_the_option() {
-    assert_refused(file("TDWMEstTotalTime", &[".16"]), "--estimate-unit");
+    assert_remedy(file("TDWMEstTotalTime", &[".16"]), Remedy::EstimateUnit);
 }
 
 #[test]
@@ -258,5 +262,5 @@ fn a_workloads_number_takes_the_name_that_another_row_gives_it() {
 fn a_column_that_one_file_lacks_is_unknown() {
     let log = read_all(&[file("UserName|AppID", &["ann|BTEQ"]), file("UserName", &["bob"])]);
     assert!(log.columns.contains(Column::UserName) && !log.columns.contains(Column::AppID));
-    assert_noted(&log, "no `AppID`");
+    assert_eq!(file_notes(&log), [("1", FileNote::MissingColumn(Column::AppID))]);
 }

@@ -2,13 +2,15 @@
 
 use std::io::{Cursor, Write};
 
+use ampgate_dbql::export::FileNote;
 use zip::ZipWriter;
 use zip::write::SimpleFileOptions;
 
 use super::forms::CLEAN;
-use super::{assert_noted, assert_refused, read};
+use super::{assert_refused, file_notes, read};
 
-/// Sheets of rows of cells. `n:` marks a number, and `d:` one that is shown as a date. Rows start at B3.
+/// Builds a workbook from sheets of rows of cells, which start at B3. The prefix `n:` marks a
+/// number, and `d:` a number that is shown as a date.
 fn workbook(sheets: &[&[&[&str]]]) -> Vec<u8> {
     let xml = |rows: &&[&[&str]]| {
         rows.iter().zip(3..).map(|(cells, number)| row(cells, number)).collect()
@@ -16,7 +18,7 @@ fn workbook(sheets: &[&[&[&str]]]) -> Vec<u8> {
     packed(&sheets.iter().map(xml).collect::<Vec<_>>())
 }
 
-/// Sheets as the XML of their rows.
+/// Builds a workbook from the XML of each sheet's rows.
 fn packed(sheets: &[String]) -> Vec<u8> {
     let mut zip = ZipWriter::new(Cursor::new(Vec::new()));
     let mut add = |name: &str, xml: &str| {
@@ -98,7 +100,7 @@ fn a_workbook_reads_as_the_clean_form() {
     let steps: &[&[&str]] = &[&["QueryID", "StepLev1Num"], &["307190123456789013", "n:1"]];
     let log = read(workbook(&[&[&["Notes"]], steps, &[], requests]));
     assert_eq!((&log.records, log.steps.len()), (&read(CLEAN).records, 1));
-    assert_noted(&log, "sheet \"S0\" has no header");
+    assert_eq!(file_notes(&log), [("0, sheet \"S0\"", FileNote::NoHeader)]);
 }
 
 #[test]

@@ -1,57 +1,75 @@
-//! Rows of `DBQLogTbl` and its views, and of our own `dbql.csv`.
+//! Reads `DBQLogTbl` and its views, and Ampgate's own `dbql.csv`.
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Rows, ValueCache};
+use super::cache::ValueCache;
+use super::cell::{Cell, Moment, Row};
+use super::error::{Error, Fault};
+use super::options::{EstimateUnit, Options, Remedy};
 use crate::Column::{self, *};
 use crate::codes::{ABORTED_BY_RULE, EXCEPTION_NOTICE, REJECTED_BY_FILTER, REJECTED_BY_THROTTLE};
-use crate::export::cell::{Cell, Moment, Row};
-use crate::export::error::Fault;
-use crate::export::{EstimateUnit, Options};
-use crate::{
-    Columns, Delay, Failure, NameAndId, Object, ObjectKind, Origin, Outcome, Record, Statement,
-};
+use crate::record::{Failure, NameAndId, Object, ObjectKind, Origin, Outcome, Record, Statement};
+use crate::{Columns, Delay};
+
+const ORIGIN: [Column; 7] = [UserName, AcctString, ProfileName, AppID, ClientID, ClientAddr, LSN];
+const STATEMENT: [Column; 6] =
+    [StatementType, UtilityName, Objects, JoinTypes, FullScan, TablePercent];
+const NAMES: [Column; 8] =
+    [WDID, WDName, WDPriority, FinalWDID, FinalWDName, FinalWDPriority, TDWMRuleID, RuleName];
 
 #[derive(Default)]
-pub(in crate::export) struct Requests {
+pub(super) struct Requests {
     pub records: Vec<Record>,
-    /// One for each record.
+    /// The source of each record, under the same index.
     pub sources: Vec<Source>,
-    /// Rows that waited more than a second longer than their timestamps allow, which hints at another unit.
-    pub overlong_delays: usize,
-    units: UnitEvidence,
+    pub units: UnitEvidence,
 }
 
-/// What is known of a record's row that the record does not keep.
+/// The facts about a record's row that the record does not keep.
 #[derive(Debug, Clone, Copy, Default)]
-pub(in crate::export) struct Source {
+pub(super) struct Source {
+    /// The index of the file or the sheet, among those that have requests.
     pub table: u32,
     pub line: u64,
-    /// Its `StartTime`'s minutes east of UTC.
+    /// The zone of `StartTime`, in minutes east of UTC.
     pub zone: Option<i16>,
     pub has_id: bool,
     has_tdwm_estimate: bool,
 }
 
 impl Source {
-    pub(in crate::export) fn of_binary_record(number: u64) -> Self {
+    /// Makes the source of a record in a binary log.
+    pub(super) fn from_record_number(number: u64) -> Self {
         Self { line: number, has_id: true, ..Self::default() }
     }
 }
 
-/// What only a whole file can tell about its units.
+/// What the rows have shown about their units. Only a whole file's evidence settles the units.
 #[derive(Default)]
-struct UnitEvidence {
+pub(super) struct UnitEvidence {
+    /// Counts the rows whose delay passes what their timestamps allow by more than a second.
+    pub overlong_delays: usize,
     fractional_delay: bool,
     /// The first line whose `TDWMEstTotalTime` has a fraction.
     fractional_estimate: Option<u64>,
-    /// Rows whose `TDWMEstTotalTime` agrees with `EstProcTime` in milliseconds, less those that agree in seconds.
+    /// A row adds 1 if its `TDWMEstTotalTime` agrees with `EstProcTime` in milliseconds, and
+    /// subtracts 1 if it agrees in seconds.
     votes_for_milliseconds: i64,
 }
 
+impl UnitEvidence {
+    pub(super) fn add(&mut self, more: Self) {
+        self.overlong_delays += more.overlong_delays;
+        self.fractional_delay |= more.fractional_delay;
+        self.fractional_estimate =
+            self.fractional_estimate.into_iter().chain(more.fractional_estimate).min();
+        self.votes_for_milliseconds += more.votes_for_milliseconds;
+    }
+}
+
 #[derive(Default)]
-pub(in crate::export) struct Cache {
+pub(super) struct Cache {
     origins: ValueCache<Arc<Origin>>,
     bands: ValueCache<Option<Arc<str>>>,
     statements: ValueCache<Option<Arc<Statement>>>,
@@ -59,28 +77,16 @@ pub(in crate::export) struct Cache {
     failures: ValueCache<Option<Arc<Failure>>>,
 }
 
-impl Rows for Requests {
-    type Cache = Cache;
+/// Returns whether a table with these columns was written by Ampgate.
+pub(super) fn is_own(columns: Columns) -> bool {
+    columns.contains(DelaySeconds)
+}
 
-    fn push(&mut self, row: &mut Row<'_>, cache: &mut Cache) -> Result<(), Fault> {
-        const ORIGIN: [Column; 7] =
-            [UserName, AcctString, ProfileName, AppID, ClientID, ClientAddr, LSN];
-        const STATEMENT: [Column; 6] =
-            [StatementType, UtilityName, Objects, JoinTypes, FullScan, TablePercent];
-        const NAMES: [Column; 8] = [
-            WDID,
-            WDName,
-            WDPriority,
-            FinalWDID,
-            FinalWDName,
-            FinalWDPriority,
-            TDWMRuleID,
-            RuleName,
-        ];
-
+impl Requests {
+    pub(super) fn push(&mut self, row: &mut Row<'_>, cache: &mut Cache) -> Result<(), Fault> {
         let start = row.required(StartTime, Row::moment)?;
         let has_id = row.header.columns.contains(QueryID);
-        let (first_step, response) = timeline(row, start)?;
+        let [first_step, response] = timeline(row, start)?;
         let [workload, final_workload, rule] = cache.workloads.get(row, &NAMES, names)?;
         let workload_delay = self.delay(row, WDDelaySeconds, WDDelayTime)?;
         // Before release 13.10, `DelayTime` left out the workload's throttle.
@@ -105,12 +111,8 @@ impl Rows for Requests {
             final_workload,
             rule,
             estimated_time: estimated_time.into(),
-            estimated_final_rows: estimate(row, TDWMEstLastRows, 0)?
-                .or(estimate(row, EstResultRows, 0)?)
-                .into(),
-            estimated_step_rows: estimate(row, TDWMEstMaxRows, 0)?
-                .or(estimate(row, EstMaxRowCount, 0)?)
-                .into(),
+            estimated_final_rows: estimated_rows(row, TDWMEstLastRows, EstResultRows)?.into(),
+            estimated_step_rows: estimated_rows(row, TDWMEstMaxRows, EstMaxRowCount)?.into(),
             all_amp: row.flag(TDWMAllAmpFlag)?,
             cpu: row.duration(AMPCPUTime, 0)?.into(),
             max_amp_cpu: row.duration(MaxAMPCPUTime, 0)?.into(),
@@ -128,37 +130,15 @@ impl Rows for Requests {
         };
         record.outcome = outcome(row, &record)?;
         let room = first_step.or(response).map(|time| time + Duration::from_secs(1));
-        self.overlong_delays += usize::from(room.is_some_and(|room| delay.duration() > room));
+        self.units.overlong_delays += usize::from(room.is_some_and(|room| delay.duration() > room));
         self.records.push(record);
-        self.sources.push(Source {
-            table: 0,
-            line: row.line,
-            zone: start.zone,
-            has_id,
-            has_tdwm_estimate,
-        });
+        let zone = start.zone;
+        self.sources.push(Source { table: 0, line: row.line, zone, has_id, has_tdwm_estimate });
         Ok(())
     }
 
-    fn append(&mut self, other: &mut Self) -> Result<(), super::OutOfMemory> {
-        super::append(&mut self.records, &mut other.records)?;
-        super::append(&mut self.sources, &mut other.sources)?;
-        self.overlong_delays += std::mem::take(&mut other.overlong_delays);
-        let (units, more) = (&mut self.units, std::mem::take(&mut other.units));
-        units.fractional_delay |= more.fractional_delay;
-        units.fractional_estimate =
-            units.fractional_estimate.into_iter().chain(more.fractional_estimate).min();
-        units.votes_for_milliseconds += more.votes_for_milliseconds;
-        Ok(())
-    }
-
-    fn count(&self) -> usize {
-        self.records.len()
-    }
-}
-
-impl Requests {
-    /// Takes a whole number to be cut to seconds, until [`settle`](Self::settle) knows better.
+    /// Reads a delay. A whole number counts as cut to seconds, unless [`Self::settle`] finds that
+    /// another row has a fraction.
     #[inline]
     fn delay(&mut self, row: &mut Row<'_>, exact: Column, logged: Column) -> Result<Delay, Fault> {
         let (exact, logged) = (row.duration(exact, 0)?, row.duration(logged, 0)?);
@@ -176,58 +156,53 @@ impl Requests {
         })
     }
 
-    /// The estimate, and whether it is `TDWMEstTotalTime`, which is taken as milliseconds for now.
+    /// Returns the estimate, and whether it is from `TDWMEstTotalTime`. That column is read as
+    /// milliseconds until [`Self::settle`] knows its unit.
     #[inline]
     fn estimated_time(&mut self, row: &mut Row<'_>) -> Result<(Option<Duration>, bool), Fault> {
-        let (tdwm, plain) = (estimate(row, TDWMEstTotalTime, 6)?, estimate(row, EstProcTime, 9)?);
+        let tdwm = estimate(row, TDWMEstTotalTime, 6)?;
+        let plain = estimate(row, EstProcTime, 9)?;
         if tdwm.is_some_and(|nanos| nanos % 1_000_000 != 0 && nanos != u64::MAX) {
             self.units.fractional_estimate.get_or_insert(row.line);
         }
         if let (Some(tdwm @ 1..), Some(plain @ 1..)) = (tdwm, plain) {
-            // The two differ a little by design, and by a thousand if the unit is wrong.
+            // The two differ a little by design, and by a factor of 1,000 if the unit is wrong.
             self.units.votes_for_milliseconds += if plain / tdwm < 100 { 1 } else { -1 };
         }
         Ok((tdwm.or(plain).map(Duration::from_nanos), tdwm.is_some()))
     }
 
-    /// Applies what the whole file has shown. Fails with the line of an estimate whose unit nothing shows.
-    pub(in crate::export) fn settle(
+    /// Applies what the whole file has shown. Fails if nothing shows the unit of the estimates.
+    pub(super) fn settle(
         &mut self,
+        file: &Arc<str>,
         columns: Columns,
         options: &Options,
-    ) -> Result<(), u64> {
-        if columns.contains(WDName) && columns.contains(FinalWDID) && !columns.contains(FinalWDName)
-        {
+    ) -> Result<(), Error> {
+        if columns.is_superset(WDName | FinalWDID) && !columns.contains(FinalWDName) {
             name_final_workloads(&mut self.records);
         }
-        let units = std::mem::take(&mut self.units);
-        if units.fractional_delay {
-            for delay in self
-                .records
-                .iter_mut()
-                .flat_map(|record| [&mut record.delay, &mut record.workload_delay])
-            {
-                *delay = if delay.is_cut() { Delay::logged(delay.duration()) } else { *delay };
+        if self.units.fractional_delay {
+            let delays = self.records.iter_mut().map(|r| [&mut r.delay, &mut r.workload_delay]);
+            for delay in delays.flatten().filter(|delay| delay.is_cut()) {
+                *delay = Delay::logged(delay.duration());
             }
         }
-        let unit = match (
-            options.estimate_unit,
-            units.votes_for_milliseconds,
-            units.fractional_estimate,
-        ) {
-            _ if columns.contains(DelaySeconds) => EstimateUnit::Milliseconds,
-            (Some(unit), ..) => unit,
-            (None, ..0, _) => EstimateUnit::Seconds,
-            (None, 1.., _) | (None, 0, None) => EstimateUnit::Milliseconds,
-            (None, 0, Some(line)) => return Err(line),
+        let UnitEvidence { votes_for_milliseconds: votes, fractional_estimate, .. } = self.units;
+        let in_seconds = match (options.estimate_unit, fractional_estimate) {
+            _ if is_own(columns) => false,
+            (Some(unit), _) => unit == EstimateUnit::Seconds,
+            (None, Some(line)) if votes == 0 => {
+                let problem = "this is in milliseconds in DBQLogTbl but in seconds in QryLogTDWM, \
+                               and the file has no EstProcTime to tell which";
+                let fault = Fault::new(TDWMEstTotalTime, problem).with_remedy(Remedy::EstimateUnit);
+                return Err(Error::Ambiguous(fault.at(file, line)));
+            }
+            (None, _) => votes < 0,
         };
-        if unit == EstimateUnit::Seconds {
-            for (record, _) in self
-                .records
-                .iter_mut()
-                .zip(&self.sources)
-                .filter(|(_, source)| source.has_tdwm_estimate)
-            {
+        if in_seconds {
+            let rows = self.records.iter_mut().zip(&self.sources);
+            for (record, _) in rows.filter(|(_, source)| source.has_tdwm_estimate) {
                 record.estimated_time = record.estimated_time.or_zero().saturating_mul(1000).into();
             }
         }
@@ -235,7 +210,7 @@ impl Requests {
     }
 }
 
-/// `QryLogV` has `FinalWDID` but no `FinalWDName`. This finds each name where the number is a `WDID`.
+/// Names each final workload after a `WDID` with its number. `QryLogV` has no `FinalWDName`.
 fn name_final_workloads(records: &mut [Record]) {
     let mut by_id = foldhash::HashMap::default();
     for workload in records.iter().filter_map(|record| record.workload.as_ref()) {
@@ -243,35 +218,35 @@ fn name_final_workloads(records: &mut [Record]) {
     }
     for Record { workload, final_workload, .. } in records {
         let Some(last) = final_workload else { continue };
-        if let Some(named) =
-            workload.as_ref().filter(|first| first.id == last.id).or_else(|| by_id.get(&last.id))
-        {
+        let own = workload.as_ref().filter(|first| first.id == last.id);
+        if let Some(named) = own.or_else(|| by_id.get(&last.id)) {
             *last = Arc::clone(named);
         }
     }
 }
 
-/// The times from the start to the first step and to the end.
+/// Returns the times from the start to the first step, and from the start to the end.
 #[inline]
-fn timeline(
-    row: &mut Row<'_>,
-    start: Moment,
-) -> Result<(Option<Duration>, Option<Duration>), Fault> {
+fn timeline(row: &mut Row<'_>, start: Moment) -> Result<[Option<Duration>; 2], Fault> {
     let (first_step, end) = (row.moment(FirstStepTime)?, row.moment(FirstRespTime)?);
-    let waited =
-        first_step.map(|first_step| row.elapsed(FirstStepTime, start, first_step)).transpose()?;
-    let Some(end) = end else { return Ok((waited, None)) };
+    let waited = first_step.map(|sent| row.elapsed(FirstStepTime, start, sent)).transpose()?;
+    let Some(end) = end else { return Ok([waited, None]) };
     let response = row.elapsed(FirstRespTime, start, end)?;
     if let Some(first_step) = first_step.filter(|_| waited > Some(response)) {
         row.elapsed(FirstRespTime, first_step, end)?;
     }
-    Ok((waited.min(Some(response)), Some(response)))
+    Ok([waited.min(Some(response)), Some(response)])
 }
 
-/// A number × 10^`power`. It saturates, because a product join's estimates have no bound.
+/// Reads a number × 10^`power`. It saturates, because a product join's estimates have no bound.
 #[inline]
 fn estimate(row: &mut Row<'_>, column: Column, power: i32) -> Cell<u64> {
     Ok(row.number(column)?.map(|number| number.scaled(power).unwrap_or(u64::MAX)))
+}
+
+#[inline]
+fn estimated_rows(row: &mut Row<'_>, column: Column, stand_in: Column) -> Cell<u64> {
+    Ok(estimate(row, column, 0)?.or(estimate(row, stand_in, 0)?))
 }
 
 fn origin(row: &mut Row<'_>) -> Result<Arc<Origin>, Fault> {
@@ -289,18 +264,15 @@ fn origin(row: &mut Row<'_>) -> Result<Arc<Origin>, Fault> {
 fn statement(row: &mut Row<'_>) -> Cell<Arc<Statement>> {
     let object = |item: Arc<str>| {
         let (kind, name) = item.split_once(' ')?;
-        Some(Object {
-            kind: ObjectKind::ALL.into_iter().find(|known| known.as_str() == kind)?,
-            name: name.into(),
-        })
+        let kind = ObjectKind::ALL.into_iter().find(|known| known.as_str() == kind)?;
+        Some(Object { kind, name: name.into() })
     };
     let objects = list(row.text(Objects)?).into_iter().map(object).collect::<Option<_>>();
+    let problem = "is not a list such as `table sales.orders;view sales.open`";
     let statement = Statement {
         kind: row.text(StatementType)?,
         utility: row.text(UtilityName)?,
-        objects: objects.ok_or_else(|| {
-            row.fault(Objects, "is not a list such as `table sales.orders;view sales.open`")
-        })?,
+        objects: objects.ok_or_else(|| row.fault(Objects, problem))?,
         joins: list(row.text(JoinTypes)?),
         full_scan: row.flag(FullScan)? == Some(true),
         table_percent: row.number(TablePercent)?.map(|percent| percent.to_float()),
@@ -308,10 +280,12 @@ fn statement(row: &mut Row<'_>) -> Cell<Arc<Statement>> {
     Ok((statement != Statement::default()).then(|| Arc::new(statement)))
 }
 
-/// Items with semicolons between them, where a backslash takes the next letter as it is.
+/// Splits a list at its semicolons. A backslash escapes the character after it.
 fn list(text: Option<Arc<str>>) -> Vec<Arc<str>> {
     let Some(text) = text else { return Vec::new() };
-    let (mut items, mut item, mut letters) = (Vec::new(), String::new(), text.chars());
+    let mut items = Vec::new();
+    let mut item = String::new();
+    let mut letters = text.chars();
     while let Some(letter) = letters.next() {
         match letter {
             ';' => items.push(std::mem::take(&mut item).into()),
@@ -323,13 +297,12 @@ fn list(text: Option<Arc<str>>) -> Vec<Arc<str>> {
     items
 }
 
-/// The first workload, the last one and the rule.
+/// Reads the first workload, the final workload and the rule.
 fn names(row: &mut Row<'_>) -> Result<[Option<Arc<NameAndId>>; 3], Fault> {
     let mut named = |id, name, priority: Option<Column>, prefix: &str| -> Cell<Arc<NameAndId>> {
         let id = row.whole(id)?;
-        let name = row
-            .text(name)?
-            .or_else(|| id.filter(|&id| id != 0).map(|id| format!("{prefix}-{id}").into()));
+        let from_id = || id.filter(|&id| id != 0).map(|id| format!("{prefix}-{id}").into());
+        let name = row.text(name)?.or_else(from_id);
         let priority = priority.map(|column| row.text(column)).transpose()?.flatten();
         Ok(name.map(|name| Arc::new(NameAndId { id, name, priority })))
     };
@@ -344,31 +317,28 @@ fn failure(row: &mut Row<'_>) -> Cell<Arc<Failure>> {
     Ok(Some(Arc::new(Failure { code, text: row.text(ErrorText)?.unwrap_or_default() })))
 }
 
+/// Reads the row's outcome, or infers it from the error code if the row states none.
 #[inline]
 fn outcome(row: &Row<'_>, record: &Record) -> Result<Outcome, Fault> {
     let words = Outcome::ALL.map(|outcome| (outcome.as_str(), outcome));
-    if let Some(stated) =
-        row.one_of(Column::Outcome, &words, "is not completed, rejected, aborted or unfinished")?
-    {
+    let problem = "is not completed, rejected, aborted or unfinished";
+    if let Some(stated) = row.one_of(Column::Outcome, &words, problem)? {
         return Ok(stated);
     }
     let has = |column| row.header.columns.contains(column);
     let never_ran = has(FirstStepTime) && record.first_step.is_null()
         || record.active_amps == Some(0) && record.cpu.or_zero().is_zero();
     let aborted = row.flag(AbortFlag)? == Some(true);
-    Ok(match record.error.as_ref().map(|error| error.code) {
-        Some(REJECTED_BY_FILTER | REJECTED_BY_THROTTLE) if !record.warning_only => {
-            Outcome::Rejected
-        }
+    let has_no_end = has(FirstRespTime) && record.response.is_null();
+    let code = record.error.as_ref().map(|error| error.code);
+    let is_refusal = matches!(code, Some(REJECTED_BY_FILTER | REJECTED_BY_THROTTLE));
+    let went_on = is_refusal || matches!(code, None | Some(EXCEPTION_NOTICE));
+    Ok(match code {
+        _ if is_refusal && !record.warning_only => Outcome::Rejected,
         _ if aborted => Outcome::Aborted,
-        None | Some(REJECTED_BY_FILTER | REJECTED_BY_THROTTLE | EXCEPTION_NOTICE) => {
-            if has(FirstRespTime) && record.response.is_null() {
-                Outcome::Unfinished
-            } else {
-                Outcome::Completed
-            }
-        }
+        _ if went_on && has_no_end => Outcome::Unfinished,
+        _ if went_on => Outcome::Completed,
         Some(code) if never_ran && code != ABORTED_BY_RULE => Outcome::Rejected,
-        Some(_) => Outcome::Aborted,
+        _ => Outcome::Aborted,
     })
 }

@@ -1,16 +1,16 @@
-//! Cutting text into rows, and rows into fields.
+//! Cuts text into rows, and rows into fields.
 //!
-//! A CSV library does not do here: rows must be found without reading their fields, so that threads can
-//! share a file, and real exports pad outside their quotes.
+//! A CSV library does not fit here. Rows must be found without reading their fields, so that
+//! threads can share a file, and real exports put padding outside their quotes.
 
 use std::ops::Range;
 
-use memchr::{memchr, memrchr};
+use memchr::{memchr, memchr_iter, memrchr};
 
 /// How a file marks its rows and fields.
 #[derive(Debug, Clone)]
 pub(super) struct Syntax {
-    /// `\n`, or `\r` in a file that has no other. A `\r` before `\n` goes with the last field's padding.
+    /// This is `\n`, or `\r` in a file without `\n`. A `\r` before `\n` counts as padding.
     pub newline: u8,
     pub fields: Fields,
 }
@@ -18,28 +18,29 @@ pub(super) struct Syntax {
 #[derive(Debug, Clone)]
 pub(super) enum Fields {
     Delimited(u8),
-    /// The positions of a BTEQ report's dashes.
+    /// A BTEQ report has each field at the span of its dashes.
     Fixed(Vec<Range<usize>>),
 }
 
 /// One row, found at the start of some text.
 pub(super) struct Split {
-    /// Its length with its line end.
+    /// The row's length, including its line break.
     pub length: usize,
-    /// The line breaks inside its quotes.
+    /// The number of line breaks inside the row's quotes.
     pub inner_lines: u64,
     pub flaw: Option<&'static str>,
 }
 
 impl Syntax {
-    /// The length of the whole rows that `text` starts with.
+    /// Returns the length of the whole rows that `text` starts with.
     pub(super) fn whole_rows(&self, text: &[u8]) -> usize {
         let after_last_line = || memrchr(self.newline, text).map_or(0, |at| at + 1);
         let Fields::Delimited(delimiter) = self.fields else { return after_last_line() };
         if memchr(b'"', text).is_none() {
             return after_last_line();
         }
-        let (mut whole, mut marks) = (0, Marks::new(text, [b'"', self.newline]));
+        let mut whole = 0;
+        let mut marks = Marks::new(text, [b'"', self.newline]);
         while let Some(at) = marks.next() {
             let before = || text[whole..at].iter().rfind(|&&byte| byte != b' ');
             if text[at] == self.newline {
@@ -67,28 +68,31 @@ impl Syntax {
     }
 }
 
-/// The positions of some bytes in a text, found 64 bytes at a time: fields are too short for `memchr` to pay.
+/// Finds the `wanted` bytes in a text, 64 bytes at a time. Fields are too short for `memchr`.
 struct Marks<'a, const N: usize> {
     text: &'a [u8],
     wanted: [u8; N],
-    /// Where the block in hand starts, and a bit for each of its marks still to come.
+    /// The start of the current block.
     block: usize,
+    /// A bit for each of the block's marks that has not been returned yet.
     bits: u64,
 }
 
 impl<'a, const N: usize> Marks<'a, N> {
     fn new(text: &'a [u8], wanted: [u8; N]) -> Self {
-        Self { text, wanted, block: 0, bits: Self::bits_of(text, wanted) }
+        Self { text, wanted, block: 0, bits: Self::block_bits(text, wanted) }
     }
 
-    fn bits_of(text: &[u8], wanted: [u8; N]) -> u64 {
+    fn block_bits(text: &[u8], wanted: [u8; N]) -> u64 {
         let is_wanted =
             |byte: u8| wanted.iter().fold(0, |found, &one| found | u8::from(one == byte));
         let Some(block) = text.first_chunk::<64>() else {
             return text.iter().rfold(0, |bits, &byte| bits << 1 | u64::from(is_wanted(byte)));
         };
         let mut flags = [0; 64];
-        flags.iter_mut().zip(block).for_each(|(flag, &byte)| *flag = is_wanted(byte));
+        for (flag, &byte) in flags.iter_mut().zip(block) {
+            *flag = is_wanted(byte);
+        }
         // The product gathers eight flags, a byte each, in its top eight bits.
         let pack =
             |eight: &[u8; 8]| u64::from_le_bytes(*eight).wrapping_mul(0x0102_0408_1020_4080) >> 56;
@@ -99,14 +103,14 @@ impl<'a, const N: usize> Marks<'a, N> {
     fn next(&mut self) -> Option<usize> {
         while self.bits == 0 {
             self.block += 64;
-            self.bits = Self::bits_of(self.text.get(self.block..)?, self.wanted);
+            self.bits = Self::block_bits(self.text.get(self.block..)?, self.wanted);
         }
         let at = self.block + self.bits.trailing_zeros() as usize;
         self.bits &= self.bits - 1;
         Some(at)
     }
 
-    /// Goes on to the first quote that is not doubled.
+    /// Advances to the first quote that is not doubled.
     #[inline(always)]
     fn closing_quote(&mut self) -> Option<usize> {
         loop {
@@ -120,7 +124,7 @@ impl<'a, const N: usize> Marks<'a, N> {
     }
 }
 
-/// A quote has a meaning only where it opens a field.
+/// Splits the first row at its delimiters. A quote has a meaning only where it opens a field.
 fn split_delimited<'a>(
     text: &'a [u8],
     delimiter: u8,
@@ -128,7 +132,9 @@ fn split_delimited<'a>(
     fields: &mut Vec<&'a [u8]>,
 ) -> Split {
     let mut marks = Marks::new(text, [delimiter, b'"', newline]);
-    let (mut start, mut has_quotes, mut unclosed) = (0, false, false);
+    let mut start = 0;
+    let mut has_quotes = false;
+    let mut unclosed = false;
     let end = loop {
         let Some(at) = marks.next() else { break text.len() };
         if text[at] == delimiter {
@@ -150,25 +156,21 @@ fn split_delimited<'a>(
     };
     fields.push(&text[start..end]);
     let length = text.len().min(end + 1);
-    let inner_lines = if has_quotes {
-        memchr::memchr_iter(newline, &text[..length - 1]).count() as u64
-    } else {
-        0
-    };
+    let inner_lines =
+        if has_quotes { memchr_iter(newline, &text[..length - 1]).count() as u64 } else { 0 };
     Split { length, inner_lines, flaw: unclosed.then_some("it opens a quote that is not closed") }
 }
 
-/// Tells whether the line is blank between the columns. Widths count characters or, failing that, bytes:
-/// a report may be padded either way.
+/// Cuts a line at the spans, and returns whether it is blank between them. A report may be padded
+/// by characters or by bytes, so both are tried.
 fn split_fixed<'a>(line: &'a [u8], spans: &[Range<usize>], fields: &mut Vec<&'a [u8]>) -> bool {
     let mut cut = |offset: &dyn Fn(usize) -> usize| {
         fields.clear();
-        let (mut fits, mut done) = (true, 0);
+        let mut fits = true;
+        let mut done = 0;
         for (index, span) in spans.iter().enumerate() {
-            let (start, end) = (
-                offset(span.start),
-                if index + 1 == spans.len() { line.len() } else { offset(span.end) },
-            );
+            let start = offset(span.start);
+            let end = if index + 1 == spans.len() { line.len() } else { offset(span.end) };
             fits &= line[done..start].trim_ascii().is_empty();
             fields.push(&line[start..end]);
             done = end;
@@ -182,4 +184,22 @@ fn split_fixed<'a>(line: &'a [u8], spans: &[Range<usize>], fields: &mut Vec<&'a 
         }
     }
     cut(&|position| position.min(line.len()))
+}
+
+/// Returns a field without its padding, its quotes, and the padding inside them.
+#[inline(always)]
+pub(super) fn unquote(field: &[u8]) -> &[u8] {
+    match field {
+        [] | [b'#'..=b'~'] | [b'#'..=b'<' | b'>'..=b'~', .., b'!'..=b'~'] => field,
+        _ => match field.trim_ascii() {
+            // `="123"` is how people keep a spreadsheet from rounding an id.
+            [b'"', inner @ .., b'"'] | [b'=', b'"', inner @ .., b'"'] => inner.trim_ascii(),
+            bare => bare,
+        },
+    }
+}
+
+/// Returns whether `text` starts with `word`, in any letter case.
+pub(super) fn starts_with_any_case(text: &[u8], word: &[u8]) -> bool {
+    text.get(..word.len()).is_some_and(|start| start.eq_ignore_ascii_case(word))
 }

@@ -1,6 +1,7 @@
-//! Reading the rows under a header, in chunks that the machine's cores share.
+//! Reads the rows under a header, in chunks that the machine's cores share.
 //!
-//! Chunks are merged in the file's order, so the result and the first error are the same on any machine.
+//! Chunks are merged in the file's order, so the result and the first error are the same on any
+//! machine.
 
 use std::collections::BTreeMap;
 use std::io::{self, Read};
@@ -9,76 +10,67 @@ use std::{mem, thread};
 
 use parking_lot::Mutex;
 
-use super::Input;
+use super::cell::{Conventions, Row};
+use super::error::{BadRow, Error, Fault, quote};
 use super::header::{self, Header};
+use super::limits::{MAX_ROW_BYTES, MAX_SKIPPED_ROWS};
+use super::options::Options;
+use super::rows::{Cache, Rows};
 use super::split::Syntax;
-use crate::export::cell::{Conventions, Row};
-use crate::export::error::{Fault, quote};
-use crate::export::kind::Rows;
-use crate::export::{BadRow, Error, MAX_ROW_BYTES, MAX_ROWS, MAX_SKIPPED_ROWS, Options};
+use super::unpack::Input;
 
-/// Small enough for a chunk and its records to stay in a core's cache.
+/// A chunk is small enough for it and its records to stay in a core's cache.
 const CHUNK_BYTES: usize = 256 << 10;
-/// With more, they only wait for the file and for each other.
+/// More threads than this would only wait for the file and for each other.
 const MAX_THREADS: usize = 8;
 
 /// A text file whose header has been read.
-pub(in crate::export) struct TextTable {
+pub(super) struct TextTable {
     pub header: Header,
     chunks: Chunks,
 }
 
 impl TextTable {
-    pub(super) fn open(mut input: Input) -> Result<Self, String> {
+    pub(super) fn open(mut input: Input) -> Result<Self, Fault> {
         let mut start = Vec::new();
-        let mut ended =
-            read_more(&mut input, &mut start, CHUNK_BYTES).map_err(|error| error.to_string())?;
+        let mut ended = read_more(&mut input, &mut start, CHUNK_BYTES)?;
         let mut found = header::find(&start);
-        if !ended && found.as_ref().ok().is_none_or(|found| found.bytes == start.len()) {
-            ended = read_more(&mut input, &mut start, MAX_ROW_BYTES)
-                .map_err(|error| error.to_string())?;
+        if !ended && found.as_ref().ok().is_none_or(|&(_, bytes, _)| bytes == start.len()) {
+            ended = read_more(&mut input, &mut start, MAX_ROW_BYTES)?;
             if !ended && memchr::memchr2(b'\n', b'\r', &start).is_none() {
-                return Err(too_long(1).to_string());
+                return Err(too_long(1));
             }
             found = header::find(&start);
         }
-        let found = found?;
-        start.drain(..found.bytes);
-        let syntax = found.header.syntax.clone();
-        Ok(Self {
-            header: found.header,
-            chunks: Chunks { input, syntax, rest: start, ended, index: 0, line: found.lines + 1 },
-        })
+        let (header, bytes, lines) = found?;
+        start.drain(..bytes);
+        Ok(Self { header, chunks: Chunks { input, rest: start, ended, index: 0, line: lines + 1 } })
     }
 
-    /// Reads every row. Bad ones go to `skipped`, if the options allow.
-    pub(in crate::export) fn read<R: Rows>(
+    /// Reads every row. Bad rows go to `skipped`, if the options allow that.
+    pub(super) fn read(
         self,
         file: &Arc<str>,
         options: &Options,
         skipped: &mut Vec<BadRow>,
-    ) -> Result<R, Error> {
+    ) -> Result<Rows, Error> {
         let conventions = Conventions::new(options);
+        let merged = Merged { all: Batch::default(), conventions, next: 0, early: BTreeMap::new() };
         let reading = Reading {
             file,
             header: &self.header,
             skip_bad_rows: options.skip_bad_rows,
             chunks: Mutex::new(self.chunks),
-            merged: Mutex::new(Merged {
-                all: Batch::default(),
-                conventions,
-                next: 0,
-                early: BTreeMap::new(),
-            }),
+            merged: Mutex::new(merged),
         };
-        // The first chunk nearly always shows the conventions, and the others then start from them.
+        // The first chunk nearly always shows the conventions, so the others start from them.
         let mut first = Worker::new(conventions);
         if reading.step(&mut first) && !reading.chunks.lock().is_done() {
-            let (reading, conventions) = (&reading, first.conventions);
+            let threads = thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS);
+            let learned = first.conventions;
             thread::scope(|scope| {
-                for _ in 1..thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS)
-                {
-                    scope.spawn(move || reading.finish(Worker::new(conventions)));
+                for _ in 1..threads {
+                    scope.spawn(|| reading.finish(Worker::new(learned)));
                 }
                 reading.finish(first);
             });
@@ -90,9 +82,9 @@ impl TextTable {
     }
 }
 
-/// Appends up to `more` bytes, and tells whether the input has ended.
+/// Appends up to `more` bytes, and returns whether the input has ended.
 fn read_more(input: &mut Input, text: &mut Vec<u8>, more: usize) -> io::Result<bool> {
-    // Zeroed and filled in place: `read_to_end` would go to the file in much smaller pieces.
+    // The text is filled in place, because `read_to_end` would read in much smaller pieces.
     let mut filled = text.len();
     text.resize(filled + more, 0);
     while filled < text.len() {
@@ -109,24 +101,22 @@ fn read_more(input: &mut Input, text: &mut Vec<u8>, more: usize) -> io::Result<b
     Ok(false)
 }
 
-fn too_long(line: u64) -> io::Error {
-    let limit = MAX_ROW_BYTES >> 20;
-    io::Error::other(format!(
-        "line {line} passes the limit of {limit} MiB on line length, or opens a quote that is not closed"
-    ))
+fn too_long(line: u64) -> Fault {
+    let limit = format!("the limit of {} MiB on line length", MAX_ROW_BYTES >> 20);
+    format!("line {line} passes {limit}, or opens a quote that is not closed").into()
 }
 
-/// Whole rows of a file.
+/// A run of whole rows of a file.
 #[derive(Default)]
 struct Chunk {
     text: Vec<u8>,
     first_line: u64,
 }
 
+/// Cuts the rest of a file into chunks.
 struct Chunks {
     input: Input,
-    syntax: Syntax,
-    /// What has been read past the last chunk.
+    /// The bytes that have been read past the last chunk.
     rest: Vec<u8>,
     ended: bool,
     index: usize,
@@ -139,10 +129,11 @@ impl Chunks {
     }
 
     fn stop(&mut self) {
-        (self.ended, self.rest) = (true, Vec::new());
+        self.ended = true;
+        self.rest.clear();
     }
 
-    fn fill(&mut self, chunk: &mut Chunk) -> io::Result<()> {
+    fn fill(&mut self, chunk: &mut Chunk, syntax: &Syntax) -> Result<(), Fault> {
         chunk.text.clear();
         chunk.text.append(&mut self.rest);
         let mut whole = 0;
@@ -152,103 +143,96 @@ impl Chunks {
             }
             let more = CHUNK_BYTES.max(chunk.text.len().min(MAX_ROW_BYTES / 16));
             self.ended = read_more(&mut self.input, &mut chunk.text, more)?;
-            whole = self.syntax.whole_rows(&chunk.text);
+            whole = syntax.whole_rows(&chunk.text);
         }
         if !self.ended {
             self.rest.extend(chunk.text.drain(whole..));
         }
         chunk.first_line = self.line;
-        self.line += memchr::memchr_iter(self.syntax.newline, &chunk.text).count() as u64;
+        self.line += memchr::memchr_iter(syntax.newline, &chunk.text).count() as u64;
         Ok(())
     }
 }
 
-/// What some chunks gave.
+/// The result of reading some chunks.
 #[derive(Default)]
-struct Batch<R> {
-    rows: R,
+struct Batch {
+    rows: Rows,
     bad: Vec<BadRow>,
     /// Chunks with a value that had two readings. They wait until the whole file has been seen.
     doubtful: Vec<Chunk>,
     error: Option<Error>,
 }
 
-impl<R: Rows> Batch<R> {
+impl Batch {
+    /// Moves all of `other` to the end, unless an earlier chunk has failed.
     fn append(&mut self, other: &mut Self, file: &Arc<str>) {
         if self.error.is_some() {
             return;
         }
-        if let Err(full) = self.rows.append(&mut other.rows) {
-            self.error = Some(Error::file(file, full));
-            return;
-        }
+        let mut added = self.rows.append(&mut other.rows);
         self.bad.append(&mut other.bad);
         self.doubtful.append(&mut other.doubtful);
-        self.error = other.error.take();
-        if self.rows.count() > MAX_ROWS {
-            self.error = Some(Error::file(file, format!("it passes the limit of {MAX_ROWS} rows")));
-        } else if self.bad.len() > MAX_SKIPPED_ROWS {
-            let problem = format!(
-                "it passes the limit of {MAX_SKIPPED_ROWS} skipped rows; the first is {}",
-                self.bad[0]
-            );
-            self.error = Some(Error::file(file, problem));
+        if self.bad.len() > MAX_SKIPPED_ROWS {
+            let limit = format!("the limit of {MAX_SKIPPED_ROWS} skipped rows");
+            added = Err(format!("it passes {limit}; the first is {}", self.bad[0]).into());
         }
+        self.error = added.err().map(|fault| fault.in_file(file)).or(other.error.take());
     }
 }
 
-struct Merged<R> {
-    all: Batch<R>,
+struct Merged {
+    all: Batch,
     conventions: Conventions,
-    /// The index of the chunk whose turn it is, and the batches that were ready before theirs.
+    /// The index of the next chunk to merge.
     next: usize,
-    early: BTreeMap<usize, Batch<R>>,
+    /// The batches that were ready before their turn, by the index of their chunk.
+    early: BTreeMap<usize, Batch>,
 }
 
-struct Worker<R: Rows> {
+struct Worker {
     chunk: Chunk,
-    batch: Batch<R>,
-    cache: R::Cache,
+    batch: Batch,
+    cache: Cache,
     conventions: Conventions,
 }
 
-impl<R: Rows> Worker<R> {
+impl Worker {
     fn new(conventions: Conventions) -> Self {
-        Self {
-            chunk: Chunk::default(),
-            batch: Batch::default(),
-            cache: R::Cache::default(),
-            conventions,
-        }
+        let (chunk, batch, cache) = Default::default();
+        Self { chunk, batch, cache, conventions }
     }
 }
 
-struct Reading<'a, R> {
+struct Reading<'a> {
     file: &'a Arc<str>,
     header: &'a Header,
     skip_bad_rows: bool,
     chunks: Mutex<Chunks>,
-    merged: Mutex<Merged<R>>,
+    merged: Mutex<Merged>,
 }
 
-impl<R: Rows> Reading<'_, R> {
-    fn finish(&self, mut worker: Worker<R>) {
+impl Reading<'_> {
+    fn finish(&self, mut worker: Worker) {
         while self.step(&mut worker) {}
     }
 
-    /// Reads one more chunk, if there is one.
-    fn step(&self, worker: &mut Worker<R>) -> bool {
+    /// Reads and merges one more chunk. Returns false if there is none.
+    fn step(&self, worker: &mut Worker) -> bool {
         let mut chunks = self.chunks.lock();
         if chunks.is_done() {
             return false;
         }
         let index = chunks.index;
         chunks.index += 1;
-        let filled = chunks.fill(&mut worker.chunk).inspect_err(|_| chunks.stop());
+        let filled = chunks.fill(&mut worker.chunk, &self.header.syntax);
+        if filled.is_err() {
+            chunks.stop();
+        }
         drop(chunks);
 
-        if let Err(error) = filled {
-            worker.batch.error = Some(Error::file(self.file, error));
+        if let Err(fault) = filled {
+            worker.batch.error = Some(fault.in_file(self.file));
         } else if self.parse(worker).is_some() && worker.batch.error.is_none() {
             worker.batch =
                 Batch { doubtful: vec![mem::take(&mut worker.chunk)], ..Batch::default() };
@@ -273,26 +257,22 @@ impl<R: Rows> Reading<'_, R> {
     }
 
     /// Reads the worker's chunk into its batch. Returns the first value that had two readings.
-    fn parse(&self, worker: &mut Worker<R>) -> Option<BadRow> {
+    fn parse(&self, worker: &mut Worker) -> Option<BadRow> {
         let Worker { chunk, batch, cache, conventions } = worker;
+        let header = self.header;
         let (mut text, mut line) = (&chunk.text[..], chunk.first_line);
-        let (mut fields, mut first_doubt) = (Vec::new(), None);
+        let mut fields = Vec::new();
+        let mut first_doubt = None;
         while let Some((&first, after)) = text.split_first() {
-            if first == self.header.syntax.newline {
+            if first == header.syntax.newline {
                 (text, line) = (after, line + 1);
                 continue;
             }
-            let split = self.header.syntax.split(text, &mut fields);
-            let fitted = split
-                .flaw
-                .map_or_else(|| self.header.fit(&mut fields), |flaw| Err(Fault::new(None, flaw)));
-            let mut row = Row {
-                header: self.header,
-                fields: &fields,
-                line,
-                conventions: *conventions,
-                doubt: None,
-            };
+            let split = header.syntax.split(text, &mut fields);
+            let fitted =
+                split.flaw.map_or_else(|| header.fit(&mut fields), |flaw| Err(flaw.into()));
+            let mut row =
+                Row { header, fields: &fields, line, conventions: *conventions, doubt: None };
             let read = fitted.and_then(|()| batch.rows.push(&mut row, cache));
             match (read, row.doubt) {
                 (read, Some(doubt)) => {
@@ -300,16 +280,16 @@ impl<R: Rows> Reading<'_, R> {
                     *conventions = if read.is_ok() { row.conventions } else { *conventions };
                 }
                 (Ok(()), None) => *conventions = row.conventions,
-                (Err(_), None) if self.header.is_non_data_row(&text[..split.length], &fields) => {}
+                (Err(_), None) if header.is_non_data_row(&text[..split.length], &fields) => {}
                 (Err(fault), None) => {
                     let mut bad = fault.at(self.file, line);
                     if bad.column.is_none() {
-                        bad.problem +=
-                            &format!("; it starts {}", quote(text[..split.length].trim_ascii()));
+                        let start = quote(text[..split.length].trim_ascii());
+                        bad.problem += &format!("; it starts {start}");
                     }
                     if split.inner_lines > 0 {
-                        bad.problem +=
-                            &format!(" (the row runs on to line {})", line + split.inner_lines);
+                        let last = line + split.inner_lines;
+                        bad.problem += &format!(" (the row runs on to line {last})");
                     }
                     if !self.skip_bad_rows {
                         batch.error = Some(Error::BadRow(bad));
@@ -323,24 +303,22 @@ impl<R: Rows> Reading<'_, R> {
         first_doubt
     }
 
-    /// Reads the doubtful chunks by what the whole file has shown.
-    fn settle(&self) -> Result<Batch<R>, Error> {
+    /// Reads the doubtful chunks again, under the conventions that the whole file has shown.
+    fn settle(&self) -> Result<Batch, Error> {
         let merged = &mut *self.merged.lock();
         let mut all = mem::take(&mut merged.all);
-        let conventions = merged.conventions.concluded();
-        let mut worker = Worker::new(*conventions.as_ref().unwrap_or(&merged.conventions));
-        all.error =
-            all.error.or_else(|| conventions.err().map(|problem| Error::file(self.file, problem)));
+        all.error.take().map_or(Ok(()), Err)?;
+        merged.conventions.check().map_err(|fault| fault.in_file(self.file))?;
+        let mut worker = Worker::new(merged.conventions);
+        worker.conventions.trust_points = true;
         for chunk in mem::take(&mut all.doubtful) {
-            if all.error.is_some() {
-                break;
-            }
             worker.chunk = chunk;
             if let Some(doubt) = self.parse(&mut worker) {
                 return Err(Error::Ambiguous(doubt));
             }
             all.append(&mut worker.batch, self.file);
+            all.error.take().map_or(Ok(()), Err)?;
         }
-        all.error.take().map_or(Ok(all), Err)
+        Ok(all)
     }
 }
