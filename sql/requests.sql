@@ -7,7 +7,7 @@
 -- `AND LogDate >= CURRENT_DATE - 1`.
 LOCKING ROW FOR ACCESS
 SELECT
-  CAST(CAST(QueryID AS BIGINT) AS VARCHAR(20)) AS QueryID, -- as text, so that no spreadsheet rounds it
+  CAST(CAST(QueryID AS BIGINT) AS VARCHAR(20)) AS QueryID, -- A spreadsheet would round a number.
   SessionID,
   UserName,
   AcctString,

@@ -6,7 +6,8 @@ use std::{env, fs, io};
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     let package = PathBuf::from(env::var("CARGO_MANIFEST_DIR")?);
-    // A link to the workspace's folder, which `cargo package` copies. A checkout without links has a file there.
+    // `scenarios` is a link to the workspace's folder, which `cargo package` copies. A checkout
+    // without links has a plain file there.
     let linked = package.join("scenarios");
     let root = if linked.is_dir() { linked } else { package.join("../../scenarios") };
     println!("cargo::rerun-if-changed={}", root.display());

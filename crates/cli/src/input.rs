@@ -21,7 +21,7 @@ use ampgate::Ruleset;
 use ampgate_sim_driver::model::System;
 
 pub(crate) use kind::has_extension;
-pub(crate) use located::{Located, error};
+pub(crate) use located::{error, located};
 pub(crate) use open::Input;
 pub(crate) use rules_argument::RulesArgument;
 pub(crate) use text_file::TextFile;

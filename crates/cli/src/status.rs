@@ -10,20 +10,17 @@ pub(crate) const HELP: &str = "Exit status:
 /// The status of every error that a command returns, and of clap's usage errors.
 pub(crate) const BAD_INPUT: u8 = 2;
 
-/// How a command ended that could do its work.
+/// The status of a command that could do its work.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Status {
-    /// Exit 0.
-    Done,
-    /// Exit 1: the answer is bad news, such as a stall or a missed goal.
-    Failed,
+    /// All is well.
+    Done = 0,
+    /// The answer is bad news, such as a stall or a missed goal.
+    Failed = 1,
 }
 
 impl From<Status> for ExitCode {
     fn from(status: Status) -> Self {
-        match status {
-            Status::Done => Self::SUCCESS,
-            Status::Failed => Self::FAILURE,
-        }
+        Self::from(status as u8)
     }
 }

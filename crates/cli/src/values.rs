@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use ampgate_what_if::scale::MAX_SCALE;
 use clap::builder::RangedU64ValueParser;
 
-/// More than any machine has use for.
+/// No machine has use for more threads than this.
 const MAX_THREADS: u64 = 1024;
 
 pub(crate) fn count(range: RangeInclusive<u64>) -> RangedU64ValueParser<usize> {
@@ -16,7 +16,7 @@ pub(crate) fn threads() -> RangedU64ValueParser<usize> {
     count(1..=MAX_THREADS)
 }
 
-/// From `least` to 100, with or without its sign.
+/// Parses a percentage from `least` to 100, with or without a percent sign.
 pub(crate) fn percent_from(least: f64, text: &str) -> Result<f64, String> {
     let number = text.trim().trim_end_matches('%').parse().ok();
     let percent = number.filter(|number| (least..=100.0).contains(number));
@@ -27,7 +27,7 @@ pub(crate) fn percent(text: &str) -> Result<f64, String> {
     percent_from(0.0, text)
 }
 
-/// A factor on the load.
+/// Parses a factor on the load.
 pub(crate) fn scale(text: &str) -> Result<f64, String> {
     let factor = text.parse().ok().filter(|&factor| factor > 0.0 && factor <= MAX_SCALE);
     factor.ok_or_else(|| format!("expected a factor such as 1.3, above 0 and at most {MAX_SCALE}"))

@@ -8,7 +8,7 @@ use ampgate::file::{KeyPath, Locator};
 use miette::Severity;
 use serde::Serialize;
 
-use crate::input::{self, Located, RulesArgument, TextFile};
+use crate::input::{self, RulesArgument, TextFile};
 use crate::status::Status;
 use crate::terminal;
 use crate::words::counted;
@@ -89,9 +89,8 @@ pub(crate) fn run(args: Args) -> miette::Result<Status> {
             let help = error.help.as_deref().map(|help| terminal::name(help).into());
             let error =
                 ConfigError { message: terminal::name(&error.message).into(), help, ..error };
-            let mut located = Located::new(&file.path, &file.text, error);
-            located.severity = severity;
-            terminal::print(format!("{word}: {}\n{}\n", check.name(), terminal::render(&located)))?;
+            let report = input::located(&file.path, &file.text, error, severity);
+            terminal::print(format!("{word}: {}\n{}\n", check.name(), terminal::render(&*report)))?;
         }
         let counts = [counted(errors as u64, "error"), counted(warnings as u64, "warning")];
         terminal::print(format!("{}: {}.", terminal::name(&name), counts.join(", ")))?;

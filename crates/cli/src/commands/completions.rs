@@ -8,7 +8,7 @@ use crate::{Cli, terminal};
 /// Print a shell's completion script
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
-    /// The shell
+    /// The shell that the script is for
     shell: clap_complete::Shell,
 }
 

@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
+use ampgate_dbql::Record;
 use ampgate_dbql::binary::Reader;
 use miette::{IntoDiagnostic, WrapErr};
 
@@ -20,7 +21,7 @@ pub(crate) struct Args {
     /// Binary logs, or the folders of runs; their records come out in this order
     #[arg(required = true, value_name = "LOG")]
     logs: Vec<PathBuf>,
-    /// What to write [default: jsonl if --out ends in .jsonl, .ndjson or .json, else csv]
+    /// The format to write [default: jsonl if --out ends in .jsonl, .ndjson or .json, else csv]
     #[arg(long)]
     format: Option<Format>,
     /// Write to this file instead of standard output
@@ -72,18 +73,14 @@ fn open(path: &Path) -> miette::Result<Reader<File>> {
     log.into_diagnostic().wrap_err_with(|| format!("cannot read {}", path.display()))
 }
 
-/// A log's blocks, one in memory at a time. Any loss is reported after the last.
-fn blocks(
-    path: &Path,
-    mut log: Reader<File>,
-) -> impl Iterator<Item = io::Result<Vec<ampgate_dbql::Record>>> {
+/// Reads a log one block at a time, and warns of any loss after the last block.
+fn blocks(path: &Path, mut log: Reader<File>) -> impl Iterator<Item = io::Result<Vec<Record>>> {
     std::iter::from_fn(move || {
         let block = log.next_block().transpose();
         if let (None, Some(loss)) = (&block, log.loss()) {
             terminal::warn(format_args!("{}: {loss}", path.display()));
         }
-        Some(block?.map_err(|error| {
-            io::Error::other(format!("{} cannot be read: {error}", path.display()))
-        }))
+        let failed = |error| io::Error::other(format!("cannot read {}: {error}", path.display()));
+        Some(block?.map_err(failed))
     })
 }

@@ -12,7 +12,7 @@ use crate::terminal;
 /// Write a commented scenario and ruleset to start from
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
-    /// The folder to write them to [default: this one]
+    /// The folder to write them to [default: the current folder]
     dir: Option<PathBuf>,
     /// The built-in scenario to copy; `ampgate run --list` names them
     #[arg(long, value_name = "NAME", default_value = "starter")]

@@ -3,23 +3,21 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-/// Each file of `scenarios/` by its path in there. Those at the top are scenarios, and the rest what they name.
+/// The path and the text of each file in `scenarios/`. Files in subfolders are rulesets and plans.
 const FILES: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/built_in.rs"));
 
-/// Each scenario's name, and the first line of its opening comment.
+/// Returns each scenario's name, and the first line of its opening comment.
 pub(crate) fn scenarios() -> impl Iterator<Item = (&'static str, &'static str)> {
-    FILES.iter().filter(|(path, _)| Path::new(path).components().count() == 1).filter_map(
-        |(path, text)| {
-            Some((path.strip_suffix(".toml")?, text.lines().next()?.trim_start_matches(['#', ' '])))
-        },
-    )
+    let at_top = FILES.iter().filter(|(path, _)| Path::new(path).components().count() == 1);
+    at_top.filter_map(|(path, text)| {
+        Some((path.strip_suffix(".toml")?, text.lines().next()?.trim_start_matches(['#', ' '])))
+    })
 }
 
-/// The path of the scenario with this name, for [`read`].
+/// Returns the path of the scenario with this name, for [`read`].
 pub(crate) fn path(name: &str) -> Option<PathBuf> {
-    scenarios()
-        .find(|(known, _)| known.eq_ignore_ascii_case(name))
-        .map(|(name, _)| format!("{name}.toml").into())
+    let (name, _) = scenarios().find(|(known, _)| known.eq_ignore_ascii_case(name))?;
+    Some(format!("{name}.toml").into())
 }
 
 pub(crate) fn read(path: &Path) -> io::Result<String> {

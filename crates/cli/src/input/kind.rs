@@ -78,11 +78,6 @@ pub(super) fn means_built_in(path: &Path) -> bool {
     }
 }
 
-/// Returns whether an argument that may also be a log names a text file.
-pub(super) fn is_text_argument(path: &Path) -> bool {
-    has_extension(path, &["toml"]) || means_built_in(path)
-}
-
 /// The top-level keys of a TOML file.
 #[derive(Debug, Clone, Deserialize)]
 pub(super) struct TopLevel {

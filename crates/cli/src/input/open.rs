@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::kind::is_text_argument;
+use super::kind::{has_extension, means_built_in};
 use super::text_file::TextFile;
 
 /// What an argument names.
@@ -17,7 +17,7 @@ pub(crate) enum Input {
 impl Input {
     /// Tells by its name what `path` is, and reads it if it is text.
     pub(crate) fn open(path: &Path) -> miette::Result<Self> {
-        if is_text_argument(path) {
+        if has_extension(path, &["toml"]) || means_built_in(path) {
             TextFile::open(path).map(Self::Text)
         } else {
             Ok(Self::Log(path.to_owned()))

@@ -9,11 +9,11 @@ use ampgate::{ConfigError, Ruleset};
 use ampgate_sim_driver::Scenario;
 use ampgate_sim_driver::file::{self, Overrides};
 use ampgate_sim_driver::model::System;
-use miette::Report;
+use miette::{Report, Severity};
 
 use super::built_in;
 use super::kind::{Kind, RulesKey, TopLevel, means_built_in};
-use super::located::{self, Located};
+use super::located::{self, located};
 
 /// A file's text and where it came from.
 #[derive(Debug, Clone, Default)]
@@ -21,7 +21,7 @@ pub(crate) struct TextFile {
     pub(crate) path: PathBuf,
     pub(crate) text: String,
     pub(crate) is_built_in: bool,
-    /// Parsed when first needed, which is never for a valid file of a known kind.
+    /// The top-level keys, which are parsed only if they are needed.
     keys: OnceCell<Result<TopLevel, ConfigError>>,
 }
 
@@ -69,24 +69,23 @@ impl TextFile {
 
     /// Makes a report that shows the error's line in this file.
     pub(crate) fn error(&self, error: ConfigError) -> Report {
-        Located::new(&self.path, &self.text, error.locate(&self.text)).into()
+        located(&self.path, &self.text, error.locate(&self.text), Severity::Error)
     }
 
-    fn keys(&self) -> Option<&TopLevel> {
-        self.keys.get_or_init(|| TopLevel::parse(&self.text)).as_ref().ok()
+    fn keys(&self) -> Result<&TopLevel, &ConfigError> {
+        self.keys.get_or_init(|| TopLevel::parse(&self.text)).as_ref()
     }
 
     /// Returns the file's kind, if that is clear.
     pub(super) fn kind(&self) -> Option<Kind> {
-        Kind::from_path(&self.path).or_else(|| self.keys()?.kind(&self.text))
+        Kind::from_path(&self.path).or_else(|| self.keys().ok()?.kind(&self.text))
     }
 
     /// Returns whether the file has a key that only a scenario has. Fails if it is not TOML.
     pub(crate) fn is_scenario(&self) -> miette::Result<bool> {
-        match self.keys.get_or_init(|| TopLevel::parse(&self.text)) {
-            Ok(keys) => Ok(keys.is_scenario()),
-            Err(error) => Err(self.misplaced_or(&[Kind::Ruleset], self.error(error.clone()))),
-        }
+        let invalid = |error: &ConfigError| self.error(error.clone());
+        let keys = self.keys().map_err(|e| self.misplaced_or(&[Kind::Ruleset], invalid(e)))?;
+        Ok(keys.is_scenario())
     }
 
     /// Chooses the error for a file that failed to compile as the first of the `fitting` kinds.
@@ -125,8 +124,8 @@ impl TextFile {
             Ok(named.push_mut(Self::fetch(path, self.is_built_in)?).text.clone())
         };
         let scenario = file::load(&self.path, &self.text, &read, &overrides).map_err(|error| {
-            let located = Located::new(&error.path, &error.text, *error.cause);
-            self.misplaced_or(&[Kind::Scenario], located.into())
+            let report = located(&error.path, &error.text, *error.cause, Severity::Error);
+            self.misplaced_or(&[Kind::Scenario], report)
         })?;
         if let Some(rules) = &rules {
             // A reserve that is too large for the system is shown in the ruleset's file.
@@ -152,8 +151,8 @@ impl LoadedScenario {
             return self.files.last();
         }
         let own = &self.files[0];
-        let Some(RulesKey::File(name)) = &own.keys()?.rules else { return None };
-        let path = own.path.parent()?.join(name.replace('\\', "/"));
+        let Some(RulesKey::File(name)) = &own.keys().ok()?.rules else { return None };
+        let path = file::beside(&own.path, name);
         self.files.iter().find(|file| file.path == path)
     }
 }

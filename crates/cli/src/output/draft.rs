@@ -17,7 +17,7 @@ pub(crate) struct Draft {
     file: NamedTempFile,
     target: PathBuf,
     /// The length and the checksum of the content.
-    pub(super) sum: Checksum,
+    pub(super) sum: String,
 }
 
 impl Draft {
@@ -28,7 +28,7 @@ impl Draft {
     ) -> miette::Result<Self> {
         let fill = || {
             let file = create(target)?;
-            let sum = Checksum::from_writing(file.as_file(), write)?;
+            let sum = write_summed(file.as_file(), write)?;
             file.as_file().sync_data()?;
             Ok(Self { file, target: target.to_owned(), sum })
         };
@@ -110,37 +110,30 @@ fn remove_on_signal() {
     });
 }
 
-/// The length and the CRC-32 of a file's content.
-#[derive(Debug, Default)]
-pub(super) struct Checksum {
-    pub length: u64,
-    pub crc: crc32fast::Hasher,
+/// Gives `write` a buffer in front of `out`. Returns the length and the CRC-32 of what it wrote,
+/// as a folder's ledger lists them.
+pub(super) fn write_summed(
+    out: impl Write,
+    write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+) -> io::Result<String> {
+    let summing = Summing { out, length: 0, crc: crc32fast::Hasher::new() };
+    let mut buffer = BufWriter::with_capacity(BUFFER_BYTES, summing);
+    write(&mut buffer)?;
+    let Summing { length, crc, .. } = buffer.into_inner()?;
+    Ok(format!("{length} {:08x}", crc.finalize()))
 }
 
-impl Checksum {
-    /// Gives `write` a buffer in front of `out`, and sums all that it writes.
-    pub(super) fn from_writing(
-        out: impl Write,
-        write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
-    ) -> io::Result<Self> {
-        let mut sum = Self::default();
-        let mut buffer = BufWriter::with_capacity(BUFFER_BYTES, Summing { out, sum: &mut sum });
-        write(&mut buffer)?;
-        buffer.into_inner().map_err(io::Error::from)?;
-        Ok(sum)
-    }
-}
-
-struct Summing<'a, W> {
+struct Summing<W> {
     out: W,
-    sum: &'a mut Checksum,
+    length: u64,
+    crc: crc32fast::Hasher,
 }
 
-impl<W: Write> Write for Summing<'_, W> {
+impl<W: Write> Write for Summing<W> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         let written = self.out.write(bytes)?;
-        self.sum.crc.update(&bytes[..written]);
-        self.sum.length += written as u64;
+        self.crc.update(&bytes[..written]);
+        self.length += written as u64;
         Ok(written)
     }
 

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use miette::bail;
 
-use super::draft::{Checksum, Draft, writing};
+use super::draft::{Draft, write_summed, writing};
 
 /// A path that the user has named, and that may be written.
 #[derive(Debug)]
@@ -43,7 +43,7 @@ pub(crate) fn write_file(
 ) -> miette::Result<()> {
     if fs::metadata(path).is_ok_and(|found| !found.is_file()) {
         let device = writing(path, File::options().write(true).open(path))?;
-        return writing(path, Checksum::from_writing(device, write)).map(drop);
+        return writing(path, write_summed(device, write)).map(drop);
     }
     Draft::commit(vec![Draft::write(path, write)?])
 }

@@ -11,7 +11,7 @@ use ampgate_what_if::folder::{Content, ledger};
 use miette::bail;
 use rayon::prelude::*;
 
-use super::draft::{self, Checksum, Draft, writing};
+use super::draft::{self, Draft, write_summed, writing};
 use super::file::{create_folder, is_input};
 use crate::terminal;
 
@@ -43,7 +43,7 @@ impl OutputFolder {
                 let help = "choose another folder";
                 bail!(help = help, "{shown} is an input of this run and would be overwritten");
             }
-            let is_listed = |sum| entries.lines().any(|line| line == entry(name, &sum));
+            let is_listed = |sum| entries.lines().any(|line| line == format!("{name} {sum}"));
             if !(found.is_file() && checksum(&file).is_ok_and(is_listed)) {
                 let help = "move it, or choose another folder";
                 bail!(help = help, "{shown} would be overwritten, and is not as Ampgate wrote it");
@@ -71,9 +71,8 @@ impl OutputFolder {
             .map(|content| Draft::write(&self.path.join(content.name), content.write))
             .collect::<Result<_, _>>()?;
 
-        let entries: String =
-            names.iter().zip(&drafts).map(|(name, draft)| entry(name, &draft.sum) + "\n").collect();
-        let lines = format!("\n{entries}{}", ledger::REPLACING);
+        let entries = names.iter().zip(&drafts).map(|(name, new)| format!("{name} {}\n", new.sum));
+        let lines = format!("\n{}{}", entries.collect::<String>(), ledger::REPLACING);
         writing(&self.path, self.ledger.write_all(lines.as_bytes()))?;
         writing(&self.path, self.ledger.sync_data())?;
         // Freeing a large file takes a while. Open handles put that off until all are renamed.
@@ -85,13 +84,8 @@ impl OutputFolder {
     }
 }
 
-/// Returns a file's line in the ledger.
-fn entry(name: &str, sum: &Checksum) -> String {
-    format!("{name} {} {:08x}", sum.length, sum.crc.clone().finalize())
-}
-
-fn checksum(path: &Path) -> io::Result<Checksum> {
-    Checksum::from_writing(io::sink(), |out| io::copy(&mut File::open(path)?, out).map(drop))
+fn checksum(path: &Path) -> io::Result<String> {
+    write_summed(io::sink(), |out| io::copy(&mut File::open(path)?, out).map(drop))
 }
 
 #[cfg(test)]

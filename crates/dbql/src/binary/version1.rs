@@ -13,6 +13,8 @@ use jiff::civil::{DateTime, datetime};
 use serde::{Deserialize, Serialize};
 
 use super::MAX_BLOCK_BYTES;
+use crate::ObjectKind::{Database, Function, Macro, Procedure, Table, View};
+use crate::Outcome::{Aborted, Completed, Rejected, Unfinished};
 use crate::nullable::saturating_nanos;
 use crate::record::{Failure, NameAndId, Object, ObjectKind, Origin, Outcome, Record, Statement};
 use crate::{Delay, Nullable};
@@ -21,16 +23,8 @@ use crate::{Delay, Nullable};
 const CONFIG: Configuration<LittleEndian, Varint, Limit<{ 8 * MAX_BLOCK_BYTES }>> =
     config::standard().with_limit();
 const EPOCH: DateTime = datetime(1970, 1, 1, 0, 0, 0, 0);
-const OUTCOMES: [Outcome; 4] =
-    [Outcome::Completed, Outcome::Rejected, Outcome::Aborted, Outcome::Unfinished];
-const OBJECT_KINDS: [ObjectKind; 6] = [
-    ObjectKind::Database,
-    ObjectKind::Table,
-    ObjectKind::View,
-    ObjectKind::Macro,
-    ObjectKind::Function,
-    ObjectKind::Procedure,
-];
+const OUTCOMES: [Outcome; 4] = [Completed, Rejected, Aborted, Unfinished];
+const OBJECT_KINDS: [ObjectKind; 6] = [Database, Table, View, Macro, Function, Procedure];
 
 /// The user, account, profile, application, client id and client address, and then the LSN.
 type StoredOrigin<'a> = ([Option<&'a str>; 6], u32);

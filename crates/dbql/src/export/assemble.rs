@@ -140,7 +140,8 @@ impl LogBuilder {
             rows::append(&mut rows.requests.records, &mut block)?;
         }
         let count = rows.requests.records.len();
-        rows.requests.sources = (1..=count as u64).map(Source::from_record_number).collect();
+        let source = |line| Source { line, has_id: true, ..Source::default() };
+        rows.requests.sources = (1..=count as u64).map(source).collect();
         if let Some(loss) = reader.loss() {
             self.note(name, FileNote::Damaged(loss, count));
         }

@@ -35,14 +35,7 @@ pub(super) struct Source {
     /// The zone of `StartTime`, in minutes east of UTC.
     pub zone: Option<i16>,
     pub has_id: bool,
-    has_tdwm_estimate: bool,
-}
-
-impl Source {
-    /// Makes the source of a record in a binary log.
-    pub(super) fn from_record_number(number: u64) -> Self {
-        Self { line: number, has_id: true, ..Self::default() }
-    }
+    pub has_tdwm_estimate: bool,
 }
 
 /// What the rows have shown about their units. Only a whole file's evidence settles the units.

@@ -19,12 +19,10 @@ impl Moment {
     /// Quickly reads the usual form, `2024-01-31 09:30:00` with any fraction and no zone.
     #[inline]
     pub(super) fn plain(text: &[u8]) -> Option<Self> {
-        let (start, rest) = text.split_first_chunk()?;
-        let &[y1, y2, y3, y4, b'-', m1, m2, b'-', d1, d2, b' ', h1, h2, b':', i1, i2, b':', s1, s2] =
-            start
-        else {
-            return None;
-        };
+        let (date, rest) = text.split_first_chunk()?;
+        let (time, rest) = rest.split_first_chunk()?;
+        let &[y1, y2, y3, y4, b'-', m1, m2, b'-', d1, d2] = date else { return None };
+        let &[b' ', h1, h2, b':', i1, i2, b':', s1, s2] = time else { return None };
         let pair = |tens: u8, ones: u8| {
             let (tens, ones) = (tens.wrapping_sub(b'0'), ones.wrapping_sub(b'0'));
             (tens < 10 && ones < 10).then(|| (10 * tens + ones) as i8)
