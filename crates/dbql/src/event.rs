@@ -20,11 +20,9 @@ pub struct Event {
 
 /// What an [`Event`] reports. It is logged as its name in kebab case, such as `state-change`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-#[cfg_attr(
-    feature = "event-names",
-    derive(strum::Display, strum::EnumString, strum::IntoStaticStr),
-    strum(serialize_all = "kebab-case")
-)]
+#[cfg_attr(feature = "event-names", derive(strum::Display, strum::EnumString))]
+#[cfg_attr(feature = "event-names", derive(strum::IntoStaticStr))]
+#[cfg_attr(feature = "event-names", strum(serialize_all = "kebab-case"))]
 #[non_exhaustive]
 pub enum EventKind {
     /// One of the ruleset's events came into force.

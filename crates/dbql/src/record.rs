@@ -218,8 +218,10 @@ pub struct Object {
     pub name: Arc<str>,
 }
 
-/// The kinds of object that a rule can name.
+/// The kinds of object that a rule can name. Each is logged as its name in lower case.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[cfg_attr(feature = "text", derive(strum::Display, strum::EnumString))]
+#[cfg_attr(feature = "text", strum(serialize_all = "lowercase"))]
 #[expect(missing_docs, reason = "the names say it all")]
 pub enum ObjectKind {
     Database,
@@ -228,24 +230,6 @@ pub enum ObjectKind {
     Macro,
     Function,
     Procedure,
-}
-
-impl ObjectKind {
-    /// Every kind.
-    pub const ALL: [Self; 6] =
-        [Self::Database, Self::Table, Self::View, Self::Macro, Self::Function, Self::Procedure];
-
-    /// Returns the kind's name in lower case.
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Database => "database",
-            Self::Table => "table",
-            Self::View => "view",
-            Self::Macro => "macro",
-            Self::Function => "function",
-            Self::Procedure => "procedure",
-        }
-    }
 }
 
 /// A workload or a rule.

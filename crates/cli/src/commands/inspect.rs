@@ -50,7 +50,7 @@ struct Json<'a> {
     #[serde(flatten)]
     inspection: &'a Inspection,
     missing: Vec<gaps::Gap>,
-    notes: &'a [String],
+    notes: Vec<String>,
     skipped_rows: Vec<SkippedRow<'a>>,
 }
 
@@ -91,7 +91,7 @@ pub(crate) fn run(args: Args) -> miette::Result<Status> {
         terminal::print_json(&Json {
             inspection: &inspection,
             missing: gaps::find(&log),
-            notes: &log.notes,
+            notes: log.notes.iter().map(crate::input::notes::sentence).collect(),
             skipped_rows,
         })?;
     } else {

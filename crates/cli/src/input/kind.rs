@@ -3,9 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use ampgate::ConfigError;
 use ampgate::ruleset::RulesetSpec;
-use ampgate_sim_driver::file;
 use ampgate_what_if::folder;
 use miette::{Report, miette};
 use serde::Deserialize;
@@ -99,11 +97,6 @@ pub(super) enum RulesKey {
 }
 
 impl TopLevel {
-    pub(super) fn parse(text: &str) -> Result<Self, ConfigError> {
-        file::check_size(text)?;
-        ampgate::file::parse(text)
-    }
-
     /// Every scenario has one of these keys, and no ruleset does.
     pub(super) fn is_scenario(&self) -> bool {
         matches!(self.rules, Some(RulesKey::File(_) | RulesKey::Inline(_)))

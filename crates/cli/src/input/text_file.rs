@@ -73,7 +73,8 @@ impl TextFile {
     }
 
     fn keys(&self) -> Result<&TopLevel, &ConfigError> {
-        self.keys.get_or_init(|| TopLevel::parse(&self.text)).as_ref()
+        let parse = || file::check_size(&self.text).and_then(|()| ampgate::file::parse(&self.text));
+        self.keys.get_or_init(parse).as_ref()
     }
 
     /// Returns the file's kind, if that is clear.

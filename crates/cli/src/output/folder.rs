@@ -44,7 +44,8 @@ impl OutputFolder {
                 bail!(help = help, "{shown} is an input of this run and would be overwritten");
             }
             let is_listed = |sum| entries.lines().any(|line| line == format!("{name} {sum}"));
-            if !(found.is_file() && checksum(&file).is_ok_and(is_listed)) {
+            let copy = |out: &mut dyn Write| io::copy(&mut File::open(&file)?, out).map(drop);
+            if !(found.is_file() && write_summed(io::sink(), copy).is_ok_and(is_listed)) {
                 let help = "move it, or choose another folder";
                 bail!(help = help, "{shown} would be overwritten, and is not as Ampgate wrote it");
             }
@@ -82,10 +83,6 @@ impl OutputFolder {
         terminal::note(format_args!("Wrote {}", self.path.display()));
         Ok(())
     }
-}
-
-fn checksum(path: &Path) -> io::Result<String> {
-    write_summed(io::sink(), |out| io::copy(&mut File::open(path)?, out).map(drop))
 }
 
 #[cfg(test)]

@@ -10,8 +10,8 @@ use crate::dir::TestDir;
 const README: &str = include_str!("../../../../README.md");
 const INSPECT: &str = "inspect day.csv --write-rules rules.toml --write-system system.toml";
 
-/// One core with no throttles. Each hour, ten batch requests make a quick one take 11 s; under a limit of n it would
-/// take n + 1.
+/// Saves the log of one core with no throttles. Each hour, ten batch requests make a quick request
+/// take 11 s. Under a limit of n it would take n + 1 seconds.
 #[fixture]
 fn folder() -> TestDir {
     let mut log =
@@ -27,7 +27,7 @@ fn folder() -> TestDir {
     TestDir::with(&[("day.csv", &log)])
 }
 
-/// All that it prints, on one line.
+/// Runs a command, and returns all that it prints on one line.
 fn run(folder: &TestDir, line: &str, status: i32) -> String {
     let (out, errors) = folder.run(line, status);
     (out + &errors).replace('\n', " ")
@@ -92,6 +92,8 @@ fn only_a_match_with_the_log_is_called_no_evidence(
 #[case("replay day.csv --rules system.toml", "is a system, not a ruleset")]
 #[case("replay day.csv --system rules.toml", "is a ruleset, not a system")]
 #[case("replay day.csv --out rules.toml", "not a folder")]
+#[case("classify rules.toml absent", "unknown")]
+#[case("replay day.csv --rules plural.toml", "`rules`")]
 #[case("check typo.toml", "did you mean `workload`?")]
 fn a_slip_is_named_with_its_cure(folder: TestDir, #[case] line: &str, #[case] words: &str) {
     run(&folder, INSPECT, 0);
@@ -99,6 +101,7 @@ fn a_slip_is_named_with_its_cure(folder: TestDir, #[case] line: &str, #[case] wo
         run(&folder, "replay day.csv --out out", 0);
     }
     folder.save("typo.toml", "[[workloads]]\nname = 'A'");
+    folder.save("plural.toml", "[[rules]]\nname = 'A'");
     let message = run(&folder, line, 2);
     assert!(message.contains(words), "{message}");
 }

@@ -9,7 +9,8 @@ use serde_json::{Value, json};
 use crate::dir::TestDir;
 
 const LOG: &str = "\
-QueryID,UserName,WDName,StartTime,FirstStepTime,FirstRespTime,DelayTime,WDDelayTime,AMPCPUTime,NumOfActiveAMPs
+QueryID,UserName,WDName,StartTime,FirstStepTime,FirstRespTime,DelayTime,WDDelayTime,\
+AMPCPUTime,NumOfActiveAMPs
 1,ann,Reports,2024-01-31 09:00:00,2024-01-31 09:00:00,2024-01-31 09:00:10,,,12.5,4
 2,bob,Reports,2024-01-31 09:00:02,2024-01-31 09:00:10,2024-01-31 09:00:15,8,6,4,4
 3,app,Web,2024-01-31 09:00:03,2024-01-31 09:00:03,2024-01-31 09:00:04,0,,0.25,1
@@ -99,6 +100,31 @@ fn skipped_rows_are_counted_and_listed() {
 }
 
 #[test]
+fn a_skipped_row_names_the_flag_that_would_read_it() {
+    let folder = folder_with(b"StartTime;UserName\n2024-01-31 09:00:00;M\xfcller\n");
+    let json = inspect(&folder, "log.csv --skip-bad-rows");
+    let problem = json["skipped_rows"][0]["problem"].as_str().unwrap();
+    assert!(problem.contains("is not UTF-8") && problem.contains("--encoding"), "{problem}");
+}
+
+#[test]
+fn a_file_that_starts_with_nul_bytes_may_be_utf_16() {
+    let folder = folder_with(LOG.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>());
+    assert!(folder.run("inspect log.csv", 2).1.contains("--encoding utf-16le"));
+}
+
+#[test]
+fn the_readers_notes_are_sentences_on_standard_error_and_in_json() {
+    let folder = folder_with("StartTime,AppID\n2024-11-03 01:10-05:00,a\n2024-11-03 01:59-03:30,a");
+    let expected = [
+        "log.csv is given twice, and counts once.",
+        "The log has several zones. All times are given at -03:30, the earliest row's.",
+    ];
+    assert_eq!(inspect(&folder, "log.csv log.csv")["notes"], json!(expected));
+    assert!(folder.run("inspect log.csv", 0).1.contains(expected[1]));
+}
+
+#[test]
 fn the_logon_threshold_decides_what_was_a_delay() {
     let folder = folder_with("SessionID,LSN,StartTime\n7,1,2024-01-31 09:00:09\n");
     folder.save(
@@ -143,10 +169,11 @@ fn the_shipped_sql_selects_all_that_is_used_and_no_query_text() {
     );
 }
 
-/// A folder with a run's output in `out`.
+/// Returns a folder with a run's output in `out`.
 fn finished_run() -> TestDir {
     let folder = TestDir::new();
-    let scenario = "[[request]]\nid = 1\nat = '0s'\nuser = '=ann'\ncount = 5000\nevery = '1s'\nsteps = [{ cpu = '1s' }]";
+    let scenario = "[[request]]\nid = 1\nat = '0s'\nuser = '=ann'\ncount = 5000\n\
+                    every = '1s'\nsteps = [{ cpu = '1s' }]";
     folder.save("day.toml", scenario);
     folder.run("run day.toml --out out", 0);
     folder

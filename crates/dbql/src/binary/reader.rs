@@ -32,8 +32,8 @@ impl<R: Read> Reader<R> {
     /// # Errors
     /// Fails if `input` cannot be read, is not a binary log, or has a newer version.
     pub fn new(input: R) -> Result<Self, Error> {
-        let mut reader = Self { input: BufReader::new(input), written: 0, loss: Loss::default() };
-        reader.loss.cut_short = true;
+        let loss = Loss { cut_short: true, ..Loss::default() };
+        let mut reader = Self { input: BufReader::new(input), written: 0, loss };
         let mut start = Vec::new();
         reader.fill(&mut start, 1 + MAGIC.len())?;
         match start.first() {

@@ -182,6 +182,7 @@ impl Encoder {
         let mut name = |named: &Option<Arc<NameAndId>>| {
             named.as_ref().map(|named| self.names.index(named, store_named))
         };
+        let error = record.error.as_ref();
         let row = Row {
             query_id: record.query_id,
             session_id: record.session_id.units(),
@@ -213,7 +214,7 @@ impl Encoder {
             exception_value: record.exception_value,
             throttle_bypassed: record.throttle_bypassed,
             warning_only: record.warning_only,
-            error: record.error.as_ref().map(|error| self.failures.index(error, store_failure)),
+            error: error.map(|error| self.failures.index(error, |new| (new.code, &*new.text))),
             outcome: code(record.outcome, &OUTCOMES),
         };
         encode(row, &mut self.rows);
@@ -249,10 +250,6 @@ fn store_named(named: &NameAndId) -> StoredNameAndId<'_> {
     (named.id, &named.name, named.priority.as_deref())
 }
 
-fn store_failure(failure: &Failure) -> StoredFailure<'_> {
-    (failure.code, &failure.text)
-}
-
 fn load_origin((texts, lsn): StoredOrigin<'_>) -> Arc<Origin> {
     let [user, account, profile, application, client_id, client_address] =
         texts.map(|text| text.map(Arc::from));
@@ -279,10 +276,6 @@ fn load_named((id, name, priority): StoredNameAndId<'_>) -> Arc<NameAndId> {
     Arc::new(NameAndId { id, name: name.into(), priority: priority.map(Arc::from) })
 }
 
-fn load_failure((code, text): StoredFailure<'_>) -> Arc<Failure> {
-    Arc::new(Failure { code, text: text.into() })
-}
-
 /// Returns the value at an index that may be NULL. The outer `None` means an index past the end.
 fn look_up<T: Clone>(list: &[T], index: Option<u32>) -> Option<Option<T>> {
     index.map_or(Some(None), |index| list.get(index as usize).cloned().map(Some))
@@ -298,6 +291,7 @@ pub(super) fn decode(payload: &[u8]) -> Option<Vec<Record>> {
     let bands: Vec<Arc<str>> = bands.into_iter().map(Arc::from).collect();
     let statements: Vec<_> = statements.into_iter().map(load_statement).collect::<Option<_>>()?;
     let names: Vec<_> = names.into_iter().map(load_named).collect();
+    let load_failure = |(code, text): StoredFailure| Arc::new(Failure { code, text: text.into() });
     let failures: Vec<_> = failures.into_iter().map(load_failure).collect();
     let mut records = Vec::with_capacity(rows.len());
     for row in rows {

@@ -1,13 +1,27 @@
 //! Reads each repeated value once, so that records share it.
 
+use std::sync::Arc;
+
 use foldhash::HashMap;
 
 use super::cell::Row;
 use super::error::Fault;
-use crate::Column;
+use crate::{Column, Failure, NameAndId, Object, Origin, Statement};
 
 /// A full cache is emptied, so that a column that never repeats is not kept in memory twice.
 const CAPACITY: usize = 1 << 17;
+
+/// What a thread remembers from row to row.
+#[derive(Default)]
+pub(super) struct Cache {
+    pub origins: ValueCache<Arc<Origin>>,
+    /// Query bands, or the names of steps.
+    pub texts: ValueCache<Option<Arc<str>>>,
+    pub statements: ValueCache<Option<Arc<Statement>>>,
+    pub workloads: ValueCache<[Option<Arc<NameAndId>>; 3]>,
+    pub failures: ValueCache<Option<Arc<Failure>>>,
+    pub objects: ValueCache<Option<Object>>,
+}
 
 /// Values that were read from earlier rows, keyed by the bytes of their fields.
 #[derive(Default)]

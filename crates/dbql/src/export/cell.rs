@@ -4,6 +4,7 @@ mod conventions;
 mod moment;
 mod number;
 
+use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -158,7 +159,8 @@ impl<'a> Row<'a> {
     pub(super) fn kibibytes(&mut self, column: Column) -> Cell<u64> {
         let Some(number) = self.number(column)? else { return Ok(None) };
         let fine = number.scaled(4).and_then(|fine| fine.checked_mul(1024)?.checked_add(5000));
-        self.fitting(column, fine.map(|fine| fine / 10_000).or_else(|| number.times(1024)))
+        let coarse = || u64::try_from((number.to_float() * 1024.0).round() as u128).ok();
+        self.fitting(column, fine.map(|fine| fine / 10_000).or_else(coarse))
     }
 
     #[inline(always)]
@@ -208,21 +210,15 @@ impl<'a> Row<'a> {
         Ok(Moment { local: self.choose_date(column, dates)?.to_datetime(time), zone })
     }
 
-    /// Returns the time between two moments. The later one is in `column`.
+    /// Returns the length of a span of time, whose end is the moment in `column`.
     #[inline(always)]
-    pub(super) fn elapsed(
-        &self,
-        column: Column,
-        from: Moment,
-        to: Moment,
-    ) -> Result<Duration, Fault> {
-        match to.since(from) {
+    pub(super) fn elapsed(&self, column: Column, span: Range<Moment>) -> Result<Duration, Fault> {
+        match span.end.since(span.start) {
             passed if !passed.is_negative() => Ok(passed.unsigned_abs()),
             passed if passed.unsigned_abs() < CLOCK_SKEW => Ok(Duration::ZERO),
             _ => {
-                let problem =
-                    format!("is before {}, which it should follow", Timestamp(from.local));
-                Err(self.fault(column, &problem))
+                let start = Timestamp(span.start.local);
+                Err(self.fault(column, &format!("is before {start}, which it should follow")))
             }
         }
     }

@@ -135,21 +135,14 @@ impl Header {
     /// Makes a row's fields match the header's, or says why they cannot.
     pub(super) fn fit(&self, fields: &mut Vec<&[u8]>) -> Result<(), Fault> {
         let (found, expected) = (fields.len(), self.names.len());
-        if found == expected {
-            return Ok(());
+        if let Some(text) = self.sql_text.filter(|_| found > self.width) {
+            fields.drain(text..text + found - self.width);
+        } else if !(expected..=self.width).contains(&found) {
+            let missing = self.columns.iter().find(|&c| self.indexes[c as usize] == found);
+            let problem = format!("the header has {expected} fields, but the row has {found}");
+            return Err(Fault::new(missing.filter(|_| found > 1), problem));
         }
-        match self.sql_text {
-            Some(text) if found > self.width => {
-                fields.drain(text..text + found - self.width);
-                Ok(())
-            }
-            _ if (expected..=self.width).contains(&found) => Ok(()),
-            _ => {
-                let missing = self.columns.iter().find(|&c| self.indexes[c as usize] == found);
-                let problem = format!("the header has {expected} fields, but the row has {found}");
-                Err(Fault::new(missing.filter(|_| found > 1), problem))
-            }
-        }
+        Ok(())
     }
 
     /// Returns whether an unreadable row was never meant as data. Such a row is a blank line, a

@@ -40,7 +40,7 @@ impl Logons {
             granted = granted.saturating_add(SignedDuration::from_hours(24));
         }
         let [from, to] = [asked, granted].map(|local| Moment { local, zone: None });
-        self.all.push(Logon { session, asked, took: row.elapsed(LogTime, from, to)? });
+        self.all.push(Logon { session, asked, took: row.elapsed(LogTime, from..to)? });
         Ok(())
     }
 

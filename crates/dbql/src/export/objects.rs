@@ -4,15 +4,13 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
-use super::cache::ValueCache;
+use super::cache::Cache;
 use super::cell::{Cell, Row};
 use super::error::Fault;
 use super::kind::Kind;
 use super::note::{Note, add_count};
 use crate::Column::*;
 use crate::{Object, ObjectKind, Record};
-
-pub(super) type Cache = ValueCache<Option<Object>>;
 
 #[derive(Default)]
 pub(super) struct Uses {
@@ -25,7 +23,7 @@ pub(super) struct Uses {
 impl Uses {
     pub(super) fn push(&mut self, row: &mut Row<'_>, cache: &mut Cache) -> Result<(), Fault> {
         let query_id = row.required(QueryID, Row::id)?;
-        match cache.get(row, &[ObjectType, ObjectDatabaseName, ObjectTableName], object)? {
+        match cache.objects.get(row, &[ObjectType, ObjectDatabaseName, ObjectTableName], object)? {
             Some(object) => self.all.push((query_id, object)),
             None => self.other_types += 1,
         }

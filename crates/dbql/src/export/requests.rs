@@ -3,13 +3,13 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::cache::ValueCache;
+use super::cache::Cache;
 use super::cell::{Cell, Moment, Row};
 use super::error::{Error, Fault};
 use super::options::{EstimateUnit, Options, Remedy};
 use crate::Column::{self, *};
 use crate::codes::{ABORTED_BY_RULE, EXCEPTION_NOTICE, REJECTED_BY_FILTER, REJECTED_BY_THROTTLE};
-use crate::record::{Failure, NameAndId, Object, ObjectKind, Origin, Outcome, Record, Statement};
+use crate::record::{Failure, NameAndId, Object, Origin, Outcome, Record, Statement};
 use crate::{Columns, Delay};
 
 const ORIGIN: [Column; 7] = [UserName, AcctString, ProfileName, AppID, ClientID, ClientAddr, LSN];
@@ -61,15 +61,6 @@ impl UnitEvidence {
     }
 }
 
-#[derive(Default)]
-pub(super) struct Cache {
-    origins: ValueCache<Arc<Origin>>,
-    bands: ValueCache<Option<Arc<str>>>,
-    statements: ValueCache<Option<Arc<Statement>>>,
-    workloads: ValueCache<[Option<Arc<NameAndId>>; 3]>,
-    failures: ValueCache<Option<Arc<Failure>>>,
-}
-
 /// Returns whether a table with these columns was written by Ampgate.
 pub(super) fn is_own(columns: Columns) -> bool {
     columns.contains(DelaySeconds)
@@ -91,7 +82,7 @@ impl Requests {
             query_id: if has_id { row.required(QueryID, Row::id)? } else { 0 },
             session_id: row.id(SessionID)?.into(),
             origin: cache.origins.get(row, &ORIGIN, origin)?,
-            query_band: cache.bands.get(row, &[QueryBand], |row| row.text(QueryBand))?,
+            query_band: cache.texts.get(row, &[QueryBand], |row| row.text(QueryBand))?,
             statement: cache.statements.get(row, &STATEMENT, statement)?,
             start: start.local,
             first_step: first_step.into(),
@@ -222,11 +213,11 @@ fn name_final_workloads(records: &mut [Record]) {
 #[inline]
 fn timeline(row: &mut Row<'_>, start: Moment) -> Result<[Option<Duration>; 2], Fault> {
     let (first_step, end) = (row.moment(FirstStepTime)?, row.moment(FirstRespTime)?);
-    let waited = first_step.map(|sent| row.elapsed(FirstStepTime, start, sent)).transpose()?;
+    let waited = first_step.map(|sent| row.elapsed(FirstStepTime, start..sent)).transpose()?;
     let Some(end) = end else { return Ok([waited, None]) };
-    let response = row.elapsed(FirstRespTime, start, end)?;
+    let response = row.elapsed(FirstRespTime, start..end)?;
     if let Some(first_step) = first_step.filter(|_| waited > Some(response)) {
-        row.elapsed(FirstRespTime, first_step, end)?;
+        row.elapsed(FirstRespTime, first_step..end)?;
     }
     Ok([waited.min(Some(response)), Some(response)])
 }
@@ -257,8 +248,7 @@ fn origin(row: &mut Row<'_>) -> Result<Arc<Origin>, Fault> {
 fn statement(row: &mut Row<'_>) -> Cell<Arc<Statement>> {
     let object = |item: Arc<str>| {
         let (kind, name) = item.split_once(' ')?;
-        let kind = ObjectKind::ALL.into_iter().find(|known| known.as_str() == kind)?;
-        Some(Object { kind, name: name.into() })
+        Some(Object { kind: kind.parse().ok()?, name: name.into() })
     };
     let objects = list(row.text(Objects)?).into_iter().map(object).collect::<Option<_>>();
     let problem = "is not a list such as `table sales.orders;view sales.open`";

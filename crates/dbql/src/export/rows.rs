@@ -2,14 +2,15 @@
 
 use std::mem;
 
+use super::cache::Cache;
 use super::cell::Row;
 use super::error::Fault;
 use super::kind::Kind;
 use super::limits::MAX_ROWS;
 use super::logons::Logons;
-use super::objects::{self, Uses};
-use super::requests::{self, Requests};
-use super::steps::{self, Step};
+use super::objects::Uses;
+use super::requests::Requests;
+use super::steps::Step;
 
 /// What some rows gave, be they a chunk of a file, a whole file or all files.
 #[derive(Default)]
@@ -20,22 +21,14 @@ pub(super) struct Rows {
     pub logons: Logons,
 }
 
-/// What a thread remembers from row to row.
-#[derive(Default)]
-pub(super) struct Cache {
-    requests: requests::Cache,
-    steps: steps::Cache,
-    objects: objects::Cache,
-}
-
 impl Rows {
     /// Adds a row of the header's kind. A row that is at fault adds nothing.
     #[inline]
     pub(super) fn push(&mut self, row: &mut Row<'_>, cache: &mut Cache) -> Result<(), Fault> {
         match row.header.kind {
-            Kind::Requests => self.requests.push(row, &mut cache.requests),
-            Kind::Steps => Step::read(row, &mut cache.steps).map(|step| self.steps.push(step)),
-            Kind::Objects => self.objects.push(row, &mut cache.objects),
+            Kind::Requests => self.requests.push(row, cache),
+            Kind::Steps => Step::read(row, cache).map(|step| self.steps.push(step)),
+            Kind::Objects => self.objects.push(row, cache),
             Kind::Logons => self.logons.push(row),
         }
     }

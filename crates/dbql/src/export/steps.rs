@@ -3,15 +3,13 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::cache::ValueCache;
+use super::cache::Cache;
 use super::cell::Row;
 use super::error::Fault;
 use super::kind::Kind;
 use super::note::{Note, add_count};
 use crate::Column::*;
 use crate::{Nullable, Record};
-
-pub(super) type Cache = ValueCache<Option<Arc<str>>>;
 
 /// One step of a request, as it ran.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -40,14 +38,14 @@ pub struct Step {
 }
 
 impl Step {
-    pub(super) fn read(row: &mut Row<'_>, names: &mut Cache) -> Result<Self, Fault> {
+    pub(super) fn read(row: &mut Row<'_>, cache: &mut Cache) -> Result<Self, Fault> {
         let times = row.moment(StepStartTime)?.zip(row.moment(StepStopTime)?);
-        let elapsed = times.map(|(start, stop)| row.elapsed(StepStopTime, start, stop));
+        let elapsed = times.map(|(start, stop)| row.elapsed(StepStopTime, start..stop));
         Ok(Self {
             query_id: row.required(QueryID, Row::id)?,
             number: row.required(StepLev1Num, Row::whole)?,
             parallel: row.whole(StepLev2Num)?.unwrap_or(0),
-            name: names.get(row, &[StepName], |row| row.text(StepName))?,
+            name: cache.texts.get(row, &[StepName], |row| row.text(StepName))?,
             cpu: row.duration(CPUTime, 0)?.into(),
             max_amp_cpu: row.duration(MaxAMPCPUTime, 0)?.into(),
             active_amps: row.whole(NumOfActiveAMPs)?,
@@ -58,7 +56,7 @@ impl Step {
     }
 }
 
-/// The steps of a log's requests.
+/// The steps of a log's requests, in order of `QueryID`.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Steps(Vec<Step>);
 
@@ -84,14 +82,12 @@ impl Steps {
         let from = &self.0[self.0.partition_point(|step| step.query_id < query_id)..];
         &from[..from.iter().take_while(|step| step.query_id == query_id).count()]
     }
+}
 
-    /// Returns the number of steps of all requests.
-    pub fn len(&self) -> usize {
-        self.0.len()
-    }
+impl std::ops::Deref for Steps {
+    type Target = [Step];
 
-    /// Returns whether there are no steps at all.
-    pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+    fn deref(&self) -> &[Step] {
+        &self.0
     }
 }

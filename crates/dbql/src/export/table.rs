@@ -10,12 +10,13 @@ use std::{mem, thread};
 
 use parking_lot::Mutex;
 
+use super::cache::Cache;
 use super::cell::{Conventions, Row};
 use super::error::{BadRow, Error, Fault, quote};
 use super::header::{self, Header};
 use super::limits::{MAX_ROW_BYTES, MAX_SKIPPED_ROWS};
 use super::options::Options;
-use super::rows::{Cache, Rows};
+use super::rows::Rows;
 use super::split::Syntax;
 use super::unpack::Input;
 
@@ -199,8 +200,8 @@ struct Worker {
 
 impl Worker {
     fn new(conventions: Conventions) -> Self {
-        let (chunk, batch, cache) = Default::default();
-        Self { chunk, batch, cache, conventions }
+        let cache = Cache::default();
+        Self { chunk: Chunk::default(), batch: Batch::default(), cache, conventions }
     }
 }
 

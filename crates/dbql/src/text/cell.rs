@@ -30,7 +30,7 @@ impl<'a> Cell<'a> {
         let id = |named: &Option<Arc<NameAndId>>| count(named.as_ref()?.id);
         let name = |named: &'a Option<Arc<NameAndId>>| text(Some(&named.as_ref()?.name));
         let priority = |named: &'a Option<Arc<NameAndId>>| text(named.as_ref()?.priority.as_ref());
-        let object = |object: &Object| format!("{} {}", object.kind.as_str(), object.name);
+        let object = |object: &Object| format!("{} {}", object.kind, object.name);
         let cell = match column {
             QueryID => Some(Self::Id(record.query_id)),
             SessionID => count(record.session_id.get()),

@@ -3,9 +3,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use ampgate_dbql::{
-    Delay, Failure, NameAndId, Object, ObjectKind, Origin, Outcome, Record, Statement,
-};
+use ampgate_dbql::ObjectKind::{Database, Function, Macro, Procedure, Table, View};
+use ampgate_dbql::{Delay, Failure, NameAndId, Object, Origin, Outcome, Record, Statement};
 use jiff::civil::{DateTime, datetime};
 use proptest::prelude::ProptestConfig;
 use proptest::test_runner::RngSeed;
@@ -51,7 +50,9 @@ pub(crate) fn full() -> Record {
         statement: Some(Arc::new(Statement {
             kind: Some("Select".into()),
             utility: Some("fastexport".into()),
-            objects: ObjectKind::ALL.map(|kind| Object { kind, name: "a;b.c".into() }).into(),
+            objects: [Database, Table, View, Macro, Function, Procedure]
+                .map(|kind| Object { kind, name: "a;b.c".into() })
+                .into(),
             joins: vec!["product".into(), "merge".into()],
             full_scan: true,
             table_percent: Some(12.3),

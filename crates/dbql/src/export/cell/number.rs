@@ -81,12 +81,6 @@ impl Number {
         }
     }
 
-    /// Returns the number × `factor`, rounded to a whole number, or `None` if it is too large.
-    pub(super) fn times(self, factor: u64) -> Option<u64> {
-        let product = (self.to_float() * factor as f64).round();
-        (product < u64::MAX as f64).then_some(product as u64)
-    }
-
     pub(in crate::export) fn to_float(self) -> f64 {
         format!("{}e{}", self.digits, self.exponent).parse().unwrap_or(f64::INFINITY)
     }

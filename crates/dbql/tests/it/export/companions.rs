@@ -60,7 +60,7 @@ QueryID,ObjectDatabaseName,ObjectTableName,ObjectColumnName,ObjectType
         statement
             .objects
             .iter()
-            .map(|object| format!("{} {}", object.kind.as_str(), object.name))
+            .map(|object| format!("{} {}", object.kind, object.name))
             .collect::<Vec<_>>()
     };
     assert_eq!(
