@@ -1,19 +1,29 @@
-//! What `run` and `replay` do around their simulation: claim the folder, then print, write and give the status.
+//! What `run` and `replay` do around their simulation. They claim the output folder first, and
+//! afterwards print the results, write the folder and choose the exit status.
 
 use std::num::NonZeroUsize;
+use std::ops::ControlFlow;
 use std::path::PathBuf;
 use std::time::Instant;
 
-use crate::words;
-use ampgate_sim_driver::{Options, Run, Scenario};
+use ampgate_sim_driver::run::Totals;
+use ampgate_sim_driver::{
+    Collector, Observer, Options, Progress, Run, Scenario, SimError, Simulation, check_memory,
+};
 use ampgate_what_if::Summary;
 use ampgate_what_if::folder::{self, Content};
+use ampgate_what_if::reader::RunInMemory;
+use ampgate_what_if::timeline::Timeline;
+use indicatif::ProgressBar;
 use miette::IntoDiagnostic;
 use serde::Serialize;
 
 use crate::output::OutputFolder;
 use crate::status::Status;
-use crate::{report, summary_text, terminal, values};
+use crate::{report, terminal, values, words};
+
+/// At most this many requests of a stall are listed. `events.csv` and the JSON have them all.
+const MOST_STUCK_LISTED: usize = 20;
 
 /// The flags that `run` and `replay` share.
 #[derive(Debug, clap::Args)]
@@ -32,24 +42,25 @@ pub(crate) struct Flags {
     require_goals: bool,
 }
 
-/// A run whose folder, if it has one, is claimed.
+/// Where a run's results go. If there is an output folder, it has been claimed.
 #[derive(Debug)]
 pub(crate) struct RunOutput<'a> {
     flags: &'a Flags,
-    output: Option<OutputFolder>,
+    folder: Option<OutputFolder>,
 }
 
-/// A simulation and what is to be said of it.
+/// A finished simulation, and what the command has to say about it.
 pub(crate) struct Results<'a, Extra> {
-    /// The scenario's name, or the logs'.
-    pub(crate) subject: &'a str,
-    pub(crate) scenario: &'a Scenario,
-    pub(crate) run: &'a Run,
-    pub(crate) summary: &'a Summary,
+    /// The name of the scenario or of the logs.
+    pub title: &'a str,
+    pub scenario: &'a Scenario,
+    /// The whole run, which is needed only to write an output folder.
+    pub run: Option<&'a Run>,
+    pub summary: &'a Summary,
     /// A struct whose fields join the summary's in JSON, or `()`.
-    pub(crate) extra_json: Extra,
-    /// Printed after the summary's tables, unless empty.
-    pub(crate) extra_text: &'a str,
+    pub extra_json: Extra,
+    /// Text for a file, which is printed last and is not wrapped.
+    pub appendix: Option<String>,
 }
 
 #[derive(Serialize)]
@@ -60,75 +71,134 @@ struct Json<'a, Extra> {
     extra: &'a Extra,
 }
 
+/// Shows how many requests have ended.
+struct ShowProgress(ProgressBar);
+
+impl Observer for ShowProgress {
+    fn progress(&mut self, progress: Progress) -> ControlFlow<()> {
+        self.0.set_position(progress.ended);
+        ControlFlow::Continue(())
+    }
+}
+
 impl Flags {
-    /// Call this before the work, so that a folder that would lose one of `inputs` is refused at once.
+    /// Claims the output folder. Call this before the work, so that a folder in which one of
+    /// `inputs` would be overwritten is refused at once.
     pub(crate) fn begin(&self, inputs: &[PathBuf]) -> miette::Result<RunOutput<'_>> {
-        let output =
-            self.out.as_ref().map(|path| OutputFolder::claim(path, &folder::FILES, inputs));
-        Ok(RunOutput { flags: self, output: output.transpose()? })
+        let claim = |path: &PathBuf| OutputFolder::claim(path, &folder::FILES, inputs);
+        Ok(RunOutput { flags: self, folder: self.out.as_ref().map(claim).transpose()? })
     }
 }
 
 impl RunOutput<'_> {
-    /// For the simulation whose results are to be written.
+    /// Returns the options for the simulation whose results are to be written.
     pub(crate) fn options(&self) -> Options {
         Options {
             threads: self.flags.threads.and_then(NonZeroUsize::new),
-            trace_slots: self.output.is_some(),
-            awt_close_up: self.output.is_some(),
+            trace_slots: self.folder.is_some(),
+            awt_close_up: self.folder.is_some(),
         }
     }
 
-    /// Simulates, and says how fast.
+    /// Simulates a scenario, and keeps the whole run.
     pub(crate) fn simulate(&self, scenario: &Scenario) -> miette::Result<Run> {
+        let (collector, totals) = self.observe(scenario, Collector::new(scenario));
+        collector.finish(totals).into_diagnostic()
+    }
+
+    /// Simulates a scenario and sums it up. The run is kept only if a folder is to be written.
+    pub(crate) fn summarize(&self, scenario: &Scenario) -> miette::Result<(Summary, Option<Run>)> {
+        if self.folder.is_some() {
+            let run = self.simulate(scenario)?;
+            return Ok((Summary::new(scenario, &run), Some(run)));
+        }
+        check_memory(scenario.least_requests()).into_diagnostic()?;
+        let (observer, totals) = self.observe(scenario, Summary::observer(scenario));
+        Ok((observer.inner.finish(&totals.into_diagnostic()?), None))
+    }
+
+    /// Runs the simulation with a progress bar, and then says how fast it was.
+    fn observe<O: Observer>(
+        &self,
+        scenario: &Scenario,
+        observer: O,
+    ) -> (O, Result<Totals, SimError>) {
         let started = Instant::now();
-        let run = ampgate_sim_driver::simulate(scenario, &self.options()).into_diagnostic()?;
-        let (took, tasks) = (started.elapsed(), run.effort.amp_tasks);
-        terminal::note(format_args!(
-            "Simulated {} in {}: {} AMP tasks a second.",
-            words::counted(tasks, "AMP task"),
-            words::duration(took),
-            words::count((tasks as f64 / took.as_secs_f64()) as u64),
-        ));
-        Ok(run)
+        let simulation = Simulation::new(scenario, &self.options());
+        let bar = terminal::spinner("requests");
+        // A pair of observers copies each record, which is not worth doing for a hidden bar.
+        let is_hidden = bar.is_hidden();
+        let mut both = (observer, ShowProgress(bar));
+        let totals = simulation.run(if is_hidden { &mut both.0 } else { &mut both });
+        drop(both.1);
+        if let Ok(Totals { effort, .. }) = &totals {
+            let took = started.elapsed();
+            terminal::note(format_args!(
+                "Simulated {} in {}: {} AMP tasks a second.",
+                words::counted(effort.amp_tasks, "AMP task"),
+                words::duration(took),
+                words::count((effort.amp_tasks as f64 / took.as_secs_f64()) as u64),
+            ));
+        }
+        (both.0, totals)
     }
 
     /// Prints the results, writes the folder, and says whether the run failed.
     pub(crate) fn end(self, results: &Results<impl Serialize + Sync>) -> miette::Result<Status> {
-        let summary = results.summary;
+        let Results { title, summary, .. } = *results;
         let json = Json { summary, extra: &results.extra_json };
         if self.flags.json {
             terminal::print_json(&json)?;
         } else {
-            terminal::print(summary_text::format(results.subject, summary, results.extra_text))?;
+            report::run(title, summary, None).print()?;
+            if let Some(appendix) = &results.appendix {
+                terminal::print(format_args!("\n{}", appendix.trim_end()))?;
+            }
         }
         for error in ampgate::advice::errors(&results.scenario.rules) {
             terminal::warn(terminal::name(&format!("{}; {}", error.message, error.help)));
         }
-        summary.warnings.iter().for_each(|warning| terminal::warn(terminal::name(warning)));
-        if let Some(output) = self.output {
-            let Results { subject, run, .. } = *results;
+        for warning in &summary.warnings {
+            terminal::warn(terminal::name(warning));
+        }
+        if let (Some(output), Some(run)) = (self.folder, results.run) {
             let mut contents = folder::contents(run, &json);
-            contents
-                .push(Content::new(folder::REPORT, |out| report::run(out, subject, run, summary)));
+            contents.push(Content::new(folder::REPORT, |out| {
+                let timeline =
+                    Timeline::new(&RunInMemory { run, summary }, Timeline::length(summary));
+                report::run(title, summary, Some(&timeline.map_err(std::io::Error::other)?))
+                    .write_html(out)
+            }));
             output.write(contents)?;
         }
 
-        let mut failures = Vec::new();
+        let mut status = Status::Done;
         if !summary.stall.is_empty() {
-            failures.push(summary_text::stall(summary));
+            note_stall(summary);
+            status = Status::Failed;
         }
         if self.flags.require_goals {
             if summary.workloads.iter().all(|tally| tally.goal.is_none()) {
                 terminal::warn("--require-goals has nothing to check: no workload has a `goal`");
             }
-            failures.extend(
-                summary
-                    .missed_goals()
-                    .map(|tally| format!("{} missed its goal.", terminal::name(&tally.name))),
-            );
+            for tally in summary.missed_goals() {
+                terminal::note(format_args!("{} missed its goal.", terminal::name(&tally.name)));
+                status = Status::Failed;
+            }
         }
-        failures.iter().for_each(terminal::note);
-        Ok(if failures.is_empty() { Status::Done } else { Status::Failed })
+        Ok(status)
+    }
+}
+
+/// Says who waits for whom.
+fn note_stall(summary: &Summary) {
+    let length = words::duration(summary.length);
+    terminal::note(format_args!("The run stalled after {length}: nothing can ever move again."));
+    for stuck in summary.stall.iter().take(MOST_STUCK_LISTED) {
+        let waits_for = terminal::name(&stuck.waits_for);
+        terminal::note(format_args!("  request {} waits for {waits_for}", stuck.request));
+    }
+    if let more @ 1.. = summary.stall.len().saturating_sub(MOST_STUCK_LISTED) {
+        terminal::note(format_args!("  and {} more", words::count(more as u64)));
     }
 }

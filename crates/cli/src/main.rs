@@ -1,30 +1,28 @@
 //! The `ampgate` command.
 //!
-//! Each subcommand is one module of [`commands`], and reads its files through [`input`]. Results go to standard
-//! output and all else to standard error, both through [`terminal`].
+//! Each subcommand is one module of [`commands`]. It reads its files through [`input`], asks a
+//! library for facts, and words them in a [`document`]. Results go to standard output and all else
+//! to standard error, both through [`terminal`]. Files are written through [`output`].
 
 mod answer;
 mod commands;
-#[allow(dead_code, unused_imports)]
 mod document;
 mod finish;
 mod input;
 mod output;
 mod report;
 mod status;
-mod summary_text;
-mod table;
 mod terminal;
 mod text;
 mod values;
-#[allow(dead_code)]
 mod words;
 
 use std::process::ExitCode;
 
 use clap::Parser;
 
-/// Workload management in the style of Teradata's: learn who will wait, and why, before you change a rule.
+/// Workload management in the style of Teradata's: learn who will wait, and why, before you change
+/// a rule.
 #[derive(Debug, Parser)]
 #[command(name = "ampgate", version, max_term_width = 100, after_help = status::HELP)]
 struct Cli {
@@ -35,7 +33,7 @@ struct Cli {
 fn main() -> ExitCode {
     let cli = match Cli::try_parse() {
         Ok(cli) => cli,
-        // It quotes the arguments, which may be names from a file.
+        // The message quotes the arguments, which may have control characters to escape.
         Err(usage) if usage.use_stderr() => {
             terminal::note(usage.render().to_string().trim_end());
             return ExitCode::from(status::BAD_INPUT);

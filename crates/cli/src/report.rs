@@ -1,25 +1,22 @@
-//! `report.html`: one page, with no script and no link to another file, for a run, a comparison or a sweep.
+//! The documents of a run, a comparison and a sweep, with their charts.
 //!
-//! Names come from users' files. maud escapes all text of the page and plotters all text of a chart. Every list and
-//! chart has a bound, so the page stays small however large the run, and says what it leaves off.
+//! Names come from users' files. maud escapes all the text of a page, and plotters all the text of a
+//! chart. Every chart has a bound, so a page stays small however large the run is.
 
 mod activity;
 mod chart;
 mod comparison;
-mod course;
 mod cpu;
 mod curves;
 mod events;
 mod findings;
 mod heat_map;
 mod logged;
-mod page;
-mod pressure;
-mod response;
 mod run;
 mod sweep;
+mod tables;
 mod time_axis;
-mod timeline;
+mod view;
 
 pub(crate) use comparison::comparison;
 pub(crate) use run::run;

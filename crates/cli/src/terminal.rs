@@ -1,4 +1,6 @@
-//! Everything that reaches the terminal. Names come from users' files, so control characters are escaped here.
+//! Writes everything that reaches the terminal.
+//!
+//! Names come from users' files, so this module escapes their control characters.
 
 use std::borrow::Cow;
 use std::fmt::Display;
@@ -7,7 +9,7 @@ use std::io::{self, BufWriter, IsTerminal, Write};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use miette::{GraphicalReportHandler, GraphicalTheme, IntoDiagnostic, WrapErr};
 
-/// The width of tables when the output is no terminal, and the most for sentences.
+/// Sentences are never wider than this. Tables are this wide if the output is not a terminal.
 pub(crate) const WIDTH: u16 = 120;
 
 /// Prints a result, and a line break, on standard output.
@@ -23,7 +25,8 @@ pub(crate) fn print_json(value: &impl serde::Serialize) -> miette::Result<()> {
     stream(|out| writeln!(out, "{json}"))
 }
 
-/// Writes to standard output as it is. A reader that has had enough, such as `head`, is no error.
+/// Writes to standard output without escaping. It is not an error if the reader, such as `head`,
+/// closes the pipe early.
 pub(crate) fn stream(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> miette::Result<()> {
     let mut out = BufWriter::new(io::stdout().lock());
     match write(&mut out).and_then(|()| out.flush()) {
@@ -32,7 +35,8 @@ pub(crate) fn stream(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> mi
     }
 }
 
-/// Writes a file's content to standard output, in whole lines. Only a terminal gets it with its names escaped.
+/// Writes a file's content to standard output, in whole lines. Control characters are escaped only
+/// if the output is a terminal.
 pub(crate) fn data(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> miette::Result<()> {
     stream(|out| if io::stdout().is_terminal() { write(&mut Escaping(out)) } else { write(out) })
 }
@@ -49,7 +53,7 @@ impl<W: Write> Write for Escaping<W> {
     }
 }
 
-/// Says something that is no result on standard error.
+/// Prints a remark on standard error, which keeps it apart from the results.
 pub(crate) fn note(text: impl Display) {
     // There is nowhere left to report a failure of standard error.
     _ = writeln!(io::stderr(), "{}", lines(&text.to_string()));
@@ -62,12 +66,16 @@ pub(crate) fn warn(text: impl Display) {
 
 /// Counts simulations on standard error, if that is a terminal.
 pub(crate) fn progress(total: Option<usize>) -> ProgressBar {
-    let (bar, template) = match total {
-        Some(total) => {
-            (ProgressBar::new(total as u64), "{wide_bar} {pos}/{len} simulations, {eta} left")
-        }
-        None => (ProgressBar::no_length(), "{spinner} {pos} simulations in {elapsed}"),
-    };
+    let Some(total) = total else { return spinner("simulations") };
+    show(ProgressBar::new(total as u64), "{wide_bar} {pos}/{len} simulations, {eta} left")
+}
+
+/// Counts an unknown number of things on standard error, if that is a terminal.
+pub(crate) fn spinner(things: &'static str) -> ProgressBar {
+    show(ProgressBar::no_length().with_message(things), "{spinner} {human_pos} {msg} in {elapsed}")
+}
+
+fn show(bar: ProgressBar, template: &str) -> ProgressBar {
     let style = ProgressStyle::with_template(template).expect("the template is valid");
     let bar = bar.with_style(style).with_finish(ProgressFinish::AndClear);
     bar.tick();
@@ -79,9 +87,9 @@ pub(crate) fn error(report: &miette::Report) {
     note(render(report.as_ref()));
 }
 
-/// A diagnostic with the lines that it points at.
+/// Formats a diagnostic with the lines that it points at.
 pub(crate) fn render(diagnostic: &dyn miette::Diagnostic) -> String {
-    // Unwrapped, so that a path or a message can be searched for and copied whole.
+    // Lines are not wrapped, so that a path or a message can be searched for and copied whole.
     let handler = GraphicalReportHandler::new_themed(GraphicalTheme::unicode_nocolor())
         .with_wrap_lines(false);
     let mut text = String::new();
@@ -91,7 +99,7 @@ pub(crate) fn render(diagnostic: &dyn miette::Diagnostic) -> String {
     }
 }
 
-/// Sentences, which may hold names, broken into lines that fit the terminal.
+/// Escapes sentences, and breaks them into lines that fit the terminal.
 pub(crate) fn wrap(text: &str) -> String {
     textwrap::fill(&name(text), usize::from(width().min(WIDTH)))
 }
@@ -101,7 +109,7 @@ pub(crate) fn width() -> u16 {
     comfy_table::Table::new().width().filter(|&width| width > 0).unwrap_or(WIDTH)
 }
 
-/// A name made safe for one line of a terminal.
+/// Escapes a name, so that it is safe on one line of a terminal.
 pub(crate) fn name(text: &str) -> Cow<'_, str> {
     escape(text, is_hazard, |c| c.escape_default().to_string())
 }
@@ -110,7 +118,7 @@ fn lines(text: &str) -> Cow<'_, str> {
     escape(text, |c| c != '\n' && is_hazard(c), |c| c.escape_default().to_string())
 }
 
-/// Control characters, and those that reverse the direction of the text after them.
+/// Is true of control characters, and of those that reverse the direction of the text after them.
 fn is_hazard(c: char) -> bool {
     c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }

@@ -38,6 +38,7 @@ pub mod scale;
 mod serde_as;
 pub mod summary;
 pub mod sweep;
+pub mod timeline;
 pub mod tune;
 // Shared with the command, and no part of the interface.
 #[doc(hidden)]

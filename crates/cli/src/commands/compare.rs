@@ -2,18 +2,15 @@
 
 use std::path::PathBuf;
 
-use crate::words::{count, seconds};
 use ampgate_what_if::Summary;
-use ampgate_what_if::compare::{Comparison, RequestChange, RequestResult, WorkloadChange};
+use ampgate_what_if::compare::{Comparison, RequestChange, WorkloadChange};
 use ampgate_what_if::folder::{Content, REPORT};
-use ampgate_what_if::summary::Tally;
+use ampgate_what_if::timeline::Timeline;
 use miette::IntoDiagnostic;
 use serde::Serialize;
 
 use crate::status::Status;
-use crate::summary_text::{Column, verdict};
-use crate::table::Table;
-use crate::{answer, report, terminal, text};
+use crate::{report, terminal, text};
 
 const JSON: &str = "comparison.json";
 
@@ -76,86 +73,19 @@ pub(crate) fn run(args: Args) -> miette::Result<Status> {
     if let Some(out) = &args.out {
         let their_reports = [&args.before, &args.after].map(|folder| folder.join(REPORT));
         let output = crate::output::OutputFolder::claim(out, &[JSON, REPORT], &their_reports)?;
-        let page = Content::new(REPORT, |out| {
-            report::comparison(out, &comparison, &runs, [&args.before, &args.after])
-        });
+        let length = Timeline::length(&comparison.before).max(Timeline::length(&comparison.after));
+        let timeline = |run: usize| Timeline::new(&runs[run], length).into_diagnostic();
+        let (before, after) = rayon::join(|| timeline(0), || timeline(1));
+        let name = |path: &PathBuf| path.file_name().unwrap_or_default().display().to_string();
+        let title = format!("{} → {}", name(&args.before), name(&args.after));
+        let document = report::comparison(title, &comparison, Some(&[before?, after?]));
+        let page = Content::new(REPORT, |out| document.write_html(out));
         output.write(vec![Content::json(JSON, &json), page])?;
     }
     if args.json {
         terminal::print_json(&json)?;
     } else {
-        let requests =
-            [("Paid most", &comparison.paid_most), ("Gained most", &comparison.gained_most)];
-        let requests =
-            requests.into_iter().filter_map(|(heading, changes)| requests_table(heading, changes));
-        answer::print(
-            &json.findings,
-            [workloads_table(&comparison)].into_iter().chain(requests),
-            &json.caveats,
-        )?;
+        report::comparison(String::new(), &comparison, None).print()?;
     }
     Ok(Status::Done)
-}
-
-/// Two lines for a workload, so that figures stand above each other and the table stays narrow.
-fn workloads_table(comparison: &Comparison) -> String {
-    fn time(time: f64, of: u64) -> String {
-        if of > 0 { seconds(time) } else { "-".into() }
-    }
-    let any = |test: fn(&Tally) -> bool| {
-        comparison.workloads.iter().any(|workload| test(&workload.before) || test(&workload.after))
-    };
-    let columns: [Column; _] = [
-        (">Done", |tally| count(tally.completed), true),
-        (">Lost", |tally| count(tally.lost()), any(|tally| tally.lost() > 0)),
-        (">Delay", |tally| time(tally.delay.mean, tally.requests), any(|tally| tally.delayed > 0)),
-        (">Mean", |tally| time(tally.completed_mean, tally.completed), true),
-        (">p95", |tally| time(tally.response.p95, tally.requests), true),
-        ("Goal", verdict, any(|tally| tally.goal.is_some())),
-    ];
-    let columns = columns.iter().filter(|(.., shown)| *shown);
-    let mut table = Table::new(
-        ["Workload", "Effect", "Run"].into_iter().chain(columns.clone().map(|column| column.0)),
-    );
-    for workload in &comparison.workloads {
-        let effect = workload.effect.to_string();
-        for (labels, tally) in [
-            ([&*workload.name, &*effect, "before"], &workload.before),
-            (["", "", "after"], &workload.after),
-        ] {
-            table.row(
-                labels
-                    .map(String::from)
-                    .into_iter()
-                    .chain(columns.clone().map(|(_, cell, _)| cell(tally))),
-            );
-        }
-    }
-    table.to_string()
-}
-
-fn requests_table(heading: &str, changes: &[RequestChange]) -> Option<String> {
-    changes.first()?;
-    let mut table = Table::new([
-        &format!(">{heading}"),
-        "User",
-        "Workload",
-        ">Before",
-        ">After",
-        ">Delay before",
-        ">Delay after",
-    ]);
-    let response = |fate: &RequestResult| {
-        if fate.response.is_finite() { seconds(fate.response) } else { fate.outcome.to_string() }
-    };
-    for RequestChange { query_id, user, before, after, .. } in changes {
-        let user = user.as_deref().unwrap_or_default().into();
-        let delays = [seconds(before.delay), seconds(after.delay)];
-        table.row(
-            [query_id.to_string(), user, after.workload.clone(), response(before), response(after)]
-                .into_iter()
-                .chain(delays),
-        );
-    }
-    Some(table.to_string())
 }

@@ -2,10 +2,8 @@
 
 use std::path::PathBuf;
 
-use crate::words::{count, seconds};
 use ampgate_what_if::Summary;
 use ampgate_what_if::replay::{Assumptions, Chains};
-use ampgate_what_if::summary::Tally;
 use miette::IntoDiagnostic;
 use serde::Serialize;
 
@@ -13,7 +11,6 @@ use crate::finish::{Flags, Results};
 use crate::input::replaying::LogArgs;
 use crate::input::{self, TextFile, reading};
 use crate::status::Status;
-use crate::table::Table;
 use crate::{text, values};
 
 /// Replay a query log under a ruleset, and show what would change
@@ -76,16 +73,17 @@ pub(crate) fn run(args: Args) -> miette::Result<Status> {
     let assumptions = prepared.replay.assumptions();
     let inferred_system = (assumptions.system_inferred && !assumptions.run_times_fixed)
         .then(|| text::replay::system_file(prepared.replay.system()));
-    let mut text = beside_the_log(&summary);
-    if let Some(file) = &inferred_system {
-        text +=
-            &format!("\n\n# Inferred from the log. Correct it, and pass it with --system.\n{file}");
-    }
+    let appendix = inferred_system.as_ref().map(|file| {
+        format!(
+            "# Inferred from the log. Correct it, and pass it with --system.
+{file}"
+        )
+    });
     let inferred_system = inferred_system.as_deref();
     finish.end(&Results {
-        subject: &input::title(&args.logs),
+        title: &input::title(&args.logs),
         scenario: &prepared.replayed.scenario,
-        run: &run,
+        run: Some(&run),
         summary: &summary,
         extra_json: Json {
             replay: ReplayJson {
@@ -96,35 +94,6 @@ pub(crate) fn run(args: Args) -> miette::Result<Status> {
                 chains,
             },
         },
-        extra_text: &text,
+        appendix,
     })
-}
-
-/// The same requests in the log and in the prediction, by their new workload.
-fn beside_the_log(summary: &Summary) -> String {
-    let mut table = Table::new([
-        "Workload",
-        "",
-        ">Completed",
-        ">Delayed",
-        ">Mean delay",
-        ">Mean response",
-        ">p95",
-    ]);
-    let mut row = |name: &str, side: &str, tally: &Tally| {
-        table.row([
-            name.to_owned(),
-            side.to_owned(),
-            count(tally.completed),
-            count(tally.delayed),
-            seconds(tally.delay.mean),
-            if tally.completed > 0 { seconds(tally.completed_mean) } else { String::new() },
-            seconds(tally.response.p95),
-        ]);
-    };
-    for logged in &summary.logged {
-        row(&logged.name, "logged", logged);
-        row("", "predicted", summary.workload(&logged.name).unwrap_or(&Tally::default()));
-    }
-    table.to_string()
 }

@@ -2,13 +2,10 @@
 
 use std::path::PathBuf;
 
-use ampgate_what_if::Summary;
-
+use crate::document::{Document, Table};
 use crate::finish::{Flags, Results};
 use crate::input::{TextFile, built_in};
 use crate::status::Status;
-use crate::table::Table;
-use crate::terminal;
 
 /// Simulate a scenario, and show who waited and which goals were met
 #[derive(Debug, clap::Args)]
@@ -37,20 +34,21 @@ pub(crate) fn run(args: Args) -> miette::Result<Status> {
     let scenario = &loaded.scenario;
 
     let finish = args.flags.begin(&loaded.paths())?;
-    let run = finish.simulate(scenario)?;
+    let (summary, run) = finish.summarize(scenario)?;
     finish.end(&Results {
-        subject: &loaded.files[0].path.file_stem().unwrap_or_default().to_string_lossy(),
-        scenario: scenario,
-        run: &run,
-        summary: &Summary::of(scenario, &run),
+        title: &loaded.files[0].path.file_stem().unwrap_or_default().to_string_lossy(),
+        scenario,
+        run: run.as_ref(),
+        summary: &summary,
         extra_json: (),
-        extra_text: "",
+        appendix: None,
     })
 }
 
 fn list() -> miette::Result<Status> {
-    let mut table = Table::new(["Scenario", "What it shows"]);
-    built_in::scenarios().for_each(|(name, story)| table.row([name, story]));
-    terminal::print(table)?;
+    let table = Table::new(built_in::scenarios())
+        .text("Scenario", |(name, _)| name)
+        .text("What it shows", |(_, story)| story);
+    Document { sections: vec![table.into()], ..Document::default() }.print()?;
     Ok(Status::Done)
 }

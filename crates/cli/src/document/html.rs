@@ -120,7 +120,11 @@ fn table(grid: &Grid) -> Markup {
     let rows = |items: &Range<usize>| {
         html! {
             @for row in starts[items.start]..starts[items.end] {
-                tr.joined[continues(row)] { @for column in &grid.columns { (cell(column, row)) } }
+                tr.joined[continues(row)] {
+                    @for (index, column) in grid.columns.iter().enumerate() {
+                        (cell(column, row, if index == 0 { LONGEST_NAME } else { LONGEST_SENTENCE }))
+                    }
+                }
             }
         }
     };
@@ -145,9 +149,9 @@ fn table(grid: &Grid) -> Markup {
     }
 }
 
-fn cell(column: &Column, row: usize) -> Markup {
+fn cell(column: &Column, row: usize, longest: usize) -> Markup {
     let content = match &column.cells[row] {
-        Cell::Text(text) => html! { (sentence(text)) },
+        Cell::Text(text) => html! { (cut(text, longest)) },
         Cell::Zero(_) => html! { span.faint { "–" } },
         Cell::Tag(text) => html! { span.tag { (name(text)) } },
         Cell::Verdict(tone, text) => html! { span.verdict.(class(*tone)) { (name(text)) } },

@@ -1,373 +1,213 @@
-//! What each workload and throttle had running and waiting, column by column.
+//! The charts of running and delayed requests over time, with the limits and the states.
 
-use std::ops::Range;
-use std::sync::Arc;
-use std::time::Duration;
+use std::cmp::Reverse;
 
-use ampgate_classify::fold;
-use ampgate_dbql::Record;
-use ampgate_sim_driver::run::{LimitChange, SlotUse};
-use ampgate_what_if::Summary;
-use ampgate_what_if::summary::{Tally, TimeSpent, workload_of};
-use foldhash::{HashMap, HashSet};
+use ampgate_what_if::timeline::Activity;
+use maud::{Markup, html};
 
-use super::time_axis::TimeAxis;
+use super::chart::{self, DELAYED, GRID, INK, RUNNING, SERIES, Scale, chart};
+use super::time_axis::{TimeAxis, WIDTH};
+use super::view::RunView;
+use crate::document::Section;
+use crate::document::html::{key, left_off, name};
+use crate::words;
 
-/// One workload or throttle over time. Each list has a value for each column.
-#[derive(Debug, Clone, PartialEq)]
-pub(super) struct Lane {
-    pub name: Arc<str>,
-    pub is_workload: bool,
-    /// Whether it has a counter for each user, account, profile or object.
-    pub is_keyed: bool,
-    /// Whether it may ever have had no room for a request.
-    pub was_full: bool,
-    /// The most that ran at once; with several counters, on the fullest.
-    pub running: Vec<u32>,
-    /// The most that waited at once.
-    pub delayed: Vec<u32>,
-    /// The highest limit. `None` where there was none for some of the time.
-    pub limit: Vec<Option<u32>>,
-    /// CPU seconds, each request's spread evenly over its run. Zero for a throttle.
-    pub cpu: Vec<f64>,
-}
+/// This many charts are in sight before the rest are unfolded.
+const OPEN_CHARTS: usize = 12;
+/// A page has at most this many charts of workloads and throttles.
+const MOST_CHARTS: usize = 100;
 
-/// What the lanes need of a run's summary.
-pub(super) struct RunBounds<'a> {
-    workloads: &'a [Tally],
-    end: Duration,
-    /// The requests of a stall, which are drawn as staying where they are.
-    stuck: HashSet<u64>,
-}
+/// One workload or throttle in each run. Its charts are drawn together, on one scale.
+type Group<'a> = Vec<(&'a RunView<'a>, &'a Activity)>;
 
-impl<'a> RunBounds<'a> {
-    pub(super) fn of(summary: &'a Summary) -> Self {
-        let stuck = summary.stall.iter().map(|stuck| stuck.request).collect();
-        Self { workloads: &summary.workloads, end: Duration::from_secs_f64(summary.seconds), stuck }
-    }
-
-    /// The nanosecond until which to draw something that a request did until `until`.
-    fn drawn_until(&self, request: u64, until: u64) -> u64 {
-        // The end has been through floating point.
-        if until + 1000 >= nanos(self.end) && self.stuck.contains(&request) {
-            u64::MAX
-        } else {
-            until
+pub(super) fn section(axis: &TimeAxis, runs: &[RunView]) -> Section {
+    let mut groups: Vec<Group> = Vec::new();
+    let mut indexes = foldhash::HashMap::default();
+    for run in runs {
+        for activity in &run.timeline.activity {
+            let index = *indexes.entry(&activity.name).or_insert(groups.len());
+            groups.resize(groups.len().max(index + 1), Vec::new());
+            groups[index].push((run, activity));
         }
     }
-}
-
-/// The lanes of the workloads, in their order, and then of every other throttle that counted a request.
-pub(super) fn lanes(
-    axis: &TimeAxis,
-    outline: &RunBounds,
-    records: &[Record],
-    slots: &[SlotUse],
-    limits: &[LimitChange],
-) -> Vec<Lane> {
-    let mut history = History {
-        axis,
-        outline,
-        lanes: Vec::new(),
-        indexes: HashMap::default(),
-        moved: HashMap::default(),
-    };
-    for workload in outline.workloads {
-        let index = history.index(&workload.name);
-        history.lanes[index].is_workload = true;
-    }
-    records.iter().for_each(|record| history.add_record(record));
-    slots.iter().for_each(|slot| history.add_slot(slot));
-    for (index, span) in history.moved.into_values() {
-        history.lanes[index].running.entry(None).or_default().add(span, 1);
-    }
-    let mut changes = HashMap::<_, Vec<_>>::default();
-    limits
-        .iter()
-        .for_each(|change| changes.entry(fold(&change.rule).to_string()).or_default().push(change));
-    let finish = |lane: Gathered| {
-        let changes = changes.remove(&*fold(&lane.name).to_string()).unwrap_or_default();
-        lane.finish(axis, &changes)
-    };
-    history.lanes.into_iter().map(finish).collect()
-}
-
-struct History<'a> {
-    axis: &'a TimeAxis,
-    outline: &'a RunBounds<'a>,
-    lanes: Vec<Gathered>,
-    /// By each spelling of a name that has been seen, and by its folded form.
-    indexes: HashMap<String, usize>,
-    /// The requests that changed workload: where each started, and its time there as far as is known.
-    moved: HashMap<u64, (usize, Range<u64>)>,
-}
-
-struct Gathered {
-    name: Arc<str>,
-    is_workload: bool,
-    running: HashMap<Option<Arc<str>>, Spans>,
-    delayed: Spans,
-    /// The most slots that one request took.
-    heaviest: u32,
-    cpu: Vec<f64>,
-}
-
-impl History<'_> {
-    fn index(&mut self, name: &str) -> usize {
-        if let Some(&index) = self.indexes.get(name) {
-            return index;
-        }
-        let index = *self.indexes.entry(fold(name).to_string()).or_insert_with(|| {
-            let (running, delayed, cpu) =
-                (HashMap::default(), Spans::default(), vec![0.0; self.axis.columns()]);
-            self.lanes.push(Gathered {
-                name: name.into(),
-                is_workload: false,
-                running,
-                delayed,
-                heaviest: 1,
-                cpu,
-            });
-            self.lanes.len() - 1
+    // A throttle that was never full delayed no one, though its requests may have waited elsewhere.
+    let matters = |group: &Group| group.iter().any(|(_, one)| one.is_workload || one.was_full);
+    let (mut groups, slack): (Vec<_>, Vec<_>) = groups.into_iter().partition(matters);
+    let mut guide = format!(
+        "Each column shows the most requests at once in {}. Running and delayed requests have \
+         separate scales. A request is delayed while any throttle that counts it is full, so it \
+         can wait while its workload is under its own limit.",
+        words::round_seconds(axis.0.column_seconds()),
+    );
+    if groups.len() > OPEN_CHARTS {
+        guide += " The charts with the longest queues come first.";
+        let sum = |counts: &[u32]| counts.iter().map(|&count| u64::from(count)).sum::<u64>();
+        groups.sort_by_cached_key(|group| {
+            Reverse(group.iter().map(|(_, one)| (sum(&one.delayed), sum(&one.running))).max())
         });
-        self.indexes.insert(name.to_owned(), index);
-        index
     }
-
-    fn add_record(&mut self, record: &Record) {
-        let index = self.index(workload_of(record));
-        let (axis, lane) = (self.axis, &mut self.lanes[index]);
-        let time = TimeSpent::of(record, axis.start.saturating_add(self.outline.end));
-        let queued = axis.nanos(record.start) + nanos(time.parsing);
-        let started = queued + nanos(time.throttle);
-        let mut run = started..started + nanos(time.awt_wait + time.lock_wait + time.running);
-        let (id, has_run) = (record.query_id, record.first_step.get().is_some());
-        lane.delayed
-            .add(queued..if has_run { started } else { self.outline.drawn_until(id, started) }, 1);
-
-        let seconds = run.start as f64 / 1e9..run.end as f64 / 1e9;
-        let cores = record.cpu.or_zero().as_secs_f64() / (seconds.end - seconds.start).max(1e-9);
-        for column in axis.touched(run.clone()) {
-            let bounds = axis.bounds(column);
-            lane.cpu[column] +=
-                cores * (bounds.end.min(seconds.end) - bounds.start.max(seconds.start));
-        }
-
-        if has_run {
-            run.end = self.outline.drawn_until(id, run.end);
-        }
-        if record.final_workload_name().is_some_and(|last| Some(last) != record.workload_name()) {
-            self.moved.insert(id, (index, run));
-        } else {
-            lane.running.entry(None).or_default().add(run, 1);
-        }
-    }
-
-    fn add_slot(&mut self, slot: &SlotUse) {
-        let index = self.index(&slot.rule);
-        let lane = &mut self.lanes[index];
-        lane.heaviest = lane.heaviest.max(slot.weight);
-        let until = self.outline.drawn_until(slot.request, nanos(slot.until));
-        let granted = slot.granted.map_or(until, nanos);
-        if lane.is_workload {
-            // A record does not say when its request moved, but the slots of the workloads' own limits do.
-            let Some((first_index, there)) = self.moved.get_mut(&slot.request) else { return };
-            there.end = if index == *first_index { there.start } else { there.end.min(granted) };
-        } else {
-            lane.delayed.add(nanos(slot.from)..granted, 1);
-        }
-        lane.running.entry(slot.key.clone()).or_default().add(granted..until, slot.weight);
-    }
-}
-
-impl Gathered {
-    fn finish(self, axis: &TimeAxis, limits: &[&LimitChange]) -> Lane {
-        let (mut running, mut delayed) = (vec![0; axis.columns()], vec![0; axis.columns()]);
-        let is_keyed = self.running.keys().any(Option::is_some);
-        self.running.into_values().for_each(|spans| spans.raise_to_peaks(axis, &mut running));
-        self.delayed.raise_to_peaks(axis, &mut delayed);
-
-        let mut limit = vec![Some(0); axis.columns()];
-        let mut present = (0, None);
-        for next in
-            limits.iter().map(|change| (nanos(change.at), change.limit)).chain([(u64::MAX, None)])
-        {
-            for highest in &mut limit[axis.touched(present.0..next.0)] {
-                *highest = highest.zip(present.1).map(|(one, other)| u32::max(one, other));
+    let most = MOST_CHARTS / runs.len();
+    let shown = &groups[..groups.len().min(most)];
+    let (open, folded) = shown.split_at(shown.len().min(OPEN_CHARTS));
+    let shown_slack = &slack[..slack.len().min(most - shown.len())];
+    let not_shown = groups.len() + slack.len() - shown.len() - shown_slack.len();
+    let fold = |groups: &[Group], noun: &str, remark: &str| {
+        html! {
+            @if !groups.is_empty() {
+                details {
+                    summary { (words::counted(groups.len() as u64, noun)) (remark) }
+                    @for group in groups { (charts(axis, group)) }
+                }
             }
-            present = next;
         }
-        let fullest = running.iter().max().map_or(0, |most| most + self.heaviest);
-        let was_full =
-            limits.iter().any(|change| change.limit.is_some_and(|limit| fullest > limit));
-        Lane {
-            name: self.name,
-            is_workload: self.is_workload,
-            is_keyed,
-            was_full,
-            running,
-            delayed,
-            limit,
-            cpu: self.cpu,
+    };
+    let clock = chart((WIDTH, 1), axis.scale(), Scale::unmarked(0.0..1.0), |_| ());
+    let body = html! {
+        p.legend {
+            (chart::key(RUNNING, "running")) (chart::key(DELAYED, "delayed")) (key("limit", "limit"))
         }
-    }
-}
-
-/// Spans of nanoseconds, each with a weight.
-#[derive(Default)]
-struct Spans {
-    starts: Vec<(u64, u32)>,
-    ends: Vec<(u64, u32)>,
-}
-
-impl Spans {
-    fn add(&mut self, span: Range<u64>, weight: u32) {
-        if !span.is_empty() {
-            self.starts.push((span.start, weight));
-            self.ends.push((span.end, weight));
-        }
-    }
-
-    /// Raises each column to the most weight that overlapped in it.
-    fn raise_to_peaks(mut self, axis: &TimeAxis, peaks: &mut [u32]) {
-        self.starts.sort_unstable_by_key(|start| start.0);
-        self.ends.sort_unstable_by_key(|end| end.0);
-        let mut starts = self.starts.into_iter().peekable();
-        let (mut level, mut since) = (0, 0);
-        let mut hold = |level: u32, until: u64| {
-            if level > 0 {
-                peaks[axis.touched(since..until)]
-                    .iter_mut()
-                    .for_each(|peak| *peak = level.max(*peak));
+        div.lanes {
+            div.heading {
+                @for run in runs { @if !run.timeline.states.is_empty() { (states(axis, run)) } }
+                div.lane { div {} (clock) }
             }
-            since = until;
-        };
-        for (end, weight) in self.ends {
-            while let Some((start, weight)) = starts.next_if(|start| start.0 < end) {
-                hold(level, start);
-                level += weight;
-            }
-            hold(level, end);
-            level -= weight;
+            @for group in open { (charts(axis, group)) }
+            (fold(folded, "more chart", ""))
+            (fold(shown_slack, "throttle", " that never reached the limit"))
         }
-    }
+        (left_off(not_shown, "quieter chart", "dbql.csv with slots.csv"))
+    };
+    Section::new("Who ran and who waited").guide(guide).with(body)
 }
 
-pub(super) fn nanos(time: Duration) -> u64 {
-    time.as_nanos() as u64
+fn peak(counts: &[u32]) -> u32 {
+    counts.iter().copied().max().unwrap_or(0)
 }
 
-#[cfg(test)]
-mod tests {
-    use ampgate_dbql::NameAndId;
-    use ampgate_sim_driver::Scenario;
-    use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
-
-    use super::*;
-
-    const fn seconds(count: u64) -> Duration {
-        Duration::from_secs(count)
-    }
-
-    /// Columns of ten seconds.
-    fn lanes_of(records: &[Record], slots: &[SlotUse], limits: &[LimitChange]) -> Vec<Lane> {
-        let workloads = ["A", "B"].map(|name| Tally { name: name.into(), ..Tally::default() });
-        let outline =
-            RunBounds { workloads: &workloads, end: seconds(4000), stuck: HashSet::default() };
-        lanes(&TimeAxis::new(Scenario::DEFAULT_START, 4000.0), &outline, records, slots, limits)
-    }
-
-    fn record(id: u64, [arrival, delay, run]: [u64; 3], [first, last]: [&str; 2]) -> Record {
-        let named =
-            |name: &str| Some(Arc::new(NameAndId { id: None, name: name.into(), priority: None }));
-        Record {
-            delay: seconds(delay).into(),
-            first_step: seconds(delay).into(),
-            response: seconds(delay + run).into(),
-            cpu: seconds(2 * run).into(),
-            workload: named(first),
-            final_workload: named(last),
-            ..Record::new(id, Scenario::DEFAULT_START + seconds(arrival), Arc::default())
-        }
-    }
-
-    fn slot(
-        request: u64,
-        rule: &str,
-        key: Option<&str>,
-        [from, granted, until]: [u64; 3],
-    ) -> SlotUse {
-        let (from, granted, until) = (seconds(from), Some(seconds(granted)), seconds(until));
-        SlotUse {
-            request,
-            rule: rule.into(),
-            key: key.map(Arc::from),
-            weight: 1,
-            from,
-            granted,
-            until,
-        }
-    }
-
-    proptest! {
-        #![proptest_config(ProptestConfig { cases: 64, rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
-
-        #[test]
-        fn columns_agree_with_a_count_of_every_second(times in prop::collection::vec([0..50_u64, 0..25, 0..25], 0..30)) {
-            let records: Vec<_> = times.iter().map(|&times| record(0, times, ["A", "A"])).collect();
-            let lane = &lanes_of(&records, &[], &[])[0];
-            for column in 0..11 {
-                let counts = |span: fn(&[u64; 3]) -> Range<u64>| {
-                    let times = &times;
-                    (10 * column as u64..).take(10).map(move |now| times.iter().filter(|t| span(t).contains(&now)).count() as u32)
-                };
-                let running = || counts(|t| t[0] + t[1]..t[0] + t[1] + t[2]);
-                prop_assert_eq!(Some(lane.running[column]), running().max());
-                prop_assert_eq!(Some(lane.delayed[column]), counts(|t| t[0]..t[0] + t[1]).max());
-                prop_assert!((lane.cpu[column] - 2.0 * f64::from(running().sum::<u32>())).abs() < 1e-6);
+fn charts(axis: &TimeAxis, group: &Group) -> Markup {
+    let running = group.iter().map(|(_, activity)| peak(&activity.running)).fold(0, u32::max);
+    let delayed = group.iter().map(|(_, activity)| peak(&activity.delayed)).fold(0, u32::max);
+    // A limit far above the traffic would flatten the chart, so the scale leaves it out.
+    let limits = group.iter().flat_map(|(_, activity)| activity.limit.iter().flatten().copied());
+    let near = limits.filter(|&limit| limit <= running.saturating_mul(4).max(10));
+    let top = near.fold(running.max(1), u32::max);
+    html! {
+        div.group {
+            @for (run, activity) in group {
+                div.lane {
+                    div {
+                        b { (name(&activity.name)) } (run.tag())
+                        @for line in caption(activity, top) { small { (line) } }
+                    }
+                    (activity_chart(axis, activity, top, delayed))
+                }
             }
         }
     }
+}
 
-    #[rstest::rstest]
-    #[case::both_have_limits(&[("A", 0, 20), ("B", 20, 40)], [1, 1, 0, 0], [0, 0, 1, 1])]
-    #[case::only_the_old(&[("A", 0, 20)], [1, 1, 0, 0], [0; 4])]
-    #[case::only_the_new(&[("B", 20, 40)], [1, 1, 0, 0], [0, 0, 1, 1])]
-    #[case::neither(&[], [1; 4], [0; 4])]
-    fn a_moved_request_counts_against_the_limit_that_it_is_under(
-        #[case] slots: &[(&str, u64, u64)],
-        #[case] in_a: [u32; 4],
-        #[case] in_b: [u32; 4],
-    ) {
-        let slots: Vec<_> = slots
-            .iter()
-            .map(|&(rule, from, until)| slot(7, rule, None, [from, from, until]))
-            .collect();
-        let lanes = lanes_of(&[record(7, [0, 0, 40], ["A", "B"])], &slots, &[]);
-        assert_eq!([&lanes[0].running[..4], &lanes[1].running[..4]], [in_a, in_b]);
+/// Returns the two lines beside a chart, which give its limit and its peaks.
+fn caption(activity: &Activity, top: u32) -> [String; 2] {
+    let count = |count: u32| words::count(count.into());
+    let limits = || activity.limit.iter().flatten().copied();
+    let limit = match limits().min().zip(limits().max()) {
+        None => "no limit".to_owned(),
+        Some((least, most)) => {
+            let from = if least < most { format!("{} to ", count(least)) } else { String::new() };
+            let at_times = if activity.limit.contains(&None) { ", at times none" } else { "" };
+            let above = if most > top { " (above the chart)" } else { "" };
+            format!("limit {from}{}{at_times}{above}", count(most))
+        }
+    };
+    let mut peaks = format!("peak {} running", count(peak(&activity.running)));
+    if let delayed @ 1.. = peak(&activity.delayed) {
+        peaks += &format!(", {} delayed", count(delayed));
     }
-
-    #[test]
-    fn a_throttle_shows_its_fullest_counter_and_all_its_waiters() {
-        let claims =
-            [("ann", [0, 0, 20]), ("ann", [0, 10, 20]), ("bob", [0, 0, 10]), ("bob", [0, 10, 30])];
-        let lane =
-            &lanes_of(&[], &claims.map(|(user, times)| slot(0, "PerUser", Some(user), times)), &[])
-                [2];
-        assert!(lane.is_keyed && !lane.is_workload);
-        assert_eq!([&lane.running[..4], &lane.delayed[..4]], [[1, 2, 1, 0], [2, 0, 0, 0]]);
+    if activity.is_workload {
+        [limit, peaks]
+    } else if activity.is_keyed {
+        [format!("throttle, {limit} each"), format!("{peaks}; shows its fullest counter")]
+    } else {
+        [format!("throttle, {limit}"), peaks]
     }
+}
 
-    #[test]
-    fn a_column_has_its_highest_limit() {
-        let changes = [(0, Some(4)), (15, Some(0)), (35, None), (40, Some(2))];
-        let lanes = lanes_of(
-            &[],
-            &[],
-            &changes.map(|(at, limit)| LimitChange { at: seconds(at), rule: "a".into(), limit }),
-        );
-        assert_eq!(lanes[0].limit[..5], [Some(4), Some(4), Some(0), None, Some(2)]);
-        assert_eq!(lanes[1].limit[0], None);
+/// Running requests rise from the middle line to `top`, and delayed ones hang down to `bottom`.
+fn activity_chart(axis: &TimeAxis, activity: &Activity, top: u32, bottom: u32) -> Markup {
+    const ABOVE: f64 = 50.0;
+    let below = if bottom > 0 { 34.0 } else { 0.0 };
+    let mut marks = vec![(0.0, "0".to_owned()), (ABOVE, words::count(top.into()))];
+    if bottom > 0 {
+        marks.push((-below, words::count(bottom.into())));
+    }
+    // A count takes at least two pixels, so that one request shows beside thousands.
+    let pixels = |count: u32, most: u32, room: f64| match count {
+        0 => 0.0,
+        _ => (room * f64::from(count) / f64::from(most)).round().max(2.0),
+    };
+    let up = |&count: &u32| pixels(count, top, ABOVE);
+    let down = |&count: &u32| -pixels(count, bottom, below);
+    let scale = Scale { range: -below..ABOVE, marks };
+    chart((WIDTH, (ABOVE + below) as u32), axis.scale().unlabelled(), scale, |plot| {
+        plot.area(axis.skyline(activity.running.iter().map(up)), RUNNING);
+        plot.area(axis.skyline(activity.delayed.iter().map(down)), DELAYED);
+        let mut first = 0;
+        for limits in activity.limit.split(|limit| limit.is_none_or(|limit| limit > top)) {
+            if !limits.is_empty() {
+                plot.line(axis.staircase(first, limits.iter().flatten().map(up)), INK, 1);
+            }
+            first += limits.len() + 1;
+        }
+    })
+}
+
+/// Draws a ribbon of the states that were in force.
+fn states(axis: &TimeAxis, run: &RunView) -> Markup {
+    let grid = &axis.0;
+    let totals = run.timeline.time_in_states();
+    // A column shows the rarest of its states, so that a short emergency is never hidden.
+    let mut ranks = Vec::new();
+    for (state, stay) in &run.timeline.states {
+        let rank = totals.iter().position(|total| total.0 == &**state).unwrap_or(0);
+        let columns = grid.touched(stay.clone());
+        ranks.resize(ranks.len().max(columns.end), 0);
+        for shown in &mut ranks[columns] {
+            *shown = rank.max(*shown);
+        }
+    }
+    let colour = |rank: usize| match rank {
+        0 => GRID,
+        _ => chart::pale(SERIES[(rank + 1) % SERIES.len()]),
+    };
+    let along = Scale::unmarked(axis.scale().range);
+    let ribbon = chart((WIDTH, 20), along, Scale::unmarked(0.0..1.0), |plot| {
+        let mut first = 0;
+        for stay in ranks.chunk_by(PartialEq::eq) {
+            let (from, until) = (grid.bounds(first).start, grid.bounds(first + stay.len() - 1).end);
+            plot.rectangle([(from, 1.0), (until, 0.0)], colour(stay[0]));
+            let label = name(totals[stay[0]].0);
+            if label.chars().count() * 8 * grid.columns() < stay.len() * WIDTH as usize {
+                plot.label((from.midpoint(until), 0.5), label, INK);
+            }
+            first += stay.len();
+        }
+    });
+    let named = totals.len().min(SERIES.len() + 1);
+    html! {
+        div.lane.states {
+            div { b { "State" } (run.tag()) }
+            div {
+                p.legend {
+                    @for (rank, (state, time)) in totals[..named].iter().enumerate() {
+                        @let time = words::round_seconds(time.as_secs_f64());
+                        (chart::key(colour(rank), &format!("{} {time}", name(state))))
+                    }
+                    @if totals.len() > named {
+                        "and " (totals.len() - named) " more in the same colours"
+                    }
+                }
+                (ribbon)
+            }
+        }
     }
 }

@@ -1,4 +1,4 @@
-//! Charts as inline SVG, in the reports' one style.
+//! Draws charts as inline SVG, all in one style.
 
 use std::ops::Range;
 
@@ -28,10 +28,10 @@ pub(super) const SERIES: [Colour; 7] = [
     RGBColor(0xd5, 0x5e, 0x00),
     RGBColor(0xc9, 0xbd, 0x2e),
 ];
-/// For whatever has no colour of its own.
+/// The colour of everything that has none of its own.
 pub(super) const OTHERS: Colour = RGBColor(0xb4, 0xbb, 0xc5);
 
-/// The room for the labels of the vertical scale, and the room to the right of the plot, in pixels.
+/// The pixels left of the plot, where the vertical scale has its labels, and those right of it.
 const MARGINS: (u32, u32) = (62, 26);
 
 /// What an axis spans, and the values that get a grid line and a label.
@@ -42,7 +42,8 @@ pub(super) struct Scale {
 }
 
 impl Scale {
-    /// From zero to a round number that is at least `most`, in about four steps, each at least `least_step`.
+    /// Returns a scale from zero to a round number that is at least `most`. It has about four
+    /// steps, each at least `least_step`.
     pub(super) fn up_to(most: f64, least_step: f64, label: impl Fn(f64) -> String) -> Self {
         let rough = (most / 4.0).max(least_step);
         let power = 10_f64.powf(rough.log10().floor());
@@ -51,7 +52,7 @@ impl Scale {
         Self::in_steps(most, step.unwrap_or(10.0 * power), label)
     }
 
-    /// From zero to the first multiple of `step` that is at least `most`.
+    /// Returns a scale from zero to the first multiple of `step` that is at least `most`.
     pub(super) fn in_steps(most: f64, step: f64, label: impl Fn(f64) -> String) -> Self {
         let steps = (most / step).ceil().max(1.0);
         let marks = (0..=steps as u32)
@@ -60,9 +61,16 @@ impl Scale {
         Self { range: 0.0..steps * step, marks: marks.collect() }
     }
 
-    /// The same grid lines with no labels.
+    /// Returns a scale with no grid lines and no labels.
+    pub(super) fn unmarked(range: Range<f64>) -> Self {
+        Self { range, marks: Vec::new() }
+    }
+
+    /// Keeps the grid lines and removes their labels.
     pub(super) fn unlabelled(mut self) -> Self {
-        self.marks.iter_mut().for_each(|(_, label)| label.clear());
+        for (_, label) in &mut self.marks {
+            label.clear();
+        }
         self
     }
 
@@ -104,10 +112,10 @@ impl ValueFormatter<f64> for Scale {
     }
 }
 
-/// The inside of a chart. Points are in the units of its scales, and those outside are drawn at the edge.
+/// The inside of a chart. Points are in the scales' units. One outside is drawn at the edge.
 pub(super) struct Plot<'a>(DrawingArea<SVGBackend<'a>, Cartesian2d<Scale, Scale>>);
 
-/// A chart `width` pixels wide whose plot is `height` high.
+/// Draws a chart that is `width` pixels wide, with a plot that is `height` pixels high.
 pub(super) fn chart(
     (width, height): (u32, u32),
     x: Scale,
@@ -163,7 +171,7 @@ impl<'a> Plot<'a> {
         self.draw(Circle::new(at, 3, colour.filled()));
     }
 
-    /// Text centred on a point.
+    /// Draws text centred on a point.
     pub(super) fn label(&self, at: Point, text: String, colour: Colour) {
         self.draw(Text::new(text, at, font(colour).pos(Pos::new(HPos::Center, VPos::Center))));
     }
@@ -176,14 +184,15 @@ impl<'a> Plot<'a> {
     }
 }
 
-/// Halfway to white, as a ground for text.
+/// Mixes a colour halfway with white, so that text can be read on it.
 pub(super) fn pale(RGBColor(red, green, blue): Colour) -> Colour {
     RGBColor(red.midpoint(255), green.midpoint(255), blue.midpoint(255))
 }
 
-/// A swatch of `colour`, and what it means.
+/// Draws an entry of a legend: a swatch of `colour`, and its meaning.
 pub(super) fn key(RGBColor(red, green, blue): Colour, meaning: &str) -> Markup {
-    maud::html! { span.key { i style=(format!("background:#{red:02x}{green:02x}{blue:02x}")) {} (meaning) } }
+    let style = format!("background:#{red:02x}{green:02x}{blue:02x}");
+    maud::html! { span.key { i style=(style) {} (meaning) } }
 }
 
 #[cfg(test)]

@@ -1,80 +1,87 @@
-//! CPU by workload.
+//! The chart and the table of CPU use by workload.
 
-use crate::words;
 use maud::{Markup, html};
 
 use super::chart::{self, Colour, OTHERS, SERIES, Scale, chart};
-use super::course::RunTimeline;
-use super::page::{Section, bar, name, time};
-use super::response::{Workload, by_workload};
-use super::time_axis::{TimeAxis, WIDTH, length};
+use super::tables::{Workload, by_workload};
+use super::time_axis::{TimeAxis, WIDTH};
+use super::view::RunView;
+use crate::document::html::name;
+use crate::document::{Cell, Section};
+use crate::words::{self, counted};
 
-/// `None` if no request used any.
+/// Returns `None` if no request used any CPU.
 pub(super) fn section(
     axis: &TimeAxis,
-    runs: &[RunTimeline],
+    runs: &[RunView],
     workloads: &[Workload],
 ) -> Option<Section> {
-    let most =
-        |workload: &Workload| workload.iter().map(|(_, tally)| tally.cpu).fold(0.0, f64::max);
+    let most = |workload: &Workload| workload.iter().map(|run| run.1.cpu).fold(0.0, f64::max);
+    let is_total = |workload: &Workload| std::ptr::eq(workload[0].1, &runs[0].summary.total);
     let mut users: Vec<_> =
-        workloads.iter().filter(|workload| most(workload) > 0.0).cloned().collect();
+        workloads.iter().filter(|workload| most(workload) > 0.0 && !is_total(workload)).collect();
     users.sort_by(|one, other| most(other).total_cmp(&most(one)));
     let longest = most(users.first()?);
-    let named: Vec<_> =
-        users.iter().take(SERIES.len()).map(|workload| &*workload[0].1.name).collect();
+    let named: Vec<_> = users.iter().take(SERIES.len()).map(|runs| &*runs[0].1.name).collect();
     let guide = format!(
-        "The use of all cores, averaged over each {}. A request's CPU is spread evenly over its run, so the totals \
-         are exact but a column is an estimate, and can pass 100%.",
-        length(axis.column_seconds()),
+        "The chart shows the use of all cores, averaged over each {}. A request's CPU is spread \
+         evenly over its run, so the totals are exact, but a column is approximate and can pass \
+         100%.",
+        words::round_seconds(axis.0.column_seconds()),
     );
-    let body = html! {
+    let charts = html! {
         p.legend {
-            @for (workload, colour) in named.iter().zip(SERIES) { (chart::key(colour, &name(workload))) }
-            @if users.len() > named.len() { (chart::key(OTHERS, &words::counted((users.len() - named.len()) as u64, "other"))) }
+            @for (workload, colour) in named.iter().zip(SERIES) {
+                (chart::key(colour, &name(workload)))
+            }
+            @if users.len() > named.len() {
+                (chart::key(OTHERS, &counted((users.len() - named.len()) as u64, "other")))
+            }
         }
         @for run in runs {
+            @let busy = words::percent(run.summary.cpu_percent);
             div.lane.group {
                 div {
                     b { "CPU busy" } (run.tag())
-                    small { (words::percent(run.summary.cpu_percent)) " of " (words::counted(cores(run), "core")) " over the run" }
+                    small { (busy) " of " (counted(cores(run), "core")) " over the run" }
                 }
                 (stacked(axis, layers(axis, run, &named)))
             }
         }
-        (by_workload(&["Workload", ">CPU", ">Per request", ">Share", ""], &users, |run, tally, _| html! {
-            td.n { (time(tally.cpu)) }
-            td.n { (time(tally.cpu / tally.requests.max(1) as f64)) }
-            td.n { (words::percent_of(tally.cpu, runs[run].summary.total.cpu)) }
-            td.bar { div { (bar("running", tally.cpu / longest)) } }
-        }))
     };
-    Some(Section { title: "CPU by workload", guide, body })
+    let table = by_workload(users)
+        .figure("CPU", |row| Cell::seconds(row.tally.cpu))
+        .figure("Per request", |row| {
+            Cell::seconds(row.tally.cpu / row.tally.requests.max(1) as f64)
+        })
+        .figure("Of all", |row| Cell::percent_of(row.tally.cpu, runs[row.run].summary.total.cpu))
+        .bars(|row| vec![("running", row.tally.cpu / longest)]);
+    Some(Section::new("CPU by workload").guide(guide).with(charts).with(table))
 }
 
-fn cores(run: &RunTimeline) -> u64 {
+fn cores(run: &RunView) -> u64 {
     u64::from(run.summary.system.nodes) * u64::from(run.summary.system.cores_per_node)
 }
 
-/// For each of `named` and then for all others, its percent of the cores with that of all before it.
-fn layers(axis: &TimeAxis, run: &RunTimeline, named: &[&str]) -> Vec<(Colour, Vec<f64>)> {
-    let mut percents = vec![0.0; axis.columns()];
-    let colours = SERIES.into_iter().zip(named.iter().map(Some)).chain([(OTHERS, None)]);
-    let layer = |(colour, workload)| {
-        for lane in run
-            .lanes
-            .iter()
-            .filter(|lane| named.iter().find(|&&name| *name == *lane.name) == workload)
-        {
-            for (column, (percent, cpu)) in percents.iter_mut().zip(&lane.cpu).enumerate() {
-                let bounds = axis.bounds(column);
-                *percent +=
-                    100.0 * cpu / (cores(run) as f64 * (bounds.end - bounds.start).max(1e-9));
+/// Returns a layer for each of the `named` workloads, and one for all others. A layer has the
+/// percentage of the cores that it and the layers below it used in each column.
+fn layers(axis: &TimeAxis, run: &RunView, named: &[&str]) -> Vec<(Colour, Vec<f64>)> {
+    let mut percents = vec![0.0; axis.0.columns()];
+    let mut layers = Vec::new();
+    for (colour, workload) in SERIES.into_iter().zip(named.iter().map(Some)).chain([(OTHERS, None)])
+    {
+        for activity in &run.timeline.activity {
+            if named.iter().find(|&&name| *name == *activity.name) != workload {
+                continue;
+            }
+            for (column, cpu) in activity.cpu.iter().enumerate() {
+                let bounds = axis.0.bounds(column);
+                let core_seconds = cores(run) as f64 * (bounds.end - bounds.start).max(1e-9);
+                percents[column] += 100.0 * cpu / core_seconds;
             }
         }
-        (colour, percents.clone())
-    };
-    let mut layers: Vec<_> = colours.map(layer).collect();
+        layers.push((colour, percents.clone()));
+    }
     layers.dedup_by(|above, below| above.1 == below.1);
     layers
 }
@@ -89,9 +96,8 @@ fn stacked(axis: &TimeAxis, layers: Vec<(Colour, Vec<f64>)>) -> Markup {
         _ => Scale::up_to(most, 0.01, label),
     };
     chart((WIDTH, 150), axis.scale(), scale, |plot| {
-        layers
-            .into_iter()
-            .rev()
-            .for_each(|(colour, percents)| plot.area(axis.skyline(percents), colour));
+        for (colour, percents) in layers.into_iter().rev() {
+            plot.area(axis.skyline(percents), colour);
+        }
     })
 }

@@ -1,10 +1,10 @@
 //! Draws a sweep's figures as curves over one of its settings.
 
 use ampgate_what_if::sweep::{MeanWithCi, Point, Setting, Sweep, Value, label};
+use ampgate_what_if::timeline::round_length;
 use maud::{Markup, html};
 
 use super::chart::{self, BAD, SERIES, Scale, chart};
-use super::time_axis::round_length;
 use crate::document::html::{key, left_off, name};
 use crate::words::{self, round_seconds};
 

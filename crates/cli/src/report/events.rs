@@ -1,63 +1,19 @@
-//! What the rules, the locks and the DBA did, and why requests were lost.
+//! The tables of a run's events, and of the requests that it lost.
 
-use std::cmp::Reverse;
-use std::hash::Hash;
-use std::time::Duration;
-
-use crate::words;
-use ampgate_dbql::Event;
-use ampgate_dbql::{Outcome, Record};
+use ampgate_dbql::{Event, Record};
 use ampgate_what_if::summary::workload_of;
+use ampgate_what_if::timeline::Timeline;
 use foldhash::HashMap;
-use maud::{Markup, html};
 
-use super::page::{Section, count, left_off, name, sentence, table};
 use super::time_axis::TimeAxis;
+use crate::document::html::{OPEN_ROWS, left_off};
+use crate::document::{Block, Cell, Section, Table};
+use crate::words;
 
-/// The most events of one kind that are listed, so that a flood of one does not crowd out the others.
+/// At most this many events of one kind are listed, so that a flood does not hide the other kinds.
 const MOST_OF_A_KIND: usize = 30;
 
-/// Several things with the same key.
-pub(super) struct Group<T> {
-    pub first: T,
-    pub last: T,
-    pub count: u64,
-}
-
-/// The largest group first, and otherwise in order of first occurrence.
-pub(super) fn grouped<T: Copy, K: Hash + Eq>(
-    items: impl IntoIterator<Item = T>,
-    key: impl Fn(T) -> K,
-) -> Vec<Group<T>> {
-    let (mut groups, mut indexes) = (Vec::new(), HashMap::default());
-    for item in items {
-        let index = *indexes.entry(key(item)).or_insert_with(|| {
-            groups.push(Group { first: item, last: item, count: 0 });
-            groups.len() - 1
-        });
-        groups[index].last = item;
-        groups[index].count += 1;
-    }
-    groups.sort_by_key(|group| Reverse(group.count));
-    groups
-}
-
-/// The rejected and the aborted requests, by workload and cause.
-pub(super) fn losses(records: &[Record]) -> Vec<Group<&Record>> {
-    let lost = records
-        .iter()
-        .filter(|record| matches!(record.outcome, Outcome::Rejected | Outcome::Aborted));
-    grouped(lost, |record| {
-        (
-            record.outcome,
-            record.workload_name(),
-            &record.rule,
-            record.error.as_ref().map(|error| error.code),
-        )
-    })
-}
-
-/// Why a request was lost.
+/// Says why a request was lost.
 pub(super) fn cause(record: &Record) -> String {
     match record.error.as_deref() {
         Some(error) if error.text.is_empty() => format!("error {}", error.code),
@@ -66,78 +22,58 @@ pub(super) fn cause(record: &Record) -> String {
     }
 }
 
-pub(super) fn section(axis: &TimeAxis, events: &[Event], losses: &[Group<&Record>]) -> Section {
-    let guide = match events.len() {
-        0 => "None: no state changed, no exception fired, and no limit was passed.".into(),
-        count => format!(
-            "What the rules, the locks and the DBA did: {}.",
-            words::counted(count as u64, "event")
-        ),
-    };
+pub(super) fn section(timeline: &Timeline) -> Section {
+    let axis = TimeAxis(timeline.grid);
+    let events = &timeline.events;
+    let mut section = Section::new("Events").guide(match events.len() {
+        0 => "No state changed, no exception fired, and no limit was passed.".into(),
+        count => {
+            let events = words::counted(count as u64, "event");
+            format!("The rules, the locks and the DBA caused {events}.")
+        }
+    });
     let mut seen = HashMap::<_, usize>::default();
     let is_among_the_first = |event: &&Event| {
-        let seen = seen.entry(event.kind.clone()).or_default();
+        let seen = seen.entry(event.kind).or_default();
         *seen += 1;
         *seen <= MOST_OF_A_KIND
     };
     let listed: Vec<_> = events.iter().filter(is_among_the_first).collect();
-    let body = html! {
-        @if events.len() > super::page::OPEN_ROWS {
-            (kinds(axis, events))
-            h3 { "In order of time" @if listed.len() < events.len() { ": the first " (MOST_OF_A_KIND) " of each kind" } }
-        }
-        @if !events.is_empty() { (log(axis, &listed)) }
-        (left_off(events.len() - listed.len(), "later event", "events.csv"))
-        @if !losses.is_empty() { h3 { "Rejected and aborted requests" } (lost(axis, losses)) }
-    };
-    Section { title: "Events", guide, body }
-}
+    let not_listed = events.len() - listed.len();
 
-fn kinds(axis: &TimeAxis, events: &[Event]) -> Markup {
-    let groups = grouped(events, |event| (&event.kind, &event.rule));
-    table(
-        &["Kind", "Rule or state", ">Count", ">First", ">Last"],
-        &groups,
-        ("rule", "events.csv"),
-        |group| {
-            html! { tr {
-                th { (group.first.kind) }
-                td { (name(group.first.rule.as_deref().unwrap_or_default())) }
-                td.n { (count(group.count)) }
-                td.n { (axis.moment(group.first.at)) }
-                td.n { (axis.moment(group.last.at)) }
-            } }
-        },
-    )
-}
+    if events.len() > OPEN_ROWS {
+        let groups = timeline.event_groups();
+        let kinds = Table::new(&groups)
+            .rows_of("rule", "events.csv")
+            .text("Kind", |group| group.first.kind.to_string())
+            .text("Rule or state", |group| group.first.rule.as_deref())
+            .figure("Count", |group| Cell::count(group.count))
+            .figure("First", |group| axis.moment(group.first.at))
+            .figure("Last", |group| axis.moment(group.last.at));
+        section = section.with(kinds).with(Block::Heading(match not_listed {
+            0 => "In order of time".into(),
+            _ => format!("In order of time: the first {MOST_OF_A_KIND} of each kind"),
+        }));
+    }
+    let log = Table::new(listed)
+        .rows_of("event", "events.csv")
+        .text("Time", |event| axis.moment(event.at))
+        .text("Kind", |event| event.kind.to_string())
+        .text("Rule or state", |event| event.rule.as_deref())
+        .figure("QueryID", |event| event.query_id.map(|id| id.to_string()))
+        .text("Detail", |event| &*event.detail);
+    section = section.with(log).with(left_off(not_listed, "later event", "events.csv"));
 
-fn log(axis: &TimeAxis, events: &[&Event]) -> Markup {
-    table(
-        &["Time", "Kind", "Rule or state", ">QueryID", "Detail"],
-        events,
-        ("event", "events.csv"),
-        |event| {
-            html! { tr {
-                td.short { (axis.moment(event.at)) }
-                td.short { (event.kind) }
-                td { (name(event.rule.as_deref().unwrap_or_default())) }
-                td.n { @if let Some(id) = event.query_id { (id) } }
-                td.wide { (sentence(&event.detail)) }
-            } }
-        },
-    )
-}
-
-fn lost(axis: &TimeAxis, losses: &[Group<&Record>]) -> Markup {
-    let headings = ["Workload", "Outcome", ">Count", ">First arrived", ">Its QueryID", "Its error"];
-    table(&headings, losses, ("cause", "dbql.csv"), |Group { first, count: requests, .. }| {
-        html! { tr {
-            th { (name(workload_of(first))) }
-            td.short { (first.outcome) }
-            td.n { (count(*requests)) }
-            td.n { (axis.moment(Duration::from_nanos(axis.nanos(first.start)))) }
-            td.n { (first.query_id) }
-            td.wide { (sentence(&cause(first))) }
-        } }
-    })
+    if timeline.losses.is_empty() {
+        return section;
+    }
+    let losses = Table::new(&timeline.losses)
+        .rows_of("cause", "dbql.csv")
+        .text("Workload", |group| workload_of(&group.first))
+        .text("Outcome", |group| group.first.outcome.to_string())
+        .figure("Count", |group| Cell::count(group.count))
+        .figure("First arrived", |group| axis.moment(axis.0.since_start(group.first.start)))
+        .figure("Its QueryID", |group| group.first.query_id.to_string())
+        .text("Its error", |group| cause(&group.first));
+    section.with(Block::Heading("Rejected and aborted requests".into())).with(losses)
 }

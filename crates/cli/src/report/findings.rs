@@ -1,354 +1,268 @@
-//! What a run comes to, in sentences.
+//! The sentences with which the report of a run opens.
 
-use crate::words::{self, counted, percent_of};
-use ampgate_dbql::Record;
-use ampgate_sim_driver::Run;
+use ampgate_dbql::EventKind;
 use ampgate_what_if::Summary;
 use ampgate_what_if::summary::{GoalResult, Tally, workload_of};
+use ampgate_what_if::timeline::Pressure;
 
-use super::course::RunTimeline;
-use super::events::{Group, cause, grouped};
+use super::events::cause;
 use super::logged;
-use super::page::{Finding, Tone, list, name};
-use super::pressure::Pressure;
-use super::time_axis::{TimeAxis, length};
+use super::time_axis::TimeAxis;
+use super::view::RunView;
+use crate::document::html::name;
+use crate::document::{Finding, Tone};
+use crate::words::{self, count, counted, list, percent_of};
 
-/// The most stuck requests, or workloads that missed their goals, that get a sentence each.
-const MOST_TOLD: usize = 5;
+/// At most this many stuck requests, or workloads that missed their goals, get a sentence each.
+const MOST_NAMED: usize = 5;
 
-/// What the sentences are made from.
-struct Evidence<'a> {
-    axis: &'a TimeAxis,
-    summary: &'a Summary,
-    course: &'a RunTimeline<'a>,
-    run: &'a Run,
-    losses: &'a [Group<&'a Record>],
+/// Returns the headline, and then the other findings with the worst news first.
+pub(super) fn of_run(run: RunView) -> Vec<Finding> {
+    let summary = run.summary;
+    if summary.total.requests == 0 {
+        return vec![(Tone::Warning, "No request arrived, so there is nothing to judge.".into())];
+    }
+    let bad = stall(summary).into_iter().chain(missed_goals(summary));
+    let warnings = losses(run).into_iter().chain(summary.warnings.iter().cloned());
+    let plain = [delays(run), locks(summary), cpu(summary), states(run), interventions(run)];
+    let plain = logged::findings(summary).into_iter().chain(plain.into_iter().flatten());
+
+    let mut findings = vec![headline(run)];
+    findings.extend(bad.map(|text| (Tone::Bad, text)));
+    findings.extend(warnings.map(|text| (Tone::Warning, text)));
+    findings.extend(met_goals(summary).map(|text| (Tone::Good, text)));
+    findings.extend(plain.map(|text| (Tone::Plain, text)));
+    findings.extend(awts(run));
+    findings[1..].sort_by_key(|finding| finding.0);
+    findings
 }
 
-/// The headline, and then the worst news first.
-pub(super) fn of(
-    axis: &TimeAxis,
-    course: &RunTimeline,
-    run: &Run,
-    losses: &[Group<&Record>],
-) -> Vec<Finding> {
-    Evidence { axis, summary: course.summary, course, run, losses }.findings()
+/// Returns the workloads that had requests and that met their goals, or those that missed them.
+fn goals(summary: &Summary, met: bool) -> Vec<(&Tally, GoalResult)> {
+    let goals = summary.workloads.iter().filter_map(|tally| Some((tally, tally.goal?)));
+    goals.filter(|(tally, goal)| tally.requests > 0 && goal.met == met).collect()
 }
 
-impl Evidence<'_> {
-    fn findings(&self) -> Vec<Finding> {
-        if self.summary.total.requests == 0 {
-            return vec![(
-                Tone::Warning,
-                "No request arrived, so there is nothing to judge.".into(),
-            )];
-        }
-        let mut findings = vec![self.headline()];
-        findings.extend(self.stall());
-        findings.extend(self.goals());
-        findings.extend(logged::findings(self.summary));
-        findings.extend(
-            [
-                self.losses(),
-                self.delays(),
-                self.locks(),
-                self.awts(),
-                self.cpu(),
-                self.states(),
-                self.interventions(),
-            ]
-            .into_iter()
-            .flatten(),
-        );
-        findings
-            .extend(self.summary.warnings.iter().map(|warning| (Tone::Warning, warning.clone())));
-        findings[1..].sort_by_key(|finding| finding.0);
-        findings
-    }
+fn names(goals: &[(&Tally, GoalResult)]) -> String {
+    list(goals.iter().map(|(tally, _)| name(&tally.name)))
+}
 
-    fn met_goals(&self) -> impl Iterator<Item = &Tally> {
-        self.summary
-            .workloads
-            .iter()
-            .filter(|tally| tally.requests > 0 && tally.goal.is_some_and(|goal| goal.met))
-    }
+/// Returns the first workload that has the most of `figure`, unless none has any.
+fn most(summary: &Summary, figure: impl Fn(&Tally) -> f64) -> Option<&Tally> {
+    let having_some = summary.workloads.iter().rev().filter(|tally| figure(tally) > 0.0);
+    having_some.max_by(|one, other| figure(one).total_cmp(&figure(other)))
+}
 
-    fn headline(&self) -> Finding {
-        let total = &self.summary.total;
-        let missed: Vec<_> = self.summary.missed_goals().map(|tally| name(&tally.name)).collect();
-        if !self.summary.stall.is_empty() {
-            let stuck = counted(self.summary.stall.len() as u64, "request");
-            return (
-                Tone::Bad,
-                format!(
-                    "The run stalled at {}: {stuck} can never go on.",
-                    self.axis.moment(self.run.end)
-                ),
-            );
+fn headline(RunView { summary, timeline, .. }: RunView) -> Finding {
+    if !summary.stall.is_empty() {
+        let end = TimeAxis(timeline.grid).moment(summary.length);
+        let stuck = counted(summary.stall.len() as u64, "request");
+        return (Tone::Bad, format!("The run stalled at {end}: {stuck} can never go on."));
+    }
+    let total = &summary.total;
+    let requests = counted(total.requests, "request");
+    let missed = goals(summary, false);
+    match (missed.len(), goals(summary, true).len()) {
+        (0, 0) if total.lost() > 0 => {
+            (Tone::Warning, format!("{} of {requests} completed.", count(total.completed)))
         }
-        match (missed.len(), self.met_goals().count()) {
-            (0, 0) if total.lost() > 0 => (
-                Tone::Warning,
-                format!(
-                    "{} of {} completed.",
-                    words::count(total.completed),
-                    counted(total.requests, "request")
-                ),
-            ),
-            (0, 0) => {
-                let (requests, longest) =
-                    (counted(total.requests, "request"), words::seconds(total.response.max));
-                (
-                    Tone::Plain,
-                    format!(
-                        "{requests} completed, {}in {longest}.",
-                        if total.requests > 1 { "the slowest " } else { "" }
-                    ),
-                )
-            }
-            (0, _) => (Tone::Good, "Every goal is met.".into()),
-            (1, _) => (Tone::Bad, format!("{} misses its goal.", missed[0])),
-            (2..=3, _) => (Tone::Bad, format!("{} miss their goals.", list(missed))),
-            (missed, met) => {
-                (Tone::Bad, format!("{missed} of {} workloads with a goal miss it.", missed + met))
-            }
+        (0, 0) => {
+            let which = if total.requests > 1 { "the slowest " } else { "" };
+            let longest = words::seconds(total.response.max);
+            (Tone::Plain, format!("{requests} completed, {which}in {longest}."))
+        }
+        (0, _) => (Tone::Good, "Every goal is met.".into()),
+        (1, _) => (Tone::Bad, format!("{} misses its goal.", names(&missed))),
+        (2..=3, _) => (Tone::Bad, format!("{} miss their goals.", names(&missed))),
+        (missed, met) => {
+            (Tone::Bad, format!("{missed} of {} workloads with a goal miss it.", missed + met))
         }
     }
+}
 
-    fn stall(&self) -> Vec<Finding> {
-        let stall = &self.summary.stall;
-        let told = stall
-            .iter()
-            .take(MOST_TOLD)
-            .map(|stuck| format!("Request {} waits for {}.", stuck.request, stuck.waits_for));
-        let rest = (stall.len() > MOST_TOLD).then(|| {
-            format!("summary.json names {} more.", words::count((stall.len() - MOST_TOLD) as u64))
-        });
-        told.chain(rest).map(|text| (Tone::Bad, text)).collect()
+fn stall(summary: &Summary) -> Vec<String> {
+    let named = summary.stall.iter().take(MOST_NAMED);
+    let mut sentences: Vec<_> = named
+        .map(|stuck| format!("Request {} waits for {}.", stuck.request, stuck.waits_for))
+        .collect();
+    if let more @ 1.. = summary.stall.len().saturating_sub(MOST_NAMED) {
+        sentences.push(format!("summary.json names {} more.", count(more as u64)));
     }
+    sentences
+}
 
-    fn goals(&self) -> Vec<Finding> {
-        let mut missed: Vec<_> =
-            self.summary.missed_goals().filter_map(|tally| Some((tally, tally.goal?))).collect();
-        missed.sort_by(|(_, one), (_, other)| {
-            (one.achieved_percent - one.percent)
-                .total_cmp(&(other.achieved_percent - other.percent))
-        });
-        let told = missed.iter().take(MOST_TOLD).map(|(tally, goal)| {
-            format!("{} {}", achievement(tally, goal), reason(tally, goal.percent))
-        });
-        let rest = list(missed.iter().skip(MOST_TOLD).map(|(tally, _)| name(&tally.name)));
-        let rest = (!rest.is_empty()).then(|| format!("Also missed, by less: {rest}."));
-        let mut findings: Vec<_> = told.chain(rest).map(|text| (Tone::Bad, text)).collect();
-        let met = list(self.met_goals().map(|tally| name(&tally.name)));
-        let nearness = |goal: &GoalResult| goal.achieved_response / goal.response;
-        let goals = self.met_goals().filter_map(|tally| Some((tally, tally.goal?)));
-        findings.extend(
-            goals.max_by(|one, other| nearness(&one.1).total_cmp(&nearness(&other.1))).map(
-                |(tally, goal)| {
-                    let text = match self.met_goals().count() {
-                        1 => achievement(tally, &goal),
-                        _ => format!(
-                            "{met} meet their goals. With the least to spare, {}",
-                            achievement(tally, &goal)
-                        ),
-                    };
-                    (Tone::Good, text)
-                },
-            ),
-        );
-        findings
+fn missed_goals(summary: &Summary) -> Vec<String> {
+    let mut missed = goals(summary, false);
+    let shortfall = |goal: &GoalResult| goal.percent - goal.achieved_percent;
+    missed.sort_by(|(_, one), (_, other)| shortfall(other).total_cmp(&shortfall(one)));
+    let (named, rest) = missed.split_at(missed.len().min(MOST_NAMED));
+    let mut sentences = Vec::new();
+    for (tally, goal) in named {
+        sentences.push(format!("{} {}", achievement(tally, goal), obstacle(tally, goal)));
     }
+    if !rest.is_empty() {
+        sentences.push(format!("These also miss their goals, by less: {}.", names(rest)));
+    }
+    sentences
+}
 
-    fn losses(&self) -> Option<Finding> {
-        let (total, Group { first, count, .. }) = (&self.summary.total, self.losses.first()?);
-        let counts = [(total.rejected, "rejected"), (total.aborted, "aborted")]
-            .into_iter()
-            .filter(|lost| lost.0 > 0);
-        let lost = list(counts.map(|(count, how)| {
-            format!(
-                "{} {} {how}",
-                counted(count, "request"),
-                if count == 1 { "was" } else { "were" }
-            )
-        }));
-        let workload = name(workload_of(first));
-        let text = match self.losses.len() {
-            1 => format!("{lost} in {workload}: {}.", cause(first)),
-            _ => format!(
-                "{lost}. The commonest cause took {} from {workload}: {}.",
-                words::count(*count),
-                cause(first)
-            ),
-        };
-        Some((Tone::Warning, text))
-    }
-
-    fn delays(&self) -> Option<Finding> {
-        let total = &self.summary.total;
-        let Some(worst) = self.most(|tally| tally.time.throttle) else {
-            // A stall can end the run at the moment that a wait begins.
-            return self
-                .summary
-                .stall
-                .is_empty()
-                .then(|| (Tone::Plain, "No request waited in the delay queue.".into()));
-        };
-        let waiters =
-            self.run.records.iter().filter(|record| {
-                record.delay.waited() && record.workload_name() == Some(&worst.name)
-            });
-        let rules = grouped(waiters.filter_map(|record| record.rule.as_deref()), |rule| &rule.name);
-        let held_by = rules.first().map_or(String::new(), |rule| {
-            let often = if rules.len() > 1 { "most often " } else { "" };
-            let rule = if *rule.first.name == *worst.name {
-                "its own limit".into()
-            } else {
-                name(&rule.first.name)
-            };
-            format!(", held {often}by {rule}")
-        });
-        let text = format!(
-            "{} of {} ({}) waited in the delay queue. {} waited most in total{held_by}. \
-             Its delays were {} on average, and {} at most.",
-            words::count(total.delayed),
-            counted(total.requests, "request"),
-            percent_of(total.delayed as f64, total.requests as f64),
-            name(&worst.name),
-            words::seconds(worst.time.throttle / worst.delayed.max(1) as f64),
-            words::seconds(worst.delay.max),
-        );
-        Some((Tone::Plain, text))
-    }
-
-    fn locks(&self) -> Option<Finding> {
-        let worst = self.most(|tally| tally.time.lock_wait)?;
-        let part = percent_of(worst.time.lock_wait, worst.time.total());
-        Some((
-            Tone::Plain,
-            format!("{} waited longest for locks: {part} of its time.", name(&worst.name)),
-        ))
-    }
-
-    fn awts(&self) -> Option<Finding> {
-        let (worst, map) = (self.summary.awts.as_ref()?, self.course.heat_map.as_ref()?);
-        let (amp, most, exhaustion) = (worst.amp, worst.most_in_use, worst.exhaustion_point);
-        let amps = |pressure| match (map.amps_at(pressure), map.amps_at(Pressure::Idle)) {
-            (some, all) if some == all => "Every AMP".to_owned(),
-            (some, all) => format!("{} of {}", words::count(some), counted(all, "AMP")),
-        };
-        let Some([from, until]) = map.period_at(Pressure::Capped) else {
-            let text = format!(
-                "No AMP ran short of worker tasks: the most in use was {most}, and they run out at {exhaustion}."
-            );
-            return Some((Tone::Plain, text));
-        };
-        let period = match [from, until.min(self.run.end)].map(|at| self.axis.moment(at)) {
-            _ if map.most_in_use.len() == 1 => String::new(),
-            [from, until] => format!(" between {from} and {until}"),
-        };
-        let mut text = format!(
-            "{} ran short of worker tasks (AWTs){period}. The worst, AMP {amp}, had {most} in use",
-            amps(Pressure::Capped)
-        );
-        text += &match worst.least_free {
-            1.. => ", with new work at its cap.".into(),
-            _ => format!(" against an exhaustion point of {exhaustion}."),
-        };
-        if map.amps_at(Pressure::FlowControl) > 0 {
-            text += &format!(" {} entered flow control.", amps(Pressure::FlowControl));
-        }
-        if let Some(holder) = worst.time.first().filter(|_| worst.time.len() > 1) {
-            text += &format!(" {} held the most AWTs.", name(&holder.workload));
-        }
-        Some((Tone::Warning, text))
-    }
-
-    fn cpu(&self) -> Option<Finding> {
-        let most = self.most(|tally| tally.cpu)?;
-        let mut text = format!(
-            "The CPUs were {} busy over the run.",
-            words::percent(self.summary.cpu_percent)
-        );
-        if most.cpu < self.summary.total.cpu {
-            text += &format!(
-                " {} used the most: {} of it.",
-                name(&most.name),
-                percent_of(most.cpu, self.summary.total.cpu)
-            );
-        }
-        Some((Tone::Plain, text))
-    }
-
-    fn states(&self) -> Option<Finding> {
-        let totals = self.course.time_in_states();
-        let times =
-            list(totals.iter().map(|(state, time)| {
-                format!("{} for {}", name(state), length(time.as_secs_f64()))
-            }));
-        (!totals.is_empty()).then(|| (Tone::Plain, format!("The state was {times}.")))
-    }
-
-    fn interventions(&self) -> Option<Finding> {
-        let kinds = [
-            ("exception", "an exception fired"),
-            ("over-limit", "a limit was passed"),
-            ("blocker-", "the blocker found a delayed request holding up a running one"),
-            ("deadlock", "a deadlock was broken"),
-        ];
-        let told = list(kinds.into_iter().filter_map(|(kind, what)| {
-            match self
-                .run
-                .events
-                .iter()
-                .filter(|event| event.kind.to_string().starts_with(kind))
-                .count()
-            {
-                0 => None,
-                1 => Some(format!("{what} once")),
-                count => Some(format!("{what} {} times", words::count(count as u64))),
-            }
-        }));
-        (!told.is_empty()).then(|| (Tone::Plain, format!("Along the way, {told}.")))
-    }
-
-    /// The first workload with the most of `figure`, unless none has any.
-    fn most(&self, figure: impl Fn(&Tally) -> f64) -> Option<&Tally> {
-        self.summary
-            .workloads
-            .iter()
-            .rev()
-            .filter(|tally| figure(tally) > 0.0)
-            .max_by(|one, other| figure(one).total_cmp(&figure(other)))
-    }
+fn met_goals(summary: &Summary) -> Option<String> {
+    let met = goals(summary, true);
+    let nearness = |goal: &GoalResult| goal.achieved_response / goal.response;
+    let (tally, goal) = met.iter().max_by(|a, b| nearness(&a.1).total_cmp(&nearness(&b.1)))?;
+    let nearest = achievement(tally, goal);
+    Some(match met.len() {
+        1 => nearest,
+        _ => format!("{} meet their goals. With the least to spare, {nearest}", names(&met)),
+    })
 }
 
 fn achievement(tally: &Tally, goal: &GoalResult) -> String {
-    let (achieved, within) = (words::percent(goal.achieved_percent), length(goal.response));
     format!(
-        "{} answers {achieved} of its requests within {within}, against a goal of {}%.",
+        "{} answers {} of its requests within {}, against a goal of {}%.",
         name(&tally.name),
+        words::percent(goal.achieved_percent),
+        words::round_seconds(goal.response),
         goal.percent
     )
 }
 
-/// What stands most in the way of a goal.
-fn reason(tally: &Tally, goal_percent: f64) -> String {
-    if 100.0 * tally.completed as f64 / (tally.requests as f64) < goal_percent {
-        return format!(
-            "{} of them never got an answer.",
-            percent_of(tally.lost() as f64, tally.requests as f64)
-        );
+/// Says what stands most in the way of a goal.
+fn obstacle(tally: &Tally, goal: &GoalResult) -> String {
+    let requests = tally.requests as f64;
+    if 100.0 * tally.completed as f64 / requests < goal.percent {
+        let lost = percent_of(tally.lost() as f64, requests);
+        return format!("{lost} of them never got an answer.");
     }
     let time = &tally.time;
     let parts = [
-        (time.parsing, "to parsing"),
-        (time.throttle, "to waiting in the delay queue"),
-        (time.awt_wait, "to waiting for AMP worker tasks"),
-        (time.lock_wait, "to waiting for locks"),
-        (time.running, "to running, which includes waiting for CPU and I/O"),
+        (time.parsing, "parsing"),
+        (time.throttle, "waiting in the delay queue"),
+        (time.awt_wait, "waiting for AMP worker tasks"),
+        (time.lock_wait, "waiting for locks"),
+        (time.running, "running, which includes waiting for CPU and I/O"),
     ];
     let (seconds, what) =
         parts.into_iter().fold(parts[0], |most, part| if part.0 > most.0 { part } else { most });
-    format!("{} of its time went {what}.", percent_of(seconds, time.total()))
+    format!("{} of its time went to {what}.", percent_of(seconds, time.total()))
+}
+
+fn losses(RunView { summary, timeline, .. }: RunView) -> Option<String> {
+    let commonest = timeline.losses.first()?;
+    let counts = [(summary.total.rejected, "rejected"), (summary.total.aborted, "aborted")];
+    let lost = list(counts.into_iter().filter(|lost| lost.0 > 0).map(|(count, how)| {
+        format!("{} {} {how}", counted(count, "request"), if count == 1 { "was" } else { "were" })
+    }));
+    let workload = name(workload_of(&commonest.first));
+    let cause = cause(&commonest.first);
+    Some(match timeline.losses.len() {
+        1 => format!("{lost} in {workload}: {cause}."),
+        _ => {
+            let requests = count(commonest.count);
+            format!("{lost}. The commonest cause accounts for {requests} in {workload}: {cause}.")
+        }
+    })
+}
+
+fn delays(RunView { summary, timeline, .. }: RunView) -> Option<String> {
+    let Some(worst) = most(summary, |tally| tally.time.throttle) else {
+        // A stall can end the run at the moment that a wait begins.
+        return summary.stall.is_empty().then(|| "No request waited in the delay queue.".into());
+    };
+    let activity = timeline.activity.iter().find(|activity| *activity.name == *worst.name)?;
+    let because = activity.delayed_by.first().map_or(String::new(), |rule| {
+        let often = if activity.delayed_by.len() > 1 { "most often " } else { "" };
+        let rule = if **rule == *worst.name { "its own limit".into() } else { name(rule) };
+        format!(", {often}because of {rule}")
+    });
+    let total = &summary.total;
+    Some(format!(
+        "{} of {} ({}) waited in the delay queue. {} waited most in total{because}. Those of its \
+         requests that waited did so for {} on average, and for {} at most.",
+        count(total.delayed),
+        counted(total.requests, "request"),
+        percent_of(total.delayed as f64, total.requests as f64),
+        name(&worst.name),
+        words::seconds(worst.time.throttle / worst.delayed.max(1) as f64),
+        words::seconds(worst.delay.max),
+    ))
+}
+
+fn locks(summary: &Summary) -> Option<String> {
+    let worst = most(summary, |tally| tally.time.lock_wait)?;
+    let part = percent_of(worst.time.lock_wait, worst.time.total());
+    Some(format!("{} waited longest for locks: {part} of its time.", name(&worst.name)))
+}
+
+fn awts(RunView { summary, timeline, .. }: RunView) -> Option<Finding> {
+    let (worst, map) = summary.awts.as_ref().zip(timeline.awts.as_ref())?;
+    let (most, exhaustion) = (worst.most_in_use, worst.exhaustion_point);
+    let Some(period) = map.period_at(Pressure::Capped) else {
+        let text = format!(
+            "No AMP ran short of worker tasks: the most in use was {most}, and they run out at \
+             {exhaustion}."
+        );
+        return Some((Tone::Plain, text));
+    };
+    let amps = |pressure| match (map.amps_at(pressure), map.amps_at(Pressure::Idle)) {
+        (some, all) if some == all => "Every AMP".to_owned(),
+        (some, all) => format!("{} of {}", count(some), counted(all, "AMP")),
+    };
+    let mut text = format!("{} ran short of worker tasks (AWTs)", amps(Pressure::Capped));
+    if map.most_in_use.len() > 1 {
+        let moments = [period.start, period.end.min(summary.length)];
+        let [from, until] = moments.map(|at| TimeAxis(timeline.grid).moment(at));
+        text += &format!(" between {from} and {until}");
+    }
+    text += &format!(". The worst, AMP {}, had {most} in use", worst.amp);
+    text += &match worst.least_free {
+        1.. => ", with new work at its cap.".into(),
+        0 => format!(" against an exhaustion point of {exhaustion}."),
+    };
+    if map.amps_at(Pressure::FlowControl) > 0 {
+        text += &format!(" {} entered flow control.", amps(Pressure::FlowControl));
+    }
+    if let [first, _, ..] = &worst.time[..] {
+        text += &format!(" {} held the most AWTs.", name(&first.workload));
+    }
+    Some((Tone::Warning, text))
+}
+
+fn cpu(summary: &Summary) -> Option<String> {
+    let most = most(summary, |tally| tally.cpu)?;
+    let busy = words::percent(summary.cpu_percent);
+    let mut text = format!("The CPUs were {busy} busy over the run.");
+    if most.cpu < summary.total.cpu {
+        let part = percent_of(most.cpu, summary.total.cpu);
+        text += &format!(" {} used the most, {part} of all CPU time.", name(&most.name));
+    }
+    Some(text)
+}
+
+fn states(run: RunView) -> Option<String> {
+    let times = list(run.timeline.time_in_states().into_iter().map(|(state, time)| {
+        format!("{} for {}", name(state), words::round_seconds(time.as_secs_f64()))
+    }));
+    (!times.is_empty()).then(|| format!("The state was {times}."))
+}
+
+fn interventions(run: RunView) -> Option<String> {
+    use EventKind::{BlockerAbort, BlockerLog, BlockerRelease, Deadlock, Exception, OverLimit};
+    let phrases: [(&[EventKind], _); _] = [
+        (&[Exception], "an exception fired"),
+        (&[OverLimit], "a limit was passed"),
+        (
+            &[BlockerLog, BlockerRelease, BlockerAbort],
+            "the blocker found a delayed request in the way of a running one",
+        ),
+        (&[Deadlock], "a deadlock was broken"),
+    ];
+    let all = list(phrases.into_iter().filter_map(|(kinds, what)| {
+        match run.timeline.events.iter().filter(|event| kinds.contains(&event.kind)).count() {
+            0 => None,
+            1 => Some(format!("{what} once")),
+            times => Some(format!("{what} {} times", count(times as u64))),
+        }
+    }));
+    (!all.is_empty()).then(|| format!("Along the way, {all}."))
 }

@@ -1,159 +1,160 @@
-//! Each AMP's worker tasks over time, against the exhaustion point.
+//! The charts of each AMP's worker tasks over time, against the exhaustion point.
 
-use crate::words;
 use ampgate_what_if::summary::AwtUse;
+use ampgate_what_if::timeline::{AwtPressure, Pressure};
 use maud::{Markup, html};
 use plotters::style::RGBColor;
 
 use super::chart::{self, BAD, Colour, DELAYED, RUNNING, Scale, chart};
-use super::course::RunTimeline;
-use super::page::{self, Section, bar, name, table, time};
-use super::pressure::{HeatMap, PARTS, Pressure};
-use super::time_axis::{TimeAxis, WIDTH, length};
+use super::tables;
+use super::time_axis::{TimeAxis, WIDTH};
+use super::view::RunView;
+use crate::document::Section;
+use crate::document::html::key;
+use crate::words;
 
-fn colour(pressure: Pressure) -> Colour {
-    const IN_USE: [Colour; PARTS] = [
-        RGBColor(0xdd, 0xe9, 0xf6),
-        RGBColor(0xb0, 0xcd, 0xeb),
-        RGBColor(0x7c, 0xac, 0xdc),
-        RGBColor(0x47, 0x85, 0xc4),
-        RGBColor(0x1f, 0x58, 0x99),
-    ];
-    match pressure {
-        Pressure::Idle => RGBColor(0xf6, 0xf7, 0xf9),
-        Pressure::InUse(part) => IN_USE[part],
-        Pressure::Capped => DELAYED,
-        Pressure::Exhausted => BAD,
-        Pressure::FlowControl => RGBColor(0x4d, 0x0f, 0x2e),
+/// Use up to the exhaustion point is divided equally among these shades.
+const IN_USE: [Colour; 5] = [
+    RGBColor(0xdd, 0xe9, 0xf6),
+    RGBColor(0xb0, 0xcd, 0xeb),
+    RGBColor(0x7c, 0xac, 0xdc),
+    RGBColor(0x47, 0x85, 0xc4),
+    RGBColor(0x1f, 0x58, 0x99),
+];
+
+/// Returns `None` if no step of any run ran on an AMP.
+pub(super) fn section(axis: &TimeAxis, runs: &[RunView]) -> Option<Section> {
+    let maps = runs.iter().filter_map(|run| {
+        Some(HeatMap {
+            axis,
+            run,
+            map: run.timeline.awts.as_ref()?,
+            worst: run.summary.awts.as_ref()?,
+        })
+    });
+    let maps: Vec<_> = maps.collect();
+    let mut section = Section::new("AMP worker tasks").guide(
+        "Every step needs an AMP worker task (AWT) on each of its AMPs. At the exhaustion point \
+         only the reserves are left, and ordinary work waits.",
+    );
+    if maps.iter().map(|heat| heat.map.most_in_use.len()).max()? <= 12 && maps.len() > 1 {
+        section.guide += " Each run's own report shows this in finer columns.";
     }
+    section.blocks.extend(maps.iter().map(|heat| heat.draw().into()));
+    section
+        .blocks
+        .extend(maps.iter().flat_map(|heat| tables::worst_amp(heat.run.label, heat.worst)));
+    Some(section)
 }
 
-/// `None` if no step of any run ran on an AMP.
-pub(super) fn section(axis: &TimeAxis, runs: &[RunTimeline]) -> Option<Section> {
-    let runs: Vec<_> = runs
-        .iter()
-        .filter_map(|run| Some((run, run.heat_map.as_ref()?, run.summary.awts.as_ref()?)))
-        .collect();
-    let mut guide = "Every step needs an AMP worker task (AWT) on each of its AMPs. At the exhaustion point only the \
-                     reserves are left, and ordinary work waits."
-        .to_owned();
-    if runs.iter().map(|(_, map, _)| map.most_in_use.len()).max()? <= 12 && runs.len() > 1 {
-        guide += " Each run's own report shows this in finer columns.";
-    }
-    let body = html! {
-        @for (run, map, _) in &runs {
+struct HeatMap<'a> {
+    axis: &'a TimeAxis,
+    run: &'a RunView<'a>,
+    map: &'a AwtPressure,
+    worst: &'a AwtUse,
+}
+
+impl HeatMap<'_> {
+    fn draw(&self) -> Markup {
+        let Self { run, map, .. } = self;
+        html! {
             div.group {
                 div.lane {
                     div {
                         b { "Most in use" } (run.tag())
                         small { "on any AMP, of its " (run.summary.system.awts_per_amp) }
-                        small { (page::key("limit bad", "exhaustion point")) }
+                        small { (key("limit bad", "exhaustion point")) }
                     }
-                    (peak_chart(axis, run, map))
+                    (self.peaks())
                 }
                 div.lane {
                     div {
                         b { "In use, by AMP" } (run.tag())
-                        small { "the worst in each " (length(map.column.as_secs_f64())) }
-                        @if map.amps_per_row > 1 { small { "of the " (map.amps_per_row) " AMPs of a row" } }
+                        small { "the worst in each " (words::round_seconds(map.column.as_secs_f64())) }
+                        @if map.amps_per_row > 1 {
+                            small { "of the " (map.amps_per_row) " AMPs of a row" }
+                        }
                     }
-                    div { (cell_chart(axis, run, map)) (legend(map)) }
+                    div { (self.cells()) (self.legend()) }
                 }
             }
         }
-        @for (run, _, worst) in &runs {
-            h3 { "Who held the AWTs of the worst AMP, number " (worst.amp) (run.tag()) }
-            (holders(worst))
-        }
-    };
-    Some(Section { title: "AMP worker tasks", guide, body })
-}
+    }
 
-/// The second at which a column begins.
-fn edge(run: &RunTimeline, map: &HeatMap, column: usize) -> f64 {
-    (column as f64 * map.column.as_secs_f64()).min(run.summary.seconds)
-}
-
-fn peak_chart(axis: &TimeAxis, run: &RunTimeline, map: &HeatMap) -> Markup {
-    let marks = [0, map.exhaustion_point].map(|count| (count.into(), count.to_string()));
-    let scale = Scale { range: 0.0..run.summary.system.awts_per_amp.into(), marks: marks.into() };
-    chart((WIDTH, 64), axis.scale().unlabelled(), scale, |plot| {
-        let steps = map.most_in_use.iter().enumerate();
-        let steps = steps.flat_map(|(column, &most)| {
-            [column, column + 1].map(|column| (edge(run, map, column), most.into()))
-        });
-        plot.area(steps.chain([(run.summary.seconds, 0.0), (0.0, 0.0)]).collect(), RUNNING);
-        plot.line(
-            [0.0, run.summary.seconds].map(|at| (at, map.exhaustion_point.into())).into(),
-            BAD,
-            1,
-        );
-    })
-}
-
-fn cell_chart(axis: &TimeAxis, run: &RunTimeline, map: &HeatMap) -> Markup {
-    let rows = map.cells.len() as u32;
-    let row_height = (if map.most_in_use.len() > 3 { 220 } else { 90 } / rows).clamp(3, 48);
-    let labelled = (0..rows).step_by(22_u32.div_ceil(row_height) as usize);
-    let marks =
-        labelled.map(|row| (-0.5 - f64::from(row), format!("AMP {}", row * map.amps_per_row)));
-    let scale = Scale { range: -f64::from(rows)..0.0, marks: marks.collect() };
-    chart((WIDTH, rows * row_height), axis.scale(), scale, |plot| {
-        for (row, cells) in (0..).zip(&map.cells) {
-            let mut first = 0;
-            for equal in cells.chunk_by(PartialEq::eq) {
-                let corner = |column: usize, row: u32| (edge(run, map, column), -f64::from(row));
-                plot.rectangle(
-                    [corner(first, row), corner(first + equal.len(), row + 1)],
-                    colour(equal[0]),
-                );
-                first += equal.len();
+    fn colour(&self, pressure: Pressure) -> Colour {
+        match pressure {
+            Pressure::Idle => RGBColor(0xf6, 0xf7, 0xf9),
+            Pressure::InUse(count) => {
+                let most = usize::from(self.worst.exhaustion_point.max(1));
+                IN_USE[(usize::from(count - 1) * IN_USE.len() / most).min(IN_USE.len() - 1)]
             }
-        }
-    })
-}
-
-fn legend(map: &HeatMap) -> Markup {
-    let counts: Vec<_> = (1..map.exhaustion_point).collect();
-    let parts = counts.chunk_by(|&one, &other| map.part(one) == map.part(other));
-    html! {
-        p.legend.below {
-            (chart::key(colour(Pressure::Idle), "idle"))
-            @for counts in parts {
-                @let (least, most) = (counts[0], counts[counts.len() - 1]);
-                @let range = if most + 1 < map.exhaustion_point { format!("{least}–{most}") } else { format!("{least}+") };
-                (chart::key(colour(Pressure::InUse(map.part(least))), &range))
-            }
-            (chart::key(colour(Pressure::Capped), &format!("new work at its cap of {}", map.new_work_cap)))
-            (chart::key(colour(Pressure::Exhausted), "exhausted"))
-            (chart::key(colour(Pressure::FlowControl), "in flow control"))
+            Pressure::Capped => DELAYED,
+            Pressure::Exhausted => BAD,
+            Pressure::FlowControl => RGBColor(0x4d, 0x0f, 0x2e),
         }
     }
-}
 
-fn holders(worst: &AwtUse) -> Markup {
-    let totals = || worst.time.iter().map(|held| held.working + held.blocked);
-    let (longest, all) = (totals().fold(0.0, f64::max), totals().sum());
-    let rows = table(
-        &["Workload", ">Working", ">Blocked", ">Share", ""],
-        &worst.time,
-        ("workload", "summary.json"),
-        |held| {
-            html! { tr {
-                th { (name(&held.workload)) }
-                td.n { (time(held.working)) }
-                td.n { (time(held.blocked)) }
-                td.n { (words::percent_of(held.working + held.blocked, all)) }
-                td.bar { div { (bar("running", held.working / longest)) (bar("lock-wait", held.blocked / longest)) } }
-            } }
-        },
-    );
-    html! {
-        p.legend {
-            (page::key("running", "working"))
-            (page::key("lock-wait", "blocked: waiting for a lock, a second AWT or a fallback copy"))
-            span.faint { "Times are summed over the AWTs." }
+    /// Returns the second at which a column begins.
+    fn edge(&self, column: usize) -> f64 {
+        (column as f64 * self.map.column.as_secs_f64()).min(self.run.summary.length.as_secs_f64())
+    }
+
+    fn peaks(&self) -> Markup {
+        let summary = self.run.summary;
+        let exhaustion = f64::from(self.worst.exhaustion_point);
+        let marks = [0.0, exhaustion].map(|count| (count, count.to_string()));
+        let scale = Scale { range: 0.0..summary.system.awts_per_amp.into(), marks: marks.into() };
+        let mut outline = Vec::new();
+        for (column, &most) in self.map.most_in_use.iter().enumerate() {
+            outline.extend([column, column + 1].map(|column| (self.edge(column), most.into())));
         }
-        (rows)
+        outline.extend([(summary.length.as_secs_f64(), 0.0), (0.0, 0.0)]);
+        chart((WIDTH, 64), self.axis.scale().unlabelled(), scale, |plot| {
+            plot.area(outline, RUNNING);
+            plot.line(vec![(0.0, exhaustion), (summary.length.as_secs_f64(), exhaustion)], BAD, 1);
+        })
+    }
+
+    fn cells(&self) -> Markup {
+        let map = self.map;
+        let rows = map.cells.len() as u32;
+        let row_height = (if map.most_in_use.len() > 3 { 220 } else { 90 } / rows).clamp(3, 48);
+        let labelled = (0..rows).step_by(22_u32.div_ceil(row_height) as usize);
+        let marks =
+            labelled.map(|row| (-0.5 - f64::from(row), format!("AMP {}", row * map.amps_per_row)));
+        let scale = Scale { range: -f64::from(rows)..0.0, marks: marks.collect() };
+        let corner = |column: usize, row: u32| (self.edge(column), -f64::from(row));
+        chart((WIDTH, rows * row_height), self.axis.scale(), scale, |plot| {
+            for (row, cells) in (0..).zip(&map.cells) {
+                let mut first = 0;
+                for alike in cells.chunk_by(|&one, &other| self.colour(one) == self.colour(other)) {
+                    let corners = [corner(first, row), corner(first + alike.len(), row + 1)];
+                    plot.rectangle(corners, self.colour(alike[0]));
+                    first += alike.len();
+                }
+            }
+        })
+    }
+
+    fn legend(&self) -> Markup {
+        let shade = |count| self.colour(Pressure::InUse(count));
+        let mut keys = vec![(Pressure::Idle, "idle".to_owned())];
+        let counts = Vec::from_iter(1..self.worst.exhaustion_point);
+        for alike in counts.chunk_by(|&one, &other| shade(one) == shade(other)) {
+            let (least, most) = (alike[0], alike[alike.len() - 1]);
+            let is_last = alike.last() == counts.last();
+            let range = if is_last { format!("{least}+") } else { format!("{least}–{most}") };
+            keys.push((Pressure::InUse(least), range));
+        }
+        keys.extend([
+            (Pressure::Capped, format!("new work at its cap of {}", self.map.new_work_cap)),
+            (Pressure::Exhausted, "exhausted".into()),
+            (Pressure::FlowControl, "in flow control".into()),
+        ]);
+        html! {
+            p.legend.below {
+                @for (pressure, meaning) in keys { (chart::key(self.colour(pressure), &meaning)) }
+            }
+        }
     }
 }

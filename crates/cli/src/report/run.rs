@@ -1,90 +1,72 @@
-//! The report of one run.
+//! The document of one run or replay, and the sections that a comparison shares with it.
 
-use std::convert::Infallible;
-use std::io::{self, Write};
-
-use crate::words::counted;
-use ampgate_sim_driver::Run;
 use ampgate_what_if::Summary;
+use ampgate_what_if::timeline::Timeline;
 
-use super::activity::RunBounds;
-use super::course::{self, RunTimeline};
-use super::page::{Page, Section};
-use super::pressure::HeatMap;
-use super::response::Workload;
-use super::time_axis::{TimeAxis, length};
-use super::{activity, cpu, events, findings, heat_map, logged, response, timeline};
+use super::tables::{self, Workload};
+use super::time_axis::TimeAxis;
+use super::view::RunView;
+use super::{activity, cpu, events, findings, heat_map, logged};
+use crate::document::{Document, Section, Tone};
+use crate::words::{self, counted};
 
-/// Writes the report of a run of `subject`, which was made with its slots traced.
-pub(crate) fn run(
-    out: &mut dyn Write,
-    subject: &str,
-    run: &Run,
-    summary: &Summary,
-) -> io::Result<()> {
-    let axis = &TimeAxis::new(run.start, course::seconds_shown(summary));
-    let Ok(heat_map) = HeatMap::of::<Infallible>(
-        summary,
-        run.awts_close_up
-            .as_ref()
-            .unwrap_or(&run.awts)
-            .rows()
-            .map(|row| Ok((row.at, row.amp, *row.interval))),
-    );
-    let course = RunTimeline {
-        label: "",
-        summary,
-        lanes: activity::lanes(
-            axis,
-            &RunBounds::of(summary),
-            &run.records,
-            &run.slots,
-            &run.limits,
-        ),
-        states: course::states(&run.events),
-        heat_map,
-    };
-    let losses = events::losses(&run.records);
-    let findings = findings::of(axis, &course, run, &losses);
-    let workloads: Vec<_> = summary.workloads.iter().map(|tally| vec![("", tally)]).collect();
-
-    let mut sections = Vec::from_iter(logged::section(summary));
-    sections.extend(figures(axis, &[course], &workloads));
-    sections.push(events::section(axis, &run.events, &losses));
-    Page {
+/// Builds the document of a run. A timeline adds the findings, the charts and the events.
+pub(crate) fn run(title: &str, summary: &Summary, timeline: Option<&Timeline>) -> Document {
+    let mut document = Document {
         kind: if summary.logged.is_empty() { "Run" } else { "Replay" },
-        subject,
+        title: title.to_owned(),
         setting: vec![setting(summary)],
-        findings,
-        caveats: &summary.caveats,
-        sections,
+        findings: vec![(Tone::Plain, overview(title, summary))],
+        sections: Vec::from_iter(logged::section(summary)),
+        notes: summary.caveats.clone(),
+    };
+    let workloads = tables::with_total(summary);
+    if let Some(timeline) = timeline {
+        let run = RunView { label: "", summary, timeline };
+        document.findings = findings::of_run(run);
+        document.sections.extend(run_sections(&[run], &workloads));
+        document.sections.push(events::section(timeline));
+    } else {
+        document.sections.extend(tables::sections(&workloads));
+        if let Some(awts) = &summary.awts {
+            let blocks = tables::worst_amp("", awts).into();
+            document.sections.push(Section { blocks, ..Section::default() });
+        }
     }
-    .write(out)
+    document
 }
 
-/// The sections that show one run, or several side by side. There are none without a request.
-pub(super) fn figures(
-    axis: &TimeAxis,
-    runs: &[RunTimeline],
-    workloads: &[Workload],
-) -> Vec<Section> {
+/// Returns the charts and tables of one run, or of several side by side. The runs' timelines must
+/// be equally long, and the last run's clock labels the charts.
+pub(super) fn run_sections(runs: &[RunView], workloads: &[Workload]) -> Vec<Section> {
     if runs.iter().all(|run| run.summary.total.requests == 0) {
         return Vec::new();
     }
-    let mut sections = vec![timeline::section(axis, runs)];
+    let axis = &TimeAxis(runs[runs.len() - 1].timeline.grid);
+    let mut sections = vec![activity::section(axis, runs)];
     sections.extend(heat_map::section(axis, runs));
     sections.extend(cpu::section(axis, runs, workloads));
-    sections.extend([response::against_goal(workloads), response::time_spent(workloads)]);
+    sections.extend(tables::sections(workloads));
     sections
 }
 
-/// What was simulated, in a line.
+fn overview(title: &str, summary: &Summary) -> String {
+    let requests = counted(summary.total.requests, "request");
+    let mut text = format!("{title}: {requests} in {}", words::duration(summary.length));
+    if summary.awts.is_some() {
+        let amps = counted(summary.system.amps(), "AMP");
+        text += &format!(" on {amps}, CPU {} busy", words::percent(summary.cpu_percent));
+    }
+    text
+}
+
+/// Says in one line what was simulated.
 pub(super) fn setting(summary: &Summary) -> String {
     let system = summary.system;
     format!(
         "{} in {} from {} · {} on {} of {} · seed {}",
         counted(summary.total.requests, "request"),
-        length(summary.seconds),
+        words::round_seconds(summary.length.as_secs_f64()),
         summary.start.strftime("%a %-d %b %Y, %H:%M"),
         counted(system.amps(), "AMP"),
         counted(system.nodes.into(), "node"),

@@ -12,11 +12,16 @@ use crate::dir::TestDir;
 
 const MOST_BYTES: usize = 5_000_000;
 
-/// Four requests of ten seconds arrive together under a limit of one, so they end after 10, 20, 30 and 40 seconds.
+/// Four requests of ten seconds arrive together under a limit of one, so they end after 10, 20, 30
+/// and 40 seconds.
 const QUEUE: &str = r#"
 system.latency = "0s"
-rules.workload = [{ name = "Adhoc", match = { user = ["*"] }, limit = 1, goal = { response = "25s", percent = 75 } }]
 request = [{ id = 1, count = 4, at = "0s", user = "ann", steps = [{ cpu = "40s" }] }]
+
+[rules]
+workload = [
+  { name = "Adhoc", match.user = "*", limit = 1, goal = { response = "25s", percent = 75 } },
+]
 "#;
 
 impl TestDir {
@@ -35,7 +40,7 @@ impl TestDir {
     }
 }
 
-/// A page without its tags, with single spaces between its pieces of text.
+/// Returns a page without its tags, with single spaces between its pieces of text.
 fn text(page: &str) -> String {
     let body = page.split_once("<body>").unwrap().1;
     let pieces = body
@@ -57,50 +62,91 @@ fn assert_says(page: &str, phrases: &[&str]) {
 #[rstest]
 #[case::a_missed_goal(QUEUE, &[
     "Adhoc misses its goal.",
-    "Adhoc answers 50.0% of its requests within 25s, against a goal of 75%. 60.0% of its time went to waiting in the delay queue.",
-    "3 of 4 requests (75.0%) waited in the delay queue. Adhoc waited most in total, held by its own limit.",
-    "Its delays were 20.0s on average, and 30.0s at most.",
+    "Adhoc answers 50.0% of its requests within 25s, against a goal of 75%.",
+    "60.0% of its time went to waiting in the delay queue.",
+    "3 of 4 requests (75.0%) waited in the delay queue.",
+    "Adhoc waited most in total, because of its own limit.",
+    "Those of its requests that waited did so for 20.0s on average, and for 30.0s at most.",
     "The CPUs were 100% busy",
     "Adhoc limit 1 peak 1 running, 3 delayed",
-    "Adhoc 4 3 – 20.0s 40.0s 40.0s 75% in 25s 50.0% missed 30.0s",
-    "Adhoc – 15.0s – – 10.0s 25.0s",
+    "Adhoc 20.0s 40.0s 40.0s 75% in 25s MISSED (50.0%) 30.0s",
+    "Adhoc 60.0% 40.0% 3 15.0s 25.0s",
 ])]
-#[case::a_met_goal(&QUEUE.replace("25s", "30s"), &["Every goal is met. Adhoc answers 75.0% of its requests within 30s"])]
+#[case::a_met_goal(&QUEUE.replace("25s", "30s"), &[
+    "Every goal is met. Adhoc answers 75.0% of its requests within 30s",
+])]
 #[case::rejections(&QUEUE.replace("limit = 1", r#"limit = 1, over_limit = "reject""#), &[
     "75.0% of them never got an answer.",
     "3 requests were rejected in Adhoc",
     "(error 3151)",
-    "Adhoc 4 – 3 never never never",
+    "Adhoc never never never",
 ])]
-#[case::one_request(r#"request = [{ at = "0s", user = "ann", steps = [{ hold = "2s" }] }]"#, &["1 request completed, in 2.00s."])]
+#[case::one_request(r#"request = [{ steps = [{ hold = "2s" }] }]"#, &[
+    "1 request completed, in 2.00s.",
+])]
 #[case::no_time(r#"system.latency = "0s"
-    request = [{ at = "0s", user = "ann", steps = [{ hold = "0s" }] }]"#, &["1 request completed, in 0s."])]
-#[case::no_request(r#"stream = [{ user = "ann", rate = "1/h", until = "1ms", steps = [{ hold = "1s" }] }]"#, &["No request arrived"])]
-#[case::a_stall(&QUEUE.replace("limit = 1", "limit = 0"), &["The run stalled", "4 requests can never go on. Request 1 waits for"])]
+    request = [{ steps = [{ hold = "0s" }] }]"#, &["1 request completed, in 0s."])]
+#[case::no_request(r#"stream = [{ rate = "1/h", until = "1ms", steps = [{ hold = "1s" }] }]"#, &[
+    "No request arrived",
+])]
+#[case::a_stall(&QUEUE.replace("limit = 1", "limit = 0"), &[
+    "The run stalled",
+    "4 requests can never go on. Request 1 waits for",
+])]
 #[case::a_stall_on_a_lock(r#"
     rules = { settings.block_cycles = "off", throttle = [{ name = "One", limit = 1 }] }
-    request = [
-      { id = 1, at = "0s", user = "etl", session = 1, transaction = "begin", steps = [{ lock = { table = "db.t", mode = "write" } }] },
-      { id = 2, at = "6s", user = "ann", steps = [{ lock = { table = "db.t", mode = "read" } }] },
-      { id = 3, at = "7s", user = "etl", session = 1, transaction = "end", steps = [{ hold = "1s" }] },
-    ]"#,
-    &["2 requests can never go on. Request 2 waits for", "WD-Default no limit peak 1 running, 1 delayed", "One throttle, limit 1 peak 1 running, 1 delayed"]
+
+    [[request]]
+    user = "etl"
+    session = 1
+    transaction = "begin"
+    steps = [{ lock = { table = "db.t", mode = "write" } }]
+
+    [[request]]
+    at = "6s"
+    steps = [{ lock = { table = "db.t", mode = "read" } }]
+
+    [[request]]
+    at = "7s"
+    user = "etl"
+    session = 1
+    transaction = "end"
+    steps = [{ hold = "1s" }]"#,
+    &[
+        "2 requests can never go on. Request 2 waits for",
+        "WD-Default no limit peak 1 running, 1 delayed",
+        "One throttle, limit 1 peak 1 running, 1 delayed",
+    ]
 )]
 #[case::exhaustion(
-    r#"request = [{ count = 32, every = "1s", at = "0s", user = "ann", steps = [{ hold = "100s", redistribute = true }] }]"#,
+    r#"request = [{ count = 32, every = "1s", steps = [{ hold = "100s", redistribute = true }] }]"#,
     &["Every AMP ran short of worker tasks", "had 62 in use against an exhaustion point of 62."]
 )]
 #[case::the_cap_on_one_amp(
-    r#"request = [{ count = 51, at = "15m", user = "ann", steps = [{ hold = "10m", amp = 2 }] }]"#,
-    &["1 of 4 AMPs ran short of worker tasks (AWTs) between 00:15:00 and 00:26:00. The worst, AMP 2, had 50 in use, with new work at its cap."]
+    r#"request = [{ count = 51, at = "15m", steps = [{ hold = "10m", amp = 2 }] }]"#,
+    &["1 of 4 AMPs ran short of worker tasks (AWTs) between 00:15:00 and 00:26:00. \
+       The worst, AMP 2, had 50 in use, with new work at its cap."]
 )]
 #[case::states(r#"
-    rules.workload = [{ name = "Adhoc", match = { user = ["*"] }, limit = { default = 3, Loading = 1 } }]
+    rules.workload = [{ name = "Adhoc", match.user = "*", limit = { default = 3, Loading = 1 } }]
     rules.event = [{ name = "Window", when = { from = "00:10", to = "00:30" } }]
     rules.environment = [{ name = "Loads", events = ["Window"] }]
     rules.state = [{ name = "Loading", environment = ["Loads"] }]
     request = [{ at = "0s", user = "ann", steps = [{ hold = "1h" }] }]"#,
-    &["The state was Base for 40m and Loading for 20m.", "limit 1 to 3", "00:10:00 state-change Loading"]
+    &[
+        "The state was Base for 40m and Loading for 20m.",
+        "limit 1 to 3",
+        "00:10:00 state-change Loading",
+    ]
+)]
+#[case::a_throttle_named_like_a_workload_is_not_drawn_as_its_limit(r#"
+    rules.workload = [{ name = "Reports", match.user = "ann" }]
+    rules.throttle = [{ name = "Reports", match.user = "bob", limit = 1 }]
+    request = [
+      { user = "ann", count = 5, steps = [{ hold = "1s" }] },
+      { user = "bob", count = 2, steps = [{ hold = "1s" }] },
+    ]"#,
+    &["Reports no limit peak 5 running", "Reports (2) throttle, limit 1 peak 1 running, 1 delayed"]
 )]
 fn a_run_is_told_in_words(#[case] scenario: &str, #[case] phrases: &[&str]) {
     assert_says(&TestDir::new().report_of("run", scenario), phrases);
@@ -120,7 +166,7 @@ fn a_replay_is_set_against_its_log() {
     let phrases = [
         "Against the log, mean response rises for Adhoc (25.0s to 40.0s).",
         "What these figures rest on",
-        "logged Adhoc 4 – 3 15.0s 40.0s 25.0s predicted 4 – – – 40.0s 40.0s",
+        "Adhoc logged 4 3 15.0s 25.0s 40.0s predicted 4 – – 40.0s 40.0s",
     ];
     assert_says(&page, &phrases);
 }
@@ -179,7 +225,8 @@ fn a_report_is_the_same_on_any_number_of_threads_and_needs_nothing_else() {
     assert!(["<script", "src=", "url(", "@import"].iter().all(|outside| !page.contains(outside)));
 }
 
-/// Workloads that each miss a goal, queue now and then and log exceptions, on 1,008 AMPs for about a day.
+/// Returns a scenario of about a day on 1,008 AMPs. Each of its workloads misses a goal, queues now
+/// and then, and logs exceptions.
 fn crowd(workloads: u32, requests: u32) -> String {
     let mut scenario = "system = { nodes = 28, amps_per_node = 36 }\n".to_owned();
     scenario +=

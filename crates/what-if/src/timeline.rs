@@ -1,0 +1,147 @@
+//! A run over time: who ran and waited, the states, the pressure on AWTs, and the lost requests.
+//!
+//! Time is divided into a bounded number of columns, so a timeline is small however large the run.
+
+mod activity;
+mod grid;
+mod pressure;
+
+use std::cmp::Reverse;
+use std::hash::Hash;
+use std::ops::Range;
+use std::sync::Arc;
+use std::time::Duration;
+
+use ampgate_dbql::{Event, EventKind, Outcome, Record};
+use foldhash::HashMap;
+
+pub use activity::Activity;
+pub use grid::{TimeGrid, round_length};
+pub use pressure::{AwtPressure, Pressure};
+
+use crate::reader::{ReadError, RunReader};
+use crate::summary::Summary;
+
+/// One run over time. Every moment counts from the run's start.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Timeline {
+    /// The columns of each [`Activity`].
+    pub grid: TimeGrid,
+    /// The summary's workloads in their order, and then every throttle that counted a request.
+    pub activity: Vec<Activity>,
+    /// Each stay in a state, in order of time. It is empty if the state never changed.
+    pub states: Vec<(Arc<str>, Range<Duration>)>,
+    /// How near the AMPs came to running out of AWTs, or `None` if no step ran on an AMP.
+    pub awts: Option<AwtPressure>,
+    /// What the rules, the locks and the administrator did, in order of time.
+    pub events: Vec<Event>,
+    /// The rejected and aborted requests, grouped by workload and cause, with the largest first.
+    pub losses: Vec<Group<Record>>,
+}
+
+impl Timeline {
+    /// Reads a run into the columns of a grid that is `length` long. Two runs line up if they are
+    /// given the same length, such as the longer of their [`length`](Self::length)s.
+    ///
+    /// # Errors
+    /// Fails if a file of a stored run is missing or damaged.
+    pub fn new(run: &dyn RunReader, length: Duration) -> Result<Self, ReadError> {
+        let summary = run.summary();
+        let grid = TimeGrid::new(summary.start, length);
+        let records = run.records().load()?;
+        let events = run.events().load()?.into_owned();
+        let bounds = activity::RunBounds::new(summary);
+        let (slots, limits) = (run.slots().load()?, run.limits().load()?);
+        Ok(Self {
+            grid,
+            activity: activity::count(&grid, &bounds, &records, &slots, &limits),
+            states: states(&events, summary.length),
+            awts: AwtPressure::new(run)?,
+            losses: losses(&records),
+            events,
+        })
+    }
+
+    /// Returns how much time is worth showing of a run. After a stall that goes a little past the
+    /// run's end, to show what is stuck.
+    pub fn length(summary: &Summary) -> Duration {
+        let factor = if summary.stall.is_empty() { 1.0 } else { 1.1 };
+        summary.length.mul_f64(factor)
+    }
+
+    /// Returns each state with its total time in force, longest first.
+    pub fn time_in_states(&self) -> Vec<(&str, Duration)> {
+        let mut totals: Vec<(&str, Duration)> = Vec::new();
+        for (state, stay) in &self.states {
+            match totals.iter_mut().find(|total| total.0 == &**state) {
+                Some(total) => total.1 += stay.end - stay.start,
+                None => totals.push((state, stay.end - stay.start)),
+            }
+        }
+        totals.sort_by_key(|total| Reverse(total.1));
+        totals
+    }
+
+    /// Returns the events grouped by kind and rule, with the largest group first.
+    pub fn event_groups(&self) -> Vec<Group<&Event>> {
+        grouped(&self.events, |event| (event.kind, &event.rule))
+    }
+}
+
+/// Events or requests that are alike.
+#[derive(Debug, Clone)]
+pub struct Group<T> {
+    /// The earliest of them.
+    pub first: T,
+    /// The latest of them.
+    pub last: T,
+    /// How many there are.
+    pub count: u64,
+}
+
+/// Groups items by a key. The largest group comes first, and ties go by first occurrence.
+fn grouped<T: Copy, K: Hash + Eq>(
+    items: impl IntoIterator<Item = T>,
+    key: impl Fn(T) -> K,
+) -> Vec<Group<T>> {
+    let mut groups = Vec::new();
+    let mut indexes = HashMap::default();
+    for item in items {
+        let index = *indexes.entry(key(item)).or_insert_with(|| {
+            groups.push(Group { first: item, last: item, count: 0 });
+            groups.len() - 1
+        });
+        groups[index].last = item;
+        groups[index].count += 1;
+    }
+    groups.sort_by_key(|group| Reverse(group.count));
+    groups
+}
+
+fn losses(records: &[Record]) -> Vec<Group<Record>> {
+    let is_lost = |record: &&Record| matches!(record.outcome, Outcome::Rejected | Outcome::Aborted);
+    let groups = grouped(records.iter().filter(is_lost), |record| {
+        let code = record.error.as_ref().map(|error| error.code);
+        (record.outcome, record.workload_name(), &record.rule, code)
+    });
+    let owned = |Group { first, last, count }: Group<&Record>| Group {
+        first: first.clone(),
+        last: last.clone(),
+        count,
+    };
+    groups.into_iter().map(owned).collect()
+}
+
+fn states(events: &[Event], end: Duration) -> Vec<(Arc<str>, Range<Duration>)> {
+    let mut stays = vec![(Arc::from("Base"), Duration::ZERO..end)];
+    for event in events.iter().filter(|event| event.kind == EventKind::StateChange) {
+        if let (Some(state), Some((_, previous))) = (&event.rule, stays.last_mut()) {
+            previous.end = event.at;
+            stays.push((state.clone(), event.at..end));
+        }
+    }
+    let has_changed = stays.len() > 1;
+    stays.retain(|(_, stay)| has_changed && !stay.is_empty());
+    stays
+}

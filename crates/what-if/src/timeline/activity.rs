@@ -1,0 +1,342 @@
+//! Counts what each workload and throttle had running and waiting, column by column.
+
+use std::ops::Range;
+use std::sync::Arc;
+use std::time::Duration;
+
+use ampgate_dbql::Record;
+use ampgate_sim_driver::run::{LimitChange, SlotUse};
+use foldhash::{HashMap, HashSet};
+
+use super::grid::TimeGrid;
+use crate::by_name::ByName;
+use crate::intervals::Intervals;
+use crate::summary::{Summary, Tally, TimeSpent, workload_of};
+
+/// One workload or throttle over time. Each list has a value for each column of the grid.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct Activity {
+    /// The name of the workload or throttle.
+    pub name: Arc<str>,
+    /// Whether it is a workload.
+    pub is_workload: bool,
+    /// Whether it keeps a separate counter for each user, account, profile or object.
+    pub is_keyed: bool,
+    /// Whether it may ever have had no room for a request.
+    pub was_full: bool,
+    /// The most requests that ran at once. With several counters, this is of the fullest.
+    pub running: Vec<u32>,
+    /// The most requests that waited at once.
+    pub delayed: Vec<u32>,
+    /// The highest limit, or `None` where there was no limit for some of the time.
+    pub limit: Vec<Option<u32>>,
+    /// A workload's CPU seconds, with each request's spread evenly over its run.
+    pub cpu: Vec<f64>,
+    /// The rules that delayed a workload's requests, with the one that did so most often first.
+    pub delayed_by: Vec<Arc<str>>,
+}
+
+/// What counting needs to know from a run's summary.
+pub(super) struct RunBounds<'a> {
+    workloads: &'a [Tally],
+    end: Duration,
+    /// The requests of a stall. They count as staying where they are after the run's end.
+    stuck: HashSet<u64>,
+}
+
+impl<'a> RunBounds<'a> {
+    pub(super) fn new(summary: &'a Summary) -> Self {
+        let stuck = summary.stall.iter().map(|stuck| stuck.request).collect();
+        Self { workloads: &summary.workloads, end: summary.length, stuck }
+    }
+
+    /// Returns how long to count something that a request was still doing at `until`.
+    fn counted_until(&self, request: u64, until: Duration) -> Duration {
+        // A summary stores the run's end as floating-point seconds, which rounds it.
+        let is_the_end = until + Duration::from_micros(1) >= self.end;
+        if is_the_end && self.stuck.contains(&request) { Duration::MAX } else { until }
+    }
+}
+
+/// Counts the workloads in their order, and then every other throttle that counted a request.
+pub(super) fn count(
+    grid: &TimeGrid,
+    bounds: &RunBounds,
+    records: &[Record],
+    slots: &[SlotUse],
+    limits: &[LimitChange],
+) -> Vec<Activity> {
+    let mut counter = Counter { grid, bounds, histories: ByName::new(), moved: HashMap::default() };
+    for workload in bounds.workloads {
+        counter.histories.get_or_insert_with(&workload.name, History::default).is_workload = true;
+    }
+    for record in records {
+        counter.add_record(record);
+    }
+    for slot in slots {
+        counter.add_slot(slot);
+    }
+    let mut histories = counter.histories;
+    for (index, run) in counter.moved.into_values() {
+        histories.entries[index].1.running.entry(None).or_default().add(run, 1);
+    }
+    // A throttle that has a limit but never counted a request is left out.
+    let counted = histories.entries.len();
+    for change in limits {
+        let history = histories.get_or_insert_with(&change.rule, History::default);
+        history.limits.push((change.at, change.limit));
+    }
+    let histories = histories.entries.into_iter().take(counted);
+    histories.map(|(name, history)| history.into_activity(name, grid)).collect()
+}
+
+struct Counter<'a> {
+    grid: &'a TimeGrid,
+    bounds: &'a RunBounds<'a>,
+    histories: ByName<History>,
+    /// For each request that changed workload: its first workload's index, and its time there.
+    moved: HashMap<u64, (usize, Range<Duration>)>,
+}
+
+/// What is known of one workload or throttle, before it is divided into columns.
+#[derive(Default)]
+struct History {
+    is_workload: bool,
+    /// When requests ran, by the key of their counter.
+    running: HashMap<Option<Arc<str>>, Intervals<Duration>>,
+    delayed: Intervals<Duration>,
+    /// How many requests each rule delayed, in order of first occurrence.
+    delayed_by: Vec<(Arc<str>, u64)>,
+    /// The most slots that one request took.
+    heaviest: u32,
+    cpu: Vec<f64>,
+    limits: Vec<(Duration, Option<u32>)>,
+}
+
+impl Counter<'_> {
+    fn add_record(&mut self, record: &Record) {
+        let grid = self.grid;
+        let index = self.histories.index(workload_of(record), History::default);
+        let history = &mut self.histories.entries[index].1;
+        let time = TimeSpent::new(record, grid.start.saturating_add(self.bounds.end));
+        let queued = grid.since_start(record.start) + time.parsing;
+        let started = queued + time.throttle;
+        let mut run = started..started + time.awt_wait + time.lock_wait + time.running;
+        history.add_cpu(grid, record.cpu.or_zero(), run.clone());
+
+        let id = record.query_id;
+        let has_run = record.first_step.get().is_some();
+        let left_queue = if has_run { started } else { self.bounds.counted_until(id, started) };
+        if queued < left_queue {
+            history.delayed.add(queued..left_queue, 1);
+        }
+        if let Some(rule) = record.rule.as_ref().filter(|_| record.delay.waited()) {
+            match history.delayed_by.iter_mut().find(|(name, _)| *name == rule.name) {
+                Some((_, count)) => *count += 1,
+                None => history.delayed_by.push((rule.name.clone(), 1)),
+            }
+        }
+        if has_run {
+            run.end = self.bounds.counted_until(id, run.end);
+        }
+        if record.final_workload_name().is_some_and(|last| Some(last) != record.workload_name()) {
+            self.moved.insert(id, (index, run));
+        } else {
+            history.running.entry(None).or_default().add(run, 1);
+        }
+    }
+
+    fn add_slot(&mut self, slot: &SlotUse) {
+        let index = self.histories.index(&slot.rule, History::default);
+        let history = &mut self.histories.entries[index].1;
+        history.heaviest = history.heaviest.max(slot.weight);
+        let until = self.bounds.counted_until(slot.request, slot.until);
+        let granted = slot.granted.unwrap_or(until);
+        if history.is_workload {
+            // A record does not say when its request moved, but the workloads' own slots do.
+            let Some((first_index, run)) = self.moved.get_mut(&slot.request) else { return };
+            run.end = if index == *first_index { run.start } else { run.end.min(granted) };
+        } else if slot.from < granted {
+            history.delayed.add(slot.from..granted, 1);
+        }
+        history.running.entry(slot.key.clone()).or_default().add(granted..until, slot.weight);
+    }
+}
+
+impl History {
+    /// Spreads a request's CPU time evenly over its run.
+    fn add_cpu(&mut self, grid: &TimeGrid, cpu: Duration, run: Range<Duration>) {
+        self.cpu.resize(grid.columns(), 0.0);
+        let (from, until) = (run.start.as_secs_f64(), run.end.as_secs_f64());
+        let cores = cpu.as_secs_f64() / (until - from).max(1e-9);
+        for column in grid.touched(run) {
+            let bounds = grid.bounds(column);
+            self.cpu[column] += cores * (bounds.end.min(until) - bounds.start.max(from));
+        }
+    }
+
+    fn into_activity(mut self, name: Arc<str>, grid: &TimeGrid) -> Activity {
+        let is_keyed = self.running.keys().any(Option::is_some);
+        let running = peaks(grid, self.running.into_values());
+        let fullest = running.iter().max().map_or(0, |most| most + self.heaviest.max(1));
+
+        let mut limit = vec![Some(0); grid.columns()];
+        let mut present = (Duration::ZERO, None);
+        for next in self.limits.iter().copied().chain([(grid.end, None)]) {
+            for highest in &mut limit[grid.touched(present.0..next.0)] {
+                *highest = highest.zip(present.1).map(|(one, other)| u32::max(one, other));
+            }
+            present = next;
+        }
+        self.cpu.resize(grid.columns(), 0.0);
+        self.delayed_by.sort_by_key(|(_, count)| std::cmp::Reverse(*count));
+        Activity {
+            name,
+            is_workload: self.is_workload,
+            is_keyed,
+            was_full: self.limits.iter().any(|(_, limit)| limit.is_some_and(|most| fullest > most)),
+            running,
+            delayed: peaks(grid, [self.delayed]),
+            limit,
+            cpu: self.cpu,
+            delayed_by: self.delayed_by.into_iter().map(|(name, _)| name).collect(),
+        }
+    }
+}
+
+/// Returns, for each column, the highest level that any of the counters reached in it.
+fn peaks(grid: &TimeGrid, counters: impl IntoIterator<Item = Intervals<Duration>>) -> Vec<u32> {
+    let mut peaks = vec![0; grid.columns()];
+    for (period, level) in counters.into_iter().flat_map(Intervals::levels) {
+        for peak in &mut peaks[grid.touched(period)] {
+            *peak = level.max(*peak);
+        }
+    }
+    peaks
+}
+
+#[cfg(test)]
+mod tests {
+    use ampgate_dbql::NameAndId;
+    use ampgate_sim_driver::Scenario;
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    const fn seconds(number: u64) -> Duration {
+        Duration::from_secs(number)
+    }
+
+    /// Columns of ten seconds.
+    fn counted(records: &[Record], slots: &[SlotUse], limits: &[LimitChange]) -> Vec<Activity> {
+        let workloads = ["A", "B"].map(|name| Tally { name: name.into(), ..Tally::default() });
+        let bounds =
+            RunBounds { workloads: &workloads, end: seconds(4000), stuck: HashSet::default() };
+        count(&TimeGrid::new(Scenario::DEFAULT_START, bounds.end), &bounds, records, slots, limits)
+    }
+
+    fn record(id: u64, [arrival, delay, run]: [u64; 3], [first, last]: [&str; 2]) -> Record {
+        let named =
+            |name: &str| Some(Arc::new(NameAndId { id: None, name: name.into(), priority: None }));
+        Record {
+            delay: seconds(delay).into(),
+            first_step: seconds(delay).into(),
+            response: seconds(delay + run).into(),
+            cpu: seconds(2 * run).into(),
+            workload: named(first),
+            final_workload: named(last),
+            ..Record::new(id, Scenario::DEFAULT_START + seconds(arrival), Arc::default())
+        }
+    }
+
+    fn slot(
+        request: u64,
+        rule: &str,
+        key: Option<&str>,
+        [from, granted, until]: [u64; 3],
+    ) -> SlotUse {
+        let (from, granted, until) = (seconds(from), Some(seconds(granted)), seconds(until));
+        SlotUse {
+            request,
+            rule: rule.into(),
+            key: key.map(Arc::from),
+            weight: 1,
+            from,
+            granted,
+            until,
+        }
+    }
+
+    fn check_against_a_count_of_every_second(times: &[[u64; 3]]) {
+        let records: Vec<_> = times.iter().map(|&times| record(0, times, ["A", "A"])).collect();
+        let activity = &counted(&records, &[], &[])[0];
+        for column in 0..11 {
+            let counts = |period: fn(&[u64; 3]) -> Range<u64>| {
+                let at = move |now| times.iter().filter(|t| period(t).contains(&now)).count();
+                (10 * column as u64..).take(10).map(move |now| at(now) as u32)
+            };
+            let running = || counts(|t| t[0] + t[1]..t[0] + t[1] + t[2]);
+            assert_eq!(Some(activity.running[column]), running().max());
+            assert_eq!(Some(activity.delayed[column]), counts(|t| t[0]..t[0] + t[1]).max());
+            assert!((activity.cpu[column] - 2.0 * f64::from(running().sum::<u32>())).abs() < 1e-6);
+        }
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig {
+            cases: 64,
+            rng_seed: RngSeed::Fixed(1),
+            ..ProptestConfig::default()
+        })]
+
+        #[test]
+        fn columns_agree_with_a_count_of_every_second(
+            times in prop::collection::vec([0..50_u64, 0..25, 0..25], 0..30),
+        ) {
+            check_against_a_count_of_every_second(&times);
+        }
+    }
+
+    #[rstest::rstest]
+    #[case::both_have_limits(&[("A", 0, 20), ("B", 20, 40)], [1, 1, 0, 0], [0, 0, 1, 1])]
+    #[case::only_the_old(&[("A", 0, 20)], [1, 1, 0, 0], [0; 4])]
+    #[case::only_the_new(&[("B", 20, 40)], [1, 1, 0, 0], [0, 0, 1, 1])]
+    #[case::neither(&[], [1; 4], [0; 4])]
+    fn a_moved_request_counts_against_the_limit_that_it_is_under(
+        #[case] slots: &[(&str, u64, u64)],
+        #[case] in_a: [u32; 4],
+        #[case] in_b: [u32; 4],
+    ) {
+        let slots: Vec<_> = slots
+            .iter()
+            .map(|&(rule, from, until)| slot(7, rule, None, [from, from, until]))
+            .collect();
+        let all = counted(&[record(7, [0, 0, 40], ["A", "B"])], &slots, &[]);
+        assert_eq!([&all[0].running[..4], &all[1].running[..4]], [in_a, in_b]);
+    }
+
+    #[test]
+    fn a_throttle_shows_its_fullest_counter_and_all_its_waiters() {
+        let claims =
+            [("ann", [0, 0, 20]), ("ann", [0, 10, 20]), ("bob", [0, 0, 10]), ("bob", [0, 10, 30])];
+        let activity =
+            &counted(&[], &claims.map(|(user, times)| slot(0, "PerUser", Some(user), times)), &[])
+                [2];
+        assert!(activity.is_keyed && !activity.is_workload);
+        assert_eq!([&activity.running[..4], &activity.delayed[..4]], [[1, 2, 1, 0], [2, 0, 0, 0]]);
+    }
+
+    #[test]
+    fn a_column_has_its_highest_limit() {
+        let changes = [(0, Some(4)), (15, Some(0)), (35, None), (40, Some(2))];
+        let all = counted(
+            &[],
+            &[],
+            &changes.map(|(at, limit)| LimitChange { at: seconds(at), rule: "a".into(), limit }),
+        );
+        assert_eq!(all[0].limit[..5], [Some(4), Some(4), Some(0), None, Some(2)]);
+        assert_eq!(all[1].limit[0], None);
+    }
+}
