@@ -1,8 +1,8 @@
 //! Rule-based admission control: classify, filter and throttle requests through one delay queue.
 //!
-//! - A [`Ruleset`] says which workload a request belongs to, what limits it meets, and what is done
-//!   when it uses too much.
-//! - A [`Source`] says who asks, and a [`Query`] what they ask.
+//! - A [`Ruleset`] says which workload a request belongs to, which limits it meets, and what
+//!   happens when it uses too much. It is read from TOML or compiled from a [`RulesetSpec`].
+//! - A [`Source`] says who asks, and a [`Query`] says what they ask.
 //! - A [`Manager`] applies the rules in a running service. Its [`Session`]s admit requests. Each
 //!   request holds its slots until its [`Permit`] is dropped.
 //!
@@ -28,22 +28,30 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
-//! The decisions are the [`Core`]'s. It has no clock, thread or lock, so the simulation shares it.
-//! The features `tower` and `tracing` add middleware and events.
+//! The [`Core`] makes the decisions. It has no clock, thread or lock, so the simulation shares it.
+//!
+//! The default features are `toml`, `log` (the binary log) and `advice`. The others are `serde`,
+//! `schema`, `plan`, `decode`, `tower` and `tracing`.
 
 pub mod core;
 pub mod live;
 pub mod record;
 
-pub use crate::core::{Core, Reason, Refusal, SystemInfo, Usage};
-pub use ampgate_classify as classify;
-pub use ampgate_classify::{Query, Source};
+pub use crate::core::{
+    CommandError, Core, CounterStatus, Readings, Reason, Refusal, RequestId, SessionId, SystemInfo,
+    Usage,
+};
+pub use ampgate_awt_core as awt;
+pub use ampgate_classify::{self as classify, Query, Source};
 pub use ampgate_dbql as dbql;
-pub use ampgate_rules::{advice, file, route, ruleset};
-pub use file::ConfigError;
+#[cfg(feature = "advice")]
+pub use ampgate_rules::advice;
+pub use ampgate_rules::{ConfigError, Ruleset, RulesetSpec, file, route, ruleset};
 pub use jiff;
-pub use live::{BinaryLog, Locks, Manager, Permit, Session, Sink};
-pub use ruleset::{Priority, Ruleset, RulesetFile};
+#[cfg(feature = "log")]
+pub use live::BinaryLog;
+pub use live::{Locks, Manager, Permit, Session, Sink};
+pub use ruleset::Priority;
 
 #[cfg(doctest)]
 #[doc = include_str!("../../../README.md")]

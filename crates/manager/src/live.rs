@@ -9,6 +9,8 @@
 //! waiter that fits, so no arrival can take it while that waiter's task is being woken.
 
 mod backlog;
+#[cfg(feature = "log")]
+mod binary_log;
 mod clock;
 mod entry;
 mod handle;
@@ -16,7 +18,7 @@ mod handle;
 mod layer;
 mod logger;
 mod manager;
-#[cfg(test)]
+#[cfg(all(test, feature = "toml"))]
 mod models;
 mod permit;
 mod running;
@@ -32,12 +34,14 @@ mod trace;
 
 pub use ampgate_dbql::{Event, EventKind};
 pub use backlog::{LogError, LogStatus};
+#[cfg(feature = "log")]
+pub use binary_log::BinaryLog;
 #[cfg(feature = "tower")]
 pub use layer::{AdmissionLayer, AdmissionService};
 pub use manager::{Builder, DEFAULT_BACKLOG, Manager};
 pub use permit::Permit;
 pub use session::{Admit, Locks, Session};
-pub use sink::{BinaryLog, Sink};
+pub use sink::Sink;
 pub use snapshot::{RequestStatus, Snapshot};
 
 #[cfg(doctest)]

@@ -6,11 +6,10 @@
 //! use ampgate_classify::{Query, Source};
 //! use ampgate_rules::Ruleset;
 //!
-//! let text = r#"workload = [{ name = "Web", match = { user = "web_*" } }]"#;
-//! let rules = Ruleset::from_toml(text).unwrap();
+//! let rules = Ruleset::default();
 //! let source = rules.prepare(Source::user("web_7").into());
 //! let choice = rules.route(&source, &Query::default()).workload(None);
-//! assert_eq!(&*rules.workloads()[choice.workload].name, "Web");
+//! assert_eq!(&*rules.workloads()[choice.workload].name, "WD-Default");
 //! ```
 
 use std::borrow::Cow;
@@ -215,10 +214,15 @@ impl<'a> Route<'a> {
     #[inline]
     pub fn throttles_by_criteria(self) -> impl Iterator<Item = (ThrottleId, Truth)> + 'a {
         let PreparedSource { throttles, source, bypasses, .. } = self.prepared;
-        let is_system = |id| matches!(self.rules.throttles()[id].scope, ThrottleScope::System(_));
+        let can_be_bypassed = |id| match self.rules.throttles()[id].scope {
+            ThrottleScope::System(_) => true,
+            ThrottleScope::Workload(_) | ThrottleScope::Group(_) | ThrottleScope::Utility(_) => {
+                false
+            }
+        };
         let matches = self.rules.throttle_classifier().matches(throttles, source, self.query);
         let matches = matches.map(|(index, truth)| (ThrottleId::from_index(index), truth));
-        matches.filter(move |&(id, _)| !(*bypasses && is_system(id)))
+        matches.filter(move |&(id, _)| !(*bypasses && can_be_bypassed(id)))
     }
 
     /// Calls `visit` for each counter that the request needs in a workload, starting with the

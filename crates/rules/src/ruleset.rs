@@ -44,7 +44,7 @@ pub use session_limit::{SessionLimit, SessionLimitSpec};
 #[cfg(feature = "advice")]
 pub(crate) use settings::JOBS;
 pub use settings::{BlockAction, QueueOrder, Settings, UtilityAwts};
-pub use spec::{RuleSpec, RulesetSpec, RulesetSpec as RulesetFile};
+pub use spec::{RuleSpec, RulesetSpec};
 pub use state::{Environment, EnvironmentSpec, Health, HealthSpec, State, StateSpec};
 pub(crate) use throttle::dedup_labels;
 pub use throttle::{Per, Throttle, ThrottleScope, ThrottleSpec};

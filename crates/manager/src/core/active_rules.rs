@@ -1,14 +1,16 @@
 //! The active ruleset, laid out for one system. Nothing here changes until the next activation.
 
+use std::cmp::Reverse;
 use std::sync::Arc;
 
 use ampgate_rules::ruleset::{
-    FilterId, Id, IdVec, Per, Ruleset, SessionLimitId, StateId, Throttle, ThrottleId, WorkloadId,
+    FilterId, Id, IdVec, Per, RuleKind, Ruleset, SessionLimitId, StateId, Throttle, ThrottleId,
+    WorkloadId,
 };
 use jiff::civil::DateTime;
 
 use super::exceptions::{self, ExceptionRule};
-use super::names::{NameId, NameInterner, Namespace};
+use super::names::{NameId, NameInterner};
 
 /// What the manager must know about the system that it manages.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -44,18 +46,34 @@ pub(super) struct ActiveRules {
 impl ActiveRules {
     pub(super) fn new(rules: Arc<Ruleset>, system: &SystemInfo, names: &mut NameInterner) -> Self {
         let throttles = rules.all_throttles(system.awts_per_amp);
-        let is_counted_by = |&per: &Per| {
-            rules.throttles().iter().any(|rule| rule.per == Some(per))
-                || rules.session_limits().iter().any(|rule| rule.per == Some(per))
-        };
-        // The log numbers the rules in this order.
+        // The log numbers the throttles first, then the exceptions, filters and session limits.
+        let throttle_names = throttles.map(|rule| names.rule(RuleKind::Throttle, &rule.label));
+        let exceptions = exceptions::by_workload(&rules, system.nodes, names);
+        let mut all: Vec<_> = rules.rules().collect();
+        all.sort_by_key(|rule| Reverse(rule.kind));
+        let mut filter_names = Vec::new();
+        let mut session_limit_names = Vec::new();
+        for rule in &all {
+            let list = match rule.kind {
+                RuleKind::Filter => &mut filter_names,
+                RuleKind::SessionLimit => &mut session_limit_names,
+                // These were laid out above.
+                RuleKind::Workload | RuleKind::Throttle | RuleKind::UtilityLimit => continue,
+                RuleKind::Exception => continue,
+                // These act only by selecting the state.
+                RuleKind::Event | RuleKind::Health | RuleKind::Environment | RuleKind::State => {
+                    continue;
+                }
+            };
+            list.push(names.rule(rule.kind, &rule.name.text));
+        }
+        let is_counted_by = |&per: &Per| all.iter().any(|rule| rule.per == Some(per));
         Self {
-            throttle_names: throttles.map(|rule| names.rule(Namespace::Throttle, &rule.label)),
-            exceptions: exceptions::by_workload(&rules, system.nodes, names),
-            filter_names: rules.filters().map(|f| names.rule(Namespace::Filter, &f.name.text)),
-            session_limit_names: (rules.session_limits())
-                .map(|rule| names.rule(Namespace::SessionLimit, &rule.name.text)),
             counted_by: Per::OF_SOURCE.into_iter().filter(is_counted_by).collect(),
+            filter_names: filter_names.into(),
+            session_limit_names: session_limit_names.into(),
+            throttle_names,
+            exceptions,
             throttles,
             rules,
         }

@@ -143,7 +143,7 @@ impl<Q: Borrow<Query>> Core<Q> {
         let mut ids = Vec::new();
         let throttles = active.throttles_in(self.states.state);
         let excesses = queue.replace_throttles(now, throttles, |id, request, needs| {
-            let session = &sessions[request.session];
+            let session = &sessions.table[request.session];
             let query = request.query.borrow();
             let was = &old.workloads()[request.workload].name;
             let again = Submission {
@@ -230,7 +230,13 @@ impl<Q: Borrow<Query>> Core<Q> {
     pub(super) fn reassign(&mut self, now: Duration, id: RequestId, cause: Cause) {
         let &Request { tag, session, ref query, workload, phase, .. } = self.request(id);
         let mut needs = Vec::new();
-        self.sessions[session].add_needs(&self.active, query.borrow(), workload, phase, &mut needs);
+        self.sessions.table[session].add_needs(
+            &self.active,
+            query.borrow(),
+            workload,
+            phase,
+            &mut needs,
+        );
         let rank = self.workloads[workload].class.queue_rank;
         let excesses = self.queue.reassign(now, id, &needs, rank);
         self.log_excesses(now, Some(tag), cause, excesses);

@@ -3,11 +3,13 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use ampgate_rules::ruleset::{ExceptionAction, IdVec, Priority, Ruleset, Thresholds, WorkloadId};
+use ampgate_rules::ruleset::{
+    ExceptionAction, IdVec, Priority, RuleKind, Ruleset, Thresholds, WorkloadId,
+};
 use ampgate_throttle::Ticket as RequestId;
 use slotmap::DenseSlotMap;
 
-use super::names::{NameId, NameInterner, Namespace};
+use super::names::{NameId, NameInterner};
 
 /// What a running request has used so far. Each figure is a total, not an increment.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -113,7 +115,7 @@ pub(super) fn by_workload(
 ) -> IdVec<WorkloadId, Vec<Arc<ExceptionRule>>> {
     let mut lists = rules.workloads().map(|_| Vec::new());
     for exception in rules.exceptions() {
-        let name = names.rule(Namespace::Exception, &exception.name.text);
+        let name = names.rule(RuleKind::Exception, &exception.name.text);
         let rule = Arc::new(ExceptionRule { name, when: exception.when, action: exception.action });
         for &workload in &exception.workloads {
             lists[workload].push(rule.clone());
@@ -126,7 +128,7 @@ pub(super) fn by_workload(
             ("I/O", Thresholds { io: Some(tactical.io_sum(nodes)), ..Thresholds::default() }),
         ] {
             let name = format!("{} tactical {resource}", workload.name).into();
-            let name = names.rule(Namespace::TacticalException, &name);
+            let name = names.rule(RuleKind::Workload, &name);
             let action = ExceptionAction::MoveTo(tactical.demote_to);
             lists[id].push(Arc::new(ExceptionRule { name, when, action }));
         }

@@ -7,37 +7,27 @@ use std::ops::Index;
 use std::sync::Arc;
 
 use ampgate_dbql::NameAndId;
-use ampgate_rules::ruleset::Priority;
+use ampgate_rules::ruleset::{Priority, RuleKind};
 use foldhash::HashMap;
 
 /// Identifies a rule, or a workload at one priority, for the life of its [`Core`](crate::Core).
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub struct NameId(u32);
 
-/// A rule's name is unique only within its namespace.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) enum Namespace {
-    Throttle,
-    SessionLimit,
-    Filter,
-    Exception,
-    TacticalException,
-}
-
 /// Numbers the rules from 1 in the order in which they are first seen, and the workloads likewise.
 #[derive(Debug, Clone, Default)]
 pub(super) struct NameInterner {
     pub(super) table: NameTable,
-    rules: HashMap<(Namespace, Arc<str>), NameId>,
+    rules: HashMap<(RuleKind, Arc<str>), NameId>,
     workload_numbers: HashMap<Arc<str>, u32>,
     workloads: HashMap<(u32, Arc<str>), NameId>,
 }
 
 impl NameInterner {
-    pub(super) fn rule(&mut self, namespace: Namespace, name: &Arc<str>) -> NameId {
+    pub(super) fn rule(&mut self, kind: RuleKind, name: &Arc<str>) -> NameId {
         let id = Some(self.rules.len() as u32 + 1);
         let add = || self.table.push(NameAndId { id, name: name.clone(), priority: None });
-        *self.rules.entry((namespace, name.clone())).or_insert_with(add)
+        *self.rules.entry((kind, name.clone())).or_insert_with(add)
     }
 
     /// Returns the workload's `WDID`, and the id of its name at this priority.

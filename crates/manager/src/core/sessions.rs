@@ -1,6 +1,5 @@
 //! The table of sessions, with what is worked out once for all the requests of each.
 
-use std::ops::Index;
 use std::sync::Arc;
 
 use ampgate_classify::{Query, Source, Truth};
@@ -93,19 +92,11 @@ impl Session {
 
 #[derive(Debug, Clone, Default)]
 pub(super) struct Sessions {
-    table: SlotMap<SessionId, Session>,
+    pub(super) table: SlotMap<SessionId, Session>,
     activity: SecondaryMap<SessionId, Activity>,
     pub(super) keys: KeyInterner,
     /// The counts of the session limits. A count of zero has no entry.
     logons: HashMap<LogonCounter, u32>,
-}
-
-impl Index<SessionId> for Sessions {
-    type Output = Session;
-
-    fn index(&self, id: SessionId) -> &Session {
-        &self.table[id]
-    }
 }
 
 impl Sessions {

@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use ampgate_classify::Source;
-use ampgate_rules::Ruleset;
+use ampgate_rules::{ConfigError, Ruleset};
 use jiff::tz::TimeZone;
 
 use super::backlog::{Backlog, LogError};
@@ -111,6 +111,39 @@ impl Manager {
     pub fn activate(&self, rules: impl Into<Arc<Ruleset>>) {
         let rules = rules.into();
         self.shared.change(|state, now| state.core.activate(now, rules));
+    }
+
+    /// Changes the limit of one workload, throttle, utility limit or session limit, and starts the
+    /// waiters that then fit. A `limit` of `None` is unlimited.
+    ///
+    /// `rule` and `state` are those of [`RulesetSpec::set_limit`](crate::RulesetSpec::set_limit).
+    /// The changed ruleset is [activated](Self::activate). Concurrent changes are never lost.
+    ///
+    /// # Errors
+    /// Fails and changes nothing if the rule or the state is unknown, or the limit is too large.
+    pub fn set_limit(
+        &self,
+        rule: &str,
+        state: Option<&str>,
+        limit: Option<u32>,
+    ) -> Result<(), ConfigError> {
+        // Compiling happens outside the lock, so it is repeated if another change came first.
+        loop {
+            let old = self.rules();
+            let mut spec = old.spec().clone();
+            spec.set_limit(rule, state, limit)?;
+            let new = Arc::new(Ruleset::compile(spec)?);
+            let is_done = self.shared.change(|live, now| {
+                let is_current = Arc::ptr_eq(live.core.rules(), &old);
+                if is_current {
+                    live.core.activate(now, new);
+                }
+                is_current
+            });
+            if is_done {
+                return Ok(());
+            }
+        }
     }
 
     /// Starts a waiter, whatever the limits.

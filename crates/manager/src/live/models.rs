@@ -198,6 +198,21 @@ fn an_arrival_is_not_missed_by_a_looser_ruleset() {
 }
 
 #[rstest]
+fn no_change_of_a_limit_is_lost_to_another() {
+    let first = rules(r#"throttle = [{ name = "A", limit = 1 }, { name = "B", limit = 1 }]"#);
+    explore(4, move || {
+        let rig = Rig::new(&first, TimeZone::UTC);
+        let manager = rig.manager.clone();
+        let other = spawn(move || manager.set_limit("A", None, Some(2)).unwrap());
+        rig.manager.set_limit("B", None, Some(3)).unwrap();
+        other.join().unwrap();
+        let limits: Vec<_> = rig.manager.counters().iter().take(2).map(|c| c.limit).collect();
+        assert_eq!(limits, [Some(2), Some(3)]);
+        "both"
+    });
+}
+
+#[rstest]
 fn an_abort_reaches_a_request_at_every_stage() {
     let first = rules(PATIENT);
     let outcomes = explore(4, move || {
