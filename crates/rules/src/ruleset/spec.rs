@@ -6,8 +6,8 @@ use super::event::EventSpec;
 use super::exception::ExceptionSpec;
 use super::filter::FilterSpec;
 use super::kind::RuleKind;
-use super::limit::LimitSpec;
-use super::names::DEFAULT_WORKLOAD;
+use super::limit::{LimitSpec, OTHER_STATES};
+use super::names::{BASE, DEFAULT_WORKLOAD};
 use super::session_limit::SessionLimitSpec;
 use super::settings::Settings;
 use super::state::{EnvironmentSpec, HealthSpec, StateSpec};
@@ -187,7 +187,10 @@ impl RulesetSpec {
         limit: Option<u32>,
     ) -> Result<(), ConfigError> {
         let RuleSpec { kind, index, limit: old, .. } = self.find_limited(rule)?;
-        if old.and_then(|old| old.get(state)) == limit {
+        // An unknown state is always written down, so that compiling reports it.
+        let mut known = self.states.iter().map(|state| &*state.name).chain([BASE, OTHER_STATES]);
+        let is_known = state.is_none_or(|state| known.any(|name| fold(name) == fold(state)));
+        if is_known && old.and_then(|old| old.get(state)) == limit {
             return Ok(());
         }
         let spec = match kind {
