@@ -56,3 +56,7 @@ pub use ruleset::Priority;
 #[cfg(doctest)]
 #[doc = include_str!("../../../README.md")]
 struct Readme;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/ruleset.md")]
+struct RulesetPage;
