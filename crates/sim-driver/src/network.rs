@@ -64,8 +64,7 @@ impl Network {
         }
     }
 
-    /// Returns for how long flow control will have refused a request's step by `then`, if it still
-    /// does.
+    /// Returns for how long a request's step will have been refused by `then`, if it still is.
     pub(crate) fn refused_for(&self, request: ActiveId, then: Nanos) -> Nanos {
         self.retries.refused_since(request).map_or(Nanos::ZERO, |due| then - due.min(then))
     }
@@ -121,8 +120,7 @@ impl Network {
             return Some(envelope);
         };
         if matches!(step.role, Role::Copy { .. }) && envelope.to.len() > 1 {
-            // Each fallback copy is a message of its own. They only travel together while none is
-            // refused.
+            // Each fallback copy is its own message. They travel together until one is refused.
             for amp in envelope.to.clone().rev() {
                 self.fresh.push_front(Envelope { to: amp..amp + 1, ..envelope.clone() });
             }
@@ -152,8 +150,7 @@ impl Network {
         Some(Envelope { arrives, to, message: Message::Start(step) })
     }
 
-    /// Delivers at once what is still on its way when the run ends, so that every AWT is given
-    /// back.
+    /// Delivers what is still on its way when the run ends, so that every AWT is given back.
     pub(crate) fn flush(&mut self, now: Nanos, cluster: &mut Cluster, answers: &mut Vec<Answer>) {
         for envelope in self.fresh.drain(..) {
             cluster.post(Envelope { arrives: now, ..envelope });

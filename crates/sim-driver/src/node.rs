@@ -154,8 +154,7 @@ impl Node {
         let resource =
             |index, cpu_count| if index < cpu_count { Resource::Cpu } else { Resource::Io };
 
-        // All use is charged first, because a task that goes on is given what is left of the
-        // budget.
+        // All use is charged first, because a task that goes on gets what is left of the budget.
         for (index, cohort) in scratch.finished.iter().enumerate() {
             self.charge(cohort, resource(index, cpu_finished));
         }

@@ -25,8 +25,7 @@ const LINGERING: usize = 2;
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct SchedulingParams {
     pub class: Class,
-    /// The work, over all its tasks, after which it is reported as overdrawn. This is often
-    /// infinite.
+    /// The work, over all its tasks, after which it is overdrawn. It is infinite for most requests.
     pub allowance: f64,
 }
 

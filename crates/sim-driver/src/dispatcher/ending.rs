@@ -34,8 +34,7 @@ pub(super) fn failure(code: u32, text: impl Into<Arc<str>>) -> Arc<Failure> {
 }
 
 impl Dispatcher<'_> {
-    /// Stops a request that is being parsed or runs. If it is on the AMPs, it ends when they
-    /// answer.
+    /// Stops a request that is being parsed or runs. One on the AMPs ends when they have answered.
     pub(super) fn abort(&mut self, id: ActiveId, failure: Option<Arc<Failure>>) {
         let Some(request) = self.active.get_mut(id) else { return };
         let Some(run) = request.run.as_mut() else {

@@ -1,4 +1,4 @@
-//! Telling a stall from a long wait, and saying who waits for whom.
+//! Telling a stall from a long wait, and finding who waits for whom.
 
 use std::sync::Arc;
 
@@ -22,8 +22,8 @@ struct Blockers {
 }
 
 impl Dispatcher<'_> {
-    /// With nothing else left to happen: whether the manager will yet start, reject or abort a request,
-    /// or log a blocker, which is what explains the stall that follows.
+    /// Says whether, with nothing else left to happen, the manager will yet start, reject or abort
+    /// a request. Logging a blocker counts too, since that explains the stall that follows.
     pub(super) fn manager_will_unblock(&mut self) -> bool {
         if self.watch.unblock_at.is_none_or(|at| at <= self.now) {
             self.read_amps();
@@ -54,7 +54,7 @@ impl Dispatcher<'_> {
         }
         let slots = slots.into_iter().map(|(counter, ids)| (counter, ids.into())).collect();
         let blockers = Blockers { slots, transactions, lock_waiters: lock_waiters.into() };
-        let waits_for = |request| self.waits_for(request, &blockers).to_string();
+        let waits_for = |request| self.waits_for(request, &blockers);
         stuck.map(|one| Stuck { request: one.incoming.id, waits_for: waits_for(one) }).collect()
     }
 

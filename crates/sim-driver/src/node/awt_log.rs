@@ -92,8 +92,7 @@ impl AwtLogWriter {
         (self.interval.into(), self.runs)
     }
 
-    /// Logs the present interval, and the idle ones after it up to but not including interval
-    /// `until`.
+    /// Logs the present interval, and the idle ones that follow it before interval `until`.
     fn log_until(&mut self, until: u64, mut figures: impl FnMut() -> Box<[AmpInterval]>) {
         let present = self.interval_end.0 / self.interval.0;
         self.runs.push(IntervalRun { until: present, amps: figures() });

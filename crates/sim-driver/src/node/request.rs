@@ -141,8 +141,7 @@ impl Node {
         self.io.reclassify(index, io);
     }
 
-    /// Gives back the AWT that waited for the request's lock, or takes its message out of the
-    /// queue.
+    /// Gives back the AWT that waited for the request's lock, or withdraws its queued message.
     pub(super) fn unblock(&mut self, request: ActiveId, scratch: &mut NodeScratch) {
         let Some(&index) = self.index_of.get(&request) else { return };
         let is_blocked = |id: &&NodeStepId| self.steps[id.0 as usize].message.role == Role::Blocked;

@@ -14,7 +14,7 @@ pub struct Stuck {
     /// The request's `QueryID`.
     pub request: u64,
     /// What the request waits for, and who has that.
-    pub waits_for: String,
+    pub waits_for: WaitsFor,
 }
 
 /// What a stuck request waits for. Other requests are named by `QueryID`.
@@ -23,15 +23,15 @@ pub struct Stuck {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum WaitsFor {
-    /// A slot in each of these throttles.
+    /// It needs a slot in each of these throttles.
     Throttles(Vec<FullThrottle>),
-    /// An AWT.
+    /// It needs an AWT.
     Awt {
         /// The requests that keep AWTs while they wait for locks. If there are none, all AWTs are
         /// held by work that needs another.
         lock_waiters: Arc<[u64]>,
     },
-    /// A lock.
+    /// It needs a lock.
     Lock {
         /// The table's name.
         table: Arc<str>,

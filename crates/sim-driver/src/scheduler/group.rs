@@ -1,4 +1,4 @@
-//! Requests that share an allotment of cores by weight, each using at most one core per task.
+//! Requests that divide an allotment of cores by weight, each using at most one core per task.
 //!
 //! At the group's *level*, a request gets `weight × level` cores, or one per task if that is less.
 //! Those at their cap advance with real time, and the others with a virtual clock that runs at
@@ -30,8 +30,7 @@ impl RequestProgress {
         self.side.is_some()
     }
 
-    /// Whether the allowance runs out before a cohort ends. Using exactly the allowance is not
-    /// passing it.
+    /// Whether the request passes its allowance before a cohort ends. Reaching it is not enough.
     #[inline]
     pub(super) fn overdraws_first(&self) -> bool {
         (self.next_finish - self.served - 1.0) * f64::from(self.tasks) > self.allowance

@@ -27,8 +27,7 @@ pub(super) fn allot(cores: f64, groups: &mut [Group]) -> f64 {
     cores - left
 }
 
-/// Offers a tier the cores that those below it left unused, by share, and returns what it cannot
-/// use.
+/// Offers a tier, by share, the cores that those below left unused. Returns what it cannot use.
 fn hand_back(mut left: f64, tier: &mut [Group]) -> f64 {
     let is_hungry = |group: &Group| group.cores < group.demand();
     while left > 0.0 && tier.iter().any(is_hungry) {

@@ -9,8 +9,9 @@ use rand::{Rng, SeedableRng};
 use rand_xoshiro::SplitMix64;
 use rstest::rstest;
 
+use crate::generator::seeds;
 use crate::naive::{self, Naive, Tier, World};
-use crate::support::{job, rules, seeds};
+use crate::support::{job, rules};
 
 const SECOND: f64 = 1e9;
 /// Both models round every event to a nanosecond, and a slow task magnifies that.

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use ampgate_dbql::{EventKind, Outcome, Record};
 use ampgate_sim_driver::model::{Amount, Amps, Request, Step, System};
+use ampgate_sim_driver::run::WaitsFor;
 use ampgate_sim_driver::{Options, Run, Scenario, SimError, simulate};
 use rstest::rstest;
 
@@ -136,16 +137,16 @@ fn lock_waits_that_take_every_awt_are_a_named_stall() {
         steps = [{ hold = '1s', lock = { table = 't', mode = 'write' } }, { hold = '1s' }]",
     );
     assert_eq!(run.stall.len(), 80);
-    assert!(
-        run.stall[0]
-            .waits_for
-            .to_string()
-            .starts_with("an AWT, while lock waits keep those of requests 2, 3")
-    );
+    // Request 1 has the lock. Its waiters take all 50 AWTs for new work, and 29 more are queued.
+    let lock_waiters = (2..=80).collect();
+    assert_eq!(run.stall[0].waits_for, WaitsFor::Awt { lock_waiters });
+    let lock = WaitsFor::Lock { table: "t".into(), behind: vec![1], is_held: true };
+    assert_eq!(run.stall[1].waits_for, lock);
     assert_eq!(
-        run.stall[1].waits_for.to_string(),
-        "a lock on t, held by the transaction of request 1"
+        run.events[0].detail,
+        "waits for an AWT, while lock waits keep those of requests 2, 3, 4, 5, 6 and 74 more"
     );
+    assert_eq!(run.events[1].detail, "waits for a lock on t, held by the transaction of request 1");
 }
 
 #[test]

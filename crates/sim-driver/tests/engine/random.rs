@@ -10,8 +10,8 @@ use ampgate_dbql::Outcome;
 use ampgate_sim_driver::run::SlotUse;
 use ampgate_sim_driver::{Run, Scenario};
 
-use crate::generator::scenario_text;
-use crate::support::{assert_same, load, run_on, seeds};
+use crate::generator::{scenario_text, seeds};
+use crate::support::{assert_same, load, run_on};
 
 /// Each of a run's many events is rounded to a nanosecond.
 const ROUNDING: Duration = Duration::from_micros(5);
@@ -56,13 +56,12 @@ fn check(scenario: &Scenario) -> Vec<String> {
     seen.extend(
         run.records.iter().filter_map(|record| Some(record.error.as_ref()?.code.to_string())),
     );
-    seen.extend(
-        run.records
-            .iter()
-            .any(|record| record.tactical_cpu_exceptions > 0)
-            .then(|| "demotion".into()),
-    );
-    seen.extend((run.awts.overall(0).flow_control_entries > 0).then(|| "flow control".into()));
+    if run.records.iter().any(|record| record.tactical_cpu_exceptions > 0) {
+        seen.push("demotion".into());
+    }
+    if run.awts.overall(0).flow_control_entries > 0 {
+        seen.push("flow control".into());
+    }
     seen
 }
 

@@ -15,8 +15,8 @@ use ampgate_sim_driver::{
 use rand::{Rng, SeedableRng};
 use rstest::rstest;
 
-use crate::generator::scenario_text;
-use crate::support::{assert_same, job, load, rules, run_on, seeds};
+use crate::generator::{scenario_text, seeds};
+use crate::support::{assert_same, job, load, rules, run_on};
 
 const TRACED: Options = Options { trace_slots: true, awt_close_up: true, ..Options::LEAN };
 

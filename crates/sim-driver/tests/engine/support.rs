@@ -1,7 +1,6 @@
 //! Short ways to build and run a scenario.
 
 use std::num::NonZeroUsize;
-use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -16,14 +15,6 @@ pub(crate) fn rules(text: &str) -> Arc<Ruleset> {
 
 pub(crate) fn job(user: &str, stages: Vec<Stage>) -> Arc<Job> {
     Arc::new(Job::new(Arc::new(Source::user(user)), Arc::default(), stages))
-}
-
-/// Returns `quick` seeds from 0. `AMPGATE_SEEDS` sets another count, and `AMPGATE_SEED` a start.
-pub(crate) fn seeds(quick: u64) -> Range<u64> {
-    let setting =
-        |name| std::env::var(name).ok().map(|text| text.parse::<u64>().expect("a whole number"));
-    let first = setting("AMPGATE_SEED").unwrap_or(0);
-    first..first + setting("AMPGATE_SEEDS").unwrap_or(quick)
 }
 
 pub(crate) fn load(text: &str) -> Scenario {
