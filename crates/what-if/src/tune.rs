@@ -5,7 +5,7 @@
 //! then be a small change.
 
 mod confirm;
-mod hours;
+mod default_axes;
 mod measure;
 mod score;
 mod search;
@@ -16,17 +16,18 @@ mod trials;
 
 use std::collections::BTreeMap;
 
+use ampgate::ruleset::RulesetSpec;
 use serde::Serialize;
 
 pub use self::confirm::{Evidence, Verdict};
-use self::hours::Blocks;
-use self::score::Scorecard;
+use self::default_axes::{missing_limits, own_limits};
+use self::measure::{Blocks, Hours};
 pub use self::score::{Tolerances, WorkLoss};
 use self::space::{AxisValues, Space};
-use self::trials::Trials;
+use self::trials::{Cards, Trial, Trials};
 use crate::summary::Tally;
 use crate::sweep::{Axis, Caveat, Monitor, Setting, Subject, SweepError, Value};
-use crate::sweep::{WorkloadFigures, label, missing_limits, own_limits, workload_names};
+use crate::sweep::{WorkloadFigures, label, workload_names};
 
 /// The settings to search, and the effort to spend on them.
 #[derive(Debug, Clone, PartialEq)]
@@ -45,7 +46,7 @@ pub struct Search {
     pub tolerances: Tolerances,
 }
 
-/// What a search found. The fields from `evidence` on are not serialized.
+/// What a search found. The fields from `rules` on are not serialized.
 #[derive(Debug, Clone, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Tuning {
@@ -69,6 +70,9 @@ pub struct Tuning {
     pub simulations: usize,
     /// Whether every ruleset that could rank higher was tried.
     pub exhaustive: bool,
+    /// The ruleset that was simulated for `settings`. [`Subject::rules`] can write it as text.
+    #[serde(skip)]
+    pub rules: RulesetSpec,
     /// The work on which the verdict rests.
     #[serde(skip)]
     pub evidence: Evidence,
@@ -163,20 +167,22 @@ impl Search {
             subject,
             space: &space,
             blocks: blocks.as_ref(),
+            budget: self.budget,
             tolerances: self.tolerances,
             monitor,
-            baselines: BTreeMap::new(),
             cards: BTreeMap::new(),
             simulations: 0,
         };
         let answer = match &blocks {
-            Some(blocks) => confirm::on_hours(&mut trials, self.budget, blocks.length)?,
-            None => confirm::on_seeds(&mut trials, self.budget, self.seeds.max(1))?,
+            Some(blocks) => confirm::on_hours(&mut trials, blocks.length)?,
+            None => confirm::on_seeds(&mut trials, self.seeds.max(1))?,
         };
         let (point, score) = (&answer.found.point, answer.found.score);
         let before = trials.cards(&space.start(), &answer.shown)?;
         let after = trials.cards(point, &answer.shown)?;
-        let held_out = answer.held_out.map(|trial| trials.cards(point, &[trial])).transpose()?;
+        let held_out = [Trial { seed: subject.scenario.seed, hours: Hours::HeldOut }];
+        let is_tested = matches!(answer.evidence, Evidence::HeldOutHours { .. });
+        let held_out = is_tested.then(|| trials.cards(point, &held_out)).transpose()?;
         let (before, after) = (tallies(&before), tallies(&after));
         let names = workload_names(before.iter().chain(&after).copied());
         let choice = |(axis, &index): (&AxisValues, &usize)| Choice {
@@ -195,6 +201,7 @@ impl Search {
             candidates: trials.cards.len(),
             simulations: trials.simulations,
             exhaustive: answer.found.exhaustive,
+            rules: subject.configure(&space.settings(point))?.rules.spec().clone(),
             evidence: answer.evidence,
             thin_margin: (score.passes() && !score.has_margin()).then_some(1.0 - score.nearest),
             false_gain: trials.false_gain().map(|(at, loss)| (label(space.settings(at)), loss)),
@@ -209,19 +216,8 @@ impl Tuning {
     pub fn changes(&self) -> impl Iterator<Item = &Choice> {
         self.settings.iter().filter(|choice| choice.from != choice.to)
     }
-
-    /// Returns the subject's text with the chosen values written into it. This is `None` unless
-    /// they meet goals that the starting ruleset misses.
-    ///
-    /// # Errors
-    /// Fails as [`Subject::rewrite`] does.
-    pub fn ruleset(&self, subject: &Subject) -> Result<Option<String>, SweepError> {
-        let settings: Vec<_> = self.settings.iter().map(|one| (&one.setting, one.to)).collect();
-        let is_new = self.verdict != Verdict::NotFound && self.changes().next().is_some();
-        is_new.then(|| subject.rewrite(&settings)).transpose()
-    }
 }
 
-fn tallies(cards: &[Scorecard]) -> Vec<&[Tally]> {
-    cards.iter().map(|card| &card.tallies[..]).collect()
+fn tallies(cards: &Cards) -> Vec<&[Tally]> {
+    cards.iter().map(|card| &card.run.tallies[..]).collect()
 }

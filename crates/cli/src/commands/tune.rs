@@ -96,17 +96,17 @@ pub(crate) fn run(args: Args) -> miette::Result<Status> {
     let progress = terminal::progress(None);
     let tuning = search.run(&subject, move || progress.inc(1)).map_err(error)?;
 
-    let (ruleset, what) = match tuning.verdict {
-        // The command that runs next expects the file that was named.
-        Verdict::AlreadyMet if args.out.is_some() => {
-            (subject.rewrite(&[]).map(Some), "an unchanged copy")
-        }
-        _ if subject.rules.is_scenario() => (tuning.ruleset(&subject), "the tuned scenario"),
-        _ => (tuning.ruleset(&subject), "a ruleset for --rules"),
+    let is_wanted = match tuning.verdict {
+        // The command that runs next expects the file that was named, even if it is a mere copy.
+        Verdict::AlreadyMet => args.out.is_some(),
+        Verdict::Confirmed | Verdict::Unconfirmed => tuning.changes().next().is_some(),
+        Verdict::NotFound => false,
     };
-    let write = |text: String| file.write(|file| file.write_all(text.as_bytes()));
-    let outcome = ruleset.map_err(error).and_then(|text| text.map(write).transpose());
-    let written = matches!(outcome, Ok(Some(()))).then(|| out.display().to_string());
+    let outcome = is_wanted.then(|| {
+        let text = subject.rules.with(&tuning.rules).map_err(error)?;
+        file.write(|file| file.write_all(text.as_bytes()))
+    });
+    let written = matches!(outcome, Some(Ok(()))).then(|| out.display().to_string());
 
     // The answer is printed even if it could not be written, since it may have taken long to find.
     let (findings, caveats) = (text::tune::findings(&tuning), caveats(&tuning.caveats));
@@ -118,7 +118,12 @@ pub(crate) fn run(args: Args) -> miette::Result<Status> {
         let sections = vec![figures(&tuning)];
         Document { findings, sections, notes: caveats, ..Document::default() }.print()?;
     }
-    if outcome?.is_some() {
+    if outcome.transpose()?.is_some() {
+        let what = match tuning.verdict {
+            Verdict::AlreadyMet => "an unchanged copy",
+            _ if subject.rules.is_scenario() => "the scenario with its new rules",
+            _ => "a ruleset for --rules",
+        };
         terminal::note(format_args!("Wrote {}, {what}", out.display()));
     }
     let is_met = matches!(tuning.verdict, Verdict::AlreadyMet | Verdict::Confirmed);

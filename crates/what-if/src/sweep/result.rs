@@ -104,11 +104,6 @@ impl Sweep {
         &self.points[self.reference].workloads
     }
 
-    /// Returns whether any workload has a goal.
-    pub fn has_goals(&self) -> bool {
-        self.workloads().iter().any(|workload| workload.goal.is_some())
-    }
-
     fn mark_less_done(&mut self) {
         let scale = self.axes.iter().position(|axis| axis.setting == Setting::Scale);
         let load = |point: &Point| scale.map(|axis| point.values[axis].number().to_bits());
@@ -136,7 +131,7 @@ impl Sweep {
         };
         let any = |test: fn(&Point) -> bool| Some(select(&test)).filter(|at| !at.labels.is_empty());
         let mut findings = Vec::new();
-        if !self.has_goals() {
+        if self.workloads().iter().all(|workload| workload.goal.is_none()) {
             findings.push(Finding::NoGoals);
         } else if self.points.iter().any(|point| point.goals_met) {
             let in_full = any(|point| point.goals_met && point.less_done.is_empty());

@@ -64,7 +64,7 @@ impl RulesText {
     }
 
     /// Returns a function that says where in the text the ruleset's value at a path begins.
-    pub(super) fn positions(&self) -> impl Fn(KeyPath) -> Option<usize> {
+    pub(crate) fn positions(&self) -> impl Fn(KeyPath) -> Option<usize> {
         let locator = Locator::new(&self.text);
         move |path| {
             let path = if self.in_scenario { path.under("rules") } else { path };

@@ -1,7 +1,7 @@
 //! Runs one machine's part of a sweep, and merges the parts.
 
 use std::collections::BTreeMap;
-use std::fmt::{self, Write};
+use std::fmt;
 use std::str::FromStr;
 
 use ampgate::Ruleset;
@@ -20,8 +20,7 @@ use crate::Summary;
 const FORMAT: u32 = 1;
 
 /// Says which shard of how many this is. It is written `2/8`, counting from 1.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(try_from = "String", into = "String")]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct ShardIndex {
     index: usize,
     count: usize,
@@ -46,20 +45,6 @@ impl FromStr for ShardIndex {
             }
             _ => Err(ShardError::Index),
         }
-    }
-}
-
-impl TryFrom<String> for ShardIndex {
-    type Error = ShardError;
-
-    fn try_from(text: String) -> Result<Self, ShardError> {
-        text.parse()
-    }
-}
-
-impl From<ShardIndex> for String {
-    fn from(index: ShardIndex) -> Self {
-        index.to_string()
     }
 }
 
@@ -113,7 +98,7 @@ pub struct Shard {
     #[serde(default)]
     format: u32,
     #[serde(rename = "share")]
-    index: ShardIndex,
+    index: String,
     #[serde(rename = "input")]
     fingerprint: u32,
     #[serde(rename = "plan")]
@@ -136,7 +121,7 @@ impl Shard {
         let runs = grid.simulate(subject, index.runs(grid.runs()), &monitor)?;
         let release = env!("CARGO_PKG_VERSION").into();
         let fingerprint = fingerprint(&subject.scenario);
-        Ok(Self { release, format: FORMAT, index, fingerprint, grid, runs })
+        Ok(Self { release, format: FORMAT, index: index.to_string(), fingerprint, grid, runs })
     }
 
     /// Returns the sweep that one machine would have found. Each shard comes with a name for
@@ -146,9 +131,11 @@ impl Shard {
     /// Fails unless these are all the shards of one sweep, each given once.
     pub fn merge(shards: Vec<(String, Self)>) -> Result<Sweep, ShardError> {
         let (first_name, first) = shards.first().ok_or(ShardError::Empty)?.clone();
-        let (count, total) = (first.index.count, first.grid.runs());
+        let count = first.index.parse::<ShardIndex>()?.count;
+        let total = first.grid.runs();
         let mut by_index = BTreeMap::new();
         for (name, Self { release, format, index, fingerprint, grid, runs }) in shards {
+            let index: ShardIndex = index.parse()?;
             if release != first.release || format != first.format {
                 return Err(ShardError::OtherRelease(name, first_name));
             } else if index.count != count {
@@ -179,13 +166,6 @@ impl Shard {
 /// Returns a checksum of all that decides a scenario's results. It covers what was loaded, so the
 /// names, layout and comments of the files do not matter.
 fn fingerprint(scenario: &Scenario) -> u32 {
-    struct Checksum(crc32fast::Hasher);
-    impl Write for Checksum {
-        fn write_str(&mut self, text: &str) -> fmt::Result {
-            self.0.update(text.as_bytes());
-            Ok(())
-        }
-    }
     // Every field is named, so that a new one does not compile until it is added here.
     let Scenario {
         system,
@@ -198,16 +178,18 @@ fn fingerprint(scenario: &Scenario) -> u32 {
         streams,
         actions,
     } = scenario;
-    let mut sum = Checksum(crc32fast::Hasher::new());
-    // Writing to a checksum cannot fail.
-    let mut add = |part: &dyn fmt::Debug| _ = write!(sum, "{part:?}");
+    let mut sum = crc32fast::Hasher::new();
+    let mut add = |part: &dyn fmt::Debug| sum.update(format!("{part:?}").as_bytes());
     let spec = |rules: &Ruleset| serde_json::to_string(rules.spec()).expect("a spec is plain data");
-    add(&(system, spec(rules), start, seed, keep_workloads, spool_limits, requests, streams));
+    add(&(system, spec(rules), start, seed, keep_workloads, spool_limits, streams));
+    for request in requests.iter() {
+        add(request);
+    }
     for Action { at, command } in actions {
         match command {
             Command::Activate(rules) => add(&(at, spec(rules))),
             _ => add(&(at, command)),
         }
     }
-    sum.0.finalize()
+    sum.finalize()
 }

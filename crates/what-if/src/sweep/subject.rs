@@ -3,11 +3,11 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use ampgate::Ruleset;
 use ampgate_sim_driver::model::{Command, Randomness};
 use ampgate_sim_driver::{Scenario, SimError};
 
 use super::error::SweepError;
-use super::limits;
 use super::rules_text::RulesText;
 use super::setting::{Axis, Setting, Value, label};
 use crate::{replay, scale};
@@ -17,7 +17,7 @@ use crate::{replay, scale};
 pub struct Subject {
     /// The scenario, which comes from a file or from a log.
     pub scenario: Scenario,
-    /// The text of `scenario.rules`. No simulation reads it: it is for [`Self::rewrite`].
+    /// The text of `scenario.rules`. No simulation reads it: it is for writing tuned rules.
     pub rules: RulesText,
     /// The assumptions behind any result. A replayed log must have a [`Caveat::Replayed`].
     pub caveats: Vec<Caveat>,
@@ -40,15 +40,6 @@ pub enum Caveat {
 }
 
 impl Subject {
-    /// Returns the text of the rules with `settings` written into it.
-    ///
-    /// # Errors
-    /// Fails if a setting names no rule or state, or if the new text would not give exactly the
-    /// ruleset that is simulated for these settings.
-    pub fn rewrite(&self, settings: &[(&Setting, Value)]) -> Result<String, SweepError> {
-        self.rules.with(limits::change(&self.scenario.rules, settings)?.spec())
-    }
-
     /// Returns the scenario's seed and those after it.
     pub(crate) fn seeds(&self) -> impl Iterator<Item = u64> + use<> {
         std::iter::successors(Some(self.scenario.seed), |seed| Some(seed.wrapping_add(1)))
@@ -82,7 +73,7 @@ impl Subject {
                 Setting::Limit { rule, state } => {
                     let limit = rules.spec().limit(rule, state.as_deref())?;
                     // The state's name is checked only if its limit changes.
-                    limits::change(rules, &[(setting, Value::Count(u32::from(limit != Some(1))))])?;
+                    self.configure(&[(setting, Value::Count(u32::from(limit != Some(1))))])?;
                     limit.map_or(Value::Unlimited, Value::Count)
                 }
                 Setting::Reserve => Value::Count(rules.settings().reserved_awts.into()),
@@ -111,24 +102,34 @@ impl Subject {
         seed: u64,
         simulate: impl FnOnce(&Scenario) -> Result<T, SimError>,
     ) -> Result<T, SweepError> {
-        let result = self.configure(settings, seed).and_then(|scenario| Ok(simulate(&scenario)?));
+        let scenario = self.configure(settings);
+        let result = scenario.and_then(|scenario| Ok(simulate(&Scenario { seed, ..scenario })?));
         result.map_err(|error| match error {
             SweepError::Simulation(SimError::Cancelled) => SweepError::Cancelled,
             _ => SweepError::Configuration(label(settings.iter().copied()), Box::new(error)),
         })
     }
 
-    fn configure(&self, settings: &[(&Setting, Value)], seed: u64) -> Result<Scenario, SweepError> {
-        let mut scenario = Scenario { seed, ..self.scenario.clone() };
-        if settings.iter().any(|(setting, _)| setting.is_rule()) {
-            scenario.rules = Arc::new(limits::change(&scenario.rules, settings)?);
-        }
-        for setting in settings {
-            match *setting {
-                (Setting::Nodes, Value::Count(nodes)) => scenario.system.nodes = nodes,
-                (Setting::Scale, Value::Factor(by)) => scenario = scale::scale(&scenario, by)?,
-                _ => {}
+    /// Returns the scenario with `settings` changed.
+    pub(crate) fn configure(&self, settings: &[(&Setting, Value)]) -> Result<Scenario, SweepError> {
+        let mut scenario = self.scenario.clone();
+        let mut spec = scenario.rules.spec().clone();
+        // A state follows the default limit unless it has its own, so the defaults are set first.
+        let mut settings = settings.to_vec();
+        settings.sort_by_key(|pair| matches!(pair.0, Setting::Limit { state: Some(_), .. }));
+        for (setting, value) in settings {
+            match setting {
+                Setting::Limit { rule, state } => {
+                    let limit = (value != Value::Unlimited).then_some(value.number() as u32);
+                    spec.set_limit(rule, state.as_deref(), limit)?;
+                }
+                Setting::Reserve => spec.settings.reserved_awts = value.number() as u16,
+                Setting::Nodes => scenario.system.nodes = value.number() as u32,
+                Setting::Scale => scenario = scale::scale(&scenario, value.number())?,
             }
+        }
+        if spec != *scenario.rules.spec() {
+            scenario.rules = Arc::new(Ruleset::compile(spec)?);
         }
         Ok(scenario)
     }

@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::measure::Hours;
 use super::score::Scorecard;
 use super::search::SearchResult;
-use super::trials::{Trial, Trials};
+use super::trials::{Cards, Trial, Trials};
 use crate::sweep::SweepError;
 
 /// The most times that a search is made, each time with the seeds on which the last one failed.
@@ -59,21 +59,16 @@ pub(super) struct TestedAnswer {
     pub evidence: Evidence,
     /// The trials whose figures are reported.
     pub shown: Vec<Trial>,
-    pub held_out: Option<Trial>,
 }
 
 /// Tests each answer on fresh seeds. Those on which it fails join the next round's search.
-pub(super) fn on_seeds(
-    trials: &mut Trials,
-    budget: usize,
-    seeds: usize,
-) -> Result<TestedAnswer, SweepError> {
+pub(super) fn on_seeds(trials: &mut Trials, seeds: usize) -> Result<TestedAnswer, SweepError> {
     let start = trials.space.start();
     let mut unseen = trials.subject.seeds().map(|seed| Trial { seed, hours: Hours::All });
     let mut searched: Vec<_> = unseen.by_ref().take(seeds).collect();
     let mut round = 1;
     loop {
-        let mut found = trials.search(&searched, budget)?;
+        let mut found = trials.search(&searched)?;
         let fresh: Vec<_> = unseen.by_ref().take(FRESH_PER_SEARCHED * seeds).collect();
         let cards = trials.cards(&found.point, &fresh)?;
         let failed = fresh.iter().zip(&cards).filter(|(_, card)| !card.score.passes());
@@ -85,44 +80,39 @@ pub(super) fn on_seeds(
             continue;
         }
         // A change that came nearer to the goals only by chance is not worth reporting.
-        let missed = |cards: &[Scorecard]| cards.iter().map(|card| card.score.missed).sum::<f64>();
+        let missed = |cards: &Cards| cards.iter().map(|card| card.score.missed).sum::<f64>();
         if !found.score.passes() && missed(&trials.cards(&start, &fresh)?) <= missed(&cards) {
             found.point = start;
         }
         let evidence = Evidence::Seeds { searched: searched.len(), failed: failed.len() };
-        return Ok(TestedAnswer { found, verdict, evidence, shown: fresh, held_out: None });
+        return Ok(TestedAnswer { found, verdict, evidence, shown: fresh });
     }
 }
 
 /// Searches half of the blocks and tests on the rest. If that fails, all of them are searched.
-pub(super) fn on_hours(
-    trials: &mut Trials,
-    budget: usize,
-    block: Duration,
-) -> Result<TestedAnswer, SweepError> {
+pub(super) fn on_hours(trials: &mut Trials, block: Duration) -> Result<TestedAnswer, SweepError> {
     let (start, seed) = (trials.space.start(), trials.subject.scenario.seed);
     let [all, searched, held_out] =
         [Hours::All, Hours::Searched, Hours::HeldOut].map(|hours| Trial { seed, hours });
     let shown = vec![all];
     let at_start = trials.cards(&start, &[all, held_out])?;
-    let [mut untested, testable] = [&at_start[0], &at_start[1]].map(workloads_with_goals);
+    let [mut untested, testable] = [&*at_start[0], &*at_start[1]].map(workloads_with_goals);
     untested.retain(|name| !testable.contains(name));
 
     if !testable.is_empty() && !at_start[0].score.passes() {
-        let found = trials.search(&[searched], budget)?;
+        let found = trials.search(&[searched])?;
         let tests = trials.cards(&found.point, &[held_out, all])?;
         if found.score.passes() && tests.iter().all(|card| card.score.passes()) {
             let evidence = Evidence::HeldOutHours { block, untested };
-            let verdict = Verdict::Confirmed;
-            return Ok(TestedAnswer { found, verdict, evidence, shown, held_out: Some(held_out) });
+            return Ok(TestedAnswer { found, verdict: Verdict::Confirmed, evidence, shown });
         }
     }
-    let found = trials.search(&[all], budget)?;
+    let found = trials.search(&[all])?;
     // The starting ruleset was not fitted to these hours, so it needs no test.
     let verdict = verdict(&found, &start, found.point == start);
     let evidence =
         if testable.is_empty() { Evidence::NothingToHoldOut } else { Evidence::WholeRun };
-    Ok(TestedAnswer { found, verdict, evidence, shown, held_out: None })
+    Ok(TestedAnswer { found, verdict, evidence, shown })
 }
 
 fn verdict(found: &SearchResult, start: &[usize], passed_test: bool) -> Verdict {
@@ -136,6 +126,6 @@ fn verdict(found: &SearchResult, start: &[usize], passed_test: bool) -> Verdict 
 
 /// Returns the names of the workloads that have both a goal and a request.
 fn workloads_with_goals(card: &Scorecard) -> Vec<String> {
-    let judged = card.tallies.iter().filter(|tally| tally.goal.is_some() && tally.requests > 0);
+    let judged = card.run.tallies.iter().filter(|tally| tally.goal.is_some() && tally.requests > 0);
     judged.map(|tally| tally.name.clone()).collect()
 }

@@ -1,14 +1,62 @@
-//! Measures what a ruleset does with the requests of each trial, while they are simulated.
+//! Measures a run as a whole, and in the two halves on which an answer is searched and tested.
 
+use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::Duration;
 
 use ampgate_dbql::{Outcome, Record};
 use ampgate_sim_driver::{Arrival, Observer, Scenario, Totals};
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use jiff::civil::DateTime;
 
-use super::hours::Blocks;
+use crate::by_name::ByName;
 use crate::summary::{Tally, WorkloadTallies, workload_of};
+
+/// A short run is cut into this many blocks.
+const LEAST_BLOCKS: u32 = 8;
+const HOUR: Duration = Duration::from_secs(3600);
+
+/// Blocks of time, which are dealt to the two halves in turn, from the busiest down.
+///
+/// Both halves therefore get peaks. Dealing by the clock would put a job that runs every two hours
+/// wholly in one half.
+pub(super) struct Blocks {
+    /// The length of a block: an hour, or less for a short run.
+    pub length: Duration,
+    held_out: HashSet<u128>,
+}
+
+impl Blocks {
+    pub(super) fn new(scenario: &Scenario) -> Self {
+        let arrivals = scenario.requests.iter().map(|request| request.at);
+        let end = arrivals.chain(scenario.streams.iter().filter_map(|stream| stream.until)).max();
+        let length =
+            end.filter(|end| !end.is_zero()).map_or(HOUR, |end| HOUR.min(end / LEAST_BLOCKS));
+
+        let mut work = BTreeMap::<_, f64>::new();
+        for request in scenario.requests.iter() {
+            *work.entry(block(request.at, length)).or_default() += request.job.seconds_of_work();
+        }
+        let mut busiest: Vec<_> = work.into_iter().collect();
+        busiest.sort_by(|a, b| b.1.total_cmp(&a.1));
+        let held_out = busiest.into_iter().skip(1).step_by(2).map(|(block, _)| block).collect();
+        Self { length, held_out }
+    }
+
+    fn half(&self, scheduled: Option<Duration>, arrived: Duration) -> Hours {
+        let is_held_out = match scheduled {
+            // The request stays in its half however late its session sends it.
+            Some(at) => self.held_out.contains(&block(at, self.length)),
+            // A stream with nothing random is as busy in one block as in the next.
+            None => block(arrived, self.length) % 2 == 1,
+        };
+        if is_held_out { Hours::HeldOut } else { Hours::Searched }
+    }
+}
+
+fn block(at: Duration, length: Duration) -> u128 {
+    at.as_nanos() / length.as_nanos().max(1)
+}
 
 /// The hours whose requests are scored. The whole run is simulated in any case, so each hour
 /// meets the queue that the one before it left.
@@ -20,11 +68,11 @@ pub(super) enum Hours {
 }
 
 /// What one ruleset did with the requests of some hours.
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub(super) struct Measured {
     pub tallies: Vec<Tally>,
     /// The times at which each workload's requests completed, in order.
-    pub ends: HashMap<String, Vec<Duration>>,
+    pub ends: HashMap<Arc<str>, Vec<Duration>>,
     /// The length of the run.
     pub length: Duration,
     pub stalled: bool,
@@ -34,31 +82,30 @@ pub(super) struct Measured {
 pub(super) struct Meter<'a> {
     start: DateTime,
     blocks: Option<&'a Blocks>,
-    /// These are indexed by [`Hours`].
-    parts: [(WorkloadTallies, Measured); 3],
+    /// The tallies and the times of completion, indexed by [`Hours`].
+    parts: [(WorkloadTallies, ByName<Vec<Duration>>); 3],
 }
 
 impl<'a> Meter<'a> {
     pub(super) fn new(scenario: &Scenario, blocks: Option<&'a Blocks>) -> Self {
-        let part =
-            |_| (WorkloadTallies::new(scenario.start, [&*scenario.rules]), Measured::default());
+        let part = |_| (WorkloadTallies::new(scenario.start, [&*scenario.rules]), ByName::new());
         Self { start: scenario.start, blocks, parts: std::array::from_fn(part) }
     }
 
     pub(super) fn finish(self, totals: &Totals) -> impl Iterator<Item = (Hours, Measured)> {
-        let [all, mut searched, mut held_out] =
-            self.parts.map(|(tallies, Measured { mut ends, .. })| {
-                for times in ends.values_mut() {
-                    times.sort_unstable();
-                }
-                let (tallies, _) = tallies.finish(totals.end);
-                Measured { tallies, ends, length: totals.end, stalled: !totals.stall.is_empty() }
-            });
+        let [all, mut searched, mut held_out] = self.parts.map(|(tallies, mut ends)| {
+            for (_, times) in &mut ends.entries {
+                times.sort_unstable();
+            }
+            let (tallies, _) = tallies.finish(totals.end);
+            let ends = HashMap::from_iter(ends.entries);
+            Measured { tallies, ends, length: totals.end, stalled: !totals.stall.is_empty() }
+        });
         // The search would ignore a workload with only held-out requests, so it gets them back.
         for mut tally in std::mem::take(&mut held_out.tallies) {
             let other = searched.tallies.iter_mut().find(|other| other.name == tally.name);
             if other.as_ref().is_none_or(|other| other.requests == 0) {
-                searched.ends.extend(held_out.ends.remove_entry(&tally.name));
+                searched.ends.extend(held_out.ends.remove_entry(&*tally.name));
                 let Some(empty) = other else {
                     searched.tallies.push(tally);
                     continue;
@@ -75,19 +122,13 @@ impl<'a> Meter<'a> {
 impl Observer for Meter<'_> {
     fn record(&mut self, arrival: Arrival, record: Record) {
         let arrived = record.start.duration_since(self.start).unsigned_abs();
-        let half = self.blocks.map(|blocks| match blocks.is_held_out(arrival.scheduled, arrived) {
-            true => Hours::HeldOut,
-            false => Hours::Searched,
-        });
+        let half = self.blocks.map(|blocks| blocks.half(arrival.scheduled, arrived));
         for hours in [Hours::All].into_iter().chain(half) {
-            let (tallies, Measured { ends, .. }) = &mut self.parts[hours as usize];
+            let (tallies, ends) = &mut self.parts[hours as usize];
             tallies.add(&record);
             if record.outcome == Outcome::Completed {
-                let end = arrived + record.response.or_zero();
-                match ends.get_mut(workload_of(&record)) {
-                    Some(times) => times.push(end),
-                    None => _ = ends.insert(workload_of(&record).to_owned(), vec![end]),
-                }
+                let times = ends.get_or_insert_with(workload_of(&record), Vec::new);
+                times.push(arrived + record.response.or_zero());
             }
         }
     }

@@ -76,16 +76,17 @@ impl Score {
 }
 
 /// How a ruleset did in a trial, compared with the starting ruleset.
-#[derive(Debug, Clone)]
+#[derive(Debug)]
 pub(super) struct Scorecard {
-    pub tallies: Vec<Tally>,
+    pub run: Measured,
     pub score: Score,
     /// The first way in which it loses work.
     pub loss: Option<WorkLoss>,
 }
 
 impl Scorecard {
-    pub(super) fn new(start: &Measured, run: &Measured, tolerances: Tolerances) -> Self {
+    /// Scores a run against that of the starting ruleset, which is `None` if it is that run.
+    pub(super) fn new(start: Option<&Measured>, mut run: Measured, tolerances: Tolerances) -> Self {
         let mut score = Score { missed: f64::from(u8::from(run.stalled)), ..Score::default() };
         for goal in run.tallies.iter().filter_map(|tally| tally.goal) {
             let ratio =
@@ -98,15 +99,18 @@ impl Scorecard {
             score.margin_shortfall += (ratio.min(1.0) - (1.0 - tolerances.margin)).max(0.0);
             score.nearest = score.nearest.max(ratio);
         }
+        let Some(start) = start else { return Self { run, score, loss: None } };
         let dropped = run.tallies.iter().filter_map(|after| dropped(start, after));
         let postponed = (start.tallies.iter())
-            .filter_map(|before| postponed(before, start, run, tolerances.postponed));
+            .filter_map(|before| postponed(before, start, &run, tolerances.postponed));
         let mut loss = None;
         for (excess, how) in dropped.chain(postponed) {
             score.work_lost += excess;
             loss.get_or_insert(how);
         }
-        Self { tallies: run.tallies.clone(), score, loss }
+        // Only the starting ruleset's times are needed again.
+        run.ends.clear();
+        Self { run, score, loss }
     }
 }
 
@@ -137,7 +141,7 @@ fn postponed(
     let allowed = before.goal.map_or(tolerance, |goal| tolerance.max(1.0 - goal.percent / 100.0));
     let goal_time = before.goal.map(|goal| Duration::from_secs_f64(goal.response));
     let grace = goal_time.unwrap_or(start.length.mul_f64(tolerance));
-    let [old, new] = [start, run].map(|one| one.ends.get(&before.name).map_or(&[][..], |at| at));
+    let [old, new] = [start, run].map(|one| one.ends.get(&*before.name).map_or(&[][..], |at| at));
     let fraction = furthest_behind(old, new, grace) as f64 / before.requests.max(1) as f64;
     let loss = || WorkLoss::Postponed(before.name.clone(), fraction, grace);
     (fraction > allowed + 1e-9).then(|| (fraction - allowed, loss()))

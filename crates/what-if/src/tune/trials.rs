@@ -1,16 +1,18 @@
 //! Simulates each ruleset at most once on a seed, and scores it against the starting ruleset.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use ampgate_sim_driver::InOrder;
 use rayon::prelude::*;
 
-use super::hours::Blocks;
-use super::measure::{Hours, Measured, Meter};
-use super::score::{Score, Scorecard, Tolerances, WorkLoss};
+use super::measure::{Blocks, Hours, Meter};
+use super::score::{Scorecard, Tolerances, WorkLoss};
 use super::search::{SearchResult, search};
 use super::space::{Point, Space};
 use crate::sweep::{Monitor, Subject, SweepError, simulate};
+
+pub(super) type Cards = Vec<Arc<Scorecard>>;
 
 /// The requests of one run that are scored.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -24,34 +26,26 @@ pub(super) struct Trials<'a> {
     pub subject: &'a Subject,
     pub space: &'a Space,
     pub blocks: Option<&'a Blocks>,
+    /// The most rulesets that one search tries.
+    pub budget: usize,
     pub tolerances: Tolerances,
     pub monitor: &'a dyn Monitor,
-    /// What the starting ruleset did in each trial.
-    pub baselines: BTreeMap<Trial, Measured>,
-    pub cards: BTreeMap<Point, BTreeMap<Trial, Scorecard>>,
+    pub cards: BTreeMap<Point, BTreeMap<Trial, Arc<Scorecard>>>,
     pub simulations: usize,
 }
 
 impl Trials<'_> {
-    /// Returns the best of at most `budget` rulesets in these trials.
-    pub(super) fn search(
-        &mut self,
-        trials: &[Trial],
-        budget: usize,
-    ) -> Result<SearchResult, SweepError> {
-        search(self.space, trials.len(), budget, &mut |batch| {
-            self.scores(&Vec::from_iter(batch.iter().map(|&(at, trial)| (at, trials[trial]))))
+    /// Returns the best ruleset in these trials.
+    pub(super) fn search(&mut self, trials: &[Trial]) -> Result<SearchResult, SweepError> {
+        search(self.space, trials.len(), self.budget, &mut |batch| {
+            let cards = self.score(batch.iter().map(|&(point, index)| (point, trials[index])))?;
+            Ok(cards.iter().map(|card| card.score).collect())
         })
     }
 
     /// Returns the scorecard of one ruleset in each of `trials`.
-    pub(super) fn cards(
-        &mut self,
-        point: &Point,
-        trials: &[Trial],
-    ) -> Result<Vec<Scorecard>, SweepError> {
-        self.scores(&Vec::from_iter(trials.iter().map(|&trial| (point, trial))))?;
-        Ok(trials.iter().map(|trial| self.cards[point][trial].clone()).collect())
+    pub(super) fn cards(&mut self, point: &Point, trials: &[Trial]) -> Result<Cards, SweepError> {
+        self.score(trials.iter().map(|&trial| (point, trial)))
     }
 
     /// Returns the smallest change that met the goals wherever it was tried, but lost work.
@@ -63,46 +57,40 @@ impl Trials<'_> {
         found.min_by_key(|(point, _)| self.space.change(point))
     }
 
-    /// Returns a score for each item of `batch`. The new ones are simulated side by side.
-    fn scores(&mut self, batch: &[(&Point, Trial)]) -> Result<Vec<Score>, SweepError> {
+    /// Returns a scorecard for each item of `batch`. The starting ruleset is simulated first.
+    fn score<'p>(
+        &mut self,
+        batch: impl Iterator<Item = (&'p Point, Trial)> + Clone,
+    ) -> Result<Cards, SweepError> {
         let start = self.space.start();
-        let at_start = batch.iter().map(|&(_, trial)| (&start, trial));
-        let baselines = self.simulate_new(at_start, |_, run| run)?;
-        self.simulations += baselines.len();
-        for (trial, run) in baselines.into_iter().flat_map(|(_, runs)| runs) {
-            let card = Scorecard::new(&run, &run, self.tolerances);
-            self.cards.entry(start.clone()).or_default().insert(trial, card);
-            self.baselines.insert(trial, run);
-        }
-
-        let judge = |trial, run| Scorecard::new(&self.baselines[&trial], &run, self.tolerances);
-        for (point, cards) in self.simulate_new(batch.iter().copied(), judge)? {
-            self.cards.entry(point).or_default().extend(cards);
-            self.simulations += 1;
-        }
-        Ok(batch.iter().map(|(point, trial)| self.cards[*point][trial].score).collect())
+        self.simulate_new(batch.clone().map(|(_, trial)| (&start, trial)))?;
+        self.simulate_new(batch.clone())?;
+        Ok(batch.map(|(point, trial)| self.cards[point][&trial].clone()).collect())
     }
 
-    /// Simulates what has no scorecard yet, and keeps what `keep` makes of each trial in each run.
-    fn simulate_new<'p, T: Send>(
-        &self,
+    /// Simulates side by side the items of `batch` that have no scorecard yet.
+    fn simulate_new<'p>(
+        &mut self,
         batch: impl Iterator<Item = (&'p Point, Trial)>,
-        keep: impl Fn(Trial, Measured) -> T + Sync,
-    ) -> Result<Vec<(Point, BTreeMap<Trial, T>)>, SweepError> {
-        let is_known = |at, trial| self.cards.get(at).is_some_and(|all| all.contains_key(&trial));
-        let new = batch.filter(|&(point, trial)| !is_known(point, trial));
-        let runs: BTreeSet<_> = new.map(|(point, trial)| (point, trial.seed)).collect();
-        let run = |(point, seed): (&Point, u64)| {
+    ) -> Result<(), SweepError> {
+        let card = |point: &Point, trial| self.cards.get(point)?.get(&trial);
+        let new = batch.filter(|&(point, trial)| card(point, trial).is_none());
+        let runs = Vec::from_iter(BTreeSet::from_iter(new.map(|(at, trial)| (at, trial.seed))));
+        let results = runs.par_iter().with_max_len(1).map(|&(point, seed)| {
             self.subject.run(&self.space.settings(point), seed, |scenario| {
                 let mut meter = InOrder::new(Meter::new(scenario, self.blocks));
                 let totals = simulate(scenario, &mut meter, self.monitor)?;
-                let kept = meter.inner.finish(&totals).map(|(hours, measured)| {
+                Ok(Vec::from_iter(meter.inner.finish(&totals).map(|(hours, run)| {
                     let trial = Trial { seed, hours };
-                    (trial, keep(trial, measured))
-                });
-                Ok((point.clone(), kept.collect()))
+                    let start = card(&self.space.start(), trial).map(|card| &card.run);
+                    (trial, Arc::new(Scorecard::new(start, run, self.tolerances)))
+                })))
             })
-        };
-        Vec::from_iter(runs).into_par_iter().with_max_len(1).map(run).collect()
+        });
+        for (cards, (point, _)) in results.collect::<Result<Vec<_>, _>>()?.into_iter().zip(runs) {
+            self.cards.entry(point.clone()).or_default().extend(cards);
+            self.simulations += 1;
+        }
+        Ok(())
     }
 }

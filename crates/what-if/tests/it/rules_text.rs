@@ -1,36 +1,28 @@
 //! An edit changes the value and not a byte more, however the ruleset is laid out.
 
-use std::sync::Arc;
-
-use ampgate::Ruleset;
 use ampgate::ruleset::RulesetSpec;
-use ampgate_what_if::sweep::{Axis, RulesText, Setting, Subject, SweepError};
+use ampgate_what_if::sweep::{Axis, Plan, RulesText, SweepError};
 use rstest::rstest;
 
-use crate::scenarios::subject;
+use crate::scenarios::{load, subject};
 
 const WORK: &str = "request = [{ steps = [{ hold = '1s' }] }]\n";
 
-/// Defines the state `Busy`.
-const BUSY: &str = "event = [{ name = 'Alarm', when = 'raised' }]
-health = [{ name = 'Ill', events = ['Alarm'] }]
-state = [{ name = 'Busy', health = ['Ill'] }]
-";
-
-fn from_ruleset(text: &str) -> Subject {
-    let mut subject = Subject { rules: RulesText::new(text), ..subject(WORK) };
-    subject.scenario.rules = Arc::new(Ruleset::from_toml(text).unwrap());
-    subject
+/// Makes `changes` such as `A=2 A@Busy=1 reserve=3`.
+fn changed(mut spec: RulesetSpec, changes: &str) -> RulesetSpec {
+    for (name, value) in changes.split(' ').filter_map(|change| change.split_once('=')) {
+        let (rule, state) = name.split_once('@').unzip();
+        match rule.unwrap_or(name) {
+            "reserve" => spec.settings.reserved_awts = value.parse().unwrap(),
+            rule => spec.set_limit(rule, state, value.parse().ok()).unwrap(),
+        }
+    }
+    spec
 }
 
-/// Makes `changes` such as `A=2 A@Busy=1 reserve=3`.
-fn edited(subject: &Subject, changes: &str) -> Result<String, SweepError> {
-    let axis = |change: &str| match change.strip_prefix("reserve=") {
-        Some(value) => Axis::new(Setting::Reserve, value),
-        None => Axis::limit(change),
-    };
-    let axes: Vec<_> = changes.split(' ').map(|change| axis(change).unwrap()).collect();
-    subject.rewrite(&Vec::from_iter(axes.iter().map(|axis| (&axis.setting, axis.values[0]))))
+fn edited_scenario(text: &str, changes: &str) -> String {
+    let spec = changed(load(text).rules.spec().clone(), changes);
+    RulesText::of_scenario(text).unwrap().with(&spec).unwrap()
 }
 
 #[rstest]
@@ -76,7 +68,7 @@ fn edited(subject: &Subject, changes: &str) -> Result<String, SweepError> {
 )]
 #[case::state_stays_as_the_default_moves(
     "throttle = [{ name = 'A', limit = 8 }]\n",
-    "A@Busy=8 A=9",
+    "A=9 A@Busy=8",
     "throttle = [{ name = 'A', limit = { default = 9, Busy = 8 } }]\n"
 )]
 #[case::no_change(
@@ -101,9 +93,8 @@ fn edited(subject: &Subject, changes: &str) -> Result<String, SweepError> {
     "[[workload]]\nname = 'A'\n\n[settings]\nreserved_awts = 3\n"
 )]
 fn in_a_ruleset(#[case] before: &str, #[case] changes: &str, #[case] after: &str) {
-    let states = if changes.contains("@Busy") { BUSY } else { "" };
-    let subject = from_ruleset(&format!("{states}{before}"));
-    assert_eq!(edited(&subject, changes).unwrap(), format!("{states}{after}"));
+    let spec = changed(RulesetSpec::from_toml(before).unwrap(), changes);
+    assert_eq!(RulesText::new(before).with(&spec).unwrap(), after);
 }
 
 #[rstest]
@@ -112,7 +103,7 @@ fn in_a_ruleset(#[case] before: &str, #[case] changes: &str, #[case] after: &str
 #[case::inline("rules = { workload = [{ name = 'A', limit = 8 }] }\n")]
 fn in_a_scenario(#[case] before: &str) {
     let text = format!("{WORK}{before}");
-    assert_eq!(edited(&subject(&text), "A=2").unwrap(), text.replace("limit = 8", "limit = 2"));
+    assert_eq!(edited_scenario(&text, "A=2"), text.replace("limit = 8", "limit = 2"));
 }
 
 #[rstest]
@@ -122,8 +113,7 @@ fn in_a_scenario(#[case] before: &str) {
 #[case::inline_table("rules.workload = { name = 'A' }\n")]
 #[case::dotted_in_inline("rules = { workload.name = 'A' }\n")]
 fn missing_tables_are_added_to_any_layout(#[case] before: &str) {
-    let text = edited(&subject(&format!("{WORK}{before}")), "WD-Default=2 reserve=3").unwrap();
-    let rules = subject(&text).scenario.rules;
+    let rules = load(&edited_scenario(&format!("{WORK}{before}"), "WD-Default=2 reserve=3")).rules;
     assert_eq!(rules.spec().limit("WD-Default", None), Ok(Some(2)));
     assert_eq!(rules.settings().reserved_awts, 3);
 }
@@ -132,11 +122,11 @@ fn missing_tables_are_added_to_any_layout(#[case] before: &str) {
 #[case("Bach=2", "did you mean `Batch`?")]
 #[case("Both=2", "throttle:Both")]
 fn a_name_must_pick_one_rule(#[case] change: &str, #[case] help: &str) {
-    let subject = from_ruleset(
-        "workload = [{ name = 'Batch' }, { name = 'Both' }]
-        throttle = [{ name = 'Both', limit = 1 }]",
-    );
-    let Err(SweepError::Rules(error)) = edited(&subject, change) else { panic!("it was accepted") };
+    let rules = "rules.workload = [{ name = 'Batch' }, { name = 'Both' }]
+        rules.throttle = [{ name = 'Both', limit = 1 }]";
+    let axes = vec![Axis::limit(change).unwrap()];
+    let grid = Plan::new(&subject(&format!("{WORK}{rules}")), axes, None);
+    let Err(SweepError::Rules(error)) = grid else { panic!("{grid:?}") };
     assert!(error.help.unwrap().contains(help));
 }
 

@@ -90,6 +90,12 @@ fn a_state_s_limit_counts_only_in_that_state() {
 }
 
 #[test]
+fn a_state_keeps_its_value_while_the_default_moves() {
+    // The limit is 2 at first, so naming that for the state changes nothing by itself.
+    assert_eq!(means(&sweep(WAVES, &[], &["A@Base=2", "A=1,6"])), [20.0, 20.0]);
+}
+
+#[test]
 fn nodes_and_load_combine() {
     // The requests share all cores, so each takes their number times 8 s, over 4 cores a node.
     let work = "system.latency = '0s'\nrequest = [{ count = 2, steps = [{ cpu = '8s' }] }]";

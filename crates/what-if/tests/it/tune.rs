@@ -57,7 +57,7 @@ fn it_takes_the_smallest_change_that_has_the_margin(#[case] margin: f64, #[case]
     assert_eq!((tuning.verdict, tuning.settings[0].to), (Verdict::Confirmed, Value::Count(limit)));
     assert_eq!(tuning.held_out.as_ref().unwrap()[0].requests.mean, 4.0);
     assert_eq!(
-        tuning.ruleset(&subject(&text)).unwrap().unwrap(),
+        subject(&text).rules.with(&tuning.rules).unwrap(),
         text.replace("limit = 10", &format!("limit = {limit}"))
     );
 }
@@ -65,13 +65,9 @@ fn it_takes_the_smallest_change_that_has_the_margin(#[case] margin: f64, #[case]
 #[rstest]
 #[case::already_met("12s", Verdict::AlreadyMet, 10.0)]
 #[case::out_of_reach("1.5s", Verdict::NotFound, 1.0)]
-fn no_ruleset_is_written_when(#[case] goal: &str, #[case] verdict: Verdict, #[case] limit: f64) {
-    let text = bursts("", goal);
-    let tuning = tune(&text, &search(&["Batch"]));
-    assert_eq!(
-        (tuning.verdict, chosen(&tuning), tuning.ruleset(&subject(&text)).unwrap()),
-        (verdict, vec![limit], None)
-    );
+fn nothing_is_recommended_when(#[case] goal: &str, #[case] verdict: Verdict, #[case] limit: f64) {
+    let tuning = tune(&bursts("", goal), &search(&["Batch"]));
+    assert_eq!((tuning.verdict, chosen(&tuning)), (verdict, vec![limit]));
 }
 
 #[rstest]
