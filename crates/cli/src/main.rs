@@ -4,7 +4,6 @@
 //! library for facts, and words them in a [`document`]. Results go to standard output and all else
 //! to standard error, both through [`terminal`]. Files are written through [`output`].
 
-mod answer;
 mod commands;
 mod document;
 mod finish;

@@ -148,7 +148,7 @@ fn figures(tuning: &Tuning) -> Section {
     let goal = |one: &WorkloadFigures| one.goal.map(|it| words::goal(it.percent, it.response));
     let table = Table::new(rows)
         .text("Workload", |(rules, one)| (rules == "start").then_some(&*one.name))
-        .text("Rules", |(rules, _)| rules)
+        .figure("Rules", |(rules, _)| rules)
         .figure("Mean response", |(_, one)| mean(one, one.mean))
         .figure("p95", |(_, one)| mean(one, one.p95))
         .figure("Per hour", |(rules, one)| {

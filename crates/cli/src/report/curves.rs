@@ -13,14 +13,6 @@ const MOST_LABELS: usize = 8;
 /// The most values along the horizontal axis. More are thinned evenly.
 const MOST_VALUES: usize = 40;
 
-/// What a figure counts, which decides its scale.
-#[derive(Clone, Copy)]
-pub(super) enum Unit {
-    Seconds,
-    Count,
-    Percent,
-}
-
 /// The layout of a sweep's charts. The setting with the most values runs along the bottom, and
 /// each combination of the other settings is a curve.
 pub(super) struct Curves<'a> {
@@ -85,14 +77,14 @@ impl<'a> Curves<'a> {
     pub(super) fn chart(
         &self,
         title: &str,
-        unit: Unit,
+        scale_up_to: fn(f64) -> Scale,
         figure: impl Fn(&'a Point) -> MeanWithCi,
         threshold: impl Fn(&Point) -> Option<f64>,
     ) -> Markup {
         let points = || self.curves.iter().flat_map(|curve| &curve.1);
         let top = |figure: MeanWithCi| figure.mean + figure.margin.unwrap_or(0.0);
         let tops = points().map(|at| top(figure(at))).chain(points().flat_map(|at| threshold(at)));
-        let mut scale = unit.scale(tops.filter(|top| top.is_finite()).fold(0.0, f64::max));
+        let mut scale = scale_up_to(tops.filter(|top| top.is_finite()).fold(0.0, f64::max));
         let never = 1.25 * scale.range.end;
         if points().any(|point| figure(point).mean.is_infinite()) {
             scale.range.end = never;
@@ -136,15 +128,16 @@ pub(super) fn heading(setting: &Setting) -> String {
     }
 }
 
-impl Unit {
-    fn scale(self, most: f64) -> Scale {
-        match self {
-            Self::Seconds if most == 0.0 => Scale::in_steps(0.0, 1.0, round_seconds),
-            Self::Seconds => Scale::in_steps(most, round_length(most / 4.0), round_seconds),
-            Self::Count => Scale::up_to(most, 1.0, |count| words::count(count as u64)),
-            Self::Percent => Scale::in_steps(100.0, 25.0, |percent| format!("{percent}%")),
-        }
-    }
+pub(super) fn time_scale(most: f64) -> Scale {
+    Scale::in_steps(most, if most == 0.0 { 1.0 } else { round_length(most / 4.0) }, round_seconds)
+}
+
+pub(super) fn count_scale(most: f64) -> Scale {
+    Scale::up_to(most, 1.0, |count| words::count(count as u64))
+}
+
+pub(super) fn percent_scale(_most: f64) -> Scale {
+    Scale::in_steps(100.0, 25.0, |percent| format!("{percent}%"))
 }
 
 /// Keeps at most `most` of `items`, evenly spaced from the first to the last.

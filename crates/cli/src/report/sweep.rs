@@ -3,7 +3,7 @@
 use ampgate_what_if::sweep::{Finding, MeanWithCi, Point, Sweep, WorkloadFigures};
 use maud::html;
 
-use super::curves::{Curves, Unit, heading};
+use super::curves::{Curves, count_scale, heading, percent_scale, time_scale};
 use crate::document::html::{MOST_ROWS, OPEN_ROWS, left_off};
 use crate::document::{Block, Cell, Document, Section, Table, Tone};
 use crate::text::sweep::{caveats, goal_result, lost, time};
@@ -125,7 +125,7 @@ impl<'a> Layout<'a> {
         if let seeds @ 2.. = self.sweep.seeds.len() {
             text += &format!("Figures are means over {seeds} seeds, ± a 95% confidence interval. ");
         }
-        text + &format!("Changes in mean response are from {}.", reference.label)
+        text + &format!("Change is in the mean response from {}, seed by seed.", reference.label)
     }
 
     fn workloads(&self) -> Section {
@@ -178,9 +178,9 @@ impl<'a> Layout<'a> {
         let title = format!("Response, p{}", goal.map_or(95.0, |goal| goal.percent));
         let response = |at| own(at).goal.map_or(own(at).p95, |goal| goal.achieved_response);
         let charts = html! { div.plots {
-            (curves.chart(&title, Unit::Seconds, response, |_| goal.map(|goal| goal.response)))
-            (curves.chart("Mean delay", Unit::Seconds, |at| own(at).delay, |_| None))
-            (curves.chart("Completed per hour", Unit::Count, |at| own(at).per_hour, |_| None))
+            (curves.chart(&title, time_scale, response, |_| goal.map(|goal| goal.response)))
+            (curves.chart("Mean delay", time_scale, |at| own(at).delay, |_| None))
+            (curves.chart("Completed per hour", count_scale, |at| own(at).per_hour, |_| None))
         } };
         vec![heading, charts.into(), Block::Folded("Figures".into(), vec![table.into()])]
     }
@@ -189,8 +189,8 @@ impl<'a> Layout<'a> {
         let curves = self.curves.as_ref().filter(|_| self.uses_amps())?;
         let exhaustion = |point: &Point| point.exhaustion_point.map(f64::from);
         let charts = html! { (curves.legend("exhaustion point")) div.plots {
-            (curves.chart("Peak AWTs", Unit::Count, |point| point.peak_awts, exhaustion))
-            (curves.chart("CPU busy", Unit::Percent, |point| point.cpu_percent, |_| None))
+            (curves.chart("Peak AWTs", count_scale, |point| point.peak_awts, exhaustion))
+            (curves.chart("CPU busy", percent_scale, |point| point.cpu_percent, |_| None))
         } };
         let guide = "The charts show the most AMP worker tasks (AWTs) in use on the worst AMP, and \
                      how busy all cores were over the run.";

@@ -41,7 +41,7 @@ pub(crate) fn error(error: SweepError) -> miette::Report {
     let help = match error {
         SweepError::Rules(error) => return input::error(error),
         SweepError::NothingToSearch => "name a workload or a throttle with --limit",
-        SweepError::NoGoals => r#"give one a goal = { response = "10s", percent = 95 }"#,
+        SweepError::NoGoals => r#"add one, such as goal = { response = "10s", percent = 95 }"#,
         _ => return miette!("{error}"),
     };
     miette!(help = help, "{error}")

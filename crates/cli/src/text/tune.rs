@@ -43,7 +43,7 @@ fn verdict(tuning: &Tuning) -> String {
     let evidence = evidence(tuning);
     match tuning.verdict {
         Verdict::AlreadyMet => format!(
-            "Nothing needs to change: {ruleset} meets every goal {evidence}. To ask for more, \
+            "Nothing to change: {ruleset} meets every goal {evidence}. To ask for more, \
              tighten a `goal`."
         ),
         Verdict::Confirmed => format!("Confirmed: {ruleset} meets every goal {evidence}."),

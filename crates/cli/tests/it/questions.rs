@@ -122,6 +122,15 @@ fn the_input_is_replaced_only_on_request(folder: TestDir) {
 }
 
 #[rstest]
+fn rules_that_meet_their_goals_are_copied_only_to_a_named_file(folder: TestDir) {
+    folder.save("rules.toml", RULES.replace("6.1s", "12s"));
+    let tuning = json(&folder, "tune LOG --rules rules.toml");
+    assert_eq!((&tuning["verdict"], &tuning["written"]), (&"already-met".into(), &Value::Null));
+    run(&folder, "tune LOG --rules rules.toml --out copy.toml").success();
+    assert_eq!(folder.read("copy.toml"), folder.read("rules.toml"));
+}
+
+#[rstest]
 fn goals_out_of_reach_write_nothing_and_fail_only_if_required(folder: TestDir) {
     let tuning = json(&folder, "tune LOG --rules rules.toml --limit Batch=7..9");
     assert_eq!(

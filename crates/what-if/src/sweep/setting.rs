@@ -29,16 +29,19 @@ pub enum Setting {
 }
 
 /// A value of a [`Setting`]. In JSON it is a number or `"unlimited"`.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
 pub enum Value {
     /// No limit.
+    #[strum(to_string = "unlimited")]
     Unlimited,
     /// A limit, a reserve or a number of nodes.
     #[serde(untagged)]
+    #[strum(transparent)]
     Count(u32),
     /// A factor on the load.
     #[serde(untagged)]
+    #[strum(transparent)]
     Factor(f64),
 }
 
@@ -103,12 +106,11 @@ impl Axis {
     /// # Errors
     /// Fails as [`Self::new`] does.
     pub fn limit(text: &str) -> Result<Self, AxisError> {
-        let (name, list) =
-            text.rsplit_once('=').map_or((text, None), |(name, list)| (name, Some(list)));
-        let (rule, state) =
-            name.rsplit_once('@').map_or((name, None), |(rule, state)| (rule, Some(state)));
+        let (name, list) = text.rsplit_once('=').unzip();
+        let name = name.unwrap_or(text);
+        let (rule, state) = name.rsplit_once('@').unzip();
         let state = state.map(|state| state.trim().into());
-        let setting = Setting::Limit { rule: rule.trim().into(), state };
+        let setting = Setting::Limit { rule: rule.unwrap_or(name).trim().into(), state };
         match list {
             Some(list) => Self::new(setting, list),
             None => Ok(Self { setting, values: Vec::new() }),
@@ -177,16 +179,6 @@ impl fmt::Display for Setting {
             Self::Reserve => f.write_str("reserve"),
             Self::Nodes => f.write_str("nodes"),
             Self::Scale => f.write_str("scale"),
-        }
-    }
-}
-
-impl fmt::Display for Value {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Unlimited => f.write_str("unlimited"),
-            Self::Count(count) => count.fmt(f),
-            Self::Factor(factor) => factor.fmt(f),
         }
     }
 }

@@ -86,8 +86,12 @@ pub enum ShardError {
     #[error("shard {0} is given twice: {1} and {2}")]
     Twice(ShardIndex, String, String),
     /// Of this many shards, those with the listed numbers are missing.
-    #[error("of the {0} shards, {1:?} must still be run before they can be merged")]
+    #[error("missing from the {} shards: {}; run those, then merge again", .0, commas(.1))]
     Missing(usize, Vec<usize>),
+}
+
+fn commas(numbers: &[usize]) -> String {
+    Vec::from_iter(numbers.iter().map(usize::to_string)).join(",")
 }
 
 /// The runs of one shard, with enough about its sweep to tell that from any other.

@@ -282,7 +282,7 @@ fn second(from: &str, to: &str) -> Vec<(String, Shard)> {
 }
 
 #[rstest]
-#[case::missing(vec![], "of the 2 shards, [2] must still be run")]
+#[case::missing(vec![], "missing from the 2 shards: 2;")]
 #[case::twice(vec![shard(RANDOM, "A=1", "1/2")], "shard 1/2 is given twice")]
 #[case::other_split(vec![shard(RANDOM, "A=1", "2/3")], "another number of shards")]
 #[case::other_values(vec![shard(RANDOM, "A=2", "2/2")], "other settings or values")]
