@@ -11,9 +11,9 @@ use crate::file::KeyPath;
 pub enum Check {
     /// No request can be classified to a workload that has a `match`.
     HiddenWorkload,
-    /// A limit of zero delays in every state.
+    /// A throttle that delays has a limit of zero in every state.
     ZeroLimit,
-    /// A throttle can reach tactical work.
+    /// A throttle can delay or reject tactical work.
     ThrottledTactical,
     /// A tactical threshold is above its default.
     TacticalThreshold,
@@ -27,13 +27,13 @@ pub enum Check {
     AwtExhaustion,
     /// AWTs are reserved, and nothing is expedited.
     IdleReserve,
-    /// An AWT event can never fire, or always must.
+    /// An AWT event can never fire, or always fires.
     AwtThreshold,
     /// A health condition can come and go with each sample.
     FlappingHealth,
-    /// A limit rises when health falls.
+    /// A limit rises when the system's health gets worse.
     LooserWhenBusy,
-    /// An abort can hit updates.
+    /// An exception can abort requests that change rows.
     AbortedUpdates,
     /// Nothing selects a state.
     UnusedState,

@@ -94,7 +94,7 @@ impl ConfigError {
     }
 }
 
-/// Builds an error's key path as the error travels outwards, so that success costs nothing.
+/// Builds an error's key path as the error is passed up, so that valid data needs no path.
 pub trait Under {
     /// Puts a key or an index at the start of the key path, if this is an error.
     #[must_use]

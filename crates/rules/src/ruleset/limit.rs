@@ -163,7 +163,10 @@ pub(super) mod written {
 
     impl<const OFF: bool> Serialize for Count<OFF> {
         fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-            self.0.map_or(PlainOr::Plain(Self::NONE), PlainOr::Table).serialize(serializer)
+            match self.0 {
+                Some(count) => serializer.serialize_u32(count),
+                None => serializer.serialize_str(Self::NONE),
+            }
         }
     }
 
