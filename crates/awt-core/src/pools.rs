@@ -54,26 +54,9 @@ impl Pools {
     /// Takes one AWT on each of `amps`, or on none if any of them cannot start this type.
     #[inline]
     pub fn try_take(&mut self, amps: Range<usize>, work_type: WorkType) -> bool {
-        let fits = self.can_start(amps.clone(), work_type);
-        if fits {
-            self.take(amps, work_type);
+        if !self.can_start(amps.clone(), work_type) {
+            return false;
         }
-        fits
-    }
-
-    /// Whether every one of `amps` has an AWT for this type.
-    #[inline]
-    pub fn can_start(&self, amps: Range<usize>, work_type: WorkType) -> bool {
-        let limits = self.limits;
-        let pools = zip(&self.in_use[work_type][amps.clone()], &self.free[amps.clone()]);
-        // A reserve that grew under running work promises AWTs that are still taken.
-        zip(pools, &self.total[amps]).fold(true, |all, ((&in_use, &free), &total)| {
-            all & limits.can_start(work_type, in_use, free) & (total < limits.total())
-        })
-    }
-
-    #[inline]
-    fn take(&mut self, amps: Range<usize>, work_type: WorkType) {
         let reserve = self.limits.reserve(work_type);
         let of_type = zip(
             &mut self.in_use[work_type][amps.clone()],
@@ -90,6 +73,18 @@ impl Pools {
             *total += 1;
             *most = (*most).max(*total);
         }
+        true
+    }
+
+    /// Whether every one of `amps` has an AWT for this type.
+    #[inline]
+    pub fn can_start(&self, amps: Range<usize>, work_type: WorkType) -> bool {
+        let limits = self.limits;
+        let pools = zip(&self.in_use[work_type][amps.clone()], &self.free[amps.clone()]);
+        // A reserve that grew under running work promises AWTs that are still taken.
+        zip(pools, &self.total[amps]).fold(true, |all, ((&in_use, &free), &total)| {
+            all & limits.can_start(work_type, in_use, free) & (total < limits.total())
+        })
     }
 
     /// Gives back one AWT of this type on each of `amps`, which must each hold one.

@@ -4,7 +4,6 @@
 mod active_rules;
 mod blocker;
 mod exceptions;
-mod keys;
 mod names;
 mod notice;
 mod outcome;

@@ -8,7 +8,7 @@ use foldhash::HashMap;
 use smallvec::SmallVec;
 
 use crate::slab::{NONE, Slab};
-use crate::{Excess, Need, Throttle};
+use crate::{Need, Throttle};
 
 /// A weight on one counter.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -136,13 +136,6 @@ impl<K> Counter<K> {
     }
 }
 
-impl<K: Clone> Counter<K> {
-    pub(crate) fn excess(&self) -> Option<Excess<K>> {
-        let limit = self.limit().filter(|_| !self.has_room(0))?;
-        Some(Excess { throttle: self.throttle(), key: self.key.clone(), used: self.used, limit })
-    }
-}
-
 /// A throttle's shared counter has the throttle's index. The open counter and keyed ones follow.
 #[derive(Debug, Clone)]
 pub(crate) struct Counters<K> {
@@ -214,14 +207,6 @@ impl<K: Hash + Eq + Clone> Counters<K> {
             self.by_key.remove(&(counter.throttle, key));
             self.slab.free(id);
         }
-    }
-
-    pub(crate) fn find(&self, throttle: usize, key: Option<&K>) -> Option<&Counter<K>> {
-        let id = match key {
-            None => (throttle < self.throttles.len()).then_some(throttle as u32)?,
-            Some(key) => *self.by_key.get(&(throttle as u32, key.clone()))?,
-        };
-        Some(&self.slab[id])
     }
 
     /// Lists the shared counters in their throttles' order, then the keyed ones in use.

@@ -18,7 +18,6 @@ impl<R: Ord + Copy> Heap<R> {
         Self { entries: Vec::new() }
     }
 
-    /// Returns the least rank and its member.
     #[inline]
     pub(crate) fn first(&self) -> Option<(R, u32)> {
         self.entries.first().copied()

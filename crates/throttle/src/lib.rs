@@ -38,6 +38,6 @@ mod throttle;
 mod wait_tree;
 
 pub use counters::Counter;
-pub use outcome::{Admission, Excess, Finished, Reason, Refusal, Ticket, Wait};
+pub use outcome::{Admission, Finished, Reason, Refusal, Ticket, Wait};
 pub use queue::DelayQueue;
 pub use throttle::{Need, OverLimit, Throttle};

@@ -76,16 +76,3 @@ pub struct Finished<T> {
     /// Whether it ran, as opposed to leaving while it waited.
     pub started: bool,
 }
-
-/// A counter that an operation has put past its limit.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Excess<K> {
-    /// The throttle's index.
-    pub throttle: usize,
-    /// The counter's key, or `None` for the throttle's shared counter.
-    pub key: Option<K>,
-    /// The weight that the counter now holds.
-    pub used: u64,
-    /// The counter's limit.
-    pub limit: u32,
-}

@@ -41,7 +41,6 @@ impl<T> Slab<T> {
         self.slots.get(slot as usize)
     }
 
-    /// Returns how many slots are taken.
     pub(crate) fn len(&self) -> usize {
         self.slots.len() - self.free.len()
     }

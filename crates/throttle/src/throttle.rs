@@ -22,11 +22,6 @@ impl Throttle {
     pub fn delaying(limit: u32) -> Self {
         Self { limit: Some(limit), ..Self::default() }
     }
-
-    /// Returns a throttle that refuses arrivals over `limit`.
-    pub fn rejecting(limit: u32) -> Self {
-        Self { over_limit: OverLimit::Reject, ..Self::delaying(limit) }
-    }
 }
 
 /// What a full throttle does with an arrival.
@@ -61,15 +56,5 @@ impl<K> Need<K> {
     /// Returns a need for one slot of the counter that the throttle keeps for `key`.
     pub fn keyed(throttle: usize, key: K) -> Self {
         Self { throttle, key: Some(key), weight: 1, timed: false }
-    }
-
-    /// Returns the same need with another weight.
-    pub fn weighing(self, weight: u32) -> Self {
-        Self { weight, ..self }
-    }
-
-    /// Returns the same need, marked so that the time for which its counter is full is measured.
-    pub fn timed(self) -> Self {
-        Self { timed: true, ..self }
     }
 }

@@ -32,7 +32,6 @@ struct Edge<P> {
     line: Option<P>,
 }
 
-/// A member's neighbours in a doubly linked list.
 #[derive(Debug, Clone, Copy)]
 struct Links {
     before: u32,

@@ -35,7 +35,6 @@ impl Blocker {
         }
     }
 
-    /// Forgets a request that no longer waits.
     pub(super) fn forget(&mut self, id: RequestId) {
         self.waiters.remove(&id);
     }

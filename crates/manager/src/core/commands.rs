@@ -7,14 +7,16 @@ use std::time::Duration;
 use ampgate_classify::Query;
 use ampgate_dbql::EventKind;
 use ampgate_rules::ruleset::{Condition, Ruleset, WorkloadId};
-use ampgate_throttle::Ticket as RequestId;
+use ampgate_throttle::{Counter, Ticket as RequestId};
 
 use super::active_rules::ActiveRules;
+use super::inspect::CounterStatus;
 use super::machine::Core;
 use super::names::NameId;
 use super::notice::{Cause, Notice};
 use super::outcome::{Reason, Refusal};
 use super::request::{Request, Submission};
+use super::sessions::Key;
 use super::timer::Timer;
 use super::workloads;
 
@@ -184,13 +186,28 @@ impl<Q: Borrow<Query>> Core<Q> {
         }
     }
 
+    pub(super) fn log_excesses(
+        &mut self,
+        now: Duration,
+        tag: Option<u64>,
+        Cause(cause): Cause,
+        excesses: Vec<Counter<Key>>,
+    ) {
+        for counter in &excesses {
+            let CounterStatus { rule, key, used, limit, .. } = self.status(counter);
+            let whose = key.map(|key| format!(" for {key}")).unwrap_or_default();
+            let limit = limit.unwrap_or_default();
+            let detail = format!("{cause}: {used} against a limit of {limit}{whose}");
+            self.log(now, EventKind::OverLimit, tag, Some(rule), detail);
+        }
+    }
+
     /// Returns the tag of a request that a command can still act on.
     fn commandable(&self, id: RequestId) -> Result<u64, CommandError> {
         let request = self.queue.get(id).filter(|request| request.stopped.is_none());
         request.map(|request| request.tag).ok_or(CommandError::Ended)
     }
 
-    /// Starts a waiter, whatever the limits.
     pub(super) fn force(&mut self, now: Duration, id: RequestId, cause: Cause) {
         let excesses = self.queue.force(now, id).expect("the request waits");
         self.request_mut(id).throttle_bypassed =

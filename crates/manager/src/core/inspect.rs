@@ -11,10 +11,10 @@ use ampgate_rules::ruleset::{
 };
 use ampgate_throttle::{Counter, Ticket as RequestId};
 
-use super::keys::Key;
 use super::machine::Core;
 use super::names::{NameId, NameTable};
 use super::outcome::{Refusal, RequestOutcome};
+use super::sessions::Key;
 
 /// How a request is to be served, in its present workload and environment.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -222,7 +222,7 @@ impl<Q: Borrow<Query>> Core<Q> {
             && self.workloads.iter().all(|w| w.longest_wait(Duration::ZERO).is_none())
     }
 
-    fn status(&self, counter: &Counter<Key>) -> CounterStatus {
+    pub(super) fn status(&self, counter: &Counter<Key>) -> CounterStatus {
         CounterStatus {
             rule: self.active.throttles[ThrottleId::from_index(counter.throttle())].label.clone(),
             key: counter.key().map(|key| self.sessions.keys.text(key).clone()),

@@ -8,18 +8,17 @@ use std::time::Duration;
 
 use ampgate_classify::{FilterAction, Query, Source};
 use ampgate_dbql::{Event, EventKind};
-use ampgate_rules::ruleset::{Id, Ruleset, StateId, ThrottleId, WorkloadId};
-use ampgate_throttle::{self as throttle, DelayQueue, Excess, Ticket as RequestId, Wait};
+use ampgate_rules::ruleset::{Ruleset, StateId, WorkloadId};
+use ampgate_throttle::{self as throttle, DelayQueue, Ticket as RequestId, Wait};
 
 use super::active_rules::{ActiveRules, SystemInfo};
 use super::blocker::Blocker;
 use super::exceptions::Watches;
-use super::keys::Key;
 use super::names::NameInterner;
 use super::notice::{Cause, Notice};
 use super::outcome::{Reason, Refusal, RequestOutcome};
 use super::request::{Admission, Request, Submission};
-use super::sessions::{SessionId, Sessions};
+use super::sessions::{Key, SessionId, Sessions};
 use super::states::States;
 use super::timer::Timer;
 use super::workloads::{self, Workloads};
@@ -225,22 +224,6 @@ impl<Q: Borrow<Query>> Core<Q> {
         detail: String,
     ) {
         self.notices.push_back(Notice::Log(Event { at, kind, query_id: tag, rule, detail }));
-    }
-
-    pub(super) fn log_excesses(
-        &mut self,
-        now: Duration,
-        tag: Option<u64>,
-        Cause(cause): Cause,
-        excesses: Vec<Excess<Key>>,
-    ) {
-        for Excess { throttle, key, used, limit } in excesses {
-            let whose = key.map(|key| format!(" for {}", self.sessions.keys.text(&key)));
-            let whose = whose.unwrap_or_default();
-            let detail = format!("{cause}: {used} against a limit of {limit}{whose}");
-            let rule = self.active.throttles[ThrottleId::from_index(throttle)].label.clone();
-            self.log(now, EventKind::OverLimit, tag, Some(rule), detail);
-        }
     }
 
     pub(super) fn waiter_started(&mut self, now: Duration, id: RequestId) {

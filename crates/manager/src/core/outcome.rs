@@ -46,7 +46,6 @@ impl RequestOutcome {
         self.stopped.map(|reason| Refusal::new(reason, self.rule, names))
     }
 
-    /// See [`Core::fill`](crate::Core::fill).
     pub(crate) fn fill(&self, names: &NameTable, record: &mut Record) {
         record.workload = Some(names[self.workload].clone());
         record.final_workload = Some(names[self.final_workload].clone());
@@ -57,7 +56,9 @@ impl RequestOutcome {
         record.throttle_bypassed = self.throttle_bypassed;
         record.warning_only = self.warned;
         if let Some(refusal @ Refusal { reason, .. }) = self.refusal(names) {
-            record.outcome = if reason.is_abort() { Outcome::Aborted } else { Outcome::Rejected };
+            let is_abort =
+                matches!(reason, Reason::Exception | Reason::Blocker | Reason::Administrator);
+            record.outcome = if is_abort { Outcome::Aborted } else { Outcome::Rejected };
             let text = refusal.to_string().into();
             record.error = Some(Arc::new(Failure { code: reason.code(), text }));
         }
@@ -87,11 +88,6 @@ pub enum Reason {
 }
 
 impl Reason {
-    /// Whether the request counts as aborted. If not, it counts as rejected.
-    pub fn is_abort(self) -> bool {
-        matches!(self, Self::Exception | Self::Blocker | Self::Administrator)
-    }
-
     /// Returns the log's `ErrorCode`, which is one of [`codes`].
     pub fn code(self) -> u32 {
         match self {

@@ -42,22 +42,12 @@ impl AmpReading {
 
 /// Everything that the conditions of events are tested on.
 pub(super) struct Sample<'a> {
-    now: Duration,
-    clock: DateTime,
+    pub(super) now: Duration,
+    /// The local date and time at time zero.
+    pub(super) start: DateTime,
     /// Without readings, the events that need them stay as they are.
-    readings: Option<&'a Readings>,
-    workloads: &'a Workloads,
-}
-
-impl<'a> Sample<'a> {
-    pub(super) fn new(
-        now: Duration,
-        start: DateTime,
-        readings: Option<&'a Readings>,
-        workloads: &'a Workloads,
-    ) -> Self {
-        Self { now, clock: start.saturating_add(now), readings, workloads }
-    }
+    pub(super) readings: Option<&'a Readings>,
+    pub(super) workloads: &'a Workloads,
 }
 
 #[derive(Debug, Clone, Default)]
@@ -80,7 +70,9 @@ impl EventTrack {
                 truths.filter(|&is_true| is_true).count() >= amps as usize
             }
             (Condition::CpuPercent(least), Some(readings)) => readings.cpu_percent >= least,
-            (Condition::Period(period), _) => period.contains(sample.clock),
+            (Condition::Period(period), _) => {
+                period.contains(sample.start.saturating_add(sample.now))
+            }
             (Condition::Raised, _) => self.is_raised,
             (Condition::Workload(workload, test), _) => match (test, &sample.workloads[workload]) {
                 (WorkloadTest::Active(least), load) => load.running >= least,
@@ -201,7 +193,9 @@ impl States {
         let now = sample.now;
         let by_events = self.events.iter().zip(rules.events()).flat_map(|(track, event)| {
             let until_true = match event.when {
-                Condition::Period(period) => Some(period.until_edge(sample.clock)),
+                Condition::Period(period) => {
+                    Some(period.until_edge(sample.start.saturating_add(sample.now)))
+                }
                 Condition::Workload(workload, WorkloadTest::QueueTime(least)) => sample.workloads
                     [workload]
                     .longest_wait(now)

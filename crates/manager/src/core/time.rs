@@ -82,8 +82,9 @@ impl<Q: Borrow<Query>> Core<Q> {
 
     /// Returns the next sample that time alone could give another result than the last.
     pub(super) fn next_sample_by_time(&self, now: Duration) -> Option<Duration> {
-        let last = multiple_until(now, self.timer.sample_interval);
-        let sample = Sample::new(last, self.system.start, None, &self.workloads);
+        let now = multiple_until(now, self.timer.sample_interval);
+        let sample =
+            Sample { now, start: self.system.start, readings: None, workloads: &self.workloads };
         let next = self.states.next_change(self.rules(), &sample)?;
         Some(multiple_from(next, self.timer.sample_interval))
     }
@@ -118,7 +119,7 @@ impl<Q: Borrow<Query>> Core<Q> {
         readings: Option<&Readings>,
         wanted: impl Fn(EventId) -> bool,
     ) {
-        let sample = Sample::new(now, self.system.start, readings, &self.workloads);
+        let sample = Sample { now, start: self.system.start, readings, workloads: &self.workloads };
         for (event, in_force) in self.states.sample(&self.active.rules, &sample, wanted) {
             let kind = if in_force { EventKind::EventFired } else { EventKind::EventCleared };
             let name = self.rules().events()[event].name.text.clone();

@@ -35,7 +35,6 @@ impl Timer {
         }
     }
 
-    /// Returns the timer of a ruleset that is activated at `now`.
     pub(super) fn restarted(rules: &Ruleset, now: Duration) -> Self {
         let new = Self::new(rules);
         Self {

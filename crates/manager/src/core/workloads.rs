@@ -22,7 +22,6 @@ pub(super) struct WorkloadState {
     waiters: Option<BTreeMap<RequestId, Duration>>,
 }
 
-/// A workload's priority, and what follows from that priority.
 #[derive(Debug, Clone, Copy)]
 pub(super) struct WorkloadClass {
     /// The log's `WDID`.

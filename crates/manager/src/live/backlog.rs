@@ -141,12 +141,8 @@ pub(super) struct LogBatch {
 }
 
 impl LogBatch {
-    fn len(&self) -> usize {
-        self.requests.len() + self.events.len()
-    }
-
     pub(super) fn is_empty(&self) -> bool {
-        self.len() == 0 && self.lost_requests == 0
+        self.requests.is_empty() && self.events.is_empty() && self.lost_requests == 0
     }
 }
 
@@ -184,6 +180,7 @@ impl Backlog {
 
     /// Whether the logger should stop lingering.
     pub(super) fn is_pressing(&self) -> bool {
-        self.is_closed || self.batch.len() >= BATCH.min(self.capacity / 2)
+        let waiting = self.batch.requests.len() + self.batch.events.len();
+        self.is_closed || waiting >= BATCH.min(self.capacity / 2)
     }
 }

@@ -82,13 +82,7 @@ impl Progress {
 }
 
 impl Entry {
-    /// Returns why the manager wants the request stopped, if it does.
     pub(super) fn abort(&self) -> Option<&Refusal> {
         self.progress.as_ref()?.abort.as_ref()
-    }
-
-    /// Whether the request has been moved since the last call.
-    pub(super) fn take_move(&mut self) -> bool {
-        self.progress.as_mut().is_some_and(|progress| std::mem::take(&mut progress.has_unseen_move))
     }
 }

@@ -22,7 +22,9 @@ pub(super) struct Logon {
 
 impl Drop for Logon {
     fn drop(&mut self) {
-        self.shared.state.lock().log_off(self.id);
+        let mut state = self.shared.state.lock();
+        state.core.log_off(self.id);
+        state.sessions.remove(self.id);
     }
 }
 

@@ -112,8 +112,11 @@ impl<'s> Permit<'s> {
     /// # Cancel safety
     /// This method is cancel safe. A move is kept until one call has returned it.
     pub async fn moved(&self) -> Arc<str> {
-        self.listen(|state| state.entries[self.entry].take_move().then(|| self.workload_in(state)))
-            .await
+        self.listen(|state| {
+            let progress = state.entries[self.entry].progress.as_mut()?;
+            mem::take(&mut progress.has_unseen_move).then(|| self.workload_in(state))
+        })
+        .await
     }
 
     /// Ends the request as aborted, with the service's own `ErrorCode` and `ErrorText` for the log.
@@ -173,7 +176,8 @@ impl Drop for Permit<'_> {
             self.set_failure(codes::PANICKED, "the request's thread panicked");
         }
         let mut state = shared.state.lock();
-        if state.times_endings() {
+        // Only the log and the waiters need the time, and reading the clock is slow.
+        if shared.logs || state.core.has_waiters() {
             state.advance(shared.clock.now());
         }
         state.end(self.id, self.entry);

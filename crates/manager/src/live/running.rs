@@ -76,7 +76,6 @@ impl State {
         }
     }
 
-    /// Cleans up after a request that has ended.
     #[cold]
     pub(super) fn forget(&mut self, progress: Progress) {
         for session in progress.blocked_by {

@@ -43,7 +43,6 @@ pub(super) struct State {
 /// What must be done once the lock is released.
 #[derive(Default)]
 pub(super) struct Effects {
-    /// Whether there is anything to do.
     pub(super) is_due: bool,
     /// Dropping a waker can drop a task and its permits, so even unwanted wakers go here.
     pub(super) wakers: SmallVec<[Waker; 2]>,
@@ -62,7 +61,6 @@ impl Effects {
     }
 }
 
-/// A request that the core has taken in.
 pub(super) struct Accepted {
     pub(super) id: RequestId,
     pub(super) entry: EntryId,
@@ -104,11 +102,6 @@ impl State {
         self.sessions
             .insert(id, SessionEntry { source, number: self.last_session, waiters: Vec::new() });
         Ok(id)
-    }
-
-    pub(super) fn log_off(&mut self, id: SessionId) {
-        self.core.log_off(id);
-        self.sessions.remove(id);
     }
 
     #[inline]
@@ -164,12 +157,6 @@ impl State {
                 }
             },
         }
-    }
-
-    /// Whether [`Self::end`] looks at the time. If not, the clock need not be read for it.
-    #[inline]
-    pub(super) fn times_endings(&self) -> bool {
-        self.backlog.is_some() || self.core.has_waiters()
     }
 
     /// Ends a request at any stage, because its owner has let go of it.

@@ -8,7 +8,7 @@ use ampgate_classify::{
     BandLevels, Field, Fields, Query, Source, Statement, Target, TargetKind, Utility,
 };
 use ampgate_dbql::export::Log;
-use ampgate_dbql::{Column, ObjectKind, Origin, Record};
+use ampgate_dbql::{Column, Object, ObjectKind, Origin, Record};
 use foldhash::HashMap;
 
 /// The most queries that a decoder remembers. It needs a bound, as every row may differ.
@@ -38,24 +38,12 @@ pub fn column_of(field: Field) -> Column {
     }
 }
 
-/// Returns the fields that a log leaves unknown on every row.
-fn unknown_fields(log: &Log) -> Fields {
-    let implied = |field| match field {
-        Field::AllAmp => log.columns.contains(Column::NumOfActiveAMPs),
-        Field::Utility => log.columns.contains(Column::AppID),
-        _ => false,
-    };
-    Field::ALL
-        .into_iter()
-        .filter(|&field| !log.columns.contains(column_of(field)) && !implied(field))
-        .collect()
-}
-
 /// Gives each row of a log a [`Source`] and a [`Query`]. Fields that the log lacks are unknown.
 ///
 /// Rows that look the same to the rules get the same `Arc`s.
 #[derive(Debug)]
 pub struct RecordDecoder<'a> {
+    /// The fields that the log leaves unknown on every row.
     unknown: Fields,
     /// The most AMPs that any row used.
     widest: u32,
@@ -80,8 +68,14 @@ struct QueryKey<'a> {
 impl<'a> RecordDecoder<'a> {
     /// Creates a decoder for the rows of `log`.
     pub fn new(log: &'a Log) -> Self {
+        let is_logged = |field| match field {
+            _ if log.columns.contains(column_of(field)) => true,
+            Field::AllAmp => log.columns.contains(Column::NumOfActiveAMPs),
+            Field::Utility => log.columns.contains(Column::AppID),
+            _ => false,
+        };
         Self {
-            unknown: unknown_fields(log),
+            unknown: Field::ALL.into_iter().filter(|&field| !is_logged(field)).collect(),
             widest: log.records.iter().filter_map(|record| record.active_amps).max().unwrap_or(0),
             sources: HashMap::default(),
             distinct_sources: HashMap::default(),
@@ -94,10 +88,8 @@ impl<'a> RecordDecoder<'a> {
         let band = record.query_band.as_deref();
         let source = self.sources.entry((&record.origin, band)).or_insert_with(|| {
             let source = source(&record.origin, band, self.unknown);
-            self.distinct_sources
-                .entry(source)
-                .or_insert_with_key(|source| Arc::new(source.clone()))
-                .clone()
+            let distinct = self.distinct_sources.entry(source);
+            distinct.or_insert_with_key(|source| Arc::new(source.clone())).clone()
         });
         let amps = record.active_amps.unwrap_or(0);
         let key = QueryKey {
@@ -113,10 +105,8 @@ impl<'a> RecordDecoder<'a> {
         if self.queries.len() == REMEMBERED_QUERIES {
             self.queries.clear();
         }
-        let query = self
-            .queries
-            .entry(key)
-            .or_insert_with_key(|key| Arc::new(query(record, key, self.unknown)));
+        let entry = self.queries.entry(key);
+        let query = entry.or_insert_with_key(|key| Arc::new(query(record, key, self.unknown)));
         (source.clone(), query.clone())
     }
 }
@@ -153,11 +143,7 @@ fn query(record: &Record, key: &QueryKey<'_>, mut unknown: Fields) -> Query {
     }
     Query {
         statement: statement.kind.as_deref().map(Statement::from_log),
-        targets: statement
-            .objects
-            .iter()
-            .map(|object| Target::new(target_kind(object.kind), &*object.name))
-            .collect(),
+        targets: statement.objects.iter().map(target).collect(),
         band: band_levels(key.band, &mut unknown).transaction,
         all_amp: key.all_amp,
         amps: key.amps,
@@ -200,13 +186,14 @@ fn utility(record: &Record) -> Option<Utility> {
     })
 }
 
-fn target_kind(kind: ObjectKind) -> TargetKind {
-    match kind {
+fn target(object: &Object) -> Target {
+    let kind = match object.kind {
         ObjectKind::Database => TargetKind::Database,
         ObjectKind::Table => TargetKind::Table,
         ObjectKind::View => TargetKind::View,
         ObjectKind::Macro => TargetKind::Macro,
         ObjectKind::Function => TargetKind::Function,
         ObjectKind::Procedure => TargetKind::Procedure,
-    }
+    };
+    Target::new(kind, &*object.name)
 }

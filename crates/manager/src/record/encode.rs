@@ -41,14 +41,8 @@ impl Recorder {
             (Arc::new(origin(source)), band(source, &Query::default()))
         });
         let Query { statement, utility, targets, joins, full_scan, table_percent, .. } = query;
-        let shape = (
-            *statement,
-            *utility,
-            targets.clone(),
-            joins.clone(),
-            *full_scan,
-            table_percent.to_bits(),
-        );
+        let percent = table_percent.to_bits();
+        let shape = (*statement, *utility, targets.clone(), joins.clone(), *full_scan, percent);
         let knows = |field| !query.unknown.contains(field);
         Record {
             query_band: if query.band.is_empty() { session_band } else { band(source, query) },

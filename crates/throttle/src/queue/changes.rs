@@ -1,4 +1,4 @@
-//! The operations that can put a counter past its limit. Each returns those counters.
+//! The operations that can put a counter past its limit. Each returns copies of those counters.
 //!
 //! None of them ends running work. A counter over its limit admits nothing until it has room.
 
@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use super::DelayQueue;
 use crate::counters::{Claim, Claims, Counter, Counters};
-use crate::{Excess, Need, Throttle, Ticket};
+use crate::{Need, Throttle, Ticket};
 
 impl<K: Hash + Eq + Clone, P: Ord + Copy + Hash, T> DelayQueue<K, P, T> {
     /// Starts an arrival whether or not it fits. It is counted like any other.
@@ -16,14 +16,14 @@ impl<K: Hash + Eq + Clone, P: Ord + Copy + Hash, T> DelayQueue<K, P, T> {
         now: Duration,
         needs: &[Need<K>],
         payload: T,
-    ) -> (Ticket, Vec<Excess<K>>) {
+    ) -> (Ticket, Vec<Counter<K>>) {
         let (ticket, _) = self.arrive(now, needs, payload);
         self.take_counters(now, ticket.slot);
         (ticket, self.excesses(ticket.slot, &[]))
     }
 
     /// Starts a waiter whether or not it fits. Returns `None` if the request is not waiting.
-    pub fn force(&mut self, now: Duration, ticket: Ticket) -> Option<Vec<Excess<K>>> {
+    pub fn force(&mut self, now: Duration, ticket: Ticket) -> Option<Vec<Counter<K>>> {
         self.request(ticket)?.stay?;
         self.dequeue(now, ticket.slot);
         self.take_counters(now, ticket.slot);
@@ -40,7 +40,7 @@ impl<K: Hash + Eq + Clone, P: Ord + Copy + Hash, T> DelayQueue<K, P, T> {
         ticket: Ticket,
         needs: &[Need<K>],
         priority: P,
-    ) -> Vec<Excess<K>> {
+    ) -> Vec<Counter<K>> {
         let Some(request) = self.request(ticket) else { return Vec::new() };
         let is_waiting = request.stay.is_some();
         let mut claims = Claims::new();
@@ -70,7 +70,7 @@ impl<K: Hash + Eq + Clone, P: Ord + Copy + Hash, T> DelayQueue<K, P, T> {
         now: Duration,
         throttle: usize,
         limit: Option<u32>,
-    ) -> Vec<Excess<K>> {
+    ) -> Vec<Counter<K>> {
         let old = std::mem::replace(&mut self.counters.throttles[throttle].limit, limit);
         if old == limit {
             return Vec::new();
@@ -84,7 +84,7 @@ impl<K: Hash + Eq + Clone, P: Ord + Copy + Hash, T> DelayQueue<K, P, T> {
         if old.is_some_and(|old| Some(old) < limit) {
             return Vec::new();
         }
-        own.iter().filter_map(|&id| self.counters[id].excess()).collect()
+        over_limit(own.iter().map(|&id| &self.counters[id]))
     }
 
     /// Replaces all throttles, and counts every request again.
@@ -97,7 +97,7 @@ impl<K: Hash + Eq + Clone, P: Ord + Copy + Hash, T> DelayQueue<K, P, T> {
         now: Duration,
         throttles: impl IntoIterator<Item = Throttle>,
         mut classify: impl FnMut(Ticket, &mut T, &mut Vec<Need<K>>) -> P,
-    ) -> Vec<Excess<K>> {
+    ) -> Vec<Counter<K>> {
         let mut tickets: Vec<_> =
             self.requests().map(|(ticket, _)| (ticket, self.is_waiting(ticket))).collect();
         tickets.sort_unstable();
@@ -119,13 +119,17 @@ impl<K: Hash + Eq + Clone, P: Ord + Copy + Hash, T> DelayQueue<K, P, T> {
                 self.take_counters(now, ticket.slot);
             }
         }
-        self.counters().filter_map(Counter::excess).collect()
+        over_limit(self.counters())
     }
 
     /// Lists the counters that are over their limit and in which a request holds more than before.
-    fn excesses(&self, slot: u32, old: &[Claim]) -> Vec<Excess<K>> {
+    fn excesses(&self, slot: u32, old: &[Claim]) -> Vec<Counter<K>> {
         let held = |counter| old.iter().find(|c| c.counter == counter).map_or(0, |c| c.weight);
         let grown = self.requests[slot].claims.iter().filter(|new| new.weight > held(new.counter));
-        grown.filter_map(|claim| self.counters[claim.counter].excess()).collect()
+        over_limit(grown.map(|claim| &self.counters[claim.counter]))
     }
+}
+
+fn over_limit<'a, K: Clone + 'a>(all: impl Iterator<Item = &'a Counter<K>>) -> Vec<Counter<K>> {
+    all.filter(|counter| !counter.has_room(0)).cloned().collect()
 }

@@ -13,11 +13,6 @@ impl<K: Hash + Eq + Clone, P: Ord + Copy + Hash, T> DelayQueue<K, P, T> {
         &self.counters.throttles
     }
 
-    /// Returns a throttle's shared counter, or its counter for a key that is in use.
-    pub fn counter(&self, throttle: usize, key: Option<&K>) -> Option<&Counter<K>> {
-        self.counters.find(throttle, key)
-    }
-
     /// Lists every throttle's shared counter, in order, and then the keyed counters in use.
     pub fn counters(&self) -> impl Iterator<Item = &Counter<K>> {
         self.counters.iter().map(|(_, counter)| counter)

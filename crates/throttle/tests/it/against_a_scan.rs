@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use ampgate_throttle::{
-    Admission, DelayQueue, Excess, Finished, Need, OverLimit, Reason, Refusal, Throttle, Ticket,
+    Admission, Counter, DelayQueue, Finished, Need, OverLimit, Reason, Refusal, Throttle, Ticket,
     Wait,
 };
 use proptest::collection::vec;
@@ -225,7 +225,7 @@ impl Pair {
     }
 
     /// The excesses are the counters over their limit of which a request now holds more.
-    fn check_growth(&self, at: usize, old: &[Need<u8>], given: &[Excess<u8>]) {
+    fn check_growth(&self, at: usize, old: &[Need<u8>], given: &[Counter<u8>]) {
         let weight = |needs: &[Need<u8>], of: &Need<u8>| {
             needs.iter().find(|need| same_counter(need, of)).map_or(0, |need| need.weight)
         };
@@ -235,18 +235,19 @@ impl Pair {
         });
     }
 
-    fn check_excesses(&self, given: &[Excess<u8>], touched: impl Fn(&Need<u8>) -> bool) {
+    fn check_excesses(&self, given: &[Counter<u8>], touched: impl Fn(&Need<u8>) -> bool) {
         let needs = self.scan.requests.iter().flat_map(|r| &r.needs);
         let over = needs.filter(|need| touched(need) && !self.scan.has_room(need, 0));
         let expected: BTreeSet<_> = over
             .map(|n| (n.throttle, n.key, self.scan.weights(n, true).iter().sum::<u64>()))
             .collect();
-        let mut found: Vec<_> = given.iter().map(|e| (e.throttle, e.key, e.used)).collect();
+        let mut found: Vec<_> =
+            given.iter().map(|e| (e.throttle(), e.key().copied(), e.used())).collect();
         found.sort_unstable();
         assert_eq!(found, Vec::from_iter(expected));
         for excess in given {
-            let limit = self.scan.throttles[excess.throttle].limit;
-            assert_eq!(Some(excess.limit), limit);
+            let limit = self.scan.throttles[excess.throttle()].limit;
+            assert_eq!(excess.limit(), limit);
         }
     }
 

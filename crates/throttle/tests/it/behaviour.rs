@@ -3,7 +3,9 @@
 use std::iter::from_fn;
 use std::time::Duration;
 
-use ampgate_throttle::{Admission, DelayQueue, Need, Reason, Refusal, Throttle, Ticket, Wait};
+use ampgate_throttle::{
+    Admission, DelayQueue, Need, OverLimit, Reason, Refusal, Throttle, Ticket, Wait,
+};
 use rstest::rstest;
 
 type Queue = DelayQueue<u32, u8>;
@@ -25,7 +27,7 @@ fn finish(queue: &mut Queue, seconds: u64, ticket: Ticket) -> Vec<Ticket> {
 #[rstest]
 fn timed_wait_is_the_part_for_which_that_counter_was_full() {
     let mut queue = Queue::new([Throttle::delaying(1); 2]);
-    let (workload, system) = (Need::shared(0).timed(), Need::shared(1));
+    let (workload, system) = (Need { timed: true, ..Need::shared(0) }, Need::shared(1));
     let batch = submit(&mut queue, 0, &[Need::shared(0)]);
     let report = submit(&mut queue, 0, &[Need::shared(1)]);
     let both = submit(&mut queue, 0, &[workload, system]);
@@ -39,7 +41,10 @@ fn timed_wait_is_the_part_for_which_that_counter_was_full() {
 
 #[rstest]
 #[case::delaying(Throttle::delaying(0), None)]
-#[case::rejecting(Throttle::rejecting(0), Some(Reason::Full))]
+#[case::rejecting(
+    Throttle { over_limit: OverLimit::Reject, ..Throttle::delaying(0) },
+    Some(Reason::Full)
+)]
 #[case::with_no_queue(
     Throttle { max_queued: Some(0), ..Throttle::delaying(0) },
     Some(Reason::MaxQueued)
@@ -51,7 +56,7 @@ fn zero_admits_nothing_even_when_idle(#[case] throttle: Throttle, #[case] reason
         Some(reason) => assert_eq!(admission, Admission::Rejected(Refusal { throttle: 1, reason })),
         None => assert!(matches!(admission, Admission::Delayed { throttle: 0, .. })),
     }
-    assert_eq!(queue.counter(1, Some(&7)).is_some(), reason.is_none());
+    assert_eq!(queue.counters().any(|counter| counter.key() == Some(&7)), reason.is_none());
 }
 
 #[rstest]
@@ -69,7 +74,7 @@ fn an_old_ticket_does_not_name_its_successor() {
     let cancelled = submit(&mut queue, 0, &[Need::shared(0)]);
     finish(&mut queue, 1, cancelled);
     let successor = submit(&mut queue, 2, &[Need::shared(0)]);
-    assert_eq!(queue.force(at(3), cancelled), None);
+    assert!(queue.force(at(3), cancelled).is_none());
     assert_eq!(queue.finish(at(3), cancelled), None);
     assert!(queue.is_waiting(successor));
 }
@@ -77,11 +82,11 @@ fn an_old_ticket_does_not_name_its_successor() {
 #[rstest]
 fn lighter_phases_make_room() {
     let mut queue = Queue::new([Throttle::delaying(7)]);
-    let jobs = [0; 3].map(|_| submit(&mut queue, 0, &[Need::shared(0).weighing(3)]));
-    let lighter = [Need::shared(0).weighing(2)];
-    assert_eq!(queue.reassign(at(5), jobs[0], &lighter, Default::default()), []);
+    let jobs = [0; 3].map(|_| submit(&mut queue, 0, &[Need { weight: 3, ..Need::shared(0) }]));
+    let lighter = [Need { weight: 2, ..Need::shared(0) }];
+    assert_eq!(queue.reassign(at(5), jobs[0], &lighter, Default::default()).len(), 0);
     assert_eq!(queue.admit_next(at(5)), None);
-    assert_eq!(queue.reassign(at(6), jobs[1], &lighter, Default::default()), []);
+    assert_eq!(queue.reassign(at(6), jobs[1], &lighter, Default::default()).len(), 0);
     assert_eq!(queue.admit_next(at(6)), Some(jobs[2]));
 }
 
@@ -131,7 +136,9 @@ fn many_users_keep_their_order_under_two_throttles_that_are_full_by_turns() {
 fn a_release_allocates_nothing() {
     let patient = Throttle { max_wait: Some(at(99)), ..Throttle::delaying(4) };
     let mut queue = Queue::new([patient, Throttle::delaying(3), Throttle::delaying(1)]);
-    let needs = |n: u32| [Need::shared(0), Need::keyed(1, n % 7).timed(), Need::keyed(2, n % 300)];
+    let needs = |n: u32| {
+        [Need::shared(0), Need { timed: true, ..Need::keyed(1, n % 7) }, Need::keyed(2, n % 300)]
+    };
     let tickets: Vec<_> = (0..2000).map(|n| submit(&mut queue, 0, &needs(n))).collect();
     let mut running = tickets[..4].to_vec();
     running.reserve(tickets.len());

@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use ampgate::dbql::{Outcome, Record};
 use ampgate::live::DEFAULT_BACKLOG;
-use ampgate::{Manager, Permit, Query, Refusal, Ruleset, Session, Source, Usage};
+use ampgate::{Manager, Permit, Query, Reason, Refusal, Ruleset, Session, Source, Usage};
 use parking_lot::Mutex;
 use rand::{Rng, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus as Random;
@@ -128,7 +128,11 @@ impl Client<'_> {
 }
 
 fn outcome_of(refusal: &Refusal) -> Outcome {
-    if refusal.reason.is_abort() { Outcome::Aborted } else { Outcome::Rejected }
+    if matches!(refusal.reason, Reason::Exception | Reason::Blocker | Reason::Administrator) {
+        Outcome::Aborted
+    } else {
+        Outcome::Rejected
+    }
 }
 
 fn administer(manager: &Manager, is_over: &AtomicBool) -> u64 {
