@@ -44,7 +44,6 @@ pub fn errors(rules: &Ruleset) -> Vec<Finding> {
 /// of nodes or AMPs are left out.
 ///
 /// # Errors
-///
 /// Fails if `reserved_awts` does not fit in an AMP's pool.
 pub fn review(rules: &Ruleset, system: Option<System>) -> Result<Vec<Finding>, ConfigError> {
     let pool = rules.awt_limits(system.map_or(80, |s| s.awts_per_amp))?;

@@ -12,20 +12,15 @@ use serde::{Deserializer, Serializer};
 
 use crate::file::shape::inline_schema;
 use crate::file::text::to_serde;
-pub(crate) use crate::file::{AnyCase, OneOrMore, PlainOr, Size, Table, TimeSpan};
-use crate::file::{ConfigError, Word};
+pub(crate) use crate::file::{AnyCase, OneOrMore, PlainOr, Table, TimeSpan};
+use crate::file::{ConfigError, Size, Word};
 
-/// A time that may be left out.
 pub(crate) type Time = As<Option<TimeSpan>>;
-/// A size that may be left out.
 pub(crate) type Bytes = As<Option<Size>>;
-/// A word that is left out if it is the default.
 pub(crate) type Choice<T> = OrDefault<AnyCase<T>>;
 /// A list that is left out if it is empty.
 pub(crate) type List<F> = OrDefault<NonEmpty<OneOrMore<F>>>;
-/// A list of names or patterns.
 pub(crate) type Texts = List<String>;
-/// The rules of one kind.
 pub(crate) type Rules<T> = OrDefault<OneOrMore<Table<T>>>;
 /// Any form that is left out if its value is the default.
 pub(crate) type OrDefault<F> = As<NoneIfDefault<F>>;

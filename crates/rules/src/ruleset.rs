@@ -34,7 +34,10 @@ pub use event::{AmpTest, Condition, ConditionSpec, Event, EventSpec, WorkloadTes
 pub(crate) use exception::moves;
 pub use exception::{Exception, ExceptionAction, ExceptionSpec, Thresholds};
 pub use filter::{Filter, FilterSpec};
-pub use id::*;
+pub use id::{
+    EnvironmentId, EventId, FilterId, HealthId, Id, IdVec, SessionLimitId, StateId, ThrottleId,
+    WorkloadId,
+};
 pub use kind::RuleKind;
 pub use limit::{Limit, LimitSpec, OTHER_STATES};
 pub use names::{DEFAULT_WORKLOAD, Name};
@@ -109,14 +112,13 @@ impl Ruleset {
     /// Checks every name and value of a spec, and prepares its rules for use.
     ///
     /// # Errors
-    ///
     /// Fails on an unknown or repeated name, a value out of range, keys that contradict each other,
     /// or moves that form a cycle. The error has the key path of the value at fault.
     pub fn compile(spec: RulesetSpec) -> Result<Self, ConfigError> {
         let names = spec.rules().map(|rule| (rule.kind, rule.index, rule.name));
         let names = Names::new(&names.collect::<Vec<_>>())?;
         let mut workloads = workload::compile(&spec.workloads, &names)?;
-        let own: Vec<_> = each("workload", &spec.workloads, |rule| rule.throttle(&names))?;
+        let own: Vec<_> = each("workload", &spec.workloads, |rule| rule.own_throttle(&names))?;
         let general: Vec<_> = each("throttle", &spec.throttles, |rule| rule.compile(&names))?;
         let for_utilities: Vec<_> =
             each("utility_limit", &spec.utility_limits, |rule| rule.compile_for_utilities(&names))?;
@@ -155,7 +157,6 @@ impl Ruleset {
     /// Reads and compiles a ruleset file.
     ///
     /// # Errors
-    ///
     /// Fails if [`RulesetSpec::from_toml`] or [`Self::compile`] does. The span is in `text`.
     #[cfg(feature = "toml")]
     pub fn from_toml(text: &str) -> Result<Self, ConfigError> {
@@ -231,7 +232,6 @@ impl Ruleset {
     /// Returns the limits of an AMP's pool of AWTs under these rules.
     ///
     /// # Errors
-    ///
     /// Fails if `reserved_awts` does not fit in the pool.
     pub fn awt_limits(&self, awts_per_amp: u16) -> Result<Limits, ConfigError> {
         let reserved = self.settings().reserved_awts;
@@ -315,7 +315,6 @@ impl Ruleset {
     /// Returns a workload's priority in an environment.
     ///
     /// # Panics
-    ///
     /// May panic if an id comes from another ruleset.
     pub fn priority(&self, workload: WorkloadId, environment: EnvironmentId) -> Priority {
         self.environments[environment].priority_of(workload, &self.workloads)

@@ -85,7 +85,6 @@ pub(super) fn listed(items: impl IntoIterator<Item: Display>) -> String {
     }
 }
 
-/// Writes a list with each name between backticks.
 pub(super) fn quoted(names: impl IntoIterator<Item: Display>) -> String {
     listed(names.into_iter().map(|name| format!("`{name}`")))
 }

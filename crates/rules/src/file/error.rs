@@ -58,7 +58,6 @@ impl ConfigError {
         Self::new(format!("`{key}` {predicate}")).under(key)
     }
 
-    /// Reports that the value under `key` is too large.
     pub(crate) fn over_limit(key: &str, limit: impl Display) -> Self {
         Self::for_key(key, format_args!("is over the limit of {limit}"))
     }

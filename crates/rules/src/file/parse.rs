@@ -11,7 +11,6 @@ use super::text::HELP_MARK;
 /// Reads a TOML document, which may begin with a byte order mark.
 ///
 /// # Errors
-///
 /// Fails if the text is not TOML, or does not have the keys and values of a `T`. The error's span
 /// counts bytes from the start of `text`.
 pub fn parse<T: serde::de::DeserializeOwned>(text: &str) -> Result<T, ConfigError> {

@@ -26,7 +26,6 @@ impl Size {
     /// The largest size that is allowed, which is an exabyte.
     pub const MAX: u64 = 1_000_000_000_000_000_000;
 
-    /// Refuses a size that was set in code and could not be written in a file.
     pub(crate) fn check(key: &str, bytes: Option<u64>) -> Result<(), ConfigError> {
         if bytes > Some(Self::MAX) { Err(ConfigError::over_limit(key, "1 EB")) } else { Ok(()) }
     }

@@ -17,7 +17,6 @@ pub trait Word: Clone + PartialEq + 'static {
     /// Finds a word's value, ignoring letter case, spaces, hyphens and underscores.
     ///
     /// # Errors
-    ///
     /// Fails if the word is unknown.
     fn from_word(text: &str) -> Result<Self, ConfigError> {
         fn letters(word: &str) -> impl Iterator<Item = u8> {

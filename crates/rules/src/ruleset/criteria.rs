@@ -10,7 +10,10 @@ use ampgate_classify::{
 use super::values::{MAX_RULES, MAX_VALUES, each, each_text, trimmed};
 use crate::file::{ConfigError, Step, TimeSpan, Under};
 #[cfg(feature = "serde")]
-use {crate::form::*, written::*};
+use {
+    crate::form::{As, Deserialize, Serialize, Texts},
+    written::{Amps, Bounded, QueryBand},
+};
 
 /// Tests on a request, all of which must be true. An empty list tests nothing.
 ///
@@ -207,7 +210,10 @@ fn bounds<S, T: PartialOrd>(
 #[cfg(feature = "serde")]
 pub(super) mod written {
     use super::{BTreeMap, Bounds, MatchSpec};
-    use crate::form::*;
+    use crate::form::{
+        As, Deserialize, Form, List, NonEmpty, OneOrMore, OrDefault, PlainOr, Serialize, Table,
+        form,
+    };
 
     pub(crate) type Matches = List<Table<MatchSpec>>;
     pub(super) type QueryBand = OrDefault<NonEmpty<BTreeMap<String, OneOrMore<String>>>>;

@@ -5,10 +5,12 @@ use std::time::Duration;
 use super::id::WorkloadId;
 use super::names::{Name, Names};
 use super::period::Period;
+#[cfg(feature = "serde")]
+use super::period::written::TimeOfDay;
 use super::values::percent;
 use crate::file::{ConfigError, TimeSpan, Under};
 #[cfg(feature = "serde")]
-use {super::period::written::TimeOfDay, crate::form::*};
+use crate::form::{As, Deserialize, OrDefault, Serialize, Texts, Time};
 
 /// Something to watch for, which can bring a health condition or an environment into force.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -187,7 +189,7 @@ pub enum WorkloadTest {
 mod written {
     use super::ConditionSpec;
     use crate::file::Word;
-    use crate::form::*;
+    use crate::form::{AnyCase, PlainOr, form};
 
     pub(super) type When = PlainOr<AnyCase<Raised>, ConditionSpec>;
 

@@ -8,7 +8,7 @@ use super::names::{Name, Names};
 use super::workload::Workload;
 use crate::file::{ConfigError, Size, TimeSpan, Under, Word};
 #[cfg(feature = "serde")]
-use crate::form::*;
+use crate::form::{As, Bytes, Deserialize, OrDefault, Serialize, Table, Texts, Time};
 
 /// A rule that acts on a running request which has used too much.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -191,7 +191,7 @@ fn comes_back(
 #[cfg(feature = "serde")]
 mod written {
     use super::ExceptionAction;
-    use crate::form::*;
+    use crate::form::{AnyCase, Deserialize, PlainOr, Serialize, form};
 
     pub(super) type ActionForm = PlainOr<AnyCase<ExceptionAction<String>>, MoveTo>;
 

@@ -7,7 +7,10 @@ use super::id::{Id, StateId};
 use super::names::{Name, Names};
 use crate::file::{ConfigError, Word};
 #[cfg(feature = "serde")]
-use {super::criteria::written::Matches, crate::form::*};
+use {
+    super::criteria::written::Matches,
+    crate::form::{Choice, Deserialize, Serialize, Texts},
+};
 
 /// A rule that rejects requests and logons, or warns of them.
 #[derive(Debug, Clone, Default, PartialEq)]

@@ -1,6 +1,5 @@
 //! Typed indexes into the lists of a [`Ruleset`](crate::Ruleset).
 
-use std::fmt;
 use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut, Index, IndexMut};
 
@@ -68,7 +67,7 @@ impl StateId {
 }
 
 /// A list that is indexed by ids of type `I`. It dereferences to a slice.
-#[derive(Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub struct IdVec<I, T>(Vec<T>, PhantomData<I>);
 
 impl<I: Id, T> IdVec<I, T> {
@@ -150,11 +149,5 @@ impl<'a, I, T> IntoIterator for &'a IdVec<I, T> {
 
     fn into_iter(self) -> Self::IntoIter {
         self.iter()
-    }
-}
-
-impl<I, T: fmt::Debug> fmt::Debug for IdVec<I, T> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.fmt(f)
     }
 }

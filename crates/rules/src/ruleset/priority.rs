@@ -115,7 +115,7 @@ impl FromStr for Priority {
 #[cfg(feature = "serde")]
 pub(super) mod written {
     use super::Priority;
-    use crate::form::*;
+    use crate::form::{AnyCase, Deserialize, PlainOr, Serialize, form};
 
     pub(crate) type PriorityForm = PlainOr<AnyCase<Priority>, SlgShare>;
 

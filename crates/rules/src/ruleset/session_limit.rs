@@ -2,13 +2,17 @@
 
 use ampgate_classify::{Criteria, Criterion};
 
+#[cfg(feature = "serde")]
+use super::criteria::written::Matches;
 use super::criteria::{self, MatchSpec};
+#[cfg(feature = "serde")]
+use super::limit::written::LimitForm;
 use super::limit::{Limit, LimitSpec};
 use super::names::{Name, Names};
 use super::throttle::Per;
 use crate::file::ConfigError;
 #[cfg(feature = "serde")]
-use {super::criteria::written::Matches, super::limit::written::LimitForm, crate::form::*};
+use crate::form::{AnyCase, As, Deserialize, Serialize};
 
 /// A limit on how many sessions are logged on at once. It can test only a session's source.
 #[derive(Debug, Clone, Default, PartialEq)]

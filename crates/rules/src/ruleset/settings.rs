@@ -4,10 +4,12 @@ use std::time::Duration;
 
 use ampgate_classify::{Pattern, Utility};
 
+#[cfg(feature = "serde")]
+use super::limit::written::Count;
 use super::values::{each, percent, trimmed};
 use crate::file::{ConfigError, Under, Word};
 #[cfg(feature = "serde")]
-use {super::limit::written::Count, crate::form::*};
+use crate::form::{AnyCase, As, Deserialize, OneOrMore, Serialize, Table, TimeSpan};
 
 const INTERVALS: std::ops::RangeInclusive<Duration> =
     Duration::from_millis(1)..=Duration::from_secs(86_400);

@@ -15,7 +15,7 @@ use super::throttle::ThrottleSpec;
 use super::workload::WorkloadSpec;
 use crate::file::{ConfigError, KeyPath};
 #[cfg(feature = "serde")]
-use crate::form::*;
+use crate::form::{Deserialize, OrDefault, Rules, Serialize, Table};
 
 /// The rules for admitting and watching requests, as they are written. Rules refer to each other
 /// by name, and nothing is checked until they are compiled.
@@ -130,7 +130,6 @@ impl RulesetSpec {
     /// found at the index that it would get at the end of the workloads.
     ///
     /// # Errors
-    ///
     /// Fails if no such rule has the name, or if rules of two kinds have it.
     pub fn find_limited(&self, name: &str) -> Result<RuleSpec<'_>, ConfigError> {
         let mut rules: Vec<_> = self.rules().filter(RuleSpec::takes_limit).collect();
@@ -165,7 +164,6 @@ impl RulesetSpec {
     /// Returns a rule's limit in a state, or its default limit. `Ok(None)` means unlimited.
     ///
     /// # Errors
-    ///
     /// Fails if [`Self::find_limited`] does not find the rule.
     pub fn limit(&self, rule: &str, state: Option<&str>) -> Result<Option<u32>, ConfigError> {
         Ok(self.find_limited(rule)?.limit.and_then(|limit| limit.get(state)))
@@ -177,7 +175,6 @@ impl RulesetSpec {
     /// goes on following it, and you should set a default before any state.
     ///
     /// # Errors
-    ///
     /// Fails if [`Self::find_limited`] does not find the rule. The state's name and the number are
     /// checked when the spec is compiled.
     pub fn set_limit(

@@ -8,11 +8,13 @@ use super::kind::RuleKind;
 use super::limit::is_other_states;
 use super::names::{ALWAYS, BASE, NORMAL, Name, Names};
 use super::priority::Priority;
+#[cfg(feature = "serde")]
+use super::priority::written::PriorityForm;
 use super::values::each;
 use super::workload::Workload;
 use crate::file::{ConfigError, Step, TimeSpan, Under};
 #[cfg(feature = "serde")]
-use {super::priority::written::PriorityForm, crate::form::*};
+use crate::form::{As, Deserialize, OneOrMore, OrDefault, Serialize, Texts};
 
 type Workloads = IdVec<WorkloadId, Workload>;
 #[cfg(feature = "serde")]

@@ -6,14 +6,18 @@ use std::time::Duration;
 use ampgate_classify::{Criteria, Criterion, Field, fold};
 use ampgate_throttle::OverLimit;
 
+#[cfg(feature = "serde")]
+use super::criteria::written::Matches;
 use super::criteria::{self, MatchSpec};
 use super::id::WorkloadId;
+#[cfg(feature = "serde")]
+use super::limit::written::LimitForm;
 use super::limit::{Limit, LimitSpec};
 use super::names::{Name, Names};
 use super::settings::JOBS;
 use crate::file::{ConfigError, TimeSpan, Word};
 #[cfg(feature = "serde")]
-use {super::criteria::written::Matches, super::limit::written::LimitForm, crate::form::*};
+use crate::form::{AnyCase, As, Choice, Deserialize, Serialize, Texts, Time};
 
 /// A limit on how many requests, or how many utility jobs, run at once.
 #[derive(Debug, Clone, Default, PartialEq)]

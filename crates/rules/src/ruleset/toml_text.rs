@@ -18,7 +18,6 @@ impl RulesetSpec {
     /// Reads a ruleset file without compiling it.
     ///
     /// # Errors
-    ///
     /// Fails if the text is too large, is not TOML, or has a key or a value of the wrong form.
     pub fn from_toml(text: &str) -> Result<Self, ConfigError> {
         if text.len() > MAX_BYTES {

@@ -14,10 +14,14 @@ use super::priority::Priority;
 use super::throttle::{Throttle, ThrottleScope, ThrottleSpec};
 use super::values::{each, percent};
 #[cfg(feature = "serde")]
-use super::{criteria::written::*, limit::written::*, priority::written::*};
+use super::{
+    criteria::written::Matches, limit::written::LimitForm, priority::written::PriorityForm,
+};
 use crate::file::{ConfigError, Size, TimeSpan, Under};
 #[cfg(feature = "serde")]
-use crate::form::*;
+use crate::form::{
+    As, Bytes, Choice, Deserialize, OrDefault, PlainOr, Serialize, Table, Time, form,
+};
 
 /// A class of requests that share a priority, a limit and a goal.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -163,8 +167,7 @@ impl WorkloadSpec {
         }
     }
 
-    /// Compiles the workload's own throttle, if it has one.
-    pub(super) fn throttle(&self, names: &Names) -> Result<Option<Throttle>, ConfigError> {
+    pub(super) fn own_throttle(&self, names: &Names) -> Result<Option<Throttle>, ConfigError> {
         let Self { over_limit, max_wait, max_queued, .. } = *self;
         if self.limit.is_none() && max_wait.is_none() && max_queued.is_none() {
             return Ok(None);
