@@ -1,4 +1,4 @@
-//! The binary log: the input as a whole file, and as the payload of a block with sound checksums.
+//! Reads the input as a whole binary log, and as the payload of a block with sound checksums.
 #![no_main]
 
 use ampgate_fuzz::{read_binary, write_everywhere};

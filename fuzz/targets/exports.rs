@@ -1,6 +1,6 @@
-//! DBQL exports, through to an inspection and a replay.
+//! Reads DBQL exports, and then inspects and replays the log.
 //!
-//! Form feeds part the input into files. One that starts like a sheet's rows is put into a workbook.
+//! Form feeds split the input into files. A file that starts with `<row` is put into a workbook.
 #![no_main]
 
 use std::io::{Cursor, Write};
@@ -45,7 +45,12 @@ fn replay_if_short(log: Log) {
 fn workbook(rows: &[u8]) -> Vec<u8> {
     let sheet = [b"<worksheet><sheetData>", rows, b"</sheetData></worksheet>"].concat();
     let parts: [(&str, &[u8]); 5] = [
-("_rels/.rels", br#"<Relationships><Relationship Type="/relationships/officeDocument" Target="xl/workbook.xml"/></Relationships>"#),
+        (
+            "_rels/.rels",
+            br#"<Relationships>
+                <Relationship Type="/relationships/officeDocument" Target="xl/workbook.xml"/>
+                </Relationships>"#,
+        ),
         ("xl/worksheets/1.xml", &sheet),
         (
             "xl/workbook.xml",
@@ -53,11 +58,15 @@ fn workbook(rows: &[u8]) -> Vec<u8> {
         ),
         (
             "xl/_rels/workbook.xml.rels",
-            br#"<Relationships><Relationship Id="r" Type="/worksheet" Target="worksheets/1.xml"/></Relationships>"#,
+            br#"<Relationships>
+                <Relationship Id="r" Type="/worksheet" Target="worksheets/1.xml"/>
+                </Relationships>"#,
         ),
         (
             "xl/styles.xml",
-            br#"<styleSheet><cellXfs><xf numFmtId="0"/><xf numFmtId="22"/></cellXfs></styleSheet>"#,
+            br#"<styleSheet>
+                <cellXfs><xf numFmtId="0"/><xf numFmtId="22"/></cellXfs>
+                </styleSheet>"#,
         ),
     ];
     let mut zip = zip::ZipWriter::new(Cursor::new(Vec::new()));
