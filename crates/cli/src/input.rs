@@ -4,15 +4,14 @@
 //! is read once and compiled as a ruleset, a system or a scenario. [`reading`] reads logs.
 
 pub(crate) mod built_in;
+mod file;
 mod kind;
 mod located;
 pub(crate) mod notes;
-mod open;
 pub(crate) mod reading;
 pub(crate) mod replaying;
 mod rules_argument;
 pub(crate) mod subject;
-mod text_file;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -20,11 +19,10 @@ use std::sync::Arc;
 use ampgate::Ruleset;
 use ampgate_sim_driver::model::System;
 
+pub(crate) use file::{Input, TextFile};
 pub(crate) use kind::has_extension;
 pub(crate) use located::{error, located};
-pub(crate) use open::Input;
 pub(crate) use rules_argument::RulesArgument;
-pub(crate) use text_file::TextFile;
 
 use crate::words::counted;
 
@@ -37,12 +35,10 @@ pub(crate) fn title(paths: &[PathBuf]) -> String {
     }
 }
 
-/// Reads and compiles a ruleset.
 pub(crate) fn rules(path: &Path) -> miette::Result<Arc<Ruleset>> {
     TextFile::read(path)?.ruleset()
 }
 
-/// Reads and compiles a system.
 pub(crate) fn system(path: &Path) -> miette::Result<System> {
     TextFile::read(path)?.system()
 }

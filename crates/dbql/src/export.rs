@@ -24,8 +24,6 @@ mod cell;
 mod error;
 mod header;
 mod ids;
-mod kind;
-mod limits;
 mod logons;
 mod note;
 mod objects;
@@ -40,8 +38,7 @@ mod workbook;
 
 pub use assemble::{Log, read, read_unsorted};
 pub use error::{BadRow, Error};
-pub use kind::Kind;
-pub use limits::*;
+pub use header::Kind;
 pub use note::{FileNote, Note};
 pub use options::{DateOrder, DecimalMark, Encoding, EstimateUnit, Options, Remedy};
 pub use steps::{Step, Steps};

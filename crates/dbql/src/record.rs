@@ -1,6 +1,5 @@
 //! One request's row in the query log.
 
-use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -252,8 +251,10 @@ pub struct Failure {
     pub text: Arc<str>,
 }
 
-/// How a request ended.
+/// How a request ended. It is logged as its name in lower case.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[cfg_attr(feature = "event-names", derive(strum::Display, strum::IntoStaticStr))]
+#[cfg_attr(feature = "event-names", strum(serialize_all = "lowercase"))]
 pub enum Outcome {
     /// The request ran to its end.
     Completed,
@@ -268,20 +269,4 @@ pub enum Outcome {
 impl Outcome {
     /// Every outcome, in the order of their discriminants.
     pub const ALL: [Self; 4] = [Self::Completed, Self::Rejected, Self::Aborted, Self::Unfinished];
-
-    /// Returns the name in lower case, as the `Outcome` column has it.
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Completed => "completed",
-            Self::Rejected => "rejected",
-            Self::Aborted => "aborted",
-            Self::Unfinished => "unfinished",
-        }
-    }
-}
-
-impl fmt::Display for Outcome {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.as_str())
-    }
 }

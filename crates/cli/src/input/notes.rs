@@ -2,7 +2,6 @@
 
 use ampgate_dbql::export::{FileNote, Kind, Note, Remedy};
 
-/// Returns a note as a sentence.
 pub(crate) fn sentence(note: &Note) -> String {
     let rows = |kind: &Kind| match kind {
         Kind::Requests => "Request rows",

@@ -10,13 +10,12 @@ use ampgate_dbql::export::{
 use ampgate_what_if::folder::DBQL_BINARY;
 use miette::MietteDiagnostic;
 
+use super::file::Input;
 use super::kind::Kind;
 use super::notes;
-use super::open::Input;
 use crate::terminal;
 use crate::words::counted;
 
-/// The most skipped rows that are listed on standard error.
 const LISTED_ROWS: usize = 100;
 
 /// The flags that settle what a file cannot always tell about itself.

@@ -7,7 +7,7 @@ use ampgate::Ruleset;
 use ampgate_sim_driver::Scenario;
 use miette::bail;
 
-use super::text_file::TextFile;
+use super::file::TextFile;
 
 /// A ruleset, and the scenario that it is for, if one was given.
 #[derive(Debug)]

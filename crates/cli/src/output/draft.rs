@@ -45,7 +45,6 @@ impl Draft {
     }
 }
 
-/// Turns a failure into an error that names the path being written.
 pub(super) fn writing<T>(path: &Path, result: io::Result<T>) -> miette::Result<T> {
     result.into_diagnostic().wrap_err_with(|| format!("cannot write {}", path.display()))
 }

@@ -25,7 +25,6 @@ impl<'a> NewFile<'a> {
         Ok(Self(path))
     }
 
-    /// Writes the file with [`write_file`].
     pub(crate) fn write(
         self,
         write: impl FnOnce(&mut dyn Write) -> io::Result<()>,

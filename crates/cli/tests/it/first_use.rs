@@ -109,7 +109,7 @@ fn a_slip_is_named_with_its_cure(folder: TestDir, #[case] line: &str, #[case] wo
 #[rstest]
 fn a_goal_may_be_a_time_alone(folder: TestDir) {
     folder.save("goal.toml", "[[workload]]\nname = 'WD-Default'\ngoal = '5s'");
-    assert!(run(&folder, "replay day.csv --rules goal.toml", 0).contains("95% in 5.00s"));
+    assert!(run(&folder, "replay day.csv --rules goal.toml", 0).contains("95% in 5s"));
 }
 
 #[rstest]

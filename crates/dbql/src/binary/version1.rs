@@ -283,10 +283,9 @@ fn look_up<T: Clone>(list: &[T], index: Option<u32>) -> Option<Option<T>> {
 
 /// Returns a payload's records, or `None` if [`Encoder`] could not have made the payload.
 pub(super) fn decode(payload: &[u8]) -> Option<Vec<Record>> {
-    let (decoded, length) =
-        bincode::serde::borrow_decode_from_slice::<Payload<'_>, _>(payload, CONFIG).ok()?;
-    let (origins, bands, statements, names, failures, rows) =
-        (length == payload.len()).then_some(decoded)?;
+    let decoded = bincode::serde::borrow_decode_from_slice::<Payload<'_>, _>(payload, CONFIG).ok();
+    let (lists, _) = decoded.filter(|&(_, length)| length == payload.len())?;
+    let (origins, bands, statements, names, failures, rows) = lists;
     let origins: Vec<_> = origins.into_iter().map(load_origin).collect();
     let bands: Vec<Arc<str>> = bands.into_iter().map(Arc::from).collect();
     let statements: Vec<_> = statements.into_iter().map(load_statement).collect::<Option<_>>()?;

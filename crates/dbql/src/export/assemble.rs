@@ -7,7 +7,7 @@ use std::sync::Arc;
 use jiff::SignedDuration;
 
 use super::error::{BadRow, Error, Fault};
-use super::kind::Kind;
+use super::header::Kind;
 use super::note::{FileNote, Note};
 use super::options::Options;
 use super::requests::{Requests, Source, is_own};

@@ -59,7 +59,6 @@ impl<'a> Row<'a> {
         Fault::new(column, format!("{} {problem}", quote(unquote(self.field(column)))))
     }
 
-    /// Reads a cell that must not be NULL.
     #[inline(always)]
     pub(super) fn required<T>(
         &mut self,

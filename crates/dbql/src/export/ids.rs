@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::error::{BadRow, Fault};
-use super::kind::Kind;
+use super::header::Kind;
 use super::note::{Note, add_count};
 use super::requests::Requests;
 use crate::{Column, Columns, Record};

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::kind::Kind;
+use super::header::Kind;
 use crate::Column;
 use crate::binary::Loss;
 
@@ -53,7 +53,6 @@ pub enum FileNote {
     NoSeconds,
 }
 
-/// Adds the note that `make` gives for `count`, unless the count is zero.
 pub(super) fn add_count(notes: &mut Vec<Note>, count: usize, make: impl FnOnce(usize) -> Note) {
     if count > 0 {
         notes.push(make(count));

@@ -7,7 +7,7 @@ use foldhash::HashMap;
 use super::cache::Cache;
 use super::cell::{Cell, Row};
 use super::error::Fault;
-use super::kind::Kind;
+use super::header::Kind;
 use super::note::{Note, add_count};
 use crate::Column::*;
 use crate::{Object, ObjectKind, Record};

@@ -303,7 +303,7 @@ fn failure(row: &mut Row<'_>) -> Cell<Arc<Failure>> {
 /// Reads the row's outcome, or infers it from the error code if the row states none.
 #[inline]
 fn outcome(row: &Row<'_>, record: &Record) -> Result<Outcome, Fault> {
-    let words = Outcome::ALL.map(|outcome| (outcome.as_str(), outcome));
+    let words = Outcome::ALL.map(|outcome| (outcome.into(), outcome));
     let problem = "is not completed, rejected, aborted or unfinished";
     if let Some(stated) = row.one_of(Column::Outcome, &words, problem)? {
         return Ok(stated);

@@ -5,14 +5,16 @@ use std::mem;
 use super::cache::Cache;
 use super::cell::Row;
 use super::error::Fault;
-use super::kind::Kind;
-use super::limits::MAX_ROWS;
+use super::header::Kind;
 use super::logons::Logons;
 use super::objects::Uses;
 use super::requests::Requests;
 use super::steps::Step;
 
-/// What some rows gave, be they a chunk of a file, a whole file or all files.
+/// The most rows of one kind that all files may have together.
+const MAX_ROWS: usize = 50_000_000;
+
+/// The rows of a chunk, of a whole file or of all files.
 #[derive(Default)]
 pub(super) struct Rows {
     pub requests: Requests,

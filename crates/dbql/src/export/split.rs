@@ -199,7 +199,6 @@ pub(super) fn unquote(field: &[u8]) -> &[u8] {
     }
 }
 
-/// Returns whether `text` starts with `word`, in any letter case.
 pub(super) fn starts_with_any_case(text: &[u8], word: &[u8]) -> bool {
     text.get(..word.len()).is_some_and(|start| start.eq_ignore_ascii_case(word))
 }

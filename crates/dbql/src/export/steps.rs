@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::cache::Cache;
 use super::cell::Row;
 use super::error::Fault;
-use super::kind::Kind;
+use super::header::Kind;
 use super::note::{Note, add_count};
 use crate::Column::*;
 use crate::{Nullable, Record};

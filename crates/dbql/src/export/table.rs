@@ -14,12 +14,14 @@ use super::cache::Cache;
 use super::cell::{Conventions, Row};
 use super::error::{BadRow, Error, Fault, quote};
 use super::header::{self, Header};
-use super::limits::{MAX_ROW_BYTES, MAX_SKIPPED_ROWS};
 use super::options::Options;
 use super::rows::Rows;
 use super::split::Syntax;
 use super::unpack::Input;
 
+/// The limit on a row includes any line breaks inside its quotes.
+const MAX_ROW_BYTES: usize = 16 << 20;
+const MAX_SKIPPED_ROWS: usize = 1_000_000;
 /// A chunk is small enough for it and its records to stay in a core's cache.
 const CHUNK_BYTES: usize = 256 << 10;
 /// More threads than this would only wait for the file and for each other.
@@ -107,7 +109,7 @@ fn too_long(line: u64) -> Fault {
     format!("line {line} passes {limit}, or opens a quote that is not closed").into()
 }
 
-/// A run of whole rows of a file.
+/// A run of whole rows.
 #[derive(Default)]
 struct Chunk {
     text: Vec<u8>,
@@ -155,7 +157,6 @@ impl Chunks {
     }
 }
 
-/// The result of reading some chunks.
 #[derive(Default)]
 struct Batch {
     rows: Rows,

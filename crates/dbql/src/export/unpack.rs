@@ -8,9 +8,11 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::read::MultiGzDecoder;
 
 use super::error::Fault;
-use super::limits::{MAX_PACKING_RATIO, MAX_UNPACKED_BYTES};
 use super::options::Encoding;
 use crate::binary;
+
+const MAX_UNPACKED_BYTES: u64 = 64 << 30;
+const MAX_PACKING_RATIO: u64 = 500;
 
 pub(super) type Input = Box<dyn Read + Send>;
 

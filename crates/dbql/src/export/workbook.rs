@@ -9,12 +9,14 @@ use calamine::{DataRef, ExcelDateTime, Reader, SheetType, Xlsx};
 use jiff::civil::{Date, Time};
 
 use super::error::Fault;
-use super::limits::{MAX_COLUMNS, MAX_WORKBOOK_BYTES};
+use super::header::MAX_COLUMNS;
 use super::unpack::{Input, check_unpacked_size};
 
 type Workbook = Xlsx<Cursor<Vec<u8>>>;
 type Failure = Box<dyn std::error::Error>;
 
+/// The limit on a workbook's unpacked size is low, because all of it is kept in memory.
+const MAX_WORKBOOK_BYTES: u64 = 2 << 30;
 /// Excel's own limit on the rows of a sheet.
 const MAX_SHEET_ROWS: u32 = 1 << 20;
 

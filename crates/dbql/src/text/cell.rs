@@ -75,7 +75,7 @@ impl<'a> Cell<'a> {
             WDDelaySeconds => exact(record.workload_delay),
             AwtWaitSeconds => Some(seconds(record.awt_wait.or_zero())),
             LockWaitSeconds => Some(seconds(record.lock_wait.or_zero())),
-            Outcome => Some(Self::Text(record.outcome.as_str().into())),
+            Outcome => Some(Self::Text(Cow::Borrowed(record.outcome.into()))),
             WDPriority => priority(&record.workload),
             FinalWDPriority => priority(&record.final_workload),
             RuleName => name(&record.rule),

@@ -35,7 +35,6 @@ impl Moment {
         rest.0.is_empty().then_some(Self { local: date.to_datetime(time), zone: None })
     }
 
-    /// Returns the time that passed from `earlier` to this moment.
     #[inline]
     pub(in crate::export) fn since(self, earlier: Self) -> SignedDuration {
         let clocks_moved = self.zone.zip(earlier.zone).map_or(0, |(now, then)| now - then);
@@ -153,11 +152,8 @@ pub(super) fn date(text: &[u8]) -> Option<(Dates, &[u8])> {
             Part::Number(year, 2) => year + if year < 70 { 2000 } else { 1900 },
             _ => return None,
         };
-        let (Part::Number(month, ..=2) | Part::Month(month), Part::Number(day, ..=2)) =
-            (month, day)
-        else {
-            return None;
-        };
+        let (Part::Number(month, ..=2) | Part::Month(month)) = month else { return None };
+        let Part::Number(day, ..=2) = day else { return None };
         Date::new(year as i16, month as i8, day as i8).ok()
     };
     let by_order =

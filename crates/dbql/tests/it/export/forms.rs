@@ -3,7 +3,7 @@
 use std::io::Write;
 
 use ampgate_dbql::binary::Loss;
-use ampgate_dbql::export::{FileNote, MAX_ROW_BYTES, Options, Remedy};
+use ampgate_dbql::export::{FileNote, Options, Remedy};
 use ampgate_dbql::{Column, Delay, Outcome, write_csv};
 use flate2::Compression;
 use flate2::write::GzEncoder;
@@ -200,10 +200,7 @@ fn what_cannot_be_read_is_refused_with_its_cause(
 #[case("")]
 #[case(CLEAN)]
 fn an_endless_line_is_refused(#[case] start: &str) {
-    assert_refused(
-        start.to_owned() + &"x".repeat(MAX_ROW_BYTES + (2 << 20)),
-        "16 MiB on line length",
-    );
+    assert_refused(start.to_owned() + &"x".repeat(18 << 20), "16 MiB on line length");
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! A ruleset, a system, a scenario or a plan, read once from disk or from the built-in files.
+//! Opens an argument. A text file is read once, and compiled as a ruleset, a system or a scenario.
 
 use std::cell::{OnceCell, RefCell};
 use std::io;
@@ -12,8 +12,41 @@ use ampgate_sim_driver::model::System;
 use miette::{Report, Severity};
 
 use super::built_in;
-use super::kind::{Kind, RulesKey, TopLevel, means_built_in};
+use super::kind::{Kind, RulesKey, TopLevel, has_extension, means_built_in};
 use super::located::{self, located};
+
+/// What an argument names.
+#[derive(Debug)]
+pub(crate) enum Input {
+    /// A `.toml` file or a built-in scenario, which has been read.
+    Text(TextFile),
+    /// One file of a query log, or a run's folder. It has not been read, because it may be a pipe.
+    Log(PathBuf),
+}
+
+impl Input {
+    /// Tells by its name what `path` is, and reads it if it is text.
+    pub(crate) fn open(path: &Path) -> miette::Result<Self> {
+        if has_extension(path, &["toml"]) || means_built_in(path) {
+            TextFile::open(path).map(Self::Text)
+        } else {
+            Ok(Self::Log(path.to_owned()))
+        }
+    }
+
+    /// Opens every path, and returns the text files and the logs apart, each in the given order.
+    pub(crate) fn open_all(paths: &[PathBuf]) -> miette::Result<(Vec<TextFile>, Vec<PathBuf>)> {
+        let mut texts = Vec::new();
+        let mut logs = Vec::new();
+        for path in paths {
+            match Self::open(path)? {
+                Self::Text(file) => texts.push(file),
+                Self::Log(path) => logs.push(path),
+            }
+        }
+        Ok((texts, logs))
+    }
+}
 
 /// A file's text and where it came from.
 #[derive(Debug, Clone, Default)]
@@ -54,7 +87,6 @@ impl TextFile {
         }
     }
 
-    /// Reads a built-in scenario.
     pub(crate) fn built_in(name: &str) -> miette::Result<Self> {
         built_in::path(name).and_then(|path| Self::fetch(&path, true).ok()).ok_or_else(|| {
             let names = built_in::scenarios().map(|(name, _)| name);
@@ -102,7 +134,6 @@ impl TextFile {
             .map_err(|error| self.misplaced_or(&[Kind::System, Kind::Scenario], self.error(error)))
     }
 
-    /// Compiles the file as a ruleset.
     pub(crate) fn ruleset(&self) -> miette::Result<Arc<Ruleset>> {
         Ruleset::from_toml(&self.text)
             .map(Arc::new)
@@ -140,7 +171,6 @@ impl TextFile {
 }
 
 impl LoadedScenario {
-    /// Returns the paths of all the files.
     pub(crate) fn paths(&self) -> Vec<PathBuf> {
         self.files.iter().map(|file| file.path.clone()).collect()
     }
