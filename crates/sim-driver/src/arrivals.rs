@@ -1,5 +1,4 @@
-//! The order in which requests arrive. At one instant the scheduled requests come first, and then
-//! each stream's.
+//! The order in which requests arrive. At one instant the scheduled ones come before the streams'.
 
 mod incoming;
 mod schedule;
@@ -11,16 +10,14 @@ use std::collections::BinaryHeap;
 pub use incoming::Successor;
 pub(crate) use incoming::{Incoming, Origin, Shared};
 use schedule::Schedule;
-pub use source::Scheduled;
 pub(crate) use source::Source;
 
-use crate::SimError;
 use crate::draw::{Draw, Purpose};
 use crate::model::{Amount, Arrivals, STREAM_BLOCK, Scenario, Stream};
 use crate::time::{Nanos, SECOND};
 
 pub(crate) struct ArrivalQueue<'s> {
-    schedule: Schedule<'s>,
+    pub schedule: Schedule<'s>,
     streams: &'s [Stream],
     /// The time, stream and index of the next request of each Poisson stream or stream's session.
     drawn: BinaryHeap<Reverse<(Nanos, u32, u64)>>,
@@ -53,19 +50,7 @@ impl<'s> ArrivalQueue<'s> {
         queue
     }
 
-    /// Reads as much of the source as it takes to know every arrival up to `horizon` in time.
-    #[inline]
-    pub(crate) fn read_through(&mut self, horizon: Nanos) {
-        self.schedule.read_through(horizon);
-    }
-
-    /// Fails if the source gave an invalid request.
-    #[inline]
-    pub(crate) fn check(&self) -> Result<(), SimError> {
-        self.schedule.error.as_ref().map_or(Ok(()), |error| Err(error.clone()))
-    }
-
-    /// When the next request arrives. A time past the last horizon only means "after the horizon".
+    /// When the next request arrives. This is exact only as far as the schedule has been read.
     #[inline]
     pub(crate) fn next(&self) -> Nanos {
         let scheduled = self.schedule.next;
@@ -124,11 +109,6 @@ impl<'s> ArrivalQueue<'s> {
                 self.drawn.len() > before
             }
         }
-    }
-
-    /// After a stall, lets the scheduled requests that wait for their sessions arrive.
-    pub(crate) fn release_all(&mut self, now: Nanos) {
-        self.schedule.release_all(now);
     }
 
     fn push_after_pause(&mut self, stream: u32, index: u64, since: Nanos, least: Nanos) {

@@ -1,9 +1,8 @@
 //! All the nodes, run window by window on one thread or several.
 //!
 //! Nothing sent now arrives before the latency has passed, so the nodes can run that far without
-//! talking. They are cut into batches, one for each thread. A batch belongs to the dispatcher
-//! between windows, and is lent to its worker for each window that has enough work to pay for the
-//! loan.
+//! talking. They are cut into batches, one for each thread. A batch belongs to the dispatcher,
+//! which lends it to its worker for each window that has enough work to pay for the loan.
 
 mod batch;
 mod governor;
@@ -33,7 +32,7 @@ const FORCED_WINDOWS: u32 = 256;
 const AUTO_THREADS: usize = 8;
 const AUTO_NODES_PER_THREAD: usize = 4;
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(crate) struct Cluster {
     /// They are boxed so that lending one moves a pointer. Each is `None` only while it is lent.
     batches: Vec<Option<Box<NodeBatch>>>,
@@ -66,22 +65,17 @@ impl Cluster {
             batches: batches.collect(),
             batch_size,
             amps_per_node: system.amps_per_node,
-            workers: Vec::new(),
-            governor: Governor::default(),
             forced_windows: threads.map_or(0, |_| FORCED_WINDOWS),
-            recent_effort: 0,
-            effort: Effort::default(),
+            ..Self::default()
         }
     }
 
     /// When something next happens on any node.
-    #[inline]
     pub(crate) fn next(&self) -> Nanos {
         self.batches().map(|batch| batch.next).min().unwrap_or(Nanos::NEVER)
     }
 
     /// How many messages wait for an AWT anywhere.
-    #[inline]
     pub(crate) fn queued(&self) -> usize {
         self.batches().map(|batch| batch.queued).sum()
     }
@@ -100,7 +94,6 @@ impl Cluster {
     /// Runs every node through `end`, and adds their answers in order of time and node.
     pub(crate) fn run_through(&mut self, end: Nanos, answers: &mut Vec<Answer>) {
         self.effort.windows += 1;
-
         let full = self.batches.len() > 1
             && self.recent_effort >= 4 * FULL_WINDOW * self.batches.len() as u64;
         let forced = full && self.forced_windows > 0;
@@ -114,7 +107,11 @@ impl Cluster {
             }
         }
 
-        let effort = self.batches.iter_mut().flatten().map(|batch| batch.hand_in(answers)).sum();
+        let mut effort = 0;
+        for batch in self.batches.iter_mut().flatten() {
+            answers.append(&mut batch.scratch.answers);
+            effort += std::mem::take(&mut batch.scratch.effort);
+        }
         answers.sort_by_key(|answer| (answer.at, answer.node));
         self.recent_effort = self.recent_effort * 3 / 4 + effort;
         if let Some(began) = began {
@@ -146,7 +143,8 @@ impl Cluster {
     /// Returns the first of `amps` that is in flow control for this type.
     pub(crate) fn refusing(&self, amps: &Range<u32>, work_type: WorkType) -> Option<u32> {
         nodes_of(amps, self.amps_per_node).find_map(|number| {
-            let node = self.batches[number / self.batch_size].as_ref()?.node(number);
+            let node =
+                &self.batches[number / self.batch_size].as_ref()?.nodes[number % self.batch_size];
             let amp = node.awts.refusing(node.local(amps), work_type)?;
             Some(number as u32 * self.amps_per_node + amp as u32)
         })
@@ -157,7 +155,8 @@ impl Cluster {
         let mut used = Used::default();
         for number in nodes_of(amps, self.amps_per_node) {
             if let Some(batch) = &mut self.batches[number / self.batch_size] {
-                used.add(batch.unreported(number, request, now));
+                let node = &mut batch.nodes[number % self.batch_size];
+                used.add(node.unreported(request, now, &mut batch.scratch));
             }
         }
         used
@@ -171,7 +170,6 @@ impl Cluster {
         self.batches.iter_mut().flatten().flat_map(|batch| &mut batch.nodes)
     }
 
-    #[inline]
     fn batches(&self) -> impl Iterator<Item = &NodeBatch> {
         self.batches.iter().flatten().map(|batch| &**batch)
     }

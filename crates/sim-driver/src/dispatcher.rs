@@ -12,7 +12,6 @@ mod ending;
 mod locking;
 mod output;
 mod stages;
-mod stall;
 mod timers;
 mod watching;
 
@@ -105,8 +104,7 @@ impl<'s> Dispatcher<'s> {
         self.output.note_limits(self.now, &self.core);
         let mut answers = Vec::new();
         let mut ran = Nanos::ZERO;
-        while let Some(first) = self.next_moment() {
-            self.arrivals.check()?;
+        while let Some(first) = self.next_moment()? {
             self.count_event()?;
             if first > MAX_TIME.into() {
                 return Err(SimError::TooLong);
@@ -120,26 +118,29 @@ impl<'s> Dispatcher<'s> {
             self.cluster.run_through(ran, &mut answers);
             self.catch_up(ran, &mut answers)?;
         }
-        self.arrivals.check()?;
+
         self.close()
     }
 
     /// When the next thing happens anywhere, or `None` if the run is over or has stalled.
-    fn next_moment(&mut self) -> Option<Nanos> {
+    fn next_moment(&mut self) -> Result<Option<Nanos>, SimError> {
         let certain = self.next_certain();
+        if let Some(error) = self.arrivals.schedule.error.take() {
+            return Err(error);
+        }
         self.watch.unblock_at.take_if(|_| certain != Nanos::NEVER);
         let has_nothing_left = self.active.is_empty()
             && self.arrivals.is_empty()
             && self.actions.next() == Nanos::NEVER;
         let is_over = has_nothing_left || (certain == Nanos::NEVER && !self.manager_will_unblock());
-        (!is_over).then(|| certain.min(self.deadline()))
+        Ok((!is_over).then(|| certain.min(self.deadline())))
     }
 
     /// When the next thing happens anywhere, apart from the manager's deadlines.
     #[inline]
     fn next_certain(&mut self) -> Nanos {
         let others = self.cluster.next().min(self.network.next()).min(self.next_timer());
-        self.arrivals.read_through(others);
+        self.arrivals.schedule.read_through(others);
         others.min(self.arrivals.next())
     }
 
@@ -153,7 +154,6 @@ impl<'s> Dispatcher<'s> {
         timers.min(self.locking.next_search()).min(self.actions.next())
     }
 
-    #[inline]
     fn deadline(&self) -> Nanos {
         self.core.next_deadline().map_or(Nanos::NEVER, |at| self.now.max(at.into()))
     }
@@ -162,7 +162,7 @@ impl<'s> Dispatcher<'s> {
     fn catch_up(&mut self, end: Nanos, answers: &mut Vec<Answer>) -> Result<(), SimError> {
         let mut pending = &mut answers[..];
         loop {
-            self.arrivals.read_through(end);
+            self.arrivals.schedule.read_through(end);
             let answered = pending.first().map_or(Nanos::NEVER, |answer| answer.at);
             let now =
                 answered.min(self.next_timer()).min(self.arrivals.next()).min(self.deadline());

@@ -48,18 +48,15 @@ impl Draw {
         Self(Self(self.0 ^ index.wrapping_mul(0xD6E8_FEB8_6659_FD93)).generator().next_u64())
     }
 
-    #[inline]
     pub(crate) fn on(self, purpose: Purpose) -> Self {
         self.of(u64::MAX - purpose as u64)
     }
 
-    #[inline]
     fn generator(self) -> SplitMix64 {
         SplitMix64::seed_from_u64(self.0)
     }
 
     /// Returns a uniform number from 0 up to 1.
-    #[inline]
     pub(crate) fn unit(self) -> f64 {
         (self.0 >> 11) as i64 as f64 / (1u64 << 53) as f64
     }

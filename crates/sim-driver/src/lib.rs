@@ -57,7 +57,7 @@ pub use ampgate;
 pub use ampgate_awt_core::{ByWorkType, Peaks, WorkType};
 pub use ampgate_dbql::{Event, EventKind, Outcome, Record};
 
-pub use arrivals::{Scheduled, Successor};
+pub use arrivals::Successor;
 pub use error::SimError;
 pub use memory::check_memory;
 pub use model::Scenario;

@@ -124,7 +124,6 @@ impl LockTable {
         self.wake(left.into_iter())
     }
 
-    /// The strongest lock that an owner holds.
     pub(crate) fn strongest(&self, owner: Owner) -> Option<LockMode> {
         self.held.get(&owner)?.iter().map(|&(_, mode)| mode).max()
     }
@@ -136,8 +135,7 @@ impl LockTable {
         conflicting.any(|claims| claims.line.values().any(|&waiter| waiter != owner))
     }
 
-    /// Returns who keeps this owner waiting: every conflicting holder, and then the nearest waiter
-    /// of each conflicting line.
+    /// Returns every conflicting holder, and then the nearest waiter of each conflicting line.
     pub(crate) fn obstacles(&self, owner: Owner) -> impl Iterator<Item = Obstacle> {
         self.waits.get(&owner).into_iter().flat_map(move |&wait| self.obstacles_to(owner, wait))
     }

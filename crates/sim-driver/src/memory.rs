@@ -12,8 +12,7 @@ pub(crate) const SPARE_BYTES_PER_RECORD: usize = 64;
 const BYTES_PER_REQUEST: usize =
     size_of::<Request>() + size_of::<Record>() + SPARE_BYTES_PER_RECORD;
 
-/// Checks that the process could get the memory for a run of this many requests. Call it before
-/// making the requests.
+/// Checks that there is memory for a run of this many requests. Call it before making them.
 ///
 /// # Errors
 /// Returns [`SimError::OutOfMemory`] if it could not.

@@ -2,8 +2,7 @@
 //!
 //! Whether an AMP refuses a message depends on its queue at the moment of arrival. While the queues
 //! are too short for that to happen, messages go into a window unseen. Otherwise the window stops
-//! at the arrival and the AMPs are asked, so an all-AMP message is taken by all or by none,
-//! exactly.
+//! at the arrival and the AMPs are asked, so all of them take an all-AMP message or none does.
 
 mod retries;
 
@@ -38,18 +37,15 @@ impl Network {
         }
     }
 
-    #[inline]
     pub(crate) fn send(&mut self, now: Nanos, to: std::ops::Range<u32>, message: Message) {
         self.fresh.push_back(Envelope { arrives: now + self.latency, to, message });
     }
 
     /// When the next message arrives. Those that are sure to be refused again do not count.
-    #[inline]
     pub(crate) fn next(&self) -> Nanos {
-        self.next_fresh().min(self.retries.next())
+        self.next_fresh().min(self.retries.next)
     }
 
-    #[inline]
     fn next_fresh(&self) -> Nanos {
         self.fresh.front().map_or(Nanos::NEVER, |envelope| envelope.arrives)
     }
@@ -89,7 +85,7 @@ impl Network {
         let mut posted = false;
         while self.next() <= end {
             let arrives = self.next();
-            let is_retry = self.retries.next() <= self.next_fresh();
+            let is_retry = self.retries.next <= self.next_fresh();
             let refusable = is_retry || self.fresh.front().and_then(refusable_step).is_some();
             let must_ask = refusable && (room == 0 || is_retry);
             if must_ask && (posted || arrives != ran) {
@@ -125,7 +121,7 @@ impl Network {
                 self.fresh.push_front(Envelope { to: amp..amp + 1, ..envelope.clone() });
             }
         } else {
-            self.retries.first_refusal(envelope.arrives, envelope.to.clone(), step.clone(), amp);
+            self.retries.first_refusal(&envelope, step.clone(), amp);
         }
         None
     }

@@ -1,11 +1,9 @@
 //! One node, with its AMPs' worker tasks, its CPU and its I/O. It talks only to the dispatcher.
 //!
-//! Each request that has sent the node anything has a [`NodeRequest`]. Each of its steps is a
-//! [`NodeStep`], whose tasks run as [`Cohort`]s: neighbouring AMPs that started together with equal
-//! work, and so end together.
+//! A request that has reached the node has a [`NodeRequest`], with a [`NodeStep`] for each step.
+//! Its tasks run as [`Cohort`]s: neighbouring AMPs that start together with equal work.
 
 mod awt_log;
-mod awt_time;
 mod awts;
 mod request;
 mod spool;
@@ -138,7 +136,6 @@ impl Node {
         local(amps.start)..local(amps.end)
     }
 
-    #[inline]
     fn global(&self, amps: Range<usize>) -> Range<u32> {
         self.amps.start + amps.start as u32..self.amps.start + amps.end as u32
     }
@@ -183,7 +180,6 @@ impl Node {
         self.next = self.cpu.settle().min(self.io.settle()).min(fixed_time);
     }
 
-    #[inline]
     fn answer(&self, request: ActiveId, report: Report, scratch: &mut NodeScratch) {
         scratch.answers.push(Answer { at: self.now, node: self.number, request, report });
     }

@@ -35,15 +35,12 @@ pub(crate) enum Message {
     Copied(NodeStepId),
     /// Free the spool that a request wrote before this stage.
     FreeSpool(ActiveId, u64),
-    /// The request has a new service class.
     SetServiceClass(ActiveId, ServiceClass),
     /// Stop the request's tasks, answer [`Report::Stopped`] and forget it.
     Abort(ActiveId),
     /// The request is over: forget it.
     End(ActiveId),
-    /// A user's spool limit changed.
     SpoolLimit(SpoolQuota),
-    /// The AWT reserves changed.
     Reserves(Limits),
 }
 
@@ -65,7 +62,6 @@ pub(crate) struct StepMessage {
 
 impl StepMessage {
     /// The type of the AWT that a task needs once it holds `held`.
-    #[inline]
     pub(crate) fn awt(&self, held: u8) -> WorkType {
         if held == 0 { self.work_type } else { self.work_type.spawned() }
     }
@@ -87,7 +83,7 @@ pub(crate) enum Role {
 }
 
 /// Identifies a step on one node.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub(crate) struct NodeStepId(pub u32);
 
 /// Moves a range of AMP numbers up or down.

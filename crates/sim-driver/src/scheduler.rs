@@ -31,7 +31,6 @@ pub(crate) struct SchedulingParams {
 
 /// Some tasks with equal work, as the caller represents them.
 pub(crate) trait Tasks {
-    /// How many tasks there are.
     fn tasks(&self) -> u32;
 }
 
@@ -45,7 +44,7 @@ struct Cohort<T> {
 /// Requests are named by small numbers that the caller picks. Work is in nanoseconds of one core.
 ///
 /// At each instant call [`Self::advance`], then any changes, then [`Self::settle`].
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(crate) struct Scheduler<T> {
     cores: f64,
     now: Nanos,
@@ -64,21 +63,9 @@ pub(crate) struct Scheduler<T> {
     handed_out: f64,
 }
 
-impl<T: Tasks> Scheduler<T> {
+impl<T: Tasks + Default> Scheduler<T> {
     pub(crate) fn new(cores: f64) -> Self {
-        Self {
-            cores,
-            now: Nanos::ZERO,
-            next: Nanos::NEVER,
-            cohorts: Vec::new(),
-            states: Vec::new(),
-            lifted: Vec::new(),
-            active: Vec::new(),
-            spare: Vec::new(),
-            changed: false,
-            cores_in_use: 0.0,
-            handed_out: 0.0,
-        }
+        Self { cores, next: Nanos::NEVER, ..Self::default() }
     }
 
     /// Moves to `now`, which is no later than [`Self::settle`] said, and reports what is due.
@@ -216,7 +203,7 @@ impl<T: Tasks> Scheduler<T> {
 
     fn apply(&mut self, request: usize, params: SchedulingParams) {
         let state = &mut self.states[request];
-        if state.is_inserted() {
+        if state.side.is_some() {
             group_of(&mut self.active, state.class).withdraw(request, state);
         }
         (state.class, state.allowance) = (params.class, params.allowance);

@@ -6,8 +6,9 @@ use std::sync::Arc;
 use ampgate_dbql::{Event, Origin, Record};
 use jiff::civil::DateTime;
 
-use crate::arrivals::{ArrivalQueue, Scheduled, Source};
+use crate::arrivals::{ArrivalQueue, Source, Successor};
 use crate::dispatcher::Dispatcher;
+use crate::model::Request;
 use crate::model::{MAX_REQUESTS, MAX_STEPS};
 use crate::observer::{Arrival, Observer, Progress};
 use crate::run::{LimitChange, Run, SlotUse, Totals};
@@ -29,8 +30,9 @@ use crate::{Options, Scenario, SimError, memory};
 /// }
 ///
 /// let requests = (0..1000).map(|id| Request::new(id, Duration::from_secs(id), job.clone()));
+/// let source = requests.map(|request| (request, Successor::None));
 /// let mut completed = Completed(0);
-/// Simulation::new(&scenario, &Options::LEAN).with_source(requests, 0).run(&mut completed)?;
+/// Simulation::new(&scenario, &Options::LEAN).with_source(source, 0).run(&mut completed)?;
 /// assert_eq!(completed.0, 1000);
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
@@ -47,18 +49,16 @@ impl<'s> Simulation<'s> {
     }
 
     /// Takes requests from an iterator, as simulated time reaches them, in place of
-    /// [`Scenario::requests`]. They must come in order of `at`.
+    /// [`Scenario::requests`]. They must come in order of `at`, each with its [`Successor`].
     ///
-    /// The items are [`Request`](crate::model::Request)s, or [`Scheduled`] ones if there are
-    /// sessions and memory matters. No request may name a session above `highest_session`, because
-    /// those without a session are numbered from there. The scenario's streams take ids above one
-    /// billion unless they have a `first_id`, so the iterator must then avoid those.
+    /// No request may name a session above `highest_session`, because those without a session are
+    /// numbered from there. The scenario's streams take ids above one billion unless they have a
+    /// `first_id`, so the iterator must then avoid those.
     #[must_use]
     pub fn with_source<I>(self, requests: I, highest_session: u64) -> Self
     where
-        I: IntoIterator<Item: Into<Scheduled> + 's, IntoIter: 's>,
+        I: Iterator<Item = (Request, Successor)> + 's,
     {
-        let requests = requests.into_iter().map(Into::into);
         let source = Source::from_iterator(requests, &self.scenario.system, highest_session);
         Self { source: Some(source), ..self }
     }

@@ -17,19 +17,12 @@ impl Nanos {
     const TOO_LONG: u64 = 1 << 61;
 
     /// The nearest whole number of nanoseconds.
-    #[inline]
     pub(crate) fn round(nanos: f64) -> Self {
         Self(((nanos + 0.5) as i64).clamp(0, Self::TOO_LONG as i64) as u64)
     }
 
-    #[inline]
     pub(crate) fn as_f64(self) -> f64 {
         self.0 as i64 as f64
-    }
-
-    /// The first multiple of `interval` that is not before this moment.
-    pub(crate) fn next_multiple_of(self, interval: Self) -> Self {
-        Self(self.0.next_multiple_of(interval.0))
     }
 }
 
@@ -48,7 +41,6 @@ impl From<Nanos> for Duration {
 impl Add for Nanos {
     type Output = Self;
 
-    #[inline]
     fn add(self, other: Self) -> Self {
         Self(self.0.saturating_add(other.0))
     }
@@ -57,7 +49,6 @@ impl Add for Nanos {
 impl Sub for Nanos {
     type Output = Self;
 
-    #[inline]
     fn sub(self, other: Self) -> Self {
         Self(self.0 - other.0)
     }

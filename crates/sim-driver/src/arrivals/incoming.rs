@@ -36,7 +36,7 @@ pub(crate) enum Origin {
     Stream { stream: u32, index: u64 },
 }
 
-/// What comes after a request in its session. The simulation needs to know when the request ends.
+/// What comes after a request in its session. It is ignored for a request without a session.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Successor {
     /// The session ends with this request.
@@ -69,7 +69,6 @@ impl<T> Deref for Shared<'_, T> {
 }
 
 impl Borrow<Query> for Shared<'_, Job> {
-    #[inline]
     fn borrow(&self) -> &Query {
         &self.query
     }

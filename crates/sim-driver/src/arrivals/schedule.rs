@@ -10,10 +10,10 @@ use crate::SimError;
 use crate::draw::Draw;
 use crate::time::Nanos;
 
-pub(super) struct Schedule<'s> {
+pub(crate) struct Schedule<'s> {
     source: Source<'s>,
     /// The source's next request, with its time. The source is not read again once this is `None`.
-    pub upcoming: Option<(Nanos, Entry<'s>)>,
+    pub(super) upcoming: Option<(Nanos, Entry<'s>)>,
     /// Why the source was given up.
     pub error: Option<SimError>,
     /// The requests whose sessions are free, by time of arrival and index.
@@ -43,7 +43,7 @@ impl<'s> Schedule<'s> {
 
     /// Reads the source until the next arrival is known, or is known to come after `horizon`.
     #[inline]
-    pub(super) fn read_through(&mut self, horizon: Nanos) {
+    pub(crate) fn read_through(&mut self, horizon: Nanos) {
         while let Some(&(at, Entry { index, .. })) = self.upcoming.as_ref()
             && at <= horizon.min(self.next)
             && self.due.first_key_value().is_none_or(|(&first, _)| (at, index) < first)
@@ -112,7 +112,7 @@ impl<'s> Schedule<'s> {
     }
 
     /// Makes due all the requests that a stall keeps waiting for their sessions.
-    pub(super) fn release_all(&mut self, now: Nanos) {
+    pub(crate) fn release_all(&mut self, now: Nanos) {
         for entry in std::mem::take(&mut self.busy).into_values().flatten() {
             self.make_due(now.max(entry.request.at.into()), entry);
         }

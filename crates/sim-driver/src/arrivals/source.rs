@@ -10,21 +10,6 @@ use crate::SimError;
 use crate::model::{MAX_REQUESTS, MAX_STEPS, Request, System};
 use crate::time::Nanos;
 
-/// A request from a source, with a hint that spares the simulation from reading ahead.
-#[derive(Debug, Clone)]
-pub struct Scheduled {
-    /// The request.
-    pub request: Request,
-    /// What comes after it in its session. This is ignored if it has no session.
-    pub successor: Successor,
-}
-
-impl From<Request> for Scheduled {
-    fn from(request: Request) -> Self {
-        Self { request, successor: Successor::ReadAhead }
-    }
-}
-
 /// A scheduled request that has not arrived yet.
 pub(super) struct Entry<'s> {
     pub request: Shared<'s, Request>,
@@ -68,13 +53,13 @@ impl<'s> Source<'s> {
 
     /// Validates each request when it is read.
     pub(crate) fn from_iterator(
-        requests: impl Iterator<Item = Scheduled> + 's,
+        requests: impl Iterator<Item = (Request, Successor)> + 's,
         system: &'s System,
         highest_session: u64,
     ) -> Self {
         let mut previous = Duration::ZERO;
         let mut steps = 0.0;
-        let entries = (0..).zip(requests).map(move |(index, Scheduled { request, successor })| {
+        let entries = (0..).zip(requests).map(move |(index, (request, successor))| {
             request.validate(system)?;
             steps += request.job.steps();
             if request.at < previous {

@@ -6,24 +6,23 @@ use ampgate_awt_core::Limits;
 
 use crate::model::System;
 use crate::node::{Node, NodeScratch};
-use crate::protocol::{ActiveId, Answer, Envelope, Used};
+use crate::protocol::Envelope;
 use crate::time::Nanos;
 
 /// The numbers of the nodes that have any of `amps`.
-#[inline]
 pub(super) fn nodes_of(amps: &Range<u32>, amps_per_node: u32) -> Range<usize> {
     (amps.start / amps_per_node) as usize..amps.end.div_ceil(amps_per_node) as usize
 }
 
 /// It is aligned so that two threads never write to one cache line.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 #[repr(align(128))]
 pub(super) struct NodeBatch {
     /// When something next happens on any of the nodes.
     pub next: Nanos,
     pub queued: usize,
     pub inbox: Vec<Envelope>,
-    scratch: NodeScratch,
+    pub scratch: NodeScratch,
     first_node: usize,
     amps_per_node: u32,
     pub nodes: Vec<Node>,
@@ -35,13 +34,11 @@ impl NodeBatch {
     pub(super) fn new(numbers: Range<u32>, system: &System, limits: Limits) -> Self {
         Self {
             next: Nanos::NEVER,
-            queued: 0,
-            inbox: Vec::new(),
-            scratch: NodeScratch::default(),
             first_node: numbers.start as usize,
             amps_per_node: system.amps_per_node,
             due: vec![Nanos::NEVER; numbers.len()],
             nodes: numbers.map(|number| Node::new(number, system, limits)).collect(),
+            ..Self::default()
         }
     }
 
@@ -75,24 +72,9 @@ impl NodeBatch {
     #[inline]
     fn on_node(&mut self, index: usize, work: impl FnOnce(&mut Node, &mut NodeScratch)) {
         let node = &mut self.nodes[index];
-        self.queued -= node.awts.queued();
+        self.queued -= node.awts.queued;
         work(node, &mut self.scratch);
-        self.queued += node.awts.queued();
+        self.queued += node.awts.queued;
         self.due[index] = node.next;
-    }
-
-    /// Moves the window's answers out, and says how much work it was.
-    #[inline]
-    pub(super) fn hand_in(&mut self, answers: &mut Vec<Answer>) -> u64 {
-        answers.append(&mut self.scratch.answers);
-        std::mem::take(&mut self.scratch.effort)
-    }
-
-    pub(super) fn unreported(&mut self, number: usize, request: ActiveId, now: Nanos) -> Used {
-        self.nodes[number - self.first_node].unreported(request, now, &mut self.scratch)
-    }
-
-    pub(super) fn node(&self, number: usize) -> &Node {
-        &self.nodes[number - self.first_node]
     }
 }

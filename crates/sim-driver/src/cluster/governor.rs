@@ -38,7 +38,6 @@ impl Governor {
         matches!(self.mode, Mode::Threaded { .. })
     }
 
-    /// Takes note of one full window.
     pub(super) fn record(&mut self, work: u64, took: std::time::Duration) {
         self.spent += took.as_secs_f64();
         let next = match &mut self.mode {

@@ -36,13 +36,10 @@ impl<'s> Actions<'s> {
     pub(super) fn new(scenario: &'s Scenario) -> Self {
         let mut by_time: Vec<&Action> = scenario.actions.iter().collect();
         by_time.sort_by_key(|action| action.at);
+        let latest_first = by_time.iter().rev();
         let targets = by_time.iter().filter_map(|action| action.command.target());
         let mut actions = Self {
-            to_come: by_time
-                .iter()
-                .rev()
-                .map(|action| (action.at.into(), &action.command))
-                .collect(),
+            to_come: latest_first.map(|action| (action.at.into(), &action.command)).collect(),
             targets: targets.map(|target| (target, None)).collect(),
             quotas: HashMap::default(),
             amps: scenario.system.amps().into(),
@@ -58,12 +55,10 @@ impl<'s> Actions<'s> {
         actions
     }
 
-    #[inline]
     pub(super) fn next(&self) -> Nanos {
         self.to_come.last().map_or(Nanos::NEVER, |&(at, _)| at)
     }
 
-    #[inline]
     pub(super) fn pop_due(&mut self, now: Nanos) -> Option<&'s Command> {
         self.to_come.pop_if(|&mut (at, _)| at <= now).map(|(_, command)| command)
     }

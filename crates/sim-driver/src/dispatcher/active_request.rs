@@ -69,7 +69,6 @@ pub(super) struct Position {
     pub locked: usize,
 }
 
-/// A wait for a lock.
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Blocked {
     pub since: Nanos,
@@ -106,7 +105,6 @@ impl ActiveId {
 }
 
 impl ActiveRequest<'_> {
-    /// Describes the request to the manager.
     pub(super) fn submission(&self, keep_workload: bool) -> Submission<'_> {
         let logged = self.incoming.job.logged_workload.as_deref();
         Submission {
@@ -118,7 +116,6 @@ impl ActiveRequest<'_> {
         }
     }
 
-    #[inline]
     pub(super) fn running(&mut self) -> &mut Running {
         self.run.as_mut().expect("only a request that has started gets here")
     }

@@ -3,7 +3,6 @@
 use super::Dispatcher;
 use crate::model::{MAX_INTERVALS, MAX_REQUESTS, MAX_TIME};
 use crate::observer::Progress;
-
 use crate::{SimError, memory};
 
 const EVENTS_BETWEEN_REPORTS: u64 = 1 << 10;
@@ -24,11 +23,8 @@ impl Dispatcher<'_> {
     #[inline]
     pub(super) fn count_event(&mut self) -> Result<(), SimError> {
         self.counts.events += 1;
-        if self.counts.events % EVENTS_BETWEEN_REPORTS == 1 {
-            self.report_progress()
-        } else {
-            Ok(())
-        }
+        let is_due = self.counts.events % EVENTS_BETWEEN_REPORTS == 1;
+        if is_due { self.report_progress() } else { Ok(()) }
     }
 
     #[cold]

@@ -130,7 +130,8 @@ impl Dispatcher<'_> {
         }
         self.locking.no_longer_delayed(request.transaction);
         if !keeps_locks {
-            self.end_transaction(request.transaction);
+            let granted = self.locking.table.release(request.transaction);
+            self.resume(granted);
         }
     }
 }

@@ -64,7 +64,6 @@ impl Locking {
         self.next_search() <= now
     }
 
-    #[inline]
     pub(super) fn next_search(&self) -> Nanos {
         self.next_search.unwrap_or(Nanos::NEVER)
     }
@@ -114,9 +113,9 @@ impl Dispatcher<'_> {
             locking.in_doubt.extend(obstacles.filter(|other| locking.delayed.contains_key(other)));
         }
         if locking.table.may_deadlock() {
-            let interval = self.scenario.system.deadlock_interval.into();
-            let earliest = self.now.max(locking.searched_until + Nanos(1));
-            locking.next_search = Some(earliest.next_multiple_of(interval));
+            let Nanos(interval) = self.scenario.system.deadlock_interval.into();
+            let Nanos(earliest) = self.now.max(locking.searched_until + Nanos(1));
+            locking.next_search = Some(Nanos(earliest.next_multiple_of(interval)));
         }
     }
 
@@ -140,12 +139,8 @@ impl Dispatcher<'_> {
         was_waiting
     }
 
-    pub(super) fn end_transaction(&mut self, transaction: Owner) {
-        let granted = self.locking.table.release(transaction);
-        self.resume(granted);
-    }
-
-    fn resume(&mut self, granted: Vec<Owner>) {
+    /// Lets the requests go on that have just been granted their locks.
+    pub(super) fn resume(&mut self, granted: Vec<Owner>) {
         for transaction in granted {
             let id = self.locking.waiters[&transaction];
             let blocked_on = self.stop_waiting(id);

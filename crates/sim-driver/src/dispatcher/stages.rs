@@ -226,17 +226,13 @@ impl Dispatcher<'_> {
         }
     }
 
-    #[inline]
+    /// Counts tasks that have ended, and goes on to the next stage after the last of them.
     pub(super) fn tasks_ended(&mut self, id: ActiveId, tasks: u32) {
         let run = self.active[id].running();
         run.outstanding -= tasks;
-        if run.outstanding == 0 && run.abort.is_none() {
-            self.stage_ended(id);
+        if run.outstanding > 0 || run.abort.is_some() {
+            return;
         }
-    }
-
-    fn stage_ended(&mut self, id: ActiveId) {
-        let run = self.active[id].running();
         run.awt_wait = run.awt_wait + std::mem::take(&mut run.stage_awt_wait);
         self.check_at_step_end(id);
         let Some(request) = self.active.get_mut(id) else { return };

@@ -16,7 +16,6 @@ pub(super) struct Timers {
 }
 
 impl Timers {
-    #[inline]
     pub(super) fn next(&self) -> Nanos {
         self.heap.peek().map_or(Nanos::NEVER, |&Reverse((at, ..))| at)
     }

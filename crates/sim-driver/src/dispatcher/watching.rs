@@ -30,7 +30,22 @@ impl Dispatcher<'_> {
         self.core.tick(self.now.into(), &self.watch.readings);
     }
 
-    pub(super) fn read_amps(&mut self) {
+    /// Says whether, with nothing else left to happen, the manager will yet start, reject or
+    /// abort
+    /// a request. Logging a blocker counts too, since that explains the stall that follows.
+    pub(super) fn manager_will_unblock(&mut self) -> bool {
+        if self.watch.unblock_at.is_none_or(|at| at <= self.now) {
+            self.read_amps();
+            self.watch.readings.cpu_percent = 0.0;
+            self.report_watched();
+            let unblocks = self.core.unblocks_at(self.now.into(), &self.watch.readings);
+            self.watch.unblock_at =
+                unblocks.or_else(|| self.core.blocker_acts_at()).map(Into::into);
+        }
+        self.watch.unblock_at.is_some()
+    }
+
+    fn read_amps(&mut self) {
         let amps = &mut self.watch.readings.amps;
         amps.clear();
         for awts in self.cluster.nodes().map(|node| &node.awts) {
@@ -57,7 +72,7 @@ impl Dispatcher<'_> {
             100.0 * (handed_out - before) / (cores * span.as_f64().max(1.0));
     }
 
-    pub(super) fn report_watched(&mut self) {
+    fn report_watched(&mut self) {
         let watched: Vec<ActiveId> =
             self.core.watched().map(|(_, tag)| ActiveId::from_tag(tag)).collect();
         for id in watched {

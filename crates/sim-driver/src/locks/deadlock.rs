@@ -32,7 +32,6 @@ impl LockTable {
         self.waits.len() > 1
     }
 
-    /// Finds a deadlock, if there is one.
     pub(crate) fn find_deadlock(&self) -> Option<Deadlock> {
         let mut states = HashMap::default();
         // Every cycle has a member that holds a lock.

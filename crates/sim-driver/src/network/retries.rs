@@ -2,8 +2,8 @@
 //!
 //! The pause doubles up to a longest one, after which a message comes back once a period for ever.
 //! A long backlog of those would cost time by its square, so they sleep under the AMP that refused
-//! them, by their phase in the period. When that AMP reopens, they are woken one by one until it
-//! refuses again.
+//! them, by their phase in the period. When it reopens, they wake one by one until it refuses
+//! again.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -13,7 +13,7 @@ use ampgate_awt_core::WorkType;
 use foldhash::HashMap;
 
 use crate::model::System;
-use crate::protocol::{ActiveId, StepMessage};
+use crate::protocol::{ActiveId, Envelope, StepMessage};
 use crate::time::Nanos;
 
 /// One AMP's queue for one work type.
@@ -40,7 +40,7 @@ pub(super) struct Retries {
     longest_pause: Nanos,
     refused: u64,
     awake: Schedule,
-    next: Nanos,
+    pub next: Nanos,
     asleep: HashMap<Queue, Schedule>,
     /// When each refused message was first due, by request and then in order of first refusal.
     due: BTreeMap<(ActiveId, u64), Nanos>,
@@ -57,12 +57,6 @@ impl Retries {
         }
     }
 
-    #[inline]
-    pub(super) fn next(&self) -> Nanos {
-        self.next
-    }
-
-    #[inline]
     pub(super) fn any_asleep(&self) -> bool {
         !self.asleep.is_empty()
     }
@@ -73,17 +67,12 @@ impl Retries {
         Some(*retry)
     }
 
-    pub(super) fn first_refusal(
-        &mut self,
-        now: Nanos,
-        to: Range<u32>,
-        step: Arc<StepMessage>,
-        amp: u32,
-    ) {
+    pub(super) fn first_refusal(&mut self, envelope: &Envelope, step: Arc<StepMessage>, amp: u32) {
+        let Envelope { arrives, to, .. } = envelope.clone();
         self.refused += 1;
         let number = self.refused;
         self.due.insert((step.request, number), step.due);
-        let retry = Retry { arrives: now, to, step, number, pause: Nanos::ZERO, woken_from: None };
+        let retry = Retry { arrives, to, step, number, pause: Nanos::ZERO, woken_from: None };
         self.refused(retry, amp);
     }
 

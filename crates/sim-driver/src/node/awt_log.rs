@@ -54,7 +54,6 @@ impl AwtLogWriter {
     }
 
     /// What happens at the very end of an interval still belongs to it.
-    #[inline]
     pub(super) fn is_due(&self, now: Nanos) -> bool {
         now > self.interval_end
     }

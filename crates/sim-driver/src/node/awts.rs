@@ -7,7 +7,6 @@ use std::time::Duration;
 use ampgate_awt_core::{Limits, MessageQueue, Pools, WorkType, flow_control_depth};
 
 use super::awt_log::AwtLogWriter;
-use super::awt_time::AwtTimes;
 use crate::model::System;
 use crate::protocol::{NodeStepId, StepMessage};
 use crate::run::{AmpInterval, IntervalRun};
@@ -26,7 +25,8 @@ pub(crate) struct Awts {
     now: Nanos,
     pub pools: Pools,
     queues: Vec<MessageQueue<Reverse<u8>, Waiting>>,
-    queued: usize,
+    /// How many messages are queued on all AMPs together.
+    pub queued: usize,
     /// Covers the AMPs on which an AWT came free while messages were queued.
     to_serve: Range<usize>,
     flow_control_depth: usize,
@@ -53,8 +53,8 @@ impl Awts {
             full_queues: 0,
             flow_control_entries: vec![0; amps],
             reopened: Vec::new(),
-            held: AwtTimes::new(amps),
-            blocked: AwtTimes::new(amps),
+            held: AwtTimes { amps, differences: Vec::new() },
+            blocked: AwtTimes { amps, differences: Vec::new() },
             log: AwtLogWriter::new(system.log_interval, system.amps()),
         }
     }
@@ -130,7 +130,6 @@ impl Awts {
         };
     }
 
-    #[inline]
     pub(super) fn may_serve(&self) -> bool {
         !self.to_serve.is_empty()
     }
@@ -179,12 +178,6 @@ impl Awts {
         }
     }
 
-    /// How many messages are queued on all AMPs together.
-    #[inline]
-    pub(crate) fn queued(&self) -> usize {
-        self.queued
-    }
-
     /// Returns the first of `amps` that refuses messages of this type.
     pub(crate) fn refusing(&self, mut amps: Range<usize>, work_type: WorkType) -> Option<usize> {
         (self.full_queues > 0).then(|| amps.find(|&amp| self.is_full(amp, work_type)))?
@@ -216,5 +209,51 @@ impl Awts {
         self.pools.reset_peaks();
         self.flow_control_entries.fill(0);
         amps
+    }
+}
+
+/// For how long each workload had AWTs on each AMP.
+///
+/// A span is its end less its beginning, and an AMP's figure is the sum of the entries up to it.
+/// So beginning or ending on any run of neighbouring AMPs changes two entries.
+#[derive(Debug)]
+pub(crate) struct AwtTimes {
+    amps: usize,
+    /// Indexed by workload and then by AMP. A workload that never ran here has an empty list.
+    differences: Vec<Vec<i128>>,
+}
+
+impl AwtTimes {
+    fn begin(&mut self, amps: Range<usize>, workload: u32, awts: u8, now: Nanos) {
+        self.add(amps, workload as usize, -i128::from(now.0) * i128::from(awts));
+    }
+
+    fn end(&mut self, amps: Range<usize>, workload: u32, awts: u8, now: Nanos) {
+        self.add(amps, workload as usize, i128::from(now.0) * i128::from(awts));
+    }
+
+    #[inline]
+    fn add(&mut self, amps: Range<usize>, workload: usize, nanos: i128) {
+        if self.differences.get(workload).is_none_or(Vec::is_empty) {
+            self.make_room(workload);
+        }
+        let differences = &mut self.differences[workload];
+        differences[amps.start] += nanos;
+        differences[amps.end] -= nanos;
+    }
+
+    #[cold]
+    fn make_room(&mut self, workload: usize) {
+        self.differences.resize(self.differences.len().max(workload + 1), Vec::new());
+        self.differences[workload] = vec![0; self.amps + 1];
+    }
+
+    /// Returns a workload's nanoseconds on each AMP. Every span must have ended.
+    pub(crate) fn by_amp(&self, workload: u32) -> impl Iterator<Item = u128> {
+        let differences = self.differences.get(workload as usize).into_iter().flatten();
+        differences.take(self.amps).scan(0, |sum, difference| {
+            *sum += difference;
+            Some(sum.unsigned_abs())
+        })
     }
 }

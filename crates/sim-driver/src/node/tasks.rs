@@ -1,5 +1,4 @@
-//! The life of a task: it gets its AWTs, uses CPU, I/O and fixed time, writes spool, waits for its
-//! fallback copy and ends.
+//! The life of a task: AWTs, CPU, I/O, fixed time, spool, its fallback copy and its end.
 
 use std::cmp::{Ordering, Reverse};
 use std::ops::Range;
@@ -31,7 +30,6 @@ pub(super) struct NodeStep {
 
 impl NodeStep {
     /// Returns what each of a cohort's tasks needs in one piece.
-    #[inline]
     pub(super) fn work_of(&self, cohort: &Cohort, resource: Resource) -> f64 {
         cohort.fraction * if resource == Resource::Cpu { self.piece.cpu } else { self.piece.io }
     }
@@ -45,7 +43,7 @@ impl NodeStep {
 }
 
 /// Neighbouring AMPs whose tasks for one step started together with the same fraction of it.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, Default)]
 pub(super) struct Cohort {
     pub fraction: f64,
     pub step: NodeStepId,
@@ -56,7 +54,6 @@ pub(super) struct Cohort {
 }
 
 impl Cohort {
-    #[inline]
     pub(super) fn amps(&self) -> Range<usize> {
         self.first.into()..self.end.into()
     }
@@ -71,7 +68,6 @@ impl Cohort {
 }
 
 impl Tasks for Cohort {
-    #[inline]
     fn tasks(&self) -> u32 {
         (self.end - self.first).into()
     }
@@ -86,7 +82,6 @@ pub(super) enum Phase {
 }
 
 impl Phase {
-    #[inline]
     pub(super) fn after(resource: Resource) -> Self {
         if resource == Resource::Cpu { Self::Io } else { Self::FixedTime }
     }

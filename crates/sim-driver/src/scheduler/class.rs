@@ -2,7 +2,6 @@
 
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub(crate) enum Class {
-    /// It is served first.
     #[default]
     Tactical,
     /// Its workload gets `fraction` of what reaches the tier.

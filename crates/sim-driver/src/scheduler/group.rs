@@ -8,7 +8,6 @@ use super::class::Class;
 use super::heap::Heap;
 use crate::time::Nanos;
 
-/// One request's progress.
 #[derive(Debug, Default)]
 pub(super) struct RequestProgress {
     pub class: Class,
@@ -19,32 +18,27 @@ pub(super) struct RequestProgress {
     pub next_finish: f64,
     pub allowance: f64,
     pub lifted: bool,
-    side: Option<Side>,
+    /// This is `None` while the request is in no group.
+    pub side: Option<Side>,
     mark: f64,
     /// A task's work for each unit of its side's clock.
     speed: f64,
 }
 
 impl RequestProgress {
-    pub(super) fn is_inserted(&self) -> bool {
-        self.side.is_some()
-    }
-
     /// Whether the request passes its allowance before a cohort ends. Reaching it is not enough.
-    #[inline]
     pub(super) fn overdraws_first(&self) -> bool {
         (self.next_finish - self.served - 1.0) * f64::from(self.tasks) > self.allowance
     }
 
     /// The level from which every task has a core of its own.
-    #[inline]
     fn cap_level(&self) -> f64 {
         f64::from(self.tasks) / f64::from(self.class.weight())
     }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-enum Side {
+pub(super) enum Side {
     Capped,
     Sharing,
 }
@@ -107,13 +101,11 @@ impl Group {
             || self.class == class
     }
 
-    #[inline]
     pub(super) fn is_empty(&self) -> bool {
         self.tasks == 0
     }
 
     /// The most cores that it could use.
-    #[inline]
     pub(super) fn demand(&self) -> f64 {
         self.tasks.into()
     }
@@ -126,19 +118,16 @@ impl Group {
     }
 
     /// Returns a request whose first cohort ends, or whose allowance runs out, now.
-    #[inline]
     pub(super) fn due(&self) -> Option<usize> {
         self.clocks[0].due().or_else(|| self.clocks[1].due())
     }
 
     /// How long until a request is due.
-    #[inline]
     pub(super) fn wait(&self) -> Nanos {
         self.clocks[0].wait().min(self.clocks[1].wait())
     }
 
     /// The work that each of a request's tasks got since it was inserted.
-    #[inline]
     pub(super) fn progress(&self, state: &RequestProgress) -> f64 {
         state.side.map_or(0.0, |side| (self.clocks[side as usize].clock - state.mark) * state.speed)
     }

@@ -8,7 +8,6 @@ pub(super) struct Heap {
 }
 
 impl Heap {
-    #[inline]
     pub(super) fn first(&self) -> Option<(f64, usize)> {
         self.entries.first().map(|&(at, request)| (at, request as usize))
     }
@@ -27,7 +26,6 @@ impl Heap {
         self.sift(self.entries.len() - 1, entry);
     }
 
-    #[inline]
     pub(super) fn update(&mut self, request: usize, at: f64) {
         self.sift(self.positions[request] as usize, (at, request as u32));
     }

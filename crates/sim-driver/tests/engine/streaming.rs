@@ -9,8 +9,8 @@ use std::time::Duration;
 use ampgate_sim_driver::model::{Amount, Amps, Job, Request, Step, System};
 use ampgate_sim_driver::run::SlotUse;
 use ampgate_sim_driver::{
-    Arrival, Collector, InOrder, Observer, Options, Progress, Record, Run, Scenario, Scheduled,
-    SimError, Simulation, Successor, simulate,
+    Arrival, Collector, InOrder, Observer, Options, Progress, Record, Run, Scenario, SimError,
+    Simulation, Successor, simulate,
 };
 use rand::{Rng, SeedableRng};
 use rstest::rstest;
@@ -62,7 +62,7 @@ fn empty() -> Scenario {
 
 fn from_source(
     scenario: &Scenario,
-    requests: Vec<impl Into<Scheduled>>,
+    requests: impl Iterator<Item = (Request, Successor)>,
     highest_session: u64,
 ) -> Result<Run, SimError> {
     let scenario = Scenario { requests: Arc::default(), ..scenario.clone() };
@@ -99,11 +99,12 @@ fn a_source_gives_the_same_run_as_a_list() {
                 Some(Request { follows: None, .. }) => Successor::OnSchedule,
                 Some(_) => Successor::ReadAhead,
             };
-            Scheduled { request: request.clone(), successor }
+            (request.clone(), successor)
         });
+        let unhinted = requests.iter().map(|request| (request.clone(), Successor::ReadAhead));
         let listed = run_on(&scenario, 1);
-        assert_same(&listed, &from_source(&scenario, requests.to_vec(), highest).unwrap());
-        assert_same(&listed, &from_source(&scenario, hinted.collect(), highest).unwrap());
+        assert_same(&listed, &from_source(&scenario, unhinted, highest).unwrap());
+        assert_same(&listed, &from_source(&scenario, hinted, highest).unwrap());
     }
 }
 
@@ -147,7 +148,7 @@ fn a_long_source_is_read_lazily(#[case] sessions: Option<u64>) {
         assert!(Arc::strong_count(&job) <= 1 + 3 * 3 + 2);
         let session = sessions.map(|count| read % count);
         let request = Request { session, ..Request::new(read, seconds(read), job.clone()) };
-        Scheduled { request, successor: Successor::OnSchedule }
+        (request, Successor::OnSchedule)
     });
     let scenario = empty();
     let simulation = Simulation::new(&scenario, &Options::LEAN).with_source(source, 2);
@@ -158,7 +159,10 @@ fn a_long_source_is_read_lazily(#[case] sessions: Option<u64>) {
 #[test]
 fn a_bad_request_from_a_source_is_an_error() {
     let first = Request::new(1, seconds(5), lasting(1.0));
-    let then = |second| from_source(&empty(), vec![first.clone(), second], 7).unwrap_err();
+    let then = |second| {
+        let source = [first.clone(), second].map(|request| (request, Successor::None));
+        from_source(&empty(), source.into_iter(), 7).unwrap_err()
+    };
     assert_eq!(
         then(Request::new(2, seconds(4), lasting(1.0))).to_string(),
         "the source is out of order: request 2 at 4s follows one at 5s"
