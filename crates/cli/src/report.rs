@@ -1,7 +1,6 @@
 //! The documents of a run, a comparison and a sweep, with their charts.
 //!
-//! Names come from users' files. maud escapes all the text of a page, and plotters all the text of a
-//! chart. Every chart has a bound, so a page stays small however large the run is.
+//! Every chart has a bound, so a page stays small however large the run is.
 
 mod activity;
 mod chart;

@@ -176,18 +176,19 @@ fn states(axis: &TimeAxis, run: &RunView) -> Markup {
         }
     }
     let colour = |rank: usize| match rank {
-        0 => GRID,
-        _ => chart::pale(SERIES[(rank + 1) % SERIES.len()]),
+        0 => GRID.to_owned(),
+        // The last two digits make the colour pale, so that text can be read on it.
+        _ => format!("{}80", SERIES[(rank + 1) % SERIES.len()]),
     };
     let along = Scale::unmarked(axis.scale().range);
     let ribbon = chart((WIDTH, 20), along, Scale::unmarked(0.0..1.0), |plot| {
         let mut first = 0;
         for stay in ranks.chunk_by(PartialEq::eq) {
             let (from, until) = (grid.bounds(first).start, grid.bounds(first + stay.len() - 1).end);
-            plot.rectangle([(from, 1.0), (until, 0.0)], colour(stay[0]));
+            plot.rectangle([(from, 1.0), (until, 0.0)], &colour(stay[0]));
             let label = name(totals[stay[0]].0);
             if label.chars().count() * 8 * grid.columns() < stay.len() * WIDTH as usize {
-                plot.label((from.midpoint(until), 0.5), label, INK);
+                plot.label((from.midpoint(until), 0.5), &label);
             }
             first += stay.len();
         }
@@ -200,7 +201,7 @@ fn states(axis: &TimeAxis, run: &RunView) -> Markup {
                 p.legend {
                     @for (rank, (state, time)) in totals[..named].iter().enumerate() {
                         @let time = words::round_seconds(time.as_secs_f64());
-                        (chart::key(colour(rank), &format!("{} {time}", name(state))))
+                        (chart::key(&colour(rank), &format!("{} {time}", name(state))))
                     }
                     @if totals.len() > named {
                         "and " (totals.len() - named) " more in the same colours"

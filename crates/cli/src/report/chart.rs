@@ -2,37 +2,27 @@
 
 use std::ops::Range;
 
-use maud::{Markup, PreEscaped};
-use plotters::coord::ranged1d::{KeyPointHint, NoDefaultFormatting, ValueFormatter};
-use plotters::element::{Drawable, PointCollection};
-use plotters::prelude::*;
-use plotters::style::text_anchor::{HPos, Pos, VPos};
+use maud::{Markup, html};
 
-pub(super) type Colour = RGBColor;
+/// A colour as CSS writes it.
+pub(super) type Colour = &'static str;
 pub(super) type Point = (f64, f64);
 
-pub(super) const INK: Colour = RGBColor(0x1c, 0x24, 0x30);
-pub(super) const FAINT: Colour = RGBColor(0x66, 0x70, 0x7d);
-pub(super) const GRID: Colour = RGBColor(0xe6, 0xe9, 0xee);
-pub(super) const RUNNING: Colour = RGBColor(0x6c, 0xa2, 0xdb);
-pub(super) const DELAYED: Colour = RGBColor(0xf0, 0xa2, 0x3c);
-pub(super) const BAD: Colour = RGBColor(0xc6, 0x32, 0x2d);
-
+pub(super) const INK: Colour = "#1c2430";
+pub(super) const GRID: Colour = "#e6e9ee";
+pub(super) const RUNNING: Colour = "#6ca2db";
+pub(super) const DELAYED: Colour = "#f0a23c";
+pub(super) const BAD: Colour = "#c6322d";
 /// Okabe and Ito's colours, which readers with colour blindness can tell apart.
-pub(super) const SERIES: [Colour; 7] = [
-    RGBColor(0x00, 0x72, 0xb2),
-    RGBColor(0xe6, 0x9f, 0x00),
-    RGBColor(0x00, 0x9e, 0x73),
-    RGBColor(0xcc, 0x79, 0xa7),
-    RGBColor(0x56, 0xb4, 0xe9),
-    RGBColor(0xd5, 0x5e, 0x00),
-    RGBColor(0xc9, 0xbd, 0x2e),
-];
+pub(super) const SERIES: [Colour; 7] =
+    ["#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#c9bd2e"];
 /// The colour of everything that has none of its own.
-pub(super) const OTHERS: Colour = RGBColor(0xb4, 0xbb, 0xc5);
+pub(super) const OTHERS: Colour = "#b4bbc5";
 
-/// The pixels left of the plot, where the vertical scale has its labels, and those right of it.
-const MARGINS: (u32, u32) = (62, 26);
+// The margins around a plot, in pixels. The vertical scale has its labels in the left one.
+const LEFT: u32 = 62;
+const RIGHT: u32 = 26;
+const TOP: u32 = 7;
 
 /// What an axis spans, and the values that get a grid line and a label.
 #[derive(Debug, Clone, PartialEq)]
@@ -74,125 +64,81 @@ impl Scale {
         self
     }
 
-    fn has_labels(&self) -> bool {
-        self.marks.iter().any(|(_, label)| !label.is_empty())
-    }
-}
-
-impl Ranged for Scale {
-    type FormatOption = NoDefaultFormatting;
-    type ValueType = f64;
-
-    fn map(&self, value: &f64, (first, last): (i32, i32)) -> i32 {
-        let fraction =
-            ((value - self.range.start) / (self.range.end - self.range.start)).clamp(0.0, 1.0);
-        first + (fraction * f64::from(last - first)).round() as i32
-    }
-
-    fn key_points<Hint: KeyPointHint>(&self, hint: Hint) -> Vec<f64> {
-        self.marks
-            .iter()
-            .filter(|_| !hint.weight().allow_light_points())
-            .map(|mark| mark.0)
-            .collect()
-    }
-
-    fn range(&self) -> Range<f64> {
-        self.range.clone()
-    }
-}
-
-impl ValueFormatter<f64> for Scale {
-    fn format_ext(&self, value: &f64) -> String {
-        self.marks
-            .iter()
-            .find(|mark| mark.0 == *value)
-            .map(|mark| mark.1.clone())
-            .unwrap_or_default()
+    /// Returns how far along an axis of so many pixels a value lies.
+    fn pixels(&self, value: f64, length: u32) -> u32 {
+        let fraction = (value - self.range.start) / (self.range.end - self.range.start);
+        (fraction.clamp(0.0, 1.0) * f64::from(length)).round() as u32
     }
 }
 
 /// The inside of a chart. Points are in the scales' units. One outside is drawn at the edge.
-pub(super) struct Plot<'a>(DrawingArea<SVGBackend<'a>, Cartesian2d<Scale, Scale>>);
+pub(super) struct Plot<'a> {
+    to_pixels: &'a dyn Fn(Point) -> (u32, u32),
+    shapes: Vec<Markup>,
+}
 
 /// Draws a chart that is `width` pixels wide, with a plot that is `height` pixels high.
 pub(super) fn chart(
     (width, height): (u32, u32),
     x: Scale,
     y: Scale,
-    draw: impl FnOnce(&Plot),
+    draw: impl FnOnce(&mut Plot),
 ) -> Markup {
-    const PADDING: u32 = 7;
-    let below = if x.has_labels() { 22 } else { PADDING };
-    let mut svg = String::new();
-    {
-        let root = SVGBackend::with_string(&mut svg, (width, PADDING + height + below))
-            .into_drawing_area();
-        let mut builder = ChartBuilder::on(&root);
-        builder
-            .margin_top(PADDING)
-            .margin_right(MARGINS.1)
-            .y_label_area_size(MARGINS.0)
-            .x_label_area_size(below);
-        let mut chart = builder.build_cartesian_2d(x, y).expect(INFALLIBLE);
-        let mut mesh = chart.configure_mesh();
-        mesh.bold_line_style(GRID)
-            .axis_style(TRANSPARENT)
-            .set_all_tick_mark_size(3)
-            .label_style(font(FAINT));
-        mesh.draw().expect(INFALLIBLE);
-        draw(&Plot(chart.plotting_area().clone()));
+    let (right, bottom) = (width - RIGHT, TOP + height);
+    let across = |value| LEFT + x.pixels(value, right - LEFT);
+    let down = |value| bottom - y.pixels(value, height);
+    let mut plot = Plot { to_pixels: &|(x, y)| (across(x), down(y)), shapes: Vec::new() };
+    draw(&mut plot);
+    let below = if x.marks.iter().all(|(_, label)| label.is_empty()) { TOP } else { 22 };
+    html! {
+        svg width=(width) height=(bottom + below) {
+            @for (value, label) in &x.marks {
+                line x1=(across(*value)) x2=(across(*value)) y1=(TOP) y2=(bottom) {}
+                @if !label.is_empty() { text x=(across(*value)) y=(bottom + 12) { (label) } }
+            }
+            @for (value, label) in &y.marks {
+                line x1=(LEFT) x2=(right) y1=(down(*value)) y2=(down(*value)) {}
+                text.left x=(LEFT - 6) y=(down(*value)) { (label) }
+            }
+            @for shape in plot.shapes { (shape) }
+        }
     }
-    // plotters has escaped all text.
-    PreEscaped(svg)
 }
 
-const INFALLIBLE: &str = "drawing into a string cannot fail";
-
-fn font(colour: Colour) -> TextStyle<'static> {
-    ("sans-serif", 14).into_font().color(&colour)
-}
-
-impl<'a> Plot<'a> {
-    pub(super) fn area(&self, outline: Vec<Point>, colour: Colour) {
-        self.draw(Polygon::new(outline, colour));
+impl Plot<'_> {
+    pub(super) fn area(&mut self, outline: Vec<Point>, colour: &str) {
+        self.shapes.push(html! { polygon points=(self.path(outline)) fill=(colour) {} });
     }
 
-    pub(super) fn line(&self, points: Vec<Point>, colour: Colour, width: u32) {
-        self.draw(PathElement::new(points, colour.stroke_width(width)));
+    pub(super) fn rectangle(&mut self, [(left, top), (right, bottom)]: [Point; 2], colour: &str) {
+        self.area(vec![(left, top), (right, top), (right, bottom), (left, bottom)], colour);
     }
 
-    /// `corners` are the top left and the bottom right.
-    pub(super) fn rectangle(&self, corners: [Point; 2], colour: Colour) {
-        self.draw(Rectangle::new(corners, colour.filled()));
+    pub(super) fn line(&mut self, points: Vec<Point>, colour: &str, width: u32) {
+        let points = self.path(points);
+        self.shapes
+            .push(html! { polyline points=(points) stroke=(colour) stroke-width=(width) {} });
     }
 
-    pub(super) fn dot(&self, at: Point, colour: Colour) {
-        self.draw(Circle::new(at, 3, colour.filled()));
+    pub(super) fn dot(&mut self, at: Point, colour: &str) {
+        let (x, y) = (self.to_pixels)(at);
+        self.shapes.push(html! { circle cx=(x) cy=(y) r="3" fill=(colour) {} });
     }
 
     /// Draws text centred on a point.
-    pub(super) fn label(&self, at: Point, text: String, colour: Colour) {
-        self.draw(Text::new(text, at, font(colour).pos(Pos::new(HPos::Center, VPos::Center))));
+    pub(super) fn label(&mut self, at: Point, text: &str) {
+        let (x, y) = (self.to_pixels)(at);
+        self.shapes.push(html! { text.inside x=(x) y=(y) { (text) } });
     }
 
-    fn draw<E: Drawable<SVGBackend<'a>>>(&self, element: E)
-    where
-        for<'e> &'e E: PointCollection<'e, Point>,
-    {
-        self.0.draw(&element).expect(INFALLIBLE);
+    fn path(&self, points: Vec<Point>) -> String {
+        points.into_iter().map(self.to_pixels).map(|(x, y)| format!("{x},{y} ")).collect()
     }
-}
-
-/// Mixes a colour halfway with white, so that text can be read on it.
-pub(super) fn pale(RGBColor(red, green, blue): Colour) -> Colour {
-    RGBColor(red.midpoint(255), green.midpoint(255), blue.midpoint(255))
 }
 
 /// Draws an entry of a legend: a swatch of `colour`, and its meaning.
-pub(super) fn key(RGBColor(red, green, blue): Colour, meaning: &str) -> Markup {
-    let style = format!("background:#{red:02x}{green:02x}{blue:02x}");
-    maud::html! { span.key { i style=(style) {} (meaning) } }
+pub(super) fn key(colour: &str, meaning: &str) -> Markup {
+    html! { span.key { i style={ "background:" (colour) } {} (meaning) } }
 }
 
 #[cfg(test)]
@@ -220,12 +166,18 @@ mod tests {
     }
 
     #[test]
+    fn points_are_scaled_into_the_plot_and_kept_inside_it() {
+        let scale = || Scale::unmarked(0.0..10.0);
+        let points = vec![(0.0, 0.0), (5.0, 2.0), (99.0, 99.0)];
+        let svg = chart((LEFT + 100 + RIGHT, 50), scale(), scale(), |plot| plot.area(points, INK));
+        assert!(svg.0.contains(r#"points="62,57 112,47 162,7 ""#), "{}", svg.0);
+    }
+
+    #[test]
     fn text_in_a_chart_stays_text() {
         let scale = || Scale { range: 0.0..1.0, marks: vec![(0.5, "<i>".into())] };
-        let svg = chart((200, 100), scale(), scale(), |plot| {
-            plot.label((0.5, 0.5), "</text><b>&".into(), INK)
-        })
-        .0;
+        let svg =
+            chart((200, 100), scale(), scale(), |plot| plot.label((0.5, 0.5), "</text><b>&")).0;
         assert_eq!(svg.matches("&lt;i&gt;").count(), 2);
         assert!(svg.contains("&lt;/text&gt;&lt;b&gt;&amp;") && svg.trim_end().ends_with("</svg>"));
     }

@@ -3,7 +3,6 @@
 use ampgate_what_if::summary::AwtUse;
 use ampgate_what_if::timeline::{AwtPressure, Pressure};
 use maud::{Markup, html};
-use plotters::style::RGBColor;
 
 use super::chart::{self, BAD, Colour, DELAYED, RUNNING, Scale, chart};
 use super::tables;
@@ -14,13 +13,7 @@ use crate::document::html::key;
 use crate::words;
 
 /// Use up to the exhaustion point is divided equally among these shades.
-const IN_USE: [Colour; 5] = [
-    RGBColor(0xdd, 0xe9, 0xf6),
-    RGBColor(0xb0, 0xcd, 0xeb),
-    RGBColor(0x7c, 0xac, 0xdc),
-    RGBColor(0x47, 0x85, 0xc4),
-    RGBColor(0x1f, 0x58, 0x99),
-];
+const IN_USE: [Colour; 5] = ["#dde9f6", "#b0cdeb", "#7cacdc", "#4785c4", "#1f5899"];
 
 /// Returns `None` if no step of any run ran on an AMP.
 pub(super) fn section(axis: &TimeAxis, runs: &[RunView]) -> Option<Section> {
@@ -83,14 +76,14 @@ impl HeatMap<'_> {
 
     fn colour(&self, pressure: Pressure) -> Colour {
         match pressure {
-            Pressure::Idle => RGBColor(0xf6, 0xf7, 0xf9),
+            Pressure::Idle => "#f6f7f9",
             Pressure::InUse(count) => {
                 let most = usize::from(self.worst.exhaustion_point.max(1));
                 IN_USE[(usize::from(count - 1) * IN_USE.len() / most).min(IN_USE.len() - 1)]
             }
             Pressure::Capped => DELAYED,
             Pressure::Exhausted => BAD,
-            Pressure::FlowControl => RGBColor(0x4d, 0x0f, 0x2e),
+            Pressure::FlowControl => "#4d0f2e",
         }
     }
 

@@ -189,8 +189,9 @@ fn a_comparison_shows_both_runs_and_spares_their_reports() {
     ];
     let page = dir.report(&["compare", "one", "many"], "both");
     assert_says(&page, &phrases);
-    let capped = r##"fill="#F0A23C" stroke="none""##;
-    assert_eq!(page.matches(capped).count(), 4, "the second run's four AMPs reach the cap");
+    let capped = r##"fill="#f0a23c""##;
+    let heat_maps = page.split_once("In use, by AMP").unwrap().1;
+    assert_eq!(heat_maps.matches(capped).count(), 4, "the second run's four AMPs reach the cap");
     assert!(dir.report(&["compare", "one", "many"], "one") == own_report);
 }
 

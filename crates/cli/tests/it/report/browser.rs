@@ -56,13 +56,15 @@ fn scenario(limit: u32) -> String {
         ["workload", "throttle", "state", "exception", "user"].map(markup);
     format!(
         r#"
-        rules.workload = [{{ name = '{workload}', match = {{ user = ["*"] }}, limit = {limit}, goal = {{ response = "1s", percent = 95 }} }}]
-        rules.throttle = [{{ name = '{throttle}', per = "user", limit = 2 }}]
-        rules.exception = [{{ name = '{exception}', when = {{ elapsed = "5m" }}, action = "abort" }}]
-        rules.event = [{{ name = "Night", when = {{ from = "00:00", to = "06:00" }} }}]
-        rules.environment = [{{ name = "Night", events = ["Night"] }}]
-        rules.state = [{{ name = '{state}', environment = ["Night"] }}]
-        request = [{{ count = 6, at = "0s", user = '{user}', steps = [{{ cpu = "400s" }}] }}]
+        request = [{{ count = 6, user = '{user}', steps = [{{ cpu = "400s" }}] }}]
+
+        [rules]
+        workload = [{{ name = '{workload}', match.user = "*", limit = {limit}, goal = "1s" }}]
+        throttle = [{{ name = '{throttle}', per = "user", limit = 2 }}]
+        exception = [{{ name = '{exception}', when = {{ elapsed = "5m" }}, action = "abort" }}]
+        event = [{{ name = "Night", when = {{ from = "00:00", to = "06:00" }} }}]
+        environment = [{{ name = "Night", events = ["Night"] }}]
+        state = [{{ name = '{state}', environment = ["Night"] }}]
         "#
     )
 }
