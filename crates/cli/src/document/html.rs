@@ -9,7 +9,7 @@ use std::ops::Range;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 use super::model::{Block, Document, Finding, Section};
-use super::table::{Cell, Column, Grid, Tone};
+use super::table::{Cell, Column, Grid};
 use crate::{terminal, words};
 
 /// The page needs no script and no network, so the browser is told to allow neither.
@@ -80,10 +80,10 @@ fn findings(all: &[Finding]) -> Markup {
     let Some(((tone, headline), rest)) = all.split_first() else { return html! {} };
     let (open, folded) = split(rest.len());
     let list = |shown: Range<usize>| {
-        html! { ul { @for (tone, text) in &rest[shown] { li.(class(*tone)) { (sentence(text)) } } } }
+        html! { ul { @for (tone, text) in &rest[shown] { li.(tone) { (sentence(text)) } } } }
     };
     html! {
-        div.findings.(class(*tone)) {
+        div.findings.(tone) {
             p.headline { (sentence(headline)) }
             (list(open))
             @if !folded.is_empty() {
@@ -122,7 +122,8 @@ fn table(grid: &Grid) -> Markup {
             @for row in starts[items.start]..starts[items.end] {
                 tr.joined[continues(row)] {
                     @for (index, column) in grid.columns.iter().enumerate() {
-                        (cell(column, row, if index == 0 { LONGEST_NAME } else { LONGEST_SENTENCE }))
+                        @let longest = if index == 0 { LONGEST_NAME } else { LONGEST_SENTENCE };
+                        (cell(column, row, longest))
                     }
                 }
             }
@@ -154,7 +155,7 @@ fn cell(column: &Column, row: usize, longest: usize) -> Markup {
         Cell::Text(text) => html! { (cut(text, longest)) },
         Cell::Zero(_) => html! { span.faint { "–" } },
         Cell::Tag(text) => html! { span.tag { (name(text)) } },
-        Cell::Verdict(tone, text) => html! { span.verdict.(class(*tone)) { (name(text)) } },
+        Cell::Verdict(tone, text) => html! { span.verdict.(tone) { (name(text)) } },
         Cell::Bar(pieces) => {
             let width = |fraction: f64| format!("width:{:.1}%", 100.0 * fraction.min(1.0));
             return html! {
@@ -177,15 +178,6 @@ fn split(count: usize) -> (Range<usize>, Range<usize>) {
     // Folding away a few rows would save nothing.
     let open = if shown > OPEN_ROWS + 4 { OPEN_ROWS } else { shown };
     (0..open, open..shown)
-}
-
-fn class(tone: Tone) -> &'static str {
-    match tone {
-        Tone::Good => "good",
-        Tone::Plain => "plain",
-        Tone::Warning => "warning",
-        Tone::Bad => "bad",
-    }
 }
 
 /// Cuts a user's name for something to a bounded length, and spells out its control characters.

@@ -66,7 +66,7 @@ impl Section {
 
 impl<T> From<Table<T>> for Block {
     fn from(table: Table<T>) -> Self {
-        Self::Table(table.into_grid())
+        Self::Table(table.grid)
     }
 }
 

@@ -2,8 +2,10 @@
 
 use crate::words;
 
-/// Whether something is good or bad news. The most pressing tone sorts first.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+/// Whether something is good or bad news. The most pressing tone sorts first, and each has a
+/// class in the style sheet.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, strum::Display)]
+#[strum(serialize_all = "lowercase")]
 pub(crate) enum Tone {
     Bad,
     Warning,
@@ -83,7 +85,7 @@ impl<C: Into<Cell>> From<Option<C>> for Cell {
 /// A row whose first cell is empty continues the row above, and the page keeps the two together.
 pub(crate) struct Table<T> {
     items: Vec<T>,
-    grid: Grid,
+    pub(super) grid: Grid,
 }
 
 /// A finished table.
@@ -152,12 +154,6 @@ impl<T: Copy> Table<T> {
 
     fn last_column(&mut self) -> &mut Column {
         self.grid.columns.last_mut().expect("a column is added before it is changed")
-    }
-}
-
-impl<T> Table<T> {
-    pub(super) fn into_grid(self) -> Grid {
-        self.grid
     }
 }
 

@@ -64,7 +64,8 @@ pub(super) fn section(axis: &TimeAxis, runs: &[RunView]) -> Section {
     let clock = chart((WIDTH, 1), axis.scale(), Scale::unmarked(0.0..1.0), |_| ());
     let body = html! {
         p.legend {
-            (chart::key(RUNNING, "running")) (chart::key(DELAYED, "delayed")) (key("limit", "limit"))
+            (chart::key(RUNNING, "running")) (chart::key(DELAYED, "delayed"))
+            (key("limit", "limit"))
         }
         div.lanes {
             div.heading {

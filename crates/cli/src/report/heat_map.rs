@@ -50,6 +50,7 @@ struct HeatMap<'a> {
 impl HeatMap<'_> {
     fn draw(&self) -> Markup {
         let Self { run, map, .. } = self;
+        let column = words::round_seconds(map.column.as_secs_f64());
         html! {
             div.group {
                 div.lane {
@@ -63,7 +64,7 @@ impl HeatMap<'_> {
                 div.lane {
                     div {
                         b { "In use, by AMP" } (run.tag())
-                        small { "the worst in each " (words::round_seconds(map.column.as_secs_f64())) }
+                        small { "the worst in each " (column) }
                         @if map.amps_per_row > 1 {
                             small { "of the " (map.amps_per_row) " AMPs of a row" }
                         }

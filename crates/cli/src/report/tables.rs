@@ -186,7 +186,8 @@ fn time_spent(workloads: &[Workload]) -> Section {
 /// Describes the AMP that came closest to running out of AWTs, and who held them.
 pub(super) fn worst_amp(label: &str, awts: &AwtUse) -> [Block; 3] {
     let mut text = format!(
-        "The worst AMP{}, number {}, had up to {} in use and as few as {} free. They run out at {}.",
+        "The worst AMP{}, number {}, had up to {} in use and as few as {} free. They run out \
+         at {}.",
         if label.is_empty() { String::new() } else { format!(" {label}") },
         awts.amp,
         counted(awts.most_in_use.into(), "AWT"),

@@ -199,7 +199,8 @@ fn a_comparison_shows_both_runs_and_spares_their_reports() {
 fn a_sweep_shows_each_configuration() {
     let dir = TestDir::new();
     dir.save("queue.toml", QUEUE);
-    // On two nodes a request takes five seconds alone, so under a limit of two the third ends after 20.
+    // On two nodes a request takes five seconds alone, so under a limit of two the third
+    // ends after 20.
     let page =
         dir.report(&["sweep", "queue.toml", "--limit", "Adhoc=2,0,1", "--nodes", "1,2"], "swept");
     let phrases = [

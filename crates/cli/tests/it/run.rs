@@ -15,7 +15,9 @@ use crate::expect::Ran;
 /// Four requests of 10 s pass one at a time, and are answered after 10, 20, 30 and 40 s.
 const QUEUE: &str = r#"
 system.latency = "0s"
-rules.workload = [{ name = "A", match = { user = ["*"] }, limit = 1, goal = { response = "30s", percent = 75 } }]
+rules.workload = [
+  { name = "A", match.user = "*", limit = 1, goal = { response = "30s", percent = 75 } },
+]
 request = [{ user = "ann", count = 4, steps = [{ cpu = "20s", hold = "5s" }] }]
 "#;
 
