@@ -5,7 +5,6 @@
 //! then be a small change.
 
 mod confirm;
-mod default_axes;
 mod measure;
 mod score;
 mod search;
@@ -20,31 +19,15 @@ use ampgate::ruleset::RulesetSpec;
 use serde::Serialize;
 
 pub use self::confirm::{Evidence, Verdict};
-use self::default_axes::{missing_limits, own_limits};
 use self::measure::{Blocks, Hours};
-pub use self::score::{Tolerances, WorkLoss};
-use self::space::{AxisValues, Space};
+pub use self::score::WorkLoss;
+use self::search::SearchResult;
+pub use self::space::Search;
+use self::space::{AxisValues, Space, missing_limits, own_limits};
 use self::trials::{Cards, Trial, Trials};
 use crate::summary::Tally;
 use crate::sweep::{Axis, Caveat, Monitor, Setting, Subject, SweepError, Value};
 use crate::sweep::{WorkloadFigures, label, workload_names};
-
-/// The settings to search, and the effort to spend on them.
-#[derive(Debug, Clone, PartialEq)]
-pub struct Search {
-    /// The limits or the reserve to search. An axis without values gets round numbers from 1 up,
-    /// and the present value is always tried.
-    ///
-    /// With no axes, the ruleset's own limits are searched. If those cannot meet the goals, a
-    /// limit for every other workload is searched too.
-    pub axes: Vec<Axis>,
-    /// On how many seeds a random scenario is searched. Twice as many test the answer.
-    pub seeds: usize,
-    /// The most rulesets that one round tries.
-    pub budget: usize,
-    /// What is asked of a ruleset beyond its goals.
-    pub tolerances: Tolerances,
-}
 
 /// What a search found. The fields from `rules` on are not serialized.
 #[derive(Debug, Clone, PartialEq, Serialize)]
@@ -104,29 +87,18 @@ pub struct Choice {
 }
 
 impl Search {
-    /// The default number of `seeds`.
-    pub const SEEDS: usize = 4;
-    /// The default `budget`.
-    pub const BUDGET: usize = 200;
-
-    /// Creates a search of `axes` with the default effort and tolerances.
-    pub fn new(axes: Vec<Axis>) -> Self {
-        Self { axes, seeds: Self::SEEDS, budget: Self::BUDGET, tolerances: Tolerances::default() }
-    }
-
     /// Searches on rayon's threads. The answer does not depend on their number.
     ///
     /// # Errors
     /// Fails if the subject has no goal or nothing to search, if an axis or a tolerance is
     /// invalid, if a ruleset cannot be simulated, or if `monitor` cancels the search.
     pub fn run(&self, subject: &Subject, monitor: impl Monitor) -> Result<Tuning, SweepError> {
-        let Tolerances { margin, postponed } = self.tolerances;
         let rules = &subject.scenario.rules;
         if rules.workloads().iter().all(|workload| workload.goal.is_none()) {
             return Err(SweepError::NoGoals);
         } else if let Some(axis) = self.axes.iter().find(|axis| !axis.setting.is_rule()) {
             return Err(SweepError::NotInRuleset(axis.setting.clone()));
-        } else if !(0.0..=1.0).contains(&margin) || !(0.0..=1.0).contains(&postponed) {
+        } else if !(0.0..=1.0).contains(&self.margin) || !(0.0..=1.0).contains(&self.postponed) {
             return Err(SweepError::Tolerance);
         }
         let search = |axes: &[Axis]| self.run_on(axes, subject, &monitor);
@@ -167,21 +139,20 @@ impl Search {
             subject,
             space: &space,
             blocks: blocks.as_ref(),
-            budget: self.budget,
-            tolerances: self.tolerances,
+            search: self,
             monitor,
             cards: BTreeMap::new(),
             simulations: 0,
         };
-        let answer = match &blocks {
+        let (found, evidence, shown) = match &blocks {
             Some(blocks) => confirm::on_hours(&mut trials, blocks.length)?,
-            None => confirm::on_seeds(&mut trials, self.seeds.max(1))?,
+            None => confirm::on_seeds(&mut trials)?,
         };
-        let (point, score) = (&answer.found.point, answer.found.score);
-        let before = trials.cards(&space.start(), &answer.shown)?;
-        let after = trials.cards(point, &answer.shown)?;
+        let SearchResult { ref point, score, exhaustive } = found;
+        let before = trials.cards(&space.start(), &shown)?;
+        let after = trials.cards(point, &shown)?;
         let held_out = [Trial { seed: subject.scenario.seed, hours: Hours::HeldOut }];
-        let is_tested = matches!(answer.evidence, Evidence::HeldOutHours { .. });
+        let is_tested = matches!(evidence, Evidence::HeldOutHours { .. });
         let held_out = is_tested.then(|| trials.cards(point, &held_out)).transpose()?;
         let (before, after) = (tallies(&before), tallies(&after));
         let names = workload_names(before.iter().chain(&after).copied());
@@ -191,18 +162,18 @@ impl Search {
             to: axis.values[index],
         };
         Ok(Tuning {
-            verdict: answer.verdict,
+            verdict: evidence.verdict(&found, &space.start()),
             settings: space.0.iter().zip(point).map(choice).collect(),
-            seeds: answer.shown.iter().map(|trial| trial.seed).collect(),
+            seeds: shown.iter().map(|trial| trial.seed).collect(),
             before: WorkloadFigures::all(&names, &before, None),
             after: WorkloadFigures::all(&names, &after, Some(&before)),
             held_out: held_out.map(|cards| WorkloadFigures::all(&names, &tallies(&cards), None)),
             space: space.size(),
             candidates: trials.cards.len(),
             simulations: trials.simulations,
-            exhaustive: answer.found.exhaustive,
+            exhaustive,
             rules: subject.configure(&space.settings(point))?.rules.spec().clone(),
-            evidence: answer.evidence,
+            evidence,
             thin_margin: (score.passes() && !score.has_margin()).then_some(1.0 - score.nearest),
             false_gain: trials.false_gain().map(|(at, loss)| (label(space.settings(at)), loss)),
             wider_candidates: None,

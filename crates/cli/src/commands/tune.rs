@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use ampgate_what_if::scale::scale;
 use ampgate_what_if::sweep::{Axis, MeanWithCi, Setting, WorkloadFigures};
-use ampgate_what_if::tune::{Search, Tolerances, Tuning, Verdict};
+use ampgate_what_if::tune::{Search, Tuning, Verdict};
 use miette::{IntoDiagnostic, bail};
 use serde::Serialize;
 
@@ -39,20 +39,20 @@ pub(crate) struct Args {
     #[arg(value_parser = values::scale, allow_negative_numbers = true)]
     scale: f64,
     /// Search a random scenario on this many seeds; twice as many test the answer
-    #[arg(long, value_name = "N", default_value_t = Search::SEEDS)]
+    #[arg(long, value_name = "N", default_value_t = Search::default().seeds)]
     #[arg(value_parser = values::count(1..=MAX_SEEDS))]
     seeds: usize,
     /// Try at most this many rulesets in one round
-    #[arg(long, value_name = "N", default_value_t = Search::BUDGET)]
+    #[arg(long, value_name = "N", default_value_t = Search::default().budget)]
     #[arg(value_parser = values::count(2..=MAX_BUDGET))]
     budget: usize,
     /// Prefer responses this far under their goals
     #[arg(long, value_name = "PERCENT", value_parser = values::percent)]
-    #[arg(default_value_t = 100.0 * Tolerances::default().margin)]
+    #[arg(default_value_t = 100.0 * Search::default().margin)]
     margin: f64,
     /// Let this much of a workload be postponed, compared with the starting ruleset
     #[arg(long, value_name = "PERCENT", value_parser = values::percent)]
-    #[arg(default_value_t = 100.0 * Tolerances::default().postponed)]
+    #[arg(default_value_t = 100.0 * Search::default().postponed)]
     postpone: f64,
     /// Write the ruleset here [default: NAME.tuned.toml beside the file that has the rules]
     #[arg(long, value_name = "FILE")]
@@ -91,8 +91,8 @@ pub(crate) fn run(args: Args) -> miette::Result<Status> {
     let file = NewFile::claim(&out, &inputs, args.force)?;
 
     let axes = args.limit.into_iter().chain(args.reserve).collect();
-    let tolerances = Tolerances { margin: args.margin / 100.0, postponed: args.postpone / 100.0 };
-    let search = Search { axes, seeds: args.seeds, budget: args.budget, tolerances };
+    let [margin, postponed] = [args.margin, args.postpone].map(|percent| percent / 100.0);
+    let search = Search { axes, seeds: args.seeds, budget: args.budget, margin, postponed };
     let progress = terminal::progress(None);
     let tuning = search.run(&subject, move || progress.inc(1)).map_err(error)?;
 

@@ -1,6 +1,6 @@
 //! Draws a sweep's figures as curves over one of its settings.
 
-use ampgate_what_if::sweep::{MeanWithCi, Point, Setting, Sweep, Value, label};
+use ampgate_what_if::sweep::{Axis, MeanWithCi, Point, Setting, Sweep, Value, label};
 use ampgate_what_if::timeline::round_length;
 use maud::{Markup, html};
 
@@ -16,9 +16,9 @@ const MOST_VALUES: usize = 40;
 /// The layout of a sweep's charts. The setting with the most values runs along the bottom, and
 /// each combination of the other settings is a curve.
 pub(super) struct Curves<'a> {
-    setting: String,
+    axis: &'a Axis,
+    /// The values of `axis` that are shown, in rising order.
     values: Vec<Value>,
-    all_values: usize,
     /// Each curve's label, with its point at each of `values`.
     curves: Vec<(String, Vec<&'a Point>)>,
     all_curves: usize,
@@ -45,9 +45,8 @@ impl<'a> Curves<'a> {
             (label(others), points.collect())
         };
         Some(Self {
-            setting: heading(&axis.setting),
+            axis,
             values: indexes.iter().map(|&index| axis.values[index]).collect(),
-            all_values,
             all_curves: firsts.len(),
             curves: thinned(firsts, SERIES.len()).into_iter().map(curve).collect(),
         })
@@ -69,7 +68,7 @@ impl<'a> Curves<'a> {
                 (key("limit bad", threshold))
             }
             (left_off(self.all_curves - self.curves.len(), "curve", "sweep.json"))
-            (left_off(self.all_values - self.values.len(), "in-between value", "sweep.json"))
+            (left_off(self.axis.values.len() - self.values.len(), "in-between value", "sweep.json"))
         }
     }
 
@@ -113,7 +112,7 @@ impl<'a> Curves<'a> {
                 }
             }
         });
-        html! { div { p { (title) } (svg) p.along { (name(&self.setting)) } } }
+        html! { div { p { (title) } (svg) p.along { (name(&heading(&self.axis.setting))) } } }
     }
 }
 

@@ -2,10 +2,9 @@
 
 use serde::Serialize;
 
-use super::figures::{WorkloadFigures, workload_names};
+use super::figures::{MeanWithCi, WorkloadFigures, workload_names};
 use super::finding::{Configurations, Finding};
 use super::grid::Plan;
-use super::mean_with_ci::MeanWithCi;
 use super::setting::{Axis, Setting, Value, label};
 use super::subject::Caveat;
 use crate::Summary;

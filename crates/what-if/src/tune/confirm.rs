@@ -5,9 +5,9 @@ use std::time::Duration;
 use serde::Serialize;
 
 use super::measure::Hours;
-use super::score::Scorecard;
 use super::search::SearchResult;
 use super::trials::{Cards, Trial, Trials};
+use crate::summary::Tally;
 use crate::sweep::SweepError;
 
 /// The most times that a search is made, each time with the seeds on which the last one failed.
@@ -52,29 +52,35 @@ pub enum Evidence {
     NothingToHoldOut,
 }
 
-/// A search's answer with the result of its test.
-pub(super) struct TestedAnswer {
-    pub found: SearchResult,
-    pub verdict: Verdict,
-    pub evidence: Evidence,
-    /// The trials whose figures are reported.
-    pub shown: Vec<Trial>,
+impl Evidence {
+    pub(super) fn verdict(&self, found: &SearchResult, start: &[usize]) -> Verdict {
+        match self {
+            _ if !found.score.passes() => Verdict::NotFound,
+            Self::Seeds { failed: 1.., .. } => Verdict::Unconfirmed,
+            _ if found.point == start => Verdict::AlreadyMet,
+            Self::Seeds { .. } | Self::HeldOutHours { .. } => Verdict::Confirmed,
+            Self::WholeRun | Self::NothingToHoldOut => Verdict::Unconfirmed,
+        }
+    }
 }
 
+/// A search's answer, the evidence for it, and the trials whose figures are reported.
+type TestedAnswer = (SearchResult, Evidence, Vec<Trial>);
+
 /// Tests each answer on fresh seeds. Those on which it fails join the next round's search.
-pub(super) fn on_seeds(trials: &mut Trials, seeds: usize) -> Result<TestedAnswer, SweepError> {
+pub(super) fn on_seeds(trials: &mut Trials) -> Result<TestedAnswer, SweepError> {
     let start = trials.space.start();
+    let seeds = trials.search.seeds.max(1);
     let mut unseen = trials.subject.seeds().map(|seed| Trial { seed, hours: Hours::All });
     let mut searched: Vec<_> = unseen.by_ref().take(seeds).collect();
     let mut round = 1;
     loop {
-        let mut found = trials.search(&searched)?;
+        let mut found = trials.best(&searched)?;
         let fresh: Vec<_> = unseen.by_ref().take(FRESH_PER_SEARCHED * seeds).collect();
         let cards = trials.cards(&found.point, &fresh)?;
         let failed = fresh.iter().zip(&cards).filter(|(_, card)| !card.score.passes());
         let failed: Vec<_> = failed.map(|(&trial, _)| trial).collect();
-        let verdict = verdict(&found, &start, failed.is_empty());
-        if verdict == Verdict::Unconfirmed && round < ROUNDS {
+        if found.score.passes() && !failed.is_empty() && round < ROUNDS {
             searched.extend(failed);
             round += 1;
             continue;
@@ -85,47 +91,32 @@ pub(super) fn on_seeds(trials: &mut Trials, seeds: usize) -> Result<TestedAnswer
             found.point = start;
         }
         let evidence = Evidence::Seeds { searched: searched.len(), failed: failed.len() };
-        return Ok(TestedAnswer { found, verdict, evidence, shown: fresh });
+        return Ok((found, evidence, fresh));
     }
 }
 
 /// Searches half of the blocks and tests on the rest. If that fails, all of them are searched.
 pub(super) fn on_hours(trials: &mut Trials, block: Duration) -> Result<TestedAnswer, SweepError> {
-    let (start, seed) = (trials.space.start(), trials.subject.scenario.seed);
+    let seed = trials.subject.scenario.seed;
     let [all, searched, held_out] =
         [Hours::All, Hours::Searched, Hours::HeldOut].map(|hours| Trial { seed, hours });
-    let shown = vec![all];
-    let at_start = trials.cards(&start, &[all, held_out])?;
-    let [mut untested, testable] = [&*at_start[0], &*at_start[1]].map(workloads_with_goals);
+    let at_start = trials.cards(&trials.space.start(), &[all, held_out])?;
+    let [mut untested, testable] = [0, 1].map(|trial| with_goals(&at_start[trial].run.tallies));
     untested.retain(|name| !testable.contains(name));
 
     if !testable.is_empty() && !at_start[0].score.passes() {
-        let found = trials.search(&[searched])?;
+        let found = trials.best(&[searched])?;
         let tests = trials.cards(&found.point, &[held_out, all])?;
         if found.score.passes() && tests.iter().all(|card| card.score.passes()) {
-            let evidence = Evidence::HeldOutHours { block, untested };
-            return Ok(TestedAnswer { found, verdict: Verdict::Confirmed, evidence, shown });
+            return Ok((found, Evidence::HeldOutHours { block, untested }, vec![all]));
         }
     }
-    let found = trials.search(&[all])?;
-    // The starting ruleset was not fitted to these hours, so it needs no test.
-    let verdict = verdict(&found, &start, found.point == start);
-    let evidence =
-        if testable.is_empty() { Evidence::NothingToHoldOut } else { Evidence::WholeRun };
-    Ok(TestedAnswer { found, verdict, evidence, shown })
-}
-
-fn verdict(found: &SearchResult, start: &[usize], passed_test: bool) -> Verdict {
-    match (found.score.passes(), passed_test) {
-        (false, _) => Verdict::NotFound,
-        (true, false) => Verdict::Unconfirmed,
-        (true, true) if found.point == start => Verdict::AlreadyMet,
-        (true, true) => Verdict::Confirmed,
-    }
+    let reason = if testable.is_empty() { Evidence::NothingToHoldOut } else { Evidence::WholeRun };
+    Ok((trials.best(&[all])?, reason, vec![all]))
 }
 
 /// Returns the names of the workloads that have both a goal and a request.
-fn workloads_with_goals(card: &Scorecard) -> Vec<String> {
-    let judged = card.run.tallies.iter().filter(|tally| tally.goal.is_some() && tally.requests > 0);
+fn with_goals(tallies: &[Tally]) -> Vec<String> {
+    let judged = tallies.iter().filter(|tally| tally.goal.is_some() && tally.requests > 0);
     judged.map(|tally| tally.name.clone()).collect()
 }

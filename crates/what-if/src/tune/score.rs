@@ -3,27 +3,13 @@
 use std::time::Duration;
 
 use super::measure::Measured;
+use super::space::Search;
 use crate::summary::Tally;
 
 /// Distances are ranked in steps of this size, so that noise never pays for a larger change.
 const STEP: f64 = 0.01;
 /// A goal that is out of reach because requests were lost counts as missed by this factor.
 const FARTHEST: f64 = 1e4;
-
-/// What a search asks of a ruleset beyond its goals. Both are fractions.
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub struct Tolerances {
-    /// How far under its goal's time a workload should be. More is not worth a larger change.
-    pub margin: f64,
-    /// How much of a workload's work may be postponed, compared with the starting ruleset.
-    pub postponed: f64,
-}
-
-impl Default for Tolerances {
-    fn default() -> Self {
-        Self { margin: 0.1, postponed: 0.1 }
-    }
-}
 
 /// A way in which a ruleset does less of a workload's work than the starting ruleset.
 #[derive(Debug, Clone, PartialEq)]
@@ -86,7 +72,7 @@ pub(super) struct Scorecard {
 
 impl Scorecard {
     /// Scores a run against that of the starting ruleset, which is `None` if it is that run.
-    pub(super) fn new(start: Option<&Measured>, mut run: Measured, tolerances: Tolerances) -> Self {
+    pub(super) fn new(start: Option<&Measured>, mut run: Measured, search: &Search) -> Self {
         let mut score = Score { missed: f64::from(u8::from(run.stalled)), ..Score::default() };
         for goal in run.tallies.iter().filter_map(|tally| tally.goal) {
             let ratio =
@@ -96,13 +82,13 @@ impl Scorecard {
                 score.missed += ratio.ln().max(f64::EPSILON)
                     + (goal.percent - goal.achieved_percent).max(0.0) / 100.0;
             }
-            score.margin_shortfall += (ratio.min(1.0) - (1.0 - tolerances.margin)).max(0.0);
+            score.margin_shortfall += (ratio.min(1.0) - (1.0 - search.margin)).max(0.0);
             score.nearest = score.nearest.max(ratio);
         }
         let Some(start) = start else { return Self { run, score, loss: None } };
         let dropped = run.tallies.iter().filter_map(|after| dropped(start, after));
         let postponed = (start.tallies.iter())
-            .filter_map(|before| postponed(before, start, &run, tolerances.postponed));
+            .filter_map(|before| postponed(before, start, &run, search.postponed));
         let mut loss = None;
         for (excess, how) in dropped.chain(postponed) {
             score.work_lost += excess;

@@ -4,7 +4,6 @@
 //! only worsen. The other trials are run only for a point whose bound beats the best so far.
 
 use std::cmp::Reverse;
-use std::collections::binary_heap::PeekMut;
 use std::collections::{BTreeSet, BinaryHeap};
 
 use super::score::{Rank, Score};
@@ -46,14 +45,12 @@ pub(super) fn search<E>(
     let mut frontier = BinaryHeap::from([Reverse(rank(&best.point, best.score))]);
     let mut leap = None;
     while best.exhaustive {
-        let (from, mut points) = match (leap.take(), frontier.peek_mut()) {
-            (Some(leap), _) => (None, vec![leap]),
-            (None, Some(next)) => {
-                let Reverse(from) = PeekMut::pop(next);
-                let moves = space.moves(&from.1);
-                (Some(from), moves)
-            }
-            (None, None) => break,
+        let (mut points, from) = match leap.take() {
+            Some(leap) => (vec![leap], None),
+            None => match frontier.pop() {
+                Some(Reverse(from)) => (space.moves(&from.1), Some(from)),
+                None => break,
+            },
         };
         // Once the goals are met with a margin, no larger change can rank higher. Every smaller one
         // has a path from the start on which the change only grows, so it is still reached.

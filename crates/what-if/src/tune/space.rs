@@ -1,8 +1,11 @@
-//! The rulesets that a search may try.
+//! What a search is asked to do, and the rulesets that it may try.
 
 use std::iter;
 
-use crate::sweep::{Axis, Setting, Value};
+use ampgate::Ruleset;
+use ampgate::ruleset::{OTHER_STATES, Priority, RuleKind};
+
+use crate::sweep::{Axis, RulesText, Setting, Value};
 
 /// One ruleset, given as the index of each setting's value.
 pub(super) type Point = Vec<usize>;
@@ -16,6 +19,63 @@ const HEADROOM: u32 = 4;
 
 /// Changing one more setting weighs as much as doubling or halving a limit.
 const COST_OF_A_SETTING: f64 = std::f64::consts::LN_2;
+
+/// The settings to search, and the effort to spend on them.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Search {
+    /// The limits or the reserve to search. An axis without values gets round numbers from 1 up,
+    /// and the present value is always tried.
+    ///
+    /// With no axes, the ruleset's own limits are searched. If those cannot meet the goals, a
+    /// limit for every other workload is searched too.
+    pub axes: Vec<Axis>,
+    /// On how many seeds a random scenario is searched. Twice as many test the answer.
+    pub seeds: usize,
+    /// The most rulesets that one round tries.
+    pub budget: usize,
+    /// How far under its goal's time a workload should be, as a fraction of that time. More room
+    /// is not worth a larger change.
+    pub margin: f64,
+    /// The fraction of a workload that may be postponed, compared with the starting ruleset.
+    pub postponed: f64,
+}
+
+impl Default for Search {
+    fn default() -> Self {
+        Self { axes: Vec::new(), seeds: 4, budget: 200, margin: 0.1, postponed: 0.1 }
+    }
+}
+
+/// Returns an axis for each limit above zero on running requests, in each state that it names.
+/// The states of one limit come in the order of `text`.
+pub(super) fn own_limits(rules: &Ruleset, text: &RulesText) -> Vec<Axis> {
+    let position = text.positions();
+    let mut axes = Vec::new();
+    for (rule, spec) in rules.rules().zip(rules.spec().rules()) {
+        let is_searched = rule.throttle.is_some() && rule.kind != RuleKind::UtilityLimit;
+        let Some(limit) = spec.limit.filter(|_| is_searched) else { continue };
+        let named = limit.by_state.keys().map(|state| Some(&**state));
+        let mut states: Vec<_> = [None].into_iter().chain(named).collect();
+        states.retain(|&state| limit.get(state) > Some(0));
+        states.sort_by_key(|it| position(rule.path.join("limit").join(it.unwrap_or(OTHER_STATES))));
+        axes.extend(states.into_iter().map(|state| axis(rules, rule.kind, spec.name, state)));
+    }
+    axes
+}
+
+/// Returns an axis for each workload that has no limit. Tactical work is never worth throttling.
+pub(super) fn missing_limits(rules: &Ruleset) -> Vec<Axis> {
+    let workloads = rules.workloads().iter().filter(|it| it.priority != Priority::Tactical);
+    let axes = workloads.map(|workload| axis(rules, RuleKind::Workload, &workload.name, None));
+    axes.filter(|axis| rules.spec().limit(&axis.setting.to_string(), None) == Ok(None)).collect()
+}
+
+/// Returns an axis with no values. It names the rule's kind only if the name alone will not do.
+fn axis(rules: &Ruleset, kind: RuleKind, name: &str, state: Option<&str>) -> Axis {
+    let is_unique = rules.spec().find_limited(name).is_ok_and(|found| found.kind == kind);
+    let rule = if is_unique { name.to_owned() } else { format!("{}:{name}", kind.key()) };
+    Axis { setting: Setting::Limit { rule, state: state.map(str::to_owned) }, values: Vec::new() }
+}
 
 /// One setting's values in rising order, with the present one among them.
 #[derive(Debug)]
@@ -78,9 +138,7 @@ impl Space {
     }
 
     pub(super) fn settings(&self, point: &Point) -> Vec<(&Setting, Value)> {
-        iter::zip(&self.0, point)
-            .map(|(axis, &index)| (&axis.setting, axis.values[index]))
-            .collect()
+        iter::zip(&self.0, point).map(|(axis, &at)| (&axis.setting, axis.values[at])).collect()
     }
 
     /// Returns the size of the change from the start to `point`, in millionths.

@@ -7,9 +7,9 @@ use ampgate_sim_driver::InOrder;
 use rayon::prelude::*;
 
 use super::measure::{Blocks, Hours, Meter};
-use super::score::{Scorecard, Tolerances, WorkLoss};
+use super::score::{Scorecard, WorkLoss};
 use super::search::{SearchResult, search};
-use super::space::{Point, Space};
+use super::space::{Point, Search, Space};
 use crate::sweep::{Monitor, Subject, SweepError, simulate};
 
 pub(super) type Cards = Vec<Arc<Scorecard>>;
@@ -26,9 +26,7 @@ pub(super) struct Trials<'a> {
     pub subject: &'a Subject,
     pub space: &'a Space,
     pub blocks: Option<&'a Blocks>,
-    /// The most rulesets that one search tries.
-    pub budget: usize,
-    pub tolerances: Tolerances,
+    pub search: &'a Search,
     pub monitor: &'a dyn Monitor,
     pub cards: BTreeMap<Point, BTreeMap<Trial, Arc<Scorecard>>>,
     pub simulations: usize,
@@ -36,8 +34,8 @@ pub(super) struct Trials<'a> {
 
 impl Trials<'_> {
     /// Returns the best ruleset in these trials.
-    pub(super) fn search(&mut self, trials: &[Trial]) -> Result<SearchResult, SweepError> {
-        search(self.space, trials.len(), self.budget, &mut |batch| {
+    pub(super) fn best(&mut self, trials: &[Trial]) -> Result<SearchResult, SweepError> {
+        search(self.space, trials.len(), self.search.budget, &mut |batch| {
             let cards = self.score(batch.iter().map(|&(point, index)| (point, trials[index])))?;
             Ok(cards.iter().map(|card| card.score).collect())
         })
@@ -83,7 +81,7 @@ impl Trials<'_> {
                 Ok(Vec::from_iter(meter.inner.finish(&totals).map(|(hours, run)| {
                     let trial = Trial { seed, hours };
                     let start = card(&self.space.start(), trial).map(|card| &card.run);
-                    (trial, Arc::new(Scorecard::new(start, run, self.tolerances)))
+                    (trial, Arc::new(Scorecard::new(start, run, self.search)))
                 })))
             })
         });

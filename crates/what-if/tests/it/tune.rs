@@ -3,14 +3,15 @@
 use std::time::Duration;
 
 use ampgate_what_if::sweep::{Axis, Caveat, Subject, SweepError, Value};
-use ampgate_what_if::tune::{Evidence, Search, Tolerances, Tuning, Verdict, WorkLoss};
+use ampgate_what_if::tune::{Evidence, Search, Tuning, Verdict, WorkLoss};
 use rstest::rstest;
 
 use crate::scenarios::{run, subject};
 use crate::sweep::StopAt;
 
 fn search(limits: &[&str]) -> Search {
-    Search::new(limits.iter().map(|limit| Axis::limit(limit).unwrap()).collect())
+    let axes = limits.iter().map(|limit| Axis::limit(limit).unwrap()).collect();
+    Search { axes, ..Search::default() }
 }
 
 fn tune(text: &str, search: &Search) -> Tuning {
@@ -47,13 +48,7 @@ fn bursts(batch_keys: &str, quick_goal: &str) -> String {
 #[case::on_the_edge(0.0, 5)]
 fn it_takes_the_smallest_change_that_has_the_margin(#[case] margin: f64, #[case] limit: u32) {
     let text = bursts("", "6.1s");
-    let tuning = tune(
-        &text,
-        &Search {
-            tolerances: Tolerances { margin, ..Tolerances::default() },
-            ..search(&["Batch"])
-        },
-    );
+    let tuning = tune(&text, &Search { margin, ..search(&["Batch"]) });
     assert_eq!((tuning.verdict, tuning.settings[0].to), (Verdict::Confirmed, Value::Count(limit)));
     assert_eq!(tuning.held_out.as_ref().unwrap()[0].requests.mean, 4.0);
     assert_eq!(
@@ -88,10 +83,7 @@ fn putting_work_off_until_the_night_is(#[case] postponed: f64, #[case] verdict: 
     let day = "rules.event = [{ name = 'E', when = { from = '00:00', to = '09:00' } }]
         rules.environment = [{ name = 'V', events = ['E'] }]
         rules.state = [{ name = 'Day', environment = ['V'] }]";
-    let search = Search {
-        tolerances: Tolerances { postponed, ..Tolerances::default() },
-        ..search(&["Batch@Day=0"])
-    };
+    let search = Search { postponed, ..search(&["Batch@Day=0"]) };
     assert_eq!(tune(&format!("{day}\n{}", bursts("", "6.1s")), &search).verdict, verdict);
 }
 
