@@ -90,7 +90,7 @@ impl Search {
     /// Searches on rayon's threads. The answer does not depend on their number.
     ///
     /// # Errors
-    /// Fails if the subject has no goal or nothing to search, if an axis or a tolerance is
+    /// Fails if the subject has no goal or nothing to search, if a field of the search is
     /// invalid, if a ruleset cannot be simulated, or if `monitor` cancels the search.
     pub fn run(&self, subject: &Subject, monitor: impl Monitor) -> Result<Tuning, SweepError> {
         let rules = &subject.scenario.rules;

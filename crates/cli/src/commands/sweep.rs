@@ -32,8 +32,7 @@ const AXES: [&str; 4] = ["limit", "reserve", "nodes", "scale"];
 #[command(after_help = EXAMPLES)]
 #[command(group = ArgGroup::new("what").args(AXES).arg("merge").required(true).multiple(true))]
 pub(crate) struct Args {
-    /// Vary the limit of a workload or throttle, or with @STATE its limit in one state; may be
-    /// repeated
+    /// Vary a workload's or throttle's limit, or with @STATE its limit in a state; may be repeated
     #[arg(long, value_name = "NAME[@STATE]=VALUES", value_parser = Axis::limit)]
     limit: Vec<Axis>,
     /// Vary the AWTs reserved for expedited work
@@ -127,7 +126,6 @@ fn run_shard(
     Ok(Status::Done)
 }
 
-/// Reads each named file, and each file in a named folder that is named like a shard.
 fn read_shards(paths: &[PathBuf]) -> miette::Result<Vec<(String, Shard)>> {
     let mut files = Vec::new();
     for path in paths {

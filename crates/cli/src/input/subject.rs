@@ -30,7 +30,6 @@ pub(crate) struct Args {
     log: LogArgs,
 }
 
-/// A subject and the files that it came from.
 pub(crate) struct Loaded {
     pub(crate) subject: Subject,
     /// The file that has the text of the rules. For a built-in file, this is its bare name.
@@ -39,7 +38,6 @@ pub(crate) struct Loaded {
     pub(crate) inputs: Vec<PathBuf>,
 }
 
-/// Returns the parser of an option that lists values of `setting`.
 pub(crate) fn axis(setting: Setting) -> impl Fn(&str) -> Result<Axis, AxisError> + Clone {
     move |list| Axis::new(setting.clone(), list)
 }

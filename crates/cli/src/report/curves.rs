@@ -52,7 +52,6 @@ impl<'a> Curves<'a> {
         })
     }
 
-    /// Returns how many points a chart has.
     pub(super) fn points(&self) -> usize {
         self.values.len() * self.curves.len()
     }

@@ -36,7 +36,6 @@ pub(crate) fn caveats(caveats: &[Caveat]) -> Vec<String> {
     caveats.iter().flat_map(sentences).collect()
 }
 
-/// Turns an error into a report, and adds the cure where there is one.
 pub(crate) fn error(error: SweepError) -> miette::Report {
     let help = match error {
         SweepError::Rules(error) => return input::error(error),
@@ -57,7 +56,6 @@ pub(crate) fn time(workload: &WorkloadFigures, time: MeanWithCi) -> String {
     }
 }
 
-/// Writes the mean number of a workload's lost requests.
 pub(crate) fn lost(workload: &WorkloadFigures) -> Cell {
     let mean = workload.lost.mean;
     if mean.fract() == 0.0 { Cell::count(mean as u64) } else { words::figure(mean).into() }

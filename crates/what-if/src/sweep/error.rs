@@ -34,7 +34,7 @@ pub enum SweepError {
     /// A search can change only the ruleset, which does not have this setting.
     #[error("`{0}` is not part of a ruleset")]
     NotInRuleset(Setting),
-    /// One of a search's tolerances is not a fraction.
+    /// A search's `margin` or `postponed` is not a fraction.
     #[error("`margin` and `postponed` must be from 0 to 1")]
     Tolerance,
     /// The text of the rules cannot be edited so that it gives the ruleset that was simulated.

@@ -51,7 +51,6 @@ pub struct GoalFigures {
 pub(crate) type Runs<'a> = [&'a [Tally]];
 
 impl WorkloadFigures {
-    /// Returns the figures of each workload in `names`.
     pub(crate) fn all(names: &[String], runs: &Runs, reference: Option<&Runs>) -> Vec<Self> {
         names.iter().map(|name| Self::new(name, runs, reference)).collect()
     }
@@ -125,7 +124,6 @@ pub struct MeanWithCi {
 }
 
 impl MeanWithCi {
-    /// Sums up one value from each run.
     pub(super) fn new(values: impl IntoIterator<Item = f64>) -> Self {
         let values: Vec<f64> = values.into_iter().collect();
         let count = values.len() as f64;

@@ -2,7 +2,6 @@
 
 use std::fmt;
 
-/// The most configurations that one sentence names.
 const MOST_NAMED: usize = 5;
 
 /// One conclusion of a sweep. It displays as a sentence, and compares equal to that sentence.
@@ -73,7 +72,7 @@ impl fmt::Display for Configurations {
         match count {
             0 => write!(f, "in no configuration"),
             _ if count == all => write!(f, "in every configuration"),
-            ..=MOST_NAMED => write!(f, "in {count} of {all} configurations: {named}"),
+            1..=MOST_NAMED => write!(f, "in {count} of {all} configurations: {named}"),
             _ => write!(f, "in {count} of {all} configurations, such as {named}"),
         }
     }

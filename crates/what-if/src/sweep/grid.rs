@@ -9,7 +9,6 @@ use super::setting::{Axis, Setting, Value};
 use super::subject::{Caveat, Subject};
 use crate::Summary;
 
-/// How many seeds a subject with random work gets by default.
 const DEFAULT_SEEDS: usize = 5;
 
 /// The grid of a sweep: every combination of the axes' values, each on every seed.

@@ -26,7 +26,6 @@ impl<F: Fn() + Sync> Monitor for F {
     }
 }
 
-/// Simulates a scenario on one thread, and keeps `monitor` informed.
 pub(crate) fn simulate(
     scenario: &Scenario,
     observer: &mut impl Observer,

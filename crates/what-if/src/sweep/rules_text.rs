@@ -130,7 +130,6 @@ fn append(list: &mut Item, rule: InlineTable) -> Option<()> {
     Some(())
 }
 
-/// Writes the parts of a rule's limit that have changed.
 fn put_limit(rule: &mut dyn TableLike, old: Option<&LimitSpec>, new: &LimitSpec) {
     fn entries(limit: &LimitSpec) -> impl Iterator<Item = (&str, Option<u32>)> {
         let states = limit.by_state.iter().map(|(state, &count)| (&**state, count));

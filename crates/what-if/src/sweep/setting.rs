@@ -119,7 +119,6 @@ impl Axis {
 }
 
 impl Setting {
-    /// Returns whether the setting is part of the ruleset.
     pub(crate) fn is_rule(&self) -> bool {
         matches!(self, Self::Limit { .. } | Self::Reserve)
     }

@@ -40,7 +40,6 @@ pub enum Caveat {
 }
 
 impl Subject {
-    /// Returns the scenario's seed and those after it.
     pub(crate) fn seeds(&self) -> impl Iterator<Item = u64> + use<> {
         std::iter::successors(Some(self.scenario.seed), |seed| Some(seed.wrapping_add(1)))
     }
@@ -84,7 +83,6 @@ impl Subject {
         axes.iter().map(present).collect()
     }
 
-    /// Returns the caveats of a result that varies `axes`.
     pub(crate) fn caveats_for(&self, axes: &[Axis]) -> Vec<Caveat> {
         let mut caveats = self.caveats.clone();
         if axes.iter().any(|axis| axis.setting.is_rule()) {
@@ -110,7 +108,6 @@ impl Subject {
         })
     }
 
-    /// Returns the scenario with `settings` changed.
     pub(crate) fn configure(&self, settings: &[(&Setting, Value)]) -> Result<Scenario, SweepError> {
         let mut scenario = self.scenario.clone();
         let mut spec = scenario.rules.spec().clone();

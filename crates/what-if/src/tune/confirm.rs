@@ -115,7 +115,6 @@ pub(super) fn on_hours(trials: &mut Trials, block: Duration) -> Result<TestedAns
     Ok((trials.best(&[all])?, reason, vec![all]))
 }
 
-/// Returns the names of the workloads that have both a goal and a request.
 fn with_goals(tallies: &[Tally]) -> Vec<String> {
     let judged = tallies.iter().filter(|tally| tally.goal.is_some() && tally.requests > 0);
     judged.map(|tally| tally.name.clone()).collect()

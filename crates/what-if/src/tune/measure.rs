@@ -73,7 +73,6 @@ pub(super) struct Measured {
     pub tallies: Vec<Tally>,
     /// The times at which each workload's requests completed, in order.
     pub ends: HashMap<Arc<str>, Vec<Duration>>,
-    /// The length of the run.
     pub length: Duration,
     pub stalled: bool,
 }

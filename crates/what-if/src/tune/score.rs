@@ -25,9 +25,7 @@ pub enum WorkLoss {
 pub(super) struct Score {
     /// The fractions of workloads that are dropped or postponed beyond what is allowed.
     pub work_lost: f64,
-    /// How far goals are missed.
     pub missed: f64,
-    /// How far goals are from the margin.
     pub margin_shortfall: f64,
     /// The largest ratio of a response to its goal.
     pub nearest: f64,

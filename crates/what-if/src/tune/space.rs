@@ -33,8 +33,7 @@ pub struct Search {
     pub seeds: usize,
     /// The most rulesets that one round tries.
     pub budget: usize,
-    /// How far under its goal's time a workload should be, as a fraction of that time. More room
-    /// is not worth a larger change.
+    /// The fraction of its goal's time that a workload should have to spare. More gains nothing.
     pub margin: f64,
     /// The fraction of a workload that may be postponed, compared with the starting ruleset.
     pub postponed: f64,

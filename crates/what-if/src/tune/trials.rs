@@ -33,7 +33,6 @@ pub(super) struct Trials<'a> {
 }
 
 impl Trials<'_> {
-    /// Returns the best ruleset in these trials.
     pub(super) fn best(&mut self, trials: &[Trial]) -> Result<SearchResult, SweepError> {
         search(self.space, trials.len(), self.search.budget, &mut |batch| {
             let cards = self.score(batch.iter().map(|&(point, index)| (point, trials[index])))?;
@@ -41,7 +40,6 @@ impl Trials<'_> {
         })
     }
 
-    /// Returns the scorecard of one ruleset in each of `trials`.
     pub(super) fn cards(&mut self, point: &Point, trials: &[Trial]) -> Result<Cards, SweepError> {
         self.score(trials.iter().map(|&trial| (point, trial)))
     }
