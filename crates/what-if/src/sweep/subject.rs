@@ -71,9 +71,9 @@ impl Subject {
             Ok(match setting {
                 Setting::Limit { rule, state } => {
                     let limit = rules.spec().limit(rule, state.as_deref())?;
-                    // The state's name is checked only if its limit changes.
-                    self.configure(&[(setting, Value::Count(u32::from(limit != Some(1))))])?;
-                    limit.map_or(Value::Unlimited, Value::Count)
+                    let value = limit.map_or(Value::Unlimited, Value::Count);
+                    // Only compiling the rules checks the state's name.
+                    self.configure(&[(setting, value)]).map(|_| value)?
                 }
                 Setting::Reserve => Value::Count(rules.settings().reserved_awts.into()),
                 Setting::Nodes => Value::Count(system.nodes),

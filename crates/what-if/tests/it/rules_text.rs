@@ -73,7 +73,7 @@ fn edited_scenario(text: &str, changes: &str) -> String {
 )]
 #[case::no_change(
     "throttle = [{ name = 'A', limit = 0x8 }]\n",
-    "A=8 A@Busy=8 reserve=0 WD-Default=unlimited",
+    "A=8 A@Base=8 reserve=0 WD-Default=unlimited",
     "throttle = [{ name = 'A', limit = 0x8 }]\n"
 )]
 #[case::by_kind(
