@@ -1,4 +1,4 @@
-//! Query bands. One that is spelled out again reads the same.
+//! Reads a query band, and checks that it reads the same after it is written out again.
 #![no_main]
 
 use ampgate::classify::{BandLevels, QueryBand};

@@ -1,4 +1,4 @@
-//! EXPLAIN text, through to the request that it stands for.
+//! Reads EXPLAIN text, and runs the request that the plan describes.
 #![no_main]
 
 use std::path::Path;

@@ -1,4 +1,5 @@
-//! Scenarios, through to a run. Every plan and ruleset that one names is the same small file.
+//! Reads a scenario, and runs it if it is short. Every ruleset that it names is the same small
+//! file, and so is every plan.
 #![no_main]
 
 use std::path::Path;

@@ -1,4 +1,4 @@
-//! Request classification: criteria, filters, workload choice and plan estimates.
+//! Classifies requests: tests them against criteria and filters, and chooses their workloads.
 //!
 //! - A [`Source`] says who asks, and a [`Query`] what they ask.
 //! - [`Criteria`] say which requests a rule applies to.

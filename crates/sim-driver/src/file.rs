@@ -42,7 +42,7 @@ pub use reader::{FileError, MAX_FILE_BYTES, beside, check_size, read_text};
 use crate::model::check::{Checked, interval, invalid};
 use crate::model::{Scenario, System};
 use job::Jobs;
-use reader::{LoadError, Reader, Rules};
+use reader::{LoadError, Loaded, Reader, Rules};
 use users::Users;
 use value::Tables;
 
@@ -142,7 +142,7 @@ impl ScenarioFile {
         ampgate::file::parse(text)
     }
 
-    fn compile(self, reader: &Reader, overrides: &Overrides) -> Result<Scenario, LoadError> {
+    fn compile(self, reader: &Reader, overrides: &Overrides) -> Loaded<Scenario> {
         let system = self.system.unwrap_or_default().compile().under("system")?;
         let rules = match (&overrides.rules, self.rules) {
             (None, Some(rules)) => reader.ruleset("rules", rules, &system)?,

@@ -1,4 +1,4 @@
-//! `docs/scenarios.md` and `docs/output.md` are true of the command.
+//! Checks that `docs/scenarios.md` and `docs/output.md` agree with the command.
 
 use std::fs;
 
@@ -11,16 +11,20 @@ fn page(name: &str) -> String {
     fs::read_to_string(format!("../../docs/{name}.md")).unwrap()
 }
 
-/// Every key of every object, or only those under `properties`.
+/// Collects every key of every object, or only the keys under `properties`.
 fn keys<'a>(value: &'a Value, all: bool, found: &mut Vec<&'a str>) {
     for (key, inner) in value.as_object().into_iter().flatten() {
-        found.extend(all.then_some(key.as_str()));
+        if all {
+            found.push(key);
+        }
         if key == "properties" {
             found.extend(inner.as_object().unwrap().keys().map(String::as_str));
         }
         keys(inner, all, found);
     }
-    value.as_array().into_iter().flatten().for_each(|inner| keys(inner, all, found));
+    for inner in value.as_array().into_iter().flatten() {
+        keys(inner, all, found);
+    }
 }
 
 #[test]

@@ -9,7 +9,7 @@ use ampgate_classify::fold;
 use foldhash::HashSet;
 use serde::Deserialize;
 
-use super::reader::{LoadError, Reader, Rules};
+use super::reader::{Loaded, Reader, Rules};
 use super::users::Users;
 use super::value::Tables;
 use crate::model::check::{Checked, invalid, reachable, require};
@@ -79,7 +79,7 @@ pub(super) fn compile(
     scenario: &Scenario,
     users: &Users,
     reader: &Reader,
-) -> Result<Vec<Action>, LoadError> {
+) -> Loaded<Vec<Action>> {
     if tables.is_empty() {
         return Ok(Vec::new());
     }
@@ -95,7 +95,7 @@ pub(super) fn compile(
 }
 
 impl Actions<'_> {
-    fn add(&mut self, keys: ActionKeys, reader: &Reader) -> Result<(), LoadError> {
+    fn add(&mut self, keys: ActionKeys, reader: &Reader) -> Loaded<()> {
         let ActionKeys { at, release, abort, r#move, raise, lower, activate, spool } = keys;
         reachable("at", at.0)?;
         let mut given = Vec::new();

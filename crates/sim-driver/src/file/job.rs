@@ -11,12 +11,12 @@ use foldhash::HashMap;
 
 use super::keys::JobKeys;
 use super::plan::{PlanKeys, load_plan};
-use super::reader::{LoadError, Reader};
+use super::reader::{Loaded, Reader};
 use super::step::{self, Work};
 use super::top::TopSettings;
 use super::users::Users;
 use super::value::{list, name, time_or};
-use crate::model::check::{Checked, invalid, require, within};
+use crate::model::check::{Checked, require, within};
 use crate::model::{Job, System};
 
 /// The most steps in a file. Each is counted once for every user who sends it.
@@ -52,7 +52,7 @@ impl<'a> Jobs<'a> {
         &mut self,
         keys: &JobKeys,
         session: Option<&Source>,
-    ) -> Result<Vec<Arc<Job>>, LoadError> {
+    ) -> Loaded<Vec<Arc<Job>>> {
         let Work { stages, query } = self.work(keys)?;
         let spec = keys.spec()?;
         let shared = spec.source(session);
@@ -82,7 +82,7 @@ impl<'a> Jobs<'a> {
         names.into_iter().map(job).collect()
     }
 
-    fn work(&mut self, keys: &JobKeys) -> Result<Work, LoadError> {
+    fn work(&mut self, keys: &JobKeys) -> Loaded<Work> {
         let written = keys.steps.as_ref().map(|steps| step::compile(steps, self.system, &self.top));
         let (file, demand) = match &keys.plan {
             Some(PlainOr::Plain(file)) => (file, None),
@@ -99,13 +99,11 @@ impl<'a> Jobs<'a> {
             Entry::Vacant(new) => new.insert(self.reader.parse("plan", file, load_plan)?),
         };
         let stages = match (written.transpose()?, demand) {
-            (None, _) => {
-                demand.unwrap_or(&PlanKeys::default()).stages(plan, self.system).under("plan")
-            }
+            (None, _) => demand.unwrap_or(&PlanKeys::default()).stages(plan, self.system),
             (Some(work), None) => Ok(work.stages),
-            (Some(_), Some(_)) => Err(invalid("plan", "beside `steps` must be only a file's name")),
-        }?;
-        Ok(Work { stages, query: plan.query(self.system.amps()) })
+            (Some(_), Some(_)) => Err(ConfigError::new("beside `steps`, `plan` takes only a name")),
+        };
+        Ok(Work { stages: stages.under("plan")?, query: plan.query(self.system.amps()) })
     }
 }
 

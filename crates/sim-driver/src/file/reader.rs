@@ -93,6 +93,9 @@ pub(super) enum LoadError {
     InNamedFile(FileError),
 }
 
+/// The result of a conversion that may read a file that the scenario names.
+pub(super) type Loaded<T> = Result<T, LoadError>;
+
 impl LoadError {
     /// Puts a table's key and index at the start of the path, if the error is in the scenario.
     pub(super) fn in_table(self, key: &str, index: usize) -> Self {
@@ -127,7 +130,7 @@ impl<'a> Reader<'a> {
         key: &str,
         name: &str,
         parse: impl FnOnce(&str) -> Checked<T>,
-    ) -> Result<T, LoadError> {
+    ) -> Loaded<T> {
         let path = beside(self.scenario, name);
         let text = (self.read)(&path).map_err(|error| {
             ConfigError::new(format!("cannot read {}: {error}", path.display())).under(key)
@@ -136,12 +139,7 @@ impl<'a> Reader<'a> {
     }
 
     /// Compiles the ruleset at `key`, and checks that `system` has the AWTs that it reserves.
-    pub(super) fn ruleset(
-        &self,
-        key: &str,
-        rules: Rules,
-        system: &System,
-    ) -> Result<Arc<Ruleset>, LoadError> {
+    pub(super) fn ruleset(&self, key: &str, rules: Rules, system: &System) -> Loaded<Arc<Ruleset>> {
         let fit = |rules: Ruleset| rules.awt_limits(system.awts_per_amp).map(|_| Arc::new(rules));
         let name = match rules {
             PlainOr::Table(spec) => return Ok(Ruleset::compile(spec).and_then(fit).under(key)?),

@@ -11,7 +11,7 @@ use foldhash::HashMap;
 
 use super::job::Jobs;
 use super::keys::RequestKeys;
-use super::reader::LoadError;
+use super::reader::Loaded;
 use super::value::{MAX_ID, Tables, refuse, time_or};
 use crate::model::check::{TooLate, each, invalid, reachable, require, within};
 use crate::model::{Job, MAX_REQUESTS, MAX_TIME, Request, TransactionMark};
@@ -26,10 +26,7 @@ pub(super) struct Series {
 }
 
 /// Reads the tables. No copies are made, so that nothing is allocated until all are known to fit.
-pub(super) fn compile(
-    tables: Tables<RequestKeys>,
-    jobs: &mut Jobs,
-) -> Result<Vec<Series>, LoadError> {
+pub(super) fn compile(tables: Tables<RequestKeys>, jobs: &mut Jobs) -> Loaded<Vec<Series>> {
     let mut next_id = 1;
     let mut total = 0;
     let mut all = Vec::new();
@@ -102,7 +99,7 @@ impl Series {
         &mut self,
         jobs: &mut Jobs,
         sessions: &mut HashMap<u64, Arc<Source>>,
-    ) -> Result<(), LoadError> {
+    ) -> Loaded<()> {
         let mut keys = self.keys.take_job();
         let transaction = self.keys.transaction.map(|mark| mark.0);
         if transaction.is_some() && keys.plan.is_none() {

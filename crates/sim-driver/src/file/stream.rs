@@ -7,7 +7,7 @@ use ampgate::file::KeyPath;
 
 use super::job::Jobs;
 use super::keys::StreamKeys;
-use super::reader::LoadError;
+use super::reader::Loaded;
 use super::value::{MAX_ID, amount, rate, refuse, time_or};
 use crate::model::check::{Checked, within};
 use crate::model::{Arrivals, Stream};
@@ -19,7 +19,7 @@ impl StreamKeys {
         &mut self,
         duration: Option<Duration>,
         jobs: &mut Jobs,
-    ) -> Result<Stream, LoadError> {
+    ) -> Loaded<Stream> {
         within("id", self.id.unwrap_or(0), 0..=MAX_ID)?;
         refuse("at", &self.from.and(self.at), "is another name for `from`, so give only one")?;
         let stream = Stream {

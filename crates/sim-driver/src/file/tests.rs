@@ -1,4 +1,4 @@
-//! What a scenario's keys compile to.
+//! Checks what each key of a scenario compiles to.
 
 mod errors;
 

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::str::FromStr;
 use std::time::Duration;
 
+use ampgate::ConfigError;
 use ampgate::file::{KeyPath, OneOrMore, PlainOr, Size, Table, TimeSpan, Under};
 use ampgate::ruleset::MAX_NAME_CHARS;
 use ampgate_classify::{BandLevels, UnknownKind};
@@ -51,10 +52,8 @@ pub(super) fn list<T>(
     items: &[String],
     convert: impl Fn(&str) -> Checked<T>,
 ) -> Checked<Vec<T>> {
-    let convert = |(index, item): (usize, &String)| {
-        convert(item).map_err(|error| error.with_path(KeyPath::new(key).join(index)))
-    };
-    items.iter().enumerate().map(convert).collect()
+    let at = |index| move |error: ConfigError| error.with_path(KeyPath::new(key).join(index));
+    items.iter().enumerate().map(|(index, item)| convert(item).map_err(at(index))).collect()
 }
 
 /// A query band as a log spells it, or as a table of names and values.

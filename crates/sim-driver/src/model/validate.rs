@@ -234,7 +234,7 @@ impl Step {
         match &self.split {
             Split::Even => Ok(()),
             Split::Uneven { skew, spread } => {
-                require(*skew >= 1.0 && skew.is_finite(), "skew", "must be a number from 1 up")?;
+                within("skew", *skew, 1.0..=System::MAX_AMPS.into())?;
                 within("spread", *spread, 0.0..=1.0)
             }
             Split::Listed { fractions, spread } => {

@@ -93,6 +93,7 @@ fn in_a_request(#[case] lines: &str, #[case] words: &str) {
 #[case("amp = 0, lock = { table = 't', mode = 'read', row = 1, amp = 1 }", "its step's")]
 #[case("amp = 0, lock = { table = 't', mode = 'read', row = 1.5 }", "`row`")]
 #[case("skew = 0.5", "`skew`")]
+#[case("skew = 65_537", "`skew`")]
 #[case("skew = inf", "`skew`")]
 #[case("spread = nan", "`spread`")]
 #[case("cpu = 5", "has no unit")]
