@@ -70,7 +70,6 @@ struct Block {
 /// Finds the rules that match a request. A rule is named by its index in the list.
 ///
 /// # Panics
-///
 /// A method that takes a [`Shortlist`] may panic if another classifier made that shortlist.
 #[derive(Clone, Debug)]
 pub struct Classifier {
@@ -181,8 +180,7 @@ impl Classifier {
         }
     }
 
-    /// Returns each rule that matches the request or may match it, once and in order. The truth is
-    /// never [`Truth::No`].
+    /// Lists the rules that match the request or may do so, in order. No truth is [`Truth::No`].
     #[inline]
     pub fn matches<'a>(
         &'a self,
@@ -212,7 +210,6 @@ impl Classifier {
     }
 }
 
-/// The tables worth testing for one request, in order.
 enum Candidates<'a> {
     Few(std::slice::Iter<'a, u32>),
     Many {

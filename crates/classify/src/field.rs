@@ -82,8 +82,7 @@ impl Field {
         self <= Self::QueryBand
     }
 
-    /// Whether the field stays the same for a whole session. The query band does not, because a
-    /// transaction can override it.
+    /// Whether the field stays the same all session. A transaction can override the query band.
     pub(crate) fn is_fixed_at_logon(self) -> bool {
         self < Self::QueryBand
     }
@@ -132,11 +131,7 @@ impl BitOr for Fields {
 
 impl FromIterator<Field> for Fields {
     fn from_iter<I: IntoIterator<Item = Field>>(fields: I) -> Self {
-        let mut set = Self::default();
-        for field in fields {
-            set.insert(field);
-        }
-        set
+        Self(fields.into_iter().fold(0, |bits, field| bits | 1 << field as u32))
     }
 }
 

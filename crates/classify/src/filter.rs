@@ -30,11 +30,9 @@ impl Filter {
     }
 }
 
-/// A list of filters, indexed so that a request need not be tested against each. A filter is
-/// named by its index in the list.
+/// A list of filters that can be searched quickly. A filter is named by its index in the list.
 ///
 /// # Panics
-///
 /// A method that takes a [`Shortlist`] may panic if other filters made that shortlist.
 #[derive(Clone, Debug)]
 pub struct Filters {
@@ -49,26 +47,13 @@ impl Filters {
         Self { filters, classifier }
     }
 
-    /// Does the work that depends on the source alone. Call it once per session.
-    pub fn shortlist(&self, source: &Source) -> Shortlist {
-        self.classifier.shortlist(source)
-    }
-
-    /// Lists the filters that match a request or may do so, whatever the state.
-    #[inline]
-    pub fn matches<'a>(
-        &'a self,
-        shortlist: &'a Shortlist,
-        source: &'a Source,
-        query: &'a Query,
-    ) -> impl Iterator<Item = (usize, Truth)> + 'a {
-        self.classifier.matches(shortlist, source, query)
+    /// Returns the classifier of the filters' criteria, which makes a session's [`Shortlist`].
+    pub fn classifier(&self) -> &Classifier {
+        &self.classifier
     }
 
     /// Finds the first filter that rejects the logon, judging by the source alone.
-    ///
-    /// A filter that excludes a query band rejects no logon, because a transaction may yet set that
-    /// band.
+    /// A filter that excludes a query band rejects no logon, as a transaction may yet set the band.
     pub fn refusing_logon(
         &self,
         shortlist: &Shortlist,
@@ -96,7 +81,7 @@ impl Filters {
         query: &Query,
     ) -> Option<usize> {
         let mut first_warning = None;
-        for (at, truth) in self.matches(shortlist, source, query) {
+        for (at, truth) in self.classifier.matches(shortlist, source, query) {
             let filter = &self.filters[at];
             match filter.action {
                 _ if truth != Truth::Yes || !filter.applies_in(state) => {}

@@ -116,7 +116,6 @@ impl Trie {
     }
 }
 
-/// The tables that test one name.
 #[derive(Clone, Debug)]
 struct NameIndex {
     indifferent: TableSet,

@@ -33,7 +33,6 @@ impl Statement {
     /// Reads a criterion's word, which is one statement type, or `dml` for all that change rows.
     ///
     /// # Errors
-    ///
     /// Fails if the word is neither.
     pub fn group(word: &str) -> Result<Vec<Self>, UnknownKind> {
         if same_word(word, "dml") {
@@ -45,8 +44,7 @@ impl Statement {
         })
     }
 
-    /// Reads a log's `StatementType`, such as `Select`, `Create Table` or `Merge Into`. The names
-    /// of this enum's values are understood too.
+    /// Reads a log's `StatementType`, such as `Create Table`, or the name of one of these values.
     pub fn from_log(statement_type: &str) -> Self {
         let verb = statement_type.trim().split(|c: char| !c.is_alphabetic()).next();
         match verb.unwrap_or_default().to_ascii_lowercase().as_str() {

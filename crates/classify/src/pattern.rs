@@ -36,8 +36,8 @@ pub(crate) fn same_name(a: &str, b: &str) -> bool {
     a == b || folded(a).eq(folded(b))
 }
 
-/// A pattern over a whole name: `*` is any run of characters and `?` any one. Case and padding
-/// are ignored.
+/// A pattern over a whole name. `*` matches any text and `?` one character. Case and padding are
+/// ignored.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Pattern {
     written: Box<str>,
@@ -58,8 +58,7 @@ impl Pattern {
         self.accepts(folded(name), |symbol, c| symbol == c || symbol == '?')
     }
 
-    /// Matches `text` symbol by symbol. Only the latest `*` is ever retried, so the time is at
-    /// worst the product of the two lengths.
+    /// Only the latest `*` is ever retried, so the time is at worst the product of the lengths.
     #[inline]
     fn accepts(
         &self,

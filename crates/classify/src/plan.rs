@@ -1,6 +1,5 @@
 //! A query plan, read from the text of Teradata's EXPLAIN.
 
-mod error;
 mod numbering;
 mod prose;
 mod quantity;
@@ -9,7 +8,7 @@ mod step;
 use std::str::FromStr;
 use std::time::Duration;
 
-pub use self::error::PlanError;
+pub use self::prose::PlanError;
 use self::prose::Prose;
 pub use self::step::{PlanLock, PlanStep, StepAmps};
 use crate::{Query, Statement, fold};

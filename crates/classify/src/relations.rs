@@ -49,7 +49,6 @@ impl Values<'_> {
     }
 }
 
-/// A claim about a request.
 #[derive(Clone)]
 enum Proposition<'c> {
     In(Values<'c>),
@@ -146,7 +145,6 @@ impl<'s, 'c> Case<'s, 'c> {
         }
     }
 
-    /// Whether the claim follows from what is assumed.
     fn implies(&self, claim: &Proposition<'c>) -> bool {
         match claim {
             Proposition::In(values) => self.surely_in(*values),
@@ -169,8 +167,7 @@ impl<'s, 'c> Case<'s, 'c> {
         true
     }
 
-    /// Searches the remaining choices. A forced choice goes first, because it meets a contradiction
-    /// soonest.
+    /// Tries a forced choice first, because that meets a contradiction soonest.
     fn may_be_possible(mut self) -> bool {
         let mut choices = std::mem::take(&mut self.choices);
         choices.retain(|choice| !choice.iter().any(|claim| self.implies(claim)));

@@ -91,47 +91,34 @@ impl Query {
     }
 }
 
-/// A request as a person describes it, in a scenario or on a command line. This is the one place
-/// that says what each field is when it is left out.
+/// A request as a person describes it, in a scenario or on a command line.
+///
+/// These are the defaults: the user is `anonymous`, a load is an insert, and any other request has
+/// its plan's statement type or is a select. `step_rows` is at least `final_rows`, and a full scan
+/// reads 100 percent. `targets` are added to the plan's, but `joins` replace the plan's.
 #[derive(Clone, Debug, Default, PartialEq)]
+#[expect(missing_docs, reason = "each is documented as a field of `Source` or `Query`")]
 pub struct RequestSpec {
-    /// The database user. The default is `anonymous`.
     pub user: Option<String>,
-    /// The account string.
     pub account: Option<String>,
-    /// The user's profile.
     pub profile: Option<String>,
-    /// The client program.
     pub application: Option<String>,
-    /// The user's name on the client machine.
     pub client_id: Option<String>,
-    /// The client's address.
     pub ip: Option<IpAddr>,
-    /// The query band, at all three levels.
     pub query_band: BandLevels,
-    /// The statement type. The default is an insert for a load, and a select if no plan shows one.
     pub statement: Option<Statement>,
-    /// The utility that the request belongs to.
     pub utility: Option<Utility>,
-    /// Objects that the request uses, beside those that its steps or plan name.
     pub targets: Vec<Target>,
-    /// The estimated times of all steps, added up.
     pub estimated_time: Option<Duration>,
-    /// The estimated rows of the answer.
     pub final_rows: Option<u64>,
-    /// The estimated rows of the largest step. The default is at least `final_rows`.
     pub step_rows: Option<u64>,
-    /// The join methods, which replace those of the plan.
     pub joins: Option<Vec<Join>>,
-    /// Whether a step reads a whole table.
     pub full_scan: Option<bool>,
-    /// The largest percentage of any table that is read. The default is 100 for a full scan.
     pub table_percent: Option<f64>,
 }
 
 impl RequestSpec {
-    /// Returns who sends the request. What is left out is as in `session`, which is the source of
-    /// the session's previous request.
+    /// Returns who sends the request. What is left out is inherited from the `session`'s source.
     pub fn source(&self, session: Option<&Source>) -> Source {
         let earlier = session.cloned().unwrap_or_else(|| Source::user("anonymous"));
         let or = |band: &QueryBand, earlier| if band.is_empty() { earlier } else { band.clone() };

@@ -9,8 +9,7 @@ use crate::{Pattern, TargetKind};
 pub struct Target {
     /// The kind of object.
     pub kind: TargetKind,
-    /// The name, as `database.object`. It has one part for a database, or if the object's database
-    /// is not known.
+    /// The name: `database.object`, or one part for a database or where the database is unknown.
     pub name: String,
 }
 

@@ -88,7 +88,7 @@ impl Ruleset {
             bypasses: self.bypasses(&source.user),
             workloads: self.workload_classifier().shortlist(&source),
             throttles: self.throttle_classifier().shortlist(&source),
-            filters: self.filter_classifier().shortlist(&source),
+            filters: self.filter_classifier().classifier().shortlist(&source),
             throttles_vary_by: None,
             source,
         };
@@ -193,7 +193,8 @@ impl<'a> Route<'a> {
     #[inline]
     pub fn filters(self) -> impl Iterator<Item = (FilterId, Truth)> + 'a {
         let PreparedSource { filters, source, bypasses, .. } = self.prepared;
-        let matches = self.rules.filter_classifier().matches(filters, source, self.query);
+        let matches =
+            self.rules.filter_classifier().classifier().matches(filters, source, self.query);
         matches.take_while(move |_| !bypasses).map(|(index, truth)| (Id::from_index(index), truth))
     }
 

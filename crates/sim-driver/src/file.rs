@@ -39,10 +39,10 @@ use serde::Deserialize;
 pub use plan::load_plan;
 pub use reader::{FileError, MAX_FILE_BYTES, beside, check_size, read_text};
 
-use crate::model::check::{Checked, interval, invalid};
+use crate::model::check::{Checked, each, interval, invalid, within};
 use crate::model::{Scenario, System};
 use job::Jobs;
-use reader::{LoadError, Loaded, Reader, Rules};
+use reader::{Reader, Rules};
 use users::Users;
 use value::Tables;
 
@@ -59,7 +59,6 @@ impl Scenario {
     /// Reads a scenario that names no other file. For one that does, use [`load`].
     ///
     /// # Errors
-    ///
     /// Returns the first error in the scenario, with its key path and its span in `text`.
     pub fn from_toml(text: &str) -> Result<Self, ConfigError> {
         let no_files = |_: &Path| Err(io::Error::other("this scenario was not read from a file"));
@@ -73,7 +72,6 @@ impl Scenario {
 /// folder of `path`. Pass [`read_text`] for files on disk.
 ///
 /// # Errors
-///
 /// Returns the first error in the scenario or in a file that it names, with its position.
 pub fn load(
     path: &Path,
@@ -81,17 +79,14 @@ pub fn load(
     read: &dyn Fn(&Path) -> io::Result<String>,
     overrides: &Overrides,
 ) -> Result<Scenario, FileError> {
-    let compile = || ScenarioFile::parse(text)?.compile(&Reader::new(path, read), overrides);
-    compile().map_err(|error| match error {
-        LoadError::InScenario(error) => FileError::new(path, text, error),
-        LoadError::InNamedFile(error) => error,
-    })
+    let mut reader = Reader::new(path, read);
+    let compiled = ScenarioFile::parse(text).and_then(|file| file.compile(&mut reader, overrides));
+    compiled.map_err(|error| reader.failure.unwrap_or_else(|| FileError::new(path, text, error)))
 }
 
 /// Reads the `[system]` table of a file, which may be a whole scenario or have that table alone.
 ///
 /// # Errors
-///
 /// Fails if the text cannot be parsed as a scenario, or if its `[system]` is missing or invalid.
 pub fn load_system(text: &str) -> Result<System, ConfigError> {
     let help = "begin with `[system]`, then `nodes = 4` and so on";
@@ -142,10 +137,10 @@ impl ScenarioFile {
         ampgate::file::parse(text)
     }
 
-    fn compile(self, reader: &Reader, overrides: &Overrides) -> Loaded<Scenario> {
+    fn compile(self, reader: &mut Reader, overrides: &Overrides) -> Checked<Scenario> {
         let system = self.system.unwrap_or_default().compile().under("system")?;
         let rules = match (&overrides.rules, self.rules) {
-            (None, Some(rules)) => reader.ruleset("rules", rules, &system)?,
+            (None, Some(rules)) => reader.ruleset(rules, &system).under("rules")?,
             (given, _) => given.clone().unwrap_or_default(),
         };
         let mut scenario = Scenario::new(system, rules);
@@ -156,23 +151,24 @@ impl ScenarioFile {
 
         let users = Users::new(&self.profile.unwrap_or_default(), &self.user.unwrap_or_default())?;
         let Table(top) = self.top.unwrap_or_default();
-        top.check().under("top")?;
-        let mut jobs = Jobs::new(&scenario.system, top, users, reader);
+        within("sort_cost", top.sort_cost, 0.0..=1000.0).under("top")?;
+        let system = &scenario.system;
+        let mut jobs = Jobs { system, users, top, reader, steps: 0, source_bytes: 0 };
         let series = request::compile(self.request.unwrap_or_default(), &mut jobs)?;
-        for (index, Table(mut keys)) in self.stream.unwrap_or_default().0.into_iter().enumerate() {
-            let stream = keys.compile(duration, &mut jobs);
-            scenario.streams.push(stream.map_err(|error| error.in_table("stream", index))?);
-        }
+        each("stream", self.stream.unwrap_or_default().0, |Table(mut keys)| {
+            scenario.streams.push(keys.compile(duration, &mut jobs)?);
+            Ok(())
+        })?;
         if series.is_empty() && scenario.streams.is_empty() {
             let error = ConfigError::new("nothing arrives in this scenario");
-            return Err(error.with_help("add a `[[request]]` or a `[[stream]]`").into());
+            return Err(error.with_help("add a `[[request]]` or a `[[stream]]`"));
         }
         scenario.requests = Arc::new(request::expand(&series));
         scenario.validate_together().map_err(|error| request::point_at_table(&series, error))?;
 
         scenario.spool_limits = jobs.users.spool_limits();
         let actions = self.action.unwrap_or_default();
-        scenario.actions = action::compile(actions, &scenario, &jobs.users, reader)?;
+        scenario.actions = action::compile(actions, &scenario, &jobs.users, jobs.reader)?;
         Ok(scenario)
     }
 }

@@ -54,8 +54,7 @@ pub struct Scenario {
     pub seed: u64,
     /// Whether each request gets its [`Job::logged_workload`], whatever the rules' criteria say.
     pub keep_workloads: bool,
-    /// The spool limits at the start: a user's name, in any letter case, and the bytes that the
-    /// user may have over the whole system.
+    /// Each user's spool limit at the start, in bytes over all AMPs. A name's case is ignored.
     pub spool_limits: Vec<(String, u64)>,
     /// The scheduled requests. Those that are due at one instant arrive in this order.
     pub requests: Arc<Vec<Request>>,

@@ -2,8 +2,7 @@
 //!
 //! A plan that is pasted on one line has no indentation, so the groups are found by their numbers.
 
-use super::error::PlanError;
-use super::prose::{Passage, squeeze};
+use super::prose::{Passage, PlanError, squeeze};
 
 const OPENINGS: &[&str] = &["first", "next", "finally", "we", "thenwe", "afterthat"];
 const PARALLEL: &str = "stepsinparallel";
@@ -88,7 +87,6 @@ fn group_size(header: &Numbered<'_>, rest: &[Numbered<'_>]) -> usize {
     if could_run_on && !indented_alike() { header.number } else { run }
 }
 
-/// Returns the text of each step, grouped into stages.
 pub(super) fn stages(plan: Passage<'_>) -> Result<Vec<Vec<Passage<'_>>>, PlanError> {
     let steps = numbered(plan);
     let mut stages = Vec::new();

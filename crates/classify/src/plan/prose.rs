@@ -4,7 +4,24 @@
 //! copy is in lower case and has no white space or hyphens. Each quotation is cut to one `"`, so
 //! that no predicate is mistaken for the plan's own words. Names are read from the original.
 
-use super::error::PlanError;
+/// The error for text that cannot be read as a plan.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("line {line}: {message}")]
+#[non_exhaustive]
+pub struct PlanError {
+    /// What is wrong.
+    pub message: String,
+    /// The line of the error, counting from 1.
+    pub line: usize,
+    /// The position of the error, in bytes from the start of the text.
+    pub offset: usize,
+}
+
+impl PlanError {
+    pub(super) fn new(text: &str, offset: usize, message: impl Into<String>) -> Self {
+        Self { message: message.into(), line: text[..offset].matches('\n').count() + 1, offset }
+    }
+}
 
 /// Words that follow a name. After a line break, any other word is the rest of the name.
 const AFTER_A_NAME: &[&str] = &[
@@ -58,8 +75,7 @@ fn quotation_length(text: &str) -> Option<usize> {
         if mark != '\'' {
             return Some(at);
         }
-        // A string may contain a quotation mark, but EXPLAIN also cuts long predicates in the
-        // middle of a string.
+        // A string may contain a quotation mark, but EXPLAIN may also cut a string short.
         let string = text[at..].split_once('\'').map(|(string, _)| string);
         at += string.filter(|string| !string.contains("\")")).map_or(0, |string| string.len() + 1);
     }
@@ -134,7 +150,6 @@ impl<'p> Passage<'p> {
         self.as_str().starts_with(phrase).then(|| self.skip(phrase.len()))
     }
 
-    /// Returns what follows the first occurrence of `phrase`.
     pub(super) fn after(self, phrase: &str) -> Option<Self> {
         self.as_str().find(phrase).map(|at| self.skip(at + phrase.len()))
     }
@@ -160,8 +175,7 @@ impl<'p> Passage<'p> {
         })
     }
 
-    /// Reads a name such as `sales."order lines"` from the start of this passage. Returns the name
-    /// without its quotes, and what follows it.
+    /// Reads a name such as `sales."order lines"`, and returns it unquoted with what follows it.
     pub(super) fn name(self) -> Option<(String, Self)> {
         let written = self.original();
         let (mut name, mut rest) = name_part(written)?;

@@ -2,8 +2,7 @@
 
 use std::time::Duration;
 
-use super::error::PlanError;
-use super::prose::Passage;
+use super::prose::{Passage, PlanError};
 
 /// The longest time that a step is given: a century. It also stands for `***`, which EXPLAIN
 /// prints where a figure is too large to show.
@@ -68,7 +67,6 @@ fn worded_seconds(mut text: &str) -> Option<f64> {
     }
 }
 
-/// Reads the time at the start of a passage.
 pub(super) fn time(passage: Passage<'_>) -> Result<Duration, PlanError> {
     let text = passage.as_str();
     let message =

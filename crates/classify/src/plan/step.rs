@@ -2,13 +2,11 @@
 
 use std::time::Duration;
 
-use super::error::PlanError;
-use super::prose::{Passage, squeeze};
+use super::prose::{Passage, PlanError, squeeze};
 use super::quantity;
 use crate::{Join, LockMode, Statement, Target, TargetKind};
 
-/// The most characters between a name and the words that qualify it. The bound also keeps the
-/// search linear.
+/// How far after a name its qualifiers can stand. The bound also keeps the search linear.
 const CLAUSE: usize = 400;
 
 const SCOPES: [(&str, StepAmps); 6] = [

@@ -32,7 +32,7 @@ fn filters_decide(
     #[case] acting: Option<usize>,
 ) {
     let (filters, source) = (filters(), Source::user(name));
-    let shortlist = filters.shortlist(&source);
+    let shortlist = filters.classifier().shortlist(&source);
     assert_eq!(filters.refusing_logon(&shortlist, state, &source), at_logon);
     assert_eq!(filters.acting(&shortlist, state, &source, &Query::default()), acting);
 }
@@ -41,5 +41,8 @@ fn filters_decide(
 fn an_unknown_field_rejects_nothing() {
     let (filters, source) = (filters(), Source::user("guest"));
     let query = Query { unknown: [Field::EstimatedTime].into_iter().collect(), ..Query::default() };
-    assert_eq!(filters.acting(&filters.shortlist(&source), DAY, &source, &query), None);
+    assert_eq!(
+        filters.acting(&filters.classifier().shortlist(&source), DAY, &source, &query),
+        None
+    );
 }

@@ -76,7 +76,8 @@ fn every_column_and_summary_key_is_described() {
         tables.iter().flat_map(|table| table.lines().next().unwrap().split(',')).collect();
     names.retain(|name| !name.starts_with("WorkType") || name.ends_with("00"));
     keys(&summary, true, &mut names);
-    let page = page("output");
+    // A nested key may be given by its path, as in `goal.met`.
+    let page = page("output").replace('.', "`");
     names.retain(|name| !page.contains(&format!("`{name}`")));
     assert!(names.is_empty(), "{names:?}");
 }

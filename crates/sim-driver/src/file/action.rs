@@ -9,7 +9,7 @@ use ampgate_classify::fold;
 use foldhash::HashSet;
 use serde::Deserialize;
 
-use super::reader::{Loaded, Reader, Rules};
+use super::reader::{Reader, Rules};
 use super::users::Users;
 use super::value::Tables;
 use crate::model::check::{Checked, invalid, reachable, require};
@@ -78,8 +78,8 @@ pub(super) fn compile(
     tables: Tables<ActionKeys>,
     scenario: &Scenario,
     users: &Users,
-    reader: &Reader,
-) -> Loaded<Vec<Action>> {
+    reader: &mut Reader,
+) -> Checked<Vec<Action>> {
     if tables.is_empty() {
         return Ok(Vec::new());
     }
@@ -89,13 +89,13 @@ pub(super) fn compile(
     let rules = Arc::clone(&scenario.rules);
     let mut actions = Actions { scenario, users, ids, rules, activations: 0, made: Vec::new() };
     for (index, keys) in by_time {
-        actions.add(*keys.0, reader).map_err(|error| error.in_table("action", index))?;
+        actions.add(*keys.0, reader).under(index).under("action")?;
     }
     Ok(actions.made)
 }
 
 impl Actions<'_> {
-    fn add(&mut self, keys: ActionKeys, reader: &Reader) -> Loaded<()> {
+    fn add(&mut self, keys: ActionKeys, reader: &mut Reader) -> Checked {
         let ActionKeys { at, release, abort, r#move, raise, lower, activate, spool } = keys;
         reachable("at", at.0)?;
         let mut given = Vec::new();
@@ -121,24 +121,24 @@ impl Actions<'_> {
             self.activations += 1;
             let too_many = format_args!("passes the limit of {MAX_ACTIVATIONS} times");
             require(self.activations <= MAX_ACTIVATIONS, "activate", too_many)?;
-            self.rules = reader.ruleset("activate", rules, &self.scenario.system)?;
+            self.rules = reader.ruleset(rules, &self.scenario.system).under("activate")?;
             given.push(vec![Command::Activate(Arc::clone(&self.rules))]);
         }
         if let Some(Table(SpoolKeys { user, profile, limit: Size(limit) })) = spool {
             let users = match (user, profile) {
                 (Some(user), None) => vec![self.users.find(&user).under("user").under("spool")?],
                 (None, Some(name)) => self.users.members(&name).under("profile").under("spool")?,
-                _ => return Err(invalid("spool", "takes one of `user` and `profile`").into()),
+                _ => return Err(invalid("spool", "takes one of `user` and `profile`")),
             };
             given.push(users.into_iter().map(|user| Command::Spool { user, limit }).collect());
         }
         let Ok([commands]) = <[_; 1]>::try_from(given) else {
             let keys = "`release`, `abort`, `move`, `raise`, `lower`, `activate` and `spool`";
-            return Err(ConfigError::new(format!("an action takes one of {keys}")).into());
+            return Err(ConfigError::new(format!("an action takes one of {keys}")));
         };
         self.made.extend(commands.into_iter().map(|command| Action { at: at.0, command }));
         let too_many = format_args!("passes the limit of {MAX_ACTIONS}");
-        Ok(require(self.made.len() <= MAX_ACTIONS, "action", too_many)?)
+        require(self.made.len() <= MAX_ACTIONS, "action", too_many)
     }
 
     /// Checks that some request can have this id. A stream's ids are known only as a range.

@@ -1,66 +1,53 @@
 //! Makes the jobs of a request or a stream: one for each of its users.
 
-use std::collections::hash_map::Entry;
 use std::sync::Arc;
 use std::time::Duration;
 
 use ampgate::ConfigError;
 use ampgate::file::{PlainOr, Under};
-use ampgate_classify::{Field, Plan, Source, fold};
-use foldhash::HashMap;
+use ampgate_classify::{Field, Query, Source, fold};
 
 use super::keys::JobKeys;
-use super::plan::{PlanKeys, load_plan};
-use super::reader::{Loaded, Reader};
-use super::step::{self, Work};
+use super::plan::PlanKeys;
+use super::reader::Reader;
+use super::step;
 use super::top::TopSettings;
 use super::users::Users;
 use super::value::{list, name, time_or};
 use crate::model::check::{Checked, require, within};
-use crate::model::{Job, System};
+use crate::model::{Job, Stage, System};
 
 /// The most steps in a file. Each is counted once for every user who sends it.
 const MAX_STEPS: usize = 2_000_000;
 /// The most memory for sources, each of which has its own copy of its names and bands.
 const MAX_SOURCE_MB: usize = 400;
-/// The most users that `users` can make.
 const MAX_USERS: u32 = 100_000;
 
 /// Makes the jobs of one file, and keeps count of their size.
-pub(super) struct Jobs<'a> {
+pub(super) struct Jobs<'a, 'r> {
     pub system: &'a System,
     pub users: Users,
-    top: TopSettings,
-    reader: &'a Reader<'a>,
-    plans: HashMap<String, Plan>,
-    steps: usize,
-    source_bytes: usize,
+    pub top: TopSettings,
+    pub reader: &'a mut Reader<'r>,
+    pub steps: usize,
+    pub source_bytes: usize,
 }
 
-impl<'a> Jobs<'a> {
-    pub(super) fn new(
-        system: &'a System,
-        top: TopSettings,
-        users: Users,
-        reader: &'a Reader,
-    ) -> Self {
-        Self { system, users, top, reader, plans: HashMap::default(), steps: 0, source_bytes: 0 }
-    }
-
+impl Jobs<'_, '_> {
     /// Makes a job for each user. `session` is the source of the session's previous request.
     pub(super) fn compile(
         &mut self,
         keys: &JobKeys,
         session: Option<&Source>,
-    ) -> Loaded<Vec<Arc<Job>>> {
-        let Work { stages, query } = self.work(keys)?;
+    ) -> Checked<Vec<Arc<Job>>> {
+        let (stages, query) = self.work(keys)?;
         let spec = keys.spec()?;
         let shared = spec.source(session);
         let query = Arc::new(spec.query(query));
         let names = user_names(keys, &shared.user)?;
         if session.is_some() && fold(&names[0].0) != fold(&shared.user) {
             let message = format!("this `session` has logged on as `{}`", shared.user);
-            return Err(ConfigError::new(message).under("user").into());
+            return Err(ConfigError::new(message).under("user"));
         }
         self.steps +=
             names.len() * stages.iter().map(|stage| stage.steps.len()).sum::<usize>().max(1);
@@ -74,7 +61,7 @@ impl<'a> Jobs<'a> {
             if self.source_bytes > MAX_SOURCE_MB * 1_000_000 {
                 let what = "`users`, each with its names and `query_band`";
                 let message = format!("{what}, pass the limit of {MAX_SOURCE_MB} MB");
-                return Err(ConfigError::new(message).into());
+                return Err(ConfigError::new(message));
             }
             let job = Job::new(Arc::new(source), Arc::clone(&query), stages.clone());
             Ok(Arc::new(Job { parse: time_or(keys.parse, Duration::ZERO), ..job }))
@@ -82,7 +69,7 @@ impl<'a> Jobs<'a> {
         names.into_iter().map(job).collect()
     }
 
-    fn work(&mut self, keys: &JobKeys) -> Loaded<Work> {
+    fn work(&mut self, keys: &JobKeys) -> Checked<(Vec<Stage>, Query)> {
         let written = keys.steps.as_ref().map(|steps| step::compile(steps, self.system, &self.top));
         let (file, demand) = match &keys.plan {
             Some(PlainOr::Plain(file)) => (file, None),
@@ -91,19 +78,16 @@ impl<'a> Jobs<'a> {
                 let help =
                     r#"add `steps = [{ cpu = "4s" }]` or a `plan`; a commit has `steps = []`"#;
                 let missing = || Err(ConfigError::new("missing key `steps`").with_help(help));
-                return Ok(written.unwrap_or_else(missing)?);
+                return written.unwrap_or_else(missing);
             }
         };
-        let plan = match self.plans.entry(file.clone()) {
-            Entry::Occupied(known) => known.into_mut(),
-            Entry::Vacant(new) => new.insert(self.reader.parse("plan", file, load_plan)?),
-        };
+        let plan = self.reader.plan(file).under("plan")?;
         let stages = match (written.transpose()?, demand) {
             (None, _) => demand.unwrap_or(&PlanKeys::default()).stages(plan, self.system),
-            (Some(work), None) => Ok(work.stages),
+            (Some((stages, _)), None) => Ok(stages),
             (Some(_), Some(_)) => Err(ConfigError::new("beside `steps`, `plan` takes only a name")),
         };
-        Ok(Work { stages: stages.under("plan")?, query: plan.query(self.system.amps()) })
+        Ok((stages.under("plan")?, plan.query(self.system.amps())))
     }
 }
 

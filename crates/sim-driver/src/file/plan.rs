@@ -30,7 +30,6 @@ pub(super) struct PlanKeys {
 /// Reads the text of an EXPLAIN.
 ///
 /// # Errors
-///
 /// Fails, with a position in `text`, if the text is not one whole plan.
 pub fn load_plan(text: &str) -> Result<Plan, ConfigError> {
     let located = |error: PlanError| ConfigError::new(error.message).at(error.offset..error.offset);

@@ -1,17 +1,18 @@
 //! Reads the files that a scenario names, and keeps track of which file an error is in.
 
-use std::cell::RefCell;
+use std::collections::HashMap;
 use std::fmt;
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use ampgate::file::{PlainOr, Under};
+use ampgate::file::PlainOr;
 use ampgate::ruleset::RulesetSpec;
 use ampgate::{ConfigError, Ruleset};
-use foldhash::HashMap;
+use ampgate_classify::Plan;
 
+use super::plan::load_plan;
 use crate::model::System;
 use crate::model::check::Checked;
 
@@ -27,7 +28,6 @@ pub(super) type Rules = PlainOr<String, RulesetSpec>;
 /// Reads a text file that is in UTF-8, or in UTF-16 with a byte order mark.
 ///
 /// # Errors
-///
 /// Fails if the file cannot be read, is larger than [`MAX_FILE_BYTES`], or has another encoding.
 pub fn read_text(path: &Path) -> io::Result<String> {
     let mut bytes = Vec::new();
@@ -48,7 +48,6 @@ pub fn read_text(path: &Path) -> io::Result<String> {
 /// Checks, without parsing it, that a TOML text is small enough to parse.
 ///
 /// # Errors
-///
 /// Fails if the text has more tables than can be expected to fit in memory.
 pub fn check_size(text: &str) -> Result<(), ConfigError> {
     let Some(extra) = ampgate::file::table_past(MAX_TABLES, text) else { return Ok(()) };
@@ -84,72 +83,55 @@ impl fmt::Display for FileError {
     }
 }
 
-/// An error that is met while a scenario is compiled.
-#[derive(Debug, thiserror::Error)]
-pub(super) enum LoadError {
-    #[error(transparent)]
-    InScenario(#[from] ConfigError),
-    #[error(transparent)]
-    InNamedFile(FileError),
-}
-
-/// The result of a conversion that may read a file that the scenario names.
-pub(super) type Loaded<T> = Result<T, LoadError>;
-
-impl LoadError {
-    /// Puts a table's key and index at the start of the path, if the error is in the scenario.
-    pub(super) fn in_table(self, key: &str, index: usize) -> Self {
-        match self {
-            Self::InScenario(error) => error.under(index).under(key).into(),
-            Self::InNamedFile(_) => self,
-        }
-    }
-}
-
 /// Returns the path of a file that `scenario` names. A name with backslashes works on any system.
 pub fn beside(scenario: &Path, name: &str) -> PathBuf {
     scenario.parent().unwrap_or(Path::new("")).join(name.replace('\\', "/"))
 }
 
-/// Fetches the files that a scenario names.
+/// Fetches the files that a scenario names, and reads each only once.
 pub(super) struct Reader<'a> {
     scenario: &'a Path,
     read: &'a dyn Fn(&Path) -> io::Result<String>,
-    /// The rulesets that have been read, since a scenario may activate the same one many times.
-    rulesets: RefCell<HashMap<String, Arc<Ruleset>>>,
+    rulesets: HashMap<String, Arc<Ruleset>>,
+    plans: HashMap<String, Plan>,
+    /// If the error that stopped the compilation is in a named file, this has it with that file.
+    pub failure: Option<FileError>,
 }
 
 impl<'a> Reader<'a> {
     pub(super) fn new(scenario: &'a Path, read: &'a dyn Fn(&Path) -> io::Result<String>) -> Self {
-        Self { scenario, read, rulesets: RefCell::default() }
+        Self { scenario, read, rulesets: HashMap::new(), plans: HashMap::new(), failure: None }
     }
 
-    /// Parses the file whose `name` is the value of `key`.
-    pub(super) fn parse<T>(
-        &self,
-        key: &str,
-        name: &str,
-        parse: impl FnOnce(&str) -> Checked<T>,
-    ) -> Loaded<T> {
+    fn parse<T>(&mut self, name: &str, parse: impl FnOnce(&str) -> Checked<T>) -> Checked<T> {
         let path = beside(self.scenario, name);
         let text = (self.read)(&path).map_err(|error| {
-            ConfigError::new(format!("cannot read {}: {error}", path.display())).under(key)
+            ConfigError::new(format!("cannot read {}: {error}", path.display()))
         })?;
-        parse(&text).map_err(|error| LoadError::InNamedFile(FileError::new(&path, &text, error)))
+        parse(&text)
+            .inspect_err(|error| self.failure = Some(FileError::new(&path, &text, error.clone())))
     }
 
-    /// Compiles the ruleset at `key`, and checks that `system` has the AWTs that it reserves.
-    pub(super) fn ruleset(&self, key: &str, rules: Rules, system: &System) -> Loaded<Arc<Ruleset>> {
+    pub(super) fn plan(&mut self, name: &str) -> Checked<&Plan> {
+        if !self.plans.contains_key(name) {
+            let plan = self.parse(name, load_plan)?;
+            self.plans.insert(name.to_owned(), plan);
+        }
+        Ok(&self.plans[name])
+    }
+
+    /// Compiles a ruleset, and checks that `system` has the AWTs that it reserves.
+    pub(super) fn ruleset(&mut self, rules: Rules, system: &System) -> Checked<Arc<Ruleset>> {
         let fit = |rules: Ruleset| rules.awt_limits(system.awts_per_amp).map(|_| Arc::new(rules));
         let name = match rules {
-            PlainOr::Table(spec) => return Ok(Ruleset::compile(spec).and_then(fit).under(key)?),
+            PlainOr::Table(spec) => return fit(Ruleset::compile(spec)?),
             PlainOr::Plain(name) => name,
         };
-        if let Some(known) = self.rulesets.borrow().get(&name) {
+        if let Some(known) = self.rulesets.get(&name) {
             return Ok(Arc::clone(known));
         }
-        let rules = self.parse(key, &name, |text| fit(Ruleset::from_toml(text)?))?;
-        self.rulesets.borrow_mut().insert(name, Arc::clone(&rules));
+        let rules = self.parse(&name, |text| fit(Ruleset::from_toml(text)?))?;
+        self.rulesets.insert(name, Arc::clone(&rules));
         Ok(rules)
     }
 }

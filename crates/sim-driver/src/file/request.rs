@@ -5,15 +5,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use ampgate::ConfigError;
-use ampgate::file::{KeyPath, Step};
+use ampgate::file::{KeyPath, Step, Under};
 use ampgate_classify::Source;
 use foldhash::HashMap;
 
 use super::job::Jobs;
 use super::keys::RequestKeys;
-use super::reader::Loaded;
 use super::value::{MAX_ID, Tables, refuse, time_or};
-use crate::model::check::{TooLate, each, invalid, reachable, require, within};
+use crate::model::check::{Checked, TOO_LATE, each, invalid, reachable, require, within};
 use crate::model::{Job, MAX_REQUESTS, MAX_TIME, Request, TransactionMark};
 
 /// One table, before its copies are made.
@@ -26,7 +25,7 @@ pub(super) struct Series {
 }
 
 /// Reads the tables. No copies are made, so that nothing is allocated until all are known to fit.
-pub(super) fn compile(tables: Tables<RequestKeys>, jobs: &mut Jobs) -> Loaded<Vec<Series>> {
+pub(super) fn compile(tables: Tables<RequestKeys>, jobs: &mut Jobs) -> Checked<Vec<Series>> {
     let mut next_id = 1;
     let mut total = 0;
     let mut all = Vec::new();
@@ -47,7 +46,7 @@ pub(super) fn compile(tables: Tables<RequestKeys>, jobs: &mut Jobs) -> Loaded<Ve
         reachable("at", at)?;
         reachable("every", every)?;
         let last = at + every * (count as u32 - 1);
-        require(last <= MAX_TIME, "every", format_args!("times `count` {TooLate}"))?;
+        require(last <= MAX_TIME, "every", format_args!("times `count` {TOO_LATE}"))?;
         let id = keys.id.unwrap_or(next_id);
         next_id = next_id.max(id + count);
         all.push(Series { keys, ids: id..id + count, at, every, jobs: Vec::new() });
@@ -59,12 +58,11 @@ pub(super) fn compile(tables: Tables<RequestKeys>, jobs: &mut Jobs) -> Loaded<Ve
     by_time.sort_by_key(|(_, series)| series.at);
     let mut sessions = HashMap::default();
     for (index, series) in by_time {
-        series.make_jobs(jobs, &mut sessions).map_err(|error| error.in_table("request", index))?;
+        series.make_jobs(jobs, &mut sessions).under(index).under("request")?;
     }
     Ok(all)
 }
 
-/// Makes every copy of every table.
 pub(super) fn expand(all: &[Series]) -> Vec<Request> {
     let mut requests = Vec::with_capacity(all.iter().map(|series| series.count() as usize).sum());
     for series in all {
@@ -95,11 +93,7 @@ impl Series {
         self.ids.end - self.ids.start
     }
 
-    fn make_jobs(
-        &mut self,
-        jobs: &mut Jobs,
-        sessions: &mut HashMap<u64, Arc<Source>>,
-    ) -> Loaded<()> {
+    fn make_jobs(&mut self, jobs: &mut Jobs, sessions: &mut HashMap<u64, Arc<Source>>) -> Checked {
         let mut keys = self.keys.take_job();
         let transaction = self.keys.transaction.map(|mark| mark.0);
         if transaction.is_some() && keys.plan.is_none() {
@@ -114,7 +108,7 @@ impl Series {
         } else {
             self.jobs = jobs.compile(&keys, None)?;
         }
-        Ok(Request { transaction, ..self.copy(0) }.validate(jobs.system)?)
+        Request { transaction, ..self.copy(0) }.validate(jobs.system)
     }
 
     /// Makes one copy. All copies are in one transaction, which the first begins or the last ends.

@@ -9,7 +9,7 @@ use serde::Deserialize;
 use toml::Value;
 
 use super::top::{TopKeys, TopSettings};
-use super::value::{Drawn, Tables, Unit, amount, name, refuse, time_or, word};
+use super::value::{Drawn, Tables, Unit, amount, name, refuse, time_or};
 use crate::draw::Draw;
 use crate::model::check::{Checked, each, invalid, require};
 use crate::model::{Amount, Amps, Lock, Split, Spool, Stage, Step, System};
@@ -79,17 +79,12 @@ struct LockKeys {
     amp: Option<Value>,
 }
 
-/// A request's stages, and what the rules can tell from them.
-pub(super) struct Work {
-    pub stages: Vec<Stage>,
-    pub query: Query,
-}
-
+/// Returns a request's stages, and what the rules can tell from them.
 pub(super) fn compile(
     written: &Tables<StepKeys>,
     system: &System,
     top: &TopSettings,
-) -> Checked<Work> {
+) -> Checked<(Vec<Stage>, Query)> {
     let mut stages = Vec::new();
     let mut query = Query::default();
     let mut count = 0;
@@ -121,7 +116,7 @@ pub(super) fn compile(
         query.amps = query.amps.max(step.amps.count(system.amps()));
         query.targets.extend(step.lock.iter().map(|lock| Target::table(&*lock.table)));
     }
-    Ok(Work { stages, query })
+    Ok((stages, query))
 }
 
 pub(super) fn split(skew: Option<f64>, spread: Option<f64>) -> Split {
@@ -236,7 +231,7 @@ impl LockKeys {
             }
             Some(_) => return Err(invalid("row", "must be a whole number or text")),
         };
-        let mode = word::<LockMode>(&self.mode).under("mode")?;
+        let mode = self.mode.parse::<LockMode>().map_err(ConfigError::from).under("mode")?;
         Ok(Box::new(Lock { table: name("table", &self.table)?.into(), mode, row }))
     }
 }

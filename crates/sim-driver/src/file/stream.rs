@@ -7,7 +7,6 @@ use ampgate::file::KeyPath;
 
 use super::job::Jobs;
 use super::keys::StreamKeys;
-use super::reader::Loaded;
 use super::value::{MAX_ID, amount, rate, refuse, time_or};
 use crate::model::check::{Checked, within};
 use crate::model::{Arrivals, Stream};
@@ -19,7 +18,7 @@ impl StreamKeys {
         &mut self,
         duration: Option<Duration>,
         jobs: &mut Jobs,
-    ) -> Loaded<Stream> {
+    ) -> Checked<Stream> {
         within("id", self.id.unwrap_or(0), 0..=MAX_ID)?;
         refuse("at", &self.from.and(self.at), "is another name for `from`, so give only one")?;
         let stream = Stream {
@@ -43,7 +42,7 @@ impl StreamKeys {
             refuse("sessions", &self.sessions, reason)?;
             refuse("think", &self.think, reason)?;
             refuse("retry", &self.retry, reason)?;
-            let per_second = rate::<f64>("rate", text, r#""2/s", "500/h" or "1/5m""#)?;
+            let per_second = rate("rate", text, r#""2/s" or "1/5m""#, |count| count.parse().ok())?;
             return Ok(Arrivals::Poisson { per_second });
         }
         let missing = || ConfigError::new("a stream needs `rate` or `sessions`");

@@ -3,7 +3,7 @@
 use ampgate::file::{Size, TimeSpan};
 use serde::Deserialize;
 
-use super::value::{rate, time_or};
+use super::value::{Unit, rate, time_or};
 use crate::model::System;
 use crate::model::check::Checked;
 
@@ -40,7 +40,8 @@ impl SystemKeys {
     pub(super) fn compile(&self) -> Checked<System> {
         let usual = System::default();
         let amps_per_node = self.amps_per_node.unwrap_or(usual.amps_per_node);
-        let io = |text: &String| rate::<Size>("io_per_node", text, r#""2GB/s""#);
+        let bytes = |size: &str| size.parse().ok().map(Size::number);
+        let io = |text: &String| rate("io_per_node", text, r#""2GB/s""#, bytes);
         let system = System {
             nodes: self.nodes.unwrap_or(usual.nodes),
             amps_per_node,

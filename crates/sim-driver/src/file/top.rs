@@ -18,18 +18,12 @@ pub(super) struct TopSettings {
     /// The table is sorted if at least this many ordered rows are asked for.
     sort_from_rows: u64,
     /// The CPU time of that sort, as a multiple of the scan's.
-    sort_cost: f64,
+    pub sort_cost: f64,
 }
 
 impl Default for TopSettings {
     fn default() -> Self {
         Self { one_amp_rows: 5000, sort_from_rows: 1000, sort_cost: 0.5 }
-    }
-}
-
-impl TopSettings {
-    pub(super) fn check(&self) -> Checked {
-        within("sort_cost", self.sort_cost, 0.0..=1000.0)
     }
 }
 
@@ -45,8 +39,7 @@ pub(super) struct TopKeys {
     /// Whether the query has an ORDER BY.
     #[serde(default)]
     order_by: bool,
-    /// Whether the client sets the limit, as BTEQ's RETLIMIT does. The database then builds the
-    /// whole answer.
+    /// Whether the client sets the limit, as RETLIMIT does, so that the whole answer is built.
     #[serde(default)]
     client_side: bool,
 }

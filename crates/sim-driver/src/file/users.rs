@@ -112,7 +112,6 @@ impl Users {
         Err(ConfigError { message: format!("no request comes from the user `{user}`"), ..unknown })
     }
 
-    /// Returns the users who have this profile.
     pub(super) fn members(&self, profile: &str) -> Checked<Vec<String>> {
         let wanted = fold(profile);
         if !self.profiles.contains_key(&*wanted) {

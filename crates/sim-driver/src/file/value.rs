@@ -1,13 +1,12 @@
 //! The kinds of value that several tables have: names, bands, rates and distributions.
 
 use std::collections::BTreeMap;
-use std::str::FromStr;
 use std::time::Duration;
 
 use ampgate::ConfigError;
 use ampgate::file::{KeyPath, OneOrMore, PlainOr, Size, Table, TimeSpan, Under};
 use ampgate::ruleset::MAX_NAME_CHARS;
-use ampgate_classify::{BandLevels, UnknownKind};
+use ampgate_classify::BandLevels;
 use serde::Deserialize;
 
 use crate::model::Amount;
@@ -15,8 +14,7 @@ use crate::model::check::{Checked, invalid, require};
 
 /// The highest `QueryID`, which fills the 18 digits of a log's column.
 pub(super) const MAX_ID: u64 = 999_999_999_999_999_999;
-/// The most bytes in a query band.
-const MAX_BAND: usize = 4096;
+const MAX_BAND_BYTES: usize = 4096;
 
 /// A list of tables. Each is boxed, because a table is large and a list has room to spare.
 pub(super) type Tables<T> = OneOrMore<Table<Box<T>>>;
@@ -41,11 +39,6 @@ pub(super) fn optional_name(key: &str, given: &Option<String>) -> Checked<Option
     given.as_ref().map(|given| name(key, given)).transpose()
 }
 
-/// Reads a word such as a statement type or a lock mode.
-pub(super) fn word<T: FromStr<Err = UnknownKind>>(word: &str) -> Checked<T> {
-    Ok(word.parse()?)
-}
-
 /// Converts each item of a list, and puts an item's index in the path of its error.
 pub(super) fn list<T>(
     key: &str,
@@ -68,26 +61,30 @@ pub(super) fn band(band: &Option<Band>) -> Checked<BandLevels> {
         }
     };
     require(
-        text.len() <= MAX_BAND,
+        text.len() <= MAX_BAND_BYTES,
         "query_band",
-        format_args!("passes the limit of {MAX_BAND} bytes"),
+        format_args!("passes the limit of {MAX_BAND_BYTES} bytes"),
     )?;
     text.parse().map_err(|error| invalid("query_band", format_args!("is wrong: {error}")))
 }
 
-/// Reads a rate such as `2/s`, `1/5m` or `2GB/s` as an amount per second. `T` is the type of what
-/// precedes the slash.
-pub(super) fn rate<T: FromStr + Unit>(key: &str, text: &str, example: &str) -> Checked<f64> {
+/// Reads a rate such as `1/5m` or `2GB/s`, per second. `number` reads what precedes the slash.
+pub(super) fn rate(
+    key: &str,
+    text: &str,
+    example: &str,
+    number: fn(&str) -> Option<f64>,
+) -> Checked<f64> {
     let per_second = text.split_once('/').and_then(|(amount, per)| {
         let one = if per.trim().starts_with(char::is_alphabetic) { "1" } else { "" };
         let per: TimeSpan = format!("{one}{}", per.trim()).parse().ok()?;
-        Some(amount.trim().parse::<T>().ok()?.number() / per.number())
+        Some(number(amount.trim())? / per.number())
     });
     per_second
         .ok_or_else(|| invalid(key, "is not a rate").with_help(format!("write it like {example}")))
 }
 
-/// A quantity that the model keeps as a plain number: of seconds, of bytes or of requests.
+/// A quantity that the model keeps as a plain number of seconds or bytes.
 pub(super) trait Unit: Copy {
     fn number(self) -> f64;
 }
@@ -101,12 +98,6 @@ impl Unit for TimeSpan {
 impl Unit for Size {
     fn number(self) -> f64 {
         self.0 as f64
-    }
-}
-
-impl Unit for f64 {
-    fn number(self) -> f64 {
-        self
     }
 }
 

@@ -15,8 +15,7 @@ pub struct Request {
     pub at: Duration,
     /// Requests with the same number run in turn, in order of `at`. `None` is a session of its own.
     pub session: Option<u64>,
-    /// If this is set, the request arrives this long after its session's previous answer, whether
-    /// that is before or after `at`.
+    /// If set, the request arrives this long after its session's last answer, whatever `at` says.
     pub follows: Option<Duration>,
     /// Whether the request begins or ends its session's transaction.
     pub transaction: Option<TransactionMark>,
@@ -42,8 +41,7 @@ pub enum TransactionMark {
 
 /// Requests of one kind that keep arriving. A stream needs `until` or `requests` to end it.
 ///
-/// The nth request of a stream has the same id and the same draws under any ruleset, so two runs
-/// can be compared request by request.
+/// The nth request of a stream has the same id and the same draws under any ruleset.
 #[derive(Debug, Clone)]
 pub struct Stream {
     /// The jobs, of which there must be at least one. Sessions take them in rotation, and each

@@ -1,6 +1,6 @@
 //! Small checks that name the key at fault. The validator and the file's reader both use them.
 
-use std::fmt::{self, Display};
+use std::fmt::Display;
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
@@ -35,17 +35,11 @@ pub(crate) fn within<T: PartialOrd + Display>(
 }
 
 /// Completes the sentence for a time that is later than [`MAX_TIME`].
-pub(crate) struct TooLate;
-
-impl Display for TooLate {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "passes the limit of {} days of simulated time", MAX_TIME.as_secs() / 86_400)
-    }
-}
+pub(crate) const TOO_LATE: &str = "passes the limit of 3653 days of simulated time";
 
 /// Checks that a run can reach `time`.
 pub(crate) fn reachable(key: &str, time: Duration) -> Checked {
-    require(time <= MAX_TIME, key, TooLate)
+    require(time <= MAX_TIME, key, TOO_LATE)
 }
 
 /// Checks that a length of time is above zero, and fits in a run.

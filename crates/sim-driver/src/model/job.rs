@@ -16,8 +16,7 @@ pub struct Job {
     pub source: Arc<Source>,
     /// What the rules see of the request. The engine derives none of this from the stages.
     pub query: Arc<Query>,
-    /// The workload to use if the choice depends on a field that `source` or `query` leaves
-    /// unknown.
+    /// The workload to use if the choice depends on a field that is unknown.
     pub logged_workload: Option<Arc<str>>,
     /// The time from the request's arrival until the rules are applied to it.
     pub parse: Duration,

@@ -1,7 +1,6 @@
 //! What the seed decides in a scenario.
 //!
-//! Every struct is taken apart in full here, so that a new field does not compile until someone
-//! has said whether it is drawn.
+//! Each struct is taken apart in full, so that a new field cannot be overlooked here.
 
 use super::{Amount, Amps, Arrivals, Job, Request, Scenario, Split, Spool, Stage, Step, Stream};
 
@@ -38,9 +37,9 @@ impl Scenario {
         } = self;
         let scheduled = requests.iter().map(|request| {
             let Request { job, id: _, at: _, session: _, follows: _, transaction: _ } = request;
-            job.randomness(system.amps())
+            in_job(job, system.amps())
         });
-        most(scheduled.chain(streams.iter().map(|stream| stream.randomness(system.amps()))))
+        most(scheduled.chain(streams.iter().map(|stream| in_stream(stream, system.amps()))))
     }
 }
 
@@ -48,64 +47,41 @@ fn most(parts: impl IntoIterator<Item = Randomness>) -> Randomness {
     parts.into_iter().max().unwrap_or_default()
 }
 
-impl Amount {
-    fn randomness(self) -> Randomness {
-        if matches!(self, Self::Fixed(_)) { Randomness::None } else { Randomness::Demand }
-    }
+fn in_amount(amount: Amount) -> Randomness {
+    if matches!(amount, Amount::Fixed(_)) { Randomness::None } else { Randomness::Demand }
 }
 
-impl Stream {
-    fn randomness(&self, system_amps: u32) -> Randomness {
-        let Self { jobs, arrivals, from: _, until: _, requests: _, first_id: _ } = self;
-        let timing = match arrivals {
-            Arrivals::Poisson { per_second: _ } => Randomness::Demand,
-            Arrivals::Sessions { think, count: _, retry: _ } => think.randomness(),
-        };
-        timing.max(most(jobs.iter().map(|job| job.randomness(system_amps))))
-    }
+fn in_stream(stream: &Stream, all_amps: u32) -> Randomness {
+    let Stream { jobs, arrivals, from: _, until: _, requests: _, first_id: _ } = stream;
+    let timing = match arrivals {
+        Arrivals::Poisson { per_second: _ } => Randomness::Demand,
+        Arrivals::Sessions { think, count: _, retry: _ } => in_amount(*think),
+    };
+    timing.max(most(jobs.iter().map(|job| in_job(job, all_amps))))
 }
 
-impl Job {
-    fn randomness(&self, system_amps: u32) -> Randomness {
-        let Self { stages, source: _, query: _, logged_workload: _, parse: _, failure: _ } = self;
-        let steps = stages.iter().flat_map(|Stage { steps, times: _ }| steps);
-        most(steps.map(|step| step.randomness(system_amps)))
-    }
+fn in_job(job: &Job, all_amps: u32) -> Randomness {
+    let Job { stages, source: _, query: _, logged_workload: _, parse: _, failure: _ } = job;
+    let steps = stages.iter().flat_map(|Stage { steps, times: _ }| steps);
+    most(steps.map(|step| in_step(step, all_amps)))
 }
 
-impl Step {
-    fn randomness(&self, system_amps: u32) -> Randomness {
-        let Self {
-            amps,
-            cpu,
-            io,
-            fixed_time: time,
-            split,
-            spool,
-            fallback: _,
-            redistribute: _,
-            lock: _,
-        } = self;
-        let spool =
-            spool.as_deref().map_or(Amount::ZERO, |Spool { bytes, writes: _, keep: _ }| *bytes);
-        let choice_of_amps = match *amps {
-            Amps::Any(count) if count < system_amps => Randomness::Placement,
-            Amps::Any(_) | Amps::All | Amps::One(_) | Amps::BySession | Amps::None => {
-                Randomness::None
-            }
-        };
-        let division = match *split {
-            // A spread changes the step's total, as well as each AMP's part of it.
-            Split::Uneven { spread, skew: _ } | Split::Listed { spread, fractions: _ }
-                if spread > 0.0 =>
-            {
-                Randomness::Demand
-            }
-            Split::Uneven { .. } if amps.count(system_amps) > 1 => Randomness::Placement,
-            Split::Uneven { .. } | Split::Listed { .. } | Split::Even => Randomness::None,
-        };
-        most([*cpu, *io, *time, spool].map(Amount::randomness)).max(choice_of_amps).max(division)
-    }
+fn in_step(step: &Step, all_amps: u32) -> Randomness {
+    let Step { amps, cpu, io, fixed_time, split, spool, fallback: _, redistribute: _, lock: _ } =
+        step;
+    let spool = spool.as_deref().map_or(Amount::ZERO, |Spool { bytes, writes: _, keep: _ }| *bytes);
+    let choice_of_amps = match *amps {
+        Amps::Any(count) if count < all_amps => Randomness::Placement,
+        Amps::Any(_) | Amps::All | Amps::One(_) | Amps::BySession | Amps::None => Randomness::None,
+    };
+    let division = match *split {
+        // A spread changes the step's total, as well as each AMP's part of it.
+        Split::Uneven { spread, skew: _ } if spread > 0.0 => Randomness::Demand,
+        Split::Listed { spread, fractions: _ } if spread > 0.0 => Randomness::Demand,
+        Split::Uneven { .. } if amps.count(all_amps) > 1 => Randomness::Placement,
+        Split::Uneven { .. } | Split::Listed { .. } | Split::Even => Randomness::None,
+    };
+    most([*cpu, *io, *fixed_time, spool].map(in_amount)).max(choice_of_amps).max(division)
 }
 
 #[cfg(test)]

@@ -2,7 +2,7 @@
 
 use ampgate::ConfigError;
 
-use super::check::{Checked, TooLate, require};
+use super::check::{Checked, TOO_LATE, require};
 use super::{Arrivals, Job, MAX_TIME, Scenario, Stage, Step, Stream, System};
 
 impl Scenario {
@@ -50,7 +50,7 @@ impl Stream {
         let cap = self.requests.map_or(f64::INFINITY, |cap| cap as f64);
         let within_reach = per_second * (self.until.unwrap_or(MAX_TIME) - self.from).as_secs_f64();
         let ends_in_time = self.until.is_some() || within_reach >= cap;
-        require(ends_in_time, "requests", format_args!("at this `rate` {TooLate}"))?;
+        require(ends_in_time, "requests", format_args!("at this `rate` {TOO_LATE}"))?;
         if cap.min(within_reach).is_infinite() {
             let message = "this stream takes no time, so it would never leave its first instant";
             let help = "give it `think`, steps that take time, or a cap of `requests`";
@@ -71,7 +71,6 @@ impl Job {
         self.total(|_| 1.0)
     }
 
-    /// Adds up a figure over every run of every step.
     fn total(&self, figure: impl Fn(&Step) -> f64) -> f64 {
         let steps =
             self.stages.iter().flat_map(|stage| stage.steps.iter().map(|step| (stage.times, step)));

@@ -51,7 +51,6 @@ impl System {
         bytes / self.io_per_node * SECOND
     }
 
-    /// Converts the scheduler's work back to bytes.
     pub(crate) fn io_bytes(&self, work: f64) -> u64 {
         (work / SECOND * self.io_per_node).round() as u64
     }

@@ -11,7 +11,7 @@ use ampgate::file::Under;
 use ampgate_awt_core::Limits;
 use foldhash::HashSet;
 
-use super::check::{Checked, TooLate, each, interval, invalid, reachable, require, within};
+use super::check::{Checked, TOO_LATE, each, interval, invalid, reachable, require, within};
 use super::{
     Amount, Amps, Arrivals, Job, MAX_REQUESTS, MAX_TIME, Request, Scenario, Split, Stage, Step,
     Stream, System, TransactionMark,
@@ -31,7 +31,6 @@ impl Scenario {
     /// Checks that the scenario can be simulated. Every simulation begins with this check.
     ///
     /// # Errors
-    ///
     /// Returns the first value that is out of range or contradicts another. The error's path has
     /// the keys of a scenario file and the indexes of this value, as in `request[2].steps[0].cpu`.
     pub fn validate(&self) -> Result<(), ConfigError> {
@@ -274,7 +273,7 @@ impl Amount {
     /// Checks an amount of time that passes on the clock, and so must fit in a run.
     fn validate_wait(self, key: &str) -> Checked {
         self.validate(key)?;
-        require(self.mean() <= MAX_TIME.as_secs_f64(), key, TooLate)
+        require(self.mean() <= MAX_TIME.as_secs_f64(), key, TOO_LATE)
     }
 }
 

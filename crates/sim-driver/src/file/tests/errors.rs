@@ -198,3 +198,10 @@ fn a_scenario_in_text_alone_reads_no_file() {
     let error = Scenario::from_toml("rules = 'Cargo.toml'").unwrap_err();
     assert!(error.message.starts_with("cannot read Cargo.toml"), "{error}");
 }
+
+#[test]
+fn the_limit_on_time_is_the_one_that_the_error_gives() {
+    let days = crate::model::MAX_TIME.as_secs() / 86_400;
+    scenario(&format!("request = [{{ at = '{days}d', steps = [] }}]"));
+    refused(&format!("request = [{{ at = '{days}d 1s', steps = [] }}]"), &format!("{days} days"));
+}
