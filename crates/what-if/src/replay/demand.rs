@@ -55,9 +55,7 @@ impl Used {
             cpu: Amount::Fixed(self.cpu * fraction),
             io: Amount::Fixed(self.io * fraction),
             split: match skew {
-                1.001..f64::INFINITY if amps > 1 => {
-                    Split::Uneven { skew: skew.min(System::MAX_AMPS.into()), spread: 0.0 }
-                }
+                1.001..f64::INFINITY if amps > 1 => Split::Uneven { skew, spread: 0.0 },
                 _ => Split::Even,
             },
             spool: (self.spool > 0.0 && amps > 0).then(spool),
