@@ -1,4 +1,5 @@
-//! A made-up DBQL export: seven requests in ten are lookups on one AMP, and three use all AMPs in five steps.
+//! A made-up DBQL export. Seven requests in ten are lookups on one AMP, and the other three use all
+//! AMPs in five steps.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -10,9 +11,9 @@ use rand_distr::{Exp1, StandardNormal};
 use rand_xoshiro::Xoshiro256PlusPlus;
 
 const AMPS: f64 = 1008.0;
-/// A million a day.
+/// A million requests arrive each day.
 const PER_SECOND: f64 = 1e6 / 86_400.0;
-/// Seconds. It keeps a core for each AMP 70% busy.
+/// The mean CPU seconds of an all-AMP request, which keep one core for each AMP 70% busy.
 const MEAN_CPU: f64 = 0.7 * AMPS / (0.3 * PER_SECOND);
 const SESSIONS: usize = 2000;
 
@@ -20,7 +21,7 @@ struct Request {
     arrival: f64,
     all_amp: bool,
     cpu: f64,
-    /// Seconds from the first step to the answer.
+    /// The seconds from the first step to the answer.
     run: f64,
 }
 
@@ -34,8 +35,9 @@ pub fn write(out: &mut impl Write, count: usize) -> io::Result<()> {
     let time = |seconds: f64| midnight + SignedDuration::from_millis((seconds * 100.0) as i64 * 10);
     writeln!(
         out,
-        "QueryID,SessionID,UserName,ProfileName,WDName,StatementType,StartTime,FirstStepTime,FirstRespTime,DelayTime,\
-         TDWMEstTotalTime,AMPCPUTime,MaxAMPCPUTime,NumOfActiveAMPs,NumSteps,ReqPhysIOKB,SpoolUsage,ErrorCode"
+        "QueryID,SessionID,UserName,ProfileName,WDName,StatementType,StartTime,FirstStepTime,\
+         FirstRespTime,DelayTime,TDWMEstTotalTime,AMPCPUTime,MaxAMPCPUTime,\
+         NumOfActiveAMPs,NumSteps,ReqPhysIOKB,SpoolUsage,ErrorCode"
     )?;
     let mut free_at = [[0.0; SESSIONS]; 2];
     for (id, Request { arrival, all_amp, cpu, run }) in
@@ -66,8 +68,8 @@ pub fn write(out: &mut impl Write, count: usize) -> io::Result<()> {
         };
         writeln!(
             out,
-            "{id},{},{user},{profile},{workload},Select,{:.2},{:.2},{:.2},?,{estimate:.0},{cpu:.3},{:.3},{amps},{steps},\
-             {:.0},{:.0},0",
+            "{id},{},{user},{profile},{workload},Select,{:.2},{:.2},{:.2},?,{estimate:.0},\
+             {cpu:.3},{:.3},{amps},{steps},{:.0},{:.0},0",
             session + 1,
             time(arrival),
             time(first_step),
@@ -80,7 +82,7 @@ pub fn write(out: &mut impl Write, count: usize) -> io::Result<()> {
     out.flush()
 }
 
-/// Each with only the run time that is not CPU.
+/// Draws the requests. The run time of an all-AMP request does not include its CPU yet.
 fn draw(random: &mut impl Rng, count: usize) -> Vec<Request> {
     let mut arrival = 0.0;
     let one = |_| {
@@ -94,11 +96,13 @@ fn draw(random: &mut impl Rng, count: usize) -> Vec<Request> {
     (0..count).map(one).collect()
 }
 
-/// Adds to each all-AMP request the time that it takes when they share all cores equally.
+/// Adds to each all-AMP request the time that it takes when all get equal CPU.
 fn share_the_cores(requests: &mut [Request]) {
-    // By the CPU that every running request will have had when this one ends. Such floats sort as their bits.
+    // The key is the CPU that every running request will have had when this one ends. Positive
+    // floats sort as their bits do.
     let mut running: BinaryHeap<Reverse<(u64, usize)>> = BinaryHeap::new();
-    let (mut now, mut served) = (0.0, 0.0);
+    let mut now = 0.0;
+    let mut served = 0.0;
     for next in 0..=requests.len() {
         let arrival = requests.get(next).map_or(f64::INFINITY, |request| request.arrival);
         while let Some(&Reverse((bits, first))) = running.peek() {
@@ -108,7 +112,8 @@ fn share_the_cores(requests: &mut [Request]) {
                 served += (arrival - now) * rate;
                 break;
             }
-            (now, served) = (end, f64::from_bits(bits));
+            now = end;
+            served = f64::from_bits(bits);
             requests[first].run += end - requests[first].arrival;
             running.pop();
         }

@@ -1,4 +1,4 @@
-//! Times `ampgate replay` on a million requests and on a tenth of them, with its output folder written.
+//! Times `ampgate replay --out` on a million requests, and on a tenth of them.
 
 mod log;
 
@@ -18,7 +18,7 @@ const PACKAGE: &str = env!("CARGO_MANIFEST_DIR");
 /// Times the replay of a log of 1,008 AMPs, and of a tenth of it.
 #[derive(Parser)]
 struct Args {
-    /// The requests in the larger log
+    /// The number of requests in the larger log
     #[arg(long, default_value_t = 1_000_000)]
     requests: usize,
     /// Time this program, in place of a fresh release build
@@ -36,14 +36,15 @@ fn main() -> Result<()> {
     }
     let Some(ampgate) = args.ampgate else { return build_and_start_again() };
     println!("{:>10} {:>9} {:>9}", "requests", "seconds", "peak MiB");
-    // The smaller first, as the peak memory is that of the largest child so far.
+    // The smaller log goes first, as the peak memory is that of the largest child so far.
     let tenth = replay(&ampgate, args.requests / 10)?;
     let whole = replay(&ampgate, args.requests)?;
     println!("ten times the requests: {:.1} times the time", whole / tenth);
     Ok(())
 }
 
-/// A new process does the timing, as this one would count the compiler's memory among its children's.
+/// Builds the command and starts a new process for the timing, because this process would count the
+/// compiler's memory among its children's.
 fn build_and_start_again() -> Result<()> {
     let root = Path::new(PACKAGE).join("../..");
     let build = ["build", "--release", "--package=ampgate-cli", "--target-dir=target"];
@@ -57,7 +58,7 @@ fn build_and_start_again() -> Result<()> {
     Ok(())
 }
 
-/// Prints a row of the table, and gives its seconds.
+/// Prints a row of the table, and returns the seconds that the replay took.
 fn replay(ampgate: &Path, requests: usize) -> Result<f64> {
     let folder = tempfile::tempdir()?;
     let path = folder.path().join("log.csv");

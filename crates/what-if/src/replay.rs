@@ -18,7 +18,8 @@
 //!     UserName,StartTime,FirstStepTime,FirstRespTime\n\
 //!     ann,2024-01-01 09:00:00,2024-01-01 09:00:00,2024-01-01 09:00:10\n\
 //!     bob,2024-01-01 09:00:04,2024-01-01 09:00:04,2024-01-01 09:00:07\n")?;
-//! let replay = Replay::prepare(export::read(&[path], &Default::default())?, &Settings::default())?;
+//! let log = export::read(&[path], &Default::default())?;
+//! let replay = Replay::prepare(log, &Settings::default())?;
 //!
 //! let one_at_a_time = Ruleset::from_toml("[[throttle]]\nname = 'One'\nlimit = 1")?;
 //! let experiment = replay.under(Arc::new(one_at_a_time), Classification::ByCriteria)?;
@@ -224,7 +225,7 @@ fn start_of_run(log: &Log) -> Option<DateTime> {
     Some(if first.duration_since(minute) <= length / 100 { minute } else { first })
 }
 
-/// Runs every request at its logged start time, and adds what that leaves unexplained as fixed time.
+/// Runs every request at its logged start time, and adds its residual to it as fixed time.
 fn add_residuals(
     all: &mut Requests,
     model: &Model,

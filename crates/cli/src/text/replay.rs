@@ -49,6 +49,7 @@ pub(crate) fn caveat(caveat: &Caveat) -> String {
              was not logged. If you know the real figure, give it with --usable-cpu.",
             percent(*usable)
         ),
+        Caveat::Residual(0.0) => "CPU, I/O and contention explain all the logged run time.".into(),
         Caveat::Residual(residual) => format!(
             "CPU, I/O and contention explain {} of the logged run time. The other {} is assumed \
              not to change.",
@@ -147,7 +148,8 @@ pub(crate) fn caveat(caveat: &Caveat) -> String {
             .into(),
         Caveat::Chained(chains) => format!(
             "{} followed the session's previous answer within {}, and kept that gap in the replay \
-             (--chain-gap). On average, chained requests ended {} than in the log, and at worst {}.",
+             (--chain-gap). On average, chained requests ended {} than in the log, and at worst \
+             {}.",
             counted(chains.requests, "request"),
             duration(chains.longest_gap),
             lateness(chains.mean_lateness),

@@ -1,3 +1,5 @@
+//! The command `classify`.
+
 use rstest::rstest;
 use serde_json::{Value, json};
 
@@ -172,7 +174,9 @@ fn the_old_rules_stand_in_for_a_workload_column() {
 
 #[test]
 fn a_scenario_is_tabled_by_request_and_stream() {
-    let route = |stream: Value, ids: &[u64], user, new| json!({ "stream": stream, "requests": ids, "users": [user], "old": "All", "new": new });
+    fn route(stream: Value, ids: &[u64], user: &str, new: &str) -> Value {
+        json!({ "stream": stream, "requests": ids, "users": [user], "old": "All", "new": new })
+    }
     let expected = [
         route(Value::Null, &[7, 8], "ann", "Long"),
         route(json!(1), &[], "web1", "Web"),

@@ -4,7 +4,7 @@ use rstest::rstest;
 
 use crate::dir::run_with;
 
-/// The file that a block of each language stands for.
+/// A code block in each of these languages is saved under this file name.
 const FILES: [(&str, &str); 3] =
     [("toml", "rules.toml"), ("csv", "log.csv"), ("text", "query.txt")];
 
