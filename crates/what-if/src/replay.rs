@@ -38,52 +38,48 @@ mod fit;
 mod inference;
 mod parsing;
 mod placement;
-mod replayed;
 mod requests;
-mod residual;
 mod router;
 mod row;
-mod sessions;
 mod settings;
 mod trial;
 mod workloads;
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use ampgate::ruleset::{Id, Ruleset, WorkloadId};
 use ampgate_dbql::export::Log;
 use ampgate_dbql::{Column, Record};
 use ampgate_sim_driver::model::System;
-use ampgate_sim_driver::{Options, Run, Scenario};
-use jiff::civil::DateTime;
+use ampgate_sim_driver::{Run, Scenario};
 
 pub use assumptions::Assumptions;
 pub use caveat::{Caveat, Obstacle};
 pub use chains::Chains;
 pub use error::ReplayError;
 pub use inference::infer_system;
-pub use replayed::Replayed;
 pub(crate) use router::Router;
 pub use settings::{Classification, Settings};
 pub(crate) use workloads::allowed_name;
 pub use workloads::{LoggedWorkload, PrioritySource};
 
-use crate::summary::{Tally, TallyBuilder};
-use inference::CapacityFloor;
-use placement::Placement;
+use crate::compare::is_notable;
+use crate::scale::{ScaleError, scale};
+use crate::summary::{Summary, Tally, TallyBuilder};
 use requests::Requests;
 use row::Row;
-use trial::{Model, Trial};
+use trial::Model;
+use workloads::LoggedWorkloads;
 
 /// The demand of a log's requests, ready to be run under any ruleset.
 #[derive(Debug)]
 pub struct Replay {
+    /// How the demand was derived.
+    pub assumptions: Assumptions,
     /// The requests under the logged workloads and priorities, with no limits.
     scenario: Scenario,
     /// What the log shows for each of the scenario's requests.
     rows: Vec<Row>,
-    assumptions: Assumptions,
     settings: Settings,
 }
 
@@ -92,7 +88,6 @@ impl Replay {
     /// The log's records may be in any order.
     ///
     /// # Errors
-    ///
     /// Fails if the log has no run times, or is too long or too large to simulate.
     pub fn prepare(mut log: Log, settings: &Settings) -> Result<Self, ReplayError> {
         ampgate_sim_driver::check_memory(log.records.len() as u64)?;
@@ -100,85 +95,51 @@ impl Replay {
         if !log.records.is_sorted_by_key(arrival) {
             log.records.sort_by_cached_key(arrival);
         }
-        let start = start_of_run(&log).ok_or(ReplayError::Empty)?;
         // Ampgate's own log can say that nothing ended. Any other log has just lost that column.
         let says_outcomes = log.columns.contains(Column::Outcome);
-        if !says_outcomes && log.records.iter().all(|record| record.response.is_null()) {
+        let none_ended = log.records.iter().all(|record| record.response.is_null());
+        if none_ended && !says_outcomes && !log.records.is_empty() {
             return Err(ReplayError::NoRunTimes);
         }
         let mut system = settings.system.clone().unwrap_or_else(|| infer_system(&log.records));
         system.usable_cpu = settings.usable_cpu.unwrap_or(system.usable_cpu);
-        let mut assumptions = Assumptions {
-            run_times_fixed: !log.columns.contains(Column::AMPCPUTime) && log.steps.is_empty(),
-            system_inferred: settings.system.is_none(),
-            columns: log.columns,
-            floor: CapacityFloor::new(&log.records, &system),
-            has_step_rows: !log.steps.is_empty(),
-            skipped_rows: log.skipped.len() as u64,
-            ..Assumptions::default()
-        };
-        let (mut all, mut workloads) =
-            Requests::new(&log, start, system.amps(), settings, &mut assumptions)?;
-        drop(log);
-        assumptions.scaled_tiers = workloads.finish(settings);
-
-        let mut model = Model { system, workloads: workloads };
-        if assumptions.run_times_fixed {
-            assumptions.residual_percent = 100.0;
+        let mut model = Model { system, workloads: LoggedWorkloads::new() };
+        let mut all = Requests::new(log, &mut model, settings)?;
+        if all.assumptions.run_times_fixed {
+            all.assumptions.residual_percent = 100.0;
         } else {
             let given = model.system.usable_cpu;
-            model = fit::improve(model, &all.requests, &all.rows, assumptions.floor, settings)?;
-            assumptions.fitted_usable_cpu_percent =
+            model = fit::improve(model, &all, settings)?;
+            all.assumptions.fitted_usable_cpu_percent =
                 (model.system.usable_cpu != given).then_some(100.0 * model.system.usable_cpu);
-            add_residuals(&mut all, &model, &settings.options, &mut assumptions)?;
+            all.add_residuals(&model, &settings.options)?;
         }
-        assumptions.priorities = model.workloads.all.clone();
-        let scenario = Scenario {
-            start,
-            requests: Arc::new(all.requests),
-            ..Scenario::new(model.system, model.workloads.rules()?)
-        };
-        Ok(Self { scenario, rows: all.rows, assumptions, settings: settings.clone() })
-    }
-
-    /// Returns the figures on how the demand was derived.
-    pub fn assumptions(&self) -> &Assumptions {
-        &self.assumptions
-    }
-
-    /// Returns the system that wrote the log, as it was given or inferred and then fitted.
-    pub fn system(&self) -> &System {
-        &self.scenario.system
+        let Requests { start, requests, rows, mut assumptions, .. } = all;
+        let empty = Scenario::new(model.system, model.workloads.rules()?);
+        let scenario = Scenario { start, requests: Arc::new(requests), ..empty };
+        assumptions.priorities = model.workloads.all;
+        Ok(Self { assumptions, scenario, rows, settings: settings.clone() })
     }
 
     /// Returns the log's requests as a scenario under `rules`.
     ///
     /// # Errors
-    ///
     /// Fails if what the rules do to some request depends on a column that the log lacks.
-    pub fn under(
-        &self,
-        rules: Arc<Ruleset>,
-        classification: Classification,
-    ) -> Result<Replayed, ReplayError> {
-        let placement =
-            Placement::new(&self.scenario.requests, &rules, classification, &self.assumptions)?;
-        let mut caveats = self.assumptions.caveats(self.system(), &self.settings);
-        caveats.extend(placement.caveats);
-        let keep_workloads = classification == Classification::AsLogged;
-        Ok(Replayed {
-            logged: self.logged(&rules, &placement.workloads),
-            kept_logged_workload: placement.kept,
-            caveats,
-            scenario: Scenario { rules, keep_workloads, ..self.scenario.clone() },
-        })
+    pub fn under(&self, rules: Arc<Ruleset>, how: Classification) -> Result<Replayed, ReplayError> {
+        let Scenario { system, requests, .. } = &self.scenario;
+        let mut caveats = self.assumptions.caveats(system, &self.settings);
+        let (workloads, kept) = placement::place(requests, &rules, how, &mut caveats)?;
+        caveats.extend(self.assumptions.caveats_under(&rules));
+        let logged = self.logged(&rules, &workloads);
+        let keep_workloads = how == Classification::AsLogged;
+        let scenario = Scenario { rules, keep_workloads, ..self.scenario.clone() };
+        Ok(Replayed { scenario, logged, kept_logged_workload: kept, caveats })
     }
 
     /// Returns the log's requests under [`Settings::logged_rules`]. Without those, each request
     /// stays in its logged workload, at its logged priority, and nothing is throttled.
     ///
     /// # Errors
-    ///
     /// Fails as [`under`](Self::under) does.
     pub fn under_logged_rules(&self, how: Classification) -> Result<Replayed, ReplayError> {
         let (rules, how, caveat) = match &self.settings.logged_rules {
@@ -194,10 +155,25 @@ impl Replay {
         Ok(replayed)
     }
 
-    /// Says how the log's chained requests fared in a run of one of its scenarios.
-    pub fn chains(&self, run: &Run) -> Chains {
-        let longest_gap = self.settings.chain_gap.unwrap_or(Duration::ZERO);
-        Chains::new(&self.scenario.requests, &self.rows, run, longest_gap)
+    /// Sums up a run of `replayed` beside the log, and says how the chained requests fared. The
+    /// caveats that only the run can show are added to `replayed`.
+    pub fn summarize(&self, replayed: &mut Replayed, run: &Run) -> (Summary, Chains) {
+        let Replayed { scenario, logged, caveats, .. } = replayed;
+        let summary = Summary { logged: logged.clone(), ..Summary::new(scenario, run) };
+        let is_scaled = caveats.iter().any(|caveat| matches!(caveat, Caveat::Scaled { .. }));
+        let is_matched = |logged: &Tally| {
+            let predicted = summary.workload(&logged.name);
+            predicted.is_some_and(|own| !is_notable(logged.completed_mean, own.completed_mean))
+        };
+        if !is_scaled && logged.iter().all(is_matched) {
+            caveats.push(Caveat::MatchesLog);
+        }
+        let gap = self.settings.chain_gap.unwrap_or_default();
+        let chains = Chains::new(&self.scenario.requests, &self.rows, run, gap);
+        if chains.requests > 0 {
+            caveats.push(Caveat::Chained(chains));
+        }
+        (summary, chains)
     }
 
     /// Tallies what the log shows, by the new workload of each request.
@@ -215,36 +191,41 @@ impl Replay {
     }
 }
 
-/// Starts the run on the minute before the first arrival, because the rules' periodic checks count
-/// from the start and real ones fall on the minute. A short log starts at its first arrival
-/// instead, since the idle seconds would dilute its rates.
-fn start_of_run(log: &Log) -> Option<DateTime> {
-    let first = log.records.first()?.start;
-    let minute = first.date().at(first.hour(), first.minute(), 0, 0);
-    let length = log.records.last()?.start.duration_since(first);
-    Some(if first.duration_since(minute) <= length / 100 { minute } else { first })
+/// A log's requests under one ruleset, ready to simulate.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Replayed {
+    /// The scenario to simulate. It stays valid when its limits or its node count are changed.
+    pub scenario: Scenario,
+    /// What the log shows for the requests that each of the ruleset's workloads takes.
+    pub logged: Vec<Tally>,
+    /// How many requests kept their logged workload because the log lacks what the rules test.
+    pub kept_logged_workload: u64,
+    /// The guesses and omissions that the scenario's results rest on.
+    pub caveats: Vec<Caveat>,
 }
 
-/// Runs every request at its logged start time, and adds its residual to it as fixed time.
-fn add_residuals(
-    all: &mut Requests,
-    model: &Model,
-    options: &Options,
-    assumptions: &mut Assumptions,
-) -> Result<(), ReplayError> {
-    let mut observed = Trial::new(&all.requests, &all.rows, model, |_| true).run(model, options)?;
-    let unexplained: f64 = observed.iter().map(|seen| seen.unexplained).sum();
-    let mut total = 0.0;
-    for (index, seconds) in residual::residuals(&mut observed) {
-        let logged = all.stage_seconds.get(&index).map_or(&[][..], Vec::as_slice);
-        let job = Arc::make_mut(&mut all.requests[index].job);
-        demand::set_fixed_time(&mut job.stages, seconds, logged, &model.system);
-        total += seconds;
+impl Replayed {
+    /// Moves the requests to other hardware. They get the same fraction of its cores as they got
+    /// of the logged system's, unless `system` gives a fraction below 1.
+    pub fn move_to(&mut self, mut system: System) {
+        if system.usable_cpu >= 1.0 {
+            system.usable_cpu = self.scenario.system.usable_cpu;
+        }
+        self.scenario.system = system;
     }
-    if assumptions.run_seconds > 0.0 {
-        let excess = (total - unexplained).max(0.0);
-        assumptions.residual_percent = 100.0 * total / assumptions.run_seconds;
-        assumptions.excess_percent = 100.0 * excess / assumptions.run_seconds;
+
+    /// Multiplies the load by `factor`, and adds a caveat that says so.
+    ///
+    /// # Errors
+    /// Fails as [`scale`] does.
+    pub fn scale(&mut self, factor: f64) -> Result<(), ScaleError> {
+        if factor != 1.0 {
+            let logged = self.scenario.requests.len() as u64;
+            self.scenario = scale(&self.scenario, factor)?;
+            let requests = self.scenario.requests.len() as u64;
+            self.caveats.push(Caveat::Scaled { factor, requests, logged });
+        }
+        Ok(())
     }
-    Ok(())
 }

@@ -43,7 +43,6 @@ pub enum ScaleError {
 /// higher rate or more sessions.
 ///
 /// # Errors
-///
 /// Fails if `factor` is out of range, or if the requests would be too many to number or to store.
 pub fn scale(scenario: &Scenario, factor: f64) -> Result<Scenario, ScaleError> {
     if !(factor > 0.0 && factor <= MAX_SCALE) {

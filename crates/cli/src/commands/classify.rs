@@ -88,7 +88,11 @@ pub(crate) fn run(args: Args) -> miette::Result<Status> {
         ([], ..) if args.logged_rules.is_some() || args.reading != reading::Flags::default() => {
             bail!("--logged-rules and the options for reading a log need a log")
         }
-        ([], true, _) => command.described(),
+        ([], true, _) => {
+            let plan = args.request.plan()?;
+            let query = args.request.query(plan.as_ref(), command.system.amps());
+            command.one(&Arc::new(args.request.source()), &query, plan.as_ref())
+        }
         ([], false, Some(scenario)) => command.scenario(scenario),
         ([], false, None) => bail!(
             help = "add a log, a --plan, or a request's --user and so on",
@@ -114,13 +118,6 @@ impl Command<'_> {
         let plan = plan.map(|plan| PlanFacts::new(plan, self.system.amps()));
         let answer = Answer::new(&trace, (source, query), plan);
         self.print(&answer, &answer.document())
-    }
-
-    fn described(&self) -> miette::Result<()> {
-        let flags = &self.args.request;
-        let plan = flags.plan()?;
-        let query = flags.query(plan.as_ref(), self.system.amps());
-        self.one(&Arc::new(flags.source()), &query, plan.as_ref())
     }
 
     fn scenario(&self, scenario: &Scenario) -> miette::Result<()> {

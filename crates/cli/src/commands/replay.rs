@@ -1,9 +1,9 @@
 //! `ampgate replay`.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use ampgate_what_if::Summary;
-use ampgate_what_if::replay::{Assumptions, Chains};
+use ampgate_what_if::replay::{Assumptions, Chains, Replayed};
 use miette::IntoDiagnostic;
 use serde::Serialize;
 
@@ -35,16 +35,11 @@ pub(crate) struct Args {
 
 #[derive(Serialize)]
 struct Json<'a> {
-    replay: ReplayJson<'a>,
-}
-
-#[derive(Serialize)]
-struct ReplayJson<'a> {
     scale: f64,
     #[serde(flatten)]
     assumptions: &'a Assumptions,
     /// The text of a file for `--system`.
-    inferred_system: Option<&'a str>,
+    inferred_system: Option<String>,
     kept_logged_workload: u64,
     chains: Chains,
 }
@@ -64,36 +59,24 @@ pub(crate) fn run(args: Args) -> miette::Result<Status> {
     replayed.scale(args.scale).into_diagnostic()?;
     let run = finish.simulate(&replayed.scenario)?;
 
-    let chains = prepared.replay.chains(&run);
-    let mut summary = Summary::new(&replayed.scenario, &run);
-    replayed.add_caveats_of_run(&summary, chains);
-    summary.logged = replayed.logged.clone();
+    let (mut summary, chains) = prepared.replay.summarize(replayed, &run);
     summary.caveats = prepared.notes();
 
-    let assumptions = prepared.replay.assumptions();
+    let Replayed { scenario, kept_logged_workload, .. } = prepared.replayed;
+    let assumptions = &prepared.replay.assumptions;
     let inferred_system = (assumptions.system_inferred && !assumptions.run_times_fixed)
-        .then(|| text::replay::system_file(prepared.replay.system()));
+        .then(|| text::replay::system_file(&scenario.system));
     let appendix = inferred_system.as_ref().map(|file| {
-        format!(
-            "# Inferred from the log. Correct it, and pass it with --system.
-{file}"
-        )
+        format!("# Inferred from the log. Correct it, and pass it with --system.\n{file}")
     });
-    let inferred_system = inferred_system.as_deref();
+    let json =
+        Json { scale: args.scale, assumptions, inferred_system, kept_logged_workload, chains };
     finish.end(&Results {
         title: &input::title(&args.logs),
-        scenario: &prepared.replayed.scenario,
+        scenario: &scenario,
         run: Some(&run),
         summary: &summary,
-        extra_json: Json {
-            replay: ReplayJson {
-                scale: args.scale,
-                assumptions,
-                inferred_system,
-                kept_logged_workload: prepared.replayed.kept_logged_workload,
-                chains,
-            },
-        },
+        extra_json: BTreeMap::from([("replay", json)]),
         appendix,
     })
 }

@@ -7,10 +7,7 @@ use ampgate_sim_driver::model::System;
 use ampgate_what_if::replay::{Caveat, Obstacle, ReplayError};
 
 use crate::terminal;
-use crate::words::{count, counted, duration, figure, percent, seconds};
-
-/// The most workloads that one sentence names.
-const MOST_NAMED: usize = 8;
+use crate::words::{count, counted, duration, figure, list, percent, percent_of, seconds};
 
 pub(crate) fn caveat(caveat: &Caveat) -> String {
     let logged = |requests: &u64| counted(*requests, "logged request");
@@ -61,16 +58,11 @@ pub(crate) fn caveat(caveat: &Caveat) -> String {
              the prediction may be too slow. Check the system and the logged priorities.",
             percent(*excess)
         ),
-        Caveat::PrioritiesGuessed(guessed) => {
-            let named = guessed.iter().take(MOST_NAMED);
-            let named = named.map(|guess| format!("{} {}", guess.name, guess.priority));
-            format!(
-                "The log does not say which priorities were in force, so they are guessed from its \
-                 run times and the new rules ({}{}). Name the old ruleset with --logged-rules.",
-                named.collect::<Vec<_>>().join(", "),
-                if guessed.len() > MOST_NAMED { ", ..." } else { "" },
-            )
-        }
+        Caveat::PrioritiesGuessed(guessed) => format!(
+            "The log does not say which priorities were in force, so they are guessed from its run \
+             times and the new rules ({}). Name the old ruleset with --logged-rules.",
+            list(guessed.iter().map(|guess| format!("{} {}", guess.name, guess.priority)))
+        ),
         Caveat::SharesScaled(tier) => format!(
             "Each workload keeps one priority for the whole log, and the shares of SLG tier {tier} \
              then add up to more than 100%. They were scaled down in proportion."
@@ -120,15 +112,21 @@ pub(crate) fn caveat(caveat: &Caveat) -> String {
         Caveat::KeptLoggedWorkload { requests, total, fields } => format!(
             "{} ({}) kept the logged workload, because the rules test what the log lacks: {}.",
             counted(*requests, "request"),
-            percent(100.0 * *requests as f64 / *total as f64),
+            percent_of(*requests as f64, *total as f64),
             fields.iter().map(|field| column_of(field).name()).collect::<Vec<_>>().join(", "),
         ),
         Caveat::FilterCannotWarn(name, field) => format!(
             "Filter {name} may miss requests that it should warn of, because the log lacks {}.",
             column_of(*field)
         ),
-        Caveat::ExceptionCannotFire(name, obstacle) => cannot_fire("Exception", name, *obstacle),
-        Caveat::EventCannotFire(name, obstacle) => cannot_fire("Event", name, *obstacle),
+        Caveat::CannotFire(kind, name, obstacle) => {
+            let reason = match obstacle {
+                Obstacle::MissingColumn(column) => &format!("the log lacks {column}"),
+                Obstacle::NoLocks => "a replay takes no locks",
+                Obstacle::NeverRaised => "nobody raises it in a replay",
+            };
+            format!("The {kind} {name} cannot fire, because {reason}.")
+        }
         Caveat::NoSessionIds => {
             "The log has no SessionID, so session limits count each request as a session.".into()
         }
@@ -160,15 +158,6 @@ pub(crate) fn caveat(caveat: &Caveat) -> String {
 
 fn too_slow(key: &str, least: &str) -> String {
     format!("The given system is slower than the log proves: `{key}` was at least {least}.")
-}
-
-fn cannot_fire(kind: &str, name: &str, obstacle: Obstacle) -> String {
-    let reason = match obstacle {
-        Obstacle::MissingColumn(column) => &format!("the log lacks {column}"),
-        Obstacle::NoLocks => "a replay takes no locks",
-        Obstacle::NeverRaised => "nobody raises it in a replay",
-    };
-    format!("{kind} {name} cannot fire, because {reason}.")
 }
 
 fn lateness(late: f64) -> String {

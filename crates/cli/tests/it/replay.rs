@@ -96,7 +96,7 @@ fn with_no_rules_and_no_system_it_says_what_it_used() {
 #[rstest]
 #[case("--system two.toml", "explain 52.4% of the logged run time. The other 47.6% is assumed")]
 #[case("--system one.toml", "The prediction matches the log")]
-#[case("--system one.toml", "(A medium, B medium). Name the old ruleset with --logged-rules.")]
+#[case("--system one.toml", "(A medium and B medium). Name the old ruleset with --logged-rules.")]
 #[case("--system one.toml PROMOTE", "ended 7.00s earlier than in the log")]
 #[case("--logged-rules old.toml", "With no --rules, the logged rules apply.")]
 #[case("--scale 2", "6 requests in place of 3")]

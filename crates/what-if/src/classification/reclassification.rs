@@ -94,7 +94,6 @@ impl Reclassification {
     /// give the old one.
     ///
     /// # Errors
-    ///
     /// Fails if a request's workload depends on a column that the log lacks, and the request has no
     /// old workload that it could keep.
     pub fn new(

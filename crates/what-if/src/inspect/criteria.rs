@@ -30,7 +30,6 @@ const FIELDS: [Field; 4] = [
 /// The values of all workloads together stay well within the size of a ruleset file.
 const MOST_VALUE_BYTES: usize = MAX_BYTES / 4;
 
-/// The criteria guessed for one workload.
 pub(super) struct Guess {
     pub workload: usize,
     /// There are no criteria if nothing tells the workload's requests from the others.

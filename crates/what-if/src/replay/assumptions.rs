@@ -1,10 +1,11 @@
 //! The figures on how a log was turned into demand, and which of them deserve a caveat.
 
+use ampgate::ruleset::{Condition, RuleKind, Ruleset};
 use ampgate_dbql::{Column, Columns};
 use ampgate_sim_driver::model::System;
 use serde::Serialize;
 
-use super::caveat::Caveat;
+use super::caveat::{Caveat, Obstacle};
 use super::inference::CapacityFloor;
 use super::settings::Settings;
 use super::workloads::LoggedWorkload;
@@ -63,7 +64,6 @@ pub struct Assumptions {
 }
 
 impl Assumptions {
-    /// Returns the caveats that apply under any ruleset.
     pub(super) fn caveats(&self, system: &System, settings: &Settings) -> Vec<Caveat> {
         let mut candidates = vec![
             (self.skipped_rows > 0, Caveat::SkippedRows(self.skipped_rows)),
@@ -78,6 +78,7 @@ impl Assumptions {
             let excess = self.excess_percent;
             let mut guessed = self.priorities.clone();
             guessed.retain(|logged| logged.source.is_guess());
+            let is_guess = self.priorities.len() > 1 && !guessed.is_empty();
             let redistributing = settings.redistributing.clone();
             candidates.extend([
                 (self.system_inferred, Caveat::SystemInferred(system.clone())),
@@ -87,10 +88,7 @@ impl Assumptions {
                 (usable < NOTABLE_USABLE_PERCENT, Caveat::UsableCpuFitted(usable)),
                 (true, Caveat::Residual(self.residual_percent)),
                 (excess > NOTABLE_EXCESS_PERCENT, Caveat::ModelTooSlow(excess)),
-                (
-                    self.priorities.len() > 1 && !guessed.is_empty(),
-                    Caveat::PrioritiesGuessed(guessed),
-                ),
+                (is_guess, Caveat::PrioritiesGuessed(guessed)),
                 (!self.columns.contains(Column::NumOfActiveAMPs), Caveat::AllAmpsAssumed),
                 (self.without_steps > 0, Caveat::NoStepRows(self.without_steps)),
                 (self.has_step_rows, Caveat::RedistributionAssumed(redistributing)),
@@ -106,5 +104,42 @@ impl Assumptions {
             (self.assumed_delayed > 0, Caveat::DelayAssumed(self.assumed_delayed)),
         ]);
         candidates.into_iter().filter(|(applies, _)| *applies).map(|(_, caveat)| caveat).collect()
+    }
+
+    /// Returns a caveat for each rule that depends on a measurement which the replay does not have.
+    pub(super) fn caveats_under(&self, rules: &Ruleset) -> Vec<Caveat> {
+        let Assumptions { columns, run_times_fixed, .. } = *self;
+        let mut caveats = Vec::new();
+        let no_cpu = Obstacle::MissingColumn(Column::AMPCPUTime);
+        for exception in rules.exceptions() {
+            let when = exception.when;
+            let measures = [
+                (when.cpu.is_some() || when.cpu_skew.is_some(), Column::AMPCPUTime),
+                (when.cpu_skew.is_some(), Column::MaxAMPCPUTime),
+                (when.io.is_some(), Column::ReqPhysIOKB),
+                (when.spool.is_some(), Column::SpoolUsage),
+            ];
+            let mut tested = measures.into_iter().filter_map(|(is, column)| is.then_some(column));
+            let obstacle = match tested.clone().find(|&column| !columns.contains(column)) {
+                Some(column) => Obstacle::MissingColumn(column),
+                None if when.blocked.is_some() => Obstacle::NoLocks,
+                None if run_times_fixed && tested.next().is_some() => no_cpu,
+                None => continue,
+            };
+            let name = exception.name.text.clone();
+            caveats.push(Caveat::CannotFire(RuleKind::Exception, name, obstacle));
+        }
+        for event in rules.events() {
+            let obstacle = match event.when {
+                Condition::Raised => Obstacle::NeverRaised,
+                Condition::Amps { .. } | Condition::CpuPercent(_) if run_times_fixed => no_cpu,
+                _ => continue,
+            };
+            caveats.push(Caveat::CannotFire(RuleKind::Event, event.name.text.clone(), obstacle));
+        }
+        if !columns.contains(Column::SessionID) && !rules.session_limits().is_empty() {
+            caveats.push(Caveat::NoSessionIds);
+        }
+        caveats
     }
 }

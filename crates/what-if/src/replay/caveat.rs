@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use ampgate::ruleset::RuleKind;
 use ampgate_classify::{Field, Fields};
 use ampgate_dbql::Column;
 use ampgate_sim_driver::model::System;
@@ -61,10 +62,8 @@ pub enum Caveat {
     KeptLoggedWorkload { requests: u64, total: u64, fields: Fields },
     /// The named filter cannot warn of some requests, because this field of theirs is unknown.
     FilterCannotWarn(Arc<str>, Field),
-    /// The named exception never fires in this replay.
-    ExceptionCannotFire(Arc<str>, Obstacle),
-    /// The named event never fires in this replay.
-    EventCannotFire(Arc<str>, Obstacle),
+    /// The named exception or event never fires in this replay.
+    CannotFire(RuleKind, Arc<str>, Obstacle),
     /// The log has no session ids, so session limits count each request as a session.
     NoSessionIds,
     /// This many requests could not keep their logged workload, as the ruleset does not name it.

@@ -1,4 +1,4 @@
-//! How far sessions pushed their requests back, compared with the log.
+//! The requests that waited for their session's previous answer, and how a replay pushed them back.
 
 use std::time::Duration;
 
@@ -8,6 +8,33 @@ use foldhash::HashMap;
 use serde::Serialize;
 
 use super::row::Row;
+
+/// DBQL's timestamps are in hundredths, so a request can seem to start this much too early.
+const ROUNDING: Duration = Duration::from_millis(10);
+
+/// The time of each session's last answer, while a log is read in order of arrival.
+#[derive(Debug, Default)]
+pub(super) struct Sessions(HashMap<u64, Duration>);
+
+impl Sessions {
+    /// Chains a request to its session's previous answer, if it followed within `longest_gap`. One
+    /// that began before that answer, as a procedure's statements do, is taken out of its session.
+    pub(super) fn link(&mut self, request: &mut Request, row: &Row, longest_gap: Option<Duration>) {
+        let Some(session) = request.session else { return };
+        if let Some(&answer) = self.0.get(&session) {
+            if request.at + ROUNDING < answer {
+                request.session = None;
+                return;
+            }
+            let gap = request.at.saturating_sub(answer);
+            request.follows = longest_gap.is_some_and(|longest| gap <= longest).then_some(gap);
+        }
+        match row.timing.response.get() {
+            Some(response) => self.0.insert(session, request.at + response),
+            None => self.0.remove(&session),
+        };
+    }
+}
 
 /// The figures of the requests that are chained to their session's previous answer.
 ///
@@ -28,19 +55,14 @@ pub struct Chains {
 }
 
 impl Chains {
-    pub(super) fn new(
-        requests: &[Request],
-        rows: &[Row],
-        run: &Run,
-        longest_gap: Duration,
-    ) -> Self {
+    pub(super) fn new(requests: &[Request], rows: &[Row], run: &Run, gap: Duration) -> Self {
         let chained = requests.iter().zip(rows).filter(|(request, _)| request.follows.is_some());
         let logged_ends: HashMap<u64, Duration> = chained
             .filter_map(|(request, row)| {
                 Some((request.id, request.at + row.timing.response.get()?))
             })
             .collect();
-        let mut chains = Self { longest_gap, ..Self::default() };
+        let mut chains = Self { longest_gap: gap, ..Self::default() };
         let mut total = 0.0;
         for record in &run.records {
             let Some(logged) = logged_ends.get(&record.query_id) else { continue };

@@ -85,8 +85,7 @@ pub(super) fn from_totals(record: &Record, query: &Query, all_amps: u32) -> Vec<
 
 pub(super) fn equal_steps(record: &Record, all_amps: u32) -> Stage {
     let used = Used::from_record(record, all_amps);
-    // A task uses one core at most. So if an AMP used more CPU than the run time, several tasks ran
-    // on it at once.
+    // A task has one core, so an AMP that used more CPU than the run time ran several at once.
     let busiest = used.max_amp_cpu.max(used.cpu / f64::from(used.amps.max(1)));
     let tasks =
         record.run_time().map_or(1.0, |time| busiest / (1.02 * time.as_secs_f64() + CLOCK_ERROR));

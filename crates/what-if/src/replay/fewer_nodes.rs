@@ -25,7 +25,11 @@ pub(super) struct FewerNodes {
 
 impl FewerNodes {
     /// Keeps as few nodes as `requests` allow, or all nodes if less than half of them could go.
-    pub(super) fn new<'a>(requests: impl Iterator<Item = &'a Request>, system: &System) -> Self {
+    pub(super) fn new<'a>(
+        requests: impl Iterator<Item = &'a Request>,
+        system: &System,
+        may_drop: bool,
+    ) -> Self {
         // For CPU and then for I/O: the amount that is not alike on all nodes, and the total.
         let mut loads = [(0.0, f64::MIN_POSITIVE); 2];
         for stage in requests.flat_map(|request| &request.job.stages) {
@@ -43,7 +47,7 @@ impl FewerNodes {
         let most = uneven[0].max(uneven[1]);
         let all = f64::from(system.nodes);
         let fewest = (all * most / (most + CROWDING)).ceil().max(1.0);
-        let nodes = if 2.0 * fewest <= all { fewest } else { all };
+        let nodes = if may_drop && 2.0 * fewest <= all { fewest } else { all };
         Self {
             nodes: nodes as u32,
             all_amps: system.amps(),
@@ -109,7 +113,7 @@ mod tests {
     fn each_node_that_is_left_has_its_old_load(#[case] on_one_amp: f64, #[case] nodes: u32) {
         let mut request =
             request(&[(Amps::All, 1000.0 - on_one_amp, 1.0), (Amps::Any(1), on_one_amp, 1.0)]);
-        let fewer = FewerNodes::new([&request].into_iter(), &hundred_nodes());
+        let fewer = FewerNodes::new([&request].into_iter(), &hundred_nodes(), true);
         fewer.narrow(&mut request.job);
         let cpu: f64 = request.job.stages.iter().map(|stage| stage.steps[0].cpu.mean()).sum();
         assert_eq!(fewer.nodes, nodes);
@@ -119,7 +123,7 @@ mod tests {
     #[test]
     fn the_hot_amp_keeps_its_work() {
         let mut request = request(&[(Amps::All, 1000.0, 2.0)]);
-        let fewer = FewerNodes::new([&request].into_iter(), &hundred_nodes());
+        let fewer = FewerNodes::new([&request].into_iter(), &hundred_nodes(), true);
         fewer.narrow(&mut request.job);
         let step = &request.job.stages[0].steps[0];
         assert!(fewer.nodes < 20);

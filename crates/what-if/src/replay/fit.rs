@@ -16,6 +16,7 @@ use rayon::prelude::*;
 
 use super::error::ReplayError;
 use super::inference::{self, CapacityFloor};
+use super::requests::Requests;
 use super::row::Row;
 use super::settings::Settings;
 use super::trial::{Model, Observation, Trial};
@@ -58,10 +59,10 @@ enum Unknown {
     Priority(usize),
 }
 
+/// The best of the models that were tried for one unknown.
+type Tried = Result<Option<ScoredModel>, ReplayError>;
 type Setter = fn(&System, f64) -> System;
 
-/// A model, and how well it explains the sample.
-#[derive(Debug)]
 struct ScoredModel {
     model: Model,
     /// The negative log-likelihood of the unexplained times, taken as Laplace noise.
@@ -71,7 +72,6 @@ struct ScoredModel {
 }
 
 /// The busiest period of a log.
-#[derive(Debug)]
 struct Sample<'a> {
     trial: Trial<'a>,
     /// The rows whose whole run lies in the period, in order. The others only provide contention.
@@ -83,13 +83,11 @@ struct Sample<'a> {
 /// Improves the model's hardware and its guessed priorities, as far as the log supports a change.
 pub(super) fn improve(
     model: Model,
-    requests: &[Request],
-    rows: &[Row],
-    floor: CapacityFloor,
+    all: &Requests,
     settings: &Settings,
 ) -> Result<Model, ReplayError> {
-    let sample = Sample::new(requests, rows, &model);
-    let unknowns = sample.unknowns(&model, floor, settings);
+    let sample = Sample::new(&all.requests, &all.rows, &model);
+    let unknowns = sample.unknowns(&model, all.assumptions.floor, settings);
     if sample.judged.len() < FEWEST_OF_A_KIND || unknowns.is_empty() {
         return Ok(model);
     }
@@ -98,11 +96,14 @@ pub(super) fn improve(
     let mut settled = 0;
     for unknown in unknowns.iter().cycle().take(2 * unknowns.len()) {
         let tried = match unknown {
-            Unknown::Hardware(range, set) => Some(sample.best_within(&best.model, range, *set)?),
+            Unknown::Hardware(range, set) => sample.best_within(&best.model, range, *set)?,
             Unknown::Priority(_) if !best.is_contended => None,
             Unknown::Priority(index) => sample.best_priority(&best.model, *index, settings)?,
         };
-        if let Some(better) = tried.filter(|tried| tried.beats(&best)) {
+        if let Some(better) = tried
+            && (better.is_contended || best.is_contended)
+            && better.misfit < best.misfit - SIGNIFICANT
+        {
             best = better;
             settled = 0;
         }
@@ -171,13 +172,7 @@ impl<'a> Sample<'a> {
         unknowns
     }
 
-    /// Tries every other priority for one workload, and returns the model that fits best.
-    fn best_priority(
-        &self,
-        model: &Model,
-        index: usize,
-        settings: &Settings,
-    ) -> Result<Option<ScoredModel>, ReplayError> {
+    fn best_priority(&self, model: &Model, index: usize, settings: &Settings) -> Tried {
         let workload = &model.workloads.all[index];
         // Demoted requests go to the default workload, so the fit does not make that one tactical.
         let is_default = fold(&workload.name) == fold(DEFAULT_WORKLOAD);
@@ -197,14 +192,8 @@ impl<'a> Sample<'a> {
         Ok(judged.into_iter().min_by(|a, b| a.misfit.total_cmp(&b.misfit)))
     }
 
-    /// Searches a range by golden sections. Near saturation every percent matters, so the search
-    /// runs over logarithms.
-    fn best_within(
-        &self,
-        model: &Model,
-        range: &Range<f64>,
-        set: Setter,
-    ) -> Result<ScoredModel, ReplayError> {
+    /// Searches by golden sections, over logarithms, because near saturation every percent matters.
+    fn best_within(&self, model: &Model, range: &Range<f64>, set: Setter) -> Tried {
         const SMALLER_SECTION: f64 = 0.381_966;
         let judge = |logarithm: f64| {
             self.judge(Model { system: set(&model.system, logarithm.exp()), ..model.clone() })
@@ -224,7 +213,7 @@ impl<'a> Sample<'a> {
                 near = next;
             }
         }
-        Ok(best)
+        Ok(Some(best))
     }
 
     fn judge(&self, model: Model) -> Result<ScoredModel, ReplayError> {
@@ -238,12 +227,6 @@ impl<'a> Sample<'a> {
         let sum = |of: fn(&Observation) -> f64| seen.iter().map(of).sum::<f64>();
         let is_contended = sum(|seen| seen.contention) > LEAST_CONTENTION * sum(|seen| seen.alone);
         Ok(ScoredModel { model, misfit, is_contended })
-    }
-}
-
-impl ScoredModel {
-    fn beats(&self, other: &Self) -> bool {
-        (self.is_contended || other.is_contended) && self.misfit < other.misfit - SIGNIFICANT
     }
 }
 
@@ -279,8 +262,7 @@ fn sample_size(requests: &[Request], system: &System) -> usize {
     (NODE_STEPS * requests.len() / node_steps.max(1)).clamp(*SAMPLE.start(), *SAMPLE.end())
 }
 
-/// Finds the `size` consecutive requests that bring the most CPU a second, and returns the index of
-/// the first of them.
+/// Returns where the `size` consecutive requests begin that bring the most CPU a second.
 fn busiest(requests: &[Request], rows: &[Row], size: usize) -> usize {
     let rate = |&first: &usize| {
         let cpu: f64 = rows[first..first + size]

@@ -1,137 +1,150 @@
 //! Turning a log's records into requests to simulate.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use ampgate::record::RecordDecoder;
-use ampgate_classify::Query;
 use ampgate_dbql::export::Log;
-use ampgate_dbql::{Failure, Outcome, Record, codes};
-use ampgate_sim_driver::model::{Job, MAX_TIME, Request, Stage};
+use ampgate_dbql::{Column, Failure, Outcome, codes};
+use ampgate_sim_driver::Options;
+use ampgate_sim_driver::model::{Job, MAX_TIME, Request};
 use foldhash::HashMap;
 use jiff::civil::DateTime;
 
 use super::assumptions::Assumptions;
+use super::chains::Sessions;
 use super::demand;
 use super::error::ReplayError;
+use super::inference::CapacityFloor;
 use super::parsing::Parsing;
 use super::router::Router;
 use super::row::Row;
-use super::sessions::{Link, Sessions};
 use super::settings::Settings;
-use super::workloads::LoggedWorkloads;
+use super::trial::{Model, Trial, residuals};
 
 /// A request and a row for each of a log's records, in the log's order.
-#[derive(Debug, Default)]
 pub(super) struct Requests {
+    /// The moment from which the requests' times count.
+    pub start: DateTime,
     pub requests: Vec<Request>,
     pub rows: Vec<Row>,
+    pub assumptions: Assumptions,
     /// The logged seconds of each stage, by the index of a request that has step rows.
-    pub stage_seconds: HashMap<usize, Vec<f64>>,
+    stage_seconds: HashMap<usize, Vec<f64>>,
 }
 
 impl Requests {
-    /// Converts a sorted log, and adds what it finds to `assumptions`. Times count from `start`,
-    /// and a request that used `all_amps` AMPs is an all-AMP request.
+    /// Converts a sorted log, and adds its workloads to the model.
     pub(super) fn new(
-        log: &Log,
-        start: DateTime,
-        all_amps: u32,
+        log: Log,
+        model: &mut Model,
         settings: &Settings,
-        assumptions: &mut Assumptions,
-    ) -> Result<(Self, LoggedWorkloads), ReplayError> {
-        let parsing = Parsing::new(log);
-        let mut decoder = RecordDecoder::new(log);
-        let mut router = settings.logged_rules.as_deref().map(Router::new);
-        let mut sessions = Sessions::new(settings.chain_gap);
-        let no_code = Arc::new(Failure {
-            code: codes::NO_CODE_LOGGED,
-            text: "It did not complete in the replayed log.".into(),
-        });
-        let count = log.records.len();
-        let mut all = Self {
-            requests: Vec::with_capacity(count),
-            rows: Vec::with_capacity(count),
-            ..Self::default()
+    ) -> Result<Self, ReplayError> {
+        let start = start_of_run(&log).ok_or(ReplayError::Empty)?;
+        let mut assumptions = Assumptions {
+            run_times_fixed: !log.columns.contains(Column::AMPCPUTime) && log.steps.is_empty(),
+            system_inferred: settings.system.is_none(),
+            columns: log.columns,
+            floor: CapacityFloor::new(&log.records, &model.system),
+            has_step_rows: !log.steps.is_empty(),
+            skipped_rows: log.skipped.len() as u64,
+            ..Assumptions::default()
         };
-        let mut workloads = LoggedWorkloads::new();
+        let all_amps = model.system.amps();
+        let parsing = Parsing::new(&log);
+        let mut decoder = RecordDecoder::new(&log);
+        let mut router = settings.logged_rules.as_deref().map(Router::new);
+        let mut sessions = Sessions::default();
+        let text = "It did not complete in the replayed log.".into();
+        let no_code = Arc::new(Failure { code: codes::NO_CODE_LOGGED, text });
+        let mut requests = Vec::with_capacity(log.records.len());
+        let mut rows = Vec::with_capacity(log.records.len());
+        let mut stage_seconds = HashMap::default();
         for record in &log.records {
-            let at = arrival(record, start)?;
+            let id = record.query_id;
+            let at = record.start.duration_since(start).unsigned_abs();
+            let lasted = record.response.or_zero().max(record.first_step.or_zero());
+            if at + lasted > MAX_TIME {
+                let last = record.start.saturating_add(lasted);
+                return Err(ReplayError::TooLong { first: start, last, request: id });
+            }
             let (source, query) = decoder.decode(record);
             let classify = || router.as_mut()?.decide(&source, &query);
-            let (logged_workload, ran_in) = workloads.add(record, classify, settings).unzip();
+            let (logged_workload, ran_in) = model.workloads.add(record, classify, settings).unzip();
             let row = Row::new(record, ran_in);
-            let stages = match row.timing.first_step.get() {
-                None => Vec::new(),
-                Some(_) if assumptions.run_times_fixed => {
-                    demand::fixed(row.run_time().unwrap_or_default(), &query)
-                }
-                Some(_) => {
-                    all.stages(log, record, &query, all_amps, settings).unwrap_or_else(|| {
-                        assumptions.without_steps += 1;
-                        demand::from_totals(record, &query, all_amps)
-                    })
-                }
+            // A utility's stages are its two phases, and its step rows do not show those.
+            let steps = if demand::has_phases(&query) { &[] } else { log.steps.of(id) };
+            let from_steps =
+                || demand::from_steps(record, steps, all_amps, &settings.redistributing);
+            let stages = if row.timing.first_step.is_null() {
+                Vec::new()
+            } else if assumptions.run_times_fixed {
+                demand::fixed(row.run_time().unwrap_or_default(), &query)
+            } else if let Some((stages, seconds)) = from_steps() {
+                stage_seconds.insert(requests.len(), seconds);
+                stages
+            } else {
+                assumptions.without_steps += 1;
+                demand::from_totals(record, &query, all_amps)
             };
             let job = Job {
                 logged_workload,
                 parse: parsing.time(record),
-                failure: (row.timing.outcome != Outcome::Completed)
+                failure: (record.outcome != Outcome::Completed)
                     .then(|| record.error.as_ref().unwrap_or(&no_code).clone()),
                 ..Job::new(source, query, stages)
             };
-            let mut request = Request::new(record.query_id, at, Arc::new(job));
-            if let Some(session) = record.session_id.get() {
-                let link = sessions.link(session, at, row.timing.response.get());
-                assumptions.overlapping += u64::from(link == Link::Overlaps);
-                request.session = (link != Link::Overlaps).then_some(session);
-                if let Link::Follows(gap) = link {
-                    request.follows = Some(gap);
-                }
-            }
+            let session = record.session_id.get();
+            let mut request = Request { session, ..Request::new(id, at, Arc::new(job)) };
+            sessions.link(&mut request, &row, settings.chain_gap);
+
+            assumptions.overlapping += u64::from(request.session != session);
             assumptions.assumed_delayed += u64::from(parsing.assumes_delay(record));
-            count_row(&row, assumptions);
-            all.requests.push(request);
-            all.rows.push(row);
+            assumptions.run_seconds += row.run_time().unwrap_or_default().as_secs_f64();
+            assumptions.lock_wait_seconds += record.lock_wait.or_zero().as_secs_f64();
+            match record.outcome {
+                Outcome::Completed => {}
+                _ if row.timing.first_step.is_null() => assumptions.never_ran += 1,
+                Outcome::Unfinished => assumptions.unfinished += 1,
+                Outcome::Rejected | Outcome::Aborted => assumptions.aborted += 1,
+            }
+            requests.push(request);
+            rows.push(row);
         }
-        Ok((all, workloads))
+        assumptions.scaled_tiers = model.workloads.finish(settings);
+        Ok(Self { start, requests, rows, assumptions, stage_seconds })
     }
 
-    /// Returns the stages of the next request, if it has step rows.
-    fn stages(
+    /// Runs every request at its logged start time, and adds its residual to it as fixed time.
+    pub(super) fn add_residuals(
         &mut self,
-        log: &Log,
-        record: &Record,
-        query: &Query,
-        all_amps: u32,
-        settings: &Settings,
-    ) -> Option<Vec<Stage>> {
-        // A utility's stages are its two phases, and its step rows do not show those.
-        let steps = Some(log.steps.of(record.query_id)).filter(|_| !demand::has_phases(query))?;
-        let (stages, seconds) =
-            demand::from_steps(record, steps, all_amps, &settings.redistributing)?;
-        self.stage_seconds.insert(self.requests.len(), seconds);
-        Some(stages)
+        model: &Model,
+        options: &Options,
+    ) -> Result<(), ReplayError> {
+        let Self { requests, rows, assumptions, stage_seconds, .. } = self;
+        let mut observed = Trial::new(requests, rows, model, |_| true).run(model, options)?;
+        let unexplained: f64 = observed.iter().map(|seen| seen.unexplained).sum();
+        let mut total = 0.0;
+        for (index, seconds) in residuals(&mut observed) {
+            let logged = stage_seconds.get(&index).map_or(&[][..], Vec::as_slice);
+            let job = Arc::make_mut(&mut requests[index].job);
+            demand::set_fixed_time(&mut job.stages, seconds, logged, &model.system);
+            total += seconds;
+        }
+        if assumptions.run_seconds > 0.0 {
+            let excess = (total - unexplained).max(0.0);
+            assumptions.residual_percent = 100.0 * total / assumptions.run_seconds;
+            assumptions.excess_percent = 100.0 * excess / assumptions.run_seconds;
+        }
+        Ok(())
     }
 }
 
-fn arrival(record: &Record, start: DateTime) -> Result<Duration, ReplayError> {
-    let at = record.start.duration_since(start).unsigned_abs();
-    let lasted = record.response.or_zero().max(record.first_step.or_zero());
-    if at + lasted > MAX_TIME {
-        let last = record.start.saturating_add(lasted);
-        return Err(ReplayError::TooLong { first: start, last, request: record.query_id });
-    }
-    Ok(at)
-}
-
-fn count_row(row: &Row, assumptions: &mut Assumptions) {
-    assumptions.run_seconds += row.run_time().unwrap_or_default().as_secs_f64();
-    assumptions.lock_wait_seconds += row.timing.lock_wait.or_zero().as_secs_f64();
-    match row.timing.outcome {
-        Outcome::Completed => {}
-        _ if row.timing.first_step.is_null() => assumptions.never_ran += 1,
-        Outcome::Unfinished => assumptions.unfinished += 1,
-        Outcome::Rejected | Outcome::Aborted => assumptions.aborted += 1,
-    }
+/// Starts the run on the minute before the first arrival, because the rules' periodic checks count
+/// from the start and real ones fall on the minute. A short log starts at its first arrival
+/// instead, since the idle seconds would dilute its rates.
+fn start_of_run(log: &Log) -> Option<DateTime> {
+    let first = log.records.first()?.start;
+    let minute = first.date().at(first.hour(), first.minute(), 0, 0);
+    let length = log.records.last()?.start.duration_since(first);
+    Some(if first.duration_since(minute) <= length / 100 { minute } else { first })
 }

@@ -52,11 +52,7 @@ impl<'a> Router<'a> {
             return Ok(choice);
         };
         let workload = self.rules.workloads()[candidate].name.text.clone();
-        Err(ReplayError::UndecidedWorkload {
-            workload,
-            field,
-            request,
-            logged: logged.map(Arc::from),
-        })
+        let logged = logged.map(Arc::from);
+        Err(ReplayError::UndecidedWorkload { workload, field, request, logged })
     }
 }

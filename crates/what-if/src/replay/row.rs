@@ -21,7 +21,6 @@ impl Row {
         Self { timing, ran_in }
     }
 
-    /// Returns the time from the request's first step to its end.
     pub(super) fn run_time(&self) -> Option<Duration> {
         Some(self.timing.response.get()?.saturating_sub(self.timing.first_step.get()?))
     }

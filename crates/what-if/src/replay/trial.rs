@@ -1,4 +1,5 @@
-//! Running requests at their logged start times, to see what contention does to them.
+//! Running requests at their logged start times, to see what contention does to them. What
+//! that leaves unexplained of a logged run time is the request's residual.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -7,11 +8,14 @@ use ampgate_sim_driver::model::{Request, System};
 use ampgate_sim_driver::{Arrival, Observer, Options, Record, Scenario, Simulation};
 use foldhash::HashMap;
 
-use super::demand;
+use super::demand::{self, CLOCK_ERROR};
 use super::error::ReplayError;
 use super::fewer_nodes::FewerNodes;
 use super::row::Row;
 use super::workloads::LoggedWorkloads;
+
+/// A shortfall of more than this many times its uncertainty is real, and not noise.
+const LARGEST_CUT: f64 = 4.0;
 
 /// The system and the priorities under which a log is assumed to have been taken.
 #[derive(Debug, Clone)]
@@ -21,7 +25,6 @@ pub(super) struct Model {
 }
 
 /// Some of a log's requests, each to start when it did, with no rule or session in its way.
-#[derive(Debug)]
 pub(super) struct Trial<'a> {
     rows: &'a [Row],
     /// How many nodes stand in for the whole system.
@@ -72,8 +75,8 @@ impl<'a> Trial<'a> {
             .collect();
         order.sort_unstable();
         let included = order.iter().map(|&(_, index)| &requests[index]);
-        // Dropping nodes would change the totals by which such requests are demoted.
-        let fewer = (!workloads.demote_by_total()).then(|| FewerNodes::new(included, system));
+        // Dropping nodes would change the totals by which some requests are demoted.
+        let fewer = FewerNodes::new(included, system, !workloads.demote_by_total());
 
         let mut kinds = HashMap::default();
         let entries = order.into_iter().map(|(at, index)| {
@@ -86,14 +89,11 @@ impl<'a> Trial<'a> {
             if job.logged_workload.as_ref() != workload {
                 Arc::make_mut(&mut job).logged_workload = workload.cloned();
             }
-            if let Some(fewer) = &fewer {
-                fewer.narrow(&mut job);
-            }
+            fewer.narrow(&mut job);
             (Request::new(*id, at, job), (index as u32, kind))
         });
         let (requests, origins) = entries.unzip();
-        let nodes = fewer.map_or(system.nodes, |fewer| fewer.nodes);
-        Self { rows, nodes, requests: Arc::new(requests), origins }
+        Self { rows, nodes: fewer.nodes, requests: Arc::new(requests), origins }
     }
 
     /// Returns an observation for each request that the log shows to its end.
@@ -110,25 +110,88 @@ impl<'a> Trial<'a> {
         };
         let mut times = TrialTimes(vec![Default::default(); self.requests.len()]);
         Simulation::new(&scenario, options).run(&mut times)?;
-        let all = times.0.into_iter().zip(self.requests.iter()).zip(&self.origins);
-        let observations =
-            all.filter_map(|(((mut simulated, own_wait), request), &(index, kind))| {
-                let row = &self.rows[index as usize];
-                let mut logged = row.run_time()?.saturating_sub(row.timing.lock_wait.or_zero());
-                if let Some(awt_wait) = row.timing.awt_wait.get() {
-                    logged = logged.saturating_sub(awt_wait);
-                    simulated = simulated.saturating_sub(own_wait);
-                }
-                let alone =
-                    request.job.stages.iter().map(|stage| demand::time_alone(stage, system)).sum();
-                Some(Observation {
-                    row: index,
-                    kind,
-                    alone,
-                    contention: (simulated.as_secs_f64() - alone).max(0.0),
-                    unexplained: logged.as_secs_f64() - simulated.as_secs_f64(),
-                })
-            });
-        Ok(observations.collect())
+        let mut observations = Vec::with_capacity(times.0.len());
+        for (arrival, (mut simulated, own_awt_wait)) in times.0.into_iter().enumerate() {
+            let (row, kind) = self.origins[arrival];
+            let Some(run_time) = self.rows[row as usize].run_time() else { continue };
+            let timing = &self.rows[row as usize].timing;
+            let mut logged = run_time.saturating_sub(timing.lock_wait.or_zero());
+            if let Some(awt_wait) = timing.awt_wait.get() {
+                logged = logged.saturating_sub(awt_wait);
+                simulated = simulated.saturating_sub(own_awt_wait);
+            }
+            let stages = self.requests[arrival].job.stages.iter();
+            let alone = stages.map(|stage| demand::time_alone(stage, system)).sum();
+            let contention = (simulated.as_secs_f64() - alone).max(0.0);
+            let unexplained = logged.as_secs_f64() - simulated.as_secs_f64();
+            observations.push(Observation { row, kind, alone, contention, unexplained });
+        }
+        Ok(observations)
+    }
+}
+
+/// Returns the index of each observed row, with its residual in seconds.
+///
+/// A trial gives some requests too much time and others too little, because timestamps are rounded
+/// and a log does not say on which AMP or in which step the work was. Keeping every shortfall and
+/// dropping every excess would turn that noise into demand. So within each kind of request, the
+/// excess is set against the shortfalls, in proportion to how uncertain each of them is.
+pub(super) fn residuals(observations: &mut [Observation]) -> impl Iterator<Item = (usize, f64)> {
+    observations.sort_unstable_by_key(|seen| (seen.kind, seen.row));
+    observations.chunk_by(|a, b| a.kind == b.kind).flat_map(|kind| {
+        let cut = cut(kind);
+        kind.iter().map(move |seen| {
+            (seen.row as usize, (seen.unexplained - cut * uncertainty(seen)).max(0.0))
+        })
+    })
+}
+
+fn uncertainty(seen: &Observation) -> f64 {
+    seen.contention + CLOCK_ERROR
+}
+
+/// Returns the multiple of its uncertainty by which each shortfall is cut, so that the cuts add up
+/// to the excess. The multiple is at most [`LARGEST_CUT`].
+fn cut(kind: &[Observation]) -> f64 {
+    let mut excess: f64 =
+        kind.iter().map(|seen| (-seen.unexplained).clamp(0.0, uncertainty(seen))).sum();
+    let short = kind.iter().filter(|seen| seen.unexplained > 0.0);
+    let mut short: Vec<_> =
+        short.map(|seen| (seen.unexplained / uncertainty(seen), uncertainty(seen))).collect();
+    short.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
+    let mut uncertain: f64 = short.iter().map(|&(_, own)| own).sum();
+    for (used_up_at, own) in short {
+        if excess <= used_up_at * uncertain {
+            return (excess / uncertain).min(LARGEST_CUT);
+        }
+        excess -= used_up_at * own;
+        uncertain -= own;
+    }
+    LARGEST_CUT
+}
+
+#[cfg(test)]
+mod tests {
+    use rstest::rstest;
+
+    use super::*;
+
+    #[rstest]
+    #[case::nothing_to_set_off(&[(3.0, 1.0), (2.0, 0.0)], &[3.0, 2.0])]
+    #[case::by_contention(&[(-3.0, 5.0), (4.0, 1.0), (4.0, 2.0)], &[0.0, 3.0, 2.0])]
+    #[case::one_is_used_up(&[(-3.0, 5.0), (0.5, 1.0), (4.0, 1.0)], &[0.0, 0.0, 1.5])]
+    #[case::uncontended_is_not_cut(&[(-9.0, 9.0), (1.0, 1.0), (4.0, 0.0)], &[0.0, 0.0, 4.0])]
+    #[case::a_slow_model_is_no_noise(&[(-3.0, 0.0), (4.0, 1.0)], &[0.0, 4.0])]
+    fn excess_is_set_against_shortfalls(#[case] seen: &[(f64, f64)], #[case] expected: &[f64]) {
+        let observe = |(&(unexplained, contention), row)| Observation {
+            row,
+            kind: 0,
+            alone: 1.0,
+            contention,
+            unexplained,
+        };
+        let mut observations: Vec<_> = seen.iter().zip(0..).map(observe).collect();
+        let to_tenths = residuals(&mut observations).map(|(_, time)| (time * 10.0).round() / 10.0);
+        assert_eq!(to_tenths.collect::<Vec<_>>(), expected);
     }
 }

@@ -27,8 +27,8 @@ fn without_cpu_run_times_are_fixed() {
 fn old_contention_is_taken_out_and_the_rest_is_residual() {
     let replay = prepare(USE, "@0,@0,@20,10,10,1\n@0,@0,@25,10,10,1", &node(1, 1));
     assert_eq!(responses(&predict(&replay, ONE_AT_A_TIME)), [10.0, 25.0]);
-    assert!((replay.assumptions().residual_percent - 100.0 * 5.0 / 45.0).abs() < 1e-3);
-    assert_has(&under(&replay, ""), Caveat::Residual(replay.assumptions().residual_percent));
+    assert!((replay.assumptions.residual_percent - 100.0 * 5.0 / 45.0).abs() < 1e-3);
+    assert_has(&under(&replay, ""), Caveat::Residual(replay.assumptions.residual_percent));
 }
 
 #[test]
@@ -60,7 +60,7 @@ fn totals_and_shape_survive(#[case] used: &str, #[case] busiest: f64, #[case] am
     assert_eq!((record.io_bytes.get(), record.spool_bytes.get()), (Some(1_024_000), Some(5000)));
     assert_eq!(rounded(record.response.or_zero()), 30.0);
     assert!(
-        (replay.assumptions().run_seconds * replay.assumptions().residual_percent / 100.0
+        (replay.assumptions.run_seconds * replay.assumptions.residual_percent / 100.0
             - (30.0 - busiest))
             .abs()
             < 0.01
@@ -183,9 +183,10 @@ fn the_inferred_system_has_the_cores_that_the_log_proves(
 fn the_inferred_system_does_the_logged_io_in_the_logged_time() {
     let replay =
         prepare(&format!("{USE},ReqPhysIOKB"), "@0,@0,@10,8,8,1,10485760", &Settings::default());
-    assert!((5.3e9..5.5e9).contains(&replay.system().io_per_node), "{:?}", replay.system());
+    let system = under(&replay, "").scenario.system;
+    assert!((5.3e9..5.5e9).contains(&system.io_per_node), "{system:?}");
     assert!((responses(&predict(&replay, ""))[0] - 10.0).abs() < 0.02);
-    assert_has(&under(&replay, ""), Caveat::SystemInferred(replay.system().clone()));
+    assert_has(&under(&replay, ""), Caveat::SystemInferred(system));
 }
 
 #[test]

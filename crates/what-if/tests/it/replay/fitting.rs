@@ -35,7 +35,7 @@ fn the_logged_priority_explains_the_run_time(
         ..node(1, 1)
     };
     let replay = Replay::prepare(log(&[&text]), &settings).unwrap();
-    assert_eq!(replay.assumptions().priorities[0].source, source);
+    assert_eq!(replay.assumptions.priorities[0].source, source);
     // Only at that priority does `a` have a residual of 0.5 s.
     assert_eq!(responses(&predict(&replay, ONE_AT_A_TIME)), [1.5, 2.5]);
 }
@@ -53,7 +53,7 @@ fn shares_that_pass_a_whole_tier_are_scaled_down() {
         workload.priority = Some(format!("tier {tier}, 70%").into());
     }
     let replay = Replay::prepare(log, &node(1, 1)).unwrap();
-    let priorities = replay.assumptions().priorities.iter().map(|own| own.priority.to_string());
+    let priorities = replay.assumptions.priorities.iter().map(|own| own.priority.to_string());
     assert_eq!(Vec::from_iter(priorities), ["tier 1, 50%", "tier 1, 50%", "tier 2, 70%"]);
     let replayed = replay.under_logged_rules(Classification::AsLogged).unwrap();
     assert_has(&replayed, Caveat::SharesScaled(1));
@@ -100,7 +100,7 @@ fn the_trial_demotes_as_the_logged_rules_did(
     let logged = run(&logged);
     assert!(logged.records[0].response.or_zero().as_secs_f64() > 420.0, "A is demoted below B");
     let replay = Replay::prepare(log_of(&logged), &settings).unwrap();
-    assert!(replay.assumptions().residual_percent < 0.1, "{:?}", replay.assumptions());
+    assert!(replay.assumptions.residual_percent < 0.1, "{:?}", replay.assumptions);
 }
 
 /// Fifty requests of 1 s of CPU take all the AWTs for ordinary new work. An expedited request does
@@ -131,14 +131,14 @@ fn priorities_are_found_from_run_times() {
     let replay = Replay::prepare(log, &settings).unwrap();
     let weight = |name: &str| {
         let found =
-            replay.assumptions().priorities.iter().find(|logged| &*logged.name == name).unwrap();
+            replay.assumptions.priorities.iter().find(|logged| &*logged.name == name).unwrap();
         ["low", "medium", "high", "top"]
             .iter()
             .position(|&level| level == found.priority.to_string())
             .map(|index| 1 << index)
     };
     assert_eq!(weight("report"), weight("batch").map(|batch| 4 * batch));
-    assert!(replay.assumptions().residual_percent < 3.0, "{:?}", replay.assumptions());
+    assert!(replay.assumptions.residual_percent < 3.0, "{:?}", replay.assumptions);
     assert!(has!(under(&replay, ""), Caveat::PrioritiesGuessed(_)));
 }
 
@@ -155,9 +155,10 @@ fn unlogged_cpu_is_told_from_a_residual(
     let settings = Settings { usable_cpu: given, ..on(logged.system.clone()) };
     logged.system.usable_cpu = real;
     let replay = Replay::prepare(log_of(&run(&logged)), &settings).unwrap();
-    assert!((replay.system().usable_cpu - expected).abs() < 0.02, "{:?}", replay.system());
+    let system = under(&replay, "").scenario.system;
+    assert!((system.usable_cpu - expected).abs() < 0.02, "{system:?}");
     assert_eq!(
-        replay.assumptions().fitted_usable_cpu_percent.is_some(),
+        replay.assumptions.fitted_usable_cpu_percent.is_some(),
         given.is_none() && real < 1.0
     );
 }

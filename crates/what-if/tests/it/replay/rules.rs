@@ -1,6 +1,7 @@
 //! What the rules see of a log, and what they cannot.
 
 use ampgate::record::RecordDecoder;
+use ampgate::ruleset::RuleKind;
 use ampgate_classify::{Field, Statement, Utility};
 use ampgate_dbql::Column;
 use ampgate_what_if::replay::Obstacle;
@@ -117,11 +118,11 @@ fn an_unknown_criterion_that_decides_nothing_is_harmless() {
 )]
 #[case(
     "[[exception]]\nname = 'R'\nwhen = { cpu = '1s' }\naction = 'abort'",
-    Caveat::ExceptionCannotFire("R".into(), NO_CPU)
+    Caveat::CannotFire(RuleKind::Exception, "R".into(), NO_CPU)
 )]
 #[case(
     "[[event]]\nname = 'R'\nwhen = { available_awts = 4 }",
-    Caveat::EventCannotFire("R".into(), NO_CPU)
+    Caveat::CannotFire(RuleKind::Event, "R".into(), NO_CPU)
 )]
 #[case("[[session_limit]]\nname = 'R'\nlimit = 9", Caveat::NoSessionIds)]
 fn a_rule_that_the_log_cannot_exercise_is_named(#[case] ruleset: &str, #[case] caveat: Caveat) {

@@ -24,9 +24,10 @@ fn a_delay_pushes_back_its_successors(
 ) {
     let settings = Settings { chain_gap: gap.map(Duration::from_secs), ..Settings::default() };
     let replay = Replay::prepare(log(&[CHAIN]), &settings).unwrap();
-    let run = run(&under(&replay, ONE_AT_A_TIME).scenario);
+    let mut replayed = under(&replay, ONE_AT_A_TIME);
+    let run = run(&replayed.scenario);
     assert_eq!(arrivals(&run.records), expected);
-    let chains = replay.chains(&run);
+    let (_, chains) = replay.summarize(&mut replayed, &run);
     assert_eq!(
         (chains.requests, chains.mean_lateness, chains.max_lateness),
         (chained, lateness, lateness)
