@@ -9,6 +9,7 @@ use ampgate_what_if::replay::{Caveat, Obstacle, ReplayError};
 use crate::terminal;
 use crate::words::{count, counted, duration, figure, list, percent, percent_of, seconds};
 
+#[expect(clippy::too_many_lines, reason = "it has one sentence for each caveat")]
 pub(crate) fn caveat(caveat: &Caveat) -> String {
     let logged = |requests: &u64| counted(*requests, "logged request");
     match caveat {

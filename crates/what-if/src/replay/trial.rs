@@ -121,7 +121,7 @@ impl<'a> Trial<'a> {
                 simulated = simulated.saturating_sub(own_awt_wait);
             }
             let stages = self.requests[arrival].job.stages.iter();
-            let alone = stages.map(|stage| demand::time_alone(stage, system)).sum();
+            let alone: f64 = stages.map(|stage| demand::time_alone(stage, system)).sum();
             let contention = (simulated.as_secs_f64() - alone).max(0.0);
             let unexplained = logged.as_secs_f64() - simulated.as_secs_f64();
             observations.push(Observation { row, kind, alone, contention, unexplained });

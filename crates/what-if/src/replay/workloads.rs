@@ -110,7 +110,7 @@ impl LoggedWorkloads {
     }
 
     fn index(&mut self, name: &str, priority: Option<&str>, settings: &Settings) -> usize {
-        let name = allowed_name(name);
+        let name = if name.trim().is_empty() { "_".into() } else { allowed_name(name) };
         self.names.index(&name, || self.all.push(LoggedWorkload::new(&name, priority, settings)))
     }
 

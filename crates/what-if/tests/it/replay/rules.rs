@@ -139,3 +139,9 @@ fn logged_workloads_can_be_kept() {
     assert_eq!(unthrottled.caveats, [Caveat::NothingThrottled, Caveat::RunTimesFixed]);
     assert_eq!(workloads(&unthrottled), ["Adhoc", "It's \\_gone"]);
 }
+
+#[test]
+fn a_workload_whose_name_is_only_white_space_gets_a_name() {
+    let replayed = replay("WDName", &["\"\u{a0}\""]).under_logged_rules(Classification::AsLogged);
+    assert_eq!(workloads(&replayed.unwrap()), ["_"]);
+}
