@@ -39,7 +39,7 @@ impl Sink for Log {
     }
 
     fn event(&mut self, _: DateTime, event: &Event) -> io::Result<()> {
-        self.events.lock().push(event.kind.as_str());
+        self.events.lock().push(event.kind.into());
         Ok(())
     }
 }
@@ -101,10 +101,8 @@ impl Deadlock {
     async fn new(settings: &str) -> Self {
         let settings = format!("settings = {{ exception_interval = '20ms', {settings} }}");
         let rig =
-            Rig::new(&format!("{settings}\nthrottle = [{{ name = 'One', limit = 1 }}]"))
-                .await;
-        let (mut ann, mut bob) =
-            (rig.connect("ann").await, rig.connect("bob").await);
+            Rig::new(&format!("{settings}\nthrottle = [{{ name = 'One', limit = 1 }}]")).await;
+        let (mut ann, mut bob) = (rig.connect("ann").await, rig.connect("bob").await);
         let add = |amount| format!("UPDATE accounts SET balance = balance + {amount} WHERE id = 1");
 
         ann.begin().await.unwrap();
