@@ -20,7 +20,7 @@ pub fn run_if_short(scenario: &Scenario) {
     }
     if let Ok(run) = simulate(scenario, &Options { trace_slots: true, ..Options::LEAN }) {
         assert!(run.records.len() >= scenario.requests.len() || !run.stall.is_empty());
-        Summary::of(scenario, &run);
+        Summary::new(scenario, &run);
     }
 }
 

@@ -8,7 +8,7 @@ use std::time::Instant;
 
 use ampgate_sim_driver::run::Totals;
 use ampgate_sim_driver::{
-    Collector, Observer, Options, Progress, Run, Scenario, SimError, Simulation, check_memory,
+    Collector, Observer, Options, Progress, Run, Scenario, SimError, Simulation,
 };
 use ampgate_what_if::Summary;
 use ampgate_what_if::folder::{self, Content};
@@ -20,7 +20,7 @@ use serde::Serialize;
 
 use crate::output::OutputFolder;
 use crate::status::Status;
-use crate::{report, terminal, values, words};
+use crate::{report, terminal, text, values, words};
 
 /// At most this many requests of a stall are listed. `events.csv` and the JSON have them all.
 const MOST_STUCK_LISTED: usize = 20;
@@ -112,9 +112,8 @@ impl RunOutput<'_> {
             let run = self.simulate(scenario)?;
             return Ok((Summary::new(scenario, &run), Some(run)));
         }
-        check_memory(scenario.least_requests()).into_diagnostic()?;
         let (observer, totals) = self.observe(scenario, Summary::observer(scenario));
-        Ok((observer.inner.finish(&totals.into_diagnostic()?), None))
+        Ok((observer.inner.finish(totals).into_diagnostic()?, None))
     }
 
     /// Runs the simulation with a progress bar, and then says how fast it was.
@@ -145,7 +144,10 @@ impl RunOutput<'_> {
 
     /// Prints the results, writes the folder, and says whether the run failed.
     pub(crate) fn end(self, results: &Results<impl Serialize + Sync>) -> miette::Result<Status> {
-        let Results { title, summary, .. } = *results;
+        let title = results.title;
+        let mut summary = results.summary.clone();
+        text::summary::put_into_words(&mut summary);
+        let summary = &summary;
         let json = Json { summary, extra: &results.extra_json };
         if self.flags.json {
             terminal::print_json(&json)?;
@@ -159,7 +161,7 @@ impl RunOutput<'_> {
             terminal::warn(terminal::name(&format!("{}; {}", error.message, error.help)));
         }
         for warning in &summary.warnings {
-            terminal::warn(terminal::name(warning));
+            terminal::warn(terminal::name(&text::summary::warning(warning)));
         }
         if let (Some(output), Some(run)) = (self.folder, results.run) {
             let mut contents = folder::contents(run, &json);
@@ -195,7 +197,8 @@ fn note_stall(summary: &Summary) {
     let length = words::duration(summary.length);
     terminal::note(format_args!("The run stalled after {length}: nothing can ever move again."));
     for stuck in summary.stall.iter().take(MOST_STUCK_LISTED) {
-        let waits_for = terminal::name(&stuck.waits_for);
+        let waits_for = text::summary::waits_for(stuck);
+        let waits_for = terminal::name(&waits_for);
         terminal::note(format_args!("  request {} waits for {waits_for}", stuck.request));
     }
     if let more @ 1.. = summary.stall.len().saturating_sub(MOST_STUCK_LISTED) {

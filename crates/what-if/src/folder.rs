@@ -113,9 +113,7 @@ impl Folder {
             return Err(FolderError::NoRun(path.to_owned()));
         }
         let read = || Ok(serde_json::from_reader(BufReader::new(File::open(&file)?))?);
-        let mut summary: Summary =
-            read().map_err(|source| ReadError { path: file.clone(), source })?;
-        summary.seconds = summary.length.as_secs_f64();
+        let summary = read().map_err(|source| ReadError { path: file.clone(), source })?;
         Ok(Self { path: path.to_owned(), summary, records: None })
     }
 

@@ -40,8 +40,5 @@ pub mod summary;
 pub mod sweep;
 pub mod timeline;
 pub mod tune;
-// Shared with the command, and no part of the interface.
-#[doc(hidden)]
-pub mod words;
 
 pub use summary::Summary;

@@ -11,12 +11,15 @@ mod request;
 mod tally;
 mod time_spent;
 
+use std::ops::ControlFlow;
 use std::time::Duration;
 
 use ampgate_classify::fold;
 use ampgate_dbql::{Event, EventKind, Record};
 use ampgate_sim_driver::model::Command;
-use ampgate_sim_driver::{Arrival, InOrder, Observer, Run, Scenario, Totals};
+use ampgate_sim_driver::{
+    Arrival, InOrder, Observer, Progress, Run, Scenario, SimError, Totals, check_memory,
+};
 use foldhash::HashMap;
 use jiff::civil::DateTime;
 use serde::{Deserialize, Serialize};
@@ -39,9 +42,6 @@ pub struct Summary {
     /// The time from the start until the last thing happened.
     #[serde(rename = "seconds", with = "crate::serde_as::seconds")]
     pub length: Duration,
-    /// TEMPORARY: use `length`.
-    #[serde(skip)]
-    pub seconds: f64,
     /// The seed of the run's random draws.
     pub seed: u64,
     /// The system that it ran on.
@@ -61,7 +61,7 @@ pub struct Summary {
     /// The requests that could never go on, if the run ended in a stall.
     pub stall: Vec<Stuck>,
     /// The things that went badly and that no figure shows.
-    pub warnings: Vec<String>,
+    pub warnings: Vec<Note<Warning>>,
     /// Sentences on what the figures rest on. The caller adds them, to be stored with the run.
     pub caveats: Vec<String>,
 }
@@ -100,11 +100,11 @@ impl Summary {
         for event in &run.events {
             builder.add_event(event);
         }
-        builder.finish(run)
+        builder.summary(run)
     }
 
-    /// Returns an observer that sums up a run of `scenario` as it goes, and keeps no finished
-    /// request. When the run is over, call [`finish`](SummaryBuilder::finish) on its `inner`.
+    /// Returns an observer that sums up a run of `scenario` as it goes, without collecting its
+    /// records. When the run is over, call [`finish`](SummaryBuilder::finish) on its `inner`.
     pub fn observer(scenario: &Scenario) -> InOrder<SummaryBuilder<'_>> {
         let activated = scenario.actions.iter().filter_map(|action| match &action.command {
             Command::Activate(rules) => Some(&**rules),
@@ -112,12 +112,13 @@ impl Summary {
         });
         let rulesets = std::iter::once(&*scenario.rules).chain(activated);
         let tallies = WorkloadTallies::new(scenario.start, rulesets);
-        InOrder::new(SummaryBuilder { scenario, tallies, ignored_actions: None })
-    }
-
-    /// TEMPORARY: use `new`.
-    pub fn of(scenario: &Scenario, run: &Run) -> Self {
-        Self::new(scenario, run)
+        InOrder::new(SummaryBuilder {
+            scenario,
+            tallies,
+            ignored_actions: None,
+            room_for: 0,
+            out_of_memory: None,
+        })
     }
 
     /// Returns the moment at which the last thing happened.
@@ -141,36 +142,15 @@ impl Summary {
     }
 }
 
-fn temporary_text(warning: Warning) -> String {
-    use crate::words::{count, counted, duration, percent};
-    match warning {
-        Warning::FrequentDemotion { workload, demoted, requests } => format!(
-            "{} of {} in {workload} ({}) passed a tactical threshold. A demoted step keeps its \
-             expedited AWT, so frequent demotions drain the reserve. Narrow the workload's criteria.",
-            count(demoted),
-            counted(requests, "request"),
-            percent(100.0 * demoted as f64 / requests as f64),
-        ),
-        Warning::IgnoredActions { count, first_at, first_detail } => format!(
-            "{} found nothing to act on, first at {}: {first_detail}",
-            counted(count, "action"),
-            duration(first_at),
-        ),
-        Warning::CoarserAwtLog(interval) => format!(
-            "at its `log_interval` the AWT log would pass the limit of {} rows, so its intervals \
-             are {} long",
-            count(ampgate_sim_driver::run::AwtLog::MAX_ROWS),
-            duration(interval),
-        ),
-    }
-}
-
 /// Makes a [`Summary`] while a scenario is simulated. Get one from [`Summary::observer`].
 #[derive(Debug)]
 pub struct SummaryBuilder<'a> {
     scenario: &'a Scenario,
     tallies: WorkloadTallies,
     ignored_actions: Option<Warning>,
+    /// The number of requests for which there is known to be enough memory.
+    room_for: u64,
+    out_of_memory: Option<SimError>,
 }
 
 impl Observer for SummaryBuilder<'_> {
@@ -180,6 +160,21 @@ impl Observer for SummaryBuilder<'_> {
 
     fn event(&mut self, event: Event) {
         self.add_event(&event);
+    }
+
+    /// Stops the run before memory runs out. The percentiles need every request's times, and one
+    /// long request makes [`InOrder`] keep all the records after it.
+    fn progress(&mut self, progress: Progress) -> ControlFlow<()> {
+        if progress.arrived > self.room_for {
+            let expected = self.scenario.least_requests();
+            self.room_for = expected.max(progress.arrived + progress.arrived / 8);
+            self.out_of_memory = check_memory(self.room_for).err();
+        }
+        if self.out_of_memory.is_some() {
+            ControlFlow::Break(())
+        } else {
+            ControlFlow::Continue(())
+        }
     }
 }
 
@@ -208,20 +203,30 @@ impl SummaryBuilder<'_> {
     }
 
     /// Completes the summary with what the simulation returned.
-    pub fn finish(self, run: &Totals) -> Summary {
+    ///
+    /// # Errors
+    /// Fails if the run failed, or if there was not enough memory for it.
+    pub fn finish(self, result: Result<Totals, SimError>) -> Result<Summary, SimError> {
+        match self.out_of_memory {
+            Some(error) => Err(error),
+            None => Ok(self.summary(&result?)),
+        }
+    }
+
+    fn summary(self, run: &Totals) -> Summary {
         let Scenario { start, seed, ref system, .. } = *self.scenario;
         let (workloads, total) = self.tallies.finish(run.end);
 
+        // A workload is warned of if more than 1% of its requests were demoted.
         let often_demoted = workloads.iter().filter(|tally| 100 * tally.demoted > tally.requests);
         let demotions = often_demoted.map(|tally| Warning::FrequentDemotion {
             workload: tally.name.clone(),
             demoted: tally.demoted,
             requests: tally.requests,
         });
-        let mut warnings: Vec<_> =
-            demotions.chain(self.ignored_actions).map(temporary_text).collect();
+        let mut warnings: Vec<_> = demotions.chain(self.ignored_actions).map(Note::Fact).collect();
         if run.awts.interval() > system.log_interval {
-            warnings.push(temporary_text(Warning::CoarserAwtLog(run.awts.interval())));
+            warnings.push(Note::Fact(Warning::CoarserAwtLog(run.awts.interval())));
         }
 
         let core_seconds =
@@ -230,7 +235,6 @@ impl SummaryBuilder<'_> {
         Summary {
             start,
             length: run.end,
-            seconds: run.end.as_secs_f64(),
             seed,
             system: Hardware {
                 nodes: system.nodes,
@@ -248,7 +252,7 @@ impl SummaryBuilder<'_> {
                 .iter()
                 .map(|stuck| Stuck {
                     request: stuck.request,
-                    waits_for: stuck.waits_for.to_string(),
+                    waits_for: Note::Fact(stuck.waits_for.clone()),
                 })
                 .collect(),
             warnings,

@@ -1,4 +1,4 @@
-//! `ampgate compare`.
+//! The `ampgate compare` command.
 
 use std::path::PathBuf;
 
@@ -9,6 +9,8 @@ use ampgate_what_if::timeline::Timeline;
 use miette::IntoDiagnostic;
 use serde::Serialize;
 
+use super::explain::open_run;
+use crate::output::OutputFolder;
 use crate::status::Status;
 use crate::{report, terminal, text};
 
@@ -17,11 +19,11 @@ const JSON: &str = "comparison.json";
 /// Show who gains and who pays between two runs
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
-    /// The --out folder of a run or a replay
+    /// The --out folder of a run or of a replay
     before: PathBuf,
-    /// That of another, usually of the same work under other rules
+    /// The folder of another run, usually of the same work under other rules
     after: PathBuf,
-    /// How many of the requests that gained most, and that paid most, to list
+    /// List this many of the requests that gained most, and as many that paid most
     #[arg(long, value_name = "N", default_value_t = 5)]
     top: usize,
     /// Write comparison.json and report.html to this folder
@@ -53,7 +55,7 @@ struct WorkloadJson<'a> {
 }
 
 pub(crate) fn run(args: Args) -> miette::Result<Status> {
-    let read = |path| super::explain::open_run(path)?.with_records_loaded().into_diagnostic();
+    let read = |path| open_run(path)?.with_records_loaded().into_diagnostic();
     let (before, after) = rayon::join(|| read(&args.before), || read(&args.after));
     let runs = [before?, after?];
     let comparison = Comparison::new(&runs[0], &runs[1], args.top).into_diagnostic()?;
@@ -72,7 +74,7 @@ pub(crate) fn run(args: Args) -> miette::Result<Status> {
 
     if let Some(out) = &args.out {
         let their_reports = [&args.before, &args.after].map(|folder| folder.join(REPORT));
-        let output = crate::output::OutputFolder::claim(out, &[JSON, REPORT], &their_reports)?;
+        let output = OutputFolder::claim(out, &[JSON, REPORT], &their_reports)?;
         let length = Timeline::length(&comparison.before).max(Timeline::length(&comparison.after));
         let timeline = |run: usize| Timeline::new(&runs[run], length).into_diagnostic();
         let (before, after) = rayon::join(|| timeline(0), || timeline(1));

@@ -12,6 +12,7 @@ use serde::Serialize;
 
 use crate::document::{Block, Document, Section, Table, Tone};
 use crate::status::Status;
+use crate::text::summary::waits_for;
 use crate::words::{count, counted, duration, figure, list, percent_of, seconds};
 use crate::{input, terminal};
 
@@ -85,7 +86,7 @@ pub(super) fn open_run(path: &Path) -> miette::Result<Folder> {
 /// Says why a request was rejected or aborted, or what it still waits for.
 fn reason(request: &Explanation) -> Option<String> {
     if let Some(stuck) = &request.stuck {
-        return Some(format!("it waits for {}", stuck.waits_for));
+        return Some(format!("it waits for {}", waits_for(stuck)));
     }
     let error = request.error.as_ref()?;
     let colon = if error.text.is_empty() { "" } else { ": " };

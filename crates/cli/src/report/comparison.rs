@@ -52,29 +52,26 @@ pub(crate) fn comparison(
 }
 
 fn headline(comparison: &Comparison) -> Finding {
-    let names = |effect| -> Vec<_> {
-        let affected = comparison.workloads.iter().filter(|change| change.effect == effect);
-        affected.map(|change| name(&change.name)).collect()
-    };
-    let [gaining, paying, mixed] = [Effect::Gains, Effect::Pays, Effect::Mixed].map(names);
-    let tone = match (gaining.len(), paying.len() + mixed.len()) {
-        _ if !comparison.after.stall.is_empty() => Tone::Bad,
-        (0, 0) => Tone::Plain,
-        (_, 0) => Tone::Good,
-        _ => Tone::Warning,
-    };
-    let groups =
-        [(gaining, "gains", "gain"), (paying, "pays", "pay"), (mixed, "does both", "do both")];
-    let clauses = groups.into_iter().filter_map(|(names, one, several)| match names.len() {
-        0 => None,
-        1 => Some(format!("{} {one}", names[0])),
-        2..=3 => Some(format!("{} {several}", list(names))),
-        many => Some(format!("{many} workloads {several}")),
-    });
-    match Vec::from_iter(clauses).join("; ") {
-        clauses if clauses.is_empty() => (tone, "The change makes little difference.".into()),
-        clauses => (tone, clauses + "."),
+    let mut clauses = Vec::new();
+    let mut tone = Tone::Plain;
+    for (effect, one, several, its_tone) in [
+        (Effect::Gains, "gains", "gain", Tone::Good),
+        (Effect::Pays, "pays", "pay", Tone::Warning),
+        (Effect::Mixed, "does both", "do both", Tone::Warning),
+    ] {
+        let names: Vec<_> = comparison.affected(effect).map(|change| name(&change.name)).collect();
+        clauses.push(match names.len() {
+            0 => continue,
+            1 => format!("{} {one}", names[0]),
+            2 | 3 => format!("{} {several}", list(names)),
+            many => format!("{many} workloads {several}"),
+        });
+        tone = its_tone;
     }
+    if clauses.is_empty() {
+        clauses.push("The change makes little difference".into());
+    }
+    (if comparison.after.stall.is_empty() { tone } else { Tone::Bad }, clauses.join("; ") + ".")
 }
 
 fn effects(comparison: &Comparison, workloads: &[Workload]) -> Option<Section> {
@@ -94,9 +91,9 @@ fn effects(comparison: &Comparison, workloads: &[Workload]) -> Option<Section> {
     };
     let table = tables::paired(&workloads)
         .text("Effect", |row| (row.run == 0).then(|| verdict(effects[&*row.tally.name])));
-    let guide = "The mean response is of the requests that completed, and each workload's bars have \
-                 their own scale. A workload that loses or postpones work pays, however fast the \
-                 rest of it is.";
+    let guide = "The mean response is that of the completed requests, and each workload's bars \
+                 have their own scale. A workload that loses or postpones work pays, however fast \
+                 the rest of it is.";
     Some(Section::new("Who gains and who pays").guide(guide).with(table))
 }
 

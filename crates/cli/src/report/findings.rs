@@ -11,6 +11,7 @@ use super::time_axis::TimeAxis;
 use super::view::RunView;
 use crate::document::html::name;
 use crate::document::{Finding, Tone};
+use crate::text::summary::{waits_for, warning};
 use crate::words::{self, count, counted, list, percent_of};
 
 /// At most this many stuck requests, or workloads that missed their goals, get a sentence each.
@@ -23,7 +24,7 @@ pub(super) fn of_run(run: RunView) -> Vec<Finding> {
         return vec![(Tone::Warning, "No request arrived, so there is nothing to judge.".into())];
     }
     let bad = stall(summary).into_iter().chain(missed_goals(summary));
-    let warnings = losses(run).into_iter().chain(summary.warnings.iter().cloned());
+    let warnings = losses(run).into_iter().chain(summary.warnings.iter().map(warning));
     let plain = [delays(run), locks(summary), cpu(summary), states(run), interventions(run)];
     let plain = logged::findings(summary).into_iter().chain(plain.into_iter().flatten());
 
@@ -83,7 +84,7 @@ fn headline(RunView { summary, timeline, .. }: RunView) -> Finding {
 fn stall(summary: &Summary) -> Vec<String> {
     let named = summary.stall.iter().take(MOST_NAMED);
     let mut sentences: Vec<_> = named
-        .map(|stuck| format!("Request {} waits for {}.", stuck.request, stuck.waits_for))
+        .map(|stuck| format!("Request {} waits for {}.", stuck.request, waits_for(stuck)))
         .collect();
     if let more @ 1.. = summary.stall.len().saturating_sub(MOST_NAMED) {
         sentences.push(format!("summary.json names {} more.", count(more as u64)));

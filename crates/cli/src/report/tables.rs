@@ -198,7 +198,9 @@ pub(super) fn worst_amp(label: &str, awts: &AwtUse) -> [Block; 3] {
         let times = counted(awts.flow_control_entries.into(), "time");
         text += &format!(" It entered flow control {times}.");
     }
-    let totals = || awts.time.iter().map(|time| time.working + time.blocked);
+    let rows = (awts.time.iter())
+        .map(|time| (&*time.workload, time.working.as_secs_f64(), time.blocked.as_secs_f64()));
+    let totals = || rows.clone().map(|(_, working, blocked)| working + blocked);
     let longest = totals().fold(0.0, f64::max);
     let all = totals().sum();
     let legend = html! {
@@ -208,15 +210,15 @@ pub(super) fn worst_amp(label: &str, awts: &AwtUse) -> [Block; 3] {
             span.faint { "Times are summed over the AWTs." }
         }
     };
-    let table = Table::new(&awts.time)
+    let table = Table::new(rows)
         .rows_of("workload", "summary.json")
-        .text("Its AWT time", |time| &*time.workload)
-        .figure("Working", |time| Cell::seconds(time.working))
-        .figure("Blocked", |time| Cell::seconds(time.blocked))
-        .figure("Of all", |time| Cell::percent_of(time.working + time.blocked, all))
+        .text("Its AWT time", |(workload, ..)| workload)
+        .figure("Working", |(_, working, _)| Cell::seconds(working))
+        .figure("Blocked", |(.., blocked)| Cell::seconds(blocked))
+        .figure("Of all", |(_, working, blocked)| Cell::percent_of(working + blocked, all))
         .page_only()
-        .bars(|time| {
-            vec![("running", time.working / longest), ("lock-wait", time.blocked / longest)]
+        .bars(|(_, working, blocked)| {
+            vec![("running", working / longest), ("lock-wait", blocked / longest)]
         });
     [text.into(), legend.into(), table.into()]
 }

@@ -29,7 +29,7 @@ fn stderr_of(command: &mut assert_cmd::Command, status: i32) -> String {
 fn the_summary_is_as_arithmetic_says() {
     let ran = Ran::of_text(QUEUE, &["--require-goals"], 0);
     let (summary, tally) = (&ran.summary, &ran.summary.workloads[0]);
-    assert_eq!((summary.seconds, summary.cpu_percent), (40.0, 50.0));
+    assert_eq!((summary.length.as_secs_f64(), summary.cpu_percent), (40.0, 50.0));
     assert_eq!(
         (tally.completed, tally.delayed, tally.cpu, tally.per_hour, tally.last_end),
         (4, 3, 80.0, 360.0, 40.0)
@@ -41,7 +41,12 @@ fn the_summary_is_as_arithmetic_says() {
     assert_eq!(tally.time, TimeSpent { throttle: 60.0, running: 40.0, ..TimeSpent::default() });
     let awts = summary.awts.as_ref().unwrap();
     assert_eq!(
-        (awts.most_in_use, awts.exhaustion_point, awts.time[0].working, awts.time[0].blocked),
+        (
+            awts.most_in_use,
+            awts.exhaustion_point,
+            awts.time[0].working.as_secs_f64(),
+            awts.time[0].blocked.as_secs_f64()
+        ),
         (1, 62, 40.0, 0.0)
     );
     assert!(
@@ -251,7 +256,10 @@ fn rules_replace_the_scenarios_own_and_are_pointed_at() {
 fn a_file_saved_by_windows_runs(#[case] bytes: Vec<u8>) {
     let folder = tempdir().unwrap();
     fs::write(folder.path().join("s.toml"), bytes).unwrap();
-    assert_eq!(Ran::new(folder.path().join("s.toml"), &[], 0).summary.seconds, 40.0);
+    assert_eq!(
+        Ran::new(folder.path().join("s.toml"), &[], 0).summary.length,
+        Duration::from_secs(40)
+    );
 }
 
 #[test]

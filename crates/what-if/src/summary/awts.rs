@@ -1,5 +1,7 @@
 //! The worker tasks of the AMP that came closest to running out of them.
 
+use std::time::Duration;
+
 use ampgate_sim_driver::Scenario;
 use ampgate_sim_driver::run::AwtLog;
 use serde::{Deserialize, Serialize};
@@ -30,9 +32,11 @@ pub struct AwtTime {
     /// The workload in which each step started.
     pub workload: String,
     /// The time spent using or waiting for CPU and I/O, or in a step's fixed time.
-    pub working: f64,
+    #[serde(with = "crate::serde_as::seconds")]
+    pub working: Duration,
     /// The time spent waiting for a lock, a second AWT or a fallback copy.
-    pub blocked: f64,
+    #[serde(with = "crate::serde_as::seconds")]
+    pub blocked: Duration,
 }
 
 impl AwtUse {
@@ -42,8 +46,8 @@ impl AwtUse {
         let limits = scenario.rules.awt_limits(scenario.system.awts_per_amp).ok()?;
         let time = log.time_on_worst_amp.iter().map(|time| AwtTime {
             workload: time.workload.to_string(),
-            working: time.working.as_secs_f64(),
-            blocked: time.blocked.as_secs_f64(),
+            working: time.working,
+            blocked: time.blocked,
         });
         (overall.peaks.in_use > 0).then(|| Self {
             amp: log.worst_amp,

@@ -1,7 +1,8 @@
-//! What a reader of a summary must be told besides its figures.
+//! The warnings and the stuck requests of a summary.
 
 use std::time::Duration;
 
+use ampgate_sim_driver::run::WaitsFor;
 use serde::{Deserialize, Serialize};
 
 /// A fact about a run, or the sentence that was stored in its place.
@@ -33,7 +34,7 @@ pub struct Stuck {
     /// The request's `QueryID`.
     pub request: u64,
     /// What it waits for. The stored text is a phrase that follows "waits for".
-    pub waits_for: String,
+    pub waits_for: Note<WaitsFor>,
 }
 
 /// Something that went badly in a run and that no figure shows.

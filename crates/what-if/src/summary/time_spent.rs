@@ -42,11 +42,6 @@ impl TimeSpent<Duration> {
         Self::from_timing(&Timing::new(record), total)
     }
 
-    /// TEMPORARY: use `new`.
-    pub fn of(record: &Record, end: DateTime) -> Self {
-        Self::new(record, end)
-    }
-
     pub(super) fn from_timing(timing: &Timing, total: Duration) -> Self {
         let before = timing.first_step.get().map_or(total, |first| first.min(total));
         let throttle = timing.delay.duration().min(before);

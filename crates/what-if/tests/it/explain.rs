@@ -3,9 +3,11 @@
 use std::time::Duration;
 
 use ampgate_dbql::{EventKind, Outcome, Record};
+use ampgate_sim_driver::run::WaitsFor;
 use ampgate_what_if::explain::{Activity, Explanation, RequestChoice};
 use ampgate_what_if::folder::{self, Folder};
 use ampgate_what_if::reader::RunInMemory;
+use ampgate_what_if::summary::Note;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
@@ -109,7 +111,8 @@ fn a_request_that_never_ends_says_what_it_waits_for() {
         (request.outcome, &*request.timeline[0].rules[0].rule),
         (Outcome::Unfinished, "Shut")
     );
-    assert!(request.stuck.unwrap().waits_for.contains("Shut"));
+    let Note::Fact(WaitsFor::Throttles(full)) = request.stuck.unwrap().waits_for else { panic!() };
+    assert_eq!((&*full[0].rule, full[0].limit), ("Shut", 0));
 }
 
 #[test]

@@ -10,6 +10,7 @@ use ampgate_what_if::Summary;
 use ampgate_what_if::explain::{Explanation, RequestChoice};
 use ampgate_what_if::folder::{self, Folder};
 use ampgate_what_if::reader::RunReader;
+use ampgate_what_if::summary::{Note, Warning};
 use rstest::rstest;
 
 use crate::scenarios::{load, run};
@@ -29,7 +30,13 @@ fn a_released_folder_opens_with_all_its_rows_and_sentences() {
     assert_eq!(stored.length, Duration::from_secs(20));
     assert_eq!((&stored.workloads, &stored.awts), (&summary.workloads, &summary.awts));
     let warning = "1 action found nothing to act on, first at 15.0s: the request has ended";
-    assert_eq!(stored.warnings, [warning]);
+    assert_eq!(stored.warnings, [Note::Stored(warning.into())]);
+    let ignored = Warning::IgnoredActions {
+        count: 1,
+        first_at: Duration::from_secs(15),
+        first_detail: run.events[0].detail.clone(),
+    };
+    assert_eq!(summary.warnings, [Note::Fact(ignored)]);
 
     let ids: Vec<_> = folder.records().map(|record| record.unwrap().query_id).collect();
     assert_eq!(ids, [1, 2, 3]);
@@ -43,7 +50,14 @@ fn a_released_folder_opens_with_all_its_rows_and_sentences() {
 
     let request = Explanation::new(&folder, RequestChoice::Id(3), 1).unwrap().unwrap();
     let waits_for = "throttle Shut, whose limit is 0 in state Base";
-    assert_eq!(request.stuck.unwrap().waits_for, waits_for);
+    assert_eq!(request.stuck.unwrap().waits_for, Note::Stored(waits_for.into()));
+}
+
+#[test]
+fn facts_that_were_not_put_into_words_survive_json() {
+    let (summary, _) = run(SCENARIO);
+    let json = serde_json::to_string(&summary).unwrap();
+    assert_eq!(serde_json::from_str::<Summary>(&json).unwrap(), summary);
 }
 
 #[rstest]
@@ -86,8 +100,8 @@ fn a_summary_that_keeps_no_records_equals_one_of_the_whole_run() {
         action = [{ at = "20s", release = 3 }]"#;
     let scenario = load(text);
     let mut observer = Summary::observer(&scenario);
-    let totals = Simulation::new(&scenario, &Options::LEAN).run(&mut observer).unwrap();
-    let summary = observer.inner.finish(&totals);
+    let totals = Simulation::new(&scenario, &Options::LEAN).run(&mut observer);
+    let summary = observer.inner.finish(totals).unwrap();
     assert_eq!(summary, run(text).0);
     let total = &summary.total;
     assert_eq!([total.time.throttle, total.time.running, total.postponed], [29.0, 34.0, 2.0]);
