@@ -10,7 +10,7 @@ use foldhash::HashMap;
 /// Each spelling is folded only once, because a log repeats a few names millions of times.
 #[derive(Debug, Clone)]
 pub(crate) struct ByName<T> {
-    /// Each name with its value. Change the values freely, but add and remove nothing.
+    /// Each name with its value. Do not look up a name after removing or reordering any.
     pub entries: Vec<(Arc<str>, T)>,
     by_spelling: HashMap<Box<str>, usize>,
     by_folded_name: HashMap<Box<str>, usize>,

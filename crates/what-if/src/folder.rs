@@ -1,7 +1,6 @@
 //! Stores a run in an output folder, and reads it back. `docs/output.md` describes the files.
 
 mod awt_csv;
-mod content;
 pub mod ledger;
 mod tables;
 
@@ -14,8 +13,6 @@ use ampgate_dbql::{Event, Record, binary};
 use ampgate_sim_driver::Run;
 use ampgate_sim_driver::run::{AmpInterval, LimitChange, SlotUse};
 use serde::Serialize;
-
-pub use content::Content;
 
 use self::tables::Reading;
 use crate::reader::{ReadError, Rows, RunReader};
@@ -48,6 +45,34 @@ pub enum FolderError {
     /// A run was killed between replacing one file and the next.
     #[error("{0} has files of two runs, because the later run was interrupted; run it again")]
     Mixed(PathBuf),
+}
+
+type Writer<'a> = dyn FnOnce(&mut dyn Write) -> io::Result<()> + Send + 'a;
+
+/// A file's name and the function that writes it.
+pub struct Content<'a> {
+    /// The file's name in its folder.
+    pub name: &'a str,
+    /// Writes the whole file. Give it a buffered writer.
+    pub write: Box<Writer<'a>>,
+}
+
+impl<'a> Content<'a> {
+    /// Makes a file from a function, which may be called on another thread.
+    pub fn new(
+        name: &'a str,
+        write: impl FnOnce(&mut dyn Write) -> io::Result<()> + Send + 'a,
+    ) -> Self {
+        Self { name, write: Box::new(write) }
+    }
+
+    /// Makes a file that contains `value` as indented JSON.
+    pub fn json(name: &'a str, value: &'a (impl Serialize + Sync)) -> Self {
+        Self::new(name, move |out| {
+            serde_json::to_writer_pretty(&mut *out, value)?;
+            writeln!(out)
+        })
+    }
 }
 
 /// Returns the files of a run, except for its report.

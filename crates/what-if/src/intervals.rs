@@ -24,12 +24,10 @@ impl<T: Copy + Ord + Send> Intervals<T> {
         }
     }
 
-    /// Adds an interval that never ends.
     pub(crate) fn add_endless(&mut self, start: T) {
         self.starts.push(start);
     }
 
-    /// Adds all the intervals of `other`.
     pub(crate) fn merge(&mut self, other: &Self) {
         self.starts.extend(&other.starts);
         self.ends.extend(&other.ends);

@@ -9,7 +9,6 @@ mod note;
 mod percentiles;
 mod request;
 mod tally;
-mod time_spent;
 
 use std::ops::ControlFlow;
 use std::time::Duration;
@@ -28,11 +27,10 @@ pub use awts::{AwtTime, AwtUse};
 pub(crate) use by_workload::WorkloadTallies;
 pub use note::{Note, Stuck, Warning};
 pub use percentiles::Percentiles;
-pub use request::{NO_WORKLOAD, workload_of};
+pub use request::{NO_WORKLOAD, TimeSpent, workload_of};
 pub(crate) use request::{Timing, time_between};
 pub(crate) use tally::TallyBuilder;
 pub use tally::{GoalResult, Tally};
-pub use time_spent::TimeSpent;
 
 /// The content of `summary.json`. It is the same on every run of the same input.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -97,8 +95,8 @@ impl Summary {
         for record in &run.records {
             builder.add_record(record, scheduled.get(&record.query_id).copied());
         }
-        for event in &run.events {
-            builder.add_event(event);
+        for event in run.events.iter().filter(|event| event.kind == EventKind::ActionIgnored) {
+            builder.event(event.clone());
         }
         builder.summary(run)
     }
@@ -147,7 +145,8 @@ impl Summary {
 pub struct SummaryBuilder<'a> {
     scenario: &'a Scenario,
     tallies: WorkloadTallies,
-    ignored_actions: Option<Warning>,
+    /// The first action that was ignored, and the number of all of them.
+    ignored_actions: Option<(Event, u64)>,
     /// The number of requests for which there is known to be enough memory.
     room_for: u64,
     out_of_memory: Option<SimError>,
@@ -159,7 +158,9 @@ impl Observer for SummaryBuilder<'_> {
     }
 
     fn event(&mut self, event: Event) {
-        self.add_event(&event);
+        if event.kind == EventKind::ActionIgnored {
+            self.ignored_actions.get_or_insert((event, 0)).1 += 1;
+        }
     }
 
     /// Stops the run before memory runs out. The percentiles need every request's times, and one
@@ -170,10 +171,9 @@ impl Observer for SummaryBuilder<'_> {
             self.room_for = expected.max(progress.arrived + progress.arrived / 8);
             self.out_of_memory = check_memory(self.room_for).err();
         }
-        if self.out_of_memory.is_some() {
-            ControlFlow::Break(())
-        } else {
-            ControlFlow::Continue(())
+        match self.out_of_memory {
+            Some(_) => ControlFlow::Break(()),
+            None => ControlFlow::Continue(()),
         }
     }
 }
@@ -184,21 +184,6 @@ impl SummaryBuilder<'_> {
         let arrival = time_between(self.scenario.start, record.start);
         if let Some(scheduled) = scheduled.filter(|&scheduled| scheduled < arrival) {
             self.tallies.add_postponed(record, arrival - scheduled);
-        }
-    }
-
-    fn add_event(&mut self, event: &Event) {
-        if event.kind != EventKind::ActionIgnored {
-            return;
-        }
-        if let Some(Warning::IgnoredActions { count, .. }) = &mut self.ignored_actions {
-            *count += 1;
-        } else {
-            self.ignored_actions = Some(Warning::IgnoredActions {
-                count: 1,
-                first_at: event.at,
-                first_detail: event.detail.clone(),
-            });
         }
     }
 
@@ -224,11 +209,20 @@ impl SummaryBuilder<'_> {
             demoted: tally.demoted,
             requests: tally.requests,
         });
-        let mut warnings: Vec<_> = demotions.chain(self.ignored_actions).map(Note::Fact).collect();
+        let ignored = self.ignored_actions.map(|(first, count)| Warning::IgnoredActions {
+            count,
+            first_at: first.at,
+            first_detail: first.detail,
+        });
+        let mut warnings: Vec<_> = demotions.chain(ignored).map(Note::Fact).collect();
         if run.awts.interval() > system.log_interval {
             warnings.push(Note::Fact(Warning::CoarserAwtLog(run.awts.interval())));
         }
 
+        let stall = run.stall.iter().map(|stuck| Stuck {
+            request: stuck.request,
+            waits_for: Note::Fact(stuck.waits_for.clone()),
+        });
         let core_seconds =
             run.end.as_secs_f64() * f64::from(system.nodes) * f64::from(system.cores_per_node);
         let cpu_seconds: f64 = run.cpu_by_node.iter().map(Duration::as_secs_f64).sum();
@@ -247,14 +241,7 @@ impl SummaryBuilder<'_> {
             logged: Vec::new(),
             cpu_percent: if core_seconds > 0.0 { 100.0 * cpu_seconds / core_seconds } else { 0.0 },
             awts: AwtUse::from_log(self.scenario, &run.awts),
-            stall: run
-                .stall
-                .iter()
-                .map(|stuck| Stuck {
-                    request: stuck.request,
-                    waits_for: Note::Fact(stuck.waits_for.clone()),
-                })
-                .collect(),
+            stall: stall.collect(),
             warnings,
             caveats: Vec::new(),
         }

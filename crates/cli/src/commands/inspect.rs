@@ -87,25 +87,21 @@ pub(crate) fn run(args: Args) -> miette::Result<Status> {
             column: row.column.map(|column| column.name()),
             problem: &row.problem,
         });
-        let skipped_rows = skipped.collect();
         terminal::print_json(&Json {
             inspection: &inspection,
             missing: gaps::find(&log),
             notes: log.notes.iter().map(crate::input::notes::sentence).collect(),
-            skipped_rows,
+            skipped_rows: skipped.collect(),
         })?;
     } else {
         document(&inspection, &log).print()?;
     }
-    let written: Vec<_> = args.write_rules.iter().chain(&args.write_system).collect();
-    for path in &written {
+    for path in args.write_rules.iter().chain(&args.write_system) {
         terminal::note(format_args!("Wrote {}", path.display()));
     }
-    if written.is_empty() && !args.json {
-        terminal::note(
-            "\nTo get files from which to start a replay, add \
-             `--write-rules rules.toml --write-system system.toml`.",
-        );
+    if args.write_rules.is_none() && args.write_system.is_none() && !args.json {
+        let flags = "--write-rules rules.toml --write-system system.toml";
+        terminal::note(format_args!("\nTo get files from which to start a replay, add `{flags}`."));
     }
     // The process is about to end, and freeing millions of records would take a tenth of its time.
     std::mem::forget(log);
@@ -140,9 +136,8 @@ fn opening(inspection: &Inspection, log: &Log) -> String {
         text += &format!(" from {} to {}", from.strftime("%F %T"), to.strftime("%F %T"));
     }
     let mut separator = ":";
-    for (number, outcome) in
-        [completed, rejected, aborted, unfinished].into_iter().zip(Outcome::ALL)
-    {
+    let numbers = [completed, rejected, aborted, unfinished];
+    for (number, outcome) in numbers.into_iter().zip(Outcome::ALL) {
         if number > 0 {
             text += &format!("{separator} {} {outcome}", count(number));
             separator = ",";
@@ -172,15 +167,14 @@ fn tables(inspection: &Inspection) -> [Section; 2] {
         Table::new(rows).text(heading, |(name, _)| name)
     };
     let time = |time: Option<f64>| time.map_or("-".into(), seconds);
+    let delay = |row: &Figures, seconds| time((row.delayed > 0).then_some(seconds));
     let load = table()
         .figure("Requests", |(_, row)| count(row.requests))
         .figure("Lost", |(_, row)| count(row.requests - row.completed))
         .figure("CPU", |(_, row)| time(row.cpu_seconds))
         .figure("Delayed", |(_, row)| count(row.delayed))
-        .figure("Mean delay", |(_, row)| time((row.delayed > 0).then(|| row.mean_delay())))
-        .figure("Longest delay", |(_, row)| {
-            time((row.delayed > 0).then_some(row.max_delay_seconds))
-        });
+        .figure("Mean delay", |(_, row)| delay(row, row.mean_delay()))
+        .figure("Longest delay", |(_, row)| delay(row, row.max_delay_seconds));
     let responses = table()
         .figure("Completed: median", |(_, row)| time(row.completed_response.map(|all| all.p50)))
         .figure("p95", |(_, row)| time(row.completed_response.map(|all| all.p95)))

@@ -115,7 +115,10 @@ fn run_shard(
     folder.map(output::create_folder).transpose()?;
     grid.notes = caveats(&grid.caveats);
     let progress = terminal::progress(Some(index.runs(grid.runs()).len()));
-    let shard = Shard::run(subject, grid, index, move || progress.inc(1)).map_err(error)?;
+    let mut shard = Shard::run(subject, grid, index, move || progress.inc(1)).map_err(error)?;
+    for summary in &mut shard.runs {
+        crate::text::summary::put_into_words(summary);
+    }
     match path {
         None => terminal::print_json(&shard)?,
         Some(path) => {

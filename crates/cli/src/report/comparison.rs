@@ -101,12 +101,9 @@ fn requests(comparison: &Comparison) -> Option<Section> {
     let mut section = Section::new("Requests that changed most").guide(
         "To see where a request's time went, give ampgate explain a run's folder and the QueryID.",
     );
-    for (heading, changes) in
-        [("Paid most", &comparison.paid_most), ("Gained most", &comparison.gained_most)]
-    {
-        if !changes.is_empty() {
-            section = section.with(Block::Heading(heading.into())).with(changed(changes));
-        }
+    let lists = [("Paid most", &comparison.paid_most), ("Gained most", &comparison.gained_most)];
+    for (heading, changes) in lists.into_iter().filter(|(_, changes)| !changes.is_empty()) {
+        section = section.with(Block::Heading(heading.into())).with(changed(changes));
     }
     (!section.blocks.is_empty()).then_some(section)
 }

@@ -1,9 +1,10 @@
-//! How one request counts in every figure.
+//! How one request counts in every figure, and where its time went.
 
 use std::time::Duration;
 
 use ampgate_dbql::{Delay, Nullable, Outcome, Record};
 use jiff::civil::DateTime;
+use serde::{Deserialize, Serialize};
 
 /// The name under which requests without a workload are counted.
 pub const NO_WORKLOAD: &str = "(no workload)";
@@ -39,5 +40,61 @@ impl Timing {
     /// Returns the response time, if the request completed.
     pub(crate) fn completed_response(&self) -> Option<Duration> {
         self.response.get().filter(|_| self.outcome == Outcome::Completed)
+    }
+}
+
+/// The parts of a response time: as `Duration`s for one request, or summed in seconds for many.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct TimeSpent<T = f64> {
+    /// The time before the request met the rules.
+    pub parsing: T,
+    /// The time in the delay queue.
+    pub throttle: T,
+    /// The time spent waiting for AMP worker tasks.
+    pub awt_wait: T,
+    /// The time spent waiting for locks.
+    pub lock_wait: T,
+    /// The remaining time, which was spent using or waiting for CPU and I/O.
+    pub running: T,
+}
+
+impl<T: Copy + std::iter::Sum> TimeSpent<T> {
+    /// Returns the parts in the order of the fields, which is that of a request's life.
+    pub fn parts(&self) -> [T; 5] {
+        [self.parsing, self.throttle, self.awt_wait, self.lock_wait, self.running]
+    }
+
+    /// Returns the sum of the parts.
+    pub fn total(&self) -> T {
+        self.parts().into_iter().sum()
+    }
+}
+
+impl TimeSpent<Duration> {
+    /// Divides a request's response time, or the time until `end` of one that has no response.
+    pub fn new(record: &Record, end: DateTime) -> Self {
+        let total = record.response.get().unwrap_or_else(|| time_between(record.start, end));
+        Self::from_timing(&Timing::new(record), total)
+    }
+
+    pub(super) fn from_timing(timing: &Timing, total: Duration) -> Self {
+        let before = timing.first_step.get().map_or(total, |first| first.min(total));
+        let throttle = timing.delay.duration().min(before);
+        // Waits are summed over steps, so those of parallel steps can exceed the run time.
+        let lock_wait = timing.lock_wait.or_zero().min(total - before);
+        let awt_wait = timing.awt_wait.or_zero().min(total - before - lock_wait);
+        let running = total - before - lock_wait - awt_wait;
+        Self { parsing: before - throttle, throttle, awt_wait, lock_wait, running }
+    }
+}
+
+impl TimeSpent {
+    /// Adds the seconds of each part, in the order of [`Self::parts`].
+    pub(super) fn add(&mut self, [parsing, throttle, awt_wait, lock_wait, running]: [f64; 5]) {
+        self.parsing += parsing;
+        self.throttle += throttle;
+        self.awt_wait += awt_wait;
+        self.lock_wait += lock_wait;
+        self.running += running;
     }
 }

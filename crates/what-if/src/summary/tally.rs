@@ -9,8 +9,7 @@ use jiff::civil::DateTime;
 use serde::{Deserialize, Serialize};
 
 use super::percentiles::{self, Percentiles, Times};
-use super::request::{Timing, time_between};
-use super::time_spent::TimeSpent;
+use super::request::{TimeSpent, Timing, time_between};
 
 /// The figures of a set of requests. Times are in seconds, because some can be infinite.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -91,7 +90,6 @@ pub(crate) struct TallyBuilder {
     pub(super) length: Duration,
     /// The counts and the sums. The other figures are filled in by [`Self::finish`].
     pub sums: Tally,
-    /// The delay of every request.
     pub delays: Times,
     /// The responses of the completed requests only. [`Tally::response`] adds the lost ones.
     pub completed_responses: Times,
@@ -110,7 +108,6 @@ impl TallyBuilder {
         }
     }
 
-    /// Counts a request.
     pub(crate) fn add(&mut self, record: &Record) {
         self.add_timing(time_between(self.start, record.start), &Timing::new(record));
         let last = record.final_workload_name();
@@ -166,7 +163,6 @@ impl TallyBuilder {
         self.completed_responses.merge(&other.completed_responses);
     }
 
-    /// Returns whether no request has been counted.
     pub(crate) fn is_empty(&self) -> bool {
         self.sums.requests == 0
     }

@@ -107,7 +107,8 @@ pub struct Shard {
     fingerprint: u32,
     #[serde(rename = "plan")]
     grid: Plan,
-    runs: Vec<Summary>,
+    /// The summary of each of the shard's simulations.
+    pub runs: Vec<Summary>,
 }
 
 impl Shard {
