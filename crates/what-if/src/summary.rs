@@ -110,13 +110,8 @@ impl Summary {
         });
         let rulesets = std::iter::once(&*scenario.rules).chain(activated);
         let tallies = WorkloadTallies::new(scenario.start, rulesets);
-        InOrder::new(SummaryBuilder {
-            scenario,
-            tallies,
-            ignored_actions: None,
-            room_for: 0,
-            out_of_memory: None,
-        })
+        let memory = MemoryGuard::default();
+        InOrder::new(SummaryBuilder { scenario, tallies, ignored_actions: None, memory })
     }
 
     /// Returns the moment at which the last thing happened.
@@ -147,9 +142,26 @@ pub struct SummaryBuilder<'a> {
     tallies: WorkloadTallies,
     /// The first action that was ignored, and the number of all of them.
     ignored_actions: Option<(Event, u64)>,
+    memory: MemoryGuard,
+}
+
+/// Stops a run before memory runs out. The percentiles need every request's times, and one long
+/// request makes [`InOrder`] keep all the records after it.
+#[derive(Debug, Default)]
+pub(crate) struct MemoryGuard {
     /// The number of requests for which there is known to be enough memory.
     room_for: u64,
-    out_of_memory: Option<SimError>,
+    pub out_of_memory: Option<SimError>,
+}
+
+impl MemoryGuard {
+    pub(crate) fn check(&mut self, scenario: &Scenario, progress: Progress) -> ControlFlow<()> {
+        if progress.arrived > self.room_for {
+            self.room_for = scenario.least_requests().max(progress.arrived + progress.arrived / 8);
+            self.out_of_memory = check_memory(self.room_for).err();
+        }
+        self.out_of_memory.as_ref().map_or(ControlFlow::Continue(()), |_| ControlFlow::Break(()))
+    }
 }
 
 impl Observer for SummaryBuilder<'_> {
@@ -163,18 +175,8 @@ impl Observer for SummaryBuilder<'_> {
         }
     }
 
-    /// Stops the run before memory runs out. The percentiles need every request's times, and one
-    /// long request makes [`InOrder`] keep all the records after it.
     fn progress(&mut self, progress: Progress) -> ControlFlow<()> {
-        if progress.arrived > self.room_for {
-            let expected = self.scenario.least_requests();
-            self.room_for = expected.max(progress.arrived + progress.arrived / 8);
-            self.out_of_memory = check_memory(self.room_for).err();
-        }
-        match self.out_of_memory {
-            Some(_) => ControlFlow::Break(()),
-            None => ControlFlow::Continue(()),
-        }
+        self.memory.check(self.scenario, progress)
     }
 }
 
@@ -192,7 +194,7 @@ impl SummaryBuilder<'_> {
     /// # Errors
     /// Fails if the run failed, or if there was not enough memory for it.
     pub fn finish(self, result: Result<Totals, SimError>) -> Result<Summary, SimError> {
-        match self.out_of_memory {
+        match self.memory.out_of_memory {
             Some(error) => Err(error),
             None => Ok(self.summary(&result?)),
         }

@@ -12,7 +12,7 @@ use crate::input::subject::{self, axis};
 use crate::output::{self, OutputFolder};
 use crate::status::Status;
 use crate::text::sweep::{Json, caveats, error};
-use crate::{input, report, terminal};
+use crate::{input, report, terminal, text};
 
 const JSON: &str = "sweep.json";
 
@@ -117,7 +117,7 @@ fn run_shard(
     let progress = terminal::progress(Some(index.runs(grid.runs()).len()));
     let mut shard = Shard::run(subject, grid, index, move || progress.inc(1)).map_err(error)?;
     for summary in &mut shard.runs {
-        crate::text::summary::put_into_words(summary);
+        text::summary::put_into_words(summary);
     }
     match path {
         None => terminal::print_json(&shard)?,

@@ -1,16 +1,16 @@
 //! Measures a run as a whole, and in the two halves on which an answer is searched and tested.
 
 use std::collections::BTreeMap;
+use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::time::Duration;
 
 use ampgate_dbql::{Outcome, Record};
-use ampgate_sim_driver::{Arrival, Observer, Scenario, Totals};
+use ampgate_sim_driver::{Arrival, Observer, Progress, Scenario, Totals};
 use foldhash::{HashMap, HashSet};
-use jiff::civil::DateTime;
 
 use crate::by_name::ByName;
-use crate::summary::{Tally, WorkloadTallies, workload_of};
+use crate::summary::{MemoryGuard, Tally, WorkloadTallies, time_between, workload_of};
 
 /// A short run is cut into this many blocks.
 const LEAST_BLOCKS: u32 = 8;
@@ -79,16 +79,17 @@ pub(super) struct Measured {
 
 /// The observer that measures a whole run and, if there are blocks, each of its halves.
 pub(super) struct Meter<'a> {
-    start: DateTime,
+    scenario: &'a Scenario,
+    pub memory: MemoryGuard,
     blocks: Option<&'a Blocks>,
     /// The tallies and the times of completion, indexed by [`Hours`].
     parts: [(WorkloadTallies, ByName<Vec<Duration>>); 3],
 }
 
 impl<'a> Meter<'a> {
-    pub(super) fn new(scenario: &Scenario, blocks: Option<&'a Blocks>) -> Self {
+    pub(super) fn new(scenario: &'a Scenario, blocks: Option<&'a Blocks>) -> Self {
         let part = |_| (WorkloadTallies::new(scenario.start, [&*scenario.rules]), ByName::new());
-        Self { start: scenario.start, blocks, parts: std::array::from_fn(part) }
+        Self { scenario, memory: MemoryGuard::default(), blocks, parts: std::array::from_fn(part) }
     }
 
     pub(super) fn finish(self, totals: &Totals) -> impl Iterator<Item = (Hours, Measured)> {
@@ -119,8 +120,12 @@ impl<'a> Meter<'a> {
 }
 
 impl Observer for Meter<'_> {
+    fn progress(&mut self, progress: Progress) -> ControlFlow<()> {
+        self.memory.check(self.scenario, progress)
+    }
+
     fn record(&mut self, arrival: Arrival, record: Record) {
-        let arrived = record.start.duration_since(self.start).unsigned_abs();
+        let arrived = time_between(self.scenario.start, record.start);
         let half = self.blocks.map(|blocks| blocks.half(arrival.scheduled, arrived));
         for hours in [Hours::All].into_iter().chain(half) {
             let (tallies, ends) = &mut self.parts[hours as usize];

@@ -75,7 +75,8 @@ impl Trials<'_> {
         let results = runs.par_iter().with_max_len(1).map(|&(point, seed)| {
             self.subject.run(&self.space.settings(point), seed, |scenario| {
                 let mut meter = InOrder::new(Meter::new(scenario, self.blocks));
-                let totals = simulate(scenario, &mut meter, self.monitor)?;
+                let result = simulate(scenario, &mut meter, self.monitor);
+                let totals = meter.inner.memory.out_of_memory.take().map_or(result, Err)?;
                 Ok(Vec::from_iter(meter.inner.finish(&totals).map(|(hours, run)| {
                     let trial = Trial { seed, hours };
                     let start = card(&self.space.start(), trial).map(|card| &card.run);
