@@ -43,6 +43,7 @@ impl Used {
     fn step(self, fraction: f64, all_amps: u32) -> Step {
         let amps = if self.cpu > 0.0 || self.io > 0.0 { self.amps.max(1) } else { self.amps };
         let skew = self.max_amp_cpu * f64::from(amps) / self.cpu;
+        let uneven = Split::Uneven { skew: skew.min(System::MAX_AMPS.into()), spread: 0.0 };
         let spool = || {
             Box::new(Spool { bytes: Amount::Fixed(self.spool * fraction), writes: 1, keep: true })
         };
@@ -55,7 +56,7 @@ impl Used {
             cpu: Amount::Fixed(self.cpu * fraction),
             io: Amount::Fixed(self.io * fraction),
             split: match skew {
-                1.001..f64::INFINITY if amps > 1 => Split::Uneven { skew, spread: 0.0 },
+                1.001..f64::INFINITY if amps > 1 => uneven,
                 _ => Split::Even,
             },
             spool: (self.spool > 0.0 && amps > 0).then(spool),

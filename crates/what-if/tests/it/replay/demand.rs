@@ -67,6 +67,13 @@ fn totals_and_shape_survive(#[case] used: &str, #[case] busiest: f64, #[case] am
     );
 }
 
+/// The log contradicts itself: one AMP used far more CPU than all of them together.
+#[test]
+fn the_hot_amp_gets_at_most_all_the_work() {
+    let record = &predict(&prepare(USE, "@0,@0,@1000,0.01,900,4", &node(4, 4)), "")[0];
+    assert_eq!([record.cpu, record.max_amp_cpu].map(|cpu| rounded(cpu.or_zero())), [0.01; 2]);
+}
+
 #[test]
 fn more_cpu_on_an_amp_than_run_time_means_parallel_steps() {
     let replay = prepare(USE, "@0,@0,@10,20,20,1", &node(1, 2));
