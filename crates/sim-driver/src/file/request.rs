@@ -7,7 +7,7 @@ use std::time::Duration;
 use ampgate::ConfigError;
 use ampgate::file::{KeyPath, Step, Under};
 use ampgate_classify::Source;
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 use super::job::Jobs;
 use super::keys::RequestKeys;
@@ -57,8 +57,22 @@ pub(super) fn compile(tables: Tables<RequestKeys>, jobs: &mut Jobs) -> Checked<V
     let mut by_time: Vec<_> = all.iter_mut().enumerate().collect();
     by_time.sort_by_key(|(_, series)| series.at);
     let mut sessions = HashMap::default();
+    let mut in_transaction = HashSet::default();
     for (index, series) in by_time {
         series.make_jobs(jobs, &mut sessions).under(index).under("request")?;
+        // Marks pair up table by table, even if a later table begins before the last copy arrives.
+        let (Some(session), Some(mark)) = (series.keys.session, series.keys.transaction) else {
+            continue;
+        };
+        let problem = match mark.0 {
+            TransactionMark::Begin if !in_transaction.insert(session) => {
+                "is already in a transaction"
+            }
+            TransactionMark::End if !in_transaction.remove(&session) => "has no transaction to end",
+            _ => continue,
+        };
+        let error = ConfigError::new(format!("session {session} {problem}"));
+        return Err(error.under("transaction").under(index).under("request"));
     }
     Ok(all)
 }

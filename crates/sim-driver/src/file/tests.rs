@@ -53,6 +53,17 @@ fn seconds(seconds: u64) -> Duration {
 }
 
 #[test]
+fn a_transaction_may_begin_before_the_last_copy_of_the_previous_one_arrives() {
+    let text = "request = [
+        { session = 1, transaction = 'begin' },
+        { session = 1, transaction = 'end', at = '1s', count = 3, every = '10s' },
+        { session = 1, transaction = 'begin', at = '5s' },
+        { session = 1, transaction = 'end', at = '30s' },
+    ]";
+    assert_eq!(scenario(text).requests.len(), 6);
+}
+
+#[test]
 fn every_key_of_the_system() {
     let text = r#"system = { nodes = 2, amps_per_node = 3, cores_per_node = 5, usable_cpu = 80,
         awts_per_amp = 99, io_per_node = "6 GB/min", latency = "0s", log_interval = "1s",

@@ -17,11 +17,6 @@ pub enum Randomness {
 }
 
 impl Scenario {
-    /// Whether another seed can change the result.
-    pub fn is_random(&self) -> bool {
-        self.randomness() != Randomness::None
-    }
-
     /// Says what another seed can change.
     pub fn randomness(&self) -> Randomness {
         let Self {
@@ -102,7 +97,7 @@ mod tests {
             simulate(&Scenario { seed, ..scenario.clone() }, &Options::default()).unwrap()
         });
         let differ = one.records != other.records || one.awts != other.awts;
-        assert_eq!(differ, scenario.is_random());
+        assert_eq!(differ, scenario.randomness() != Randomness::None);
         if expected == Placement {
             let total = |cpu: &[std::time::Duration]| cpu.iter().sum::<std::time::Duration>();
             assert!(total(&one.cpu_by_node).abs_diff(total(&other.cpu_by_node)).as_millis() < 1);

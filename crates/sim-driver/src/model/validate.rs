@@ -9,12 +9,11 @@ use std::time::Duration;
 use ampgate::ConfigError;
 use ampgate::file::Under;
 use ampgate_awt_core::Limits;
-use foldhash::HashSet;
 
 use super::check::{Checked, TOO_LATE, each, interval, invalid, reachable, require, within};
 use super::{
     Amount, Amps, Arrivals, Job, MAX_REQUESTS, MAX_TIME, Request, Scenario, Split, Stage, Step,
-    Stream, System, TransactionMark,
+    Stream, System,
 };
 
 /// This is far above any real demand, and far below where products of amounts overflow.
@@ -43,28 +42,8 @@ impl Scenario {
 
     /// Checks the requests and streams against each other. Each must be valid by itself.
     pub(crate) fn validate_together(&self) -> Checked {
-        self.check_transactions()?;
         self.check_totals()?;
         self.check_ids()
-    }
-
-    fn check_transactions(&self) -> Checked {
-        let numbered = self.requests.iter().enumerate();
-        let mut marks: Vec<_> = numbered
-            .filter_map(|(index, request)| Some((index, request.session?, request.transaction?)))
-            .collect();
-        marks.sort_by_key(|&(index, ..)| self.requests[index].at);
-        let mut open = HashSet::default();
-        for (index, session, mark) in marks {
-            let problem = match mark {
-                TransactionMark::Begin if !open.insert(session) => "is already in a transaction",
-                TransactionMark::End if !open.remove(&session) => "has no transaction to end",
-                _ => continue,
-            };
-            let error = ConfigError::new(format!("session {session} {problem}"));
-            return Err(error.under("transaction").under(index).under("request"));
-        }
-        Ok(())
     }
 
     fn check_totals(&self) -> Checked {

@@ -30,9 +30,6 @@ const BACKWARDS: Amount = Amount::Uniform { min: 2.0, max: 1.0 };
 #[case("system.longest_retry", |s: &mut Scenario| s.system.longest_retry /= 100)]
 #[case("request[2].id", |s: &mut Scenario| request(s, 0).id = 3)]
 #[case("request[1].at", |s: &mut Scenario| request(s, 1).at = 2 * MAX_TIME)]
-#[case("request[2].transaction", |s: &mut Scenario| {
-    request(s, 2).transaction = Some(TransactionMark::End);
-})]
 #[case("request[1].steps[0].cpu.uniform", |s: &mut Scenario| step(s, 0, 0).cpu = BACKWARDS)]
 #[case("request[1].steps[1].parallel[1].amp", |s: &mut Scenario| step(s, 1, 1).amps = Amps::One(4))]
 #[case("stream[0].from", |s: &mut Scenario| s.streams[0].from = MAX_TIME)]
