@@ -2,7 +2,7 @@
 //!
 //! A file is read in two stages. `parse` turns the text into plain data, and its errors have a
 //! span. Validation then works on that data alone, so its errors have a [`KeyPath`] instead, which
-//! `locate` turns into a span. Use the same tools for a file of your own that embeds a ruleset.
+//! a `Locator` turns into a span. Use the same tools for your own file that embeds a ruleset.
 //!
 //! ```
 //! # #[cfg(feature = "toml")] {
@@ -32,8 +32,6 @@
 mod error;
 mod key_path;
 #[cfg(feature = "toml")]
-mod locate;
-#[cfg(feature = "toml")]
 mod parse;
 mod quantity;
 #[cfg(feature = "serde")]
@@ -47,9 +45,7 @@ pub(crate) use error::shortened;
 pub use error::{ConfigError, Span, Under};
 pub use key_path::{KeyPath, Step};
 #[cfg(feature = "toml")]
-pub use locate::{Locator, locate};
-#[cfg(feature = "toml")]
-pub use parse::{parse, table_past};
+pub use parse::{Locator, parse, table_past};
 pub use quantity::{Size, TimeSpan};
 #[cfg(feature = "serde")]
 pub use shape::{OneOrMore, PlainOr, Table};

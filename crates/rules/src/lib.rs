@@ -34,7 +34,7 @@
 //! | Feature | Adds |
 //! |---|---|
 //! | `serde` | `Serialize` and `Deserialize` for the spec, with the keys and values of the file |
-//! | `toml` | `from_toml`, `to_toml`, and the positions of errors in a file |
+//! | `toml` | `from_toml`, and the positions of errors in a file |
 //! | `advice` | The `advice` module, which finds rules that are valid but unwise |
 //! | `schema` | A JSON Schema for the spec |
 

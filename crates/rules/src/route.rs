@@ -20,8 +20,8 @@ use ampgate_classify::{
 };
 
 use crate::ruleset::{
-    self, FilterId, Id, IdVec, Limit, Name, Per, Ruleset, SessionLimitId, StateId, Throttle,
-    ThrottleId, ThrottleScope, WorkloadId,
+    self, FilterId, Id, IdVec, Limit, Per, Ruleset, SessionLimitId, StateId, Throttle, ThrottleId,
+    ThrottleScope, WorkloadId,
 };
 
 const MAX_LOAD_JOBS: u32 = 30;
@@ -85,10 +85,10 @@ impl Ruleset {
     /// Does the part of routing that depends on the source alone. Call this once for each source.
     pub fn prepare(&self, source: Arc<Source>) -> PreparedSource {
         let mut prepared = PreparedSource {
-            bypasses: self.bypasses(&source.user),
-            workloads: self.workload_classifier().shortlist(&source),
-            throttles: self.throttle_classifier().shortlist(&source),
-            filters: self.filter_classifier().classifier().shortlist(&source),
+            bypasses: self.bypass_users.iter().any(|user| user.matches(&source.user)),
+            workloads: self.workload_classifier.shortlist(&source),
+            throttles: self.throttle_classifier.shortlist(&source),
+            filters: self.filter_classifier.classifier().shortlist(&source),
             throttles_vary_by: None,
             source,
         };
@@ -114,7 +114,7 @@ impl Ruleset {
         ] {
             let limit = Limit { default: Some(limit), ..Limit::default() };
             let scope = ThrottleScope::Utility(Criteria::nothing());
-            all.push(Throttle::new(Name::new(name), scope, limit));
+            all.push(Throttle::new(name.into(), scope, limit));
         }
         ruleset::dedup_labels(&mut all, self.workloads().iter().map(|workload| &workload.name));
         all
@@ -153,14 +153,14 @@ impl PreparedSource {
         if self.bypasses || rules.filters().is_empty() {
             return None;
         }
-        let filters = rules.filter_classifier();
+        let filters = &rules.filter_classifier;
         filters.refusing_logon(&self.filters, state.index(), &self.source).map(FilterId::from_index)
     }
 
     /// Tries queries that have no value in some fields and an unknown value in all others. If no
     /// throttle is undecided for such a query, the other fields cannot change any answer.
     fn find_what_throttles_vary_by(&self, rules: &Ruleset) -> Option<Fields> {
-        if rules.throttle_classifier().ignores_query(&self.throttles) {
+        if rules.throttle_classifier.ignores_query(&self.throttles) {
             return Some(Fields::default());
         }
         [&[Field::Utility][..], &[Field::Utility, Field::Targets]].into_iter().find_map(|absent| {
@@ -179,7 +179,7 @@ impl<'a> Route<'a> {
     #[inline]
     pub fn workload(self, fallback: Option<&str>) -> WorkloadChoice {
         let PreparedSource { workloads, source, .. } = self.prepared;
-        let workload = match self.rules.workload_classifier().first(workloads, source, self.query) {
+        let workload = match self.rules.workload_classifier.first(workloads, source, self.query) {
             Choice::Rule(index) => WorkloadId::from_index(index),
             Choice::NoMatch => self.rules.default_workload(),
             Choice::Undecided { rule, field } => {
@@ -194,7 +194,7 @@ impl<'a> Route<'a> {
     pub fn filters(self) -> impl Iterator<Item = (FilterId, Truth)> + 'a {
         let PreparedSource { filters, source, bypasses, .. } = self.prepared;
         let matches =
-            self.rules.filter_classifier().classifier().matches(filters, source, self.query);
+            self.rules.filter_classifier.classifier().matches(filters, source, self.query);
         matches.take_while(move |_| !bypasses).map(|(index, truth)| (Id::from_index(index), truth))
     }
 
@@ -206,7 +206,7 @@ impl<'a> Route<'a> {
         if *bypasses || self.rules.filters().is_empty() {
             return None;
         }
-        let classifier = self.rules.filter_classifier();
+        let classifier = &self.rules.filter_classifier;
         classifier.acting(filters, state.index(), source, self.query).map(FilterId::from_index)
     }
 
@@ -215,13 +215,8 @@ impl<'a> Route<'a> {
     #[inline]
     pub fn throttles_by_criteria(self) -> impl Iterator<Item = (ThrottleId, Truth)> + 'a {
         let PreparedSource { throttles, source, bypasses, .. } = self.prepared;
-        let can_be_bypassed = |id| match self.rules.throttles()[id].scope {
-            ThrottleScope::System(_) => true,
-            ThrottleScope::Workload(_) | ThrottleScope::Group(_) | ThrottleScope::Utility(_) => {
-                false
-            }
-        };
-        let matches = self.rules.throttle_classifier().matches(throttles, source, self.query);
+        let can_be_bypassed = |id| self.rules.throttles()[id].can_be_bypassed();
+        let matches = self.rules.throttle_classifier.matches(throttles, source, self.query);
         let matches = matches.map(|(index, truth)| (ThrottleId::from_index(index), truth));
         matches.filter(move |&(id, _)| !(*bypasses && can_be_bypassed(id)))
     }
@@ -274,8 +269,7 @@ impl<'a> Route<'a> {
         let PreparedSource { workloads, source, .. } = self.prepared;
         let named = name.and_then(|name| self.rules.find_workload(name));
         let workload = named.unwrap_or_else(|| {
-            let mut matches =
-                self.rules.workload_classifier().matches(workloads, source, self.query);
+            let mut matches = self.rules.workload_classifier.matches(workloads, source, self.query);
             let sure = matches.find(|&(_, truth)| truth == Truth::Yes);
             sure.map_or(self.rules.default_workload(), |(index, _)| WorkloadId::from_index(index))
         });

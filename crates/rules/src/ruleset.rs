@@ -9,7 +9,6 @@ mod event;
 mod exception;
 mod filter;
 mod id;
-mod kind;
 mod limit;
 mod names;
 mod period;
@@ -19,10 +18,10 @@ mod settings;
 mod spec;
 mod state;
 mod throttle;
-#[cfg(feature = "toml")]
-mod toml_text;
 mod values;
 mod workload;
+
+use std::collections::BTreeMap;
 
 use ampgate_awt_core::Limits;
 use ampgate_classify::{Classifier, Criteria, Filters, Pattern};
@@ -35,24 +34,20 @@ pub(crate) use exception::moves;
 pub use exception::{Exception, ExceptionAction, ExceptionSpec, Thresholds};
 pub use filter::{Filter, FilterSpec};
 pub use id::{
-    EnvironmentId, EventId, FilterId, HealthId, Id, IdVec, SessionLimitId, StateId, ThrottleId,
-    WorkloadId,
+    EnvironmentId, EventId, FilterId, HealthId, Id, IdVec, StateId, ThrottleId, WorkloadId,
 };
-pub use kind::RuleKind;
 pub use limit::{Limit, LimitSpec, OTHER_STATES};
-pub use names::{DEFAULT_WORKLOAD, Name};
+pub use names::DEFAULT_WORKLOAD;
 pub use period::Period;
 pub use priority::{Level, Priority};
-pub use session_limit::{SessionLimit, SessionLimitSpec};
+pub use session_limit::{SessionLimit, SessionLimitId, SessionLimitSpec};
 #[cfg(feature = "advice")]
 pub(crate) use settings::JOBS;
 pub use settings::{BlockAction, QueueOrder, Settings, UtilityAwts};
-pub use spec::{RuleSpec, RulesetSpec};
+pub use spec::{MAX_BYTES, MAX_TABLES, RuleKind, RuleSpec, RulesetSpec};
 pub use state::{Environment, EnvironmentSpec, Health, HealthSpec, State, StateSpec};
 pub(crate) use throttle::dedup_labels;
 pub use throttle::{Per, Throttle, ThrottleScope, ThrottleSpec};
-#[cfg(feature = "toml")]
-pub use toml_text::{MAX_BYTES, MAX_TABLES};
 pub use values::{MAX_NAME_CHARS, MAX_RULES, MAX_VALUES};
 pub use workload::{DemoteAfter, Goal, Tactical, Workload, WorkloadSpec};
 
@@ -64,7 +59,7 @@ use values::each;
 #[derive(Debug, Clone)]
 pub struct Ruleset {
     spec: RulesetSpec,
-    bypass_users: Vec<Pattern>,
+    pub(crate) bypass_users: Vec<Pattern>,
     workloads: IdVec<WorkloadId, Workload>,
     throttles: IdVec<ThrottleId, Throttle>,
     session_limits: IdVec<SessionLimitId, SessionLimit>,
@@ -76,9 +71,10 @@ pub struct Ruleset {
     states: IdVec<StateId, State>,
     default_workload: WorkloadId,
     workload_names: Namespace<WorkloadId>,
-    workload_classifier: Classifier,
-    throttle_classifier: Classifier,
-    filter_classifier: Filters,
+    pub(crate) workload_classifier: Classifier,
+    /// The throttles that count by workload match nothing here.
+    pub(crate) throttle_classifier: Classifier,
+    pub(crate) filter_classifier: Filters,
 }
 
 /// What the rules of every kind have in common in a [`Ruleset`].
@@ -87,7 +83,7 @@ pub struct Rule<'a> {
     /// The rule's kind.
     pub kind: RuleKind,
     /// The rule's name.
-    pub name: &'a Name,
+    pub name: &'a str,
     /// The keys that lead to the rule in the spec.
     pub path: KeyPath,
     /// The requests or sessions that the rule applies to, if it chooses them by criteria.
@@ -115,15 +111,10 @@ impl Ruleset {
     /// Fails on an unknown or repeated name, a value out of range, keys that contradict each other,
     /// or moves that form a cycle. The error has the key path of the value at fault.
     pub fn compile(spec: RulesetSpec) -> Result<Self, ConfigError> {
-        let names = spec.rules().map(|rule| (rule.kind, rule.index, rule.name));
+        let names = spec.rules().map(|rule| (rule.kind.key(), rule.index, rule.name));
         let names = Names::new(&names.collect::<Vec<_>>())?;
         let mut workloads = workload::compile(&spec.workloads, &names)?;
-        let own: Vec<_> = each("workload", &spec.workloads, |rule| rule.own_throttle(&names))?;
-        let general: Vec<_> = each("throttle", &spec.throttles, |rule| rule.compile(&names))?;
-        let for_utilities: Vec<_> =
-            each("utility_limit", &spec.utility_limits, |rule| rule.compile_for_utilities(&names))?;
-        let mut throttles: IdVec<_, _> =
-            own.into_iter().flatten().chain(general).chain(for_utilities).collect();
+        let mut throttles = IdVec::from(throttles(&spec, &names)?);
         dedup_labels(&mut throttles, workloads.iter().map(|workload| &workload.name));
         for (id, throttle) in throttles.entries() {
             for &workload in throttle.workloads() {
@@ -170,63 +161,43 @@ impl Ruleset {
 
     /// Iterates over the rules of the spec, kind by kind. Built-in rules are left out.
     pub fn rules(&self) -> impl Iterator<Item = Rule<'_>> {
-        self.spec.rules().map(|spec| self.rule(spec))
-    }
-
-    fn rule(&self, spec: RuleSpec<'_>) -> Rule<'_> {
-        fn at<I: Id, T>(list: &IdVec<I, T>, index: usize) -> &T {
-            &list[I::from_index(index)]
-        }
-        let RuleSpec { kind, index, .. } = spec;
-        let plain = |name, criteria| Rule {
-            kind,
-            name,
-            path: spec.path(),
-            criteria,
-            workloads: &[],
-            per: None,
-            limit: None,
-            throttle: None,
-        };
-        let throttle = |index| {
-            let rule = at(&self.throttles, index);
-            Rule {
-                workloads: rule.workloads(),
-                per: rule.per,
-                limit: Some(&rule.limit),
-                throttle: Some(rule),
-                ..plain(&rule.name, rule.criteria())
+        let throttles: BTreeMap<_, _> = self.throttles.iter().map(|it| (&it.path, it)).collect();
+        self.spec.rules().map(move |RuleSpec { kind, index, name, .. }| {
+            let path = kind.path(index);
+            let throttle = throttles.get(&path).copied();
+            let rule = Rule {
+                kind,
+                name: name.trim(),
+                path,
+                criteria: throttle.and_then(Throttle::criteria),
+                workloads: throttle.map_or(&[], Throttle::workloads),
+                per: throttle.and_then(|throttle| throttle.per),
+                limit: throttle.map(|throttle| &throttle.limit),
+                throttle,
+            };
+            match kind {
+                RuleKind::Workload => {
+                    let criteria = Some(&self.workloads[Id::from_index(index)].criteria);
+                    Rule { criteria, workloads: &[], ..rule }
+                }
+                RuleKind::SessionLimit => {
+                    let SessionLimit { criteria, per, limit, .. } =
+                        &self.session_limits[Id::from_index(index)];
+                    Rule { criteria: Some(criteria), per: *per, limit: Some(limit), ..rule }
+                }
+                RuleKind::Filter => {
+                    let filter = &self.filters[Id::from_index(index)].rule;
+                    Rule { criteria: Some(&filter.criteria), ..rule }
+                }
+                RuleKind::Exception => {
+                    Rule { workloads: &self.exceptions[index].workloads, ..rule }
+                }
+                RuleKind::Throttle | RuleKind::UtilityLimit => rule,
+                RuleKind::Event | RuleKind::Health | RuleKind::Environment | RuleKind::State => {
+                    rule
+                }
             }
-        };
-        let first_utility_limit = self.throttles.len() - self.spec.utility_limits.len();
-        match kind {
-            RuleKind::Workload => {
-                let rule = at(&self.workloads, index);
-                let first = rule.throttles.first().map(|&id| &self.throttles[id]);
-                let throttle = first.filter(|own| matches!(own.scope, ThrottleScope::Workload(_)));
-                let limit = throttle.map(|throttle| &throttle.limit);
-                Rule { limit, throttle, ..plain(&rule.name, Some(&rule.criteria)) }
-            }
-            RuleKind::Throttle => throttle(first_utility_limit - self.spec.throttles.len() + index),
-            RuleKind::UtilityLimit => throttle(first_utility_limit + index),
-            RuleKind::SessionLimit => {
-                let SessionLimit { name, criteria, per, limit } = at(&self.session_limits, index);
-                Rule { per: *per, limit: Some(limit), ..plain(name, Some(criteria)) }
-            }
-            RuleKind::Filter => {
-                let Filter { name, rule } = at(&self.filters, index);
-                plain(name, Some(&rule.criteria))
-            }
-            RuleKind::Exception => {
-                let rule = &self.exceptions[index];
-                Rule { workloads: &rule.workloads, ..plain(&rule.name, None) }
-            }
-            RuleKind::Event => plain(&at(&self.events, index).name, None),
-            // Each of these lists begins with a built-in rule.
-            RuleKind::Health => plain(&at(&self.health, index + 1).name, None),
-            RuleKind::Environment => plain(&at(&self.environments, index + 1).name, None),
-            RuleKind::State => plain(&at(&self.states, index + 1).name, None),
-        }
+        })
     }
 
     /// Returns the limits of an AMP's pool of AWTs under these rules.
@@ -245,11 +216,6 @@ impl Ruleset {
     /// Returns the settings that apply to the whole ruleset.
     pub fn settings(&self) -> &Settings {
         &self.spec.settings
-    }
-
-    /// Whether a user skips filters, session limits and system throttles.
-    pub fn bypasses(&self, user: &str) -> bool {
-        self.bypass_users.iter().any(|pattern| pattern.matches(user))
     }
 
     /// Returns the workloads in evaluation order. `WD-Default` is last unless the spec places it.
@@ -319,19 +285,25 @@ impl Ruleset {
     pub fn priority(&self, workload: WorkloadId, environment: EnvironmentId) -> Priority {
         self.environments[environment].priority_of(workload, &self.workloads)
     }
+}
 
-    /// Returns the criteria of [`Self::workloads`]. `WD-Default` takes what matches none.
-    pub fn workload_classifier(&self) -> &Classifier {
-        &self.workload_classifier
+/// Compiles the rules that limit how many requests run at once.
+fn throttles(spec: &RulesetSpec, names: &Names) -> Result<Vec<Throttle>, ConfigError> {
+    let mut throttles = Vec::new();
+    for RuleSpec { kind, index, .. } in spec.rules() {
+        let throttle = match kind {
+            RuleKind::Workload if !spec.workloads[index].has_throttle() => continue,
+            RuleKind::Workload => spec.workloads[index].own_throttle(names),
+            RuleKind::Throttle => spec.throttles[index].compile(names),
+            RuleKind::UtilityLimit => spec.utility_limits[index].compile_for_utilities(names),
+            // `Ruleset::compile` gives each of these kinds a list of its own.
+            RuleKind::SessionLimit | RuleKind::Filter | RuleKind::Exception => continue,
+            RuleKind::Event | RuleKind::Health | RuleKind::Environment | RuleKind::State => {
+                continue;
+            }
+        };
+        let throttle = throttle.under(index).under(kind.key())?;
+        throttles.push(Throttle { path: kind.path(index), ..throttle });
     }
-
-    /// Returns the criteria of [`Self::throttles`]. Those that count by workload match nothing.
-    pub fn throttle_classifier(&self) -> &Classifier {
-        &self.throttle_classifier
-    }
-
-    /// Returns the criteria of [`Self::filters`].
-    pub fn filter_classifier(&self) -> &Filters {
-        &self.filter_classifier
-    }
+    Ok(throttles)
 }

@@ -16,7 +16,7 @@ use rayon::prelude::*;
 use serde::{Serialize, Serializer};
 
 pub use figures::{Bounds, Figures};
-pub use starting_rules::{StartingWorkload, starting_workloads};
+pub use starting_rules::{StartingWorkload, starting_workloads, workload_table};
 
 use crate::by_name::ByName;
 use figures::FiguresBuilder;

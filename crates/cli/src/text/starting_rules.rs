@@ -1,8 +1,8 @@
 //! The commented ruleset that `inspect --write-rules` writes.
 
-use ampgate::ruleset::{Priority, RulesetSpec};
+use ampgate::ruleset::Priority;
 use ampgate_dbql::export::Log;
-use ampgate_what_if::inspect::{Inspection, StartingWorkload, starting_workloads};
+use ampgate_what_if::inspect::{Inspection, StartingWorkload, starting_workloads, workload_table};
 
 use crate::words::{count, counted, percent_of, seconds};
 
@@ -50,8 +50,7 @@ fn workload(workload: StartingWorkload<'_>) -> String {
 
     let requests = counted(figures.requests, "request");
     let mut text = format!("\n# {requests}, {} delayed.\n", count(figures.delayed));
-    for line in (RulesetSpec { workloads: vec![spec], ..RulesetSpec::default() }).to_toml().lines()
-    {
+    for line in workload_table(&spec).lines() {
         text += &match line.split(' ').next() {
             Some("name") => format!("{line}\n{after_name}"),
             Some("match") => format!(

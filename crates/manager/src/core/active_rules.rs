@@ -65,7 +65,7 @@ impl ActiveRules {
                     continue;
                 }
             };
-            list.push(names.rule(rule.kind, &rule.name.text));
+            list.push(names.rule(rule.kind, &rule.name.into()));
         }
         let is_counted_by = |&per: &Per| all.iter().any(|rule| rule.per == Some(per));
         Self {

@@ -4,7 +4,7 @@ use std::borrow::Borrow;
 use std::sync::Arc;
 use std::time::Duration;
 
-use ampgate_classify::Query;
+use ampgate_classify::{Query, fold};
 use ampgate_dbql::EventKind;
 use ampgate_rules::ruleset::{Condition, Ruleset, WorkloadId};
 use ampgate_throttle::{Counter, Ticket as RequestId};
@@ -105,7 +105,8 @@ impl<Q: Borrow<Query>> Core<Q> {
         is_raised: bool,
     ) -> Result<(), CommandError> {
         let events = self.rules().events();
-        let found = events.first_id(|event| event.when == Condition::Raised && event.name.is(name));
+        let found = events
+            .first_id(|event| event.when == Condition::Raised && fold(&event.name) == fold(name));
         let event = found.ok_or_else(|| CommandError::UnknownEvent(name.to_owned()))?;
         self.states.set_raised(event, is_raised);
         self.sample(now, None, |other| other == event);
@@ -131,7 +132,7 @@ impl<Q: Borrow<Query>> Core<Q> {
         // A workload's load is not known until the requests have been counted in the new state.
         let ignores_load = |event| !matches!(rules.events()[event].when, Condition::Workload(..));
         self.sample_events(now, None, ignores_load);
-        if !self.state().name.is(&old_state) {
+        if fold(&self.state().name) != fold(&old_state) {
             self.log_state_change(now);
         }
         self.apply_environment();
@@ -155,7 +156,7 @@ impl<Q: Borrow<Query>> Core<Q> {
             };
             (request.workload, request.pinned) =
                 again.choose_workload(&active.rules, &session.prepared, query);
-            if active.rules.workloads()[request.workload].name.text != was.text {
+            if active.rules.workloads()[request.workload].name != *was {
                 notices.push_back(Notice::Moved { id, tag: request.tag });
             }
             session.add_needs(active, query, request.workload, request.phase, needs);

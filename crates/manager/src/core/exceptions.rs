@@ -115,7 +115,7 @@ pub(super) fn by_workload(
 ) -> IdVec<WorkloadId, Vec<Arc<ExceptionRule>>> {
     let mut lists = rules.workloads().map(|_| Vec::new());
     for exception in rules.exceptions() {
-        let name = names.rule(RuleKind::Exception, &exception.name.text);
+        let name = names.rule(RuleKind::Exception, &exception.name);
         let rule = Arc::new(ExceptionRule { name, when: exception.when, action: exception.action });
         for &workload in &exception.workloads {
             lists[workload].push(rule.clone());

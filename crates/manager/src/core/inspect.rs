@@ -124,7 +124,7 @@ impl<Q: Borrow<Query>> Core<Q> {
     }
 
     pub(super) fn workload_name(&self, id: WorkloadId) -> &Arc<str> {
-        &self.rules().workloads()[id].name.text
+        &self.rules().workloads()[id].name
     }
 
     /// Returns how a request is to be served, unless the request has ended.

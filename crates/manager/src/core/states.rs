@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use ampgate_classify::fold;
 use ampgate_rules::ruleset::{
     AmpTest, Condition, EnvironmentId, Event, EventId, HealthId, IdVec, Ruleset, StateId,
     WorkloadTest,
@@ -130,17 +131,20 @@ impl States {
     pub(super) fn carried_over(&self, old: &Ruleset, new: &Ruleset) -> Self {
         let same_test = |before: &Event, after: &Event| match (before.when, after.when) {
             (Condition::Workload(was, old_test), Condition::Workload(is, new_test)) => {
-                old_test == new_test && old.workloads()[was].name.is(&new.workloads()[is].name)
+                old_test == new_test
+                    && fold(&old.workloads()[was].name) == fold(&new.workloads()[is].name)
             }
             (before, after) => before == after,
         };
         let mut carried = Self::new(new);
         for (track, event) in carried.events.iter_mut().zip(new.events()) {
-            let same = old.events().first_id(|e| e.name.is(&event.name) && same_test(e, event));
+            let same = old
+                .events()
+                .first_id(|e| fold(&e.name) == fold(&event.name) && same_test(e, event));
             *track = same.map(|index| self.events[index].clone()).unwrap_or_default();
         }
         for (entered, health) in carried.entered.iter_mut().zip(new.health()) {
-            let same = old.health().first_id(|before| before.name.is(&health.name));
+            let same = old.health().first_id(|before| fold(&before.name) == fold(&health.name));
             *entered = same.and_then(|index| self.entered[index]);
         }
         carried

@@ -122,7 +122,7 @@ impl<Q: Borrow<Query>> Core<Q> {
         let sample = Sample { now, start: self.system.start, readings, workloads: &self.workloads };
         for (event, in_force) in self.states.sample(&self.active.rules, &sample, wanted) {
             let kind = if in_force { EventKind::EventFired } else { EventKind::EventCleared };
-            let name = self.rules().events()[event].name.text.clone();
+            let name = self.rules().events()[event].name.clone();
             self.log(now, kind, None, Some(name), String::new());
         }
     }
@@ -130,7 +130,7 @@ impl<Q: Borrow<Query>> Core<Q> {
     pub(super) fn log_state_change(&mut self, now: Duration) {
         let detail =
             format!("environment {}, health {}", self.environment().name, self.health().name);
-        self.log(now, EventKind::StateChange, None, Some(self.state().name.text.clone()), detail);
+        self.log(now, EventKind::StateChange, None, Some(self.state().name.clone()), detail);
     }
 
     /// Gives each workload its priority in the present environment, and lists those that changed.

@@ -2,10 +2,11 @@
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::Duration;
 
 use ampgate_rules::ruleset::{
-    Condition, IdVec, Name, Priority, QueueOrder, Ruleset, WorkloadId, WorkloadTest,
+    Condition, IdVec, Priority, QueueOrder, Ruleset, WorkloadId, WorkloadTest,
 };
 use ampgate_throttle::Ticket as RequestId;
 
@@ -48,11 +49,11 @@ pub(super) fn idle(rules: &Ruleset, names: &mut NameInterner) -> Workloads {
 impl WorkloadClass {
     pub(super) fn new(
         rules: &Ruleset,
-        name: &Name,
+        name: &Arc<str>,
         priority: Priority,
         names: &mut NameInterner,
     ) -> Self {
-        let (number, name) = names.workload(&name.text, priority);
+        let (number, name) = names.workload(&name, priority);
         let queue_rank = match rules.settings().queue_order {
             QueueOrder::Time => Reverse(0),
             QueueOrder::Priority => Reverse(priority.rank()),

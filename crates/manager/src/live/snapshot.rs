@@ -62,7 +62,7 @@ impl Manager {
             running.sort_unstable();
             let describe = |(id, _)| status(state, id);
             Snapshot {
-                state: core.state().name.text.clone(),
+                state: core.state().name.clone(),
                 sessions: state.sessions.len(),
                 counters: core.counters().collect(),
                 workloads: core.workloads().collect(),

@@ -6,9 +6,7 @@ use ampgate_classify::{Criteria, Criterion};
 use super::finding::{Check, Finding, listed};
 use super::reach::{Reach, System, all_amp_work};
 use crate::file::KeyPath;
-use crate::ruleset::{
-    AmpTest, Condition, IdVec, JOBS, RuleKind, Ruleset, StateId, ThrottleId, ThrottleScope,
-};
+use crate::ruleset::{AmpTest, Condition, IdVec, JOBS, RuleKind, Ruleset, StateId, ThrottleId};
 
 /// A step that redistributes rows holds one AWT to send and one to receive.
 const AWTS_PER_REQUEST: u64 = 2;
@@ -32,14 +30,12 @@ fn workload_throttles(reach: &Reach<'_>, system: Option<System>) -> Vec<Workload
         let own = if is_default { &everything } else { &workload.criteria };
         let mut found = WorkloadThrottles::default();
         for (at, throttle) in reach.rules.throttles().entries() {
-            match &throttle.scope {
+            match throttle.criteria() {
                 // With a counter for each user, there is no total.
-                _ if throttle.per.is_some() => {}
-                ThrottleScope::System(c) if !Criteria::can_meet([own, &wide, c], []) => {}
-                ThrottleScope::System(c) if Criteria::can_meet([own, &wide], [c]) => {
-                    found.on_some.push(at)
-                }
-                ThrottleScope::System(_) => found.on_all.push(at),
+                _ if throttle.per.is_some() || throttle.counts_only_jobs() => {}
+                Some(c) if !Criteria::can_meet([own, &wide, c], []) => {}
+                Some(c) if Criteria::can_meet([own, &wide], [c]) => found.on_some.push(at),
+                Some(_) => found.on_all.push(at),
                 _ if throttle.workloads().contains(&id) => found.on_all.push(at),
                 _ => {}
             }
@@ -90,20 +86,20 @@ pub(super) fn exhaustion(
         return None;
     }
     let mut parts: Vec<_> =
-        reach.throttles().zip(admitted.iter().copied()).filter(|p| p.1 > 0).collect();
+        rules.throttles().iter().zip(admitted.iter().copied()).filter(|p| p.1 > 0).collect();
     parts.sort_by_key(|&(_, count)| std::cmp::Reverse(count));
     let message = format!(
         "in the state `{}` the limits admit {total} all-AMP requests at once ({}), which can want \
          {} AWTs on each AMP; it has {usable} for such work, and at most {cap} for new steps",
         rules.states()[state].name,
-        listed(parts.iter().map(|((rule, _), count)| format!("{count} by `{}`", rule.name))),
+        listed(parts.iter().map(|(rule, count)| format!("{count} by `{}`", rule.name))),
         total * AWTS_PER_REQUEST,
     );
     let help = format!(
         "lower the limits to {safe} in all, or put the workloads under one `[[throttle]]` of {safe}"
     );
-    let ((_, largest), _) = &parts[0];
-    Some(Check::AwtExhaustion.at(largest.join("limit"), message, help))
+    let (largest, _) = parts[0];
+    Some(Check::AwtExhaustion.at(largest.path.join("limit"), message, help))
 }
 
 pub(super) fn idle_reserve(rules: &Ruleset) -> Option<Finding> {

@@ -7,10 +7,8 @@ use std::collections::BTreeSet;
 
 use ampgate_classify::{Bounds, Criteria, Criterion, Utility};
 
-use crate::file::KeyPath;
 use crate::ruleset::{
-    EnvironmentId, EventId, HealthId, Id, Limit, Ruleset, StateId, Throttle, ThrottleScope,
-    WorkloadId,
+    EnvironmentId, EventId, HealthId, Id, Limit, Ruleset, StateId, Throttle, WorkloadId,
 };
 
 /// A request counts as few-AMP work on at most this many AMPs, unless the system has no more.
@@ -47,11 +45,6 @@ impl<'r> Reach<'r> {
         Self { rules, bypassing, states: OnceCell::new() }
     }
 
-    /// Iterates over the throttles in the order of their ids, each with the key path of its rule.
-    pub(super) fn throttles(&self) -> impl Iterator<Item = (&'r Throttle, KeyPath)> + use<'r> {
-        self.rules.rules().filter_map(|rule| Some((rule.throttle?, rule.path)))
-    }
-
     /// Whether the workload can take a request that matches all of `all` and none of `none`.
     pub(super) fn can_enter(
         &self,
@@ -73,7 +66,7 @@ impl<'r> Reach<'r> {
 
     /// Describes the requests that skip a throttle whatever its criteria.
     fn exempt_from(&self, throttle: &Throttle) -> Option<&Criteria> {
-        matches!(throttle.scope, ThrottleScope::System(_)).then_some(&self.bypassing)
+        throttle.can_be_bypassed().then_some(&self.bypassing)
     }
 
     /// Whether a request of the workload can have to pass the throttle.
@@ -94,26 +87,19 @@ impl<'r> Reach<'r> {
         }
     }
 
-    /// Returns the environments that can be in force.
-    pub(super) fn environments(&self) -> Vec<EnvironmentId> {
-        not_overridden(self.rules.environments().iter().map(|e| (&*e.events, false)))
-    }
-
-    /// Returns the health conditions that can be in force.
-    pub(super) fn health(&self) -> Vec<HealthId> {
-        not_overridden(self.rules.health().iter().map(|h| (&*h.events, !h.min_duration.is_zero())))
+    /// Lists the environments and health conditions that can be in force together.
+    pub(super) fn situations(&self) -> Vec<(EnvironmentId, HealthId)> {
+        let environments = self.rules.environments().iter().map(|e| (&*e.events, false));
+        let health = self.rules.health().iter().map(|h| (&*h.events, !h.min_duration.is_zero()));
+        let health = not_overridden(health);
+        let with_health = |environment| health.iter().map(move |&health| (environment, health));
+        not_overridden(environments).into_iter().flat_map(with_health).collect()
     }
 
     /// Returns the states that can be selected.
     pub(super) fn states(&self) -> &BTreeSet<StateId> {
-        self.states.get_or_init(|| {
-            let environments = self.environments();
-            let health = self.health();
-            let pairs = environments.iter().flat_map(|&e| health.iter().map(move |&h| (e, h)));
-            pairs
-                .map(|(environment, health)| self.rules.select_state(environment, health))
-                .collect()
-        })
+        let select = |(environment, health)| self.rules.select_state(environment, health);
+        self.states.get_or_init(|| self.situations().into_iter().map(select).collect())
     }
 
     /// Whether the limit is a number in some state that can be selected.

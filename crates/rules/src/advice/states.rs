@@ -28,12 +28,8 @@ pub(super) fn flapping(rules: &Ruleset) -> impl Iterator<Item = Finding> {
 pub(super) fn looser_when_busy(reach: &Reach<'_>) -> impl Iterator<Item = Finding> {
     let rules = reach.rules;
     // Pair each state that a health condition selects with the state that it replaces.
-    let mut changes = BTreeSet::new();
-    let health = reach.health();
-    for environment in reach.environments() {
-        let calm = rules.select_state(environment, HealthId::NORMAL);
-        changes.extend(health.iter().map(|&h| (rules.select_state(environment, h), calm)));
-    }
+    let change = |(e, h)| (rules.select_state(e, h), rules.select_state(e, HealthId::NORMAL));
+    let changes: BTreeSet<_> = reach.situations().into_iter().map(change).collect();
     rules.rules().filter_map(move |rule| {
         let name = rule.name;
         let limit = rule.limit?;
@@ -56,13 +52,12 @@ pub(super) fn looser_when_busy(reach: &Reach<'_>) -> impl Iterator<Item = Findin
 
 pub(super) fn unused(reach: &Reach<'_>) -> impl Iterator<Item = Finding> {
     let rules = reach.rules;
-    let environments = reach.environments();
-    let health = reach.health();
+    let situations = reach.situations();
     let defined = rules.states().entries().skip(1).enumerate();
     defined.filter(|(_, (id, _))| !reach.states().contains(id)).map(move |(index, (_, state))| {
-        let pairs = environments.iter().flat_map(|&e| health.iter().map(move |&h| (e, h)));
-        let own = pairs.filter(|&(environment, health)| state.matches(environment, health));
-        let winners: BTreeSet<_> = own.map(|(e, h)| rules.select_state(e, h)).collect();
+        let own =
+            situations.iter().filter(|&&(environment, health)| state.matches(environment, health));
+        let winners: BTreeSet<_> = own.map(|&(e, h)| rules.select_state(e, h)).collect();
         let winners = quoted(winners.into_iter().map(|winner| &rules.states()[winner].name));
         let (cause, help) = if winners.is_empty() {
             (

@@ -18,7 +18,7 @@ const STATES: &str = r#"
 fn expect(check: Check, text: &str) -> Vec<Finding> {
     let mut findings = review(&Ruleset::from_toml(text).unwrap(), Some(SYSTEM)).unwrap();
     findings.retain(|finding| finding.check == check);
-    let start = |finding: &Finding| crate::file::locate(text, &finding.path).unwrap().start;
+    let start = |f: &Finding| crate::file::Locator::new(text).locate(&f.path).unwrap().start;
     let line = |finding: &Finding| text[..start(finding)].matches('\n').count();
     let marked = text.lines().enumerate().filter(|(_, line)| line.ends_with("# !"));
     let marked: Vec<_> = marked.map(|(line, _)| line).collect();

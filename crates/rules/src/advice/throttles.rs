@@ -13,16 +13,16 @@ fn delays(throttle: &Throttle) -> bool {
     throttle.over_limit == OverLimit::Delay && throttle.max_queued != Some(0)
 }
 
-fn limiting<'r>(reach: &Reach<'r>) -> impl Iterator<Item = (&'r Throttle, KeyPath)> {
-    reach.throttles().filter(|(throttle, _)| reach.ever_limits(&throttle.limit))
+fn limiting<'r>(reach: &Reach<'r>) -> impl Iterator<Item = &'r Throttle> {
+    reach.rules.throttles().iter().filter(|throttle| reach.ever_limits(&throttle.limit))
 }
 
 pub(super) fn zero_limits(reach: &Reach<'_>) -> impl Iterator<Item = Finding> {
-    let is_shut = |(throttle, _): &(&Throttle, KeyPath)| {
+    let is_shut = |throttle: &&Throttle| {
         let is_zero = |&state: &StateId| throttle.limit.in_state(state) == Some(0);
         delays(throttle) && reach.states().iter().all(is_zero) && reach.is_met(throttle)
     };
-    reach.throttles().filter(is_shut).map(|(throttle, path)| {
+    reach.rules.throttles().iter().filter(is_shut).map(|throttle| {
         let until = if throttle.max_wait.is_some() { "until `max_wait` ends" } else { "for ever" };
         let message = format!(
             "the limit of `{}` is zero in every state that can be selected, so its requests wait \
@@ -30,16 +30,16 @@ pub(super) fn zero_limits(reach: &Reach<'_>) -> impl Iterator<Item = Finding> {
             throttle.name
         );
         let help = r#"raise the limit in some state, or refuse them with `over_limit = "reject"`"#;
-        Check::ZeroLimit.at(path.join("limit"), message, help)
+        Check::ZeroLimit.at(throttle.path.join("limit"), message, help)
     })
 }
 
 pub(super) fn on_tactical_work(reach: &Reach<'_>) -> impl Iterator<Item = Finding> {
-    limiting(reach).filter_map(|(throttle, path)| {
+    limiting(reach).filter_map(|throttle| {
         let mut workloads = reach.rules.workloads().entries();
         let (_, workload) = workloads.find(|&(id, workload)| {
             // Nobody runs a load job from a tactical application unless the workload says so.
-            let is_plausible = !matches!(throttle.scope, ThrottleScope::Utility(_))
+            let is_plausible = !throttle.counts_only_jobs()
                 || workload.criteria.any_of.iter().flatten().any(|c| c.field() == Field::Utility);
             workload.tactical.is_some() && is_plausible && reach.can_throttle(throttle, id)
         })?;
@@ -55,7 +55,7 @@ pub(super) fn on_tactical_work(reach: &Reach<'_>) -> impl Iterator<Item = Findin
             ThrottleScope::Group(_) => {
                 (&*other, "workloads", format!("take `{tactical}` out of `workloads`"))
             }
-            ThrottleScope::System(_) | ThrottleScope::Utility(_) => (
+            _ => (
                 &*other,
                 "name",
                 format!("give `{name}` an `exclude` for what `{tactical}` matches, or `workloads`"),
@@ -64,14 +64,14 @@ pub(super) fn on_tactical_work(reach: &Reach<'_>) -> impl Iterator<Item = Findin
         let harm = if delays(throttle) { "delayed" } else { "rejected" };
         let message =
             format!("the tactical `{tactical}` can be {harm} by {subject}, whatever its priority");
-        Some(Check::ThrottledTactical.at(path.join(key), message, help))
+        Some(Check::ThrottledTactical.at(throttle.path.join(key), message, help))
     })
 }
 
 pub(super) fn on_utilities(reach: &Reach<'_>) -> impl Iterator<Item = Finding> {
     let jobs = Criteria::all_of([Criterion::Utility(JOBS.to_vec()), Criterion::AllAmp(true)]);
-    limiting(reach).filter_map(move |(throttle, path)| {
-        let ThrottleScope::System(criteria) = &throttle.scope else { return None };
+    limiting(reach).filter_map(move |throttle| {
+        let criteria = throttle.criteria().filter(|_| !throttle.counts_only_jobs())?;
         criteria.can_overlap(&jobs).then(|| {
             let message = format!(
                 "`{}` also counts load and export jobs, each of which keeps a slot from its start \
@@ -80,7 +80,7 @@ pub(super) fn on_utilities(reach: &Reach<'_>) -> impl Iterator<Item = Finding> {
             );
             let help = "add `utility = [\"fastload\", \"multiload\", \"fastexport\"]` to its \
                         `exclude`, and limit those with a `[[utility_limit]]`";
-            Check::ThrottledUtilities.at(path.join("name"), message, help)
+            Check::ThrottledUtilities.at(throttle.path.join("name"), message, help)
         })
     })
 }
@@ -93,8 +93,8 @@ pub(super) fn blocker_off(reach: &Reach<'_>) -> Option<Finding> {
         (_, BlockAction::Log) => ("block_action", "only logs", r#"`block_action = "release"`"#),
         _ => return None,
     };
-    let delaying = limiting(reach).map(|(throttle, _)| throttle).filter(|throttle| {
-        let counts_sql = !matches!(throttle.scope, ThrottleScope::Utility(_));
+    let delaying = limiting(reach).filter(|throttle| {
+        let counts_sql = !throttle.counts_only_jobs();
         counts_sql && delays(throttle) && throttle.max_wait.is_none() && reach.is_met(throttle)
     });
     let delaying = quoted(delaying.map(|throttle| &throttle.name));
@@ -128,20 +128,20 @@ pub(super) fn unused_keys(reach: &Reach<'_>) -> Vec<Finding> {
             report(&rule.path, rule.name, "over_limit", "it has no limit");
         }
     }
-    for (throttle, path) in reach.throttles().filter(|(throttle, _)| !can_queue(throttle)) {
+    for throttle in rules.throttles().iter().filter(|throttle| !can_queue(throttle)) {
         if throttle.over_limit == OverLimit::Reject && !reach.ever_limits(&throttle.limit) {
-            report(&path, &throttle.name, "over_limit", "it has no limit");
+            report(&throttle.path, &throttle.name, "over_limit", "it has no limit");
         }
         let keys =
             [throttle.max_wait.map(|_| "max_wait"), throttle.max_queued.map(|_| "max_queued")];
         for key in keys.into_iter().flatten() {
-            let is_used = match throttle.scope {
-                ThrottleScope::Utility(_) => true, // The built-in limits delay utility jobs.
-                ThrottleScope::System(_) => !queueing.is_empty(),
-                _ => throttle.workloads().iter().any(can_wait),
+            let is_used = match throttle.criteria() {
+                // The built-in limits delay utility jobs.
+                Some(_) => throttle.counts_only_jobs() || !queueing.is_empty(),
+                None => throttle.workloads().iter().any(can_wait),
             };
             if !is_used {
-                report(&path, &throttle.name, key, "no rule can delay its SQL requests");
+                report(&throttle.path, &throttle.name, key, "no rule can delay its SQL requests");
             }
         }
     }

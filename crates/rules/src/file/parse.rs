@@ -1,11 +1,13 @@
-//! Reads a TOML text, and words its errors for the person who wrote it.
+//! Reads a TOML text, words its errors for the person who wrote it, and finds values in it.
 //!
 //! toml keeps what serde tells it only as text, so this file takes that text apart again. The
 //! tests of errors pin each phrase that is looked for here.
 
+use toml::de::{DeTable, DeValue};
 use toml_parser::lexer::TokenKind;
 
 use super::error::{ConfigError, Span, shortened};
+use super::key_path::{KeyPath, Step};
 use super::text::HELP_MARK;
 
 /// Reads a TOML document, which may begin with a byte order mark.
@@ -32,6 +34,53 @@ pub fn table_past(most: usize, text: &str) -> Option<Span> {
         )
     });
     tables.nth(most).map(|token| token.span().start()..token.span().end())
+}
+
+/// A TOML text that is parsed once, in order to locate many paths in it.
+#[derive(Debug)]
+pub struct Locator<'t>(DeValue<'t>);
+
+impl<'t> Locator<'t> {
+    /// Parses the text. No path is found in a text that is not TOML.
+    pub fn new(text: &'t str) -> Self {
+        Self(DeValue::Table(DeTable::parse(text).map(|root| root.into_inner()).unwrap_or_default()))
+    }
+
+    /// Finds where the value at `path` is written.
+    ///
+    /// If that value is left out, the span is that of the nearest value around it, or `None` if
+    /// there is no such value. Index 0 also finds a single value that stands for a list.
+    pub fn locate(&self, path: &KeyPath) -> Option<Span> {
+        let mut value = &self.0;
+        let mut span = None;
+        for step in path.steps() {
+            let inner = match (step, value) {
+                (Step::Name(name), DeValue::Table(table)) => {
+                    return table.get_key_value(name.as_str()).map(|(key, _)| key.span()).or(span);
+                }
+                (Step::Key(key), DeValue::Table(table)) => table.get(key.as_str()),
+                (Step::Index(index), DeValue::Array(list)) => list.get(*index),
+                (Step::Index(0), _) => continue,
+                _ => None,
+            };
+            let Some(inner) = inner else { break };
+            value = inner.get_ref();
+            span = Some(inner.span());
+        }
+        span
+    }
+}
+
+impl ConfigError {
+    /// Sets the span from the key path, unless the error has a span already.
+    #[must_use]
+    pub fn locate(self, text: &str) -> Self {
+        // An error without a path may say that the text is too large to parse.
+        if self.span.is_some() || self.path.steps().is_empty() {
+            return self;
+        }
+        Self { span: Locator::new(text).locate(&self.path), ..self }
+    }
 }
 
 fn explained(mut error: toml::de::Error, text: &str) -> ConfigError {

@@ -13,6 +13,8 @@ use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer};
 use serde::de::{self, Deserializer, IntoDeserializer, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Serialize, Serializer};
 
+struct Reader<Shape>(PhantomData<Shape>);
+
 /// Reads each kind of plain value with the `Deserialize` of the type that `$wrap` takes.
 macro_rules! visit_plain {
     ($wrap:expr) => {
@@ -44,9 +46,7 @@ impl<T> Deref for OneOrMore<T> {
     }
 }
 
-struct ListVisitor<T>(PhantomData<T>);
-
-impl<'de, T: Deserialize<'de>> Visitor<'de> for ListVisitor<T> {
+impl<'de, T: Deserialize<'de>> Visitor<'de> for Reader<OneOrMore<T>> {
     type Value = Vec<T>;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -66,7 +66,7 @@ impl<'de, T: Deserialize<'de>> Visitor<'de> for ListVisitor<T> {
 
 impl<'de, T: Deserialize<'de>> Deserialize<'de> for OneOrMore<T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_any(ListVisitor(PhantomData)).map(Self)
+        deserializer.deserialize_any(Reader::<Self>(PhantomData)).map(Self)
     }
 }
 
@@ -89,9 +89,7 @@ pub enum PlainOr<P, T> {
     Table(T),
 }
 
-struct PlainOrVisitor<P, T>(PhantomData<(P, T)>);
-
-impl<'de, P: Deserialize<'de>, T: Deserialize<'de>> Visitor<'de> for PlainOrVisitor<P, T> {
+impl<'de, P: Deserialize<'de>, T: Deserialize<'de>> Visitor<'de> for Reader<PlainOr<P, T>> {
     type Value = PlainOr<P, T>;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -107,7 +105,7 @@ impl<'de, P: Deserialize<'de>, T: Deserialize<'de>> Visitor<'de> for PlainOrVisi
 
 impl<'de, P: Deserialize<'de>, T: Deserialize<'de>> Deserialize<'de> for PlainOr<P, T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_any(PlainOrVisitor(PhantomData))
+        deserializer.deserialize_any(Reader::<Self>(PhantomData))
     }
 }
 
@@ -124,9 +122,7 @@ impl<T> Deref for Table<T> {
     }
 }
 
-struct TableVisitor<T>(PhantomData<T>);
-
-impl<'de, T: Deserialize<'de>> Visitor<'de> for TableVisitor<T> {
+impl<'de, T: Deserialize<'de>> Visitor<'de> for Reader<Table<T>> {
     type Value = Table<T>;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -140,7 +136,7 @@ impl<'de, T: Deserialize<'de>> Visitor<'de> for TableVisitor<T> {
 
 impl<'de, T: Deserialize<'de>> Deserialize<'de> for Table<T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_map(TableVisitor(PhantomData))
+        deserializer.deserialize_map(Reader::<Self>(PhantomData))
     }
 }
 

@@ -1,9 +1,10 @@
 //! The `[[event]]` tables.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use super::id::WorkloadId;
-use super::names::{Name, Names};
+use super::names::Names;
 use super::period::Period;
 #[cfg(feature = "serde")]
 use super::period::written::TimeOfDay;
@@ -69,7 +70,11 @@ impl EventSpec {
     pub(super) fn compile(&self, names: &Names) -> Result<Event, ConfigError> {
         let when = self.when.as_ref().map_or(Ok(Condition::Raised), |when| when.compile(names));
         TimeSpan::check("qualify", Some(self.qualify))?;
-        Ok(Event { name: Name::new(&self.name), when: when.under("when")?, qualify: self.qualify })
+        Ok(Event {
+            name: self.name.trim().into(),
+            when: when.under("when")?,
+            qualify: self.qualify,
+        })
     }
 }
 
@@ -134,7 +139,7 @@ impl ConditionSpec {
 #[derive(Debug, Clone, PartialEq)]
 pub struct Event {
     /// The name by which health conditions and environments list the event.
-    pub name: Name,
+    pub name: Arc<str>,
     /// What each sample tests.
     pub when: Condition,
     /// How long the samples must have been true before the event fires.

@@ -1,12 +1,12 @@
 //! The `[[exception]]` tables.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use super::id::{IdVec, WorkloadId};
-use super::kind::RuleKind;
-use super::names::{Name, Names};
+use super::names::Names;
 use super::workload::Workload;
-use crate::file::{ConfigError, Size, TimeSpan, Under, Word};
+use crate::file::{ConfigError, KeyPath, Size, TimeSpan, Under, Word};
 #[cfg(feature = "serde")]
 use crate::form::{As, Bytes, Deserialize, OrDefault, Serialize, Table, Texts, Time};
 
@@ -105,7 +105,7 @@ impl ExceptionSpec {
         let others =
             names.workloads.names.ids().filter(|&id| action != ExceptionAction::MoveTo(id));
         Ok(Exception {
-            name: Name::new(&self.name),
+            name: self.name.trim().into(),
             workloads: listed.unwrap_or_else(|| others.collect()),
             when: self.when.checked().under("when")?,
             action,
@@ -117,7 +117,7 @@ impl ExceptionSpec {
 #[derive(Debug, Clone, PartialEq)]
 pub struct Exception {
     /// The exception's name in the log.
-    pub name: Name,
+    pub name: Arc<str>,
     /// The workloads that are watched.
     pub workloads: Vec<WorkloadId>,
     /// The exception fires when a request has passed all of these thresholds.
@@ -165,7 +165,7 @@ pub(super) fn refuse_cycles(
     let last = cycle.iter().rev().find_map(|step| step.1).expect("demotions alone form no cycle");
     Err(ConfigError::new(format!("requests can be moved in a cycle: {}", route.join(" to ")))
         .with_help("move requests one way only, towards lower priority")
-        .with_path(RuleKind::Exception.path(last).join("action")))
+        .with_path(KeyPath::new("exception").join(last).join("action")))
 }
 
 /// Searches depth first for a cycle. If there is one, `trail` ends with a workload that it repeats.

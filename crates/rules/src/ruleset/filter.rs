@@ -1,10 +1,12 @@
 //! The `[[filter]]` tables.
 
+use std::sync::Arc;
+
 use ampgate_classify::FilterAction;
 
 use super::criteria::{self, MatchSpec};
-use super::id::{Id, StateId};
-use super::names::{Name, Names};
+use super::id::Id;
+use super::names::Names;
 use crate::file::{ConfigError, Word};
 #[cfg(feature = "serde")]
 use {
@@ -44,7 +46,7 @@ impl FilterSpec {
         let states = names.states.resolve_optional("states", &self.states)?;
         let states = states.map(|ids| ids.into_iter().map(Id::index).collect());
         let rule = ampgate_classify::Filter { criteria, action: self.action, states };
-        Ok(Filter { name: Name::new(&self.name), rule })
+        Ok(Filter { name: self.name.trim().into(), rule })
     }
 }
 
@@ -52,14 +54,7 @@ impl FilterSpec {
 #[derive(Debug, Clone)]
 pub struct Filter {
     /// The filter's name in the log.
-    pub name: Name,
+    pub name: Arc<str>,
     /// The filter's criteria, its action and the indexes of its states.
     pub rule: ampgate_classify::Filter,
-}
-
-impl Filter {
-    /// Whether the filter is in force in a state.
-    pub fn applies_in(&self, state: StateId) -> bool {
-        self.rule.applies_in(state.index())
-    }
 }

@@ -31,14 +31,13 @@ macro_rules! ids {
         }
     )*};
 }
+pub(super) use ids;
 
 ids! {
     /// Identifies a workload.
     WorkloadId,
     /// Identifies a throttle, a utility limit or a workload's own limit.
     ThrottleId,
-    /// Identifies a session limit.
-    SessionLimitId,
     /// Identifies a filter.
     FilterId,
     /// Identifies an event.

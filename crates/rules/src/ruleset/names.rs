@@ -1,16 +1,11 @@
 //! Checks the names of rules, and finds the rule that a name refers to.
 
-use std::fmt;
-use std::ops::Deref;
-use std::sync::Arc;
-
 use ampgate_classify::fold;
 use foldhash::{HashMap, HashSet};
 
 use super::id::{EnvironmentId, EventId, HealthId, Id, IdVec, StateId, WorkloadId};
-use super::kind::RuleKind;
 use super::values::{MAX_RULES, each_text, trimmed};
-use crate::file::ConfigError;
+use crate::file::{ConfigError, KeyPath};
 
 /// The name of the workload that takes every request that no other workload does.
 pub const DEFAULT_WORKLOAD: &str = "WD-Default";
@@ -19,56 +14,22 @@ pub(super) const NORMAL: &str = "Normal";
 pub(super) const ALWAYS: &str = "Always";
 
 /// These rules come first in their compiled lists, and a ruleset cannot define them.
-const BUILT_IN: [(RuleKind, &str); 3] =
-    [(RuleKind::Health, NORMAL), (RuleKind::Environment, ALWAYS), (RuleKind::State, BASE)];
+const BUILT_IN: [(&str, &str); 3] = [("health", NORMAL), ("environment", ALWAYS), ("state", BASE)];
 
-/// A rule's name.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Name {
-    /// The name as it was written, without padding.
-    pub text: Arc<str>,
-}
-
-impl Name {
-    /// Makes a name from a text, dropping any padding.
-    pub fn new(text: &str) -> Self {
-        Self { text: text.trim().into() }
-    }
-
-    /// Whether `name` is the same name, apart from letter case and padding.
-    pub fn is(&self, name: &str) -> bool {
-        fold(&self.text) == fold(name)
-    }
-}
-
-impl Deref for Name {
-    type Target = str;
-
-    fn deref(&self) -> &str {
-        &self.text
-    }
-}
-
-impl fmt::Display for Name {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(&self.text)
-    }
-}
-
-/// A rule's kind, its index among the rules of that kind, and its name.
-type Definition<'a> = (RuleKind, usize, &'a str);
+/// The key of a rule's kind, its index among the rules of that kind, and its name.
+type Definition<'a> = (&'static str, usize, &'a str);
 
 /// The names of one kind of rule, in the order of the compiled list.
 #[derive(Debug, Clone)]
 pub(super) struct Namespace<I> {
-    kind: RuleKind,
+    kind: &'static str,
     pub(super) names: IdVec<I, String>,
     /// Each name is here both as written and folded, so most lookups need not allocate.
     ids: HashMap<String, I>,
 }
 
 impl<I: Id> Namespace<I> {
-    fn new(kind: RuleKind, rules: &[Definition<'_>]) -> Self {
+    fn new(kind: &'static str, rules: &[Definition<'_>]) -> Self {
         let built_in = BUILT_IN.iter().filter(|rule| rule.0 == kind).map(|rule| rule.1);
         let defined = rules.iter().filter(|rule| rule.0 == kind).map(|rule| rule.2.trim());
         let mut space = Self { kind, names: Vec::new().into(), ids: HashMap::default() };
@@ -89,7 +50,7 @@ impl<I: Id> Namespace<I> {
     }
 
     pub(super) fn resolve(&self, name: &str) -> Result<I, ConfigError> {
-        self.find(name).ok_or_else(|| ConfigError::unknown(self.kind.key(), name, &self.names))
+        self.find(name).ok_or_else(|| ConfigError::unknown(self.kind, name, &self.names))
     }
 
     /// Returns the ids of the names that are listed under `key`, sorted and distinct.
@@ -126,34 +87,34 @@ impl Names {
         let mut taken = HashSet::default();
         for &rule @ (kind, index, name) in rules {
             let is_repeat = !taken.insert((kind, fold(name)));
-            check(rule, is_repeat).map_err(|e| e.with_path(kind.path(index).join("name")))?;
+            let path = || KeyPath::new(kind).join(index).join("name");
+            check(rule, is_repeat).map_err(|error| error.with_path(path()))?;
         }
-        let mut workloads = Namespace::new(RuleKind::Workload, rules);
+        let mut workloads = Namespace::new("workload", rules);
         let defined_default = workloads.find(DEFAULT_WORKLOAD);
         Ok(Self {
             default_workload: defined_default.unwrap_or_else(|| workloads.push(DEFAULT_WORKLOAD)),
             workloads,
-            events: Namespace::new(RuleKind::Event, rules),
-            health: Namespace::new(RuleKind::Health, rules),
-            environments: Namespace::new(RuleKind::Environment, rules),
-            states: Namespace::new(RuleKind::State, rules),
+            events: Namespace::new("event", rules),
+            health: Namespace::new("health", rules),
+            environments: Namespace::new("environment", rules),
+            states: Namespace::new("state", rules),
         })
     }
 }
 
 fn check((kind, index, name): Definition<'_>, is_repeat: bool) -> Result<(), ConfigError> {
-    let key = kind.key();
     if index == MAX_RULES {
-        return Err(ConfigError::over_limit(key, format_args!("{MAX_RULES} rules")));
+        return Err(ConfigError::over_limit(kind, format_args!("{MAX_RULES} rules")));
     }
     let name = trimmed("name", name)?;
     let mut built_in = BUILT_IN.iter().filter(|rule| rule.0 == kind).map(|rule| rule.1);
     if let Some(built_in) = built_in.find(|built_in| fold(built_in) == fold(name)) {
-        return Err(ConfigError::new(format!("the {key} `{built_in}` is built in"))
+        return Err(ConfigError::new(format!("the {kind} `{built_in}` is built in"))
             .with_help("it is in force whenever no other is, and needs no definition"));
     }
     if is_repeat {
-        return Err(ConfigError::new(format!("an earlier `{key}` is also named `{name}`"))
+        return Err(ConfigError::new(format!("an earlier `{kind}` is also named `{name}`"))
             .with_help("letter case does not tell names apart"));
     }
     Ok(())

@@ -1,14 +1,17 @@
 //! The `[[session_limit]]` tables.
 
+use std::sync::Arc;
+
 use ampgate_classify::{Criteria, Criterion};
 
 #[cfg(feature = "serde")]
 use super::criteria::written::Matches;
 use super::criteria::{self, MatchSpec};
+use super::id::{Id, ids};
 #[cfg(feature = "serde")]
 use super::limit::written::LimitForm;
 use super::limit::{Limit, LimitSpec};
-use super::names::{Name, Names};
+use super::names::Names;
 use super::throttle::Per;
 use crate::file::ConfigError;
 #[cfg(feature = "serde")]
@@ -49,15 +52,20 @@ impl SessionLimitSpec {
             return Err(ConfigError::new("a session limit cannot count per object").under("per"));
         }
         let limit = self.limit.compile(names)?;
-        Ok(SessionLimit { name: Name::new(&self.name), criteria, per: self.per, limit })
+        Ok(SessionLimit { name: self.name.trim().into(), criteria, per: self.per, limit })
     }
+}
+
+ids! {
+    /// Identifies a session limit.
+    SessionLimitId,
 }
 
 /// A compiled [`SessionLimitSpec`].
 #[derive(Debug, Clone, PartialEq)]
 pub struct SessionLimit {
     /// The limit's name in a refusal.
-    pub name: Name,
+    pub name: Arc<str>,
     /// The sessions that the limit counts.
     pub criteria: Criteria,
     /// Keeps a separate counter for each user or the like, but never for each object.

@@ -1,11 +1,12 @@
-//! A whole ruleset as plain data, and changes to its limits.
+//! A whole ruleset as plain data, its kinds of rule, and changes to its limits.
+
+use std::fmt;
 
 use ampgate_classify::fold;
 
 use super::event::EventSpec;
 use super::exception::ExceptionSpec;
 use super::filter::FilterSpec;
-use super::kind::RuleKind;
 use super::limit::{LimitSpec, OTHER_STATES};
 use super::names::{BASE, DEFAULT_WORKLOAD};
 use super::session_limit::SessionLimitSpec;
@@ -17,50 +18,113 @@ use crate::file::{ConfigError, KeyPath};
 #[cfg(feature = "serde")]
 use crate::form::{Deserialize, OrDefault, Rules, Serialize, Table};
 
-/// The rules for admitting and watching requests, as they are written. Rules refer to each other
-/// by name, and nothing is checked until they are compiled.
-#[derive(Debug, Clone, Default, PartialEq)]
-#[cfg_attr(feature = "serde", derive(Serialize, Deserialize), serde(deny_unknown_fields))]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-#[cfg_attr(feature = "serde", serde(default, expecting = "a ruleset"))]
-pub struct RulesetSpec {
-    /// The settings that apply to the whole ruleset.
-    #[cfg_attr(feature = "serde", serde(with = "OrDefault::<Table<Settings>>"))]
-    pub settings: Settings,
+/// The longest text that is read as a ruleset, in bytes.
+pub const MAX_BYTES: usize = 4 << 20;
+/// The most TOML tables in the text of a ruleset.
+pub const MAX_TABLES: usize = 100_000;
+
+/// Declares [`RulesetSpec`] and [`RuleKind`]. Each row has a kind's key in a file, its variant, its
+/// list in the spec and, if its rules have a limit, the field that holds the limit.
+macro_rules! rule_kinds {
+    ($(
+        #[doc = $doc:literal]
+        #[serde(rename = $key:literal, with = $form:literal)]
+        $kind:ident in $list:ident: Vec<$spec:ty> $(=> $limit:ident)?,
+    )*) => {
+        /// The rules for admitting and watching requests, as they are written. Rules refer to each
+        /// other by name, and nothing is checked until they are compiled.
+        #[derive(Debug, Clone, Default, PartialEq)]
+        #[cfg_attr(feature = "serde", derive(Serialize, Deserialize), serde(deny_unknown_fields))]
+        #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+        #[cfg_attr(feature = "serde", serde(default, expecting = "a ruleset"))]
+        pub struct RulesetSpec {
+            /// The settings that apply to the whole ruleset.
+            #[cfg_attr(feature = "serde", serde(with = "OrDefault::<Table<Settings>>"))]
+            pub settings: Settings,
+            $(
+                #[doc = $doc]
+                #[cfg_attr(feature = "serde", serde(rename = $key, with = $form))]
+                pub $list: Vec<$spec>,
+            )*
+        }
+
+        /// A kind of rule. Match it without a wildcard, so that the compiler finds your code when a
+        /// kind is added.
+        #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        pub enum RuleKind {
+            $(#[doc = $doc] $kind,)*
+        }
+
+        impl RuleKind {
+            /// Returns the key under which a file lists the rules of this kind.
+            pub fn key(self) -> &'static str {
+                match self { $(Self::$kind => $key,)* }
+            }
+        }
+
+        impl RulesetSpec {
+            /// Iterates over all rules, kind by kind.
+            pub fn rules(&self) -> impl Iterator<Item = RuleSpec<'_>> {
+                std::iter::empty()$(.chain(self.$list.iter().enumerate().map(|(index, rule)| {
+                    let limit = None$(.or((&rule.$limit).into()))?;
+                    RuleSpec { kind: RuleKind::$kind, index, name: &rule.name, limit }
+                })))*
+            }
+
+            fn limit_mut(&mut self, kind: RuleKind, index: usize) -> Option<&mut LimitSpec> {
+                match kind {
+                    $(RuleKind::$kind => None$(.or((&mut self.$list[index].$limit).into()))?,)*
+                }
+            }
+        }
+    };
+}
+
+rule_kinds! {
     /// The workloads, in evaluation order. A request goes to the first that matches.
-    #[cfg_attr(feature = "serde", serde(rename = "workload", with = "Rules::<WorkloadSpec>"))]
-    pub workloads: Vec<WorkloadSpec>,
+    #[serde(rename = "workload", with = "Rules::<WorkloadSpec>")]
+    Workload in workloads: Vec<WorkloadSpec> => limit,
     /// The limits on the requests that match some criteria, or on a group of workloads.
-    #[cfg_attr(feature = "serde", serde(rename = "throttle", with = "Rules::<ThrottleSpec>"))]
-    pub throttles: Vec<ThrottleSpec>,
+    #[serde(rename = "throttle", with = "Rules::<ThrottleSpec>")]
+    Throttle in throttles: Vec<ThrottleSpec> => limit,
     /// The limits on load and export jobs.
-    #[cfg_attr(feature = "serde", serde(rename = "utility_limit", with = "Rules::<ThrottleSpec>"))]
-    pub utility_limits: Vec<ThrottleSpec>,
+    #[serde(rename = "utility_limit", with = "Rules::<ThrottleSpec>")]
+    UtilityLimit in utility_limits: Vec<ThrottleSpec> => limit,
     /// The limits on sessions. A logon that would pass one is refused.
-    #[cfg_attr(feature = "serde", serde(rename = "session_limit"))]
-    #[cfg_attr(feature = "serde", serde(with = "Rules::<SessionLimitSpec>"))]
-    pub session_limits: Vec<SessionLimitSpec>,
+    #[serde(rename = "session_limit", with = "Rules::<SessionLimitSpec>")]
+    SessionLimit in session_limits: Vec<SessionLimitSpec> => limit,
     /// The rules that reject requests and logons, or warn of them.
-    #[cfg_attr(feature = "serde", serde(rename = "filter", with = "Rules::<FilterSpec>"))]
-    pub filters: Vec<FilterSpec>,
+    #[serde(rename = "filter", with = "Rules::<FilterSpec>")]
+    Filter in filters: Vec<FilterSpec>,
     /// The rules that act on a running request which has used too much.
-    #[cfg_attr(feature = "serde", serde(rename = "exception", with = "Rules::<ExceptionSpec>"))]
-    pub exceptions: Vec<ExceptionSpec>,
+    #[serde(rename = "exception", with = "Rules::<ExceptionSpec>")]
+    Exception in exceptions: Vec<ExceptionSpec>,
     /// The things to watch for, which bring health conditions and environments into force.
-    #[cfg_attr(feature = "serde", serde(rename = "event", with = "Rules::<EventSpec>"))]
-    pub events: Vec<EventSpec>,
+    #[serde(rename = "event", with = "Rules::<EventSpec>")]
+    Event in events: Vec<EventSpec>,
     /// The health conditions. Of those in force, the last wins.
-    #[cfg_attr(feature = "serde", serde(with = "Rules::<HealthSpec>"))]
-    pub health: Vec<HealthSpec>,
+    #[serde(rename = "health", with = "Rules::<HealthSpec>")]
+    Health in health: Vec<HealthSpec>,
     /// The planned environments. Of those in force, the last wins.
-    #[cfg_attr(
-        feature = "serde",
-        serde(rename = "environment", with = "Rules::<EnvironmentSpec>")
-    )]
-    pub environments: Vec<EnvironmentSpec>,
+    #[serde(rename = "environment", with = "Rules::<EnvironmentSpec>")]
+    Environment in environments: Vec<EnvironmentSpec>,
     /// The states, which choose limits and filters. Of those that match, the last wins.
-    #[cfg_attr(feature = "serde", serde(rename = "state", with = "Rules::<StateSpec>"))]
-    pub states: Vec<StateSpec>,
+    #[serde(rename = "state", with = "Rules::<StateSpec>")]
+    State in states: Vec<StateSpec>,
+}
+
+impl RuleKind {
+    /// Returns the key path of the rule at `index` in the spec's list of this kind.
+    pub fn path(self, index: usize) -> KeyPath {
+        KeyPath::new(self.key()).join(index)
+    }
+}
+
+/// Writes the kind in words, such as "session limit".
+impl fmt::Display for RuleKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.key().replace('_', " "))
+    }
 }
 
 /// What the rules of every kind have in common in a [`RulesetSpec`].
@@ -76,55 +140,25 @@ pub struct RuleSpec<'a> {
     pub limit: Option<&'a LimitSpec>,
 }
 
-impl RuleSpec<'_> {
-    /// Returns the key path of the rule.
-    pub fn path(&self) -> KeyPath {
-        self.kind.path(self.index)
-    }
-
-    fn takes_limit(&self) -> bool {
-        self.limit.is_some() || self.kind == RuleKind::Workload
-    }
-}
-
 impl RulesetSpec {
-    /// Iterates over all rules, kind by kind.
-    pub fn rules(&self) -> impl Iterator<Item = RuleSpec<'_>> {
-        fn list<'a, T>(
-            kind: RuleKind,
-            rules: &'a [T],
-            parts: fn(&'a T) -> (&'a str, Option<&'a LimitSpec>),
-        ) -> impl Iterator<Item = RuleSpec<'a>> {
-            let rules = rules.iter().map(parts).enumerate();
-            rules.map(move |(index, (name, limit))| RuleSpec { kind, index, name, limit })
+    /// Reads a ruleset file without compiling it.
+    ///
+    /// # Errors
+    /// Fails if the text is too large, is not TOML, or has a key or a value of the wrong form.
+    #[cfg(feature = "toml")]
+    pub fn from_toml(text: &str) -> Result<Self, ConfigError> {
+        if text.len() > MAX_BYTES {
+            let limit = MAX_BYTES >> 20;
+            return Err(ConfigError::new(format!("the ruleset is over the limit of {limit} MiB")));
         }
-        // Every field is named, so that the compiler points here when a kind is added.
-        let Self {
-            settings: _,
-            workloads,
-            throttles,
-            utility_limits,
-            session_limits,
-            filters,
-            exceptions,
-            events,
-            health,
-            environments,
-            states,
-        } = self;
-        list(RuleKind::Workload, workloads, |r| (&r.name, r.limit.as_ref()))
-            .chain(list(RuleKind::Throttle, throttles, |r| (&r.name, Some(&r.limit))))
-            .chain(list(RuleKind::UtilityLimit, utility_limits, |r| (&r.name, Some(&r.limit))))
-            .chain(list(RuleKind::SessionLimit, session_limits, |r| (&r.name, Some(&r.limit))))
-            .chain(list(RuleKind::Filter, filters, |r| (&r.name, None)))
-            .chain(list(RuleKind::Exception, exceptions, |r| (&r.name, None)))
-            .chain(list(RuleKind::Event, events, |r| (&r.name, None)))
-            .chain(list(RuleKind::Health, health, |r| (&r.name, None)))
-            .chain(list(RuleKind::Environment, environments, |r| (&r.name, None)))
-            .chain(list(RuleKind::State, states, |r| (&r.name, None)))
+        if let Some(extra) = crate::file::table_past(MAX_TABLES, text) {
+            let message = format!("the ruleset is over the limit of {MAX_TABLES} tables");
+            return Err(ConfigError::new(message).at(extra));
+        }
+        crate::file::parse(text)
     }
 
-    /// Finds a workload, throttle, utility limit or session limit by its name, in any letter case.
+    /// Finds a workload, or any other rule that has a limit, by its name in any letter case.
     ///
     /// The name may follow its kind, as in `throttle:Loads`. If `WD-Default` is left out, it is
     /// found at the index that it would get at the end of the workloads.
@@ -132,7 +166,8 @@ impl RulesetSpec {
     /// # Errors
     /// Fails if no such rule has the name, or if rules of two kinds have it.
     pub fn find_limited(&self, name: &str) -> Result<RuleSpec<'_>, ConfigError> {
-        let mut rules: Vec<_> = self.rules().filter(RuleSpec::takes_limit).collect();
+        let takes_limit = |r: &RuleSpec<'_>| r.limit.is_some() || r.kind == RuleKind::Workload;
+        let mut rules: Vec<_> = self.rules().filter(takes_limit).collect();
         let is_default = |rule: &RuleSpec<'_>| fold(rule.name) == fold(DEFAULT_WORKLOAD);
         if !rules.iter().any(is_default) {
             let index = self.workloads.len();
@@ -185,29 +220,18 @@ impl RulesetSpec {
     ) -> Result<(), ConfigError> {
         let RuleSpec { kind, index, limit: old, .. } = self.find_limited(rule)?;
         // An unknown state is always written down, so that compiling reports it.
-        let mut known = self.states.iter().map(|state| &*state.name).chain([BASE, OTHER_STATES]);
-        let is_known = state.is_none_or(|state| known.any(|name| fold(name) == fold(state)));
+        let known = || self.states.iter().map(|state| &*state.name).chain([BASE, OTHER_STATES]);
+        let is_known = state.is_none_or(|state| known().any(|name| fold(name) == fold(state)));
         if is_known && old.and_then(|old| old.get(state)) == limit {
             return Ok(());
         }
-        let spec = match kind {
-            RuleKind::Workload => {
-                if index == self.workloads.len() {
-                    self.workloads.push(WorkloadSpec::new(DEFAULT_WORKLOAD));
-                }
-                self.workloads[index].limit.get_or_insert_default()
+        if kind == RuleKind::Workload {
+            if index == self.workloads.len() {
+                self.workloads.push(WorkloadSpec::new(DEFAULT_WORKLOAD));
             }
-            RuleKind::Throttle => &mut self.throttles[index].limit,
-            RuleKind::UtilityLimit => &mut self.utility_limits[index].limit,
-            RuleKind::SessionLimit => &mut self.session_limits[index].limit,
-            RuleKind::Filter
-            | RuleKind::Exception
-            | RuleKind::Event
-            | RuleKind::Health
-            | RuleKind::Environment
-            | RuleKind::State => unreachable!("these kinds take no limit"),
-        };
-        spec.set(state, limit);
+            self.workloads[index].limit.get_or_insert_default();
+        }
+        self.limit_mut(kind, index).expect("the rule has a limit").set(state, limit);
         Ok(())
     }
 }

@@ -1,12 +1,12 @@
 //! The `[[health]]`, `[[environment]]` and `[[state]]` tables.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::Duration;
 
 use super::id::{EnvironmentId, EventId, HealthId, Id, IdVec, StateId, WorkloadId};
-use super::kind::RuleKind;
 use super::limit::is_other_states;
-use super::names::{ALWAYS, BASE, NORMAL, Name, Names};
+use super::names::{ALWAYS, BASE, NORMAL, Names};
 use super::priority::Priority;
 #[cfg(feature = "serde")]
 use super::priority::written::PriorityForm;
@@ -69,7 +69,7 @@ pub struct StateSpec {
 #[derive(Debug, Clone, PartialEq)]
 pub struct Health {
     /// The name by which states list the condition.
-    pub name: Name,
+    pub name: Arc<str>,
     /// The condition is in force while any of these events is.
     pub events: Vec<EventId>,
     /// The condition stays in force at least this long.
@@ -80,7 +80,7 @@ pub struct Health {
 #[derive(Debug, Clone, PartialEq)]
 pub struct Environment {
     /// The name by which states list the environment.
-    pub name: Name,
+    pub name: Arc<str>,
     /// The environment is in force while any of these events is.
     pub events: Vec<EventId>,
     /// The workloads whose level or share the environment changes.
@@ -91,7 +91,7 @@ pub struct Environment {
 #[derive(Debug, Clone, PartialEq)]
 pub struct State {
     /// The name by which limits and filters list the state.
-    pub name: Name,
+    pub name: Arc<str>,
     /// The environments in which the state can be selected. `None` means all.
     pub environments: Option<Vec<EnvironmentId>>,
     /// The health conditions in which the state can be selected. `None` means all.
@@ -112,9 +112,9 @@ pub(super) fn health(
     let mut all: Vec<_> = each("health", specs, |spec| {
         TimeSpan::check("min_duration", Some(spec.min_duration))?;
         let events = names.events.resolve_all("events", &spec.events)?;
-        Ok(Health { name: Name::new(&spec.name), events, min_duration: spec.min_duration })
+        Ok(Health { name: spec.name.trim().into(), events, min_duration: spec.min_duration })
     })?;
-    let name = Name::new(NORMAL);
+    let name = NORMAL.into();
     all.insert(0, Health { name, events: Vec::new(), min_duration: Duration::ZERO });
     Ok(all.into())
 }
@@ -124,14 +124,14 @@ pub(super) fn environments(
     workloads: &Workloads,
     names: &Names,
 ) -> Result<IdVec<EnvironmentId, Environment>, ConfigError> {
-    let name = Name::new(ALWAYS);
+    let name = ALWAYS.into();
     let always = Environment { name, events: Vec::new(), priorities: BTreeMap::new() };
     if let Some((workload, error)) = always.overfull_tier(workloads) {
-        return Err(error.with_path(RuleKind::Workload.path(workload.index()).join("priority")));
+        return Err(error.under("priority").under(workload.index()).under("workload"));
     }
     let mut all: Vec<_> = each("environment", specs, |spec| {
         let environment = Environment {
-            name: Name::new(&spec.name),
+            name: spec.name.trim().into(),
             priorities: spec.priorities(workloads, names).under("priority")?,
             events: names.events.resolve_all("events", &spec.events)?,
         };
@@ -209,11 +209,11 @@ pub(super) fn states(
                 .under("name"));
         }
         Ok(State {
-            name: Name::new(&spec.name),
+            name: spec.name.trim().into(),
             environments: names.environments.resolve_optional("environment", &spec.environment)?,
             health: names.health.resolve_optional("health", &spec.health)?,
         })
     })?;
-    all.insert(0, State { name: Name::new(BASE), environments: None, health: None });
+    all.insert(0, State { name: BASE.into(), environments: None, health: None });
     Ok(all.into())
 }

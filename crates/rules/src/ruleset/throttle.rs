@@ -13,9 +13,9 @@ use super::id::WorkloadId;
 #[cfg(feature = "serde")]
 use super::limit::written::LimitForm;
 use super::limit::{Limit, LimitSpec};
-use super::names::{Name, Names};
+use super::names::Names;
 use super::settings::JOBS;
-use crate::file::{ConfigError, TimeSpan, Word};
+use crate::file::{ConfigError, KeyPath, TimeSpan, Word};
 #[cfg(feature = "serde")]
 use crate::form::{AnyCase, As, Choice, Deserialize, Serialize, Texts, Time};
 
@@ -92,7 +92,7 @@ impl ThrottleSpec {
     ) -> Result<Throttle, ConfigError> {
         let Self { per, over_limit, max_wait, max_queued, .. } = *self;
         TimeSpan::check("max_wait", max_wait)?;
-        let plain = Throttle::new(Name::new(&self.name), scope, self.limit.compile(names)?);
+        let plain = Throttle::new(self.name.trim().into(), scope, self.limit.compile(names)?);
         let names_objects = |c: &Criteria| c.any_of.iter().all(|t| tests(t, Field::Targets));
         if per == Some(Per::Object) && !plain.criteria().is_some_and(names_objects) {
             let message = "a throttle per object needs objects in each `match` table";
@@ -111,9 +111,11 @@ fn tests(table: &[Criterion], field: Field) -> bool {
 #[derive(Debug, Clone, PartialEq)]
 pub struct Throttle {
     /// The throttle's name. A workload's own throttle has the workload's name.
-    pub name: Name,
+    pub name: Arc<str>,
     /// The name in logs. It is numbered if a workload or an earlier throttle has the same name.
     pub label: Arc<str>,
+    /// The keys that lead to the throttle's rule in the spec. A built-in throttle has none.
+    pub path: KeyPath,
     /// The requests that the throttle counts.
     pub scope: ThrottleScope,
     /// Keeps a separate counter for each user, account or the like. `None` is one counter for all.
@@ -130,10 +132,11 @@ pub struct Throttle {
 
 impl Throttle {
     /// Makes a throttle that has one counter and delays the requests over its limit.
-    pub fn new(name: Name, scope: ThrottleScope, limit: Limit) -> Self {
+    pub fn new(name: Arc<str>, scope: ThrottleScope, limit: Limit) -> Self {
         Self {
-            label: name.text.clone(),
+            label: name.clone(),
             name,
+            path: KeyPath::default(),
             scope,
             per: None,
             limit,
@@ -159,6 +162,22 @@ impl Throttle {
             ThrottleScope::System(_) | ThrottleScope::Utility(_) => &[],
         }
     }
+
+    /// Whether the throttle counts utility jobs alone, and no SQL request.
+    pub fn counts_only_jobs(&self) -> bool {
+        match self.scope {
+            ThrottleScope::Utility(_) => true,
+            ThrottleScope::System(_) | ThrottleScope::Workload(_) | ThrottleScope::Group(_) => {
+                false
+            }
+        }
+    }
+
+    /// Whether the bypass users skip the throttle, as they do any that chooses SQL by criteria.
+    #[inline]
+    pub fn can_be_bypassed(&self) -> bool {
+        self.criteria().is_some() && !self.counts_only_jobs()
+    }
 }
 
 /// Numbers the labels that an earlier throttle has too, or a workload that is not their own.
@@ -166,7 +185,7 @@ impl Throttle {
 /// Readers of a run join throttles and workloads by name, in any letter case.
 pub(crate) fn dedup_labels<'a>(
     throttles: &mut [Throttle],
-    workloads: impl Iterator<Item = &'a Name>,
+    workloads: impl Iterator<Item = &'a Arc<str>>,
 ) {
     let mut taken: foldhash::HashSet<_> = workloads.map(|name| fold(name).into_owned()).collect();
     for throttle in throttles.iter_mut().filter(|t| !matches!(t.scope, ThrottleScope::Workload(_)))

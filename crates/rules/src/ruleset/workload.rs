@@ -1,5 +1,6 @@
 //! The `[[workload]]` tables.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use ampgate_classify::Criteria;
@@ -7,9 +8,8 @@ use ampgate_throttle::OverLimit;
 
 use super::criteria::{self, MatchSpec};
 use super::id::{Id, IdVec, ThrottleId, WorkloadId};
-use super::kind::RuleKind;
 use super::limit::LimitSpec;
-use super::names::{DEFAULT_WORKLOAD, Name, Names};
+use super::names::{DEFAULT_WORKLOAD, Names};
 use super::priority::Priority;
 use super::throttle::{Throttle, ThrottleScope, ThrottleSpec};
 use super::values::{each, percent};
@@ -17,7 +17,7 @@ use super::values::{each, percent};
 use super::{
     criteria::written::Matches, limit::written::LimitForm, priority::written::PriorityForm,
 };
-use crate::file::{ConfigError, Size, TimeSpan, Under};
+use crate::file::{ConfigError, KeyPath, Size, TimeSpan, Under};
 #[cfg(feature = "serde")]
 use crate::form::{
     As, Bytes, Choice, Deserialize, OrDefault, PlainOr, Serialize, Table, Time, form,
@@ -129,7 +129,7 @@ pub(super) fn compile(
             let key = if spec.demote_to.is_some() { "demote_to" } else { "name" };
             return Err(ConfigError::new(message)
                 .with_help("set `demote_to` to a workload that is not tactical")
-                .with_path(RuleKind::Workload.path(index).join(key)));
+                .with_path(KeyPath::new("workload").join(index).join(key)));
         }
     }
     Ok(workloads)
@@ -147,7 +147,7 @@ impl WorkloadSpec {
             percent("percent", goal.percent).under("percent").under("goal")?;
         }
         Ok(Workload {
-            name: Name::new(&self.name),
+            name: self.name.trim().into(),
             priority: self.priority.checked().under("priority")?,
             criteria: self.criteria()?,
             expedited: self.expedited().under("expedite")?,
@@ -167,16 +167,15 @@ impl WorkloadSpec {
         }
     }
 
-    pub(super) fn own_throttle(&self, names: &Names) -> Result<Option<Throttle>, ConfigError> {
+    pub(super) fn has_throttle(&self) -> bool {
+        self.limit.is_some() || self.max_wait.is_some() || self.max_queued.is_some()
+    }
+
+    pub(super) fn own_throttle(&self, names: &Names) -> Result<Throttle, ConfigError> {
         let Self { over_limit, max_wait, max_queued, .. } = *self;
-        if self.limit.is_none() && max_wait.is_none() && max_queued.is_none() {
-            return Ok(None);
-        }
         let plain = ThrottleSpec::new(&self.name, self.limit.clone().unwrap_or_default());
         let scope = ThrottleScope::Workload(names.workloads.resolve(&self.name)?);
-        ThrottleSpec { over_limit, max_wait, max_queued, ..plain }
-            .with_scope(scope, names)
-            .map(Some)
+        ThrottleSpec { over_limit, max_wait, max_queued, ..plain }.with_scope(scope, names)
     }
 
     fn expedited(&self) -> Result<bool, ConfigError> {
@@ -224,7 +223,7 @@ impl WorkloadSpec {
 #[derive(Debug, Clone, PartialEq)]
 pub struct Workload {
     /// The name that the log gives as `WDName`.
-    pub name: Name,
+    pub name: Arc<str>,
     /// The requests that the workload takes, unless an earlier workload does.
     pub criteria: Criteria,
     /// The workload's priority, unless an environment changes it.

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use ampgate_classify::Bounds;
-use ampgate_rules::file::{self, KeyPath, Size, Step, TimeSpan};
+use ampgate_classify::{Bounds, fold};
+use ampgate_rules::file::{KeyPath, Locator, Size, Step, TimeSpan};
 use ampgate_rules::ruleset::*;
 use rstest::rstest;
 
@@ -27,7 +27,7 @@ fn spec() -> RulesetSpec {
 fn the_iterator_gives_every_rule_with_its_limit_and_its_path() {
     let rules = Ruleset::compile(spec()).unwrap();
     let listed = rules.rules().map(|rule| {
-        let name = file::locate(EVERY_KIND, &rule.path.join("name")).unwrap();
+        let name = Locator::new(EVERY_KIND).locate(&rule.path.join("name")).unwrap();
         assert_eq!(EVERY_KIND[name], format!("'{}'", rule.name));
         let limit = rule.limit.and_then(|limit| limit.default);
         (rule.kind, limit, rule.criteria.is_some(), rule.workloads.len(), rule.per)
@@ -63,7 +63,8 @@ fn a_limit_is_read_and_set_by_name(
     #[case] path: &str,
 ) {
     let mut changed = spec();
-    assert_eq!(changed.find_limited(rule).unwrap().path().to_string(), path);
+    let RuleSpec { kind, index, .. } = changed.find_limited(rule).unwrap();
+    assert_eq!(kind.path(index).to_string(), path);
     assert_eq!(changed.limit(rule, state), Ok(old));
     changed.set_limit(rule, state, old).unwrap();
     assert_eq!(changed, spec());
@@ -71,7 +72,8 @@ fn a_limit_is_read_and_set_by_name(
     changed.set_limit(rule, state, Some(9)).unwrap();
     let rules = Ruleset::compile(changed).unwrap();
     let compiled = rules.rules().find(|rule| rule.path.to_string() == path).unwrap();
-    let named = state.and_then(|state| rules.states().first_id(|known| known.name.is(state)));
+    let named =
+        state.and_then(|state| rules.states().first_id(|known| fold(&known.name) == fold(state)));
     assert_eq!(compiled.limit.unwrap().in_state(named.unwrap_or(StateId::BASE)), Some(9));
 }
 
@@ -128,7 +130,7 @@ fn demote_after(spec: &mut RulesetSpec) -> &mut DemoteAfter {
 fn code_meets_the_limits_of_a_file(#[case] spoil: fn(&mut RulesetSpec), #[case] path: &str) {
     let mut spec = spec();
     spoil(&mut spec);
-    assert!(RulesetSpec::from_toml(&spec.to_toml()).is_err());
+    assert!(RulesetSpec::from_toml(&toml::to_string(&spec).unwrap()).is_err());
     assert_eq!(Ruleset::compile(spec).unwrap_err().path.to_string(), path);
 }
 
@@ -154,5 +156,5 @@ fn a_throttle_is_never_labelled_like_another_workload() {
 #[case::absent_table(KeyPath::new("z").join("x"), None)]
 fn a_path_leads_to_the_nearest_value(#[case] path: KeyPath, #[case] found: Option<&str>) {
     let text = "\u{feff}a = [{ x = 1 }, { x = 2 }]\r\n[b]\r\nc = 'one'";
-    assert_eq!(file::locate(text, &path).map(|span| &text[span]), found);
+    assert_eq!(Locator::new(text).locate(&path).map(|span| &text[span]), found);
 }

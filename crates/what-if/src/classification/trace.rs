@@ -74,7 +74,8 @@ pub struct AppliedLimit {
 
 impl AppliedFilter {
     pub(super) fn new(rules: &Ruleset, filter: &Filter) -> Self {
-        let in_force = rules.states().entries().filter(|&(id, _)| filter.applies_in(id));
+        let in_force =
+            rules.states().entries().filter(|&(id, _)| filter.rule.applies_in(id.index()));
         Self {
             name: filter.name.to_string(),
             action: if filter.rule.action == FilterAction::Reject { "reject" } else { "warn" },
@@ -84,6 +85,12 @@ impl AppliedFilter {
 }
 
 impl<'a> ClassificationTrace<'a> {
+    /// Lists every limit that counts the request or its logon, with its kind.
+    pub fn limits(&self) -> impl Iterator<Item = (RuleKind, &AppliedLimit)> {
+        let on_logons = self.session_limits.iter().map(|limit| (RuleKind::SessionLimit, limit));
+        on_logons.chain(self.throttles.iter().map(|limit| (RuleKind::Throttle, limit)))
+    }
+
     /// Classifies a request. `awts_per_amp` sets the built-in limit on the AWTs of utilities.
     pub fn new(rules: &'a Ruleset, awts_per_amp: u16, source: &Arc<Source>, query: &Query) -> Self {
         let prepared = rules.prepare(source.clone());

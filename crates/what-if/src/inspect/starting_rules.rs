@@ -8,6 +8,7 @@ use ampgate_classify::fold;
 use ampgate_dbql::Record;
 use ampgate_dbql::export::Log;
 use foldhash::{HashMap, HashSet};
+use toml_edit::visit_mut::{self, VisitMut};
 
 use super::{Figures, Group, Grouping, Inspection, criteria};
 use crate::by_name::ByName;
@@ -98,6 +99,25 @@ impl<'a> StartingWorkload<'a> {
     }
 }
 
+/// Writes a workload as a `[[workload]]` table with one key to a line, and leaves out defaults.
+pub fn workload_table(spec: &WorkloadSpec) -> String {
+    let mut keys = toml_edit::ser::to_document(spec).expect("TOML can hold any workload");
+    WrapLists.visit_document_mut(&mut keys);
+    format!("[[workload]]\n{keys}")
+}
+
+/// Starts a new line after every six values of a list.
+struct WrapLists;
+
+impl VisitMut for WrapLists {
+    fn visit_array_mut(&mut self, list: &mut toml_edit::Array) {
+        for value in list.iter_mut().step_by(6).skip(1) {
+            value.decor_mut().set_prefix("\n  ");
+        }
+        visit_mut::visit_array_mut(self, list);
+    }
+}
+
 fn priority(record: &Record) -> Option<Priority> {
     record.workload.as_ref()?.priority.as_deref()?.parse().ok()
 }
@@ -116,4 +136,29 @@ fn round_up(seconds: f64) -> Duration {
     let millis = ((seconds * 1e6).round() as u64).div_ceil(1000).max(1);
     Duration::from_millis(millis.next_multiple_of(10_u64.pow(millis.ilog10().saturating_sub(1))))
         .min(TimeSpan::MAX)
+}
+
+#[cfg(test)]
+mod tests {
+    use ampgate::RulesetSpec;
+
+    #[test]
+    fn a_tidy_workload_is_written_as_it_was_read() {
+        let text = r#"[[workload]]
+name = "Web"
+priority = "tactical"
+match = { user = "web_*", all_amp = false }
+demote_after = { io_per_node = "100 MB" }
+goal = { response = "1s", percent = 99.5 }
+
+[[workload]]
+name = "Rest"
+match = [{ user = ["a", "b", "c", "d", "e", "f",
+  "g"] }, { estimated_time = { min = "1m" } }]
+limit = { Busy = 1, default = 4 }
+"#;
+        let workloads = RulesetSpec::from_toml(text).unwrap().workloads;
+        let tables: Vec<_> = workloads.iter().map(super::workload_table).collect();
+        assert_eq!(tables.join("\n"), text);
+    }
 }

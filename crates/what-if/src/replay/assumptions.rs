@@ -1,6 +1,6 @@
 //! The figures on how a log was turned into demand, and which of them deserve a caveat.
 
-use ampgate::ruleset::{Condition, RuleKind, Ruleset};
+use ampgate::ruleset::{Condition, Id, RuleKind, RuleSpec, Ruleset, Thresholds};
 use ampgate_dbql::{Column, Columns};
 use ampgate_sim_driver::model::System;
 use serde::Serialize;
@@ -108,38 +108,52 @@ impl Assumptions {
 
     /// Returns a caveat for each rule that depends on a measurement which the replay does not have.
     pub(super) fn caveats_under(&self, rules: &Ruleset) -> Vec<Caveat> {
-        let Assumptions { columns, run_times_fixed, .. } = *self;
         let mut caveats = Vec::new();
-        let no_cpu = Obstacle::MissingColumn(Column::AMPCPUTime);
-        for exception in rules.exceptions() {
-            let when = exception.when;
-            let measures = [
-                (when.cpu.is_some() || when.cpu_skew.is_some(), Column::AMPCPUTime),
-                (when.cpu_skew.is_some(), Column::MaxAMPCPUTime),
-                (when.io.is_some(), Column::ReqPhysIOKB),
-                (when.spool.is_some(), Column::SpoolUsage),
-            ];
-            let mut tested = measures.into_iter().filter_map(|(is, column)| is.then_some(column));
-            let obstacle = match tested.clone().find(|&column| !columns.contains(column)) {
-                Some(column) => Obstacle::MissingColumn(column),
-                None if when.blocked.is_some() => Obstacle::NoLocks,
-                None if run_times_fixed && tested.next().is_some() => no_cpu,
-                None => continue,
+        let mut counts_logons = false;
+        for RuleSpec { kind, index, name, .. } in rules.spec().rules() {
+            let obstacle = match kind {
+                RuleKind::Exception => self.obstacle_to(rules.exceptions()[index].when),
+                RuleKind::Event => match rules.events()[Id::from_index(index)].when {
+                    Condition::Raised => Some(Obstacle::NeverRaised),
+                    Condition::Amps { .. } | Condition::CpuPercent(_) => self.no_cpu(),
+                    Condition::Period(_) | Condition::Workload(..) => None,
+                },
+                RuleKind::SessionLimit => {
+                    counts_logons = true;
+                    None
+                }
+                // These need only the fields of a request, which are checked when it is placed.
+                RuleKind::Workload | RuleKind::Throttle | RuleKind::UtilityLimit => None,
+                RuleKind::Filter | RuleKind::Health | RuleKind::Environment | RuleKind::State => {
+                    None
+                }
             };
-            let name = exception.name.text.clone();
-            caveats.push(Caveat::CannotFire(RuleKind::Exception, name, obstacle));
+            if let Some(obstacle) = obstacle {
+                caveats.push(Caveat::CannotFire(kind, name.trim().into(), obstacle));
+            }
         }
-        for event in rules.events() {
-            let obstacle = match event.when {
-                Condition::Raised => Obstacle::NeverRaised,
-                Condition::Amps { .. } | Condition::CpuPercent(_) if run_times_fixed => no_cpu,
-                _ => continue,
-            };
-            caveats.push(Caveat::CannotFire(RuleKind::Event, event.name.text.clone(), obstacle));
-        }
-        if !columns.contains(Column::SessionID) && !rules.session_limits().is_empty() {
+        if counts_logons && !self.columns.contains(Column::SessionID) {
             caveats.push(Caveat::NoSessionIds);
         }
         caveats
+    }
+
+    fn obstacle_to(&self, when: Thresholds) -> Option<Obstacle> {
+        let measures = [
+            (when.cpu.is_some() || when.cpu_skew.is_some(), Column::AMPCPUTime),
+            (when.cpu_skew.is_some(), Column::MaxAMPCPUTime),
+            (when.io.is_some(), Column::ReqPhysIOKB),
+            (when.spool.is_some(), Column::SpoolUsage),
+        ];
+        let mut tested = measures.into_iter().filter_map(|(is, column)| is.then_some(column));
+        match tested.clone().find(|&column| !self.columns.contains(column)) {
+            Some(column) => Some(Obstacle::MissingColumn(column)),
+            None if when.blocked.is_some() => Some(Obstacle::NoLocks),
+            None => tested.next().and(self.no_cpu()),
+        }
+    }
+
+    fn no_cpu(&self) -> Option<Obstacle> {
+        self.run_times_fixed.then_some(Obstacle::MissingColumn(Column::AMPCPUTime))
     }
 }

@@ -52,9 +52,9 @@ pub(super) fn place(
             .find_map(|(index, rule)| Some((index, deciding_field(rule, workload, job)?)))
         {
             let Rule { kind, name, .. } = in_doubt.remove(index);
-            let rule = name.text.clone();
+            let rule = name.into();
             let mut filters = rules.filters().iter().filter(|_| kind == RuleKind::Filter);
-            if !filters.any(|own| own.name == *name && own.rule.action == FilterAction::Warn) {
+            if !filters.any(|own| own.name == rule && own.rule.action == FilterAction::Warn) {
                 return Err(ReplayError::UndecidedRule { kind, rule, field, request: *id });
             }
             caveats.push(Caveat::FilterCannotWarn(rule, field));

@@ -36,7 +36,7 @@ impl<'a> Router<'a> {
     pub(crate) fn decide(&mut self, source: &Arc<Source>, query: &Query) -> Option<&'a Arc<str>> {
         let rules = self.rules;
         let choice = rules.route(self.prepare(source), query).workload(None);
-        choice.undecided.is_none().then(|| &rules.workloads()[choice.workload].name.text)
+        choice.undecided.is_none().then(|| &rules.workloads()[choice.workload].name)
     }
 
     /// Chooses the workload of a logged request. Where an unknown field leaves the choice open, the
@@ -51,7 +51,7 @@ impl<'a> Router<'a> {
         let Some(Undecided { candidate, field, fell_back: false }) = choice.undecided else {
             return Ok(choice);
         };
-        let workload = self.rules.workloads()[candidate].name.text.clone();
+        let workload = self.rules.workloads()[candidate].name.clone();
         let logged = logged.map(Arc::from);
         Err(ReplayError::UndecidedWorkload { workload, field, request, logged })
     }

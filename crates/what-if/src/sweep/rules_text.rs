@@ -89,13 +89,13 @@ impl RulesText {
             let settings = child(rules, "settings", Table::new())?.as_table_like_mut()?;
             put(settings, "reserved_awts", i64::from(new.settings.reserved_awts).into());
         }
-        let old: BTreeMap<_, _> = old.rules().map(|rule| (rule.path(), rule.limit)).collect();
-        for rule @ RuleSpec { kind, index, limit, .. } in new.rules() {
-            let before = old.get(&rule.path()).copied();
+        let old: BTreeMap<_, _> = old.rules().map(|it| ((it.kind, it.index), it.limit)).collect();
+        for RuleSpec { kind, index, name, limit } in new.rules() {
+            let before = old.get(&(kind, index)).copied();
             let Some(limit) = limit.filter(|_| limit != before.flatten()) else { continue };
             let list = child(rules, kind.key(), ArrayOfTables::new())?;
             if before.is_none() {
-                append(list, InlineTable::from_iter([("name", rule.name)]))?;
+                append(list, InlineTable::from_iter([("name", name)]))?;
             }
             // A list of one rule may be written as a plain table.
             let table = if list.is_table_like() { list } else { list.get_mut(index)? };

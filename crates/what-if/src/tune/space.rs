@@ -51,7 +51,7 @@ pub(super) fn own_limits(rules: &Ruleset, text: &RulesText) -> Vec<Axis> {
     let position = text.positions();
     let mut axes = Vec::new();
     for (rule, spec) in rules.rules().zip(rules.spec().rules()) {
-        let is_searched = rule.throttle.is_some() && rule.kind != RuleKind::UtilityLimit;
+        let is_searched = rule.throttle.is_some_and(|throttle| !throttle.counts_only_jobs());
         let Some(limit) = spec.limit.filter(|_| is_searched) else { continue };
         let named = limit.by_state.keys().map(|state| Some(&**state));
         let mut states: Vec<_> = [None].into_iter().chain(named).collect();

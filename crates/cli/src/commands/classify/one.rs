@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use ampgate::ruleset::RuleKind;
 use ampgate_classify::{Criterion, Miss, Plan, Query, Source};
 use ampgate_what_if::classification::{AppliedFilter, AppliedLimit, ClassificationTrace, Reason};
 use serde::Serialize;
@@ -93,16 +94,13 @@ impl<'a> Answer<'a> {
             .text("Passed over", |passed| passed.workload)
             .text("Why", |passed| &*passed.because);
 
-        let filters = trace.filters.iter().map(|rule| (&rule.name, "filter", filter_effect(rule)));
-        let mut rules = Vec::from_iter(filters);
-        for (kind, all) in
-            [("session limit", &trace.session_limits), ("throttle", &trace.throttles)]
-        {
-            rules.extend(all.iter().map(|rule| (&rule.name, kind, limit_effect(rule))));
-        }
+        let filters =
+            trace.filters.iter().map(|it| (&it.name, RuleKind::Filter, filter_effect(it)));
+        let limits = trace.limits().map(|(kind, it)| (&it.name, kind, limit_effect(it)));
+        let rules: Vec<_> = filters.chain(limits).collect();
         let table = Table::new(&rules)
             .text("Applies", |(name, ..)| name.as_str())
-            .text("Kind", |(_, kind, _)| *kind)
+            .text("Kind", |(_, kind, _)| kind.to_string())
             .text("Effect", |(.., effect)| effect.as_str());
         let mut applying = Section::from(table);
         if rules.is_empty() {
