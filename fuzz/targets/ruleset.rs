@@ -17,8 +17,8 @@ static WORKLOAD: LazyLock<Scenario> = LazyLock::new(|| {
 libfuzzer_sys::fuzz_target!(|text: &str| {
     match Ruleset::from_toml(text) {
         Ok(rules) => {
-            let written = ampgate::file::parse::<RulesetSpec>(&toml::to_string(rules.spec()).unwrap());
-            assert_eq!(written.as_ref(), Ok(rules.spec()));
+            let written = toml::to_string(rules.spec()).unwrap();
+            assert_eq!(ampgate::file::parse::<RulesetSpec>(&written).as_ref(), Ok(rules.spec()));
             let _ = advice::review(&rules, None);
             ampgate_fuzz::run_if_short(&Scenario { rules: Arc::new(rules), ..WORKLOAD.clone() });
         }

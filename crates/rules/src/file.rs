@@ -33,12 +33,11 @@ mod error;
 mod key_path;
 #[cfg(feature = "toml")]
 mod parse;
-mod quantity;
 #[cfg(feature = "serde")]
 pub(crate) mod shape;
 #[cfg(feature = "serde")]
 pub(crate) mod text;
-mod word;
+mod value;
 
 #[cfg(feature = "serde")]
 pub(crate) use error::shortened;
@@ -46,9 +45,8 @@ pub use error::{ConfigError, Span, Under};
 pub use key_path::{KeyPath, Step};
 #[cfg(feature = "toml")]
 pub use parse::{Locator, parse, table_past};
-pub use quantity::{Size, TimeSpan};
 #[cfg(feature = "serde")]
 pub use shape::{OneOrMore, PlainOr, Table};
 #[cfg(feature = "serde")]
 pub use text::AnyCase;
-pub use word::Word;
+pub use value::{Size, TimeSpan, Word};

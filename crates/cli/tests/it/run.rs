@@ -142,7 +142,7 @@ fn json_prints_the_summary_file() {
 #[test]
 fn a_mistake_that_check_would_find_is_warned_of() {
     let ran = Ran::of_text(
-        &QUEUE.replace("} }]\nrequest", "} }, { name = 'B', match = { user = 'ann' } }]\nrequest"),
+        &QUEUE.replace("]\nrequest", "{ name = 'B', match = { user = 'ann' } }]\nrequest"),
         &[],
         0,
     );

@@ -7,9 +7,8 @@ use std::str::FromStr;
 use serde::de::{self, Visitor};
 
 use super::error::{ConfigError, shortened};
-use super::quantity::{Size, TimeSpan};
 use super::shape::inline_schema;
-use super::word::Word;
+use super::value::{Size, TimeSpan, Word};
 
 /// Separates a message from its help while both travel through serde as one string.
 pub(super) const HELP_MARK: &str = "\0help: ";

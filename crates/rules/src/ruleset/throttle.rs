@@ -175,7 +175,7 @@ impl Throttle {
 
     /// Whether the bypass users skip the throttle, as they do any that chooses SQL by criteria.
     #[inline]
-    pub fn can_be_bypassed(&self) -> bool {
+    pub(crate) fn can_be_bypassed(&self) -> bool {
         self.criteria().is_some() && !self.counts_only_jobs()
     }
 }

@@ -1,4 +1,4 @@
-//! Lengths of time and sizes, and their limits.
+//! The plain values of a file: lengths of time, sizes, and choices that are written as words.
 
 use std::time::Duration;
 
@@ -28,5 +28,31 @@ impl Size {
 
     pub(crate) fn check(key: &str, bytes: Option<u64>) -> Result<(), ConfigError> {
         if bytes > Some(Self::MAX) { Err(ConfigError::over_limit(key, "1 EB")) } else { Ok(()) }
+    }
+}
+
+/// A type whose values are written as words.
+pub trait Word: Clone + PartialEq + 'static {
+    /// The noun for such a word in the message "unknown {WHAT}".
+    const WHAT: &'static str;
+    /// Each word with its value.
+    const WORDS: &'static [(&'static str, Self)];
+
+    /// Returns the first word for this value, or an empty text if it has none.
+    fn word(&self) -> &'static str {
+        Self::WORDS.iter().find(|pair| pair.1 == *self).map_or("", |pair| pair.0)
+    }
+
+    /// Finds a word's value, ignoring letter case, spaces, hyphens and underscores.
+    ///
+    /// # Errors
+    /// Fails if the word is unknown.
+    fn from_word(text: &str) -> Result<Self, ConfigError> {
+        fn letters(word: &str) -> impl Iterator<Item = u8> {
+            word.bytes().filter(|byte| !b" -_".contains(byte)).map(|b| b.to_ascii_lowercase())
+        }
+        let unknown = || ConfigError::unknown(Self::WHAT, text, Self::WORDS.iter().map(|p| p.0));
+        let found = Self::WORDS.iter().find(|pair| letters(pair.0).eq(letters(text)));
+        found.map(|pair| pair.1.clone()).ok_or_else(unknown)
     }
 }
