@@ -6,15 +6,12 @@ use std::ops::ControlFlow;
 use std::path::PathBuf;
 use std::time::Instant;
 
-use ampgate_sim_driver::run::Totals;
-use ampgate_sim_driver::{
-    Collector, Observer, Options, Progress, Run, Scenario, SimError, Simulation,
-};
+use ampgate_sim_driver::run::Effort;
+use ampgate_sim_driver::{Options, Run, Scenario, Simulation};
 use ampgate_what_if::Summary;
 use ampgate_what_if::folder::{self, Content};
 use ampgate_what_if::reader::RunInMemory;
 use ampgate_what_if::timeline::Timeline;
-use indicatif::ProgressBar;
 use miette::IntoDiagnostic;
 use serde::Serialize;
 
@@ -71,16 +68,6 @@ struct Json<'a, Extra> {
     extra: &'a Extra,
 }
 
-/// Shows how many requests have ended.
-struct ShowProgress(ProgressBar);
-
-impl Observer for ShowProgress {
-    fn progress(&mut self, progress: Progress) -> ControlFlow<()> {
-        self.0.set_position(progress.ended);
-        ControlFlow::Continue(())
-    }
-}
-
 impl Flags {
     /// Claims the output folder. Call this before the work, so that a folder in which one of
     /// `inputs` would be overwritten is refused at once.
@@ -102,8 +89,10 @@ impl RunOutput<'_> {
 
     /// Simulates a scenario, and keeps the whole run.
     pub(crate) fn simulate(&self, scenario: &Scenario) -> miette::Result<Run> {
-        let (collector, totals) = self.observe(scenario, Collector::new(scenario));
-        collector.finish(totals).into_diagnostic()
+        let started = Instant::now();
+        let run = self.simulation(scenario).collect().into_diagnostic()?;
+        note_speed(run.effort, started);
+        Ok(run)
     }
 
     /// Simulates a scenario and sums it up. The run is kept only if a folder is to be written.
@@ -112,34 +101,20 @@ impl RunOutput<'_> {
             let run = self.simulate(scenario)?;
             return Ok((Summary::new(scenario, &run), Some(run)));
         }
-        let (observer, totals) = self.observe(scenario, Summary::observer(scenario));
-        Ok((observer.inner.finish(totals).into_diagnostic()?, None))
+        let started = Instant::now();
+        let mut observer = Summary::observer(scenario);
+        let totals = self.simulation(scenario).run(&mut observer).into_diagnostic()?;
+        note_speed(totals.effort, started);
+        Ok((observer.finish(&totals), None))
     }
 
-    /// Runs the simulation with a progress bar, and then says how fast it was.
-    fn observe<O: Observer>(
-        &self,
-        scenario: &Scenario,
-        observer: O,
-    ) -> (O, Result<Totals, SimError>) {
-        let started = Instant::now();
-        let simulation = Simulation::new(scenario, &self.options());
+    /// Prepares a simulation that shows how many requests have ended.
+    fn simulation<'s>(&self, scenario: &'s Scenario) -> Simulation<'s> {
         let bar = terminal::spinner("requests");
-        // A pair of observers copies each record, which is not worth doing for a hidden bar.
-        let is_hidden = bar.is_hidden();
-        let mut both = (observer, ShowProgress(bar));
-        let totals = simulation.run(if is_hidden { &mut both.0 } else { &mut both });
-        drop(both.1);
-        if let Ok(Totals { effort, .. }) = &totals {
-            let took = started.elapsed();
-            terminal::note(format_args!(
-                "Simulated {} in {}: {} AMP tasks a second.",
-                words::counted(effort.amp_tasks, "AMP task"),
-                words::duration(took),
-                words::count((effort.amp_tasks as f64 / took.as_secs_f64()) as u64),
-            ));
-        }
-        (both.0, totals)
+        Simulation::new(scenario, &self.options()).with_progress(move |progress| {
+            bar.set_position(progress.ended);
+            ControlFlow::Continue(())
+        })
     }
 
     /// Prints the results, writes the folder, and says whether the run failed.
@@ -190,6 +165,16 @@ impl RunOutput<'_> {
         }
         Ok(status)
     }
+}
+
+fn note_speed(effort: Effort, started: Instant) {
+    let took = started.elapsed();
+    terminal::note(format_args!(
+        "Simulated {} in {}: {} AMP tasks a second.",
+        words::counted(effort.amp_tasks, "AMP task"),
+        words::duration(took),
+        words::count((effort.amp_tasks as f64 / took.as_secs_f64()) as u64),
+    ));
 }
 
 /// Says who waits for whom.

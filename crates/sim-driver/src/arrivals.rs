@@ -1,41 +1,79 @@
-//! The order in which requests arrive. At one instant the scheduled ones come before the streams'.
+//! When each request arrives: at its own time, once its session is free, or when a stream draws it.
 
-mod incoming;
 mod schedule;
-mod source;
 
 use std::cmp::Reverse;
-use std::collections::BinaryHeap;
+use std::collections::{BinaryHeap, VecDeque};
 
-pub use incoming::Successor;
-pub(crate) use incoming::{Incoming, Origin, Shared};
-use schedule::Schedule;
-pub(crate) use source::Source;
+use foldhash::HashMap;
+use slab::Slab;
 
+use schedule::Entry;
+pub use schedule::Successor;
+pub(crate) use schedule::{Schedule, Shared};
+
+use crate::SimError;
 use crate::draw::{Draw, Purpose};
-use crate::model::{Amount, Arrivals, STREAM_BLOCK, Scenario, Stream};
+use crate::model::{Amount, Arrivals, Job, STREAM_BLOCK, Scenario, Stream, TransactionMark};
 use crate::time::{Nanos, SECOND};
 
+#[derive(Debug)]
+pub(crate) struct Incoming<'s> {
+    pub origin: Origin,
+    pub id: u64,
+    pub session: u64,
+    pub transaction: Option<TransactionMark>,
+    pub job: Shared<'s, Job>,
+    pub draw: Draw,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub(crate) enum Origin {
+    /// `successor` is `None` for a request in a session of its own.
+    Scheduled { at: Nanos, successor: Option<Successor> },
+    /// The request with this index among those of one stream.
+    Stream { stream: u32, index: u64 },
+}
+
+/// A request whose time of arrival is known. Those of one instant arrive in the order of this type.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Due {
+    Scheduled { index: u32, entry: usize },
+    Stream { stream: u32, index: u64 },
+}
+
 pub(crate) struct ArrivalQueue<'s> {
-    pub schedule: Schedule<'s>,
+    schedule: Schedule<'s>,
+    /// The schedule's next request, with its time. It is not read again once this is `None`.
+    upcoming: Option<(Nanos, Entry<'s>)>,
+    /// The error that ended the schedule early.
+    pub error: Option<SimError>,
+    /// The next request of each Poisson stream and of each free session.
+    due: BinaryHeap<Reverse<(Nanos, Due)>>,
+    /// The scheduled requests that `due` refers to.
+    entries: Slab<Entry<'s>>,
+    /// For each session with a request that is due or active, the later ones that have been read.
+    busy: HashMap<u64, VecDeque<Entry<'s>>>,
     streams: &'s [Stream],
-    /// The time, stream and index of the next request of each Poisson stream or stream's session.
-    drawn: BinaryHeap<Reverse<(Nanos, u32, u64)>>,
     first_block: u64,
     draw: Draw,
 }
 
 impl<'s> ArrivalQueue<'s> {
-    pub(crate) fn new(scenario: &'s Scenario, source: Source<'s>) -> Self {
+    pub(crate) fn new(scenario: &'s Scenario, schedule: Schedule<'s>) -> Self {
         let own_ids = scenario.streams.iter().filter_map(Stream::own_ids).map(|ids| ids.end);
-        let draw = Draw::new(scenario.seed);
         let mut queue = Self {
-            first_block: own_ids.fold(source.highest_number, u64::max) / STREAM_BLOCK + 1,
-            schedule: Schedule::new(source, draw.of(0)),
+            first_block: own_ids.fold(schedule.highest_number, u64::max) / STREAM_BLOCK + 1,
+            schedule,
+            upcoming: None,
+            error: None,
+            due: BinaryHeap::new(),
+            entries: Slab::new(),
+            busy: HashMap::default(),
             streams: &scenario.streams,
-            drawn: BinaryHeap::new(),
-            draw,
+            draw: Draw::new(scenario.seed),
         };
+        queue.fetch();
         for (number, stream) in (0..).zip(&scenario.streams) {
             let from = stream.from.into();
             match stream.arrivals {
@@ -53,26 +91,83 @@ impl<'s> ArrivalQueue<'s> {
     /// When the next request arrives. This is exact only as far as the schedule has been read.
     #[inline]
     pub(crate) fn next(&self) -> Nanos {
-        let scheduled = self.schedule.next;
-        self.drawn.peek().map_or(scheduled, |&Reverse((at, ..))| scheduled.min(at))
+        self.due.peek().map_or(Nanos::NEVER, |&Reverse((at, _))| at)
     }
 
     /// Whether no request is to come, except those that wait for an answer in their sessions.
     pub(crate) fn is_empty(&self) -> bool {
-        self.next() == Nanos::NEVER && self.schedule.upcoming.is_none()
+        self.due.is_empty() && self.upcoming.is_none()
+    }
+
+    /// Reads the schedule until the next arrival is known, or is known to come after `horizon`.
+    #[inline]
+    pub(crate) fn read_through(&mut self, horizon: Nanos) {
+        while let Some((at, Entry { index, .. })) = self.upcoming
+            && at <= horizon
+            && let upcoming = (at, Due::Scheduled { index, entry: 0 })
+            && self.due.peek().is_none_or(|Reverse(first)| upcoming < *first)
+        {
+            self.read_one();
+        }
+    }
+
+    fn read_one(&mut self) {
+        let Some((at, entry)) = self.upcoming.take() else { return };
+        self.fetch();
+        if let Some(session) = entry.request.session {
+            if let Some(waiting) = self.busy.get_mut(&session) {
+                return waiting.push_back(entry);
+            }
+            self.busy.insert(session, VecDeque::new());
+        }
+        self.make_due(at, entry);
+    }
+
+    fn fetch(&mut self) {
+        match self.schedule.entries.next().transpose() {
+            Ok(entry) => self.upcoming = entry.map(|entry| (entry.request.at.into(), entry)),
+            Err(error) => self.error = Some(error),
+        }
+    }
+
+    fn make_due(&mut self, at: Nanos, entry: Entry<'s>) {
+        let due = Due::Scheduled { index: entry.index, entry: self.entries.insert(entry) };
+        self.due.push(Reverse((at, due)));
     }
 
     /// Takes the request that arrives at [`Self::next`].
     pub(crate) fn pop(&mut self) -> Option<Incoming<'s>> {
-        if self.schedule.next == self.next() {
-            return self.schedule.pop();
+        let Reverse((now, due)) = self.due.pop()?;
+        self.read_through(now);
+        Some(match due {
+            Due::Scheduled { entry, .. } => self.take_scheduled(entry),
+            Due::Stream { stream, index } => self.take_drawn(stream, index, now),
+        })
+    }
+
+    fn take_scheduled(&mut self, entry: usize) -> Incoming<'s> {
+        let Entry { request, index, successor } = self.entries.remove(entry);
+        let own_session = self.schedule.highest_session.wrapping_add(1 + u64::from(index));
+        let successor = request.session.and(Some(successor));
+        Incoming {
+            origin: Origin::Scheduled { at: request.at.into(), successor },
+            id: request.id,
+            session: request.session.unwrap_or(own_session),
+            transaction: request.transaction,
+            draw: self.draw.child(0).child(request.id),
+            job: match request {
+                Shared::Borrowed(request) => Shared::Borrowed(&*request.job),
+                Shared::Owned(request) => Shared::Owned(request.job.clone()),
+            },
         }
-        let Reverse((at, number, index)) = self.drawn.pop()?;
+    }
+
+    fn take_drawn(&mut self, number: u32, index: u64, now: Nanos) -> Incoming<'s> {
         let stream = &self.streams[number as usize];
         let draw = self.draw_of(number, index);
         let (session, job) = match stream.arrivals {
             Arrivals::Poisson { .. } => {
-                self.push_after_pause(number, index + 1, at, Nanos::ZERO);
+                self.push_after_pause(number, index + 1, now, Nanos::ZERO);
                 (index, draw.on(Purpose::Job).below(stream.jobs.len() as u32).into())
             }
             Arrivals::Sessions { count, .. } => {
@@ -81,33 +176,53 @@ impl<'s> ArrivalQueue<'s> {
         };
         let first =
             (self.first_block + u64::from(number)).wrapping_mul(STREAM_BLOCK).wrapping_add(1);
-        Some(Incoming {
+        Incoming {
             origin: Origin::Stream { stream: number, index },
             id: stream.first_id.unwrap_or(first).wrapping_add(index),
             session: first.wrapping_add(session),
             transaction: None,
             job: Shared::Borrowed(&stream.jobs[job as usize % stream.jobs.len()]),
             draw,
-        })
+        }
     }
 
     /// Lets the session of an answered request send its next one, and says whether it has one.
     pub(crate) fn answered(&mut self, request: &Incoming, now: Nanos, failed: bool) -> bool {
         match request.origin {
             Origin::Scheduled { successor, .. } => {
-                successor.is_some_and(|next| self.schedule.answered(request.session, next, now))
+                successor.is_some_and(|next| self.free_session(request.session, next, now))
             }
             Origin::Stream { stream, index } => {
-                let Arrivals::Sessions { count, retry, .. } =
-                    self.streams[stream as usize].arrivals
-                else {
-                    return false;
-                };
-                let before = self.drawn.len();
-                let least = if failed { retry.into() } else { Nanos::ZERO };
-                self.push_after_pause(stream, index + u64::from(count), now, least);
-                self.drawn.len() > before
+                let before = self.due.len();
+                let arrivals = self.streams[stream as usize].arrivals;
+                if let Arrivals::Sessions { count, retry, .. } = arrivals {
+                    let least = if failed { retry.into() } else { Nanos::ZERO };
+                    self.push_after_pause(stream, index + u64::from(count), now, least);
+                }
+                self.due.len() > before
             }
+        }
+    }
+
+    fn free_session(&mut self, session: u64, successor: Successor, now: Nanos) -> bool {
+        loop {
+            if let Some(entry) = self.busy.get_mut(&session).and_then(VecDeque::pop_front) {
+                let request = &entry.request;
+                let at = request.follows.map_or(now.max(request.at.into()), |gap| now + gap.into());
+                self.make_due(at, entry);
+                return true;
+            } else if successor != Successor::ReadAhead || self.upcoming.is_none() {
+                self.busy.remove(&session);
+                return successor == Successor::OnSchedule;
+            }
+            self.read_one();
+        }
+    }
+
+    /// Makes due all the requests that a stall keeps waiting for their sessions.
+    pub(crate) fn free_all_sessions(&mut self, now: Nanos) {
+        for entry in std::mem::take(&mut self.busy).into_values().flatten() {
+            self.make_due(now.max(entry.request.at.into()), entry);
         }
     }
 
@@ -123,11 +238,11 @@ impl<'s> ArrivalQueue<'s> {
     fn push(&mut self, stream: u32, index: u64, at: Nanos) {
         let Stream { until, requests, .. } = self.streams[stream as usize];
         if until.is_none_or(|until| at < until.into()) && requests.is_none_or(|cap| index < cap) {
-            self.drawn.push(Reverse((at, stream, index)));
+            self.due.push(Reverse((at, Due::Stream { stream, index })));
         }
     }
 
     fn draw_of(&self, stream: u32, index: u64) -> Draw {
-        self.draw.of(u64::from(stream) + 1).of(index)
+        self.draw.child(u64::from(stream) + 1).child(index)
     }
 }

@@ -34,12 +34,12 @@ const AUTO_NODES_PER_THREAD: usize = 4;
 
 #[derive(Debug, Default)]
 pub(crate) struct Cluster {
-    /// They are boxed so that lending one moves a pointer. Each is `None` only while it is lent.
+    /// Each batch is boxed so that lending it moves a pointer. It is `None` only while it is lent.
     batches: Vec<Option<Box<NodeBatch>>>,
     batch_size: usize,
     amps_per_node: u32,
     /// Each batch but the first has a worker, from the first full window on.
-    workers: Vec<Worker>,
+    workers: Vec<Worker<(Box<NodeBatch>, Nanos)>>,
     governor: Governor,
     /// How many more full windows go to the workers, whatever that costs.
     forced_windows: u32,
@@ -53,13 +53,19 @@ fn cores() -> usize {
 }
 
 impl Cluster {
-    pub(crate) fn new(system: &System, limits: Limits, threads: Option<NonZeroUsize>) -> Self {
+    pub(crate) fn new(
+        system: &System,
+        limits: Limits,
+        threads: Option<NonZeroUsize>,
+        close_up: bool,
+    ) -> Self {
         let nodes = system.nodes as usize;
         let automatic = || cores().min(AUTO_THREADS).min(nodes / AUTO_NODES_PER_THREAD).max(1);
         let batch_size = nodes.div_ceil(threads.map_or_else(automatic, NonZeroUsize::get));
         let batches = (0..nodes).step_by(batch_size).map(|first| {
             let numbers = first as u32..(first + batch_size).min(nodes) as u32;
-            Some(Box::new(NodeBatch::new(numbers, system, limits)))
+            let nodes = numbers.map(|number| Node::new(number, system, limits, close_up));
+            Some(Box::new(NodeBatch::new(first, nodes.collect(), system.amps_per_node)))
         });
         Self {
             batches: batches.collect(),
@@ -123,7 +129,8 @@ impl Cluster {
         let [own, others @ ..] = &mut self.batches[..] else { return };
         if self.workers.is_empty() {
             let each_has_a_core = others.len() < cores();
-            self.workers.resize_with(others.len(), || Worker::spawn(each_has_a_core));
+            let run = |(batch, end): &mut (Box<NodeBatch>, Nanos)| batch.run(*end);
+            self.workers.resize_with(others.len(), || Worker::spawn(run, each_has_a_core));
         }
         for (worker, batch) in self.workers.iter().zip(&mut *others) {
             worker.lend((batch.take().expect("no batch is lent between windows"), end));

@@ -3,40 +3,39 @@
 //! This file has the main loop and the order of things within an instant. A request's life is in
 //! `admission`, `locking`, `stages` and `ending`, in that order.
 
+mod action_queue;
 mod actions;
 mod active_request;
 mod admission;
 mod bounds;
 mod closing;
 mod ending;
+mod lock_waits;
 mod locking;
 mod output;
 mod stages;
 mod timers;
 mod watching;
 
+use ampgate::core::Readings;
 use ampgate::{Core, SystemInfo};
 use foldhash::HashMap;
 use slotmap::SlotMap;
 
-use actions::Actions;
-use active_request::{ActiveRequest, Manager};
-use admission::OpenSession;
-use bounds::Counts;
-use locking::Locking;
-use output::Output;
+use action_queue::ActionQueue;
+use active_request::{ActiveRequest, Manager, OpenSession};
+use lock_waits::LockWaits;
+pub(crate) use output::Output;
 use timers::Timers;
-use watching::Watch;
 
+use crate::SimError;
 use crate::arrivals::ArrivalQueue;
 use crate::cluster::Cluster;
 use crate::model::{MAX_TIME, Scenario};
 use crate::network::Network;
-use crate::observer::Observer;
 use crate::protocol::{ActiveId, Answer};
 use crate::run::Totals;
 use crate::time::Nanos;
-use crate::{Options, SimError};
 
 pub(crate) struct Dispatcher<'s> {
     scenario: &'s Scenario,
@@ -47,57 +46,57 @@ pub(crate) struct Dispatcher<'s> {
     cluster: Cluster,
     network: Network,
     arrivals: ArrivalQueue<'s>,
-    actions: Actions<'s>,
+    actions: ActionQueue<'s>,
     sessions: HashMap<u64, OpenSession<'s>>,
     active: SlotMap<ActiveId, ActiveRequest<'s>>,
     /// When each request that is being parsed is ready for the rules.
     parsing: Timers,
     /// When each step that uses no AMP ends.
     off_amp_ends: Timers,
-    locking: Locking,
-    watch: Watch,
-    counts: Counts,
+    locks: LockWaits,
+    readings: Readings,
+    /// When the CPU was last read, and how much had been handed out by then.
+    cpu_read: (Nanos, f64),
+    /// The moment at which the manager will move something in an otherwise frozen system.
+    unblock_at: Option<Nanos>,
+    arrived: usize,
+    /// The passes through the two main loops, which pace the reports of progress.
+    passes: u64,
+    ticks: u64,
     output: Output<'s>,
 }
 
 impl<'s> Dispatcher<'s> {
     pub(crate) fn new(
         scenario: &'s Scenario,
-        options: &Options,
+        cluster: Cluster,
         arrivals: ArrivalQueue<'s>,
-        observer: &'s mut dyn Observer,
-    ) -> Result<Self, SimError> {
-        let system = &scenario.system;
-        let system_info = SystemInfo {
-            start: scenario.start,
-            nodes: system.nodes,
-            awts_per_amp: system.awts_per_amp,
-        };
-        let limits = scenario.rules.awt_limits(system.awts_per_amp)?;
-        let mut cluster = Cluster::new(system, limits, options.threads);
-        if options.awt_close_up {
-            for node in cluster.nodes_mut() {
-                node.awts.log.zoom_in();
-            }
-        }
-        Ok(Self {
+        output: Output<'s>,
+    ) -> Self {
+        let Scenario { start, ref system, .. } = *scenario;
+        let info = SystemInfo { start, nodes: system.nodes, awts_per_amp: system.awts_per_amp };
+        Self {
             scenario,
             now: Nanos::ZERO,
             paused: true,
             cluster,
-            core: Core::new(scenario.rules.clone(), system_info),
+            core: Core::new(scenario.rules.clone(), info),
             network: Network::new(system),
             arrivals,
-            actions: Actions::new(scenario),
+            actions: ActionQueue::new(scenario),
             sessions: HashMap::default(),
             active: SlotMap::default(),
             parsing: Timers::default(),
             off_amp_ends: Timers::default(),
-            locking: Locking::default(),
-            watch: Watch::default(),
-            counts: Counts::default(),
-            output: Output::new(observer, options.trace_slots),
-        })
+            locks: LockWaits::default(),
+            readings: Readings::default(),
+            cpu_read: (Nanos::ZERO, 0.0),
+            unblock_at: None,
+            arrived: 0,
+            passes: 0,
+            ticks: 0,
+            output,
+        }
     }
 
     pub(crate) fn run(mut self) -> Result<Totals, SimError> {
@@ -105,11 +104,11 @@ impl<'s> Dispatcher<'s> {
         let mut answers = Vec::new();
         let mut ran = Nanos::ZERO;
         while let Some(first) = self.next_moment()? {
-            self.count_event()?;
+            self.count_pass()?;
             if first > MAX_TIME.into() {
                 return Err(SimError::TooLong);
             }
-            // Samples and actions look at the nodes, so those must not run past them.
+            // Samples and actions look at the nodes, so the window ends at the next of them.
             let end = self.network.horizon(first).min(self.deadline()).min(self.actions.next());
             let active = &self.active;
             ran = self.network.deliver(ran, end, &mut self.cluster, |id| {
@@ -118,17 +117,16 @@ impl<'s> Dispatcher<'s> {
             self.cluster.run_through(ran, &mut answers);
             self.catch_up(ran, &mut answers)?;
         }
-
         self.close()
     }
 
     /// When the next thing happens anywhere, or `None` if the run is over or has stalled.
     fn next_moment(&mut self) -> Result<Option<Nanos>, SimError> {
         let certain = self.next_certain();
-        if let Some(error) = self.arrivals.schedule.error.take() {
+        if let Some(error) = self.arrivals.error.take() {
             return Err(error);
         }
-        self.watch.unblock_at.take_if(|_| certain != Nanos::NEVER);
+        self.unblock_at.take_if(|_| certain != Nanos::NEVER);
         let has_nothing_left = self.active.is_empty()
             && self.arrivals.is_empty()
             && self.actions.next() == Nanos::NEVER;
@@ -140,7 +138,7 @@ impl<'s> Dispatcher<'s> {
     #[inline]
     fn next_certain(&mut self) -> Nanos {
         let others = self.cluster.next().min(self.network.next()).min(self.next_timer());
-        self.arrivals.schedule.read_through(others);
+        self.arrivals.read_through(others);
         others.min(self.arrivals.next())
     }
 
@@ -151,7 +149,7 @@ impl<'s> Dispatcher<'s> {
             return self.now;
         }
         let timers = self.parsing.next().min(self.off_amp_ends.next());
-        timers.min(self.locking.next_search()).min(self.actions.next())
+        timers.min(self.locks.next_search()).min(self.actions.next())
     }
 
     fn deadline(&self) -> Nanos {
@@ -162,7 +160,7 @@ impl<'s> Dispatcher<'s> {
     fn catch_up(&mut self, end: Nanos, answers: &mut Vec<Answer>) -> Result<(), SimError> {
         let mut pending = &mut answers[..];
         loop {
-            self.arrivals.schedule.read_through(end);
+            self.arrivals.read_through(end);
             let answered = pending.first().map_or(Nanos::NEVER, |answer| answer.at);
             let now =
                 answered.min(self.next_timer()).min(self.arrivals.next()).min(self.deadline());
@@ -183,11 +181,11 @@ impl<'s> Dispatcher<'s> {
         Ok(())
     }
 
-    /// Does what is due now, one thing at a time, always the first in the order of an instant.
+    /// Does all that is due now. Each pass does the one thing that comes first within an instant.
     fn act(&mut self) -> Result<(), SimError> {
         let mut ticked = false;
         loop {
-            self.count_event()?;
+            self.count_pass()?;
             self.apply_notices();
             self.update_blockers();
             if let Some(request) = self.off_amp_ends.pop_due(self.now) {
@@ -202,27 +200,20 @@ impl<'s> Dispatcher<'s> {
                 self.count_tick()?;
                 self.tick();
                 ticked = true;
-            } else if self.locking.search_is_due(self.now) {
+            } else if self.locks.search_is_due(self.now) {
                 self.break_deadlocks();
             } else if let Some(command) = self.actions.pop_due(self.now) {
                 self.carry_out(command)?;
-            } else if !self.admit_waiters() && !self.take_next_request()? {
+            } else if self.admit_waiters() {
+                continue;
+            } else if let Some(request) = self.parsing.pop_due(self.now) {
+                self.submit(request);
+            } else if self.arrivals.next() <= self.now {
+                self.check_room()?;
+                self.arrive();
+            } else {
                 return Ok(());
             }
         }
-    }
-
-    /// Submits a request that has been parsed, or lets one arrive. Says whether there was any.
-    #[inline]
-    fn take_next_request(&mut self) -> Result<bool, SimError> {
-        if let Some(request) = self.parsing.pop_due(self.now) {
-            self.submit(request);
-        } else if self.arrivals.next() <= self.now {
-            self.check_room()?;
-            self.arrive();
-        } else {
-            return Ok(false);
-        }
-        Ok(true)
     }
 }

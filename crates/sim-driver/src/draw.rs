@@ -9,7 +9,6 @@ use rand_xoshiro::SplitMix64;
 
 use crate::model::Amount;
 
-/// What a draw decides.
 #[derive(Debug, Clone, Copy)]
 pub(crate) enum Purpose {
     Arrival,
@@ -29,12 +28,12 @@ pub(crate) struct Draw(u64);
 
 impl Draw {
     pub(crate) fn new(seed: u64) -> Self {
-        Self(0).of(seed)
+        Self(0).child(seed)
     }
 
     /// Hashes text in a way that is the same in every run.
-    pub(crate) fn of_text(text: &str) -> Self {
-        text.bytes().fold(Self::new(0), |hash, byte| hash.of(byte.into()))
+    pub(crate) fn from_text(text: &str) -> Self {
+        text.bytes().fold(Self::new(0), |hash, byte| hash.child(byte.into()))
     }
 
     pub(crate) fn bits(self) -> u64 {
@@ -43,13 +42,13 @@ impl Draw {
 
     /// Returns the draws of one stream, request, step or AMP under this node.
     #[inline]
-    pub(crate) fn of(self, index: u64) -> Self {
+    pub(crate) fn child(self, index: u64) -> Self {
         // An odd multiplier spreads small indices over all the bits.
         Self(Self(self.0 ^ index.wrapping_mul(0xD6E8_FEB8_6659_FD93)).generator().next_u64())
     }
 
     pub(crate) fn on(self, purpose: Purpose) -> Self {
-        self.of(u64::MAX - purpose as u64)
+        self.child(u64::MAX - purpose as u64)
     }
 
     fn generator(self) -> SplitMix64 {
@@ -97,7 +96,7 @@ mod tests {
         #[case] variance: f64,
     ) {
         let draws: Vec<f64> =
-            (0..40_000).map(|n| Draw::new(1).of(n).amount(Purpose::Cpu, amount)).collect();
+            (0..40_000).map(|n| Draw::new(1).child(n).amount(Purpose::Cpu, amount)).collect();
         let average =
             |f: &dyn Fn(f64) -> f64| draws.iter().map(|&x| f(x)).sum::<f64>() / draws.len() as f64;
         assert!((average(&|x| x) - mean).abs() < 4.0 * (variance / draws.len() as f64).sqrt());

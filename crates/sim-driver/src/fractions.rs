@@ -43,7 +43,7 @@ impl AmpFractions {
     pub(crate) fn run(&self, amps: Range<u32>) -> (f64, u32) {
         let first = amps.start;
         let alone = |fraction: f64, spread: f64, draw: Draw| {
-            (fraction * (1.0 + spread * (2.0 * draw.of(first.into()).unit() - 1.0)), first + 1)
+            (fraction * (1.0 + spread * (2.0 * draw.child(first.into()).unit() - 1.0)), first + 1)
         };
         match *self {
             Self::Equal(fraction) => (fraction, amps.end),

@@ -9,8 +9,6 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use foldhash::HashMap;
 
-pub(crate) use deadlock::Deadlock;
-
 use crate::model::LockMode;
 
 /// A transaction. One that began later has a higher number. It waits for one lock at a time.
@@ -25,27 +23,27 @@ pub(crate) struct Object {
     pub row: Option<(u32, u64)>,
 }
 
-/// A set of objects under which claims are filed. A row's claim is filed twice: under its row and
-/// under all rows, so that a claim on the table finds it without a search.
+/// A set of objects under which locks and waits are filed. Those of a row are also filed under all
+/// rows, so that a request for the whole table finds them without a search.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-enum ClaimIndex {
+enum Scope {
     Object(Object),
     AllRows(u32),
 }
 
 impl Object {
-    fn filed_under(self) -> impl Iterator<Item = ClaimIndex> {
-        let all_rows = self.row.map(|_| ClaimIndex::AllRows(self.table));
-        std::iter::once(ClaimIndex::Object(self)).chain(all_rows)
+    fn filed_under(self) -> impl Iterator<Item = Scope> {
+        let all_rows = self.row.map(|_| Scope::AllRows(self.table));
+        std::iter::once(Scope::Object(self)).chain(all_rows)
     }
 
-    /// Where the claims that overlap this object are filed.
-    fn overlaps(self) -> [ClaimIndex; 2] {
+    /// Where the locks and waits that overlap this object are filed.
+    fn overlaps(self) -> [Scope; 2] {
         let other = match self.row {
-            Some(_) => ClaimIndex::Object(Self { row: None, ..self }),
-            None => ClaimIndex::AllRows(self.table),
+            Some(_) => Scope::Object(Self { row: None, ..self }),
+            None => Scope::AllRows(self.table),
         };
-        [ClaimIndex::Object(self), other]
+        [Scope::Object(self), other]
     }
 }
 
@@ -64,25 +62,24 @@ struct LockWait {
     turn: Turn,
 }
 
-/// The claims of one mode under one index.
+/// The holders and waiters of one mode in one scope.
 #[derive(Debug, Default)]
-struct LockClaims {
+struct LockQueue {
     holders: BTreeSet<Owner>,
     line: BTreeMap<Turn, Owner>,
 }
 
-/// Why a waiter cannot go.
+/// A transaction that is in a waiter's way.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Obstacle {
-    /// This owner holds a conflicting lock.
-    Holder(Owner),
-    /// This owner is ahead in line for one.
-    Waiter(Owner),
+pub(crate) struct Obstacle {
+    pub owner: Owner,
+    /// Whether the owner holds a conflicting lock. Otherwise it is ahead in line for one.
+    pub is_holder: bool,
 }
 
 #[derive(Debug, Default)]
 pub(crate) struct LockTable {
-    claims: HashMap<(ClaimIndex, LockMode), LockClaims>,
+    queues: HashMap<(Scope, LockMode), LockQueue>,
     held: HashMap<Owner, BTreeSet<(Object, LockMode)>>,
     waits: BTreeMap<Owner, LockWait>,
     arrivals: u64,
@@ -101,8 +98,8 @@ impl LockTable {
             self.grant(owner, wait);
         } else {
             self.waits.insert(owner, wait);
-            for index in object.filed_under() {
-                self.claims.entry((index, mode)).or_default().line.insert(wait.turn, owner);
+            for scope in object.filed_under() {
+                self.queues.entry((scope, mode)).or_default().line.insert(wait.turn, owner);
             }
         }
         free
@@ -112,7 +109,7 @@ impl LockTable {
     pub(crate) fn release(&mut self, owner: Owner) -> Vec<Owner> {
         let held = self.held.remove(&owner).unwrap_or_default();
         for &(object, mode) in &held {
-            self.unfile(object, mode, |claims| _ = claims.holders.remove(&owner));
+            self.unfile(object, mode, |queue| _ = queue.holders.remove(&owner));
         }
         let left = self.leave_line(owner).map(|wait| (wait.object, wait.mode));
         self.wake(held.into_iter().chain(left))
@@ -128,11 +125,10 @@ impl LockTable {
         self.held.get(&owner)?.iter().map(|&(_, mode)| mode).max()
     }
 
-    /// Whether anyone waits for a lock that this owner holds.
-    pub(crate) fn is_awaited(&self, owner: Owner) -> bool {
+    pub(crate) fn holds_awaited_lock(&self, owner: Owner) -> bool {
         let mut conflicting =
             self.held.get(&owner).into_iter().flatten().flat_map(|&(o, m)| self.conflicting(o, m));
-        conflicting.any(|claims| claims.line.values().any(|&waiter| waiter != owner))
+        conflicting.any(|queue| queue.line.values().any(|&waiter| waiter != owner))
     }
 
     /// Returns every conflicting holder, and then the nearest waiter of each conflicting line.
@@ -141,27 +137,27 @@ impl LockTable {
     }
 
     fn obstacles_to(&self, owner: Owner, wait: LockWait) -> impl Iterator<Item = Obstacle> {
-        let holders = self.conflicting(wait.object, wait.mode).flat_map(|claims| &claims.holders);
+        let holders = self.conflicting(wait.object, wait.mode).flat_map(|queue| &queue.holders);
         let lines = self.conflicting(wait.object, wait.mode).filter(move |_| wait.turn.newcomer);
-        let ahead = lines.filter_map(move |claims| claims.line.range(..wait.turn).next_back());
-        let holders =
-            holders.filter(move |&&holder| holder != owner).map(|&holder| Obstacle::Holder(holder));
-        holders.chain(ahead.map(|(_, &waiter)| Obstacle::Waiter(waiter)))
+        let ahead = lines.filter_map(move |queue| queue.line.range(..wait.turn).next_back());
+        let holders = holders.filter(move |&&holder| holder != owner);
+        let holders = holders.map(|&owner| Obstacle { owner, is_holder: true });
+        holders.chain(ahead.map(|(_, &owner)| Obstacle { owner, is_holder: false }))
     }
 
-    fn conflicting(&self, object: Object, mode: LockMode) -> impl Iterator<Item = &LockClaims> {
+    fn conflicting(&self, object: Object, mode: LockMode) -> impl Iterator<Item = &LockQueue> {
         let modes = LockMode::ALL.into_iter().filter(move |other| other.conflicts_with(mode));
         modes
-            .flat_map(move |other| object.overlaps().map(|index| (index, other)))
-            .filter_map(|key| self.claims.get(&key))
+            .flat_map(move |other| object.overlaps().map(|scope| (scope, other)))
+            .filter_map(|key| self.queues.get(&key))
     }
 
-    /// Grants in turn the waits that the `gone` claims stood in the way of, if nothing else does.
+    /// Grants in turn each wait that was behind a lock or wait in `gone` and now has no obstacle.
     fn wake(&mut self, gone: impl Iterator<Item = (Object, LockMode)>) -> Vec<Owner> {
         let mut candidates = BTreeMap::new();
         for (object, mode) in gone {
-            for claims in self.conflicting(object, mode) {
-                for (&turn, &waiter) in &claims.line {
+            for queue in self.conflicting(object, mode) {
+                for (&turn, &waiter) in &queue.line {
                     let wait = self.waits[&waiter];
                     // What stops a newcomer stops all behind it that want the same object.
                     let same_object = object.row.is_some() || wait.object.row.is_none();
@@ -186,23 +182,23 @@ impl LockTable {
 
     fn grant(&mut self, owner: Owner, wait: LockWait) {
         self.held.entry(owner).or_default().insert((wait.object, wait.mode));
-        for index in wait.object.filed_under() {
-            self.claims.entry((index, wait.mode)).or_default().holders.insert(owner);
+        for scope in wait.object.filed_under() {
+            self.queues.entry((scope, wait.mode)).or_default().holders.insert(owner);
         }
     }
 
     fn leave_line(&mut self, owner: Owner) -> Option<LockWait> {
         let wait = self.waits.remove(&owner)?;
-        self.unfile(wait.object, wait.mode, |claims| _ = claims.line.remove(&wait.turn));
+        self.unfile(wait.object, wait.mode, |queue| _ = queue.line.remove(&wait.turn));
         Some(wait)
     }
 
-    fn unfile(&mut self, object: Object, mode: LockMode, remove: impl Fn(&mut LockClaims)) {
-        for key in object.filed_under().map(|index| (index, mode)) {
-            if let Some(claims) = self.claims.get_mut(&key) {
-                remove(claims);
-                if claims.holders.is_empty() && claims.line.is_empty() {
-                    self.claims.remove(&key);
+    fn unfile(&mut self, object: Object, mode: LockMode, remove: impl Fn(&mut LockQueue)) {
+        for key in object.filed_under().map(|scope| (scope, mode)) {
+            if let Some(queue) = self.queues.get_mut(&key) {
+                remove(queue);
+                if queue.holders.is_empty() && queue.line.is_empty() {
+                    self.queues.remove(&key);
                 }
             }
         }

@@ -1,23 +1,20 @@
-//! Refusing a run that memory cannot hold. An allocation that fails later would abort the process.
+//! Refuses a run that does not fit in memory, since a failed allocation would abort the process.
 
 use ampgate_dbql::Record;
 
 use crate::SimError;
 use crate::model::Request;
 
-/// What it takes to sum up one record of a run.
+/// The memory that a summary needs for each record of a run.
 pub(crate) const SPARE_BYTES_PER_RECORD: usize = 64;
-
-/// What a request takes until its run has been summed up.
-const BYTES_PER_REQUEST: usize =
-    size_of::<Request>() + size_of::<Record>() + SPARE_BYTES_PER_RECORD;
 
 /// Checks that there is memory for a run of this many requests. Call it before making them.
 ///
 /// # Errors
-/// Returns [`SimError::OutOfMemory`] if it could not.
+/// Returns [`SimError::OutOfMemory`] if there is not.
 pub fn check_memory(requests: u64) -> Result<(), SimError> {
-    let bytes = usize::try_from(requests).unwrap_or(usize::MAX).saturating_mul(BYTES_PER_REQUEST);
+    let each = size_of::<Request>() + size_of::<Record>() + SPARE_BYTES_PER_RECORD;
+    let bytes = usize::try_from(requests).unwrap_or(usize::MAX).saturating_mul(each);
     if is_available(bytes) { Ok(()) } else { Err(SimError::OutOfMemory { requests }) }
 }
 

@@ -1,15 +1,15 @@
 //! Messages on their way to the AMPs, and flow control.
 //!
 //! Whether an AMP refuses a message depends on its queue at the moment of arrival. While the queues
-//! are too short for that to happen, messages go into a window unseen. Otherwise the window stops
-//! at the arrival and the AMPs are asked, so all of them take an all-AMP message or none does.
+//! are too short for that to happen, messages are posted unchecked. Otherwise the window stops at
+//! the arrival and the AMPs are asked, so all of them take an all-AMP message or none does.
 
 mod retries;
 
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use ampgate_awt_core::{WorkType, flow_control_depth};
+use ampgate_awt_core::flow_control_depth;
 
 use retries::{Retries, Retry};
 
@@ -24,7 +24,7 @@ pub(crate) struct Network {
     flow_control_depth: usize,
     /// The messages on their first try, in order of arrival.
     fresh: VecDeque<Envelope>,
-    retries: Retries,
+    pub retries: Retries,
 }
 
 impl Network {
@@ -53,20 +53,9 @@ impl Network {
     /// The last moment to which the nodes may run, if the next thing anywhere happens at `first`.
     #[inline]
     pub(crate) fn horizon(&self, first: Nanos) -> Nanos {
-        match self.retries.any_asleep() {
-            // An AMP that leaves flow control wakes a message that may be about to arrive.
-            true => first,
-            false => first + Nanos(self.latency.0.saturating_sub(1)),
-        }
-    }
-
-    /// Returns for how long a request's step will have been refused by `then`, if it still is.
-    pub(crate) fn refused_for(&self, request: ActiveId, then: Nanos) -> Nanos {
-        self.retries.refused_since(request).map_or(Nanos::ZERO, |due| then - due.min(then))
-    }
-
-    pub(crate) fn reopened(&mut self, now: Nanos, amp: u32, work_type: WorkType) {
-        self.retries.wake(now, (amp, work_type));
+        // An AMP that leaves flow control wakes a sleeping message, which may be about to arrive.
+        let lookahead = if self.retries.asleep.is_empty() { self.latency.0 } else { 0 };
+        first + Nanos(lookahead.saturating_sub(1))
     }
 
     /// Posts the messages of a window that should end at `end`, and says where it does end.

@@ -7,6 +7,7 @@ mod awt_log;
 mod awts;
 mod request;
 mod spool;
+mod state;
 mod tasks;
 
 use std::cmp::Reverse;
@@ -17,10 +18,10 @@ use ampgate_awt_core::Limits;
 use foldhash::HashMap;
 use slab::Slab;
 
-pub(crate) use awts::Awts;
-use request::NodeRequest;
+use awt_log::AwtLogWriter;
+use awts::Awts;
 use spool::SpoolUsages;
-use tasks::{Cohort, FixedTime, NodeStep, Phase};
+use state::{Cohort, FixedTime, NodeRequest, NodeStep, Phase};
 
 use crate::model::System;
 use crate::protocol::{ActiveId, Answer, Envelope, Message, NodeStepId, Report, Resource, Used};
@@ -36,7 +37,8 @@ pub(crate) struct Node {
     /// When something next happens here, if no message comes first.
     pub next: Nanos,
     pub awts: Awts,
-    cpu: Scheduler<Cohort>,
+    pub log: AwtLogWriter,
+    pub cpu: Scheduler<Cohort>,
     io: Scheduler<Cohort>,
     fixed_times: BinaryHeap<Reverse<FixedTime>>,
     spool: SpoolUsages,
@@ -61,13 +63,14 @@ pub(crate) struct NodeScratch {
 }
 
 impl Node {
-    pub(crate) fn new(number: u32, system: &System, limits: Limits) -> Self {
+    pub(crate) fn new(number: u32, system: &System, limits: Limits, close_up: bool) -> Self {
         Self {
             number,
             amps: number * system.amps_per_node..(number + 1) * system.amps_per_node,
             now: Nanos::ZERO,
             next: Nanos::NEVER,
             awts: Awts::new(system, limits),
+            log: AwtLogWriter::new(system, close_up),
             cpu: Scheduler::new(system.usable_cores()),
             io: Scheduler::new(1.0),
             fixed_times: BinaryHeap::new(),
@@ -105,7 +108,10 @@ impl Node {
             Message::SetServiceClass(request, class) => self.set_service_class(request, class),
             Message::Abort(request) => self.abort(request, scratch),
             Message::End(_) => {}
-            Message::SpoolLimit(quota) => self.spool.set_limit(quota, self.amps.len()),
+            Message::SpoolLimit(quota) => {
+                // Nothing is compared with the new limit until the size of the spool changes.
+                self.spool.usage(quota, self.amps.len()).limit = quota.bytes_per_amp;
+            }
             Message::Reserves(limits) => self.awts.set_limits(limits),
         }
         self.settle(scratch);
@@ -121,11 +127,6 @@ impl Node {
         let Some(&index) = self.index_of.get(&request) else { return Used::default() };
         self.advance(now.max(self.now), scratch);
         self.used_with_progress(index)
-    }
-
-    /// The CPU handed out by `now`, in nanoseconds of a core.
-    pub(crate) fn cpu_handed_out(&self, now: Nanos) -> f64 {
-        self.cpu.handed_out(now)
     }
 
     /// Returns those of some system-wide AMP numbers that are on this node, counted from 0.
@@ -144,7 +145,10 @@ impl Node {
     #[inline]
     fn advance(&mut self, now: Nanos, scratch: &mut NodeScratch) {
         self.now = now;
-        self.awts.advance(now);
+        self.awts.now = now;
+        if self.log.is_due(now) {
+            self.log.catch_up(now, &mut self.awts);
+        }
         self.cpu.advance(now, &mut scratch.finished, &mut scratch.overdrawn);
         let (cpu_finished, cpu_overdrawn) = (scratch.finished.len(), scratch.overdrawn.len());
         self.io.advance(now, &mut scratch.finished, &mut scratch.overdrawn);

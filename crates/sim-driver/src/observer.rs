@@ -1,16 +1,14 @@
 //! What a simulation reports while it runs.
 
 use std::collections::VecDeque;
-use std::ops::ControlFlow;
 use std::time::Duration;
 
 use ampgate_dbql::{Event, Record};
 
+use crate::SimError;
 use crate::run::{LimitChange, SlotUse};
 
 /// Receives a simulation's results as they come about. Each method does nothing by default.
-///
-/// A pair of observers is an observer. Wrap one in [`InOrder`] if the order of records matters.
 #[expect(unused_variables, reason = "the names document the parameters")]
 pub trait Observer {
     /// Receives the log record of a request that has ended, or that a stall left unfinished.
@@ -26,10 +24,18 @@ pub trait Observer {
     /// Receives each throttle's limit at the start and whenever it changes, in order of time.
     fn limit(&mut self, change: LimitChange) {}
 
-    /// Is called about every thousand events, and once at the end. Returning `Break` stops the
-    /// run with [`SimError::Cancelled`](crate::SimError::Cancelled).
-    fn progress(&mut self, progress: Progress) -> ControlFlow<()> {
-        ControlFlow::Continue(())
+    /// Says whether records must come in order of arrival, and not as their requests end. Each is
+    /// then kept until all earlier ones have ended, so one long request makes the run keep many.
+    fn wants_records_in_order(&self) -> bool {
+        false
+    }
+
+    /// Prepares for this many requests in all. It is called at the start and as the run grows.
+    ///
+    /// # Errors
+    /// An error ends the run. [`check_memory`](crate::check_memory) gives a suitable one.
+    fn make_room(&mut self, requests: u64) -> Result<(), SimError> {
+        Ok(())
     }
 }
 
@@ -54,94 +60,8 @@ pub struct Progress {
     pub ended: u64,
 }
 
-impl<A: Observer, B: Observer> Observer for (A, B) {
-    fn record(&mut self, arrival: Arrival, record: Record) {
-        self.0.record(arrival, record.clone());
-        self.1.record(arrival, record);
-    }
-
-    fn event(&mut self, event: Event) {
-        self.0.event(event.clone());
-        self.1.event(event);
-    }
-
-    fn slot(&mut self, index: usize, slot: SlotUse) {
-        self.0.slot(index, slot.clone());
-        self.1.slot(index, slot);
-    }
-
-    fn limit(&mut self, change: LimitChange) {
-        self.0.limit(change.clone());
-        self.1.limit(change);
-    }
-
-    fn progress(&mut self, progress: Progress) -> ControlFlow<()> {
-        self.0.progress(progress)?;
-        self.1.progress(progress)
-    }
-}
-
-/// Passes records on in order of arrival, and claims on throttles in the order in which they began.
-///
-/// It keeps each one until all earlier ones have ended, so a long request makes it keep many.
-#[derive(Debug)]
-pub struct InOrder<O> {
-    /// The observer that receives everything.
-    pub inner: O,
-    records: Reorder<(Arrival, Record)>,
-    slots: Reorder<SlotUse>,
-}
-
-impl<O> InOrder<O> {
-    /// Wraps an observer for one run.
-    pub fn new(inner: O) -> Self {
-        Self { inner, records: Reorder::new(), slots: Reorder::new() }
-    }
-}
-
-impl<O: Observer> Observer for InOrder<O> {
-    fn record(&mut self, arrival: Arrival, record: Record) {
-        let pass_on = |_, (arrival, record)| self.inner.record(arrival, record);
-        self.records.add(arrival.index, (arrival, record), pass_on);
-    }
-
-    fn event(&mut self, event: Event) {
-        self.inner.event(event);
-    }
-
-    fn slot(&mut self, index: usize, slot: SlotUse) {
-        self.slots.add(index, slot, |index, slot| self.inner.slot(index, slot));
-    }
-
-    fn limit(&mut self, change: LimitChange) {
-        self.inner.limit(change);
-    }
-
-    fn progress(&mut self, progress: Progress) -> ControlFlow<()> {
-        self.inner.progress(progress)
-    }
-}
-
-/// The items from index `next` on, with a gap for each that has not come yet.
-#[derive(Debug)]
-struct Reorder<T> {
-    next: usize,
-    items: VecDeque<Option<T>>,
-}
-
-impl<T> Reorder<T> {
-    fn new() -> Self {
-        Self { next: 0, items: VecDeque::new() }
-    }
-
-    fn add(&mut self, index: usize, item: T, mut pass_on: impl FnMut(usize, T)) {
-        let offset = index - self.next;
-        self.items.resize_with(self.items.len().max(offset + 1), || None);
-        self.items[offset] = Some(item);
-        while let Some(item) = self.items.front_mut().and_then(Option::take) {
-            self.items.pop_front();
-            pass_on(self.next, item);
-            self.next += 1;
-        }
-    }
+/// Stores `item` at `index`, and leaves a gap for each earlier item that has not come yet.
+pub(crate) fn put<T>(items: &mut VecDeque<Option<T>>, index: usize, item: T) {
+    items.resize_with(items.len().max(index + 1), || None);
+    items[index] = Some(item);
 }

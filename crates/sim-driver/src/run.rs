@@ -67,7 +67,7 @@ pub struct Totals {
 pub struct Effort {
     /// The number of tasks: each step counts once for each AMP that it ran on.
     pub amp_tasks: u64,
-    /// The number of windows, which are the spans of time that the nodes run without talking.
+    /// The number of windows, which are the stretches of time that the nodes run without talking.
     pub windows: u64,
     /// How often a worker thread ran a batch of nodes through a window.
     pub worker_batches: u64,

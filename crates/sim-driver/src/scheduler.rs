@@ -21,7 +21,6 @@ use crate::time::Nanos;
 /// At most this many groups stay active when empty, since the same tiers keep coming back.
 const LINGERING: usize = 2;
 
-/// How a request is served.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct SchedulingParams {
     pub class: Class,

@@ -1,18 +1,36 @@
 //! The two ways to run a scenario: telling an observer, or collecting everything.
 
+use std::collections::VecDeque;
+use std::num::NonZeroUsize;
 use std::ops::ControlFlow;
-use std::sync::Arc;
 
-use ampgate_dbql::{Event, Origin, Record};
-use jiff::civil::DateTime;
+use ampgate_dbql::{Event, Record};
 
-use crate::arrivals::{ArrivalQueue, Source, Successor};
-use crate::dispatcher::Dispatcher;
-use crate::model::Request;
-use crate::model::{MAX_REQUESTS, MAX_STEPS};
-use crate::observer::{Arrival, Observer, Progress};
+use crate::arrivals::{ArrivalQueue, Schedule, Successor};
+use crate::cluster::Cluster;
+use crate::dispatcher::{Dispatcher, Output};
+use crate::model::{MAX_REQUESTS, MAX_STEPS, Request};
+use crate::observer::{Arrival, Observer, Progress, put};
 use crate::run::{LimitChange, Run, SlotUse, Totals};
-use crate::{Options, Scenario, SimError, memory};
+use crate::{Scenario, SimError, memory};
+
+/// Choices that change a simulation's cost and never its outcome.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Options {
+    /// The most threads that run the nodes, including the caller's. With `None`, the number follows
+    /// from the machine's cores. Threads are used for as long as they are measured to help.
+    pub threads: Option<NonZeroUsize>,
+    /// Whether to report who waited for and held each throttle's slots.
+    pub trace_slots: bool,
+    /// Whether to fill [`Totals::awts_close_up`].
+    pub awt_close_up: bool,
+}
+
+impl Options {
+    /// Uses one thread and traces nothing, which suits running many simulations side by side.
+    pub const LEAN: Self =
+        Self { threads: Some(NonZeroUsize::MIN), trace_slots: false, awt_close_up: false };
+}
 
 /// A simulation that tells an [`Observer`] what happens, and keeps no finished request.
 ///
@@ -39,45 +57,80 @@ use crate::{Options, Scenario, SimError, memory};
 pub struct Simulation<'s> {
     scenario: &'s Scenario,
     options: Options,
-    source: Option<Source<'s>>,
+    source: Option<Box<dyn Iterator<Item = (Request, Successor)> + 's>>,
+    highest_session: u64,
+    progress: Box<dyn FnMut(Progress) -> ControlFlow<()> + 's>,
 }
 
 impl<'s> Simulation<'s> {
     /// Prepares to simulate `scenario`.
     pub fn new(scenario: &'s Scenario, options: &Options) -> Self {
-        Self { scenario, options: *options, source: None }
+        let progress = Box::new(|_| ControlFlow::Continue(()));
+        Self { scenario, options: *options, source: None, highest_session: 0, progress }
     }
 
-    /// Takes requests from an iterator, as simulated time reaches them, in place of
-    /// [`Scenario::requests`]. They must come in order of `at`, each with its [`Successor`].
+    /// Takes requests from an iterator in place of [`Scenario::requests`]. They must come in order
+    /// of `at`, each with its [`Successor`]. The iterator is read as far as the next request that
+    /// can arrive, so the requests of busy sessions before that one wait in memory.
     ///
     /// No request may name a session above `highest_session`, because those without a session are
-    /// numbered from there. The scenario's streams take ids above one billion unless they have a
-    /// `first_id`, so the iterator must then avoid those.
+    /// numbered from there. Ids must be unique, which is not checked. The scenario's streams take
+    /// ids above one billion unless they have a `first_id`, so the iterator must avoid those.
     #[must_use]
     pub fn with_source<I>(self, requests: I, highest_session: u64) -> Self
     where
         I: Iterator<Item = (Request, Successor)> + 's,
     {
-        let source = Source::from_iterator(requests, &self.scenario.system, highest_session);
-        Self { source: Some(source), ..self }
+        Self { source: Some(Box::new(requests)), highest_session, ..self }
+    }
+
+    /// Calls `progress` at the start, at short intervals, and at the end. If it returns `Break`,
+    /// the run stops with [`SimError::Cancelled`].
+    #[must_use]
+    pub fn with_progress(self, progress: impl FnMut(Progress) -> ControlFlow<()> + 's) -> Self {
+        Self { progress: Box::new(progress), ..self }
     }
 
     /// Runs until every request has ended or nothing can ever move again.
     ///
     /// # Errors
-    /// Fails if the scenario or a request from the source is invalid, if the run passes a limit on
-    /// its size, or if the observer cancels it. The observer then has only a part of the results.
-    pub fn run(self, observer: &'s mut dyn Observer) -> Result<Totals, SimError> {
-        self.scenario.validate()?;
-        if self.scenario.least_requests() > MAX_REQUESTS {
+    /// Fails if the scenario or a request from the iterator is invalid, if the run passes a limit
+    /// on its size or memory, or if it is cancelled. The observer's results are then partial.
+    pub fn run(mut self, observer: &mut dyn Observer) -> Result<Totals, SimError> {
+        let Self { scenario, options, highest_session, .. } = self;
+        scenario.validate()?;
+        if scenario.least_requests() > MAX_REQUESTS {
             return Err(SimError::TooManyRequests);
-        } else if self.scenario.least_steps() > MAX_STEPS as f64 {
+        } else if scenario.least_steps() > MAX_STEPS as f64 {
             return Err(SimError::TooManySteps);
         }
-        let source = self.source.unwrap_or_else(|| Source::from_slice(&self.scenario.requests));
-        let arrivals = ArrivalQueue::new(self.scenario, source);
-        Dispatcher::new(self.scenario, &self.options, arrivals, observer)?.run()
+        let system = &scenario.system;
+        let limits = scenario.rules.awt_limits(system.awts_per_amp)?;
+        let mut output = Output::new(observer, &mut *self.progress, options.trace_slots);
+        output.make_room(scenario.least_requests())?;
+        let schedule = match self.source {
+            Some(requests) => Schedule::from_iterator(requests, highest_session, system),
+            None => Schedule::from_slice(&scenario.requests),
+        };
+        let cluster = Cluster::new(system, limits, options.threads, options.awt_close_up);
+        Dispatcher::new(scenario, cluster, ArrivalQueue::new(scenario, schedule), output).run()
+    }
+
+    /// Runs the simulation and keeps all its results.
+    ///
+    /// # Errors
+    /// Fails as [`Self::run`] does.
+    pub fn collect(self) -> Result<Run, SimError> {
+        let mut collector = Collector::default();
+        let totals = self.run(&mut collector)?;
+        let Collector { records, events, slots, limits } = collector;
+        Ok(Run {
+            records: without_gaps(records),
+            events,
+            slots: without_gaps(slots),
+            limits,
+            totals,
+        })
     }
 }
 
@@ -87,65 +140,20 @@ impl<'s> Simulation<'s> {
 /// # Errors
 /// Fails if the scenario is invalid, or the run passes a limit on its size or runs out of memory.
 pub fn simulate(scenario: &Scenario, options: &Options) -> Result<Run, SimError> {
-    let mut collector = Collector::new(scenario);
-    let result = Simulation::new(scenario, options).run(&mut collector);
-    collector.finish(result)
+    Simulation::new(scenario, options).collect()
 }
 
-/// The observer that collects a [`Run`]. Pair it with another one to follow a run and keep it too.
-#[derive(Debug, Default)]
-pub struct Collector {
-    records: Vec<Record>,
+#[derive(Default)]
+struct Collector {
+    records: VecDeque<Option<Record>>,
     events: Vec<Event>,
-    slots: Vec<SlotUse>,
+    slots: VecDeque<Option<SlotUse>>,
     limits: Vec<LimitChange>,
-    /// How many records to make room for at first.
-    expected: usize,
-    /// The origin of the blank records that stand in for requests that have not ended yet.
-    nobody: Arc<Origin>,
-    /// The number of records for which memory ran out.
-    out_of_memory: Option<usize>,
-}
-
-impl Collector {
-    /// Prepares to collect one run of `scenario`.
-    pub fn new(scenario: &Scenario) -> Self {
-        Self { expected: scenario.least_requests() as usize, ..Self::default() }
-    }
-
-    /// Joins what was collected with the result of [`Simulation::run`].
-    ///
-    /// # Errors
-    /// Fails if the run failed, or if there was not enough memory for its records.
-    pub fn finish(self, result: Result<Totals, SimError>) -> Result<Run, SimError> {
-        let Self { records, events, slots, limits, out_of_memory, .. } = self;
-        match out_of_memory {
-            Some(requests) => Err(SimError::OutOfMemory { requests: requests as u64 }),
-            None => Ok(Run { records, events, slots, limits, totals: result? }),
-        }
-    }
-
-    /// Makes room for `count` records, and says whether that worked.
-    fn make_room(&mut self, count: usize) -> bool {
-        let count = count.max(self.expected);
-        if count > self.records.capacity() && self.out_of_memory.is_none() {
-            // It grows by an eighth, since doubling would ask for far more than most runs use.
-            let spare = if count > self.expected { count / 8 + 64 } else { 0 };
-            let has_room = self.records.try_reserve_exact(count + spare - self.records.len());
-            if has_room.is_err() || !memory::is_available(count * memory::SPARE_BYTES_PER_RECORD) {
-                self.out_of_memory = Some(count);
-            }
-        }
-        self.out_of_memory.is_none()
-    }
 }
 
 impl Observer for Collector {
     fn record(&mut self, arrival: Arrival, record: Record) {
-        if self.make_room(arrival.index + 1) {
-            let blank = |_: &Record| Record::new(0, DateTime::ZERO, self.nobody.clone());
-            put(&mut self.records, arrival.index, record, blank);
-        }
+        put(&mut self.records, arrival.index, record);
     }
 
     fn event(&mut self, event: Event) {
@@ -153,27 +161,22 @@ impl Observer for Collector {
     }
 
     fn slot(&mut self, index: usize, slot: SlotUse) {
-        put(&mut self.slots, index, slot, SlotUse::clone);
+        put(&mut self.slots, index, slot);
     }
 
     fn limit(&mut self, change: LimitChange) {
         self.limits.push(change);
     }
 
-    fn progress(&mut self, progress: Progress) -> ControlFlow<()> {
-        let has_room = self.make_room(progress.arrived as usize);
-        if has_room { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+    fn make_room(&mut self, requests: u64) -> Result<(), SimError> {
+        let count = requests as usize;
+        let has_room = self.records.try_reserve_exact(count - self.records.len()).is_ok()
+            && memory::is_available(count * memory::SPARE_BYTES_PER_RECORD);
+        if has_room { Ok(()) } else { Err(SimError::OutOfMemory { requests }) }
     }
 }
 
-/// Stores `item` at `index`, and fills any gap before it with stand-ins for the items to come.
-/// Unlike [`InOrder`](crate::InOrder), this needs no second buffer.
-#[inline]
-fn put<T>(items: &mut Vec<T>, index: usize, item: T, stand_in: impl Fn(&T) -> T) {
-    if index < items.len() {
-        items[index] = item;
-    } else {
-        items.resize_with(index, || stand_in(&item));
-        items.push(item);
-    }
+/// Unwraps the items in place, so that a run's records are never in memory twice.
+fn without_gaps<T>(items: VecDeque<Option<T>>) -> Vec<T> {
+    Vec::from(items).into_iter().map(|item| item.expect("the run has ended")).collect()
 }

@@ -16,7 +16,6 @@ impl Nanos {
     /// A time far past the longest run. Several can be added without reaching [`Self::NEVER`].
     const TOO_LONG: u64 = 1 << 61;
 
-    /// The nearest whole number of nanoseconds.
     pub(crate) fn round(nanos: f64) -> Self {
         Self(((nanos + 0.5) as i64).clamp(0, Self::TOO_LONG as i64) as u64)
     }

@@ -10,15 +10,12 @@ mod percentiles;
 mod request;
 mod tally;
 
-use std::ops::ControlFlow;
 use std::time::Duration;
 
 use ampgate_classify::fold;
 use ampgate_dbql::{Event, EventKind, Record};
 use ampgate_sim_driver::model::Command;
-use ampgate_sim_driver::{
-    Arrival, InOrder, Observer, Progress, Run, Scenario, SimError, Totals, check_memory,
-};
+use ampgate_sim_driver::{Arrival, Observer, Run, Scenario, SimError, Totals, check_memory};
 use foldhash::HashMap;
 use jiff::civil::DateTime;
 use serde::{Deserialize, Serialize};
@@ -91,27 +88,26 @@ impl Summary {
         let in_sessions = scenario.requests.iter().filter(|request| request.session.is_some());
         let scheduled: HashMap<_, _> =
             in_sessions.map(|request| (request.id, request.at)).collect();
-        let mut builder = Self::observer(scenario).inner;
+        let mut builder = Self::observer(scenario);
         for record in &run.records {
             builder.add_record(record, scheduled.get(&record.query_id).copied());
         }
         for event in run.events.iter().filter(|event| event.kind == EventKind::ActionIgnored) {
             builder.event(event.clone());
         }
-        builder.summary(run)
+        builder.finish(run)
     }
 
     /// Returns an observer that sums up a run of `scenario` as it goes, without collecting its
-    /// records. When the run is over, call [`finish`](SummaryBuilder::finish) on its `inner`.
-    pub fn observer(scenario: &Scenario) -> InOrder<SummaryBuilder<'_>> {
+    /// records. When the run is over, call [`SummaryBuilder::finish`].
+    pub fn observer(scenario: &Scenario) -> SummaryBuilder<'_> {
         let activated = scenario.actions.iter().filter_map(|action| match &action.command {
             Command::Activate(rules) => Some(&**rules),
             _ => None,
         });
         let rulesets = std::iter::once(&*scenario.rules).chain(activated);
         let tallies = WorkloadTallies::new(scenario.start, rulesets);
-        let memory = MemoryGuard::default();
-        InOrder::new(SummaryBuilder { scenario, tallies, ignored_actions: None, memory })
+        SummaryBuilder { scenario, tallies, ignored_actions: None }
     }
 
     /// Returns the moment at which the last thing happened.
@@ -142,26 +138,6 @@ pub struct SummaryBuilder<'a> {
     tallies: WorkloadTallies,
     /// The first action that was ignored, and the number of all of them.
     ignored_actions: Option<(Event, u64)>,
-    memory: MemoryGuard,
-}
-
-/// Stops a run before memory runs out. The percentiles need every request's times, and one long
-/// request makes [`InOrder`] keep all the records after it.
-#[derive(Debug, Default)]
-pub(crate) struct MemoryGuard {
-    /// The number of requests for which there is known to be enough memory.
-    room_for: u64,
-    pub out_of_memory: Option<SimError>,
-}
-
-impl MemoryGuard {
-    pub(crate) fn check(&mut self, scenario: &Scenario, progress: Progress) -> ControlFlow<()> {
-        if progress.arrived > self.room_for {
-            self.room_for = scenario.least_requests().max(progress.arrived + progress.arrived / 8);
-            self.out_of_memory = check_memory(self.room_for).err();
-        }
-        self.out_of_memory.as_ref().map_or(ControlFlow::Continue(()), |_| ControlFlow::Break(()))
-    }
 }
 
 impl Observer for SummaryBuilder<'_> {
@@ -175,8 +151,14 @@ impl Observer for SummaryBuilder<'_> {
         }
     }
 
-    fn progress(&mut self, progress: Progress) -> ControlFlow<()> {
-        self.memory.check(self.scenario, progress)
+    /// The order of floating-point sums must not depend on which request ends first.
+    fn wants_records_in_order(&self) -> bool {
+        true
+    }
+
+    /// The percentiles need every request's times, and records may be kept to put them in order.
+    fn make_room(&mut self, requests: u64) -> Result<(), SimError> {
+        check_memory(requests)
     }
 }
 
@@ -190,17 +172,7 @@ impl SummaryBuilder<'_> {
     }
 
     /// Completes the summary with what the simulation returned.
-    ///
-    /// # Errors
-    /// Fails if the run failed, or if there was not enough memory for it.
-    pub fn finish(self, result: Result<Totals, SimError>) -> Result<Summary, SimError> {
-        match self.memory.out_of_memory {
-            Some(error) => Err(error),
-            None => Ok(self.summary(&result?)),
-        }
-    }
-
-    fn summary(self, run: &Totals) -> Summary {
+    pub fn finish(self, run: &Totals) -> Summary {
         let Scenario { start, seed, ref system, .. } = *self.scenario;
         let (workloads, total) = self.tallies.finish(run.end);
 

@@ -1,120 +1,122 @@
-//! When each scheduled request arrives: at its own time, or once its session is free.
+//! The scheduled requests in order of time, from a scenario's list or from an iterator.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::borrow::Borrow;
+use std::ops::Deref;
+use std::sync::Arc;
+use std::time::Duration;
 
+use ampgate::Query;
+use ampgate::file::Under;
 use foldhash::HashMap;
 
-use super::incoming::{Incoming, Origin, Shared, Successor};
-use super::source::{Entry, Source};
 use crate::SimError;
-use crate::draw::Draw;
+use crate::model::check::require;
+use crate::model::{Job, MAX_REQUESTS, MAX_STEPS, Request, System};
 use crate::time::Nanos;
 
+/// What comes after a request in its session. It is ignored for a request without a session.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Successor {
+    /// The session ends with this request.
+    None,
+    /// The session has another request, and that one has no [`follows`](Request::follows).
+    OnSchedule,
+    /// The simulation finds out by reading the iterator as far as the session's next request, or to
+    /// its end. This is always right, but all that is read ahead stays in memory until it arrives.
+    ReadAhead,
+}
+
+/// A scheduled request that has not arrived yet.
+pub(super) struct Entry<'s> {
+    pub request: Shared<'s, Request>,
+    /// Its index in the list or the iterator. Requests due at one instant arrive in this order.
+    pub index: u32,
+    pub successor: Successor,
+}
+
 pub(crate) struct Schedule<'s> {
-    source: Source<'s>,
-    /// The source's next request, with its time. The source is not read again once this is `None`.
-    pub(super) upcoming: Option<(Nanos, Entry<'s>)>,
-    /// Why the source was given up.
-    pub error: Option<SimError>,
-    /// The requests whose sessions are free, by time of arrival and index.
-    due: BTreeMap<(Nanos, u32), Entry<'s>>,
-    /// For each session with a request that is due or active, the later ones that have been read.
-    busy: HashMap<u64, VecDeque<Entry<'s>>>,
-    /// The time of the first of `due`.
-    pub next: Nanos,
-    draw: Draw,
+    /// Valid requests, in order of `at` and then of `index`.
+    pub(super) entries: Box<dyn Iterator<Item = Result<Entry<'s>, SimError>> + 's>,
+    pub(super) highest_session: u64,
+    /// The highest id or session number that is known to be taken. Streams number theirs above it.
+    pub(super) highest_number: u64,
 }
 
 impl<'s> Schedule<'s> {
-    pub(super) fn new(source: Source<'s>, draw: Draw) -> Self {
-        let mut schedule = Self {
-            source,
-            upcoming: None,
-            error: None,
-            due: BTreeMap::new(),
-            busy: HashMap::default(),
-            next: Nanos::NEVER,
+    /// Takes requests that have been validated with their scenario. They may be in any order.
+    pub(crate) fn from_slice(requests: &'s [Request]) -> Self {
+        let mut by_time: Vec<(Nanos, u32, Successor)> = (0..)
+            .zip(requests)
+            .map(|(index, request)| (request.at.into(), index, Successor::None))
+            .collect();
+        by_time.sort_unstable_by_key(|&(at, index, _)| (at, index));
+        let mut later = HashMap::default();
+        for (_, index, successor) in by_time.iter_mut().rev() {
+            let Request { session, follows, .. } = requests[*index as usize];
+            let Some(session) = session else { continue };
+            let own = if follows.is_some() { Successor::ReadAhead } else { Successor::OnSchedule };
+            *successor = later.insert(session, own).unwrap_or(Successor::None);
+        }
+        let entries = by_time.into_iter().map(|(_, index, successor)| {
+            Ok(Entry { request: Shared::Borrowed(&requests[index as usize]), index, successor })
+        });
+        let highest_session = later.into_keys().max().unwrap_or(0);
+        let last_session = highest_session.saturating_add(requests.len() as u64);
+        let highest_number = requests.iter().map(|request| request.id).fold(last_session, u64::max);
+        Self { entries: Box::new(entries), highest_session, highest_number }
+    }
 
-            draw,
+    /// Validates each request when it is read.
+    pub(crate) fn from_iterator(
+        requests: impl Iterator<Item = (Request, Successor)> + 's,
+        highest_session: u64,
+        system: &'s System,
+    ) -> Self {
+        let mut previous = Duration::ZERO;
+        let mut validate = move |request: &Request| {
+            request.validate(system)?;
+            require(request.at >= previous, "at", "is before that of the previous request")?;
+            previous = request.at;
+            let too_high = format_args!("is above the declared highest, {highest_session}");
+            require(request.session <= Some(highest_session), "session", too_high)
         };
-        schedule.fetch();
-        schedule
-    }
-
-    /// Reads the source until the next arrival is known, or is known to come after `horizon`.
-    #[inline]
-    pub(crate) fn read_through(&mut self, horizon: Nanos) {
-        while let Some(&(at, Entry { index, .. })) = self.upcoming.as_ref()
-            && at <= horizon.min(self.next)
-            && self.due.first_key_value().is_none_or(|(&first, _)| (at, index) < first)
-        {
-            self.read_one();
-        }
-    }
-
-    fn read_one(&mut self) {
-        let Some((at, entry)) = self.upcoming.take() else { return };
-        self.fetch();
-        if let Some(session) = entry.request.session {
-            if let Some(waiting) = self.busy.get_mut(&session) {
-                return waiting.push_back(entry);
+        let mut steps = 0.0;
+        let entries = (0..).zip(requests).map(move |(index, (request, successor))| {
+            validate(&request).under(index as usize).under("request")?;
+            steps += request.job.steps();
+            if u64::from(index) == MAX_REQUESTS {
+                return Err(SimError::TooManyRequests);
+            } else if steps > MAX_STEPS as f64 {
+                return Err(SimError::TooManySteps);
             }
-            self.busy.insert(session, VecDeque::new());
-        }
-        self.make_due(at, entry);
+            Ok(Entry { request: Shared::Owned(Arc::new(request)), index, successor })
+        });
+        let highest_number = highest_session.saturating_add(MAX_REQUESTS);
+        Self { entries: Box::new(entries), highest_session, highest_number }
     }
+}
 
-    fn fetch(&mut self) {
-        match self.source.entries.next().transpose() {
-            Ok(entry) => self.upcoming = entry.map(|entry| (entry.request.at.into(), entry)),
-            Err(error) => self.error = Some(error),
-        }
-    }
+/// A value that is borrowed from the scenario, or owned because an iterator gave it.
+/// Borrowing avoids a reference count, for which simulations that run side by side would contend.
+#[derive(Debug, Clone)]
+pub(crate) enum Shared<'s, T> {
+    Borrowed(&'s T),
+    Owned(Arc<T>),
+}
 
-    fn make_due(&mut self, at: Nanos, entry: Entry<'s>) {
-        self.next = self.next.min(at);
-        self.due.insert((at, entry.index), entry);
-    }
+impl<T> Deref for Shared<'_, T> {
+    type Target = T;
 
-    pub(super) fn pop(&mut self) -> Option<Incoming<'s>> {
-        let ((now, _), Entry { request, index, successor }) = self.due.pop_first()?;
-        self.next = self.due.first_key_value().map_or(Nanos::NEVER, |(&(at, _), _)| at);
-        self.read_through(now);
-        let own_session = self.source.highest_session.wrapping_add(1 + u64::from(index));
-        let successor = request.session.and(Some(successor));
-        Some(Incoming {
-            origin: Origin::Scheduled { at: request.at.into(), successor },
-            id: request.id,
-            session: request.session.unwrap_or(own_session),
-            transaction: request.transaction,
-            draw: self.draw.of(request.id),
-            job: match request {
-                Shared::Borrowed(request) => Shared::Borrowed(&*request.job),
-                Shared::Owned(request) => Shared::Owned(request.job.clone()),
-            },
-        })
-    }
-
-    /// Frees a session whose request was answered, and says whether the session goes on.
-    pub(super) fn answered(&mut self, session: u64, successor: Successor, now: Nanos) -> bool {
-        loop {
-            if let Some(entry) = self.busy.get_mut(&session).and_then(VecDeque::pop_front) {
-                let request = &entry.request;
-                let at = request.follows.map_or(now.max(request.at.into()), |gap| now + gap.into());
-                self.make_due(at, entry);
-                return true;
-            } else if successor != Successor::ReadAhead || self.upcoming.is_none() {
-                self.busy.remove(&session);
-                return successor == Successor::OnSchedule;
-            }
-            self.read_one();
+    fn deref(&self) -> &T {
+        match self {
+            Self::Borrowed(value) => value,
+            Self::Owned(value) => value,
         }
     }
+}
 
-    /// Makes due all the requests that a stall keeps waiting for their sessions.
-    pub(crate) fn release_all(&mut self, now: Nanos) {
-        for entry in std::mem::take(&mut self.busy).into_values().flatten() {
-            self.make_due(now.max(entry.request.at.into()), entry);
-        }
+impl Borrow<Query> for Shared<'_, Job> {
+    fn borrow(&self) -> &Query {
+        &self.query
     }
 }

@@ -2,9 +2,6 @@
 
 use std::ops::Range;
 
-use ampgate_awt_core::Limits;
-
-use crate::model::System;
 use crate::node::{Node, NodeScratch};
 use crate::protocol::Envelope;
 use crate::time::Nanos;
@@ -14,7 +11,7 @@ pub(super) fn nodes_of(amps: &Range<u32>, amps_per_node: u32) -> Range<usize> {
     (amps.start / amps_per_node) as usize..amps.end.div_ceil(amps_per_node) as usize
 }
 
-/// It is aligned so that two threads never write to one cache line.
+/// A batch is aligned so that two threads never write to one cache line.
 #[derive(Debug, Default)]
 #[repr(align(128))]
 pub(super) struct NodeBatch {
@@ -31,15 +28,9 @@ pub(super) struct NodeBatch {
 }
 
 impl NodeBatch {
-    pub(super) fn new(numbers: Range<u32>, system: &System, limits: Limits) -> Self {
-        Self {
-            next: Nanos::NEVER,
-            first_node: numbers.start as usize,
-            amps_per_node: system.amps_per_node,
-            due: vec![Nanos::NEVER; numbers.len()],
-            nodes: numbers.map(|number| Node::new(number, system, limits)).collect(),
-            ..Self::default()
-        }
+    pub(super) fn new(first_node: usize, nodes: Vec<Node>, amps_per_node: u32) -> Self {
+        let due = vec![Nanos::NEVER; nodes.len()];
+        Self { next: Nanos::NEVER, first_node, amps_per_node, nodes, due, ..Self::default() }
     }
 
     /// Delivers the posted messages and runs every node through `end`.

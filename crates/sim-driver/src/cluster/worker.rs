@@ -1,18 +1,15 @@
-//! A thread that runs the node batch lent to it through one window and gives it back.
+//! A thread that works on whatever is lent to it, and gives it back.
 
 use std::thread::JoinHandle;
 
 use crossbeam_channel::{Receiver, RecvError, Sender, TryRecvError, bounded};
-
-use super::batch::NodeBatch;
-use crate::time::Nanos;
 
 /// These spins take about as long as waking a parked thread, which is longer than most windows.
 const SPINS_BEFORE_PARKING: u32 = 2000;
 
 /// Dropping a worker ends its thread and waits for it.
 #[derive(Debug)]
-pub(super) struct Worker<T = (Box<NodeBatch>, Nanos)> {
+pub(super) struct Worker<T> {
     lend: Sender<T>,
     /// The worker's end of `lend`, through which a loan is taken back.
     lent: Receiver<T>,
@@ -21,15 +18,9 @@ pub(super) struct Worker<T = (Box<NodeBatch>, Nanos)> {
     thread: Option<JoinHandle<()>>,
 }
 
-impl Worker {
-    pub(super) fn spawn(has_a_core: bool) -> Self {
-        let spins = if has_a_core { SPINS_BEFORE_PARKING } else { 0 };
-        Self::running(|(batch, end)| batch.run(*end), spins)
-    }
-}
-
 impl<T: Send + 'static> Worker<T> {
-    fn running(work: fn(&mut T), spins: u32) -> Self {
+    pub(super) fn spawn(work: fn(&mut T), has_a_core: bool) -> Self {
+        let spins = if has_a_core { SPINS_BEFORE_PARKING } else { 0 };
         let (lend, lent) = bounded::<T>(1);
         let (give_back, returned) = bounded(1);
         let loans = lent.clone();
@@ -88,7 +79,7 @@ mod tests {
     #[test]
     #[should_panic(expected = "on the worker")]
     fn a_panic_reaches_the_dispatcher_instead_of_hanging_it() {
-        let mut worker = Worker::running(|()| panic!("on the worker"), 0);
+        let mut worker = Worker::spawn(|()| panic!("on the worker"), false);
         worker.lend(());
         worker.wait();
     }

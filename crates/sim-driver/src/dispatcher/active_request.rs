@@ -1,9 +1,9 @@
-//! A request between its arrival and its end.
+//! A request between its arrival and its end, and its session.
 
 use std::sync::Arc;
 
 use ampgate::Core;
-use ampgate::core::{RequestId, Submission};
+use ampgate::core::{RequestId, SessionId, Submission};
 use ampgate_dbql::Failure;
 use slotmap::{Key, KeyData};
 
@@ -17,6 +17,17 @@ use crate::time::Nanos;
 /// The manager, which reaches each request's query through its job.
 pub(super) type Manager<'s> = Core<Shared<'s, Job>>;
 
+/// A session, from its first request's arrival to its last one's end.
+#[derive(Debug, Default)]
+pub(super) struct OpenSession<'s> {
+    /// The manager's session, and a job that has the source with which it logged on.
+    pub logon: Option<(SessionId, Shared<'s, Job>)>,
+    /// The session's open transaction of several requests.
+    pub open: Option<Owner>,
+    /// Whether that transaction has failed, so that its remaining requests are rejected.
+    pub failed: bool,
+}
+
 /// The log record is made from this when the request ends, which keeps a waiting request small.
 #[derive(Debug)]
 pub(super) struct ActiveRequest<'s> {
@@ -28,11 +39,10 @@ pub(super) struct ActiveRequest<'s> {
     pub transaction: Owner,
     /// The manager's id for it, once it has been parsed.
     pub ticket: Option<RequestId>,
-    /// This is `None` while it is parsed or delayed, since a million requests may be.
+    /// This is `None` until the request starts, which saves memory when a million are delayed.
     pub run: Option<Box<Running>>,
 }
 
-/// The state of a request that has started.
 #[derive(Debug, Default)]
 pub(super) struct Running {
     pub service_class: ServiceClass,
@@ -58,7 +68,6 @@ pub(super) struct Running {
     pub abort: Option<Abort>,
 }
 
-/// How far a request has come.
 #[derive(Debug, Clone, Copy, Default)]
 pub(super) struct Position {
     pub stage: usize,
@@ -92,10 +101,9 @@ pub(super) struct SpoolSizes {
     pub last_used: f64,
     /// What had been written when the present stage began.
     pub written_before: f64,
-    /// What the present stage's steps are to write.
-    pub planned: f64,
-    /// The part of `planned` that is to be kept until the request ends.
-    pub planned_kept: f64,
+    /// What the present stage is to write, and the part of that which stays until the request ends.
+    pub to_write: f64,
+    pub to_keep: f64,
 }
 
 impl ActiveId {
@@ -126,14 +134,12 @@ impl ActiveRequest<'_> {
 }
 
 impl Running {
-    /// Takes in what a node reports of the request's tasks.
     #[inline]
     pub(super) fn add_report(&mut self, used: Used, awt_wait: Nanos) {
         self.used.add(used);
         self.stage_awt_wait = self.stage_awt_wait.max(awt_wait);
     }
 
-    /// Returns how long the request has waited for locks up to `now`.
     pub(super) fn lock_wait_by(&self, now: Nanos) -> Nanos {
         self.lock_wait + self.blocked.map_or(Nanos::ZERO, |blocked| now - blocked.since)
     }

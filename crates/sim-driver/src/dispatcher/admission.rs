@@ -3,30 +3,18 @@
 use std::collections::btree_map::Entry;
 
 use ampgate::Priority;
-use ampgate::core::{self, Admission, Notice, RequestId, SessionId, Submission};
+use ampgate::core::{self, Admission, Notice, RequestId, Submission};
 use ampgate_dbql::{Event, EventKind};
 
 use super::Dispatcher;
 use super::active_request::{ActiveRequest, Running};
 use super::ending::Ending;
-
-use crate::arrivals::{Incoming, Shared};
+use crate::arrivals::Incoming;
 use crate::locks::Owner;
-use crate::model::{Job, LockMode, TransactionMark};
+use crate::model::{LockMode, TransactionMark};
 use crate::protocol::{ActiveId, Budget, Message, ServiceClass};
 use crate::scheduler::Class;
 use crate::time::Nanos;
-
-/// A session, from its first request's arrival to its last one's end.
-#[derive(Debug, Default)]
-pub(super) struct OpenSession<'s> {
-    /// The manager's session, and a job that has the source with which it logged on.
-    pub logon: Option<(SessionId, Shared<'s, Job>)>,
-    /// The session's open transaction of several requests.
-    pub open: Option<Owner>,
-    /// Whether that transaction has failed, so that its remaining requests are rejected.
-    pub failed: bool,
-}
 
 impl<'s> Dispatcher<'s> {
     pub(super) fn arrive(&mut self) {
@@ -58,8 +46,8 @@ impl<'s> Dispatcher<'s> {
 
     /// Makes a request active, and gives it its index and its transaction.
     pub(super) fn register_arrival(&mut self, incoming: Incoming<'s>, arrived: Nanos) -> ActiveId {
-        let index = self.counts.arrived;
-        self.counts.arrived += 1;
+        let index = self.arrived;
+        self.arrived += 1;
         let session = self.sessions.entry(incoming.session).or_default();
         // A transaction takes its first request's index, so a later one has a higher number.
         let transaction = session.open.unwrap_or(Owner(index as u64));
@@ -76,7 +64,7 @@ impl<'s> Dispatcher<'s> {
         let request = &mut self.active[id];
         let session = &self.sessions[&request.incoming.session];
         let &(logon, _) = session.logon.as_ref().expect("it logged on when it arrived");
-        let strongest = self.locking.table.strongest(request.transaction);
+        let strongest = self.locks.table.strongest(request.transaction);
         let submission = Submission {
             holds_locks: strongest >= Some(LockMode::Read),
             has_written: strongest >= Some(LockMode::Write),
@@ -91,7 +79,8 @@ impl<'s> Dispatcher<'s> {
                 request.ticket = Some(ticket);
                 self.output.note_claims(self.now, request, &self.core);
                 if strongest.is_some() {
-                    self.locking.delayed_with_locks(request.transaction, ticket);
+                    self.locks.delayed.insert(request.transaction, ticket);
+                    self.locks.in_doubt.insert(request.transaction);
                 }
             }
             Admission::Rejected(outcome) => self.end(id, Ending::Refused(outcome)),
@@ -152,7 +141,7 @@ impl<'s> Dispatcher<'s> {
         let request = &mut self.active[id];
         let run = Running { service_class, expedited, started: self.now, ..Running::default() };
         request.run = Some(Box::new(run));
-        self.locking.no_longer_delayed(request.transaction);
+        self.locks.no_longer_delayed(request.transaction);
         self.output.note_claims(self.now, request, &self.core);
         self.begin_stage(id);
     }

@@ -11,7 +11,7 @@ use super::Dispatcher;
 use super::active_request::ActiveRequest;
 use super::ending::Ending;
 use crate::SimError;
-use crate::locks::{Obstacle, Owner};
+use crate::locks::Owner;
 use crate::protocol::{ActiveId, Answer, Message, Report};
 use crate::run::{AwtLog, AwtTime, FullThrottle, MOST_NAMED, Stuck, Totals, WaitsFor};
 use crate::time::Nanos;
@@ -19,10 +19,10 @@ use crate::time::Nanos;
 /// A throttle's name and a counter's key.
 type Counter = (Arc<str>, Option<Arc<str>>);
 
-/// Who has what the stuck requests wait for.
-struct Blockers {
+/// The requests that hold what the stuck ones wait for.
+struct Holders {
     slots: HashMap<Counter, Arc<[u64]>>,
-    /// The request that each transaction is at.
+    /// Each transaction's present request.
     transactions: HashMap<Owner, u64>,
     lock_waiters: Arc<[u64]>,
 }
@@ -36,10 +36,10 @@ impl Dispatcher<'_> {
             let detail = format!("waits for {}", stuck.waits_for);
             self.output.log(self.now, EventKind::Stall, Some(stuck.request), detail);
         }
-        let handed_out = self.cluster.nodes().map(|node| node.cpu_handed_out(self.now));
+        let handed_out = self.cluster.nodes().map(|node| node.cpu.handed_out(self.now));
         let cpu_by_node = handed_out.map(|cpu| Nanos::round(cpu).into()).collect();
         let (intervals, nodes): (Vec<_>, _) =
-            self.cluster.nodes_mut().map(|node| node.awts.close_log(self.now)).unzip();
+            self.cluster.nodes_mut().map(|node| node.log.close(self.now, &mut node.awts)).unzip();
         let mut awts = AwtLog {
             interval: intervals[0],
             end: self.now.into(),
@@ -72,7 +72,8 @@ impl Dispatcher<'_> {
         // The latest is stopped first, so that no queued task gets the AWTs that others give back.
         for &id in stuck.iter().rev() {
             if let Some(run) = &mut self.active[id].run {
-                run.stage_awt_wait = run.stage_awt_wait.max(self.network.refused_for(id, self.now));
+                let refused = self.network.retries.refused_for(id, self.now);
+                run.stage_awt_wait = run.stage_awt_wait.max(refused);
                 self.tell_its_nodes(id, Message::Abort(id));
             }
         }
@@ -87,7 +88,7 @@ impl Dispatcher<'_> {
 
     /// Logs the stuck requests, and the scheduled ones that wait behind them in their sessions.
     fn leave_unfinished(&mut self, mut stuck: Vec<ActiveId>) {
-        self.arrivals.schedule.release_all(self.now);
+        self.arrivals.free_all_sessions(self.now);
         loop {
             let at = self.arrivals.next();
             let Some(incoming) = self.arrivals.pop() else { break };
@@ -146,18 +147,18 @@ impl Dispatcher<'_> {
             }
         }
         let slots = slots.into_iter().map(|(counter, ids)| (counter, ids.into())).collect();
-        let blockers = Blockers { slots, transactions, lock_waiters: lock_waiters.into() };
-        let waits_for = |request| self.waits_for(request, &blockers);
+        let holders = Holders { slots, transactions, lock_waiters: lock_waiters.into() };
+        let waits_for = |request| self.waits_for(request, &holders);
         stuck.map(|one| Stuck { request: one.incoming.id, waits_for: waits_for(one) }).collect()
     }
 
-    fn waits_for(&self, request: &ActiveRequest, blockers: &Blockers) -> WaitsFor {
+    fn waits_for(&self, request: &ActiveRequest, holders: &Holders) -> WaitsFor {
         let Some(run) = &request.run else {
             let claims = request.ticket.into_iter().flat_map(|ticket| self.core.claims(ticket));
             let full = claims.filter(|claim| claim.is_full).map(|claim| {
                 let counter = (claim.counter.rule, claim.counter.key);
                 FullThrottle {
-                    holders: blockers.slots.get(&counter).cloned().unwrap_or_default(),
+                    holders: holders.slots.get(&counter).cloned().unwrap_or_default(),
                     rule: counter.0,
                     limit: claim.counter.limit.unwrap_or_default(),
                     state: self.core.state().name.to_string().into(),
@@ -166,14 +167,14 @@ impl Dispatcher<'_> {
             return WaitsFor::Throttles(full.collect());
         };
         if run.blocked.is_none() {
-            return WaitsFor::Awt { lock_waiters: blockers.lock_waiters.clone() };
+            return WaitsFor::Awt { lock_waiters: holders.lock_waiters.clone() };
         }
         let step = &request.incoming.job.stages[run.position.stage].steps[run.position.locked - 1];
         let table = step.lock.as_ref().map(|lock| lock.table.clone()).unwrap_or_default();
-        let obstacles = || self.locking.table.obstacles(request.transaction).take(MOST_NAMED);
-        let is_held = matches!(obstacles().next(), Some(Obstacle::Holder(_)));
-        let alike = obstacles().filter(|other| matches!(other, Obstacle::Holder(_)) == is_held);
-        let behind = alike.filter_map(|other| blockers.transactions.get(&other.owner()).copied());
+        let obstacles = || self.locks.table.obstacles(request.transaction).take(MOST_NAMED);
+        let is_held = obstacles().next().is_some_and(|first| first.is_holder);
+        let alike = obstacles().filter(|other| other.is_holder == is_held);
+        let behind = alike.filter_map(|other| holders.transactions.get(&other.owner).copied());
         WaitsFor::Lock { table, behind: behind.collect(), is_held }
     }
 }

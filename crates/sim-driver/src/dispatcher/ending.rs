@@ -8,13 +8,11 @@ use ampgate_dbql::{Failure, Outcome, Record, codes};
 
 use super::Dispatcher;
 use super::active_request::{Abort, ActiveRequest};
-
+use crate::arrivals::Origin;
 use crate::model::{System, TransactionMark};
 use crate::observer::Arrival;
 use crate::protocol::{ActiveId, Message};
 use crate::time::Nanos;
-
-const ROLLED_BACK: &str = "rejected: its transaction has been rolled back";
 
 pub(super) enum Ending {
     /// Its last stage has ended.
@@ -34,7 +32,7 @@ pub(super) fn failure(code: u32, text: impl Into<Arc<str>>) -> Arc<Failure> {
 }
 
 impl Dispatcher<'_> {
-    /// Stops a request that is being parsed or runs. One on the AMPs ends when they have answered.
+    /// Stops a request that runs or is being parsed. One on the AMPs ends once they have answered.
     pub(super) fn abort(&mut self, id: ActiveId, failure: Option<Arc<Failure>>) {
         let Some(request) = self.active.get_mut(id) else { return };
         let Some(run) = request.run.as_mut() else {
@@ -45,7 +43,7 @@ impl Dispatcher<'_> {
             return;
         }
         run.abort = Some(Abort { failure, nodes_to_answer: 0 });
-        let refused = self.network.refused_for(id, self.now + self.network.latency);
+        let refused = self.network.retries.refused_for(id, self.now + self.network.latency);
         run.stage_awt_wait = run.stage_awt_wait.max(refused);
         let has_tasks = run.outstanding > 0;
         self.off_amp_ends.cancel(id);
@@ -87,7 +85,8 @@ impl Dispatcher<'_> {
             Ending::Aborted(failure) => (Outcome::Aborted, failure.clone()),
             Ending::Refused(_) => (Outcome::Rejected, None),
             Ending::TransactionFailed => {
-                (Outcome::Rejected, Some(failure(codes::TRANSACTION_FAILED, ROLLED_BACK)))
+                let text = "rejected: its transaction has been rolled back";
+                (Outcome::Rejected, Some(failure(codes::TRANSACTION_FAILED, text)))
             }
             Ending::Unfinished => (Outcome::Unfinished, None),
         };
@@ -106,9 +105,12 @@ impl Dispatcher<'_> {
         fill_usage(&mut record, request, self.now, &self.scenario.system);
 
         self.output.end_claims(self.now, request.id);
-        let arrival = Arrival { index: request.index, scheduled: request.incoming.scheduled() };
+        let scheduled = match request.incoming.origin {
+            Origin::Scheduled { at, .. } => Some(at.into()),
+            Origin::Stream { .. } => None,
+        };
         let outcome = record.outcome;
-        self.output.observer.record(arrival, record);
+        self.output.record(Arrival { index: request.index, scheduled }, record);
         outcome
     }
 
@@ -128,15 +130,14 @@ impl Dispatcher<'_> {
             }
             self.sessions.remove(&number);
         }
-        self.locking.no_longer_delayed(request.transaction);
+        self.locks.no_longer_delayed(request.transaction);
         if !keeps_locks {
-            let granted = self.locking.table.release(request.transaction);
+            let granted = self.locks.table.release(request.transaction);
             self.resume(granted);
         }
     }
 }
 
-/// Fills in what a request has used and waited for by `now`.
 fn fill_usage(record: &mut Record, request: &ActiveRequest, now: Nanos, system: &System) {
     let Some(run) = &request.run else {
         let zero = Duration::ZERO.into();

@@ -1,21 +1,29 @@
 //! Everything that goes to the observer, and the history of the throttles that is kept for it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
+use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use ampgate::core::{Claim, CounterStatus};
 use ampgate::record::Recorder;
-use ampgate_dbql::{Event, EventKind};
+use ampgate_dbql::{Event, EventKind, Record};
 use slotmap::SecondaryMap;
 
 use super::active_request::{ActiveRequest, Manager};
-use crate::observer::Observer;
+use crate::SimError;
+use crate::observer::{Arrival, Observer, Progress, put};
 use crate::protocol::ActiveId;
 use crate::run::{LimitChange, SlotUse};
 use crate::time::Nanos;
 
-pub(super) struct Output<'s> {
+pub(crate) struct Output<'s> {
     pub observer: &'s mut dyn Observer,
+    pub progress: &'s mut dyn FnMut(Progress) -> ControlFlow<()>,
+    /// The number of requests for which the observer has made room.
+    pub room: u64,
+    /// For an observer that wants records in order, those from index `next_record` on.
+    records: VecDeque<Option<(Arrival, Record)>>,
+    next_record: usize,
     pub recorder: Recorder,
     /// The names of the workloads that have run, by `WDID`.
     pub workloads: BTreeMap<u32, Arc<str>>,
@@ -28,15 +36,39 @@ pub(super) struct Output<'s> {
 }
 
 impl<'s> Output<'s> {
-    pub(super) fn new(observer: &'s mut dyn Observer, trace_slots: bool) -> Self {
+    pub(crate) fn new(
+        observer: &'s mut dyn Observer,
+        progress: &'s mut dyn FnMut(Progress) -> ControlFlow<()>,
+        trace_slots: bool,
+    ) -> Self {
         Self {
             observer,
+            progress,
+            room: 0,
+            records: VecDeque::new(),
+            next_record: 0,
             recorder: Recorder::default(),
             workloads: BTreeMap::new(),
             trace_slots,
             claims: SecondaryMap::new(),
             claims_begun: 0,
             limits: BTreeMap::new(),
+        }
+    }
+
+    pub(crate) fn make_room(&mut self, requests: u64) -> Result<(), SimError> {
+        self.room = requests;
+        self.observer.make_room(requests)
+    }
+
+    pub(super) fn record(&mut self, arrival: Arrival, record: Record) {
+        if !self.observer.wants_records_in_order() {
+            return self.observer.record(arrival, record);
+        }
+        put(&mut self.records, arrival.index - self.next_record, (arrival, record));
+        while let Some(Some((arrival, record))) = self.records.pop_front_if(|next| next.is_some()) {
+            self.observer.record(arrival, record);
+            self.next_record += 1;
         }
     }
 

@@ -20,7 +20,7 @@ use crate::time::{Nanos, SECOND};
 impl ActiveRequest<'_> {
     /// Returns the draws of one step of a stage, which are the same each time that the stage runs.
     fn draw_of(&self, stage: usize, step: usize) -> Draw {
-        self.incoming.draw.of(stage as u64).of(step as u64)
+        self.incoming.draw.child(stage as u64).child(step as u64)
     }
 
     /// Returns the AMPs of one step of a stage, on a system that has `all` AMPs.
@@ -40,7 +40,7 @@ impl ActiveRequest<'_> {
         first..first + count
     }
 
-    /// Makes a message for a step that has no work yet.
+    /// Makes a step's message, to which the caller adds the work.
     pub(super) fn message(&mut self, role: Role, due: Nanos) -> StepMessage {
         let request = self.id;
         let run = self.running();
@@ -78,7 +78,7 @@ impl Dispatcher<'_> {
         self.lock_and_send(id, None);
     }
 
-    /// Sends the present stage's steps. The first on AMP `blocked_on` takes over the AWT there.
+    /// Sends the present stage's steps. The first to use AMP `blocked_on` gets the AWT there.
     pub(super) fn send_stage(&mut self, id: ActiveId, mut blocked_on: Option<u32>) {
         let request = &mut self.active[id];
         let job = request.incoming.job.clone();
@@ -91,7 +91,7 @@ impl Dispatcher<'_> {
         for (index, step) in steps.iter().enumerate() {
             let request = &self.active[id];
             let amps = request.amps_of(position.stage, index, self.scenario.system.amps());
-            let draw = request.draw_of(position.stage, index).of(position.repeat.into());
+            let draw = request.draw_of(position.stage, index).child(position.repeat.into());
             if amps.is_empty() {
                 self.wait_off_amps(id, fixed_time(step, draw));
                 continue;
@@ -125,8 +125,8 @@ impl Dispatcher<'_> {
         };
         if let Some(spool) = &step.spool {
             let bytes = draw.amount(Purpose::Spool, spool.bytes);
-            run.spool.planned += bytes;
-            run.spool.planned_kept += if spool.keep { bytes } else { 0.0 };
+            run.spool.to_write += bytes;
+            run.spool.to_keep += if spool.keep { bytes } else { 0.0 };
             let stage = if spool.keep { u64::MAX } else { run.position.serial };
             let quota = self.actions.spool_quota(&job.source.user);
             message.spool = Some(SpoolWrite { bytes, writes: spool.writes, stage, quota });
@@ -198,11 +198,13 @@ impl Dispatcher<'_> {
                 let text = format!("aborted: {user} is out of spool on AMP {amp}");
                 self.abort(id, Some(failure(codes::OUT_OF_SPOOL, text)));
             }
-            Report::Reopened { amp, work_type } => self.network.reopened(self.now, amp, work_type),
+            Report::Reopened { amp, work_type } => {
+                self.network.retries.wake(self.now, (amp, work_type))
+            }
         }
     }
 
-    /// The fallback AMP has the same position on the next node, or with one node is the next AMP.
+    /// An AMP's fallback is its counterpart on the next node, or the next AMP if there is one node.
     fn send_copies(
         &mut self,
         id: ActiveId,
@@ -216,9 +218,9 @@ impl Dispatcher<'_> {
         }
         let system = &self.scenario.system;
         let all = system.amps();
-        let step = if system.nodes > 1 { system.amps_per_node } else { 1 };
-        let wrap = (all - step).clamp(amps.start, amps.end);
-        let parts = [(amps.start..wrap, step as i32), (wrap..amps.end, step as i32 - all as i32)];
+        let next = if system.nodes > 1 { system.amps_per_node } else { 1 };
+        let wrap = (all - next).clamp(amps.start, amps.end);
+        let parts = [(amps.start..wrap, next as i32), (wrap..amps.end, next as i32 - all as i32)];
         for (from, offset) in parts.into_iter().filter(|(from, _)| !from.is_empty()) {
             let due = self.now + self.network.latency;
             let message = self.active[id].message(Role::Copy { primary, offset }, due);
@@ -256,10 +258,10 @@ impl Dispatcher<'_> {
 impl SpoolSizes {
     /// Frees the spool that the ended stage was the last to use, and says whether there was any.
     fn end_stage(&mut self, written: f64) -> bool {
-        let planned = std::mem::take(&mut self.planned);
-        let kept = std::mem::take(&mut self.planned_kept);
+        let all = std::mem::take(&mut self.to_write);
+        let kept = std::mem::take(&mut self.to_keep);
         let new = written - self.written_before;
-        let passing = if planned > 0.0 { new * (1.0 - kept / planned) } else { 0.0 };
+        let passing = if all > 0.0 { new * (1.0 - kept / all) } else { 0.0 };
         let freed = std::mem::replace(&mut self.last_used, passing);
         self.peak = self.peak.max(written - self.freed);
         self.freed += freed;

@@ -1,22 +1,11 @@
 //! The readings of the system and of running requests that events and exceptions need.
 
-use std::time::Duration;
-
-use ampgate::core::{AmpReading, Readings, Usage};
+use ampgate::core::{AmpReading, Usage};
 use ampgate_awt_core::WorkType;
 
 use super::Dispatcher;
 use crate::protocol::{ActiveId, Used};
 use crate::time::Nanos;
-
-#[derive(Debug, Default)]
-pub(super) struct Watch {
-    pub readings: Readings,
-    /// The moment at which the manager will move something in an otherwise frozen system.
-    pub unblock_at: Option<Nanos>,
-    /// When the CPU was last read, and how much had been handed out by then.
-    cpu_read: (Nanos, f64),
-}
 
 impl Dispatcher<'_> {
     pub(super) fn tick(&mut self) {
@@ -27,26 +16,24 @@ impl Dispatcher<'_> {
         if self.core.needs_usage(self.now.into()) {
             self.report_watched();
         }
-        self.core.tick(self.now.into(), &self.watch.readings);
+        self.core.tick(self.now.into(), &self.readings);
     }
 
     /// Says whether, with nothing else left to happen, the manager will yet start, reject or
-    /// abort
-    /// a request. Logging a blocker counts too, since that explains the stall that follows.
+    /// abort a request. Logging a blocker counts too, since that explains the stall that follows.
     pub(super) fn manager_will_unblock(&mut self) -> bool {
-        if self.watch.unblock_at.is_none_or(|at| at <= self.now) {
+        if self.unblock_at.is_none_or(|at| at <= self.now) {
             self.read_amps();
-            self.watch.readings.cpu_percent = 0.0;
+            self.readings.cpu_percent = 0.0;
             self.report_watched();
-            let unblocks = self.core.unblocks_at(self.now.into(), &self.watch.readings);
-            self.watch.unblock_at =
-                unblocks.or_else(|| self.core.blocker_acts_at()).map(Into::into);
+            let unblocks = self.core.unblocks_at(self.now.into(), &self.readings);
+            self.unblock_at = unblocks.or_else(|| self.core.blocker_acts_at()).map(Into::into);
         }
-        self.watch.unblock_at.is_some()
+        self.unblock_at.is_some()
     }
 
     fn read_amps(&mut self) {
-        let amps = &mut self.watch.readings.amps;
+        let amps = &mut self.readings.amps;
         amps.clear();
         for awts in self.cluster.nodes().map(|node| &node.awts) {
             let [new, spawned] =
@@ -63,13 +50,13 @@ impl Dispatcher<'_> {
     /// Measures the use of all cores, including those that `usable_cpu` withholds. Samples are only
     /// skipped while nothing runs, so all use since the last one lies within one interval.
     pub(super) fn read_cpu(&mut self) {
-        let handed_out = self.cluster.nodes().map(|node| node.cpu_handed_out(self.now)).sum();
-        let (since, before) = std::mem::replace(&mut self.watch.cpu_read, (self.now, handed_out));
-        let span = (self.now - since).min(self.core.rules().settings().event_interval.into());
+        let handed_out = self.cluster.nodes().map(|node| node.cpu.handed_out(self.now)).sum();
+        let (since, before) = std::mem::replace(&mut self.cpu_read, (self.now, handed_out));
+        let elapsed = (self.now - since).min(self.core.rules().settings().event_interval.into());
         let system = &self.scenario.system;
         let cores = f64::from(system.cores_per_node) * f64::from(system.nodes);
-        self.watch.readings.cpu_percent =
-            100.0 * (handed_out - before) / (cores * span.as_f64().max(1.0));
+        self.readings.cpu_percent =
+            100.0 * (handed_out - before) / (cores * elapsed.as_f64().max(1.0));
     }
 
     fn report_watched(&mut self) {
@@ -107,7 +94,7 @@ impl Dispatcher<'_> {
             amps: run.active.len(),
             io_bytes: self.scenario.system.io_bytes(used.io),
             spool_bytes: (used.spool - run.spool.freed).round() as u64,
-            blocked: Duration::from(run.lock_wait_by(self.now)),
+            blocked: run.lock_wait_by(self.now).into(),
             is_blocked: run.blocked.is_some(),
         };
         self.core.report(self.now.into(), ticket, usage);

@@ -4,22 +4,6 @@ use foldhash::HashMap;
 
 use super::{LockTable, Obstacle, Owner};
 
-/// Transactions that each wait for the next, and the last for the first.
-#[derive(Debug, PartialEq, Eq)]
-pub(crate) struct Deadlock {
-    pub cycle: Vec<Owner>,
-    /// The youngest transaction that holds a lock in the cycle. Ending one that only stands in line
-    /// would not break it.
-    pub victim: Owner,
-}
-
-impl Obstacle {
-    pub(crate) fn owner(self) -> Owner {
-        let (Self::Holder(owner) | Self::Waiter(owner)) = self;
-        owner
-    }
-}
-
 enum SearchState {
     /// The transaction is on the path being followed, at this depth.
     Open(usize),
@@ -32,7 +16,10 @@ impl LockTable {
         self.waits.len() > 1
     }
 
-    pub(crate) fn find_deadlock(&self) -> Option<Deadlock> {
+    /// Returns a cycle of transactions that each wait for the next, and the victim among them.
+    /// The victim is the youngest that holds a lock in the cycle, since ending one that only stands
+    /// in line would not break it.
+    pub(crate) fn find_deadlock(&self) -> Option<(Vec<Owner>, Owner)> {
         let mut states = HashMap::default();
         // Every cycle has a member that holds a lock.
         for &start in self.waits.keys().filter(|waiter| self.held.contains_key(waiter)) {
@@ -40,34 +27,30 @@ impl LockTable {
                 continue;
             }
             states.insert(start, SearchState::Open(0));
-            let mut path = vec![(Obstacle::Holder(start), self.obstacles(start))];
+            let mut path =
+                vec![(Obstacle { owner: start, is_holder: true }, self.obstacles(start))];
             while let Some((reached, onward)) = path.last_mut() {
                 let Some(next) = onward.next() else {
-                    states.insert(reached.owner(), SearchState::Cleared);
+                    states.insert(reached.owner, SearchState::Cleared);
                     path.pop();
                     continue;
                 };
-                match states.get(&next.owner()) {
+                match states.get(&next.owner) {
                     Some(SearchState::Cleared) => {}
                     Some(&SearchState::Open(depth)) => {
                         let rest = path[depth + 1..].iter().map(|&(reached, _)| reached);
-                        return Deadlock::through(std::iter::once(next).chain(rest));
+                        let cycle = std::iter::once(next).chain(rest);
+                        let holders = cycle.clone().filter(|member| member.is_holder);
+                        let victim = holders.map(|holder| holder.owner).max()?;
+                        return Some((cycle.map(|member| member.owner).collect(), victim));
                     }
                     None => {
-                        states.insert(next.owner(), SearchState::Open(path.len()));
-                        path.push((next, self.obstacles(next.owner())));
+                        states.insert(next.owner, SearchState::Open(path.len()));
+                        path.push((next, self.obstacles(next.owner)));
                     }
                 }
             }
         }
         None
-    }
-}
-
-impl Deadlock {
-    fn through(cycle: impl Iterator<Item = Obstacle> + Clone) -> Option<Self> {
-        let holders = cycle.clone().filter(|step| matches!(step, Obstacle::Holder(_)));
-        let victim = holders.map(Obstacle::owner).max()?;
-        Some(Self { cycle: cycle.map(Obstacle::owner).collect(), victim })
     }
 }

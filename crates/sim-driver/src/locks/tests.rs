@@ -54,7 +54,7 @@ fn the_last_request(#[case] requests: &[(u64, Object, LockMode)], #[case] grante
 )]
 #[case::a_chain_is_no_cycle(&[(1, A, Write), (2, B, Write), (2, A, Write), (3, B, Write)], None)]
 fn deadlocks(#[case] requests: &[(u64, Object, LockMode)], #[case] victim: Option<u64>) {
-    assert_eq!(table(requests).0.find_deadlock().map(|deadlock| deadlock.victim.0), victim);
+    assert_eq!(table(requests).0.find_deadlock().map(|(_, victim)| victim.0), victim);
 }
 
 /// A plain lock table: two lists that are searched in full.
@@ -121,6 +121,6 @@ proptest! {
         for owner in 0..8 {
             locks.release(Owner(owner));
         }
-        prop_assert!(locks.claims.is_empty() && locks.held.is_empty() && locks.waits.is_empty());
+        prop_assert!(locks.queues.is_empty() && locks.held.is_empty() && locks.waits.is_empty());
     }
 }

@@ -1,9 +1,8 @@
 //! Refused messages, and when each is tried again.
 //!
 //! The pause doubles up to a longest one, after which a message comes back once a period for ever.
-//! A long backlog of those would cost time by its square, so they sleep under the AMP that refused
-//! them, by their phase in the period. When it reopens, they wake one by one until it refuses
-//! again.
+//! Trying a long backlog of those would take quadratic time. So they sleep, sorted by their phase
+//! in the period, until the AMP that refused them reopens. Then they wake until it refuses again.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -29,19 +28,19 @@ pub(super) struct Retry {
     pub step: Arc<StepMessage>,
     number: u64,
     pause: Nanos,
-    /// The queue under which it slept. If that one does not refuse it, the next sleeper is woken.
+    /// The queue that it slept on. If that queue does not refuse it, the next sleeper is woken.
     woken_from: Option<Queue>,
 }
 
 #[derive(Debug, Default)]
-pub(super) struct Retries {
+pub(crate) struct Retries {
     latency: Nanos,
     first_pause: Nanos,
     longest_pause: Nanos,
     refused: u64,
     awake: Schedule,
     pub next: Nanos,
-    asleep: HashMap<Queue, Schedule>,
+    pub(super) asleep: HashMap<Queue, Schedule>,
     /// When each refused message was first due, by request and then in order of first refusal.
     due: BTreeMap<(ActiveId, u64), Nanos>,
 }
@@ -55,10 +54,6 @@ impl Retries {
             next: Nanos::NEVER,
             ..Self::default()
         }
-    }
-
-    pub(super) fn any_asleep(&self) -> bool {
-        !self.asleep.is_empty()
     }
 
     pub(super) fn pop(&mut self) -> Option<Retry> {
@@ -92,9 +87,10 @@ impl Retries {
         }
     }
 
-    /// When the oldest of a request's messages that are still refused was due.
-    pub(super) fn refused_since(&self, request: ActiveId) -> Option<Nanos> {
-        self.due.range((request, 0)..=(request, u64::MAX)).next().map(|(_, &due)| due)
+    /// Returns for how long the oldest of a request's refused messages will be overdue by `then`.
+    pub(crate) fn refused_for(&self, request: ActiveId, then: Nanos) -> Nanos {
+        let oldest = self.due.range((request, 0)..=(request, u64::MAX)).next();
+        oldest.map_or(Nanos::ZERO, |(_, &due)| then - due.min(then))
     }
 
     /// Forgets a message that was taken, or is no longer wanted.
@@ -103,7 +99,7 @@ impl Retries {
         self.passed(retry);
     }
 
-    /// The AMP under which a message slept did not refuse it, so the next sleeper has its chance.
+    /// Wakes the next sleeper, since the queue that this message slept on did not refuse it.
     fn passed(&mut self, retry: &Retry) {
         if let Some(queue) = retry.woken_from {
             self.wake(retry.arrives, queue);
@@ -111,7 +107,7 @@ impl Retries {
     }
 
     /// Wakes the sleeper whose try comes first from `now` on.
-    pub(super) fn wake(&mut self, now: Nanos, queue: Queue) {
+    pub(crate) fn wake(&mut self, now: Nanos, queue: Queue) {
         let phase = self.phase(now);
         let period = self.period();
         let Some(sleepers) = self.asleep.get_mut(&queue) else { return };

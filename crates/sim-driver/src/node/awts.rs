@@ -1,15 +1,13 @@
-//! The worker tasks of a node's AMPs: who holds them, who waits for them, and the log of both.
+//! The worker tasks of a node's AMPs: who holds them, and who waits for them.
 
 use std::cmp::Reverse;
 use std::ops::Range;
-use std::time::Duration;
 
 use ampgate_awt_core::{Limits, MessageQueue, Pools, WorkType, flow_control_depth};
 
-use super::awt_log::AwtLogWriter;
 use crate::model::System;
 use crate::protocol::{NodeStepId, StepMessage};
-use crate::run::{AmpInterval, IntervalRun};
+use crate::run::AmpInterval;
 use crate::time::Nanos;
 
 /// A task that needs one more AWT.
@@ -22,7 +20,7 @@ pub(super) struct Waiting {
 
 #[derive(Debug)]
 pub(crate) struct Awts {
-    now: Nanos,
+    pub(super) now: Nanos,
     pub pools: Pools,
     queues: Vec<MessageQueue<Reverse<u8>, Waiting>>,
     /// How many messages are queued on all AMPs together.
@@ -37,7 +35,6 @@ pub(crate) struct Awts {
     pub(super) reopened: Vec<(usize, WorkType)>,
     pub held: AwtTimes,
     pub blocked: AwtTimes,
-    pub log: AwtLogWriter,
 }
 
 impl Awts {
@@ -55,17 +52,6 @@ impl Awts {
             reopened: Vec::new(),
             held: AwtTimes { amps, differences: Vec::new() },
             blocked: AwtTimes { amps, differences: Vec::new() },
-            log: AwtLogWriter::new(system.log_interval, system.amps()),
-        }
-    }
-
-    #[inline]
-    pub(super) fn advance(&mut self, now: Nanos) {
-        self.now = now;
-        if self.log.is_due(now) {
-            let mut log = std::mem::take(&mut self.log);
-            log.catch_up(now, || self.take_figures());
-            self.log = log;
         }
     }
 
@@ -89,12 +75,6 @@ impl Awts {
             task.held += 1;
         }
         true
-    }
-
-    /// Calls [`Self::acquire`] for a task that [`Self::next_startable`] took from the queue.
-    pub(super) fn resume(&mut self, amp: usize, message: &StepMessage, task: Waiting) -> bool {
-        self.unblock(amp..amp + 1, message, task.held);
-        self.acquire(amp, message, task)
     }
 
     /// Gives back the first `count` of the step's AWTs on each of `amps`.
@@ -191,13 +171,8 @@ impl Awts {
         self.full_queues > 0 && WorkType::all().any(|work_type| self.is_full(amp, work_type))
     }
 
-    /// Closes the log of a run that ends now.
-    pub(crate) fn close_log(&mut self, end: Nanos) -> (Duration, Vec<IntervalRun>) {
-        std::mem::take(&mut self.log).close(end, || self.take_figures())
-    }
-
     /// Returns each AMP's figures since they were last taken.
-    fn take_figures(&mut self) -> Box<[AmpInterval]> {
+    pub(super) fn take_figures(&mut self) -> Box<[AmpInterval]> {
         let amps = (0..self.queues.len()).map(|amp| AmpInterval {
             peaks: self.pools.peaks(amp),
             in_use: self.pools.in_use(amp),
@@ -214,8 +189,8 @@ impl Awts {
 
 /// For how long each workload had AWTs on each AMP.
 ///
-/// A span is its end less its beginning, and an AMP's figure is the sum of the entries up to it.
-/// So beginning or ending on any run of neighbouring AMPs changes two entries.
+/// Taking an AWT subtracts the present time, and freeing it adds the time. Each entry is one AMP's
+/// difference from the AMP before it, so a change on any run of neighbours touches two entries.
 #[derive(Debug)]
 pub(crate) struct AwtTimes {
     amps: usize,
@@ -248,7 +223,7 @@ impl AwtTimes {
         self.differences[workload] = vec![0; self.amps + 1];
     }
 
-    /// Returns a workload's nanoseconds on each AMP. Every span must have ended.
+    /// Returns a workload's nanoseconds on each AMP. Every AWT must have been given back.
     pub(crate) fn by_amp(&self, workload: u32) -> impl Iterator<Item = u128> {
         let differences = self.differences.get(workload as usize).into_iter().flatten();
         differences.take(self.amps).scan(0, |sum, difference| {

@@ -1,48 +1,19 @@
-//! What a node knows of one request: its service class, what it has used, and how it is stopped.
+//! How a node measures a request's use, changes its service class, and stops it.
 
 use std::cmp::Reverse;
 use std::ops::Range;
 
 use smallvec::SmallVec;
 
-use super::spool::SpoolFile;
-use super::tasks::Cohort;
+use super::state::{Cohort, NodeRequest};
 use super::{Node, NodeScratch};
 use crate::protocol::{
     ActiveId, NodeStepId, Report, Resource, Role, ServiceClass, StepMessage, Used,
 };
-use crate::scheduler::{SchedulingParams, Tasks};
+use crate::scheduler::Tasks;
 use crate::time::Nanos;
 
-#[derive(Debug, Default)]
-pub(super) struct NodeRequest {
-    pub request: ActiveId,
-    service_class: ServiceClass,
-    demoted: bool,
-    /// The CPU and I/O of its finished phases.
-    spent_cpu: f64,
-    spent_io: f64,
-    pub unreported: Used,
-    pub steps: SmallVec<[NodeStepId; 4]>,
-    pub spool: Vec<SpoolFile>,
-}
-
-impl NodeRequest {
-    /// Returns how a scheduler is to serve it, given what its running tasks have used so far.
-    #[inline]
-    pub(super) fn params(&self, resource: Resource, in_progress: f64) -> SchedulingParams {
-        let ServiceClass { class, budget, .. } = self.service_class;
-        let (class, allowance) = match (budget, resource) {
-            (None, _) => (class, f64::INFINITY),
-            (Some(budget), _) if self.demoted => (budget.demoted, f64::INFINITY),
-            (Some(budget), Resource::Cpu) => (class, budget.cpu - self.spent_cpu - in_progress),
-            (Some(budget), Resource::Io) => (class, budget.io - self.spent_io - in_progress),
-        };
-        SchedulingParams { class, allowance }
-    }
-}
-
-/// Keeps four running maxima, because with one each comparison would wait for the last.
+/// Keeps four running maxima, because with only one each comparison would wait for the one before.
 #[inline]
 fn largest(values: &[f64]) -> f64 {
     let larger = |a: f64, b: f64| if a > b { a } else { b };
@@ -147,6 +118,18 @@ impl Node {
         let is_blocked = |id: &&NodeStepId| self.steps[id.0 as usize].message.role == Role::Blocked;
         if let Some(&step) = self.requests[index].steps.iter().find(is_blocked) {
             self.drop_step(step, scratch);
+        }
+    }
+
+    /// Frees the spool of earlier stages. Like any change of size, this is compared with the limit.
+    pub(super) fn free_spool(&mut self, request: ActiveId, before: u64, scratch: &mut NodeScratch) {
+        let Some(&index) = self.index_of.get(&request) else { return };
+        let mut over = None;
+        for file in self.requests[index].spool.extract_if(.., |file| file.stage < before) {
+            over = self.spool.free(&file);
+        }
+        if let Some(amp) = over {
+            self.answer(request, Report::OutOfSpool { amp: self.amps.start + amp as u32 }, scratch);
         }
     }
 

@@ -1,119 +1,18 @@
 //! The life of a task: AWTs, CPU, I/O, fixed time, spool, its fallback copy and its end.
 
-use std::cmp::{Ordering, Reverse};
+use std::cmp::Reverse;
 use std::ops::Range;
 use std::sync::Arc;
 
 use super::awts::Waiting;
+use super::spool::SpoolFile;
+use super::state::{Cohort, FixedTime, NodeStep, Phase};
 use super::{Node, NodeScratch};
-use crate::protocol::{ActiveId, NodeStepId, Report, Resource, Role, StepMessage, Work, shifted};
+use crate::protocol::{
+    ActiveId, NodeStepId, Report, Resource, Role, SpoolWrite, StepMessage, Work, shifted,
+};
 use crate::scheduler::Tasks;
 use crate::time::Nanos;
-
-/// The tasks of one step on this node.
-#[derive(Debug)]
-pub(super) struct NodeStep {
-    /// The index of its request in [`Node::requests`].
-    pub index: usize,
-    pub message: Arc<StepMessage>,
-    /// How many steps reached the node before this one.
-    arrival: u64,
-    amps: Range<usize>,
-    unfinished: usize,
-    /// When the latest of its tasks to start got its AWTs.
-    last_start: Nanos,
-    /// The work of one piece, before it is divided among the AMPs. Each spool write ends a piece.
-    piece: Work,
-    /// The AMPs that hold their AWTs and wait for a lock or a fallback copy.
-    parked: Vec<usize>,
-}
-
-impl NodeStep {
-    /// Returns what each of a cohort's tasks needs in one piece.
-    pub(super) fn work_of(&self, cohort: &Cohort, resource: Resource) -> f64 {
-        cohort.fraction * if resource == Resource::Cpu { self.piece.cpu } else { self.piece.io }
-    }
-
-    /// Returns one piece's fixed time. Pieces differ by at most a nanosecond, and add up exactly.
-    fn fixed_time_of(&self, cohort: &Cohort) -> Nanos {
-        let pieces = self.message.spool.map_or(1, |spool| spool.writes.into());
-        self.piece.fixed_time
-            + Nanos(u64::from(u64::from(cohort.piece) < self.message.work.fixed_time.0 % pieces))
-    }
-}
-
-/// Neighbouring AMPs whose tasks for one step started together with the same fraction of it.
-#[derive(Debug, Clone, Copy, Default)]
-pub(super) struct Cohort {
-    pub fraction: f64,
-    pub step: NodeStepId,
-    first: u16,
-    end: u16,
-    /// How many times the cohort has written spool.
-    pub piece: u16,
-}
-
-impl Cohort {
-    pub(super) fn amps(&self) -> Range<usize> {
-        self.first.into()..self.end.into()
-    }
-
-    /// Adds `each` to the entries of the cohort's AMPs.
-    #[inline]
-    pub(super) fn add_to(&self, by_amp: &mut [f64], each: f64) {
-        for value in &mut by_amp[self.amps()] {
-            *value += each;
-        }
-    }
-}
-
-impl Tasks for Cohort {
-    fn tasks(&self) -> u32 {
-        (self.end - self.first).into()
-    }
-}
-
-#[derive(Debug, Clone, Copy)]
-pub(super) enum Phase {
-    Cpu,
-    Io,
-    FixedTime,
-    Write,
-}
-
-impl Phase {
-    pub(super) fn after(resource: Resource) -> Self {
-        if resource == Resource::Cpu { Self::Io } else { Self::FixedTime }
-    }
-}
-
-/// A cohort in its fixed time. Those that end together end in the order in which their steps came.
-#[derive(Debug, Clone, Copy)]
-pub(super) struct FixedTime {
-    pub ends: Nanos,
-    arrival: u64,
-    pub cohort: Cohort,
-}
-
-impl Ord for FixedTime {
-    fn cmp(&self, other: &Self) -> Ordering {
-        (self.ends, self.arrival).cmp(&(other.ends, other.arrival))
-    }
-}
-
-impl PartialOrd for FixedTime {
-    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
-        Some(self.cmp(other))
-    }
-}
-
-impl PartialEq for FixedTime {
-    fn eq(&self, other: &Self) -> bool {
-        self.cmp(other).is_eq()
-    }
-}
-
-impl Eq for FixedTime {}
 
 impl Node {
     #[inline]
@@ -164,7 +63,9 @@ impl Node {
     /// Starts the queued messages that now can, in each AMP's order.
     pub(super) fn serve_queues(&mut self, scratch: &mut NodeScratch) {
         while let Some((amp, waiting)) = self.awts.next_startable() {
-            if self.awts.resume(amp, &self.steps[waiting.step.0 as usize].message, waiting) {
+            let message = &self.steps[waiting.step.0 as usize].message;
+            self.awts.unblock(amp..amp + 1, message, waiting.held);
+            if self.awts.acquire(amp, message, waiting) {
                 scratch.started.push((waiting.step, amp));
             }
         }
@@ -190,7 +91,7 @@ impl Node {
         scratch.started = started;
     }
 
-    /// Sets off the tasks on AMPs that hold all their AWTs.
+    /// Starts the tasks on `amps`, which hold all their AWTs.
     #[inline]
     fn begin(&mut self, id: NodeStepId, mut amps: Range<usize>, scratch: &mut NodeScratch) {
         let step = &mut self.steps[id.0 as usize];
@@ -248,12 +149,34 @@ impl Node {
                 }
             };
         }
-        self.worked(&cohort, scratch);
+        self.end_own_work(&cohort, scratch);
     }
 
-    /// Handles a cohort that has done its own work.
+    /// Writes one piece. A write that would pass the limit fails and takes no space.
+    fn write_spool(&mut self, cohort: &Cohort, write: SpoolWrite, scratch: &mut NodeScratch) {
+        let bytes = write.bytes * cohort.fraction / f64::from(write.writes);
+        let request = &mut self.requests[self.steps[cohort.step.0 as usize].index];
+        if let Some(quota) = write.quota {
+            let usage = self.spool.usage(quota, self.amps.len());
+            if let Some(amp) = usage.first_over(cohort.amps(), bytes) {
+                let amp = self.amps.start + amp as u32;
+                let id = request.request;
+                return self.answer(id, Report::OutOfSpool { amp }, scratch);
+            }
+            cohort.add_to(&mut usage.by_amp, bytes);
+        }
+        let files = &mut request.spool;
+        let file = files.iter().position(|file| file.stage == write.stage).unwrap_or_else(|| {
+            let user = write.quota.map(|quota| quota.user);
+            files.push(SpoolFile { stage: write.stage, user, by_amp: vec![0.0; self.amps.len()] });
+            files.len() - 1
+        });
+        cohort.add_to(&mut files[file].by_amp, bytes);
+        request.unreported.spool += bytes * f64::from(cohort.tasks());
+    }
+
     #[inline]
-    fn worked(&mut self, cohort: &Cohort, scratch: &mut NodeScratch) {
+    fn end_own_work(&mut self, cohort: &Cohort, scratch: &mut NodeScratch) {
         scratch.effort += 1;
         let message = &self.steps[cohort.step.0 as usize].message;
         let request = message.request;

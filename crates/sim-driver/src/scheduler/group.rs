@@ -73,7 +73,6 @@ impl SideClock {
 #[derive(Debug, Default)]
 pub(super) struct Group {
     pub class: Class,
-    /// The cores allotted to the group.
     pub cores: f64,
     /// One clock for each [`Side`].
     clocks: [SideClock; 2],

@@ -4,7 +4,7 @@
 pub(super) struct Heap {
     entries: Vec<(f64, u32)>,
     /// Where each request is in `entries`, if it is there.
-    positions: Vec<u32>,
+    indexes: Vec<u32>,
 }
 
 impl Heap {
@@ -18,8 +18,8 @@ impl Heap {
 
     #[inline]
     pub(super) fn insert(&mut self, request: usize, at: f64) {
-        if request >= self.positions.len() {
-            self.positions.resize(request + 1, 0);
+        if request >= self.indexes.len() {
+            self.indexes.resize(request + 1, 0);
         }
         let entry = (at, request as u32);
         self.entries.push(entry);
@@ -27,12 +27,12 @@ impl Heap {
     }
 
     pub(super) fn update(&mut self, request: usize, at: f64) {
-        self.sift(self.positions[request] as usize, (at, request as u32));
+        self.sift(self.indexes[request] as usize, (at, request as u32));
     }
 
     #[inline]
     pub(super) fn remove(&mut self, request: usize) {
-        let hole = self.positions[request] as usize;
+        let hole = self.indexes[request] as usize;
         if let Some(last) = self.entries.pop().filter(|_| hole < self.entries.len()) {
             self.sift(hole, last);
         }
@@ -40,10 +40,10 @@ impl Heap {
 
     /// Moves the hole up or down until `entry` belongs in it.
     fn sift(&mut self, mut hole: usize, entry: (f64, u32)) {
-        let (entries, positions) = (&mut self.entries[..], &mut self.positions[..]);
+        let (entries, indexes) = (&mut self.entries[..], &mut self.indexes[..]);
         let mut put = |entries: &mut [(f64, u32)], at: usize, entry: (f64, u32)| {
             entries[at] = entry;
-            positions[entry.1 as usize] = at as u32;
+            indexes[entry.1 as usize] = at as u32;
         };
         while hole > 0 && entry.0 < entries[(hole - 1) / 2].0 {
             put(entries, hole, entries[(hole - 1) / 2]);

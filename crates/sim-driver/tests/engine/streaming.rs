@@ -7,10 +7,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use ampgate_sim_driver::model::{Amount, Amps, Job, Request, Step, System};
-use ampgate_sim_driver::run::SlotUse;
 use ampgate_sim_driver::{
-    Arrival, Collector, InOrder, Observer, Options, Progress, Record, Run, Scenario, SimError,
-    Simulation, Successor, simulate,
+    Arrival, Observer, Options, Outcome, Progress, Record, Run, Scenario, SimError, Simulation,
+    Successor, simulate,
 };
 use rand::{Rng, SeedableRng};
 use rstest::rstest;
@@ -24,26 +23,25 @@ const TRACED: Options = Options { trace_slots: true, awt_close_up: true, ..Optio
 #[derive(Default)]
 struct Notes {
     records: Vec<(Arrival, Record)>,
-    slots: Vec<SlotUse>,
-    progress: Vec<Progress>,
-    cancel_after: Option<u64>,
+    in_order: bool,
+    room: u64,
+    most_room: Option<u64>,
 }
 
 impl Observer for Notes {
     fn record(&mut self, arrival: Arrival, record: Record) {
+        assert!((arrival.index as u64) < self.room || record.outcome == Outcome::Unfinished);
         self.records.push((arrival, record));
     }
 
-    fn slot(&mut self, _: usize, slot: SlotUse) {
-        self.slots.push(slot);
+    fn wants_records_in_order(&self) -> bool {
+        self.in_order
     }
 
-    fn progress(&mut self, progress: Progress) -> ControlFlow<()> {
-        self.progress.push(progress);
-        match self.cancel_after {
-            Some(ended) if progress.ended >= ended => ControlFlow::Break(()),
-            _ => ControlFlow::Continue(()),
-        }
+    fn make_room(&mut self, requests: u64) -> Result<(), SimError> {
+        self.room = requests;
+        let fits = self.most_room.is_none_or(|most| requests <= most);
+        if fits { Ok(()) } else { Err(SimError::OutOfMemory { requests }) }
     }
 }
 
@@ -66,10 +64,7 @@ fn from_source(
     highest_session: u64,
 ) -> Result<Run, SimError> {
     let scenario = Scenario { requests: Arc::default(), ..scenario.clone() };
-    let mut collector = Collector::new(&scenario);
-    let simulation = Simulation::new(&scenario, &TRACED).with_source(requests, highest_session);
-    let result = simulation.run(&mut collector);
-    collector.finish(result)
+    Simulation::new(&scenario, &TRACED).with_source(requests, highest_session).collect()
 }
 
 /// The requests of a session are spread over time, and some follow their predecessors instead.
@@ -109,16 +104,16 @@ fn a_source_gives_the_same_run_as_a_list() {
 }
 
 #[test]
-fn in_order_gives_what_a_collector_has_and_a_pair_tells_both() {
+fn records_in_order_are_those_that_a_run_collects() {
     let mut ended_out_of_order = 0;
     for scenario in seeds(40).map(random_scenario) {
-        let mut all =
-            (Collector::new(&scenario), (Notes::default(), InOrder::new(Notes::default())));
-        let result = Simulation::new(&scenario, &TRACED).run(&mut all);
-        let (collector, (as_ended, InOrder { inner: ordered, .. })) = all;
-        let run = collector.finish(result).unwrap();
+        let [as_ended, ordered] = [false, true].map(|in_order| {
+            let mut notes = Notes { in_order, ..Notes::default() };
+            Simulation::new(&scenario, &TRACED).run(&mut notes).unwrap();
+            notes
+        });
+        let run = run_on(&scenario, 1);
         assert!(ordered.records.iter().map(|(_, record)| record).eq(&run.records));
-        assert_eq!(ordered.slots, run.slots);
         for (index, (arrival, record)) in ordered.records.iter().enumerate() {
             let request = scenario.requests.iter().find(|request| request.id == record.query_id);
             assert_eq!(*arrival, Arrival { index, scheduled: request.map(|request| request.at) });
@@ -156,23 +151,29 @@ fn a_long_source_is_read_lazily(#[case] sessions: Option<u64>) {
     assert_eq!((ended.get(), totals.end), (20_000, Duration::from_secs_f64(20_001.5)));
 }
 
+#[rstest]
+#[case::out_of_order(Request::new(2, seconds(4), lasting(1.0)), "request[1].at")]
+#[case::session_too_high(
+    Request { session: Some(8), ..Request::new(2, seconds(5), lasting(1.0)) },
+    "request[1].session"
+)]
+#[case::negative_time(Request::new(2, seconds(6), lasting(-1.0)), "request[1].steps[0].hold")]
+fn an_error_says_which_request_of_a_source_is_bad(#[case] second: Request, #[case] path: &str) {
+    let requests = [Request::new(1, seconds(5), lasting(1.0)), second];
+    let source = requests.into_iter().map(|request| (request, Successor::None));
+    let Err(SimError::Invalid(error)) = from_source(&empty(), source, 7) else { panic!() };
+    assert_eq!(error.path.to_string(), path);
+}
+
+/// The room grows by an eighth and 64, from 0 to 64, 136 and 217.
 #[test]
-fn a_bad_request_from_a_source_is_an_error() {
-    let first = Request::new(1, seconds(5), lasting(1.0));
-    let then = |second| {
-        let source = [first.clone(), second].map(|request| (request, Successor::None));
-        from_source(&empty(), source.into_iter(), 7).unwrap_err()
-    };
-    assert_eq!(
-        then(Request::new(2, seconds(4), lasting(1.0))).to_string(),
-        "the source is out of order: request 2 at 4s follows one at 5s"
-    );
-    assert_eq!(
-        then(Request { id: 2, session: Some(8), ..first.clone() }),
-        SimError::SessionTooHigh { request: 2, highest_session: 7 }
-    );
-    let invalid = then(Request::new(2, seconds(6), lasting(-1.0)));
-    assert!(matches!(invalid, SimError::Invalid { .. }), "{invalid}");
+fn an_observer_without_room_stops_the_run_before_the_request_that_does_not_fit() {
+    let job = lasting(0.5);
+    let source = (0..).map(|id| (Request::new(id, seconds(id), job.clone()), Successor::None));
+    let mut notes = Notes { most_room: Some(200), ..Notes::default() };
+    let result = Simulation::new(&empty(), &TRACED).with_source(source, 0).run(&mut notes);
+    assert_eq!(result.unwrap_err(), SimError::OutOfMemory { requests: 217 });
+    assert_eq!(notes.records.len(), 136);
 }
 
 fn busy_nodes() -> Scenario {
@@ -184,26 +185,35 @@ fn busy_nodes() -> Scenario {
 }
 
 #[test]
-fn an_observer_can_cancel_a_run_on_several_threads() {
+fn the_progress_callback_can_cancel_a_run_on_several_threads() {
     let options = Options { threads: NonZeroUsize::new(2), ..Options::LEAN };
-    let mut notes = Notes { cancel_after: Some(50), ..Notes::default() };
-    let result = Simulation::new(&busy_nodes(), &options).run(&mut notes);
+    let mut ended = 0;
+    let cancel = |progress: Progress| {
+        ended = progress.ended;
+        if ended < 50 { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+    };
+    let mut notes = Notes::default();
+    let result = Simulation::new(&busy_nodes(), &options).with_progress(cancel).run(&mut notes);
     assert_eq!(result.unwrap_err(), SimError::Cancelled);
-    assert!((50..300).contains(&notes.records.len()));
-    assert_eq!(notes.progress.last().unwrap().ended, notes.records.len() as u64);
+    assert!((50..300).contains(&ended));
+    assert_eq!(ended, notes.records.len() as u64);
 }
 
 #[test]
 fn progress_never_goes_back_and_ends_with_the_run() {
-    let mut notes = Notes::default();
-    let totals = Simulation::new(&busy_nodes(), &Options::LEAN).run(&mut notes).unwrap();
-    assert!(notes.progress.len() > 2);
+    let mut reports = Vec::new();
+    let note = |progress| {
+        reports.push(progress);
+        ControlFlow::Continue(())
+    };
+    let run = Simulation::new(&busy_nodes(), &TRACED).with_progress(note).collect().unwrap();
+    assert!(reports.len() > 2);
     let goes_on = |a: &Progress, b: &Progress| {
         a.now <= b.now && a.arrived <= b.arrived && a.ended <= b.ended && b.ended <= b.arrived
     };
-    assert!(notes.progress.is_sorted_by(goes_on), "{:?}", notes.progress);
-    let last = notes.progress.last().unwrap();
-    assert_eq!((last.now, last.arrived, last.ended), (totals.end, 300, 300));
+    assert!(reports.is_sorted_by(goes_on), "{reports:?}");
+    let last = reports.last().unwrap();
+    assert_eq!((last.now, last.arrived, last.ended), (run.end, 300, 300));
 }
 
 #[test]

@@ -68,8 +68,8 @@ impl Plan {
             let seed = self.seeds[run % self.seeds.len()];
             let mut summary = subject.run(&settings, seed, |scenario| {
                 let mut observer = Summary::observer(scenario);
-                let totals = simulate(scenario, &mut observer, monitor);
-                observer.inner.finish(totals)
+                let totals = simulate(scenario, &mut observer, monitor)?;
+                Ok(observer.finish(&totals))
             })?;
             // A stall can name a million requests, and a sweep only counts stalls.
             summary.stall = Vec::from_iter(summary.stall.first().cloned());

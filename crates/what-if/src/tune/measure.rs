@@ -1,16 +1,15 @@
 //! Measures a run as a whole, and in the two halves on which an answer is searched and tested.
 
 use std::collections::BTreeMap;
-use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::time::Duration;
 
 use ampgate_dbql::{Outcome, Record};
-use ampgate_sim_driver::{Arrival, Observer, Progress, Scenario, Totals};
+use ampgate_sim_driver::{Arrival, Observer, Scenario, SimError, Totals, check_memory};
 use foldhash::{HashMap, HashSet};
 
 use crate::by_name::ByName;
-use crate::summary::{MemoryGuard, Tally, WorkloadTallies, time_between, workload_of};
+use crate::summary::{Tally, WorkloadTallies, time_between, workload_of};
 
 /// A short run is cut into this many blocks.
 const LEAST_BLOCKS: u32 = 8;
@@ -80,7 +79,6 @@ pub(super) struct Measured {
 /// The observer that measures a whole run and, if there are blocks, each of its halves.
 pub(super) struct Meter<'a> {
     scenario: &'a Scenario,
-    pub memory: MemoryGuard,
     blocks: Option<&'a Blocks>,
     /// The tallies and the times of completion, indexed by [`Hours`].
     parts: [(WorkloadTallies, ByName<Vec<Duration>>); 3],
@@ -89,7 +87,7 @@ pub(super) struct Meter<'a> {
 impl<'a> Meter<'a> {
     pub(super) fn new(scenario: &'a Scenario, blocks: Option<&'a Blocks>) -> Self {
         let part = |_| (WorkloadTallies::new(scenario.start, [&*scenario.rules]), ByName::new());
-        Self { scenario, memory: MemoryGuard::default(), blocks, parts: std::array::from_fn(part) }
+        Self { scenario, blocks, parts: std::array::from_fn(part) }
     }
 
     pub(super) fn finish(self, totals: &Totals) -> impl Iterator<Item = (Hours, Measured)> {
@@ -120,8 +118,12 @@ impl<'a> Meter<'a> {
 }
 
 impl Observer for Meter<'_> {
-    fn progress(&mut self, progress: Progress) -> ControlFlow<()> {
-        self.memory.check(self.scenario, progress)
+    fn wants_records_in_order(&self) -> bool {
+        true
+    }
+
+    fn make_room(&mut self, requests: u64) -> Result<(), SimError> {
+        check_memory(requests)
     }
 
     fn record(&mut self, arrival: Arrival, record: Record) {

@@ -3,7 +3,6 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use ampgate_sim_driver::InOrder;
 use rayon::prelude::*;
 
 use super::measure::{Blocks, Hours, Meter};
@@ -74,10 +73,9 @@ impl Trials<'_> {
         let runs = Vec::from_iter(BTreeSet::from_iter(new.map(|(at, trial)| (at, trial.seed))));
         let results = runs.par_iter().with_max_len(1).map(|&(point, seed)| {
             self.subject.run(&self.space.settings(point), seed, |scenario| {
-                let mut meter = InOrder::new(Meter::new(scenario, self.blocks));
-                let result = simulate(scenario, &mut meter, self.monitor);
-                let totals = meter.inner.memory.out_of_memory.take().map_or(result, Err)?;
-                Ok(Vec::from_iter(meter.inner.finish(&totals).map(|(hours, run)| {
+                let mut meter = Meter::new(scenario, self.blocks);
+                let totals = simulate(scenario, &mut meter, self.monitor)?;
+                Ok(Vec::from_iter(meter.finish(&totals).map(|(hours, run)| {
                     let trial = Trial { seed, hours };
                     let start = card(&self.space.start(), trial).map(|card| &card.run);
                     (trial, Arc::new(Scorecard::new(start, run, self.search)))

@@ -100,8 +100,8 @@ fn a_summary_that_keeps_no_records_equals_one_of_the_whole_run() {
         action = [{ at = "20s", release = 3 }]"#;
     let scenario = load(text);
     let mut observer = Summary::observer(&scenario);
-    let totals = Simulation::new(&scenario, &Options::LEAN).run(&mut observer);
-    let summary = observer.inner.finish(totals).unwrap();
+    let totals = Simulation::new(&scenario, &Options::LEAN).run(&mut observer).unwrap();
+    let summary = observer.finish(&totals);
     assert_eq!(summary, run(text).0);
     let total = &summary.total;
     assert_eq!([total.time.throttle, total.time.running, total.postponed], [29.0, 34.0, 2.0]);

@@ -1,0 +1,144 @@
+//! What a node keeps for each request, step and cohort.
+
+use std::cmp::Ordering;
+use std::ops::Range;
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+
+use super::spool::SpoolFile;
+use crate::protocol::{ActiveId, NodeStepId, Resource, ServiceClass, StepMessage, Used, Work};
+use crate::scheduler::{SchedulingParams, Tasks};
+use crate::time::Nanos;
+
+#[derive(Debug, Default)]
+pub(super) struct NodeRequest {
+    pub request: ActiveId,
+    pub service_class: ServiceClass,
+    pub demoted: bool,
+    /// The CPU and I/O of its finished phases.
+    pub spent_cpu: f64,
+    pub spent_io: f64,
+    pub unreported: Used,
+    pub steps: SmallVec<[NodeStepId; 4]>,
+    pub spool: Vec<SpoolFile>,
+}
+
+impl NodeRequest {
+    /// Returns how a scheduler is to serve it, given what its running tasks have used so far.
+    #[inline]
+    pub(super) fn params(&self, resource: Resource, in_progress: f64) -> SchedulingParams {
+        let ServiceClass { class, budget, .. } = self.service_class;
+        let (class, allowance) = match (budget, resource) {
+            (None, _) => (class, f64::INFINITY),
+            (Some(budget), _) if self.demoted => (budget.demoted, f64::INFINITY),
+            (Some(budget), Resource::Cpu) => (class, budget.cpu - self.spent_cpu - in_progress),
+            (Some(budget), Resource::Io) => (class, budget.io - self.spent_io - in_progress),
+        };
+        SchedulingParams { class, allowance }
+    }
+}
+
+/// The tasks of one step on this node.
+#[derive(Debug)]
+pub(super) struct NodeStep {
+    /// The index of its request among the node's.
+    pub index: usize,
+    pub message: Arc<StepMessage>,
+    /// How many steps reached the node before this one.
+    pub arrival: u64,
+    pub amps: Range<usize>,
+    pub unfinished: usize,
+    /// When the latest of its tasks to start got its AWTs.
+    pub last_start: Nanos,
+    /// The work of one piece, before it is divided among the AMPs. Each spool write ends a piece.
+    pub piece: Work,
+    /// The AMPs that hold their AWTs and wait for a lock or a fallback copy.
+    pub parked: Vec<usize>,
+}
+
+impl NodeStep {
+    /// Returns what each of a cohort's tasks needs in one piece.
+    pub(super) fn work_of(&self, cohort: &Cohort, resource: Resource) -> f64 {
+        cohort.fraction * if resource == Resource::Cpu { self.piece.cpu } else { self.piece.io }
+    }
+
+    /// Returns one piece's fixed time. Pieces differ by at most a nanosecond, and add up exactly.
+    pub(super) fn fixed_time_of(&self, cohort: &Cohort) -> Nanos {
+        let pieces = self.message.spool.map_or(1, |spool| spool.writes.into());
+        self.piece.fixed_time
+            + Nanos(u64::from(u64::from(cohort.piece) < self.message.work.fixed_time.0 % pieces))
+    }
+}
+
+/// Neighbouring AMPs whose tasks for one step started together with the same fraction of it.
+#[derive(Debug, Clone, Copy, Default)]
+pub(crate) struct Cohort {
+    pub fraction: f64,
+    pub step: NodeStepId,
+    pub first: u16,
+    pub end: u16,
+    /// How many times the cohort has written spool.
+    pub piece: u16,
+}
+
+impl Cohort {
+    pub(super) fn amps(&self) -> Range<usize> {
+        self.first.into()..self.end.into()
+    }
+
+    #[inline]
+    pub(super) fn add_to(&self, by_amp: &mut [f64], each: f64) {
+        for value in &mut by_amp[self.amps()] {
+            *value += each;
+        }
+    }
+}
+
+impl Tasks for Cohort {
+    fn tasks(&self) -> u32 {
+        (self.end - self.first).into()
+    }
+}
+
+#[derive(Debug, Clone, Copy)]
+pub(super) enum Phase {
+    Cpu,
+    Io,
+    FixedTime,
+    Write,
+}
+
+impl Phase {
+    pub(super) fn after(resource: Resource) -> Self {
+        if resource == Resource::Cpu { Self::Io } else { Self::FixedTime }
+    }
+}
+
+/// A cohort in its fixed time. Those that end together end in the order in which their steps came.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct FixedTime {
+    pub ends: Nanos,
+    pub arrival: u64,
+    pub cohort: Cohort,
+}
+
+impl Ord for FixedTime {
+    fn cmp(&self, other: &Self) -> Ordering {
+        (self.ends, self.arrival).cmp(&(other.ends, other.arrival))
+    }
+}
+
+impl PartialOrd for FixedTime {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl PartialEq for FixedTime {
+    fn eq(&self, other: &Self) -> bool {
+        self.cmp(other).is_eq()
+    }
+}
+
+impl Eq for FixedTime {}
