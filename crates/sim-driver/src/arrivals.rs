@@ -19,7 +19,10 @@ use crate::time::{Nanos, SECOND};
 
 #[derive(Debug)]
 pub(crate) struct Incoming<'s> {
-    pub origin: Origin,
+    origin: Origin,
+    /// This is `None` unless the request is scheduled and names a session.
+    successor: Option<Successor>,
+    pub scheduled: Option<Nanos>,
     pub id: u64,
     pub session: u64,
     pub transaction: Option<TransactionMark>,
@@ -27,17 +30,9 @@ pub(crate) struct Incoming<'s> {
     pub draw: Draw,
 }
 
-#[derive(Debug, Clone, Copy)]
-pub(crate) enum Origin {
-    /// `successor` is `None` for a request in a session of its own.
-    Scheduled { at: Nanos, successor: Option<Successor> },
-    /// The request with this index among those of one stream.
-    Stream { stream: u32, index: u64 },
-}
-
-/// A request whose time of arrival is known. Those of one instant arrive in the order of this type.
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
-enum Due {
+/// Where a request comes from. Requests that are due at one instant arrive in this type's order.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Origin {
     Scheduled { index: u32, entry: usize },
     Stream { stream: u32, index: u64 },
 }
@@ -49,7 +44,7 @@ pub(crate) struct ArrivalQueue<'s> {
     /// The error that ended the schedule early.
     pub error: Option<SimError>,
     /// The next request of each Poisson stream and of each free session.
-    due: BinaryHeap<Reverse<(Nanos, Due)>>,
+    due: BinaryHeap<Reverse<(Nanos, Origin)>>,
     /// The scheduled requests that `due` refers to.
     entries: Slab<Entry<'s>>,
     /// For each session with a request that is due or active, the later ones that have been read.
@@ -104,7 +99,7 @@ impl<'s> ArrivalQueue<'s> {
     pub(crate) fn read_through(&mut self, horizon: Nanos) {
         while let Some((at, Entry { index, .. })) = self.upcoming
             && at <= horizon
-            && let upcoming = (at, Due::Scheduled { index, entry: 0 })
+            && let upcoming = (at, Origin::Scheduled { index, entry: 0 })
             && self.due.peek().is_none_or(|Reverse(first)| upcoming < *first)
         {
             self.read_one();
@@ -131,26 +126,24 @@ impl<'s> ArrivalQueue<'s> {
     }
 
     fn make_due(&mut self, at: Nanos, entry: Entry<'s>) {
-        let due = Due::Scheduled { index: entry.index, entry: self.entries.insert(entry) };
-        self.due.push(Reverse((at, due)));
+        let origin = Origin::Scheduled { index: entry.index, entry: self.entries.insert(entry) };
+        self.due.push(Reverse((at, origin)));
     }
 
     /// Takes the request that arrives at [`Self::next`].
     pub(crate) fn pop(&mut self) -> Option<Incoming<'s>> {
-        let Reverse((now, due)) = self.due.pop()?;
+        let Reverse((now, origin)) = self.due.pop()?;
         self.read_through(now);
-        Some(match due {
-            Due::Scheduled { entry, .. } => self.take_scheduled(entry),
-            Due::Stream { stream, index } => self.take_drawn(stream, index, now),
-        })
-    }
-
-    fn take_scheduled(&mut self, entry: usize) -> Incoming<'s> {
+        let entry = match origin {
+            Origin::Scheduled { entry, .. } => entry,
+            Origin::Stream { stream, index } => return Some(self.take_drawn(stream, index, now)),
+        };
         let Entry { request, index, successor } = self.entries.remove(entry);
         let own_session = self.schedule.highest_session.wrapping_add(1 + u64::from(index));
-        let successor = request.session.and(Some(successor));
-        Incoming {
-            origin: Origin::Scheduled { at: request.at.into(), successor },
+        Some(Incoming {
+            origin,
+            successor: request.session.and(Some(successor)),
+            scheduled: Some(request.at.into()),
             id: request.id,
             session: request.session.unwrap_or(own_session),
             transaction: request.transaction,
@@ -159,7 +152,7 @@ impl<'s> ArrivalQueue<'s> {
                 Shared::Borrowed(request) => Shared::Borrowed(&*request.job),
                 Shared::Owned(request) => Shared::Owned(request.job.clone()),
             },
-        }
+        })
     }
 
     fn take_drawn(&mut self, number: u32, index: u64, now: Nanos) -> Incoming<'s> {
@@ -178,6 +171,8 @@ impl<'s> ArrivalQueue<'s> {
             (self.first_block + u64::from(number)).wrapping_mul(STREAM_BLOCK).wrapping_add(1);
         Incoming {
             origin: Origin::Stream { stream: number, index },
+            successor: None,
+            scheduled: None,
             id: stream.first_id.unwrap_or(first).wrapping_add(index),
             session: first.wrapping_add(session),
             transaction: None,
@@ -188,20 +183,17 @@ impl<'s> ArrivalQueue<'s> {
 
     /// Lets the session of an answered request send its next one, and says whether it has one.
     pub(crate) fn answered(&mut self, request: &Incoming, now: Nanos, failed: bool) -> bool {
-        match request.origin {
-            Origin::Scheduled { successor, .. } => {
-                successor.is_some_and(|next| self.free_session(request.session, next, now))
-            }
-            Origin::Stream { stream, index } => {
-                let before = self.due.len();
-                let arrivals = self.streams[stream as usize].arrivals;
-                if let Arrivals::Sessions { count, retry, .. } = arrivals {
-                    let least = if failed { retry.into() } else { Nanos::ZERO };
-                    self.push_after_pause(stream, index + u64::from(count), now, least);
-                }
-                self.due.len() > before
-            }
+        if let Some(successor) = request.successor {
+            return self.free_session(request.session, successor, now);
         }
+        let before = self.due.len();
+        if let Origin::Stream { stream, index } = request.origin
+            && let Arrivals::Sessions { count, retry, .. } = self.streams[stream as usize].arrivals
+        {
+            let least = if failed { retry.into() } else { Nanos::ZERO };
+            self.push_after_pause(stream, index + u64::from(count), now, least);
+        }
+        self.due.len() > before
     }
 
     fn free_session(&mut self, session: u64, successor: Successor, now: Nanos) -> bool {
@@ -238,7 +230,7 @@ impl<'s> ArrivalQueue<'s> {
     fn push(&mut self, stream: u32, index: u64, at: Nanos) {
         let Stream { until, requests, .. } = self.streams[stream as usize];
         if until.is_none_or(|until| at < until.into()) && requests.is_none_or(|cap| index < cap) {
-            self.due.push(Reverse((at, Due::Stream { stream, index })));
+            self.due.push(Reverse((at, Origin::Stream { stream, index })));
         }
     }
 

@@ -4,7 +4,6 @@
 //! talking. They are cut into batches, one for each thread. A batch belongs to the dispatcher,
 //! which lends it to its worker for each window that has enough work to pay for the loan.
 
-mod batch;
 mod governor;
 mod worker;
 
@@ -14,12 +13,11 @@ use std::time::Instant;
 
 use ampgate_awt_core::{Limits, WorkType};
 
-use batch::{NodeBatch, nodes_of};
 use governor::Governor;
 use worker::Worker;
 
 use crate::model::System;
-use crate::node::Node;
+use crate::node::{Node, NodeScratch};
 use crate::protocol::{ActiveId, Answer, Envelope, Used};
 use crate::run::Effort;
 use crate::time::Nanos;
@@ -179,5 +177,69 @@ impl Cluster {
 
     fn batches(&self) -> impl Iterator<Item = &NodeBatch> {
         self.batches.iter().flatten().map(|batch| &**batch)
+    }
+}
+
+/// The numbers of the nodes that have any of `amps`.
+fn nodes_of(amps: &Range<u32>, amps_per_node: u32) -> Range<usize> {
+    (amps.start / amps_per_node) as usize..amps.end.div_ceil(amps_per_node) as usize
+}
+
+/// The nodes that one thread runs, aligned so that two threads never write to one cache line.
+#[derive(Debug, Default)]
+#[repr(align(128))]
+struct NodeBatch {
+    /// When something next happens on any of the nodes.
+    next: Nanos,
+    queued: usize,
+    inbox: Vec<Envelope>,
+    scratch: NodeScratch,
+    first_node: usize,
+    amps_per_node: u32,
+    nodes: Vec<Node>,
+    /// A copy of each [`Node::next`], so that idle nodes are passed over without being touched.
+    due: Vec<Nanos>,
+}
+
+impl NodeBatch {
+    fn new(first_node: usize, nodes: Vec<Node>, amps_per_node: u32) -> Self {
+        let due = vec![Nanos::NEVER; nodes.len()];
+        Self { next: Nanos::NEVER, first_node, amps_per_node, nodes, due, ..Self::default() }
+    }
+
+    /// Delivers the posted messages and runs every node through `end`.
+    fn run(&mut self, end: Nanos) {
+        if self.inbox.is_empty() && self.next > end {
+            return;
+        }
+        let mut inbox = std::mem::take(&mut self.inbox);
+        for envelope in &inbox {
+            let numbers = nodes_of(&envelope.to, self.amps_per_node);
+            let ours = numbers.start.saturating_sub(self.first_node)
+                ..self.nodes.len().min(numbers.end - self.first_node);
+            for index in ours {
+                self.on_node(index, |node, scratch| node.receive(envelope, scratch));
+            }
+        }
+        inbox.clear();
+        self.inbox = inbox;
+
+        let mut next = Nanos::NEVER;
+        for index in 0..self.due.len() {
+            if self.due[index] <= end {
+                self.on_node(index, |node, scratch| node.run_through(end, scratch));
+            }
+            next = next.min(self.due[index]);
+        }
+        self.next = next;
+    }
+
+    #[inline]
+    fn on_node(&mut self, index: usize, work: impl FnOnce(&mut Node, &mut NodeScratch)) {
+        let node = &mut self.nodes[index];
+        self.queued -= node.awts.queued;
+        work(node, &mut self.scratch);
+        self.queued += node.awts.queued;
+        self.due[index] = node.next;
     }
 }

@@ -149,7 +149,7 @@ impl<'s> Dispatcher<'s> {
             return self.now;
         }
         let timers = self.parsing.next().min(self.off_amp_ends.next());
-        timers.min(self.locks.next_search()).min(self.actions.next())
+        timers.min(self.locks.next_search.unwrap_or(Nanos::NEVER)).min(self.actions.next())
     }
 
     fn deadline(&self) -> Nanos {

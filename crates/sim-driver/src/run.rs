@@ -3,11 +3,11 @@
 mod awt_log;
 mod stall;
 
-use std::ops::Deref;
 use std::sync::Arc;
 use std::time::Duration;
 
 use ampgate_dbql::{Event, Record};
+use educe::Educe;
 use jiff::civil::DateTime;
 
 pub(crate) use awt_log::IntervalRun;
@@ -16,7 +16,8 @@ pub(crate) use stall::MOST_NAMED;
 pub use stall::{FullThrottle, Stuck, WaitsFor};
 
 /// All the results of one simulation. It dereferences to its [`Totals`].
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Educe)]
+#[educe(Deref)]
 #[non_exhaustive]
 pub struct Run {
     /// One log record for each request, in order of arrival.
@@ -28,15 +29,8 @@ pub struct Run {
     /// Each throttle's limit at the start and whenever it changed, in order of time.
     pub limits: Vec<LimitChange>,
     /// The results that concern the run as a whole.
+    #[educe(Deref)]
     pub totals: Totals,
-}
-
-impl Deref for Run {
-    type Target = Totals;
-
-    fn deref(&self) -> &Totals {
-        &self.totals
-    }
 }
 
 /// The results that are known only when a simulation is over.

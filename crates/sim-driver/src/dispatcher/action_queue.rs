@@ -30,14 +30,10 @@ impl Command {
 
 impl<'s> ActionQueue<'s> {
     pub(super) fn new(scenario: &'s Scenario) -> Self {
+        let last_first = scenario.actions.iter().rev();
         let targets = scenario.actions.iter().filter_map(|action| action.command.target());
         let mut actions = Self {
-            to_come: scenario
-                .actions
-                .iter()
-                .rev()
-                .map(|action| (action.at.into(), &action.command))
-                .collect(),
+            to_come: last_first.map(|action| (action.at.into(), &action.command)).collect(),
             targets: targets.map(|target| (target, None)).collect(),
             quotas: HashMap::default(),
             amps: scenario.system.amps().into(),
@@ -60,13 +56,6 @@ impl<'s> ActionQueue<'s> {
 
     pub(super) fn pop_due(&mut self, now: Nanos) -> Option<&'s Command> {
         self.to_come.pop_if(|&mut (at, _)| at <= now).map(|(_, command)| command)
-    }
-
-    #[inline]
-    pub(super) fn arrived(&mut self, query_id: u64, request: ActiveId) {
-        if let Some(target) = self.targets.get_mut(&query_id) {
-            *target = Some(request);
-        }
     }
 
     pub(super) fn spool_quota(&self, user: &str) -> Option<SpoolQuota> {

@@ -55,7 +55,9 @@ impl<'s> Dispatcher<'s> {
             session.open = Some(transaction);
         }
         self.active.insert_with_key(|id| {
-            self.actions.arrived(incoming.id, id);
+            if let Some(target) = self.actions.targets.get_mut(&incoming.id) {
+                *target = Some(id);
+            }
             ActiveRequest { id, index, incoming, arrived, transaction, ticket: None, run: None }
         })
     }

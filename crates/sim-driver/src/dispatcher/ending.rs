@@ -8,7 +8,6 @@ use ampgate_dbql::{Failure, Outcome, Record, codes};
 
 use super::Dispatcher;
 use super::active_request::{Abort, ActiveRequest};
-use crate::arrivals::Origin;
 use crate::model::{System, TransactionMark};
 use crate::observer::Arrival;
 use crate::protocol::{ActiveId, Message};
@@ -105,10 +104,7 @@ impl Dispatcher<'_> {
         fill_usage(&mut record, request, self.now, &self.scenario.system);
 
         self.output.end_claims(self.now, request.id);
-        let scheduled = match request.incoming.origin {
-            Origin::Scheduled { at, .. } => Some(at.into()),
-            Origin::Stream { .. } => None,
-        };
+        let scheduled = request.incoming.scheduled.map(Duration::from);
         let outcome = record.outcome;
         self.output.record(Arrival { index: request.index, scheduled }, record);
         outcome

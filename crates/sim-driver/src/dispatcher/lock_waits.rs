@@ -36,7 +36,7 @@ impl LockWaits {
         }
         let folded = Arc::<str>::from(fold(name));
         let number = self.tables.len() as u32;
-        let hash = Draw::from_text(&folded);
+        let hash = Draw::of_text(&folded);
         let table = *self.tables.entry(folded).or_insert((number, hash));
         self.tables.insert(name.clone(), table);
         table
@@ -52,10 +52,6 @@ impl LockWaits {
     #[inline]
     pub(super) fn search_is_due(&mut self, now: Nanos) -> bool {
         self.searched_until = now;
-        self.next_search() <= now
-    }
-
-    pub(super) fn next_search(&self) -> Nanos {
-        self.next_search.unwrap_or(Nanos::NEVER)
+        self.next_search.is_some_and(|at| at <= now)
     }
 }

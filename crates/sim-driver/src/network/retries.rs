@@ -37,6 +37,7 @@ pub(crate) struct Retries {
     latency: Nanos,
     first_pause: Nanos,
     longest_pause: Nanos,
+    period: Nanos,
     refused: u64,
     awake: Schedule,
     pub next: Nanos,
@@ -51,6 +52,7 @@ impl Retries {
             latency: system.latency.into(),
             first_pause: system.first_retry.into(),
             longest_pause: system.longest_retry.into(),
+            period: Nanos::from(system.longest_retry) + system.latency.into(),
             next: Nanos::NEVER,
             ..Self::default()
         }
@@ -109,13 +111,12 @@ impl Retries {
     /// Wakes the sleeper whose try comes first from `now` on.
     pub(crate) fn wake(&mut self, now: Nanos, queue: Queue) {
         let phase = self.phase(now);
-        let period = self.period();
         let Some(sleepers) = self.asleep.get_mut(&queue) else { return };
         let this_period =
             sleepers.range((phase, 0)..).find(|(key, retry)| key.0 > phase || retry.arrives <= now);
         let (sleeper, period_start) = match this_period {
             Some((&key, _)) => (sleepers.remove_entry(&key), now - phase),
-            None => (sleepers.pop_first(), now - phase + period),
+            None => (sleepers.pop_first(), now - phase + self.period),
         };
         if sleepers.is_empty() {
             self.asleep.remove(&queue);
@@ -132,11 +133,7 @@ impl Retries {
         self.awake.insert((retry.arrives, retry.number), retry);
     }
 
-    fn period(&self) -> Nanos {
-        self.longest_pause + self.latency
-    }
-
     fn phase(&self, moment: Nanos) -> Nanos {
-        Nanos(moment.0 % self.period().0)
+        Nanos(moment.0 % self.period.0)
     }
 }

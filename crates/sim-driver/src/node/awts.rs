@@ -34,6 +34,7 @@ pub(crate) struct Awts {
     /// The queues that have left flow control, until the node has reported them.
     pub(super) reopened: Vec<(usize, WorkType)>,
     pub held: AwtTimes,
+    /// The part of `held` in which the AWTs only wait for a lock, another AWT or a fallback copy.
     pub blocked: AwtTimes,
 }
 
@@ -60,7 +61,7 @@ impl Awts {
     pub(super) fn try_take(&mut self, amps: Range<usize>, message: &StepMessage, held: u8) -> bool {
         let taken = self.pools.try_take(amps.clone(), message.awt(held));
         if taken {
-            self.held.begin(amps, message.service_class.workload, 1, self.now);
+            self.held.begin(amps, message, 1, self.now);
         }
         taken
     }
@@ -83,19 +84,10 @@ impl Awts {
         for held in 0..count {
             self.pools.release(amps.clone(), message.awt(held));
         }
-        self.held.end(amps.clone(), message.service_class.workload, count, self.now);
+        self.held.end(amps.clone(), message, count, self.now);
         if self.queued > 0 {
             self.mark_to_serve(amps);
         }
-    }
-
-    /// Notes that `count` of the step's AWTs on each of `amps` begin to do nothing but wait.
-    pub(super) fn block(&mut self, amps: Range<usize>, message: &StepMessage, count: u8) {
-        self.blocked.begin(amps, message.service_class.workload, count, self.now);
-    }
-
-    pub(super) fn unblock(&mut self, amps: Range<usize>, message: &StepMessage, count: u8) {
-        self.blocked.end(amps, message.service_class.workload, count, self.now);
     }
 
     pub(super) fn set_limits(&mut self, limits: Limits) {
@@ -134,14 +126,14 @@ impl Awts {
             return false;
         };
         self.dequeued(amp, work_type);
-        self.unblock(amp..amp + 1, message, task.held);
+        self.blocked.end(amp..amp + 1, message, task.held, self.now);
         self.release(amp..amp + 1, message, task.held);
         true
     }
 
     fn enqueue(&mut self, amp: usize, message: &StepMessage, task: Waiting) {
         let work_type = message.awt(task.held);
-        self.block(amp..amp + 1, message, task.held);
+        self.blocked.begin(amp..amp + 1, message, task.held, self.now);
         self.queues[amp].push(work_type, Reverse(message.service_class.rank), task);
         self.queued += 1;
         if self.queues[amp].depth(work_type) == self.flow_control_depth {
@@ -199,12 +191,12 @@ pub(crate) struct AwtTimes {
 }
 
 impl AwtTimes {
-    fn begin(&mut self, amps: Range<usize>, workload: u32, awts: u8, now: Nanos) {
-        self.add(amps, workload as usize, -i128::from(now.0) * i128::from(awts));
+    pub(super) fn begin(&mut self, amps: Range<usize>, step: &StepMessage, awts: u8, now: Nanos) {
+        self.add(amps, step.service_class.workload as usize, -i128::from(now.0) * i128::from(awts));
     }
 
-    fn end(&mut self, amps: Range<usize>, workload: u32, awts: u8, now: Nanos) {
-        self.add(amps, workload as usize, i128::from(now.0) * i128::from(awts));
+    pub(super) fn end(&mut self, amps: Range<usize>, step: &StepMessage, awts: u8, now: Nanos) {
+        self.add(amps, step.service_class.workload as usize, i128::from(now.0) * i128::from(awts));
     }
 
     #[inline]

@@ -22,12 +22,8 @@ pub(super) struct SpoolUsage {
 }
 
 impl SpoolUsage {
-    pub(super) fn first_over(
-        &self,
-        mut amps: impl Iterator<Item = usize>,
-        more: f64,
-    ) -> Option<usize> {
-        amps.find(|&amp| self.by_amp[amp] + more > self.limit + ROUNDING_BYTES)
+    pub(super) fn is_over(&self, amp: usize, more: f64) -> bool {
+        self.by_amp[amp] + more > self.limit + ROUNDING_BYTES
     }
 }
 
@@ -48,6 +44,6 @@ impl SpoolUsages {
         for (used, freed) in usage.by_amp.iter_mut().zip(&file.by_amp) {
             *used -= freed;
         }
-        usage.first_over((0..file.by_amp.len()).filter(|&amp| file.by_amp[amp] > 0.0), 0.0)
+        (0..file.by_amp.len()).find(|&amp| file.by_amp[amp] > 0.0 && usage.is_over(amp, 0.0))
     }
 }

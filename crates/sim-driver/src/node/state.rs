@@ -1,9 +1,9 @@
 //! What a node keeps for each request, step and cohort.
 
-use std::cmp::Ordering;
 use std::ops::Range;
 use std::sync::Arc;
 
+use educe::Educe;
 use smallvec::SmallVec;
 
 use super::spool::SpoolFile;
@@ -116,29 +116,11 @@ impl Phase {
 }
 
 /// A cohort in its fixed time. Those that end together end in the order in which their steps came.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, Educe)]
+#[educe(PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct FixedTime {
     pub ends: Nanos,
     pub arrival: u64,
+    #[educe(PartialEq(ignore), Ord(ignore))]
     pub cohort: Cohort,
 }
-
-impl Ord for FixedTime {
-    fn cmp(&self, other: &Self) -> Ordering {
-        (self.ends, self.arrival).cmp(&(other.ends, other.arrival))
-    }
-}
-
-impl PartialOrd for FixedTime {
-    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
-        Some(self.cmp(other))
-    }
-}
-
-impl PartialEq for FixedTime {
-    fn eq(&self, other: &Self) -> bool {
-        self.cmp(other).is_eq()
-    }
-}
-
-impl Eq for FixedTime {}

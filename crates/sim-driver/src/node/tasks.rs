@@ -64,7 +64,7 @@ impl Node {
     pub(super) fn serve_queues(&mut self, scratch: &mut NodeScratch) {
         while let Some((amp, waiting)) = self.awts.next_startable() {
             let message = &self.steps[waiting.step.0 as usize].message;
-            self.awts.unblock(amp..amp + 1, message, waiting.held);
+            self.awts.blocked.end(amp..amp + 1, message, waiting.held, self.now);
             if self.awts.acquire(amp, message, waiting) {
                 scratch.started.push((waiting.step, amp));
             }
@@ -158,7 +158,7 @@ impl Node {
         let request = &mut self.requests[self.steps[cohort.step.0 as usize].index];
         if let Some(quota) = write.quota {
             let usage = self.spool.usage(quota, self.amps.len());
-            if let Some(amp) = usage.first_over(cohort.amps(), bytes) {
+            if let Some(amp) = cohort.amps().find(|&amp| usage.is_over(amp, bytes)) {
                 let amp = self.amps.start + amp as u32;
                 let id = request.request;
                 return self.answer(id, Report::OutOfSpool { amp }, scratch);
@@ -202,14 +202,14 @@ impl Node {
 
     fn park(&mut self, id: NodeStepId, amps: Range<usize>) {
         let step = &mut self.steps[id.0 as usize];
-        self.awts.block(amps.clone(), &step.message, step.message.awts);
+        self.awts.blocked.begin(amps.clone(), &step.message, step.message.awts, self.now);
         step.parked.extend(amps);
     }
 
     pub(super) fn copied(&mut self, id: NodeStepId, amps: Range<usize>, scratch: &mut NodeScratch) {
         let step = &mut self.steps[id.0 as usize];
         step.parked.retain(|amp| !amps.contains(amp));
-        self.awts.unblock(amps.clone(), &step.message, step.message.awts);
+        self.awts.blocked.end(amps.clone(), &step.message, step.message.awts, self.now);
         self.finish(id, amps, scratch);
     }
 
@@ -234,7 +234,7 @@ impl Node {
         let step = &self.steps[id.0 as usize];
         let mut waited_until = step.last_start;
         for &amp in &step.parked {
-            self.awts.unblock(amp..amp + 1, &step.message, step.message.awts);
+            self.awts.blocked.end(amp..amp + 1, &step.message, step.message.awts, self.now);
             self.awts.release(amp..amp + 1, &step.message, step.message.awts);
         }
         for amp in step.amps.clone().filter(|amp| step.parked != [*amp]) {
