@@ -146,7 +146,7 @@ impl<Q: Borrow<Query>> Core<Q> {
         let mut ids = Vec::new();
         let throttles = active.throttles_in(self.states.state);
         let excesses = queue.replace_throttles(now, throttles, |id, request, needs| {
-            let session = &sessions.table[request.session];
+            let session = &mut sessions.table[request.session];
             let query = request.query.borrow();
             let was = &old.workloads()[request.workload].name;
             let again = Submission {
@@ -159,7 +159,7 @@ impl<Q: Borrow<Query>> Core<Q> {
             if active.rules.workloads()[request.workload].name != *was {
                 notices.push_back(Notice::Moved { id, tag: request.tag });
             }
-            session.add_needs(active, query, request.workload, request.phase, needs);
+            needs.extend_from_slice(session.needs(active, query, request.workload, request.phase));
             ids.push(id);
             workloads[request.workload].class.queue_rank
         });
@@ -246,17 +246,12 @@ impl<Q: Borrow<Query>> Core<Q> {
 
     /// Brings a request's counters and its rank in the queue in line with its workload and phase.
     pub(super) fn reassign(&mut self, now: Duration, id: RequestId, cause: Cause) {
-        let &Request { tag, session, ref query, workload, phase, .. } = self.request(id);
-        let mut needs = Vec::new();
-        self.sessions.table[session].add_needs(
-            &self.active,
-            query.borrow(),
-            workload,
-            phase,
-            &mut needs,
-        );
+        let &Request { tag, session, ref query, workload, phase, .. } =
+            self.queue.get(id).expect("the request has not ended");
+        let session = &mut self.sessions.table[session];
+        let needs = session.needs(&self.active, query.borrow(), workload, phase);
         let rank = self.workloads[workload].class.queue_rank;
-        let excesses = self.queue.reassign(now, id, &needs, rank);
+        let excesses = self.queue.reassign(now, id, needs, rank);
         self.log_excesses(now, Some(tag), cause, excesses);
     }
 }

@@ -39,13 +39,13 @@ pub(super) struct Session {
     /// The source's keys, in the order of [`Per::OF_SOURCE`].
     keys: [Option<KeyId>; Per::OF_SOURCE.len()],
     counters: SmallVec<[LogonCounter; 1]>,
-    /// The needs of the last arrival. Most sessions' next request has the same.
+    /// The needs that were last worked out. A session's next request usually has the same.
     last_needs: Vec<Need<Key>>,
-    /// The workload of the last arrival, if its needs were the session's usual ones.
+    /// The workload that `last_needs` are for, if they are the session's usual needs in it.
     usual_in: Option<WorkloadId>,
 }
 
-/// Kept apart from the large [`Session`], which may have left the cache when a request ends.
+/// This is apart from the large [`Session`], which may have left the cache when a request ends.
 #[derive(Debug, Clone, Copy)]
 struct Activity {
     /// A session that has logged off is kept until its requests have ended.
@@ -54,34 +54,26 @@ struct Activity {
 }
 
 impl Session {
-    /// Returns the counters that an arrival needs, reusing the last answer if that still applies.
+    /// Returns the counters that a request needs, reusing the last answer if that still applies.
     #[inline]
-    pub(super) fn needs_of_arrival(
+    pub(super) fn needs(
         &mut self,
         active: &ActiveRules,
         query: &Query,
         workload: WorkloadId,
+        phase: u8,
     ) -> &[Need<Key>] {
         let is_usual = active.rules.route(&self.prepared, query).has_usual_counters();
         if !is_usual || self.usual_in != Some(workload) {
-            let mut needs = std::mem::take(&mut self.last_needs);
-            needs.clear();
-            self.add_needs(active, query, workload, 0, &mut needs);
-            self.last_needs = needs;
+            self.find_needs(active, query, workload, phase);
             self.usual_in = is_usual.then_some(workload);
         }
         &self.last_needs
     }
 
-    /// Adds the counters of a request's route to `needs`, in the delay queue's form.
-    pub(super) fn add_needs(
-        &self,
-        active: &ActiveRules,
-        query: &Query,
-        workload: WorkloadId,
-        phase: u8,
-        needs: &mut Vec<Need<Key>>,
-    ) {
+    fn find_needs(&mut self, active: &ActiveRules, query: &Query, workload: WorkloadId, phase: u8) {
+        let mut needs = std::mem::take(&mut self.last_needs);
+        needs.clear();
         let route = active.rules.route(&self.prepared, query);
         route.visit_counters(workload, phase, |Counter { throttle, object, weight }| {
             let rule = &active.throttles[throttle];
@@ -92,6 +84,7 @@ impl Session {
             let timed = matches!(rule.scope, ThrottleScope::Workload(_));
             needs.push(Need { throttle: throttle.index(), key, weight, timed });
         });
+        self.last_needs = needs;
     }
 
     fn key(&self, per: Option<Per>) -> Option<KeyId> {

@@ -1,4 +1,4 @@
-//! Samples fire events, events select a health condition and an environment, and those a state.
+//! Samples the events, which select a health condition and an environment, and so the state.
 
 use std::time::Duration;
 
@@ -43,7 +43,7 @@ impl AmpReading {
 
 /// Everything that the conditions of events are tested on.
 pub(super) struct Sample<'a> {
-    pub(super) now: Duration,
+    pub(super) at: Duration,
     /// The local date and time at time zero.
     pub(super) start: DateTime,
     /// Without readings, the events that need them stay as they are.
@@ -66,27 +66,27 @@ impl EventTrack {
             (Condition::Amps { test, amps, same_amps }, Some(readings)) => {
                 let truths = readings.amps.iter().map(|amp| amp.meets(test));
                 if same_amps {
-                    return self.qualify(event, sample.now, truths, amps);
+                    return self.qualify(event, sample.at, truths, amps);
                 }
                 truths.filter(|&is_true| is_true).count() >= amps as usize
             }
             (Condition::CpuPercent(least), Some(readings)) => readings.cpu_percent >= least,
             (Condition::Period(period), _) => {
-                period.contains(sample.start.saturating_add(sample.now))
+                period.contains(sample.start.saturating_add(sample.at))
             }
             (Condition::Raised, _) => self.is_raised,
             (Condition::Workload(workload, test), _) => match (test, &sample.workloads[workload]) {
                 (WorkloadTest::Active(least), load) => load.running >= least,
                 (WorkloadTest::QueueDepth(least), load) => load.waiting >= least,
                 (WorkloadTest::QueueTime(least), load) => {
-                    load.longest_wait(sample.now) >= Some(least)
+                    load.longest_wait(sample.at) >= Some(least)
                 }
             },
         };
-        self.qualify(event, sample.now, [is_true].into_iter(), 1);
+        self.qualify(event, sample.at, [is_true].into_iter(), 1);
     }
 
-    /// Puts the event in force if `needed` of the runs have lasted long enough.
+    /// Puts the event in force if `needed` of the `truths` have been true for long enough.
     fn qualify(
         &mut self,
         event: &Event,
@@ -171,7 +171,7 @@ impl States {
                 changes.push((id, track.in_force));
             }
         }
-        self.select(rules, sample.now);
+        self.select(rules, sample.at);
         changes
     }
 
@@ -194,16 +194,15 @@ impl States {
 
     /// Returns the next moment after `sample` at which time alone could give another result.
     pub(super) fn next_change(&self, rules: &Ruleset, sample: &Sample<'_>) -> Option<Duration> {
-        let now = sample.now;
+        let now = sample.at;
         let by_events = self.events.iter().zip(rules.events()).flat_map(|(track, event)| {
             let until_true = match event.when {
                 Condition::Period(period) => {
-                    Some(period.until_edge(sample.start.saturating_add(sample.now)))
+                    Some(period.until_edge(sample.start.saturating_add(sample.at)))
                 }
-                Condition::Workload(workload, WorkloadTest::QueueTime(least)) => sample.workloads
-                    [workload]
-                    .longest_wait(now)
-                    .map(|wait| least.saturating_sub(wait)),
+                Condition::Workload(id, WorkloadTest::QueueTime(least)) => {
+                    sample.workloads[id].longest_wait(now).map(|wait| least.saturating_sub(wait))
+                }
                 _ => None,
             };
             let qualified = track.true_since.iter().flatten().map(|&since| since + event.qualify);

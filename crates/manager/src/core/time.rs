@@ -80,11 +80,11 @@ impl<Q: Borrow<Query>> Core<Q> {
         self.timer.is_idle = self.timer.follows_work && !has_work;
     }
 
-    /// Returns the next sample that time alone could give another result than the last.
+    /// Returns when time alone could next make a sample differ from the last one.
     pub(super) fn next_sample_by_time(&self, now: Duration) -> Option<Duration> {
-        let now = multiple_until(now, self.timer.sample_interval);
+        let at = multiple_until(now, self.timer.sample_interval);
         let sample =
-            Sample { now, start: self.system.start, readings: None, workloads: &self.workloads };
+            Sample { at, start: self.system.start, readings: None, workloads: &self.workloads };
         let next = self.states.next_change(self.rules(), &sample)?;
         Some(multiple_from(next, self.timer.sample_interval))
     }
@@ -97,9 +97,7 @@ impl<Q: Borrow<Query>> Core<Q> {
         wanted: impl Fn(EventId) -> bool,
     ) {
         let States { state, environment, .. } = self.states;
-        // A real clock's tick comes a little late, which must not cost an event a whole interval.
-        let moment = readings.map_or(now, |_| multiple_until(now, self.timer.sample_interval));
-        self.sample_events(moment, readings, wanted);
+        self.sample_events(now, readings, wanted);
         if self.states.state != state {
             self.log_state_change(now);
             let throttles: Vec<_> = self.active.throttles_in(self.states.state).collect();
@@ -119,7 +117,9 @@ impl<Q: Borrow<Query>> Core<Q> {
         readings: Option<&Readings>,
         wanted: impl Fn(EventId) -> bool,
     ) {
-        let sample = Sample { now, start: self.system.start, readings, workloads: &self.workloads };
+        // A real clock's tick comes a little late, which must not cost an event a whole interval.
+        let at = readings.map_or(now, |_| multiple_until(now, self.timer.sample_interval));
+        let sample = Sample { at, start: self.system.start, readings, workloads: &self.workloads };
         for (event, in_force) in self.states.sample(&self.active.rules, &sample, wanted) {
             let kind = if in_force { EventKind::EventFired } else { EventKind::EventCleared };
             let name = self.rules().events()[event].name.clone();

@@ -1,6 +1,10 @@
 //! Events, health conditions, environments and states.
 
+use std::time::Duration;
+
 use crate::transcript::play;
+use ampgate::core::Notice;
+use ampgate::{Core, Readings, SystemInfo};
 
 #[test]
 fn an_event_qualifies_and_its_health_condition_stays_for_its_minimum() {
@@ -259,4 +263,15 @@ fn a_period_alone_needs_samples_only_at_its_edges() {
         1s deadline?  => 9h
         ",
     );
+}
+
+/// Otherwise the log could go back in time, past entries made while the tick was overdue.
+#[test]
+fn a_late_tick_logs_its_events_at_its_own_time() {
+    let rules = crate::transcript::rules("event = { name = 'Busy', when.cpu_percent = 90 }");
+    let mut core: Core = Core::new(rules, SystemInfo::default());
+    let late = Duration::from_millis(60_250);
+    core.tick(late, &Readings { cpu_percent: 95.0, ..Readings::default() });
+    let Some(Notice::Log(event)) = core.poll() else { panic!("the event must fire") };
+    assert_eq!((event.rule.as_deref(), event.at), (Some("Busy"), late));
 }
