@@ -1,6 +1,6 @@
 //! Counts AMP worker tasks (AWTs), the fixed pool of threads on which an AMP does all its work.
 //!
-//! - [`Limits`] has the pool's size, each [`WorkType`]'s reserve and cap, and what is available.
+//! - [`Limits`] has the pool's size, and each [`WorkType`]'s reserve and cap.
 //! - [`Pools`] counts the AWTs in use on a row of AMPs, and their peaks.
 //! - [`MessageQueue`] orders the messages that wait on one AMP.
 //!

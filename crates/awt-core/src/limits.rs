@@ -1,4 +1,4 @@
-//! The size of an AMP's pool, its reserves and caps, and the availability formula.
+//! The size of an AMP's pool, its reserves and caps, and when a message can start.
 
 use crate::{ByWorkType, WorkType};
 
@@ -18,14 +18,10 @@ pub struct Limits {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum LimitsError {
-    /// The reserves alone need more AWTs than there are.
+    /// The reserves, the standard ones included, need more AWTs than an AMP has.
+    #[expect(missing_docs, reason = "the message describes the fields")]
     #[error("the reserves need {needed} AWTs, but an AMP has only {total}")]
-    ReservesExceedPool {
-        /// The sum of all reserves, the standard ones included.
-        needed: u32,
-        /// The number of AWTs on each AMP.
-        total: u16,
-    },
+    ReservesExceedPool { needed: u32, total: u16 },
     /// The pool is larger than [`Limits::MAX_AWTS`].
     #[error("an AMP can have at most {} AWTs", Limits::MAX_AWTS)]
     TooLarge,
@@ -94,12 +90,6 @@ impl Limits {
         self.unassigned as i16 - over_reserve as i16
     }
 
-    /// Returns the AWTs that could serve new work. The available-AWT event tests this figure.
-    #[inline]
-    pub fn available(free: i16, new_work_in_use: u16) -> u16 {
-        (free.max(0) as u16).min(NEW_WORK_CAP.saturating_sub(new_work_in_use))
-    }
-
     /// Whether a message can start on an AMP where its type holds `in_use` AWTs.
     #[inline]
     pub fn can_start(&self, work_type: WorkType, in_use: u16, free: i16) -> bool {
@@ -139,10 +129,12 @@ mod tests {
         #[case] free: i16,
         #[case] available: u16,
     ) {
-        let mut in_use = ByWorkType::default();
-        (in_use.0[0], in_use.0[1]) = (new, spawned);
-        assert_eq!(Limits::new(80, 0).unwrap().free(&in_use), free);
-        assert_eq!(Limits::available(free, new), available);
+        let limits = Limits::new(80, 0).unwrap();
+        let mut pools = crate::Pools::new(limits, 1);
+        for (work_type, count) in [(WorkType::NEW, new), (WorkType::NEW.spawned(), spawned)] {
+            assert!((0..count).all(|_| pools.try_take(0..1, work_type)));
+        }
+        assert_eq!((limits.free(&pools.in_use(0)), pools.available(0)), (free, available));
     }
 
     #[rstest]

@@ -81,7 +81,7 @@ mod tests {
         for (number, priority, name) in
             [(0, 1, 'e'), (0, 2, 'c'), (1, 0, 'b'), (0, 2, 'd'), (8, 0, 'a'), (0, 1, 'f')]
         {
-            queue.push(WorkType::new(number).unwrap(), priority, name);
+            queue.push(WorkType::all().nth(number).unwrap(), priority, name);
         }
         queue
     }

@@ -119,10 +119,11 @@ impl Pools {
         &self.in_use[work_type]
     }
 
-    /// Returns [`Limits::available`] for an AMP.
+    /// Returns an AMP's AWTs that could serve new work. The available-AWT event tests this figure.
     #[inline]
     pub fn available(&self, amp: usize) -> u16 {
-        Limits::available(self.free[amp], self.in_use[WorkType::NEW][amp])
+        let free = self.free[amp].max(0) as u16;
+        free.min(self.limits.cap(WorkType::NEW).saturating_sub(self.in_use[WorkType::NEW][amp]))
     }
 
     /// Returns an AMP's extremes.
@@ -198,7 +199,7 @@ mod tests {
     }
 
     /// Whether to take or release, the first AMP, the number of AMPs and the work type.
-    fn moves() -> impl Strategy<Value = Vec<(bool, usize, usize, u8)>> {
+    fn moves() -> impl Strategy<Value = Vec<(bool, usize, usize, usize)>> {
         let number = prop::sample::select(vec![0, 1, 8, 10]);
         prop::collection::vec((prop::bool::weighted(0.7), 0..5usize, 1..6usize, number), 0..200)
     }
@@ -214,7 +215,8 @@ mod tests {
             let mut pools = Pools::new(limits, 5);
             let mut model = [ByWorkType::<u16>::default(); 5];
             for (take, first, count, number) in moves {
-                let (amps, t) = (first..(first + count).min(5), WorkType::new(number).unwrap());
+                let amps = first..(first + count).min(5);
+                let t = WorkType::all().nth(number).unwrap();
                 let touched = &mut model[amps.clone()];
                 if take {
                     let fits = touched

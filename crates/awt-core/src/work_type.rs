@@ -1,6 +1,5 @@
 //! The sixteen work types.
 
-use std::fmt;
 use std::ops::{Index, IndexMut};
 
 /// The class of a message to an AMP, `Work00` to `Work15`. An AMP serves higher types first.
@@ -15,17 +14,12 @@ impl WorkType {
     /// `Work08`: a new step of an expedited request.
     pub const EXPEDITED: Self = Self(8);
 
-    /// Returns the type with this number, if there is one.
-    pub fn new(number: u8) -> Option<Self> {
-        (usize::from(number) < Self::COUNT).then_some(Self(number))
-    }
-
     /// Lists every type, lowest first.
     pub fn all() -> impl DoubleEndedIterator<Item = Self> {
         (0..Self::COUNT as u8).map(Self)
     }
 
-    /// Returns the type of the work that this one spawns. It is one higher, so that it can finish.
+    /// Returns the type of the work that this one spawns. It is one higher, so it is served first.
     #[must_use]
     #[inline]
     pub fn spawned(self) -> Self {
@@ -36,12 +30,6 @@ impl WorkType {
     #[inline]
     pub fn number(self) -> usize {
         usize::from(self.0) % Self::COUNT
-    }
-}
-
-impl fmt::Display for WorkType {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Work{:02}", self.0)
     }
 }
 

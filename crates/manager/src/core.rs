@@ -1,11 +1,9 @@
 //! The manager as a state machine, with no clock, thread or lock.
 
-// These modules hold data and decisions, and know nothing of `Core`.
+// These modules have data and decisions, and know nothing of `Core`.
 mod active_rules;
-mod blocker;
-mod exceptions;
+mod checks;
 mod names;
-mod notice;
 mod outcome;
 mod request;
 mod sessions;
@@ -23,14 +21,13 @@ mod watch;
 
 pub use active_rules::SystemInfo;
 pub use ampgate_throttle::Ticket as RequestId;
+pub use checks::Usage;
 pub use commands::CommandError;
-pub use exceptions::Usage;
 pub use inspect::{Claim, CounterStatus, Demotion, ServiceClass, WorkloadStatus};
 pub use machine::Core;
 pub use names::NameId;
 pub(crate) use names::NameTable;
-pub use notice::Notice;
-pub use outcome::{Reason, Refusal, RequestOutcome};
+pub use outcome::{Notice, Reason, Refusal, RequestOutcome};
 pub use request::{Admission, Submission};
 pub use sessions::SessionId;
 pub use states::{AmpReading, Readings};

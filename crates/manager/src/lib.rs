@@ -9,14 +9,8 @@
 //! ```
 //! use ampgate::{Manager, Query, Ruleset, Source};
 //!
-//! let manager = Manager::new(Ruleset::from_toml(
-//!     r#"
-//!     [[workload]]
-//!     name = "Reports"
-//!     match = { user = "report_*" }
-//!     limit = 1
-//!     "#,
-//! )?);
+//! let rules = r#"workload = [{ name = "Reports", match.user = "report_*", limit = 1 }]"#;
+//! let manager = Manager::new(Ruleset::from_toml(rules)?);
 //! let session = manager.log_on(Source::user("report_7"))?;
 //!
 //! let permit = session.admit_blocking(Query::default())?; // Or `admit(..).await`.

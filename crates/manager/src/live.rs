@@ -13,22 +13,19 @@ mod backlog;
 mod binary_log;
 mod clock;
 mod entry;
-mod handle;
 #[cfg(feature = "tower")]
 mod layer;
-mod logger;
 mod manager;
 #[cfg(all(test, feature = "toml"))]
 mod models;
 mod permit;
 mod running;
 mod session;
-mod shared;
 mod sink;
-mod snapshot;
 mod state;
+#[cfg_attr(test, path = "live/models/sync.rs")]
 mod sync;
-mod timer;
+mod threads;
 #[cfg(feature = "tracing")]
 mod trace;
 
@@ -38,11 +35,10 @@ pub use backlog::{LogError, LogStatus};
 pub use binary_log::BinaryLog;
 #[cfg(feature = "tower")]
 pub use layer::{AdmissionLayer, AdmissionService};
-pub use manager::{Builder, DEFAULT_BACKLOG, Manager};
+pub use manager::{Builder, DEFAULT_BACKLOG, Manager, RequestStatus, Snapshot};
 pub use permit::Permit;
 pub use session::{Admit, Locks, Session};
 pub use sink::Sink;
-pub use snapshot::{RequestStatus, Snapshot};
 
 #[cfg(doctest)]
 #[doc = include_str!("../../../docs/embedding.md")]

@@ -23,12 +23,16 @@ pub(crate) type Claims = SmallVec<[Claim; 4]>;
 #[derive(Debug, Clone)]
 pub struct Counter<K> {
     throttle: u32,
-    key: Option<K>,
-    used: u64,
+    /// The counter's key, or `None` for the throttle's shared counter.
+    pub key: Option<K>,
+    /// The weight that running requests hold.
+    pub used: u64,
     /// This is `u64::MAX` for no limit, so that the test for room has no branch.
     limit: u64,
-    running: u32,
-    waiting: u32,
+    /// How many requests hold a slot in the counter.
+    pub running: u32,
+    /// How many waiters need the counter, whether or not it is the one that delays them.
+    pub waiting: u32,
     /// The first of the wait tree's branches that are set aside until this counter has room.
     pub(crate) parked: u32,
     /// How long the counter was full up to `clocked_at`. This is kept only while a request waits.
@@ -56,29 +60,9 @@ impl<K> Counter<K> {
         self.throttle as usize
     }
 
-    /// Returns the counter's key, or `None` for the throttle's shared counter.
-    pub fn key(&self) -> Option<&K> {
-        self.key.as_ref()
-    }
-
-    /// Returns the weight that running requests hold.
-    pub fn used(&self) -> u64 {
-        self.used
-    }
-
     /// Returns the counter's limit, if it has one.
     pub fn limit(&self) -> Option<u32> {
         u32::try_from(self.limit).ok()
-    }
-
-    /// Returns how many requests hold a slot in the counter.
-    pub fn running(&self) -> u32 {
-        self.running
-    }
-
-    /// Returns how many waiters need the counter, whether or not it is the one that delays them.
-    pub fn waiting(&self) -> u32 {
-        self.waiting
     }
 
     /// Whether this much more weight is within the limit.
@@ -126,17 +110,13 @@ impl<K> Counter<K> {
         self.waiting += 1;
     }
 
-    pub(crate) fn remove_waiter(&mut self) {
-        self.waiting -= 1;
-    }
-
     pub(crate) fn set_limit(&mut self, now: Duration, limit: Option<u32>) {
         self.advance_clock(now);
         self.limit = limit.map_or(u64::MAX, u64::from);
     }
 }
 
-/// A throttle's shared counter has the throttle's index. The open counter and keyed ones follow.
+/// Each throttle's shared counter is at its index. Then come one that always fits, and keyed ones.
 #[derive(Debug, Clone)]
 pub(crate) struct Counters<K> {
     pub(crate) throttles: Vec<Throttle>,
@@ -152,11 +132,6 @@ impl<K: Hash + Eq + Clone> Counters<K> {
         }
         slab.take(|| Counter::new(NONE, None, None));
         Self { throttles, slab, by_key: HashMap::default() }
-    }
-
-    /// Returns a claim that always fits, for a waiter that has been left with no needs.
-    pub(crate) fn open_claim(&self) -> Claim {
-        Claim { counter: self.throttles.len() as u32, weight: 0 }
     }
 
     /// Sets `claims` to the counters of `needs`, creating keyed ones. Returns the timed counter.
@@ -184,9 +159,9 @@ impl<K: Hash + Eq + Clone> Counters<K> {
     #[inline(never)]
     fn keyed(&mut self, throttle: u32, key: &K, limit: Option<u32>) -> u32 {
         *self.by_key.entry((throttle, key.clone())).or_insert_with(|| {
-            let slot = self.slab.take(|| Counter::new(throttle, None, limit));
-            self.slab[slot] = Counter::new(throttle, Some(key.clone()), limit);
-            slot
+            let id = self.slab.take(|| Counter::new(throttle, None, limit));
+            self.slab[id] = Counter::new(throttle, Some(key.clone()), limit);
+            id
         })
     }
 
@@ -212,7 +187,7 @@ impl<K: Hash + Eq + Clone> Counters<K> {
     /// Lists the shared counters in their throttles' order, then the keyed ones in use.
     pub(crate) fn iter(&self) -> impl Iterator<Item = (u32, &Counter<K>)> {
         let shared = self.throttles.len();
-        self.slab.slots().filter(move |(id, c)| (*id as usize) < shared || c.key.is_some())
+        self.slab.entries().filter(move |(id, c)| (*id as usize) < shared || c.key.is_some())
     }
 }
 

@@ -23,9 +23,8 @@ impl<R: Ord + Copy> Heap<R> {
         self.entries.first().copied()
     }
 
-    /// Makes room for this many members in all.
-    pub(crate) fn reserve(&mut self, members: usize) {
-        self.entries.reserve(members - self.entries.len());
+    pub(crate) fn reserve(&mut self, total: usize) {
+        self.entries.reserve(total - self.entries.len());
     }
 
     /// Gives `member` this rank, adding it if need be, or removes it if the rank is `None`.

@@ -31,13 +31,11 @@
 
 mod counters;
 mod heap;
-mod outcome;
 mod queue;
 mod slab;
-mod throttle;
+mod types;
 mod wait_tree;
 
 pub use counters::Counter;
-pub use outcome::{Admission, Finished, Reason, Refusal, Ticket, Wait};
 pub use queue::DelayQueue;
-pub use throttle::{Need, OverLimit, Throttle};
+pub use types::{Admission, Finished, Need, OverLimit, Reason, Refusal, Throttle, Ticket, Wait};

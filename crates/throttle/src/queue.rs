@@ -1,14 +1,13 @@
-//! The delay queue: a request's ordinary life, from arrival to end.
+//! The delay queue: a request's ordinary life from arrival to end, and questions about it.
 
 mod changes;
-mod inspect;
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, VecDeque};
 use std::hash::Hash;
 use std::time::Duration;
 
-use crate::counters::{Claims, Counters};
+use crate::counters::{Claim, Claims, Counter, Counters};
 use crate::slab::Slab;
 use crate::wait_tree::WaitTree;
 use crate::{Admission, Finished, Need, OverLimit, Reason, Refusal, Throttle, Ticket, Wait};
@@ -23,8 +22,7 @@ use crate::{Admission, Finished, Need, OverLimit, Reason, Refusal, Throttle, Tic
 /// happens in one instant first. Afterwards, call [`admit_next`](Self::admit_next) until it
 /// returns `None`. Ending a request and admitting the next neither scans the queue nor allocates.
 ///
-/// Time is measured from any fixed start, and must not go back. A method that is given a ticket
-/// whose request has ended does nothing.
+/// Time counts from any fixed start and must not go back. An ended request's ticket is ignored.
 ///
 /// # Panics
 /// A method panics if a [`Need`] or an argument has an index that belongs to no throttle.
@@ -43,7 +41,7 @@ pub struct DelayQueue<K, P = (), T = ()> {
 
 #[derive(Debug, Clone)]
 struct Request<P, T> {
-    /// The generation is zero in a free slot.
+    /// The generation is zero in a freed entry.
     generation: u64,
     payload: Option<T>,
     claims: Claims,
@@ -89,15 +87,15 @@ impl<K: Hash + Eq + Clone, P: Ord + Copy + Hash, T> DelayQueue<K, P, T> {
         payload: T,
     ) -> Admission {
         let (ticket, timed) = self.arrive(now, needs, payload);
-        let claims = &self.requests[ticket.slot].claims;
+        let claims = &self.requests[ticket.index].claims;
         match claims.iter().find(|claim| !self.counters[claim.counter].has_room(claim.weight)) {
             None => {
-                self.take_counters(now, ticket.slot);
+                self.take_counters(now, ticket.index);
                 Admission::Started(ticket)
             }
             Some(full) => {
                 let throttle = self.counters[full.counter].throttle();
-                match self.delay(now, ticket.slot, priority, timed) {
+                match self.delay(now, ticket.index, priority, timed) {
                     Ok(()) => Admission::Delayed { ticket, throttle },
                     Err(refusal) => Admission::Rejected(refusal),
                 }
@@ -110,15 +108,15 @@ impl<K: Hash + Eq + Clone, P: Ord + Copy + Hash, T> DelayQueue<K, P, T> {
     pub fn finish(&mut self, now: Duration, ticket: Ticket) -> Option<Finished<T>> {
         let started = self.request(ticket)?.stay.is_none();
         if started {
-            for claim in &self.requests[ticket.slot].claims {
+            for claim in &self.requests[ticket.index].claims {
                 self.counters[claim.counter].give_back(now, claim.weight);
                 self.tree.reopen(claim.counter, &mut self.counters);
             }
         } else {
-            self.dequeue(now, ticket.slot);
+            self.dequeue(now, ticket.index);
         }
-        let wait = self.requests[ticket.slot].waited;
-        self.discard(ticket.slot).map(|payload| Finished { payload, wait, started })
+        let wait = self.requests[ticket.index].waited;
+        self.discard(ticket.index).map(|payload| Finished { payload, wait, started })
     }
 
     /// Starts the first waiter that fits, if any does.
@@ -151,13 +149,78 @@ impl<K: Hash + Eq + Clone, P: Ord + Copy + Hash, T> DelayQueue<K, P, T> {
         Some((ticket, Refusal { throttle, reason: Reason::MaxWait }, self.finish(now, ticket)?))
     }
 
-    #[inline]
-    fn request(&self, ticket: Ticket) -> Option<&Request<P, T>> {
-        self.requests.get(ticket.slot).filter(|request| request.generation == ticket.generation)
+    /// Lists every throttle's shared counter, in order, and then the keyed counters in use.
+    pub fn counters(&self) -> impl Iterator<Item = &Counter<K>> {
+        self.counters.iter().map(|(_, counter)| counter)
     }
 
-    fn ticket(&self, slot: u32) -> Ticket {
-        Ticket { generation: self.requests[slot].generation, slot }
+    /// Returns how many requests run.
+    pub fn running(&self) -> usize {
+        self.requests.len() - self.waiting
+    }
+
+    /// Returns how many requests wait.
+    #[inline]
+    pub fn waiting(&self) -> usize {
+        self.waiting
+    }
+
+    /// Lists every request that runs or waits, in no particular order.
+    pub fn requests(&self) -> impl Iterator<Item = (Ticket, &T)> {
+        let entries = self.requests.entries();
+        entries.filter_map(|(index, request)| Some((self.ticket(index), request.payload.as_ref()?)))
+    }
+
+    /// Lists the waiters, in queue order. This sorts them all.
+    pub fn waiters(&self) -> Vec<Ticket> {
+        let entries = self.requests.entries();
+        let mut ranked: Vec<_> = entries
+            .filter_map(|(index, request)| {
+                Some((Reverse(request.stay?.priority), self.ticket(index)))
+            })
+            .collect();
+        ranked.sort_unstable();
+        ranked.into_iter().map(|(_, ticket)| ticket).collect()
+    }
+
+    /// Returns the caller's value for a request.
+    #[inline]
+    pub fn get(&self, ticket: Ticket) -> Option<&T> {
+        self.request(ticket)?.payload.as_ref()
+    }
+
+    /// Returns the caller's value for a request as a mutable reference.
+    #[inline]
+    pub fn get_mut(&mut self, ticket: Ticket) -> Option<&mut T> {
+        self.request(ticket)?;
+        self.requests[ticket.index].payload.as_mut()
+    }
+
+    /// Whether the request is in the queue.
+    pub fn is_waiting(&self, ticket: Ticket) -> bool {
+        self.request(ticket).is_some_and(|request| request.stay.is_some())
+    }
+
+    /// Returns how long the request has waited by `now`, or how long it waited before it started.
+    pub fn wait(&self, now: Duration, ticket: Ticket) -> Option<Wait> {
+        self.request(ticket).map(|request| self.waited(now, request))
+    }
+
+    /// Lists a request's counters with their weights, in the order of its needs.
+    ///
+    /// A waiter is delayed by those that [have no room](Counter::has_room) for that weight.
+    pub fn claims(&self, ticket: Ticket) -> impl Iterator<Item = (&Counter<K>, u32)> {
+        let claims = self.request(ticket).into_iter().flat_map(|request| &request.claims);
+        claims.map(|claim| (&self.counters[claim.counter], claim.weight))
+    }
+
+    #[inline]
+    fn request(&self, ticket: Ticket) -> Option<&Request<P, T>> {
+        self.requests.get(ticket.index).filter(|request| request.generation == ticket.generation)
+    }
+
+    fn ticket(&self, index: u32) -> Ticket {
+        Ticket { generation: self.requests[index].generation, index }
     }
 
     /// Records an arrival that neither runs nor waits yet. Also returns its timed counter.
@@ -169,26 +232,26 @@ impl<K: Hash + Eq + Clone, P: Ord + Copy + Hash, T> DelayQueue<K, P, T> {
             self.unreported.push_back(ticket);
         }
         self.arrivals += 1;
-        let slot = self.requests.take(|| Request {
+        let index = self.requests.take(|| Request {
             generation: 0,
             payload: None,
             claims: Claims::new(),
             waited: Wait::default(),
             stay: None,
         });
-        let request = &mut self.requests[slot];
+        let request = &mut self.requests[index];
         request.generation = self.arrivals;
         request.payload = Some(payload);
         request.waited = Wait::default();
         let timed = self.counters.resolve(needs, &mut request.claims);
-        (Ticket { generation: self.arrivals, slot }, timed)
+        (Ticket { generation: self.arrivals, index }, timed)
     }
 
     /// Forgets a request that neither runs nor waits.
     #[inline(always)]
-    fn discard(&mut self, slot: u32) -> Option<T> {
-        self.requests.free(slot);
-        let request = &mut self.requests[slot];
+    fn discard(&mut self, index: u32) -> Option<T> {
+        self.requests.free(index);
+        let request = &mut self.requests[index];
         for claim in &request.claims {
             self.counters.drop_if_idle(claim.counter);
         }
@@ -201,31 +264,31 @@ impl<K: Hash + Eq + Clone, P: Ord + Copy + Hash, T> DelayQueue<K, P, T> {
     fn delay(
         &mut self,
         now: Duration,
-        slot: u32,
+        index: u32,
         priority: P,
         timed: Option<u32>,
     ) -> Result<(), Refusal> {
-        if let Some(refusal) = self.refusal(slot) {
-            self.discard(slot);
+        if let Some(refusal) = self.refusal(index) {
+            self.discard(index);
             return Err(refusal);
         }
-        self.enqueue(now, slot, priority, timed);
+        self.enqueue(now, index, priority, timed);
         // No waiter fits, but the search parks the new branch, which keeps `may_admit` false.
         self.tree.first_fit(&mut self.counters);
         Ok(())
     }
 
     /// Returns why an arrival that does not fit may not wait either, if it may not.
-    fn refusal(&self, slot: u32) -> Option<Refusal> {
+    fn refusal(&self, index: u32) -> Option<Refusal> {
         let mut crowded = None;
-        for claim in &self.requests[slot].claims {
+        for claim in &self.requests[index].claims {
             let counter = &self.counters[claim.counter];
             let throttle = counter.throttle();
             let Throttle { over_limit, max_queued, .. } = self.counters.throttles[throttle];
             if over_limit == OverLimit::Reject && !counter.has_room(claim.weight) {
                 return Some(Refusal { throttle, reason: Reason::Full });
             }
-            if max_queued.is_some_and(|most| counter.waiting() >= most) {
+            if max_queued.is_some_and(|most| counter.waiting >= most) {
                 crowded.get_or_insert(Refusal { throttle, reason: Reason::MaxQueued });
             }
         }
@@ -233,22 +296,22 @@ impl<K: Hash + Eq + Clone, P: Ord + Copy + Hash, T> DelayQueue<K, P, T> {
     }
 
     #[inline(always)]
-    fn take_counters(&mut self, now: Duration, slot: u32) {
-        for claim in &self.requests[slot].claims {
+    fn take_counters(&mut self, now: Duration, index: u32) {
+        for claim in &self.requests[index].claims {
             self.counters[claim.counter].take(now, claim.weight);
         }
     }
 
     fn start_first_fit(&mut self, now: Duration) -> Option<Ticket> {
-        let slot = self.tree.first_fit(&mut self.counters)?;
-        self.dequeue(now, slot);
-        self.take_counters(now, slot);
-        Some(self.ticket(slot))
+        let index = self.tree.first_fit(&mut self.counters)?;
+        self.dequeue(now, index);
+        self.take_counters(now, index);
+        Some(self.ticket(index))
     }
 
-    fn enqueue(&mut self, now: Duration, slot: u32, priority: P, timed: Option<u32>) {
-        let ticket = self.ticket(slot);
-        let request = &mut self.requests[slot];
+    fn enqueue(&mut self, now: Duration, index: u32, priority: P, timed: Option<u32>) {
+        let ticket = self.ticket(index);
+        let request = &mut self.requests[index];
         for claim in &request.claims {
             self.counters[claim.counter].add_waiter(now);
         }
@@ -268,28 +331,29 @@ impl<K: Hash + Eq + Clone, P: Ord + Copy + Hash, T> DelayQueue<K, P, T> {
 
         let mut path = Claims::from_slice(&request.claims);
         path.sort_unstable_by_key(|claim| {
-            (Reverse(counters[claim.counter].waiting()), claim.counter)
+            (Reverse(counters[claim.counter].waiting), claim.counter)
         });
         if path.is_empty() {
-            path.push(counters.open_claim());
+            // A waiter that has been left with no needs claims the counter that always fits.
+            path.push(Claim { counter: counters.throttles.len() as u32, weight: 0 });
         }
-        self.tree.insert(slot, &path, (Reverse(priority), ticket.generation));
+        self.tree.insert(index, &path, (Reverse(priority), ticket.generation));
         self.waiting += 1;
     }
 
     /// Ends a waiter's stay. Its counters remain, idle or not, for the caller to take or drop.
-    fn dequeue(&mut self, now: Duration, slot: u32) {
-        let ticket = self.ticket(slot);
-        let waited = self.waited(now, &self.requests[slot]);
-        let request = &mut self.requests[slot];
+    fn dequeue(&mut self, now: Duration, index: u32) {
+        let ticket = self.ticket(index);
+        let waited = self.waited(now, &self.requests[index]);
+        let request = &mut self.requests[index];
         request.waited = waited;
         if let Some(deadline) = request.stay.take().and_then(|stay| stay.deadline) {
             self.deadlines.remove(&(deadline, ticket));
         }
         for claim in &request.claims {
-            self.counters[claim.counter].remove_waiter();
+            self.counters[claim.counter].waiting -= 1;
         }
-        self.tree.remove(slot, &mut self.counters);
+        self.tree.remove(index, &mut self.counters);
         self.waiting -= 1;
     }
 

@@ -1,23 +1,23 @@
-//! Dense storage whose slots are used again, and which never allocates to free one.
+//! Dense storage whose entries are used again, and which never allocates to free one.
 
 use std::ops::{Index, IndexMut};
 
-/// The slot number that stands for none, in links between slots.
+/// The index that stands for none, in links between entries.
 pub(crate) const NONE: u32 = u32::MAX;
 
-/// A freed slot keeps its value, so that the next user inherits the buffers in it.
+/// A freed entry keeps its value, so that the next user inherits the buffers in it.
 #[derive(Debug, Clone)]
 pub(crate) struct Slab<T> {
-    slots: Vec<T>,
+    entries: Vec<T>,
     free: Vec<u32>,
 }
 
 impl<T> Slab<T> {
     pub(crate) fn new() -> Self {
-        Self { slots: Vec::new(), free: Vec::new() }
+        Self { entries: Vec::new(), free: Vec::new() }
     }
 
-    /// Takes a freed slot as it was left, or else a new slot filled with `blank()`.
+    /// Takes a freed entry as it was left, or else a new entry filled with `blank()`.
     #[inline]
     pub(crate) fn take(&mut self, blank: impl FnOnce() -> T) -> u32 {
         self.free.pop().unwrap_or_else(|| self.grow(blank()))
@@ -25,29 +25,29 @@ impl<T> Slab<T> {
 
     #[cold]
     fn grow(&mut self, value: T) -> u32 {
-        let slot = u32::try_from(self.slots.len()).expect("fewer than 2^32 slots");
-        self.slots.push(value);
-        self.free.reserve(self.slots.len());
-        slot
+        let index = u32::try_from(self.entries.len()).expect("fewer than 2^32 entries");
+        self.entries.push(value);
+        self.free.reserve(self.entries.len());
+        index
     }
 
     #[inline]
-    pub(crate) fn free(&mut self, slot: u32) {
-        self.free.push(slot);
+    pub(crate) fn free(&mut self, index: u32) {
+        self.free.push(index);
     }
 
     #[inline]
-    pub(crate) fn get(&self, slot: u32) -> Option<&T> {
-        self.slots.get(slot as usize)
+    pub(crate) fn get(&self, index: u32) -> Option<&T> {
+        self.entries.get(index as usize)
     }
 
     pub(crate) fn len(&self) -> usize {
-        self.slots.len() - self.free.len()
+        self.entries.len() - self.free.len()
     }
 
-    /// Lists every slot, freed ones included.
-    pub(crate) fn slots(&self) -> impl Iterator<Item = (u32, &T)> {
-        (0..).zip(&self.slots)
+    /// Lists every entry, freed ones included.
+    pub(crate) fn entries(&self) -> impl Iterator<Item = (u32, &T)> {
+        (0..).zip(&self.entries)
     }
 }
 
@@ -55,14 +55,14 @@ impl<T> Index<u32> for Slab<T> {
     type Output = T;
 
     #[inline]
-    fn index(&self, slot: u32) -> &T {
-        &self.slots[slot as usize]
+    fn index(&self, index: u32) -> &T {
+        &self.entries[index as usize]
     }
 }
 
 impl<T> IndexMut<u32> for Slab<T> {
     #[inline]
-    fn index_mut(&mut self, slot: u32) -> &mut T {
-        &mut self.slots[slot as usize]
+    fn index_mut(&mut self, index: u32) -> &mut T {
+        &mut self.entries[index as usize]
     }
 }

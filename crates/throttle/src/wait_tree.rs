@@ -70,13 +70,13 @@ struct LineLinks {
 
 #[derive(Debug, Clone, Copy)]
 struct Waiter {
-    slot: u32,
+    index: u32,
     arrival: u64,
 }
 
-const NOBODY: Waiter = Waiter { slot: NONE, arrival: u64::MAX };
+const NOBODY: Waiter = Waiter { index: NONE, arrival: u64::MAX };
 
-/// Waiters are known by the queue's slot numbers.
+/// The tree knows each waiter by its index among the queue's requests.
 #[derive(Debug, Clone)]
 pub(crate) struct WaitTree<P> {
     nodes: Slab<Node<P>>,
@@ -121,7 +121,7 @@ impl<P: Ord + Copy + Hash> WaitTree<P> {
             self.line_links.resize(waiter as usize + 1, links);
         }
         self.line_links[waiter as usize] = links;
-        *self.after(leaf, before) = Waiter { slot: waiter, arrival };
+        *self.after(leaf, before) = Waiter { index: waiter, arrival };
         self.set_before(leaf, after, waiter);
         if before == NONE {
             self.refresh(leaf);
@@ -132,7 +132,7 @@ impl<P: Ord + Copy + Hash> WaitTree<P> {
         let LineLinks { leaf, after, .. } = self.line_links[waiter as usize];
         let before = self.before(waiter);
         *self.after(leaf, before) = after;
-        if before != NONE || after.slot == NONE {
+        if before != NONE || after.index == NONE {
             self.set_before(leaf, after, before);
         }
         if before == NONE {
@@ -151,7 +151,7 @@ impl<P: Ord + Copy + Hash> WaitTree<P> {
                 self.park(at, counters);
                 at = ROOT;
             } else if line.is_some() {
-                return Some(first.slot);
+                return Some(first.index);
             }
         }
     }
@@ -191,13 +191,13 @@ impl<P: Ord + Copy + Hash> WaitTree<P> {
     /// Returns the waiter before this one in its line, or `NONE`.
     fn before(&self, waiter: u32) -> u32 {
         let links = &self.line_links[waiter as usize];
-        if self.nodes[links.leaf].first.slot == waiter { NONE } else { links.before }
+        if self.nodes[links.leaf].first.index == waiter { NONE } else { links.before }
     }
 
     fn set_before(&mut self, leaf: u32, waiter: Waiter, before: u32) {
-        match waiter.slot {
+        match waiter.index {
             NONE => self.nodes[leaf].last = before,
-            slot => self.line_links[slot as usize].before = before,
+            index => self.line_links[index as usize].before = before,
         }
     }
 
@@ -214,7 +214,7 @@ impl<P: Ord + Copy + Hash> WaitTree<P> {
         let node = &self.nodes[node];
         match node.edge.line {
             _ if node.parked.is_some() => None,
-            Some(_) if node.first.slot == NONE => None,
+            Some(_) if node.first.index == NONE => None,
             Some(priority) => Some((Reverse(priority), node.first.arrival)),
             None => node.open.first().map(|(rank, _)| rank),
         }
@@ -236,7 +236,7 @@ impl<P: Ord + Copy + Hash> WaitTree<P> {
 
     /// Frees a node that nobody waits under, and then its ancestors likewise.
     fn prune<K>(&mut self, mut node: u32, counters: &mut Counters<K>) {
-        while node != ROOT && self.nodes[node].first.slot == NONE && self.nodes[node].branches == 0
+        while node != ROOT && self.nodes[node].first.index == NONE && self.nodes[node].branches == 0
         {
             let edge = self.nodes[node].edge;
             self.unpark(node, counters);

@@ -75,9 +75,9 @@ impl Rig {
     }
 }
 
-async fn until(holds: impl Fn() -> bool) {
+async fn until(is_true: impl Fn() -> bool) {
     let wait = async {
-        while !holds() {
+        while !is_true() {
             sleep(Duration::from_millis(5)).await;
         }
     };

@@ -9,7 +9,7 @@ use ampgate_rules::ruleset::{
 };
 use jiff::civil::DateTime;
 
-use super::exceptions::{self, ExceptionRule};
+use super::checks::{self, ExceptionRule};
 use super::names::{NameId, NameInterner};
 
 /// What the manager must know about the system that it manages.
@@ -36,7 +36,7 @@ pub(super) struct ActiveRules {
     /// The ruleset's throttles, followed by the built-in ones.
     pub(super) throttles: IdVec<ThrottleId, Throttle>,
     throttle_names: IdVec<ThrottleId, NameId>,
-    pub(super) exceptions: IdVec<WorkloadId, Vec<Arc<ExceptionRule>>>,
+    pub(super) exceptions: IdVec<WorkloadId, Vec<ExceptionRule>>,
     pub(super) filter_names: IdVec<FilterId, NameId>,
     pub(super) session_limit_names: IdVec<SessionLimitId, NameId>,
     /// The fields of a source by which some throttle or session limit keeps separate counters.
@@ -48,7 +48,7 @@ impl ActiveRules {
         let throttles = rules.all_throttles(system.awts_per_amp);
         // The log numbers the throttles first, then the exceptions, filters and session limits.
         let throttle_names = throttles.map(|rule| names.rule(RuleKind::Throttle, &rule.label));
-        let exceptions = exceptions::by_workload(&rules, system.nodes, names);
+        let exceptions = checks::by_workload(&rules, system.nodes, names);
         let mut all: Vec<_> = rules.rules().collect();
         all.sort_by_key(|rule| Reverse(rule.kind));
         let mut filter_names = Vec::new();

@@ -7,18 +7,14 @@ use std::time::Duration;
 use ampgate_classify::{Query, fold};
 use ampgate_dbql::EventKind;
 use ampgate_rules::ruleset::{Condition, Ruleset, WorkloadId};
-use ampgate_throttle::{Counter, Ticket as RequestId};
+use ampgate_throttle::Counter;
 
 use super::active_rules::ActiveRules;
-use super::inspect::CounterStatus;
-use super::machine::Core;
-use super::names::NameId;
-use super::notice::{Cause, Notice};
-use super::outcome::{Reason, Refusal};
-use super::request::{Request, Submission};
+use super::request::Request;
 use super::sessions::Key;
-use super::timer::Timer;
-use super::workloads;
+use super::{
+    Core, CounterStatus, NameId, Notice, Reason, Refusal, RequestId, Submission, workloads,
+};
 
 /// Why a command changed nothing.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -49,7 +45,7 @@ impl<Q: Borrow<Query>> Core<Q> {
             return Err(CommandError::NotWaiting);
         }
         self.log(now, EventKind::Release, Some(tag), None, "released by an administrator".into());
-        self.force(now, id, Cause::MANUAL_RELEASE);
+        self.force(now, id, "manual release");
         Ok(())
     }
 
@@ -64,7 +60,7 @@ impl<Q: Borrow<Query>> Core<Q> {
         Ok(())
     }
 
-    /// Rejects a waiter whose caller will wait no longer, in the name of its first full throttle.
+    /// Rejects a waiter whose caller will wait no longer, and blames its first full throttle.
     pub fn give_up(&mut self, now: Duration, id: RequestId) {
         let full = self.queue.claims(id).find(|(counter, weight)| !counter.has_room(*weight));
         let rule = full.map(|(counter, _)| self.active.throttle_name(counter.throttle()));
@@ -90,7 +86,7 @@ impl<Q: Borrow<Query>> Core<Q> {
         let from = self.workload_name(self.request(id).workload);
         let detail = format!("moved from {from} by an administrator");
         self.log(now, EventKind::Move, Some(tag), Some(self.workload_name(to).clone()), detail);
-        self.transfer(now, id, to, Cause::MANUAL_MOVE);
+        self.transfer(now, id, to, "manual move");
         Ok(())
     }
 
@@ -108,7 +104,7 @@ impl<Q: Borrow<Query>> Core<Q> {
         let found = events
             .first_id(|event| event.when == Condition::Raised && fold(&event.name) == fold(name));
         let event = found.ok_or_else(|| CommandError::UnknownEvent(name.to_owned()))?;
-        self.states.set_raised(event, is_raised);
+        self.states.events[event].is_raised = is_raised;
         self.sample(now, None, |other| other == event);
         self.timer.want_sample(now);
         Ok(())
@@ -127,7 +123,7 @@ impl<Q: Borrow<Query>> Core<Q> {
         let old = self.rules().clone();
         self.active = ActiveRules::new(rules.clone(), &self.system, &mut self.names);
         self.workloads = workloads::idle(&rules, &mut self.names);
-        self.timer = Timer::restarted(&rules, now);
+        self.timer.restart(&rules, now);
         self.states = self.states.carried_over(&old, &rules);
         // A workload's load is not known until the requests have been counted in the new state.
         let ignores_load = |event| !matches!(rules.events()[event].when, Condition::Workload(..));
@@ -163,13 +159,14 @@ impl<Q: Borrow<Query>> Core<Q> {
             ids.push(id);
             workloads[request.workload].class.queue_rank
         });
-        self.log_excesses(now, None, Cause::RULESET_CHANGE, excesses);
+        self.log_excesses(now, None, "ruleset change", excesses);
 
         let skips_queue = self.rules().settings().prevent_mid_transaction_delays;
         for id in ids {
             self.count_in_workload(now, id);
             if skips_queue && self.queue.is_waiting(id) && self.request(id).holds_locks {
-                self.force(now, id, Cause::MID_TRANSACTION_BYPASS);
+                self.request_mut(id).throttle_bypassed =
+                    self.force(now, id, "mid-transaction bypass");
             }
         }
     }
@@ -187,11 +184,12 @@ impl<Q: Borrow<Query>> Core<Q> {
         }
     }
 
+    /// Logs counters that have passed their limits. `cause` says why, in the words of the log.
     pub(super) fn log_excesses(
         &mut self,
         now: Duration,
         tag: Option<u64>,
-        Cause(cause): Cause,
+        cause: &str,
         excesses: Vec<Counter<Key>>,
     ) {
         for counter in &excesses {
@@ -209,12 +207,13 @@ impl<Q: Borrow<Query>> Core<Q> {
         request.map(|request| request.tag).ok_or(CommandError::Ended)
     }
 
-    pub(super) fn force(&mut self, now: Duration, id: RequestId, cause: Cause) {
+    /// Starts a waiter, whatever the limits. Returns whether it passed one.
+    pub(super) fn force(&mut self, now: Duration, id: RequestId, cause: &str) -> bool {
         let excesses = self.queue.force(now, id).expect("the request waits");
-        self.request_mut(id).throttle_bypassed =
-            cause == Cause::MID_TRANSACTION_BYPASS && !excesses.is_empty();
+        let passes_a_limit = !excesses.is_empty();
         self.log_excesses(now, Some(self.request(id).tag), cause, excesses);
         self.waiter_started(now, id);
+        passes_a_limit
     }
 
     pub(super) fn stop(&mut self, now: Duration, id: RequestId, why: Reason, rule: Option<NameId>) {
@@ -230,7 +229,7 @@ impl<Q: Borrow<Query>> Core<Q> {
         self.notices.push_back(Notice::Abort { id, tag: self.request(id).tag, refusal });
     }
 
-    pub(super) fn transfer(&mut self, now: Duration, id: RequestId, to: WorkloadId, cause: Cause) {
+    pub(super) fn transfer(&mut self, now: Duration, id: RequestId, to: WorkloadId, cause: &str) {
         let request = self.request_mut(id);
         request.pinned = true;
         let from = std::mem::replace(&mut request.workload, to);
@@ -245,7 +244,7 @@ impl<Q: Borrow<Query>> Core<Q> {
     }
 
     /// Brings a request's counters and its rank in the queue in line with its workload and phase.
-    pub(super) fn reassign(&mut self, now: Duration, id: RequestId, cause: Cause) {
+    pub(super) fn reassign(&mut self, now: Duration, id: RequestId, cause: &str) {
         let &Request { tag, session, ref query, workload, phase, .. } =
             self.queue.get(id).expect("the request has not ended");
         let session = &mut self.sessions.table[session];

@@ -6,15 +6,11 @@ use std::time::Duration;
 
 use ampgate_classify::Query;
 use ampgate_dbql::{NameAndId, Record};
-use ampgate_rules::ruleset::{
-    Environment, Health, Id, Priority, Ruleset, State, ThrottleId, WorkloadId,
-};
-use ampgate_throttle::{Counter, Ticket as RequestId};
+use ampgate_rules::ruleset::{Id, Priority, Ruleset, State, ThrottleId, WorkloadId};
+use ampgate_throttle::Counter;
 
-use super::machine::Core;
-use super::names::{NameId, NameTable};
-use super::outcome::{Refusal, RequestOutcome};
 use super::sessions::Key;
+use super::{Core, NameId, NameTable, Refusal, RequestId, RequestOutcome};
 
 /// How a request is to be served, in its present workload and environment.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -93,16 +89,6 @@ impl<Q: Borrow<Query>> Core<Q> {
         &self.rules().states()[self.states.state]
     }
 
-    /// Returns the present planned environment.
-    pub fn environment(&self) -> &Environment {
-        &self.rules().environments()[self.states.environment]
-    }
-
-    /// Returns the present health condition.
-    pub fn health(&self) -> &Health {
-        &self.rules().health()[self.states.health]
-    }
-
     /// Returns the name and number of a workload or rule.
     pub fn name(&self, id: NameId) -> &Arc<NameAndId> {
         &self.names.table[id]
@@ -110,7 +96,7 @@ impl<Q: Borrow<Query>> Core<Q> {
 
     /// Returns why the manager rejected or aborted a request, with the rule's name.
     pub fn refusal(&self, outcome: &RequestOutcome) -> Option<Refusal> {
-        outcome.refusal(&self.names.table)
+        Some(Refusal::new(outcome.stopped?, outcome.rule, &self.names.table))
     }
 
     /// Writes the manager's columns of a record: the workloads, rule, delays and flags. If the
@@ -156,7 +142,6 @@ impl<Q: Borrow<Query>> Core<Q> {
         Some(self.request(id).outcome(&self.workloads, !self.queue.is_waiting(id), wait))
     }
 
-    /// Whether any request is in the delay queue.
     #[inline]
     pub(crate) fn has_waiters(&self) -> bool {
         self.queue.waiting() > 0
@@ -188,16 +173,16 @@ impl<Q: Borrow<Query>> Core<Q> {
 
     /// Lists each throttle's name and its limit in the present state. The built-in ones come last.
     pub fn limits(&self) -> impl Iterator<Item = (&Arc<str>, Option<u32>)> {
-        let names = self.active.throttles.iter().map(|rule| &rule.label);
-        names.zip(self.queue.throttles().iter().map(|throttle| throttle.limit))
+        let state = self.states.state;
+        self.active.throttles.iter().map(move |rule| (&rule.label, rule.limit.in_state(state)))
     }
 
-    /// Lists the throttles' counters. Of the counters that are kept per key, only those in use.
+    /// Lists the throttles' counters. A counter for one key is listed only while it is in use.
     pub fn counters(&self) -> impl Iterator<Item = CounterStatus> {
         let is_shown = |counter: &&Counter<Key>| {
             self.active.throttles[ThrottleId::from_index(counter.throttle())].per.is_none()
-                || counter.key().is_some()
-                || counter.running() + counter.waiting() > 0
+                || counter.key.is_some()
+                || counter.running + counter.waiting > 0
         };
         self.queue.counters().filter(is_shown).map(|counter| self.status(counter))
     }
@@ -215,9 +200,9 @@ impl<Q: Borrow<Query>> Core<Q> {
     pub fn is_empty(&self) -> bool {
         self.sessions.is_empty()
             && self.watches.is_empty()
-            && self.blocker.is_empty()
+            && self.blocker.waiters.is_empty()
             && self.queue.running() + self.queue.waiting() == 0
-            && self.queue.counters().all(|c| c.key().is_none() && c.used() == 0 && c.waiting() == 0)
+            && self.queue.counters().all(|c| c.key.is_none() && c.used == 0 && c.waiting == 0)
             && self.workloads.iter().all(|w| w.running + w.waiting == 0)
             && self.workloads.iter().all(|w| w.longest_wait(Duration::ZERO).is_none())
     }
@@ -225,10 +210,13 @@ impl<Q: Borrow<Query>> Core<Q> {
     pub(super) fn status(&self, counter: &Counter<Key>) -> CounterStatus {
         CounterStatus {
             rule: self.active.throttles[ThrottleId::from_index(counter.throttle())].label.clone(),
-            key: counter.key().map(|key| self.sessions.keys.text(key).clone()),
+            key: counter.key.as_ref().map(|key| match key {
+                Key::Source(id) => self.sessions.keys.texts[*id].0.clone(),
+                Key::Object(name) => name.clone(),
+            }),
             limit: counter.limit(),
-            used: counter.used(),
-            waiting: counter.waiting(),
+            used: counter.used,
+            waiting: counter.waiting,
         }
     }
 }

@@ -9,19 +9,20 @@ use std::time::Duration;
 use ampgate_classify::{FilterAction, Query, Source};
 use ampgate_dbql::{Event, EventKind};
 use ampgate_rules::ruleset::{Ruleset, StateId, WorkloadId};
-use ampgate_throttle::{self as throttle, DelayQueue, Ticket as RequestId, Wait};
+use ampgate_throttle::{self as throttle, DelayQueue, Wait};
 
-use super::active_rules::{ActiveRules, SystemInfo};
-use super::blocker::Blocker;
-use super::exceptions::Watches;
+use super::active_rules::ActiveRules;
+use super::checks::{Blocker, Watches};
 use super::names::NameInterner;
-use super::notice::{Cause, Notice};
-use super::outcome::{Reason, Refusal, RequestOutcome};
-use super::request::{Admission, Request, Submission};
-use super::sessions::{Key, SessionId, Sessions};
+use super::request::Request;
+use super::sessions::{Key, Sessions};
 use super::states::States;
 use super::timer::Timer;
 use super::workloads::{self, Workloads};
+use super::{
+    Admission, Notice, Reason, Refusal, RequestId, RequestOutcome, SessionId, Submission,
+    SystemInfo,
+};
 
 /// Decides who may log on, who runs, who waits and who is stopped.
 ///
@@ -41,27 +42,20 @@ use super::workloads::{self, Workloads};
 /// use ampgate::core::{Admission, Notice, Submission};
 /// use ampgate::{Core, Query, Ruleset, SystemInfo, Source};
 ///
-/// let rules = Ruleset::from_toml(
-///     r#"
-///     [[workload]]
-///     name = "Reports"
-///     match = { user = "report_*" }
-///     limit = 1
-///     "#,
-/// )?;
+/// let rules = Ruleset::from_toml(r#"throttle = [{ name = "One", limit = 1 }]"#)?;
 /// let mut core = Core::new(rules.into(), SystemInfo::default());
-/// let session = core.log_on(Source::user("report_7").into())?;
+/// let session = core.log_on(Source::user("ann").into())?;
 /// let at = Duration::from_secs;
 ///
-/// let first = core.submit(at(0), session, Query::default(), Submission::tagged(1));
-/// let second = core.submit(at(2), session, Query::default(), Submission::tagged(2));
+/// let first = core.submit(at(0), session, Query::default(), Submission::default());
+/// let second = core.submit(at(2), session, Query::default(), Submission::default());
 /// let (Admission::Started(first), Admission::Delayed(second)) = (first, second) else {
 ///     unreachable!("the limit is 1");
 /// };
 ///
 /// core.finish(at(10), first);
 /// core.admit_waiters(at(10));
-/// assert_eq!(core.poll(), Some(Notice::Started { id: second, tag: 2 }));
+/// assert_eq!(core.poll(), Some(Notice::Started { id: second, tag: 0 }));
 /// assert_eq!(core.finish(at(15), second).unwrap().delay, at(8));
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
@@ -152,7 +146,7 @@ impl<Q: Borrow<Query>> Core<Q> {
             std::hint::cold_path();
             let (id, excesses) = self.queue.submit_forced(now, needs, request);
             self.request_mut(id).throttle_bypassed = !excesses.is_empty();
-            self.log_excesses(now, Some(submission.tag), Cause::MID_TRANSACTION_BYPASS, excesses);
+            self.log_excesses(now, Some(submission.tag), "mid-transaction bypass", excesses);
             self.sessions.add_request(session);
             self.enter_running(now, id, workload);
             return Admission::Started(id);
@@ -244,7 +238,7 @@ impl<Q: Borrow<Query>> Core<Q> {
 
     fn leave_waiting(&mut self, id: RequestId, workload: WorkloadId) {
         self.workloads[workload].remove_waiter(id);
-        self.blocker.forget(id);
+        self.blocker.waiters.remove(&id);
     }
 
     fn start_waiters(&mut self, now: Duration) {

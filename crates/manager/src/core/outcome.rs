@@ -1,12 +1,30 @@
-//! What the manager reports about a request that has ended.
+//! What the manager tells its caller: notices, and the outcome of each request.
 
 use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use ampgate_dbql::{Failure, Outcome, Record, codes};
+use ampgate_dbql::{Event, Failure, Outcome, Record, codes};
 
-use super::names::{NameId, NameTable};
+use super::{NameId, NameTable, RequestId};
+
+/// Something that the caller must act on or log. A `tag` is the caller's own id for the request.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[expect(missing_docs, reason = "the types of the variants' fields describe them")]
+pub enum Notice {
+    /// A waiter may run now.
+    Started { id: RequestId, tag: u64 },
+    /// A waiter was rejected or aborted, and has ended. Its outcome has its tag and the reason.
+    Dropped { id: RequestId, outcome: RequestOutcome },
+    /// A running request must be stopped. It keeps its slots until the caller finishes it.
+    Abort { id: RequestId, tag: u64, refusal: Refusal },
+    /// A request is in another workload, so it has another service class and other claims.
+    Moved { id: RequestId, tag: u64 },
+    /// An environment or a new ruleset may have changed the service class of any request.
+    PrioritiesChanged,
+    /// An entry for the event log. Its `query_id` is the request's tag.
+    Log(Event),
+}
 
 /// The manager's part of a request's log row. [`Core::name`](crate::Core::name) gives the names.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -22,8 +40,7 @@ pub struct RequestOutcome {
     pub workload: NameId,
     /// The workload in which it ended.
     pub final_workload: NameId,
-    /// The rule that stopped it, or else the filter that warned of it, or else the first throttle
-    /// that delayed it.
+    /// The rule that stopped it, else the filter that warned, else the first throttle to delay it.
     pub rule: Option<NameId>,
     /// The whole time that it spent in the delay queue.
     pub delay: Duration,
@@ -42,10 +59,6 @@ impl RequestOutcome {
         Self { stopped: Some(reason), rule: rule.or(self.rule), ..self }
     }
 
-    pub(super) fn refusal(&self, names: &NameTable) -> Option<Refusal> {
-        self.stopped.map(|reason| Refusal::new(reason, self.rule, names))
-    }
-
     pub(crate) fn fill(&self, names: &NameTable, record: &mut Record) {
         record.workload = Some(names[self.workload].clone());
         record.final_workload = Some(names[self.final_workload].clone());
@@ -55,11 +68,11 @@ impl RequestOutcome {
         record.exception_value = self.exception_value;
         record.throttle_bypassed = self.throttle_bypassed;
         record.warning_only = self.warned;
-        if let Some(refusal @ Refusal { reason, .. }) = self.refusal(names) {
+        if let Some(reason) = self.stopped {
             let is_abort =
                 matches!(reason, Reason::Exception | Reason::Blocker | Reason::Administrator);
             record.outcome = if is_abort { Outcome::Aborted } else { Outcome::Rejected };
-            let text = refusal.to_string().into();
+            let text = Refusal::new(reason, self.rule, names).to_string().into();
             record.error = Some(Arc::new(Failure { code: reason.code(), text }));
         }
     }

@@ -6,21 +6,18 @@ use std::time::Duration;
 use ampgate_classify::Query;
 use ampgate_rules::route::PreparedSource;
 use ampgate_rules::ruleset::{Ruleset, WorkloadId};
-use ampgate_throttle::{Ticket as RequestId, Wait};
+use ampgate_throttle::Wait;
 
-use super::exceptions::WatchId;
-use super::names::NameId;
-use super::outcome::{Reason, RequestOutcome};
-use super::sessions::SessionId;
+use super::checks::WatchId;
 use super::workloads::Workloads;
+use super::{NameId, Reason, RequestId, RequestOutcome, SessionId};
 
 /// What the manager needs to know about an arrival, besides its session and its query.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Submission<'a> {
     /// The caller's own id for the request. Notices repeat it.
     pub tag: u64,
-    /// When the request arrived, if that was earlier, as when it took time to parse. Its elapsed
-    /// time counts from then.
+    /// When it arrived, if that was earlier, as before parsing. Elapsed time counts from then.
     pub arrived: Option<Duration>,
     /// Whether its transaction already holds a lock stronger than ACCESS.
     pub holds_locks: bool,
@@ -33,11 +30,6 @@ pub struct Submission<'a> {
 }
 
 impl Submission<'_> {
-    /// Returns an ordinary submission with this tag.
-    pub fn tagged(tag: u64) -> Self {
-        Self { tag, ..Self::default() }
-    }
-
     /// Returns the request's workload, and whether it was chosen by name.
     #[inline]
     pub(super) fn choose_workload(

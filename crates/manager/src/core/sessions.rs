@@ -11,8 +11,7 @@ use slotmap::{SecondaryMap, SlotMap};
 use smallvec::SmallVec;
 
 use super::active_rules::ActiveRules;
-use super::names::NameId;
-use super::outcome::Reason;
+use super::{NameId, Reason};
 
 slotmap::new_key_type! {
     /// Identifies one session. No later session gets the same id.
@@ -171,7 +170,8 @@ impl Sessions {
     }
 
     pub(super) fn is_empty(&self) -> bool {
-        self.table.is_empty() && self.keys.is_empty() && self.logons.is_empty()
+        let KeyInterner { ids, texts } = &self.keys;
+        self.table.is_empty() && ids.is_empty() && texts.is_empty() && self.logons.is_empty()
     }
 
     /// The caller must put the session in the table or give it to [`Self::discard`].
@@ -229,38 +229,27 @@ impl Sessions {
 pub(super) struct KeyInterner {
     ids: HashMap<Arc<str>, KeyId>,
     /// Each key's text and the number of its uses.
-    keys: SlotMap<KeyId, (Arc<str>, u32)>,
+    pub(super) texts: SlotMap<KeyId, (Arc<str>, u32)>,
 }
 
 impl KeyInterner {
-    pub(super) fn acquire(&mut self, text: &str) -> KeyId {
+    fn acquire(&mut self, text: &str) -> KeyId {
         let id = self.ids.get(text).copied().unwrap_or_else(|| {
             let text = Arc::<str>::from(text);
-            let id = self.keys.insert((text.clone(), 0));
+            let id = self.texts.insert((text.clone(), 0));
             self.ids.insert(text, id);
             id
         });
-        self.keys[id].1 += 1;
+        self.texts[id].1 += 1;
         id
     }
 
-    pub(super) fn release(&mut self, id: KeyId) {
-        let (text, uses) = &mut self.keys[id];
+    fn release(&mut self, id: KeyId) {
+        let (text, uses) = &mut self.texts[id];
         *uses -= 1;
         if *uses == 0 {
             self.ids.remove(text);
-            self.keys.remove(id);
+            self.texts.remove(id);
         }
-    }
-
-    pub(super) fn text<'a>(&'a self, key: &'a Key) -> &'a Arc<str> {
-        match key {
-            Key::Source(id) => &self.keys[*id].0,
-            Key::Object(name) => name,
-        }
-    }
-
-    pub(super) fn is_empty(&self) -> bool {
-        self.ids.is_empty() && self.keys.is_empty()
     }
 }

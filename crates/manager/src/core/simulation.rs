@@ -6,17 +6,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use ampgate_classify::{Query, Source};
-use ampgate_rules::ruleset::{BlockAction, Condition, Ruleset, WorkloadTest};
+use ampgate_rules::ruleset::{BlockAction, Condition, ExceptionAction, Ruleset, WorkloadTest};
 use ampgate_throttle::Wait;
 
-use super::exceptions::ExceptionEffect;
-use super::machine::Core;
-use super::notice::Notice;
-use super::outcome::RequestOutcome;
-use super::request::{Request, Submission};
-use super::sessions::SessionId;
-use super::states::Readings;
-use super::timer::{earlier, multiple_from};
+use super::request::Request;
+use super::timer::{earlier, round_up};
+use super::{Core, Notice, Readings, RequestOutcome, SessionId, Submission};
 
 /// Periods repeat every week, so two weeks show every state that they can bring.
 const FORTNIGHT: Duration = Duration::from_secs(14 * 86_400);
@@ -38,8 +33,7 @@ impl<Q: Borrow<Query>> Core<Q> {
         })
     }
 
-    /// Returns the outcome of a request that ends before it is submitted, with the workload that
-    /// it would have had. Nothing is counted.
+    /// Classifies a request that ends unsubmitted, and returns its outcome. Nothing is counted.
     pub fn outcome_unsubmitted(
         &self,
         source: Arc<Source>,
@@ -48,11 +42,9 @@ impl<Q: Borrow<Query>> Core<Q> {
     ) -> RequestOutcome {
         let choice = submission.choose_workload(self.rules(), &self.rules().prepare(source), query);
         let nobody = SessionId::default();
-        Request::new(Duration::ZERO, nobody, query, &submission, choice, &self.workloads).outcome(
-            &self.workloads,
-            false,
-            Wait::default(),
-        )
+        let request =
+            Request::new(Duration::ZERO, nobody, query, &submission, choice, &self.workloads);
+        request.outcome(&self.workloads, false, Wait::default())
     }
 
     /// Gives a session another source, as after a change of account or query band, and returns its
@@ -79,8 +71,7 @@ impl<Q: Borrow<Query>> Core<Q> {
     /// the readings and all usage stay as they are. If there is no such moment and nothing else can
     /// move, the system has stalled.
     ///
-    /// Unless a `max_wait`, the blocker or an abort gives the answer, this runs a copy of the
-    /// manager into the future.
+    /// Unless a `max_wait`, the blocker or an abort settles it, this runs a copy of `self` ahead.
     pub fn unblocks_at(&self, mut now: Duration, readings: &Readings) -> Option<Duration>
     where
         Q: Clone,
@@ -92,14 +83,11 @@ impl<Q: Borrow<Query>> Core<Q> {
         future.notices.clear();
         let patience = longest_reaction(self.rules());
         let mut horizon = now + patience;
+        let ends_a_wait = |notice| {
+            matches!(notice, Notice::Started { .. } | Notice::Dropped { .. } | Notice::Abort { .. })
+        };
         loop {
             future.admit_waiters(now);
-            let ends_a_wait = |notice: Notice| {
-                matches!(
-                    notice,
-                    Notice::Started { .. } | Notice::Dropped { .. } | Notice::Abort { .. }
-                )
-            };
             if future.notices.drain(..).any(ends_a_wait) {
                 return Some(now);
             }
@@ -129,25 +117,26 @@ impl<Q: Borrow<Query>> Core<Q> {
         self.blocker_acts_at().filter(|_| is_forceful).or_else(|| {
             let (id, at) = self.firing_times().min_by_key(|due| due.1)?;
             self.check_after(at).filter(|&check| {
-                matches!(self.verdict(check, id).1, Some((_, ExceptionEffect::Abort)))
+                matches!(self.verdict(check, id).1, Some((_, ExceptionAction::Abort)))
             })
         })
     }
 
+    /// Returns the time of the first check at or after `at`, if checks are being made.
     fn check_after(&self, at: Duration) -> Option<Duration> {
-        Some(multiple_from(at, self.timer.check_interval).max(self.next_check()?))
+        Some(round_up(at, self.timer.check_interval).max(self.next_check()?))
     }
 
     fn skip_fruitless_checks(&mut self) {
         let settings = self.active.rules.settings();
         let first =
             earlier(self.firing_times().map(|due| due.1).min(), self.blocker.next_due(settings));
-        let first = first.map(|at| multiple_from(at, settings.exception_interval));
+        let first = first.map(|at| round_up(at, settings.exception_interval));
         self.timer.next_check = first.map(|at| self.timer.next_check.unwrap_or_default().max(at));
     }
 }
 
-/// Returns how long a new state can take to appear after the last thing that happens only once.
+/// Returns the longest time that the state can take to react to a change.
 fn longest_reaction(rules: &Ruleset) -> Duration {
     let events = rules.events().iter().map(|event| match event.when {
         Condition::Workload(_, WorkloadTest::QueueTime(wait)) => wait + event.qualify,

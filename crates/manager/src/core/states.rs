@@ -31,16 +31,6 @@ pub struct AmpReading {
     pub flow_control: bool,
 }
 
-impl AmpReading {
-    fn meets(self, test: AmpTest) -> bool {
-        match test {
-            AmpTest::AvailableAwts(most) => self.available_awts <= most,
-            AmpTest::AwtsInUse(least) => self.awts_in_use >= least,
-            AmpTest::FlowControl => self.flow_control,
-        }
-    }
-}
-
 /// Everything that the conditions of events are tested on.
 pub(super) struct Sample<'a> {
     pub(super) at: Duration,
@@ -52,10 +42,10 @@ pub(super) struct Sample<'a> {
 }
 
 #[derive(Debug, Clone, Default)]
-struct EventTrack {
+pub(super) struct EventTrack {
     /// When the present run of true samples began. If AMPs qualify one by one, each has an entry.
     true_since: Vec<Option<Duration>>,
-    is_raised: bool,
+    pub(super) is_raised: bool,
     in_force: bool,
 }
 
@@ -64,7 +54,11 @@ impl EventTrack {
         let is_true = match (event.when, sample.readings) {
             (Condition::Amps { .. } | Condition::CpuPercent(_), None) => return,
             (Condition::Amps { test, amps, same_amps }, Some(readings)) => {
-                let truths = readings.amps.iter().map(|amp| amp.meets(test));
+                let truths = readings.amps.iter().map(|amp| match test {
+                    AmpTest::AvailableAwts(most) => amp.available_awts <= most,
+                    AmpTest::AwtsInUse(least) => amp.awts_in_use >= least,
+                    AmpTest::FlowControl => amp.flow_control,
+                });
                 if same_amps {
                     return self.qualify(event, sample.at, truths, amps);
                 }
@@ -107,7 +101,7 @@ impl EventTrack {
 /// The events, health condition, environment and state that are in force.
 #[derive(Debug, Clone)]
 pub(super) struct States {
-    events: IdVec<EventId, EventTrack>,
+    pub(super) events: IdVec<EventId, EventTrack>,
     /// When each health condition that is in force came into force.
     entered: IdVec<HealthId, Option<Duration>>,
     pub(super) health: HealthId,
@@ -138,9 +132,8 @@ impl States {
         };
         let mut carried = Self::new(new);
         for (track, event) in carried.events.iter_mut().zip(new.events()) {
-            let same = old
-                .events()
-                .first_id(|e| fold(&e.name) == fold(&event.name) && same_test(e, event));
+            let name = fold(&event.name);
+            let same = old.events().first_id(|e| fold(&e.name) == name && same_test(e, event));
             *track = same.map(|index| self.events[index].clone()).unwrap_or_default();
         }
         for (entered, health) in carried.entered.iter_mut().zip(new.health()) {
@@ -150,12 +143,7 @@ impl States {
         carried
     }
 
-    pub(super) fn set_raised(&mut self, event: EventId, is_raised: bool) {
-        self.events[event].is_raised = is_raised;
-    }
-
-    /// Samples the `wanted` events and selects the state. Returns the events that fired or
-    /// cleared, each with whether it is now in force.
+    /// Samples the `wanted` events and selects the state. Lists which fired (`true`) or cleared.
     pub(super) fn sample(
         &mut self,
         rules: &Ruleset,

@@ -8,11 +8,10 @@ use ampgate_dbql::EventKind;
 use ampgate_rules::ruleset::{EventId, WorkloadId};
 use jiff::civil::DateTime;
 
-use super::machine::Core;
-use super::notice::{Cause, Notice};
-use super::states::{Readings, Sample, States};
-use super::timer::{earlier, multiple_after, multiple_from, multiple_until};
+use super::states::{Sample, States};
+use super::timer::{earlier, multiple_after, round_down, round_up};
 use super::workloads::WorkloadClass;
+use super::{Core, Notice, Readings};
 
 impl<Q: Borrow<Query>> Core<Q> {
     /// Returns the latest time at which to call [`tick`](Self::tick) and
@@ -22,8 +21,7 @@ impl<Q: Borrow<Query>> Core<Q> {
         earlier(earlier(self.timer.next_sample, self.next_check()), self.queue.next_deadline())
     }
 
-    /// Samples the events and selects the state, then checks exceptions and the blocker, each only
-    /// if it is due.
+    /// Does what is due: samples events and selects the state, then checks exceptions and blockers.
     #[inline]
     pub fn tick(&mut self, now: Duration, readings: &Readings) {
         if self.timer.is_sample_due(now) {
@@ -50,7 +48,9 @@ impl<Q: Borrow<Query>> Core<Q> {
 
     #[inline]
     pub(super) fn next_check(&self) -> Option<Duration> {
-        self.timer.next_check.filter(|_| !self.watches.is_empty() || !self.blocker.is_empty())
+        self.timer
+            .next_check
+            .filter(|_| !self.watches.is_empty() || !self.blocker.waiters.is_empty())
     }
 
     /// Makes sure that a check comes at the next multiple of the interval.
@@ -64,7 +64,7 @@ impl<Q: Borrow<Query>> Core<Q> {
 
     pub(super) fn check_on_schedule(&mut self, now: Duration) {
         let interval = self.timer.check_interval;
-        self.check(now, multiple_until(now, interval));
+        self.check(now, round_down(now, interval));
         let blocks = self.blocker.next_due(self.rules().settings()).is_some();
         self.timer.next_check =
             (blocks || !self.watches.is_empty()).then(|| multiple_after(now, interval));
@@ -82,11 +82,11 @@ impl<Q: Borrow<Query>> Core<Q> {
 
     /// Returns when time alone could next make a sample differ from the last one.
     pub(super) fn next_sample_by_time(&self, now: Duration) -> Option<Duration> {
-        let at = multiple_until(now, self.timer.sample_interval);
+        let at = round_down(now, self.timer.sample_interval);
         let sample =
             Sample { at, start: self.system.start, readings: None, workloads: &self.workloads };
         let next = self.states.next_change(self.rules(), &sample)?;
-        Some(multiple_from(next, self.timer.sample_interval))
+        Some(round_up(next, self.timer.sample_interval))
     }
 
     /// Samples the `wanted` events, and puts the state and the priorities that result into effect.
@@ -103,7 +103,7 @@ impl<Q: Borrow<Query>> Core<Q> {
             let throttles: Vec<_> = self.active.throttles_in(self.states.state).collect();
             for (index, throttle) in throttles.into_iter().enumerate() {
                 let excesses = self.queue.set_limit(now, index, throttle.limit);
-                self.log_excesses(now, None, Cause::STATE_CHANGE, excesses);
+                self.log_excesses(now, None, "state change", excesses);
             }
         }
         if self.states.environment != environment {
@@ -118,7 +118,7 @@ impl<Q: Borrow<Query>> Core<Q> {
         wanted: impl Fn(EventId) -> bool,
     ) {
         // A real clock's tick comes a little late, which must not cost an event a whole interval.
-        let at = readings.map_or(now, |_| multiple_until(now, self.timer.sample_interval));
+        let at = readings.map_or(now, |_| round_down(now, self.timer.sample_interval));
         let sample = Sample { at, start: self.system.start, readings, workloads: &self.workloads };
         for (event, in_force) in self.states.sample(&self.active.rules, &sample, wanted) {
             let kind = if in_force { EventKind::EventFired } else { EventKind::EventCleared };
@@ -128,8 +128,9 @@ impl<Q: Borrow<Query>> Core<Q> {
     }
 
     pub(super) fn log_state_change(&mut self, now: Duration) {
-        let detail =
-            format!("environment {}, health {}", self.environment().name, self.health().name);
+        let environment = &self.rules().environments()[self.states.environment].name;
+        let health = &self.rules().health()[self.states.health].name;
+        let detail = format!("environment {environment}, health {health}");
         self.log(now, EventKind::StateChange, None, Some(self.state().name.clone()), detail);
     }
 
@@ -156,7 +157,7 @@ impl<Q: Borrow<Query>> Core<Q> {
         if changed.iter().any(|&workload| self.workloads[workload].waiting > 0) {
             for id in self.queue.waiters() {
                 if changed.binary_search(&self.request(id).workload).is_ok() {
-                    self.reassign(now, id, Cause::STATE_CHANGE);
+                    self.reassign(now, id, "state change");
                 }
             }
         }

@@ -35,13 +35,10 @@ impl Timer {
         }
     }
 
-    pub(super) fn restarted(rules: &Ruleset, now: Duration) -> Self {
-        let new = Self::new(rules);
-        Self {
-            next_sample: new.next_sample.map(|_| multiple_after(now, new.sample_interval)),
-            next_check: Some(multiple_after(now, new.check_interval)),
-            ..new
-        }
+    pub(super) fn restart(&mut self, rules: &Ruleset, now: Duration) {
+        *self = Self::new(rules);
+        self.next_sample = self.next_sample.map(|_| multiple_after(now, self.sample_interval));
+        self.next_check = Some(multiple_after(now, self.check_interval));
     }
 
     #[inline]
@@ -64,16 +61,16 @@ impl Timer {
     }
 }
 
-pub(super) fn multiple_until(time: Duration, interval: Duration) -> Duration {
+pub(super) fn round_down(time: Duration, interval: Duration) -> Duration {
     time - Duration::from_nanos((time.as_nanos() % interval.as_nanos()) as u64)
 }
 
 pub(super) fn multiple_after(time: Duration, interval: Duration) -> Duration {
-    multiple_until(time, interval) + interval
+    round_down(time, interval) + interval
 }
 
-pub(super) fn multiple_from(time: Duration, interval: Duration) -> Duration {
-    multiple_until(time + interval - Duration::from_nanos(1), interval)
+pub(super) fn round_up(time: Duration, interval: Duration) -> Duration {
+    round_down(time + interval - Duration::from_nanos(1), interval)
 }
 
 #[inline]

@@ -1,20 +1,15 @@
 //! What the caller reports about requests, and the checks that act on those reports.
 
 use std::borrow::Borrow;
-use std::sync::Arc;
 use std::time::Duration;
 
 use ampgate_classify::{Query, Statement};
 use ampgate_dbql::EventKind;
-use ampgate_rules::ruleset::BlockAction;
-use ampgate_throttle::Ticket as RequestId;
+use ampgate_rules::ruleset::{BlockAction, ExceptionAction};
 
-use super::exceptions::{ExceptionEffect, ExceptionRule, Progress, Usage, harshest};
-use super::machine::Core;
-use super::names::NameId;
-use super::notice::Cause;
-use super::outcome::Reason;
+use super::checks::{ExceptionRule, Watch, harshest};
 use super::request::Request;
+use super::{Core, NameId, Reason, RequestId, Usage};
 
 impl<Q: Borrow<Query>> Core<Q> {
     /// Whether any exception can still fire for the request. If not, its usage is ignored.
@@ -61,11 +56,11 @@ impl<Q: Borrow<Query>> Core<Q> {
             && let Some(request) = self.queue.get_mut(id).filter(|request| request.phase < phase)
         {
             request.phase = phase;
-            self.reassign(now, id, Cause::WEIGHT_CHANGE);
+            self.reassign(now, id, "weight change");
         }
     }
 
-    /// Begins or ends the watch on a running request, as its workload and its past require.
+    /// Watches a running request if an exception can still fire for it, and otherwise stops.
     pub(super) fn update_watch(&mut self, now: Duration, id: RequestId) {
         let request = self.request(id);
         let is_needed = request.stopped.is_none() && self.unfired(request).next().is_some();
@@ -73,8 +68,7 @@ impl<Q: Borrow<Query>> Core<Q> {
             (None, true) => {
                 let arrived = request.arrived;
                 self.want_check(now);
-                let watch =
-                    Progress { request: id, arrived, usage: Usage::default(), reported: now };
+                let watch = Watch { request: id, arrived, usage: Usage::default(), reported: now };
                 self.request_mut(id).watch = Some(self.watches.insert(watch));
             }
             (Some(watch), false) => {
@@ -105,7 +99,7 @@ impl<Q: Borrow<Query>> Core<Q> {
             self.log(now, kind, Some(self.request(id).tag), None, detail);
             match action {
                 BlockAction::Log => {}
-                BlockAction::Release => self.force(now, id, Cause::BLOCKER_RELEASE),
+                BlockAction::Release => _ = self.force(now, id, "blocker release"),
                 BlockAction::Abort => self.stop(now, id, Reason::Blocker, None),
             }
         }
@@ -119,25 +113,25 @@ impl<Q: Borrow<Query>> Core<Q> {
 
     #[inline]
     fn fires_at(&self, request: &Request<Q>) -> Option<Duration> {
-        let progress = &self.watches[request.watch?];
-        self.unfired(request).filter_map(|rule| progress.passes_at(&rule.when)).min()
+        let watch = &self.watches[request.watch?];
+        self.unfired(request).filter_map(|rule| watch.passes_at(&rule.when)).min()
     }
 
-    fn unfired(&self, request: &Request<Q>) -> impl Iterator<Item = &Arc<ExceptionRule>> {
+    fn unfired(&self, request: &Request<Q>) -> impl Iterator<Item = &ExceptionRule> {
         let rules = self.active.exceptions[request.workload].iter();
         rules.filter(|rule| !request.fired.contains(&rule.name))
     }
 
-    /// Returns the exceptions that a check would fire, and the one whose effect would be applied.
+    /// Returns the exceptions that a check would fire, and the one whose action would be taken.
     pub(super) fn verdict(
         &self,
         now: Duration,
         id: RequestId,
-    ) -> (Vec<Arc<ExceptionRule>>, Option<(NameId, ExceptionEffect)>) {
+    ) -> (Vec<ExceptionRule>, Option<(NameId, ExceptionAction)>) {
         let request = self.request(id);
         let passes_at = |rule: &ExceptionRule| self.watches[request.watch?].passes_at(&rule.when);
         let fired = self.unfired(request).filter(|rule| passes_at(rule).is_some_and(|t| t <= now));
-        let fired: Vec<_> = fired.cloned().collect();
+        let fired: Vec<_> = fired.copied().collect();
         let is_select = request.query.borrow().statement == Some(Statement::Select);
         let priority = |workload| self.workloads[workload].class.priority;
         let chosen = harshest(&fired, is_select && !request.has_written, priority);
@@ -153,23 +147,21 @@ impl<Q: Borrow<Query>> Core<Q> {
             request.fired = [&request.fired[..], &[rule.name]].concat().into();
             request.exception_value |= bits;
             let detail = match chosen.filter(|&(name, _)| name == rule.name) {
-                None => format!("{thresholds}: logged"),
-                Some((_, ExceptionEffect::Abort)) => format!("{thresholds}: aborted"),
-                Some((_, ExceptionEffect::MoveTo(to))) => {
+                Some((_, ExceptionAction::Abort)) => format!("{thresholds}: aborted"),
+                Some((_, ExceptionAction::MoveTo(to))) => {
                     format!("{thresholds}: moved to {}", self.workload_name(to))
                 }
+                _ => format!("{thresholds}: logged"),
             };
             let name = self.name(rule.name).name.clone();
             self.log(now, EventKind::Exception, Some(self.request(id).tag), Some(name), detail);
         }
         match chosen {
-            None => self.update_watch(now, id),
-            Some((rule, ExceptionEffect::Abort)) => {
-                self.stop(now, id, Reason::Exception, Some(rule));
+            Some((rule, ExceptionAction::Abort)) => {
+                self.stop(now, id, Reason::Exception, Some(rule))
             }
-            Some((_, ExceptionEffect::MoveTo(to))) => {
-                self.transfer(now, id, to, Cause::EXCEPTION_MOVE);
-            }
+            Some((_, ExceptionAction::MoveTo(to))) => self.transfer(now, id, to, "exception move"),
+            _ => self.update_watch(now, id),
         }
     }
 }

@@ -8,9 +8,9 @@ use std::time::Duration;
 use ampgate_rules::ruleset::{
     Condition, IdVec, Priority, QueueOrder, Ruleset, WorkloadId, WorkloadTest,
 };
-use ampgate_throttle::Ticket as RequestId;
 
-use super::names::{NameId, NameInterner};
+use super::names::NameInterner;
+use super::{NameId, RequestId};
 
 pub(super) type Workloads = IdVec<WorkloadId, WorkloadState>;
 
@@ -53,7 +53,7 @@ impl WorkloadClass {
         priority: Priority,
         names: &mut NameInterner,
     ) -> Self {
-        let (number, name) = names.workload(&name, priority);
+        let (number, name) = names.workload(name, priority);
         let queue_rank = match rules.settings().queue_order {
             QueueOrder::Time => Reverse(0),
             QueueOrder::Priority => Reverse(priority.rank()),

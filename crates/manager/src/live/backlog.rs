@@ -1,17 +1,17 @@
 //! The records and events that wait behind the lock for the sink to take them.
 
+use std::io;
 use std::sync::Arc;
 use std::time::Duration;
-use std::{fmt, io};
 
-use ampgate_classify::{Query, Source};
 use ampgate_dbql::{Event, Failure, Outcome, Record, codes};
 
 use super::clock::Calendar;
-use crate::core::{NameTable, RequestOutcome, Usage};
+use crate::core::{NameTable, RequestOutcome};
 use crate::record::Recorder;
+use crate::{Query, Source, Usage};
 
-/// The most records that the sink gets at once. The logger stops lingering when this many wait.
+/// The most records that the sink gets at once. The logger stops waiting for more at this number.
 pub(super) const BATCH: usize = 4096;
 
 /// The start of a request's record. The session makes it before it takes the lock.
@@ -43,18 +43,11 @@ impl Draft {
     }
 }
 
-/// How a request ended for its owner. If the manager stopped it, its outcome overrides this.
-pub(super) enum Ending {
-    Ran,
-    Refused,
-    Cancelled,
-    Unfinished,
-}
-
 pub(super) struct Ended {
     pub(super) draft: Box<Draft>,
     pub(super) outcome: RequestOutcome,
-    pub(super) ending: Ending,
+    /// How it ended for its owner, who aborts it by cancelling the wait. `outcome` overrides this.
+    pub(super) ending: Outcome,
 }
 
 impl Ended {
@@ -65,17 +58,15 @@ impl Ended {
         calendar: &Calendar,
     ) -> Record {
         let Draft { query_id, session_id, arrived, ended, usage, blocked, .. } = *self.draft;
+        let Draft { source, query, failure, .. } = &*self.draft;
         let (outcome, error) = match self.ending {
-            Ending::Ran if self.draft.failure.is_none() => (Outcome::Completed, None),
-            Ending::Ran => (Outcome::Aborted, self.draft.failure.clone()),
-            Ending::Refused => (Outcome::Rejected, None),
-            Ending::Unfinished => (Outcome::Unfinished, None),
-            Ending::Cancelled => {
+            Outcome::Completed if failure.is_some() => (Outcome::Aborted, failure.clone()),
+            Outcome::Aborted => {
                 let text = "cancelled: the caller stopped waiting".into();
                 (Outcome::Aborted, Some(Arc::new(Failure { code: codes::CANCELLED, text })))
             }
+            ending => (ending, None),
         };
-        let Draft { source, query, .. } = &*self.draft;
         let mut record = Record {
             session_id: session_id.into(),
             first_step: self.outcome.started.then_some(self.outcome.delay).into(),
@@ -107,24 +98,25 @@ pub struct LogStatus {
     pub error: Option<Arc<io::Error>>,
 }
 
+impl LogStatus {
+    pub(super) fn into_result(self) -> Result<(), LogError> {
+        let Self { lost, error, .. } = self;
+        if lost > 0 || error.is_some() { Err(LogError { lost, error }) } else { Ok(()) }
+    }
+}
+
 /// The error for a log that has lost entries or could not be written.
 #[derive(Debug, Clone, thiserror::Error)]
+#[error("the query log is not whole (entries lost: {lost}): {}", match .error {
+    Some(error) => format!("its sink failed: {error}"),
+    None => "its sink fell behind by more than the backlog holds".to_owned(),
+})]
 #[non_exhaustive]
 pub struct LogError {
     /// How many records and events were lost.
     pub lost: u64,
     /// The sink's first error. If there is none, the sink was too slow.
     pub error: Option<Arc<io::Error>>,
-}
-
-impl fmt::Display for LogError {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "the query log is not whole (entries lost: {}): ", self.lost)?;
-        match &self.error {
-            Some(error) => write!(f, "its sink failed: {error}"),
-            None => f.write_str("its sink fell behind by more than the backlog holds"),
-        }
-    }
 }
 
 pub(super) enum LogEntry {
@@ -148,7 +140,7 @@ impl LogBatch {
 
 #[derive(Default)]
 pub(super) struct Backlog {
-    capacity: usize,
+    pub(super) capacity: usize,
     pub(super) batch: LogBatch,
     /// The count in `status.backlog` includes the entries that the logger is working on.
     pub(super) status: LogStatus,
@@ -156,10 +148,6 @@ pub(super) struct Backlog {
 }
 
 impl Backlog {
-    pub(super) fn new(capacity: usize) -> Self {
-        Self { capacity, ..Self::default() }
-    }
-
     /// Adds an entry, or counts it as lost if there is no room. Returns whether to wake the logger.
     pub(super) fn push(&mut self, entry: LogEntry) -> bool {
         if self.is_closed {
@@ -178,7 +166,7 @@ impl Backlog {
         was_empty || (has_room && self.is_pressing())
     }
 
-    /// Whether the logger should stop lingering.
+    /// Whether the logger should take the batch now, without waiting for more entries.
     pub(super) fn is_pressing(&self) -> bool {
         let waiting = self.batch.requests.len() + self.batch.events.len();
         self.is_closed || waiting >= BATCH.min(self.capacity / 2)

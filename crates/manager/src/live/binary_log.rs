@@ -6,7 +6,7 @@ use std::path::Path;
 
 use ampgate_dbql::{Record, binary};
 
-use super::sink::Sink;
+use super::Sink;
 
 /// A sink that writes a binary log, which can be replayed. The file also counts any lost records.
 ///

@@ -9,7 +9,7 @@ use jiff::{SignedDuration, Timestamp};
 #[cfg(test)]
 pub(super) use by_hand::Clock;
 
-/// A smaller difference between the two clocks is the noise of reading one after the other.
+/// The least jump of the system's clock that counts. Less is noise from reading two clocks in turn.
 const LEAST_STEP: SignedDuration = SignedDuration::from_secs(1);
 
 #[cfg(not(test))]
@@ -35,15 +35,11 @@ impl Clock {
 /// Turns the manager's time into local time, across changes of summer time or the system's clock.
 #[derive(Clone)]
 pub(super) struct Calendar {
-    zone: TimeZone,
-    origin: Timestamp,
+    pub(super) zone: TimeZone,
+    pub(super) origin: Timestamp,
 }
 
 impl Calendar {
-    pub(super) fn new(clock: &Clock, zone: TimeZone) -> Self {
-        Self { zone, origin: clock.origin() }
-    }
-
     /// Follows the system's clock if it has been set or the machine has slept.
     pub(super) fn resync(&mut self, clock: &Clock) {
         let origin = clock.origin();

@@ -4,10 +4,8 @@ use std::sync::Arc;
 use std::task::Waker;
 use std::time::Duration;
 
-use ampgate_classify::Source;
-
 use super::backlog::Draft;
-use crate::core::{Refusal, RequestId, SessionId, Usage};
+use crate::{Refusal, RequestId, SessionId, Source, Usage};
 
 slotmap::new_key_type! {
     /// Identifies an [`Entry`]. The core knows it as the request's tag.
@@ -24,8 +22,8 @@ pub(super) struct SessionEntry {
     pub(super) source: Arc<Source>,
     /// The log's `SessionID`.
     pub(super) number: u64,
-    /// The session's waiters, for the blocker. Later waiters weed out those that no longer wait, so
-    /// that a release need not touch this list.
+    /// The session's waiters, for the blocker. To keep a release fast, a request that stops
+    /// waiting stays listed until the list is full.
     pub(super) waiters: Vec<RequestId>,
 }
 
@@ -63,6 +61,7 @@ pub(super) struct Progress {
     pub(super) has_unseen_move: bool,
     /// The futures that wait for an abort or a move, each under a number of its own.
     pub(super) listeners: Vec<(u64, Waker)>,
+    pub(super) last_listener: u64,
 }
 
 impl Progress {
@@ -72,12 +71,6 @@ impl Progress {
         let Some(usage) = self.reported else { return timed };
         let growth = if usage.is_blocked { now - self.reported_at } else { Duration::ZERO };
         timed.saturating_add(usage.blocked).saturating_add(growth)
-    }
-
-    pub(super) fn usage(&self, now: Duration) -> Usage {
-        let usage = self.reported.unwrap_or_default();
-        let is_blocked = usage.is_blocked || self.blocked_since.is_some();
-        Usage { blocked: self.blocked(now), is_blocked, ..usage }
     }
 }
 

@@ -7,14 +7,12 @@ use std::pin::{Pin, pin};
 use std::sync::Arc;
 use std::task::{Context, Poll};
 
-use ampgate_classify::Query;
 use ampgate_dbql::codes;
 use tower_layer::Layer;
 use tower_service::Service;
 
-use super::permit::Permit;
-use super::session::Session;
-use crate::core::Refusal;
+use super::{Permit, Session};
+use crate::{Query, Refusal};
 
 type BoxError = Box<dyn Error + Send + Sync>;
 type Describe<R> = dyn Fn(&R) -> Result<(Session, Query), Refusal> + Send + Sync;

@@ -1,22 +1,22 @@
-//! The manager's handle: its start, logons and an administrator's commands.
+//! The manager's handle: its start, logons, and an administrator's commands and views.
 
 use std::fmt;
 use std::sync::Arc;
+use std::time::Duration;
 
-use ampgate_classify::Source;
-use ampgate_rules::{ConfigError, Ruleset};
 use jiff::tz::TimeZone;
 
-use super::backlog::{Backlog, LogError};
-use super::handle::{Logon, Threads, spawn};
-use super::session::{Locks, Session};
-use super::shared::Shared;
-use super::sink::Sink;
-use super::{logger, timer};
-use crate::core::{CommandError, Readings, Refusal, RequestId};
+use super::entry::EntryId;
+use super::permit::Logon;
+use super::state::{Shared, State};
+use super::threads::Threads;
+use super::{Locks, LogError, LogStatus, Session, Sink};
+use crate::core::WorkloadStatus;
+use crate::{
+    CommandError, ConfigError, CounterStatus, Readings, Refusal, RequestId, Ruleset, Source,
+};
 
-/// The default number of records and events that may wait for a slow sink. Each takes about half a
-/// kilobyte. [`Builder::backlog`] sets another number.
+/// The default for [`Builder::backlog`]. Each record or event takes about half a kilobyte.
 pub const DEFAULT_BACKLOG: usize = 1_000_000;
 
 /// Applies a ruleset to the requests of a service. Clones are cheap and share one manager.
@@ -27,6 +27,44 @@ pub const DEFAULT_BACKLOG: usize = 1_000_000;
 pub struct Manager {
     pub(super) shared: Arc<Shared>,
     pub(super) threads: Arc<Threads>,
+}
+
+/// The manager's counters and requests at one moment.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Snapshot {
+    /// The ruleset's present state.
+    pub state: Arc<str>,
+    /// How many sessions are logged on.
+    pub sessions: usize,
+    /// The counters, as [`Manager::counters`] lists them.
+    pub counters: Vec<CounterStatus>,
+    /// Each workload's counts, in evaluation order.
+    pub workloads: Vec<WorkloadStatus>,
+    /// The requests that run, in arrival order.
+    pub running: Vec<RequestStatus>,
+    /// The requests that wait, in queue order.
+    pub waiting: Vec<RequestStatus>,
+}
+
+/// A request that runs or waits.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct RequestStatus {
+    /// The id by which the [`Manager`]'s commands name the request.
+    pub id: RequestId,
+    /// Its `QueryID` in the log and in events.
+    pub query_id: u64,
+    /// Who sent it.
+    pub source: Arc<Source>,
+    /// The workload that it is in.
+    pub workload: Arc<str>,
+    /// The time since it arrived.
+    pub age: Duration,
+    /// The part of `age` that it has spent in the delay queue.
+    pub delay: Duration,
+    /// The full counters that keep it waiting. This is empty for a request that runs.
+    pub held_by: Vec<CounterStatus>,
 }
 
 /// Starts a [`Manager`] with a log or another time zone.
@@ -50,7 +88,7 @@ impl Builder {
         Self { backlog: entries, ..self }
     }
 
-    /// Sets the zone of the ruleset's periods and the log's timestamps, in place of the system's.
+    /// Sets the zone of the ruleset's periods and the log's timestamps, instead of the system's.
     pub fn time_zone(self, zone: TimeZone) -> Self {
         Self { zone: Some(zone), ..self }
     }
@@ -60,13 +98,10 @@ impl Builder {
     /// # Panics
     /// Panics if the operating system cannot start a thread.
     pub fn start(self) -> Manager {
-        let backlog = self.sink.is_some().then(|| Backlog::new(self.backlog));
+        let backlog = self.sink.is_some().then_some(self.backlog);
         let zone = self.zone.unwrap_or_else(TimeZone::system);
         let shared = Arc::new(Shared::new(self.rules, zone, backlog));
-        let timer = Some(spawn("ampgate-timer", &shared, timer::run));
-        let logger = self.sink.map(|sink| spawn("ampgate-log", &shared, |s| logger::run(s, sink)));
-        let threads = Arc::new(Threads { shared: shared.clone(), timer, logger: logger.into() });
-        Manager { shared, threads }
+        Manager { threads: Arc::new(Threads::start(shared.clone(), self.sink)), shared }
     }
 }
 
@@ -84,8 +119,7 @@ impl Manager {
         Builder { rules: rules.into(), sink: None, backlog: DEFAULT_BACKLOG, zone: None }
     }
 
-    /// Opens a session. Everything that depends on who asks is worked out here, so keep a session
-    /// for many requests.
+    /// Opens a session. Keep it for many requests: all that depends on who asks is worked out here.
     ///
     /// # Errors
     /// Fails if a filter or a session limit refuses the logon.
@@ -93,8 +127,9 @@ impl Manager {
         let source = source.into();
         let id = self.shared.state.lock().log_on(source.clone());
         #[cfg(feature = "tracing")]
-        if let Err(refusal) = &id {
-            super::trace::refused_logon(&source.user, refusal);
+        if let Err(Refusal { reason, rule }) = &id {
+            let rule = rule.as_deref();
+            tracing::info!(target: "ampgate", user = &*source.user, rule, ?reason, "logon refused");
         }
         let Self { shared, threads } = self.clone();
         let locks = (Locks::None as u8).into();
@@ -195,16 +230,70 @@ impl Manager {
         });
     }
 
+    /// Lists every counter and request. Admission waits meanwhile, for a time that grows with the
+    /// number of requests. For metrics, [`counters`](Self::counters) costs less.
+    pub fn snapshot(&self) -> Snapshot {
+        self.shared.change(|state, _| {
+            // A waiter may have reached its `max_wait` since the last operation.
+            state.settle();
+            let core = &state.core;
+            let mut running: Vec<_> =
+                core.requests().filter(|&(id, _)| !core.is_waiting(id)).collect();
+            running.sort_unstable();
+            let describe = |(id, _)| status(state, id);
+            Snapshot {
+                state: core.state().name.clone(),
+                sessions: state.sessions.len(),
+                counters: core.counters().collect(),
+                workloads: core.workloads().collect(),
+                running: running.into_iter().map(describe).collect(),
+                waiting: core.waiters().into_iter().map(describe).collect(),
+            }
+        })
+    }
+
+    /// Lists the throttles' counters. A counter for one key is listed only while it is in use.
+    pub fn counters(&self) -> Vec<CounterStatus> {
+        self.shared.state.lock().core.counters().collect()
+    }
+
+    /// Returns how well the sink is keeping up. Without a sink, all figures are zero.
+    pub fn log_status(&self) -> LogStatus {
+        self.shared.log_status()
+    }
+
+    /// Whether every table of sessions and requests is empty. The tests use this to find leaks.
+    #[doc(hidden)]
+    pub fn is_idle(&self) -> bool {
+        let State { core, entries, sessions, blockers, .. } = &*self.shared.state.lock();
+        core.is_empty() && entries.is_empty() && sessions.is_empty() && blockers.is_empty()
+    }
+
     /// Ends the log, and blocks until the sink has all of it. Call this before the process exits.
     ///
-    /// Requests that have not ended are logged as unfinished. They go on, and so does admission,
-    /// but nothing more is logged.
+    /// Requests that have not ended are logged as unfinished. They and later ones go on unlogged.
     ///
     /// # Errors
     /// Fails if any record or event was lost, or if the sink returned an error.
     pub fn close_log(&self) -> Result<(), LogError> {
         self.threads.close_log();
-        logger::verdict(&self.shared)
+        self.log_status().into_result()
+    }
+}
+
+fn status(state: &State, id: RequestId) -> RequestStatus {
+    let outcome = state.core.outcome(state.now, id).expect("the request has not ended");
+    let entry = &state.entries[EntryId::from_tag(outcome.tag)];
+    let full = state.core.claims(id).filter(|claim| claim.is_full && !outcome.started);
+    RequestStatus {
+        id,
+        query_id: entry.query_id,
+        // Only a permit that was leaked outlives its session.
+        source: state.sessions.get(entry.session).map(|s| s.source.clone()).unwrap_or_default(),
+        workload: state.core.name(outcome.final_workload).name.clone(),
+        age: state.now - entry.arrived,
+        delay: outcome.delay,
+        held_by: full.map(|claim| claim.counter).collect(),
     }
 }
 

@@ -5,15 +5,15 @@ use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
+use ampgate_dbql::Outcome;
 use jiff::tz::TimeZone;
 use loom::future::block_on;
 use loom::thread::{self, JoinHandle};
 use rstest::rstest;
 
-use super::backlog::{Backlog, Ending};
-use super::handle::Threads;
-use super::shared::Shared;
-use super::{Manager, Session, timer};
+use super::state::Shared;
+use super::threads::{Threads, keep_time};
+use super::{Manager, Session};
 use crate::core::Reason;
 use crate::{Query, Ruleset, Source};
 
@@ -57,7 +57,7 @@ struct Rig {
 
 impl Rig {
     fn new(rules: &Arc<Ruleset>, zone: TimeZone) -> Self {
-        let shared = Arc::new(Shared::new(rules.clone(), zone, Some(Backlog::new(100))));
+        let shared = Arc::new(Shared::new(rules.clone(), zone, Some(100)));
         let threads = Threads { shared: shared.clone(), timer: None, logger: None.into() };
         let manager = Manager { shared, threads: threads.into() };
         Self { session: manager.log_on(Source::user("ann")).unwrap(), manager, timer: None }
@@ -65,7 +65,7 @@ impl Rig {
 
     fn start_timer(&mut self) {
         let shared = self.manager.shared.clone();
-        self.timer = Some(spawn(move || timer::run(&shared)));
+        self.timer = Some(spawn(move || keep_time(&shared)));
     }
 
     /// The timer's sleep ends only if the time that it asked for has come.
@@ -87,16 +87,16 @@ impl Rig {
             timer.join().unwrap();
         }
         drop(self.session);
+        assert!(self.manager.is_idle());
         let mut state = shared.state.lock();
-        assert!(state.is_empty());
         let log = &mut state.backlog.as_mut().unwrap().batch.requests;
         log.sort_by_key(|ended| ended.draft.query_id);
         let endings = log.iter().map(|ended| match (ended.outcome.stopped, &ended.ending) {
             (Some(Reason::MaxWait), _) => "timed out",
             (Some(Reason::Administrator), _) => "aborted",
-            (None, Ending::Ran) => "ran",
-            (None, Ending::Cancelled) if ended.outcome.started => "cancelled once granted",
-            (None, Ending::Cancelled) => "cancelled",
+            (None, Outcome::Completed) => "ran",
+            (None, Outcome::Aborted) if ended.outcome.started => "cancelled once granted",
+            (None, Outcome::Aborted) => "cancelled",
             _ => panic!("no model ends a request so"),
         });
         endings.collect()

@@ -3,16 +3,35 @@
 use std::borrow::Cow;
 use std::future::poll_fn;
 use std::sync::Arc;
-use std::task::{Poll, Waker};
+use std::sync::atomic::AtomicU8;
+use std::task::{Poll, Wake, Waker};
+use std::time::{Duration, Instant};
 use std::{fmt, mem, thread};
 
 use ampgate_dbql::{Failure, codes};
-use ampgate_rules::ruleset::Priority;
 
 use super::entry::EntryId;
-use super::handle::Logon;
-use super::state::{Accepted, State};
-use crate::core::{Refusal, RequestId, SessionId, Usage};
+use super::state::{Accepted, Shared, State};
+use super::threads::Threads;
+use crate::{Priority, Refusal, RequestId, SessionId, Source, Usage};
+
+/// What a session shares with its permits. Dropping it logs the session off.
+pub(super) struct Logon {
+    pub(super) shared: Arc<Shared>,
+    pub(super) id: SessionId,
+    pub(super) source: Arc<Source>,
+    /// The session's [`Locks`](super::Locks), as a number.
+    pub(super) locks: AtomicU8,
+    pub(super) _threads: Arc<Threads>,
+}
+
+impl Drop for Logon {
+    fn drop(&mut self) {
+        let mut state = self.shared.state.lock();
+        state.core.log_off(self.id);
+        state.sessions.remove(self.id);
+    }
+}
 
 /// Permission to run one request. Dropping it, even in a panic, frees the request's slots.
 ///
@@ -68,8 +87,7 @@ impl<'s> Permit<'s> {
         self.logon.shared.state.lock().entries[self.entry].abort().cloned().map_or(Ok(()), Err)
     }
 
-    /// Says what the request has used so far, in total, and checks its exceptions at once. The last
-    /// report goes into the log.
+    /// Reports the total usage so far, and checks exceptions at once. The log gets the last report.
     ///
     /// # Errors
     /// Fails if the request must stop, as [`check`](Self::check) does.
@@ -106,8 +124,7 @@ impl<'s> Permit<'s> {
         self.listen(|state| state.entries[self.entry].abort().cloned()).await
     }
 
-    /// Waits until an exception, an administrator or a new ruleset has moved the request, and names
-    /// the workload that it is in then.
+    /// Returns the new workload once an exception, a command or a new ruleset moves the request.
     ///
     /// # Cancel safety
     /// This method is cancel safe. A move is kept until one call has returned it.
@@ -141,8 +158,20 @@ impl<'s> Permit<'s> {
         start
     }
 
-    pub(super) fn give_up(&self) {
-        self.logon.shared.change(|state, now| state.core.give_up(now, self.id));
+    /// Parks the thread until the delayed request may run, and gives up after `patience`.
+    pub(super) fn block(self, patience: Duration) -> Result<Self, Refusal> {
+        let deadline = Instant::now().checked_add(patience);
+        let waker = Waker::from(Arc::new(Unparker(thread::current())));
+        while self.poll_start(&waker)?.is_pending() {
+            match deadline.map(|deadline| deadline.saturating_duration_since(Instant::now())) {
+                None => thread::park(),
+                Some(Duration::ZERO) => {
+                    self.logon.shared.change(|state, now| state.core.give_up(now, self.id))
+                }
+                Some(left) => thread::park_timeout(left),
+            }
+        }
+        Ok(self)
     }
 
     fn workload_in(&self, state: &State) -> Arc<str> {
@@ -191,6 +220,14 @@ impl fmt::Debug for Permit<'_> {
     }
 }
 
+struct Unparker(thread::Thread);
+
+impl Wake for Unparker {
+    fn wake(self: Arc<Self>) {
+        self.0.unpark();
+    }
+}
+
 /// Takes a future's waker back when the future is dropped, so that none pile up in a loop.
 struct Listener<'a, 's> {
     permit: &'a Permit<'s>,
@@ -199,10 +236,12 @@ struct Listener<'a, 's> {
 
 impl Drop for Listener<'_, '_> {
     fn drop(&mut self) {
-        if let Some(number) = self.number {
-            let waker =
-                self.permit.logon.shared.state.lock().stop_listening(self.permit.entry, number);
-            drop(waker);
-        }
+        let Some(number) = self.number else { return };
+        let mut state = self.permit.logon.shared.state.lock();
+        let Some(progress) = &mut state.entries[self.permit.entry].progress else { return };
+        let index = progress.listeners.iter().position(|(own, _)| *own == number);
+        let _listener = index.map(|index| progress.listeners.swap_remove(index));
+        // Dropping a waker can drop a task and its permits, so the lock must be released first.
+        drop(state);
     }
 }

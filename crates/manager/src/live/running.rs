@@ -4,7 +4,7 @@ use std::task::Waker;
 
 use super::entry::{EntryId, Progress, Stage};
 use super::state::State;
-use crate::core::{RequestId, SessionId, Usage};
+use crate::{RequestId, SessionId, Usage};
 
 impl State {
     /// Takes a request's usage so far, and checks its exceptions against it.
@@ -30,7 +30,11 @@ impl State {
         let old = std::mem::replace(&mut progress.blocked_by, new.clone());
         // The new holders come first, so that a session which still blocks does so without a break.
         for session in new {
-            self.add_blocker(session);
+            let blocked = self.blockers.entry(session).or_default();
+            *blocked += 1;
+            if *blocked == 1 {
+                self.mark_waiters(session, true);
+            }
         }
         for session in old {
             self.remove_blocker(session);
@@ -40,25 +44,16 @@ impl State {
 
     /// Registers `waker` under `number`, to be woken at the request's next abort or move.
     pub(super) fn listen(&mut self, key: EntryId, number: &mut Option<u64>, waker: &Waker) {
-        let number = *number.get_or_insert_with(|| {
-            self.last_listener += 1;
-            self.last_listener
-        });
-        let listeners = &mut self.entries[key].progress.get_or_insert_default().listeners;
-        match listeners.iter_mut().find(|(own, _)| *own == number) {
-            None => listeners.push((number, waker.clone())),
+        let progress = self.entries[key].progress.get_or_insert_default();
+        progress.last_listener += 1;
+        let number = *number.get_or_insert(progress.last_listener);
+        match progress.listeners.iter_mut().find(|(own, _)| *own == number) {
+            None => progress.listeners.push((number, waker.clone())),
             Some((_, known)) if known.will_wake(waker) => {}
             Some((_, known)) => {
                 self.effects.add().wakers.push(std::mem::replace(known, waker.clone()))
             }
         }
-    }
-
-    /// Returns the waker, which the caller must drop after the lock is released.
-    pub(super) fn stop_listening(&mut self, key: EntryId, number: u64) -> Option<Waker> {
-        let listeners = &mut self.entries[key].progress.as_mut()?.listeners;
-        let at = listeners.iter().position(|(own, _)| *own == number)?;
-        Some(listeners.swap_remove(at).1)
     }
 
     pub(super) fn note_move(&mut self, id: RequestId, key: EntryId) {
@@ -85,23 +80,17 @@ impl State {
     }
 
     fn report_again(&mut self, id: RequestId, key: EntryId) {
-        if let Some(progress) = &self.entries[key].progress {
-            self.core.report(self.now, id, progress.usage(self.now));
-        }
+        let Some(progress) = &self.entries[key].progress else { return };
+        let mut usage = progress.reported.unwrap_or_default();
+        usage.blocked = progress.blocked(self.now);
+        usage.is_blocked |= progress.blocked_since.is_some();
+        self.core.report(self.now, id, usage);
     }
 
     pub(super) fn tell(&mut self, key: EntryId, news: impl FnOnce(&mut Progress)) {
         let progress = self.entries[key].progress.get_or_insert_default();
         news(progress);
         self.effects.add().wakers.extend(progress.listeners.drain(..).map(|(_, waker)| waker));
-    }
-
-    fn add_blocker(&mut self, session: SessionId) {
-        let blocked = self.blockers.entry(session).or_default();
-        *blocked += 1;
-        if *blocked == 1 {
-            self.mark_waiters(session, true);
-        }
     }
 
     fn remove_blocker(&mut self, session: SessionId) {

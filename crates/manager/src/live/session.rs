@@ -3,18 +3,16 @@
 use std::pin::Pin;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
-use std::task::{Context, Poll, Wake, Waker};
-use std::thread::{self, Thread};
-use std::time::{Duration, Instant};
+use std::task::{Context, Poll, Waker};
+use std::time::Duration;
 use std::{fmt, mem};
 
-use ampgate_classify::{Query, Source};
-
+use super::Permit;
 use super::backlog::Draft;
-use super::handle::Logon;
-use super::permit::Permit;
+use super::permit::Logon;
 use super::state::Accepted;
-use crate::core::{Refusal, SessionId, Submission};
+use crate::core::Submission;
+use crate::{Query, Refusal, SessionId, Source};
 
 /// One logon. Clones share the session, which ends when the last of them is dropped.
 ///
@@ -54,8 +52,7 @@ impl Session {
     /// Waits on any runtime until the request may run. It arrives when the future is first polled.
     ///
     /// # Errors
-    /// The future fails if a filter or a throttle rejects the request, or if the request is aborted
-    /// before it starts.
+    /// The future fails if a filter or throttle rejects the request, or an abort ends its wait.
     ///
     /// # Cancel safety
     /// Dropping the future takes the request out of the queue, or passes its slots on if they were
@@ -86,7 +83,7 @@ impl Session {
     ) -> Result<Permit<'_>, Refusal> {
         let accepted = self.submit(query.into(), Waker::noop(), !patience.is_zero())?;
         let permit = Permit::new(&self.0, &accepted);
-        if accepted.waits { block(permit, patience) } else { Ok(permit) }
+        if accepted.waits { permit.block(patience) } else { Ok(permit) }
     }
 
     /// Admits the request only if it may run at once.
@@ -168,25 +165,4 @@ impl<'s> Future for Admit<'s> {
         self.step = AdmitState::Waiting(permit);
         Poll::Pending
     }
-}
-
-struct Unparker(Thread);
-
-impl Wake for Unparker {
-    fn wake(self: Arc<Self>) {
-        self.0.unpark();
-    }
-}
-
-fn block(permit: Permit<'_>, patience: Duration) -> Result<Permit<'_>, Refusal> {
-    let deadline = Instant::now().checked_add(patience);
-    let waker = Waker::from(Arc::new(Unparker(thread::current())));
-    while permit.poll_start(&waker)?.is_pending() {
-        match deadline.map(|deadline| deadline.saturating_duration_since(Instant::now())) {
-            None => thread::park(),
-            Some(Duration::ZERO) => permit.give_up(),
-            Some(left) => thread::park_timeout(left),
-        }
-    }
-    Ok(permit)
 }

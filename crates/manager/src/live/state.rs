@@ -1,26 +1,103 @@
-//! Everything that is behind the lock: the core, and what each request's owner has yet to learn.
+//! The one lock, what is behind it, and what happens when it is released.
 
 use std::sync::Arc;
 use std::task::{Poll, Waker};
 use std::time::Duration;
 
-use ampgate_classify::{Query, Source};
-use ampgate_dbql::Event;
-use ampgate_rules::Ruleset;
+use ampgate_dbql::{Event, Outcome};
 use foldhash::HashMap;
+use jiff::tz::TimeZone;
 use slotmap::{Key, SecondaryMap, SlotMap};
 use smallvec::SmallVec;
 
-use super::backlog::{Backlog, Draft, Ended, Ending, LogEntry};
-use super::clock::Calendar;
+use super::backlog::{Backlog, Draft, Ended, LogEntry, LogStatus};
+use super::clock::{Calendar, Clock};
 use super::entry::{Entry, EntryId, SessionEntry, Stage};
+use super::sync::{Condvar, Mutex, MutexGuard};
 #[cfg(feature = "tracing")]
 use super::trace::Trace;
-use crate::core::{
-    Admission, Core, Notice, Readings, Refusal, RequestId, RequestOutcome, SessionId, Submission,
-    SystemInfo,
-};
+use crate::core::{Admission, Notice, RequestOutcome, Submission};
+use crate::{Core, Query, Readings, Refusal, RequestId, Ruleset, SessionId, Source, SystemInfo};
 
+/// The data that the handles and the manager's own threads share.
+pub(super) struct Shared {
+    pub(super) state: Mutex<State>,
+    pub(super) clock: Clock,
+    /// The calendar at the start. Each thread that needs one keeps its own copy up to date.
+    pub(super) calendar: Calendar,
+    /// Whether there is a sink. This copy can be read without the lock.
+    pub(super) logs: bool,
+    pub(super) wake_timer: Condvar,
+    pub(super) wake_logger: Condvar,
+}
+
+impl Shared {
+    pub(super) fn new(rules: Arc<Ruleset>, zone: TimeZone, backlog: Option<usize>) -> Self {
+        let backlog = backlog.map(|capacity| Backlog { capacity, ..Backlog::default() });
+        let clock = Clock::start();
+        let calendar = Calendar { zone, origin: clock.origin() };
+        Self {
+            logs: backlog.is_some(),
+            state: Mutex::new(State::new(rules, &calendar, backlog)),
+            clock,
+            calendar,
+            wake_timer: Condvar::new(),
+            wake_logger: Condvar::new(),
+        }
+    }
+
+    pub(super) fn log_status(&self) -> LogStatus {
+        self.state.lock().backlog.as_ref().map(|backlog| backlog.status.clone()).unwrap_or_default()
+    }
+
+    /// Makes a change at the present time, and then does all that follows from it.
+    #[inline]
+    pub(super) fn change<T>(&self, change: impl FnOnce(&mut State, Duration) -> T) -> T {
+        // Reading the clock first shortens the time under the lock.
+        let now = self.clock.now();
+        let mut state = self.state.lock();
+        let now = state.advance(now);
+        let result = change(&mut state, now);
+        self.settle(state);
+        result
+    }
+
+    /// Starts the waiters that fit, releases the lock, and then tells everyone concerned.
+    #[inline]
+    pub(super) fn settle(&self, mut state: MutexGuard<'_, State>) {
+        state.settle();
+        self.unlock(state);
+    }
+
+    /// Releases the lock, and then carries out the [`Effects`].
+    #[inline]
+    pub(super) fn unlock(&self, state: MutexGuard<'_, State>) {
+        if state.effects.is_due {
+            self.unlock_with_effects(state);
+        }
+    }
+
+    #[inline(never)]
+    fn unlock_with_effects(&self, mut state: MutexGuard<'_, State>) {
+        let effects = std::mem::take(&mut state.effects);
+        drop(state);
+        if effects.wake_timer {
+            self.wake_timer.notify_one();
+        }
+        if effects.wake_logger {
+            self.wake_logger.notify_one();
+        }
+        for waker in effects.wakers {
+            waker.wake();
+        }
+        #[cfg(feature = "tracing")]
+        for trace in effects.traces {
+            trace.emit();
+        }
+    }
+}
+
+/// The core, and what each request's owner has yet to learn.
 pub(super) struct State {
     pub(super) core: Core,
     pub(super) entries: SlotMap<EntryId, Entry>,
@@ -37,19 +114,18 @@ pub(super) struct State {
     pub(super) effects: Effects,
     last_query: u64,
     last_session: u64,
-    pub(super) last_listener: u64,
 }
 
 /// What must be done once the lock is released.
 #[derive(Default)]
 pub(super) struct Effects {
-    pub(super) is_due: bool,
+    is_due: bool,
     /// Dropping a waker can drop a task and its permits, so even unwanted wakers go here.
     pub(super) wakers: SmallVec<[Waker; 2]>,
-    pub(super) wake_timer: bool,
-    pub(super) wake_logger: bool,
+    wake_timer: bool,
+    wake_logger: bool,
     #[cfg(feature = "tracing")]
-    pub(super) traces: Vec<Trace>,
+    traces: Vec<Trace>,
 }
 
 impl Effects {
@@ -69,11 +145,10 @@ pub(super) struct Accepted {
 }
 
 impl State {
-    pub(super) fn new(rules: Arc<Ruleset>, calendar: &Calendar, backlog: Option<Backlog>) -> Self {
-        let system_info =
-            SystemInfo { start: calendar.local(Duration::ZERO), ..SystemInfo::default() };
+    fn new(rules: Arc<Ruleset>, calendar: &Calendar, backlog: Option<Backlog>) -> Self {
+        let system = SystemInfo { start: calendar.local(Duration::ZERO), ..SystemInfo::default() };
         Self {
-            core: Core::new(rules, system_info),
+            core: Core::new(rules, system),
             entries: SlotMap::default(),
             sessions: SecondaryMap::default(),
             blockers: HashMap::default(),
@@ -85,7 +160,6 @@ impl State {
             effects: Effects::default(),
             last_query: calendar.first_number(),
             last_session: calendar.first_number(),
-            last_listener: 0,
         }
     }
 
@@ -99,8 +173,8 @@ impl State {
     pub(super) fn log_on(&mut self, source: Arc<Source>) -> Result<SessionId, Refusal> {
         let id = self.core.log_on(source.clone())?;
         self.last_session += 1;
-        self.sessions
-            .insert(id, SessionEntry { source, number: self.last_session, waiters: Vec::new() });
+        let entry = SessionEntry { source, number: self.last_session, waiters: Vec::new() };
+        self.sessions.insert(id, entry);
         Ok(id)
     }
 
@@ -135,12 +209,8 @@ impl State {
     }
 
     /// Tells whether a delayed request may run, has been refused or must go on waiting.
-    pub(super) fn poll_start(
-        &mut self,
-        entry: EntryId,
-        waker: &Waker,
-    ) -> Poll<Result<(), Refusal>> {
-        let entry = &mut self.entries[entry];
+    pub(super) fn poll_start(&mut self, key: EntryId, waker: &Waker) -> Poll<Result<(), Refusal>> {
+        let entry = &mut self.entries[key];
         match &mut entry.stage {
             Stage::Waiting(known) => {
                 if !known.will_wake(waker) {
@@ -168,8 +238,8 @@ impl State {
             && let Some(outcome) = outcome
         {
             let ending = match entry.stage {
-                Stage::Running => Ending::Ran,
-                _ => Ending::Cancelled,
+                Stage::Running => Outcome::Completed,
+                _ => Outcome::Aborted,
             };
             self.record(&outcome, ending);
         }
@@ -199,19 +269,12 @@ impl State {
     pub(super) fn close_log(&mut self) {
         for (id, _) in self.core.requests().collect::<Vec<_>>() {
             let outcome = self.core.outcome(self.now, id).expect("the request has not ended");
-            self.record(&outcome, Ending::Unfinished);
+            self.record(&outcome, Outcome::Unfinished);
         }
         if let Some(backlog) = &mut self.backlog {
             backlog.is_closed = true;
             self.effects.add().wake_logger = true;
         }
-    }
-
-    pub(super) fn is_empty(&self) -> bool {
-        self.core.is_empty()
-            && self.entries.is_empty()
-            && self.sessions.is_empty()
-            && self.blockers.is_empty()
     }
 
     #[inline(never)]
@@ -239,7 +302,7 @@ impl State {
     #[cold]
     fn refuse(&mut self, outcome: &RequestOutcome) -> Refusal {
         let refusal = self.core.refusal(outcome).expect("the core says why it ends a request");
-        self.record(outcome, Ending::Refused);
+        self.record(outcome, Outcome::Rejected);
         #[cfg(feature = "tracing")]
         {
             let query_id = self.entries[EntryId::from_tag(outcome.tag)].query_id;
@@ -270,7 +333,7 @@ impl State {
             }
             Notice::Moved { id, tag } => self.note_move(id, EntryId::from_tag(tag)),
             Notice::PrioritiesChanged => self.report_all_again(),
-            Notice::Log(entry) => self.log_event(entry),
+            Notice::Log(event) => self.log_event(event),
         }
     }
 
@@ -290,7 +353,7 @@ impl State {
         self.log(LogEntry::Event(event));
     }
 
-    fn record(&mut self, outcome: &RequestOutcome, ending: Ending) {
+    fn record(&mut self, outcome: &RequestOutcome, ending: Outcome) {
         let entry = &mut self.entries[EntryId::from_tag(outcome.tag)];
         let Some(mut draft) = entry.draft.take() else { return };
         draft.query_id = entry.query_id;

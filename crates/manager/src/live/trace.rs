@@ -6,8 +6,7 @@ use std::time::Duration;
 use ampgate_dbql::{Event, EventKind};
 use tracing::Level;
 
-use super::backlog::LogError;
-use crate::core::Refusal;
+use crate::Refusal;
 
 pub(super) enum Trace {
     Delayed { query_id: u64, held_by: Vec<Arc<str>> },
@@ -50,15 +49,4 @@ impl Trace {
             }
         }
     }
-}
-
-pub(super) fn refused_logon(user: &str, Refusal { reason, rule }: &Refusal) {
-    let rule = rule.as_deref();
-    tracing::info!(target: "ampgate", user, rule, ?reason, "logon refused");
-}
-
-/// Emits the error, and returns whether a subscriber took it.
-pub(super) fn log_error(error: &LogError) -> bool {
-    tracing::error!(target: "ampgate", lost = error.lost, "{error}");
-    tracing::event_enabled!(target: "ampgate", Level::ERROR)
 }

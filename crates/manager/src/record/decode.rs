@@ -179,10 +179,9 @@ fn utility(record: &Record) -> Option<Utility> {
     ];
     let named = record.statement.as_ref().and_then(|statement| statement.utility.as_deref());
     named.and_then(|name| name.parse().ok()).or_else(|| {
-        let names = named.into_iter().chain(record.origin.application.as_deref());
-        let mut known = names
-            .filter_map(|name| APPLICATIONS.iter().find(|(id, _)| id.eq_ignore_ascii_case(name)));
-        known.next().map(|&(_, utility)| utility)
+        let find = |name| APPLICATIONS.iter().find(|(id, _)| id.eq_ignore_ascii_case(name));
+        let mut names = named.into_iter().chain(record.origin.application.as_deref());
+        names.find_map(find).map(|&(_, utility)| utility)
     })
 }
 

@@ -91,9 +91,9 @@ async fn soon<T>(future: impl Future<Output = T>) -> T {
 }
 
 /// Waits for another thread to bring something about.
-fn until(holds: impl Fn() -> bool) {
+fn until(is_true: impl Fn() -> bool) {
     for _ in 0..60_000 {
-        if holds() {
+        if is_true() {
             return;
         }
         std::thread::sleep(Duration::from_millis(1));

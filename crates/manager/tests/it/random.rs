@@ -183,9 +183,9 @@ impl Pair {
                 self.seen.extend(session.err().map(|reason| format!("Stopped by {reason:?}")));
             }
             22 if !self.sessions.is_empty() => {
-                let place = self.rng.random_range(0..self.sessions.len());
-                self.core.log_off(self.sessions.remove(place));
-                self.model.sessions.remove(place);
+                let index = self.rng.random_range(0..self.sessions.len());
+                self.core.log_off(self.sessions.remove(index));
+                self.model.sessions.remove(index);
             }
             23 => {
                 let mut spec = Spec::random(&mut self.rng);
@@ -269,14 +269,14 @@ impl Pair {
     }
 
     fn submit(&mut self) {
-        let place = self.rng.random_range(0..self.sessions.len());
+        let index = self.rng.random_range(0..self.sessions.len());
         let tag = (self.model.live.len() + self.model.ended.len()) as u64;
         let [all_amp, is_load, holds_locks] =
             [0.5, 0.25, 0.2].map(|chance| self.rng.random_bool(chance));
         let query =
             Query { all_amp, utility: is_load.then_some(Utility::FastLoad), ..Query::default() };
-        let submission = Submission { holds_locks, ..Submission::tagged(tag) };
-        match self.core.submit(self.now(), self.sessions[place], query, submission) {
+        let submission = Submission { tag, holds_locks, ..Submission::default() };
+        match self.core.submit(self.now(), self.sessions[index], query, submission) {
             Admission::Started(id) => {
                 self.ids.insert(tag, id);
                 self.told_to_start.insert(tag);
@@ -284,7 +284,7 @@ impl Pair {
             Admission::Delayed(id) => drop(self.ids.insert(tag, id)),
             Admission::Rejected(outcome) => self.ended(outcome),
         }
-        let (user, arrived) = (self.model.sessions[place], self.model.now);
+        let (user, arrived) = (self.model.sessions[index], self.model.now);
         self.model.submit(
             tag,
             Request { user, all_amp, is_load, holds_locks, arrived, ..Request::default() },

@@ -266,3 +266,21 @@ fn throttles_of_different_kinds_may_share_a_name() {
         ",
     );
 }
+
+/// A session keeps the counters that it last worked out, whether for an arrival or for a move.
+#[test]
+fn a_move_does_not_change_the_counters_of_its_sessions_next_request() {
+    play(
+        r#"
+        workload = [{ name = "A", match = {}, limit = 9 }, { name = "B", limit = 9 }]
+        "#,
+        "
+        0s logon s
+        0s fill 1 session=s
+        0s move 1 B           => move 1 B; 1 moves
+        0s fill 2 session=s
+        0s claims? 1          => B 1/9
+        0s claims? 2          => A 1/9
+        ",
+    );
+}

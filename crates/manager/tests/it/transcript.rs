@@ -247,8 +247,8 @@ impl Player {
     }
 
     fn in_words(&self, outcome: &RequestOutcome) -> String {
-        let named = |label| {
-            let named = self.core.name(label);
+        let named = |id| {
+            let named = self.core.name(id);
             format!("{}#{}", named.name, named.id.unwrap())
         };
         let (first, last) = (named(outcome.workload), named(outcome.final_workload));

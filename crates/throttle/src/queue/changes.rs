@@ -18,16 +18,16 @@ impl<K: Hash + Eq + Clone, P: Ord + Copy + Hash, T> DelayQueue<K, P, T> {
         payload: T,
     ) -> (Ticket, Vec<Counter<K>>) {
         let (ticket, _) = self.arrive(now, needs, payload);
-        self.take_counters(now, ticket.slot);
-        (ticket, self.excesses(ticket.slot, &[]))
+        self.take_counters(now, ticket.index);
+        (ticket, self.excesses(ticket.index, &[]))
     }
 
     /// Starts a waiter whether or not it fits. Returns `None` if the request is not waiting.
     pub fn force(&mut self, now: Duration, ticket: Ticket) -> Option<Vec<Counter<K>>> {
         self.request(ticket)?.stay?;
-        self.dequeue(now, ticket.slot);
-        self.take_counters(now, ticket.slot);
-        Some(self.excesses(ticket.slot, &[]))
+        self.dequeue(now, ticket.index);
+        self.take_counters(now, ticket.index);
+        Some(self.excesses(ticket.index, &[]))
     }
 
     /// Gives a request other needs.
@@ -46,13 +46,13 @@ impl<K: Hash + Eq + Clone, P: Ord + Copy + Hash, T> DelayQueue<K, P, T> {
         let mut claims = Claims::new();
         let timed = self.counters.resolve(needs, &mut claims);
         if is_waiting {
-            self.dequeue(now, ticket.slot);
+            self.dequeue(now, ticket.index);
         }
-        let old = std::mem::replace(&mut self.requests[ticket.slot].claims, claims);
+        let old = std::mem::replace(&mut self.requests[ticket.index].claims, claims);
         if is_waiting {
-            self.enqueue(now, ticket.slot, priority, timed);
+            self.enqueue(now, ticket.index, priority, timed);
         } else {
-            self.take_counters(now, ticket.slot);
+            self.take_counters(now, ticket.index);
         }
         for claim in &old {
             if !is_waiting {
@@ -61,7 +61,7 @@ impl<K: Hash + Eq + Clone, P: Ord + Copy + Hash, T> DelayQueue<K, P, T> {
             }
             self.counters.drop_if_idle(claim.counter);
         }
-        if is_waiting { Vec::new() } else { self.excesses(ticket.slot, &old) }
+        if is_waiting { Vec::new() } else { self.excesses(ticket.index, &old) }
     }
 
     /// Changes the limit of a throttle's counters. Excesses are reported only if the limit fell.
@@ -102,30 +102,30 @@ impl<K: Hash + Eq + Clone, P: Ord + Copy + Hash, T> DelayQueue<K, P, T> {
             self.requests().map(|(ticket, _)| (ticket, self.is_waiting(ticket))).collect();
         tickets.sort_unstable();
         for &(ticket, _) in tickets.iter().filter(|(_, is_waiting)| *is_waiting) {
-            self.dequeue(now, ticket.slot);
+            self.dequeue(now, ticket.index);
         }
         self.counters = Counters::new(throttles.into_iter().collect());
 
         let mut needs = Vec::new();
         for (ticket, is_waiting) in tickets {
-            let request = &mut self.requests[ticket.slot];
+            let request = &mut self.requests[ticket.index];
             let payload = request.payload.as_mut().expect("a live request has its payload");
             needs.clear();
             let priority = classify(ticket, payload, &mut needs);
             let timed = self.counters.resolve(&needs, &mut request.claims);
             if is_waiting {
-                self.enqueue(now, ticket.slot, priority, timed);
+                self.enqueue(now, ticket.index, priority, timed);
             } else {
-                self.take_counters(now, ticket.slot);
+                self.take_counters(now, ticket.index);
             }
         }
         over_limit(self.counters())
     }
 
     /// Lists the counters that are over their limit and in which a request holds more than before.
-    fn excesses(&self, slot: u32, old: &[Claim]) -> Vec<Counter<K>> {
+    fn excesses(&self, index: u32, old: &[Claim]) -> Vec<Counter<K>> {
         let held = |counter| old.iter().find(|c| c.counter == counter).map_or(0, |c| c.weight);
-        let grown = self.requests[slot].claims.iter().filter(|new| new.weight > held(new.counter));
+        let grown = self.requests[index].claims.iter().filter(|new| new.weight > held(new.counter));
         over_limit(grown.map(|claim| &self.counters[claim.counter]))
     }
 }

@@ -241,8 +241,7 @@ impl Pair {
         let expected: BTreeSet<_> = over
             .map(|n| (n.throttle, n.key, self.scan.weights(n, true).iter().sum::<u64>()))
             .collect();
-        let mut found: Vec<_> =
-            given.iter().map(|e| (e.throttle(), e.key().copied(), e.used())).collect();
+        let mut found: Vec<_> = given.iter().map(|e| (e.throttle(), e.key, e.used)).collect();
         found.sort_unstable();
         assert_eq!(found, Vec::from_iter(expected));
         for excess in given {
@@ -256,10 +255,10 @@ impl Pair {
         let keyed: BTreeSet<_> = needs.filter_map(|n| Some((n.throttle, n.key?))).collect();
         assert_eq!(self.queue.counters().count(), THROTTLES + keyed.len());
         for counter in self.queue.counters() {
-            let need = Need { key: counter.key().copied(), ..Need::shared(counter.throttle()) };
+            let need = Need { key: counter.key, ..Need::shared(counter.throttle()) };
             let (held, wanted) = (self.scan.weights(&need, true), self.scan.weights(&need, false));
             assert_eq!(
-                (counter.used(), counter.running() as usize, counter.waiting() as usize),
+                (counter.used, counter.running as usize, counter.waiting as usize),
                 (held.iter().sum(), held.len(), wanted.len())
             );
             assert_eq!(counter.limit(), self.scan.throttles[need.throttle].limit);

@@ -18,7 +18,7 @@ fn submit(queue: &mut Queue, seconds: u64, needs: &[Need<u32>]) -> Ticket {
     queue.submit(at(seconds), needs, 0, ()).ticket().expect("not rejected")
 }
 
-/// Ends a request, and returns those that start in its place.
+/// Ends a request, and returns those that then start.
 fn finish(queue: &mut Queue, seconds: u64, ticket: Ticket) -> Vec<Ticket> {
     queue.finish(at(seconds), ticket).expect("not ended before");
     from_fn(|| queue.admit_next(at(seconds))).collect()
@@ -56,7 +56,7 @@ fn zero_admits_nothing_even_when_idle(#[case] throttle: Throttle, #[case] reason
         Some(reason) => assert_eq!(admission, Admission::Rejected(Refusal { throttle: 1, reason })),
         None => assert!(matches!(admission, Admission::Delayed { throttle: 0, .. })),
     }
-    assert_eq!(queue.counters().any(|counter| counter.key() == Some(&7)), reason.is_none());
+    assert_eq!(queue.counters().any(|counter| counter.key == Some(7)), reason.is_none());
 }
 
 #[rstest]

@@ -119,15 +119,15 @@ impl Sink for Stuck {
 fn a_stuck_sink_stalls_nobody_and_the_loss_is_told_everywhere() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("dbql.bin");
-    let (hold, held) = mpsc::channel();
-    let sink = Stuck(BinaryLog::create(&path).unwrap().into(), held);
+    let (gate, stuck) = mpsc::channel();
+    let sink = Stuck(BinaryLog::create(&path).unwrap().into(), stuck);
     let manager = Manager::builder(rules(ONE_SLOT)).log(sink).backlog(10).start();
     let session = manager.log_on(Source::user("ann")).unwrap();
     (0..100).for_each(|_| drop(start(&session)));
     let status = manager.log_status();
     assert_eq!((status.backlog, status.lost), (10, 90));
 
-    drop(hold);
+    drop(gate);
     assert_eq!(manager.close_log().unwrap_err().lost, 90);
     let (records, loss) = read(&path);
     assert_eq!((records.len(), loss.records, loss.cut_short), (10, 90, false));

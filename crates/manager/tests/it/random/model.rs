@@ -346,7 +346,7 @@ impl Model {
                 .map(|r| r.fate)
                 .filter(move |f| f.workload == name && f.started == started)
         };
-        let holds = match self.spec.events[event].0 {
+        let is_true = match self.spec.events[event].0 {
             When::Period(from, to) if from < to => (from..to).contains(&self.now),
             When::Period(from, to) => !(to..from).contains(&self.now),
             When::Raised => self.events[event].is_raised,
@@ -361,7 +361,7 @@ impl Model {
             When::QueueDepth(name) => of(name, false).count() >= MANY,
             When::QueueTime(name) => of(name, false).any(|fate| fate.delay >= LONG_WAIT),
         };
-        (vec![holds], 1)
+        (vec![is_true], 1)
     }
 
     fn sample(&mut self, wanted: impl Fn(usize, When) -> bool) {

@@ -1,15 +1,16 @@
-//! When an exception fires, and what is done when several fire together.
+//! What the periodic checks look for: exceptions that fire, and waiters that block running work.
 
-use std::sync::Arc;
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use ampgate_rules::ruleset::{
-    ExceptionAction, IdVec, Priority, RuleKind, Ruleset, Thresholds, WorkloadId,
+    BlockAction, ExceptionAction, IdVec, Priority, RuleKind, Ruleset, Settings, Thresholds,
+    WorkloadId,
 };
-use ampgate_throttle::Ticket as RequestId;
 use slotmap::DenseSlotMap;
 
-use super::names::{NameId, NameInterner};
+use super::names::NameInterner;
+use super::{NameId, RequestId};
 
 /// What a running request has used so far. Each figure is a total, not an increment.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -44,18 +45,18 @@ slotmap::new_key_type! {
 }
 
 /// The running requests for which some exception can still fire.
-pub(super) type Watches = DenseSlotMap<WatchId, Progress>;
+pub(super) type Watches = DenseSlotMap<WatchId, Watch>;
 
 /// The facts about a running request that thresholds are compared with.
 #[derive(Debug, Clone, Copy)]
-pub(super) struct Progress {
+pub(super) struct Watch {
     pub(super) request: RequestId,
     pub(super) arrived: Duration,
     pub(super) usage: Usage,
     pub(super) reported: Duration,
 }
 
-impl Progress {
+impl Watch {
     /// Returns the first moment at which every threshold is passed, if only time goes on.
     pub(super) fn passes_at(&self, thresholds: &Thresholds) -> Option<Duration> {
         const INSTANT: Duration = Duration::from_nanos(1);
@@ -76,7 +77,7 @@ impl Progress {
 }
 
 /// One of the ruleset's exceptions, or the demotion of a tactical workload.
-#[derive(Debug)]
+#[derive(Debug, Clone, Copy)]
 pub(super) struct ExceptionRule {
     pub(super) name: NameId,
     pub(super) when: Thresholds,
@@ -112,13 +113,13 @@ pub(super) fn by_workload(
     rules: &Ruleset,
     nodes: u32,
     names: &mut NameInterner,
-) -> IdVec<WorkloadId, Vec<Arc<ExceptionRule>>> {
+) -> IdVec<WorkloadId, Vec<ExceptionRule>> {
     let mut lists = rules.workloads().map(|_| Vec::new());
     for exception in rules.exceptions() {
         let name = names.rule(RuleKind::Exception, &exception.name);
-        let rule = Arc::new(ExceptionRule { name, when: exception.when, action: exception.action });
+        let rule = ExceptionRule { name, when: exception.when, action: exception.action };
         for &workload in &exception.workloads {
-            lists[workload].push(rule.clone());
+            lists[workload].push(rule);
         }
     }
     for (id, workload) in rules.workloads().entries() {
@@ -130,32 +131,26 @@ pub(super) fn by_workload(
             let name = format!("{} tactical {resource}", workload.name).into();
             let name = names.rule(RuleKind::Workload, &name);
             let action = ExceptionAction::MoveTo(tactical.demote_to);
-            lists[id].push(Arc::new(ExceptionRule { name, when, action }));
+            lists[id].push(ExceptionRule { name, when, action });
         }
     }
     lists
 }
 
-/// The one thing that is done about the exceptions that fire at one check.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum ExceptionEffect {
-    Abort,
-    MoveTo(WorkloadId),
-}
-
+/// Chooses the one action to take for the exceptions that fire together: `Abort` or `MoveTo`.
 /// An abort beats a move, and a move to a lower priority beats another. Of equals, the first wins.
 pub(super) fn harshest(
-    fired: &[Arc<ExceptionRule>],
+    fired: &[ExceptionRule],
     only_reads: bool,
     priority: impl Fn(WorkloadId) -> Priority,
-) -> Option<(NameId, ExceptionEffect)> {
+) -> Option<(NameId, ExceptionAction)> {
     let mut lowest: Option<(NameId, WorkloadId)> = None;
     for rule in fired {
         match rule.action {
             ExceptionAction::Log => {}
             ExceptionAction::AbortSelects if !only_reads => {}
             ExceptionAction::Abort | ExceptionAction::AbortSelects => {
-                return Some((rule.name, ExceptionEffect::Abort));
+                return Some((rule.name, ExceptionAction::Abort));
             }
             ExceptionAction::MoveTo(to) => {
                 if lowest.is_none_or(|(_, other)| priority(to).is_below(priority(other))) {
@@ -164,7 +159,57 @@ pub(super) fn harshest(
             }
         }
     }
-    lowest.map(|(name, to)| (name, ExceptionEffect::MoveTo(to)))
+    lowest.map(|(name, to)| (name, ExceptionAction::MoveTo(to)))
+}
+
+/// The delayed requests whose transactions hold locks that running requests wait for.
+#[derive(Debug, Clone, Default)]
+pub(super) struct Blocker {
+    pub(super) waiters: BTreeMap<RequestId, BlockingWaiter>,
+}
+
+#[derive(Debug, Clone, Default)]
+pub(super) struct BlockingWaiter {
+    /// When the waiter began to block without a break, or `None` if it does not block now.
+    since: Option<Duration>,
+    logged: bool,
+}
+
+impl BlockingWaiter {
+    fn due_at(&self, settings: &Settings) -> Option<Duration> {
+        let nothing_left_to_do = self.logged && settings.block_action == BlockAction::Log;
+        let patience = settings.exception_interval * settings.block_cycles?;
+        self.since.filter(|_| !nothing_left_to_do).map(|since| since + patience)
+    }
+}
+
+impl Blocker {
+    pub(super) fn set(&mut self, now: Duration, id: RequestId, is_blocking: bool) {
+        if is_blocking {
+            self.waiters.entry(id).or_default().since.get_or_insert(now);
+        } else if let Some(waiter) = self.waiters.get_mut(&id) {
+            waiter.since = None;
+        }
+    }
+
+    /// Returns when the first waiter will have blocked long enough to be acted on.
+    pub(super) fn next_due(&self, settings: &Settings) -> Option<Duration> {
+        self.waiters.values().filter_map(|waiter| waiter.due_at(settings)).min()
+    }
+
+    /// Returns the waiters to act on at a check, in arrival order, with how long each has blocked.
+    pub(super) fn take_due(
+        &mut self,
+        now: Duration,
+        settings: &Settings,
+    ) -> Vec<(RequestId, Duration)> {
+        let due = self.waiters.iter_mut().filter_map(|(&id, waiter)| {
+            waiter.due_at(settings).filter(|&due| due <= now)?;
+            waiter.logged = true;
+            Some((id, now - waiter.since?))
+        });
+        due.collect()
+    }
 }
 
 #[cfg(test)]

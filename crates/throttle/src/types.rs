@@ -1,0 +1,131 @@
+//! Throttles, what a request needs from them, and the delay queue's answers.
+
+use std::time::Duration;
+
+/// A limit on concurrent work. A queue knows each throttle by its index, counted from 0.
+///
+/// The default throttle has no limit and only counts.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Throttle {
+    /// The most weight that each counter admits. Zero admits nothing, and `None` is no limit.
+    pub limit: Option<u32>,
+    /// What happens to an arrival that finds no room.
+    pub over_limit: OverLimit,
+    /// How long a request that needs this throttle may wait, whichever throttle delays it.
+    pub max_wait: Option<Duration>,
+    /// The most waiters that may need one of its counters, whichever throttle delays them.
+    pub max_queued: Option<u32>,
+}
+
+impl Throttle {
+    /// Returns a throttle that makes arrivals over `limit` wait.
+    pub fn delaying(limit: u32) -> Self {
+        Self { limit: Some(limit), ..Self::default() }
+    }
+}
+
+/// What a full throttle does with an arrival.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum OverLimit {
+    /// The request waits in the delay queue.
+    #[default]
+    Delay,
+    /// The request is refused. A request that is already in the queue goes on waiting.
+    Reject,
+}
+
+/// A counter that a request must take to start. If a counter is named twice, the first need counts.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Need<K> {
+    /// The throttle's index.
+    pub throttle: usize,
+    /// The key of the counter, such as a user. `None` selects the throttle's shared counter.
+    pub key: Option<K>,
+    /// How much of the limit the request takes.
+    pub weight: u32,
+    /// [`Wait::timed`](crate::Wait::timed) measures the first counter whose need has this set.
+    pub timed: bool,
+}
+
+impl<K> Need<K> {
+    /// Returns a need for one slot of the throttle's shared counter.
+    pub fn shared(throttle: usize) -> Self {
+        Self { throttle, key: None, weight: 1, timed: false }
+    }
+
+    /// Returns a need for one slot of the counter that the throttle keeps for `key`.
+    pub fn keyed(throttle: usize, key: K) -> Self {
+        Self { throttle, key: Some(key), weight: 1, timed: false }
+    }
+}
+
+/// Identifies one request from its arrival to its end. No later request gets the same ticket.
+///
+/// Tickets of one queue sort in arrival order.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Ticket {
+    pub(crate) generation: u64,
+    pub(crate) index: u32,
+}
+
+/// What became of an arrival.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Admission {
+    /// The request holds all its counters.
+    Started(Ticket),
+    /// The request waits and holds nothing. `throttle` is the first of its own that had no room.
+    #[expect(missing_docs, reason = "the variant's comment describes the fields")]
+    Delayed { ticket: Ticket, throttle: usize },
+    /// The request was refused, and the queue keeps nothing of it.
+    Rejected(Refusal),
+}
+
+impl Admission {
+    /// Returns the request's ticket, unless it was rejected.
+    pub fn ticket(self) -> Option<Ticket> {
+        match self {
+            Self::Started(ticket) | Self::Delayed { ticket, .. } => Some(ticket),
+            Self::Rejected(_) => None,
+        }
+    }
+}
+
+/// Which throttle refused a request, and why.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Refusal {
+    /// The throttle's index.
+    pub throttle: usize,
+    /// Which of its settings applied.
+    pub reason: Reason,
+}
+
+/// Why a throttle refused a request.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Reason {
+    /// The throttle had no room and is set to reject.
+    Full,
+    /// The request would have had to wait, and `max_queued` others were waiting already.
+    MaxQueued,
+    /// The request waited for `max_wait`.
+    MaxWait,
+}
+
+/// How long a request has waited.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Wait {
+    /// The whole time that the request has spent in the queue.
+    pub total: Duration,
+    /// The part of `total` during which its [timed](crate::Need::timed) counter was full.
+    pub timed: Duration,
+}
+
+/// A request that has ended.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Finished<T> {
+    /// The caller's own value.
+    pub payload: T,
+    /// How long it waited.
+    pub wait: Wait,
+    /// Whether it ran, as opposed to leaving while it waited.
+    pub started: bool,
+}
