@@ -10,7 +10,8 @@ use std::time::Duration;
 
 use ampgate_classify::fold;
 use ampgate_dbql::{EventKind, Failure, Outcome, Record};
-use foldhash::HashMap;
+use indexmap::IndexMap;
+use itertools::Itertools;
 use jiff::civil::DateTime;
 use serde::Serialize;
 
@@ -209,9 +210,9 @@ fn find<'a>(
     Ok(slowest.map(|(_, record)| record))
 }
 
-fn timeline(spent: TimeSpent<Duration>, delays: Vec<(Vec<Counter>, Duration)>) -> Vec<TimePart> {
+fn timeline(spent: TimeSpent<Duration>, delays: IndexMap<Vec<Counter>, Duration>) -> Vec<TimePart> {
     let part = |kind, time| TimePart { kind, time, rules: Vec::new() };
-    let explained = delays.iter().map(|(_, time)| time).sum();
+    let explained = delays.values().sum();
     let mut parts = vec![part(Activity::Parsing, spent.parsing)];
     for (rules, time) in delays {
         parts.push(TimePart { kind: Activity::Throttle, time, rules });
@@ -234,10 +235,8 @@ fn scan_others(
     record: &Record,
     waits: &mut [ThrottleWait],
 ) -> Result<Vec<ConcurrentWorkload>, ReadError> {
-    let mut holders: HashMap<u64, Vec<&mut SlotHolder>> = HashMap::default();
-    for holder in waits.iter_mut().flat_map(|wait| &mut wait.holders) {
-        holders.entry(holder.query_id).or_default().push(holder);
-    }
+    let holders = waits.iter_mut().flat_map(|wait| &mut wait.holders);
+    let mut holders = holders.into_group_map_by(|holder| holder.query_id);
     let period = running(record, run.summary());
     let end = record.first_response_time();
     let mut overlaps = ByName::new();

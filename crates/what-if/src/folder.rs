@@ -12,6 +12,7 @@ use std::time::Duration;
 use ampgate_dbql::{Event, Record, binary};
 use ampgate_sim_driver::Run;
 use ampgate_sim_driver::run::{AmpInterval, LimitChange, SlotUse};
+use itertools::Itertools;
 use serde::Serialize;
 
 use self::tables::Reading;
@@ -100,20 +101,12 @@ fn write_records(out: &mut dyn Write, records: &[Record]) -> io::Result<()> {
 /// Reads the binary log a block at a time. A damaged log ends with an error.
 fn read_records(file: File) -> io::Result<Reading<Record>> {
     let mut log = Some(binary::Reader::new(BufReader::new(file)).map_err(io::Error::other)?);
-    let mut block = Vec::new().into_iter();
-    Ok(Box::new(std::iter::from_fn(move || {
-        while block.len() == 0 {
-            match log.as_mut()?.next_block() {
-                Ok(Some(records)) => block = records.into_iter(),
-                Ok(None) => {
-                    log.take()?.loss()?;
-                    return Some(Err(io::Error::other("it is damaged or cut short")));
-                }
-                Err(error) => return log.take().map(|_| Err(error)),
-            }
-        }
-        block.next().map(Ok)
-    })))
+    let blocks = std::iter::from_fn(move || match log.as_mut()?.next_block() {
+        Ok(Some(records)) => Some(Ok(records)),
+        Ok(None) => log.take()?.loss().map(|_| Err(io::Error::other("it is damaged or cut short"))),
+        Err(error) => log.take().map(|_| Err(error)),
+    });
+    Ok(Box::new(blocks.flatten_ok()))
 }
 
 /// The stored output of an earlier run. Read it through [`RunReader`].

@@ -7,6 +7,7 @@ use std::time::Duration;
 use ampgate_sim_driver::model::{Arrivals, MAX_REQUESTS, Request, Stream, TransactionMark};
 use ampgate_sim_driver::{Scenario, SimError};
 use foldhash::HashMap;
+use itertools::Itertools;
 
 /// The largest factor that [`scale`] takes.
 pub const MAX_SCALE: f64 = 1000.0;
@@ -118,12 +119,10 @@ fn scale_requests(requests: &[Request], factor: f64) -> Option<Vec<Request>> {
 
 /// Returns every chain, in order of its start.
 fn chains(requests: &[Request]) -> Vec<Chain> {
-    let mut order: Vec<usize> = (0..requests.len()).collect();
-    order.sort_by_key(|&index| requests[index].at);
     let mut chains: Vec<Chain> = Vec::new();
     // By session: its latest chain, its latest request's time, and whether a transaction is open.
     let mut latest: HashMap<u64, (usize, Duration, bool)> = HashMap::default();
-    for index in order {
+    for index in (0..requests.len()).sorted_by_key(|&index| requests[index].at) {
         let request = &requests[index];
         let before = request.session.and_then(|session| latest.get(&session).copied());
         let (chain, open) = match before {
@@ -169,14 +168,10 @@ fn chains_by_kind(requests: &[Request]) -> Vec<Vec<Chain>> {
 /// Orders `chains` so that any prefix has a fair mix of the light and the heavy ones.
 fn sampling_order(requests: &[Request], chains: &[Chain], kind: usize) -> Vec<usize> {
     let work = |index: &usize| requests[*index].job.seconds_of_work();
-    let mut order: Vec<(f64, usize)> =
-        chains.iter().map(|chain| chain.iter().map(work).sum()).zip(0..).collect();
-    order.sort_by(|a, b| a.0.total_cmp(&b.0));
-    for (rank, (key, _)) in order.iter_mut().enumerate() {
-        *key = evenly(kind + rank, GOLDEN);
-    }
-    order.sort_by(|a, b| a.0.total_cmp(&b.0));
-    order.into_iter().map(|(_, index)| index).collect()
+    let weights: Vec<f64> = chains.iter().map(|chain| chain.iter().map(work).sum()).collect();
+    let by_weight = (0..chains.len()).sorted_by(|&a, &b| weights[a].total_cmp(&weights[b]));
+    let keyed = (kind..).map(|rank| evenly(rank, GOLDEN)).zip(by_weight);
+    keyed.sorted_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, index)| index).collect()
 }
 
 /// Picks a time near the start of `chains[index]`, so that a copy does not always collide with it.

@@ -13,7 +13,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use ampgate_dbql::{Event, EventKind, Outcome, Record};
-use foldhash::HashMap;
+use indexmap::IndexMap;
+use itertools::Itertools;
 
 pub use activity::Activity;
 pub use grid::{TimeGrid, round_length};
@@ -72,19 +73,15 @@ impl Timeline {
 
     /// Returns each state with its total time in force, longest first.
     pub fn time_in_states(&self) -> Vec<(&str, Duration)> {
-        let mut totals: Vec<(&str, Duration)> = Vec::new();
+        let mut totals = IndexMap::new();
         for (state, stay) in &self.states {
-            match totals.iter_mut().find(|total| total.0 == &**state) {
-                Some(total) => total.1 += stay.end - stay.start,
-                None => totals.push((state, stay.end - stay.start)),
-            }
+            *totals.entry(&**state).or_default() += stay.end - stay.start;
         }
-        totals.sort_by_key(|total| Reverse(total.1));
-        totals
+        totals.into_iter().sorted_by_key(|&(_, time)| Reverse(time)).collect()
     }
 
     /// Returns the events grouped by kind and rule, with the largest group first.
-    pub fn event_groups(&self) -> Vec<Group<&Event>> {
+    pub fn event_groups(&self) -> Vec<Group<Event>> {
         grouped(&self.events, |event| (event.kind, &event.rule))
     }
 }
@@ -101,36 +98,27 @@ pub struct Group<T> {
 }
 
 /// Groups items by a key. The largest group comes first, and ties go by first occurrence.
-fn grouped<T: Copy, K: Hash + Eq>(
-    items: impl IntoIterator<Item = T>,
-    key: impl Fn(T) -> K,
+fn grouped<'a, T: Clone + 'a, K: Hash + Eq>(
+    items: impl IntoIterator<Item = &'a T>,
+    key: impl Fn(&'a T) -> K,
 ) -> Vec<Group<T>> {
-    let mut groups = Vec::new();
-    let mut indexes = HashMap::default();
+    let mut groups = IndexMap::new();
     for item in items {
-        let index = *indexes.entry(key(item)).or_insert_with(|| {
-            groups.push(Group { first: item, last: item, count: 0 });
-            groups.len() - 1
-        });
-        groups[index].last = item;
-        groups[index].count += 1;
+        let (_, last, count) = groups.entry(key(item)).or_insert((item, item, 0));
+        *last = item;
+        *count += 1;
     }
-    groups.sort_by_key(|group| Reverse(group.count));
-    groups
+    (groups.into_values().sorted_by_key(|&(.., count)| Reverse(count)))
+        .map(|(first, last, count)| Group { first: first.clone(), last: last.clone(), count })
+        .collect()
 }
 
 fn losses(records: &[Record]) -> Vec<Group<Record>> {
     let is_lost = |record: &&Record| matches!(record.outcome, Outcome::Rejected | Outcome::Aborted);
-    let groups = grouped(records.iter().filter(is_lost), |record| {
+    grouped(records.iter().filter(is_lost), |record| {
         let code = record.error.as_ref().map(|error| error.code);
         (record.outcome, record.workload_name(), &record.rule, code)
-    });
-    let owned = |Group { first, last, count }: Group<&Record>| Group {
-        first: first.clone(),
-        last: last.clone(),
-        count,
-    };
-    groups.into_iter().map(owned).collect()
+    })
 }
 
 fn states(events: &[Event], end: Duration) -> Vec<(Arc<str>, Range<Duration>)> {

@@ -7,6 +7,7 @@ use ampgate_dbql::{Outcome, Timestamp};
 use ampgate_what_if::explain::{Activity, Explanation, RequestChoice, ThrottleWait, TimePart};
 use ampgate_what_if::folder::{Folder, FolderError};
 use ampgate_what_if::reader::RunReader;
+use itertools::Itertools;
 use miette::{IntoDiagnostic, miette};
 use serde::Serialize;
 
@@ -134,7 +135,7 @@ fn timeline(request: &Explanation) -> Option<Section> {
 }
 
 fn throttle_wait(wait: &ThrottleWait) -> Section {
-    let limits = wait.limits.iter().map(u32::to_string).collect::<Vec<_>>().join(", then ");
+    let limits = wait.limits.iter().join(", then ");
     let alone = match wait.alone {
         alone if alone.is_zero() => ", always together with another rule".into(),
         alone if alone < wait.time => format!(", and was the only cause for {}", duration(alone)),
@@ -161,11 +162,11 @@ fn throttle_wait(wait: &ThrottleWait) -> Section {
 }
 
 fn alongside(request: &Explanation) -> Option<Section> {
-    let others: Vec<_> = (request.alongside.iter())
+    let others = (request.alongside.iter())
         .filter(|others| others.mean_running >= FEWEST_ALONGSIDE)
         .map(|others| format!("{} in {}", figure(others.mean_running), others.workload))
-        .collect();
-    let text = format!("On average, these other requests ran beside it: {}.", others.join(", "));
+        .join(", ");
+    let text = format!("On average, these other requests ran beside it: {others}.");
     (!others.is_empty()).then(|| text.into())
 }
 

@@ -6,6 +6,7 @@ use ampgate_dbql::Outcome;
 use ampgate_dbql::export::Log;
 use ampgate_what_if::inspect::{Figures, Grouping, Inspection};
 use ampgate_what_if::summary::NO_WORKLOAD;
+use itertools::Itertools;
 use miette::bail;
 use serde::Serialize;
 
@@ -135,13 +136,11 @@ fn opening(inspection: &Inspection, log: &Log) -> String {
     if let (Some(from), Some(to)) = (inspection.from, inspection.to) {
         text += &format!(" from {} to {}", from.strftime("%F %T"), to.strftime("%F %T"));
     }
-    let mut separator = ":";
-    let numbers = [completed, rejected, aborted, unfinished];
-    for (number, outcome) in numbers.into_iter().zip(Outcome::ALL) {
-        if number > 0 {
-            text += &format!("{separator} {} {outcome}", count(number));
-            separator = ",";
-        }
+    let outcomes = [completed, rejected, aborted, unfinished].into_iter().zip(Outcome::ALL);
+    let outcomes = outcomes.filter(|&(number, _)| number > 0);
+    if requests > 0 {
+        text += ": ";
+        text += &outcomes.map(|(number, how)| format!("{} {how}", count(number))).join(", ");
     }
     if inspection.step_rows > 0 {
         text += &format!(", with {}", counted(inspection.step_rows as u64, "step row"));

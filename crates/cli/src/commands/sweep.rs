@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use ampgate_what_if::folder::{Content, REPORT};
 use ampgate_what_if::sweep::{Axis, Plan, Setting, Shard, ShardIndex, Subject};
 use clap::ArgGroup;
+use itertools::Itertools;
 use miette::{IntoDiagnostic, WrapErr, bail};
 
 use crate::input::subject::{self, axis};
@@ -136,15 +137,12 @@ fn read_shards(paths: &[PathBuf]) -> miette::Result<Vec<(String, Shard)>> {
             files.push(path.clone());
             continue;
         };
-        for entry in entries {
-            let name = entry.into_diagnostic()?.file_name();
-            if name.to_str().is_some_and(|it| it.starts_with("shard-") && it.ends_with(".json")) {
-                files.push(path.join(name));
-            }
-        }
+        let names: Vec<_> = entries.map_ok(|it| it.file_name()).try_collect().into_diagnostic()?;
+        let is_shard = |name: &&str| name.starts_with("shard-") && name.ends_with(".json");
+        let shards = names.iter().filter_map(|name| name.to_str().filter(is_shard));
+        files.extend(shards.map(|name| path.join(name)));
     }
-    files.sort();
-    files.iter().map(|file| Ok((file.display().to_string(), read_shard(file)?))).collect()
+    files.iter().sorted().map(|file| Ok((file.display().to_string(), read_shard(file)?))).collect()
 }
 
 fn read_shard(path: &Path) -> miette::Result<Shard> {

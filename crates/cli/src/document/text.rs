@@ -3,6 +3,7 @@
 use comfy_table::{
     CellAlignment, ColumnConstraint, ContentArrangement, TableComponent, Width, presets,
 };
+use itertools::Itertools;
 use textwrap::core::display_width;
 
 use super::model::{Block, Document};
@@ -21,8 +22,7 @@ impl Document {
     }
 
     fn to_text(&self, width: u16) -> String {
-        let findings = self.findings.iter().map(|(_, finding)| terminal::wrap(finding));
-        let mut parts = vec![Vec::from_iter(findings).join("\n")];
+        let mut parts = vec![self.findings.iter().map(|(_, text)| terminal::wrap(text)).join("\n")];
         for section in &self.sections {
             let body = blocks(&section.blocks, width);
             if body.is_empty() || section.title.is_empty() {
@@ -31,10 +31,9 @@ impl Document {
                 parts.push(format!("{}\n{body}", terminal::wrap(&section.title)));
             }
         }
-        let notes = self.notes.iter().map(|note| terminal::wrap(&format!("Note: {note}")));
-        parts.push(Vec::from_iter(notes).join("\n"));
-        parts.retain(|part| !part.is_empty());
-        parts.join("\n\n")
+        let notes = self.notes.iter().map(|note| format!("Note: {note}"));
+        parts.push(notes.map(|note| terminal::wrap(&note)).join("\n"));
+        parts.iter().filter(|part| !part.is_empty()).join("\n\n")
     }
 }
 

@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 
 use ampgate_what_if::timeline::Activity;
+use indexmap::IndexMap;
 use maud::{Markup, html};
 
 use super::chart::{self, DELAYED, GRID, INK, RUNNING, SERIES, Scale, chart};
@@ -21,18 +22,15 @@ const MOST_CHARTS: usize = 100;
 type Group<'a> = Vec<(&'a RunView<'a>, &'a Activity)>;
 
 pub(super) fn section(axis: &TimeAxis, runs: &[RunView]) -> Section {
-    let mut groups: Vec<Group> = Vec::new();
-    let mut indexes = foldhash::HashMap::default();
+    let mut groups = IndexMap::<_, Group>::new();
     for run in runs {
         for activity in &run.timeline.activity {
-            let index = *indexes.entry(&activity.name).or_insert(groups.len());
-            groups.resize(groups.len().max(index + 1), Vec::new());
-            groups[index].push((run, activity));
+            groups.entry(&activity.name).or_default().push((run, activity));
         }
     }
     // A throttle that was never full delayed no one, though its requests may have waited elsewhere.
     let matters = |group: &Group| group.iter().any(|(_, one)| one.is_workload || one.was_full);
-    let (mut groups, slack): (Vec<_>, Vec<_>) = groups.into_iter().partition(matters);
+    let (mut groups, slack): (Vec<_>, Vec<_>) = groups.into_values().partition(matters);
     let mut guide = format!(
         "Each column shows the most requests at once in {}. Running and delayed requests have \
          separate scales. A request is delayed while any throttle that counts it is full, so it \

@@ -2,6 +2,7 @@
 
 use ampgate_what_if::sweep::{Axis, MeanWithCi, Point, Setting, Sweep, Value, label};
 use ampgate_what_if::timeline::round_length;
+use itertools::Itertools;
 use maud::{Markup, html};
 
 use super::chart::{self, BAD, SERIES, Scale, chart};
@@ -30,9 +31,9 @@ impl<'a> Curves<'a> {
         let axes = || sweep.axes.iter().enumerate();
         let (along, axis) = axes().rev().max_by_key(|(_, axis)| axis.values.len())?;
         let all_values = Some(axis.values.len()).filter(|&count| count > 1)?;
-        let mut indexes: Vec<_> = (0..all_values).collect();
-        indexes.sort_by(|&a, &b| axis.values[a].number().total_cmp(&axis.values[b].number()));
-        let indexes = thinned(indexes, MOST_VALUES);
+        let number = |&index: &usize| axis.values[index].number();
+        let rising = (0..all_values).sorted_by(|a, b| number(a).total_cmp(&number(b)));
+        let indexes = thinned(rising.collect(), MOST_VALUES);
 
         // The last axis changes fastest among the points.
         let stride: usize = sweep.axes[along + 1..].iter().map(|axis| axis.values.len()).product();

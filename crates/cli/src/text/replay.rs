@@ -5,6 +5,7 @@ use ampgate::record::column_of;
 use ampgate_classify::Field;
 use ampgate_sim_driver::model::System;
 use ampgate_what_if::replay::{Caveat, Obstacle, ReplayError};
+use itertools::Itertools;
 
 use crate::terminal;
 use crate::words::{count, counted, duration, figure, list, percent, percent_of, seconds};
@@ -114,7 +115,7 @@ pub(crate) fn caveat(caveat: &Caveat) -> String {
             "{} ({}) kept the logged workload, because the rules test what the log lacks: {}.",
             counted(*requests, "request"),
             percent_of(*requests as f64, *total as f64),
-            fields.iter().map(|field| column_of(field).name()).collect::<Vec<_>>().join(", "),
+            fields.iter().map(|field| column_of(field).name()).join(", "),
         ),
         Caveat::FilterCannotWarn(name, field) => format!(
             "Filter {name} may miss requests that it should warn of, because the log lacks {}.",

@@ -1,7 +1,8 @@
 //! Words the result of a search.
 
 use ampgate_what_if::sweep::WorkloadFigures;
-use ampgate_what_if::tune::{Evidence, Tuning, Verdict, WorkLoss};
+use ampgate_what_if::tune::{Choice, Evidence, Tuning, Verdict, WorkLoss};
+use itertools::Itertools;
 
 use crate::words::{count, counted, duration, list, percent, seconds};
 
@@ -34,9 +35,8 @@ pub(crate) fn findings(tuning: &Tuning) -> Vec<String> {
 }
 
 fn verdict(tuning: &Tuning) -> String {
-    let changes =
-        tuning.changes().map(|it| format!("{} from {} to {}", it.setting, it.from, it.to));
-    let ruleset = match Vec::from_iter(changes).join(" and ") {
+    let change = |it: &Choice| format!("{} from {} to {}", it.setting, it.from, it.to);
+    let ruleset = match tuning.changes().map(change).join(" and ") {
         changes if changes.is_empty() => "the starting ruleset".to_owned(),
         changes => format!("a change of {changes}"),
     };

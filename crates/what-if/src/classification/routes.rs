@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use ampgate::Ruleset;
 use ampgate_sim_driver::Scenario;
+use indexmap::IndexMap;
 use serde::Serialize;
 
 use crate::replay::Router;
@@ -31,20 +32,18 @@ pub fn routes(scenario: &Scenario, rules: &Ruleset) -> Vec<Route> {
     let drawn = streams.flat_map(|(n, stream)| stream.jobs.iter().map(move |j| (Some(n), None, j)));
 
     let mut routers = [&scenario.rules, rules].map(Router::new);
-    let mut routes = Vec::new();
-    let mut indexes = foldhash::HashMap::default();
+    let mut routes = IndexMap::new();
     for (stream, id, job) in scripted.chain(drawn) {
         let [old, new] = routers.each_mut().map(|router| {
             let name = router.decide(&job.source, &job.query).or(job.logged_workload.as_ref());
             name.map_or("unknown", |name| name)
         });
-        let index = *indexes.entry((stream, old, new)).or_insert_with(|| {
+        let route = routes.entry((stream, old, new)).or_insert_with(|| {
             let [old, new] = [old, new].map(str::to_owned);
-            routes.push(Route { stream, requests: Vec::new(), users: BTreeSet::new(), old, new });
-            routes.len() - 1
+            Route { stream, requests: Vec::new(), users: BTreeSet::new(), old, new }
         });
-        routes[index].requests.extend(id);
-        routes[index].users.insert(job.source.user.clone());
+        route.requests.extend(id);
+        route.users.insert(job.source.user.clone());
     }
-    routes
+    routes.into_values().collect()
 }

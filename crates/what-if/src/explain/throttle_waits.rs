@@ -9,6 +9,8 @@ use std::time::Duration;
 
 use ampgate_sim_driver::run::{LimitChange, SlotUse};
 use foldhash::HashMap;
+use indexmap::IndexMap;
+use itertools::Itertools;
 use serde::{Serialize, Serializer};
 
 use crate::intervals::{Intervals, Periods};
@@ -16,7 +18,7 @@ use crate::reader::{ReadError, RunReader};
 use crate::serde_as::seconds;
 
 /// One counter of a throttle. It displays as the rule's name with any key: `OnePerUser (ann)`.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 pub struct Counter {
     /// The name of the throttle, or of the workload whose own limit it is.
     pub rule: Arc<str>,
@@ -79,7 +81,7 @@ pub(super) struct QueueWait {
     /// The longest wait comes first. The holders have no user or workload yet.
     pub throttles: Vec<ThrottleWait>,
     /// Each set of counters that were full together, and for how long, in order of occurrence.
-    pub full_together: Vec<(Vec<Counter>, Duration)>,
+    pub full_together: IndexMap<Vec<Counter>, Duration>,
 }
 
 impl QueueWait {
@@ -124,8 +126,8 @@ impl QueueWait {
         let full_together = full_together(&waits);
         let mut throttles: Vec<_> = waits.into_iter().map(|(wait, _)| wait).collect();
         for wait in &mut throttles {
-            let alone = full_together.iter().find(|(set, _)| *set == [wait.counter.clone()]);
-            wait.alone = alone.map_or(Duration::ZERO, |&(_, time)| time);
+            wait.alone =
+                full_together.get(&[wait.counter.clone()][..]).copied().unwrap_or_default();
         }
         throttles.sort_by_key(|wait| Reverse(wait.time));
         Ok(Self { throttles, full_together })
@@ -164,12 +166,10 @@ fn full_periods(
             && own.iter().any(|slot| waiting(slot).contains(&period.start))
         {
             full.push(period);
-            if !limits.contains(&limit) {
-                limits.push(limit);
-            }
+            limits.push(limit);
         }
     }
-    (full, limits)
+    (full, limits.into_iter().unique().collect())
 }
 
 /// Returns the requests that held `slots` while their counter was `full`, with the longest first.
@@ -178,26 +178,22 @@ fn holders(slots: &[&SlotUse], full: &Periods) -> Vec<SlotHolder> {
     for slot in slots {
         *times.entry(slot.request).or_default() += full.time_within(&held(slot));
     }
-    let mut holders: Vec<_> = (times.into_iter().filter(|(_, time)| !time.is_zero()))
+    (times.into_iter().filter(|(_, time)| !time.is_zero()))
+        .sorted_by_key(|&(query_id, time)| (Reverse(time), query_id))
         .map(|(query_id, time)| SlotHolder { query_id, time, user: None, workload: None })
-        .collect();
-    holders.sort_unstable_by_key(|holder| (Reverse(holder.time), holder.query_id));
-    holders
+        .collect()
 }
 
-fn full_together(waits: &[(ThrottleWait, Periods)]) -> Vec<(Vec<Counter>, Duration)> {
+fn full_together(waits: &[(ThrottleWait, Periods)]) -> IndexMap<Vec<Counter>, Duration> {
     let mut all = Intervals::default();
     for period in waits.iter().flat_map(|(_, full)| full.iter()) {
         all.add(period, 1);
     }
-    let mut sets: Vec<(Vec<Counter>, Duration)> = Vec::new();
+    let mut sets = IndexMap::new();
     for (period, _) in all.levels().filter(|&(_, full)| full > 0) {
         let full = waits.iter().filter(|(_, full)| !full.time_within(&period).is_zero());
-        let set: Vec<_> = full.map(|(wait, _)| wait.counter.clone()).collect();
-        match sets.iter_mut().find(|(known, _)| *known == set) {
-            Some((_, time)) => *time += period.end - period.start,
-            None => sets.push((set, period.end - period.start)),
-        }
+        let set = full.map(|(wait, _)| wait.counter.clone()).collect();
+        *sets.entry(set).or_default() += period.end - period.start;
     }
     sets
 }

@@ -13,6 +13,7 @@ use ampgate::ruleset::{MAX_BYTES, MAX_NAME_CHARS, MAX_VALUES, MatchSpec};
 use ampgate_classify::Bounds;
 use ampgate_dbql::{Origin, Record};
 use foldhash::HashMap;
+use itertools::Itertools;
 
 use crate::by_name::ByName;
 
@@ -70,8 +71,7 @@ pub(super) fn guess(records: &[Record], workload_of: &[Option<usize>], count: us
             bounds[workload] = bounds[workload].max(Some(whole_millis));
         }
     }
-    let mut order: Vec<usize> = (0..count).collect();
-    order.sort_by_key(|&workload| bounds[workload]);
+    let order = (0..count).sorted_by_key(|&workload| bounds[workload]).collect_vec();
     let steps: Vec<Duration> = order.iter().filter_map(|&workload| bounds[workload]).collect();
 
     let mut distinct = FIELDS.map(|_| ByName::with_least_spelling());
@@ -98,8 +98,7 @@ pub(super) fn guess(records: &[Record], workload_of: &[Option<usize>], count: us
         let own = claimed.filter(|(class, _)| class.workload == Some(workload));
         let matched = own.map(|(_, requests)| requests).sum();
         let spelling = |&index: &u32| distinct[best.field].entries[index as usize].0.to_string();
-        let mut values: Vec<_> = best.indexes.iter().map(spelling).collect();
-        values.sort_unstable();
+        let values = best.indexes.iter().map(spelling).sorted().collect_vec();
         room -= values.iter().map(String::len).sum::<usize>();
         let estimated_time = best.bound.map(|max| Bounds { min: None, max: Some(max) });
         let mut table = MatchSpec { estimated_time, ..MatchSpec::default() };

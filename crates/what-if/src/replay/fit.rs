@@ -5,13 +5,15 @@
 //! leaves unexplained rises and falls with the load. So the best model is the one under which the
 //! unexplained times of each kind of request scatter least.
 
+use std::cmp::Reverse;
 use std::ops::{Range, RangeInclusive};
 use std::time::Duration;
 
 use ampgate::ruleset::{DEFAULT_WORKLOAD, Level, Priority};
 use ampgate_classify::fold;
 use ampgate_sim_driver::Options;
-use ampgate_sim_driver::model::{Amps, Request, System};
+use ampgate_sim_driver::model::{Amps, Request, Stage, Step, System};
+use itertools::Itertools;
 use rayon::prelude::*;
 
 use super::error::ReplayError;
@@ -135,13 +137,11 @@ impl<'a> Sample<'a> {
                 *count += 1;
             }
         }
-        let mut largest: Vec<usize> =
-            (0..totals.len()).filter(|&index| totals[index].1 >= FEWEST_OF_A_KIND).collect();
-        largest.sort_by_key(|&index| std::cmp::Reverse(totals[index]));
+        let workloads = (0..totals.len()).filter(|&index| totals[index].1 >= FEWEST_OF_A_KIND);
         Self {
             trial: Trial::new(requests, rows, model, overlaps),
             judged: judged.into_iter().map(|index| index as u32).collect(),
-            workloads: largest,
+            workloads: workloads.sorted_by_key(|&index| Reverse(totals[index])).collect(),
         }
     }
 
@@ -254,21 +254,18 @@ fn scatter(kind: &[Observation]) -> f64 {
 
 fn sample_size(requests: &[Request], system: &System) -> usize {
     let stages = requests.iter().flat_map(|request| &request.job.stages);
-    let steps =
-        stages.flat_map(|stage| stage.steps.iter().map(|step| (step.amps, stage.times as usize)));
-    let node_steps: usize = steps
-        .map(|(amps, times)| times * if amps == Amps::All { system.nodes as usize } else { 1 })
-        .sum();
+    let nodes = |step: &Step| if step.amps == Amps::All { system.nodes as usize } else { 1 };
+    let of_stage =
+        |stage: &Stage| stage.times as usize * stage.steps.iter().map(nodes).sum::<usize>();
+    let node_steps: usize = stages.map(of_stage).sum();
     (NODE_STEPS * requests.len() / node_steps.max(1)).clamp(*SAMPLE.start(), *SAMPLE.end())
 }
 
 /// Returns where the `size` consecutive requests begin that bring the most CPU a second.
 fn busiest(requests: &[Request], rows: &[Row], size: usize) -> usize {
     let rate = |&first: &usize| {
-        let cpu: f64 = rows[first..first + size]
-            .iter()
-            .map(|row| row.timing.cpu.or_zero().as_secs_f64())
-            .sum();
+        let rows = rows[first..first + size].iter();
+        let cpu: f64 = rows.map(|row| row.timing.cpu.or_zero().as_secs_f64()).sum();
         cpu / (1.0 + (requests[first + size - 1].at - requests[first].at).as_secs_f64())
     };
     let firsts = (0..(rows.len() + 1).saturating_sub(size)).step_by(size / 4);

@@ -1,5 +1,6 @@
 //! One configuration's figures over several seeds.
 
+use itertools::Itertools;
 use serde::Serialize;
 
 use crate::summary::Tally;
@@ -93,9 +94,7 @@ impl WorkloadFigures {
 
 /// Returns the name of every workload in any of the runs, in order of first occurrence.
 pub(crate) fn workload_names<'a>(runs: impl IntoIterator<Item = &'a [Tally]>) -> Vec<String> {
-    let mut seen = foldhash::HashSet::default();
-    let firsts = runs.into_iter().flatten().filter(|tally| seen.insert(&tally.name));
-    firsts.map(|tally| tally.name.clone()).collect()
+    runs.into_iter().flatten().map(|tally| &tally.name).unique().cloned().collect()
 }
 
 fn completed_mean(tally: &Tally) -> f64 {

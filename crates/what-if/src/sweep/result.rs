@@ -1,5 +1,6 @@
 //! The result of a sweep.
 
+use itertools::Itertools;
 use serde::Serialize;
 
 use super::figures::{MeanWithCi, WorkloadFigures, workload_names};
@@ -108,11 +109,8 @@ impl Sweep {
         let load = |point: &Point| scale.map(|axis| point.values[axis].number().to_bits());
         let completed = |figures: &WorkloadFigures| figures.requests.mean - figures.lost.mean;
         for index in 0..self.workloads().len() {
-            let mut most = foldhash::HashMap::<_, f64>::default();
-            for point in &self.points {
-                let most = most.entry(load(point)).or_default();
-                *most = most.max(completed(&point.workloads[index]));
-            }
+            let all = self.points.iter().map(|at| (load(at), completed(&at.workloads[index])));
+            let most = all.into_grouping_map().fold(0.0, |most: f64, _, done| most.max(done));
             for point in &mut self.points {
                 let figures = &point.workloads[index];
                 if completed(figures) < Point::LESS_DONE_BELOW * most[&load(point)] {

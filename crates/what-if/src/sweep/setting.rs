@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use crate::scale::MAX_SCALE;
@@ -184,8 +185,7 @@ impl fmt::Display for Setting {
 
 /// Returns the label of a configuration, such as `Adhoc=4 nodes=2`.
 pub fn label<'a>(settings: impl IntoIterator<Item = (&'a Setting, Value)>) -> String {
-    let parts = settings.into_iter().map(|(setting, value)| format!("{setting}={value}"));
-    Vec::from_iter(parts).join(" ")
+    settings.into_iter().map(|(setting, value)| format!("{setting}={value}")).join(" ")
 }
 
 #[cfg(test)]

@@ -7,6 +7,7 @@ use std::str::FromStr;
 use ampgate::Ruleset;
 use ampgate_sim_driver::Scenario;
 use ampgate_sim_driver::model::{Action, Command};
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use super::error::{MAX_RUNS, SweepError};
@@ -86,12 +87,8 @@ pub enum ShardError {
     #[error("shard {0} is given twice: {1} and {2}")]
     Twice(ShardIndex, String, String),
     /// Of this many shards, those with the listed numbers are missing.
-    #[error("missing from the {} shards: {}; run those, then merge again", .0, commas(.1))]
+    #[error("missing from the {} shards: {}; run those, then merge again", .0, .1.iter().join(","))]
     Missing(usize, Vec<usize>),
-}
-
-fn commas(numbers: &[usize]) -> String {
-    Vec::from_iter(numbers.iter().map(usize::to_string)).join(",")
 }
 
 /// The runs of one shard, with enough about its sweep to tell that from any other.

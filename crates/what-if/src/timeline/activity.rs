@@ -7,6 +7,7 @@ use std::time::Duration;
 use ampgate_dbql::Record;
 use ampgate_sim_driver::run::{LimitChange, SlotUse};
 use foldhash::{HashMap, HashSet};
+use indexmap::IndexMap;
 
 use super::grid::TimeGrid;
 use crate::by_name::ByName;
@@ -107,7 +108,7 @@ struct History {
     running: HashMap<Option<Arc<str>>, Intervals<Duration>>,
     delayed: Intervals<Duration>,
     /// How many requests each rule delayed, in order of first occurrence.
-    delayed_by: Vec<(Arc<str>, u64)>,
+    delayed_by: IndexMap<Arc<str>, u64>,
     /// The most slots that one request took.
     heaviest: u32,
     cpu: Vec<f64>,
@@ -132,10 +133,7 @@ impl Counter<'_> {
             history.delayed.add(queued..left_queue, 1);
         }
         if let Some(rule) = record.rule.as_ref().filter(|_| record.delay.waited()) {
-            match history.delayed_by.iter_mut().find(|(name, _)| *name == rule.name) {
-                Some((_, count)) => *count += 1,
-                None => history.delayed_by.push((rule.name.clone(), 1)),
-            }
+            *history.delayed_by.entry(rule.name.clone()).or_default() += 1;
         }
         if has_run {
             run.end = self.bounds.counted_until(id, run.end);
@@ -190,7 +188,7 @@ impl History {
             present = next;
         }
         self.cpu.resize(grid.columns(), 0.0);
-        self.delayed_by.sort_by_key(|(_, count)| std::cmp::Reverse(*count));
+        self.delayed_by.sort_by_key(|_, count| std::cmp::Reverse(*count));
         Activity {
             name,
             is_workload: self.is_workload,
@@ -200,7 +198,7 @@ impl History {
             delayed: peaks(grid, [self.delayed]),
             limit,
             cpu: self.cpu,
-            delayed_by: self.delayed_by.into_iter().map(|(name, _)| name).collect(),
+            delayed_by: self.delayed_by.into_keys().collect(),
         }
     }
 }

@@ -7,6 +7,7 @@ use std::time::Duration;
 use ampgate_dbql::{Outcome, Record};
 use ampgate_sim_driver::{Arrival, Observer, Scenario, SimError, Totals, check_memory};
 use foldhash::{HashMap, HashSet};
+use itertools::Itertools;
 
 use crate::by_name::ByName;
 use crate::summary::{Tally, WorkloadTallies, time_between, workload_of};
@@ -36,9 +37,8 @@ impl Blocks {
         for request in scenario.requests.iter() {
             *work.entry(block(request.at, length)).or_default() += request.job.seconds_of_work();
         }
-        let mut busiest: Vec<_> = work.into_iter().collect();
-        busiest.sort_by(|a, b| b.1.total_cmp(&a.1));
-        let held_out = busiest.into_iter().skip(1).step_by(2).map(|(block, _)| block).collect();
+        let busiest = work.into_iter().sorted_by(|a, b| b.1.total_cmp(&a.1));
+        let held_out = busiest.skip(1).step_by(2).map(|(block, _)| block).collect();
         Self { length, held_out }
     }
 

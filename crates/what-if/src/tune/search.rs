@@ -6,6 +6,8 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeSet, BinaryHeap};
 
+use itertools::Itertools;
+
 use super::score::{Rank, Score};
 use super::space::{Point, Space};
 
@@ -62,9 +64,8 @@ pub(super) fn search<E>(
         seen.extend(points.iter().cloned());
 
         let scores = scorer(&points.iter().map(|point| (point, hardest)).collect::<Vec<_>>())?;
-        let mut bounds: Vec<_> =
-            points.iter().zip(scores).map(|(point, score)| rank(point, score)).collect();
-        bounds.sort_unstable();
+        let bounds = points.iter().zip(scores).map(|(point, score)| rank(point, score));
+        let bounds = bounds.sorted().collect_vec();
         leap = from.map(|from| combined(&from, &bounds));
         for mut ranked in bounds {
             let to_beat = rank(&best.point, best.score);
@@ -86,9 +87,8 @@ pub(super) fn search<E>(
 fn combined(from: &(Rank, Point), moves: &[(Rank, Point)]) -> Point {
     let mut point = from.1.clone();
     for (_, to) in moves.iter().take_while(|&ranked| ranked < from) {
-        let changed: Vec<_> =
-            (0..to.len()).filter(|&setting| to[setting] != from.1[setting]).collect();
-        if let [setting] = changed[..]
+        let changed = (0..to.len()).filter(|&setting| to[setting] != from.1[setting]);
+        if let Ok(setting) = changed.exactly_one()
             && point[setting] == from.1[setting]
         {
             point[setting] = to[setting];

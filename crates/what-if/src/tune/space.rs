@@ -4,6 +4,7 @@ use std::iter;
 
 use ampgate::Ruleset;
 use ampgate::ruleset::{OTHER_STATES, Priority, RuleKind};
+use itertools::Itertools;
 
 use crate::sweep::{Axis, RulesText, Setting, Value};
 
@@ -164,8 +165,6 @@ impl Space {
             points.push(axes().map(|(at, axis)| axis.step(from[at], by)).collect());
             points.extend(axes().map(|(at, axis)| with(at, axis.step(from[at], by))));
         }
-        let mut seen = std::collections::BTreeSet::from([from.clone()]);
-        points.retain(|point| seen.insert(point.clone()));
-        points
+        points.into_iter().filter(|point| point != from).unique().collect()
     }
 }

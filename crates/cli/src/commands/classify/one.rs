@@ -5,6 +5,7 @@ use std::time::Duration;
 use ampgate::ruleset::RuleKind;
 use ampgate_classify::{Criterion, Miss, Plan, Query, Source};
 use ampgate_what_if::classification::{AppliedFilter, AppliedLimit, ClassificationTrace, Reason};
+use itertools::Itertools;
 use serde::Serialize;
 
 use crate::document::{Document, Finding, Section, Table, Tone};
@@ -53,7 +54,7 @@ impl<'a> Answer<'a> {
         let unknown = |name: &str, field| format!("{name} tests {field}, which is unknown");
         let because = match trace.reason {
             Reason::Matches([]) => "it matches every request".into(),
-            Reason::Matches(table) => joined(table, Criterion::to_string, ", and "),
+            Reason::Matches(table) => table.iter().join(", and "),
             Reason::NothingMatches => "no workload matches".into(),
             Reason::Undecided(field) => unknown(&trace.workload.name, field),
         };
@@ -66,7 +67,9 @@ impl<'a> Answer<'a> {
         let passed_over = trace.passed_over.iter().map(|(workload, miss)| PassedOver {
             workload: &workload.name,
             because: match miss {
-                Miss::Failed(all) => format!("only if {}", joined(all, with_value, ", or if ")),
+                Miss::Failed(all) => {
+                    format!("only if {}", all.iter().map(with_value).join(", or if "))
+                }
                 Miss::Excluded(criterion) => format!("excluded: {}", with_value(criterion)),
                 Miss::Unknown(field) => unknown(&workload.name, *field),
             },
@@ -143,7 +146,7 @@ impl PlanFacts {
         let steps = counted(self.steps as u64, "step");
         let amps = if self.all_amp { "all-AMP" } else { "not all-AMP" };
         let scan = if self.full_scan { ", full scan" } else { "" };
-        let joins = joined(&self.joins, |join| format!(", {join} join"), "");
+        let joins = self.joins.iter().map(|join| format!(", {join} join")).join("");
         let mut lines = vec![
             format!("The plan has {steps}: {statement}, {amps}{scan}{joins}."),
             format!(
@@ -164,17 +167,14 @@ impl PlanFacts {
     }
 }
 
-fn joined<T>(items: &[T], text: impl Fn(&T) -> String, separator: &str) -> String {
-    items.iter().map(text).collect::<Vec<_>>().join(separator)
-}
-
 pub(super) fn filter_effect(filter: &AppliedFilter) -> String {
     format!("{}s in {}", filter.action, filter.states.join(", "))
 }
 
 fn limit_effect(rule: &AppliedLimit) -> String {
     let spelled = |limit: Option<u32>| limit.map_or("unlimited".into(), |n| count(n.into()));
-    let states = joined(&rule.by_state, |(state, n)| format!(", {} in {state}", spelled(*n)), "");
-    let key = joined(rule.key.as_slice(), |key| format!(", for {key}"), "");
-    format!("limit {}{states}{key}; {}s when full", spelled(rule.limit), rule.over_limit)
+    let mut parts = vec![format!("limit {}", spelled(rule.limit))];
+    parts.extend(rule.by_state.iter().map(|(state, n)| format!("{} in {state}", spelled(*n))));
+    parts.extend(rule.key.iter().map(|key| format!("for {key}")));
+    format!("{}; {}s when full", parts.join(", "), rule.over_limit)
 }
