@@ -11,3 +11,4 @@ mod text;
 
 pub(crate) use model::{Block, Document, Finding, Section};
 pub(crate) use table::{Cell, Table, Tone};
+pub(crate) use text::answer;

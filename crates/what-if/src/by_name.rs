@@ -5,10 +5,10 @@ use std::sync::Arc;
 use ampgate_classify::fold;
 use foldhash::HashMap;
 
-/// Values by name, in the order in which the names were first mentioned.
+/// Values by name, in the order and, by default, the spelling in which each name first came.
 ///
 /// Each spelling is folded only once, because a log repeats a few names millions of times.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 pub(crate) struct ByName<T> {
     /// Each name with its value. Do not look up a name after removing or reordering any.
     pub entries: Vec<(Arc<str>, T)>,
@@ -17,20 +17,10 @@ pub(crate) struct ByName<T> {
     keeps_least_spelling: bool,
 }
 
-impl<T> ByName<T> {
-    /// Creates a map that keeps each name as it was first spelled.
-    pub(crate) fn new() -> Self {
-        Self {
-            entries: Vec::new(),
-            by_spelling: HashMap::default(),
-            by_folded_name: HashMap::default(),
-            keeps_least_spelling: false,
-        }
-    }
-
+impl<T: Default> ByName<T> {
     /// Creates a map that keeps the spelling that sorts first, whatever the order of a log's rows.
     pub(crate) fn with_least_spelling() -> Self {
-        Self { keeps_least_spelling: true, ..Self::new() }
+        Self { keeps_least_spelling: true, ..Self::default() }
     }
 
     /// Returns the index of a name in `entries`. If the name is new, `make` gives its value.
@@ -63,7 +53,7 @@ mod tests {
     use super::*;
 
     #[rstest]
-    #[case(ByName::new(), "web")]
+    #[case(ByName::default(), "web")]
     #[case(ByName::with_least_spelling(), "WEB ")]
     fn spellings_of_one_name_share_a_value(#[case] mut counts: ByName<u32>, #[case] kept: &str) {
         for name in ["web", "Batch", "WEB ", "Web", "web"] {

@@ -19,19 +19,20 @@ pub use effect::{Difference, Effect, NOTABLE_FRACTION, is_notable};
 
 use crate::by_name::ByName;
 use crate::reader::{ReadError, RunReader};
-use crate::summary::{AwtUse, Summary, Tally, TallyBuilder, Timing, workload_of};
+use crate::summary::{Summary, Tally, TallyBuilder, Timing, workload_of};
 
-/// How the second of two runs differs from the first.
-#[derive(Debug, Clone, PartialEq)]
+/// How the second of two runs differs from the first. Serializing it leaves out `workloads`.
+#[derive(Debug, Clone, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Comparison {
     /// Each workload of the second run, then those that have requests only in the first.
+    #[serde(skip)]
     pub workloads: Vec<WorkloadChange>,
     /// The requests that paid most, starting with those that no longer complete.
     pub paid_most: Vec<RequestChange>,
     /// The requests that gained most, starting with those that now complete.
     pub gained_most: Vec<RequestChange>,
-    /// The number of requests that are in both runs.
+    /// The number of requests that are in both runs. If it is 0, they are not of the same work.
     pub paired: u64,
     /// The first run's own summary.
     pub before: Summary,
@@ -90,39 +91,8 @@ pub struct RequestResult {
     pub delay: f64,
 }
 
-/// A conclusion of a comparison.
-#[derive(Debug, Clone, PartialEq)]
-pub enum Finding<'a> {
-    /// The runs have no request in common, so they are not of the same work.
-    Unrelated,
-    /// The first run ended in a stall.
-    FirstStalled,
-    /// The second run ended in a stall.
-    SecondStalled,
-    /// This workload gains, pays or does both.
-    Changed(&'a WorkloadChange),
-    /// No workload gains or pays.
-    NoChange,
-    /// These workloads missed their goals in both runs.
-    MissedInBoth(Vec<&'a str>),
-    /// This many requests changed workload.
-    Reclassified(u64),
-    /// The most AWTs in use on the worst AMP differ between the first run and the second.
-    AwtPeak(&'a AwtUse, &'a AwtUse),
-}
-
-/// Something that a comparison's figures rest on.
-#[derive(Debug, Clone, PartialEq)]
-pub enum Caveat<'a> {
-    /// The runs have these different seeds, so part of any difference may be chance.
-    Seeds(u64, u64),
-    /// So many requests are only in the first run, and so many only in the second.
-    Unpaired(u64, u64),
-    /// One of the [`Summary::caveats`] of either run.
-    Stored(&'a str),
-}
-
 /// The requests that count under one workload.
+#[derive(Default)]
 struct Group {
     goal: Option<Goal>,
     before: TallyBuilder,
@@ -146,14 +116,11 @@ impl Comparison {
         let (old_records, new_records) = (before.records().load()?, after.records().load()?);
         let (before, after) = (before.summary(), after.summary());
         let new_group = || Group {
-            goal: None,
             before: TallyBuilder::new(before.start..before.end()),
             after: TallyBuilder::new(after.start..after.end()),
-            reclassified: 0,
-            completed_in_both: 0,
-            later: 0.0,
+            ..Group::default()
         };
-        let mut groups = ByName::new();
+        let mut groups = ByName::default();
         for tally in after.workloads.iter().chain(&before.workloads) {
             let group = groups.get_or_insert_with(&tally.name, new_group);
             group.goal = group.goal.or_else(|| goal(tally));
@@ -201,59 +168,6 @@ impl Comparison {
     /// Returns the workloads on which the change has this `effect`.
     pub fn affected(&self, effect: Effect) -> impl Iterator<Item = &WorkloadChange> {
         self.workloads.iter().filter(move |workload| workload.effect == effect)
-    }
-
-    /// Returns the conclusions, with the most important first.
-    pub fn findings(&self) -> Vec<Finding<'_>> {
-        let mut findings = Vec::new();
-        if self.paired == 0 {
-            findings.push(Finding::Unrelated);
-        }
-        if !self.before.stall.is_empty() {
-            findings.push(Finding::FirstStalled);
-        }
-        if !self.after.stall.is_empty() {
-            findings.push(Finding::SecondStalled);
-        }
-        for effect in [Effect::Gains, Effect::Pays, Effect::Mixed] {
-            findings.extend(self.affected(effect).map(Finding::Changed));
-        }
-        if self.workloads.iter().all(|workload| workload.effect == Effect::Same) {
-            findings.push(Finding::NoChange);
-        }
-        let missed: Vec<_> = (self.workloads.iter())
-            .filter(|workload| workload.before.missed_goal() && workload.after.missed_goal())
-            .map(|workload| &*workload.name)
-            .collect();
-        if !missed.is_empty() {
-            findings.push(Finding::MissedInBoth(missed));
-        }
-        let reclassified = self.workloads.iter().map(|workload| workload.reclassified).sum();
-        if reclassified > 0 {
-            findings.push(Finding::Reclassified(reclassified));
-        }
-        if let (Some(old), Some(new)) = (&self.before.awts, &self.after.awts)
-            && old.most_in_use != new.most_in_use
-        {
-            findings.push(Finding::AwtPeak(old, new));
-        }
-        findings
-    }
-
-    /// Returns what the figures rest on, including the caveats that the runs themselves have.
-    pub fn caveats(&self) -> Vec<Caveat<'_>> {
-        let Self { before, after, paired, .. } = self;
-        let mut caveats = Vec::new();
-        if before.seed != after.seed {
-            caveats.push(Caveat::Seeds(before.seed, after.seed));
-        }
-        let [first, second] = [before, after].map(|run| run.total.requests.saturating_sub(*paired));
-        if *paired > 0 && first + second > 0 {
-            caveats.push(Caveat::Unpaired(first, second));
-        }
-        let only_after = after.caveats.iter().filter(|caveat| !before.caveats.contains(caveat));
-        caveats.extend(before.caveats.iter().chain(only_after).map(|text| Caveat::Stored(text)));
-        caveats
     }
 }
 

@@ -239,7 +239,7 @@ fn scan_others(
     let mut holders = holders.into_group_map_by(|holder| holder.query_id);
     let period = running(record, run.summary());
     let end = record.first_response_time();
-    let mut overlaps = ByName::new();
+    let mut overlaps = ByName::default();
     for other in run.records() {
         let other = other?;
         if end.is_some_and(|end| other.start > end) {

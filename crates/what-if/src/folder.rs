@@ -36,14 +36,12 @@ pub const FILES: [&str; 8] = [DBQL_CSV, DBQL_BINARY, AWT, EVENTS, SLOTS, LIMITS,
 /// The reason why a folder cannot be opened.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
+#[expect(missing_docs, reason = "each message says what its variant means")]
 pub enum FolderError {
-    /// Its summary could not be read.
     #[error(transparent)]
     Read(#[from] ReadError),
-    /// It has no summary.
     #[error("{0} is not the output of a run")]
     NoRun(PathBuf),
-    /// A run was killed between replacing one file and the next.
     #[error("{0} has files of two runs, because the later run was interrupted; run it again")]
     Mixed(PathBuf),
 }

@@ -103,7 +103,7 @@ impl Replay {
         }
         let mut system = settings.system.clone().unwrap_or_else(|| infer_system(&log.records));
         system.usable_cpu = settings.usable_cpu.unwrap_or(system.usable_cpu);
-        let mut model = Model { system, workloads: LoggedWorkloads::new() };
+        let mut model = Model { system, workloads: LoggedWorkloads::default() };
         let mut all = Requests::new(log, &mut model, settings)?;
         if all.assumptions.run_times_fixed {
             all.assumptions.residual_percent = 100.0;

@@ -30,7 +30,7 @@ pub(crate) use tally::TallyBuilder;
 pub use tally::{GoalResult, Tally};
 
 /// The content of `summary.json`. It is the same on every run of the same input.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Summary {
     /// The moment at which the run started.
     pub start: DateTime,
@@ -62,7 +62,7 @@ pub struct Summary {
 }
 
 /// The size of the simulated system.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Hardware {
     /// The number of nodes.

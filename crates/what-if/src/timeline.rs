@@ -52,11 +52,10 @@ impl Timeline {
         let grid = TimeGrid::new(summary.start, length);
         let records = run.records().load()?;
         let events = run.events().load()?.into_owned();
-        let bounds = activity::RunBounds::new(summary);
         let (slots, limits) = (run.slots().load()?, run.limits().load()?);
         Ok(Self {
             grid,
-            activity: activity::count(&grid, &bounds, &records, &slots, &limits),
+            activity: activity::count(&grid, summary, &records, &slots, &limits),
             states: states(&events, summary.length),
             awts: AwtPressure::new(run)?,
             losses: losses(&records),

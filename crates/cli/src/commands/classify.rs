@@ -15,12 +15,11 @@ use ampgate_sim_driver::Scenario;
 use ampgate_sim_driver::model::System;
 use ampgate_what_if::classification::{self, ClassificationTrace, Reclassification};
 use miette::{bail, miette};
-use serde::Serialize;
 
-use crate::document::Document;
+use crate::document::answer;
 use crate::input::{self, Input, RulesArgument, reading};
 use crate::status::Status;
-use crate::{terminal, text};
+use crate::text;
 use one::{Answer, PlanFacts};
 use request::RequestFlags;
 
@@ -109,22 +108,18 @@ struct Command<'a> {
 }
 
 impl Command<'_> {
-    fn print(&self, json: &impl Serialize, document: &Document) -> miette::Result<()> {
-        if self.args.json { terminal::print_json(json) } else { document.print() }
-    }
-
     fn one(&self, source: &Arc<Source>, query: &Query, plan: Option<&Plan>) -> miette::Result<()> {
         let trace = ClassificationTrace::new(&self.rules, self.system.awts_per_amp, source, query);
         let plan = plan.map(|plan| PlanFacts::new(plan, self.system.amps()));
-        let answer = Answer::new(&trace, (source, query), plan);
-        self.print(&answer, &answer.document())
+        let worded = Answer::new(&trace, (source, query), plan);
+        answer(self.args.json, &worded, || worded.document())
     }
 
     fn scenario(&self, scenario: &Scenario) -> miette::Result<()> {
         let Some(id) = self.args.id else {
             let routes = classification::routes(scenario, &self.rules);
-            let document = many::scenario(&routes, self.args.rules.is_some());
-            return self.print(&BTreeMap::from([("routes", routes)]), &document);
+            let document = || many::scenario(&routes, self.args.rules.is_some());
+            return answer(self.args.json, &BTreeMap::from([("routes", &routes)]), document);
         };
         let request = scenario.requests.iter().find(|request| request.id == id);
         let job = &request.ok_or_else(|| miette!("the scenario has no [[request]] {id}"))?.job;
@@ -137,7 +132,7 @@ impl Command<'_> {
         let Some(id) = self.args.id else {
             let shifts = Reclassification::new(&log, &self.rules, logged_rules.as_deref())
                 .map_err(text::replay::error)?;
-            return self.print(&shifts, &many::log(&shifts));
+            return answer(self.args.json, &shifts, || many::log(&shifts));
         };
         let record = log.records.iter().find(|record| record.query_id == id);
         let record = record.ok_or_else(|| miette!("the log has no QueryID {id}"))?;

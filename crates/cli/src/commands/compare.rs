@@ -2,17 +2,17 @@
 
 use std::path::PathBuf;
 
-use ampgate_what_if::Summary;
-use ampgate_what_if::compare::{Comparison, RequestChange, WorkloadChange};
+use ampgate_what_if::compare::{Comparison, WorkloadChange};
 use ampgate_what_if::folder::{Content, REPORT};
 use ampgate_what_if::timeline::Timeline;
 use miette::IntoDiagnostic;
 use serde::Serialize;
 
 use super::explain::open_run;
+use crate::document::answer;
 use crate::output::OutputFolder;
 use crate::status::Status;
-use crate::{report, terminal, text};
+use crate::{report, text};
 
 const JSON: &str = "comparison.json";
 
@@ -39,11 +39,8 @@ pub(crate) struct Args {
 struct Json<'a> {
     findings: Vec<String>,
     workloads: Vec<WorkloadJson<'a>>,
-    paid_most: &'a [RequestChange],
-    gained_most: &'a [RequestChange],
-    paired: u64,
-    before: &'a Summary,
-    after: &'a Summary,
+    #[serde(flatten)]
+    comparison: &'a Comparison,
     caveats: Vec<String>,
 }
 
@@ -64,11 +61,7 @@ pub(crate) fn run(args: Args) -> miette::Result<Status> {
         workloads: (comparison.workloads.iter())
             .map(|change| WorkloadJson { change, reasons: text::compare::reasons(change) })
             .collect(),
-        paid_most: &comparison.paid_most,
-        gained_most: &comparison.gained_most,
-        paired: comparison.paired,
-        before: &comparison.before,
-        after: &comparison.after,
+        comparison: &comparison,
         caveats: text::compare::caveats(&comparison),
     };
 
@@ -84,10 +77,6 @@ pub(crate) fn run(args: Args) -> miette::Result<Status> {
         let page = Content::new(REPORT, |out| document.write_html(out));
         output.write(vec![Content::json(JSON, &json), page])?;
     }
-    if args.json {
-        terminal::print_json(&json)?;
-    } else {
-        report::comparison(String::new(), &comparison, None).print()?;
-    }
+    answer(args.json, &json, || report::comparison(String::new(), &comparison, None))?;
     Ok(Status::Done)
 }

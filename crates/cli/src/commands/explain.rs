@@ -11,11 +11,11 @@ use itertools::Itertools;
 use miette::{IntoDiagnostic, miette};
 use serde::Serialize;
 
-use crate::document::{Block, Document, Section, Table, Tone};
+use crate::document::{Block, Document, Section, Table, answer};
+use crate::input;
 use crate::status::Status;
 use crate::text::summary::waits_for;
 use crate::words::{count, counted, duration, figure, list, percent_of, seconds};
-use crate::{input, terminal};
 
 /// The most events that the table lists. The JSON has them all.
 const MOST_EVENTS: usize = 20;
@@ -62,16 +62,12 @@ pub(crate) fn run(args: Args) -> miette::Result<Status> {
         let help = "dbql.csv lists every QueryID; give none to explain the slowest request";
         return Err(miette!(help = help, "{} has no {which}", args.dir.display()));
     };
-    if args.json {
-        terminal::print_json(&Json { request: &request, reason: reason(&request) })?;
-    } else {
-        let mut sections = Vec::from_iter(timeline(&request));
-        sections.extend(request.throttle_waits.iter().map(throttle_wait));
-        sections.extend(alongside(&request));
-        sections.push(events(&request));
-        let findings = vec![(Tone::Plain, heading(&request))];
-        Document { findings, sections, ..Document::default() }.print()?;
-    }
+    let mut sections = Vec::from_iter(timeline(&request));
+    sections.extend(request.throttle_waits.iter().map(throttle_wait));
+    sections.extend(alongside(&request));
+    sections.push(events(&request));
+    let json = Json { request: &request, reason: reason(&request) };
+    answer(args.json, &json, || Document::new([heading(&request)], sections, Vec::new()))?;
     Ok(Status::Done)
 }
 

@@ -10,7 +10,7 @@ use itertools::Itertools;
 use miette::bail;
 use serde::Serialize;
 
-use crate::document::{Document, Section, Table, Tone};
+use crate::document::{Document, Section, Table};
 use crate::input::reading;
 use crate::input::replaying::starting_system;
 use crate::output::NewFile;
@@ -126,8 +126,7 @@ fn document(inspection: &Inspection, log: &Log) -> Document {
         .text("Missing", |gap| gap.columns.join(", "))
         .text("What that rules out", |gap| &*gap.rules_out);
     sections.push(gaps.into());
-    let findings = vec![(Tone::Plain, opening(inspection, log))];
-    Document { findings, sections, ..Document::default() }
+    Document::new([opening(inspection, log)], sections, Vec::new())
 }
 
 fn opening(inspection: &Inspection, log: &Log) -> String {

@@ -9,6 +9,7 @@ use clap::ArgGroup;
 use itertools::Itertools;
 use miette::{IntoDiagnostic, WrapErr, bail};
 
+use crate::document::answer;
 use crate::input::subject::{self, axis};
 use crate::output::{self, OutputFolder};
 use crate::status::Status;
@@ -87,11 +88,7 @@ pub(crate) fn run(args: Args) -> miette::Result<Status> {
 
     let findings = sweep.findings.iter().map(ToString::to_string).collect();
     let json = Json { facts: &sweep, findings, caveats: caveats(&sweep.caveats) };
-    if args.json {
-        terminal::print_json(&json)?;
-    } else {
-        report::sweep(&sweep, None).print()?;
-    }
+    answer(args.json, &json, || report::sweep(&sweep, None))?;
     if let Some(output) = output {
         let page = report::sweep(&sweep, Some(input::title(paths)));
         let page = Content::new(REPORT, |out| page.write_html(out));

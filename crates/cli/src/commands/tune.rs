@@ -8,7 +8,7 @@ use ampgate_what_if::tune::{Search, Tuning, Verdict};
 use miette::{IntoDiagnostic, bail};
 use serde::Serialize;
 
-use crate::document::{Document, Section, Table, Tone};
+use crate::document::{Document, Section, Table};
 use crate::input::subject::{self, axis};
 use crate::output::NewFile;
 use crate::status::Status;
@@ -114,9 +114,7 @@ pub(crate) fn run(args: Args) -> miette::Result<Status> {
         let tuning = Json { facts: &tuning, findings, caveats };
         terminal::print_json(&Written { tuning, written })?;
     } else {
-        let findings = findings.into_iter().map(|finding| (Tone::Plain, finding)).collect();
-        let sections = vec![figures(&tuning)];
-        Document { findings, sections, notes: caveats, ..Document::default() }.print()?;
+        Document::new(findings, vec![figures(&tuning)], caveats).print()?;
     }
     if outcome.transpose()?.is_some() {
         let what = match tuning.verdict {

@@ -46,15 +46,22 @@ pub(crate) enum Block {
     Folded(String, Vec<Block>),
 }
 
+impl Document {
+    /// Makes a document for the terminal, where the findings need no tone.
+    pub(crate) fn new(
+        findings: impl IntoIterator<Item = String>,
+        sections: Vec<Section>,
+        notes: Vec<String>,
+    ) -> Self {
+        let findings = findings.into_iter().map(|text| (Tone::Plain, text)).collect();
+        Self { findings, sections, notes, ..Self::default() }
+    }
+}
+
 impl Section {
     /// Starts a section that has no blocks yet. The terminal leaves out an empty section.
-    pub(crate) fn new(title: impl Into<String>) -> Self {
-        Self { title: title.into(), ..Self::default() }
-    }
-
-    /// Sets the guide.
-    pub(crate) fn guide(self, guide: impl Into<String>) -> Self {
-        Self { guide: guide.into(), ..self }
+    pub(crate) fn new(title: &str, guide: impl Into<String>) -> Self {
+        Self { title: title.into(), guide: guide.into(), blocks: Vec::new() }
     }
 
     /// Adds a block: a table, a paragraph or a chart.

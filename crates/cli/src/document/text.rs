@@ -4,6 +4,7 @@ use comfy_table::{
     CellAlignment, ColumnConstraint, ContentArrangement, TableComponent, Width, presets,
 };
 use itertools::Itertools;
+use serde::Serialize;
 use textwrap::core::display_width;
 
 use super::model::{Block, Document};
@@ -14,6 +15,15 @@ use crate::terminal;
 const NARROWEST_TEXT: usize = 8;
 /// A word up to this long is never split, even if the table then overflows.
 const LONGEST_WHOLE_WORD: usize = 30;
+
+/// Prints a command's answer: `json` if the user asked for that, or else the document.
+pub(crate) fn answer(
+    as_json: bool,
+    json: &impl Serialize,
+    document: impl FnOnce() -> Document,
+) -> miette::Result<()> {
+    if as_json { terminal::print_json(json) } else { document().print() }
+}
 
 impl Document {
     /// Prints the document on standard output.
@@ -158,8 +168,8 @@ mod tests {
             title: "For the page".into(),
             findings: vec![(Tone::Good, "Found.".into())],
             sections: vec![
-                Section::new("Charts").with(maud::html! { svg {} }),
-                Section::new("Figures").guide("For the page.").with(table),
+                Section::new("Charts", "").with(maud::html! { svg {} }),
+                Section::new("Figures", "For the page.").with(table),
             ],
             notes: vec!["Assumed.".into()],
             ..Document::default()

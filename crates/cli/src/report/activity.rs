@@ -76,7 +76,7 @@ pub(super) fn section(axis: &TimeAxis, runs: &[RunView]) -> Section {
         }
         (left_off(not_shown, "quieter chart", "dbql.csv with slots.csv"))
     };
-    Section::new("Who ran and who waited").guide(guide).with(body)
+    Section::new("Who ran and who waited", guide).with(body)
 }
 
 fn peak(counts: &[u32]) -> u32 {

@@ -94,11 +94,12 @@ fn effects(comparison: &Comparison, workloads: &[Workload]) -> Option<Section> {
     let guide = "The mean response is that of the completed requests, and each workload's bars \
                  have their own scale. A workload that loses or postpones work pays, however fast \
                  the rest of it is.";
-    Some(Section::new("Who gains and who pays").guide(guide).with(table))
+    Some(Section::new("Who gains and who pays", guide).with(table))
 }
 
 fn requests(comparison: &Comparison) -> Option<Section> {
-    let mut section = Section::new("Requests that changed most").guide(
+    let mut section = Section::new(
+        "Requests that changed most",
         "To see where a request's time went, give ampgate explain a run's folder and the QueryID.",
     );
     let lists = [("Paid most", &comparison.paid_most), ("Gained most", &comparison.gained_most)];
@@ -144,5 +145,5 @@ fn event_counts(runs: &[Timeline; 2]) -> Section {
         .text("Rule or state", |((_, rule), _)| rule.as_deref())
         .figure("Before", |(_, [before, _])| Cell::count(before))
         .figure("After", |(_, [_, after])| Cell::count(after));
-    Section::new("Events").guide(guide).with(table)
+    Section::new("Events", guide).with(table)
 }

@@ -56,7 +56,7 @@ pub(super) fn section(
         })
         .figure("Of all", |row| Cell::percent_of(row.tally.cpu, runs[row.run].summary.total.cpu))
         .bars(|row| vec![("running", row.tally.cpu / longest)]);
-    Some(Section::new("CPU by workload").guide(guide).with(charts).with(table))
+    Some(Section::new("CPU by workload", guide).with(charts).with(table))
 }
 
 fn cores(run: &RunView) -> u64 {

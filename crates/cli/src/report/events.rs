@@ -2,10 +2,10 @@
 
 use ampgate_dbql::{Event, Record};
 use ampgate_what_if::summary::workload_of;
-use ampgate_what_if::timeline::Timeline;
 use foldhash::HashMap;
 
 use super::time_axis::TimeAxis;
+use super::view::RunView;
 use crate::document::html::{OPEN_ROWS, left_off};
 use crate::document::{Block, Cell, Section, Table};
 use crate::words;
@@ -22,16 +22,19 @@ pub(super) fn cause(record: &Record) -> String {
     }
 }
 
-pub(super) fn section(timeline: &Timeline) -> Section {
+pub(super) fn section(RunView { summary, timeline, .. }: RunView) -> Section {
     let axis = TimeAxis(timeline.grid);
     let events = &timeline.events;
-    let mut section = Section::new("Events").guide(match events.len() {
-        0 => "No state changed, no exception fired, and no limit was passed.".into(),
-        count => {
-            let events = words::counted(count as u64, "event");
-            format!("The rules, the locks and the DBA caused {events}.")
-        }
-    });
+    let mut section = Section::new(
+        "Events",
+        match events.len() {
+            0 => "No state changed, no exception fired, and no limit was passed.".into(),
+            count => {
+                let events = words::counted(count as u64, "event");
+                format!("The rules, the locks and the DBA caused {events}.")
+            }
+        },
+    );
     let mut seen = HashMap::<_, usize>::default();
     let is_among_the_first = |event: &&Event| {
         let seen = seen.entry(event.kind).or_default();
@@ -72,7 +75,7 @@ pub(super) fn section(timeline: &Timeline) -> Section {
         .text("Workload", |group| workload_of(&group.first))
         .text("Outcome", |group| group.first.outcome.to_string())
         .figure("Count", |group| Cell::count(group.count))
-        .figure("First arrived", |group| axis.moment(axis.0.since_start(group.first.start)))
+        .figure("First arrived", |group| axis.moment(summary.arrival(&group.first)))
         .figure("Its QueryID", |group| group.first.query_id.to_string())
         .text("Its error", |group| cause(&group.first));
     section.with(Block::Heading("Rejected and aborted requests".into())).with(losses)

@@ -26,7 +26,8 @@ pub(super) fn section(axis: &TimeAxis, runs: &[RunView]) -> Option<Section> {
         })
     });
     let maps: Vec<_> = maps.collect();
-    let mut section = Section::new("AMP worker tasks").guide(
+    let mut section = Section::new(
+        "AMP worker tasks",
         "Every step needs an AMP worker task (AWT) on each of its AMPs. At the exhaustion point \
          only the reserves are left, and ordinary work waits.",
     );

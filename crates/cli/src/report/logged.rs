@@ -52,5 +52,5 @@ pub(super) fn section(summary: &Summary) -> Option<Section> {
                  bars have their own scale. The other sections are predictions.";
     let table =
         tables::paired(&workloads).figure("p95", |row| Cell::seconds(row.tally.response.p95));
-    Some(Section::new("Logged and predicted").guide(guide).with(table))
+    Some(Section::new("Logged and predicted", guide).with(table))
 }

@@ -25,7 +25,7 @@ pub(crate) fn run(title: &str, summary: &Summary, timeline: Option<&Timeline>) -
         let run = RunView { label: "", summary, timeline };
         document.findings = findings::of_run(run);
         document.sections.extend(run_sections(&[run], &workloads));
-        document.sections.push(events::section(timeline));
+        document.sections.push(events::section(run));
     } else {
         document.sections.extend(tables::sections(&workloads));
         if let Some(awts) = &summary.awts {

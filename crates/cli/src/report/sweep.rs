@@ -113,7 +113,7 @@ impl<'a> Layout<'a> {
             100.0 * Point::LESS_DONE_BELOW
         );
         let more_goals = left_off(with_goals.count(), "more goal", "sweep.json");
-        Section::new("Configurations").guide(guide).with(table).with(more_goals).with(self.legend())
+        Section::new("Configurations", guide).with(table).with(more_goals).with(self.legend())
     }
 
     fn legend(&self) -> String {
@@ -135,7 +135,8 @@ impl<'a> Layout<'a> {
         let shown = if self.is_page { all.min(MOST_MARKS / marks) } else { all };
         let (open, folded) = self.workloads[..shown].split_at(shown.min(OPEN_WORKLOADS));
         let blocks = |some: &[_]| some.iter().flat_map(|&one| self.workload(one)).collect();
-        let mut section = Section::new("Response and throughput").guide(
+        let mut section = Section::new(
+            "Response and throughput",
             "A request that was rejected, aborted or left unfinished is never answered. With \
              several seeds, an upright stroke in a chart is a 95% confidence interval.",
         );
@@ -194,7 +195,7 @@ impl<'a> Layout<'a> {
         } };
         let guide = "The charts show the most AMP worker tasks (AWTs) in use on the worst AMP, and \
                      how busy all cores were over the run.";
-        Some(Section::new("Worker tasks and CPU").guide(guide).with(charts))
+        Some(Section::new("Worker tasks and CPU", guide).with(charts))
     }
 
     fn uses_amps(&self) -> bool {

@@ -104,9 +104,11 @@ fn outcomes(workloads: &[Workload]) -> Section {
         .figure("Per hour", |row| words::figure(row.tally.per_hour))
         .figure("CPU", |row| Cell::seconds(row.tally.cpu))
         .optional();
-    Section::new("Requests")
-        .guide("A request counts in the workload in which it started, even if it was moved.")
-        .with(table)
+    Section::new(
+        "Requests",
+        "A request counts in the workload in which it started, even if it was moved.",
+    )
+    .with(table)
 }
 
 pub(super) fn responses(workloads: &[Workload]) -> Section {
@@ -149,7 +151,7 @@ pub(super) fn responses(workloads: &[Workload]) -> Section {
         "Response time runs from arrival to answer, and includes any delay. A request that was \
          rejected, aborted or left unfinished is never answered. {advice}"
     );
-    Section::new("Response against goal").guide(guide).with(table)
+    Section::new("Response against goal", guide).with(table)
 }
 
 fn time_spent(workloads: &[Workload]) -> Section {
@@ -180,7 +182,7 @@ fn time_spent(workloads: &[Workload]) -> Section {
                  CPU and I/O. Each workload's bar has its own scale.";
     let legend =
         html! { p.legend { @for (class, heading) in TIME_PARTS { (key(class, heading)) } } };
-    Section::new("Where the time went").guide(guide).with(legend).with(table)
+    Section::new("Where the time went", guide).with(legend).with(table)
 }
 
 /// Describes the AMP that came closest to running out of AWTs, and who held them.

@@ -1,38 +1,52 @@
 //! The sentences of a comparison of two runs.
 
-use ampgate_what_if::compare::{
-    Caveat, Comparison, Difference, Effect, Finding, NOTABLE_FRACTION, WorkloadChange,
-};
+use ampgate_what_if::compare::Effect::{Gains, Mixed, Pays, Same};
+use ampgate_what_if::compare::{Comparison, Difference, NOTABLE_FRACTION, WorkloadChange};
+use itertools::Itertools;
 
 use crate::words::{count, counted, seconds};
 
-/// Words a comparison's findings.
+/// Returns a comparison's conclusions, with the most important first.
 pub(crate) fn findings(comparison: &Comparison) -> Vec<String> {
-    let sentence = |finding| match finding {
-        Finding::Unrelated => "The runs share no request, so they are not of the same work.".into(),
-        Finding::FirstStalled => "The first run stalled.".into(),
-        Finding::SecondStalled => "The second run stalled.".into(),
-        Finding::Changed(workload @ WorkloadChange { name, effect, .. }) => {
-            let reasons = reasons(workload).join("; ");
-            match effect {
-                Effect::Mixed => format!("{name} gains and pays: {reasons}."),
-                _ => format!("{name} {effect}: {reasons}."),
-            }
+    let Comparison { workloads, before, after, .. } = comparison;
+    let mut findings = Vec::new();
+    if comparison.paired == 0 {
+        findings
+            .push("The runs have no request in common, so they are not of the same work.".into());
+    }
+    for (which, run) in [("first", before), ("second", after)] {
+        if !run.stall.is_empty() {
+            findings.push(format!("The {which} run stalled."));
         }
-        Finding::NoChange => {
-            format!("No workload's response changes by more than {}%.", 100.0 * NOTABLE_FRACTION)
+    }
+    for (effect, verb) in [(Gains, "gains"), (Pays, "pays"), (Mixed, "gains and pays")] {
+        for workload in comparison.affected(effect) {
+            findings.push(format!("{} {verb}: {}.", workload.name, reasons(workload).join("; ")));
         }
-        Finding::MissedInBoth(names) => format!("Goals missed in both runs: {}.", names.join(", ")),
-        Finding::Reclassified(requests) => format!(
+    }
+    if workloads.iter().all(|workload| workload.effect == Same) {
+        let percent = 100.0 * NOTABLE_FRACTION;
+        findings.push(format!("No workload's response changes by more than {percent}%."));
+    }
+    let missed = workloads.iter().filter(|it| it.before.missed_goal() && it.after.missed_goal());
+    let missed = missed.map(|workload| &workload.name).join(", ");
+    if !missed.is_empty() {
+        findings.push(format!("Goals missed in both runs: {missed}."));
+    }
+    if let requests @ 1.. = workloads.iter().map(|workload| workload.reclassified).sum::<u64>() {
+        findings.push(format!(
             "{} changed workload. Each counts under its new workload on both sides.",
             counted(requests, "request")
-        ),
-        Finding::AwtPeak(old, new) => format!(
+        ));
+    }
+    let peaks = before.awts.as_ref().zip(after.awts.as_ref());
+    if let Some((old, new)) = peaks.filter(|(old, new)| old.most_in_use != new.most_in_use) {
+        findings.push(format!(
             "The worst AMP's peak goes from {} to {} AWTs. They run out at {}.",
             old.most_in_use, new.most_in_use, new.exhaustion_point,
-        ),
-    };
-    comparison.findings().into_iter().map(sentence).collect()
+        ));
+    }
+    findings
 }
 
 /// Words each reason why a workload gains or pays, as a phrase.
@@ -63,20 +77,23 @@ pub(crate) fn reasons(workload: &WorkloadChange) -> Vec<String> {
     workload.reasons.iter().map(phrase).collect()
 }
 
-/// Words what a comparison's figures rest on.
-pub(crate) fn caveats(comparison: &Comparison) -> Vec<String> {
-    let sentence = |caveat| match caveat {
-        Caveat::Seeds(first, second) => format!(
-            "The runs have different seeds, {first} and {second}, so part of any difference may be \
-             chance."
-        ),
-        Caveat::Unpaired(first, second) => format!(
-            "The runs share {}. Another {} are only in the first run, and {} only in the second.",
-            counted(comparison.paired, "request"),
-            count(first),
-            count(second),
-        ),
-        Caveat::Stored(text) => text.to_owned(),
-    };
-    comparison.caveats().into_iter().map(sentence).collect()
+/// Says what a comparison's figures rest on, including the caveats of the runs themselves.
+pub(crate) fn caveats(Comparison { before, after, paired, .. }: &Comparison) -> Vec<String> {
+    let mut caveats = Vec::new();
+    if before.seed != after.seed {
+        caveats.push(format!(
+            "The runs have different seeds, {} and {}, so part of any difference may be chance.",
+            before.seed, after.seed
+        ));
+    }
+    let [first, second] = [before, after].map(|run| run.total.requests.saturating_sub(*paired));
+    if *paired > 0 && first + second > 0 {
+        let [both, first, second] = [counted(*paired, "request"), count(first), count(second)];
+        caveats.push(format!(
+            "Both runs have {both}. Another {first} are only in the first run, and {second} only \
+             in the second."
+        ));
+    }
+    caveats.extend(before.caveats.iter().chain(&after.caveats).unique().cloned());
+    caveats
 }

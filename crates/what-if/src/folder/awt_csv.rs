@@ -71,9 +71,9 @@ pub(super) fn read(
 ) -> io::Result<Reading<(Duration, u32, AmpInterval)>> {
     type Counts = [u16; WorkType::COUNT];
     type Row = (DateTime, u32, u32, (u16, u16), u32, (Option<char>, u32), [Counts; 2]);
-    tables::read(file, &header(), move |row: Row| {
+    tables::read(file, &header(), move |row| {
         let (time, _node, amp, (most, least_free), queued, (flag, entries), [in_use, by_type]) =
-            row;
+            row.deserialize::<Row>(None).ok()?;
         let figures = AmpInterval {
             peaks: Peaks { in_use: most, by_type: ByWorkType(by_type), least_free },
             in_use: ByWorkType(in_use),

@@ -8,8 +8,7 @@ use std::time::Duration;
 use ampgate_dbql::{Event, Timestamp, csv_text, from_csv_text};
 use ampgate_sim_driver::run::{LimitChange, SlotUse};
 use jiff::civil::DateTime;
-use serde::de::{DeserializeOwned, Error};
-use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde::Serialize;
 
 use crate::summary::time_between;
 
@@ -30,41 +29,40 @@ pub(super) fn write_events(
 }
 
 pub(super) fn read_events(file: File, start: DateTime) -> io::Result<Reading<Event>> {
-    type Row = (DateTime, String, Option<u64>, Option<Name>, String);
-    read(file, EVENTS, move |(time, kind, query_id, rule, detail): Row| {
-        Some(Event {
-            at: time_between(start, time),
-            kind: kind.parse().ok()?,
-            query_id,
-            rule: rule.map(|rule| rule.0),
-            detail: from_csv_text(&detail).to_owned(),
-        })
+    read(file, EVENTS, move |row| {
+        let (time, kind, query_id, rule, detail): (_, &str, _, _, _) =
+            row.deserialize(None).ok()?;
+        let (kind, detail) = (kind.parse().ok()?, from_csv_text(detail).to_owned());
+        Some(Event { at: time_between(start, time), kind, query_id, rule: name(rule), detail })
     })
 }
 
 pub(super) fn write_slots(out: &mut dyn Write, slots: &[SlotUse]) -> io::Result<()> {
     let rows = slots.iter().map(|slot| {
-        let times = (Seconds(slot.from), slot.granted.map(Seconds), Seconds(slot.until));
+        let times = (seconds(slot.from), slot.granted.map(seconds), seconds(slot.until));
         (slot.request, csv_text(&slot.rule), slot.key.as_deref().map(csv_text), slot.weight, times)
     });
     write(out, SLOTS, rows)
 }
 
 pub(super) fn read_slots(file: File) -> io::Result<Reading<SlotUse>> {
-    type Row = (u64, Name, Option<Name>, u32, Seconds, Option<Seconds>, Seconds);
-    read(file, SLOTS, |(request, Name(rule), key, weight, from, granted, until): Row| {
-        let key = key.map(|key| key.0);
-        let granted = granted.map(|granted| granted.0);
-        Some(SlotUse { request, rule, key, weight, from: from.0, granted, until: until.0 })
+    read(file, SLOTS, |row| {
+        let (request, rule, key, weight, from, granted, until) = row.deserialize(None).ok()?;
+        let (from, until) = (parse_seconds(from)?, parse_seconds(until)?);
+        let granted = if str::is_empty(granted) { None } else { Some(parse_seconds(granted)?) };
+        Some(SlotUse { request, rule: name(rule)?, key: name(key), weight, from, granted, until })
     })
 }
 
 pub(super) fn write_limits(out: &mut dyn Write, limits: &[LimitChange]) -> io::Result<()> {
-    write(out, LIMITS, limits.iter().map(|new| (Seconds(new.at), csv_text(&new.rule), new.limit)))
+    write(out, LIMITS, limits.iter().map(|new| (seconds(new.at), csv_text(&new.rule), new.limit)))
 }
 
 pub(super) fn read_limits(file: File) -> io::Result<Reading<LimitChange>> {
-    read(file, LIMITS, |(Seconds(at), Name(rule), limit)| Some(LimitChange { at, rule, limit }))
+    read(file, LIMITS, |row| {
+        let (at, rule, limit) = row.deserialize(None).ok()?;
+        Some(LimitChange { at: parse_seconds(at)?, rule: name(rule)?, limit })
+    })
 }
 
 fn write(
@@ -84,10 +82,10 @@ fn write(
 pub(super) type Reading<T> = Box<dyn Iterator<Item = io::Result<T>>>;
 
 /// Checks a file's header, and converts each row. `convert` returns `None` for a bad row.
-pub(super) fn read<Row: DeserializeOwned, T>(
+pub(super) fn read<T>(
     file: File,
     header: &str,
-    convert: impl Fn(Row) -> Option<T> + 'static,
+    convert: impl Fn(&csv::StringRecord) -> Option<T> + 'static,
 ) -> io::Result<Reading<T>> {
     let mut csv = csv::Reader::from_reader(file);
     if !csv.headers()?.iter().eq(header.split(',')) {
@@ -96,7 +94,7 @@ pub(super) fn read<Row: DeserializeOwned, T>(
     let mut row = csv::StringRecord::new();
     Ok(Box::new(std::iter::from_fn(move || match csv.read_record(&mut row) {
         Ok(false) => None,
-        Ok(true) => Some(row.deserialize(None).ok().and_then(&convert).ok_or_else(|| {
+        Ok(true) => Some(convert(&row).ok_or_else(|| {
             let line = row.position().map_or(0, csv::Position::line);
             io::Error::other(format!("line {line} is not in the form that a run writes"))
         })),
@@ -104,33 +102,17 @@ pub(super) fn read<Row: DeserializeOwned, T>(
     })))
 }
 
-/// A field that is not empty, without the apostrophe that kept it from being a formula.
-struct Name(Arc<str>);
-
-impl<'de> Deserialize<'de> for Name {
-    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
-        match <&str>::deserialize(input)? {
-            "" => Err(Error::custom("expected a name")),
-            field => Ok(Self(from_csv_text(field).into())),
-        }
-    }
+/// Reads a name, without the apostrophe that kept it from being a formula. Empty text is no name.
+fn name(field: &str) -> Option<Arc<str>> {
+    (!field.is_empty()).then(|| from_csv_text(field).into())
 }
 
-/// An exact time, which is written as seconds with nine decimals.
-struct Seconds(Duration);
-
-impl Serialize for Seconds {
-    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
-        out.collect_str(&format_args!("{}.{:09}", self.0.as_secs(), self.0.subsec_nanos()))
-    }
+/// Writes a time exactly, as seconds with nine decimals.
+fn seconds(time: Duration) -> String {
+    format!("{}.{:09}", time.as_secs(), time.subsec_nanos())
 }
 
-impl<'de> Deserialize<'de> for Seconds {
-    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
-        let parse = |field: &str| {
-            let (whole, nanos) = field.split_once('.').filter(|(_, nanos)| nanos.len() == 9)?;
-            Some(Self(Duration::new(whole.parse().ok()?, nanos.parse().ok()?)))
-        };
-        parse(<&str>::deserialize(input)?).ok_or_else(|| Error::custom("expected nine decimals"))
-    }
+fn parse_seconds(field: &str) -> Option<Duration> {
+    let (whole, nanos) = field.split_once('.').filter(|(_, nanos)| nanos.len() == 9)?;
+    Some(Duration::new(whole.parse().ok()?, nanos.parse().ok()?))
 }

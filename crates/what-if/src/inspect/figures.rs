@@ -76,7 +76,7 @@ pub(super) struct FiguresBuilder {
 impl FiguresBuilder {
     pub(super) fn new() -> Self {
         Self {
-            tally: TallyBuilder::new(DateTime::ZERO..DateTime::ZERO),
+            tally: TallyBuilder::default(),
             system_only_delay: 0.0,
             runs: Intervals::default(),
             first_arrival: Duration::MAX,

@@ -43,7 +43,7 @@ pub fn starting_workloads<'a>(log: &Log, inspection: &'a Inspection) -> Vec<Star
     let own = inspection.workloads.iter().filter(|group| !is_default(group));
     let own: Vec<(&str, &Figures)> =
         own.filter_map(|group| Some((group.name.as_deref()?, &group.figures))).take(most).collect();
-    let mut indexes = ByName::new();
+    let mut indexes = ByName::default();
     for (index, (name, _)) in own.iter().enumerate() {
         indexes.index(name, || Some(index));
     }

@@ -71,17 +71,13 @@ pub struct LoggedWorkload {
 }
 
 /// The log's workloads, in order of their first requests.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 pub(super) struct LoggedWorkloads {
     pub all: Vec<LoggedWorkload>,
     names: ByName<()>,
 }
 
 impl LoggedWorkloads {
-    pub(super) fn new() -> Self {
-        Self { all: Vec::new(), names: ByName::new() }
-    }
-
     /// Notes the workloads of a request. Returns the name of the one in which it started, and the
     /// index of the one in which it mostly ran. If the row names no workload, `classify` is asked.
     pub(super) fn add<'a>(

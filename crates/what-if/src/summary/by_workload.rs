@@ -30,7 +30,7 @@ impl WorkloadTallies {
         rulesets: impl IntoIterator<Item = &'a Ruleset>,
     ) -> Self {
         let total = TallyBuilder::new(start..start);
-        let mut workloads = ByName::new();
+        let mut workloads = ByName::default();
         for workload in rulesets.into_iter().flat_map(|rules| rules.workloads().iter()) {
             workloads.get_or_insert_with(&workload.name, || (total.clone(), workload.goal));
         }

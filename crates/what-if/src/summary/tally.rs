@@ -84,7 +84,7 @@ pub struct GoalResult {
 /// Adds up the requests of a run or of a log into a [`Tally`].
 ///
 /// The sums are floating point, so their last digits depend on the order of the requests.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 pub(crate) struct TallyBuilder {
     start: DateTime,
     pub(super) length: Duration,
@@ -99,13 +99,8 @@ impl TallyBuilder {
     /// Starts a tally of the requests in a `period`. Its end matters only for `per_hour`, and for
     /// the `time` of requests that have no end of their own.
     pub(crate) fn new(period: Range<DateTime>) -> Self {
-        Self {
-            start: period.start,
-            length: time_between(period.start, period.end),
-            sums: Tally::default(),
-            delays: Times::default(),
-            completed_responses: Times::default(),
-        }
+        let Range { start, end } = period;
+        Self { start, length: time_between(start, end), ..Self::default() }
     }
 
     pub(crate) fn add(&mut self, record: &Record) {

@@ -58,14 +58,12 @@ pub struct Axis {
 /// Why a list of values cannot be read.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
+#[expect(missing_docs, reason = "each message says what its variant means")]
 pub enum AxisError {
-    /// The text is not a value that the setting can have.
     #[error("expected {} but found `{}`; write values like 2,4 or 1..6 or 5..20:5", .0.range(), .1)]
     Value(Setting, String),
-    /// This range is empty or has no end.
     #[error("the range `{0}` must go up from one number to another, in steps above zero")]
     Range(String),
-    /// The setting has more than [`MAX_VALUES`] values.
     #[error("`{0}` is over the limit of {MAX_VALUES} values")]
     TooMany(Setting),
 }

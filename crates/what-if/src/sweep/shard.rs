@@ -58,35 +58,26 @@ impl fmt::Display for ShardIndex {
 /// Why shards cannot be named or merged. The strings are the names given to [`Shard::merge`].
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
+#[expect(missing_docs, reason = "each message says what its variant means")]
 pub enum ShardError {
-    /// A [`ShardIndex`] cannot be parsed.
     #[error("expected I/N, such as 2/8, with I from 1 to N and N up to {MAX_RUNS}")]
     Index,
-    /// No shard was given.
     #[error("there is no shard to merge")]
     Empty,
-    /// The two shards cannot be compared, because different releases wrote them.
     #[error("{0} and {1} were written by different releases; run all shards with the same one")]
     OtherRelease(String, String),
-    /// The two sweeps were split into different numbers of shards.
     #[error("{0} is from another sweep than {1}: it was split into another number of shards")]
     OtherCount(String, String),
-    /// The two sweeps have different axes.
     #[error("{0} is from another sweep than {1}: it varies other settings or values")]
     OtherAxes(String, String),
-    /// The two sweeps have different seeds.
     #[error("{0} is from another sweep than {1}: it has other seeds")]
     OtherSeeds(String, String),
-    /// The two sweeps have different subjects.
     #[error("{0} is from another sweep than {1}: its scenario, log, system or rules differ")]
     OtherSubject(String, String),
-    /// The shard's runs do not fit its own grid.
     #[error("{0} is damaged: it does not have the runs of shard {1}")]
     Damaged(String, ShardIndex),
-    /// Two shards have the same index.
     #[error("shard {0} is given twice: {1} and {2}")]
     Twice(ShardIndex, String, String),
-    /// Of this many shards, those with the listed numbers are missing.
     #[error("missing from the {} shards: {}; run those, then merge again", .0, .1.iter().join(","))]
     Missing(usize, Vec<usize>),
 }

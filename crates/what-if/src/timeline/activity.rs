@@ -12,7 +12,7 @@ use indexmap::IndexMap;
 use super::grid::TimeGrid;
 use crate::by_name::ByName;
 use crate::intervals::Intervals;
-use crate::summary::{Summary, Tally, TimeSpent, workload_of};
+use crate::summary::{Summary, TimeSpent, workload_of};
 
 /// One workload or throttle over time. Each list has a value for each column of the grid.
 #[derive(Debug, Clone, PartialEq)]
@@ -38,38 +38,18 @@ pub struct Activity {
     pub delayed_by: Vec<Arc<str>>,
 }
 
-/// What counting needs to know from a run's summary.
-pub(super) struct RunBounds<'a> {
-    workloads: &'a [Tally],
-    end: Duration,
-    /// The requests of a stall. They count as staying where they are after the run's end.
-    stuck: HashSet<u64>,
-}
-
-impl<'a> RunBounds<'a> {
-    pub(super) fn new(summary: &'a Summary) -> Self {
-        let stuck = summary.stall.iter().map(|stuck| stuck.request).collect();
-        Self { workloads: &summary.workloads, end: summary.length, stuck }
-    }
-
-    /// Returns how long to count something that a request was still doing at `until`.
-    fn counted_until(&self, request: u64, until: Duration) -> Duration {
-        // A summary stores the run's end as floating-point seconds, which rounds it.
-        let is_the_end = until + Duration::from_micros(1) >= self.end;
-        if is_the_end && self.stuck.contains(&request) { Duration::MAX } else { until }
-    }
-}
-
 /// Counts the workloads in their order, and then every other throttle that counted a request.
 pub(super) fn count(
     grid: &TimeGrid,
-    bounds: &RunBounds,
+    summary: &Summary,
     records: &[Record],
     slots: &[SlotUse],
     limits: &[LimitChange],
 ) -> Vec<Activity> {
-    let mut counter = Counter { grid, bounds, histories: ByName::new(), moved: HashMap::default() };
-    for workload in bounds.workloads {
+    let stuck = summary.stall.iter().map(|stuck| stuck.request).collect();
+    let (histories, moved) = Default::default();
+    let mut counter = Counter { grid, summary, stuck, histories, moved };
+    for workload in &summary.workloads {
         counter.histories.get_or_insert_with(&workload.name, History::default).is_workload = true;
     }
     for record in records {
@@ -94,7 +74,9 @@ pub(super) fn count(
 
 struct Counter<'a> {
     grid: &'a TimeGrid,
-    bounds: &'a RunBounds<'a>,
+    summary: &'a Summary,
+    /// The requests of a stall. They count as staying where they are after the run's end.
+    stuck: HashSet<u64>,
     histories: ByName<History>,
     /// For each request that changed workload: its first workload's index, and its time there.
     moved: HashMap<u64, (usize, Range<Duration>)>,
@@ -116,40 +98,44 @@ struct History {
 }
 
 impl Counter<'_> {
+    /// Returns how long to count something that a request was still doing at `until`.
+    fn counted_until(&self, request: u64, until: Duration) -> Duration {
+        // A summary stores the run's end as floating-point seconds, which rounds it.
+        let is_the_end = until + Duration::from_micros(1) >= self.summary.length;
+        if is_the_end && self.stuck.contains(&request) { Duration::MAX } else { until }
+    }
+
     fn add_record(&mut self, record: &Record) {
-        let grid = self.grid;
+        let time = TimeSpent::new(record, self.summary.end());
+        let queued = self.summary.arrival(record) + time.parsing;
+        let started = queued + time.throttle;
+        let ended = started + time.awt_wait + time.lock_wait + time.running;
+        let (left_queue, run) = match record.first_step.get() {
+            Some(_) => (started, started..self.counted_until(record.query_id, ended)),
+            None => (self.counted_until(record.query_id, started), started..ended),
+        };
+
         let index = self.histories.index(workload_of(record), History::default);
         let history = &mut self.histories.entries[index].1;
-        let time = TimeSpent::new(record, grid.start.saturating_add(self.bounds.end));
-        let queued = grid.since_start(record.start) + time.parsing;
-        let started = queued + time.throttle;
-        let mut run = started..started + time.awt_wait + time.lock_wait + time.running;
-        history.add_cpu(grid, record.cpu.or_zero(), run.clone());
-
-        let id = record.query_id;
-        let has_run = record.first_step.get().is_some();
-        let left_queue = if has_run { started } else { self.bounds.counted_until(id, started) };
+        history.add_cpu(self.grid, record.cpu.or_zero(), started..ended);
         if queued < left_queue {
             history.delayed.add(queued..left_queue, 1);
         }
         if let Some(rule) = record.rule.as_ref().filter(|_| record.delay.waited()) {
             *history.delayed_by.entry(rule.name.clone()).or_default() += 1;
         }
-        if has_run {
-            run.end = self.bounds.counted_until(id, run.end);
-        }
         if record.final_workload_name().is_some_and(|last| Some(last) != record.workload_name()) {
-            self.moved.insert(id, (index, run));
+            self.moved.insert(record.query_id, (index, run));
         } else {
             history.running.entry(None).or_default().add(run, 1);
         }
     }
 
     fn add_slot(&mut self, slot: &SlotUse) {
+        let until = self.counted_until(slot.request, slot.until);
         let index = self.histories.index(&slot.rule, History::default);
         let history = &mut self.histories.entries[index].1;
         history.heaviest = history.heaviest.max(slot.weight);
-        let until = self.bounds.counted_until(slot.request, slot.until);
         let granted = slot.granted.unwrap_or(until);
         if history.is_workload {
             // A record does not say when its request moved, but the workloads' own slots do.
@@ -222,6 +208,7 @@ mod tests {
     use proptest::test_runner::RngSeed;
 
     use super::*;
+    use crate::summary::Tally;
 
     const fn seconds(number: u64) -> Duration {
         Duration::from_secs(number)
@@ -230,9 +217,9 @@ mod tests {
     /// Columns of ten seconds.
     fn counted(records: &[Record], slots: &[SlotUse], limits: &[LimitChange]) -> Vec<Activity> {
         let workloads = ["A", "B"].map(|name| Tally { name: name.into(), ..Tally::default() });
-        let bounds =
-            RunBounds { workloads: &workloads, end: seconds(4000), stuck: HashSet::default() };
-        count(&TimeGrid::new(Scenario::DEFAULT_START, bounds.end), &bounds, records, slots, limits)
+        let (start, length) = (Scenario::DEFAULT_START, seconds(4000));
+        let summary = Summary { start, length, workloads: workloads.into(), ..Summary::default() };
+        count(&TimeGrid::new(start, length), &summary, records, slots, limits)
     }
 
     fn record(id: u64, [arrival, delay, run]: [u64; 3], [first, last]: [&str; 2]) -> Record {

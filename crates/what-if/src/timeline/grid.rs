@@ -60,11 +60,6 @@ impl TimeGrid {
         let end = nanos(period.end.min(self.end)).div_ceil(self.column_nanos) as usize;
         end.min((nanos(period.start) / self.column_nanos) as usize)..end
     }
-
-    /// Returns the time from the start until `moment`, or zero if that is earlier.
-    pub fn since_start(&self, moment: DateTime) -> Duration {
-        moment.duration_since(self.start).try_into().unwrap_or_default()
-    }
 }
 
 fn nanos(time: Duration) -> u64 {

@@ -86,7 +86,8 @@ pub(super) struct Meter<'a> {
 
 impl<'a> Meter<'a> {
     pub(super) fn new(scenario: &'a Scenario, blocks: Option<&'a Blocks>) -> Self {
-        let part = |_| (WorkloadTallies::new(scenario.start, [&*scenario.rules]), ByName::new());
+        let part =
+            |_| (WorkloadTallies::new(scenario.start, [&*scenario.rules]), ByName::default());
         Self { scenario, blocks, parts: std::array::from_fn(part) }
     }
 

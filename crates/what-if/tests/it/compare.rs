@@ -1,7 +1,7 @@
 //! Tests who gains and who pays, on runs whose answers are plain arithmetic.
 
 use ampgate_dbql::Outcome;
-use ampgate_what_if::compare::{Caveat, Comparison, Difference, Effect, Finding};
+use ampgate_what_if::compare::{Comparison, Difference, Effect};
 use ampgate_what_if::reader::RunInMemory;
 use rstest::rstest;
 
@@ -44,7 +44,7 @@ fn a_priority_moves_time_from_one_workload_to_another() {
     assert_eq!(effects(&comparison), [("A", Effect::Gains), ("B", Effect::Pays)]);
     // With 8 parts in 9 of the core, the favoured request ends at 9 s.
     let a = &comparison.workloads[0];
-    assert_eq!(comparison.findings()[0], Finding::Changed(a));
+    assert!(comparison.affected(Effect::Gains).eq([a]));
     assert_eq!(a.reasons, [Difference::MeanResponse, Difference::P95Response]);
     assert_eq!([&a.before, &a.after].map(|tally| tally.completed_mean.round()), [16.0, 9.0]);
     assert_eq!((comparison.gained_most[0].query_id, comparison.paid_most[0].query_id), (1, 2));
@@ -102,16 +102,16 @@ fn both_sides_of_a_row_are_the_same_requests() {
 #[test]
 fn the_same_id_from_another_user_is_another_request() {
     let comparison = compare("", FOUR, &FOUR.replace("user = '", "user = 'other_"));
-    assert!(comparison.paired == 0 && comparison.findings()[0] == Finding::Unrelated);
+    assert_eq!(comparison.paired, 0);
 }
 
 #[test]
-fn sessions_that_send_less_pay_and_the_missing_requests_are_noted() {
+fn sessions_that_send_less_pay_and_their_missing_requests_are_unpaired() {
     let work =
         "duration = '100s'\nstream = [{ user = 'b', sessions = 2, steps = [{ hold = '10s' }] }]";
     let comparison = compare(work, &workloads("", ""), &workloads("", ", limit = 1"));
     let b = &comparison.workloads[0];
     assert_eq!((b.effect, b.reasons[0]), (Effect::Pays, Difference::Completed));
     assert_eq!((b.before.completed, b.after.completed), (20, 11));
-    assert_eq!(comparison.caveats(), [Caveat::Unpaired(9, 0)]);
+    assert_eq!(comparison.paired, 11);
 }

@@ -3,7 +3,7 @@
 use ampgate_what_if::classification::{LogPortion, Reclassification, Route};
 
 use super::one::filter_effect;
-use crate::document::{Cell, Document, Table, Tone};
+use crate::document::{Cell, Document, Table};
 use crate::words::{count, counted, list, percent_of};
 
 pub(super) fn scenario(routes: &[Route], has_new_rules: bool) -> Document {
@@ -18,7 +18,7 @@ pub(super) fn scenario(routes: &[Route], has_new_rules: bool) -> Document {
     }
     let heading = if has_new_rules { "New workload" } else { "Workload" };
     let table = table.text(heading, |route| &*route.new);
-    Document { sections: vec![table.into()], ..Document::default() }
+    Document::new([], vec![table.into()], Vec::new())
 }
 
 pub(super) fn log(answer: &Reclassification) -> Document {
@@ -61,7 +61,7 @@ pub(super) fn log(answer: &Reclassification) -> Document {
         with_figures(by_workload, |shift| shift.portion, *total).into(),
         with_figures(by_filter, |filtered| filtered.portion, *total).into(),
     ];
-    Document { findings: vec![(Tone::Plain, headline)], sections, notes, ..Document::default() }
+    Document::new([headline], sections, notes)
 }
 
 /// Adds each row's requests and, if the log has it, its CPU. Each comes with its part of `total`.

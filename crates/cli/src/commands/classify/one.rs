@@ -8,7 +8,7 @@ use ampgate_what_if::classification::{AppliedFilter, AppliedLimit, Classificatio
 use itertools::Itertools;
 use serde::Serialize;
 
-use crate::document::{Document, Finding, Section, Table, Tone};
+use crate::document::{Document, Section, Table};
 use crate::words::{count, counted};
 
 /// A request's trace, with its reasons put into words.
@@ -113,13 +113,10 @@ impl<'a> Answer<'a> {
             let bypass = "This user bypasses filters, session limits and system throttles.";
             applying = applying.with(bypass.to_owned());
         }
-        let left_out = |doubt| format!("{doubt}, so that rule is left out.");
-        Document {
-            findings: self.plan.iter().flat_map(PlanFacts::findings).collect(),
-            sections: vec![verdict.into(), passed_over.into(), applying],
-            notes: self.undecided.iter().map(left_out).collect(),
-            ..Document::default()
-        }
+        let notes =
+            self.undecided.iter().map(|doubt| format!("{doubt}, so that rule is left out."));
+        let sections = vec![verdict.into(), passed_over.into(), applying];
+        Document::new(self.plan.iter().flat_map(PlanFacts::findings), sections, notes.collect())
     }
 }
 
@@ -141,7 +138,7 @@ impl PlanFacts {
         }
     }
 
-    fn findings(&self) -> impl Iterator<Item = Finding> {
+    fn findings(&self) -> Vec<String> {
         let statement = self.statement.unwrap_or_default();
         let steps = counted(self.steps as u64, "step");
         let amps = if self.all_amp { "all-AMP" } else { "not all-AMP" };
@@ -163,7 +160,7 @@ impl PlanFacts {
         if !self.targets.is_empty() {
             lines.push(format!("It uses {}.", self.targets.join(", ")));
         }
-        lines.into_iter().map(|line| (Tone::Plain, line))
+        lines
     }
 }
 
