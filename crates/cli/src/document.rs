@@ -6,9 +6,7 @@
 
 pub(crate) mod html;
 mod model;
-mod table;
 mod text;
 
-pub(crate) use model::{Block, Document, Finding, Section};
-pub(crate) use table::{Cell, Table, Tone};
+pub(crate) use model::{Block, Cell, Document, Finding, Section, Table, Tone};
 pub(crate) use text::answer;

@@ -15,7 +15,6 @@ mod run;
 mod sweep;
 mod tables;
 mod time_axis;
-mod view;
 
 pub(crate) use comparison::comparison;
 pub(crate) use run::run;

@@ -29,17 +29,14 @@
 //! ```
 
 mod assumptions;
-mod caveat;
 mod chains;
 mod demand;
 mod error;
 mod fewer_nodes;
 mod fit;
 mod inference;
-mod parsing;
 mod placement;
 mod requests;
-mod router;
 mod row;
 mod settings;
 mod trial;
@@ -53,12 +50,11 @@ use ampgate_dbql::{Column, Record};
 use ampgate_sim_driver::model::System;
 use ampgate_sim_driver::{Run, Scenario};
 
-pub use assumptions::Assumptions;
-pub use caveat::{Caveat, Obstacle};
+pub use assumptions::{Assumptions, Caveat, Obstacle};
 pub use chains::Chains;
 pub use error::ReplayError;
 pub use inference::infer_system;
-pub(crate) use router::Router;
+pub(crate) use placement::Router;
 pub use settings::{Classification, Settings};
 pub(crate) use workloads::allowed_name;
 pub use workloads::{LoggedWorkload, PrioritySource};

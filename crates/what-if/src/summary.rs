@@ -3,8 +3,6 @@
 //! A lost request is one that was rejected, aborted or left unfinished. It never got its answer, so
 //! its response time counts as infinite (`null` in JSON) and it misses its goal.
 
-mod awts;
-mod by_workload;
 mod note;
 mod percentiles;
 mod request;
@@ -15,19 +13,18 @@ use std::time::Duration;
 use ampgate_classify::fold;
 use ampgate_dbql::{Event, EventKind, Record};
 use ampgate_sim_driver::model::Command;
+use ampgate_sim_driver::run::AwtLog;
 use ampgate_sim_driver::{Arrival, Observer, Run, Scenario, SimError, Totals, check_memory};
 use foldhash::HashMap;
 use jiff::civil::DateTime;
 use serde::{Deserialize, Serialize};
 
-pub use awts::{AwtTime, AwtUse};
-pub(crate) use by_workload::WorkloadTallies;
 pub use note::{Note, Stuck, Warning};
 pub use percentiles::Percentiles;
 pub use request::{NO_WORKLOAD, TimeSpent, workload_of};
 pub(crate) use request::{Timing, time_between};
-pub(crate) use tally::TallyBuilder;
 pub use tally::{GoalResult, Tally};
+pub(crate) use tally::{TallyBuilder, WorkloadTallies};
 
 /// The content of `summary.json`. It is the same on every run of the same input.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -219,5 +216,59 @@ impl SummaryBuilder<'_> {
             warnings,
             caveats: Vec::new(),
         }
+    }
+}
+
+/// The worst AMP's use of its AWTs over the whole run.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct AwtUse {
+    /// The AMP's number.
+    pub amp: u32,
+    /// The most AWTs that it had in use.
+    pub most_in_use: u16,
+    /// The AWTs that new and spawned work can take under the starting ruleset. With no reserve,
+    /// that is 62 of 80.
+    pub exhaustion_point: u16,
+    /// The fewest unassigned AWTs that it had free.
+    pub least_free: u16,
+    /// The number of times that it entered flow control.
+    pub flow_control_entries: u32,
+    /// The workloads that held its AWTs, with the longest time first.
+    pub time: Vec<AwtTime>,
+}
+
+/// The time for which one workload held the worst AMP's AWTs, summed over the AWTs.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct AwtTime {
+    /// The workload in which each step started.
+    pub workload: String,
+    /// The time spent using or waiting for CPU and I/O, or in a step's fixed time.
+    #[serde(with = "crate::serde_as::seconds")]
+    pub working: Duration,
+    /// The time spent waiting for a lock, a second AWT or a fallback copy.
+    #[serde(with = "crate::serde_as::seconds")]
+    pub blocked: Duration,
+}
+
+impl AwtUse {
+    /// Returns `None` if no step ran on an AMP.
+    fn from_log(scenario: &Scenario, log: &AwtLog) -> Option<Self> {
+        let overall = log.overall(log.worst_amp);
+        let limits = scenario.rules.awt_limits(scenario.system.awts_per_amp).ok()?;
+        let time = log.time_on_worst_amp.iter().map(|time| AwtTime {
+            workload: time.workload.to_string(),
+            working: time.working,
+            blocked: time.blocked,
+        });
+        (overall.peaks.in_use > 0).then(|| Self {
+            amp: log.worst_amp,
+            most_in_use: overall.peaks.in_use,
+            exhaustion_point: limits.exhaustion_point(),
+            least_free: overall.peaks.least_free,
+            flow_control_entries: overall.flow_control_entries,
+            time: time.collect(),
+        })
     }
 }

@@ -5,7 +5,6 @@
 
 mod error;
 mod figures;
-mod finding;
 mod grid;
 mod monitor;
 mod result;
@@ -17,11 +16,10 @@ mod subject;
 pub use error::{MAX_RUNS, SweepError};
 pub(crate) use figures::workload_names;
 pub use figures::{GoalFigures, MeanWithCi, WorkloadFigures};
-pub use finding::{Configurations, Finding};
 pub use grid::Plan;
 pub use monitor::Monitor;
 pub(crate) use monitor::simulate;
-pub use result::{Point, Sweep};
+pub use result::{Configurations, Finding, Point, Sweep};
 pub use rules_text::RulesText;
 pub use setting::{Axis, AxisError, MAX_VALUES, Setting, Value, label};
 pub use shard::{Shard, ShardError, ShardIndex};

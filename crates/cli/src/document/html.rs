@@ -8,8 +8,7 @@ use std::ops::Range;
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
-use super::model::{Block, Document, Finding, Section};
-use super::table::{Cell, Column, Grid};
+use super::model::{Block, Cell, Column, Document, Finding, Grid, Section};
 use crate::{terminal, words};
 
 /// The page needs no script and no network, so the browser is told to allow neither.

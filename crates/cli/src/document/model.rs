@@ -1,8 +1,170 @@
-//! The parts of a document.
+//! The parts of a document. A table is described one column at a time.
 
 use maud::Markup;
 
-use super::table::{Grid, Table, Tone};
+use crate::words;
+
+/// Whether something is good or bad news. The most pressing tone sorts first, and each has a
+/// class in the style sheet.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, strum::Display)]
+#[strum(serialize_all = "lowercase")]
+pub(crate) enum Tone {
+    Bad,
+    Warning,
+    Good,
+    Plain,
+}
+
+/// The content of a table's cell. Any text converts into one.
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) enum Cell {
+    Text(String),
+    /// A zero, as the terminal writes it. The page draws a faint dash.
+    Zero(&'static str),
+    /// Text that the page draws small and faint.
+    Tag(String),
+    /// Text that the page draws in the colour of its tone.
+    Verdict(Tone, String),
+    /// The pieces of a bar. Each has a class in the style sheet and a fraction of the full width.
+    Bar(Vec<(&'static str, f64)>),
+}
+
+impl Cell {
+    /// A count, with its thousands marked.
+    pub(crate) fn count(number: u64) -> Self {
+        if number == 0 { Self::Zero("0") } else { words::count(number).into() }
+    }
+
+    /// A length of time, given in seconds.
+    pub(crate) fn seconds(seconds: f64) -> Self {
+        if seconds == 0.0 { Self::Zero("0s") } else { words::seconds(seconds).into() }
+    }
+
+    /// `part` as a percentage of `whole`.
+    pub(crate) fn percent_of(part: f64, whole: f64) -> Self {
+        if part == 0.0 { Self::Zero("0%") } else { words::percent_of(part, whole).into() }
+    }
+
+    /// The cell as plain text. A bar has none.
+    pub(super) fn text(&self) -> &str {
+        match self {
+            Self::Text(text) | Self::Tag(text) | Self::Verdict(_, text) => text,
+            Self::Zero(text) => text,
+            Self::Bar(_) => "",
+        }
+    }
+
+    fn says_nothing(&self) -> bool {
+        match self {
+            Self::Zero(_) => true,
+            Self::Bar(pieces) => pieces.is_empty(),
+            _ => self.text().is_empty(),
+        }
+    }
+}
+
+impl From<String> for Cell {
+    fn from(text: String) -> Self {
+        Self::Text(text)
+    }
+}
+
+impl From<&str> for Cell {
+    fn from(text: &str) -> Self {
+        Self::Text(text.to_owned())
+    }
+}
+
+/// `None` is an empty cell.
+impl<C: Into<Cell>> From<Option<C>> for Cell {
+    fn from(cell: Option<C>) -> Self {
+        cell.map_or(Self::Text(String::new()), Into::into)
+    }
+}
+
+/// A table that is being described. It has a row for each of its items.
+///
+/// A row whose first cell is empty continues the row above, and the page keeps the two together.
+pub(crate) struct Table<T> {
+    items: Vec<T>,
+    pub(super) grid: Grid,
+}
+
+/// A finished table.
+pub(crate) struct Grid {
+    pub(super) columns: Vec<Column>,
+    /// What a row stands for, and the file that has all of them. A long page says both.
+    pub(super) noun: &'static str,
+    pub(super) file: &'static str,
+}
+
+pub(super) struct Column {
+    pub heading: String,
+    pub cells: Vec<Cell>,
+    pub is_figure: bool,
+    pub is_page_only: bool,
+}
+
+impl<T: Copy> Table<T> {
+    /// Starts a table with no columns. The items are usually references or small tuples.
+    pub(crate) fn new(items: impl IntoIterator<Item = T>) -> Self {
+        let grid = Grid { columns: Vec::new(), noun: "row", file: "The output of --json" };
+        Self { items: items.into_iter().collect(), grid }
+    }
+
+    /// Says what a row stands for, and which file has the rows that a long page leaves off.
+    pub(crate) fn rows_of(mut self, noun: &'static str, file: &'static str) -> Self {
+        self.grid.noun = noun;
+        self.grid.file = file;
+        self
+    }
+
+    /// Adds a column of text, which is aligned left and may wrap.
+    pub(crate) fn text<C: Into<Cell>>(mut self, heading: &str, cell: impl Fn(T) -> C) -> Self {
+        self.grid.columns.push(Column {
+            heading: heading.to_owned(),
+            cells: self.items.iter().map(|&item| cell(item).into()).collect(),
+            is_figure: false,
+            is_page_only: false,
+        });
+        self
+    }
+
+    /// Adds a column of figures, which is aligned right and never wraps.
+    pub(crate) fn figure<C: Into<Cell>>(self, heading: &str, cell: impl Fn(T) -> C) -> Self {
+        let mut table = self.text(heading, cell);
+        table.last_column().is_figure = true;
+        table
+    }
+
+    /// Adds a column of bars, which only the page shows.
+    pub(crate) fn bars(self, pieces: impl Fn(T) -> Vec<(&'static str, f64)>) -> Self {
+        self.text("", |item| Cell::Bar(pieces(item))).page_only()
+    }
+
+    /// Keeps the last column off the terminal, which has less room than the page.
+    pub(crate) fn page_only(mut self) -> Self {
+        self.last_column().is_page_only = true;
+        self
+    }
+
+    /// Removes the last column if all its cells are zero or empty.
+    pub(crate) fn optional(mut self) -> Self {
+        self.grid.columns.pop_if(|column| column.cells.iter().all(Cell::says_nothing));
+        self
+    }
+
+    fn last_column(&mut self) -> &mut Column {
+        self.grid.columns.last_mut().expect("a column is added before it is changed")
+    }
+}
+
+impl Grid {
+    /// Returns the number of rows.
+    pub(super) fn len(&self) -> usize {
+        self.columns.first().map_or(0, |column| column.cells.len())
+    }
+}
 
 /// A command's answer: findings, then sections, then the assumptions behind them.
 #[derive(Default)]

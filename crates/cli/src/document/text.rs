@@ -7,8 +7,7 @@ use itertools::Itertools;
 use serde::Serialize;
 use textwrap::core::display_width;
 
-use super::model::{Block, Document};
-use super::table::{Column, Grid};
+use super::model::{Block, Column, Document, Grid};
 use crate::terminal;
 
 /// A column of text is never narrower than this.

@@ -7,8 +7,7 @@ use indexmap::IndexMap;
 use maud::{Markup, html};
 
 use super::chart::{self, DELAYED, GRID, INK, RUNNING, SERIES, Scale, chart};
-use super::time_axis::{TimeAxis, WIDTH};
-use super::view::RunView;
+use super::time_axis::{RunView, TimeAxis, WIDTH};
 use crate::document::Section;
 use crate::document::html::{key, left_off, name};
 use crate::words;

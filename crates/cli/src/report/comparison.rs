@@ -8,7 +8,7 @@ use foldhash::HashMap;
 
 use super::run::{run_sections, setting};
 use super::tables::{self, Workload};
-use super::view::RunView;
+use super::time_axis::RunView;
 use crate::document::html::name;
 use crate::document::{Block, Cell, Document, Finding, Section, Table, Tone};
 use crate::text;

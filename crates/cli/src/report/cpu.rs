@@ -4,8 +4,7 @@ use maud::{Markup, html};
 
 use super::chart::{self, Colour, OTHERS, SERIES, Scale, chart};
 use super::tables::{Workload, by_workload};
-use super::time_axis::{TimeAxis, WIDTH};
-use super::view::RunView;
+use super::time_axis::{RunView, TimeAxis, WIDTH};
 use crate::document::html::name;
 use crate::document::{Cell, Section};
 use crate::words::{self, counted};

@@ -4,8 +4,7 @@ use ampgate_dbql::{Event, Record};
 use ampgate_what_if::summary::workload_of;
 use foldhash::HashMap;
 
-use super::time_axis::TimeAxis;
-use super::view::RunView;
+use super::time_axis::{RunView, TimeAxis};
 use crate::document::html::{OPEN_ROWS, left_off};
 use crate::document::{Block, Cell, Section, Table};
 use crate::words;

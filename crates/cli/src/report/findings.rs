@@ -7,8 +7,7 @@ use ampgate_what_if::timeline::Pressure;
 
 use super::events::cause;
 use super::logged;
-use super::time_axis::TimeAxis;
-use super::view::RunView;
+use super::time_axis::{RunView, TimeAxis};
 use crate::document::html::name;
 use crate::document::{Finding, Tone};
 use crate::text::summary::{waits_for, warning};

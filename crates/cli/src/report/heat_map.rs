@@ -6,8 +6,7 @@ use maud::{Markup, html};
 
 use super::chart::{self, BAD, Colour, DELAYED, RUNNING, Scale, chart};
 use super::tables;
-use super::time_axis::{TimeAxis, WIDTH};
-use super::view::RunView;
+use super::time_axis::{RunView, TimeAxis, WIDTH};
 use crate::document::Section;
 use crate::document::html::key;
 use crate::words;

@@ -4,8 +4,7 @@ use ampgate_what_if::Summary;
 use ampgate_what_if::timeline::Timeline;
 
 use super::tables::{self, Workload};
-use super::time_axis::TimeAxis;
-use super::view::RunView;
+use super::time_axis::{RunView, TimeAxis};
 use super::{activity, cpu, events, findings, heat_map, logged};
 use crate::document::{Document, Section, Tone};
 use crate::words::{self, counted};

@@ -1,9 +1,11 @@
-//! The horizontal axis of every chart over time.
+//! What every chart over time has: a run to show, and the horizontal axis.
 
 use std::time::Duration;
 
-use ampgate_what_if::timeline::{TimeGrid, round_length};
+use ampgate_what_if::Summary;
+use ampgate_what_if::timeline::{TimeGrid, Timeline, round_length};
 use jiff::civil::{DateTime, Time};
+use maud::{Markup, html};
 
 use super::chart::{Point, Scale};
 
@@ -75,6 +77,22 @@ impl TimeAxis {
 
     fn date(&self, at: Duration) -> DateTime {
         self.0.start.saturating_add(at)
+    }
+}
+
+/// A run, with all that its charts are drawn from.
+#[derive(Clone, Copy)]
+pub(super) struct RunView<'a> {
+    /// Tells this run from another on the same page. It is empty if the run is alone.
+    pub label: &'a str,
+    pub summary: &'a Summary,
+    pub timeline: &'a Timeline,
+}
+
+impl RunView<'_> {
+    /// Draws the label, to follow a heading.
+    pub(super) fn tag(&self) -> Markup {
+        html! { @if !self.label.is_empty() { " " span.tag { (self.label) } } }
     }
 }
 

@@ -1,12 +1,15 @@
-//! The workload of each logged request under a new ruleset, and what the log leaves undecided.
+//! The workload of each logged request under a ruleset, and what the log leaves undecided.
 
+use std::sync::Arc;
+
+use ampgate::route::{PreparedSource, Undecided, WorkloadChoice};
 use ampgate::ruleset::{Per, Rule, RuleKind, Ruleset, WorkloadId};
-use ampgate_classify::{Field, Fields, FilterAction, Truth};
+use ampgate_classify::{Field, Fields, FilterAction, Query, Source, Truth};
 use ampgate_sim_driver::model::{Job, Request};
+use foldhash::HashMap;
 
-use super::caveat::Caveat;
+use super::assumptions::Caveat;
 use super::error::ReplayError;
-use super::router::Router;
 use super::settings::Classification;
 
 /// Returns the workload of each request, and how many of them kept their logged workload because a
@@ -81,5 +84,53 @@ fn deciding_field(rule: &Rule<'_>, workload: WorkloadId, job: &Job) -> Option<Fi
             let unknown = source.unknown | query.unknown;
             rule.per.map(Per::field).filter(|&field| unknown.contains(field))
         }
+    }
+}
+
+/// Where a query band differs on every row, so does the source, and remembering saves nothing.
+const REMEMBERED_SOURCES: usize = 1 << 16;
+
+/// A ruleset that remembers the sources it has prepared.
+pub(crate) struct Router<'a> {
+    rules: &'a Ruleset,
+    /// Each value keeps its source alive, so no other source can get the same address.
+    prepared: HashMap<*const Source, PreparedSource>,
+}
+
+impl<'a> Router<'a> {
+    pub(crate) fn new(rules: &'a Ruleset) -> Self {
+        Self { rules, prepared: HashMap::default() }
+    }
+
+    pub(crate) fn prepare(&mut self, source: &Arc<Source>) -> &PreparedSource {
+        if self.prepared.len() == REMEMBERED_SOURCES {
+            self.prepared.clear();
+        }
+        let entry = self.prepared.entry(Arc::as_ptr(source));
+        entry.or_insert_with(|| self.rules.prepare(source.clone()))
+    }
+
+    /// Returns the name of the request's workload, unless that depends on an unknown field.
+    pub(crate) fn decide(&mut self, source: &Arc<Source>, query: &Query) -> Option<&'a Arc<str>> {
+        let rules = self.rules;
+        let choice = rules.route(self.prepare(source), query).workload(None);
+        choice.undecided.is_none().then(|| &rules.workloads()[choice.workload].name)
+    }
+
+    /// Chooses the workload of a logged request. Where an unknown field leaves the choice open, the
+    /// `logged` workload stays, and it is an error if the ruleset has none of that name.
+    pub(crate) fn choose(
+        &mut self,
+        request: u64,
+        (source, query): (&Arc<Source>, &Query),
+        logged: Option<&str>,
+    ) -> Result<WorkloadChoice, ReplayError> {
+        let choice = self.rules.route(self.prepare(source), query).workload(logged);
+        let Some(Undecided { candidate, field, fell_back: false }) = choice.undecided else {
+            return Ok(choice);
+        };
+        let workload = self.rules.workloads()[candidate].name.clone();
+        let logged = logged.map(Arc::from);
+        Err(ReplayError::UndecidedWorkload { workload, field, request, logged })
     }
 }
