@@ -19,7 +19,6 @@ pub use throttle_waits::{Counter, SlotHolder, ThrottleWait};
 
 use self::throttle_waits::QueueWait;
 use crate::by_name::ByName;
-use crate::intervals::overlap;
 use crate::reader::{ReadError, RunReader};
 use crate::serde_as::{seconds, text};
 use crate::summary::{Stuck, Summary, TimeSpent, workload_of};
@@ -186,28 +185,17 @@ impl Explanation {
     }
 }
 
-fn find<'a>(
-    run: &'a dyn RunReader,
-    choice: RequestChoice,
-) -> Result<Option<Cow<'a, Record>>, ReadError> {
-    let end = run.summary().end();
-    let mut slowest = None;
-    for record in run.records() {
-        let record = record?;
-        match choice {
-            RequestChoice::Id(id) if id == record.query_id => return Ok(Some(record)),
-            RequestChoice::Id(_) => {}
-            RequestChoice::Slowest(workload) => {
-                let time = TimeSpent::new(&record, end).total();
-                if slowest.as_ref().is_none_or(|&(longest, _)| time > longest)
-                    && workload.is_none_or(|name| fold(name) == fold(workload_of(&record)))
-                {
-                    slowest = Some((time, record));
-                }
-            }
-        }
-    }
-    Ok(slowest.map(|(_, record)| record))
+fn find(run: &dyn RunReader, choice: RequestChoice) -> Result<Option<Record>, ReadError> {
+    let time = |record: &Record| TimeSpent::new(record, run.summary().end()).total();
+    run.records().process_results(|mut records| {
+        let found = match choice {
+            RequestChoice::Id(id) => records.find(|record| record.query_id == id),
+            RequestChoice::Slowest(name) => records
+                .filter(|record| name.is_none_or(|name| fold(name) == fold(workload_of(record))))
+                .min_by_key(|record| Reverse(time(record))),
+        };
+        found.map(Cow::into_owned)
+    })
 }
 
 fn timeline(spent: TimeSpent<Duration>, delays: IndexMap<Vec<Counter>, Duration>) -> Vec<TimePart> {
@@ -238,14 +226,15 @@ fn scan_others(
     let holders = waits.iter_mut().flat_map(|wait| &mut wait.holders);
     let mut holders = holders.into_group_map_by(|holder| holder.query_id);
     let period = running(record, run.summary());
-    let end = record.first_response_time();
+    let answered = record.first_response_time();
     let mut overlaps = ByName::default();
     for other in run.records() {
         let other = other?;
-        if end.is_some_and(|end| other.start > end) {
+        if answered.is_some_and(|answered| other.start > answered) {
             break;
         }
-        let together = overlap(&period, &running(&other, run.summary()));
+        let Range { start, end } = running(&other, run.summary());
+        let together = end.min(period.end).saturating_sub(start.max(period.start));
         if !together.is_zero() && other.query_id != record.query_id {
             *overlaps.get_or_insert_with(workload_of(&other), Duration::default) += together;
         }

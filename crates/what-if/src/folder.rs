@@ -7,16 +7,15 @@ mod tables;
 use std::fs::File;
 use std::io::{self, BufReader, Write};
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use ampgate_dbql::{Event, Record, binary};
 use ampgate_sim_driver::Run;
-use ampgate_sim_driver::run::{AmpInterval, LimitChange, SlotUse};
+use ampgate_sim_driver::run::{LimitChange, SlotUse};
 use itertools::Itertools;
 use serde::Serialize;
 
 use self::tables::Reading;
-use crate::reader::{ReadError, Rows, RunReader};
+use crate::reader::{AwtLogRow, ReadError, Rows, RunReader};
 use crate::summary::Summary;
 
 /// The name of the page that the command adds to the files of [`contents`].
@@ -83,7 +82,7 @@ pub fn contents<'a>(run: &'a Run, summary: &'a (impl Serialize + Sync)) -> Vec<C
         Content::new(DBQL_CSV, |out| ampgate_dbql::write_csv(out, &run.records)),
         Content::new(AWT, |out| awt_csv::write(out, &run.awts, run.start)),
         Content::new(DBQL_BINARY, |out| write_records(out, &run.records)),
-        Content::new(EVENTS, |out| tables::write_events(out, &run.events, run.start)),
+        Content::new(EVENTS, |out| tables::write_events(out, run)),
         Content::new(SLOTS, |out| tables::write_slots(out, &run.slots)),
         Content::new(LIMITS, |out| tables::write_limits(out, &run.limits)),
         Content::json(SUMMARY, summary),
@@ -177,7 +176,7 @@ impl RunReader for Folder {
         self.rows(LIMITS, tables::read_limits)
     }
 
-    fn awts(&self) -> Rows<'_, (Duration, u32, AmpInterval)> {
+    fn awts(&self) -> Rows<'_, AwtLogRow> {
         self.rows(AWT, |file| awt_csv::read(file, self.summary.start))
     }
 }

@@ -3,11 +3,6 @@
 use std::ops::Range;
 use std::time::Duration;
 
-/// Returns the length of the time that two periods have in common.
-pub(crate) fn overlap(one: &Range<Duration>, other: &Range<Duration>) -> Duration {
-    one.end.min(other.end).saturating_sub(one.start.max(other.start))
-}
-
 /// Intervals of time that may overlap, in any order. A moment is a `Duration` or a count of ticks.
 #[derive(Debug, Default)]
 pub(crate) struct Intervals<T> {

@@ -11,6 +11,9 @@ use ampgate_sim_driver::run::{AmpInterval, LimitChange, SlotUse};
 
 use crate::summary::Summary;
 
+/// A row of the AWT log: an interval's end, an AMP and its figures.
+pub type AwtLogRow = (Duration, u32, AmpInterval);
+
 /// A finished run: a [`RunInMemory`] or a [`Folder`](crate::folder::Folder).
 pub trait RunReader: Sync {
     /// Returns the run's summary.
@@ -23,8 +26,8 @@ pub trait RunReader: Sync {
     fn slots(&self) -> Rows<'_, SlotUse>;
     /// Returns each throttle's limit at the start and whenever it changed, in order of time.
     fn limits(&self) -> Rows<'_, LimitChange>;
-    /// Returns the AWT log by time and then by AMP: an interval's end, an AMP and its figures.
-    fn awts(&self) -> Rows<'_, (Duration, u32, AmpInterval)>;
+    /// Returns the AWT log by time and then by AMP.
+    fn awts(&self) -> Rows<'_, AwtLogRow>;
 }
 
 /// A file of a stored run could not be read.
@@ -100,7 +103,7 @@ impl RunReader for RunInMemory<'_> {
     }
 
     /// A short run gives the finer intervals of its close-up, which a folder does not store.
-    fn awts(&self) -> Rows<'_, (Duration, u32, AmpInterval)> {
+    fn awts(&self) -> Rows<'_, AwtLogRow> {
         let log = self.run.awts_close_up.as_ref().unwrap_or(&self.run.awts);
         Rows::Streamed(Box::new(log.rows().map(|row| Ok((row.at, row.amp, *row.interval)))))
     }

@@ -124,7 +124,7 @@ impl Replay {
     pub fn under(&self, rules: Arc<Ruleset>, how: Classification) -> Result<Replayed, ReplayError> {
         let Scenario { system, requests, .. } = &self.scenario;
         let mut caveats = self.assumptions.caveats(system, &self.settings);
-        let (workloads, kept) = placement::place(requests, &rules, how, &mut caveats)?;
+        let (workloads, kept) = placement::assign(requests, &rules, how, &mut caveats)?;
         caveats.extend(self.assumptions.caveats_under(&rules));
         let logged = self.logged(&rules, &workloads);
         let keep_workloads = how == Classification::AsLogged;

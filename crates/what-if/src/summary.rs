@@ -3,7 +3,6 @@
 //! A lost request is one that was rejected, aborted or left unfinished. It never got its answer, so
 //! its response time counts as infinite (`null` in JSON) and it misses its goal.
 
-mod note;
 mod percentiles;
 mod request;
 mod tally;
@@ -13,13 +12,13 @@ use std::time::Duration;
 use ampgate_classify::fold;
 use ampgate_dbql::{Event, EventKind, Record};
 use ampgate_sim_driver::model::Command;
-use ampgate_sim_driver::run::AwtLog;
+use ampgate_sim_driver::run::{AwtLog, WaitsFor};
 use ampgate_sim_driver::{Arrival, Observer, Run, Scenario, SimError, Totals, check_memory};
 use foldhash::HashMap;
+use itertools::Itertools;
 use jiff::civil::DateTime;
 use serde::{Deserialize, Serialize};
 
-pub use note::{Note, Stuck, Warning};
 pub use percentiles::Percentiles;
 pub use request::{NO_WORKLOAD, TimeSpent, workload_of};
 pub(crate) use request::{Timing, time_between};
@@ -83,8 +82,7 @@ impl Summary {
     /// Sums up a run of `scenario` that was kept in memory.
     pub fn new(scenario: &Scenario, run: &Run) -> Self {
         let in_sessions = scenario.requests.iter().filter(|request| request.session.is_some());
-        let scheduled: HashMap<_, _> =
-            in_sessions.map(|request| (request.id, request.at)).collect();
+        let scheduled: HashMap<_, _> = in_sessions.map(|it| (it.id, it.at)).collect();
         let mut builder = Self::observer(scenario);
         for record in &run.records {
             builder.add_record(record, scheduled.get(&record.query_id).copied());
@@ -102,8 +100,8 @@ impl Summary {
             Command::Activate(rules) => Some(&**rules),
             _ => None,
         });
-        let rulesets = std::iter::once(&*scenario.rules).chain(activated);
-        let tallies = WorkloadTallies::new(scenario.start, rulesets);
+        let rulesets = std::iter::once(&*scenario.rules).chain(activated).collect_vec();
+        let tallies = WorkloadTallies::new(scenario.start, &rulesets);
         SummaryBuilder { scenario, tallies, ignored_actions: None }
     }
 
@@ -271,4 +269,49 @@ impl AwtUse {
             time: time.collect(),
         })
     }
+}
+
+/// A fact about a run, or the sentence that was stored in its place.
+///
+/// A summary that was just made has facts. The `ampgate` command words them before it stores the
+/// summary, so one that is read back from its folder has sentences.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum Note<T> {
+    /// Text for people. Do not parse it.
+    Stored(String),
+    /// The fact itself.
+    Fact(T),
+}
+
+impl<T> Note<T> {
+    /// Returns the stored text, or what `word` makes of the fact.
+    pub fn text(&self, word: impl FnOnce(&T) -> String) -> String {
+        match self {
+            Self::Stored(text) => text.clone(),
+            Self::Fact(fact) => word(fact),
+        }
+    }
+}
+
+/// A request that a stall left unfinished.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Stuck {
+    /// The request's `QueryID`.
+    pub request: u64,
+    /// What it waits for. The stored text is a phrase that follows "waits for".
+    pub waits_for: Note<WaitsFor>,
+}
+
+/// Something that went badly in a run and that no figure shows.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[expect(missing_docs, reason = "each variant's comment says what its fields are")]
+pub enum Warning {
+    /// More than 1% of a workload's `requests` passed a tactical threshold and were `demoted`.
+    FrequentDemotion { workload: String, demoted: u64, requests: u64 },
+    /// Some actions found nothing to act on. The first one's event has this time and `Detail`.
+    IgnoredActions { count: u64, first_at: Duration, first_detail: String },
+    /// The AWT log would have had too many rows, so its intervals were lengthened to this.
+    CoarserAwtLog(Duration),
 }

@@ -13,6 +13,7 @@ mod setting;
 mod shard;
 mod subject;
 
+pub(crate) use error::Result;
 pub use error::{MAX_RUNS, SweepError};
 pub(crate) use figures::workload_names;
 pub use figures::{GoalFigures, MeanWithCi, WorkloadFigures};

@@ -26,7 +26,7 @@ pub use self::space::Search;
 use self::space::{AxisValues, Space, missing_limits, own_limits};
 use self::trials::{Cards, Trial, Trials};
 use crate::summary::Tally;
-use crate::sweep::{Axis, Caveat, Monitor, Setting, Subject, SweepError, Value};
+use crate::sweep::{Axis, Caveat, Monitor, Result, Setting, Subject, SweepError, Value};
 use crate::sweep::{WorkloadFigures, label, workload_names};
 
 /// What a search found. The fields from `rules` on are not serialized.
@@ -92,7 +92,7 @@ impl Search {
     /// # Errors
     /// Fails if the subject has no goal or nothing to search, if a field of the search is
     /// invalid, if a ruleset cannot be simulated, or if `monitor` cancels the search.
-    pub fn run(&self, subject: &Subject, monitor: impl Monitor) -> Result<Tuning, SweepError> {
+    pub fn run(&self, subject: &Subject, monitor: impl Monitor) -> Result<Tuning> {
         let rules = &subject.scenario.rules;
         if rules.workloads().iter().all(|workload| workload.goal.is_none()) {
             return Err(SweepError::NoGoals);
@@ -121,12 +121,7 @@ impl Search {
         })
     }
 
-    fn run_on(
-        &self,
-        axes: &[Axis],
-        subject: &Subject,
-        monitor: &dyn Monitor,
-    ) -> Result<Tuning, SweepError> {
+    fn run_on(&self, axes: &[Axis], subject: &Subject, monitor: &dyn Monitor) -> Result<Tuning> {
         if axes.is_empty() {
             return Err(SweepError::NothingToSearch);
         }

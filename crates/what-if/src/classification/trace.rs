@@ -1,6 +1,5 @@
 //! Why one request lands in its workload, and which rules it meets there.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use ampgate::ruleset::{Filter, Id, Limit, OverLimit, RuleKind, Ruleset, SessionLimit, Workload};
@@ -131,30 +130,16 @@ impl<'a> ClassificationTrace<'a> {
         };
         let key = |per: Option<_>| Some(prepared.key(per?)?.into_owned());
         let mut filters = Vec::new();
+        for (id, truth) in route.filters() {
+            if applies(&rules.filters()[id].name, truth) {
+                filters.push(AppliedFilter::new(rules, &rules.filters()[id]));
+            }
+        }
         let mut session_limits = Vec::new();
-        let kinds: BTreeSet<_> = rules.rules().map(|rule| rule.kind).collect();
-        for kind in kinds.into_iter().rev() {
-            match kind {
-                RuleKind::Filter => {
-                    for (id, truth) in route.filters() {
-                        if applies(&rules.filters()[id].name, truth) {
-                            filters.push(AppliedFilter::new(rules, &rules.filters()[id]));
-                        }
-                    }
-                }
-                RuleKind::SessionLimit => {
-                    for (id, truth) in prepared.session_limits(rules) {
-                        let SessionLimit { name, per, limit, .. } = &rules.session_limits()[id];
-                        if applies(name, truth) {
-                            session_limits.push(applied(name, key(*per), limit, OverLimit::Reject));
-                        }
-                    }
-                }
-                // The limits of these kinds are all throttles, which are listed below.
-                RuleKind::Workload | RuleKind::Throttle | RuleKind::UtilityLimit => {}
-                // These kinds play no part when a request is admitted.
-                RuleKind::Exception | RuleKind::Event => {}
-                RuleKind::Health | RuleKind::Environment | RuleKind::State => {}
+        for (id, truth) in prepared.session_limits(rules) {
+            let SessionLimit { name, per, limit, .. } = &rules.session_limits()[id];
+            if applies(name, truth) {
+                session_limits.push(applied(name, key(*per), limit, OverLimit::Reject));
             }
         }
         for (id, truth) in route.throttles_by_criteria() {
@@ -178,6 +163,42 @@ impl<'a> ClassificationTrace<'a> {
             session_limits,
             throttles,
             undecided,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use ampgate::ruleset::RuleKind;
+    use ampgate_classify::Utility;
+
+    use super::*;
+
+    /// The `match` does not compile until a new kind of rule has been considered.
+    #[test]
+    fn every_kind_of_rule_that_admits_requests_is_listed() {
+        let text = "workload = [{ name = 'W', match.user = 'ann', limit = 1 }]
+            throttle = [{ name = 'T', limit = 1 }]
+            utility_limit = [{ name = 'U', utility = ['fastload'], limit = 1 }]
+            session_limit = [{ name = 'S', limit = 1 }]
+            filter = [{ name = 'F', match.user = 'ann', action = 'warn' }]";
+        let rules = Ruleset::from_toml(text).unwrap();
+        let source = Arc::new(Source { user: "ann".into(), ..Source::default() });
+        let query = Query { utility: Some(Utility::FastLoad), ..Query::default() };
+        let trace = ClassificationTrace::new(&rules, 80, &source, &query);
+        for rule in rules.spec().rules() {
+            let is_in = |limits: &[AppliedLimit]| limits.iter().any(|it| it.name == rule.name);
+            let is_listed = match rule.kind {
+                RuleKind::Filter => trace.filters.iter().any(|it| it.name == rule.name),
+                RuleKind::SessionLimit => is_in(&trace.session_limits),
+                RuleKind::Workload | RuleKind::Throttle | RuleKind::UtilityLimit => {
+                    is_in(&trace.throttles)
+                }
+                // These kinds play no part when a request is admitted.
+                RuleKind::Exception | RuleKind::Event => continue,
+                RuleKind::Health | RuleKind::Environment | RuleKind::State => continue,
+            };
+            assert!(is_listed, "{} is not in {trace:#?}", rule.name);
         }
     }
 }

@@ -2,7 +2,6 @@
 
 use std::fs::File;
 use std::io::{self, Write};
-use std::time::Duration;
 
 use ampgate_awt_core::{ByWorkType, Peaks, WorkType};
 use ampgate_dbql::Timestamp;
@@ -10,6 +9,7 @@ use ampgate_sim_driver::run::{AmpInterval, AwtLog, AwtRow};
 use jiff::civil::DateTime;
 
 use super::tables::{self, Reading};
+use crate::reader::AwtLogRow;
 use crate::summary::time_between;
 
 fn header() -> String {
@@ -65,10 +65,7 @@ fn format(text: &mut Vec<u8>, row: AwtRow) {
     text.push(b'\n');
 }
 
-pub(super) fn read(
-    file: File,
-    start: DateTime,
-) -> io::Result<Reading<(Duration, u32, AmpInterval)>> {
+pub(super) fn read(file: File, start: DateTime) -> io::Result<Reading<AwtLogRow>> {
     type Counts = [u16; WorkType::COUNT];
     type Row = (DateTime, u32, u32, (u16, u16), u32, (Option<char>, u32), [Counts; 2]);
     tables::read(file, &header(), move |row| {

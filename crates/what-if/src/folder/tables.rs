@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use ampgate_dbql::{Event, Timestamp, csv_text, from_csv_text};
+use ampgate_sim_driver::Run;
 use ampgate_sim_driver::run::{LimitChange, SlotUse};
 use jiff::civil::DateTime;
 use serde::Serialize;
@@ -16,13 +17,9 @@ const EVENTS: &str = "Time,Kind,QueryID,Rule,Detail";
 const SLOTS: &str = "QueryID,Rule,Key,Weight,FromSeconds,GrantedSeconds,UntilSeconds";
 const LIMITS: &str = "Seconds,Rule,Limit";
 
-pub(super) fn write_events(
-    out: &mut dyn Write,
-    events: &[Event],
-    start: DateTime,
-) -> io::Result<()> {
-    let rows = events.iter().map(|Event { at, kind, query_id, rule, detail }| {
-        let time = Timestamp(start.saturating_add(*at)).to_string();
+pub(super) fn write_events(out: &mut dyn Write, run: &Run) -> io::Result<()> {
+    let rows = run.events.iter().map(|Event { at, kind, query_id, rule, detail }| {
+        let time = Timestamp(run.start.saturating_add(*at)).to_string();
         (time, <&str>::from(kind), query_id, rule.as_deref().map(csv_text), csv_text(detail))
     });
     write(out, EVENTS, rows)
@@ -65,11 +62,7 @@ pub(super) fn read_limits(file: File) -> io::Result<Reading<LimitChange>> {
     })
 }
 
-fn write(
-    out: &mut dyn Write,
-    header: &str,
-    rows: impl Iterator<Item: Serialize>,
-) -> io::Result<()> {
+fn write(out: impl Write, header: &str, rows: impl Iterator<Item: Serialize>) -> io::Result<()> {
     let mut csv = csv::WriterBuilder::new().has_headers(false).from_writer(out);
     csv.write_record(header.split(','))?;
     for row in rows {
@@ -78,7 +71,6 @@ fn write(
     csv.flush()
 }
 
-/// The rows of a file that is being read.
 pub(super) type Reading<T> = Box<dyn Iterator<Item = io::Result<T>>>;
 
 /// Checks a file's header, and converts each row. `convert` returns `None` for a bad row.

@@ -57,11 +57,8 @@ pub struct Chains {
 impl Chains {
     pub(super) fn new(requests: &[Request], rows: &[Row], run: &Run, gap: Duration) -> Self {
         let chained = requests.iter().zip(rows).filter(|(request, _)| request.follows.is_some());
-        let logged_ends: HashMap<u64, Duration> = chained
-            .filter_map(|(request, row)| {
-                Some((request.id, request.at + row.timing.response.get()?))
-            })
-            .collect();
+        let end = |(it, row): (&Request, &Row)| Some((it.id, it.at + row.timing.response.get()?));
+        let logged_ends: HashMap<u64, Duration> = chained.filter_map(end).collect();
         let mut chains = Self { longest_gap: gap, ..Self::default() };
         let mut total = 0.0;
         for record in &run.records {

@@ -44,9 +44,7 @@ impl Used {
         let amps = if self.cpu > 0.0 || self.io > 0.0 { self.amps.max(1) } else { self.amps };
         let skew = self.max_amp_cpu * f64::from(amps) / self.cpu;
         let uneven = Split::Uneven { skew: skew.min(System::MAX_AMPS.into()), spread: 0.0 };
-        let spool = || {
-            Box::new(Spool { bytes: Amount::Fixed(self.spool * fraction), writes: 1, keep: true })
-        };
+        let spool = Spool { bytes: Amount::Fixed(self.spool * fraction), writes: 1, keep: true };
         Step {
             amps: match amps {
                 0 => Amps::None,
@@ -59,7 +57,7 @@ impl Used {
                 1.001..f64::INFINITY if amps > 1 => uneven,
                 _ => Split::Even,
             },
-            spool: (self.spool > 0.0 && amps > 0).then(spool),
+            spool: (self.spool > 0.0 && amps > 0).then(|| Box::new(spool)),
             ..Step::default()
         }
     }
@@ -76,10 +74,8 @@ pub(super) fn fixed(run_time: Duration, query: &Query) -> Vec<Stage> {
 pub(super) fn from_totals(record: &Record, query: &Query, all_amps: u32) -> Vec<Stage> {
     let stage = equal_steps(record, all_amps);
     if has_phases(query) && stage.times > 1 {
-        return vec![
-            Stage { times: stage.times / 2, ..stage.clone() },
-            Stage { times: stage.times.div_ceil(2), ..stage },
-        ];
+        let halves = [stage.times / 2, stage.times.div_ceil(2)];
+        return halves.map(|times| Stage { times, ..stage.clone() }).into();
     }
     vec![stage]
 }

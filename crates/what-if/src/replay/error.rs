@@ -45,3 +45,5 @@ pub enum ReplayError {
     #[error(transparent)]
     Simulation(#[from] SimError),
 }
+
+pub(crate) type Result<T, E = ReplayError> = std::result::Result<T, E>;

@@ -58,10 +58,8 @@ impl FewerNodes {
 
     /// Removes the dropped AMPs' work from a job. A job that needs no change stays shared.
     pub(super) fn narrow(&self, job: &mut Arc<Job>) {
-        let too_wide = |step: &Step| {
-            AmpFractions::new(step, self.all_amps)
-                .filter(|fractions| fractions.amps > self.kept_amps)
-        };
+        let fractions = |step: &Step| AmpFractions::new(step, self.all_amps);
+        let too_wide = |step: &Step| fractions(step).filter(|on| on.amps > self.kept_amps);
         if job.stages.iter().flat_map(|stage| &stage.steps).all(|step| too_wide(step).is_none()) {
             return;
         }

@@ -16,7 +16,7 @@ use ampgate_sim_driver::model::{Amps, Request, Stage, Step, System};
 use itertools::Itertools;
 use rayon::prelude::*;
 
-use super::error::ReplayError;
+use super::error::Result;
 use super::inference::{self, CapacityFloor};
 use super::requests::Requests;
 use super::row::Row;
@@ -62,7 +62,7 @@ enum Unknown {
 }
 
 /// The best of the models that were tried for one unknown.
-type Tried = Result<Option<ScoredModel>, ReplayError>;
+type Tried = Result<Option<ScoredModel>>;
 type Setter = fn(&System, f64) -> System;
 
 struct ScoredModel {
@@ -83,11 +83,7 @@ struct Sample<'a> {
 }
 
 /// Improves the model's hardware and its guessed priorities, as far as the log supports a change.
-pub(super) fn improve(
-    model: Model,
-    all: &Requests,
-    settings: &Settings,
-) -> Result<Model, ReplayError> {
+pub(super) fn improve(model: Model, all: &Requests, settings: &Settings) -> Result<Model> {
     let sample = Sample::new(&all.requests, &all.rows, &model);
     let unknowns = sample.unknowns(&model, all.assumptions.floor, settings);
     if sample.judged.len() < FEWEST_OF_A_KIND || unknowns.is_empty() {
@@ -188,7 +184,7 @@ impl<'a> Sample<'a> {
             model.workloads.all[index].source = PrioritySource::Fitted;
             self.judge(model)
         });
-        let judged: Vec<_> = judged.collect::<Result<_, _>>()?;
+        let judged: Vec<_> = judged.collect::<Result<_>>()?;
         Ok(judged.into_iter().min_by(|a, b| a.misfit.total_cmp(&b.misfit)))
     }
 
@@ -216,7 +212,7 @@ impl<'a> Sample<'a> {
         Ok(Some(best))
     }
 
-    fn judge(&self, model: Model) -> Result<ScoredModel, ReplayError> {
+    fn judge(&self, model: Model) -> Result<ScoredModel> {
         let mut seen = self.trial.run(&model, &Options::LEAN)?;
         seen.retain(|seen| self.judged.binary_search(&seen.row).is_ok());
         seen.sort_by_key(|seen| seen.kind);

@@ -114,15 +114,9 @@ impl CapacityFloor {
 
 /// Returns the AMPs that a request is logged to have used, or else the fewest that explain its CPU.
 fn least_amps(record: &Record) -> u32 {
-    record.active_amps.unwrap_or_else(|| {
-        let per_amp =
-            record.max_amp_cpu.get().or(record.run_time()).unwrap_or_default().as_secs_f64();
-        if per_amp > 0.0 {
-            (record.cpu.or_zero().as_secs_f64() / (per_amp + CLOCK_ERROR)).ceil() as u32
-        } else {
-            1
-        }
-    })
+    let per_amp = record.max_amp_cpu.get().or(record.run_time()).unwrap_or_default().as_secs_f64();
+    let fewest = (record.cpu.or_zero().as_secs_f64() / (per_amp + CLOCK_ERROR)).ceil() as u32;
+    record.active_amps.unwrap_or(if per_amp > 0.0 { fewest } else { 1 })
 }
 
 /// Returns the bottleneck and the logged seconds of each request that ran to an end.
@@ -141,12 +135,13 @@ fn least_rate(amounts: impl Iterator<Item = (f64, f64)>, allowed: f64) -> f64 {
         amounts.map(|(amount, seconds)| (seconds.max(0.0) / amount, amount)).collect();
     tightest.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
     // Whichever of them overrun, their amounts must fit in their seconds and the allowance.
-    let sums =
-        tightest.iter().scan((0.0, allowed.max(1e-6)), |(total, seconds), (pace, amount)| {
-            (*total, *seconds) = (*total + amount, *seconds + pace * amount);
-            Some(*total / *seconds)
-        });
-    sums.fold(0.0, f64::max)
+    let (mut total, mut seconds, mut rate) = (0.0, allowed.max(1e-6), 0.0);
+    for (pace, amount) in tightest {
+        total += amount;
+        seconds += pace * amount;
+        rate = f64::max(rate, total / seconds);
+    }
+    rate
 }
 
 /// Rounds a rate up to three digits, so that the printed system is the one that is used.

@@ -9,17 +9,17 @@ use ampgate_sim_driver::model::{Job, Request};
 use foldhash::HashMap;
 
 use super::assumptions::Caveat;
-use super::error::ReplayError;
+use super::error::{ReplayError, Result};
 use super::settings::Classification;
 
 /// Returns the workload of each request, and how many of them kept their logged workload because a
 /// field is unknown. Refuses rules whose effect on some request cannot be known.
-pub(super) fn place(
+pub(super) fn assign(
     requests: &[Request],
     rules: &Ruleset,
     how: Classification,
     caveats: &mut Vec<Caveat>,
-) -> Result<(Vec<WorkloadId>, u64), ReplayError> {
+) -> Result<(Vec<WorkloadId>, u64)> {
     let unknown = requests.iter().fold(Fields::default(), |all, Request { job, .. }| {
         all | job.source.unknown | job.query.unknown
     });
@@ -124,7 +124,7 @@ impl<'a> Router<'a> {
         request: u64,
         (source, query): (&Arc<Source>, &Query),
         logged: Option<&str>,
-    ) -> Result<WorkloadChoice, ReplayError> {
+    ) -> Result<WorkloadChoice> {
         let choice = self.rules.route(self.prepare(source), query).workload(logged);
         let Some(Undecided { candidate, field, fell_back: false }) = choice.undecided else {
             return Ok(choice);

@@ -14,7 +14,7 @@ use jiff::civil::DateTime;
 use super::assumptions::Assumptions;
 use super::chains::Sessions;
 use super::demand;
-use super::error::ReplayError;
+use super::error::{ReplayError, Result};
 use super::inference::CapacityFloor;
 use super::placement::Router;
 use super::row::Row;
@@ -34,11 +34,7 @@ pub(super) struct Requests {
 
 impl Requests {
     /// Converts a sorted log, and adds its workloads to the model.
-    pub(super) fn new(
-        log: Log,
-        model: &mut Model,
-        settings: &Settings,
-    ) -> Result<Self, ReplayError> {
+    pub(super) fn new(log: Log, model: &mut Model, settings: &Settings) -> Result<Self> {
         let start = start_of_run(&log).ok_or(ReplayError::Empty)?;
         let mut assumptions = Assumptions {
             run_times_fixed: !log.columns.contains(Column::AMPCPUTime) && log.steps.is_empty(),
@@ -115,11 +111,7 @@ impl Requests {
     }
 
     /// Runs every request at its logged start time, and adds its residual to it as fixed time.
-    pub(super) fn add_residuals(
-        &mut self,
-        model: &Model,
-        options: &Options,
-    ) -> Result<(), ReplayError> {
+    pub(super) fn add_residuals(&mut self, model: &Model, options: &Options) -> Result<()> {
         let Self { requests, rows, assumptions, stage_seconds, .. } = self;
         let mut observed = Trial::new(requests, rows, model, |_| true).run(model, options)?;
         let unexplained: f64 = observed.iter().map(|seen| seen.unexplained).sum();

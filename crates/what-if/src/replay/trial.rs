@@ -9,7 +9,7 @@ use ampgate_sim_driver::{Arrival, Observer, Options, Record, Scenario, Simulatio
 use foldhash::HashMap;
 
 use super::demand::{self, CLOCK_ERROR};
-use super::error::ReplayError;
+use super::error::Result;
 use super::fewer_nodes::FewerNodes;
 use super::row::Row;
 use super::workloads::LoggedWorkloads;
@@ -97,11 +97,7 @@ impl<'a> Trial<'a> {
     }
 
     /// Returns an observation for each request that the log shows to its end.
-    pub(super) fn run(
-        &self,
-        model: &Model,
-        options: &Options,
-    ) -> Result<Vec<Observation>, ReplayError> {
+    pub(super) fn run(&self, model: &Model, options: &Options) -> Result<Vec<Observation>> {
         let system = &System { nodes: self.nodes, ..model.system.clone() };
         let scenario = Scenario {
             requests: self.requests.clone(),

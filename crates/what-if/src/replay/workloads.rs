@@ -12,7 +12,7 @@ use ampgate_classify::fold;
 use ampgate_dbql::Record;
 use serde::Serialize;
 
-use super::error::ReplayError;
+use super::error::{ReplayError, Result};
 use super::settings::Settings;
 use crate::by_name::ByName;
 
@@ -144,7 +144,7 @@ impl LoggedWorkloads {
     }
 
     /// Returns rules that schedule each workload as it was logged. They have no criteria or limits.
-    pub(super) fn rules(&self) -> Result<Arc<Ruleset>, ReplayError> {
+    pub(super) fn rules(&self) -> Result<Arc<Ruleset>> {
         let is_tactical = |workload: &LoggedWorkload| workload.priority == Priority::Tactical;
         let is_taken = |name: &str, by: fn(&LoggedWorkload) -> bool| {
             self.all.iter().any(|workload| by(workload) && fold(&workload.name) == fold(name))
@@ -180,13 +180,10 @@ impl LoggedWorkload {
     fn new(name: &str, logged_priority: Option<&str>, settings: &Settings) -> Self {
         let namesake = |rules: &Option<Arc<Ruleset>>, source| {
             let rules = rules.as_deref()?;
-            match rules.spec().workloads.get(rules.find_workload(name)?.index()) {
-                Some(written) => Some((written.clone(), source)),
-                // A ruleset to try that leaves out the default workload is no hint of its priority.
-                None => {
-                    (source == PrioritySource::LoggedRules).then(|| (Default::default(), source))
-                }
-            }
+            let written = rules.spec().workloads.get(rules.find_workload(name)?.index()).cloned();
+            // A ruleset to try that leaves out the default workload is no hint of its priority.
+            let implied = (source == PrioritySource::LoggedRules).then(WorkloadSpec::default);
+            Some((written.or(implied)?, source))
         };
         let in_column = || {
             let priority = logged_priority?.parse().ok()?;

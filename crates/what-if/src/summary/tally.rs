@@ -203,13 +203,10 @@ pub(crate) struct WorkloadTallies {
 impl WorkloadTallies {
     /// Starts the tallies of a run. The first of `rulesets` that defines a workload gives it its
     /// position and its goal, and the workloads that none defines come last.
-    pub(crate) fn new<'a>(
-        start: DateTime,
-        rulesets: impl IntoIterator<Item = &'a Ruleset>,
-    ) -> Self {
+    pub(crate) fn new(start: DateTime, rulesets: &[&Ruleset]) -> Self {
         let total = TallyBuilder::new(start..start);
         let mut workloads = ByName::default();
-        for workload in rulesets.into_iter().flat_map(|rules| rules.workloads().iter()) {
+        for workload in rulesets.iter().flat_map(|rules| rules.workloads().iter()) {
             workloads.get_or_insert_with(&workload.name, || (total.clone(), workload.goal));
         }
         Self { start, workloads, total, uncounted: Vec::new() }

@@ -41,3 +41,5 @@ pub enum SweepError {
     #[error("the simulations were cancelled")]
     Cancelled,
 }
+
+pub(crate) type Result<T, E = SweepError> = std::result::Result<T, E>;

@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::error::{MAX_RUNS, SweepError};
+use super::error::{MAX_RUNS, Result, SweepError};
 use super::monitor::{Monitor, simulate};
 use super::setting::{Axis, Setting, Value};
 use super::subject::{Caveat, Subject};
@@ -33,11 +33,7 @@ impl Plan {
     /// # Errors
     /// Fails if an axis is empty, repeats another or names an unknown rule or state, or if the
     /// grid has more than [`MAX_RUNS`] simulations or none.
-    pub fn new(
-        subject: &Subject,
-        axes: Vec<Axis>,
-        seeds: Option<usize>,
-    ) -> Result<Self, SweepError> {
+    pub fn new(subject: &Subject, axes: Vec<Axis>, seeds: Option<usize>) -> Result<Self> {
         let present = subject.present_values(&axes)?;
         if let Some(axis) = axes.iter().find(|axis| axis.values.is_empty()) {
             return Err(SweepError::NoValues(axis.setting.clone()));
@@ -62,7 +58,7 @@ impl Plan {
         subject: &Subject,
         runs: impl Iterator<Item = usize>,
         monitor: &dyn Monitor,
-    ) -> Result<Vec<Summary>, SweepError> {
+    ) -> Result<Vec<Summary>> {
         let summary = |run: usize| {
             let settings = self.settings(run / self.seeds.len());
             let seed = self.seeds[run % self.seeds.len()];

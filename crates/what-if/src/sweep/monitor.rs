@@ -8,7 +8,7 @@ use ampgate_sim_driver::{Observer, Options, Progress, Scenario, SimError, Simula
 ///
 /// A closure with no arguments is a monitor that is called after each simulation.
 pub trait Monitor: Sync {
-    /// Is called after each simulation.
+    /// Tells the monitor that one more simulation has ended.
     fn simulation_done(&self) {}
 
     /// Receives each simulation's progress. Returning `Break` ends the whole sweep or search with

@@ -9,7 +9,7 @@ use ampgate_classify::fold;
 use serde::Deserialize;
 use toml_edit::{Array, ArrayOfTables, DocumentMut, InlineTable, Item, Table, TableLike, Value};
 
-use super::error::SweepError;
+use super::error::{Result, SweepError};
 
 const BOM: &str = "\u{feff}";
 
@@ -44,7 +44,7 @@ impl RulesText {
     ///
     /// # Errors
     /// Fails unless the new text parses back to exactly `spec`.
-    pub fn with(&self, spec: &RulesetSpec) -> Result<String, SweepError> {
+    pub fn with(&self, spec: &RulesetSpec) -> Result<String> {
         let old = self.parse(&self.text)?;
         if old == *spec {
             return Ok(self.text.clone());

@@ -145,17 +145,14 @@ impl Setting {
 
     fn value(&self, text: &str) -> Result<Value, AxisError> {
         let text = text.trim();
-        match (self, text.parse::<u32>(), text.parse::<f64>()) {
-            (Self::Limit { .. }, ..) if text.eq_ignore_ascii_case("unlimited") => {
-                Ok(Value::Unlimited)
-            }
-            (Self::Limit { .. } | Self::Reserve, Ok(count), _)
-            | (Self::Nodes, Ok(count @ 1..), _) => Ok(Value::Count(count)),
-            (Self::Scale, _, Ok(factor @ ..=MAX_SCALE)) if factor > 0.0 => {
-                Ok(Value::Factor(factor))
-            }
-            _ => Err(AxisError::Value(self.clone(), text.into())),
-        }
+        let is_unlimited = text.eq_ignore_ascii_case("unlimited");
+        Ok(match (self, text.parse::<u32>(), text.parse::<f64>()) {
+            (Self::Limit { .. }, ..) if is_unlimited => Value::Unlimited,
+            (Self::Limit { .. } | Self::Reserve, Ok(count), _) => Value::Count(count),
+            (Self::Nodes, Ok(count @ 1..), _) => Value::Count(count),
+            (Self::Scale, _, Ok(factor @ ..=MAX_SCALE)) if factor > 0.0 => Value::Factor(factor),
+            _ => return Err(AxisError::Value(self.clone(), text.into())),
+        })
     }
 
     fn range(&self) -> String {

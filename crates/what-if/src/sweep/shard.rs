@@ -10,7 +10,7 @@ use ampgate_sim_driver::model::{Action, Command};
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-use super::error::{MAX_RUNS, SweepError};
+use super::error::{MAX_RUNS, Result};
 use super::grid::Plan;
 use super::monitor::Monitor;
 use super::result::Sweep;
@@ -110,7 +110,7 @@ impl Shard {
         grid: Plan,
         index: ShardIndex,
         monitor: impl Monitor,
-    ) -> Result<Self, SweepError> {
+    ) -> Result<Self> {
         let runs = grid.simulate(subject, index.runs(grid.runs()), &monitor)?;
         let release = env!("CARGO_PKG_VERSION").into();
         let fingerprint = fingerprint(&subject.scenario);

@@ -7,7 +7,7 @@ use ampgate::Ruleset;
 use ampgate_sim_driver::model::{Command, Randomness};
 use ampgate_sim_driver::{Scenario, SimError};
 
-use super::error::SweepError;
+use super::error::{Result, SweepError};
 use super::rules_text::RulesText;
 use super::setting::{Axis, Setting, Value, label};
 use crate::{replay, scale};
@@ -60,7 +60,7 @@ impl Subject {
     }
 
     /// Returns the present value of each axis's setting. It refuses unknown and repeated names.
-    pub(crate) fn present_values(&self, axes: &[Axis]) -> Result<Vec<Value>, SweepError> {
+    pub(crate) fn present_values(&self, axes: &[Axis]) -> Result<Vec<Value>> {
         let Scenario { rules, system, .. } = &self.scenario;
         let mut seen = foldhash::HashSet::default();
         let present = |Axis { setting, .. }: &Axis| {
@@ -99,7 +99,7 @@ impl Subject {
         settings: &[(&Setting, Value)],
         seed: u64,
         simulate: impl FnOnce(&Scenario) -> Result<T, SimError>,
-    ) -> Result<T, SweepError> {
+    ) -> Result<T> {
         let scenario = self.configure(settings);
         let result = scenario.and_then(|scenario| Ok(simulate(&Scenario { seed, ..scenario })?));
         result.map_err(|error| match error {
@@ -108,7 +108,7 @@ impl Subject {
         })
     }
 
-    pub(crate) fn configure(&self, settings: &[(&Setting, Value)]) -> Result<Scenario, SweepError> {
+    pub(crate) fn configure(&self, settings: &[(&Setting, Value)]) -> Result<Scenario> {
         let mut scenario = self.scenario.clone();
         let mut spec = scenario.rules.spec().clone();
         // A state follows the default limit unless it has its own, so the defaults are set first.

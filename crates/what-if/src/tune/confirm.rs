@@ -8,7 +8,7 @@ use super::measure::Hours;
 use super::search::SearchResult;
 use super::trials::{Cards, Trial, Trials};
 use crate::summary::Tally;
-use crate::sweep::SweepError;
+use crate::sweep::Result;
 
 /// The most times that a search is made, each time with the seeds on which the last one failed.
 const ROUNDS: usize = 3;
@@ -31,21 +31,13 @@ pub enum Verdict {
 
 /// The work on which an answer was searched and tested.
 #[derive(Debug, Clone, PartialEq, Eq)]
+#[expect(missing_docs, reason = "each variant's comment says what its fields are")]
 pub enum Evidence {
-    /// Some seeds were searched, and the answer was tested on fresh ones.
-    Seeds {
-        /// How many seeds were searched.
-        searched: usize,
-        /// On how many of the fresh seeds the answer failed.
-        failed: usize,
-    },
-    /// Half of the run was searched, and the answer passed its test on the other half.
-    HeldOutHours {
-        /// The length of the blocks of time that make up the halves.
-        block: Duration,
-        /// The workloads that have a goal but no request in the held-out half.
-        untested: Vec<String>,
-    },
+    /// So many seeds were `searched`. The answer was tested on fresh ones, and `failed` on so many.
+    Seeds { searched: usize, failed: usize },
+    /// Half of the run, in blocks of time, was searched, and the answer passed on the other half.
+    /// The `untested` workloads have a goal but no request in that half.
+    HeldOutHours { block: Duration, untested: Vec<String> },
     /// The whole run was searched, because half of it gave no new ruleset that passed the test.
     WholeRun,
     /// The whole run was searched, because no request with a goal could be held out.
@@ -68,7 +60,7 @@ impl Evidence {
 type TestedAnswer = (SearchResult, Evidence, Vec<Trial>);
 
 /// Tests each answer on fresh seeds. Those on which it fails join the next round's search.
-pub(super) fn on_seeds(trials: &mut Trials) -> Result<TestedAnswer, SweepError> {
+pub(super) fn on_seeds(trials: &mut Trials) -> Result<TestedAnswer> {
     let start = trials.space.start();
     let seeds = trials.search.seeds.max(1);
     let mut unseen = trials.subject.seeds().map(|seed| Trial { seed, hours: Hours::All });
@@ -96,7 +88,7 @@ pub(super) fn on_seeds(trials: &mut Trials) -> Result<TestedAnswer, SweepError> 
 }
 
 /// Searches half of the blocks and tests on the rest. If that fails, all of them are searched.
-pub(super) fn on_hours(trials: &mut Trials, block: Duration) -> Result<TestedAnswer, SweepError> {
+pub(super) fn on_hours(trials: &mut Trials, block: Duration) -> Result<TestedAnswer> {
     let seed = trials.subject.scenario.seed;
     let [all, searched, held_out] =
         [Hours::All, Hours::Searched, Hours::HeldOut].map(|hours| Trial { seed, hours });

@@ -87,7 +87,7 @@ pub(super) struct Meter<'a> {
 impl<'a> Meter<'a> {
     pub(super) fn new(scenario: &'a Scenario, blocks: Option<&'a Blocks>) -> Self {
         let part =
-            |_| (WorkloadTallies::new(scenario.start, [&*scenario.rules]), ByName::default());
+            |_| (WorkloadTallies::new(scenario.start, &[&scenario.rules]), ByName::default());
         Self { scenario, blocks, parts: std::array::from_fn(part) }
     }
 

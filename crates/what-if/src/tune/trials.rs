@@ -1,15 +1,16 @@
 //! Simulates each ruleset at most once on a seed, and scores it against the starting ruleset.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use itertools::Itertools;
 use rayon::prelude::*;
 
 use super::measure::{Blocks, Hours, Meter};
 use super::score::{Scorecard, WorkLoss};
 use super::search::{SearchResult, search};
 use super::space::{Point, Search, Space};
-use crate::sweep::{Monitor, Subject, SweepError, simulate};
+use crate::sweep::{Monitor, Result, Subject, simulate};
 
 pub(super) type Cards = Vec<Arc<Scorecard>>;
 
@@ -32,15 +33,15 @@ pub(super) struct Trials<'a> {
 }
 
 impl Trials<'_> {
-    pub(super) fn best(&mut self, trials: &[Trial]) -> Result<SearchResult, SweepError> {
+    pub(super) fn best(&mut self, trials: &[Trial]) -> Result<SearchResult> {
         search(self.space, trials.len(), self.search.budget, &mut |batch| {
-            let cards = self.score(batch.iter().map(|&(point, index)| (point, trials[index])))?;
-            Ok(cards.iter().map(|card| card.score).collect())
+            let batch = batch.iter().map(|&(point, index)| (point, trials[index])).collect_vec();
+            Ok(self.score(&batch)?.iter().map(|card| card.score).collect())
         })
     }
 
-    pub(super) fn cards(&mut self, point: &Point, trials: &[Trial]) -> Result<Cards, SweepError> {
-        self.score(trials.iter().map(|&trial| (point, trial)))
+    pub(super) fn cards(&mut self, point: &Point, trials: &[Trial]) -> Result<Cards> {
+        self.score(&trials.iter().map(|&trial| (point, trial)).collect_vec())
     }
 
     /// Returns the smallest change that met the goals wherever it was tried, but lost work.
@@ -53,24 +54,18 @@ impl Trials<'_> {
     }
 
     /// Returns a scorecard for each item of `batch`. The starting ruleset is simulated first.
-    fn score<'p>(
-        &mut self,
-        batch: impl Iterator<Item = (&'p Point, Trial)> + Clone,
-    ) -> Result<Cards, SweepError> {
+    fn score(&mut self, batch: &[(&Point, Trial)]) -> Result<Cards> {
         let start = self.space.start();
-        self.simulate_new(batch.clone().map(|(_, trial)| (&start, trial)))?;
-        self.simulate_new(batch.clone())?;
-        Ok(batch.map(|(point, trial)| self.cards[point][&trial].clone()).collect())
+        self.simulate_new(&batch.iter().map(|&(_, trial)| (&start, trial)).collect_vec())?;
+        self.simulate_new(batch)?;
+        Ok(batch.iter().map(|&(point, trial)| self.cards[point][&trial].clone()).collect())
     }
 
     /// Simulates side by side the items of `batch` that have no scorecard yet.
-    fn simulate_new<'p>(
-        &mut self,
-        batch: impl Iterator<Item = (&'p Point, Trial)>,
-    ) -> Result<(), SweepError> {
+    fn simulate_new(&mut self, batch: &[(&Point, Trial)]) -> Result<()> {
         let card = |point: &Point, trial| self.cards.get(point)?.get(&trial);
-        let new = batch.filter(|&(point, trial)| card(point, trial).is_none());
-        let runs = Vec::from_iter(BTreeSet::from_iter(new.map(|(at, trial)| (at, trial.seed))));
+        let new = batch.iter().filter(|&&(point, trial)| card(point, trial).is_none());
+        let runs = new.map(|&(point, trial)| (point, trial.seed)).sorted().dedup().collect_vec();
         let results = runs.par_iter().with_max_len(1).map(|&(point, seed)| {
             self.subject.run(&self.space.settings(point), seed, |scenario| {
                 let mut meter = Meter::new(scenario, self.blocks);
