@@ -60,14 +60,6 @@ pub(crate) struct Results<'a, Extra> {
     pub appendix: Option<String>,
 }
 
-#[derive(Serialize)]
-struct Json<'a, Extra> {
-    #[serde(flatten)]
-    summary: &'a Summary,
-    #[serde(flatten)]
-    extra: &'a Extra,
-}
-
 impl Flags {
     /// Claims the output folder. Call this before the work, so that a folder in which one of
     /// `inputs` would be overwritten is refused at once.
@@ -123,7 +115,7 @@ impl RunOutput<'_> {
         let mut summary = results.summary.clone();
         text::summary::put_into_words(&mut summary);
         let summary = &summary;
-        let json = Json { summary, extra: &results.extra_json };
+        let json = text::Joined { facts: summary, more: &results.extra_json };
         if self.flags.json {
             terminal::print_json(&json)?;
         } else {
@@ -151,7 +143,13 @@ impl RunOutput<'_> {
 
         let mut status = Status::Done;
         if !summary.stall.is_empty() {
-            note_stall(summary);
+            let end = words::duration(summary.length);
+            terminal::note(format_args!(
+                "The run stalled after {end}: nothing can ever move again."
+            ));
+            for sentence in text::summary::stall(summary, MOST_STUCK_LISTED) {
+                terminal::note(format_args!("  {}", terminal::name(&sentence)));
+            }
             status = Status::Failed;
         }
         if self.flags.require_goals {
@@ -175,18 +173,4 @@ fn note_speed(effort: Effort, started: Instant) {
         words::duration(took),
         words::count((effort.amp_tasks as f64 / took.as_secs_f64()) as u64),
     ));
-}
-
-/// Says who waits for whom.
-fn note_stall(summary: &Summary) {
-    let length = words::duration(summary.length);
-    terminal::note(format_args!("The run stalled after {length}: nothing can ever move again."));
-    for stuck in summary.stall.iter().take(MOST_STUCK_LISTED) {
-        let waits_for = text::summary::waits_for(stuck);
-        let waits_for = terminal::name(&waits_for);
-        terminal::note(format_args!("  request {} waits for {waits_for}", stuck.request));
-    }
-    if let more @ 1.. = summary.stall.len().saturating_sub(MOST_STUCK_LISTED) {
-        terminal::note(format_args!("  and {} more", words::count(more as u64)));
-    }
 }

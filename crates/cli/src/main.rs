@@ -42,7 +42,7 @@ fn main() -> ExitCode {
     match cli.command.run() {
         Ok(status) => status.into(),
         Err(report) => {
-            terminal::error(&report);
+            terminal::note(terminal::render(report.as_ref()));
             ExitCode::from(status::BAD_INPUT)
         }
     }

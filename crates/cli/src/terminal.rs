@@ -17,7 +17,6 @@ pub(crate) fn print(text: impl Display) -> miette::Result<()> {
     stream(|out| writeln!(out, "{}", lines(&text.to_string())))
 }
 
-/// Prints a result as JSON on standard output.
 pub(crate) fn print_json(value: &impl serde::Serialize) -> miette::Result<()> {
     let json = serde_json::to_string_pretty(value).into_diagnostic()?;
     // serde_json leaves DEL and the C1 controls as they are.
@@ -59,7 +58,6 @@ pub(crate) fn note(text: impl Display) {
     _ = writeln!(io::stderr(), "{}", lines(&text.to_string()));
 }
 
-/// Warns on standard error.
 pub(crate) fn warn(text: impl Display) {
     note(format_args!("warning: {text}"));
 }
@@ -82,11 +80,6 @@ fn show(bar: ProgressBar, template: &str) -> ProgressBar {
     bar
 }
 
-/// Shows an error on standard error.
-pub(crate) fn error(report: &miette::Report) {
-    note(render(report.as_ref()));
-}
-
 /// Formats a diagnostic with the lines that it points at.
 pub(crate) fn render(diagnostic: &dyn miette::Diagnostic) -> String {
     // Lines are not wrapped, so that a path or a message can be searched for and copied whole.
@@ -104,7 +97,6 @@ pub(crate) fn wrap(text: &str) -> String {
     textwrap::fill(&name(text), usize::from(width().min(WIDTH)))
 }
 
-/// Returns the terminal's width in columns.
 pub(crate) fn width() -> u16 {
     comfy_table::Table::new().width().filter(|&width| width > 0).unwrap_or(WIDTH)
 }
@@ -118,17 +110,13 @@ fn lines(text: &str) -> Cow<'_, str> {
     escape(text, |c| c != '\n' && is_hazard(c), |c| c.escape_default().to_string())
 }
 
-/// Is true of control characters, and of those that reverse the direction of the text after them.
+/// A hazard is a control character, or one that reverses the direction of the text after it.
 fn is_hazard(c: char) -> bool {
     c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
-fn escape(
-    text: &str,
-    unwanted: impl Fn(char) -> bool,
-    format: impl Fn(char) -> String,
-) -> Cow<'_, str> {
-    if !text.contains(&unwanted) {
+fn escape(text: &str, unwanted: fn(char) -> bool, format: fn(char) -> String) -> Cow<'_, str> {
+    if !text.contains(unwanted) {
         return text.into();
     }
     text.chars().map(|c| if unwanted(c) { format(c) } else { c.into() }).collect::<String>().into()

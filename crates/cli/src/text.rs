@@ -7,3 +7,12 @@ pub(crate) mod starting_rules;
 pub(crate) mod summary;
 pub(crate) mod sweep;
 pub(crate) mod tune;
+
+/// One JSON object that has the keys of `facts` and then those of `more`.
+#[derive(serde::Serialize)]
+pub(crate) struct Joined<Facts, More> {
+    #[serde(flatten)]
+    pub facts: Facts,
+    #[serde(flatten)]
+    pub more: More,
+}

@@ -1,5 +1,6 @@
 //! The `ampgate compare` command.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use ampgate_what_if::compare::{Comparison, WorkloadChange};
@@ -12,6 +13,7 @@ use super::explain::open_run;
 use crate::document::answer;
 use crate::output::OutputFolder;
 use crate::status::Status;
+use crate::text::Joined;
 use crate::{report, text};
 
 const JSON: &str = "comparison.json";
@@ -38,17 +40,10 @@ pub(crate) struct Args {
 #[derive(Serialize)]
 struct Json<'a> {
     findings: Vec<String>,
-    workloads: Vec<WorkloadJson<'a>>,
+    workloads: Vec<Joined<&'a WorkloadChange, BTreeMap<&'a str, Vec<String>>>>,
     #[serde(flatten)]
     comparison: &'a Comparison,
     caveats: Vec<String>,
-}
-
-#[derive(Serialize)]
-struct WorkloadJson<'a> {
-    #[serde(flatten)]
-    change: &'a WorkloadChange,
-    reasons: Vec<String>,
 }
 
 pub(crate) fn run(args: Args) -> miette::Result<Status> {
@@ -56,11 +51,11 @@ pub(crate) fn run(args: Args) -> miette::Result<Status> {
     let (before, after) = rayon::join(|| read(&args.before), || read(&args.after));
     let runs = [before?, after?];
     let comparison = Comparison::new(&runs[0], &runs[1], args.top).into_diagnostic()?;
+    let reasons = |change| BTreeMap::from([("reasons", text::compare::reasons(change))]);
+    let with_reasons = |change| Joined { facts: change, more: reasons(change) };
     let json = Json {
         findings: text::compare::findings(&comparison),
-        workloads: (comparison.workloads.iter())
-            .map(|change| WorkloadJson { change, reasons: text::compare::reasons(change) })
-            .collect(),
+        workloads: comparison.workloads.iter().map(with_reasons).collect(),
         comparison: &comparison,
         caveats: text::compare::caveats(&comparison),
     };

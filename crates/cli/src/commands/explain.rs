@@ -1,5 +1,6 @@
 //! The `ampgate explain` command.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use ampgate::ConfigError;
@@ -9,11 +10,11 @@ use ampgate_what_if::folder::{Folder, FolderError};
 use ampgate_what_if::reader::RunReader;
 use itertools::Itertools;
 use miette::{IntoDiagnostic, miette};
-use serde::Serialize;
 
 use crate::document::{Block, Document, Section, Table, answer};
 use crate::input;
 use crate::status::Status;
+use crate::text::Joined;
 use crate::text::summary::waits_for;
 use crate::words::{count, counted, duration, figure, list, percent_of, seconds};
 
@@ -41,13 +42,6 @@ pub(crate) struct Args {
     json: bool,
 }
 
-#[derive(Serialize)]
-struct Json<'a> {
-    #[serde(flatten)]
-    request: &'a Explanation,
-    reason: Option<String>,
-}
-
 pub(crate) fn run(args: Args) -> miette::Result<Status> {
     let folder = open_run(&args.dir)?;
     let summary = folder.summary();
@@ -66,7 +60,7 @@ pub(crate) fn run(args: Args) -> miette::Result<Status> {
     sections.extend(request.throttle_waits.iter().map(throttle_wait));
     sections.extend(alongside(&request));
     sections.push(events(&request));
-    let json = Json { request: &request, reason: reason(&request) };
+    let json = Joined { facts: &request, more: BTreeMap::from([("reason", reason(&request))]) };
     answer(args.json, &json, || Document::new([heading(&request)], sections, Vec::new()))?;
     Ok(Status::Done)
 }

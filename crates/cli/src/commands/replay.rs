@@ -60,7 +60,8 @@ pub(crate) fn run(args: Args) -> miette::Result<Status> {
     let run = finish.simulate(&replayed.scenario)?;
 
     let (mut summary, chains) = prepared.replay.summarize(replayed, &run);
-    summary.caveats = prepared.notes();
+    summary.caveats.extend(prepared.unedited_system);
+    summary.caveats.extend(replayed.caveats.iter().map(text::replay::caveat));
 
     let Replayed { scenario, kept_logged_workload, .. } = prepared.replayed;
     let assumptions = &prepared.replay.assumptions;

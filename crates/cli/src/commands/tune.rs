@@ -1,17 +1,18 @@
 //! `ampgate tune`.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use ampgate_what_if::scale::scale;
 use ampgate_what_if::sweep::{Axis, MeanWithCi, Setting, WorkloadFigures};
 use ampgate_what_if::tune::{Search, Tuning, Verdict};
 use miette::{IntoDiagnostic, bail};
-use serde::Serialize;
 
 use crate::document::{Document, Section, Table};
 use crate::input::subject::{self, axis};
 use crate::output::NewFile;
 use crate::status::Status;
+use crate::text::Joined;
 use crate::text::sweep::{Json, caveats, error, goal_result, lost, time};
 use crate::{terminal, text, values, words};
 
@@ -70,13 +71,6 @@ pub(crate) struct Args {
     subject: subject::Args,
 }
 
-#[derive(Serialize)]
-struct Written<'a> {
-    #[serde(flatten)]
-    tuning: Json<'a, Tuning>,
-    written: Option<String>,
-}
-
 pub(crate) fn run(args: Args) -> miette::Result<Status> {
     let subject::Loaded { mut subject, rules_path, mut inputs } = args.subject.load(true)?;
     subject.scenario = scale(&subject.scenario, args.scale).into_diagnostic()?;
@@ -111,8 +105,8 @@ pub(crate) fn run(args: Args) -> miette::Result<Status> {
     // The answer is printed even if it could not be written, since it may have taken long to find.
     let (findings, caveats) = (text::tune::findings(&tuning), caveats(&tuning.caveats));
     if args.json {
-        let tuning = Json { facts: &tuning, findings, caveats };
-        terminal::print_json(&Written { tuning, written })?;
+        let facts = Json { facts: &tuning, findings, caveats };
+        terminal::print_json(&Joined { facts, more: BTreeMap::from([("written", written)]) })?;
     } else {
         Document::new(findings, vec![figures(&tuning)], caveats).print()?;
     }

@@ -16,16 +16,13 @@ const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; img-src dat
 
 /// A longer name is cut. This is the longest name that Teradata allows.
 const LONGEST_NAME: usize = 128;
-/// A longer sentence is cut.
 const LONGEST_SENTENCE: usize = 600;
 
 /// This many rows of a table are in sight before it is unfolded.
 pub(crate) const OPEN_ROWS: usize = 16;
-/// A table has at most this many rows.
 pub(crate) const MOST_ROWS: usize = 400;
 
 impl Document {
-    /// Writes the document as a page.
     pub(crate) fn write_html(&self, out: &mut dyn Write) -> io::Result<()> {
         let anchor = |section: &Section| section.title.to_lowercase().replace(' ', "-");
         let page = html! {

@@ -30,17 +30,14 @@ pub(crate) enum Cell {
 }
 
 impl Cell {
-    /// A count, with its thousands marked.
     pub(crate) fn count(number: u64) -> Self {
         if number == 0 { Self::Zero("0") } else { words::count(number).into() }
     }
 
-    /// A length of time, given in seconds.
     pub(crate) fn seconds(seconds: f64) -> Self {
         if seconds == 0.0 { Self::Zero("0s") } else { words::seconds(seconds).into() }
     }
 
-    /// `part` as a percentage of `whole`.
     pub(crate) fn percent_of(part: f64, whole: f64) -> Self {
         if part == 0.0 { Self::Zero("0%") } else { words::percent_of(part, whole).into() }
     }
@@ -112,7 +109,6 @@ impl<T: Copy> Table<T> {
         Self { items: items.into_iter().collect(), grid }
     }
 
-    /// Says what a row stands for, and which file has the rows that a long page leaves off.
     pub(crate) fn rows_of(mut self, noun: &'static str, file: &'static str) -> Self {
         self.grid.noun = noun;
         self.grid.file = file;
@@ -160,7 +156,6 @@ impl<T: Copy> Table<T> {
 }
 
 impl Grid {
-    /// Returns the number of rows.
     pub(super) fn len(&self) -> usize {
         self.columns.first().map_or(0, |column| column.cells.len())
     }
@@ -185,7 +180,6 @@ pub(crate) struct Document {
 /// A sentence or two with which a document opens.
 pub(crate) type Finding = (Tone, String);
 
-/// A part of a document, under a heading.
 #[derive(Default)]
 pub(crate) struct Section {
     /// The heading. The terminal shows none if this is empty.
@@ -195,11 +189,9 @@ pub(crate) struct Section {
     pub blocks: Vec<Block>,
 }
 
-/// A piece of a section.
 pub(crate) enum Block {
     /// A heading for the next block.
     Heading(String),
-    /// A paragraph.
     Text(String),
     Table(Grid),
     /// A chart or a legend. Only the page shows it.
@@ -209,7 +201,7 @@ pub(crate) enum Block {
 }
 
 impl Document {
-    /// Makes a document for the terminal, where the findings need no tone.
+    /// Makes a document whose findings are neither good nor bad news.
     pub(crate) fn new(
         findings: impl IntoIterator<Item = String>,
         sections: Vec<Section>,
@@ -226,7 +218,6 @@ impl Section {
         Self { title: title.into(), guide: guide.into(), blocks: Vec::new() }
     }
 
-    /// Adds a block: a table, a paragraph or a chart.
     pub(crate) fn with(mut self, block: impl Into<Block>) -> Self {
         self.blocks.push(block.into());
         self

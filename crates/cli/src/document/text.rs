@@ -25,7 +25,6 @@ pub(crate) fn answer(
 }
 
 impl Document {
-    /// Prints the document on standard output.
     pub(crate) fn print(&self) -> miette::Result<()> {
         terminal::print(self.to_text(terminal::width()))
     }

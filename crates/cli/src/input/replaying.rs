@@ -56,22 +56,8 @@ struct ChainGap(Option<Duration>);
 pub(crate) struct Prepared {
     pub(crate) replay: Replay,
     pub(crate) replayed: Replayed,
-    /// The system file, if the user has not changed it since `inspect` wrote it.
-    unedited_system: Option<PathBuf>,
-}
-
-impl Prepared {
-    /// Returns the replay's caveats as sentences.
-    pub(crate) fn notes(&self) -> Vec<String> {
-        let unedited = self.unedited_system.iter().map(|path| {
-            format!(
-                "All results rest on a guess, because {} is still as `inspect` wrote it. Put in \
-                 your nodes and cores or, if they are right, delete its opening comment.",
-                path.display()
-            )
-        });
-        unedited.chain(self.replayed.caveats.iter().map(text::replay::caveat)).collect()
-    }
+    /// A note for the user if the system file is still as `inspect` wrote it.
+    pub(crate) unedited_system: Option<String>,
 }
 
 impl LogArgs {
@@ -104,7 +90,13 @@ impl LogArgs {
         let is_unedited = |file: &TextFile| {
             file.text.starts_with(SYSTEM_PREFACE) && file.text == starting_system(&log)
         };
-        let unedited_system = file.filter(is_unedited).map(|file| file.path);
+        let unedited_system = file.filter(is_unedited).map(|file| {
+            format!(
+                "All results rest on a guess, because {} is still as `inspect` wrote it. Put in \
+                 your nodes and cores or, if they are right, delete its opening comment.",
+                file.path.display()
+            )
+        });
         let replay = Replay::prepare(log, &settings).map_err(text::replay::error)?;
 
         let classification =

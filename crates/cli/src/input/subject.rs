@@ -91,10 +91,9 @@ impl Args {
         let ruleset = rules.as_ref().map(TextFile::ruleset).transpose()?;
         let threads = self.threads.and_then(NonZeroUsize::new);
         let options = Options { threads, ..Options::default() };
-        let mut prepared = self.log.prepare(&self.paths, ruleset, options)?;
-        // Once the replay's caveats are taken out, only the command's own notes are left.
-        let replayed = Caveat::Replayed(std::mem::take(&mut prepared.replayed.caveats));
-        let caveats = prepared.notes().into_iter().map(Caveat::Note).chain([replayed]).collect();
+        let prepared = self.log.prepare(&self.paths, ruleset, options)?;
+        let mut caveats = Vec::from_iter(prepared.unedited_system.map(Caveat::Note));
+        caveats.push(Caveat::Replayed(prepared.replayed.caveats));
         let file = rules.unwrap_or_default();
         let rules = RulesText::new(&file.text);
         let subject = Subject { scenario: prepared.replayed.scenario, rules, caveats };

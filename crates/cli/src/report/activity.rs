@@ -14,7 +14,6 @@ use crate::words;
 
 /// This many charts are in sight before the rest are unfolded.
 const OPEN_CHARTS: usize = 12;
-/// A page has at most this many charts of workloads and throttles.
 const MOST_CHARTS: usize = 100;
 
 /// One workload or throttle in each run. Its charts are drawn together, on one scale.

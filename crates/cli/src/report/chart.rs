@@ -45,13 +45,10 @@ impl Scale {
     /// Returns a scale from zero to the first multiple of `step` that is at least `most`.
     pub(super) fn in_steps(most: f64, step: f64, label: impl Fn(f64) -> String) -> Self {
         let steps = (most / step).ceil().max(1.0);
-        let marks = (0..=steps as u32)
-            .map(|index| f64::from(index) * step)
-            .map(|value| (value, label(value)));
-        Self { range: 0.0..steps * step, marks: marks.collect() }
+        let values = (0..=steps as u32).map(|index| f64::from(index) * step);
+        Self { range: 0.0..steps * step, marks: values.map(|at| (at, label(at))).collect() }
     }
 
-    /// Returns a scale with no grid lines and no labels.
     pub(super) fn unmarked(range: Range<f64>) -> Self {
         Self { range, marks: Vec::new() }
     }

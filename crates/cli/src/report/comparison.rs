@@ -5,13 +5,14 @@ use std::collections::BTreeMap;
 use ampgate_what_if::compare::{Comparison, Effect, RequestChange, RequestResult};
 use ampgate_what_if::timeline::Timeline;
 use foldhash::HashMap;
+use itertools::{Itertools, izip};
 
 use super::run::{run_sections, setting};
 use super::tables::{self, Workload};
 use super::time_axis::RunView;
 use crate::document::html::name;
 use crate::document::{Block, Cell, Document, Finding, Section, Table, Tone};
-use crate::text;
+use crate::text::compare::{caveats, findings};
 use crate::words::list;
 
 const LABELS: [&str; 2] = ["before", "after"];
@@ -26,23 +27,21 @@ pub(crate) fn comparison(
     let workloads: Vec<Workload> = (comparison.workloads.iter())
         .map(|change| LABELS.into_iter().zip([&change.before, &change.after]).collect())
         .collect();
-    let findings = text::compare::findings(comparison).into_iter();
     let mut document = Document {
         kind: "Comparison",
         title,
         setting: [0, 1].map(|run| format!("{}: {}", LABELS[run], setting(summaries[run]))).into(),
-        findings: findings.map(|finding| (Tone::Plain, finding)).collect(),
         sections: Vec::from_iter(effects(comparison, &workloads)),
-        notes: text::compare::caveats(comparison),
+        ..Document::new(findings(comparison), Vec::new(), caveats(comparison))
     };
     if let Some(timelines) = timelines {
-        let runs = [0, 1].map(|run| RunView {
-            label: LABELS[run],
-            summary: summaries[run],
-            timeline: &timelines[run],
+        let runs = izip!(LABELS, summaries, timelines).map(|(label, summary, timeline)| RunView {
+            label,
+            summary,
+            timeline,
         });
         document.findings.insert(0, headline(comparison));
-        document.sections.extend(run_sections(&runs, &workloads));
+        document.sections.extend(run_sections(&runs.collect_vec(), &workloads));
         document.sections.push(event_counts(timelines));
     } else {
         document.sections.push(tables::responses(&workloads));
@@ -80,15 +79,13 @@ fn effects(comparison: &Comparison, workloads: &[Workload]) -> Option<Section> {
         comparison.workloads.iter().map(|change| (&*change.before.name, change.effect)).collect();
     let mut workloads = workloads.to_vec();
     workloads.sort_by_key(|workload| effects[&*workload[0].1.name] == Effect::Same);
-    let verdict = |effect: Effect| {
-        let tone = match effect {
-            Effect::Gains => Tone::Good,
-            Effect::Pays => Tone::Bad,
-            Effect::Mixed => Tone::Warning,
-            Effect::Same => Tone::Plain,
-        };
-        Cell::Verdict(tone, effect.to_string())
+    let tone = |effect| match effect {
+        Effect::Gains => Tone::Good,
+        Effect::Pays => Tone::Bad,
+        Effect::Mixed => Tone::Warning,
+        Effect::Same => Tone::Plain,
     };
+    let verdict = |effect: Effect| Cell::Verdict(tone(effect), effect.to_string());
     let table = tables::paired(&workloads)
         .text("Effect", |row| (row.run == 0).then(|| verdict(effects[&*row.tally.name])));
     let guide = "The mean response is that of the completed requests, and each workload's bars \

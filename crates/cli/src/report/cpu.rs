@@ -10,15 +10,10 @@ use crate::document::{Cell, Section};
 use crate::words::{self, counted};
 
 /// Returns `None` if no request used any CPU.
-pub(super) fn section(
-    axis: &TimeAxis,
-    runs: &[RunView],
-    workloads: &[Workload],
-) -> Option<Section> {
+pub(super) fn section(axis: &TimeAxis, runs: &[RunView], all: &[Workload]) -> Option<Section> {
     let most = |workload: &Workload| workload.iter().map(|run| run.1.cpu).fold(0.0, f64::max);
     let is_total = |workload: &Workload| std::ptr::eq(workload[0].1, &runs[0].summary.total);
-    let mut users: Vec<_> =
-        workloads.iter().filter(|workload| most(workload) > 0.0 && !is_total(workload)).collect();
+    let mut users: Vec<_> = all.iter().filter(|one| most(one) > 0.0 && !is_total(one)).collect();
     users.sort_by(|one, other| most(other).total_cmp(&most(one)));
     let longest = most(users.first()?);
     let named: Vec<_> = users.iter().take(SERIES.len()).map(|runs| &*runs[0].1.name).collect();
@@ -67,8 +62,8 @@ fn cores(run: &RunView) -> u64 {
 fn layers(axis: &TimeAxis, run: &RunView, named: &[&str]) -> Vec<(Colour, Vec<f64>)> {
     let mut percents = vec![0.0; axis.0.columns()];
     let mut layers = Vec::new();
-    for (colour, workload) in SERIES.into_iter().zip(named.iter().map(Some)).chain([(OTHERS, None)])
-    {
+    let colours = SERIES.into_iter().zip(named.iter().map(Some));
+    for (colour, workload) in colours.chain([(OTHERS, None)]) {
         for activity in &run.timeline.activity {
             if named.iter().find(|&&name| *name == *activity.name) != workload {
                 continue;
@@ -88,10 +83,9 @@ fn layers(axis: &TimeAxis, run: &RunView, named: &[&str]) -> Vec<(Colour, Vec<f6
 fn stacked(axis: &TimeAxis, layers: Vec<(Colour, Vec<f64>)>) -> Markup {
     let most = layers.iter().flat_map(|layer| &layer.1).copied().fold(0.0, f64::max);
     let label = |percent: f64| format!("{}%", (percent * 100.0).round() / 100.0);
+    let in_quarters = Scale { range: 0.0..most.max(100.0), ..Scale::in_steps(100.0, 25.0, label) };
     let scale = match most {
-        20.0..=150.0 => {
-            Scale { range: 0.0..most.max(100.0), ..Scale::in_steps(100.0, 25.0, label) }
-        }
+        20.0..=150.0 => in_quarters,
         _ => Scale::up_to(most, 0.01, label),
     };
     chart((WIDTH, 150), axis.scale(), scale, |plot| {

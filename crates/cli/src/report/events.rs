@@ -12,7 +12,6 @@ use crate::words;
 /// At most this many events of one kind are listed, so that a flood does not hide the other kinds.
 const MOST_OF_A_KIND: usize = 30;
 
-/// Says why a request was lost.
 pub(super) fn cause(record: &Record) -> String {
     match record.error.as_deref() {
         Some(error) if error.text.is_empty() => format!("error {}", error.code),

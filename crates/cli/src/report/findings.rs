@@ -10,7 +10,7 @@ use super::logged;
 use super::time_axis::{RunView, TimeAxis};
 use crate::document::html::name;
 use crate::document::{Finding, Tone};
-use crate::text::summary::{waits_for, warning};
+use crate::text::summary::{stall, warning};
 use crate::words::{self, count, counted, list, percent_of};
 
 /// At most this many stuck requests, or workloads that missed their goals, get a sentence each.
@@ -22,7 +22,7 @@ pub(super) fn of_run(run: RunView) -> Vec<Finding> {
     if summary.total.requests == 0 {
         return vec![(Tone::Warning, "No request arrived, so there is nothing to judge.".into())];
     }
-    let bad = stall(summary).into_iter().chain(missed_goals(summary));
+    let bad = stall(summary, MOST_NAMED).into_iter().chain(missed_goals(summary));
     let warnings = losses(run).into_iter().chain(summary.warnings.iter().map(warning));
     let plain = [delays(run), locks(summary), cpu(summary), states(run), interventions(run)];
     let plain = logged::findings(summary).into_iter().chain(plain.into_iter().flatten());
@@ -78,17 +78,6 @@ fn headline(RunView { summary, timeline, .. }: RunView) -> Finding {
             (Tone::Bad, format!("{missed} of {} workloads with a goal miss it.", missed + met))
         }
     }
-}
-
-fn stall(summary: &Summary) -> Vec<String> {
-    let named = summary.stall.iter().take(MOST_NAMED);
-    let mut sentences: Vec<_> = named
-        .map(|stuck| format!("Request {} waits for {}.", stuck.request, waits_for(stuck)))
-        .collect();
-    if let more @ 1.. = summary.stall.len().saturating_sub(MOST_NAMED) {
-        sentences.push(format!("summary.json names {} more.", count(more as u64)));
-    }
-    sentences
 }
 
 fn missed_goals(summary: &Summary) -> Vec<String> {
@@ -155,12 +144,10 @@ fn losses(RunView { summary, timeline, .. }: RunView) -> Option<String> {
     }));
     let workload = name(workload_of(&commonest.first));
     let cause = cause(&commonest.first);
+    let requests = count(commonest.count);
     Some(match timeline.losses.len() {
         1 => format!("{lost} in {workload}: {cause}."),
-        _ => {
-            let requests = count(commonest.count);
-            format!("{lost}. The commonest cause accounts for {requests} in {workload}: {cause}.")
-        }
+        _ => format!("{lost}. The commonest cause accounts for {requests} in {workload}: {cause}."),
     })
 }
 

@@ -15,16 +15,12 @@ use crate::words;
 const IN_USE: [Colour; 5] = ["#dde9f6", "#b0cdeb", "#7cacdc", "#4785c4", "#1f5899"];
 
 /// Returns `None` if no step of any run ran on an AMP.
-pub(super) fn section(axis: &TimeAxis, runs: &[RunView]) -> Option<Section> {
-    let maps = runs.iter().filter_map(|run| {
-        Some(HeatMap {
-            axis,
-            run,
-            map: run.timeline.awts.as_ref()?,
-            worst: run.summary.awts.as_ref()?,
-        })
-    });
-    let maps: Vec<_> = maps.collect();
+pub(super) fn section<'a>(axis: &'a TimeAxis, runs: &'a [RunView]) -> Option<Section> {
+    let heat_map = |run: &'a RunView| {
+        let (map, worst) = run.timeline.awts.as_ref().zip(run.summary.awts.as_ref())?;
+        Some(HeatMap { axis, run, map, worst })
+    };
+    let maps: Vec<_> = runs.iter().filter_map(heat_map).collect();
     let mut section = Section::new(
         "AMP worker tasks",
         "Every step needs an AMP worker task (AWT) on each of its AMPs. At the exhaustion point \
@@ -34,9 +30,7 @@ pub(super) fn section(axis: &TimeAxis, runs: &[RunView]) -> Option<Section> {
         section.guide += " Each run's own report shows this in finer columns.";
     }
     section.blocks.extend(maps.iter().map(|heat| heat.draw().into()));
-    section
-        .blocks
-        .extend(maps.iter().flat_map(|heat| tables::worst_amp(heat.run.label, heat.worst)));
+    section.blocks.extend(maps.iter().flat_map(|it| tables::worst_amp(it.run.label, it.worst)));
     Some(section)
 }
 

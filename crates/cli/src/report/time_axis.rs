@@ -21,11 +21,7 @@ pub(super) struct TimeAxis(pub TimeGrid);
 
 impl TimeAxis {
     /// Returns the corners of a staircase with a step for each column from `first` on.
-    pub(super) fn staircase(
-        &self,
-        first: usize,
-        heights: impl IntoIterator<Item = f64>,
-    ) -> Vec<Point> {
+    pub(super) fn staircase(&self, first: usize, heights: impl Iterator<Item = f64>) -> Vec<Point> {
         let mut corners: Vec<Point> = Vec::new();
         for (column, height) in (first..).zip(heights) {
             let bounds = self.0.bounds(column);
@@ -39,7 +35,7 @@ impl TimeAxis {
 
     /// Returns the outline of the area between zero and a height for each column.
     pub(super) fn skyline(&self, heights: impl IntoIterator<Item = f64>) -> Vec<Point> {
-        let mut outline = self.staircase(0, heights);
+        let mut outline = self.staircase(0, heights.into_iter());
         outline.extend([(self.0.end.as_secs_f64(), 0.0), (0.0, 0.0)]);
         outline
     }
@@ -59,9 +55,8 @@ impl TimeAxis {
         let since_midnight = self.0.start.time().duration_since(Time::midnight()).as_secs_f64();
         let first = (-since_midnight).rem_euclid(step.min(DAY));
         let marks = (0..).map(|index| first + step * f64::from(index)).take_while(|&at| at <= end);
-        let label = |at: f64| {
-            self.date(Duration::from_millis((at * 1e3).round() as u64)).strftime(format).to_string()
-        };
+        let date = |at: f64| self.date(Duration::from_millis((at * 1e3).round() as u64));
+        let label = |at| date(at).strftime(format).to_string();
         Scale { range: 0.0..end, marks: marks.map(|at| (at, label(at))).collect() }
     }
 

@@ -20,6 +20,16 @@ pub(crate) fn waits_for(stuck: &Stuck) -> String {
     stuck.waits_for.text(ToString::to_string)
 }
 
+/// Says what each of the first `most` requests of a stall waits for, and how many are left out.
+pub(crate) fn stall(summary: &Summary, most: usize) -> Vec<String> {
+    let sentence = |it: &Stuck| format!("Request {} waits for {}.", it.request, waits_for(it));
+    let mut sentences: Vec<_> = summary.stall.iter().take(most).map(sentence).collect();
+    if let more @ 1.. = summary.stall.len().saturating_sub(most) {
+        sentences.push(format!("The JSON summary names {} more.", count(more as u64)));
+    }
+    sentences
+}
+
 pub(crate) fn warning(note: &Note<Warning>) -> String {
     note.text(|warning| match warning {
         Warning::FrequentDemotion { workload, demoted, requests } => format!(

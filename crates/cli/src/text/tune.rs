@@ -40,17 +40,16 @@ fn verdict(tuning: &Tuning) -> String {
         changes if changes.is_empty() => "the starting ruleset".to_owned(),
         changes => format!("a change of {changes}"),
     };
-    let evidence = evidence(tuning);
+    let meets = format!("meets every goal {}", evidence(tuning));
     match tuning.verdict {
-        Verdict::AlreadyMet => format!(
-            "Nothing to change: {ruleset} meets every goal {evidence}. To ask for more, \
-             tighten a `goal`."
-        ),
-        Verdict::Confirmed => format!("Confirmed: {ruleset} meets every goal {evidence}."),
-        Verdict::Unconfirmed => format!("Not confirmed: {ruleset} meets every goal {evidence}."),
-        Verdict::NotFound => format!(
-            "No ruleset that was tried meets every goal {evidence}. The nearest is {ruleset}."
-        ),
+        Verdict::AlreadyMet => {
+            format!("Nothing to change: {ruleset} {meets}. To ask for more, tighten a `goal`.")
+        }
+        Verdict::Confirmed => format!("Confirmed: {ruleset} {meets}."),
+        Verdict::Unconfirmed => format!("Not confirmed: {ruleset} {meets}."),
+        Verdict::NotFound => {
+            format!("No ruleset that was tried {meets}. The nearest is {ruleset}.")
+        }
     }
 }
 
