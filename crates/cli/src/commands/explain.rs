@@ -117,9 +117,12 @@ fn timeline(request: &Explanation) -> Option<Section> {
     // The last row has no part, and gives the whole response.
     let rows = request.timeline.iter().map(|part| (Some(part), part.time));
     let table = Table::new(rows.chain([(None, request.response)]))
-        .text("Part", |(part, _)| part.map_or("response".into(), |part| part.kind.to_string()))
+        .text("Part", |(part, _)| match part.map(|part| part.kind) {
+            Some(Activity::Throttle) => "delay queue".into(),
+            kind => kind.map_or("response".into(), |kind| kind.to_string()),
+        })
         .figure("Time", |(_, time)| duration(time))
-        .figure("Percent", |(_, time)| percent_of(time.div_duration_f64(request.response), 1.0))
+        .figure("Of all", |(_, time)| percent_of(time.div_duration_f64(request.response), 1.0))
         .text("Why", |(part, _)| part.and_then(why));
     (!request.timeline.is_empty()).then(|| table.into())
 }

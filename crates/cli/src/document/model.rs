@@ -42,6 +42,19 @@ impl Cell {
         if part == 0.0 { Self::Zero("0%") } else { words::percent_of(part, whole).into() }
     }
 
+    /// Says how a goal fared in some `runs`, and what percentage of the requests was answered in
+    /// time: `met (97.1%)`, `met 3/5 (94.8%)` or `MISSED (80.0%)`.
+    pub(crate) fn goal(runs_met: usize, runs: usize, in_time: Option<f64>) -> Self {
+        let Some(percent) = in_time.map(words::percent) else {
+            return Self::Tag("no requests".into());
+        };
+        match runs_met {
+            0 => Self::Verdict(Tone::Bad, format!("MISSED ({percent})")),
+            met if met == runs => Self::Verdict(Tone::Good, format!("met ({percent})")),
+            met => Self::Verdict(Tone::Warning, format!("met {met}/{runs} ({percent})")),
+        }
+    }
+
     /// The cell as plain text. A bar has none.
     pub(super) fn text(&self) -> &str {
         match self {

@@ -63,10 +63,10 @@ pub(super) fn section(axis: &TimeAxis, runs: &[RunView]) -> Section {
             (chart::key(RUNNING, "running")) (chart::key(DELAYED, "delayed"))
             (key("limit", "limit"))
         }
-        div.lanes {
+        div.tracks {
             div.heading {
                 @for run in runs { @if !run.timeline.states.is_empty() { (states(axis, run)) } }
-                div.lane { div {} (clock) }
+                div.track { div {} (clock) }
             }
             @for group in open { (charts(axis, group)) }
             (fold(folded, "more chart", ""))
@@ -91,7 +91,7 @@ fn charts(axis: &TimeAxis, group: &Group) -> Markup {
     html! {
         div.group {
             @for (run, activity) in group {
-                div.lane {
+                div.track {
                     div {
                         b { (name(&activity.name)) } (run.tag())
                         @for line in caption(activity, top) { small { (line) } }
@@ -192,7 +192,7 @@ fn states(axis: &TimeAxis, run: &RunView) -> Markup {
     });
     let named = totals.len().min(SERIES.len() + 1);
     html! {
-        div.lane.states {
+        div.track.states {
             div { b { "State" } (run.tag()) }
             div {
                 p.legend {

@@ -34,7 +34,7 @@ pub(super) fn section(axis: &TimeAxis, runs: &[RunView], all: &[Workload]) -> Op
         }
         @for run in runs {
             @let busy = words::percent(run.summary.cpu_percent);
-            div.lane.group {
+            div.track.group {
                 div {
                     b { "CPU busy" } (run.tag())
                     small { (busy) " of " (counted(cores(run), "core")) " over the run" }

@@ -47,7 +47,7 @@ impl HeatMap<'_> {
         let column = words::round_seconds(map.column.as_secs_f64());
         html! {
             div.group {
-                div.lane {
+                div.track {
                     div {
                         b { "Most in use" } (run.tag())
                         small { "on any AMP, of its " (run.summary.system.awts_per_amp) }
@@ -55,7 +55,7 @@ impl HeatMap<'_> {
                     }
                     (self.peaks())
                 }
-                div.lane {
+                div.track {
                     div {
                         b { "In use, by AMP" } (run.tag())
                         small { "the worst in each " (column) }

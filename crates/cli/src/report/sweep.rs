@@ -117,15 +117,18 @@ impl<'a> Layout<'a> {
     }
 
     fn legend(&self) -> String {
-        let reference = &self.sweep.points[self.sweep.reference];
+        let Point { present, label, .. } = &self.sweep.points[self.sweep.reference];
         let mut text = String::new();
-        if reference.present {
+        if *present {
             text += "* marks the present configuration. ";
         }
         if let seeds @ 2.. = self.sweep.seeds.len() {
             text += &format!("Figures are means over {seeds} seeds, ± a 95% confidence interval. ");
         }
-        text + &format!("Change is in the mean response from {}, seed by seed.", reference.label)
+        if self.points.len() > 1 {
+            text += &format!("Change is in the mean response from {label}, seed by seed.");
+        }
+        text
     }
 
     fn workloads(&self) -> Section {
@@ -153,9 +156,9 @@ impl<'a> Layout<'a> {
 
     fn workload(&self, (index, workload): (usize, &WorkloadFigures)) -> Vec<Block> {
         let seeds = self.sweep.seeds.len();
-        let change = |change: MeanWithCi| {
-            let sign = if change.mean > 0.0 { "+" } else { "" };
-            format!("{sign}{}", with_margin(change, words::seconds))
+        let per_hour = |figure: MeanWithCi| {
+            let margin = figure.margin.filter(|_| self.is_page);
+            with_margin(MeanWithCi { margin, ..figure }, words::figure)
         };
         let own = |point: &'a Point| &point.workloads[index];
         let table = (self.table())
@@ -165,7 +168,7 @@ impl<'a> Layout<'a> {
             .figure("p95", |at| time(own(at), own(at).p95))
             .figure("Mean delay", |at| time(own(at), own(at).delay))
             .page_only()
-            .figure("Per hour", |at| words::figure(own(at).per_hour.mean))
+            .figure("Per hour", |at| per_hour(own(at).per_hour))
             .figure("Lost", |at| lost(own(at)))
             .optional()
             .text("Result", |at| goal_result(own(at), seeds))
@@ -218,6 +221,13 @@ fn goal_response(workload: &WorkloadFigures) -> Option<Cell> {
     let goal = workload.goal?;
     let text = time(workload, goal.achieved_response);
     Some(if goal.met { text.into() } else { Cell::Verdict(Tone::Bad, format!("✗ {text}")) })
+}
+
+/// Writes a change of time with its sign. A long margin is rounded up to minutes, to save room.
+fn change(MeanWithCi { mean, margin }: MeanWithCi) -> String {
+    let margin = margin.map(|it| if it < 60.0 { it } else { (it / 60.0).ceil() * 60.0 });
+    let sign = if mean > 0.0 { "+" } else { "" };
+    format!("{sign}{}", with_margin(MeanWithCi { mean, margin }, words::round_seconds))
 }
 
 /// Writes a figure as `12.5s ±1.20s`, with each number written by `write`.

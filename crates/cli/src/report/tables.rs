@@ -5,7 +5,7 @@ use ampgate_what_if::summary::{AwtUse, Tally};
 use maud::html;
 
 use crate::document::html::{OPEN_ROWS, key};
-use crate::document::{Block, Cell, Section, Table, Tone};
+use crate::document::{Block, Cell, Section, Table};
 use crate::words::{self, counted};
 
 /// The class in the style sheet and the heading of each part of a request's time.
@@ -73,15 +73,9 @@ pub(super) fn paired<'a>(workloads: &'a [Workload<'a>]) -> Table<Row<'a>> {
         })
 }
 
-/// Says whether a workload met its goal, and how many of its requests were answered in time.
 fn goal_result(tally: &Tally) -> Option<Cell> {
     let goal = tally.goal?;
-    let achieved = words::percent(goal.achieved_percent);
-    Some(match goal.met {
-        _ if tally.requests == 0 => Cell::Tag("no requests".into()),
-        true => Cell::Verdict(Tone::Good, format!("met ({achieved})")),
-        false => Cell::Verdict(Tone::Bad, format!("MISSED ({achieved})")),
-    })
+    Some(Cell::goal(goal.met.into(), 1, (tally.requests > 0).then_some(goal.achieved_percent)))
 }
 
 /// Returns the sections that need no more than the runs' summaries.

@@ -4,7 +4,7 @@ use ampgate_what_if::sweep::{Caveat, MeanWithCi, SweepError, WorkloadFigures};
 use miette::miette;
 use serde::Serialize;
 
-use crate::document::{Cell, Tone};
+use crate::document::Cell;
 use crate::{input, words};
 
 /// A result as JSON has it: the library's facts, followed by the sentences.
@@ -61,14 +61,8 @@ pub(crate) fn lost(workload: &WorkloadFigures) -> Cell {
     if mean.fract() == 0.0 { Cell::count(mean as u64) } else { words::figure(mean).into() }
 }
 
-/// Writes how a goal fared over `runs` runs: `met 97.1%`, `met 3/5 (94.8%)` or `MISSED 80.0%`.
 pub(crate) fn goal_result(workload: &WorkloadFigures, runs: usize) -> Option<Cell> {
     let goal = workload.goal?;
-    let achieved = words::percent(goal.achieved_percent.mean);
-    Some(match goal.runs_met {
-        _ if workload.requests.mean == 0.0 => Cell::Tag("no requests".into()),
-        _ if goal.met => Cell::Verdict(Tone::Good, format!("met {achieved}")),
-        0 => Cell::Verdict(Tone::Bad, format!("MISSED {achieved}")),
-        met => Cell::Verdict(Tone::Warning, format!("met {met}/{runs} ({achieved})")),
-    })
+    let in_time = (workload.requests.mean > 0.0).then_some(goal.achieved_percent.mean);
+    Some(Cell::goal(goal.runs_met, runs, in_time))
 }

@@ -104,12 +104,53 @@ fn from_a_log_to_a_tuned_ruleset_and_who_pays_for_it(folder: TestDir) {
     let again = json(&folder, "sweep after --rules rules.toml --nodes 1");
     assert_eq!(again["points"][0]["workloads"][1]["requests"]["mean"], 90.0);
 
-    let hold = &json(&folder, "explain after 5 --top 1")["holds"][0];
+    let wait = &json(&folder, "explain after 5 --top 1")["holds"][0];
     assert_eq!(
-        (&hold["rule"], &hold["holder_count"], &hold["holders"][0]["user"]),
+        (&wait["rule"], &wait["holder_count"], &wait["holders"][0]["user"]),
         (&"Batch".into(), &4.into(), &"batch".into())
     );
-    assert!((hold["seconds"].as_f64().unwrap() - 121.0).abs() < 0.1, "{hold}");
+    assert!((wait["seconds"].as_f64().unwrap() - 121.0).abs() < 0.1, "{wait}");
+}
+
+#[rstest]
+fn a_figure_has_one_form_in_every_command(folder: TestDir) {
+    let printed =
+        |line: &str| folder.run(&line.replace("LOG", "log.csv --system system.toml"), 0).0;
+    // Under the limit of 10, every quick request takes 11 s against a goal of 6.1 s.
+    for command in ["replay --out run", "sweep --limit Batch=10", "tune"] {
+        let text = printed(&format!("{command} LOG --rules rules.toml"));
+        assert!(text.contains("MISSED (0%)"), "{text}");
+        assert!(!text.contains("Change is"), "one configuration has no change: {text}");
+    }
+    let text = printed("replay LOG --rules rules.tuned.toml --out tuned");
+    assert!(text.contains("met (100%)") && text.contains("Delay queue"), "{text}");
+    // The fifth request of a burst waits for one of four slots.
+    assert!(printed("explain tuned 5").contains("\ndelay queue "));
+}
+
+#[rstest]
+fn a_sweep_s_page_gives_the_interval_of_throughput(folder: TestDir) {
+    run(&folder, "sweep month-end --limit Reports=2 --seeds 2 --out swept").success();
+    let sweep: Value = serde_json::from_str(&folder.read("swept/sweep.json")).unwrap();
+    let per_hour = &sweep["points"][0]["workloads"][0]["per_hour"];
+    let cell = format!(">{:.0} ±", per_hour["mean"].as_f64().unwrap());
+    assert!(folder.read("swept/report.html").contains(&cell), "{per_hour}");
+}
+
+#[rstest]
+fn a_comparison_says_which_requests_it_could_not_pair(folder: TestDir) {
+    for (name, user, count) in [("three", "ann", 3), ("five", "ann", 5), ("other", "bob", 3)] {
+        let request =
+            format!("id = 1, count = {count}, user = '{user}', steps = [{{ cpu = '1s' }}]");
+        folder.save("work.toml", format!("request = [{{ {request} }}]"));
+        run(&folder, &format!("run work.toml --out {name}")).success();
+    }
+    assert_eq!(
+        json(&folder, "compare five three")["caveats"][0],
+        "Both runs have 3 requests. Another 2 are only in the first run, and 0 only in the second."
+    );
+    let unrelated = json(&folder, "compare three other");
+    assert!(unrelated["findings"][0].as_str().unwrap().contains("not of the same work"));
 }
 
 #[rstest]
