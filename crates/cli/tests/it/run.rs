@@ -105,7 +105,7 @@ fn work_held_back_in_its_session_is_shown_as_postponed() {
 fn a_stall_says_who_waits_for_whom() {
     let ran = Ran::new("tests/cases/rules-blocker-off-stalls.toml", &[], 1);
     assert!(
-        ran.stderr.contains("request 2 waits for") && ran.stderr.contains("request 3 waits for"),
+        ran.stderr.contains("Request 2 waits for") && ran.stderr.contains("Request 3 waits for"),
         "{}",
         ran.stderr
     );
