@@ -179,7 +179,7 @@ mod tests {
     fn every_kind_of_rule_that_admits_requests_is_listed() {
         let text = "workload = [{ name = 'W', match.user = 'ann', limit = 1 }]
             throttle = [{ name = 'T', limit = 1 }]
-            utility_limit = [{ name = 'U', utility = ['fastload'], limit = 1 }]
+            utility_limit = [{ name = 'U', limit = 1 }]
             session_limit = [{ name = 'S', limit = 1 }]
             filter = [{ name = 'F', match.user = 'ann', action = 'warn' }]";
         let rules = Ruleset::from_toml(text).unwrap();
