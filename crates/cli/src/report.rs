@@ -10,7 +10,6 @@ mod curves;
 mod events;
 mod findings;
 mod heat_map;
-mod logged;
 mod run;
 mod sweep;
 mod tables;

@@ -61,6 +61,11 @@ pub(crate) fn counted(number: u64, noun: &str) -> String {
     format!("{} {noun}{}", count(number), if number == 1 { "" } else { "s" })
 }
 
+/// Says how many rows a table leaves off. The text is empty if it leaves off none.
+pub(crate) fn more_in_json(rows: u64, noun: &str) -> String {
+    if rows > 0 { format!("--json has {}.", counted(rows, noun)) } else { String::new() }
+}
+
 /// Writes `part` as a [`percent`] of `whole`. If the whole is zero, it is `0%`.
 pub(crate) fn percent_of(part: f64, whole: f64) -> String {
     percent(if whole > 0.0 { 100.0 * (part / whole) } else { 0.0 })

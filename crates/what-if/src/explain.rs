@@ -9,7 +9,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use ampgate_classify::fold;
-use ampgate_dbql::{EventKind, Failure, Outcome, Record};
+use ampgate_dbql::{Event, EventKind, Failure, Outcome, Record};
 use indexmap::IndexMap;
 use itertools::Itertools;
 use jiff::civil::DateTime;
@@ -144,43 +144,37 @@ impl Explanation {
         most_holders: usize,
     ) -> Result<Option<Self>, ReadError> {
         let Some(record) = find(run, choice)? else { return Ok(None) };
+        let id = record.query_id;
         let summary = run.summary();
         let arrival = summary.arrival(&record);
         let spent = TimeSpent::new(&record, summary.end());
         let mut wait = QueueWait::default();
         if record.delay.waited() {
             let period = arrival..arrival + spent.parsing + spent.throttle;
-            wait = QueueWait::new(run, record.query_id, period, most_holders)?;
+            wait = QueueWait::new(run, id, period, most_holders)?;
         }
 
         let life = arrival..=arrival + spent.total();
-        let mut events = Vec::new();
-        for event in run.events() {
-            let event = event?;
-            if event.query_id.map_or(life.contains(&event.at), |id| id == record.query_id) {
-                events.push(TimelineEvent {
-                    after: event.at.saturating_sub(arrival),
-                    kind: event.kind,
-                    rule: event.rule.clone(),
-                    detail: event.detail.clone(),
-                });
-            }
-        }
+        let concerns_it = |it: &Event| it.query_id.map_or(life.contains(&it.at), |of| of == id);
+        let events = run.events().filter_ok(|event| concerns_it(event)).map_ok(|event| {
+            let Event { at, kind, rule, detail, .. } = event.into_owned();
+            TimelineEvent { after: at.saturating_sub(arrival), kind, rule, detail }
+        });
         Ok(Some(Self {
-            query_id: record.query_id,
+            query_id: id,
             user: record.origin.user.clone(),
             workload: record.workload_name().map(Into::into),
             final_workload: record.final_workload_name().map(Into::into),
             arrived: record.start,
             outcome: record.outcome,
             error: record.error.clone().filter(|_| record.outcome != Outcome::Unfinished),
-            stuck: summary.stall.iter().find(|stuck| stuck.request == record.query_id).cloned(),
+            stuck: summary.stall.iter().find(|stuck| stuck.request == id).cloned(),
             response: spent.total(),
             timeline: timeline(spent, wait.full_together),
             alongside: scan_others(run, &record, &mut wait.throttles)?,
             throttle_waits: wait.throttles,
             cpu: record.cpu.get().map(|cpu| cpu.as_secs_f64()),
-            events,
+            events: events.try_collect()?,
         }))
     }
 }

@@ -1,6 +1,5 @@
 //! Stores a run in an output folder, and reads it back. `docs/output.md` describes the files.
 
-mod awt_csv;
 pub mod ledger;
 mod tables;
 
@@ -80,7 +79,7 @@ impl<'a> Content<'a> {
 pub fn contents<'a>(run: &'a Run, summary: &'a (impl Serialize + Sync)) -> Vec<Content<'a>> {
     vec![
         Content::new(DBQL_CSV, |out| ampgate_dbql::write_csv(out, &run.records)),
-        Content::new(AWT, |out| awt_csv::write(out, &run.awts, run.start)),
+        Content::new(AWT, |out| tables::write_awts(out, &run.awts, run.start)),
         Content::new(DBQL_BINARY, |out| write_records(out, &run.records)),
         Content::new(EVENTS, |out| tables::write_events(out, run)),
         Content::new(SLOTS, |out| tables::write_slots(out, &run.slots)),
@@ -177,6 +176,6 @@ impl RunReader for Folder {
     }
 
     fn awts(&self) -> Rows<'_, AwtLogRow> {
-        self.rows(AWT, |file| awt_csv::read(file, self.summary.start))
+        self.rows(AWT, |file| tables::read_awts(file, self.summary.start))
     }
 }

@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use ampgate_classify::fold;
 use ampgate_dbql::{Event, EventKind, Record};
-use ampgate_sim_driver::model::Command;
+use ampgate_sim_driver::model::{Command, System};
 use ampgate_sim_driver::run::{AwtLog, WaitsFor};
 use ampgate_sim_driver::{Arrival, Observer, Run, Scenario, SimError, Totals, check_memory};
 use foldhash::HashMap;
@@ -192,19 +192,14 @@ impl SummaryBuilder<'_> {
             request: stuck.request,
             waits_for: Note::Fact(stuck.waits_for.clone()),
         });
-        let core_seconds =
-            run.end.as_secs_f64() * f64::from(system.nodes) * f64::from(system.cores_per_node);
+        let System { nodes, amps_per_node, cores_per_node, awts_per_amp, .. } = *system;
+        let core_seconds = run.end.as_secs_f64() * f64::from(nodes) * f64::from(cores_per_node);
         let cpu_seconds: f64 = run.cpu_by_node.iter().map(Duration::as_secs_f64).sum();
         Summary {
             start,
             length: run.end,
             seed,
-            system: Hardware {
-                nodes: system.nodes,
-                amps_per_node: system.amps_per_node,
-                cores_per_node: system.cores_per_node,
-                awts_per_amp: system.awts_per_amp,
-            },
+            system: Hardware { nodes, amps_per_node, cores_per_node, awts_per_amp },
             workloads,
             total,
             logged: Vec::new(),

@@ -6,7 +6,6 @@
 mod error;
 mod figures;
 mod grid;
-mod monitor;
 mod result;
 mod rules_text;
 mod setting;
@@ -18,13 +17,12 @@ pub use error::{MAX_RUNS, SweepError};
 pub(crate) use figures::workload_names;
 pub use figures::{GoalFigures, MeanWithCi, WorkloadFigures};
 pub use grid::Plan;
-pub use monitor::Monitor;
-pub(crate) use monitor::simulate;
 pub use result::{Configurations, Finding, Point, Sweep};
 pub use rules_text::RulesText;
 pub use setting::{Axis, AxisError, MAX_VALUES, Setting, Value, label};
 pub use shard::{Shard, ShardError, ShardIndex};
-pub use subject::{Caveat, Subject};
+pub(crate) use subject::simulate;
+pub use subject::{Caveat, Monitor, Subject};
 
 impl Plan {
     /// Runs every simulation on rayon's threads. `subject` must be the one given to [`Self::new`].

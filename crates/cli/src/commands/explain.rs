@@ -16,7 +16,7 @@ use crate::input;
 use crate::status::Status;
 use crate::text::Joined;
 use crate::text::summary::waits_for;
-use crate::words::{count, counted, duration, figure, list, percent_of, seconds};
+use crate::words::{count, counted, duration, figure, list, more_in_json, percent_of, seconds};
 
 /// The most events that the table lists. The JSON has them all.
 const MOST_EVENTS: usize = 20;
@@ -169,8 +169,6 @@ fn events(request: &Explanation) -> Section {
         .text("Event", |event| event.kind.to_string())
         .text("Rule", |event| event.rule.as_deref())
         .text("Detail", |event| &*event.detail);
-    match request.events.len().saturating_sub(MOST_EVENTS) {
-        0 => table.into(),
-        more => Section::from(table).with(format!("--json has {} more.", count(more as u64))),
-    }
+    let more = request.events.len().saturating_sub(MOST_EVENTS) as u64;
+    Section::from(table).with(more_in_json(more, "more event"))
 }

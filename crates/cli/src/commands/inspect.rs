@@ -17,7 +17,7 @@ use crate::output::NewFile;
 use crate::status::Status;
 use crate::terminal;
 use crate::text::{gaps, starting_rules};
-use crate::words::{count, counted, percent_of, seconds};
+use crate::words::{count, counted, more_in_json, percent_of, seconds};
 
 /// A log without workloads is grouped by user, and may have thousands of users.
 const SHOWN_USERS: usize = 25;
@@ -178,9 +178,6 @@ fn tables(inspection: &Inspection) -> [Section; 2] {
         .figure("p95", |(_, row)| time(row.completed_response.map(|all| all.p95)))
         .figure("longest", |(_, row)| time(row.completed_response.map(|all| all.max)))
         .figure("Peak running", |(_, row)| row.peak_concurrency.map_or("-".into(), count));
-    let mut responses = Section::from(responses);
-    if let more @ 1.. = groups.len().saturating_sub(most) {
-        responses = responses.with(format!("--json has {}.", counted(more as u64, "more user")));
-    }
-    [load.into(), responses]
+    let more = groups.len().saturating_sub(most) as u64;
+    [load.into(), Section::from(responses).with(more_in_json(more, "more user"))]
 }

@@ -99,7 +99,7 @@ fn blocks(all: &[Block]) -> Markup {
             @match block {
                 Block::Heading(heading) => h3 { (sentence(heading)) },
                 Block::Text(paragraph) => p.text { (sentence(paragraph)) },
-                Block::Table(grid) => @if grid.len() > 0 { (table(grid)) },
+                Block::Table(grid) => @if grid.rows > 0 { (table(grid)) },
                 Block::Chart(chart) => (chart),
                 Block::Folded(label, inner) => details { summary { (label) } (blocks(inner)) },
             }
@@ -110,9 +110,9 @@ fn blocks(all: &[Block]) -> Markup {
 /// Draws a table. A long one is folded, and a very long one is cut.
 fn table(grid: &Grid) -> Markup {
     let continues = |row: usize| row > 0 && grid.columns[0].cells[row].text().is_empty();
-    let mut starts: Vec<usize> = (0..grid.len()).filter(|&row| !continues(row)).collect();
+    let mut starts: Vec<usize> = (0..grid.rows).filter(|&row| !continues(row)).collect();
     let items = starts.len();
-    starts.push(grid.len());
+    starts.push(grid.rows);
     let rows = |items: &Range<usize>| {
         html! {
             @for row in starts[items.start]..starts[items.end] {

@@ -102,6 +102,7 @@ pub(crate) struct Table<T> {
 
 /// A finished table.
 pub(crate) struct Grid {
+    pub(super) rows: usize,
     pub(super) columns: Vec<Column>,
     /// What a row stands for, and the file that has all of them. A long page says both.
     pub(super) noun: &'static str,
@@ -118,8 +119,9 @@ pub(super) struct Column {
 impl<T: Copy> Table<T> {
     /// Starts a table with no columns. The items are usually references or small tuples.
     pub(crate) fn new(items: impl IntoIterator<Item = T>) -> Self {
-        let grid = Grid { columns: Vec::new(), noun: "row", file: "The output of --json" };
-        Self { items: items.into_iter().collect(), grid }
+        let items = Vec::from_iter(items);
+        let file = "The output of --json";
+        Self { grid: Grid { rows: items.len(), columns: Vec::new(), noun: "row", file }, items }
     }
 
     pub(crate) fn rows_of(mut self, noun: &'static str, file: &'static str) -> Self {
@@ -165,12 +167,6 @@ impl<T: Copy> Table<T> {
 
     fn last_column(&mut self) -> &mut Column {
         self.grid.columns.last_mut().expect("a column is added before it is changed")
-    }
-}
-
-impl Grid {
-    pub(super) fn len(&self) -> usize {
-        self.columns.first().map_or(0, |column| column.cells.len())
     }
 }
 

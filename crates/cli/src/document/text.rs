@@ -64,7 +64,7 @@ fn blocks(all: &[Block], width: u16) -> String {
 
 /// Draws a table `width` wide. Text wraps between words, and figures never wrap.
 fn table(grid: &Grid, width: u16) -> String {
-    if grid.len() == 0 {
+    if grid.rows == 0 {
         return String::new();
     }
     let columns: Vec<_> = grid.columns.iter().filter(|column| !column.is_page_only).collect();
@@ -81,7 +81,7 @@ fn table(grid: &Grid, width: u16) -> String {
         .remove_style(TableComponent::LeftBorder)
         .remove_style(TableComponent::RightBorder)
         .set_header(texts.iter().map(|column| &column[0]))
-        .add_rows((1..=grid.len()).map(|row| texts.iter().map(move |column| &column[row])));
+        .add_rows((1..=grid.rows).map(|row| texts.iter().map(move |column| &column[row])));
     for (index, drawn) in table.column_iter_mut().enumerate() {
         let padding = u16::from(index > 0);
         drawn.set_padding((padding, 0));

@@ -135,10 +135,6 @@ pub(super) fn count_scale(most: f64) -> Scale {
     Scale::up_to(most, 1.0, |count| words::count(count as u64))
 }
 
-pub(super) fn percent_scale(_most: f64) -> Scale {
-    Scale::in_steps(100.0, 25.0, |percent| format!("{percent}%"))
-}
-
 /// Keeps at most `most` of `items`, evenly spaced from the first to the last.
 fn thinned(items: Vec<usize>, most: usize) -> Vec<usize> {
     if items.len() <= most {

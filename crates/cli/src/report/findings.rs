@@ -2,11 +2,12 @@
 
 use ampgate_dbql::EventKind;
 use ampgate_what_if::Summary;
+use ampgate_what_if::compare::is_notable;
 use ampgate_what_if::summary::{GoalResult, Tally, workload_of};
 use ampgate_what_if::timeline::Pressure;
 
 use super::events::cause;
-use super::logged;
+use super::tables::logged_pairs;
 use super::time_axis::{RunView, TimeAxis};
 use crate::document::html::name;
 use crate::document::{Finding, Tone};
@@ -25,7 +26,7 @@ pub(super) fn of_run(run: RunView) -> Vec<Finding> {
     let bad = stall(summary, MOST_NAMED).into_iter().chain(missed_goals(summary));
     let warnings = losses(run).into_iter().chain(summary.warnings.iter().map(warning));
     let plain = [delays(run), locks(summary), cpu(summary), states(run), interventions(run)];
-    let plain = logged::findings(summary).into_iter().chain(plain.into_iter().flatten());
+    let plain = against_the_log(summary).into_iter().chain(plain.into_iter().flatten());
 
     let mut findings = vec![headline(run)];
     findings.extend(bad.map(|text| (Tone::Bad, text)));
@@ -136,6 +137,33 @@ fn obstacle(tally: &Tally, goal: &GoalResult) -> String {
     format!("{} of its time went to {what}.", percent_of(seconds, time.total()))
 }
 
+/// Says who is answered sooner than in the log, and who later. The largest changes come first.
+fn against_the_log(summary: &Summary) -> Vec<String> {
+    let has_changed = |[logged, predicted]: &[&Tally; 2]| {
+        logged.completed.min(predicted.completed) > 0
+            && is_notable(logged.completed_mean, predicted.completed_mean)
+    };
+    let change =
+        |[logged, predicted]: &[&Tally; 2]| (predicted.completed_mean / logged.completed_mean).ln();
+    let describe = |[logged, predicted]: [&Tally; 2]| {
+        let [from, to] = [logged, predicted].map(|tally| words::seconds(tally.completed_mean));
+        let loss = if predicted.lost() > logged.lost() { ", with more requests lost" } else { "" };
+        format!("{} ({from} to {to}{loss})", name(&predicted.name))
+    };
+    let mut changed: Vec<_> = logged_pairs(summary).filter(has_changed).collect();
+    changed.sort_by(|one, other| change(other).abs().total_cmp(&change(one).abs()));
+    let (slower, faster): (Vec<_>, _) = changed.into_iter().partition(|pair| change(pair) > 0.0);
+
+    let mut findings = Vec::new();
+    for (verb, pairs) in [("falls", faster), ("rises", slower)] {
+        if !pairs.is_empty() {
+            let workloads = list(pairs.into_iter().map(describe));
+            findings.push(format!("Against the log, mean response {verb} for {workloads}."));
+        }
+    }
+    findings
+}
+
 fn losses(RunView { summary, timeline, .. }: RunView) -> Option<String> {
     let commonest = timeline.losses.first()?;
     let counts = [(summary.total.rejected, "rejected"), (summary.total.aborted, "aborted")];
@@ -235,13 +263,11 @@ fn states(run: RunView) -> Option<String> {
 
 fn interventions(run: RunView) -> Option<String> {
     use EventKind::{BlockerAbort, BlockerLog, BlockerRelease, Deadlock, Exception, OverLimit};
+    let blocker = [BlockerLog, BlockerRelease, BlockerAbort];
     let phrases: [(&[EventKind], _); _] = [
         (&[Exception], "an exception fired"),
         (&[OverLimit], "a limit was passed"),
-        (
-            &[BlockerLog, BlockerRelease, BlockerAbort],
-            "the blocker found a delayed request in the way of a running one",
-        ),
+        (&blocker, "the blocker found a delayed request in the way of a running one"),
         (&[Deadlock], "a deadlock was broken"),
     ];
     let all = list(phrases.into_iter().filter_map(|(kinds, what)| {

@@ -2,10 +2,11 @@
 
 use ampgate_what_if::Summary;
 use ampgate_what_if::timeline::Timeline;
+use itertools::Itertools;
 
 use super::tables::{self, Workload};
 use super::time_axis::{RunView, TimeAxis};
-use super::{activity, cpu, events, findings, heat_map, logged};
+use super::{activity, cpu, events, findings, heat_map};
 use crate::document::{Document, Section, Tone};
 use crate::words::{self, counted};
 
@@ -16,10 +17,11 @@ pub(crate) fn run(title: &str, summary: &Summary, timeline: Option<&Timeline>) -
         title: title.to_owned(),
         setting: vec![setting(summary)],
         findings: vec![(Tone::Plain, overview(title, summary))],
-        sections: Vec::from_iter(logged::section(summary)),
+        sections: Vec::from_iter(tables::logged(summary)),
         notes: summary.caveats.clone(),
     };
-    let workloads = tables::with_total(summary);
+    let total = (summary.workloads.len() != 1).then_some(&summary.total);
+    let workloads = summary.workloads.iter().chain(total).map(|it| vec![("", it)]).collect_vec();
     if let Some(timeline) = timeline {
         let run = RunView { label: "", summary, timeline };
         document.findings = findings::of_run(run);

@@ -3,7 +3,8 @@
 use ampgate_what_if::sweep::{Finding, MeanWithCi, Point, Sweep, WorkloadFigures};
 use maud::html;
 
-use super::curves::{Curves, count_scale, heading, percent_scale, time_scale};
+use super::chart::Scale;
+use super::curves::{Curves, count_scale, heading, time_scale};
 use crate::document::html::{MOST_ROWS, OPEN_ROWS, left_off};
 use crate::document::{Block, Cell, Document, Section, Table, Tone};
 use crate::text::sweep::{caveats, goal_result, lost, time};
@@ -191,6 +192,7 @@ impl<'a> Layout<'a> {
 
     fn system(&self) -> Option<Section> {
         let curves = self.curves.as_ref().filter(|_| self.uses_amps())?;
+        let percent_scale = |_| Scale::in_steps(100.0, 25.0, |percent| format!("{percent}%"));
         let exhaustion = |point: &Point| point.exhaustion_point.map(f64::from);
         let charts = html! { (curves.legend("exhaustion point")) div.plots {
             (curves.chart("Peak AWTs", count_scale, |point| point.peak_awts, exhaustion))

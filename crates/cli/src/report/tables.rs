@@ -37,12 +37,6 @@ impl Row<'_> {
     }
 }
 
-/// Returns a run's workloads, followed by their total unless there is only one.
-pub(super) fn with_total(summary: &Summary) -> Vec<Workload<'_>> {
-    let total = (summary.workloads.len() != 1).then_some(&summary.total);
-    summary.workloads.iter().chain(total).map(|tally| vec![("", tally)]).collect()
-}
-
 /// Starts a table that has a row for each workload in each run.
 pub(super) fn by_workload<'a>(
     workloads: impl IntoIterator<Item = &'a Workload<'a>>,
@@ -76,6 +70,24 @@ pub(super) fn paired<'a>(workloads: &'a [Workload<'a>]) -> Table<Row<'a>> {
 fn goal_result(tally: &Tally) -> Option<Cell> {
     let goal = tally.goal?;
     Some(Cell::goal(goal.met.into(), 1, (tally.requests > 0).then_some(goal.achieved_percent)))
+}
+
+/// Returns each workload's logged and predicted figures. Only a replay has any.
+pub(super) fn logged_pairs(summary: &Summary) -> impl Iterator<Item = [&Tally; 2]> {
+    summary.logged.iter().filter_map(|logged| Some([logged, summary.workload(&logged.name)?]))
+}
+
+/// Sets a replay's prediction beside what the log shows. Returns `None` for any other run.
+pub(super) fn logged(summary: &Summary) -> Option<Section> {
+    summary.logged.first()?;
+    let workloads: Vec<Workload> = logged_pairs(summary)
+        .map(|[logged, predicted]| vec![("logged", logged), ("predicted", predicted)])
+        .collect();
+    let guide = "These are the same requests as the log recorded them and as they would run under \
+                 these rules. The mean response is of those that completed, and each workload's \
+                 bars have their own scale. The other sections are predictions.";
+    let table = paired(&workloads).figure("p95", |row| Cell::seconds(row.tally.response.p95));
+    Some(Section::new("Logged and predicted", guide).with(table))
 }
 
 /// Returns the sections that need no more than the runs' summaries.

@@ -1,16 +1,18 @@
-//! Writes and reads `events.csv`, `slots.csv` and `limits.csv`.
+//! Writes and reads `events.csv`, `slots.csv`, `limits.csv` and `awt.csv`.
 
 use std::fs::File;
 use std::io::{self, Write};
 use std::sync::Arc;
 use std::time::Duration;
 
+use ampgate_awt_core::{ByWorkType, Peaks, WorkType};
 use ampgate_dbql::{Event, Timestamp, csv_text, from_csv_text};
 use ampgate_sim_driver::Run;
-use ampgate_sim_driver::run::{LimitChange, SlotUse};
+use ampgate_sim_driver::run::{AmpInterval, AwtLog, AwtRow, LimitChange, SlotUse};
 use jiff::civil::DateTime;
 use serde::Serialize;
 
+use crate::reader::AwtLogRow;
 use crate::summary::time_between;
 
 const EVENTS: &str = "Time,Kind,QueryID,Rule,Detail";
@@ -22,7 +24,7 @@ pub(super) fn write_events(out: &mut dyn Write, run: &Run) -> io::Result<()> {
         let time = Timestamp(run.start.saturating_add(*at)).to_string();
         (time, <&str>::from(kind), query_id, rule.as_deref().map(csv_text), csv_text(detail))
     });
-    write(out, EVENTS, rows)
+    write_rows(out, EVENTS, rows)
 }
 
 pub(super) fn read_events(file: File, start: DateTime) -> io::Result<Reading<Event>> {
@@ -39,7 +41,7 @@ pub(super) fn write_slots(out: &mut dyn Write, slots: &[SlotUse]) -> io::Result<
         let times = (seconds(slot.from), slot.granted.map(seconds), seconds(slot.until));
         (slot.request, csv_text(&slot.rule), slot.key.as_deref().map(csv_text), slot.weight, times)
     });
-    write(out, SLOTS, rows)
+    write_rows(out, SLOTS, rows)
 }
 
 pub(super) fn read_slots(file: File) -> io::Result<Reading<SlotUse>> {
@@ -52,7 +54,11 @@ pub(super) fn read_slots(file: File) -> io::Result<Reading<SlotUse>> {
 }
 
 pub(super) fn write_limits(out: &mut dyn Write, limits: &[LimitChange]) -> io::Result<()> {
-    write(out, LIMITS, limits.iter().map(|new| (seconds(new.at), csv_text(&new.rule), new.limit)))
+    write_rows(
+        out,
+        LIMITS,
+        limits.iter().map(|new| (seconds(new.at), csv_text(&new.rule), new.limit)),
+    )
 }
 
 pub(super) fn read_limits(file: File) -> io::Result<Reading<LimitChange>> {
@@ -62,7 +68,11 @@ pub(super) fn read_limits(file: File) -> io::Result<Reading<LimitChange>> {
     })
 }
 
-fn write(out: impl Write, header: &str, rows: impl Iterator<Item: Serialize>) -> io::Result<()> {
+fn write_rows(
+    out: impl Write,
+    header: &str,
+    rows: impl Iterator<Item: Serialize>,
+) -> io::Result<()> {
     let mut csv = csv::WriterBuilder::new().has_headers(false).from_writer(out);
     csv.write_record(header.split(','))?;
     for row in rows {
@@ -74,7 +84,7 @@ fn write(out: impl Write, header: &str, rows: impl Iterator<Item: Serialize>) ->
 pub(super) type Reading<T> = Box<dyn Iterator<Item = io::Result<T>>>;
 
 /// Checks a file's header, and converts each row. `convert` returns `None` for a bad row.
-pub(super) fn read<T>(
+fn read<T>(
     file: File,
     header: &str,
     convert: impl Fn(&csv::StringRecord) -> Option<T> + 'static,
@@ -107,4 +117,75 @@ fn seconds(time: Duration) -> String {
 fn parse_seconds(field: &str) -> Option<Duration> {
     let (whole, nanos) = field.split_once('.').filter(|(_, nanos)| nanos.len() == 9)?;
     Some(Duration::new(whole.parse().ok()?, nanos.parse().ok()?))
+}
+
+fn awt_header() -> String {
+    let mut header =
+        "Time,NodeID,VprId,InuseMax,AvailableMin,MailBoxDepth,FlowControlled,FlowCtlCnt".to_owned();
+    for column in ["WorkTypeInuse", "WorkTypeMax"] {
+        header.extend(WorkType::all().map(|kind| format!(",{column}{:02}", kind.number())));
+    }
+    header
+}
+
+/// Writes a row for each AMP in each interval, as in `ResUsageSawt`.
+pub(super) fn write_awts(out: &mut dyn Write, log: &AwtLog, start: DateTime) -> io::Result<()> {
+    let amps = log.rows().enumerate().take_while(|(index, row)| *index == row.amp as usize).count();
+    writeln!(out, "{}", awt_header())?;
+
+    // Most rows repeat the AMP's previous row, so its text is kept until its figures change.
+    let mut last: Vec<(Option<AmpInterval>, Vec<u8>)> = vec![(None, Vec::new()); amps];
+    let mut time = String::new();
+    for row in log.rows() {
+        if row.amp == 0 {
+            time = Timestamp(start.saturating_add(row.at)).to_string();
+        }
+        let (figures, text) = &mut last[row.amp as usize];
+        if figures.as_ref() != Some(row.interval) {
+            *figures = Some(*row.interval);
+            format_awts(text, row);
+        }
+        out.write_all(time.as_bytes())?;
+        out.write_all(text)?;
+    }
+    Ok(())
+}
+
+/// Replaces `text` with all the fields of a row except its time.
+fn format_awts(text: &mut Vec<u8>, row: AwtRow) {
+    fn push(text: &mut Vec<u8>, number: impl itoa::Integer) {
+        text.push(b',');
+        text.extend_from_slice(itoa::Buffer::new().format(number).as_bytes());
+    }
+    let AmpInterval { peaks, in_use, queued, flow_controlled, flow_control_entries } =
+        *row.interval;
+    text.clear();
+    push(text, row.node);
+    push(text, row.amp);
+    push(text, peaks.in_use);
+    push(text, peaks.least_free);
+    push(text, queued);
+    text.extend_from_slice(if flow_controlled { b",T" } else { b"," });
+    push(text, flow_control_entries);
+    for count in in_use.0.into_iter().chain(peaks.by_type.0) {
+        push(text, count);
+    }
+    text.push(b'\n');
+}
+
+pub(super) fn read_awts(file: File, start: DateTime) -> io::Result<Reading<AwtLogRow>> {
+    type Counts = [u16; WorkType::COUNT];
+    type Row = (DateTime, u32, u32, (u16, u16), u32, (Option<char>, u32), [Counts; 2]);
+    read(file, &awt_header(), move |row| {
+        let (time, _node, amp, (most, least_free), queued, (flag, entries), [in_use, by_type]) =
+            row.deserialize::<Row>(None).ok()?;
+        let figures = AmpInterval {
+            peaks: Peaks { in_use: most, by_type: ByWorkType(by_type), least_free },
+            in_use: ByWorkType(in_use),
+            queued,
+            flow_controlled: flag.is_some(),
+            flow_control_entries: entries,
+        };
+        Some((time_between(start, time), amp, figures))
+    })
 }

@@ -4,9 +4,8 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::error::{MAX_RUNS, Result, SweepError};
-use super::monitor::{Monitor, simulate};
 use super::setting::{Axis, Setting, Value};
-use super::subject::{Caveat, Subject};
+use super::subject::{Caveat, Monitor, Subject, simulate};
 use crate::Summary;
 
 const DEFAULT_SEEDS: usize = 5;

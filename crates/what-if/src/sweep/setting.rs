@@ -13,14 +13,12 @@ pub const MAX_VALUES: usize = 10_000;
 /// Something that a sweep or a search varies.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case", tag = "kind")]
+#[expect(missing_docs, reason = "the variant's comment says what its fields are")]
 pub enum Setting {
     /// The limit of a workload, a throttle, a session limit or a utility limit.
-    Limit {
-        /// The rule's name. Its kind may come first, as in `throttle:Loads`.
-        rule: String,
-        /// The state's name, or `None` for every state that has no limit of its own.
-        state: Option<String>,
-    },
+    /// The rule's kind may come before its name, as in `throttle:Loads`. With no `state`, this is
+    /// the limit in every state that has none of its own.
+    Limit { rule: String, state: Option<String> },
     /// The ruleset's `reserved_awts`.
     Reserve,
     /// The number of nodes.

@@ -12,9 +12,8 @@ use serde::{Deserialize, Serialize};
 
 use super::error::{MAX_RUNS, Result};
 use super::grid::Plan;
-use super::monitor::Monitor;
 use super::result::Sweep;
-use super::subject::Subject;
+use super::subject::{Monitor, Subject};
 use crate::Summary;
 
 /// Goes up when fingerprints change. A shard of release 0.1.0 names none, and is read as 0.
@@ -40,12 +39,9 @@ impl FromStr for ShardIndex {
 
     fn from_str(text: &str) -> Result<Self, ShardError> {
         let (index, count) = text.split_once('/').ok_or(ShardError::Index)?;
-        match (index.trim().parse(), count.trim().parse()) {
-            (Ok(index @ 1..), Ok(count @ ..=MAX_RUNS)) if index <= count => {
-                Ok(Self { index, count })
-            }
-            _ => Err(ShardError::Index),
-        }
+        let [index, count] = [index, count].map(|number| number.trim().parse().unwrap_or(0));
+        let is_valid = (1..=count).contains(&index) && count <= MAX_RUNS;
+        if is_valid { Ok(Self { index, count }) } else { Err(ShardError::Index) }
     }
 }
 

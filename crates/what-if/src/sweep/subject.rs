@@ -1,11 +1,12 @@
-//! The scenario that a sweep or a search varies, and the assumptions behind it.
+//! The scenario that a sweep or a search varies, the assumptions behind it, and how it is run.
 
+use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::time::Duration;
 
 use ampgate::Ruleset;
 use ampgate_sim_driver::model::{Command, Randomness};
-use ampgate_sim_driver::{Scenario, SimError};
+use ampgate_sim_driver::{Observer, Options, Progress, Scenario, SimError, Simulation, Totals};
 
 use super::error::{Result, SweepError};
 use super::rules_text::RulesText;
@@ -130,4 +131,35 @@ impl Subject {
         }
         Ok(scenario)
     }
+}
+
+/// Follows the simulations of a sweep or a search, which call it from several threads at once.
+///
+/// A closure with no arguments is a monitor that is called after each simulation.
+pub trait Monitor: Sync {
+    /// Tells the monitor that one more simulation has ended.
+    fn simulation_done(&self) {}
+
+    /// Receives each simulation's progress. Returning `Break` ends the whole sweep or search with
+    /// [`SweepError::Cancelled`](super::SweepError::Cancelled).
+    fn progress(&self, _progress: Progress) -> ControlFlow<()> {
+        ControlFlow::Continue(())
+    }
+}
+
+impl<F: Fn() + Sync> Monitor for F {
+    fn simulation_done(&self) {
+        self();
+    }
+}
+
+pub(crate) fn simulate(
+    scenario: &Scenario,
+    observer: &mut impl Observer,
+    monitor: &dyn Monitor,
+) -> Result<Totals, SimError> {
+    let simulation = Simulation::new(scenario, &Options::LEAN);
+    let totals = simulation.with_progress(|progress| monitor.progress(progress)).run(observer)?;
+    monitor.simulation_done();
+    Ok(totals)
 }

@@ -58,11 +58,9 @@ impl<'a> Answer<'a> {
             Reason::NothingMatches => "no workload matches".into(),
             Reason::Undecided(field) => unknown(&trace.workload.name, field),
         };
-        let with_value = |criterion: &&Criterion| match criterion.field().values(source, query) {
-            Some(values) if !values.is_empty() => {
-                format!("{criterion} (here: {})", values.join(", "))
-            }
-            _ => format!("{criterion} (here: none)"),
+        let with_value = |criterion: &&Criterion| {
+            let values = criterion.field().values(source, query).filter(|all| !all.is_empty());
+            format!("{criterion} (here: {})", values.map_or("none".into(), |all| all.join(", ")))
         };
         let passed_over = trace.passed_over.iter().map(|(workload, miss)| PassedOver {
             workload: &workload.name,
@@ -74,8 +72,8 @@ impl<'a> Answer<'a> {
                 Miss::Unknown(field) => unknown(&workload.name, *field),
             },
         });
-        let decided =
-            Some(trace.workload).filter(|_| !matches!(trace.reason, Reason::Undecided(_)));
+        let is_undecided = matches!(trace.reason, Reason::Undecided(_));
+        let decided = (!is_undecided).then_some(trace.workload);
         Self {
             workload: decided.map(|workload| &*workload.name),
             priority: decided.map(|workload| workload.priority.to_string()),
