@@ -39,7 +39,7 @@ use serde::Deserialize;
 pub use plan::load_plan;
 pub use reader::{FileError, MAX_FILE_BYTES, beside, check_size, read_text};
 
-use crate::model::check::{Checked, each, interval, invalid, within};
+use crate::model::check::{Checked, interval, invalid, within};
 use crate::model::{Scenario, System};
 use job::Jobs;
 use reader::{Reader, Rules};
@@ -155,16 +155,14 @@ impl ScenarioFile {
         let system = &scenario.system;
         let mut jobs = Jobs { system, users, top, reader, steps: 0, source_bytes: 0 };
         let series = request::compile(self.request.unwrap_or_default(), &mut jobs)?;
-        each("stream", self.stream.unwrap_or_default().0, |Table(mut keys)| {
-            scenario.streams.push(keys.compile(duration, &mut jobs)?);
-            Ok(())
-        })?;
+        scenario.requests = Arc::new(request::expand(&series));
+        let streams = self.stream.unwrap_or_default();
+        scenario.streams = stream::compile(streams, duration, &scenario, &mut jobs)?;
         if series.is_empty() && scenario.streams.is_empty() {
             let error = ConfigError::new("nothing arrives in this scenario");
             return Err(error.with_help("add a `[[request]]` or a `[[stream]]`"));
         }
-        scenario.requests = Arc::new(request::expand(&series));
-        scenario.validate_together().map_err(|error| request::point_at_table(&series, error))?;
+        scenario.check_ids().map_err(|error| request::point_at_table(&series, error))?;
 
         scenario.spool_limits = jobs.users.spool_limits();
         let actions = self.action.unwrap_or_default();

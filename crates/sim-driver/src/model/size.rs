@@ -1,9 +1,6 @@
 //! How much work a scenario brings, worked out before it runs.
 
-use ampgate::ConfigError;
-
-use super::check::{Checked, TOO_LATE, require};
-use super::{Arrivals, Job, MAX_TIME, Scenario, Stage, Step, Stream, System};
+use super::{Arrivals, Job, Scenario, Stage, Step, Stream, System};
 
 impl Scenario {
     /// Returns about how many requests arrive, however slowly they are answered.
@@ -34,10 +31,9 @@ impl Stream {
         by_time.min(self.requests.map_or(f64::INFINITY, |cap| cap as f64))
     }
 
-    /// Works out about how many requests the stream sends if nothing delays them. It fails if the
-    /// stream would outlast the run, or would never leave its first instant.
-    pub(super) fn most_requests(&self, system: &System) -> Checked<f64> {
-        let per_second = match self.arrivals {
+    /// Returns about how many requests the stream sends in a second if nothing delays them.
+    pub(crate) fn fastest_rate(&self, system: &System) -> f64 {
+        match self.arrivals {
             Arrivals::Poisson { per_second } => per_second,
             Arrivals::Sessions { count, think, .. } => {
                 let job = &self.jobs[0];
@@ -46,17 +42,7 @@ impl Stream {
                 let cores = f64::from(system.nodes) * system.usable_cores();
                 if cpu > 0.0 { by_time.min(cores / cpu) } else { by_time }
             }
-        };
-        let cap = self.requests.map_or(f64::INFINITY, |cap| cap as f64);
-        let within_reach = per_second * (self.until.unwrap_or(MAX_TIME) - self.from).as_secs_f64();
-        let ends_in_time = self.until.is_some() || within_reach >= cap;
-        require(ends_in_time, "requests", format_args!("at this `rate` {TOO_LATE}"))?;
-        if cap.min(within_reach).is_infinite() {
-            let message = "this stream takes no time, so it would never leave its first instant";
-            let help = "give it `think`, steps that take time, or a cap of `requests`";
-            return Err(ConfigError::new(message).with_help(help));
         }
-        Ok(cap.min(within_reach))
     }
 }
 

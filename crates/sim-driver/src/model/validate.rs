@@ -1,4 +1,4 @@
-//! The one validator of a scenario, whether a file or a program built it.
+//! The checks that every scenario must pass, whether a file or a program built it.
 //!
 //! An error's key path uses the keys of the scenario file, and is relative to the part that was
 //! checked. The file's reader calls each part's `validate` as soon as it has made that part.
@@ -22,9 +22,6 @@ const MAX_AMOUNT: f64 = 1e20;
 const MAX_SIGMA: f64 = 4.0;
 const MAX_REPEAT: u32 = 1_000_000;
 const MAX_WRITES: u16 = 10_000;
-const MAX_STREAMS: usize = 10_000;
-/// The most sessions in all streams together.
-const MAX_SESSIONS: u32 = 1_000_000;
 
 impl Scenario {
     /// Checks that the scenario can be simulated. Every simulation begins with this check.
@@ -37,39 +34,10 @@ impl Scenario {
         each("request", &*self.requests, |request| request.validate(&self.system))?;
         each("stream", &self.streams, |stream| stream.validate(&self.system))?;
         each("action", &self.actions, |action| reachable("at", action.at))?;
-        self.validate_together()
-    }
-
-    /// Checks the requests and streams against each other. Each must be valid by itself.
-    pub(crate) fn validate_together(&self) -> Checked {
-        self.check_totals()?;
         self.check_ids()
     }
 
-    fn check_totals(&self) -> Checked {
-        let too_many = format_args!("passes the limit of {MAX_STREAMS}");
-        require(self.streams.len() <= MAX_STREAMS, "stream", too_many)?;
-        let mut requests = self.requests.len() as f64;
-        let mut sessions = 0;
-        each("stream", &self.streams, |stream| {
-            if let Arrivals::Sessions { count, .. } = stream.arrivals {
-                sessions += count;
-                let too_many = format_args!("of all streams pass the limit of {MAX_SESSIONS}");
-                require(sessions <= MAX_SESSIONS, "sessions", too_many)?;
-            }
-            requests += stream.most_requests(&self.system)?;
-            if requests > MAX_REQUESTS as f64 {
-                let limit = format!("the limit of {MAX_REQUESTS} `requests`");
-                let help = "lower its `rate` or `sessions`, shorten the `duration`, or cap it \
-                            with `requests`";
-                let error = ConfigError::new(format!("this stream can bring the run past {limit}"));
-                return Err(error.with_help(help));
-            }
-            Ok(())
-        })
-    }
-
-    fn check_ids(&self) -> Checked {
+    pub(crate) fn check_ids(&self) -> Checked {
         let mut ids: Vec<u64> = self.requests.iter().map(|request| request.id).collect();
         ids.sort_unstable();
         if let Some(&[id, _]) = ids.array_windows().find(|[first, second]| first == second) {
@@ -152,17 +120,22 @@ impl Stream {
             let help = "give it `requests` or `until`, or give the scenario a `duration`";
             return Err(ConfigError::new("this stream never ends").with_help(help));
         }
-        within("requests", self.requests.unwrap_or(1), 1..=MAX_REQUESTS)?;
         match self.arrivals {
             Arrivals::Poisson { per_second } => rate("rate", per_second)?,
             Arrivals::Sessions { count, think, retry } => {
-                within("sessions", count, 1..=MAX_SESSIONS)?;
+                within("sessions", count.into(), 1..=MAX_REQUESTS)?;
                 think.validate_wait("think")?;
                 interval("retry", retry)?;
             }
         }
         require(!self.jobs.is_empty(), "steps", "are missing, because the stream has no job")?;
-        self.jobs.iter().try_for_each(|job| job.validate(system))
+        self.jobs.iter().try_for_each(|job| job.validate(system))?;
+        if self.requests.is_none() && self.fastest_rate(system).is_infinite() {
+            let message = "this stream takes no time, so it would never leave its first instant";
+            let help = "give it `think`, steps that take time, or a cap of `requests`";
+            return Err(ConfigError::new(message).with_help(help));
+        }
+        Ok(())
     }
 }
 

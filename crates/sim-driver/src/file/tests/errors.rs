@@ -121,6 +121,8 @@ fn in_a_step(#[case] keys: &str, #[case] words: &str) {
 #[case("rate = '1/s'", "never ends")]
 #[case("requests = 1", "`rate` or `sessions`")]
 #[case("requests = 0, rate = '1/s'", "`requests`")]
+#[case("requests = 50_000_001, until = '1s', rate = '1/s'", "`requests`")]
+#[case("requests = 1, sessions = 1_000_001", "`sessions` must be from 1 to 1000000")]
 #[case("requests = 1, rate = '0/s'", "`rate`")]
 #[case("requests = 1, rate = '-1/s'", "`rate`")]
 #[case("requests = 1, rate = 'nan/s'", "`rate`")]

@@ -86,3 +86,24 @@ fn a_factor_out_of_range_is_refused(
 ) {
     assert!(matches!(scale(&logged(), factor), Err(ScaleError::OutOfRange(_))));
 }
+
+/// A file's limits count requests that may never arrive, so they do not bind a sweep. The first
+/// stream stops after 10 s, and the throttle lets the others have one request in each second.
+#[rstest::rstest]
+#[case::cap_of_80_million("until = '10s', rate = '1/s', requests = 40_000_000", 2.0, 1)]
+#[case::two_million_sessions("sessions = 2000, requests = 2000", 1000.0, 1)]
+#[case::sessions_that_could_send_72_million("until = '20h', sessions = 10", 200.0, 1)]
+#[case::nodes_that_could_serve_80_million("until = '10000s', sessions = 10_000", 1.0, 8)]
+fn a_larger_load_or_system_may_pass_the_limits_of_a_file(
+    #[case] keys: &str,
+    #[case] factor: f64,
+    #[case] nodes: u32,
+) {
+    let text = format!(
+        "rules.throttle = [{{ name = 'One', limit = 1 }}]
+         stream = [{{ {keys}, steps = [{{ cpu = '4ms', hold = '1s' }}] }}]"
+    );
+    let mut larger = crate::scenarios::load(&text);
+    larger.system.nodes = nodes;
+    assert_eq!(scale(&larger, factor).unwrap().validate(), Ok(()));
+}
