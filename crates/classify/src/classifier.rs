@@ -1,8 +1,7 @@
 //! Tests a request against the criteria of many rules at once.
 //!
 //! Each match table is split in two. The half that tests the source runs at logon and leaves a
-//! shortlist. The other half runs per request, on the shortlist alone; where that is still long,
-//! an index narrows it first.
+//! shortlist. The other half runs per request on that list, which an index narrows if it is long.
 
 use smallvec::SmallVec;
 
@@ -14,7 +13,7 @@ use crate::{Criteria, Criterion, Field, Fields, Query, Source, Truth};
 /// Up to this many tables are quicker to try than to look up.
 const FEW_TABLES: usize = 6;
 
-/// Some of a match table's criteria, with the rule's exclusions on the same fields.
+/// A match table's criteria on either the source or the query, with the rule's exclusions on it.
 #[derive(Clone, Debug)]
 struct TablePart {
     table: Vec<Criterion>,
@@ -92,18 +91,14 @@ enum Tables {
 
 /// The result of looking for the first rule that matches a request.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[expect(missing_docs, reason = "each variant's comment describes its fields")]
 pub enum Choice {
     /// This rule matches, and no earlier one can.
     Rule(usize),
     /// No rule matches.
     NoMatch,
-    /// The first rule that is not ruled out depends on an unknown field.
-    Undecided {
-        /// The rule's index.
-        rule: usize,
-        /// The field that is unknown.
-        field: Field,
-    },
+    /// This rule is the first that may match, but whether it does depends on this unknown field.
+    Undecided { rule: usize, field: Field },
 }
 
 impl Classifier {
@@ -121,18 +116,11 @@ impl Classifier {
             }));
         }
         let blocks = tables.chunks(TableSet::CAPACITY).map(|tables| Block {
-            testing_source: (0..tables.len())
-                .filter(|&at| !tables[at].at_logon.is_empty())
-                .collect(),
+            testing_source: (0..tables.len()).filter(|&i| !tables[i].at_logon.is_empty()).collect(),
             at_logon: Index::new(tables.iter().map(|table| &*table.at_logon.table)),
             per_request: Index::new(tables.iter().map(|table| &*table.per_request.table)),
         });
         Self { rules, blocks: blocks.collect(), tables }
-    }
-
-    /// Returns the criteria of each rule.
-    pub fn rules(&self) -> &[Criteria] {
-        &self.rules
     }
 
     /// Does the work that depends on the source alone. Call it once per session.
@@ -180,7 +168,7 @@ impl Classifier {
         }
     }
 
-    /// Lists the rules that match the request or may do so, in order. No truth is [`Truth::No`].
+    /// Lists the rules that match the request or may do so, in order. None has [`Truth::No`].
     #[inline]
     pub fn matches<'a>(
         &'a self,
@@ -189,7 +177,16 @@ impl Classifier {
         query: &'a Query,
     ) -> impl Iterator<Item = (usize, Truth)> + 'a {
         let request = Request { source, query };
-        let mut candidates = Candidates::new(self, shortlist, request);
+        let mut candidates = match &shortlist.0 {
+            Tables::Few(tables) => Candidates::Few(tables.iter()),
+            Tables::Many(shortlisted) => Candidates::Many {
+                blocks: &self.blocks,
+                shortlisted,
+                request,
+                blocks_begun: 0,
+                left_in_block: TableSet::default(),
+            },
+        };
         let mut next_rule = 0;
         std::iter::from_fn(move || {
             loop {
@@ -219,22 +216,6 @@ enum Candidates<'a> {
         blocks_begun: usize,
         left_in_block: TableSet,
     },
-}
-
-impl<'a> Candidates<'a> {
-    #[inline]
-    fn new(classifier: &'a Classifier, shortlist: &'a Shortlist, request: Request<'a>) -> Self {
-        match &shortlist.0 {
-            Tables::Few(tables) => Self::Few(tables.iter()),
-            Tables::Many(shortlisted) => Self::Many {
-                blocks: &classifier.blocks,
-                shortlisted,
-                request,
-                blocks_begun: 0,
-                left_in_block: TableSet::default(),
-            },
-        }
-    }
 }
 
 impl Iterator for Candidates<'_> {

@@ -1,14 +1,13 @@
 //! The one table of request fields: the facts about a request that a rule can test.
 
 use std::fmt;
-use std::ops::BitOr;
+use std::ops::{BitOr, RangeInclusive};
 use std::time::Duration;
 
-use crate::word::word_enum;
-use crate::{BandPattern, Bounds, IpPattern, Join, Pattern, Statement, TargetPattern, Utility};
+use crate::kinds::word_enum;
+use crate::{BandPattern, IpPattern, Join, Pattern, Statement, TargetPattern, Utility};
 
-/// Declares [`Field`] and [`Criterion`]. Each row has the variant of both, what a criterion
-/// compares the field with, and the field's name.
+/// Declares [`Field`] and [`Criterion`] from rows of the form `Variant(what is wanted) = "name"`.
 macro_rules! request_fields {
     ($($(#[$doc:meta])* $field:ident($wanted:ty) = $name:literal,)*) => {
         word_enum! {
@@ -138,5 +137,32 @@ impl FromIterator<Field> for Fields {
 impl fmt::Debug for Fields {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_set().entries(self.iter()).finish()
+    }
+}
+
+/// Inclusive bounds, either of which may be left open.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Bounds<T> {
+    /// The least value that is within the bounds.
+    pub min: Option<T>,
+    /// The greatest value that is within the bounds.
+    pub max: Option<T>,
+}
+
+impl<T> Bounds<T> {
+    /// Returns the bounds that take `min` and everything above it.
+    pub fn at_least(min: T) -> Self {
+        Self { min: Some(min), max: None }
+    }
+
+    /// Returns the bounds that take `max` and everything below it.
+    pub fn at_most(max: T) -> Self {
+        Self { min: None, max: Some(max) }
+    }
+
+    /// Returns the bounds as a range of ordinals, which `scale` gives for each value.
+    #[inline]
+    pub(crate) fn ordinals(self, scale: impl Fn(T) -> u64) -> RangeInclusive<u64> {
+        self.min.map_or(0, &scale)..=self.max.map_or(u64::MAX, &scale)
     }
 }

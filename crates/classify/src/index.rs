@@ -1,8 +1,7 @@
 //! Narrows a block of match tables to those that a request could pass.
 //!
 //! Each indexed field gives the set of tables that its value does not rule out, and the sets are
-//! intersected. The result may have too many tables but never too few, because the criteria are
-//! tested afterwards.
+//! intersected. The result may have too many tables, so their criteria are still tested afterwards.
 
 use std::collections::BTreeMap;
 use std::ops::{BitAndAssign, BitOrAssign, RangeInclusive};
@@ -116,8 +115,9 @@ impl Trie {
     }
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 struct NameIndex {
+    /// The tables that do not test this name.
     indifferent: TableSet,
     by_prefix: Trie,
     by_suffix: Trie,
@@ -197,11 +197,7 @@ impl Index {
             for criterion in criteria {
                 let mut insert = |band_name: &str, patterns: Vec<&Pattern>| {
                     let key = (criterion.field(), fold(band_name).into_owned());
-                    let empty = || NameIndex {
-                        indifferent: all,
-                        by_prefix: Trie::default(),
-                        by_suffix: Trie::default(),
-                    };
+                    let empty = || NameIndex { indifferent: all, ..NameIndex::default() };
                     names.entry(key).or_insert_with(empty).insert(patterns, table);
                 };
                 if let Some(patterns) = criterion.names() {

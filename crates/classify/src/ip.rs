@@ -20,7 +20,7 @@ pub struct IpPattern {
 pub struct IpPatternError(String);
 
 /// Numbers an address. IPv4 lies inside IPv6, as a dual-stack socket reports it.
-fn position(address: IpAddr) -> u128 {
+fn number(address: IpAddr) -> u128 {
     match address {
         IpAddr::V4(v4) => v4.to_ipv6_mapped().to_bits(),
         IpAddr::V6(v6) => v6.to_bits(),
@@ -33,14 +33,14 @@ fn parse_block(text: &str) -> Option<(u128, u128)> {
     let width: u32 = if address.is_ipv4() { 32 } else { 128 };
     let host_bits = width.checked_sub(length.map_or(Some(width), |l| l.parse().ok())?)?;
     let hosts = u128::MAX.checked_shr(128 - host_bits).unwrap_or(0);
-    Some((position(address) & !hosts, position(address) | hosts))
+    Some((number(address) & !hosts, number(address) | hosts))
 }
 
 impl IpPattern {
     /// Whether the address matches.
     pub fn matches(&self, address: IpAddr) -> bool {
         match self.block {
-            Some((first, last)) => (first..=last).contains(&position(address)),
+            Some((first, last)) => (first..=last).contains(&number(address)),
             None => self.written.matches(&address.to_canonical().to_string()),
         }
     }

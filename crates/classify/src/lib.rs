@@ -8,8 +8,7 @@
 //! Two features are on by default:
 //!
 //! - `plan` adds `Plan`, which reads EXPLAIN text into steps and a [`Query`].
-//! - `prover` adds `Criteria::can_meet`, which proves that one rule hides another, or that no
-//!   request matches both.
+//! - `prover` adds `Criteria::can_meet`, which proves that a rule hides another or never meets it.
 //!
 //! ```
 //! use std::time::Duration;
@@ -29,10 +28,8 @@
 //! ```
 
 mod band;
-mod bounds;
 mod classifier;
 mod criteria;
-mod criterion;
 mod field;
 mod filter;
 mod index;
@@ -46,20 +43,17 @@ mod relations;
 mod request;
 mod target;
 mod truth;
-mod word;
 
 pub use band::{BandError, BandLevels, BandPattern, QueryBand};
-pub use bounds::Bounds;
 pub use classifier::{Choice, Classifier, Shortlist};
 pub use criteria::{Criteria, Miss};
-pub use field::{Criterion, Field, Fields};
+pub use field::{Bounds, Criterion, Field, Fields};
 pub use filter::{Filter, FilterAction, Filters};
 pub use ip::{IpPattern, IpPatternError};
-pub use kinds::{Join, LockMode, Statement, TargetKind, Utility};
+pub use kinds::{Join, LockMode, Statement, TargetKind, UnknownKind, Utility};
 pub use pattern::{Pattern, fold};
 #[cfg(feature = "plan")]
-pub use plan::{Estimate, Plan, PlanError, PlanLock, PlanStep, StepAmps};
+pub use plan::{Plan, PlanError, PlanLock, PlanStep, StepAmps};
 pub use request::{Query, RequestSpec, Source};
 pub use target::{Target, TargetPattern};
 pub use truth::Truth;
-pub use word::UnknownKind;

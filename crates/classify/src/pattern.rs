@@ -36,8 +36,7 @@ pub(crate) fn same_name(a: &str, b: &str) -> bool {
     a == b || folded(a).eq(folded(b))
 }
 
-/// A pattern over a whole name. `*` matches any text and `?` one character. Case and padding are
-/// ignored.
+/// A pattern over a whole name, ignoring case and padding. `*` is any text and `?` one character.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Pattern {
     written: Box<str>,
@@ -78,9 +77,7 @@ impl Pattern {
             }
             let Some(c) = text.next() else { return rest.is_empty() };
             match (rest, &mut retry) {
-                ([symbol, after @ ..], _) if fits(*symbol, c) => {
-                    rest = after;
-                }
+                ([symbol, after @ ..], _) if fits(*symbol, c) => rest = after,
                 (_, Some((after_star, from))) => {
                     from.next();
                     (rest, text) = (*after_star, from.clone());
@@ -108,12 +105,10 @@ impl Pattern {
     pub fn as_str(&self) -> &str {
         &self.written
     }
-}
 
-#[cfg(feature = "prover")]
-impl Pattern {
     /// Returns true only if this pattern matches every name that `other` matches. `other` is read
     /// as a name, in which a wildcard can be matched only by a wildcard that is at least as wide.
+    #[cfg(feature = "prover")]
     pub(crate) fn covers(&self, other: &Self) -> bool {
         self.accepts(other.symbols.iter().copied(), |symbol, c| {
             symbol == c || (symbol == '?' && c != '*')
@@ -121,6 +116,7 @@ impl Pattern {
     }
 
     /// Whether some name matches both.
+    #[cfg(feature = "prover")]
     pub(crate) fn overlaps(&self, other: &Self) -> bool {
         fn agree<'p>(pairs: impl Iterator<Item = (&'p char, &'p char)>) -> bool {
             let mut before_a_star = pairs.take_while(|&(&a, &b)| a != '*' && b != '*');

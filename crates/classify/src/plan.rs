@@ -13,7 +13,7 @@ use self::prose::Prose;
 pub use self::step::{PlanLock, PlanStep, StepAmps};
 use crate::{Query, Statement, fold};
 
-/// A plan is of the first of these types that any of its steps has. The order is needed because DDL
+/// A plan's statement type is the first of these that any step shows. The order matters because DDL
 /// also writes to the dictionary, and an update of a primary index also deletes and inserts.
 const STATEMENTS_BY_PRECEDENCE: [Statement; 6] = [
     Statement::CollectStatistics,
@@ -35,7 +35,7 @@ const STATEMENTS_BY_PRECEDENCE: [Statement; 6] = [
 ///          2) We do an all-AMPs RETRIEVE step from shop.b by way of an all-rows scan.
 ///             The estimated time for this step is 1 minute and 3 seconds.
 ///     2) Finally, we send out an END TRANSACTION step to all AMPs involved.".parse()?;
-/// assert_eq!(plan.estimate().explain, Duration::from_secs(63));
+/// assert_eq!(plan.explain_time(), Duration::from_secs(63));
 /// assert_eq!(plan.query(100).estimated_time, Duration::from_secs(65));
 /// # Ok::<(), ampgate_classify::PlanError>(())
 /// ```
@@ -48,15 +48,6 @@ pub struct Plan {
     pub stated_total: Option<Duration>,
 }
 
-/// A plan's estimated time. It is a measure of cost, and can be far from the run time.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Estimate {
-    /// The sum of every step's estimate. Requests are classified by this total.
-    pub all_steps: Duration,
-    /// The total at the foot of an EXPLAIN, which counts only the longest of parallel steps.
-    pub explain: Duration,
-}
-
 impl Plan {
     /// The size of the longest text that can be read.
     pub const MAX_BYTES: usize = 8 << 20;
@@ -66,16 +57,19 @@ impl Plan {
         self.stages.iter().flatten()
     }
 
-    /// Totals the steps' estimates in both ways. If the text states a total, that is taken for
-    /// EXPLAIN's, because EXPLAIN adds before it rounds.
-    pub fn estimate(&self) -> Estimate {
-        let longest = |stage: &Vec<PlanStep>| stage.iter().filter_map(|step| step.estimate).max();
-        let explain = self
-            .stated_total
-            .or_else(|| self.stages.iter().filter_map(longest).reduce(Duration::saturating_add))
-            .unwrap_or_default();
+    /// Returns the sum of every step's estimate, by which requests are classified. It is a measure
+    /// of cost, and can be far from the run time.
+    pub fn estimated_time(&self) -> Duration {
         let sum = self.steps().filter_map(|step| step.estimate).reduce(Duration::saturating_add);
-        Estimate { all_steps: sum.unwrap_or(explain), explain }
+        sum.or(self.stated_total).unwrap_or_default()
+    }
+
+    /// Returns EXPLAIN's own total, which counts only the longest of parallel steps. A total that
+    /// the text states is preferred, because EXPLAIN adds before it rounds.
+    pub fn explain_time(&self) -> Duration {
+        let longest = |stage: &Vec<PlanStep>| stage.iter().filter_map(|step| step.estimate).max();
+        let sum = self.stages.iter().filter_map(longest).reduce(Duration::saturating_add);
+        self.stated_total.or(sum).unwrap_or_default()
     }
 
     /// Returns what the rules see of this plan on a system that has `amps` AMPs.
@@ -98,7 +92,7 @@ impl Plan {
             targets,
             all_amp: scope == StepAmps::All,
             amps: scope.amps(amps),
-            estimated_time: self.estimate().all_steps,
+            estimated_time: self.estimated_time(),
             final_rows: rows().last().unwrap_or(0),
             step_rows: rows().max().unwrap_or(0),
             joins,

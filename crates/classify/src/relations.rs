@@ -103,8 +103,8 @@ impl<'c> Proposition<'c> {
             }
             Self::In(values) => Self::NotIn(values),
             Self::NotIn(values) => Self::In(values),
-            Self::All(claims) => Self::Any(claims.into_iter().map(Self::negated).collect()),
-            Self::Any(claims) => Self::All(claims.into_iter().map(Self::negated).collect()),
+            Self::All(terms) => Self::Any(terms.into_iter().map(Self::negated).collect()),
+            Self::Any(terms) => Self::All(terms.into_iter().map(Self::negated).collect()),
         }
     }
 }
@@ -135,32 +135,32 @@ impl<'s, 'c> Case<'s, 'c> {
                 || self.outside.iter().any(|known| known.covers(values)))
     }
 
-    /// Whether the claim contradicts what is assumed, without trying any choice.
-    fn refutes(&self, claim: &Proposition<'c>) -> bool {
-        match claim {
+    /// Whether the term contradicts what is assumed, without trying any choice.
+    fn refutes(&self, term: &Proposition<'c>) -> bool {
+        match term {
             Proposition::In(values) => self.surely_not_in(*values),
             Proposition::NotIn(values) => self.surely_in(*values),
-            Proposition::All(claims) => claims.iter().any(|claim| self.refutes(claim)),
-            Proposition::Any(claims) => claims.iter().all(|claim| self.refutes(claim)),
+            Proposition::All(terms) => terms.iter().any(|term| self.refutes(term)),
+            Proposition::Any(terms) => terms.iter().all(|term| self.refutes(term)),
         }
     }
 
-    fn implies(&self, claim: &Proposition<'c>) -> bool {
-        match claim {
+    fn implies(&self, term: &Proposition<'c>) -> bool {
+        match term {
             Proposition::In(values) => self.surely_in(*values),
             Proposition::NotIn(values) => self.surely_not_in(*values),
-            Proposition::All(claims) => claims.iter().all(|claim| self.implies(claim)),
-            Proposition::Any(claims) => claims.iter().any(|claim| self.implies(claim)),
+            Proposition::All(terms) => terms.iter().all(|term| self.implies(term)),
+            Proposition::Any(terms) => terms.iter().any(|term| self.implies(term)),
         }
     }
 
-    /// Adds a claim to the assumptions, and returns false if it contradicts them.
-    fn assume(&mut self, claim: &'s Proposition<'c>) -> bool {
-        match claim {
-            Proposition::All(claims) => return claims.iter().all(|claim| self.assume(claim)),
-            Proposition::Any(claims) if claims.len() == 1 => return self.assume(&claims[0]),
-            Proposition::Any(claims) => self.choices.push(claims),
-            _ if self.refutes(claim) => return false,
+    /// Adds a term to the assumptions, and returns false if it contradicts them.
+    fn assume(&mut self, term: &'s Proposition<'c>) -> bool {
+        match term {
+            Proposition::All(terms) => return terms.iter().all(|term| self.assume(term)),
+            Proposition::Any(terms) if terms.len() == 1 => return self.assume(&terms[0]),
+            Proposition::Any(terms) => self.choices.push(terms),
+            _ if self.refutes(term) => return false,
             Proposition::In(values) => self.inside.push(*values),
             Proposition::NotIn(values) => self.outside.push(*values),
         }
@@ -170,33 +170,32 @@ impl<'s, 'c> Case<'s, 'c> {
     /// Tries a forced choice first, because that meets a contradiction soonest.
     fn may_be_possible(mut self) -> bool {
         let mut choices = std::mem::take(&mut self.choices);
-        choices.retain(|choice| !choice.iter().any(|claim| self.implies(claim)));
+        choices.retain(|choice| !choice.iter().any(|term| self.implies(term)));
         if choices.is_empty() || !self.spend(choices.len() + self.outside.len()) {
             return true;
         }
         let is_forced = |choice: &&[_]| choice.iter().filter(|c| !self.refutes(c)).nth(1).is_none();
         let choice = choices.remove(choices.iter().position(is_forced).unwrap_or(0));
         self.choices = choices;
-        choice.iter().filter(|claim| !self.refutes(claim)).any(|claim| {
+        choice.iter().filter(|term| !self.refutes(term)).any(|term| {
             let mut case = self.clone();
-            case.assume(claim) && case.may_be_possible()
+            case.assume(term) && case.may_be_possible()
         })
     }
 }
 
 impl Criteria {
-    /// Whether some request may match all of `all` and none of `none`. `false` is proven; `true`
-    /// means that no proof of the opposite was found.
+    /// Returns false only if it is proven that no request matches all of `all` and none of `none`.
     pub fn can_meet<'c>(
         all: impl IntoIterator<Item = &'c Self>,
         none: impl IntoIterator<Item = &'c Self>,
     ) -> bool {
         let none = none.into_iter().map(|criteria| Proposition::from_criteria(criteria).negated());
-        let claim =
+        let term =
             Proposition::All(all.into_iter().map(Proposition::from_criteria).chain(none).collect());
         let effort_left = &Cell::new(EFFORT);
         let mut case = Case { inside: vec![], outside: vec![], choices: vec![], effort_left };
-        case.assume(&claim) && case.may_be_possible()
+        case.assume(&term) && case.may_be_possible()
     }
 
     /// Returns true only if these criteria match every request that `other` matches.

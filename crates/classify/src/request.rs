@@ -5,7 +5,6 @@ use std::net::IpAddr;
 use std::time::Duration;
 
 use crate::band::MARKS;
-use crate::bounds::Ordinal;
 use crate::{BandLevels, Field, Fields, Join, QueryBand, Statement, Target, Utility};
 
 /// Who sends a request. The source stays the same for a whole session.
@@ -135,8 +134,7 @@ impl RequestSpec {
         }
     }
 
-    /// Returns what the request asks for. `work` is what its steps or its plan show: it supplies
-    /// the AMPs, and every field that is left out.
+    /// Returns what the request asks for. `work`, from its steps or plan, gives what is left out.
     pub fn query(&self, work: Query) -> Query {
         let usual_statement = match self.utility {
             Some(Utility::FastLoad | Utility::MultiLoad | Utility::TPump) => Statement::Insert,
@@ -151,8 +149,6 @@ impl RequestSpec {
             statement: self.statement.or(Some(usual_statement)),
             targets: targets.filter(|&target| seen.insert(target)).cloned().collect(),
             band: self.query_band.transaction.clone(),
-            all_amp: work.all_amp,
-            amps: work.amps,
             estimated_time: self.estimated_time.unwrap_or(work.estimated_time),
             final_rows,
             step_rows: self.step_rows.unwrap_or(work.step_rows.max(final_rows)),
@@ -160,7 +156,7 @@ impl RequestSpec {
             full_scan,
             table_percent: self.table_percent.unwrap_or(usual_percent),
             utility: self.utility,
-            unknown: work.unknown,
+            ..work
         }
     }
 }
@@ -230,16 +226,26 @@ impl<'a> Request<'a> {
         levels.into_iter().find_map(|band| band.get(name))
     }
 
-    /// Returns a numeric field's value on the scale of [`Ordinal`], and 0 for any other field.
+    /// Maps a numeric field to an integer that keeps its order. Any other field gives 0.
     #[inline]
     pub(crate) fn ordinal(self, field: Field) -> u64 {
         match field {
-            Field::Amps => self.query.amps.ordinal(),
-            Field::EstimatedTime => self.query.estimated_time.ordinal(),
+            Field::Amps => self.query.amps.into(),
+            Field::EstimatedTime => time_ordinal(self.query.estimated_time),
             Field::FinalRows => self.query.final_rows,
             Field::StepRows => self.query.step_rows,
-            Field::TablePercent => self.query.table_percent.ordinal(),
+            Field::TablePercent => percent_ordinal(self.query.table_percent),
             _ => 0,
         }
     }
+}
+
+#[inline]
+pub(crate) fn time_ordinal(time: Duration) -> u64 {
+    time.as_nanos().try_into().unwrap_or(u64::MAX)
+}
+
+/// Positive floats are ordered as their bits are.
+pub(crate) fn percent_ordinal(percent: f64) -> u64 {
+    if percent > 0.0 { percent.to_bits() } else { 0 }
 }

@@ -77,11 +77,9 @@ impl TargetPattern {
         (self.kind == target.kind && (self.name.matches(&target.name) || by_short_name()))
             .then_some(&target.name)
     }
-}
 
-#[cfg(feature = "prover")]
-impl TargetPattern {
     /// Returns true only if this pattern matches every request that `other` matches.
+    #[cfg(feature = "prover")]
     pub(crate) fn covers(&self, other: &Self) -> bool {
         let written = other.name.as_str();
         if self.kind == other.kind {

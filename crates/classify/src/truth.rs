@@ -1,7 +1,5 @@
 //! Three-valued logic, for requests that are only partly known.
 
-use std::ops::Not;
-
 use crate::Field;
 
 /// Whether criteria are true of a request.
@@ -40,15 +38,11 @@ impl Truth {
 
     #[inline]
     pub(crate) fn any(truths: impl IntoIterator<Item = Self>) -> Self {
-        !Self::all(truths.into_iter().map(Self::not))
+        Self::all(truths.into_iter().map(Self::negated)).negated()
     }
-}
-
-impl Not for Truth {
-    type Output = Self;
 
     #[inline]
-    fn not(self) -> Self {
+    pub(crate) fn negated(self) -> Self {
         match self {
             Self::Yes => Self::No,
             Self::No => Self::Yes,

@@ -1,17 +1,15 @@
-//! The subcommands. Each module has its `Args` and a `run` that takes them.
+//! The subcommands. Each module but `describe` has its `Args` and a `run` that takes them.
 
 mod check;
 mod classify;
 mod compare;
-mod completions;
+mod describe;
 mod explain;
 mod export;
 mod init;
 mod inspect;
-mod man;
 mod replay;
 mod run;
-mod schema;
 mod sweep;
 mod tune;
 
@@ -30,10 +28,22 @@ pub(crate) enum Command {
     Sweep(sweep::Args),
     Tune(tune::Args),
     Init(init::Args),
-    Schema(schema::Args),
-    Completions(completions::Args),
+    /// Print the JSON Schema of a file, for an editor to check and complete it
+    Schema {
+        /// The kind of file
+        kind: describe::FileKind,
+    },
+    /// Print a shell's completion script
+    Completions {
+        /// The shell that the script is for
+        shell: clap_complete::Shell,
+    },
+    /// Write the manual pages, for those who package the command
     #[command(hide = true)]
-    Man(man::Args),
+    Man {
+        /// The folder to write them to
+        dir: std::path::PathBuf,
+    },
 }
 
 impl Command {
@@ -50,9 +60,9 @@ impl Command {
             Self::Sweep(args) => sweep::run(args),
             Self::Tune(args) => tune::run(args),
             Self::Init(args) => init::run(args),
-            Self::Schema(args) => schema::run(args),
-            Self::Completions(args) => completions::run(args),
-            Self::Man(args) => man::run(args),
+            Self::Schema { kind } => describe::schema(kind),
+            Self::Completions { shell } => describe::completions(shell),
+            Self::Man { dir } => describe::man(&dir),
         }
     }
 }

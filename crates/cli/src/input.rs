@@ -10,19 +10,13 @@ mod located;
 pub(crate) mod notes;
 pub(crate) mod reading;
 pub(crate) mod replaying;
-mod rules_argument;
 pub(crate) mod subject;
 
-use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::path::PathBuf;
 
-use ampgate::Ruleset;
-use ampgate_sim_driver::model::System;
-
-pub(crate) use file::{Input, TextFile};
+pub(crate) use file::{Input, RulesArgument, TextFile, rules, system};
 pub(crate) use kind::has_extension;
 pub(crate) use located::{error, located};
-pub(crate) use rules_argument::RulesArgument;
 
 use crate::words::counted;
 
@@ -33,12 +27,4 @@ pub(crate) fn title(paths: &[PathBuf]) -> String {
         0 => first.into_owned(),
         more => format!("{first} and {}", counted(more, "more file")),
     }
-}
-
-pub(crate) fn rules(path: &Path) -> miette::Result<Arc<Ruleset>> {
-    TextFile::read(path)?.ruleset()
-}
-
-pub(crate) fn system(path: &Path) -> miette::Result<System> {
-    TextFile::read(path)?.system()
 }

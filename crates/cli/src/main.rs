@@ -40,7 +40,7 @@ fn main() -> ExitCode {
         Err(help) => help.exit(),
     };
     match cli.command.run() {
-        Ok(status) => status.into(),
+        Ok(status) => ExitCode::from(status as u8),
         Err(report) => {
             terminal::note(terminal::render(report.as_ref()));
             ExitCode::from(status::BAD_INPUT)

@@ -3,10 +3,8 @@
 //! Every file is first written as a hidden [`Draft`] beside its final path, and renamed once all of
 //! it is on disk. An error, a panic or a signal removes the drafts and leaves the old files alone.
 
-mod draft;
 mod file;
 mod folder;
 
-pub(crate) use draft::Draft;
-pub(crate) use file::{NewFile, create_folder, write_file};
+pub(crate) use file::{Draft, check_target, create_folder, write_file};
 pub(crate) use folder::OutputFolder;

@@ -1,7 +1,5 @@
 //! The exit status.
 
-use std::process::ExitCode;
-
 pub(crate) const HELP: &str = "Exit status:
   0  done
   1  a stall, a goal missed under --require-goals, or an error found by check
@@ -17,10 +15,4 @@ pub(crate) enum Status {
     Done = 0,
     /// The answer is bad news, such as a stall or a missed goal.
     Failed = 1,
-}
-
-impl From<Status> for ExitCode {
-    fn from(status: Status) -> Self {
-        Self::from(status as u8)
-    }
 }

@@ -5,15 +5,13 @@ use std::ops::RangeInclusive;
 use ampgate_what_if::scale::MAX_SCALE;
 use clap::builder::RangedU64ValueParser;
 
-/// No machine has use for more threads than this.
-const MAX_THREADS: u64 = 1024;
-
 pub(crate) fn count(range: RangeInclusive<u64>) -> RangedU64ValueParser<usize> {
     RangedU64ValueParser::new().range(range)
 }
 
+/// Parses a number of threads. No machine has use for more than 1,024.
 pub(crate) fn threads() -> RangedU64ValueParser<usize> {
-    count(1..=MAX_THREADS)
+    count(1..=1024)
 }
 
 /// Parses a percentage from `least` to 100, with or without a percent sign.

@@ -1,5 +1,4 @@
-//! The values of the log's `ErrorCode` column. Those under 9000 are Teradata's, and the others are
-//! Ampgate's own.
+//! The values of the `ErrorCode` column. Those under 9000 are Teradata's, and the rest Ampgate's.
 
 /// The request was aborted to end a deadlock.
 pub const DEADLOCK: u32 = 2631;

@@ -19,26 +19,22 @@
 //! ```
 
 mod assemble;
-mod cache;
 mod cell;
+mod companions;
 mod error;
 mod header;
-mod ids;
-mod logons;
 mod note;
-mod objects;
 mod options;
 mod requests;
 mod rows;
 mod split;
-mod steps;
 mod table;
 mod unpack;
 mod workbook;
 
 pub use assemble::{Log, read, read_unsorted};
+pub use companions::Step;
 pub use error::{BadRow, Error};
 pub use header::Kind;
 pub use note::{FileNote, Note};
 pub use options::{DateOrder, DecimalMark, Encoding, EstimateUnit, Options, Remedy};
-pub use steps::{Step, Steps};

@@ -1,14 +1,13 @@
 //! Writes records as CSV and as JSON Lines.
 
 mod cell;
-pub(crate) mod escape;
-mod timestamp;
 
-use std::borrow::Borrow;
+use std::borrow::{Borrow, Cow};
+use std::fmt;
 use std::io::{self, Write};
+use std::time::Duration;
 
-pub use escape::{csv_text, from_csv_text};
-pub use timestamp::Timestamp;
+use jiff::civil::DateTime;
 
 use crate::{Column, Record};
 use cell::Cell;
@@ -124,5 +123,84 @@ fn push_quoted(line: &mut Vec<u8>, text: &str) {
         line.push(b'"');
     } else {
         line.extend_from_slice(text.as_bytes());
+    }
+}
+
+/// Returns text as it goes into a CSV field, before any quoting.
+///
+/// An apostrophe goes in front of text that a spreadsheet would run as a formula, or that the
+/// reader would take for NULL or for padding. [`from_csv_text`] takes it off again.
+///
+/// ```
+/// use ampgate_dbql::{csv_text, from_csv_text};
+///
+/// assert_eq!(csv_text("=1+1"), "'=1+1");
+/// assert_eq!(csv_text("ann"), "ann");
+/// assert_eq!(from_csv_text("'=1+1"), "=1+1");
+/// ```
+pub fn csv_text(text: &str) -> Cow<'_, str> {
+    if needs_apostrophe(text) { format!("'{text}").into() } else { text.into() }
+}
+
+/// Returns the text for which [`csv_text`] gave this field.
+pub fn from_csv_text(field: &str) -> &str {
+    field.strip_prefix('\'').filter(|text| needs_apostrophe(text)).unwrap_or(field)
+}
+
+/// Leading apostrophes are skipped, so that no two texts give the same field.
+fn needs_apostrophe(text: &str) -> bool {
+    let text = text.trim_start_matches('\'');
+    text.starts_with(|first: char| {
+        matches!(first, '=' | '+' | '-' | '@' | '＝' | '＋' | '－' | '＠') || first <= ' '
+    }) || means_null(text.trim_ascii_end().as_bytes())
+}
+
+/// Returns whether a field that is not empty means NULL.
+#[inline]
+pub(crate) fn means_null(field: &[u8]) -> bool {
+    match field.len() {
+        1 => field == b"?",
+        2 => field == b"\\N",
+        4 => field.eq_ignore_ascii_case(b"null"),
+        6 => field.eq_ignore_ascii_case(b"(null)") || field.eq_ignore_ascii_case(b"<null>"),
+        _ => false,
+    }
+}
+
+/// Shows a moment as `2024-01-01 00:00:09.600000`, to the nearest microsecond.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Timestamp(pub DateTime);
+
+impl Timestamp {
+    /// Formats by hand. A row has three timestamps, and `strftime` would take most of its time.
+    fn bytes(self) -> [u8; 26] {
+        let mut time = self.0;
+        let mut micros = (time.subsec_nanosecond() + 500) / 1000;
+        if micros == 1_000_000 {
+            time = time.saturating_add(Duration::from_nanos(500));
+            micros = time.subsec_nanosecond() / 1000;
+        }
+        let mut text = *b"0000-00-00 00:00:00.000000";
+        let mut put = |digits: std::ops::Range<usize>, value: i32| {
+            let mut rest = value.unsigned_abs();
+            for digit in text[digits].iter_mut().rev() {
+                *digit += (rest % 10) as u8;
+                rest /= 10;
+            }
+        };
+        put(0..4, time.year().into());
+        put(5..7, time.month().into());
+        put(8..10, time.day().into());
+        put(11..13, time.hour().into());
+        put(14..16, time.minute().into());
+        put(17..19, time.second().into());
+        put(20..26, micros);
+        text
+    }
+}
+
+impl fmt::Display for Timestamp {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(str::from_utf8(&self.bytes()).map_err(|_| fmt::Error)?)
     }
 }

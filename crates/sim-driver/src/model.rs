@@ -3,13 +3,10 @@
 //! These are plain values. A scenario file compiles to them, and so does the replay of a log.
 //! [`Scenario::validate`] checks them, however they were made.
 
-mod action;
-mod amount;
 mod arrival;
 pub(crate) mod check;
 mod job;
 mod randomness;
-mod size;
 mod system;
 mod validate;
 
@@ -19,12 +16,10 @@ use std::time::Duration;
 use ampgate::Ruleset;
 use jiff::civil::DateTime;
 
-pub use action::{Action, Command};
-pub use amount::Amount;
 pub use ampgate_classify::LockMode;
 pub(crate) use arrival::STREAM_BLOCK;
 pub use arrival::{Arrivals, Request, Stream, TransactionMark};
-pub use job::{Amps, Job, Lock, Split, Spool, Stage, Step};
+pub use job::{Amount, Amps, Job, Lock, Split, Spool, Stage, Step};
 pub use randomness::Randomness;
 pub use system::System;
 
@@ -37,8 +32,7 @@ pub const MAX_REQUESTS: u64 = 50_000_000;
 /// The most steps in one run, with each repeat counted.
 pub const MAX_STEPS: u64 = 5_000_000_000;
 
-/// The most exception or event intervals in a run that must stop at each of them. Intervals of one
-/// second fit in [`MAX_TIME`].
+/// The most exception or event intervals at which a run can stop: over one a second in ten years.
 pub const MAX_INTERVALS: u32 = 500_000_000;
 
 /// Everything that decides a run's result. A clone does not copy the requests.
@@ -82,4 +76,50 @@ impl Scenario {
             actions: Vec::new(),
         }
     }
+
+    /// Returns about how many requests arrive, however slowly they are answered.
+    pub fn least_requests(&self) -> u64 {
+        let drawn: f64 = self.streams.iter().map(Stream::least_requests).sum();
+        (self.requests.len() as u64).saturating_add(drawn as u64)
+    }
+
+    /// Returns about how many steps those requests have, with each repeat counted.
+    pub(crate) fn least_steps(&self) -> f64 {
+        let scheduled = self.requests.iter().map(|request| request.job.steps());
+        let drawn = self.streams.iter().map(|stream| {
+            let steps: f64 = stream.jobs.iter().map(|job| job.steps()).sum();
+            steps / stream.jobs.len() as f64 * stream.least_requests()
+        });
+        scheduled.chain(drawn).sum()
+    }
+}
+
+/// A command and its time. If it finds nothing to act on, it is logged as `action-ignored`.
+#[derive(Debug, Clone)]
+pub struct Action {
+    /// The time at which the command is given.
+    pub at: Duration,
+    /// The command to carry out.
+    pub command: Command,
+}
+
+/// One thing that an administrator can do. A request is named by its `QueryID`.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+#[expect(missing_docs, reason = "each variant's comment describes its fields")]
+pub enum Command {
+    /// Starts a delayed request, whatever the limits.
+    Release(u64),
+    /// Aborts a request.
+    Abort(u64),
+    /// Moves a request to the workload that has the name `to`.
+    Move { request: u64, to: String },
+    /// Raises a user-defined event.
+    Raise(String),
+    /// Lowers a user-defined event.
+    Lower(String),
+    /// Replaces the ruleset.
+    Activate(Arc<Ruleset>),
+    /// Sets a user's spool limit, in bytes over the whole system. The name's case is ignored.
+    Spool { user: String, limit: u64 },
 }

@@ -96,22 +96,18 @@ pub(super) fn stages(plan: Passage<'_>) -> Result<Vec<Vec<Passage<'_>>>, PlanErr
         if step.number != expected {
             return Err(step.text.error(match step.number {
                 1 => "a second plan starts here; give one plan at a time".to_owned(),
-                found => {
-                    format!("step {found} stands where step {expected} should; a part is missing")
-                }
+                found => format!("expected step {expected}, not step {found}; a part is missing"),
             }));
         }
-        if step.opens_group() {
-            let (group, after) = after.split_at(group_size(step, after));
-            if group.is_empty() {
+        let members = if step.opens_group() { group_size(step, after) } else { 0 };
+        stages.push(match &after[..members] {
+            [] if step.opens_group() => {
                 return Err(step.text.error("no parallel step 1 follows; a part is missing"));
             }
-            stages.push(group.iter().map(|member| member.text).collect());
-            rest = after;
-        } else {
-            stages.push(vec![step.text]);
-            rest = after;
-        }
+            [] => vec![step.text],
+            group => group.iter().map(|member| member.text).collect(),
+        });
+        rest = &after[members..];
     }
     let last = steps.last().map_or(plan, |step| step.text);
     if !last.has_any(CLOSINGS) && !last.as_str().ends_with('.') {

@@ -4,8 +4,7 @@ use std::time::Duration;
 
 use super::prose::{Passage, PlanError};
 
-/// The longest time that a step is given: a century. It also stands for `***`, which EXPLAIN
-/// prints where a figure is too large to show.
+/// A century, which also stands for the `***` that EXPLAIN prints for a figure too large to show.
 const MAX_STEP_TIME: Duration = Duration::from_secs(100 * 365 * 86_400);
 
 const NUMBER_WORDS: [&str; 13] = [

@@ -6,7 +6,7 @@ use super::prose::{Passage, PlanError, squeeze};
 use super::quantity;
 use crate::{Join, LockMode, Statement, Target, TargetKind};
 
-/// How far after a name its qualifiers can stand. The bound also keeps the search linear.
+/// The most characters in a name and the words that describe it. This keeps the search linear.
 const CLAUSE: usize = 400;
 
 const SCOPES: [(&str, StepAmps); 6] = [

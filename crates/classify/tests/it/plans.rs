@@ -59,9 +59,9 @@ fn a_plan_gives_its_steps() {
     let join = &plan.stages[3][0];
     assert_eq!((join.redistributes, join.full_scan), (false, false));
 
-    assert_eq!(plan.estimate().explain, Duration::from_secs(65));
+    assert_eq!(plan.explain_time(), Duration::from_secs(65));
     plan.stated_total = None;
-    assert_eq!(plan.estimate().explain, Duration::from_millis(65_150));
+    assert_eq!(plan.explain_time(), Duration::from_millis(65_150));
 }
 
 #[test]
@@ -101,7 +101,8 @@ fn times_are_read(#[case] spelled: &str, #[case] millis: u64) {
          2) Next, we do a SORT. -> The total estimated time is {spelled}."
     );
     let time = Duration::from_millis(millis);
-    assert_eq!(plan(&text).estimate(), Estimate { all_steps: time, explain: time });
+    let plan = plan(&text);
+    assert_eq!([plan.estimated_time(), plan.explain_time()], [time; 2]);
 }
 
 #[rstest]
@@ -167,7 +168,7 @@ fn groups_are_found_without_indentation() {
 #[case("", 1, "not Teradata EXPLAIN")]
 #[case("Seq Scan on t  (cost=0.00..1.01 rows=1)", 1, "not Teradata EXPLAIN")]
 #[case("4) We do a SORT. The estimated time for this step is 1 second.", 1, "no step 1")]
-#[case("1) First, we do a SORT.\n3) We do a SORT.", 2, "step 3 stands where step 2")]
+#[case("1) First, we do a SORT.\n3) We do a SORT.", 2, "expected step 2, not step 3")]
 #[case("1) First, we do a SORT.\n1) First, we do a SORT.", 2, "second plan")]
 #[case("1) First, we do a SORT.\n2) Next, we do an all-", 2, "stops in the middle")]
 #[case("1) First, we do a SORT on (\"x", 1, "never closes")]

@@ -9,7 +9,7 @@ use ampgate_dbql::binary::Reader;
 use miette::{IntoDiagnostic, WrapErr};
 
 use crate::input::{has_extension, reading};
-use crate::output::NewFile;
+use crate::output::{check_target, write_file};
 use crate::status::Status;
 use crate::terminal;
 
@@ -43,8 +43,7 @@ enum Format {
 
 pub(crate) fn run(args: Args) -> miette::Result<Status> {
     let paths = reading::files(&args.logs);
-    let file =
-        args.out.as_deref().map(|path| NewFile::claim(path, &paths, args.force)).transpose()?;
+    args.out.iter().try_for_each(|path| check_target(path, &paths, args.force))?;
     let is_json = args.out.as_deref().is_some_and(|path| has_extension(path, &JSON_EXTENSIONS));
     let format = args.format.unwrap_or(if is_json { Format::Jsonl } else { Format::Csv });
     let logs =
@@ -61,8 +60,8 @@ pub(crate) fn run(args: Args) -> miette::Result<Status> {
         }
         failure
     };
-    match file {
-        Some(file) => file.write(write)?,
+    match &args.out {
+        Some(path) => write_file(path, write)?,
         None => terminal::data(write)?,
     }
     Ok(Status::Done)

@@ -13,7 +13,7 @@ use serde::Serialize;
 use crate::document::{Document, Section, Table};
 use crate::input::reading;
 use crate::input::replaying::starting_system;
-use crate::output::NewFile;
+use crate::output::{check_target, write_file};
 use crate::status::Status;
 use crate::terminal;
 use crate::text::{gaps, starting_rules};
@@ -68,17 +68,17 @@ pub(crate) fn run(args: Args) -> miette::Result<Status> {
         bail!("--write-rules and --write-system need a file each");
     }
     let inputs = reading::files(&args.logs);
-    let claim = |path| NewFile::claim(path, &inputs, args.force);
-    let rules_file = args.write_rules.as_deref().map(claim).transpose()?;
-    let system = args.write_system.as_deref().map(claim).transpose()?;
+    for path in args.write_rules.iter().chain(&args.write_system) {
+        check_target(path, &inputs, args.force)?;
+    }
 
     let log = args.reading.read_unsorted(&args.logs)?;
     let inspection = Inspection::new(&log);
-    if let Some(file) = rules_file {
-        file.write(|out| out.write_all(starting_rules::file(&log, &inspection).as_bytes()))?;
+    if let Some(path) = &args.write_rules {
+        write_file(path, |out| out.write_all(starting_rules::file(&log, &inspection).as_bytes()))?;
     }
-    if let Some(file) = system {
-        file.write(|out| out.write_all(starting_system(&log).as_bytes()))?;
+    if let Some(path) = &args.write_system {
+        write_file(path, |out| out.write_all(starting_system(&log).as_bytes()))?;
     }
 
     if args.json {

@@ -10,7 +10,7 @@ use miette::{IntoDiagnostic, bail};
 
 use crate::document::{Document, Section, Table};
 use crate::input::subject::{self, axis};
-use crate::output::NewFile;
+use crate::output::{check_target, write_file};
 use crate::status::Status;
 use crate::text::Joined;
 use crate::text::sweep::{Json, caveats, error, goal_result, lost, time};
@@ -82,7 +82,7 @@ pub(crate) fn run(args: Args) -> miette::Result<Status> {
         bail!("--out must name a file in a folder that exists, and {} does not", out.display());
     }
     inputs.retain(|input| *input != rules_path);
-    let file = NewFile::claim(&out, &inputs, args.force)?;
+    check_target(&out, &inputs, args.force)?;
 
     let axes = args.limit.into_iter().chain(args.reserve).collect();
     let [margin, postponed] = [args.margin, args.postpone].map(|percent| percent / 100.0);
@@ -98,7 +98,7 @@ pub(crate) fn run(args: Args) -> miette::Result<Status> {
     };
     let outcome = is_wanted.then(|| {
         let text = subject.rules.with(&tuning.rules).map_err(error)?;
-        file.write(|file| file.write_all(text.as_bytes()))
+        write_file(&out, |file| file.write_all(text.as_bytes()))
     });
     let written = matches!(outcome, Some(Ok(()))).then(|| out.display().to_string());
 

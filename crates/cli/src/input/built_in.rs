@@ -14,7 +14,7 @@ pub(crate) fn scenarios() -> impl Iterator<Item = (&'static str, &'static str)> 
     })
 }
 
-/// Returns the path of the scenario with this name, for [`read`].
+/// Returns the path at which [`read`] finds the scenario with this name.
 pub(crate) fn path(name: &str) -> Option<PathBuf> {
     let (name, _) = scenarios().find(|(known, _)| known.eq_ignore_ascii_case(name))?;
     Some(format!("{name}.toml").into())

@@ -9,7 +9,7 @@ use ampgate::{ConfigError, Ruleset};
 use ampgate_sim_driver::Scenario;
 use ampgate_sim_driver::file::{self, Overrides};
 use ampgate_sim_driver::model::System;
-use miette::{Report, Severity};
+use miette::{Report, Severity, bail};
 
 use super::built_in;
 use super::kind::{Kind, RulesKey, TopLevel, has_extension, means_built_in};
@@ -175,8 +175,7 @@ impl LoadedScenario {
         self.files.iter().map(|file| file.path.clone()).collect()
     }
 
-    /// Returns the starting ruleset's own file. There is none if the rules are written in the
-    /// scenario, or if it has no rules.
+    /// Returns the starting ruleset's own file, unless the scenario has inline rules or none.
     pub(crate) fn rules_file(&self) -> Option<&TextFile> {
         if self.is_overridden {
             return self.files.last();
@@ -186,4 +185,48 @@ impl LoadedScenario {
         let path = file::beside(&own.path, name);
         self.files.iter().find(|file| file.path == path)
     }
+}
+
+/// A ruleset, and the scenario that it is for, if one was given.
+#[derive(Debug)]
+pub(crate) struct RulesArgument {
+    pub(crate) rules: Arc<Ruleset>,
+    /// The file in which the rules are written, which may be the scenario's.
+    pub(crate) file: TextFile,
+    pub(crate) scenario: Option<Scenario>,
+}
+
+impl RulesArgument {
+    /// Compiles a ruleset or scenario given as the `argument`, and a ruleset given after `--rules`,
+    /// which replaces a scenario's own. Returns `None` if neither is given.
+    pub(crate) fn new(
+        argument: Option<TextFile>,
+        rules: Option<&Path>,
+    ) -> miette::Result<Option<Self>> {
+        let opened = argument.map(Self::from_file).transpose()?;
+        let Some(path) = rules else { return Ok(opened) };
+        let scenario = match opened {
+            Some(Self { scenario: None, .. }) => bail!("give the ruleset once"),
+            opened => opened.and_then(|opened| opened.scenario),
+        };
+        let file = TextFile::read(path)?;
+        Ok(Some(Self { rules: file.ruleset()?, file, scenario }))
+    }
+
+    fn from_file(file: TextFile) -> miette::Result<Self> {
+        if !file.is_scenario()? {
+            return Ok(Self { rules: file.ruleset()?, file, scenario: None });
+        }
+        let loaded = file.scenario(None, None)?;
+        let file = loaded.rules_file().unwrap_or(&loaded.files[0]).clone();
+        Ok(Self { rules: loaded.scenario.rules.clone(), file, scenario: Some(loaded.scenario) })
+    }
+}
+
+pub(crate) fn rules(path: &Path) -> miette::Result<Arc<Ruleset>> {
+    TextFile::read(path)?.ruleset()
+}
+
+pub(crate) fn system(path: &Path) -> miette::Result<System> {
+    TextFile::read(path)?.system()
 }

@@ -1,4 +1,4 @@
-//! Reads a log under the flags that every such command shares.
+//! Reads a log, with the flags that all commands that read one have in common.
 
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
@@ -60,14 +60,13 @@ impl Flags {
     }
 
     fn options(&self) -> Options {
-        let default = Options::default().logon_threshold;
         Options {
             encoding: self.encoding,
             date_order: self.date_order,
             decimal_mark: self.decimal_mark,
             estimate_unit: self.estimate_unit,
             skip_bad_rows: self.skip_bad_rows,
-            logon_threshold: self.logon_threshold.map_or(default, |time| time.0),
+            logon_threshold: self.logon_threshold.map(|time| time.0),
         }
     }
 }

@@ -1,36 +1,26 @@
-//! Writes a single file.
+//! Writes a single file under a temporary name, and removes it unless it is committed.
 
 use std::fs::{self, File};
-use std::io::{self, Write};
+use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use miette::bail;
+use miette::{IntoDiagnostic, WrapErr, bail};
+use tempfile::NamedTempFile;
 
-use super::draft::{Draft, write_summed, writing};
+const BUFFER_BYTES: usize = 1 << 18;
+const SUFFIX: &str = ".part";
 
-/// A path that the user has named, and that may be written.
-#[derive(Debug)]
-pub(crate) struct NewFile<'a>(&'a Path);
-
-impl<'a> NewFile<'a> {
-    /// Refuses to replace an input. It refuses any other existing file unless `force` is true.
-    pub(crate) fn claim(path: &'a Path, inputs: &[PathBuf], force: bool) -> miette::Result<Self> {
-        if path.is_file() && is_input(path, inputs) {
-            bail!("{} is an input, and is never overwritten", path.display());
-        }
-        if path.is_file() && !force {
-            let help = "name another file, or give `--force` to replace it";
-            bail!(help = help, "{} exists already", path.display());
-        }
-        Ok(Self(path))
+/// Refuses to replace an input. It refuses any other existing file unless `force` is true.
+pub(crate) fn check_target(path: &Path, inputs: &[PathBuf], force: bool) -> miette::Result<()> {
+    if path.is_file() && is_input(path, inputs) {
+        bail!("{} is an input, and is never overwritten", path.display());
     }
-
-    pub(crate) fn write(
-        self,
-        write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
-    ) -> miette::Result<()> {
-        write_file(self.0, write)
+    if path.is_file() && !force {
+        let help = "name another file, or give `--force` to replace it";
+        bail!(help = help, "{} exists already", path.display());
     }
+    Ok(())
 }
 
 /// Replaces the file at `path` with all that `write` writes, or else leaves it as it was.
@@ -59,6 +49,134 @@ pub(crate) fn create_folder(path: &Path) -> miette::Result<()> {
 pub(super) fn is_input(path: &Path, inputs: &[PathBuf]) -> bool {
     let Ok(path) = path.canonicalize() else { return false };
     inputs.iter().any(|input| input.canonicalize().is_ok_and(|input| input == path))
+}
+
+/// The future content of a file. Dropping a draft removes it.
+#[derive(Debug)]
+pub(crate) struct Draft {
+    file: NamedTempFile,
+    target: PathBuf,
+    /// The length and the checksum of the content.
+    pub(super) sum: String,
+}
+
+impl Draft {
+    /// Writes a draft beside `target`, and waits until it is on disk. `write` gets a buffer.
+    pub(crate) fn write(
+        target: &Path,
+        write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+    ) -> miette::Result<Self> {
+        let fill = || {
+            let file = create(target)?;
+            let sum = write_summed(file.as_file(), write)?;
+            file.as_file().sync_data()?;
+            Ok(Self { file, target: target.to_owned(), sum })
+        };
+        writing(target, fill())
+    }
+
+    /// Renames each draft to its target. A signal that comes meanwhile waits for the last rename.
+    pub(crate) fn commit(drafts: Vec<Self>) -> miette::Result<()> {
+        let _paths = draft_paths();
+        for Self { file, target, .. } in drafts {
+            writing(&target, file.persist(&target).map_err(io::Error::from))?;
+        }
+        Ok(())
+    }
+}
+
+pub(super) fn writing<T>(path: &Path, result: io::Result<T>) -> miette::Result<T> {
+    result.into_diagnostic().wrap_err_with(|| format!("cannot write {}", path.display()))
+}
+
+/// Returns how the names of a file's drafts begin. A long name is cut to leave room for the rest.
+fn prefix(name: &str) -> String {
+    format!(".ampgate-{name:.40}.")
+}
+
+fn create(target: &Path) -> io::Result<NamedTempFile> {
+    #[cfg(unix)]
+    static HANDLER: std::sync::Once = std::sync::Once::new();
+    #[cfg(unix)]
+    HANDLER.call_once(remove_on_signal);
+    let mut paths = draft_paths();
+    // `create_new` gives the file the user's usual permissions. tempfile's own are private.
+    let file = tempfile::Builder::new()
+        .prefix(&prefix(&target.file_name().unwrap_or_default().to_string_lossy()))
+        .suffix(SUFFIX)
+        .make_in(target.parent().unwrap_or(target), |path| File::create_new(path))?;
+    paths.push(file.path().to_owned());
+    Ok(file)
+}
+
+/// Removes the drafts of the files `names` that a killed process left in `folder`.
+pub(super) fn remove_stale(folder: &Path, names: &[&str]) {
+    for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+        let found = entry.file_name().to_string_lossy().into_owned();
+        if found.ends_with(SUFFIX) && names.iter().any(|name| found.starts_with(&prefix(name))) {
+            _ = fs::remove_file(entry.path());
+        }
+    }
+}
+
+/// Locks the list of the drafts that this process has made.
+///
+/// The signal handler never releases the lock, so no draft is made or renamed after its clean-up.
+fn draft_paths() -> MutexGuard<'static, Vec<PathBuf>> {
+    static PATHS: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
+    PATHS.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Makes Ctrl-C and a request to terminate remove the drafts first. A write that passes the limit
+/// on the size of files then fails with an error, as on a full disk, and does not kill the process.
+#[cfg(unix)]
+fn remove_on_signal() {
+    use signal_hook::consts::{SIGINT, SIGTERM, SIGXFSZ};
+
+    // Without a handler a signal leaves hidden drafts behind, which is no reason not to write.
+    let Ok(mut signals) = signal_hook::iterator::Signals::new([SIGINT, SIGTERM, SIGXFSZ]) else {
+        return;
+    };
+    std::thread::spawn(move || {
+        for signal in signals.forever().filter(|&signal| signal != SIGXFSZ) {
+            let paths = draft_paths();
+            for path in paths.iter() {
+                _ = fs::remove_file(path);
+            }
+            _ = signal_hook::low_level::emulate_default_handler(signal);
+        }
+    });
+}
+
+/// Writes to `out` through a buffer. Returns the length and the CRC-32, as a ledger lists them.
+pub(super) fn write_summed(
+    out: impl Write,
+    write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+) -> io::Result<String> {
+    let summing = Summing { out, length: 0, crc: crc32fast::Hasher::new() };
+    let mut buffer = BufWriter::with_capacity(BUFFER_BYTES, summing);
+    write(&mut buffer)?;
+    let Summing { length, crc, .. } = buffer.into_inner()?;
+    Ok(format!("{length} {:08x}", crc.finalize()))
+}
+
+struct Summing<W> {
+    out: W,
+    length: u64,
+    crc: crc32fast::Hasher,
+}
+
+impl<W: Write> Write for Summing<W> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let written = self.out.write(bytes)?;
+        self.crc.update(&bytes[..written]);
+        self.length += written as u64;
+        Ok(written)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.out.flush()
+    }
 }
 
 #[cfg(test)]

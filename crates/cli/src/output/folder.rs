@@ -11,13 +11,10 @@ use ampgate_what_if::folder::{Content, ledger};
 use miette::bail;
 use rayon::prelude::*;
 
-use super::draft::{self, Draft, write_summed, writing};
-use super::file::{create_folder, is_input};
+use super::file::{Draft, create_folder, is_input, remove_stale, write_summed, writing};
 use crate::terminal;
 
-/// A folder that only this process may write to.
-///
-/// Claim it before the work begins, so that the user hears of a refusal at once.
+/// A folder that only this process may write to. Claim it first, so that a refusal comes at once.
 #[derive(Debug)]
 pub(crate) struct OutputFolder {
     path: PathBuf,
@@ -56,7 +53,7 @@ impl OutputFolder {
         if let Err(TryLockError::WouldBlock) = ledger.try_lock() {
             bail!("another run is writing to {}", path.display());
         }
-        draft::remove_stale(path, names);
+        remove_stale(path, names);
         Ok(Self { path: path.to_owned(), names, ledger })
     }
 

@@ -91,26 +91,6 @@ enum StoredDelay {
     WholeSeconds(u64),
 }
 
-impl From<Delay> for StoredDelay {
-    fn from(delay: Delay) -> Self {
-        match (delay.waited(), delay.is_cut()) {
-            (false, _) => Self::None,
-            (true, false) => Self::Nanos(saturating_nanos(delay.duration())),
-            (true, true) => Self::WholeSeconds(delay.duration().as_secs()),
-        }
-    }
-}
-
-impl From<StoredDelay> for Delay {
-    fn from(stored: StoredDelay) -> Self {
-        match stored {
-            StoredDelay::None => Self::NONE,
-            StoredDelay::Nanos(nanos) => Self::logged(Duration::from_nanos(nanos)),
-            StoredDelay::WholeSeconds(seconds) => Self::whole_seconds(seconds),
-        }
-    }
-}
-
 fn encode(value: impl Serialize, out: &mut Vec<u8>) {
     bincode::serde::encode_into_std_write(value, out, CONFIG)
         .expect("plain values always encode into memory");
@@ -123,9 +103,9 @@ fn code<T: PartialEq>(value: T, codes: &[T]) -> u8 {
 /// One of a block's lists, in which each value occurs once.
 #[derive(Debug)]
 struct List<T: ?Sized> {
-    /// This saves encoding a value again. The `Arc` is kept so that its address is not reused.
+    /// The indexes by address save encoding a value again. The `Arc` keeps its address in use.
     by_address: HashMap<usize, (Arc<T>, u32)>,
-    /// This makes the bytes depend on the values alone, however they were shared.
+    /// The indexes by encoded value make equal values one entry, even at different addresses.
     by_value: HashMap<Vec<u8>, u32>,
     bytes: Vec<u8>,
 }
@@ -180,7 +160,8 @@ impl Encoder {
     pub(super) fn push(&mut self, record: &Record) {
         let start = record.start.duration_since(EPOCH);
         let mut name = |named: &Option<Arc<NameAndId>>| {
-            named.as_ref().map(|named| self.names.index(named, store_named))
+            let named = named.as_ref()?;
+            Some(self.names.index(named, |new| (new.id, &*new.name, new.priority.as_deref())))
         };
         let error = record.error.as_ref();
         let row = Row {
@@ -192,8 +173,8 @@ impl Encoder {
             start: (start.as_secs(), start.subsec_nanos()),
             first_step: record.first_step.units(),
             response: record.response.units(),
-            delay: record.delay.into(),
-            workload_delay: record.workload_delay.into(),
+            delay: store_delay(record.delay),
+            workload_delay: store_delay(record.workload_delay),
             awt_wait: record.awt_wait.units(),
             lock_wait: record.lock_wait.units(),
             workload: name(&record.workload),
@@ -246,8 +227,20 @@ fn store_statement(statement: &Statement) -> StoredStatement<'_> {
     (kind.as_deref(), utility.as_deref(), objects, joins, *full_scan, *table_percent)
 }
 
-fn store_named(named: &NameAndId) -> StoredNameAndId<'_> {
-    (named.id, &named.name, named.priority.as_deref())
+fn store_delay(delay: Delay) -> StoredDelay {
+    match (delay.waited(), delay.is_cut()) {
+        (false, _) => StoredDelay::None,
+        (true, false) => StoredDelay::Nanos(saturating_nanos(delay.duration())),
+        (true, true) => StoredDelay::WholeSeconds(delay.duration().as_secs()),
+    }
+}
+
+fn load_delay(stored: StoredDelay) -> Delay {
+    match stored {
+        StoredDelay::None => Delay::NONE,
+        StoredDelay::Nanos(nanos) => Delay::logged(Duration::from_nanos(nanos)),
+        StoredDelay::WholeSeconds(seconds) => Delay::whole_seconds(seconds),
+    }
 }
 
 fn load_origin((texts, lsn): StoredOrigin<'_>) -> Arc<Origin> {
@@ -272,10 +265,6 @@ fn load_statement(stored: StoredStatement<'_>) -> Option<Arc<Statement>> {
     }))
 }
 
-fn load_named((id, name, priority): StoredNameAndId<'_>) -> Arc<NameAndId> {
-    Arc::new(NameAndId { id, name: name.into(), priority: priority.map(Arc::from) })
-}
-
 /// Returns the value at an index that may be NULL. The outer `None` means an index past the end.
 fn look_up<T: Clone>(list: &[T], index: Option<u32>) -> Option<Option<T>> {
     index.map_or(Some(None), |index| list.get(index as usize).cloned().map(Some))
@@ -289,6 +278,9 @@ pub(super) fn decode(payload: &[u8]) -> Option<Vec<Record>> {
     let origins: Vec<_> = origins.into_iter().map(load_origin).collect();
     let bands: Vec<Arc<str>> = bands.into_iter().map(Arc::from).collect();
     let statements: Vec<_> = statements.into_iter().map(load_statement).collect::<Option<_>>()?;
+    let load_named = |(id, name, priority): StoredNameAndId| {
+        Arc::new(NameAndId { id, name: name.into(), priority: priority.map(Arc::from) })
+    };
     let names: Vec<_> = names.into_iter().map(load_named).collect();
     let load_failure = |(code, text): StoredFailure| Arc::new(Failure { code, text: text.into() });
     let failures: Vec<_> = failures.into_iter().map(load_failure).collect();
@@ -305,8 +297,8 @@ pub(super) fn decode(payload: &[u8]) -> Option<Vec<Record>> {
             start: EPOCH.checked_add(start).ok()?,
             first_step: Nullable::from_units(row.first_step),
             response: Nullable::from_units(row.response),
-            delay: row.delay.into(),
-            workload_delay: row.workload_delay.into(),
+            delay: load_delay(row.delay),
+            workload_delay: load_delay(row.workload_delay),
             awt_wait: Nullable::from_units(row.awt_wait),
             lock_wait: Nullable::from_units(row.lock_wait),
             workload: look_up(&names, row.workload)?,

@@ -1,21 +1,22 @@
-//! Reads each file, and joins their rows into one log.
+//! Reads each file, and joins their rows into one log that has one record for each request.
 
 use std::io::Cursor;
 use std::path::Path;
 use std::sync::Arc;
+use std::time::Duration;
 
 use jiff::SignedDuration;
 
+use super::companions::Step;
 use super::error::{BadRow, Error, Fault};
 use super::header::Kind;
-use super::note::{FileNote, Note};
+use super::note::{FileNote, Note, add_count};
 use super::options::Options;
-use super::requests::{Requests, Source, is_own};
+use super::requests::{Requests, RowInfo, is_own};
 use super::rows::{self, Rows};
-use super::steps::Steps;
 use super::table::TextTable;
 use super::unpack::{self, Format, Input};
-use super::{ids, workbook};
+use super::workbook;
 use crate::{Column, Columns, Record, binary};
 
 /// The content of one or more files, taken together.
@@ -23,18 +24,24 @@ use crate::{Column, Columns, Record, binary};
 pub struct Log {
     /// A record for each request. No two have the same id.
     pub records: Vec<Record>,
-    /// The columns of [`Column::WRITTEN`] that are known for all requests.
-    ///
-    /// A column that is filled from another counts as known, as when `EstProcTime` fills
-    /// `TDWMEstTotalTime`, or an object export fills `Objects`. A measurement that is NULL in every
-    /// row does not count.
+    /// The columns of [`Column::WRITTEN`] that are known for all requests. A measurement that is
+    /// NULL in every row does not count. A column that is filled from another does, as when
+    /// `EstProcTime` fills `TDWMEstTotalTime`, or an object export fills `Objects`.
     pub columns: Columns,
-    /// The rows of any step export.
-    pub steps: Steps,
+    /// The rows of any step export, in order of `QueryID` and then of the request's plan.
+    pub steps: Vec<Step>,
     /// The rows left out under [`Options::skip_bad_rows`], in the order of the files.
     pub skipped: Vec<BadRow>,
     /// Whatever else the user should know about the reading.
     pub notes: Vec<Note>,
+}
+
+impl Log {
+    /// Returns the steps of one request. There are none if no step export lists the request.
+    pub fn steps_of(&self, query_id: u64) -> &[Step] {
+        let from = &self.steps[self.steps.partition_point(|step| step.query_id < query_id)..];
+        &from[..from.iter().take_while(|step| step.query_id == query_id).count()]
+    }
 }
 
 /// Reads files as one log, with its records in order of arrival and then of id.
@@ -140,8 +147,8 @@ impl LogBuilder {
             rows::append(&mut rows.requests.records, &mut block)?;
         }
         let count = rows.requests.records.len();
-        let source = |line| Source { line, has_id: true, ..Source::default() };
-        rows.requests.sources = (1..=count as u64).map(source).collect();
+        let info = |line| RowInfo { line, has_id: true, ..RowInfo::default() };
+        rows.requests.infos = (1..=count as u64).map(info).collect();
         if let Some(loss) = reader.loss() {
             self.note(name, FileNote::Damaged(loss, count));
         }
@@ -158,7 +165,7 @@ impl LogBuilder {
             self.note(name, FileNote::GivenTwice);
             return Ok(());
         }
-        let Requests { records, sources, units } = &mut new.requests;
+        let Requests { records, infos, units } = &mut new.requests;
         if units.overlong_delays > 0 {
             self.note(name, FileNote::OverlongDelays(units.overlong_delays));
         }
@@ -167,8 +174,8 @@ impl LogBuilder {
         if records.len() >= 20 && !is_own(header) && records.iter().all(on_the_minute) {
             self.note(name, FileNote::NoSeconds);
         }
-        for source in sources {
-            source.table = self.tables.len() as u32;
+        for info in infos {
+            info.table = self.tables.len() as u32;
         }
         let filled: Columns = header.iter().map(filled_from).collect();
         self.tables.push((Arc::clone(name), header | filled));
@@ -182,22 +189,25 @@ impl LogBuilder {
         self.find_common_columns();
         let Self { options, mut log, mut rows, tables, kinds } = self;
         align_zones(&mut rows.requests, &mut log.notes);
-        let conflicts = ids::make_unique(&mut rows.requests, &tables, &mut log.notes);
+        let conflicts = make_unique(&mut rows.requests, &tables, &mut log.notes);
         if let (Some(first), false) = (conflicts.first(), options.skip_bad_rows) {
             return Err(Error::BadRow(first.clone()));
         }
         log.skipped.extend(conflicts);
         log.records = rows.requests.records;
-        log.steps = Steps::new(rows.steps, &log.records, &mut log.notes);
+        let mut companions = rows.companions;
+        if kinds.contains(&Kind::Steps) {
+            companions.match_steps(&log.records, &mut log.notes);
+        }
         if kinds.contains(&Kind::Objects) {
-            rows.objects.attach_to(&mut log.records, &mut log.notes);
+            companions.attach_objects(&mut log.records, &mut log.notes);
             log.columns.insert(Column::Objects);
         }
         if kinds.contains(&Kind::Logons) {
-            let threshold = options.logon_threshold;
-            rows.logons.apply_to(&mut log.records, log.columns, threshold, &mut log.notes);
+            let threshold = options.logon_threshold.unwrap_or(Duration::from_secs(10));
+            companions.apply_logons(&mut log.records, log.columns, threshold, &mut log.notes);
         }
-        Ok(log)
+        Ok(Log { steps: companions.steps, ..log })
     }
 
     /// Finds the columns that every table has, less the measurements that are NULL in every row.
@@ -215,11 +225,11 @@ impl LogBuilder {
     }
 }
 
-/// Puts all rows with a zone on the earliest row's clock, so that a change of clocks is no gap.
-fn align_zones(Requests { records, sources, .. }: &mut Requests, notes: &mut Vec<Note>) {
-    let mut zones = sources.iter().filter_map(|source| source.zone);
+/// Moves all rows that have a zone to the earliest row's zone, so that summer time leaves no gap.
+fn align_zones(Requests { records, infos, .. }: &mut Requests, notes: &mut Vec<Note>) {
+    let mut zones = infos.iter().filter_map(|info| info.zone);
     let Some(first) = zones.next() else { return };
-    if sources.iter().any(|source| source.zone.is_none()) {
+    if infos.iter().any(|info| info.zone.is_none()) {
         notes.push(Note::PartlyZoned);
     }
     if zones.all(|zone| zone == first) {
@@ -228,11 +238,11 @@ fn align_zones(Requests { records, sources, .. }: &mut Requests, notes: &mut Vec
     let shifted = |record: &Record, minutes: i16| {
         record.start.saturating_add(SignedDuration::from_mins(minutes.into()))
     };
-    let zoned = records.iter().zip(&*sources).filter_map(|(row, source)| Some((row, source.zone?)));
+    let zoned = records.iter().zip(&*infos).filter_map(|(row, info)| Some((row, info.zone?)));
     let earliest = zoned.map(|(record, zone)| (shifted(record, -zone), zone)).min();
     let target = earliest.map_or(first, |(_, zone)| zone);
-    for (record, source) in records.iter_mut().zip(sources) {
-        record.start = shifted(record, target - source.zone.unwrap_or(target));
+    for (record, info) in records.iter_mut().zip(infos) {
+        record.start = shifted(record, target - info.zone.unwrap_or(target));
     }
     notes.push(Note::SeveralZones(target));
 }
@@ -253,10 +263,8 @@ fn filled_from(column: Column) -> Column {
     }
 }
 
-/// Returns false for a measurement that no record has.
-///
-/// In Ampgate's `own` logs an estimate always counts. There a NULL means that the rules saw no
-/// estimate, not that it was left out of the log.
+/// Returns false for a measurement that no record has. In Ampgate's `own` logs an estimate always
+/// counts, because a NULL there means that the rules saw none, not that the log left it out.
 fn is_measured(column: Column, records: &[Record], own: bool) -> bool {
     use Column::*;
     let has: fn(&Record) -> bool = match column {
@@ -274,4 +282,86 @@ fn is_measured(column: Column, records: &[Record], own: bool) -> bool {
         _ => return true,
     };
     records.is_empty() || records.iter().any(has)
+}
+
+/// Drops repeated records and numbers the others. Returns the rows that contradict an earlier row.
+///
+/// Rows with the same id, start and session are one request, as in a log joined to its SQL text or
+/// in files that overlap. The same id at another time is another request, as in the logs of two
+/// runs, and it gets a new id above the highest.
+fn make_unique(
+    Requests { records, infos, .. }: &mut Requests,
+    tables: &[(Arc<str>, Columns)],
+    notes: &mut Vec<Note>,
+) -> Vec<BadRow> {
+    let (with_id, mut unnumbered): (Vec<_>, Vec<_>) =
+        (0..records.len()).partition(|&row| infos[row].has_id);
+    let mut ids: Vec<_> = with_id.into_iter().map(|row| (records[row].query_id, row)).collect();
+    ids.sort_unstable_by_key(|&(id, _)| id);
+    let identity = |record: &Record| (record.start, record.session_id.get());
+    let position = |row: usize| (infos[row].table, infos[row].line);
+    let file = |row: usize| &tables[infos[row].table as usize].0;
+
+    let without_id = unnumbered.len();
+    let mut dropped = Vec::new();
+    let mut conflicts = Vec::new();
+    for group in ids.chunk_by_mut(|a, b| a.0 == b.0).filter(|group| group.len() > 1) {
+        group.sort_unstable_by_key(|&(_, row)| (identity(&records[row]), position(row)));
+        let mut kept = group[0].1;
+        for &(id, row) in &group[1..] {
+            if identity(&records[kept]) != identity(&records[row]) {
+                unnumbered.push(row);
+                kept = row;
+                continue;
+            }
+            dropped.push(row);
+            if let Some(column) = contradiction(&records[kept], &records[row]) {
+                let there = format!("line {} of {}", infos[kept].line, file(kept));
+                let problem = format!("QueryID {id} is also on {there}, with another value here");
+                conflicts.push(Fault::new(column, problem).at(file(row), infos[row].line));
+            } else if measurements(&records[row]) > measurements(&records[kept]) {
+                records.swap(kept, row);
+            }
+        }
+    }
+    add_count(notes, dropped.len() - conflicts.len(), |rows| Note::Repeated(Kind::Requests, rows));
+    let highest = ids.last().map_or(0, |&(id, _)| id);
+    add_count(notes, unnumbered.len() - without_id, |rows| Note::ReusedIds(rows, highest));
+
+    unnumbered.sort_unstable_by_key(|&row| (records[row].start, position(row)));
+    let is_free = |id: &u64| ids.binary_search_by_key(id, |&(id, _)| id).is_err();
+    let fresh = (1..).map(|step| highest.wrapping_add(step)).filter(is_free);
+    for (row, id) in unnumbered.into_iter().zip(fresh) {
+        records[row].query_id = id;
+    }
+    if !dropped.is_empty() {
+        let mut keep = vec![true; records.len()];
+        for row in dropped {
+            keep[row] = false;
+        }
+        let mut keep = keep.into_iter();
+        records.retain(|_| keep.next() == Some(true));
+    }
+    conflicts
+}
+
+/// Returns a column in which the two rows have different values, neither of them NULL.
+fn contradiction(a: &Record, b: &Record) -> Option<Column> {
+    fn differ<T: PartialEq>(a: Option<T>, b: Option<T>) -> bool {
+        a.zip(b).is_some_and(|(a, b)| a != b)
+    }
+    let checks = [
+        (Column::UserName, differ(a.user(), b.user())),
+        (Column::FirstStepTime, differ(a.first_step.get(), b.first_step.get())),
+        (Column::FirstRespTime, differ(a.response.get(), b.response.get())),
+        (Column::DelayTime, differ(a.delay.delay_time(), b.delay.delay_time())),
+        (Column::AMPCPUTime, differ(a.cpu.get(), b.cpu.get())),
+    ];
+    checks.into_iter().find_map(|(column, differs)| differs.then_some(column))
+}
+
+/// Counts a record's main measurements. Of two rows for one request, the one with more is kept.
+fn measurements(record: &Record) -> usize {
+    [record.first_step, record.response, record.cpu].iter().filter(|time| !time.is_null()).count()
+        + usize::from(record.delay.waited())
 }

@@ -8,6 +8,7 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
+use foldhash::HashMap;
 use jiff::civil::{Date, Time};
 
 pub(super) use conventions::Conventions;
@@ -17,14 +18,16 @@ use super::error::{Fault, quote};
 use super::header::Header;
 use super::options::Remedy;
 use super::split::unquote;
-use crate::text::escape::means_null;
-use crate::{Column, Timestamp, from_csv_text};
+use crate::text::means_null;
+use crate::{Column, Failure, NameAndId, Object, Origin, Statement, Timestamp, from_csv_text};
 use conventions::Reading;
 use moment::Dates;
 use number::Number;
 
 /// Timestamps may run backwards by less than this, because two nodes' clocks differ.
 const CLOCK_SKEW: Duration = Duration::from_millis(100);
+/// A full cache is emptied, so that a column that never repeats is not kept in memory twice.
+const CACHED_VALUES: usize = 1 << 17;
 
 /// The result of reading a cell: a value, `None` for NULL, or a fault.
 pub(super) type Cell<T> = Result<Option<T>, Fault>;
@@ -72,9 +75,8 @@ impl<'a> Row<'a> {
         })
     }
 
-    /// Turns the `None` of an overflow into a fault.
     #[inline(always)]
-    fn fitting<T>(&self, column: Column, value: Option<T>) -> Cell<T> {
+    fn or_too_large<T>(&self, column: Column, value: Option<T>) -> Cell<T> {
         value.map(Some).ok_or_else(|| self.fault(column, "is too large"))
     }
 
@@ -128,7 +130,7 @@ impl<'a> Row<'a> {
     pub(super) fn whole<T: TryFrom<u64>>(&mut self, column: Column) -> Cell<T> {
         let Some(value) = self.value(column) else { return Ok(None) };
         let whole = self.read_number(column, value, true)?.scaled(0);
-        self.fitting(column, whole.and_then(|whole| whole.try_into().ok()))
+        self.or_too_large(column, whole.and_then(|whole| whole.try_into().ok()))
     }
 
     /// Reads a whole number of which every digit matters.
@@ -137,7 +139,7 @@ impl<'a> Row<'a> {
         let Some(value) = self.value(column) else { return Ok(None) };
         // A leading apostrophe is another way to keep a spreadsheet from rounding it.
         let number = self.read_number(column, value.strip_prefix(b"'").unwrap_or(value), true)?;
-        let id = self.fitting(column, number.scaled(0))?;
+        let id = self.or_too_large(column, number.scaled(0))?;
         if id >= Some(100_000_000_000) && number.is_rounded() {
             let problem = "has lost its last digits, as ids do in a spreadsheet; export the column \
                            as text, or delete it";
@@ -150,7 +152,7 @@ impl<'a> Row<'a> {
     #[inline(always)]
     pub(super) fn duration(&mut self, column: Column, power: i32) -> Cell<Duration> {
         let Some(number) = self.number(column)? else { return Ok(None) };
-        self.fitting(column, number.scaled(9 + power).map(Duration::from_nanos))
+        self.or_too_large(column, number.scaled(9 + power).map(Duration::from_nanos))
     }
 
     /// Reads a size in KiB, and returns it in bytes.
@@ -159,7 +161,7 @@ impl<'a> Row<'a> {
         let Some(number) = self.number(column)? else { return Ok(None) };
         let fine = number.scaled(4).and_then(|fine| fine.checked_mul(1024)?.checked_add(5000));
         let coarse = || u64::try_from((number.to_float() * 1024.0).round() as u128).ok();
-        self.fitting(column, fine.map(|fine| fine / 10_000).or_else(coarse))
+        self.or_too_large(column, fine.map(|fine| fine / 10_000).or_else(coarse))
     }
 
     #[inline(always)]
@@ -261,5 +263,58 @@ impl<'a> Row<'a> {
             }
             Reading::None => Err(self.fault(column, "has a date that does not exist")),
         }
+    }
+}
+
+/// What a thread remembers from row to row, so that it reads and stores a repeated value once.
+#[derive(Default)]
+pub(super) struct Cache {
+    pub origins: ValueCache<Arc<Origin>>,
+    /// Query bands, or the names of steps.
+    pub texts: ValueCache<Option<Arc<str>>>,
+    pub statements: ValueCache<Option<Arc<Statement>>>,
+    pub workloads: ValueCache<[Option<Arc<NameAndId>>; 3]>,
+    pub failures: ValueCache<Option<Arc<Failure>>>,
+    pub objects: ValueCache<Option<Object>>,
+}
+
+/// Values that were read from earlier rows, keyed by the bytes of their fields.
+#[derive(Default)]
+pub(super) struct ValueCache<T> {
+    values: HashMap<Box<[u8]>, T>,
+    key: Vec<u8>,
+}
+
+impl<T: Clone> ValueCache<T> {
+    /// Returns what `read` gives for the row. Its result may depend only on these `columns`.
+    #[inline]
+    pub(super) fn get(
+        &mut self,
+        row: &mut Row<'_>,
+        columns: &[Column],
+        read: impl FnOnce(&mut Row<'_>) -> Result<T, Fault>,
+    ) -> Result<T, Fault> {
+        self.key.clear();
+        // Some C libraries compare empty, unallocated slices a hundred times more slowly.
+        self.key.push(0);
+        for &column in columns {
+            let field = row.field(column);
+            if !field.is_empty() {
+                let tag = (field.len() as u32) << 7 | column as u32;
+                self.key.extend_from_slice(&tag.to_le_bytes());
+                self.key.extend_from_slice(field);
+            }
+        }
+        if let Some(value) = self.values.get(&self.key[..]) {
+            return Ok(value.clone());
+        }
+        let value = read(row)?;
+        if self.values.len() == CACHED_VALUES {
+            self.values.clear();
+        }
+        if row.doubt.is_none() {
+            self.values.insert(self.key[..].into(), value.clone());
+        }
+        Ok(value)
     }
 }

@@ -9,16 +9,10 @@ use crate::Column;
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
-    /// A file as a whole cannot be used.
+    /// A file as a whole cannot be used. The fields mean what they do in a [`BadRow`].
     #[error("{file}: {problem}")]
-    File {
-        /// The file's path, and in a workbook the sheet.
-        file: Arc<str>,
-        /// What is wrong with the file.
-        problem: String,
-        /// The option that may make the file readable.
-        remedy: Option<Remedy>,
-    },
+    #[expect(missing_docs, reason = "they are documented in `BadRow`")]
+    File { file: Arc<str>, problem: String, remedy: Option<Remedy> },
     /// A row cannot be read. The option `skip_bad_rows` would leave it out.
     #[error(transparent)]
     BadRow(BadRow),

@@ -78,8 +78,7 @@ pub(super) struct Header {
     sql_text: Option<usize>,
 }
 
-/// Looks for the header in a file's first bytes. Returns it with the number of bytes and the number
-/// of lines up to its end.
+/// Finds the header in a file's first bytes. Also returns the bytes and the lines up to its end.
 pub(super) fn find(start: &[u8]) -> Result<(Header, usize, u64), Fault> {
     if start.iter().take(8).any(|&byte| byte == 0) {
         let fault = Fault::from("this is not text, gzip, .xlsx or a binary log");

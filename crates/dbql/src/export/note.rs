@@ -19,8 +19,7 @@ pub enum Note {
     OtherObjectTypes(usize),
     /// This many `LogOnOff` rows were left out, because they are neither logons nor logoffs.
     OtherLogonEvents(usize),
-    /// This many requests share a `QueryID` with one of another time or session. They got new ids
-    /// above the second number.
+    /// This many requests reuse the `QueryID` of another, and got new ids above the second number.
     ReusedIds(usize, u64),
     /// This many utility jobs waited at logon, and count as delayed.
     DelayedLogons(usize),

@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use strum::EnumString;
 
-/// How to read exports. An option that is `None` is inferred from each file, and reading fails if
-/// the file does not settle it.
-#[derive(Debug, Clone, PartialEq, Eq)]
+/// How to read exports. A date order, decimal mark or unit that is `None` is inferred from each
+/// file, and reading fails if the file does not settle it.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Options {
     /// The encoding of text that has no byte order mark. `None` means UTF-8.
     pub encoding: Option<Encoding>,
@@ -19,9 +19,8 @@ pub struct Options {
     pub estimate_unit: Option<EstimateUnit>,
     /// Lists each bad row in the log's `skipped`, instead of stopping at the first.
     pub skip_bad_rows: bool,
-    /// A utility's logon in a `LogOnOff` export counts as delayed if it took longer than this. The
-    /// default is 10 s.
-    pub logon_threshold: Duration,
+    /// A utility's logon counts as delayed if it took longer than this. `None` means 10 s.
+    pub logon_threshold: Option<Duration>,
 }
 
 /// The field of [`Options`] that may make a file readable.
@@ -37,19 +36,6 @@ pub enum Remedy {
     DecimalMark,
     /// Set [`Options::estimate_unit`].
     EstimateUnit,
-}
-
-impl Default for Options {
-    fn default() -> Self {
-        Self {
-            encoding: None,
-            date_order: None,
-            decimal_mark: None,
-            estimate_unit: None,
-            skip_bad_rows: false,
-            logon_threshold: Duration::from_secs(10),
-        }
-    }
 }
 
 /// A text encoding. It is parsed from a label of the Encoding Standard, such as `windows-1252`.
@@ -80,9 +66,7 @@ pub enum DateOrder {
     YearMonthDay,
 }
 
-/// The mark before a number's fraction. The other mark groups thousands.
-///
-/// It is parsed from `point` or `comma`, or from the mark itself.
+/// The mark before a number's fraction, which is parsed from its name or from the mark itself.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, EnumString)]
 #[strum(ascii_case_insensitive)]
 pub enum DecimalMark {

@@ -3,8 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::cache::Cache;
-use super::cell::{Cell, Moment, Row};
+use super::cell::{Cache, Cell, Moment, Row};
 use super::error::{Error, Fault};
 use super::options::{EstimateUnit, Options, Remedy};
 use crate::Column::{self, *};
@@ -21,14 +20,14 @@ const NAMES: [Column; 8] =
 #[derive(Default)]
 pub(super) struct Requests {
     pub records: Vec<Record>,
-    /// The source of each record, under the same index.
-    pub sources: Vec<Source>,
+    /// What is known of each record's row, under the record's index.
+    pub infos: Vec<RowInfo>,
     pub units: UnitEvidence,
 }
 
 /// The facts about a record's row that the record does not keep.
 #[derive(Debug, Clone, Copy, Default)]
-pub(super) struct Source {
+pub(super) struct RowInfo {
     /// The index of the file or the sheet, among those that have requests.
     pub table: u32,
     pub line: u64,
@@ -46,8 +45,7 @@ pub(super) struct UnitEvidence {
     fractional_delay: bool,
     /// The first line whose `TDWMEstTotalTime` has a fraction.
     fractional_estimate: Option<u64>,
-    /// A row adds 1 if its `TDWMEstTotalTime` agrees with `EstProcTime` in milliseconds, and
-    /// subtracts 1 if it agrees in seconds.
+    /// The rows whose two estimates agree in milliseconds, less those that agree in seconds.
     votes_for_milliseconds: i64,
 }
 
@@ -117,7 +115,7 @@ impl Requests {
         self.units.overlong_delays += usize::from(room.is_some_and(|room| delay.duration() > room));
         self.records.push(record);
         let zone = start.zone;
-        self.sources.push(Source { table: 0, line: row.line, zone, has_id, has_tdwm_estimate });
+        self.infos.push(RowInfo { table: 0, line: row.line, zone, has_id, has_tdwm_estimate });
         Ok(())
     }
 
@@ -185,8 +183,8 @@ impl Requests {
             (None, _) => votes < 0,
         };
         if in_seconds {
-            let rows = self.records.iter_mut().zip(&self.sources);
-            for (record, _) in rows.filter(|(_, source)| source.has_tdwm_estimate) {
+            let rows = self.records.iter_mut().zip(&self.infos);
+            for (record, _) in rows.filter(|(_, info)| info.has_tdwm_estimate) {
                 record.estimated_time = record.estimated_time.or_zero().saturating_mul(1000).into();
             }
         }

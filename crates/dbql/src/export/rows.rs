@@ -2,14 +2,11 @@
 
 use std::mem;
 
-use super::cache::Cache;
-use super::cell::Row;
+use super::cell::{Cache, Row};
+use super::companions::Companions;
 use super::error::Fault;
 use super::header::Kind;
-use super::logons::Logons;
-use super::objects::Uses;
 use super::requests::Requests;
-use super::steps::Step;
 
 /// The most rows of one kind that all files may have together.
 const MAX_ROWS: usize = 50_000_000;
@@ -18,9 +15,7 @@ const MAX_ROWS: usize = 50_000_000;
 #[derive(Default)]
 pub(super) struct Rows {
     pub requests: Requests,
-    pub steps: Vec<Step>,
-    pub objects: Uses,
-    pub logons: Logons,
+    pub companions: Companions,
 }
 
 impl Rows {
@@ -29,22 +24,23 @@ impl Rows {
     pub(super) fn push(&mut self, row: &mut Row<'_>, cache: &mut Cache) -> Result<(), Fault> {
         match row.header.kind {
             Kind::Requests => self.requests.push(row, cache),
-            Kind::Steps => Step::read(row, cache).map(|step| self.steps.push(step)),
-            Kind::Objects => self.objects.push(row, cache),
-            Kind::Logons => self.logons.push(row),
+            Kind::Steps => self.companions.push_step(row, cache),
+            Kind::Objects => self.companions.push_use(row, cache),
+            Kind::Logons => self.companions.push_logon(row),
         }
     }
 
     /// Moves all of `other` to the end, and leaves `other` empty.
     pub(super) fn append(&mut self, other: &mut Self) -> Result<(), Fault> {
         append(&mut self.requests.records, &mut other.requests.records)?;
-        append(&mut self.requests.sources, &mut other.requests.sources)?;
-        append(&mut self.steps, &mut other.steps)?;
-        append(&mut self.objects.all, &mut other.objects.all)?;
-        append(&mut self.logons.all, &mut other.logons.all)?;
+        append(&mut self.requests.infos, &mut other.requests.infos)?;
         self.requests.units.add(mem::take(&mut other.requests.units));
-        self.objects.other_types += mem::take(&mut other.objects.other_types);
-        self.logons.other_events += mem::take(&mut other.logons.other_events);
+        let (all, more) = (&mut self.companions, &mut other.companions);
+        append(&mut all.steps, &mut more.steps)?;
+        append(&mut all.uses, &mut more.uses)?;
+        append(&mut all.logons, &mut more.logons)?;
+        all.other_types += mem::take(&mut more.other_types);
+        all.other_events += mem::take(&mut more.other_events);
         Ok(())
     }
 }

@@ -18,11 +18,11 @@ pub(super) struct Syntax {
 #[derive(Debug, Clone)]
 pub(super) enum Fields {
     Delimited(u8),
-    /// A BTEQ report has each field at the span of its dashes.
+    /// In a BTEQ report, each field lies within the span of the dashes under its name.
     Fixed(Vec<Range<usize>>),
 }
 
-/// One row, found at the start of some text.
+/// The extent of the first row in some text, and any flaw in its layout.
 pub(super) struct Split {
     /// The row's length, including its line break.
     pub length: usize,

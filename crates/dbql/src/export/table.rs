@@ -1,7 +1,6 @@
 //! Reads the rows under a header, in chunks that the machine's cores share.
 //!
-//! Chunks are merged in the file's order, so the result and the first error are the same on any
-//! machine.
+//! Chunks are merged in the file's order, so every machine gives the same result or first error.
 
 use std::collections::BTreeMap;
 use std::io::{self, Read};
@@ -10,8 +9,7 @@ use std::{mem, thread};
 
 use parking_lot::Mutex;
 
-use super::cache::Cache;
-use super::cell::{Conventions, Row};
+use super::cell::{Cache, Conventions, Row};
 use super::error::{BadRow, Error, Fault, quote};
 use super::header::{self, Header};
 use super::options::Options;
@@ -19,7 +17,7 @@ use super::rows::Rows;
 use super::split::Syntax;
 use super::unpack::Input;
 
-/// The limit on a row includes any line breaks inside its quotes.
+/// The most bytes in a row, which may span lines inside its quotes.
 const MAX_ROW_BYTES: usize = 16 << 20;
 const MAX_SKIPPED_ROWS: usize = 1_000_000;
 /// A chunk is small enough for it and its records to stay in a core's cache.
@@ -59,7 +57,7 @@ impl TextTable {
     ) -> Result<Rows, Error> {
         let conventions = Conventions::new(options);
         let merged = Merged { all: Batch::default(), conventions, next: 0, early: BTreeMap::new() };
-        let reading = Reading {
+        let reader = TableReader {
             file,
             header: &self.header,
             skip_bad_rows: options.skip_bad_rows,
@@ -68,17 +66,18 @@ impl TextTable {
         };
         // The first chunk nearly always shows the conventions, so the others start from them.
         let mut first = Worker::new(conventions);
-        if reading.step(&mut first) && !reading.chunks.lock().is_done() {
+        if reader.step(&mut first) && !reader.chunks.lock().is_done() {
             let threads = thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS);
             let learned = first.conventions;
+            let finish = |mut worker| while reader.step(&mut worker) {};
             thread::scope(|scope| {
                 for _ in 1..threads {
-                    scope.spawn(|| reading.finish(Worker::new(learned)));
+                    scope.spawn(|| finish(Worker::new(learned)));
                 }
-                reading.finish(first);
+                finish(first);
             });
         }
-        let mut all = reading.settle()?;
+        let mut all = reader.settle()?;
         all.bad.sort_by_key(|row| row.line);
         skipped.append(&mut all.bad);
         Ok(all.rows)
@@ -109,14 +108,13 @@ fn too_long(line: u64) -> Fault {
     format!("line {line} passes {limit}, or opens a quote that is not closed").into()
 }
 
-/// A run of whole rows.
 #[derive(Default)]
 struct Chunk {
     text: Vec<u8>,
     first_line: u64,
 }
 
-/// Cuts the rest of a file into chunks.
+/// Cuts the rest of a file into chunks of whole rows.
 struct Chunks {
     input: Input,
     /// The bytes that have been read past the last chunk.
@@ -206,7 +204,7 @@ impl Worker {
     }
 }
 
-struct Reading<'a> {
+struct TableReader<'a> {
     file: &'a Arc<str>,
     header: &'a Header,
     skip_bad_rows: bool,
@@ -214,11 +212,7 @@ struct Reading<'a> {
     merged: Mutex<Merged>,
 }
 
-impl Reading<'_> {
-    fn finish(&self, mut worker: Worker) {
-        while self.step(&mut worker) {}
-    }
-
+impl TableReader<'_> {
     /// Reads and merges one more chunk. Returns false if there is none.
     fn step(&self, worker: &mut Worker) -> bool {
         let mut chunks = self.chunks.lock();

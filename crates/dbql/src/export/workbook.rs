@@ -13,7 +13,7 @@ use super::header::MAX_COLUMNS;
 use super::unpack::{Input, check_unpacked_size};
 
 type Workbook = Xlsx<Cursor<Vec<u8>>>;
-type Failure = Box<dyn std::error::Error>;
+type AnyError = Box<dyn std::error::Error>;
 
 /// The limit on a workbook's unpacked size is low, because all of it is kept in memory.
 const MAX_WORKBOOK_BYTES: u64 = 2 << 30;
@@ -36,7 +36,7 @@ pub(super) fn sheets(
 }
 
 /// Returns the workbook and its packed size.
-fn open(input: Input) -> Result<(Workbook, u64), Failure> {
+fn open(input: Input) -> Result<(Workbook, u64), AnyError> {
     let mut bytes = Vec::new();
     input.take(MAX_WORKBOOK_BYTES).read_to_end(&mut bytes)?;
     let mut archive = zip::ZipArchive::new(Cursor::new(&bytes))?;
@@ -50,7 +50,7 @@ fn open(input: Input) -> Result<(Workbook, u64), Failure> {
     Ok((Xlsx::new(Cursor::new(bytes))?, packed))
 }
 
-fn format_sheet(workbook: &mut Workbook, sheet: &str, packed: u64) -> Result<String, Failure> {
+fn format_sheet(workbook: &mut Workbook, sheet: &str, packed: u64) -> Result<String, AnyError> {
     let mut cells = workbook.worksheet_cells_reader(sheet)?;
     let mut text = String::new();
     let (mut row, mut column) = (0, 0);

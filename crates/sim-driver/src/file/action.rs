@@ -64,7 +64,7 @@ struct SpoolKeys {
     limit: Size,
 }
 
-/// Makes the actions in order of time, so that each can name what is in force by then.
+/// Makes the actions in order of time, so that each is checked against the ruleset then in force.
 struct Actions<'a> {
     scenario: &'a Scenario,
     users: &'a Users,

@@ -91,7 +91,7 @@ impl Jobs<'_, '_> {
     }
 }
 
-/// Returns each user's name, with the name from which `users` numbered it.
+/// Returns each user's name with its family name, such as `ann_2` with `ann`.
 fn user_names(keys: &JobKeys, default: &str) -> Checked<Vec<(String, String)>> {
     let names = match &keys.user {
         None => vec![default.to_owned()],

@@ -5,7 +5,7 @@ use ampgate_classify::{RequestSpec, Statement, Target, TargetKind, fold};
 
 use super::plan::PlanKeys;
 use super::step::StepKeys;
-use super::value::{Band, Drawn, Tables, band, list, name, optional_name};
+use super::value::{Band, Drawn, Tables, band, list, name, optional_name, word};
 use crate::model::TransactionMark;
 use crate::model::check::{Checked, invalid, within};
 
@@ -166,21 +166,12 @@ impl JobKeys {
             ip: ip.map_err(|_| invalid("ip", "must be an IP address"))?,
             query_band: band(&self.query_band)?,
             statement: self.statement.as_deref().map(statement).transpose().under("statement")?,
-            utility: self
-                .utility
-                .as_deref()
-                .map(|word| Ok(word.parse()?))
-                .transpose()
-                .under("utility")?,
+            utility: self.utility.as_deref().map(word).transpose().under("utility")?,
             targets,
             estimated_time: self.estimated_time.map(|time| time.0),
             final_rows: self.final_rows,
             step_rows: self.step_rows,
-            joins: self
-                .join
-                .as_ref()
-                .map(|joins| list("join", joins, |word| Ok(word.parse()?)))
-                .transpose()?,
+            joins: self.join.as_ref().map(|joins| list("join", joins, word)).transpose()?,
             full_scan: self.full_scan,
             table_percent: self.table_percent,
         })
@@ -189,9 +180,5 @@ impl JobKeys {
 
 /// Reads a statement type. The rules have no type of their own for `commit` and `rollback`.
 fn statement(text: &str) -> Checked<Statement> {
-    if ["commit", "rollback"].contains(&&*fold(text)) {
-        Ok(Statement::Other)
-    } else {
-        Ok(text.parse()?)
-    }
+    if ["commit", "rollback"].contains(&&*fold(text)) { Ok(Statement::Other) } else { word(text) }
 }

@@ -61,17 +61,12 @@ impl PlanKeys {
             for step in group {
                 let mut locks = step.locks.iter().filter(|lock| !lock.row).map(table_lock);
                 if step.scope != StepAmps::None {
+                    let is_all_amp = step.scope == StepAmps::All;
+                    let usual = Amount::Fixed(estimated(step));
                     let fraction = cost(step) / total;
                     steps.push(Step {
-                        amps: if step.scope == StepAmps::All {
-                            Amps::All
-                        } else {
-                            Amps::Any(amps(step))
-                        },
-                        cpu: match self.cpu {
-                            Some(_) => whole.cpu.scaled(fraction),
-                            None => Amount::Fixed(estimated(step)),
-                        },
+                        amps: if is_all_amp { Amps::All } else { Amps::Any(amps(step)) },
+                        cpu: if self.cpu.is_some() { whole.cpu.scaled(fraction) } else { usual },
                         io: whole.io.scaled(fraction),
                         redistribute: step.redistributes,
                         lock: locks.next(),

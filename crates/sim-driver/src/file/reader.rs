@@ -94,7 +94,7 @@ pub(super) struct Reader<'a> {
     read: &'a dyn Fn(&Path) -> io::Result<String>,
     rulesets: HashMap<String, Arc<Ruleset>>,
     plans: HashMap<String, Plan>,
-    /// If the error that stopped the compilation is in a named file, this has it with that file.
+    /// The error that stopped the compilation, if it is in a named file and not in the scenario.
     pub failure: Option<FileError>,
 }
 

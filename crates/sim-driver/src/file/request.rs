@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use ampgate::ConfigError;
-use ampgate::file::{KeyPath, Step, Under};
+use ampgate::file::{KeyPath, Step, Table, Under};
 use ampgate_classify::Source;
 use foldhash::{HashMap, HashSet};
 
@@ -24,13 +24,12 @@ pub(super) struct Series {
     jobs: Vec<Arc<Job>>,
 }
 
-/// Reads the tables. No copies are made, so that nothing is allocated until all are known to fit.
+/// Reads the tables. Their copies are made later, once all of them are known to fit in memory.
 pub(super) fn compile(tables: Tables<RequestKeys>, jobs: &mut Jobs) -> Checked<Vec<Series>> {
     let mut next_id = 1;
     let mut total = 0;
     let mut all = Vec::new();
-    each("request", tables.0, |table| {
-        let keys = table.0;
+    each("request", tables.0, |Table(keys)| {
         within("id", keys.id.unwrap_or(0), 0..=MAX_ID)?;
         let count = keys.count.unwrap_or(1);
         within("count", count, 1..=MAX_REQUESTS)?;
@@ -85,21 +84,17 @@ pub(super) fn expand(all: &[Series]) -> Vec<Request> {
     requests
 }
 
-/// Takes an error whose path has the index of one copy, and points it at the copy's table.
+/// Takes the error for an id that one copy repeats, and points it at the copy's table.
 pub(super) fn point_at_table(all: &[Series], mut error: ConfigError) -> ConfigError {
-    let (index, key) = match error.path.steps() {
-        [Step::Key(list), Step::Index(index), Step::Key(key)] if list == "request" => (*index, key),
-        _ => return error,
-    };
+    let [Step::Key(list), Step::Index(index), ..] = error.path.steps() else { return error };
     let ids = |(table, series): (usize, &Series)| series.ids.clone().map(move |id| (table, id));
-    let Some((table, id)) = all.iter().enumerate().flat_map(ids).nth(index) else { return error };
-    let is_copied =
-        |series: &&Series| key == "id" && series.count() > 1 && series.ids.contains(&id);
-    if let Some(Series { ids: Range { start, end }, .. }) = all.iter().find(is_copied) {
-        error.help =
-            Some(format!("`count = {}` takes the ids {start} to {}", end - start, end - 1));
+    let copy = all.iter().enumerate().flat_map(ids).nth(*index).filter(|_| list == "request");
+    let Some((table, id)) = copy else { return error };
+    if let Some(copied) = all.iter().find(|series| series.count() > 1 && series.ids.contains(&id)) {
+        let (first, last) = (copied.ids.start, copied.ids.end - 1);
+        error.help = Some(format!("`count = {}` takes the ids {first} to {last}", copied.count()));
     }
-    ConfigError { path: KeyPath::new("request").join(table).join(key.as_str()), ..error }
+    error.with_path(KeyPath::new("request").join(table).join("id"))
 }
 
 impl Series {

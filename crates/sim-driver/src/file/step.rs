@@ -9,7 +9,7 @@ use serde::Deserialize;
 use toml::Value;
 
 use super::top::{TopKeys, TopSettings};
-use super::value::{Drawn, Tables, Unit, amount, name, refuse, time_or};
+use super::value::{Drawn, Tables, Unit, amount, name, refuse, time_or, word};
 use crate::draw::Draw;
 use crate::model::check::{Checked, each, invalid, require};
 use crate::model::{Amount, Amps, Lock, Split, Spool, Stage, Step, System};
@@ -94,11 +94,8 @@ pub(super) fn compile(
         let mut sequel = stage.clone();
         outer.for_each_member(&mut |keys| {
             count += 1;
-            if count > MAX_STEPS {
-                return Err(ConfigError::new(format!(
-                    "a request's `steps` pass the limit of {MAX_STEPS}"
-                )));
-            }
+            let too_many = format_args!("pass the limit of {MAX_STEPS} in one request");
+            require(count <= MAX_STEPS, "steps", too_many)?;
             let estimate = time_or(keys.estimate, Duration::ZERO).saturating_mul(stage.times);
             query.estimated_time = query.estimated_time.saturating_add(estimate);
             let mut step = keys.compile(system)?;
@@ -149,7 +146,7 @@ impl StepKeys {
     }
 
     fn compile(&self, system: &System) -> Checked<Step> {
-        // An `amp` that is at fault may be written in the lock.
+        // If the step has no `amp` of its own, an error in `amp` is about the lock's.
         let relocate = |error: ConfigError| match self.amp {
             None if error.path == KeyPath::new("amp") => error.under("lock"),
             _ => error,
@@ -174,8 +171,8 @@ impl StepKeys {
     fn amps(&self) -> Checked<Amps> {
         let in_lock = self.lock.as_ref().and_then(|lock| lock.amp.as_ref());
         let amp = self.amp.as_ref().or(in_lock);
-        require(in_lock.is_none() || in_lock == amp, "amp", "of a lock must be its step's")
-            .under("lock")?;
+        let agree = in_lock.is_none() || in_lock == amp;
+        require(agree, "amp", "of a lock must be the same as its step's").under("lock")?;
         if amp.is_some() || self.amps.is_some() {
             let reason = "chooses its own AMPs, so it cannot go with `amp` or `amps`";
             refuse("cpu_by_amp", &self.cpu_by_amp, reason)?;
@@ -183,7 +180,7 @@ impl StepKeys {
         }
         let Some(amp) = amp else { return Ok(self.amps.map_or(Amps::All, Amps::Any)) };
         refuse("amps", &self.amps, "cannot go with `amp`")?;
-        if amp.as_str().is_some_and(|word| word.trim().eq_ignore_ascii_case("any")) {
+        if amp.as_str().is_some_and(|text| text.trim().eq_ignore_ascii_case("any")) {
             return Ok(Amps::Any(1));
         }
         let number = amp.as_integer().and_then(|number| u32::try_from(number).ok());
@@ -231,7 +228,7 @@ impl LockKeys {
             }
             Some(_) => return Err(invalid("row", "must be a whole number or text")),
         };
-        let mode = self.mode.parse::<LockMode>().map_err(ConfigError::from).under("mode")?;
+        let mode = word::<LockMode>(&self.mode).under("mode")?;
         Ok(Box::new(Lock { table: name("table", &self.table)?.into(), mode, row }))
     }
 }

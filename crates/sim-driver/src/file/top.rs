@@ -17,7 +17,7 @@ pub(super) struct TopSettings {
     one_amp_rows: u64,
     /// The table is sorted if at least this many ordered rows are asked for.
     sort_from_rows: u64,
-    /// The CPU time of that sort, as a multiple of the scan's.
+    /// The CPU time of sorting the table, as a multiple of the scan's.
     pub sort_cost: f64,
 }
 
@@ -45,8 +45,8 @@ pub(super) struct TopKeys {
 }
 
 impl TopKeys {
-    /// Turns a full scan into what the database does for this limit. If one AMP has too few rows,
-    /// this returns the all-AMP step that follows.
+    /// Turns a full scan into what the database does for this limit. If it starts on one AMP and
+    /// finds too few rows there, this returns the all-AMP step that reads the rest.
     pub(super) fn apply(
         &self,
         scan: &mut Step,

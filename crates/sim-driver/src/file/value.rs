@@ -1,12 +1,13 @@
 //! The kinds of value that several tables have: names, bands, rates and distributions.
 
 use std::collections::BTreeMap;
+use std::str::FromStr;
 use std::time::Duration;
 
 use ampgate::ConfigError;
 use ampgate::file::{KeyPath, OneOrMore, PlainOr, Size, Table, TimeSpan, Under};
 use ampgate::ruleset::MAX_NAME_CHARS;
-use ampgate_classify::BandLevels;
+use ampgate_classify::{BandLevels, UnknownKind};
 use serde::Deserialize;
 
 use crate::model::Amount;
@@ -39,6 +40,10 @@ pub(super) fn optional_name(key: &str, given: &Option<String>) -> Checked<Option
     given.as_ref().map(|given| name(key, given)).transpose()
 }
 
+pub(super) fn word<T: FromStr<Err = UnknownKind>>(text: &str) -> Checked<T> {
+    Ok(text.parse()?)
+}
+
 /// Converts each item of a list, and puts an item's index in the path of its error.
 pub(super) fn list<T>(
     key: &str,
@@ -54,17 +59,14 @@ pub(super) type Band = PlainOr<String, BTreeMap<String, String>>;
 
 pub(super) fn band(band: &Option<Band>) -> Checked<BandLevels> {
     let text = match band {
-        None => String::new(),
+        None => return Ok(BandLevels::default()),
         Some(PlainOr::Plain(text)) => text.clone(),
         Some(PlainOr::Table(pairs)) => {
             pairs.iter().map(|(name, value)| format!("{name}={value};")).collect()
         }
     };
-    require(
-        text.len() <= MAX_BAND_BYTES,
-        "query_band",
-        format_args!("passes the limit of {MAX_BAND_BYTES} bytes"),
-    )?;
+    let too_long = format_args!("passes the limit of {MAX_BAND_BYTES} bytes");
+    require(text.len() <= MAX_BAND_BYTES, "query_band", too_long)?;
     text.parse().map_err(|error| invalid("query_band", format_args!("is wrong: {error}")))
 }
 

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Amount, Job};
+use super::{Amount, Job, System};
 
 /// A request whose arrival is scheduled in advance.
 #[derive(Debug, Clone)]
@@ -44,8 +44,7 @@ pub enum TransactionMark {
 /// The nth request of a stream has the same id and the same draws under any ruleset.
 #[derive(Debug, Clone)]
 pub struct Stream {
-    /// The jobs, of which there must be at least one. Sessions take them in rotation, and each
-    /// Poisson arrival draws one.
+    /// One or more jobs. Sessions take them in rotation, and each Poisson arrival draws one.
     pub jobs: Vec<Arc<Job>>,
     /// The pattern of arrivals.
     pub arrivals: Arrivals,
@@ -68,24 +67,40 @@ impl Stream {
         let first = self.first_id?;
         Some(first..first.saturating_add(self.requests.unwrap_or(STREAM_BLOCK)))
     }
+
+    pub(super) fn least_requests(&self) -> f64 {
+        let by_time = self.until.map_or(f64::INFINITY, |until| match self.arrivals {
+            Arrivals::Poisson { per_second } => {
+                per_second * until.saturating_sub(self.from).as_secs_f64()
+            }
+            Arrivals::Sessions { count, .. } => count.into(),
+        });
+        by_time.min(self.requests.map_or(f64::INFINITY, |cap| cap as f64))
+    }
+
+    /// Returns about how many requests the stream sends in a second if nothing delays them.
+    pub(crate) fn fastest_rate(&self, system: &System) -> f64 {
+        match self.arrivals {
+            Arrivals::Poisson { per_second } => per_second,
+            Arrivals::Sessions { count, think, .. } => {
+                let job = &self.jobs[0];
+                let by_time = f64::from(count) / (job.seconds_alone(system) + think.mean());
+                let cpu = job.total(|step| step.cpu.mean());
+                let cores = f64::from(system.nodes) * system.usable_cores();
+                if cpu > 0.0 { by_time.min(cores / cpu) } else { by_time }
+            }
+        }
+    }
 }
 
-/// The pattern of a stream's arrivals.
+/// The pattern of a stream's arrivals. A mean rate must be above zero.
 #[derive(Debug, Clone, Copy, PartialEq)]
+#[expect(missing_docs, reason = "each variant's comment describes its fields")]
 pub enum Arrivals {
     /// Requests arrive at random, whatever the system does. Each has a session of its own.
-    Poisson {
-        /// The mean rate, above zero.
-        per_second: f64,
-    },
-    /// Sessions start together, and each sends its next request some time after its last answer.
-    Sessions {
-        /// The number of sessions.
-        count: u32,
-        /// The seconds from an answer to the session's next request.
-        think: Amount,
-        /// The least pause after a rejection or an abort. It must be above zero, or a rejected
-        /// client would retry for ever at one instant.
-        retry: Duration,
-    },
+    Poisson { per_second: f64 },
+    /// `count` sessions start together, and each sends its next request `think` seconds after its
+    /// last answer. After a rejection or an abort it pauses for at least `retry`. That must be
+    /// above zero, or a rejected client would retry for ever at one instant.
+    Sessions { count: u32, think: Amount, retry: Duration },
 }

@@ -9,7 +9,6 @@ use ampgate::file::Under;
 
 use super::MAX_TIME;
 
-/// The result of a check, or of a conversion that makes checks.
 pub(crate) type Checked<T = ()> = Result<T, ConfigError>;
 
 /// Makes an error at `key`. `problem` completes a sentence that starts with the key's name.

@@ -7,7 +7,7 @@ use ampgate_classify::{LockMode, Query, Source};
 use ampgate_dbql::Failure;
 use smallvec::{SmallVec, smallvec};
 
-use super::Amount;
+use super::System;
 
 /// A request without its time and its session. Many requests may have the same job.
 #[derive(Debug, Clone)]
@@ -31,6 +31,36 @@ impl Job {
     /// Returns a job that takes no time to parse and succeeds.
     pub fn new(source: Arc<Source>, query: Arc<Query>, stages: Vec<Stage>) -> Self {
         Self { source, query, logged_workload: None, parse: Duration::ZERO, stages, failure: None }
+    }
+
+    /// Measures the job's size as the mean seconds of CPU and of fixed time in all its steps.
+    pub fn seconds_of_work(&self) -> f64 {
+        self.total(|step| step.cpu.mean() + step.fixed_time.mean())
+    }
+
+    /// Counts the job's steps, with each repeat counted.
+    pub(crate) fn steps(&self) -> f64 {
+        self.total(|_| 1.0)
+    }
+
+    pub(super) fn total(&self, figure: impl Fn(&Step) -> f64) -> f64 {
+        let steps =
+            self.stages.iter().flat_map(|stage| stage.steps.iter().map(|step| (stage.times, step)));
+        steps.map(|(times, step)| f64::from(times) * figure(step)).sum()
+    }
+
+    /// Returns the job's mean time on an idle system.
+    pub(super) fn seconds_alone(&self, system: &System) -> f64 {
+        let step_time = |step: &Step| {
+            let amps = f64::from(step.amps.count(system.amps()).max(1));
+            let io = step.io.mean() / system.io_per_node / amps.min(system.nodes.into());
+            step.cpu.mean() / amps + io + step.fixed_time.mean()
+        };
+        let stage_time = |stage: &Stage| {
+            let longest = stage.steps.iter().map(step_time).fold(0.0, f64::max);
+            f64::from(stage.times) * (system.latency.as_secs_f64() + longest)
+        };
+        self.parse.as_secs_f64() + self.stages.iter().map(stage_time).sum::<f64>()
     }
 }
 
@@ -56,8 +86,7 @@ impl From<Step> for Stage {
     }
 }
 
-/// One task on each of some AMPs. A task uses its CPU time, then its I/O, then its fixed time. It
-/// keeps its AWT throughout.
+/// One task on each of some AMPs. A task holds an AWT for its CPU time, I/O and fixed time in turn.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Step {
     /// The AMPs on which the step runs.
@@ -109,27 +138,18 @@ impl Amps {
     }
 }
 
-/// How a step's totals are divided among its AMPs.
+/// How a step's totals are divided among its AMPs. A `spread` is from 0 to 1.
 #[derive(Debug, Clone, Default, PartialEq)]
+#[expect(missing_docs, reason = "each variant's comment describes its fields")]
 pub enum Split {
     /// Each AMP gets the same amount.
     #[default]
     Even,
-    /// The AMPs get different amounts, at random.
-    Uneven {
-        /// One AMP, drawn for each request, gets this multiple of the mean, or at most everything.
-        /// The total stays the same.
-        skew: f64,
-        /// Each AMP's part is then multiplied by a uniform draw from 1 ± `spread` (at most 1).
-        spread: f64,
-    },
-    /// Each AMP gets a given fraction.
-    Listed {
-        /// One fraction for each of the step's AMPs. They add up to 1.
-        fractions: Arc<[f64]>,
-        /// The same as in [`Self::Uneven`].
-        spread: f64,
-    },
+    /// One AMP, drawn for each request, gets `skew` times the mean, or at most everything. The
+    /// total stays the same. Each part is then multiplied by a uniform draw from 1 ± `spread`.
+    Uneven { skew: f64, spread: f64 },
+    /// Each AMP gets one of the `fractions`, which add up to 1. `spread` then applies as above.
+    Listed { fractions: Arc<[f64]>, spread: f64 },
 }
 
 /// A lock, which is held until the transaction ends.
@@ -152,4 +172,48 @@ pub struct Spool {
     pub writes: u16,
     /// Whether the spool stays until the request ends, instead of until the next stage ends.
     pub keep: bool,
+}
+
+/// A number of seconds or bytes that is fixed or drawn at random. No parameter may be negative.
+#[derive(Debug, Clone, Copy, PartialEq)]
+#[expect(missing_docs, reason = "each variant's comment describes its fields")]
+pub enum Amount {
+    /// The amount is always this much.
+    Fixed(f64),
+    /// The amount is exponentially distributed, with this mean.
+    Exponential { mean: f64 },
+    /// The amount is evenly distributed between these bounds.
+    Uniform { min: f64, max: f64 },
+    /// The amount has this mean. Its logarithm is normal, with a deviation `sigma` of at most 4.
+    LogNormal { mean: f64, sigma: f64 },
+}
+
+impl Amount {
+    /// A fixed amount of zero.
+    pub const ZERO: Self = Self::Fixed(0.0);
+
+    /// Returns the mean of many draws.
+    pub fn mean(self) -> f64 {
+        match self {
+            Self::Fixed(mean) | Self::Exponential { mean } | Self::LogNormal { mean, .. } => mean,
+            Self::Uniform { min, max } => min.midpoint(max),
+        }
+    }
+
+    /// Returns the same distribution with every draw multiplied by `factor`.
+    #[must_use]
+    pub fn scaled(self, factor: f64) -> Self {
+        match self {
+            Self::Fixed(value) => Self::Fixed(value * factor),
+            Self::Exponential { mean } => Self::Exponential { mean: mean * factor },
+            Self::Uniform { min, max } => Self::Uniform { min: min * factor, max: max * factor },
+            Self::LogNormal { mean, sigma } => Self::LogNormal { mean: mean * factor, sigma },
+        }
+    }
+}
+
+impl Default for Amount {
+    fn default() -> Self {
+        Self::ZERO
+    }
 }

@@ -68,7 +68,7 @@ impl Requests {
             let (logged_workload, ran_in) = model.workloads.add(record, classify, settings).unzip();
             let row = Row::new(record, ran_in);
             // A utility's stages are its two phases, and its step rows do not show those.
-            let steps = if demand::has_phases(&query) { &[] } else { log.steps.of(id) };
+            let steps = if demand::has_phases(&query) { &[] } else { log.steps_of(id) };
             let from_steps =
                 || demand::from_steps(record, steps, all_amps, &settings.redistributing);
             let stages = if row.timing.first_step.is_null() {

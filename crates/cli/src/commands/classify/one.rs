@@ -124,8 +124,8 @@ impl PlanFacts {
         let seconds = |time: Duration| time.as_nanos() as f64 / 1e9;
         Self {
             steps: plan.steps().count(),
-            estimated_seconds: seconds(plan.estimate().all_steps),
-            explain_seconds: seconds(plan.estimate().explain),
+            estimated_seconds: seconds(plan.estimated_time()),
+            explain_seconds: seconds(plan.explain_time()),
             statement: query.statement.map(|statement| statement.name()),
             all_amp: query.all_amp,
             full_scan: query.full_scan,

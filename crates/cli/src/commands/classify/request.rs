@@ -106,8 +106,7 @@ impl RequestFlags {
 
     /// Returns what the request asks for on a system that has `amps` AMPs.
     pub(super) fn query(&self, plan: Option<&Plan>, amps: u32) -> Query {
-        // As in a scenario, the work decides the AMPs. With no plan, the work is taken to be on one
-        // AMP, except for a utility that runs in phases.
+        // With no plan, the work is taken to be on one AMP, unless a utility runs it in phases.
         let has_phases = self.utility.is_some_and(|utility| utility != Utility::TPump);
         let mut work = plan.map_or(Query { amps: 1, ..Query::default() }, |plan| plan.query(amps));
         if self.all_amp || (has_phases && plan.is_none()) {

@@ -28,9 +28,9 @@ StepStartTime|StepStopTime
 2|2|1|RET|||4|||
 ";
     let log = read_all(&[steps, LOG, steps]);
-    let numbers: Vec<_> = log.steps.of(2).iter().map(|step| (step.number, step.parallel)).collect();
+    let numbers: Vec<_> = log.steps_of(2).iter().map(|step| (step.number, step.parallel)).collect();
     assert_eq!(numbers, [(1, 0), (2, 1), (2, 2)]);
-    let join = &log.steps.of(2)[2];
+    let join = &log.steps_of(2)[2];
     assert_eq!(
         (join.name.as_deref(), join.active_amps, join.io_bytes.get()),
         (Some("JIN"), Some(4), Some(2048))
@@ -39,7 +39,7 @@ StepStartTime|StepStopTime
         [join.cpu, join.max_amp_cpu, join.elapsed],
         [500, 250, 750].map(|time| millis(time).into())
     );
-    assert!(log.steps.of(1).is_empty());
+    assert!(log.steps_of(1).is_empty());
     assert_eq!(log.notes, [Note::Repeated(Kind::Steps, 4), Note::Unmatched(Kind::Steps, 1)]);
 }
 
@@ -110,6 +110,6 @@ fn other_events_are_counted() {
 
 #[test]
 fn the_threshold_is_a_setting() {
-    let options = Options { logon_threshold: Duration::from_secs(32), ..Options::default() };
+    let options = Options { logon_threshold: Some(Duration::from_secs(32)), ..Options::default() };
     assert_eq!(read_with(&[LOG, LOGONS], &options).unwrap().records, read_all(&[LOG]).records);
 }
