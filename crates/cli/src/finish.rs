@@ -79,7 +79,6 @@ impl RunOutput<'_> {
         }
     }
 
-    /// Simulates a scenario, and keeps the whole run.
     pub(crate) fn simulate(&self, scenario: &Scenario) -> miette::Result<Run> {
         let started = Instant::now();
         let run = self.simulation(scenario).collect().into_diagnostic()?;

@@ -63,8 +63,7 @@ pub(crate) fn warn(text: impl Display) {
 }
 
 /// Counts simulations on standard error, if that is a terminal.
-pub(crate) fn progress(total: Option<usize>) -> ProgressBar {
-    let Some(total) = total else { return spinner("simulations") };
+pub(crate) fn progress(total: usize) -> ProgressBar {
     show(ProgressBar::new(total as u64), "{wide_bar} {pos}/{len} simulations, {eta} left")
 }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use ampgate_classify::fold;
 use foldhash::HashMap;
 
-/// Values by name, in the order and, by default, the spelling in which each name first came.
+/// Values by name, in order of first mention. By default a name keeps its first spelling.
 ///
 /// Each spelling is folded only once, because a log repeats a few names millions of times.
 #[derive(Debug, Clone, Default)]

@@ -212,7 +212,7 @@ fn largest(mut changes: Vec<(f64, &Record, &Record)>, most: usize) -> Vec<Reques
 
 /// A time has changed notably only if it differs by more than this fraction of itself.
 pub const NOTABLE_FRACTION: f64 = 0.05;
-/// It must also differ by more than this many seconds.
+/// A notable change must also be more than this many seconds.
 const NOTABLE_SECONDS: f64 = 0.001;
 /// The number of completions has changed if it differs by more than this fraction of itself.
 const NOTABLE_WORK: f64 = 0.01;

@@ -95,7 +95,7 @@ fn write_records(out: &mut dyn Write, records: &[Record]) -> io::Result<()> {
 }
 
 /// Reads the binary log a block at a time. A damaged log ends with an error.
-fn read_records(file: File) -> io::Result<Reading<Record>> {
+fn read_records(file: File) -> Reading<Record> {
     let mut log = Some(binary::Reader::new(BufReader::new(file)).map_err(io::Error::other)?);
     let blocks = std::iter::from_fn(move || match log.as_mut()?.next_block() {
         Ok(Some(records)) => Some(Ok(records)),
@@ -141,11 +141,7 @@ impl Folder {
     }
 
     /// Opens the file `name`, and puts its path into every error.
-    fn rows<T: 'static>(
-        &self,
-        name: &str,
-        read: impl FnOnce(File) -> io::Result<Reading<T>>,
-    ) -> Rows<'_, T> {
+    fn rows<T: 'static>(&self, name: &str, read: impl FnOnce(File) -> Reading<T>) -> Rows<'_, T> {
         let path = self.path.join(name);
         let rows = File::open(&path).and_then(read);
         let rows = rows.unwrap_or_else(|error| Box::new(std::iter::once(Err(error))));

@@ -4,7 +4,7 @@
 
 mod criteria;
 mod figures;
-mod starting_rules;
+pub mod starting_rules;
 
 use std::collections::BTreeMap;
 
@@ -16,7 +16,6 @@ use rayon::prelude::*;
 use serde::{Serialize, Serializer};
 
 pub use figures::{Bounds, Figures};
-pub use starting_rules::{StartingWorkload, starting_workloads, workload_table};
 
 use crate::by_name::ByName;
 use figures::FiguresBuilder;

@@ -67,7 +67,6 @@ impl Periods {
         self.periods.iter().map(|(period, _)| period.clone())
     }
 
-    /// Returns how much of `window` the periods cover.
     pub(crate) fn time_within(&self, window: &Range<Duration>) -> Duration {
         self.time_before(window.end).saturating_sub(self.time_before(window.start))
     }

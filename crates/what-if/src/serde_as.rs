@@ -2,7 +2,6 @@
 
 use serde::Serializer;
 
-/// Writes a value as it displays.
 pub(crate) fn text<S: Serializer>(value: &impl ToString, out: S) -> Result<S::Ok, S::Error> {
     out.serialize_str(&value.to_string())
 }

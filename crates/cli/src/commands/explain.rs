@@ -61,7 +61,7 @@ pub(crate) fn run(args: Args) -> miette::Result<Status> {
     sections.extend(alongside(&request));
     sections.push(events(&request));
     let json = Joined { facts: &request, more: BTreeMap::from([("reason", reason(&request))]) };
-    answer(args.json, &json, || Document::new([heading(&request)], sections, Vec::new()))?;
+    answer(args.json, &json, || Document::new(vec![heading(&request)], sections, Vec::new()))?;
     Ok(Status::Done)
 }
 

@@ -126,7 +126,7 @@ fn document(inspection: &Inspection, log: &Log) -> Document {
         .text("Missing", |gap| gap.columns.join(", "))
         .text("What that rules out", |gap| &*gap.rules_out);
     sections.push(gaps.into());
-    Document::new([opening(inspection, log)], sections, Vec::new())
+    Document::new(vec![opening(inspection, log)], sections, Vec::new())
 }
 
 fn opening(inspection: &Inspection, log: &Log) -> String {

@@ -49,6 +49,6 @@ fn list() -> miette::Result<Status> {
     let table = Table::new(built_in::scenarios())
         .text("Scenario", |(name, _)| name)
         .text("What it shows", |(_, story)| story);
-    Document::new([], vec![table.into()], Vec::new()).print()?;
+    Document::new(Vec::new(), vec![table.into()], Vec::new()).print()?;
     Ok(Status::Done)
 }

@@ -82,7 +82,7 @@ pub(crate) fn run(args: Args) -> miette::Result<Status> {
             return run_shard(&subject, grid, index, args.out.as_deref());
         }
         let output = claim(&inputs)?;
-        let progress = terminal::progress(Some(grid.runs()));
+        let progress = terminal::progress(grid.runs());
         (grid.run(&subject, || progress.inc(1)).map_err(error)?, output)
     };
 
@@ -112,7 +112,7 @@ fn run_shard(
     }
     folder.map(output::create_folder).transpose()?;
     grid.notes = caveats(&grid.caveats);
-    let progress = terminal::progress(Some(index.runs(grid.runs()).len()));
+    let progress = terminal::progress(index.runs(grid.runs()).len());
     let mut shard = Shard::run(subject, grid, index, move || progress.inc(1)).map_err(error)?;
     for summary in &mut shard.runs {
         text::summary::put_into_words(summary);

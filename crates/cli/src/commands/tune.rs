@@ -87,7 +87,7 @@ pub(crate) fn run(args: Args) -> miette::Result<Status> {
     let axes = args.limit.into_iter().chain(args.reserve).collect();
     let [margin, postponed] = [args.margin, args.postpone].map(|percent| percent / 100.0);
     let search = Search { axes, seeds: args.seeds, budget: args.budget, margin, postponed };
-    let progress = terminal::progress(None);
+    let progress = terminal::spinner("simulations");
     let tuning = search.run(&subject, move || progress.inc(1)).map_err(error)?;
 
     let is_wanted = match tuning.verdict {

@@ -100,7 +100,6 @@ pub(crate) struct Table<T> {
     pub(super) grid: Grid,
 }
 
-/// A finished table.
 pub(crate) struct Grid {
     pub(super) rows: usize,
     pub(super) columns: Vec<Column>,
@@ -211,11 +210,7 @@ pub(crate) enum Block {
 
 impl Document {
     /// Makes a document whose findings are neither good nor bad news.
-    pub(crate) fn new(
-        findings: impl IntoIterator<Item = String>,
-        sections: Vec<Section>,
-        notes: Vec<String>,
-    ) -> Self {
+    pub(crate) fn new(findings: Vec<String>, sections: Vec<Section>, notes: Vec<String>) -> Self {
         let findings = findings.into_iter().map(|text| (Tone::Plain, text)).collect();
         Self { findings, sections, notes, ..Self::default() }
     }

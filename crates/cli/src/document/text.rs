@@ -10,7 +10,6 @@ use textwrap::core::display_width;
 use super::model::{Block, Column, Document, Grid};
 use crate::terminal;
 
-/// A column of text is never narrower than this.
 const NARROWEST_TEXT: usize = 8;
 /// A word up to this long is never split, even if the table then overflows.
 const LONGEST_WHOLE_WORD: usize = 30;

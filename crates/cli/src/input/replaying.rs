@@ -61,7 +61,6 @@ pub(crate) struct Prepared {
 }
 
 impl LogArgs {
-    /// Returns the files that these options name.
     pub(crate) fn inputs(&self) -> impl Iterator<Item = PathBuf> {
         [&self.system, &self.logged_system, &self.logged_rules].into_iter().flatten().cloned()
     }

@@ -158,7 +158,6 @@ fn activity_chart(axis: &TimeAxis, activity: &Activity, top: u32, bottom: u32) -
     })
 }
 
-/// Draws a ribbon of the states that were in force.
 fn states(axis: &TimeAxis, run: &RunView) -> Markup {
     let grid = &axis.0;
     let totals = run.timeline.time_in_states();

@@ -75,12 +75,8 @@ pub(super) struct Plot<'a> {
 }
 
 /// Draws a chart that is `width` pixels wide, with a plot that is `height` pixels high.
-pub(super) fn chart(
-    (width, height): (u32, u32),
-    x: Scale,
-    y: Scale,
-    draw: impl FnOnce(&mut Plot),
-) -> Markup {
+pub(super) fn chart(size: (u32, u32), x: Scale, y: Scale, draw: impl FnOnce(&mut Plot)) -> Markup {
+    let (width, height) = size;
     let (right, bottom) = (width - RIGHT, TOP + height);
     let across = |value| LEFT + x.pixels(value, right - LEFT);
     let down = |value| bottom - y.pixels(value, height);

@@ -116,7 +116,6 @@ impl<'a> Curves<'a> {
     }
 }
 
-/// Returns what the page calls a setting.
 pub(super) fn heading(setting: &Setting) -> String {
     match setting {
         Setting::Limit { rule, state: None } => format!("limit of {rule}"),

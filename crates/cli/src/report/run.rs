@@ -61,7 +61,6 @@ fn overview(title: &str, summary: &Summary) -> String {
     text
 }
 
-/// Says in one line what was simulated.
 pub(super) fn setting(summary: &Summary) -> String {
     let system = summary.system;
     format!(

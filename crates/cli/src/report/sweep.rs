@@ -12,7 +12,6 @@ use crate::words::{self, counted, list};
 
 /// The most workloads whose goals get a column each.
 const MOST_COLUMNS: usize = 4;
-/// How many workloads are in sight before the rest are unfolded.
 const OPEN_WORKLOADS: usize = 8;
 /// The most dots and rows in all workloads' charts and tables together.
 const MOST_MARKS: usize = 9000;

@@ -1,4 +1,4 @@
-//! What every chart over time has: a run to show, and the horizontal axis.
+//! The horizontal axis of every chart over time, and the runs that are drawn along it.
 
 use std::time::Duration;
 
@@ -85,7 +85,6 @@ pub(super) struct RunView<'a> {
 }
 
 impl RunView<'_> {
-    /// Draws the label, to follow a heading.
     pub(super) fn tag(&self) -> Markup {
         html! { @if !self.label.is_empty() { " " span.tag { (self.label) } } }
     }

@@ -6,7 +6,6 @@ use ampgate_dbql::Column::{self, *};
 use ampgate_dbql::export::Log;
 use serde::Serialize;
 
-/// Some columns that a log lacks.
 #[derive(Debug, Serialize)]
 pub(crate) struct Gap {
     /// The columns' names, or the name of a table that was not exported.

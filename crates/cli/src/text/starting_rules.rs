@@ -2,7 +2,8 @@
 
 use ampgate::ruleset::Priority;
 use ampgate_dbql::export::Log;
-use ampgate_what_if::inspect::{Inspection, StartingWorkload, starting_workloads, workload_table};
+use ampgate_what_if::inspect::Inspection;
+use ampgate_what_if::inspect::starting_rules::{self, StartingWorkload};
 
 use crate::words::{count, counted, percent_of, seconds};
 
@@ -20,7 +21,7 @@ const PEAK: &str = "# the most that ran at once";
 
 pub(crate) fn file(log: &Log, inspection: &Inspection) -> String {
     let mut text = PREFACE.to_owned();
-    text.extend(starting_workloads(log, inspection).into_iter().map(workload));
+    text.extend(starting_rules::workloads(log, inspection).into_iter().map(workload));
     let all = &inspection.all;
     let system = all.system_delay_seconds.filter(|delay| delay.min > 0.0);
     if let Some((delay, peak)) = system.zip(all.sustained_concurrency) {
@@ -50,7 +51,7 @@ fn workload(workload: StartingWorkload<'_>) -> String {
 
     let requests = counted(figures.requests, "request");
     let mut text = format!("\n# {requests}, {} delayed.\n", count(figures.delayed));
-    for line in workload_table(&spec).lines() {
+    for line in starting_rules::workload_table(&spec).lines() {
         text += &match line.split(' ').next() {
             Some("name") => format!("{line}\n{after_name}"),
             Some("match") => format!(

@@ -134,17 +134,15 @@ impl QueueWait {
     }
 }
 
+type Claims<'a> = [&'a SlotUse];
+
 /// Returns when a claim held its slot. The period is empty if it never got one.
 fn held(slot: &SlotUse) -> Range<Duration> {
     slot.granted.unwrap_or(slot.until)..slot.until
 }
 
 /// Returns when one counter had no room for a request's `own` claims, and its limits then.
-fn full_periods(
-    own: &[&SlotUse],
-    others: &[&SlotUse],
-    changes: &[&LimitChange],
-) -> (Periods, Vec<u32>) {
+fn full_periods(own: &Claims, others: &Claims, changes: &[&LimitChange]) -> (Periods, Vec<u32>) {
     let waiting = |slot: &SlotUse| slot.from..held(slot).start;
     let mut demand = Intervals::default();
     for slot in own {
@@ -173,7 +171,7 @@ fn full_periods(
 }
 
 /// Returns the requests that held `slots` while their counter was `full`, with the longest first.
-fn holders(slots: &[&SlotUse], full: &Periods) -> Vec<SlotHolder> {
+fn holders(slots: &Claims, full: &Periods) -> Vec<SlotHolder> {
     let mut times: HashMap<u64, Duration> = HashMap::default();
     for slot in slots {
         *times.entry(slot.request).or_default() += full.time_within(&held(slot));

@@ -27,7 +27,7 @@ pub(super) fn write_events(out: &mut dyn Write, run: &Run) -> io::Result<()> {
     write_rows(out, EVENTS, rows)
 }
 
-pub(super) fn read_events(file: File, start: DateTime) -> io::Result<Reading<Event>> {
+pub(super) fn read_events(file: File, start: DateTime) -> Reading<Event> {
     read(file, EVENTS, move |row| {
         let (time, kind, query_id, rule, detail): (_, &str, _, _, _) =
             row.deserialize(None).ok()?;
@@ -44,7 +44,7 @@ pub(super) fn write_slots(out: &mut dyn Write, slots: &[SlotUse]) -> io::Result<
     write_rows(out, SLOTS, rows)
 }
 
-pub(super) fn read_slots(file: File) -> io::Result<Reading<SlotUse>> {
+pub(super) fn read_slots(file: File) -> Reading<SlotUse> {
     read(file, SLOTS, |row| {
         let (request, rule, key, weight, from, granted, until) = row.deserialize(None).ok()?;
         let (from, until) = (parse_seconds(from)?, parse_seconds(until)?);
@@ -61,7 +61,7 @@ pub(super) fn write_limits(out: &mut dyn Write, limits: &[LimitChange]) -> io::R
     )
 }
 
-pub(super) fn read_limits(file: File) -> io::Result<Reading<LimitChange>> {
+pub(super) fn read_limits(file: File) -> Reading<LimitChange> {
     read(file, LIMITS, |row| {
         let (at, rule, limit) = row.deserialize(None).ok()?;
         Some(LimitChange { at: parse_seconds(at)?, rule: name(rule)?, limit })
@@ -81,14 +81,14 @@ fn write_rows(
     csv.flush()
 }
 
-pub(super) type Reading<T> = Box<dyn Iterator<Item = io::Result<T>>>;
+pub(super) type Reading<T> = io::Result<Box<dyn Iterator<Item = io::Result<T>>>>;
 
 /// Checks a file's header, and converts each row. `convert` returns `None` for a bad row.
 fn read<T>(
     file: File,
     header: &str,
     convert: impl Fn(&csv::StringRecord) -> Option<T> + 'static,
-) -> io::Result<Reading<T>> {
+) -> Reading<T> {
     let mut csv = csv::Reader::from_reader(file);
     if !csv.headers()?.iter().eq(header.split(',')) {
         return Err(io::Error::other(format!("its header is not {header}")));
@@ -173,7 +173,7 @@ fn format_awts(text: &mut Vec<u8>, row: AwtRow) {
     text.push(b'\n');
 }
 
-pub(super) fn read_awts(file: File, start: DateTime) -> io::Result<Reading<AwtLogRow>> {
+pub(super) fn read_awts(file: File, start: DateTime) -> Reading<AwtLogRow> {
     type Counts = [u16; WorkType::COUNT];
     type Row = (DateTime, u32, u32, (u16, u16), u32, (Option<char>, u32), [Counts; 2]);
     read(file, &awt_header(), move |row| {

@@ -35,7 +35,7 @@ pub struct StartingWorkload<'a> {
 }
 
 /// Returns workloads that describe the log, in the order in which a ruleset should list them.
-pub fn starting_workloads<'a>(log: &Log, inspection: &'a Inspection) -> Vec<StartingWorkload<'a>> {
+pub fn workloads<'a>(log: &Log, inspection: &'a Inspection) -> Vec<StartingWorkload<'a>> {
     let most = if inspection.grouped_by == Grouping::User { BUSIEST_USERS } else { MAX_RULES - 1 };
     let is_default = |group: &&Group| {
         group.name.as_deref().is_some_and(|name| fold(name) == fold(DEFAULT_WORKLOAD))

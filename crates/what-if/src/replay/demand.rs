@@ -9,7 +9,6 @@ use ampgate_sim_driver::model::{Amount, Amps, Split, Spool, Stage, Step, System}
 
 /// A request with more steps than this is replayed with this many, and the same totals.
 const MOST_STEPS: u32 = 1000;
-/// The most steps that are assumed to have run side by side.
 const MOST_PARALLEL_STEPS: f64 = 16.0;
 /// How far the timestamps and CPU clocks of a log may disagree, in seconds.
 pub(super) const CLOCK_ERROR: f64 = 0.01;

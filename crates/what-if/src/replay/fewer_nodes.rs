@@ -13,7 +13,6 @@ use super::demand::AmpFractions;
 /// Crowding may add this fraction to a node's CPU or I/O. The wide steps give up as much.
 const CROWDING: f64 = 0.005;
 
-/// The nodes that stand in for a whole system.
 #[derive(Debug, Clone, Copy)]
 pub(super) struct FewerNodes {
     pub nodes: u32,

@@ -30,7 +30,6 @@ const SAMPLE: RangeInclusive<usize> = 300..=3000;
 const NODE_STEPS: usize = 300_000;
 /// Contention counts only if it adds more than this fraction to the requests' time.
 const LEAST_CONTENTION: f64 = 0.02;
-/// A kind of request counts only if the sample has this many of it.
 const FEWEST_OF_A_KIND: usize = 10;
 /// A change is accepted only if it raises the log-likelihood by this much. Less could be chance.
 const SIGNIFICANT: f64 = 8.0;

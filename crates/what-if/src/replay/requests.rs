@@ -163,7 +163,6 @@ impl Parsing {
         Self { usual, has_delays }
     }
 
-    /// Returns the part of a request's gap that was parsing.
     fn time(self, record: &Record) -> Duration {
         let rest = gap(record).saturating_sub(record.delay.duration());
         match (self.has_delays, record.delay.is_cut()) {

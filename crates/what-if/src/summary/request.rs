@@ -37,7 +37,6 @@ impl Timing {
         Self { first_step, response, delay, awt_wait, lock_wait, cpu, outcome }
     }
 
-    /// Returns the response time, if the request completed.
     pub(crate) fn completed_response(&self) -> Option<Duration> {
         self.response.get().filter(|_| self.outcome == Outcome::Completed)
     }

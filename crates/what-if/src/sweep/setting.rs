@@ -120,7 +120,6 @@ impl Setting {
         matches!(self, Self::Limit { .. } | Self::Reserve)
     }
 
-    /// Reads one item of a list, which is a value or a range.
     fn values(&self, item: &str) -> Result<Vec<Value>, AxisError> {
         let Some((first, rest)) = item.split_once("..") else { return Ok(vec![self.value(item)?]) };
         let (last, step) = rest.split_once(':').unwrap_or((rest, "1"));

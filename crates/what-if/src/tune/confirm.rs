@@ -33,7 +33,7 @@ pub enum Verdict {
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[expect(missing_docs, reason = "each variant's comment says what its fields are")]
 pub enum Evidence {
-    /// So many seeds were `searched`. The answer was tested on fresh ones, and `failed` on so many.
+    /// The answer was found on `searched` seeds, and did not pass on `failed` of the fresh ones.
     Seeds { searched: usize, failed: usize },
     /// Half of the run, in blocks of time, was searched, and the answer passed on the other half.
     /// The `untested` workloads have a goal but no request in that half.

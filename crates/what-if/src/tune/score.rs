@@ -98,8 +98,10 @@ impl Scorecard {
     }
 }
 
+type Excess = (f64, WorkLoss);
+
 /// Returns the fraction of a workload's requests that are lost beyond the start's rate, if any.
-fn dropped(start: &Measured, after: &Tally) -> Option<(f64, WorkLoss)> {
+fn dropped(start: &Measured, after: &Tally) -> Option<Excess> {
     let before = start.tallies.iter().find(|before| before.name == after.name);
     let lost = before.map_or(0.0, |before| before.lost() as f64);
     let requests = after.requests as f64;
@@ -116,12 +118,7 @@ fn dropped(start: &Measured, after: &Tally) -> Option<(f64, WorkLoss)> {
 ///
 /// It counts completions rather than responses, because a session sends nothing while its request
 /// is delayed. One slow answer can therefore hide hours of postponed work.
-fn postponed(
-    before: &Tally,
-    start: &Measured,
-    run: &Measured,
-    tolerance: f64,
-) -> Option<(f64, WorkLoss)> {
+fn postponed(before: &Tally, start: &Measured, run: &Measured, tolerance: f64) -> Option<Excess> {
     let allowed = before.goal.map_or(tolerance, |goal| tolerance.max(1.0 - goal.percent / 100.0));
     let goal_time = before.goal.map(|goal| Duration::from_secs_f64(goal.response));
     let grace = goal_time.unwrap_or(start.length.mul_f64(tolerance));

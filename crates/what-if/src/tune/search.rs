@@ -11,7 +11,6 @@ use itertools::Itertools;
 use super::score::{Rank, Score};
 use super::space::{Point, Space};
 
-/// The best point that a search found.
 #[derive(Debug, PartialEq)]
 pub(super) struct SearchResult {
     pub point: Point,

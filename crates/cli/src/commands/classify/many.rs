@@ -18,7 +18,7 @@ pub(super) fn scenario(routes: &[Route], has_new_rules: bool) -> Document {
     }
     let heading = if has_new_rules { "New workload" } else { "Workload" };
     let table = table.text(heading, |route| &*route.new);
-    Document::new([], vec![table.into()], Vec::new())
+    Document::new(Vec::new(), vec![table.into()], Vec::new())
 }
 
 pub(super) fn log(answer: &Reclassification) -> Document {
@@ -61,7 +61,7 @@ pub(super) fn log(answer: &Reclassification) -> Document {
         with_figures(by_workload, |shift| shift.portion, *total).into(),
         with_figures(by_filter, |filtered| filtered.portion, *total).into(),
     ];
-    Document::new([headline], sections, notes)
+    Document::new(vec![headline], sections, notes)
 }
 
 /// Adds each row's requests and, if the log has it, its CPU. Each comes with its part of `total`.

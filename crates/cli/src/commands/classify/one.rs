@@ -114,7 +114,8 @@ impl<'a> Answer<'a> {
         let notes =
             self.undecided.iter().map(|doubt| format!("{doubt}, so that rule is left out."));
         let sections = vec![verdict.into(), passed_over.into(), applying];
-        Document::new(self.plan.iter().flat_map(PlanFacts::findings), sections, notes.collect())
+        let plan = self.plan.as_ref().map_or(Vec::new(), PlanFacts::findings);
+        Document::new(plan, sections, notes.collect())
     }
 }
 
