@@ -14,7 +14,9 @@
 //! use ampgate_what_if::sweep::{Axis, Plan, RulesText, Subject};
 //!
 //! let text = r#"
-//!     rules.workload = [{ name = "Batch", match = { user = "etl" }, goal = { response = "25s", percent = 100 } }]
+//!     rules.workload = [
+//!       { name = "Batch", match = { user = "etl" }, goal = { response = "25s", percent = 100 } },
+//!     ]
 //!     request = [{ user = "etl", count = 6, steps = [{ hold = "10s" }] }]
 //! "#;
 //! let scenario = file::load("six.toml".as_ref(), text, &file::read_text, &Overrides::default())?;
