@@ -224,7 +224,7 @@ impl<'a> Route<'a> {
     /// Calls `visit` for each counter that the request needs in a workload, starting with the
     /// workload's own. `phase` is a utility job's phase, counted from 0.
     #[inline]
-    pub fn visit_counters(self, workload: WorkloadId, phase: u8, mut visit: impl FnMut(Counter)) {
+    pub fn for_each_counter(self, workload: WorkloadId, phase: u8, mut visit: impl FnMut(Counter)) {
         let one_slot = |throttle| Counter { throttle, object: None, weight: 1 };
         for &id in &self.rules.workloads()[workload].throttles {
             visit(one_slot(id));

@@ -32,7 +32,7 @@ impl Draw {
     }
 
     /// Hashes text in a way that is the same in every run.
-    pub(crate) fn of_text(text: &str) -> Self {
+    pub(crate) fn from_text(text: &str) -> Self {
         text.bytes().fold(Self::new(0), |hash, byte| hash.child(byte.into()))
     }
 

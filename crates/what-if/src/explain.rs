@@ -21,7 +21,7 @@ use self::throttle_waits::QueueWait;
 use crate::by_name::ByName;
 use crate::reader::{ReadError, RunReader};
 use crate::serde_as::{seconds, text};
-use crate::summary::{Stuck, Summary, TimeSpent, workload_of};
+use crate::summary::{Stuck, Summary, TimeSpent, time_between, workload_of};
 
 /// Chooses the request to explain.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -180,7 +180,9 @@ impl Explanation {
 }
 
 fn find(run: &dyn RunReader, choice: RequestChoice) -> Result<Option<Record>, ReadError> {
-    let time = |record: &Record| TimeSpent::new(record, run.summary().end()).total();
+    let end = run.summary().end();
+    let time =
+        |record: &Record| record.response.get().unwrap_or_else(|| time_between(record.start, end));
     run.records().process_results(|mut records| {
         let found = match choice {
             RequestChoice::Id(id) => records.find(|record| record.query_id == id),

@@ -18,7 +18,7 @@ use crate::words::{self, count, counted, list, percent_of};
 const MOST_NAMED: usize = 5;
 
 /// Returns the headline, and then the other findings with the worst news first.
-pub(super) fn of_run(run: RunView) -> Vec<Finding> {
+pub(super) fn all(run: RunView) -> Vec<Finding> {
     let summary = run.summary;
     if summary.total.requests == 0 {
         return vec![(Tone::Warning, "No request arrived, so there is nothing to judge.".into())];

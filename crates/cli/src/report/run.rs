@@ -24,7 +24,7 @@ pub(crate) fn run(title: &str, summary: &Summary, timeline: Option<&Timeline>) -
     let workloads = summary.workloads.iter().chain(total).map(|it| vec![("", it)]).collect_vec();
     if let Some(timeline) = timeline {
         let run = RunView { label: "", summary, timeline };
-        document.findings = findings::of_run(run);
+        document.findings = findings::all(run);
         document.sections.extend(run_sections(&[run], &workloads));
         document.sections.push(events::section(run));
     } else {

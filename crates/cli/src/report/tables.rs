@@ -162,6 +162,12 @@ pub(super) fn responses(workloads: &[Workload]) -> Section {
 
 fn time_spent(workloads: &[Workload]) -> Section {
     let mean = |tally: &Tally| tally.time.total() / tally.requests.max(1) as f64;
+    let mut workloads: Vec<_> = workloads.iter().collect();
+    // The page folds a long table, and the slowest workloads must stay in sight.
+    if workloads.len() > OPEN_ROWS {
+        let longest = |runs: &Workload| runs.iter().map(|run| mean(run.1)).fold(0.0, f64::max);
+        workloads.sort_by(|one, other| longest(other).total_cmp(&longest(one)));
+    }
     let mut table = by_workload(workloads);
     for (index, (class, heading)) in TIME_PARTS.into_iter().enumerate() {
         table = table.figure(heading, |row| {

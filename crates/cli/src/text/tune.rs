@@ -4,7 +4,7 @@ use ampgate_what_if::sweep::WorkloadFigures;
 use ampgate_what_if::tune::{Choice, Evidence, Tuning, Verdict, WorkLoss};
 use itertools::Itertools;
 
-use crate::words::{count, counted, duration, list, percent, seconds};
+use crate::words::{count, counted, duration, percent, seconds};
 
 pub(crate) fn findings(tuning: &Tuning) -> Vec<String> {
     let mut findings = vec![verdict(tuning)];
@@ -75,7 +75,7 @@ fn evidence(tuning: &Tuning) -> String {
                 duration(*block)
             );
             if !untested.is_empty() {
-                text += &format!(". No request of {} could be held out", list(untested));
+                text += &format!(". No request of {} could be held out", untested.join(" or "));
             }
             text
         }

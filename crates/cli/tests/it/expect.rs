@@ -57,7 +57,7 @@ impl Ran {
     }
 
     #[track_caller]
-    pub(crate) fn of_text(scenario: &str, flags: &[&str], status: i32) -> Self {
+    pub(crate) fn from_text(scenario: &str, flags: &[&str], status: i32) -> Self {
         let file = tempfile::NamedTempFile::with_suffix(".toml").unwrap();
         fs::write(&file, scenario).unwrap();
         Self::new(file.path(), flags, status)

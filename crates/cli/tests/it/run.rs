@@ -27,7 +27,7 @@ fn stderr_of(command: &mut assert_cmd::Command, status: i32) -> String {
 
 #[test]
 fn the_summary_is_as_arithmetic_says() {
-    let ran = Ran::of_text(QUEUE, &["--require-goals"], 0);
+    let ran = Ran::from_text(QUEUE, &["--require-goals"], 0);
     let (summary, tally) = (&ran.summary, &ran.summary.workloads[0]);
     assert_eq!((summary.length.as_secs_f64(), summary.cpu_percent), (40.0, 50.0));
     assert_eq!(
@@ -76,7 +76,7 @@ fn the_summary_is_as_arithmetic_says() {
 )]
 #[case::stalled("limit = 1,", "limit = 0,")]
 fn dropping_work_misses_the_goal(#[case] from: &str, #[case] to: &str) {
-    let ran = Ran::of_text(&QUEUE.replace(from, to), &["--require-goals"], 1);
+    let ran = Ran::from_text(&QUEUE.replace(from, to), &["--require-goals"], 1);
     let tally = ran.summary.workload("A").unwrap();
     assert_eq!(
         (tally.requests, tally.response.mean, tally.response.p95),
@@ -91,12 +91,12 @@ fn dropping_work_misses_the_goal(#[case] from: &str, #[case] to: &str) {
 
 #[test]
 fn a_missed_goal_fails_only_on_request() {
-    assert!(Ran::of_text(&QUEUE.replace("75", "76"), &[], 0).stdout.contains("MISSED"));
+    assert!(Ran::from_text(&QUEUE.replace("75", "76"), &[], 0).stdout.contains("MISSED"));
 }
 
 #[test]
 fn work_held_back_in_its_session_is_shown_as_postponed() {
-    let ran = Ran::of_text(&QUEUE.replace("count = 4", "count = 4, session = 1"), &[], 0);
+    let ran = Ran::from_text(&QUEUE.replace("count = 4", "count = 4, session = 1"), &[], 0);
     assert_eq!((ran.summary.total.response.max, ran.summary.total.postponed), (10.0, 60.0));
     assert!(ran.stdout.contains("Postponed"));
 }
@@ -113,7 +113,7 @@ fn a_stall_says_who_waits_for_whom() {
 
 #[test]
 fn an_action_that_finds_nothing_is_warned_of() {
-    let ran = Ran::of_text(&format!("{QUEUE}action = [{{ at = '15s', release = 1 }}]"), &[], 0);
+    let ran = Ran::from_text(&format!("{QUEUE}action = [{{ at = '15s', release = 1 }}]"), &[], 0);
     assert!(ran.stderr.contains("warning: 1 action found nothing to act on"), "{}", ran.stderr);
 }
 
@@ -135,13 +135,13 @@ fn the_seed_and_nothing_else_changes_the_files() {
 
 #[test]
 fn json_prints_the_summary_file() {
-    let ran = Ran::of_text(QUEUE, &["--json"], 0);
+    let ran = Ran::from_text(QUEUE, &["--json"], 0);
     assert_eq!(ran.stdout, fs::read_to_string(ran.folder.path().join("summary.json")).unwrap());
 }
 
 #[test]
 fn a_mistake_that_check_would_find_is_warned_of() {
-    let ran = Ran::of_text(
+    let ran = Ran::from_text(
         &QUEUE.replace("]\nrequest", "{ name = 'B', match = { user = 'ann' } }]\nrequest"),
         &[],
         0,
@@ -152,7 +152,7 @@ fn a_mistake_that_check_would_find_is_warned_of() {
 #[test]
 fn a_control_character_in_a_name_does_not_reach_the_terminal() {
     let case = fs::read_to_string("tests/cases/rules-blocker-off-stalls.toml").unwrap();
-    let ran = Ran::of_text(&case.replace("db.t", r"db.\u001b[2J"), &[], 1);
+    let ran = Ran::from_text(&case.replace("db.t", r"db.\u001b[2J"), &[], 1);
     assert!(
         ran.stderr.contains(r"db.\u{1b}[2") && !ran.stderr.contains('\u{1b}'),
         "{}",
@@ -165,7 +165,7 @@ fn a_name_like_a_formula_stays_text_and_reads_back() {
     let name = "=A1,\"";
     let text =
         QUEUE.replace("\"A\"", &format!("'{name}'")) + "action = [{ at = '1s', release = 4 }]";
-    let ran = Ran::of_text(&text, &[], 0);
+    let ran = Ran::from_text(&text, &[], 0);
     for (file, column) in [
         ("dbql.csv", "WDName"),
         ("events.csv", "Rule"),
@@ -204,7 +204,7 @@ fn a_name_like_a_formula_stays_text_and_reads_back() {
 
 #[test]
 fn a_cut_log_in_a_folder_is_an_error() {
-    let ran = Ran::of_text(QUEUE, &[], 0);
+    let ran = Ran::from_text(QUEUE, &[], 0);
     let log = fs::File::options().write(true).open(ran.folder.path().join("dbql.bin")).unwrap();
     log.set_len(log.metadata().unwrap().len() - 1).unwrap();
     assert!(Folder::open(ran.folder.path()).unwrap().records().last().unwrap().is_err());
@@ -236,7 +236,7 @@ fn rules_replace_the_scenarios_own_and_are_pointed_at() {
     let rules = folder.path().join("other.toml");
     fs::write(&rules, "[[throttle]]\nname = 'Two'\nlimit = 2").unwrap();
     assert_eq!(
-        Ran::of_text(QUEUE, &["--rules", rules.to_str().unwrap()], 0).summary.total.delayed,
+        Ran::from_text(QUEUE, &["--rules", rules.to_str().unwrap()], 0).summary.total.delayed,
         2
     );
 

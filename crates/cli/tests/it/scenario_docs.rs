@@ -34,7 +34,7 @@ fn every_example_runs_as_it_says() {
         page.split("```toml\n").skip(1).map(|rest| rest.split("```").next().unwrap()).collect();
     assert!(examples.len() > 3);
     for example in examples {
-        let ran = Ran::of_text(example, &[], 0);
+        let ran = Ran::from_text(example, &[], 0);
         assert!(ran.summary.total.completed > 0 && ran.summary.warnings.is_empty(), "{example}");
     }
 }

@@ -74,7 +74,7 @@ impl Session {
         let mut needs = std::mem::take(&mut self.last_needs);
         needs.clear();
         let route = active.rules.route(&self.prepared, query);
-        route.visit_counters(workload, phase, |Counter { throttle, object, weight }| {
+        route.for_each_counter(workload, phase, |Counter { throttle, object, weight }| {
             let rule = &active.throttles[throttle];
             let key = match object {
                 Some(object) => Some(Key::Object(object.into())),

@@ -25,7 +25,7 @@ fn counters(rules: &Ruleset, source: Source, query: &Query) -> Vec<String> {
     let source = rules.prepare(source.into());
     let route = rules.route(&source, query);
     let mut found = Vec::new();
-    route.visit_counters(route.workload(None).workload, 0, |counter| {
+    route.for_each_counter(route.workload(None).workload, 0, |counter| {
         let throttle = &throttles[counter.throttle];
         let key = counter.object.or_else(|| Some(source.key(throttle.per?)?.into_owned()));
         found.push(format!("{} {}", throttle.label, key.unwrap_or_default()).trim().to_owned());

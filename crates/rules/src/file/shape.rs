@@ -11,7 +11,7 @@ use std::ops::Deref;
 use schemars::{JsonSchema, json_schema};
 use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer};
 use serde::de::{self, Deserializer, IntoDeserializer, MapAccess, SeqAccess, Visitor};
-use serde::{Deserialize, Serialize, Serializer};
+use serde::{Deserialize, Serialize};
 
 struct Reader<Shape>(PhantomData<Shape>);
 
@@ -29,7 +29,8 @@ macro_rules! visit_plain {
 }
 
 /// A list for which a single value may stand, as `"ann"` does for `["ann"]`.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[serde(transparent)]
 pub struct OneOrMore<T>(pub Vec<T>);
 
 impl<T> Default for OneOrMore<T> {
@@ -67,15 +68,6 @@ impl<'de, T: Deserialize<'de>> Visitor<'de> for Reader<OneOrMore<T>> {
 impl<'de, T: Deserialize<'de>> Deserialize<'de> for OneOrMore<T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         deserializer.deserialize_any(Reader::<Self>(PhantomData)).map(Self)
-    }
-}
-
-impl<T: Serialize> Serialize for OneOrMore<T> {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        match &self.0[..] {
-            [one] => one.serialize(serializer),
-            list => list.serialize(serializer),
-        }
     }
 }
 

@@ -36,7 +36,7 @@ impl LockWaits {
         }
         let folded = Arc::<str>::from(fold(name));
         let number = self.tables.len() as u32;
-        let hash = Draw::of_text(&folded);
+        let hash = Draw::from_text(&folded);
         let table = *self.tables.entry(folded).or_insert((number, hash));
         self.tables.insert(name.clone(), table);
         table

@@ -223,7 +223,7 @@ impl LockKeys {
             Some(Value::Integer(number)) => Some(number.cast_unsigned()),
             Some(Value::String(key)) => {
                 // A key that is not a number is hashed, as a primary index is.
-                let hashed = |_| Draw::of_text(&fold(key)).bits();
+                let hashed = |_| Draw::from_text(&fold(key)).bits();
                 Some(key.trim().parse().map_or_else(hashed, i64::cast_unsigned))
             }
             Some(_) => return Err(invalid("row", "must be a whole number or text")),

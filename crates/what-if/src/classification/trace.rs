@@ -147,7 +147,7 @@ impl<'a> ClassificationTrace<'a> {
         }
         let all_throttles = rules.all_throttles(awts_per_amp);
         let mut throttles = Vec::new();
-        route.visit_counters(choice.workload, 0, |counter| {
+        route.for_each_counter(choice.workload, 0, |counter| {
             let rule = &all_throttles[counter.throttle];
             if choice.undecided.is_none() || rule.workloads().is_empty() {
                 let key = counter.object.or_else(|| key(rule.per));

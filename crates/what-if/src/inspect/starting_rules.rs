@@ -8,6 +8,7 @@ use ampgate_classify::fold;
 use ampgate_dbql::Record;
 use ampgate_dbql::export::Log;
 use foldhash::{HashMap, HashSet};
+use toml_edit::Item;
 use toml_edit::visit_mut::{self, VisitMut};
 
 use super::{Figures, Group, Grouping, Inspection, criteria};
@@ -102,6 +103,11 @@ impl<'a> StartingWorkload<'a> {
 /// Writes a workload as a `[[workload]]` table with one key to a line, and leaves out defaults.
 pub fn workload_table(spec: &WorkloadSpec) -> String {
     let mut keys = toml_edit::ser::to_document(spec).expect("TOML can hold any workload");
+    // A single `match` table needs no list around it.
+    if let Some(tables) = keys.get("match").and_then(Item::as_array).filter(|list| list.len() == 1)
+    {
+        keys["match"] = tables.get(0).map_or(Item::None, Item::from);
+    }
     WrapLists.visit_document_mut(&mut keys);
     format!("[[workload]]\n{keys}")
 }
@@ -147,7 +153,7 @@ mod tests {
         let text = r#"[[workload]]
 name = "Web"
 priority = "tactical"
-match = { user = "web_*", all_amp = false }
+match = { user = ["web_*"], all_amp = false }
 demote_after = { io_per_node = "100 MB" }
 goal = { response = "1s", percent = 99.5 }
 
