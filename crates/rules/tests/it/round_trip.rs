@@ -255,6 +255,6 @@ fn defaults_are_left_out() {
     let text = "settings.event_interval = '60s'
                 workload = { name = 'A', priority = 'medium', over_limit = 'delay' }";
     let written = toml::to_string(&RulesetSpec::from_toml(text).unwrap()).unwrap();
-    assert_eq!(written, "[workload]\nname = \"A\"\n");
+    assert_eq!(written, "[[workload]]\nname = \"A\"\n");
     assert_eq!(toml::to_string(&RulesetSpec::default()).unwrap(), "");
 }
