@@ -103,7 +103,7 @@ impl Dispatcher<'_> {
         self.core.fill(&managed, &mut record);
         fill_usage(&mut record, request, self.now, &self.scenario.system);
 
-        self.output.end_claims(self.now, request.id);
+        self.output.end_claims(self.now, request);
         let scheduled = request.incoming.scheduled.map(Duration::from);
         let outcome = record.outcome;
         self.output.record(Arrival { index: request.index, scheduled }, record);

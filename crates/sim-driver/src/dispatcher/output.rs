@@ -8,6 +8,7 @@ use ampgate::core::{Claim, CounterStatus};
 use ampgate::record::Recorder;
 use ampgate_dbql::{Event, EventKind, Record};
 use slotmap::SecondaryMap;
+use smallvec::SmallVec;
 
 use super::active_request::{ActiveRequest, Manager};
 use crate::SimError;
@@ -15,6 +16,18 @@ use crate::observer::{Arrival, Observer, Progress, put};
 use crate::protocol::ActiveId;
 use crate::run::{LimitChange, SlotUse};
 use crate::time::Nanos;
+
+/// A [`SlotUse`] that has not ended. It is kept small, because a million requests may wait.
+struct OpenClaim {
+    /// Its index among all claims.
+    index: usize,
+    rule: Arc<str>,
+    key: Option<Arc<str>>,
+    weight: u32,
+    from: Nanos,
+    /// When it got its slot, or [`Nanos::NEVER`] while it waits.
+    granted: Nanos,
+}
 
 pub(crate) struct Output<'s> {
     pub observer: &'s mut dyn Observer,
@@ -28,8 +41,7 @@ pub(crate) struct Output<'s> {
     /// The names of the workloads that have run, by `WDID`.
     pub workloads: BTreeMap<u32, Arc<str>>,
     trace_slots: bool,
-    /// Each request's claims that have not ended, with their indexes among all claims.
-    claims: SecondaryMap<ActiveId, Vec<(usize, SlotUse)>>,
+    claims: SecondaryMap<ActiveId, SmallVec<[OpenClaim; 1]>>,
     claims_begun: usize,
     /// The limits that the observer last heard of.
     limits: BTreeMap<Arc<str>, Option<u32>>,
@@ -95,34 +107,38 @@ impl<'s> Output<'s> {
     #[inline]
     pub(super) fn note_claims(&mut self, now: Nanos, request: &ActiveRequest, core: &Manager) {
         let Some(ticket) = request.ticket.filter(|_| self.trace_slots) else { return };
-        let granted = (!core.is_waiting(ticket)).then_some(now.into());
-        let mut open = Vec::new();
+        let granted = if core.is_waiting(ticket) { Nanos::NEVER } else { now };
+        let mut open = SmallVec::new();
         for claim in core.claims(ticket) {
             let Claim { counter: CounterStatus { rule, key, .. }, weight, .. } = claim;
-            let is_same = |(_, slot): &mut (usize, SlotUse)| {
-                slot.rule == rule && slot.key == key && slot.weight == weight
-            };
+            let is_same =
+                |old: &OpenClaim| old.rule == rule && old.key == key && old.weight == weight;
             let before = self.claims.get_mut(request.id);
-            let kept = before.and_then(|before| before.extract_if(.., is_same).next());
-            let (index, slot) = kept.unwrap_or_else(|| {
-                let request = request.incoming.id;
-                let from = now.into();
-                let slot = SlotUse { request, rule, key, weight, from, granted, until: from };
+            let kept = before.and_then(|old| Some(old.remove(old.iter().position(is_same)?)));
+            let claim = kept.unwrap_or_else(|| {
                 self.claims_begun += 1;
-                (self.claims_begun - 1, slot)
+                OpenClaim { index: self.claims_begun - 1, rule, key, weight, from: now, granted }
             });
-            // A million requests may wait, so no list has room to spare.
-            open.reserve_exact(1);
-            open.push((index, SlotUse { granted: slot.granted.or(granted), ..slot }));
+            open.push(OpenClaim { granted: claim.granted.min(granted), ..claim });
         }
-        self.end_claims(now, request.id);
+        self.end_claims(now, request);
         self.claims.insert(request.id, open);
     }
 
     #[inline]
-    pub(super) fn end_claims(&mut self, now: Nanos, request: ActiveId) {
-        for (index, slot) in self.claims.remove(request).into_iter().flatten() {
-            self.observer.slot(index, SlotUse { until: now.into(), ..slot });
+    pub(super) fn end_claims(&mut self, now: Nanos, request: &ActiveRequest) {
+        for claim in self.claims.remove(request.id).into_iter().flatten() {
+            let OpenClaim { index, rule, key, weight, from, granted } = claim;
+            let slot = SlotUse {
+                request: request.incoming.id,
+                rule,
+                key,
+                weight,
+                from: from.into(),
+                granted: (granted != Nanos::NEVER).then(|| granted.into()),
+                until: now.into(),
+            };
+            self.observer.slot(index, slot);
         }
     }
 }

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use ampgate_sim_driver::run::{LimitChange, SlotUse};
-use foldhash::HashMap;
+use foldhash::{HashMap, HashMapExt};
 use indexmap::IndexMap;
 use itertools::Itertools;
 use serde::{Serialize, Serializer};
@@ -113,9 +113,7 @@ impl QueueWait {
             let changes: Vec<_> = changes.iter().filter(|new| new.rule == counter.rule).collect();
             let (full, limits) = full_periods(&own, &others, &changes);
             let time = full.time_within(&(Duration::ZERO..Duration::MAX));
-            let mut holders = holders(&others, &full);
-            let holder_count = holders.len() as u64;
-            holders.truncate(most_holders);
+            let (holders, holder_count) = holders(&others, &full, most_holders);
             if !time.is_zero() {
                 let alone = Duration::ZERO;
                 let wait = ThrottleWait { counter, limits, time, alone, holder_count, holders };
@@ -170,16 +168,18 @@ fn full_periods(own: &Claims, others: &Claims, changes: &[&LimitChange]) -> (Per
     (full, limits.into_iter().unique().collect())
 }
 
-/// Returns the requests that held `slots` while their counter was `full`, with the longest first.
-fn holders(slots: &Claims, full: &Periods) -> Vec<SlotHolder> {
-    let mut times: HashMap<u64, Duration> = HashMap::default();
+/// Returns the `most` requests that held `slots` longest while their counter was `full`, and the
+/// number of all that held one then.
+fn holders(slots: &Claims, full: &Periods, most: usize) -> (Vec<SlotHolder>, u64) {
+    let mut times: HashMap<u64, Duration> = HashMap::with_capacity(slots.len());
     for slot in slots {
         *times.entry(slot.request).or_default() += full.time_within(&held(slot));
     }
-    (times.into_iter().filter(|(_, time)| !time.is_zero()))
-        .sorted_by_key(|&(query_id, time)| (Reverse(time), query_id))
-        .map(|(query_id, time)| SlotHolder { query_id, time, user: None, workload: None })
-        .collect()
+    times.retain(|_, time| !time.is_zero());
+    let count = times.len() as u64;
+    let longest = times.into_iter().k_smallest_by_key(most, |&(id, time)| (Reverse(time), id));
+    let holder = |(query_id, time)| SlotHolder { query_id, time, user: None, workload: None };
+    (longest.map(holder).collect(), count)
 }
 
 fn full_together(waits: &[(ThrottleWait, Periods)]) -> IndexMap<Vec<Counter>, Duration> {

@@ -9,6 +9,7 @@ use ampgate_awt_core::{ByWorkType, Peaks, WorkType};
 use ampgate_dbql::{Event, Timestamp, csv_text, from_csv_text};
 use ampgate_sim_driver::Run;
 use ampgate_sim_driver::run::{AmpInterval, AwtLog, AwtRow, LimitChange, SlotUse};
+use foldhash::HashMap;
 use jiff::civil::DateTime;
 use serde::Serialize;
 
@@ -45,11 +46,17 @@ pub(super) fn write_slots(out: &mut dyn Write, slots: &[SlotUse]) -> io::Result<
 }
 
 pub(super) fn read_slots(file: File) -> Reading<SlotUse> {
-    read(file, SLOTS, |row| {
+    // A million rows name only a few rules, so the rows share those names.
+    let mut rules = HashMap::<Box<str>, _>::default();
+    read(file, SLOTS, move |row| {
         let (request, rule, key, weight, from, granted, until) = row.deserialize(None).ok()?;
         let (from, until) = (parse_seconds(from)?, parse_seconds(until)?);
         let granted = if str::is_empty(granted) { None } else { Some(parse_seconds(granted)?) };
-        Some(SlotUse { request, rule: name(rule)?, key: name(key), weight, from, granted, until })
+        let rule = match rules.get(rule) {
+            Some(known) => Arc::clone(known),
+            None => Arc::clone(rules.entry(Box::from(rule)).or_insert(name(rule)?)),
+        };
+        Some(SlotUse { request, rule, key: name(key), weight, from, granted, until })
     })
 }
 
@@ -87,7 +94,7 @@ pub(super) type Reading<T> = io::Result<Box<dyn Iterator<Item = io::Result<T>>>>
 fn read<T>(
     file: File,
     header: &str,
-    convert: impl Fn(&csv::StringRecord) -> Option<T> + 'static,
+    mut convert: impl FnMut(&csv::StringRecord) -> Option<T> + 'static,
 ) -> Reading<T> {
     let mut csv = csv::Reader::from_reader(file);
     if !csv.headers()?.iter().eq(header.split(',')) {
