@@ -152,6 +152,7 @@ impl<'s> Dispatcher<'s> {
         timers.min(self.locks.next_search.unwrap_or(Nanos::NEVER)).min(self.actions.next())
     }
 
+    #[inline]
     fn deadline(&self) -> Nanos {
         self.core.next_deadline().map_or(Nanos::NEVER, |at| self.now.max(at.into()))
     }

@@ -191,10 +191,12 @@ pub(crate) struct AwtTimes {
 }
 
 impl AwtTimes {
+    #[inline]
     pub(super) fn begin(&mut self, amps: Range<usize>, step: &StepMessage, awts: u8, now: Nanos) {
         self.add(amps, step.service_class.workload as usize, -i128::from(now.0) * i128::from(awts));
     }
 
+    #[inline]
     pub(super) fn end(&mut self, amps: Range<usize>, step: &StepMessage, awts: u8, now: Nanos) {
         self.add(amps, step.service_class.workload as usize, i128::from(now.0) * i128::from(awts));
     }

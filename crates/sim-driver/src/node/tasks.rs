@@ -220,11 +220,12 @@ impl Node {
         self.awts.release(amps.clone(), &step.message, step.message.awts);
         step.unfinished -= amps.len();
         if step.unfinished == 0 {
-            let step = self.remove_step(id);
             let request = step.message.request;
             let tasks = step.amps.len() as u32;
             let waited = step.last_start - step.message.due;
-            let used = self.take_used(step.index, step.amps);
+            let (index, amps) = (step.index, step.amps.clone());
+            let used = self.take_used(index, amps);
+            self.remove_step(id);
             self.answer(request, Report::Done { tasks, waited, used }, scratch);
         }
     }
@@ -242,16 +243,18 @@ impl Node {
                 waited_until = self.now;
             }
         }
-        let message = self.remove_step(id).message;
-        self.announce_reopened(scratch);
         // The wait of an AWT that stands in for a lock is part of the lock wait.
-        if message.role == Role::Blocked { Nanos::ZERO } else { waited_until - message.due }
+        let is_lock_wait = step.message.role == Role::Blocked;
+        let waited = if is_lock_wait { Nanos::ZERO } else { waited_until - step.message.due };
+        self.remove_step(id);
+        self.announce_reopened(scratch);
+        waited
     }
 
     #[inline]
-    fn remove_step(&mut self, id: NodeStepId) -> NodeStep {
-        let step = self.steps.remove(id.0 as usize);
-        self.requests[step.index].steps.retain(|other| *other != id);
-        step
+    fn remove_step(&mut self, id: NodeStepId) {
+        let index = self.steps[id.0 as usize].index;
+        self.steps.remove(id.0 as usize);
+        self.requests[index].steps.retain(|other| *other != id);
     }
 }

@@ -8,7 +8,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use ampgate_sim_driver::run::{LimitChange, SlotUse};
-use foldhash::{HashMap, HashMapExt};
 use indexmap::IndexMap;
 use itertools::Itertools;
 use serde::{Serialize, Serializer};
@@ -171,11 +170,11 @@ fn full_periods(own: &Claims, others: &Claims, changes: &[&LimitChange]) -> (Per
 /// Returns the `most` requests that held `slots` longest while their counter was `full`, and the
 /// number of all that held one then.
 fn holders(slots: &Claims, full: &Periods, most: usize) -> (Vec<SlotHolder>, u64) {
-    let mut times: HashMap<u64, Duration> = HashMap::with_capacity(slots.len());
-    for slot in slots {
-        *times.entry(slot.request).or_default() += full.time_within(&held(slot));
-    }
-    times.retain(|_, time| !time.is_zero());
+    let time = |slot: &&SlotUse| (slot.request, full.time_within(&held(slot)));
+    let mut claims: Vec<_> = slots.iter().map(time).filter(|(_, time)| !time.is_zero()).collect();
+    claims.sort_unstable_by_key(|&(request, _)| request);
+    let total = |own: &[(u64, Duration)]| (own[0].0, own.iter().map(|claim| claim.1).sum());
+    let times: Vec<(u64, Duration)> = claims.chunk_by(|a, b| a.0 == b.0).map(total).collect();
     let count = times.len() as u64;
     let longest = times.into_iter().k_smallest_by_key(most, |&(id, time)| (Reverse(time), id));
     let holder = |(query_id, time)| SlotHolder { query_id, time, user: None, workload: None };

@@ -76,6 +76,7 @@ impl TimeSpent<Duration> {
         Self::from_timing(&Timing::new(record), total)
     }
 
+    #[inline]
     pub(super) fn from_timing(timing: &Timing, total: Duration) -> Self {
         let before = timing.first_step.get().map_or(total, |first| first.min(total));
         let throttle = timing.delay.duration().min(before);
