@@ -14,7 +14,7 @@ pub struct UnknownKind {
 }
 
 /// Whether two words are the same apart from case, spaces, hyphens and underscores.
-pub(crate) fn same_word(a: &str, b: &str) -> bool {
+pub fn same_word(a: &str, b: &str) -> bool {
     fn letters(word: &str) -> impl Iterator<Item = u8> {
         word.bytes().filter(|byte| !b" -_".contains(byte)).map(|byte| byte.to_ascii_lowercase())
     }

@@ -50,7 +50,7 @@ pub use criteria::{Criteria, Miss};
 pub use field::{Bounds, Criterion, Field, Fields};
 pub use filter::{Filter, FilterAction, Filters};
 pub use ip::{IpPattern, IpPatternError};
-pub use kinds::{Join, LockMode, Statement, TargetKind, UnknownKind, Utility};
+pub use kinds::{Join, LockMode, Statement, TargetKind, UnknownKind, Utility, same_word};
 pub use pattern::{Pattern, fold};
 #[cfg(feature = "plan")]
 pub use plan::{Plan, PlanError, PlanLock, PlanStep, StepAmps};

@@ -78,7 +78,7 @@ impl Scenario {
     }
 
     /// Returns about how many requests arrive, however slowly they are answered.
-    pub fn least_requests(&self) -> u64 {
+    pub(crate) fn least_requests(&self) -> u64 {
         let drawn: f64 = self.streams.iter().map(Stream::least_requests).sum();
         (self.requests.len() as u64).saturating_add(drawn as u64)
     }

@@ -21,7 +21,7 @@ use self::throttle_waits::QueueWait;
 use crate::by_name::ByName;
 use crate::reader::{ReadError, RunReader};
 use crate::serde_as::{seconds, text};
-use crate::summary::{Stuck, Summary, TimeSpent, time_between, workload_of};
+use crate::summary::{Stuck, Summary, TimeSpent, time_in_system, workload_of};
 
 /// Chooses the request to explain.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -181,14 +181,12 @@ impl Explanation {
 
 fn find(run: &dyn RunReader, choice: RequestChoice) -> Result<Option<Record>, ReadError> {
     let end = run.summary().end();
-    let time =
-        |record: &Record| record.response.get().unwrap_or_else(|| time_between(record.start, end));
     run.records().process_results(|mut records| {
         let found = match choice {
             RequestChoice::Id(id) => records.find(|record| record.query_id == id),
             RequestChoice::Slowest(name) => records
                 .filter(|record| name.is_none_or(|name| fold(name) == fold(workload_of(record))))
-                .min_by_key(|record| Reverse(time(record))),
+                .min_by_key(|record| Reverse(time_in_system(record, end))),
         };
         found.map(Cow::into_owned)
     })

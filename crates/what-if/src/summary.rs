@@ -21,7 +21,7 @@ use serde::{Deserialize, Serialize};
 
 pub use percentiles::Percentiles;
 pub use request::{NO_WORKLOAD, TimeSpent, workload_of};
-pub(crate) use request::{Timing, time_between};
+pub(crate) use request::{Timing, time_between, time_in_system};
 pub use tally::{GoalResult, Tally};
 pub(crate) use tally::{TallyBuilder, WorkloadTallies};
 

@@ -1,6 +1,6 @@
 //! A run over time: who ran and waited, the states, the pressure on AWTs, and the lost requests.
 //!
-//! Time is divided into a bounded number of columns, so a timeline is small however large the run.
+//! Time is divided into a bounded number of columns, however long the run is.
 
 mod activity;
 mod grid;

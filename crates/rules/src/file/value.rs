@@ -48,11 +48,8 @@ pub trait Word: Clone + PartialEq + 'static {
     /// # Errors
     /// Fails if the word is unknown.
     fn from_word(text: &str) -> Result<Self, ConfigError> {
-        fn letters(word: &str) -> impl Iterator<Item = u8> {
-            word.bytes().filter(|byte| !b" -_".contains(byte)).map(|b| b.to_ascii_lowercase())
-        }
         let unknown = || ConfigError::unknown(Self::WHAT, text, Self::WORDS.iter().map(|p| p.0));
-        let found = Self::WORDS.iter().find(|pair| letters(pair.0).eq(letters(text)));
+        let found = Self::WORDS.iter().find(|pair| ampgate_classify::same_word(pair.0, text));
         found.map(|pair| pair.1.clone()).ok_or_else(unknown)
     }
 }

@@ -69,11 +69,15 @@ impl<T: Copy + std::iter::Sum> TimeSpent<T> {
     }
 }
 
+/// Returns a request's response time, or the time until `end` of one that has no response.
+pub(crate) fn time_in_system(record: &Record, end: DateTime) -> Duration {
+    record.response.get().unwrap_or_else(|| time_between(record.start, end))
+}
+
 impl TimeSpent<Duration> {
     /// Divides a request's response time, or the time until `end` of one that has no response.
     pub fn new(record: &Record, end: DateTime) -> Self {
-        let total = record.response.get().unwrap_or_else(|| time_between(record.start, end));
-        Self::from_timing(&Timing::new(record), total)
+        Self::from_timing(&Timing::new(record), time_in_system(record, end))
     }
 
     #[inline]
