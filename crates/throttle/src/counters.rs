@@ -7,8 +7,9 @@ use std::time::Duration;
 use foldhash::HashMap;
 use smallvec::SmallVec;
 
+use crate::lease::Leased;
 use crate::slab::{NONE, Slab};
-use crate::{Need, OverLimit, Throttle};
+use crate::{Demand, Lease, Need, OverLimit, Throttle};
 
 /// A weight on one counter.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -30,8 +31,11 @@ pub struct Counter<K> {
     pub used: u64,
     /// What an arrival may raise `used` to: the capacity, less what is withheld for waiters.
     ceiling: u64,
+    /// The most that a start has raised `used` to, since the demand was last taken.
+    started_to: u64,
     limit: Option<u32>,
     only_warns: bool,
+    leased: Option<Box<Leased>>,
     /// How many requests hold a slot in the counter.
     pub running: u32,
     /// How many waiters need the counter, whether or not it is the one that delays them.
@@ -45,11 +49,13 @@ pub struct Counter<K> {
 
 impl<K> Counter<K> {
     fn new(throttle: u32, key: Option<K>, rule: &Throttle) -> Self {
-        Self {
+        let counter = Self {
             throttle,
             key,
             used: 0,
-            ceiling: capacity(rule.limit, rule.over_limit == OverLimit::Warn),
+            ceiling: 0,
+            started_to: 0,
+            leased: rule.is_leased.then(|| Leased::new().into()),
             limit: rule.limit,
             only_warns: rule.over_limit == OverLimit::Warn,
             running: 0,
@@ -57,7 +63,8 @@ impl<K> Counter<K> {
             parked: NONE,
             full_for: Duration::ZERO,
             clocked_at: Duration::ZERO,
-        }
+        };
+        Self { ceiling: counter.capacity(), ..counter }
     }
 
     /// Returns the index of the counter's throttle.
@@ -75,9 +82,35 @@ impl<K> Counter<K> {
         self.only_warns
     }
 
-    /// Whether running requests hold more than the limit.
+    /// Returns the counter's lease, if its throttle is leased.
+    pub fn lease(&self) -> Option<Lease> {
+        self.leased.as_ref().map(|leased| leased.lease)
+    }
+
+    /// Whether running requests hold more than the limit, or than a lease expects of it.
     pub fn is_over_limit(&self) -> bool {
-        self.limit.is_some_and(|limit| self.used > limit.into())
+        self.limit.is_some() && self.used > self.expected()
+    }
+
+    /// Returns the weight that the counter can expect to admit, which is its limit unless leased.
+    fn expected(&self) -> u64 {
+        let expected = self.lease().map_or(u32::MAX, |lease| lease.expected);
+        self.limit.map_or(u64::MAX, |limit| limit.min(expected).into())
+    }
+
+    /// Returns how many requests of this weight would fit in the slots that the lease still
+    /// expects, if the present ones have no room for one.
+    pub(crate) fn expected_places(&self, weight: u32) -> u64 {
+        match self.leased.is_some() && self.used + u64::from(weight) > self.capacity() {
+            true => self.expected().saturating_sub(self.used) / u64::from(weight.max(1)),
+            false => 0,
+        }
+    }
+
+    /// Whether the slots that the lease expects would hold an arrival and all the waiters.
+    pub(crate) fn expects_room(&self, weight: u32) -> bool {
+        let wanted = |leased: &Leased| self.used + leased.waiting + u64::from(weight);
+        self.leased.as_deref().is_some_and(|leased| wanted(leased) <= self.expected())
     }
 
     /// Whether an arrival of this weight would find room. Under the fair order, slots that are kept
@@ -89,7 +122,9 @@ impl<K> Counter<K> {
 
     /// Returns the most weight that the counter admits.
     pub(crate) fn capacity(&self) -> u64 {
-        capacity(self.limit, self.only_warns)
+        // This is `u64::MAX` for no limit, so that the test for room has no branch.
+        let slots = self.lease().map_or(u32::MAX, |lease| lease.slots);
+        self.limit.filter(|_| !self.only_warns).map_or(u64::MAX, |limit| limit.min(slots).into())
     }
 
     /// Reads a clock that runs while the counter is full. A waiter reads it on entry and exit.
@@ -114,6 +149,7 @@ impl<K> Counter<K> {
     pub(crate) fn take(&mut self, now: Duration, weight: u32) {
         self.advance_clock(now);
         self.used += u64::from(weight);
+        self.started_to = self.started_to.max(self.used);
         self.running += 1;
     }
 
@@ -124,17 +160,52 @@ impl<K> Counter<K> {
         self.running -= 1;
     }
 
-    pub(crate) fn add_waiter(&mut self, now: Duration) {
+    pub(crate) fn add_waiter(&mut self, now: Duration, weight: u32) {
         if self.waiting == 0 {
             self.clocked_at = now;
         }
         self.waiting += 1;
+        if let Some(leased) = &mut self.leased {
+            leased.add_waiter(self.used, weight);
+        }
     }
 
-    /// Takes up its throttle's limit, and withholds nothing.
-    pub(crate) fn follow(&mut self, now: Duration, rule: &Throttle) {
+    #[inline]
+    pub(crate) fn remove_waiter(&mut self, weight: u32) {
+        self.waiting -= 1;
+        if let Some(leased) = &mut self.leased {
+            leased.waiting -= u64::from(weight);
+        }
+    }
+
+    pub(crate) fn add_refusal(&mut self, weight: u32) {
+        if let Some(leased) = &mut self.leased {
+            leased.add_refusal(self.used, weight);
+        }
+    }
+
+    /// No waiter of a leased counter weighs more than this.
+    pub(crate) fn heaviest_waiter(&self) -> u32 {
+        self.leased.as_ref().map_or(0, |leased| leased.heaviest)
+    }
+
+    pub(crate) fn take_demand(&mut self) -> Option<Demand> {
+        self.leased.as_mut()?.take_demand(self.used, std::mem::take(&mut self.started_to))
+    }
+
+    /// Call [`Self::withhold`] next if this changes the capacity.
+    pub(crate) fn set_lease(&mut self, lease: Lease) {
+        if let Some(leased) = &mut self.leased {
+            leased.lease = lease;
+        }
+    }
+
+    /// Takes up its throttle's limit. Call [`Self::withhold`] next.
+    pub(crate) fn follow(&mut self, rule: &Throttle) {
         (self.limit, self.only_warns) = (rule.limit, rule.over_limit == OverLimit::Warn);
-        self.withhold(now, 0);
+        if let Some(leased) = &mut self.leased {
+            leased.is_new = true;
+        }
     }
 
     /// Keeps this much of the capacity from arrivals.
@@ -142,12 +213,6 @@ impl<K> Counter<K> {
         self.advance_clock(now);
         self.ceiling = self.capacity().saturating_sub(weight);
     }
-}
-
-/// This is `u64::MAX` for no limit, so that the test for room has no branch.
-#[inline]
-fn capacity(limit: Option<u32>, only_warns: bool) -> u64 {
-    limit.filter(|_| !only_warns).map_or(u64::MAX, u64::from)
 }
 
 /// Each throttle's shared counter is at its index. Then come one that always fits, and keyed ones.
@@ -160,6 +225,8 @@ pub(crate) struct Counters<K> {
     has_keys: Vec<bool>,
     /// Whether any throttle has a `max_wait`, a `max_queued` or a `max_weight`.
     pub(crate) has_maximums: bool,
+    /// Whether any throttle is leased.
+    pub(crate) has_leases: bool,
 }
 
 impl<K: Hash + Eq + Clone> Counters<K> {
@@ -172,7 +239,8 @@ impl<K: Hash + Eq + Clone> Counters<K> {
         let has_maximums = (throttles.iter())
             .any(|it| it.max_wait.is_some() || it.max_queued.is_some() || it.max_weight.is_some());
         let has_keys = vec![false; throttles.len()];
-        Self { throttles, slab, by_key: HashMap::default(), has_keys, has_maximums }
+        let has_leases = throttles.iter().any(|it| it.is_leased);
+        Self { throttles, slab, by_key: HashMap::default(), has_keys, has_maximums, has_leases }
     }
 
     /// Sets `claims` to the counters of `needs`, creating keyed ones. Returns the timed counter.
@@ -182,11 +250,7 @@ impl<K: Hash + Eq + Clone> Counters<K> {
         claims.clear();
         // A `push` for each need would store the length each time, which stalls the processor.
         claims.extend(needs.iter().map(|need| {
-            assert!(need.throttle < self.throttles.len(), "the need names a throttle");
-            let counter = match &need.key {
-                None => need.throttle as u32,
-                Some(key) => self.keyed(need.throttle as u32, key),
-            };
+            let counter = self.id_of(need);
             timed = timed.or(need.timed.then_some(counter));
             Claim { counter, weight: need.weight }
         }));
@@ -201,6 +265,16 @@ impl<K: Hash + Eq + Clone> Counters<K> {
         timed
     }
 
+    /// Returns the counter of a need, and creates it if it has a key that is not in use.
+    #[inline(always)]
+    pub(crate) fn id_of(&mut self, need: &Need<K>) -> u32 {
+        assert!(need.throttle < self.throttles.len(), "the need names a throttle");
+        match &need.key {
+            None => need.throttle as u32,
+            Some(key) => self.keyed(need.throttle as u32, key),
+        }
+    }
+
     pub(crate) fn find(&self, need: &Need<K>) -> Option<&Counter<K>> {
         let throttle = need.throttle as u32;
         match &need.key {
@@ -213,28 +287,30 @@ impl<K: Hash + Eq + Clone> Counters<K> {
     fn keyed(&mut self, throttle: u32, key: &K) -> u32 {
         *self.by_key.entry((throttle, key.clone())).or_insert_with(|| {
             let rule = &self.throttles[throttle as usize];
-            let id = self.slab.take(|| Counter::new(throttle, None, rule));
+            let id = self.slab.take(|| Counter::new(throttle, None, &Throttle::default()));
             self.slab[id] = Counter::new(throttle, Some(key.clone()), rule);
             self.has_keys[throttle as usize] = true;
             id
         })
     }
 
-    /// Drops a keyed counter that nobody holds or waits for.
+    /// Drops a keyed counter that nobody holds or waits for, unless it is leased.
     #[inline]
     pub(crate) fn drop_if_idle(&mut self, id: u32) {
-        if id as usize > self.throttles.len() {
-            self.drop_keyed_if_idle(id);
+        if id as usize > self.throttles.len() && self.slab[id].leased.is_none() {
+            self.drop_leased_if_idle(id);
         }
     }
 
-    fn drop_keyed_if_idle(&mut self, id: u32) {
+    /// Works like [`Self::drop_if_idle`], and drops a leased counter too.
+    pub(crate) fn drop_leased_if_idle(&mut self, id: u32) {
         let counter = &mut self.slab[id];
         if counter.running == 0
             && counter.waiting == 0
             && let Some(key) = counter.key.take()
         {
             self.by_key.remove(&(counter.throttle, key));
+            counter.leased = None;
             self.slab.free(id);
         }
     }
@@ -254,6 +330,11 @@ impl<K: Hash + Eq + Clone> Counters<K> {
     pub(crate) fn iter(&self) -> impl Iterator<Item = (u32, &Counter<K>)> {
         let shared = self.throttles.len();
         self.slab.entries().filter(move |(id, c)| (*id as usize) < shared || c.key.is_some())
+    }
+
+    /// Lists every counter, and also freed ones, which are never leased.
+    pub(crate) fn iter_mut(&mut self) -> impl Iterator<Item = &mut Counter<K>> {
+        self.slab.entries_mut()
     }
 }
 

@@ -194,24 +194,22 @@ impl FairOrder {
         }
     }
 
-    /// Takes up the new limit of a throttle's `own` counters. That may change the order in which
-    /// slots must be kept, so the waiters that keep some and need the throttle begin again.
+    /// Takes up the new capacities of the `changed` counters, which are sorted. That may change the
+    /// order in which slots must be kept, so the waiters that keep some and need one begin again.
     pub(crate) fn limits_changed<K>(
         &mut self,
         now: Duration,
-        throttle: usize,
-        own: &[u32],
+        changed: &[u32],
         counters: &mut Counters<K>,
     ) {
-        let needs_it = |&line: &u32| {
-            self.lines[line].key.1.iter().any(|&id| counters[id].throttle() == throttle)
-        };
+        let needs_it =
+            |&line: &u32| self.lines[line].key.1.iter().any(|id| changed.binary_search(id).is_ok());
         let mut keepers: Vec<_> = self.keepers.members().filter(needs_it).collect();
         keepers.sort_unstable_by_key(|&line| self.lines[line].waiters.first());
         for &line in &keepers {
             self.stop_keeping(now, line, counters);
         }
-        for &counter in own {
+        for &counter in changed {
             if counters[counter].waiting > 0 {
                 self.update_gate(now, counter, counters);
             }

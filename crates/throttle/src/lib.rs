@@ -5,6 +5,7 @@
 //!   counters have room. A waiter holds nothing, and later waiters that fit go past it.
 //! - A [`Policy`] can make the order fair. Each counter then shares its slots among the waiting
 //!   [`Flow`]s, and keeps slots for a waiter that would otherwise always be passed.
+//! - A [`Lease`] confines a counter to a part of its limit, so that several queues can share one.
 //! - The [`DelayQueue`] keeps the counters and the waiters. It has no clock, thread or lock: time
 //!   is an argument, and a [`Ticket`] names each request.
 //!
@@ -34,6 +35,7 @@
 mod counters;
 mod fair;
 mod heap;
+mod lease;
 mod queue;
 mod slab;
 #[cfg(test)]
@@ -43,6 +45,7 @@ mod types;
 mod wait_tree;
 
 pub use counters::Counter;
+pub use lease::{Demand, LEASE_WAIT, Lease};
 pub use queue::DelayQueue;
 pub use ticket_text::ParseTicketError;
 pub use types::{

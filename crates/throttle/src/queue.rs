@@ -2,6 +2,7 @@
 
 mod changes;
 mod charging;
+mod leases;
 mod waiting;
 
 use std::cmp::Reverse;
@@ -12,7 +13,7 @@ use std::time::Duration;
 use charging::Fair;
 
 use crate::counters::{Claims, Counter, Counters};
-use crate::slab::Slab;
+use crate::slab::{Slab, Table};
 use crate::wait_tree::WaitTree;
 use crate::{
     Admission, Ended, Finished, Flow, Need, Policy, Precedence, Refusal, Throttle, Ticket, Wait,
@@ -49,6 +50,9 @@ pub struct DelayQueue<K, P = (), T = ()> {
     unreported: VecDeque<Ticket>,
     arrivals: u64,
     waiting: usize,
+    /// How many requests of each group wait. This is kept only if the policy has a bound.
+    waiting_by_group: Table<u32>,
+    wants_lease: bool,
 }
 
 #[derive(Debug, Clone)]
@@ -64,6 +68,8 @@ struct Request<P, T> {
     is_charged: bool,
     /// Whether the entry is listed as uncharged. This outlives the request.
     is_listed: bool,
+    /// Whether a throttle that rejects has let it wait for a lease. This counts only for a waiter.
+    awaits_lease: bool,
     /// The request's wait before its present stay in the queue.
     waited: Wait,
     stay: Option<Stay<P>>,
@@ -115,6 +121,8 @@ impl<K: Hash + Eq + Clone, P: Ord + Copy + Hash, T> DelayQueue<K, P, T> {
             unreported: VecDeque::new(),
             arrivals: 0,
             waiting: 0,
+            waiting_by_group: Table::default(),
+            wants_lease: false,
         }
     }
 
@@ -305,6 +313,7 @@ impl<K: Hash + Eq + Clone, P: Ord + Copy + Hash, T> DelayQueue<K, P, T> {
             flow,
             is_charged: false,
             is_listed: false,
+            awaits_lease: false,
             waited: Wait::default(),
             stay: None,
         });

@@ -23,6 +23,9 @@ pub struct Throttle {
     /// Whether each counter serves one flow. The fair order then keeps no other throttle's slots
     /// for a request that waits for this one.
     pub is_per_flow: bool,
+    /// Whether each counter admits only as much of the limit as its [`Lease`](crate::Lease) gives,
+    /// which is nothing at first. With no limit, the lease has no effect.
+    pub is_leased: bool,
 }
 
 impl Throttle {
@@ -51,7 +54,7 @@ pub struct Policy {
     /// then ignored, slots are kept for a waiter that has lost a turn or needs many, and a full
     /// queue sheds from the flow that has the most waiters for its weight.
     pub is_fair: bool,
-    /// The most requests that may wait.
+    /// The most requests of one [group](Flow::group) that may wait.
     pub max_queued: Option<u32>,
 }
 
@@ -62,11 +65,13 @@ pub struct Flow {
     pub id: u64,
     /// Flows that wait for a counter hold its slots in proportion to their weights.
     pub weight: NonZeroU32,
+    /// The flows of one group share the [`Policy`]'s bound on waiters. Number the groups from 0.
+    pub group: u32,
 }
 
 impl Default for Flow {
     fn default() -> Self {
-        Self { id: 0, weight: NonZeroU32::MIN }
+        Self { id: 0, weight: NonZeroU32::MIN, group: 0 }
     }
 }
 

@@ -1,7 +1,6 @@
 //! How many waiters each flow has in each bounded queue, and so who is shed from a full one.
 //!
-//! A queue is known by a counter: that of a throttle with `max_queued`, or for the whole queue the
-//! counter that always fits.
+//! A queue holds the waiters of a counter that has a `max_queued`, or those of a group of flows.
 
 use std::cmp::{Ordering, Reverse};
 

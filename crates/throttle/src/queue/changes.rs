@@ -95,18 +95,24 @@ impl<K: Hash + Eq + Clone, P: Ord + Copy + Hash, T> DelayQueue<K, P, T> {
     fn change(&mut self, now: Duration, throttle: usize, rule: Throttle) -> CounterIds {
         self.counters.throttles[throttle] = rule;
         let own = self.counters.of_throttle(throttle);
-        for &id in &own {
-            self.counters[id].follow(now, &rule);
-            self.tree.reopen(id, &mut self.counters);
-        }
-        if let Some(fair) = &mut self.fair {
-            fair.order.limits_changed(now, throttle, &own, &mut self.counters);
-        }
+        own.iter().for_each(|&id| self.counters[id].follow(&rule));
+        self.take_up_capacities(now, &own);
         own
     }
 
+    /// Lets arrivals and waiters see the new capacities of some counters, in ascending order.
+    pub(super) fn take_up_capacities(&mut self, now: Duration, changed: &[u32]) {
+        for &id in changed {
+            self.counters[id].withhold(now, 0);
+            self.tree.reopen(id, &mut self.counters);
+        }
+        if let Some(fair) = &mut self.fair {
+            fair.order.limits_changed(now, changed, &mut self.counters);
+        }
+    }
+
     /// Queues again each waiter that the `changed` counters now let take turns, or no longer do.
-    fn review_turns(&mut self, now: Duration, changed: &[u32]) {
+    pub(super) fn review_turns(&mut self, now: Duration, changed: &[u32]) {
         if self.fair.is_none() || changed.iter().all(|&id| self.counters[id].waiting == 0) {
             return;
         }
@@ -126,8 +132,7 @@ impl<K: Hash + Eq + Clone, P: Ord + Copy + Hash, T> DelayQueue<K, P, T> {
         }
         self.deadlines.clear();
         for ticket in self.waiters() {
-            let deadline = self.set_deadline(now, ticket.index);
-            self.requests[ticket.index].stay.as_mut().expect("it waits").deadline = deadline;
+            self.renew_deadline(now, ticket.index);
         }
     }
 
@@ -171,6 +176,7 @@ impl<K: Hash + Eq + Clone, P: Ord + Copy + Hash, T> DelayQueue<K, P, T> {
             flow: it.flow,
             is_charged: it.is_charged,
             is_listed: it.is_listed,
+            awaits_lease: it.awaits_lease,
             waited: it.waited,
             stay: it.stay,
         });
@@ -231,5 +237,5 @@ impl<K: Hash + Eq + Clone, P: Ord + Copy + Hash, T> DelayQueue<K, P, T> {
 }
 
 fn over_limit<'a, K: Clone + 'a>(all: impl Iterator<Item = &'a Counter<K>>) -> Vec<Counter<K>> {
-    all.filter(|counter| counter.used > counter.capacity()).cloned().collect()
+    all.filter(|counter| counter.is_over_limit() && !counter.only_warns()).cloned().collect()
 }

@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 
 use super::{DelayQueue, Request, Stay};
 use crate::counters::Claim;
-use crate::{Ended, OverLimit, Reason, Refusal, Throttle, Ticket, Wait};
+use crate::{Ended, LEASE_WAIT, OverLimit, Reason, Refusal, Throttle, Ticket, Wait};
 
 /// The waiters to shed for an arrival, each with the throttle whose queue is full.
 type Victims = SmallVec<[(Ticket, Option<usize>); 1]>;
@@ -16,8 +16,8 @@ type Victims = SmallVec<[(Ticket, Option<usize>); 1]>;
 /// A queue that holds only so many waiters.
 #[derive(Clone, Copy)]
 struct Bound {
-    /// The counter whose waiters it holds. For the whole queue, this is the one that always fits.
-    counter: u32,
+    /// This is even for the waiters of a counter, and odd for those of a group of flows.
+    queue: u32,
     throttle: Option<usize>,
     is_full: bool,
 }
@@ -31,9 +31,17 @@ impl<K: Hash + Eq + Clone, P: Ord + Copy + Hash, T> DelayQueue<K, P, T> {
 
     /// Ends the waiter that reached its deadline first, if one has by `now`.
     pub fn expire_next(&mut self, now: Duration) -> Option<Ended<T>> {
-        let (&(_, ticket), &refusal) =
-            self.deadlines.first_key_value().filter(|((deadline, _), _)| *deadline <= now)?;
-        Some((ticket, refusal, self.finish(now, ticket)?))
+        loop {
+            let first = self.deadlines.first_entry().filter(|first| first.key().0 <= now)?;
+            let ((_, ticket), refusal) = first.remove_entry();
+            let claims = &self.requests[ticket.index].claims;
+            if refusal.reason != Reason::Full || claims.iter().any(|it| self.lacks_lease(it)) {
+                return Some((ticket, refusal, self.finish(now, ticket)?));
+            }
+            // The lease has come, and the request waits for something else.
+            self.requests[ticket.index].awaits_lease = false;
+            self.renew_deadline(now, ticket.index);
+        }
     }
 
     /// Takes the next waiter that was ended to give an arrival its place in a full queue. Under the
@@ -51,7 +59,15 @@ impl<K: Hash + Eq + Clone, P: Ord + Copy + Hash, T> DelayQueue<K, P, T> {
         priority: P,
         timed: Option<u32>,
     ) -> Result<(), Refusal> {
-        let victims = self.victims(index).inspect_err(|_| _ = self.discard(index))?;
+        let victims = self.victims(index).inspect_err(|&why| self.turn_away(index, why))?;
+        if self.counters.has_leases {
+            let claims = &self.requests[index].claims;
+            self.wants_lease |= claims.iter().any(|claim| {
+                let counter = &self.counters[claim.counter];
+                counter.expected_places(claim.weight) > 0 && counter.expects_room(claim.weight)
+            });
+            self.requests[index].awaits_lease = claims.iter().any(|it| self.lacks_lease(it));
+        }
         self.enqueue(now, index, priority, timed);
         for (ticket, throttle) in victims {
             let finished = self.finish(now, ticket).expect("the victim waits");
@@ -60,6 +76,16 @@ impl<K: Hash + Eq + Clone, P: Ord + Copy + Hash, T> DelayQueue<K, P, T> {
         // No waiter fits, but the search parks the new branch, which keeps `may_admit` false.
         self.tree.first_fit(&mut self.counters);
         Ok(())
+    }
+
+    /// Forgets an arrival that is refused. It counts as demand, unless no lease could ever hold it.
+    fn turn_away(&mut self, index: u32, refusal: Refusal) {
+        if refusal.reason != Reason::TooHeavy {
+            for claim in &self.requests[index].claims {
+                self.counters[claim.counter].add_refusal(claim.weight);
+            }
+        }
+        self.discard(index);
     }
 
     /// Returns why an arrival that does not fit may not wait either, or else who is shed for it.
@@ -71,17 +97,17 @@ impl<K: Hash + Eq + Clone, P: Ord + Copy + Hash, T> DelayQueue<K, P, T> {
             let throttle = counter.throttle();
             if self.counters.throttles[throttle].over_limit == OverLimit::Reject
                 && !counter.has_room(claim.weight)
+                && !counter.expects_room(claim.weight)
             {
                 return Err(Refusal { throttle: Some(throttle), reason: Reason::Full });
             }
         }
         let mut victims = Victims::new();
-        for Bound { counter, throttle, .. } in self.bounds(claims).filter(|bound| bound.is_full) {
-            let makes_room = |&(victim, _): &(Ticket, _)| {
-                self.bounds(&self.requests[victim.index].claims).any(|it| it.counter == counter)
-            };
+        for Bound { queue, throttle, .. } in self.bounds(index).filter(|bound| bound.is_full) {
+            let makes_room =
+                |&(victim, _): &(Ticket, _)| self.bounds(victim.index).any(|it| it.queue == queue);
             if !victims.iter().any(makes_room) {
-                let victim = self.fair.as_ref().and_then(|it| it.backlogs.victim(counter, *flow));
+                let victim = self.fair.as_ref().and_then(|it| it.backlogs.victim(queue, *flow));
                 let victim = victim.ok_or(Refusal { throttle, reason: Reason::MaxQueued })?;
                 victims.push((self.ticket(victim), throttle));
             }
@@ -89,18 +115,20 @@ impl<K: Hash + Eq + Clone, P: Ord + Copy + Hash, T> DelayQueue<K, P, T> {
         Ok(victims)
     }
 
-    /// Lists the bounded queues that a waiter with these claims stands in, the whole queue last.
-    fn bounds(&self, claims: &[Claim]) -> impl Iterator<Item = Bound> {
+    /// Lists the bounded queues that a request stands in while it waits, the whole queue last.
+    fn bounds(&self, index: u32) -> impl Iterator<Item = Bound> {
+        let Request { claims, flow, .. } = &self.requests[index];
         let of_throttles = self.with_maximums(claims).filter_map(|claim| {
             let counter = &self.counters[claim.counter];
             let most = self.counters.throttles[counter.throttle()].max_queued?;
-            let is_full = counter.waiting >= most && !counter.only_warns();
-            Some(Bound { counter: claim.counter, throttle: Some(counter.throttle()), is_full })
+            let most = u64::from(most) + counter.expected_places(claim.weight);
+            let is_full = u64::from(counter.waiting) >= most && !counter.only_warns();
+            Some(Bound { queue: 2 * claim.counter, throttle: Some(counter.throttle()), is_full })
         });
         of_throttles.chain(self.max_queued.map(|most| Bound {
-            counter: self.counters.always_fits().counter,
+            queue: 2 * flow.group + 1,
             throttle: None,
-            is_full: self.waiting >= most as usize,
+            is_full: self.waiting_by_group.get(flow.group).copied().unwrap_or(0) >= most,
         }))
     }
 
@@ -124,13 +152,16 @@ impl<K: Hash + Eq + Clone, P: Ord + Copy + Hash, T> DelayQueue<K, P, T> {
 
     pub(super) fn enqueue(&mut self, now: Duration, index: u32, priority: P, timed: Option<u32>) {
         for claim in &self.requests[index].claims {
-            self.counters[claim.counter].add_waiter(now);
+            self.counters[claim.counter].add_waiter(now, claim.weight);
         }
         let deadline = self.set_deadline(now, index);
         let timed = timed.map(|counter| (counter, self.counters[counter].full_clock(now)));
         let request = &mut self.requests[index];
         request.stay = Some(Stay { priority, since: now, timed, deadline });
         self.waiting += 1;
+        if self.max_queued.is_some() {
+            *self.waiting_by_group.reach(request.flow.group) += 1;
+        }
 
         if self.fair.is_some() {
             self.enqueue_fairly(now, index);
@@ -152,8 +183,7 @@ impl<K: Hash + Eq + Clone, P: Ord + Copy + Hash, T> DelayQueue<K, P, T> {
 
     fn enqueue_fairly(&mut self, now: Duration, index: u32) {
         self.charge_uncharged(now);
-        let bounds = self.bounds(&self.requests[index].claims);
-        let queues: SmallVec<[u32; 4]> = bounds.map(|bound| bound.counter).collect();
+        let queues: SmallVec<[u32; 4]> = self.bounds(index).map(|bound| bound.queue).collect();
         let takes_turns = self.takes_turns(&self.requests[index].claims);
         let Some(fair) = &mut self.fair else { return };
         let request = &mut self.requests[index];
@@ -167,16 +197,23 @@ impl<K: Hash + Eq + Clone, P: Ord + Copy + Hash, T> DelayQueue<K, P, T> {
     }
 
     /// Enters the deadline of a request that waits or is about to, and returns it.
-    pub(super) fn set_deadline(&mut self, now: Duration, index: u32) -> Option<Duration> {
-        let request @ Request { claims, .. } = &self.requests[index];
+    fn set_deadline(&mut self, now: Duration, index: u32) -> Option<Duration> {
+        let request @ Request { claims, awaits_lease, .. } = &self.requests[index];
         let (deadline, refusal) = self.too_heavy(claims).map(|it| (now, it)).or_else(|| {
             let max_waits = self.with_maximums(claims).filter_map(|claim| {
                 let throttle = self.counters[claim.counter].throttle();
                 let Throttle { max_wait, over_limit, .. } = self.counters.throttles[throttle];
-                Some((max_wait.filter(|_| over_limit != OverLimit::Warn)?, throttle))
+                Some((
+                    max_wait.filter(|_| over_limit != OverLimit::Warn)?,
+                    throttle,
+                    Reason::MaxWait,
+                ))
             });
-            let (max_wait, throttle) = max_waits.min_by_key(|&(max_wait, _)| max_wait)?;
-            let refusal = Refusal { throttle: Some(throttle), reason: Reason::MaxWait };
+            let lacking = awaits_lease.then(|| claims.iter().find(|it| self.lacks_lease(it)));
+            let for_lease = (lacking.flatten())
+                .map(|claim| (LEASE_WAIT, self.counters[claim.counter].throttle(), Reason::Full));
+            let (max_wait, throttle, reason) = max_waits.chain(for_lease).min_by_key(|it| it.0)?;
+            let refusal = Refusal { throttle: Some(throttle), reason };
             Some((
                 now.saturating_add(max_wait.saturating_sub(self.waited(now, request).total)),
                 refusal,
@@ -184,6 +221,12 @@ impl<K: Hash + Eq + Clone, P: Ord + Copy + Hash, T> DelayQueue<K, P, T> {
         })?;
         self.deadlines.insert((deadline, self.ticket(index)), refusal);
         Some(deadline)
+    }
+
+    /// Gives a waiter whose deadline has been removed a new one.
+    pub(super) fn renew_deadline(&mut self, now: Duration, index: u32) {
+        let deadline = self.set_deadline(now, index);
+        self.requests[index].stay.as_mut().expect("it waits").deadline = deadline;
     }
 
     /// Starts the next waiter in the queue's order that can start.
@@ -226,12 +269,15 @@ impl<K: Hash + Eq + Clone, P: Ord + Copy + Hash, T> DelayQueue<K, P, T> {
             self.deadlines.remove(&(deadline, ticket));
         }
         for claim in &request.claims {
-            self.counters[claim.counter].waiting -= 1;
+            self.counters[claim.counter].remove_waiter(claim.weight);
         }
         if let Some(fair) = &mut self.fair {
             fair.backlogs.remove(index);
         }
         self.waiting -= 1;
+        if self.max_queued.is_some() {
+            self.waiting_by_group[request.flow.group] -= 1;
+        }
     }
 
     pub(super) fn waited(&self, now: Duration, request: &Request<P, T>) -> Wait {

@@ -183,7 +183,7 @@ proptest! {
                     let need = Need { weight: cost.min(limit), ..Need::shared(0) };
                     let starts = history.submit(id, need.weight.into());
                     let weight = (WEIGHTS[id] as u32).try_into().unwrap();
-                    let flow = Flow { id: id as u64, weight };
+                    let flow = Flow { id: id as u64, weight, group: 0 };
                     let precedence = Precedence { priority: (), flow };
                     let admission = queue.submit(now, &[need], precedence, ());
                     prop_assert_eq!(matches!(admission, Admission::Started(_)), starts);

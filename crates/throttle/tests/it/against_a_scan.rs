@@ -54,7 +54,7 @@ fn throttles() -> impl Strategy<Value = Vec<Throttle>> {
         max_wait: waits.0.map(Duration::from_secs),
         max_queued: waits.1,
         max_weight,
-        is_per_flow: false,
+        ..Throttle::default()
     });
     vec(throttle, THROTTLES).prop_map(|mut throttles| {
         throttles[THROTTLES - 1].is_per_flow = true;

@@ -19,7 +19,7 @@ fn at(millis: u64) -> Duration {
 }
 
 fn flow(id: u64, weight: u32) -> Precedence<()> {
-    Precedence { priority: (), flow: Flow { id, weight: weight.try_into().unwrap() } }
+    Precedence { priority: (), flow: Flow { id, weight: weight.try_into().unwrap(), group: 0 } }
 }
 
 fn per_flow(limit: u32) -> Throttle {

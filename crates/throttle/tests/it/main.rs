@@ -4,4 +4,5 @@ mod against_a_history;
 mod against_a_scan;
 mod behaviour;
 mod fairness;
+mod leases;
 mod scan;

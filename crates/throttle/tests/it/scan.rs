@@ -24,7 +24,11 @@ pub(crate) struct Scan {
 
 /// Each priority is also a flow.
 pub(crate) fn flow(priority: u8) -> Flow {
-    Flow { id: priority.into(), weight: [1, 1, 2, 5][usize::from(priority)].try_into().unwrap() }
+    Flow {
+        id: priority.into(),
+        weight: [1, 1, 2, 5][usize::from(priority)].try_into().unwrap(),
+        group: 0,
+    }
 }
 
 pub(crate) fn same_counter(a: &Need<u8>, b: &Need<u8>) -> bool {

@@ -1,0 +1,88 @@
+//! Counters that may use only a part of their limit, which the caller leases to them.
+
+use std::time::Duration;
+
+/// How long a throttle that rejects lets an arrival wait for slots that its [`Lease`] expects.
+pub const LEASE_WAIT: Duration = Duration::from_millis(250);
+
+/// The part of its limit that a counter of a [leased](crate::Throttle::is_leased) throttle may use.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Lease {
+    /// The most weight that the counter admits now.
+    pub slots: u32,
+    /// The slots that the caller expects to lease if they are needed. An arrival that would fit in
+    /// them waits, whatever the throttle's `over_limit` and `max_queued` say. A throttle that only
+    /// warns takes this as its limit.
+    pub expected: u32,
+}
+
+impl Lease {
+    /// The lease with which a counter begins. It has no slots, and expects the whole limit.
+    pub const FIRST: Self = Self { slots: 0, expected: u32::MAX };
+}
+
+/// What requests have asked of a leased counter since the caller last took its demand.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Demand {
+    /// The weight that running requests hold now.
+    pub used: u64,
+    /// The most weight that they have held.
+    pub peak: u64,
+    /// The most weight that has run, waited and been refused together.
+    pub wanted: u64,
+    /// The weight of the heaviest request that waited or was refused, or zero if none did.
+    pub heaviest: u32,
+    /// Whether some request has started.
+    pub has_started: bool,
+}
+
+/// What a leased counter keeps besides its counts.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Leased {
+    pub(crate) lease: Lease,
+    /// The weight of the waiters.
+    pub(crate) waiting: u64,
+    /// No waiter weighs more than this.
+    pub(crate) heaviest: u32,
+    refused: u64,
+    wanted: u64,
+    /// What was used when the demand was last taken.
+    used_before: u64,
+    /// Whether the counter has been made or given another limit since then.
+    pub(crate) is_new: bool,
+}
+
+impl Leased {
+    pub(crate) fn new() -> Self {
+        Self { lease: Lease::FIRST, is_new: true, ..Self::default() }
+    }
+
+    pub(crate) fn add_waiter(&mut self, used: u64, weight: u32) {
+        self.waiting += u64::from(weight);
+        self.note_wanted(used, weight);
+    }
+
+    pub(crate) fn add_refusal(&mut self, used: u64, weight: u32) {
+        self.refused += u64::from(weight);
+        self.note_wanted(used, weight);
+    }
+
+    fn note_wanted(&mut self, used: u64, weight: u32) {
+        self.heaviest = self.heaviest.max(weight);
+        self.wanted = self.wanted.max(used + self.waiting + self.refused);
+    }
+
+    /// Ends a period. `started_to` is the most that a start has raised `used` to within it.
+    /// Returns `None` if there is nothing to tell.
+    pub(crate) fn take_demand(&mut self, used: u64, started_to: u64) -> Option<Demand> {
+        let peak = started_to.max(self.used_before);
+        let wanted = self.wanted.max(used + self.waiting).max(peak);
+        let heaviest = self.heaviest;
+        (self.used_before, self.refused, self.wanted) = (used, 0, 0);
+        if self.waiting == 0 {
+            self.heaviest = 0;
+        }
+        let demand = Demand { used, peak, wanted, heaviest, has_started: started_to > 0 };
+        (std::mem::take(&mut self.is_new) || demand != Demand::default()).then_some(demand)
+    }
+}
