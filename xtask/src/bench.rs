@@ -24,6 +24,8 @@ enum Benchmark {
     Simulation,
     /// The live manager, beside tokio's semaphores and globset
     Admission,
+    /// Shared limits, beside a semaphore in Redis; needs redis-server
+    Sharing,
     /// `inspect`, beside DuckDB
     Inspect,
     /// The replay of a million requests on 1,008 AMPs
@@ -36,6 +38,7 @@ pub(crate) fn run(args: Args) -> anyhow::Result<()> {
         let mut command = match benchmark {
             Benchmark::Simulation => package("simulation"),
             Benchmark::Admission => package("admission"),
+            Benchmark::Sharing => package("sharing"),
             Benchmark::Inspect => script("inspect")?,
             Benchmark::Replay => package("replay"),
         };

@@ -33,6 +33,9 @@ pub struct Source {
     pub profile_band: QueryBand,
     /// The fields above whose values are not known, as when a log lacks their columns.
     pub unknown: Fields,
+    /// In a replay of several replicas' logs, the one that the session belongs to. Each replica has
+    /// its own counters, except those of shared limits. A live manager ignores this.
+    pub replica: Option<String>,
 }
 
 impl Source {
@@ -215,6 +218,7 @@ impl RequestSpec {
         let earlier = session.cloned().unwrap_or_else(|| Source::user("anonymous"));
         let or = |band: &QueryBand, earlier| if band.is_empty() { earlier } else { band.clone() };
         Source {
+            replica: None,
             user: self.user.clone().unwrap_or(earlier.user),
             account: self.account.clone().or(earlier.account),
             profile: self.profile.clone().or(earlier.profile),

@@ -26,6 +26,7 @@ mod completion;
 mod congestion;
 mod flex;
 mod inspect;
+mod leasing;
 mod machine;
 mod metering;
 mod readings;
@@ -34,6 +35,7 @@ mod time;
 mod waiting;
 mod watch;
 
+pub(crate) use active_rules::Role;
 pub use active_rules::SystemInfo;
 pub use ampgate_rules::route::Counted;
 pub use ampgate_throttle::{ParseTicketError as ParseRequestIdError, Ticket as RequestId};
@@ -42,6 +44,7 @@ pub use commands::CommandError;
 #[cfg(feature = "http")]
 pub(crate) use congestion::Congestion;
 pub use inspect::{Allocation, Claim, CounterStatus, Demotion, ServiceClass, WorkloadStatus};
+pub(crate) use leasing::SharedCounter;
 pub use machine::Core;
 pub use names::NameId;
 pub(crate) use names::NameTable;

@@ -23,6 +23,7 @@
 //! ```
 //!
 //! The [`Core`] makes the decisions. It has no clock, thread or lock, so the simulation shares it.
+//! With [`sharing`], a limit holds for all the replicas of a service together.
 //!
 //! The default features are `toml`, `log` (the binary log) and `advice`. The others are `serde`,
 //! `schema`, `plan`, `decode`, `tower`, `http`, `metrics`, `tokio` and `tracing`.
@@ -32,6 +33,7 @@ pub mod live;
 pub mod record;
 #[cfg(feature = "serde")]
 mod serialize;
+pub mod sharing;
 
 pub use crate::core::{
     CommandError, Core, CounterStatus, Readings, Reason, Refusal, RequestId, SessionId, SystemInfo,

@@ -21,6 +21,7 @@ mod hold;
 mod http;
 #[cfg(feature = "tower")]
 mod layer;
+mod leasing;
 mod logger;
 mod manager;
 #[cfg(feature = "metrics")]

@@ -54,7 +54,8 @@ impl Recorder {
         query: &Query,
     ) -> Record {
         let (origin, session_band) = shared(&mut self.origins, source, || {
-            let origin = Origin { replica: self.replica.clone(), ..origin(source) };
+            let replica = self.replica.clone().or(source.replica.as_deref().map(Arc::from));
+            let origin = Origin { replica, ..origin(source) };
             (Arc::new(origin), band(source, &Query::default()))
         });
         let Query { statement, targets, joins, full_scan, table_percent, .. } = query;

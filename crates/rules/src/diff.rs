@@ -43,6 +43,7 @@ const CONSTANT: &[Implied] = &[
     ("exception", "action", r#""log""#),
     ("", "counts", r#""requests""#),
     ("", "manual_release", "true"),
+    ("", "shared", "false"),
     ("", "min_duration", r#""0s""#),
     ("", "qualify", r#""0s""#),
 ];

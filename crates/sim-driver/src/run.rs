@@ -82,6 +82,8 @@ pub struct SlotUse {
     pub rule: Arc<str>,
     /// The user, account, profile or object, if the throttle has a counter for each.
     pub key: Option<Arc<str>>,
+    /// In a replay of several replicas, the one whose counter it is, unless they share it.
+    pub replica: Option<Arc<str>>,
     /// How much of the limit the claim takes. This is 1, except under the utilities' AWT limit.
     pub weight: u32,
     /// When the claim began.

@@ -268,7 +268,7 @@ fn timeline(
     let part = |kind, time| TimePart { kind, time, rules: Vec::new() };
     let explained = delays.values().sum();
     let meter = record.interventions.iter().filter_map(|it| it.defer_rule.as_ref());
-    let rules = meter.map(|meter| Counter { rule: meter.name.clone(), key: None }).collect();
+    let rules = meter.map(|meter| Counter::of_rule(&meter.name)).collect();
     let deferred = TimePart { kind: Activity::Deferred, time: spent.defer, rules };
     let mut parts = vec![part(Activity::Parsing, spent.parsing), deferred];
     for (rules, time) in delays {

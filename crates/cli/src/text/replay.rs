@@ -218,6 +218,14 @@ pub(crate) fn caveat(caveat: &Caveat) -> String {
             };
             format!("The {kind} {name} cannot fire, because {reason}.")
         }
+        Caveat::Replicas(replicas) => format!(
+            "{replicas} replicas wrote the log. Each has its own counters and queue, and only the \
+             limits with `shared = true` count them all together."
+        ),
+        Caveat::EventOfAllReplicas(name) => format!(
+            "The event {name} measures all replicas together, whereas in the service each replica \
+             measures its own requests. Replay one replica's log to see when it fires there."
+        ),
         Caveat::NoSessionIds => {
             "The log has no SessionID, so session limits count each request as a session.".into()
         }

@@ -20,6 +20,7 @@ mod logs;
 mod plans;
 mod questions;
 mod replay;
+mod replicas;
 mod report;
 mod run;
 mod scenario_docs;

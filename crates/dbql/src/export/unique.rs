@@ -47,9 +47,9 @@ pub(super) fn number_text_ids(records: &mut [Record], steps: &mut [Step]) {
 
 /// Drops repeated records and numbers the others. Returns the rows that contradict an earlier row.
 ///
-/// Rows with the same id, start and session are one request, as in a log joined to its SQL text or
-/// in files that overlap. The same id at another time is another request, as in the logs of two
-/// runs, and it gets a new id above the highest.
+/// Rows with the same id, start, session and replica are one request, as in a log joined to its SQL
+/// text or in files that overlap. The same id at another time is another request, as in the logs of
+/// two runs, and it gets a new id above the highest.
 pub(super) fn make_unique(
     Requests { records, infos, .. }: &mut Requests,
     tables: &[(Arc<str>, Columns)],
@@ -60,7 +60,8 @@ pub(super) fn make_unique(
     let mut dropped = take_overlaps(records, infos, &mut unnumbered);
     let mut ids: Vec<_> = with_id.into_iter().map(|row| (records[row].query_id, row)).collect();
     ids.sort_unstable_by_key(|&(id, _)| id);
-    let identity = |record: &Record| (record.start, record.session_id.get());
+    let identity =
+        |record: &Record| (record.start, record.session_id.get(), record.origin.replica.clone());
     let position = |row: usize| (infos[row].table, infos[row].line);
     let file = |row: usize| &tables[infos[row].table as usize].0;
 

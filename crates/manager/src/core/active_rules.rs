@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::hash::BuildHasher;
 use std::sync::Arc;
 
+use ampgate_classify::fold;
 use ampgate_rules::ruleset::{
     Id, IdVec, MeterId, OverLimit, Per, QueueOrder, RuleKind, Ruleset, StateId, Throttle,
     ThrottleId, WorkloadId,
@@ -35,8 +36,18 @@ impl Default for SystemInfo {
     }
 }
 
+/// Whose requests a core sees.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Role {
+    /// It sees those of the whole system, and so it has the whole of each shared limit.
+    Whole,
+    /// It sees those of one replica, and admits from the part of a shared limit that it is leased.
+    Replica,
+}
+
 #[derive(Debug, Clone)]
 pub(super) struct ActiveRules {
+    pub(super) role: Role,
     pub(super) rules: Arc<Ruleset>,
     /// The ruleset's throttles, followed by the built-in ones.
     pub(super) throttles: IdVec<ThrottleId, Throttle>,
@@ -52,6 +63,8 @@ pub(super) struct ActiveRules {
     flow_hasher: RandomState,
     /// The name of each limit's throttle, and then of each meter.
     queue_names: Vec<NameId>,
+    /// For each of those that is leased from a store, the name by which all replicas know it.
+    shared_names: Vec<Option<Arc<str>>>,
     pub(super) exceptions: IdVec<WorkloadId, Vec<ExceptionRule>>,
     /// Whether some event tests what the workloads' requests have done since the last sample.
     pub(super) keeps_tallies: bool,
@@ -70,7 +83,12 @@ pub(super) struct ActiveRules {
 }
 
 impl ActiveRules {
-    pub(super) fn new(rules: Arc<Ruleset>, system: &SystemInfo, names: &mut NameInterner) -> Self {
+    pub(super) fn new(
+        rules: Arc<Ruleset>,
+        system: &SystemInfo,
+        role: Role,
+        names: &mut NameInterner,
+    ) -> Self {
         let throttles = rules.all_throttles(system.awts_per_amp);
         // The log numbers the throttles first, then the exceptions, then the rest from the end.
         let mut limits: Vec<_> = throttles.ids().map(|id| (id, None)).collect();
@@ -94,6 +112,11 @@ impl ActiveRules {
             }
         }
         queue_names.extend(rules.meters().iter().map(|it| names.rule(RuleKind::Meter, &it.label)));
+        let shared_names = (limits.iter().map(|(id, _)| &throttles[*id]))
+            .map(|throttle| (throttle.shared, &throttle.label))
+            .chain(rules.meters().iter().map(|meter| (meter.shared, &meter.label)))
+            .map(|(shared, label)| (shared && role == Role::Replica).then(|| fold(label).into()))
+            .collect();
         let mut counted_by: Vec<Vec<Per>> = Vec::new();
         let mut place_of = |per: &[Per]| {
             counted_by.iter().position(|known| known == per).unwrap_or_else(|| {
@@ -113,6 +136,8 @@ impl ActiveRules {
         let minimums = || rules.workloads().iter().flat_map(|it| it.min_response.values());
         let warns = |rule: &Throttle| rule.over_limit.values().any(|it| it == OverLimit::Warn);
         Self {
+            role,
+            shared_names,
             limits,
             named_keys,
             has_warnings: throttles.iter().any(warns),
@@ -146,6 +171,11 @@ impl ActiveRules {
     /// Returns the index by which the delay queue knows a meter. The meters follow the throttles.
     pub(super) fn index_of(&self, meter: MeterId) -> usize {
         self.limits.len() + meter.index()
+    }
+
+    /// Returns the name by which all replicas know a throttle or meter, if it is leased.
+    pub(super) fn shared_name(&self, index: usize) -> Option<&Arc<str>> {
+        self.shared_names.get(index)?.as_ref()
     }
 
     /// Returns the meter that the delay queue knows by `index`, unless that is a throttle's.
@@ -184,15 +214,14 @@ impl ActiveRules {
         &self,
         state: StateId,
     ) -> impl Iterator<Item = ampgate_throttle::Throttle> {
-        self.throttles_in(state).chain(self.rules.meters().iter().map(|meter| {
-            let (max_wait, max_queued) = (meter.max_wait, meter.max_queued);
-            ampgate_throttle::Throttle {
-                limit: Some(0),
-                max_wait,
-                max_queued,
-                ..Default::default()
-            }
-        }))
+        let meters = self.rules.meters().iter().map(|meter| ampgate_throttle::Throttle {
+            limit: Some(u32::MAX),
+            is_leased: true,
+            max_wait: meter.max_wait,
+            max_queued: meter.max_queued,
+            ..Default::default()
+        });
+        self.throttles_in(state).chain(meters)
     }
 
     /// Lists the throttles in the delay queue's form, with their limits in one state.
@@ -201,7 +230,7 @@ impl ActiveRules {
         state: StateId,
     ) -> impl Iterator<Item = ampgate_throttle::Throttle> {
         let flow = self.rules.settings().flow();
-        self.limits.iter().map(move |(id, key)| {
+        self.limits.iter().zip(&self.shared_names).map(move |((id, key), shared_name)| {
             let rule = &self.throttles[*id];
             ampgate_throttle::Throttle {
                 limit: rule.limit_of(key.as_deref()).in_state(state),
@@ -210,6 +239,7 @@ impl ActiveRules {
                 max_queued: rule.max_queued,
                 max_weight: self.rules.greatest_cost(rule, key.as_deref()),
                 is_per_flow: flow.iter().all(|field| rule.per.contains(field)),
+                is_leased: shared_name.is_some(),
             }
         })
     }

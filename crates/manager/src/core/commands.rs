@@ -128,11 +128,13 @@ impl<Q: Borrow<Query>> Core<Q> {
 
         let old_state = self.state().name.clone();
         let old = self.rules().clone();
-        self.active = ActiveRules::new(rules.clone(), &self.system, &mut self.names);
+        self.active =
+            ActiveRules::new(rules.clone(), &self.system, self.active.role, &mut self.names);
         let idle = workloads::idle(&rules, &mut self.names);
         let before = std::mem::replace(&mut self.workloads, idle);
         workloads::carry_over(&before, &old, &mut self.workloads, &rules);
-        self.meters = self.meters.carried_over(&old, &rules, now);
+        let last_replica = self.sessions.replicas.last();
+        self.meters = self.meters.carried_over(&old, &self.active, last_replica, now);
         self.flex.triggered = None;
         self.timer.restart(&rules, now);
         self.states = self.states.carried_over(&old, &rules);
@@ -167,9 +169,7 @@ impl<Q: Borrow<Query>> Core<Q> {
                 }
                 ids.push(id);
                 match request.is_deferred {
-                    true => {
-                        needs.extend(meters.needs(session.meters(active, request), active, now))
-                    }
+                    true => needs.extend(session.meter_needs(active, meters, request, now)),
                     false => needs.extend_from_slice(session.needs(active, request)),
                 }
                 session.precedence(active, workloads, request)
@@ -210,10 +210,14 @@ impl<Q: Borrow<Query>> Core<Q> {
         excesses: Vec<Counter<Key>>,
     ) {
         for counter in &excesses {
-            let CounterStatus { rule, key, used, limit, .. } = self.status(counter);
+            let CounterStatus { rule, key, replica, used, limit, .. } = self.status(counter);
             let whose = key.map(|key| format!(" for {key}")).unwrap_or_default();
+            let place = replica.map(|name| format!(" on {name}")).unwrap_or_default();
             let limit = limit.unwrap_or_default();
-            let detail = format!("{cause}: {used} against a limit of {limit}{whose}");
+            let part = counter.lease().map(|lease| lease.expected).filter(|&part| part < limit);
+            let left = part.map(|part| format!(", of which other replicas leave {part}"));
+            let left = left.unwrap_or_default();
+            let detail = format!("{cause}: {used} against a limit of {limit}{whose}{place}{left}");
             self.log(now, EventKind::OverLimit, tag, Some(rule), detail);
         }
     }
@@ -302,8 +306,7 @@ impl<Q: Borrow<Query>> Core<Q> {
         let precedence = session.precedence(&self.active, &self.workloads, request);
         let excesses = match request.is_deferred {
             true => {
-                let meters = session.meters(&self.active, request);
-                let needs = self.meters.needs(meters, &self.active, now);
+                let needs = session.meter_needs(&self.active, &self.meters, request, now);
                 self.queue.reassign(now, id, &needs, precedence)
             }
             false => self.queue.reassign(now, id, session.needs(&self.active, request), precedence),

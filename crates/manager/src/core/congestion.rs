@@ -5,6 +5,8 @@ use std::time::Duration;
 
 use ampgate_classify::Query;
 
+use super::keys::ReplicaId;
+use super::meters::TrackId;
 use super::request::{Context, Request};
 use super::{Core, SessionId, Submission};
 
@@ -50,9 +52,9 @@ impl<Q: Borrow<Query>> Core<Q> {
     /// its count next falls, and then for as long as its rate needs to admit those that it defers.
     pub(crate) fn meter_wait(&self, now: Duration, rule: &str) -> Option<Duration> {
         let id = self.rules().meters().first_id(|meter| *meter.label == *rule)?;
-        let track = &self.meters.all[id];
-        let need = ampgate_throttle::Need::shared(self.active.index_of(id));
-        let deferred = self.queue.counter(&need)?.waiting;
+        let id = TrackId { meter: id, replica: ReplicaId::NONE };
+        let (track, deferred) =
+            (&self.meters[id], self.queue.counter(&id.need(&self.active))?.waiting);
         let unit = track.window.unit;
         let Some(limit @ 1..) = track.limit else { return Some(unit) };
         let falls = track.window.next_expiry().unwrap_or_default().saturating_sub(now);

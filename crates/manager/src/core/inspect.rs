@@ -65,8 +65,15 @@ pub struct CounterStatus {
     pub rule: Arc<str>,
     /// The user, account or other key, if the throttle keeps a separate counter for each.
     pub key: Option<Arc<str>>,
+    /// In a replay of several replicas, the one whose counter this is, unless they share it.
+    #[cfg_attr(feature = "serde", serde(skip_serializing_if = "Option::is_none"))]
+    pub replica: Option<Arc<str>>,
     /// The limit in the present state.
     pub limit: Option<u32>,
+    /// For a shared limit in a live manager, how much of it this replica may now use. The other
+    /// figures count this replica's requests alone.
+    #[cfg_attr(feature = "serde", serde(skip_serializing_if = "Option::is_none"))]
+    pub leased: Option<u32>,
     /// For a meter, the time in which it admits `limit` requests.
     #[cfg_attr(feature = "serde", serde(serialize_with = "crate::serialize::optional_seconds"))]
     pub per: Option<Duration>,
@@ -237,7 +244,6 @@ impl<Q: Borrow<Query>> Core<Q> {
     pub fn counters(&self) -> impl Iterator<Item = CounterStatus> {
         let is_shown = |counter: &&Counter<Key>| {
             self.active.throttle_at(counter.throttle()).is_none_or(|rule| rule.per.is_empty())
-                || counter.key.is_some()
                 || counter.running + counter.waiting > 0
         };
         self.queue.counters().filter(is_shown).map(|counter| self.status(counter))
@@ -260,19 +266,27 @@ impl<Q: Borrow<Query>> Core<Q> {
             && self.timeouts.is_empty()
             && self.blocker.waiters.is_empty()
             && self.queue.running() + self.queue.waiting() == 0
-            && self.queue.counters().all(|c| c.key.is_none() && c.used == 0 && c.waiting == 0)
+            && self.queue.counters().all(|c| c.used == 0 && c.waiting == 0)
+            && self.queue.counters().all(|c| c.key.is_none() || c.lease().is_some())
             && self.workloads.iter().all(|w| w.running + w.waiting + w.deferred == 0)
             && self.workloads.iter().all(|w| w.longest_wait(Duration::ZERO).is_none())
     }
 
     pub(super) fn status(&self, counter: &Counter<Key>) -> CounterStatus {
-        let meter = self.active.meter_at(counter.throttle()).map(|id| &self.meters.all[id]);
+        let meter = self.track_of(counter).map(|id| &self.meters[id]);
+        let (replica, key) = match &counter.key {
+            Some(Key::OfReplica(replica, key)) => (Some(*replica), key.as_deref()),
+            key => (None, key.as_ref()),
+        };
         CounterStatus {
             rule: self.name(self.active.rule_of(counter.throttle())).name.clone(),
-            key: counter.key.as_ref().map(|key| match key {
+            key: key.map(|key| match key {
                 Key::Source(id) => self.sessions.keys.texts[*id].0.clone(),
-                Key::Request(name) => name.clone(),
+                Key::Text(text) => text.clone(),
+                Key::OfReplica(..) => unreachable!("a counter has one replica"),
             }),
+            replica: replica.map(|id| self.sessions.replicas.name(id).clone()),
+            leased: meter.map_or(counter.lease(), |meter| meter.lease).map(|lease| lease.slots),
             limit: meter.map_or(counter.limit(), |meter| meter.limit),
             per: meter.map(|meter| meter.window.unit),
             used: meter.map_or(counter.used, |meter| meter.window.total()),

@@ -11,7 +11,7 @@ use ampgate_dbql::{Event, EventKind};
 use ampgate_rules::ruleset::{Id, RuleKind, Ruleset, StateId, WorkloadId};
 use ampgate_throttle::{self as throttle, DelayQueue, Wait};
 
-use super::active_rules::ActiveRules;
+use super::active_rules::{ActiveRules, Role};
 use super::checks::{Blocker, Watches};
 use super::flex::Flex;
 use super::keys::Key;
@@ -86,14 +86,20 @@ pub struct Core<Q = Arc<Query>> {
 
 impl<Q: Borrow<Query>> Core<Q> {
     /// Creates a manager with no sessions. Periods that include the start are already in force.
+    ///
+    /// It takes itself to see every request, so it admits up to the whole of a shared limit.
     pub fn new(rules: Arc<Ruleset>, system: SystemInfo) -> Self {
+        Self::with_role(rules, system, Role::Whole)
+    }
+
+    pub(crate) fn with_role(rules: Arc<Ruleset>, system: SystemInfo, role: Role) -> Self {
         let mut names = NameInterner::default();
-        let active = ActiveRules::new(rules, &system, &mut names);
+        let active = ActiveRules::new(rules, &system, role, &mut names);
         let mut core = Self {
             system,
             workloads: workloads::idle(&active.rules, &mut names),
             queue: DelayQueue::with_policy(active.for_queue(StateId::BASE), active.policy()),
-            meters: Meters::new(&active.rules, Duration::ZERO),
+            meters: Meters::new(&active, Duration::ZERO),
             flex: Flex::default(),
             states: States::new(&active.rules),
             timer: Timer::new(&active.rules),
@@ -156,7 +162,7 @@ impl<Q: Borrow<Query>> Core<Q> {
             }
             request.warned = true;
         }
-        if !self.meters.all.is_empty() {
+        if !self.meters.is_empty() {
             if !self.pass_open_meters(now, &mut request) {
                 return self.defer(now, request);
             }

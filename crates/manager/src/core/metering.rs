@@ -1,7 +1,7 @@
 //! A request's way through its meters, which come before the throttles.
 //!
-//! The delay queue knows each meter as one more throttle, whose limit is zero while the meter is
-//! closed and absent otherwise. A deferred request waits there for its meters alone, behind every
+//! The delay queue knows each meter as one more throttle, which is leased no slots while the meter
+//! is closed and all otherwise. A deferred request waits there for its meters alone, behind every
 //! delayed request. When they open, it is counted and arrives again, this time at the throttles.
 //!
 //! A meter has no slots to keep, and two busy ones may never be open together. So in a fair queue
@@ -12,10 +12,11 @@ use std::time::Duration;
 
 use ampgate_classify::Query;
 use ampgate_dbql::EventKind;
-use ampgate_rules::ruleset::{MeterId, OverLimit};
-use ampgate_throttle::{self as throttle, Precedence, Wait};
+use ampgate_rules::ruleset::OverLimit;
+use ampgate_throttle::{self as throttle, Counter, Precedence, Wait};
 
-use super::meters::MeterIds;
+use super::keys::{Key, ReplicaId};
+use super::meters::{TrackId, TrackIds};
 use super::request::Request;
 use super::{Admission, Core, NameId, Notice, RequestId, RequestOutcome, SessionId};
 
@@ -23,8 +24,10 @@ impl<Q: Borrow<Query>> Core<Q> {
     /// Counts an arrival in its meters, unless one of them is closed to it. Returns whether it did.
     #[inline(never)]
     pub(super) fn pass_open_meters(&mut self, now: Duration, request: &mut Request<Q>) -> bool {
+        self.meters.reach(self.sessions.table[request.session].replica, &self.active, now);
+        self.admit_fitting(now);
         let meters = self.meters_of(request);
-        let is_open = |&id: &MeterId| !self.meters.all[id].is_closed(now);
+        let is_open = |&id: &TrackId| !self.meters[id].is_closed(now);
         let passes = request.skips_queue(self.rules()) || meters.iter().all(is_open);
         if passes && let Some(rule) = self.count_in_meters(now, request.tag, &meters) {
             request.warn(rule);
@@ -39,7 +42,7 @@ impl<Q: Borrow<Query>> Core<Q> {
         let outcome = request.outcome(&self.workloads, false, Wait::default());
         request.is_deferred = true;
         let logon = &self.sessions.table[session];
-        let needs = self.meters.needs(self.meters_of(&request), &self.active, now);
+        let needs = logon.meter_needs(&self.active, &self.meters, &request, now);
         let precedence = logon.precedence(&self.active, &self.workloads, &request);
         match self.queue.submit(now, &needs, precedence, request) {
             throttle::Admission::Started(_) => unreachable!("a closed meter has no room"),
@@ -59,7 +62,7 @@ impl<Q: Borrow<Query>> Core<Q> {
     /// Slides the windows, opens and closes the meters, and starts or passes on those that fit.
     #[cold]
     pub(super) fn update_meters(&mut self, now: Duration) {
-        for id in self.meters.all.ids() {
+        for id in self.meters.ids(self.rules()) {
             self.update_meter(now, id);
             self.set_gate(now, id);
         }
@@ -70,23 +73,23 @@ impl<Q: Borrow<Query>> Core<Q> {
     /// Takes a request that the awaited meters have admitted on to another, or to the throttles.
     #[inline(never)]
     pub(super) fn admit_deferred(&mut self, now: Duration, id: RequestId) {
-        let awaited = self.queue.claims(id).map(|(counter, _)| counter.throttle());
-        let awaited: MeterIds = awaited.filter_map(|index| self.active.meter_at(index)).collect();
+        let awaited = self.queue.claims(id).filter_map(|(counter, _)| self.track_of(counter));
+        let awaited: TrackIds = awaited.collect();
         let mut others = self.meters_of(self.request(id));
         others.retain(|meter| !awaited.contains(meter));
-        if !others.iter().any(|&meter| self.meters.all[meter].is_closed(now)) {
+        if !others.iter().any(|&meter| self.meters[meter].is_closed(now)) {
             return self.pass_on(now, id);
         }
         self.leave_meters(now, id, &awaited);
-        for meter in awaited {
+        for TrackId { meter, .. } in awaited {
             let rule = self.active.rule_of(self.active.index_of(meter));
             self.request_mut(id).note_fired(rule);
         }
         let request = self.request(id);
         let &Request { session, workload, .. } = request;
         let outcome = request.outcome(&self.workloads, false, Wait::default());
-        let needs = self.meters.needs(others, &self.active, now);
         let logon = &self.sessions.table[session];
+        let needs = logon.meter_needs(&self.active, &self.meters, request, now);
         let precedence = logon.precedence(&self.active, &self.workloads, request);
         match self.queue.resubmit(now, id, &needs, precedence).expect("it goes on") {
             throttle::Admission::Started(_) => self.admit_deferred(now, id),
@@ -147,7 +150,7 @@ impl<Q: Borrow<Query>> Core<Q> {
     }
 
     /// Counts a deferred request in some meters, and notes how long it has waited for them.
-    fn leave_meters(&mut self, now: Duration, id: RequestId, meters: &[MeterId]) {
+    fn leave_meters(&mut self, now: Duration, id: RequestId, meters: &[TrackId]) {
         let warning = self.count_in_meters(now, self.request(id).tag, meters);
         let waited = self.queue.wait(now, id).unwrap_or_default().total;
         let request = self.request_mut(id);
@@ -157,23 +160,23 @@ impl<Q: Borrow<Query>> Core<Q> {
         }
     }
 
-    fn meters_of(&self, request: &Request<Q>) -> MeterIds {
+    fn meters_of(&self, request: &Request<Q>) -> TrackIds {
         self.sessions.table[request.session].meters(&self.active, request)
     }
 
     /// Counts a request in its meters. Returns the first that warns of it.
-    fn count_in_meters(&mut self, now: Duration, tag: u64, meters: &[MeterId]) -> Option<NameId> {
+    fn count_in_meters(&mut self, now: Duration, tag: u64, meters: &[TrackId]) -> Option<NameId> {
         let mut first_warning = None;
         for &id in meters {
             self.update_meter(now, id);
             let was_acting = self.meters.count(id, now);
             self.set_gate(now, id);
-            let track = &self.meters.all[id];
+            let track = &self.meters[id];
             if was_acting && track.action == OverLimit::Warn {
-                let (count, limit) = (track.window.total(), track.limit.unwrap_or_default());
+                let (count, limit) = (track.window.total(), track.own_limit().unwrap_or_default());
                 let detail =
                     format!("{count} in {:?} against a limit of {limit}", track.window.unit);
-                let rule = self.active.rule_of(self.active.index_of(id));
+                let rule = self.active.rule_of(self.active.index_of(id.meter));
                 let name = self.name(rule).name.clone();
                 self.log(now, EventKind::MeterWarning, Some(tag), Some(name), detail);
                 first_warning.get_or_insert(rule);
@@ -182,16 +185,25 @@ impl<Q: Borrow<Query>> Core<Q> {
         first_warning
     }
 
-    fn update_meter(&mut self, now: Duration, id: MeterId) {
-        self.meters.all[id].update(now, &self.active.rules.meters()[id], self.states.state);
+    fn update_meter(&mut self, now: Duration, id: TrackId) {
+        self.meters[id].update(now, &self.active.rules.meters()[id.meter], self.states.state);
+    }
+
+    /// Returns the meter's count that a counter of the delay queue stands for, if any.
+    pub(super) fn track_of(&self, counter: &Counter<Key>) -> Option<TrackId> {
+        let replica = match counter.key {
+            Some(Key::OfReplica(replica, _)) => replica,
+            _ => ReplicaId::NONE,
+        };
+        Some(TrackId { meter: self.active.meter_at(counter.throttle())?, replica })
     }
 
     /// Tells the delay queue whether a meter is closed, and what it then does with arrivals.
-    fn set_gate(&mut self, now: Duration, id: MeterId) {
-        let (index, track) = (self.active.index_of(id), &self.meters.all[id]);
+    fn set_gate(&mut self, now: Duration, id: TrackId) {
+        let (need, track) = (id.need(&self.active), &self.meters[id]);
         let rejects = track.action == OverLimit::Reject;
         let over_limit = if rejects { OverLimit::Reject } else { OverLimit::Delay };
-        self.queue.set_over_limit(now, index, over_limit);
-        self.queue.set_limit(now, index, track.is_closed(now).then_some(0));
+        self.queue.set_over_limit(now, need.throttle, over_limit);
+        self.queue.set_lease(now, &need, track.gate(now));
     }
 }

@@ -3,6 +3,7 @@
 use std::borrow::Borrow;
 use std::cmp::Reverse;
 use std::sync::Arc;
+use std::time::Duration;
 
 use ampgate_classify::{Query, Source, Truth};
 use ampgate_rules::route::{Counted, Counter, PreparedSource};
@@ -15,9 +16,9 @@ use foldhash::HashMap;
 use slotmap::{SecondaryMap, SlotMap};
 use smallvec::SmallVec;
 
-use super::active_rules::ActiveRules;
-use super::keys::{Key, KeyId, KeyInterner};
-use super::meters::MeterIds;
+use super::active_rules::{ActiveRules, Role};
+use super::keys::{Key, KeyId, KeyInterner, ReplicaId, Replicas};
+use super::meters::{Meters, TrackId, TrackIds};
 use super::request::Request;
 use super::workloads::Workloads;
 use super::{NameId, Reason};
@@ -30,8 +31,8 @@ slotmap::new_key_type! {
 /// The priority of every deferred request in the queue.
 const DEFERRED: Reverse<u8> = Reverse(u8::MAX);
 
-/// A session limit, and the key of one of its counters.
-type LogonCounter = (SessionLimitId, Option<KeyId>);
+/// A session limit, and the key and the replica of one of its counters.
+type LogonCounter = (SessionLimitId, Option<KeyId>, ReplicaId);
 
 /// A source as the active ruleset sees it.
 #[derive(Debug, Clone)]
@@ -39,6 +40,7 @@ pub(super) struct Session {
     pub(super) prepared: PreparedSource,
     /// The session workload.
     pub(super) workload: WorkloadId,
+    pub(super) replica: ReplicaId,
     /// The source's keys, in the order of [`ActiveRules::counted_by`].
     keys: SmallVec<[Option<KeyId>; 4]>,
     /// The flow of its requests, unless a transaction's query band gives another.
@@ -90,7 +92,7 @@ impl Session {
             false => self.flow,
         };
         let priority = if request.is_deferred { DEFERRED } else { class.queue_rank };
-        Precedence { priority, flow: Flow { id, weight: class.weight } }
+        Precedence { priority, flow: Flow { id, weight: class.weight, group: self.replica.0 } }
     }
 
     #[inline(never)]
@@ -107,14 +109,18 @@ impl Session {
         route.for_each_counter_if(counted, workload, phase, |Counter { throttle, key, weight }| {
             let rule = &active.throttles[throttle];
             let key = match active.session_key_of[throttle] {
+                Some(_) if active.shared_name(throttle.index()).is_some() => {
+                    self.prepared.key(&rule.per).map(|key| Key::Text(key.into()))
+                }
                 Some(place) => self.keys[place].map(Key::Source),
-                None => key.map(|key| Key::Request(key.into())),
+                None => key.map(|key| Key::Text(key.into())),
             };
             let timed = matches!(rule.scope, ThrottleScope::Workload(_));
             let index = match rule.limit_for.is_empty() {
                 true => None,
                 false => self.own_limit(active, throttle, key.as_ref()),
             };
+            let key = if rule.shared { key } else { self.replica.own(key) };
             needs.push(Need { throttle: index.unwrap_or(throttle.index()), key, weight, timed });
         });
         self.last_needs = needs;
@@ -124,8 +130,8 @@ impl Session {
     #[inline(never)]
     fn own_limit(&self, active: &ActiveRules, id: ThrottleId, key: Option<&Key>) -> Option<usize> {
         let text = match key? {
-            Key::Source(_) => self.prepared.key(&active.throttles[id].per)?,
-            Key::Request(text) => (**text).into(),
+            Key::Text(text) => (**text).into(),
+            _ => self.prepared.key(&active.throttles[id].per)?,
         };
         active.named_keys[id].get(&*text).copied()
     }
@@ -135,12 +141,28 @@ impl Session {
         &self,
         active: &ActiveRules,
         request: &Request<impl Borrow<Query>>,
-    ) -> MeterIds {
-        let mut meters = MeterIds::new();
+    ) -> TrackIds {
+        let mut meters = TrackIds::new();
         let route = active.rules.route(&self.prepared, request.query.borrow());
-        route.for_each_meter(request.counted, |id| meters.push(id));
-        meters.retain(|id| !request.fired.contains(&active.rule_of(active.index_of(*id))));
+        route.for_each_meter(request.counted, |meter| {
+            let is_shared = active.rules.meters()[meter].shared;
+            let replica = if is_shared { ReplicaId::NONE } else { self.replica };
+            meters.push(TrackId { meter, replica });
+        });
+        meters.retain(|id| !request.fired.contains(&active.rule_of(active.index_of(id.meter))));
         meters
+    }
+
+    /// Returns what a deferred request waits for.
+    pub(super) fn meter_needs(
+        &self,
+        active: &ActiveRules,
+        meters: &Meters,
+        request: &Request<impl Borrow<Query>>,
+        now: Duration,
+    ) -> SmallVec<[Need<Key>; 2]> {
+        let awaited = meters.awaited(self.meters(active, request), active, now);
+        awaited.into_iter().map(|id| id.need(active)).collect()
     }
 }
 
@@ -149,6 +171,7 @@ pub(super) struct Sessions {
     pub(super) table: SlotMap<SessionId, Session>,
     activity: SecondaryMap<SessionId, Activity>,
     pub(super) keys: KeyInterner,
+    pub(super) replicas: Replicas,
     /// The counts of the session limits. A count of zero has no entry.
     logons: HashMap<LogonCounter, u32>,
 }
@@ -254,6 +277,8 @@ impl Sessions {
     /// The caller must put the session in the table or give it to [`Self::discard`].
     #[inline]
     pub(super) fn prepare(&mut self, source: Arc<Source>, active: &ActiveRules) -> Session {
+        let replica = source.replica.as_deref().filter(|_| active.role == Role::Whole);
+        let replica = replica.map_or(ReplicaId::NONE, |name| self.replicas.add(name));
         let prepared = active.rules.prepare(source);
         let settings = active.rules.settings();
         let mut session = Session {
@@ -263,6 +288,7 @@ impl Sessions {
             },
             workload: active.rules.session_workload(&prepared),
             prepared,
+            replica,
             keys: SmallVec::new(),
             counters: SmallVec::new(),
             last_needs: Vec::new(),
@@ -274,7 +300,7 @@ impl Sessions {
         for (id, limit) in active.rules.session_limits().entries() {
             if session.prepared.test_logon(&limit.criteria) == Truth::Yes {
                 let place = active.counted_by.iter().position(|per| *per == limit.per);
-                session.counters.push((id, place.and_then(|place| session.keys[place])));
+                session.counters.push((id, place.and_then(|place| session.keys[place]), replica));
             }
         }
         session

@@ -7,14 +7,16 @@ use jiff::tz::TimeZone;
 
 use super::backlog::Backlog;
 use super::clock::{Calendar, Stopwatch};
+use super::leasing::Leasing;
 use super::logger::Logger;
 use super::shared::Shared;
 use super::state::State;
 use super::threads::Threads;
 use super::{Clock, Manager, Sink};
-use crate::Ruleset;
 use crate::record::Recorder;
 use crate::ruleset::Dialect;
+use crate::sharing::{Sharing, check_unshared};
+use crate::{ConfigError, Ruleset};
 
 /// The default for [`Builder::backlog`].
 pub const DEFAULT_BACKLOG: usize = 1_000_000;
@@ -22,7 +24,7 @@ pub const DEFAULT_BACKLOG: usize = 1_000_000;
 /// The default for [`Builder::backlog_bytes`]. A record with short names counts as about 1 KiB.
 pub const DEFAULT_BACKLOG_BYTES: usize = 64 << 20;
 
-/// Starts a [`Manager`] with a log, metrics, or another clock or time zone.
+/// Starts a [`Manager`] with a log, metrics, a store, or another clock or time zone.
 #[must_use]
 pub struct Builder {
     rules: Arc<Ruleset>,
@@ -33,6 +35,7 @@ pub struct Builder {
     zone: Option<TimeZone>,
     clock: Option<Box<dyn Clock>>,
     has_metrics: bool,
+    sharing: Option<Sharing>,
 }
 
 impl Builder {
@@ -46,6 +49,7 @@ impl Builder {
             zone: None,
             clock: None,
             has_metrics: false,
+            sharing: None,
         }
     }
 
@@ -70,6 +74,11 @@ impl Builder {
         Self { replica: Some(name.into()), ..self }
     }
 
+    /// Makes the limits that have `shared = true` hold for all the managers that use one store.
+    pub fn share(self, sharing: Sharing) -> Self {
+        Self { sharing: Some(sharing), ..self }
+    }
+
     /// Sets the zone of the ruleset's periods and the log's timestamps, instead of the system's.
     pub fn time_zone(self, zone: TimeZone) -> Self {
         Self { zone: Some(zone), ..self }
@@ -92,14 +101,29 @@ impl Builder {
     /// Puts the ruleset in force. If it names no dialect, it gets the dialect `service`.
     ///
     /// # Panics
-    /// Panics if the operating system cannot start a thread.
+    /// Panics where [`try_start`](Self::try_start) would fail or panic.
     pub fn start(self) -> Manager {
-        let (shared, logger) = self.build();
-        Manager { threads: Arc::new(Threads::start(shared.clone(), logger)), shared }
+        self.try_start().unwrap_or_else(|error| panic!("{error}"))
+    }
+
+    /// Works like [`start`](Self::start), for rules that may have a shared limit. It does not wait
+    /// for the store, and a store that cannot be reached is no error.
+    ///
+    /// # Errors
+    /// Fails if the rules have a shared limit and there is no store, or if the settings of the
+    /// [`Sharing`] are out of range.
+    ///
+    /// # Panics
+    /// Panics if the operating system cannot start a thread.
+    pub fn try_start(mut self) -> Result<Manager, ConfigError> {
+        let (store, terms) = self.sharing.take().map(|it| (it.store, it.terms)).unzip();
+        terms.map_or_else(|| check_unshared(&self.rules), |terms| terms.check())?;
+        let (shared, logger) = self.build(terms.map(Leasing::new));
+        Ok(Manager { threads: Arc::new(Threads::start(shared.clone(), logger, store)), shared })
     }
 
     /// Makes all of a manager but its threads.
-    pub(super) fn build(self) -> (Arc<Shared>, Option<Logger>) {
+    pub(super) fn build(self, leasing: Option<Leasing>) -> (Arc<Shared>, Option<Logger>) {
         #[cfg(feature = "metrics")]
         if self.has_metrics {
             super::measure::describe();
@@ -108,7 +132,8 @@ impl Builder {
         let zone = self.zone.unwrap_or_else(TimeZone::system);
         let calendar = Calendar { zone, origin: clock.origin() };
         let backlog = self.sink.is_some().then(|| Backlog::new(self.backlog, self.backlog_bytes));
-        let state = State::new(for_service(self.rules), &calendar, backlog, self.has_metrics);
+        let rules = for_service(self.rules);
+        let state = State::new(rules, &calendar, backlog, self.has_metrics, leasing);
         let recorder = Recorder::of_replica(self.replica);
         (
             Shared::new(state, clock, calendar).into(),

@@ -8,18 +8,19 @@ use super::permit::Logon;
 use super::shared::Shared;
 use super::state::State;
 use super::threads::Threads;
-use super::warning::Warning;
 use super::{Builder, Locks, LogError, LogStatus, Session, Snapshot};
 use crate::core::WorkloadReading;
 use crate::ruleset::EnvironmentId;
+use crate::sharing::SharingStatus;
 use crate::{
     CommandError, ConfigError, CounterStatus, Readings, Refusal, RequestId, Ruleset, Source,
 };
 
 /// Applies a ruleset to the requests of a service. Clones are cheap and share one manager.
 ///
-/// One thread keeps time, and another writes the log if there is a sink. Both stop when the last
-/// handle, session and permit are gone. That last drop waits until the sink has everything.
+/// One thread keeps time, and a sink and a store each get another. All stop when the last handle,
+/// session and permit are gone. That last drop waits until the sink has everything, and the store
+/// has its slots back.
 #[derive(Clone)]
 pub struct Manager {
     pub(super) shared: Arc<Shared>,
@@ -30,7 +31,7 @@ impl Manager {
     /// Puts a ruleset in force, with no log. If it names no dialect, it gets the dialect `service`.
     ///
     /// # Panics
-    /// Panics if the operating system cannot start a thread.
+    /// Panics as [`Builder::start`] does.
     pub fn new(rules: impl Into<Arc<Ruleset>>) -> Self {
         Self::builder(rules).start()
     }
@@ -74,15 +75,20 @@ impl Manager {
     /// Waiters are classified again, and keep their order in the queue and their waiting time.
     ///
     /// This takes the rules as they are, even if there are none. For a file, prefer `reload`.
+    ///
+    /// # Panics
+    /// Panics and changes nothing where [`try_activate`](Self::try_activate) would fail.
     pub fn activate(&self, rules: impl Into<Arc<Ruleset>>) {
+        self.try_activate(rules).unwrap_or_else(|error| panic!("{error}"));
+    }
+
+    /// Works like [`activate`](Self::activate), for rules that may have a shared limit.
+    ///
+    /// # Errors
+    /// Fails and changes nothing if the rules have a shared limit and the manager has no store.
+    pub fn try_activate(&self, rules: impl Into<Arc<Ruleset>>) -> Result<(), ConfigError> {
         let rules = for_service(rules.into());
-        let is_empty = |rules: &Ruleset| rules.spec().rules().next().is_none();
-        self.shared.change(|state, now| {
-            if is_empty(&rules) && !is_empty(state.core.rules()) {
-                state.warn_once(Warning::NoRules);
-            }
-            state.core.activate(now, rules);
-        });
+        self.shared.change(|state, _| state.activate(rules))
     }
 
     /// Changes the limit of one workload, throttle, utility limit or session limit, and starts the
@@ -115,15 +121,11 @@ impl Manager {
         loop {
             let old = self.rules();
             let new = change(&old)?;
-            let is_done = self.shared.change(|state, now| {
-                let is_current = Arc::ptr_eq(state.core.rules(), &old);
-                if is_current {
-                    state.core.activate(now, new);
-                }
-                is_current
+            let result = self.shared.change(|state, _| {
+                Arc::ptr_eq(state.core.rules(), &old).then(|| state.activate(new))
             });
-            if is_done {
-                return Ok(());
+            if let Some(result) = result {
+                return result;
             }
         }
     }
@@ -217,6 +219,11 @@ impl Manager {
     /// Returns how well the sink is keeping up. Without a sink, all figures are zero.
     pub fn log_status(&self) -> LogStatus {
         self.shared.log_status()
+    }
+
+    /// Returns where the slots of the shared limits come from, if the manager has a store.
+    pub fn sharing_status(&self) -> Option<SharingStatus> {
+        self.shared.change(|state, _| Some(state.leasing.as_ref()?.replica.status().clone()))
     }
 
     /// Whether every table of sessions and requests is empty. The tests use this to find leaks.

@@ -6,20 +6,30 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use ampgate_dbql::Outcome;
-use metrics::{Label, SharedString, Unit, counter, histogram};
+use metrics::{Label, SharedString, Unit, counter, gauge, histogram};
 
 use super::entry::Verdict;
 use crate::Core;
 use crate::core::RequestOutcome;
+use crate::sharing::Mode;
 
 const REQUESTS: &str = "ampgate_requests_total";
 const DELAY: &str = "ampgate_delay_seconds";
 const RUN_TIME: &str = "ampgate_run_seconds";
+const FALLBACK: &str = "ampgate_store_fallback";
+const STORE_FAILURES: &str = "ampgate_store_failures_total";
 
 pub(super) fn describe() {
     metrics::describe_counter!(REQUESTS, Unit::Count, "Requests that ended, and refused logons");
     metrics::describe_histogram!(DELAY, Unit::Seconds, "The wait for meters and throttles");
     metrics::describe_histogram!(RUN_TIME, Unit::Seconds, "How long a request held its slots");
+    metrics::describe_gauge!(FALLBACK, "1 while shared limits are not leased by demand, else 0");
+    metrics::describe_counter!(STORE_FAILURES, Unit::Count, "Failed exchanges with the store");
+}
+
+pub(super) fn report_store(mode: Mode, failures: u64) {
+    gauge!(target: "ampgate", FALLBACK).set(u8::from(mode != Mode::Leasing));
+    counter!(target: "ampgate", STORE_FAILURES).increment(failures);
 }
 
 /// The end of one request.

@@ -74,8 +74,9 @@ impl Rig {
     fn new(rules: &Arc<Ruleset>, zone: TimeZone) -> Self {
         let clock = ByHand::default();
         let builder = Manager::builder(rules.clone()).time_zone(zone).clock(clock.clone());
-        let (shared, _) = builder.log(|_: &[Record]| Ok(())).build();
-        let threads = Threads { shared: shared.clone(), timer: None, logger: None.into() };
+        let (shared, _) = builder.log(|_: &[Record]| Ok(())).build(None);
+        let threads =
+            Threads { shared: shared.clone(), timer: None, store: None, logger: None.into() };
         let manager = Manager { shared, threads: threads.into() };
         Self { session: manager.log_on(Source::user("ann")).unwrap(), manager, clock, timer: None }
     }

@@ -19,7 +19,8 @@ impl Manager {
     /// text with that line has been reloaded, every later one needs it, so that no cut is missed.
     ///
     /// # Errors
-    /// Fails and changes nothing if the text is no valid ruleset, or if it may have been cut short.
+    /// Fails and changes nothing if the text is no valid ruleset, if it may have been cut short, or
+    /// if it has a shared limit and the manager has no store.
     pub fn reload(&self, text: &str) -> Result<(), ConfigError> {
         let new = for_service(Ruleset::from_toml(text)?.into());
         let is_marked = text.trim_end().lines().next_back().is_some_and(|it| it.trim() == END_MARK);

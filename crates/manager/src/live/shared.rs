@@ -28,6 +28,7 @@ pub(super) struct Shared {
     /// What an injected clock wakes, in place of the timer's thread.
     pub(super) alarm: OnceLock<Waker>,
     pub(super) wake_logger: Condvar,
+    pub(super) wake_store: Condvar,
 }
 
 impl Shared {
@@ -41,6 +42,7 @@ impl Shared {
             wake_timer: Condvar::new(),
             alarm: OnceLock::new(),
             wake_logger: Condvar::new(),
+            wake_store: Condvar::new(),
         }
     }
 
@@ -86,6 +88,13 @@ impl Shared {
         if effects.wake_logger {
             self.wake_logger.notify_one();
         }
+        if effects.wake_store {
+            self.wake_store.notify_one();
+        }
+        #[cfg(feature = "metrics")]
+        if let Some((mode, failures)) = effects.store_report {
+            super::measure::report_store(mode, failures);
+        }
         #[cfg(feature = "metrics")]
         for measurement in effects.measurements {
             measurement.emit();
@@ -112,6 +121,10 @@ pub(super) struct Effects {
     /// The timer's new deadline.
     pub(super) alarm: Option<Duration>,
     pub(super) wake_logger: bool,
+    pub(super) wake_store: bool,
+    /// The new mode of the shared limits, and how many exchanges have newly failed.
+    #[cfg(feature = "metrics")]
+    pub(super) store_report: Option<(crate::sharing::Mode, u64)>,
     pub(super) warnings: Vec<Warning>,
     #[cfg(feature = "metrics")]
     pub(super) measurements: Vec<super::measure::Measurement>,

@@ -16,12 +16,16 @@ use super::clock::Calendar;
 use super::draft::Draft;
 use super::drain::Closing;
 use super::entry::{Entry, EntryId, SessionEntry, Stage, Verdict};
+use super::leasing::Leasing;
 use super::shared::Effects;
 #[cfg(feature = "tracing")]
 use super::trace::Trace;
 use super::warning::Warning;
-use crate::core::{Admission, Notice, RequestOutcome, Submission};
-use crate::{Core, Query, Readings, Refusal, RequestId, Ruleset, SessionId, Source, SystemInfo};
+use crate::core::{Admission, Notice, RequestOutcome, Role, Submission};
+use crate::sharing::check_unshared;
+use crate::{
+    ConfigError, Core, Query, Readings, Refusal, RequestId, Ruleset, SessionId, Source, SystemInfo,
+};
 
 /// The core, and what each request's owner has yet to learn.
 pub(super) struct State {
@@ -45,6 +49,9 @@ pub(super) struct State {
     pub(super) local_start: DateTime,
     /// When the timer will wake by itself.
     pub(super) alarm: Duration,
+    pub(super) leasing: Option<Box<Leasing>>,
+    /// When the shared limits must stop admitting, unless the lease is renewed first.
+    pub(super) lease_end: Duration,
     pub(super) is_stopping: bool,
     pub(super) closing: Option<Closing>,
     pub(super) backlog: Option<Backlog>,
@@ -70,11 +77,12 @@ impl State {
         calendar: &Calendar,
         backlog: Option<Backlog>,
         has_metrics: bool,
+        leasing: Option<Leasing>,
     ) -> Self {
         let local_start = calendar.local(Duration::ZERO);
         let system = SystemInfo { start: local_start, ..SystemInfo::default() };
         Self {
-            core: Core::new(rules, system),
+            core: Core::with_role(rules, system, Role::Replica),
             entries: SlotMap::default(),
             sessions: SecondaryMap::default(),
             blockers: HashMap::default(),
@@ -88,6 +96,8 @@ impl State {
             local_start,
             now: Duration::ZERO,
             alarm: Duration::ZERO,
+            leasing: leasing.map(Box::new),
+            lease_end: Duration::MAX,
             is_stopping: false,
             closing: None,
             is_observed: backlog.is_some() || has_metrics,
@@ -104,7 +114,28 @@ impl State {
     #[inline]
     pub(super) fn advance(&mut self, now: Duration) -> Duration {
         self.now = self.now.max(now);
+        // After a pause of the whole process, a request can come before the timer wakes.
+        if self.lease_end <= self.now {
+            self.review_leases();
+        }
         self.now
+    }
+
+    /// Replaces the ruleset. The shared counters that it still has keep their leases.
+    pub(super) fn activate(&mut self, rules: Arc<Ruleset>) -> Result<(), ConfigError> {
+        if self.leasing.is_none() {
+            check_unshared(&rules)?;
+        }
+        let is_empty = |rules: &Ruleset| rules.spec().rules().next().is_none();
+        if is_empty(&rules) && !is_empty(self.core.rules()) {
+            self.warn_once(Warning::NoRules);
+        }
+        self.core.activate(self.now, rules);
+        if let Some(leasing) = &mut self.leasing {
+            leasing.replica.follow_rules(self.now, &mut self.core);
+        }
+        self.review_leases();
+        Ok(())
     }
 
     /// Opens a session, or returns the outcome to give to [`refuse_logon`](Self::refuse_logon).
@@ -228,6 +259,9 @@ impl State {
         self.take_notices();
         if self.closing.is_some() {
             self.settle_drain();
+        }
+        if self.core.wants_lease() {
+            self.wake_timer_for_review();
         }
         if let Some(deadline) = self.core.next_deadline() {
             self.wake_timer_by(deadline);

@@ -1,23 +1,30 @@
-//! The start and the end of the manager's two threads, the timer and the logger.
+//! The start and the end of the manager's threads: the timer, the logger and the store's.
 
 use std::sync::Arc;
 use std::thread::{self, JoinHandle};
 
 use super::clock::Stopwatch;
+use super::leasing::exchange;
 use super::logger::Logger;
 use super::shared::Shared;
 use super::timer::{Alarm, keep_time};
 use super::warning::Warning;
+use crate::sharing::Store;
 
 /// Dropping this stops the threads and closes the log.
 pub(super) struct Threads {
     pub(super) shared: Arc<Shared>,
     pub(super) timer: Option<JoinHandle<()>>,
+    pub(super) store: Option<JoinHandle<()>>,
     pub(super) logger: parking_lot::Mutex<Option<JoinHandle<()>>>,
 }
 
 impl Threads {
-    pub(super) fn start(shared: Arc<Shared>, logger: Option<Logger>) -> Self {
+    pub(super) fn start(
+        shared: Arc<Shared>,
+        logger: Option<Logger>,
+        store: Option<Box<dyn Store>>,
+    ) -> Self {
         let timer = match shared.clock {
             Stopwatch::System(_) => Some(spawn("ampgate-timer", &shared, keep_time)),
             Stopwatch::Injected { .. } => {
@@ -26,7 +33,8 @@ impl Threads {
             }
         };
         let logger = logger.map(|logger| spawn("ampgate-log", &shared, |it| logger.run(it)));
-        Self { shared, timer, logger: logger.into() }
+        let store = store.map(|store| spawn("ampgate-store", &shared, |it| exchange(it, store)));
+        Self { shared, timer, store, logger: logger.into() }
     }
 
     /// Returns whether the log was still open.
@@ -42,10 +50,13 @@ impl Threads {
 
 impl Drop for Threads {
     fn drop(&mut self) {
-        if let Some(timer) = self.timer.take() {
-            self.shared.state.lock().is_stopping = true;
-            self.shared.wake_timer.notify_one();
-            join(timer);
+        let Shared { state, wake_timer, wake_store, .. } = &*self.shared;
+        for (thread, wake) in [(self.timer.take(), wake_timer), (self.store.take(), wake_store)] {
+            if let Some(thread) = thread {
+                state.lock().is_stopping = true;
+                wake.notify_one();
+                join(thread);
+            }
         }
         if self.close_log()
             && let Err(error) = self.shared.log_status().into_result()

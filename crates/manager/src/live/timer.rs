@@ -105,12 +105,15 @@ impl State {
             self.effects.add().wakers.push(hold.remove());
         }
         self.check_sink();
+        if self.next_review().is_some_and(|due| due <= now) {
+            self.review_leases();
+        }
     }
 
     fn next_alarm(&self, now: Duration) -> Duration {
         let first_hold = self.holds.first_key_value().map(|(&(until, _), _)| until);
         let end_of_grace = self.closing.as_ref().and_then(|closing| closing.deadline());
-        let deadlines = [self.core.next_deadline(), first_hold, end_of_grace];
+        let deadlines = [self.core.next_deadline(), first_hold, end_of_grace, self.next_review()];
         deadlines.into_iter().flatten().fold(now + CALENDAR_INTERVAL, Duration::min)
     }
 }

@@ -13,6 +13,7 @@ pub(super) enum Trace {
     Started { query_id: u64, delay: Duration },
     Refused { query_id: u64, refusal: Refusal },
     Event(Event),
+    Leasing,
 }
 
 impl Trace {
@@ -33,6 +34,9 @@ impl Trace {
             Self::Refused { query_id, refusal: Refusal { reason, rule } } => {
                 let rule = rule.as_deref();
                 tracing::info!(target: "ampgate", query_id, rule, ?reason, "refused");
+            }
+            Self::Leasing => {
+                tracing::info!(target: "ampgate", "shared limits are leased by demand")
             }
             Self::Event(Event { kind, query_id, rule, detail, .. }) => {
                 let rule = rule.as_deref();

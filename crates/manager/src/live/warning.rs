@@ -22,6 +22,18 @@ pub(super) enum Warning {
     NoRules,
     #[error("the query log's sink has been stuck for {seconds} s (entries waiting: {backlog})")]
     Stuck { seconds: u64, backlog: usize },
+    #[error("the lease on the shared limits has ended, so they admit nothing until it is renewed")]
+    LeaseEnded,
+    #[error(
+        "the store of the shared limits is new or has lost its data, so this replica keeps to its \
+         fallback share for one lease"
+    )]
+    EmptyStore,
+    #[error(
+        "the store of the shared limits cannot be used, so this replica keeps to its fallback \
+         share: {error}"
+    )]
+    CutOff { error: String },
     #[error(transparent)]
     Loss(LogError),
 }

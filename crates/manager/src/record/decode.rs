@@ -9,7 +9,7 @@ use ampgate_classify::{
 };
 use ampgate_dbql::export::Log;
 use ampgate_dbql::{Column, Object, ObjectKind, Origin, Record};
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 use super::utility;
 
@@ -51,6 +51,7 @@ pub struct RecordDecoder<'a> {
     widest: u32,
     /// Whether the log has `LSN`, so that a row without one is known to be plain SQL.
     has_lsn: bool,
+    replicas: usize,
     /// The utility of each `LSN`, if some row of that job shows it.
     jobs: HashMap<u32, UtilityKind>,
     sources: HashMap<(&'a Origin, Option<&'a str>), Arc<Source>>,
@@ -83,8 +84,10 @@ impl<'a> RecordDecoder<'a> {
         };
         let in_jobs = log.records.iter().filter(|record| record.origin.lsn != 0);
         let jobs = in_jobs.filter_map(|record| Some((record.origin.lsn, utility::shown(record)?)));
+        let runs = log.records.chunk_by(|a, b| a.origin.replica == b.origin.replica);
         Self {
             has_lsn: log.columns.contains(Column::LSN),
+            replicas: HashSet::from_iter(runs.map(|run| &run[0].origin.replica)).len(),
             jobs: jobs.collect(),
             unknown: Field::ALL.into_iter().filter(|&field| !is_logged(field)).collect(),
             widest: log.records.iter().filter_map(|record| record.active_amps).max().unwrap_or(0),
@@ -92,6 +95,12 @@ impl<'a> RecordDecoder<'a> {
             distinct_sources: HashMap::default(),
             queries: HashMap::default(),
         }
+    }
+
+    /// Returns how many replicas wrote the rows, of which all that name none count as one. If there
+    /// are several, each source names its own.
+    pub fn replicas(&self) -> usize {
+        self.replicas
     }
 
     /// Returns the utility whose job a row is part of. A job that names none counts as a FastLoad.
@@ -116,7 +125,9 @@ impl<'a> RecordDecoder<'a> {
         let band = record.query_band.as_deref();
         let utility = self.utility_kind(record);
         let source = self.sources.entry((&record.origin, band)).or_insert_with(|| {
-            let source = source(&record.origin, band, self.unknown);
+            let replica = record.origin.replica.as_deref().filter(|_| self.replicas > 1);
+            let replica = replica.map(str::to_owned);
+            let source = Source { replica, ..source(&record.origin, band, self.unknown) };
             let distinct = self.distinct_sources.entry(source);
             distinct.or_insert_with_key(|source| Arc::new(source.clone())).clone()
         });
@@ -161,6 +172,7 @@ fn source(origin: &Origin, band: Option<&str>, mut unknown: Fields) -> Source {
         session_band: levels.session,
         profile_band: levels.profile,
         unknown,
+        replica: None,
     }
 }
 

@@ -15,6 +15,7 @@ mod paused;
 mod reload;
 mod rotation;
 mod running;
+mod sharing;
 mod snapshot;
 mod stress;
 #[cfg(feature = "tracing")]

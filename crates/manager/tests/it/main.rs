@@ -15,6 +15,7 @@ mod meters;
 mod over_limit;
 mod random;
 mod records;
+mod replicas;
 mod route;
 mod service;
 mod skew;

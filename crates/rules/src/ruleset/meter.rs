@@ -50,12 +50,20 @@ pub struct MeterSpec {
     pub max_queued: Option<u32>,
     /// Whether an administrator may release or abort a request that waits. Default: true.
     pub manual_release: Option<bool>,
+    /// Whether the rate holds for all the replicas of a service together. Default: false.
+    #[cfg_attr(feature = "serde", serde(default, with = "OrDefault::<bool>"))]
+    pub shared: bool,
 }
 
 impl MeterSpec {
     pub(super) fn compile(&self, names: &Names) -> Result<Meter, ConfigError> {
         TimeSpan::check("qualify", Some(self.qualify))?;
         TimeSpan::check("max_wait", self.max_wait)?;
+        if self.shared && !self.qualify.is_zero() {
+            let help = "no replica knows since when all together have been at the rate";
+            let error = ConfigError::new("a shared meter takes no `qualify`");
+            return Err(error.with_help(help).under("qualify"));
+        }
         let unit = self.rate.values().flatten().next().map_or(RateUnit::Minute, |rate| rate.unit);
         let count = |rate: Rate| match rate {
             _ if rate.unit != unit => Err(ConfigError::new("a meter has one unit in all states")
@@ -74,6 +82,7 @@ impl MeterSpec {
             max_wait: self.max_wait,
             max_queued: self.max_queued,
             manual_release: self.manual_release.unwrap_or(true),
+            shared: self.shared,
         })
     }
 }
@@ -101,4 +110,6 @@ pub struct Meter {
     pub max_queued: Option<u32>,
     /// Whether an administrator may release or abort a request that the meter holds.
     pub manual_release: bool,
+    /// Whether the replicas of a service share the count. Otherwise each has its own.
+    pub shared: bool,
 }

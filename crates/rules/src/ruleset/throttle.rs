@@ -24,7 +24,7 @@ use super::varying::written::Varies;
 use super::varying::{ByState, VaryingSpec};
 use crate::file::{ConfigError, KeyPath, TimeSpan, Word};
 #[cfg(feature = "serde")]
-use crate::form::{AnyCase, As, Choice, Deserialize, List, Serialize, Texts, Time};
+use crate::form::{AnyCase, As, Choice, Deserialize, List, OrDefault, Serialize, Texts, Time};
 
 /// A limit on how many requests, or how many utility jobs, run at once.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -66,6 +66,9 @@ pub struct ThrottleSpec {
     pub max_queued: Option<u32>,
     /// Whether an administrator may release or abort a request that waits. Default: true.
     pub manual_release: Option<bool>,
+    /// Whether the limit holds for all the replicas of a service together. Default: false.
+    #[cfg_attr(feature = "serde", serde(default, with = "OrDefault::<bool>"))]
+    pub shared: bool,
 }
 
 impl ThrottleSpec {
@@ -119,7 +122,7 @@ impl ThrottleSpec {
         scope: ThrottleScope,
         names: &Names,
     ) -> Result<Throttle, ConfigError> {
-        let Self { counts, max_wait, max_queued, .. } = *self;
+        let Self { counts, max_wait, max_queued, shared, .. } = *self;
         per::check("per", &self.per)?;
         TimeSpan::check("max_wait", max_wait)?;
         let limit = limit::compile(&self.limit, names)?;
@@ -138,6 +141,7 @@ impl ThrottleSpec {
             max_wait,
             max_queued,
             manual_release: self.manual_release.unwrap_or(true),
+            shared,
             ..plain
         })
     }
@@ -176,6 +180,8 @@ pub struct Throttle {
     pub max_queued: Option<u32>,
     /// Whether an administrator may release or abort a request that the throttle holds.
     pub manual_release: bool,
+    /// Whether the replicas of a service share each counter. Otherwise each has its own.
+    pub shared: bool,
     /// Whether the throttle is worth listing while it counts nothing. The built-in limits on
     /// backups and MLOADX are not, since most systems never meet them.
     pub is_listed_when_idle: bool,
@@ -196,6 +202,7 @@ impl Throttle {
             over_limit: OverLimit::Delay.into(),
             flex: false.into(),
             manual_release: true,
+            shared: false,
             is_listed_when_idle: true,
             max_wait: None,
             max_queued: None,

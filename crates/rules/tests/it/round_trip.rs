@@ -199,6 +199,7 @@ impl Draw {
             over_limit: self.over_limit(),
             max_wait: self.maybe(Self::time),
             max_queued: self.maybe(Self::count),
+            shared: self.flag(),
         }
     }
 
@@ -233,6 +234,7 @@ impl Draw {
             max_wait: self.maybe(Self::time),
             max_queued: self.maybe(Self::count),
             manual_release: self.maybe(Self::flag),
+            shared: self.flag(),
         }
     }
 

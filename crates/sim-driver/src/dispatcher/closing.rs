@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::sync::Arc;
 use std::time::Duration;
 
-use ampgate::core::Claim;
+use ampgate::core::{Claim, CounterStatus};
 use ampgate_dbql::EventKind;
 use foldhash::HashMap;
 
@@ -18,9 +18,12 @@ use crate::protocol::{ActiveId, Answer, Message, Report};
 use crate::run::{AwtLog, AwtTime, FullThrottle, LowPoint, MOST_NAMED, Stuck, Totals, WaitsFor};
 use crate::time::Nanos;
 
+/// The replica whose counter it is, if any.
+type Replica = Option<Arc<str>>;
+
 /// The requests that hold what the stuck ones wait for.
 struct Holders {
-    slots: HashMap<Counter, Arc<[u64]>>,
+    slots: HashMap<(Counter, Replica), Arc<[u64]>>,
     /// Each transaction's present request.
     transactions: HashMap<Owner, u64>,
     lock_waiters: Arc<[u64]>,
@@ -147,7 +150,7 @@ impl Dispatcher<'_> {
 
     fn who_waits_for_whom(&self, stuck: &[ActiveId]) -> Vec<Stuck> {
         let stuck = stuck.iter().map(|&id| &self.active[id]);
-        let mut slots = HashMap::<Counter, Vec<u64>>::default();
+        let mut slots = HashMap::<_, Vec<u64>>::default();
         let mut transactions = HashMap::default();
         let mut lock_waiters = Vec::new();
         for request in stuck.clone() {
@@ -158,7 +161,8 @@ impl Dispatcher<'_> {
                 lock_waiters.push(id);
             }
             for claim in self.core.claims(ticket) {
-                slots.entry((claim.counter.rule, claim.counter.key)).or_default().push(id);
+                let CounterStatus { rule, key, replica, .. } = claim.counter;
+                slots.entry(((rule, key), replica)).or_default().push(id);
             }
         }
         let slots = slots.into_iter().map(|(counter, ids)| (counter, ids.into())).collect();
@@ -176,17 +180,18 @@ impl Dispatcher<'_> {
             let state: Arc<str> = self.core.state().name.to_string().into();
             let mut throttles = Vec::new();
             for Claim { counter, .. } in claims.filter(|claim| claim.is_full) {
-                let (limit, key) = (counter.limit.unwrap_or_default(), (counter.rule, counter.key));
+                let limit = counter.limit.unwrap_or_default();
+                let key = ((counter.rule.clone(), counter.key), counter.replica);
                 if counter.per.is_none() {
                     let holders = holders.slots.get(&key).cloned().unwrap_or_default();
                     throttles.push(FullThrottle {
-                        rule: key.0,
+                        rule: counter.rule,
                         limit,
                         state: state.clone(),
                         holders,
                     });
                 } else if limit == 0 {
-                    return WaitsFor::Meter { rule: key.0, state };
+                    return WaitsFor::Meter { rule: counter.rule, state };
                 }
             }
             return WaitsFor::Throttles(throttles);

@@ -27,6 +27,7 @@ struct OpenClaim {
     index: usize,
     rule: Arc<str>,
     key: Option<Arc<str>>,
+    replica: Option<Arc<str>>,
     weight: u32,
     from: Nanos,
     /// When it got its slot, or [`Nanos::NEVER`] while it waits.
@@ -132,14 +133,22 @@ impl<'s> Output<'s> {
         let mut open = SmallVec::new();
         // A meter has no slots. The record says which one deferred a request, and for how long.
         for claim in core.claims(ticket).filter(|claim| claim.counter.per.is_none()) {
-            let Claim { counter: CounterStatus { rule, key, .. }, weight, .. } = claim;
+            let Claim { counter: CounterStatus { rule, key, replica, .. }, weight, .. } = claim;
             let is_same =
                 |old: &OpenClaim| old.rule == rule && old.key == key && old.weight == weight;
             let before = self.claims.get_mut(request.id);
             let kept = before.and_then(|old| Some(old.remove(old.iter().position(is_same)?)));
             let claim = kept.unwrap_or_else(|| {
                 self.claims_begun += 1;
-                OpenClaim { index: self.claims_begun - 1, rule, key, weight, from: now, granted }
+                OpenClaim {
+                    index: self.claims_begun - 1,
+                    rule,
+                    key,
+                    replica,
+                    weight,
+                    from: now,
+                    granted,
+                }
             });
             open.push(OpenClaim { granted: claim.granted.min(granted), ..claim });
         }
@@ -150,11 +159,12 @@ impl<'s> Output<'s> {
     #[inline]
     pub(super) fn end_claims(&mut self, now: Nanos, request: &ActiveRequest) {
         for claim in self.claims.remove(request.id).into_iter().flatten() {
-            let OpenClaim { index, rule, key, weight, from, granted } = claim;
+            let OpenClaim { index, rule, key, replica, weight, from, granted } = claim;
             let slot = SlotUse {
                 request: request.incoming.id,
                 rule,
                 key,
+                replica,
                 weight,
                 from: from.into(),
                 granted: (granted != Nanos::NEVER).then(|| granted.into()),

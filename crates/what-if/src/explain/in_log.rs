@@ -83,7 +83,7 @@ impl InLog {
 /// Returns the parts of a `delay` for which the record names a rule. The workload's own limit was
 /// full for `WDDelayTime`, and any other rule that the record names gets the rest.
 pub(super) fn named_delays(record: &Record, delay: Duration) -> IndexMap<Vec<Counter>, Duration> {
-    let counter = |rule: &NameAndId| vec![Counter { rule: rule.name.clone(), key: None }];
+    let counter = |rule: &NameAndId| vec![Counter::of_rule(&rule.name)];
     let own = record.workload_delay.duration().min(delay);
     let workload = record.workload.as_deref().map(counter);
     let other = record.rule.as_deref().map(counter).filter(|it| Some(it) != workload.as_ref());

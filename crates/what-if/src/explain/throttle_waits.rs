@@ -17,21 +17,31 @@ use crate::intervals::{Intervals, Periods};
 use crate::reader::{ReadError, RunReader};
 use crate::serde_as::seconds;
 
-/// One counter of a throttle. It displays as the rule's name with any key: `OnePerUser (ann)`.
+/// One counter of a throttle. It displays as the rule's name with any key and replica, as in
+/// `OnePerUser (ann) on api-1`.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 pub struct Counter {
     /// The name of the throttle, or of the workload whose own limit it is.
     pub rule: Arc<str>,
     /// The user, account, profile or object, if the throttle has a counter for each.
     pub key: Option<Arc<str>>,
+    /// In a replay of several replicas, the one whose counter it is, unless they share it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub replica: Option<Arc<str>>,
+}
+
+impl Counter {
+    /// Names a rule whose counter is not known.
+    pub(super) fn of_rule(rule: &Arc<str>) -> Self {
+        Self { rule: rule.clone(), key: None, replica: None }
+    }
 }
 
 impl fmt::Display for Counter {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match &self.key {
-            Some(key) => write!(f, "{} ({key})", self.rule),
-            None => f.write_str(&self.rule),
-        }
+        f.write_str(&self.rule)?;
+        self.key.iter().try_for_each(|key| write!(f, " ({key})"))?;
+        self.replica.iter().try_for_each(|replica| write!(f, " on {replica}"))
     }
 }
 
@@ -100,7 +110,8 @@ impl QueueWait {
         for slot in run.slots() {
             let slot = slot?;
             if slot.request == request {
-                counters.insert(Counter { rule: slot.rule.clone(), key: slot.key.clone() });
+                let SlotUse { rule, key, replica, .. } = SlotUse::clone(&slot);
+                counters.insert(Counter { rule, key, replica });
                 slots.push(slot);
             } else if held(&slot).start <= period.end && slot.until >= period.start {
                 slots.push(slot);
@@ -112,6 +123,7 @@ impl QueueWait {
         for counter in counters {
             let (own, others): (Vec<_>, Vec<_>) = (slots.iter().map(|slot| &**slot))
                 .filter(|slot| slot.rule == counter.rule && slot.key == counter.key)
+                .filter(|slot| slot.replica == counter.replica)
                 .partition(|slot| slot.request == request);
             let changes: Vec<_> =
                 LimitChange::of_counter(&changes, &counter.rule, counter.key.as_deref()).collect();

@@ -19,7 +19,6 @@ use crate::summary::time_between;
 const EVENTS: &str = "Time,Kind,QueryID,Rule,Detail";
 const SLOTS: &str = "QueryID,Rule,Key,Weight,FromSeconds,GrantedSeconds,UntilSeconds";
 const LIMITS: &str = "Seconds,Rule,Limit";
-const KEYED_LIMITS: &str = "Seconds,Rule,Limit,Key";
 
 pub(super) fn write_events(out: &mut dyn Write, run: &Run) -> io::Result<()> {
     let rows = run.events.iter().map(|Event { at, kind, query_id, rule, detail }| {
@@ -43,13 +42,13 @@ pub(super) fn write_slots(out: &mut dyn Write, slots: &[SlotUse]) -> io::Result<
         let times = (seconds(slot.from), slot.granted.map(seconds), seconds(slot.until));
         (slot.request, csv_text(&slot.rule), slot.key.as_deref().map(csv_text), slot.weight, times)
     });
-    write_rows(out, SLOTS, rows)
+    write_with_names(out, SLOTS, rows, "Replica", slots.iter().map(|slot| &slot.replica))
 }
 
 pub(super) fn read_slots(file: File) -> Reading<SlotUse> {
     // A million rows name only a few rules, so the rows share those names.
     let mut rules = HashMap::<Box<str>, _>::default();
-    read(file, SLOTS, move |row| {
+    read_with_names(file, SLOTS, "Replica", move |row, replica| {
         let (request, rule, key, weight, from, granted, until) = row.deserialize(None).ok()?;
         let (from, until) = (parse_seconds(from)?, parse_seconds(until)?);
         let granted = if str::is_empty(granted) { None } else { Some(parse_seconds(granted)?) };
@@ -57,27 +56,49 @@ pub(super) fn read_slots(file: File) -> Reading<SlotUse> {
             Some(known) => Arc::clone(known),
             None => Arc::clone(rules.entry(Box::from(rule)).or_insert(name(rule)?)),
         };
-        Some(SlotUse { request, rule, key: name(key), weight, from, granted, until })
+        Some(SlotUse { request, rule, key: name(key), replica, weight, from, granted, until })
     })
 }
 
 pub(super) fn write_limits(out: &mut dyn Write, limits: &[LimitChange]) -> io::Result<()> {
     let rows = limits.iter().map(|new| (seconds(new.at), csv_text(&new.rule), new.limit));
-    if limits.iter().all(|new| new.key.is_none()) {
-        return write_rows(out, LIMITS, rows);
-    }
-    let keys = limits.iter().map(|new| new.key.as_deref().map(csv_text));
-    write_rows(out, KEYED_LIMITS, rows.zip(keys))
+    write_with_names(out, LIMITS, rows, "Key", limits.iter().map(|new| &new.key))
 }
 
-pub(super) fn read_limits(mut file: File) -> Reading<LimitChange> {
-    let has_keys = csv::Reader::from_reader(&file).headers()?.iter().eq(KEYED_LIMITS.split(','));
-    file.rewind()?;
-    read(file, if has_keys { KEYED_LIMITS } else { LIMITS }, |row| {
+pub(super) fn read_limits(file: File) -> Reading<LimitChange> {
+    read_with_names(file, LIMITS, "Key", |row, key| {
         let (at, rule, limit) = row.deserialize(None).ok()?;
-        let key = row.get(3).and_then(name);
         Some(LimitChange { at: parse_seconds(at)?, rule: name(rule)?, key, limit })
     })
+}
+
+/// Writes the rows with a last `column` of names, which is left out if it would be empty.
+fn write_with_names<'a>(
+    out: impl Write,
+    header: &str,
+    rows: impl Iterator<Item: Serialize>,
+    column: &str,
+    names: impl Iterator<Item = &'a Option<Arc<str>>> + Clone,
+) -> io::Result<()> {
+    if names.clone().all(Option::is_none) {
+        return write_rows(out, header, rows);
+    }
+    let names = names.map(|name| name.as_deref().map(csv_text));
+    write_rows(out, &format!("{header},{column}"), rows.zip(names))
+}
+
+/// Reads what [`write_with_names`] wrote. `convert` gets each row and its name.
+fn read_with_names<T>(
+    mut file: File,
+    header: &str,
+    column: &str,
+    mut convert: impl FnMut(&csv::StringRecord, Option<Arc<str>>) -> Option<T> + 'static,
+) -> Reading<T> {
+    let (longer, place) = (format!("{header},{column}"), header.split(',').count());
+    let has_names = csv::Reader::from_reader(&file).headers()?.iter().eq(longer.split(','));
+    file.rewind()?;
+    let header = if has_names { &longer } else { header };
+    read(file, header, move |row| convert(row, row.get(place).and_then(name)))
 }
 
 fn write_rows(

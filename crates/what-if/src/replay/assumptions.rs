@@ -74,6 +74,8 @@ pub struct Assumptions {
     /// The period that the figures cover.
     pub coverage: Coverage,
     #[serde(skip)]
+    pub(super) replicas: u64,
+    #[serde(skip)]
     pub(super) columns: Columns,
     #[serde(skip)]
     pub(super) floor: CapacityFloor,
@@ -131,6 +133,7 @@ impl Assumptions {
             ..
         } = self.rebuilt;
         candidates.extend([
+            (self.replicas > 1, Caveat::Replicas(self.replicas)),
             (self.coverage.left_out > 0, Caveat::EdgesLeftOut(self.coverage)),
             (self.coverage.may_be_cut, Caveat::MayBeCut),
             (self.summarized > 0, Caveat::Summarized(self.summarized)),
@@ -194,6 +197,10 @@ impl Assumptions {
                 caveats.push(Caveat::CannotFire(kind, name.trim().into(), obstacle));
             }
         }
+        let of_workloads =
+            rules.events().iter().filter(|it| matches!(it.when, Condition::Workload(..)));
+        let merged = of_workloads.filter(|_| self.replicas > 1);
+        caveats.extend(merged.map(|event| Caveat::EventOfAllReplicas(event.name.clone())));
         if counts_logons && !self.columns.contains(Column::SessionID) {
             caveats.push(Caveat::NoSessionIds);
         }
@@ -318,6 +325,10 @@ pub enum Caveat {
     FilterCannotWarn(Arc<str>, Field),
     /// The named exception or event never fires in this replay.
     CannotFire(RuleKind, Arc<str>, Obstacle),
+    /// This many replicas wrote the log. Each has its own counters, but those of shared limits.
+    Replicas(u64),
+    /// The named event measures all replicas together, whereas each of them measured its own work.
+    EventOfAllReplicas(Arc<str>),
     /// The log has no session ids, so session limits count each request as a session.
     NoSessionIds,
     /// This many requests could not keep their logged workload, as the ruleset does not name it.

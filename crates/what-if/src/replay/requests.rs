@@ -41,7 +41,8 @@ pub(super) struct Requests {
 
 impl Requests {
     /// Converts a sorted log, and adds its workloads to the model.
-    pub(super) fn new(log: Log, model: &mut Model, settings: &Settings) -> Result<Self> {
+    pub(super) fn new(mut log: Log, model: &mut Model, settings: &Settings) -> Result<Self> {
+        part_sessions_of_replicas(&mut log.records);
         let start = model.start;
         let mut assumptions = Assumptions {
             run_times_fixed: !log.columns.contains(Column::AMPCPUTime) && log.steps.is_empty(),
@@ -55,6 +56,7 @@ impl Requests {
         let all_amps = model.system.amps();
         let parsing = Parsing::new(&log);
         let mut decoder = RecordDecoder::new(&log);
+        assumptions.replicas = decoder.replicas() as u64;
         let mut router = settings.logged_rules.as_deref().map(Router::new);
         let load_jobs = LoadJob::all(&log);
         let in_jobs: HashSet<usize> = load_jobs.iter().flat_map(|job| job.rows.clone()).collect();
@@ -198,6 +200,26 @@ pub(super) fn start_of_run(log: &Log) -> Option<DateTime> {
     let minute = first.date().at(first.hour(), first.minute(), 0, 0);
     let length = log.records.last()?.start.duration_since(first);
     Some(if first.duration_since(minute) <= length / 100 { minute } else { first })
+}
+
+/// Gives a session a number above the highest, if another replica has used its `SessionID` first.
+fn part_sessions_of_replicas(records: &mut [Record]) {
+    if records.iter().all(|record| record.origin.replica == records[0].origin.replica) {
+        return;
+    }
+    let mut highest = records.iter().filter_map(|it| it.session_id.get()).max().unwrap_or(0);
+    let (mut taken, mut numbers) = (HashSet::default(), HashMap::default());
+    for record in records {
+        let Some(id) = record.session_id.get() else { continue };
+        let number = numbers.entry((record.origin.replica.clone(), id)).or_insert_with(|| {
+            if taken.insert(id) {
+                return id;
+            }
+            highest = highest.wrapping_add(1);
+            highest
+        });
+        record.session_id = Some(*number).into();
+    }
 }
 
 const SECOND: Duration = Duration::from_secs(1);

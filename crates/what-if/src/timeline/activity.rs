@@ -62,7 +62,7 @@ pub(super) fn count(
     }
     let mut histories = counter.histories;
     for (index, run) in counter.moved.into_values() {
-        histories.entries[index].1.running.entry(None).or_default().add(run, 1);
+        histories.entries[index].1.running.entry([None, None]).or_default().add(run, 1);
     }
     // A throttle that has a limit but never counted a request is left out.
     let counted = histories.entries.len();
@@ -91,8 +91,8 @@ struct History {
     is_workload: bool,
     /// Whether a workload's `running` comes from its slots rather than from its records.
     runs_by_slots: bool,
-    /// When requests ran, by the key of their counter.
-    running: HashMap<Option<Arc<str>>, Intervals<Duration>>,
+    /// When requests ran, by the key and the replica of their counter.
+    running: HashMap<[Option<Arc<str>>; 2], Intervals<Duration>>,
     delayed: Intervals<Duration>,
     /// The most slots that one request took.
     heaviest: u32,
@@ -132,7 +132,7 @@ impl Counter<'_> {
         if record.final_workload_name().is_some_and(|last| Some(last) != record.workload_name()) {
             self.moved.insert(record.query_id, (index, run));
         } else {
-            history.running.entry(None).or_default().add(run, 1);
+            history.running.entry([None, None]).or_default().add(run, 1);
         }
     }
 
@@ -153,7 +153,8 @@ impl Counter<'_> {
         } else if slot.from < granted {
             history.delayed.add(slot.from..granted, 1);
         }
-        history.running.entry(slot.key.clone()).or_default().add(granted..until, slot.weight);
+        let counter = [slot.key.clone(), slot.replica.clone()];
+        history.running.entry(counter).or_default().add(granted..until, slot.weight);
     }
 }
 
@@ -170,7 +171,7 @@ impl History {
     }
 
     fn into_activity(mut self, name: Arc<str>, grid: &TimeGrid) -> Activity {
-        let is_keyed = self.running.keys().any(Option::is_some);
+        let is_keyed = self.running.keys().flatten().any(Option::is_some);
         let running = peaks(grid, self.running.into_values());
         let fullest =
             running.iter().max().map_or(0, |most| most.saturating_add(self.heaviest.max(1)));
@@ -255,6 +256,7 @@ mod tests {
             request,
             rule: rule.into(),
             key: key.map(Arc::from),
+            replica: None,
             weight: 1,
             from,
             granted,

@@ -9,6 +9,7 @@ use metrics::{Counter, Gauge, Histogram, Key, KeyName, Metadata, SharedString, U
 use parking_lot::Mutex;
 use rstest::rstest;
 
+use super::sharing::with_silent_store;
 use super::{HandClock, answer, queue, rules, secs, start};
 
 /// Keeps each series' values under its name and the values of its labels.
@@ -25,6 +26,20 @@ impl metrics::CounterFn for Series {
 
     fn absolute(&self, _: u64) {
         unreachable!("totals only grow");
+    }
+}
+
+impl metrics::GaugeFn for Series {
+    fn increment(&self, _: f64) {
+        unreachable!("gauges are set");
+    }
+
+    fn decrement(&self, _: f64) {
+        unreachable!("gauges are set");
+    }
+
+    fn set(&self, value: f64) {
+        self.0.lock().push(value);
     }
 }
 
@@ -58,8 +73,8 @@ impl metrics::Recorder for Kept {
         Counter::from_arc(self.series(key))
     }
 
-    fn register_gauge(&self, _: &Key, _: &Metadata<'_>) -> Gauge {
-        Gauge::noop()
+    fn register_gauge(&self, key: &Key, _: &Metadata<'_>) -> Gauge {
+        Gauge::from_arc(self.series(key))
     }
 
     fn register_histogram(&self, key: &Key, _: &Metadata<'_>) -> Histogram {
@@ -123,4 +138,17 @@ fn a_manager_that_is_not_asked_to_emits_nothing() {
     let _guard = metrics::set_default_local_recorder(&kept);
     drop(start(&super::Logged::new("").log_on("ann")));
     assert!(kept.0.lock().is_empty());
+}
+
+#[rstest]
+fn a_store_that_does_not_answer_shows_in_the_metrics() {
+    let kept = Kept::default();
+    let _guard = metrics::set_default_local_recorder(&kept);
+    let (builder, clock, hold) = with_silent_store(4);
+    let manager = builder.metrics().start();
+    // Each exchange is given a quarter of the lease of 3 s.
+    clock.advance(secs(2));
+    assert_eq!(kept.lines("ampgate_store_failures_total"), [" [1.0, 1.0]"]);
+    assert_eq!(kept.lines("ampgate_store_fallback"), [" [1.0, 1.0]"]);
+    drop((hold, manager));
 }

@@ -8,6 +8,7 @@ use ampgate::{Manager, Query, Source};
 use rstest::rstest;
 use tracing_subscriber::filter::LevelFilter;
 
+use super::sharing::with_silent_store;
 use super::{HandClock, ONE_SLOT, answer, queue, rules, secs, start};
 
 /// Returns what a subscriber writes while this thread does `work`.
@@ -81,4 +82,17 @@ fn a_sink_is_reported_while_it_is_stuck_and_then_once_a_minute() {
     let expected = ["stuck for 5 s", "(entries lost: 1)", "stuck for 65 s", "(entries lost: 61)"];
     assert_eq!(trace.lines().count(), 4, "{trace}");
     assert!(trace.lines().zip(expected).all(|(line, part)| line.contains(part)), "{trace}");
+}
+
+#[rstest]
+fn the_fallback_to_a_share_is_warned_of_once() {
+    let trace = traced(|| {
+        let (builder, clock, hold) = with_silent_store(4);
+        let manager = builder.start();
+        clock.advance(secs(10));
+        drop((hold, manager));
+    });
+    let warning = "WARN ampgate: the store of the shared limits cannot be used, so this replica \
+                   keeps to its fallback share: there was no answer within 750ms";
+    assert_eq!(trace.trim(), warning);
 }

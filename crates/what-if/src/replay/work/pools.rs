@@ -46,7 +46,8 @@ impl ConnectionPool {
         for (index, session) in sessions.iter().enumerate() {
             if session.id.is_some() && !is_taken(session) {
                 let source = &requests[session.units[0].first as usize].job.source;
-                clients.entry((&source.user, &source.application)).or_default().push(index);
+                let client = (&source.user, &source.application, &source.replica);
+                clients.entry(client).or_default().push(index);
             }
         }
         let pools =

@@ -84,6 +84,11 @@ impl Schedule {
         let mut families = HashMap::<_, Vec<Unit>>::default();
         for session in sessions.iter().filter(|it| !it.is_pooled && !self.has_named_job_in(it)) {
             let (first, last) = (session.units[0], session.units[session.units.len() - 1]);
+            // A session that was turned away on arrival ends among those that arrived with it, and
+            // would seem to have started them.
+            if last.end == first.at && requests[first.first as usize].job.stages.is_empty() {
+                continue;
+            }
             let family = family_of(&requests[first.first as usize].job.source);
             families.entry(family).or_default().push(Unit {
                 last: last.last,
