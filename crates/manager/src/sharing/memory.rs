@@ -84,6 +84,15 @@ impl Table {
         News { now, age: now - self.born, is_intact, counters: counters.collect() }
     }
 
+    /// Returns the slots that the table keeps for a replica at `now`, in the counters of a key.
+    #[cfg(all(test, feature = "toml"))]
+    pub(super) fn slots_of(&self, now: Duration, replica: u64, key: &str) -> u32 {
+        let is_alive = self.replicas.get(&replica).is_some_and(|member| now < member.expires);
+        let own =
+            self.counters.iter().filter(|(it, _)| it.key.as_deref().is_none_or(|it| it == key));
+        own.filter_map(|(_, all)| all.get(&replica).filter(|_| is_alive)).map(|it| it.slots).sum()
+    }
+
     fn remove_holdings(&mut self, replica: u64) {
         let held = self.counters.iter().filter(|(_, holders)| holders.contains_key(&replica));
         for name in held.map(|(name, _)| name.clone()).collect::<Vec<_>>() {

@@ -180,13 +180,14 @@ fn a_dead_replicas_slots_come_back_when_its_lease_ends() {
     }
 }
 
-/// Strikes the world with a fault now and then. Returns the times at which the store lost data.
-fn strike(world: &mut World, can_lose_data: bool) -> Vec<Duration> {
+/// Strikes the world with a fault now and then. Returns the times at which the store lost data,
+/// which it `may_lose` by becoming empty, and if that is 2 also by going back to an older copy.
+fn strike(world: &mut World, may_lose: usize) -> Vec<Duration> {
     let (mut losses, mut saved) = (Vec::new(), Table::default());
     for _ in 0..6 {
         let node = world.random.random_range(1..world.nodes.len());
         let until = world.now + LEASE.mul_f64(world.random.random_range(0.1..2.5));
-        match world.random.random_range(0..if can_lose_data { 10 } else { 7 }) {
+        match world.random.random_range(0..[7, 9, 10][may_lose]) {
             0 => world.kill(node),
             1 | 2 => world.nodes[node].paused_until = until.max(world.nodes[node].paused_until),
             3 | 4 => world.nodes[node].cut_until = until,
@@ -194,7 +195,7 @@ fn strike(world: &mut World, can_lose_data: bool) -> Vec<Duration> {
             6 => {}
             kind => {
                 losses.push(world.now);
-                world.table = if kind == 7 { saved.clone() } else { Table::default() };
+                world.table = if kind == 9 { saved.clone() } else { Table::default() };
             }
         }
         saved = world.table.clone();
@@ -222,7 +223,8 @@ fn faults_pass_a_limit_only_as_stated_and_lose_no_slot() {
             let runs = ms([5, 30, 500][world.random.random_range(0..3)]);
             world.add_clients(1, Client { node, tenant, cost, runs });
         }
-        let losses = strike(&mut world, seed % 2 == 1);
+        let may_lose = world.random.random_range(0..3);
+        let losses = strike(&mut world, may_lose);
 
         let share = (limit / replicas).max(heaviest);
         for tenant in 0..tenants {
@@ -231,7 +233,11 @@ fn faults_pass_a_limit_only_as_stated_and_lose_no_slot() {
                 |run: &Run| losses.iter().any(|&at| run.start < at + LEASE && at < run.end);
             let leased = || runs().filter(|run| !run.outlived_lease && !meets_loss(run));
             assert!(peak(leased()) <= limit, "seed {seed}");
-            assert!(runs().all(|run| run.mode != Mode::Connecting), "seed {seed}");
+            let mut on_leases = runs().filter(|run| run.mode != Mode::CutOff && !meets_loss(run));
+            assert!(on_leases.all(|run| run.was_covered), "seed {seed}");
+            // When the store restarts empty, only shares come on top of the limit.
+            let by_demand = runs().filter(|run| run.mode == Mode::Leasing && !run.outlived_lease);
+            assert!(may_lose == 2 || peak(by_demand) <= limit, "seed {seed}");
             for node in 0..replicas as usize {
                 let own = runs().filter(|run| run.client.node == node && run.mode != Mode::Leasing);
                 assert!(peak(own) <= share, "seed {seed}");

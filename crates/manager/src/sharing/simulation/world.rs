@@ -40,6 +40,8 @@ pub(super) struct Run {
     pub(super) mode: Mode,
     /// Whether its replica was without a lease at some time while it ran.
     pub(super) outlived_lease: bool,
+    /// Whether, as it started, the store kept slots for all that its tenant ran on that replica.
+    pub(super) was_covered: bool,
 }
 
 enum Event {
@@ -51,7 +53,8 @@ enum Event {
 
 pub(super) struct Node {
     core: Core,
-    pub(super) replica: Replica,
+    id: u64,
+    replica: Replica,
     sessions: Vec<SessionId>,
     /// How fast its clock runs.
     pace: f64,
@@ -87,10 +90,12 @@ impl World {
         let node = |_| {
             let mut core = Core::with_role(rules.clone(), SystemInfo::default(), Role::Replica);
             let log_on = |tenant| core.log_on(Source::user(format!("t{tenant}")).into()).unwrap();
+            let id = random.random();
             Node {
+                id,
                 sessions: (0..4).map(log_on).collect(),
                 core,
-                replica: Replica::new(random.random(), Terms { replicas, lease: LEASE }),
+                replica: Replica::new(id, Terms { replicas, lease: LEASE }),
                 pace: random.random_range(0.95..1.05),
                 events: BTreeMap::new(),
                 running: Vec::new(),
@@ -233,8 +238,12 @@ impl World {
             return;
         };
         let (start, mode) = (self.now, node.replica.status().mode);
+        let own = node.running.iter().map(|&run| self.runs[run].client);
+        let used: u32 = own.filter(|it| it.tenant == client.tenant).map(|it| it.cost).sum();
+        let kept = self.table.slots_of(self.now, node.id, &format!("t{}", client.tenant));
+        let (end, was_covered) = (Duration::MAX, used + client.cost <= kept);
         node.running.push(self.runs.len());
-        self.runs.push(Run { client, start, end: Duration::MAX, mode, outlived_lease: false });
+        self.runs.push(Run { client, start, end, mode, outlived_lease: false, was_covered });
         let runs = client.runs.mul_f64(self.random.random_range(0.5..1.5));
         self.plan(index, runs, Event::Finish(number, id, self.runs.len() - 1));
     }
