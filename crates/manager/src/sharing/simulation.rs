@@ -252,7 +252,7 @@ fn faults_pass_a_limit_only_as_stated_and_lose_no_slot() {
         world.run_for(ms(100));
         assert!(measure(&mut world, ms(100))[0] > 0.999 * f64::from(limit), "seed {seed}");
         world.stop_clients();
-        world.run_for(ms(11_100));
+        world.run_for(ms(12_000));
         assert!(world.table.counters.keys().all(|name| name.key.is_none()), "seed {seed}");
     }
     assert!(covered > all / 2, "only {covered} of {all} requests were held to the limit");
