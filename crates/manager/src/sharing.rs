@@ -56,13 +56,15 @@ pub struct Sharing {
 pub(crate) struct Terms {
     replicas: u32,
     lease: Duration,
+    /// The most holdings in one update. More would keep the store busy for too long at a time.
+    batch: usize,
 }
 
 impl Sharing {
     /// Shares limits through `store`. Give as `replicas` the most that run at once: while the store
     /// is of no use, each falls back to that fraction of every shared limit.
     pub fn new(store: impl Store, replicas: u32) -> Self {
-        Self { store: Box::new(store), terms: Terms { replicas, lease: DEFAULT_LEASE } }
+        Self { store: Box::new(store), terms: Terms { replicas, lease: DEFAULT_LEASE, batch: 500 } }
     }
 
     /// Sets how long the store keeps the slots of a replica that it does not hear from. This is

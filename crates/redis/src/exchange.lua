@@ -84,7 +84,7 @@ local is_intact = last >= confirmed ---@type boolean
 if not next(members) or not is_intact then
   store.born = now
 end
-if is_whole then
+if is_whole and last > 0 then
   remove_holdings(replica)
 end
 for at = FIRST_PAIR, #ARGV, 2 do

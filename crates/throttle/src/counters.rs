@@ -1,4 +1,4 @@
-//! The counters of all throttles: one shared counter each, and one per key that is in use.
+//! The counters of all throttles: one common counter each, and one per key that is in use.
 
 use std::hash::Hash;
 use std::ops::{Index, IndexMut};
@@ -25,7 +25,7 @@ pub(crate) type CounterIds = SmallVec<[u32; 1]>;
 #[derive(Debug, Clone)]
 pub struct Counter<K> {
     throttle: u32,
-    /// The counter's key, or `None` for the throttle's shared counter.
+    /// The counter's key, or `None` for the throttle's common counter.
     pub key: Option<K>,
     /// The weight that running requests hold.
     pub used: u64,
@@ -93,7 +93,7 @@ impl<K> Counter<K> {
     }
 
     /// Returns the weight that the counter can expect to admit, which is its limit unless leased.
-    fn expected(&self) -> u64 {
+    pub(crate) fn expected(&self) -> u64 {
         let expected = self.lease().map_or(u32::MAX, |lease| lease.expected);
         self.limit.map_or(u64::MAX, |limit| limit.min(expected).into())
     }
@@ -107,10 +107,10 @@ impl<K> Counter<K> {
         }
     }
 
-    /// Whether the slots that the lease expects would hold an arrival and all the waiters.
+    /// Whether the slots that the counter expects would hold an arrival and all the waiters.
     pub(crate) fn expects_room(&self, weight: u32) -> bool {
-        let wanted = |leased: &Leased| self.used + leased.waiting + u64::from(weight);
-        self.leased.as_deref().is_some_and(|leased| wanted(leased) <= self.expected())
+        let waiting = self.leased.as_ref().map_or(self.waiting.into(), |leased| leased.waiting);
+        self.only_warns || self.used + waiting + u64::from(weight) <= self.expected()
     }
 
     /// Whether an arrival of this weight would find room. Under the fair order, slots that are kept
@@ -160,21 +160,21 @@ impl<K> Counter<K> {
         self.running -= 1;
     }
 
-    pub(crate) fn add_waiter(&mut self, now: Duration, weight: u32) {
+    pub(crate) fn add_waiter(&mut self, now: Duration, weight: u32, index: u32) {
         if self.waiting == 0 {
             self.clocked_at = now;
         }
         self.waiting += 1;
         if let Some(leased) = &mut self.leased {
-            leased.add_waiter(self.used, weight);
+            leased.add_waiter(self.used, weight, index);
         }
     }
 
     #[inline]
-    pub(crate) fn remove_waiter(&mut self, weight: u32) {
+    pub(crate) fn remove_waiter(&mut self, weight: u32, index: u32) {
         self.waiting -= 1;
         if let Some(leased) = &mut self.leased {
-            leased.waiting -= u64::from(weight);
+            leased.remove_waiter(weight, index);
         }
     }
 
@@ -184,12 +184,12 @@ impl<K> Counter<K> {
         }
     }
 
-    /// No waiter of a leased counter weighs more than this.
-    pub(crate) fn heaviest_waiter(&self) -> u32 {
-        self.leased.as_ref().map_or(0, |leased| leased.heaviest)
+    /// Lists the weights and indexes of a leased counter's waiters of more than 1, heaviest first.
+    pub(crate) fn heavy_waiters(&self) -> impl Iterator<Item = (u32, u32)> {
+        self.leased.iter().flat_map(|leased| leased.heavy.iter().rev().copied())
     }
 
-    pub(crate) fn take_demand(&mut self) -> Option<Demand> {
+    fn take_demand(&mut self) -> Option<Demand> {
         self.leased.as_mut()?.take_demand(self.used, std::mem::take(&mut self.started_to))
     }
 
@@ -215,7 +215,7 @@ impl<K> Counter<K> {
     }
 }
 
-/// Each throttle's shared counter is at its index. Then come one that always fits, and keyed ones.
+/// Each throttle's common counter is at its index. Then come one that always fits, and keyed ones.
 #[derive(Debug, Clone)]
 pub(crate) struct Counters<K> {
     pub(crate) throttles: Vec<Throttle>,
@@ -298,12 +298,12 @@ impl<K: Hash + Eq + Clone> Counters<K> {
     #[inline]
     pub(crate) fn drop_if_idle(&mut self, id: u32) {
         if id as usize > self.throttles.len() && self.slab[id].leased.is_none() {
-            self.drop_leased_if_idle(id);
+            self.drop_any_if_idle(id);
         }
     }
 
     /// Works like [`Self::drop_if_idle`], and drops a leased counter too.
-    pub(crate) fn drop_leased_if_idle(&mut self, id: u32) {
+    pub(crate) fn drop_any_if_idle(&mut self, id: u32) {
         let counter = &mut self.slab[id];
         if counter.running == 0
             && counter.waiting == 0
@@ -326,15 +326,16 @@ impl<K: Hash + Eq + Clone> Counters<K> {
             .collect()
     }
 
-    /// Lists the shared counters in their throttles' order, then the keyed ones in use.
+    /// Lists the common counters in their throttles' order, then the keyed ones in use.
     pub(crate) fn iter(&self) -> impl Iterator<Item = (u32, &Counter<K>)> {
         let shared = self.throttles.len();
         self.slab.entries().filter(move |(id, c)| (*id as usize) < shared || c.key.is_some())
     }
 
-    /// Lists every counter, and also freed ones, which are never leased.
-    pub(crate) fn iter_mut(&mut self) -> impl Iterator<Item = &mut Counter<K>> {
-        self.slab.entries_mut()
+    /// Ends the period of each leased counter, and lists those that have a demand to tell.
+    pub(crate) fn take_demands(&mut self) -> Vec<(u32, Demand)> {
+        let all = (0..).zip(self.slab.entries_mut());
+        all.filter_map(|(id, counter)| Some((id, counter.take_demand()?))).collect()
     }
 }
 

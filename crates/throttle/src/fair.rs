@@ -28,7 +28,7 @@ use crate::heap::{Heap, Positions};
 use crate::slab::{Slab, Table};
 
 /// Orders counters from narrow to wide. A limit of zero is the narrowest. Then come a flow's own
-/// counters, other keyed ones and shared ones, each by their limits.
+/// counters, other keyed ones and common ones, each by their limits.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Width {
     admits_some: bool,

@@ -1,5 +1,6 @@
 //! Counters that may use only a part of their limit, which the caller leases to them.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 /// How long a throttle that rejects lets an arrival wait for slots that its [`Lease`] expects.
@@ -30,7 +31,8 @@ pub struct Demand {
     pub peak: u64,
     /// The most weight that has run, waited and been refused together.
     pub wanted: u64,
-    /// The weight of the heaviest request that waited or was refused, or zero if none did.
+    /// The weight of the heaviest request that waited or was refused, or zero if none did. A waiter
+    /// that another counter's limit now holds counts as 1, since it could not use more.
     pub heaviest: u32,
     /// Whether some request has started.
     pub has_started: bool,
@@ -42,8 +44,10 @@ pub(crate) struct Leased {
     pub(crate) lease: Lease,
     /// The weight of the waiters.
     pub(crate) waiting: u64,
-    /// No waiter weighs more than this.
-    pub(crate) heaviest: u32,
+    /// The weights and the indexes of the waiters that weigh more than 1.
+    pub(crate) heavy: BTreeSet<(u32, u32)>,
+    /// The heaviest request that has stopped waiting or was refused.
+    heaviest_gone: u32,
     refused: u64,
     wanted: u64,
     /// What was used when the demand was last taken.
@@ -57,31 +61,35 @@ impl Leased {
         Self { lease: Lease::FIRST, is_new: true, ..Self::default() }
     }
 
-    pub(crate) fn add_waiter(&mut self, used: u64, weight: u32) {
+    pub(crate) fn add_waiter(&mut self, used: u64, weight: u32, index: u32) {
         self.waiting += u64::from(weight);
-        self.note_wanted(used, weight);
+        self.heavy.extend((weight > 1).then_some((weight, index)));
+        self.note_wanted(used);
+    }
+
+    pub(crate) fn remove_waiter(&mut self, weight: u32, index: u32) {
+        self.waiting -= u64::from(weight);
+        self.heavy.remove(&(weight, index));
+        self.heaviest_gone = self.heaviest_gone.max(weight);
     }
 
     pub(crate) fn add_refusal(&mut self, used: u64, weight: u32) {
         self.refused += u64::from(weight);
-        self.note_wanted(used, weight);
+        self.heaviest_gone = self.heaviest_gone.max(weight);
+        self.note_wanted(used);
     }
 
-    fn note_wanted(&mut self, used: u64, weight: u32) {
-        self.heaviest = self.heaviest.max(weight);
+    fn note_wanted(&mut self, used: u64) {
         self.wanted = self.wanted.max(used + self.waiting + self.refused);
     }
 
-    /// Ends a period. `started_to` is the most that a start has raised `used` to within it.
-    /// Returns `None` if there is nothing to tell.
+    /// Ends a period. `started_to` is the most that a start has raised `used` to within it. Each
+    /// waiter counts as 1 here. Returns `None` if there is nothing to tell.
     pub(crate) fn take_demand(&mut self, used: u64, started_to: u64) -> Option<Demand> {
         let peak = started_to.max(self.used_before);
         let wanted = self.wanted.max(used + self.waiting).max(peak);
-        let heaviest = self.heaviest;
-        (self.used_before, self.refused, self.wanted) = (used, 0, 0);
-        if self.waiting == 0 {
-            self.heaviest = 0;
-        }
+        let heaviest = self.heaviest_gone.max((self.waiting > 0).into());
+        (self.used_before, self.refused, self.wanted, self.heaviest_gone) = (used, 0, 0, 0);
         let demand = Demand { used, peak, wanted, heaviest, has_started: started_to > 0 };
         (std::mem::take(&mut self.is_new) || demand != Demand::default()).then_some(demand)
     }

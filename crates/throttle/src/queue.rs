@@ -194,7 +194,7 @@ impl<K: Hash + Eq + Clone, P: Ord + Copy + Hash, T> DelayQueue<K, P, T> {
         self.may_fit() || !self.unreported.is_empty()
     }
 
-    /// Lists every throttle's shared counter, in order, and then the keyed counters in use.
+    /// Lists every throttle's common counter, in order, and then the keyed counters in use.
     pub fn counters(&self) -> impl Iterator<Item = &Counter<K>> {
         self.counters.iter().map(|(_, counter)| counter)
     }

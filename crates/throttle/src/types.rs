@@ -96,7 +96,7 @@ impl<P> From<P> for Precedence<P> {
 pub struct Need<K> {
     /// The throttle's index.
     pub throttle: usize,
-    /// The key of the counter, such as a user. `None` selects the throttle's shared counter.
+    /// The key of the counter, such as a user. `None` selects the throttle's common counter.
     pub key: Option<K>,
     /// How much of the limit the request takes.
     pub weight: u32,
@@ -105,7 +105,7 @@ pub struct Need<K> {
 }
 
 impl<K> Need<K> {
-    /// Returns a need for one slot of the throttle's shared counter.
+    /// Returns a need for one slot of the throttle's common counter.
     pub fn shared(throttle: usize) -> Self {
         Self { throttle, key: None, weight: 1, timed: false }
     }

@@ -6,7 +6,7 @@
 //!
 //! When that descent meets a full counter, it parks the whole branch on the counter and restarts.
 //! The branch returns when the counter has room. A full system throttle is thus one parked branch,
-//! however many users wait under it. Two shared counters that are full by turns pass one branch
+//! however many users wait under it. Two common counters that are full by turns pass one branch
 //! between them, and do not touch its waiters.
 
 use std::cmp::Reverse;

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use ampgate_classify::fold;
 use ampgate_rules::ruleset::{
     Id, IdVec, MeterId, OverLimit, Per, QueueOrder, RuleKind, Ruleset, StateId, Throttle,
-    ThrottleId, WorkloadId,
+    ThrottleId, ThrottleScope, WorkloadId,
 };
 use ampgate_throttle::Policy;
 use foldhash::HashMap;
@@ -65,6 +65,7 @@ pub(super) struct ActiveRules {
     queue_names: Vec<NameId>,
     /// For each of those that is leased from a store, the name by which all replicas know it.
     shared_names: Vec<Option<Arc<str>>>,
+    pub(super) has_shared_names: bool,
     pub(super) exceptions: IdVec<WorkloadId, Vec<ExceptionRule>>,
     /// Whether some event tests what the workloads' requests have done since the last sample.
     pub(super) keeps_tallies: bool,
@@ -112,11 +113,16 @@ impl ActiveRules {
             }
         }
         queue_names.extend(rules.meters().iter().map(|it| names.rule(RuleKind::Meter, &it.label)));
-        let shared_names = (limits.iter().map(|(id, _)| &throttles[*id]))
-            .map(|throttle| (throttle.shared, &throttle.label))
-            .chain(rules.meters().iter().map(|meter| (meter.shared, &meter.label)))
-            .map(|(shared, label)| (shared && role == Role::Replica).then(|| fold(label).into()))
-            .collect();
+        let of_throttles = limits.iter().map(|(id, _)| &throttles[*id]).map(|it| match it.scope {
+            ThrottleScope::Utility(_) => (it.shared, RuleKind::UtilityLimit, &it.name),
+            _ => (it.shared, RuleKind::Throttle, &it.name),
+        });
+        let of_meters = rules.meters().iter().map(|it| (it.shared, RuleKind::Meter, &it.name));
+        let shared_name = |(is_shared, kind, name): (bool, RuleKind, &Arc<str>)| {
+            (is_shared && role == Role::Replica)
+                .then(|| format!("{} {}", kind.key(), fold(name)).into())
+        };
+        let shared_names: Vec<_> = of_throttles.chain(of_meters).map(shared_name).collect();
         let mut counted_by: Vec<Vec<Per>> = Vec::new();
         let mut place_of = |per: &[Per]| {
             counted_by.iter().position(|known| known == per).unwrap_or_else(|| {
@@ -137,6 +143,7 @@ impl ActiveRules {
         let warns = |rule: &Throttle| rule.over_limit.values().any(|it| it == OverLimit::Warn);
         Self {
             role,
+            has_shared_names: shared_names.iter().any(Option::is_some),
             shared_names,
             limits,
             named_keys,

@@ -32,6 +32,8 @@ impl SharedCounter {
         let index = counter.throttle();
         let key = match &counter.key {
             Some(Key::Text(text)) => Some(text.clone()),
+            // A key that has its own limit uses only its own counter.
+            _ if index >= active.throttles.len() => return None,
             _ => None,
         };
         Some(Self {
@@ -90,6 +92,10 @@ impl<Q: Borrow<Query>> Core<Q> {
     /// Takes all slots from a throttle's counter, and forgets it if it is idle and has a key.
     pub(crate) fn end_lease(&mut self, now: Duration, counter: &SharedCounter) {
         self.queue.end_lease(now, &counter.need());
+    }
+
+    pub(crate) fn has_shared_limits(&self) -> bool {
+        self.active.has_shared_names
     }
 
     /// Whether a request has begun to wait for a lease since the demands were last taken.

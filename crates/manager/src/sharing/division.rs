@@ -28,6 +28,20 @@ pub(super) fn divide(limit: u32, line: &[Holding]) -> Parts {
     parts
 }
 
+/// Returns the part of the holding at `place`, while others have more than their `parts` because
+/// their work has yet to end. Until then, the rest divide what those leave.
+pub(super) fn part_for_now(limit: u32, line: &[Holding], parts: &[u32], place: usize) -> u32 {
+    let is_over = |at: usize| line[at].need > 0 && line[at].slots > parts[at];
+    let over = || (0..line.len()).filter(|&at| is_over(at));
+    if is_over(place) || over().next().is_none() {
+        return parts[place];
+    }
+    let left = over().map(|at| line[at].slots).fold(limit, u32::saturating_sub);
+    let rest = (0..line.len()).map(|at| if is_over(at) { Holding::default() } else { line[at] });
+    let part = divide(left, &rest.collect::<SmallVec<[_; 8]>>())[place];
+    part.max(line[place].least).min(parts[place])
+}
+
 /// Raises the lowest parts first, none past its `most`, until they add up to `limit`.
 fn raise_evenly(limit: u32, parts: &mut [u32], most: &[u32]) {
     let raised = |part: u32, most: u32, level: u32| part.max(level.min(most));

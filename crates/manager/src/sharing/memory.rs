@@ -65,7 +65,7 @@ impl Table {
         if self.replicas.is_empty() || !is_intact {
             self.born = now;
         }
-        if update.is_whole {
+        if update.is_whole && last.is_some() {
             self.remove_holdings(update.replica);
         }
         for (name, holding) in &update.holdings {

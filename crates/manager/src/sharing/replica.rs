@@ -29,10 +29,11 @@ pub(crate) struct Replica {
     updates: u64,
     /// The update that awaits its answer.
     pending: Option<Pending>,
-    /// The last update that was answered.
+    /// The last update that was answered, unless the store has lost it.
     confirmed: Option<u64>,
-    /// Whether the store has all the holdings as they were last sent.
-    is_in_step: bool,
+    /// Whether the next update is due at once, because the last one could not say everything.
+    has_more: bool,
+    has_shared_limits: bool,
     /// When the lease ends, by this replica's clock.
     valid_until: Duration,
     /// Whether the store was younger than a lease at its last answer.
@@ -62,7 +63,8 @@ impl Replica {
             updates: 0,
             pending: None,
             confirmed: None,
-            is_in_step: false,
+            has_more: false,
+            has_shared_limits: false,
             valid_until: Duration::ZERO,
             is_settling: true,
             clocks: Default::default(),
@@ -93,8 +95,8 @@ impl Replica {
             self.pending.map_or(self.next_update(), |_| self.last_sent + self.patience());
         let for_counters = match wants_lease {
             true => soonest,
-            false if self.stakes.is_empty() => Duration::MAX,
-            false => soonest + POLL,
+            false if self.has_shared_limits => soonest + POLL,
+            false => Duration::MAX,
         };
         for_store.min(for_counters).min(self.lease_end())
     }
@@ -133,11 +135,11 @@ impl Replica {
             Err(error) => self.fail(error),
             // The store lacks the holdings that the update left out.
             Ok(news) if !news.is_intact && !is_whole => {
-                (self.is_in_step, self.confirmed, self.gap) = (false, None, Duration::ZERO);
+                (self.confirmed, self.has_more) = (None, true);
                 return;
             }
             Ok(news) => {
-                (self.is_in_step, self.confirmed) = (true, Some(number));
+                self.confirmed = Some(number);
                 // The store began to count later than this. The tenth allows for a slower clock.
                 self.valid_until = self.last_sent + self.terms.lease * 9 / 10;
                 self.is_settling = news.age < self.terms.lease;
@@ -146,7 +148,7 @@ impl Replica {
                 self.stakes.take_news(news.counters);
             }
         }
-        self.review_stakes(now, core, self.is_in_step);
+        self.review_stakes(now, core, self.failures_in_a_row == 0);
     }
 
     /// Returns the last update, which gives all slots back.
@@ -185,14 +187,14 @@ impl Replica {
             None if self.stakes.is_empty() => self.patience(),
             None => POLL,
         };
-        self.last_review = now;
+        (self.last_review, self.has_shared_limits) = (now, core.has_shared_limits());
     }
 
     fn update(&mut self, now: Duration) -> Update {
-        let is_valid = now < self.valid_until;
-        let is_whole = !(self.is_in_step && is_valid);
-        let holdings = self.stakes.send(is_whole);
-        let confirmed = self.confirmed.filter(|_| is_valid);
+        let confirmed = self.confirmed.filter(|_| now < self.valid_until);
+        let is_whole = confirmed.is_none();
+        let holdings = self.stakes.send(is_whole, self.terms.batch);
+        self.has_more = holdings.len() == self.terms.batch;
         let update = Update { holdings, ..self.empty_update(is_whole, confirmed) };
         (self.updates, self.last_sent) = (update.number, now);
         self.pending = Some(Pending { number: update.number, is_whole });
@@ -206,7 +208,8 @@ impl Replica {
     }
 
     fn fail(&mut self, error: String) {
-        (self.pending, self.is_in_step) = (None, false);
+        self.pending = None;
+        self.stakes.doubt_all();
         self.failures_in_a_row = self.failures_in_a_row.saturating_add(1);
         self.status.failures += 1;
         self.status.error = Some(error);
@@ -215,8 +218,8 @@ impl Replica {
     fn next_update(&self) -> Duration {
         match self.failures_in_a_row {
             _ if self.updates == 0 => Duration::ZERO,
-            0 => self.last_sent + self.gap.max(self.least_gap()),
-            1 => self.last_sent + self.least_gap(),
+            0 if !self.has_more => self.last_sent + self.gap.max(self.least_gap()),
+            0 | 1 => self.last_sent + self.least_gap(),
             _ => self.last_sent + RETRY.min(self.patience()),
         }
     }

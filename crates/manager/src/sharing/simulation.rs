@@ -126,7 +126,41 @@ fn the_one_slot_that_long_work_leaves_goes_round() {
     }
 }
 
+#[test]
+fn the_slots_that_long_work_leaves_are_divided_evenly() {
+    for seed in seeds(2) {
+        let mut world = settled(seed, &throttle(30, ""), 3);
+        world.add_clients(20, Client { runs: ms(60_000), ..client(0) });
+        for node in 1..3 {
+            world.run_for(ms(100));
+            world.add_clients(30, client(node));
+        }
+        world.run_for(ms(200));
+        let means = measure(&mut world, ms(1000));
+        assert!(means[1] > 4.9 && means[2] > 4.9, "seed {seed}: {means:?}");
+    }
+}
+
+#[test]
+fn a_heavy_waiter_that_another_rule_holds_keeps_no_slots_from_others() {
+    let each =
+        "counts = 'cost'\n[[throttle]]\nname = 'Each'\nper = 'user'\nlimit = 1\nmatch.user = 't1'";
+    for seed in seeds(2) {
+        let mut world = settled(seed, &throttle(64, each), 2);
+        world.add_clients(1, Client { cost: 30, runs: ms(60_000), ..client(0) });
+        world.add_clients(1, Client { tenant: 1, runs: ms(60_000), ..client(1) });
+        world.run_for(ms(50));
+        world.add_clients(1, Client { tenant: 1, cost: 40, ..client(1) });
+        world.add_clients(64, client(0));
+        world.run_for(ms(100));
+        // The second replica runs one request, and keeps room for one more.
+        assert!(measure(&mut world, ms(1000))[0] > 61.9, "seed {seed}");
+    }
+}
+
 #[rstest]
+#[case::with_other_bounds("per = 'user'\n[[throttle]]\nname = 'All'\nlimit = 20\nmax_queued = 0")]
+#[case::with_a_bound_on_all("[settings]\nmax_queued = 0")]
 #[case::rejecting("over_limit = 'reject'")]
 #[case::with_no_queue("max_queued = 0")]
 #[case::rejecting_per_tenant("over_limit = 'reject'\nper = 'user'")]
@@ -182,7 +216,7 @@ fn a_dead_replicas_slots_come_back_when_its_lease_ends() {
 
 /// Strikes the world with a fault now and then. Returns the times at which the store lost data,
 /// which it `may_lose` by becoming empty, and if that is 2 also by going back to an older copy.
-fn strike(world: &mut World, may_lose: usize) -> Vec<Duration> {
+fn strike(world: &mut World, rules: &str, may_lose: usize) -> Vec<Duration> {
     let (mut losses, mut saved) = (Vec::new(), Table::default());
     for _ in 0..6 {
         let node = world.random.random_range(1..world.nodes.len());
@@ -192,7 +226,7 @@ fn strike(world: &mut World, may_lose: usize) -> Vec<Duration> {
             1 | 2 => world.nodes[node].paused_until = until.max(world.nodes[node].paused_until),
             3 | 4 => world.nodes[node].cut_until = until,
             5 => world.nodes.iter_mut().for_each(|node| node.cut_until = until),
-            6 => {}
+            6 => world.activate(rules),
             kind => {
                 losses.push(world.now);
                 world.table = if kind == 9 { saved.clone() } else { Table::default() };
@@ -212,7 +246,8 @@ fn faults_pass_a_limit_only_as_stated_and_lose_no_slot() {
         // The seed also picks the rules and the load.
         let (limit, replicas) = ([1, 2, 3, 7, 12][seed as usize % 5], 2 + (seed / 5 % 4) as u32);
         let more = ["", "per = 'user'", "counts = 'cost'"][seed as usize % 3];
-        let mut world = World::new(seed, &throttle(limit, more), replicas);
+        let rules = throttle(limit, more);
+        let mut world = World::new(seed, &rules, replicas);
         let (tenants, heaviest) = (1 + more.starts_with("per") as usize, limit.min(3));
         let heaviest = if more.starts_with("counts") { heaviest } else { 1 };
         world.mishaps = [0.0, 0.002, 0.02, 0.1][world.random.random_range(0..4)];
@@ -224,7 +259,7 @@ fn faults_pass_a_limit_only_as_stated_and_lose_no_slot() {
             world.add_clients(1, Client { node, tenant, cost, runs });
         }
         let may_lose = world.random.random_range(0..3);
-        let losses = strike(&mut world, may_lose);
+        let losses = strike(&mut world, &rules, may_lose);
 
         let share = (limit / replicas).max(heaviest);
         for tenant in 0..tenants {

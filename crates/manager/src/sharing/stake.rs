@@ -5,7 +5,7 @@ use std::time::Duration;
 use ampgate_throttle::{Demand, Lease};
 use smallvec::SmallVec;
 
-use super::division::divide;
+use super::division::{divide, part_for_now};
 use super::{Holding, Mode};
 use crate::core::SharedCounter;
 
@@ -27,7 +27,7 @@ pub(super) struct Moment {
     /// Whether the store has just answered, so that it has the holdings that were last sent.
     pub(super) is_confirmed: bool,
     pub(super) replica: u64,
-    /// The fraction of a limit that is the fallback share is one over this.
+    /// The fallback share is a limit divided by this.
     pub(super) replicas: u32,
     /// The latest place that the replica has in any line in which it is still waiting.
     pub(super) latest_place: u64,
@@ -42,6 +42,8 @@ pub(super) struct Stake {
     /// What it would now tell the store, and what it last did.
     pub(super) to_send: Holding,
     pub(super) sent: Option<Holding>,
+    /// Whether a failed exchange has left `sent` and `others` in doubt.
+    pub(super) is_in_doubt: bool,
     pub(super) others: Vec<(u64, Holding)>,
     /// What the counter may admit.
     granted: u32,
@@ -68,6 +70,7 @@ impl Stake {
             holding: Holding::default(),
             to_send: Holding::default(),
             sent: None,
+            is_in_doubt: false,
             others: Vec::new(),
             granted: 0,
             need: RecentMax::default(),
@@ -79,7 +82,7 @@ impl Stake {
     }
 
     /// Takes in the counter's demand, and returns what it may admit. The result is `None` if the
-    /// replica has no more use for a counter that it need not keep.
+    /// counter is for a key, and the replica has no more use for it.
     pub(super) fn review(&mut self, moment: &Moment) -> Option<Lease> {
         let demand = std::mem::take(&mut self.counter.demand);
         let lease = match self.counter.limit {
@@ -115,7 +118,11 @@ impl Stake {
     /// Whether a review could change something, even with no demand and no news.
     pub(super) fn is_active(&self) -> bool {
         let Holding { slots, need, .. } = self.holding;
-        need > 0 || slots > self.granted || self.sent != Some(self.to_send)
+        need > 0 || slots > self.granted || self.has_unsent()
+    }
+
+    pub(super) fn has_unsent(&self) -> bool {
+        self.is_in_doubt || self.sent != Some(self.to_send)
     }
 
     /// Works out what to ask for.
@@ -153,12 +160,12 @@ impl Stake {
         let most = if moment.mode == Mode::Leasing { limit } else { share };
         let (part, room) = self.part_and_room(limit, moment.replica);
         let (part, before) = (part.min(most), self.granted);
-        let aim = part.min(room);
+        let (aim, sent) = (part.min(room), self.sent.map_or(0, |sent| sent.slots));
         self.granted = match moment.mode {
             Mode::Connecting => 0,
             Mode::CutOff => share,
-            _ if moment.is_confirmed => aim.min(self.sent.map_or(0, |sent| sent.slots)),
-            _ => aim.min(self.granted),
+            _ if moment.is_confirmed && !self.is_in_doubt => aim.min(sent),
+            _ => aim.min(sent).min(self.granted),
         };
         self.holding.slots = used.max(aim).max(self.granted);
 
@@ -212,7 +219,7 @@ impl Stake {
             true => other.slots.max(other.least),
             false => other.slots,
         });
-        (parts[place], taken.fold(limit, u32::saturating_sub))
+        (part_for_now(limit, &holdings, &parts, place), taken.fold(limit, u32::saturating_sub))
     }
 
     fn left_by_others(&self, limit: u32) -> u32 {

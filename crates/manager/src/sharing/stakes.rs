@@ -27,6 +27,8 @@ pub(super) struct Stakes {
     checks: VecDeque<(Duration, CounterName)>,
     /// The counters that the store may still list, and that have no stake.
     given_up: Vec<CounterName>,
+    /// Those that the last update took out of the store.
+    withdrawn: Vec<CounterName>,
     visited: usize,
     latest_place: u64,
     unsettled_since: Option<Duration>,
@@ -110,20 +112,37 @@ impl Stakes {
         }
     }
 
-    /// Returns all holdings, or those that have changed, and takes them to have been sent.
-    pub(super) fn send(&mut self, is_whole: bool) -> Vec<(CounterName, Option<Holding>)> {
-        let given_up = self.given_up.drain(..).filter(|_| !is_whole);
-        let mut holdings: Vec<_> = given_up.map(|name| (name, None)).collect();
+    /// Returns up to `most` holdings that the store may not have, and takes them to have been sent.
+    /// With `is_whole` the store keeps no others.
+    pub(super) fn send(
+        &mut self,
+        is_whole: bool,
+        most: usize,
+    ) -> Vec<(CounterName, Option<Holding>)> {
         if is_whole {
+            self.given_up.clear();
+            self.all.values_mut().for_each(|stake| stake.sent = None);
             self.activate_all();
         }
+        // A counter may have come back into use since it was given up.
+        self.given_up.retain(|name| self.all.get(name).is_none_or(|stake| stake.sent.is_none()));
+        self.withdrawn = self.given_up.split_off(self.given_up.len().saturating_sub(most));
+        let mut holdings: Vec<_> = self.withdrawn.iter().map(|name| (name.clone(), None)).collect();
         for name in &self.active {
             let stake = self.all.get_mut(name).expect("an active stake exists");
-            if stake.sent.replace(stake.to_send) != stake.sent || is_whole {
+            if stake.has_unsent() && holdings.len() < most {
+                (stake.sent, stake.is_in_doubt) = (Some(stake.to_send), false);
                 holdings.push((name.clone(), stake.sent));
             }
         }
         holdings
+    }
+
+    /// Sends everything again, because the last update or its news may have been lost.
+    pub(super) fn doubt_all(&mut self) {
+        self.given_up.append(&mut self.withdrawn);
+        self.all.values_mut().for_each(|stake| stake.is_in_doubt = true);
+        self.activate_all();
     }
 
     fn take_demands(&mut self, counters: Vec<SharedCounter>) {

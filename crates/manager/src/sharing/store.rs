@@ -21,7 +21,7 @@ pub trait Store: Send + 'static {
 /// The name by which all replicas know a counter.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct CounterName {
-    /// The name of the throttle or meter, with its letter case folded.
+    /// The rule's kind and its name, with its letter case folded, as in `throttle database`.
     pub rule: Arc<str>,
     /// The tenant or other key, if the rule keeps a counter for each.
     pub key: Option<Arc<str>>,
@@ -54,7 +54,7 @@ pub struct Update {
     pub confirmed: Option<u64>,
     /// How long the store keeps all the replica's holdings from now on. Zero gives them up.
     pub lease: Duration,
-    /// Whether `holdings` replaces all that the replica had. Otherwise it lists the changes.
+    /// Whether `holdings` replaces all that the replica had. Otherwise those that it omits remain.
     pub is_whole: bool,
     /// The holdings, to be applied in order. `None` removes one.
     pub holdings: Vec<(CounterName, Option<Holding>)>,

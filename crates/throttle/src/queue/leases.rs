@@ -20,7 +20,7 @@ impl<K: Hash + Eq + Clone, P: Ord + Copy + Hash, T> DelayQueue<K, P, T> {
         let capacity = self.counters[id].capacity();
         if capacity != before {
             self.take_up_capacities(now, &[id]);
-            let heaviest = u64::from(self.counters[id].heaviest_waiter());
+            let heaviest = self.counters[id].heavy_waiters().next().map_or(0, |it| u64::from(it.0));
             if [before, capacity].iter().any(|capacity| (1..heaviest).contains(capacity)) {
                 self.review_turns(now, &[id]);
             }
@@ -32,17 +32,23 @@ impl<K: Hash + Eq + Clone, P: Ord + Copy + Hash, T> DelayQueue<K, P, T> {
     pub fn end_lease(&mut self, now: Duration, need: &Need<K>) {
         self.set_lease(now, need, Lease::FIRST);
         let id = self.counters.id_of(need);
-        self.counters.drop_leased_if_idle(id);
+        self.counters.drop_any_if_idle(id);
     }
 
     /// Calls `visit` with each leased counter and its demand since the last call. One that had no
     /// demand is left out, unless the counter or its limit is new.
     pub fn take_demands(&mut self, mut visit: impl FnMut(&Counter<K>, Demand)) {
         self.wants_lease = false;
-        for counter in self.counters.iter_mut() {
-            if let Some(demand) = counter.take_demand() {
-                visit(counter, demand);
-            }
+        for (id, demand) in self.counters.take_demands() {
+            let holds = |claim: &Claim| {
+                let other = &self.counters[claim.counter];
+                let is_full = other.used + u64::from(claim.weight) > other.expected();
+                claim.counter != id && is_full && !other.only_warns()
+            };
+            let mut heavy = self.counters[id].heavy_waiters();
+            let free = heavy.find(|&(_, index)| !self.requests[index].claims.iter().any(holds));
+            let heaviest = demand.heaviest.max(free.map_or(0, |(weight, _)| weight));
+            visit(&self.counters[id], Demand { heaviest, ..demand });
         }
     }
 
@@ -51,6 +57,19 @@ impl<K: Hash + Eq + Clone, P: Ord + Copy + Hash, T> DelayQueue<K, P, T> {
     #[inline]
     pub fn wants_lease(&self) -> bool {
         self.wants_lease
+    }
+
+    /// Whether a claim has no room in a lease, but would have in the slots that the lease expects.
+    pub(super) fn awaits_slots(&self, claim: &Claim) -> bool {
+        let counter = &self.counters[claim.counter];
+        counter.expected_places(claim.weight) > 0 && counter.expects_room(claim.weight)
+    }
+
+    /// Whether an arrival would start at once if its leases had all that they expect.
+    pub(super) fn awaits_only_slots(&self, claims: &[Claim]) -> bool {
+        self.counters.has_leases
+            && claims.iter().any(|claim| self.awaits_slots(claim))
+            && claims.iter().all(|claim| self.counters[claim.counter].expects_room(claim.weight))
     }
 
     /// Whether a claim has no room in the lease of a throttle that rejects.

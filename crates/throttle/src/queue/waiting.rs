@@ -62,10 +62,7 @@ impl<K: Hash + Eq + Clone, P: Ord + Copy + Hash, T> DelayQueue<K, P, T> {
         let victims = self.victims(index).inspect_err(|&why| self.turn_away(index, why))?;
         if self.counters.has_leases {
             let claims = &self.requests[index].claims;
-            self.wants_lease |= claims.iter().any(|claim| {
-                let counter = &self.counters[claim.counter];
-                counter.expected_places(claim.weight) > 0 && counter.expects_room(claim.weight)
-            });
+            self.wants_lease |= claims.iter().any(|claim| self.awaits_slots(claim));
             self.requests[index].awaits_lease = claims.iter().any(|it| self.lacks_lease(it));
         }
         self.enqueue(now, index, priority, timed);
@@ -97,12 +94,15 @@ impl<K: Hash + Eq + Clone, P: Ord + Copy + Hash, T> DelayQueue<K, P, T> {
             let throttle = counter.throttle();
             if self.counters.throttles[throttle].over_limit == OverLimit::Reject
                 && !counter.has_room(claim.weight)
-                && !counter.expects_room(claim.weight)
+                && !(counter.lease().is_some() && counter.expects_room(claim.weight))
             {
                 return Err(Refusal { throttle: Some(throttle), reason: Reason::Full });
             }
         }
         let mut victims = Victims::new();
+        if self.awaits_only_slots(claims) {
+            return Ok(victims);
+        }
         for Bound { queue, throttle, .. } in self.bounds(index).filter(|bound| bound.is_full) {
             let makes_room =
                 |&(victim, _): &(Ticket, _)| self.bounds(victim.index).any(|it| it.queue == queue);
@@ -152,7 +152,7 @@ impl<K: Hash + Eq + Clone, P: Ord + Copy + Hash, T> DelayQueue<K, P, T> {
 
     pub(super) fn enqueue(&mut self, now: Duration, index: u32, priority: P, timed: Option<u32>) {
         for claim in &self.requests[index].claims {
-            self.counters[claim.counter].add_waiter(now, claim.weight);
+            self.counters[claim.counter].add_waiter(now, claim.weight, index);
         }
         let deadline = self.set_deadline(now, index);
         let timed = timed.map(|counter| (counter, self.counters[counter].full_clock(now)));
@@ -269,7 +269,7 @@ impl<K: Hash + Eq + Clone, P: Ord + Copy + Hash, T> DelayQueue<K, P, T> {
             self.deadlines.remove(&(deadline, ticket));
         }
         for claim in &request.claims {
-            self.counters[claim.counter].remove_waiter(claim.weight);
+            self.counters[claim.counter].remove_waiter(claim.weight, index);
         }
         if let Some(fair) = &mut self.fair {
             fair.backlogs.remove(index);

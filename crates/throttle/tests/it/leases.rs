@@ -76,3 +76,14 @@ fn a_throttle_that_rejects_waits_only_so_long(#[case] slots: u32, #[case] is_rej
     assert_eq!(refusal, is_rejected.then_some(Reason::Full));
     assert_eq!(queue.next_deadline(), None);
 }
+
+#[rstest]
+fn a_heavy_request_counts_only_while_it_could_use_its_slots() {
+    let mut queue = queue(false, Throttle::delaying(10));
+    queue.submit(NOW, &[weighing(1)], (), ());
+    queue.submit(NOW, &[weighing(9), Need::shared(1)], (), ());
+    let heavy = queue.submit(NOW, &[weighing(8)], (), ()).ticket().unwrap();
+    assert_eq!(demands(&mut queue)[0].heaviest, 8);
+    queue.finish(NOW, heavy);
+    assert_eq!([(); 2].map(|()| demands(&mut queue)[0].heaviest), [8, 1]);
+}

@@ -87,6 +87,7 @@ impl World {
     pub(super) fn new(seed: u64, rules: &str, replicas: u32) -> Self {
         let mut random = Xoshiro256PlusPlus::seed_from_u64(seed);
         let rules = Arc::new(Ruleset::from_toml(rules).unwrap().or_dialect(Dialect::Service));
+        let batch = if seed % 4 == 3 { 1 } else { 500 };
         let node = |_| {
             let mut core = Core::with_role(rules.clone(), SystemInfo::default(), Role::Replica);
             let log_on = |tenant| core.log_on(Source::user(format!("t{tenant}")).into()).unwrap();
@@ -95,7 +96,7 @@ impl World {
                 id,
                 sessions: (0..4).map(log_on).collect(),
                 core,
-                replica: Replica::new(id, Terms { replicas, lease: LEASE }),
+                replica: Replica::new(id, Terms { replicas, lease: LEASE, batch }),
                 pace: random.random_range(0.95..1.05),
                 events: BTreeMap::new(),
                 running: Vec::new(),
@@ -127,6 +128,16 @@ impl World {
     /// No client sends another request, and one that waits ends as soon as it starts.
     pub(super) fn stop_clients(&mut self) {
         self.clients.fill(None);
+    }
+
+    /// Puts other rules in force on every node.
+    pub(super) fn activate(&mut self, rules: &str) {
+        let rules = Arc::new(Ruleset::from_toml(rules).unwrap().or_dialect(Dialect::Service));
+        for node in self.nodes.iter_mut().filter(|node| node.paused_until <= self.now) {
+            let now = node.clock(self.now);
+            node.core.activate(now, rules.clone());
+            node.replica.follow_rules(now, &mut node.core);
+        }
     }
 
     pub(super) fn kill(&mut self, node: usize) {

@@ -206,3 +206,35 @@ fn a_tenants_lease_outlives_its_sessions() {
     assert!(log_on().try_admit(Query::default()).is_err(), "a new tenant has no lease");
     wait_until(|| log_on().try_admit(Query::default()).is_ok());
 }
+
+const OPENING: &str = "
+    event = { name = 'Open', when = 'raised' }
+    environment = { name = 'Open', events = 'Open' }
+    state = { name = 'Open', environment = 'Open' }
+";
+
+#[rstest]
+fn a_state_that_opens_a_tenants_limit_starts_its_waiter_without_waiting_for_a_renewal() {
+    let limit = "limit = { default = 0, Open = 4 }, per = 'user'";
+    let text = SHARED.replace("limit = 8", limit) + OPENING;
+    let sharing = Sharing::new(MemoryStore::new(), 1).lease(secs(3600));
+    let manager = Manager::builder(rules(&text)).share(sharing).start();
+    wait_until(|| mode(&manager) == Mode::Settling);
+    let session = manager.log_on(Source::user("ann")).unwrap();
+    let _waiter = queue(&session);
+    manager.raise("Open").unwrap();
+    wait_until(|| manager.snapshot().running.len() == 1);
+}
+
+#[rstest]
+fn a_keys_own_limit_is_not_taken_for_that_of_requests_with_no_key() {
+    let keys = "per = 'account', limit_for = { acme = { default = 20, Open = 10 } }, shared";
+    let [(first, on_first), (_second, on_second)] =
+        two(&(SHARED.replace("shared", keys) + OPENING));
+    drop(on_first.admit_blocking(costing(8)).unwrap());
+    std::thread::sleep(Duration::from_millis(100));
+    first.raise("Open").unwrap();
+    std::thread::sleep(Duration::from_millis(100));
+    let _held = on_second.admit_within(costing(2), secs(20)).unwrap();
+    assert!(on_first.try_admit(costing(8)).is_err());
+}
