@@ -66,6 +66,6 @@ fn script(name: &str) -> anyhow::Result<Command> {
         ["-m", "pip", "install", "--quiet", "--disable-pip-version-check", "--requirement"];
     workspace::run(python().args(install).arg(folder.join("requirements.txt")))?;
     let mut command = python();
-    command.arg(folder.join("bench.py")).arg("--ampgate").arg(workspace::build_ampgate()?);
+    command.arg(folder.join("bench.py")).arg("--ampgate").arg(workspace::build_ampgate("release")?);
     Ok(command)
 }

@@ -33,7 +33,7 @@ const PRINTED: [(&str, [&str; 2]); 4] = [
 ];
 
 pub(crate) fn run() -> Result<()> {
-    let ampgate = workspace::build_ampgate()?;
+    let ampgate = workspace::build_ampgate("release")?;
     let staged = tempfile::tempdir()?;
     fs::copy(&ampgate, staged.path().join(format!("ampgate{EXE_SUFFIX}")))?;
     workspace::run(Command::new(&ampgate).arg("man").arg(staged.path().join("man")))?;

@@ -16,7 +16,7 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let mut command = Command::new(workspace::build_ampgate()?);
+    let mut command = Command::new(workspace::build_ampgate("quick")?);
     command.arg("run").args(needs_default(&args.arguments).then_some(DEFAULT)).args(args.arguments);
     Ok(command.status()?.code().map_or(ExitCode::FAILURE, |code| ExitCode::from(code as u8)))
 }

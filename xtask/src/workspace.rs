@@ -33,10 +33,15 @@ pub(crate) fn output(command: &mut Command) -> Result<String> {
     Ok(String::from_utf8(output.stdout)?)
 }
 
-/// Builds `ampgate` for release, and returns its path, wherever cargo is set to put it.
-pub(crate) fn build_ampgate() -> Result<PathBuf> {
-    let flags =
-        ["build", "--release", "--package=ampgate-cli", "--message-format=json-render-diagnostics"];
+/// Builds `ampgate` under a cargo profile, and returns its path, wherever cargo is set to put it.
+pub(crate) fn build_ampgate(profile: &str) -> Result<PathBuf> {
+    let flags = [
+        "build",
+        "--profile",
+        profile,
+        "--package=ampgate-cli",
+        "--message-format=json-render-diagnostics",
+    ];
     let messages = output(cargo().args(flags))?;
     let executable = |line| {
         Some(serde_json::from_str::<serde_json::Value>(line).ok()?["executable"].as_str()?.into())
