@@ -15,11 +15,11 @@ pub(crate) const SPARE_BYTES_PER_RECORD: usize = 64;
 pub fn check_memory(requests: u64) -> Result<(), SimError> {
     let each = size_of::<Request>() + size_of::<Record>() + SPARE_BYTES_PER_RECORD;
     let bytes = usize::try_from(requests).unwrap_or(usize::MAX).saturating_mul(each);
-    if is_available(bytes) { Ok(()) } else { Err(SimError::OutOfMemory { requests }) }
+    if has_memory(bytes) { Ok(()) } else { Err(SimError::OutOfMemory { requests }) }
 }
 
 /// Says whether an allocation would succeed. The memory is never touched, so asking is cheap.
-pub(crate) fn is_available(bytes: usize) -> bool {
+pub fn has_memory(bytes: usize) -> bool {
     std::hint::black_box(&mut Vec::<u8>::new()).try_reserve_exact(bytes).is_ok()
 }
 

@@ -177,7 +177,7 @@ impl Observer for Collector {
     fn make_room(&mut self, requests: u64) -> Result<(), SimError> {
         let count = requests as usize;
         let has_room = self.records.try_reserve_exact(count - self.records.len()).is_ok()
-            && memory::is_available(count * memory::SPARE_BYTES_PER_RECORD);
+            && memory::has_memory(count * memory::SPARE_BYTES_PER_RECORD);
         if has_room { Ok(()) } else { Err(SimError::OutOfMemory { requests }) }
     }
 }

@@ -32,6 +32,7 @@
 mod anchor;
 mod anchoring;
 mod assumptions;
+mod bands;
 mod baseline;
 mod chains;
 mod demand;
@@ -86,6 +87,7 @@ use crate::growth::Growth;
 use crate::scale::{ScaleError, scale};
 use crate::summary::{Lateness, Summary, Tally, TallyBuilder};
 use crate::workload_ids::name_workloads;
+use bands::KeptNames;
 use diagnosis::LazyBaseline;
 use in_force::InForce;
 use log_rows::LogRows;
@@ -156,6 +158,9 @@ impl Replay {
             in_force,
             divides_resources: settings.logged_rules.is_some(),
         };
+        let narrowed = KeptNames::new(settings).map(|names| names.narrow(&mut log.records));
+        let whole_bands = narrowed.unwrap_or_default();
+        requests::check_memory(&log)?;
         let mut all = Requests::new(log, &mut model, settings)?;
         if all.assumptions.run_times_fixed {
             all.assumptions.residual_percent = 100.0;
@@ -180,6 +185,7 @@ impl Replay {
             assumptions.coverage.period(start),
             rows,
             text_ids,
+            whole_bands,
             &requests,
         ));
         let all_amp_is_logged = assumptions.columns.contains(Column::TDWMAllAmpFlag);
@@ -218,6 +224,9 @@ impl Replay {
             && let Some(throttle) = rules.throttles().iter().find(|it| it.counts == Counts::Cost)
         {
             return Err(ReplayError::NoCosts { throttle: throttle.name.clone() });
+        }
+        if let Some(name) = KeptNames::new(&self.settings).and_then(|it| it.lacking(&rules)) {
+            return Err(ReplayError::BandLeftOut(name.into()));
         }
         let Scenario { system, requests, .. } = &self.scenario;
         let mut caveats = self.assumptions.caveats(system, &self.settings);

@@ -5,8 +5,10 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use ampgate::Ruleset;
+use ampgate_sim_driver::{SimError, has_memory};
 use ampgate_what_if::compare::{Compared, Comparison, WorkloadChange};
 use ampgate_what_if::folder::{Content, Folder, REPORT};
+use ampgate_what_if::reader::RunReader;
 use ampgate_what_if::timeline::Timeline;
 use miette::{IntoDiagnostic, bail};
 use serde::Serialize;
@@ -95,11 +97,22 @@ impl Args {
     }
 }
 
+/// Refuses folders that do not fit in memory together, before either is read.
+fn check_memory<'a>(folders: impl Iterator<Item = &'a Folder>) -> miette::Result<()> {
+    // This is what a record and its claims were measured to take, in lists that double.
+    const BYTES_PER_REQUEST: usize = 1200;
+    let requests = folders.map(|it| it.summary().total.requests).fold(0, u64::saturating_add);
+    let has_room = has_memory((requests as usize).saturating_mul(BYTES_PER_REQUEST));
+    if has_room { Ok(()) } else { Err(SimError::OutOfMemory { requests }).into_diagnostic() }
+}
+
 pub(crate) fn run(args: Args) -> miette::Result<Status> {
     let rules = args.rules()?;
     let files = args.paths().into_iter().chain(&args.rules).chain(&args.before_rules).cloned();
     let inputs: Vec<_> = files.chain(args.paths().map(|folder| folder.join(REPORT))).collect();
-    let runs = match args.paths().map(|path| Folder::open(path).is_ok()) {
+    let folders = args.paths().map(|path| Folder::open(path).ok());
+    check_memory(folders.iter().flatten())?;
+    let runs = match folders.map(|folder| folder.is_some()) {
         // Reading a log prints notes, which must come in the order of the arguments.
         [false, false] => (args.open(0, &rules), args.open(1, &rules)),
         _ => rayon::join(|| args.open(0, &rules), || args.open(1, &rules)),

@@ -58,7 +58,7 @@ pub(crate) fn run(args: Args) -> miette::Result<Status> {
     let inputs = reading::files(&args.logs).into_iter().chain(args.rules).chain(args.log.inputs());
     let finish = args.flags.begin(&inputs.collect::<Vec<_>>())?;
 
-    let mut prepared = args.log.prepare(&args.logs, rules, finish.options())?;
+    let mut prepared = args.log.prepare(&args.logs, rules, args.scale > 1.0, finish.options())?;
     let replayed = &mut prepared.replayed;
     if let Some(file) = &file {
         let pool = replayed.scenario.rules.awt_limits(replayed.scenario.system.awts_per_amp);

@@ -84,10 +84,12 @@ impl LogArgs {
     }
 
     /// Reads the log and derives its demand. With no `rules`, the logged rules apply, if known.
+    /// It `is_varied` if the rules or the requests will then be changed.
     pub(crate) fn prepare(
         &self,
         logs: &[PathBuf],
         rules: Option<Arc<Ruleset>>,
+        is_varied: bool,
         options: Options,
     ) -> miette::Result<Prepared> {
         let file = self.system.as_deref().map(TextFile::read).transpose()?;
@@ -101,6 +103,7 @@ impl LogArgs {
             usable_cpu: self.usable_cpu,
             logged_rules: self.logged_rules.as_deref().map(input::rules).transpose()?,
             similar_rules: rules.clone(),
+            tests_no_other_bands: !is_varied,
             chaining: self.chain_gap.unwrap_or_default(),
             jobs: self.job_band.clone().map(|band| Jobs { band, dependencies }),
             from: usual.from,

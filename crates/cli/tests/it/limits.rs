@@ -115,3 +115,34 @@ fn too_many_tables_are_refused_before_any_is_built(#[values("run", "check")] com
     let message = refusal(folder.path(), "-v 1000000", &format!("{command} s.toml"));
     assert!(message.contains("tables pass the limit"), "{message}");
 }
+
+/// The second folder's summary says how many requests it has, so its records are never read.
+#[rstest]
+fn folders_that_do_not_fit_in_memory_are_not_compared() {
+    let folder = tempdir().unwrap();
+    for name in ["a", "b"] {
+        ampgate()
+            .args(["run", "over-limit", "--out", name])
+            .current_dir(&folder)
+            .assert()
+            .success();
+    }
+    let path = folder.path().join("b/summary.json");
+    let mut summary: serde_json::Value = serde_json::from_slice(&fs::read(&path).unwrap()).unwrap();
+    summary["total"]["requests"] = 5_000_000.into();
+    fs::write(path, summary.to_string()).unwrap();
+    assert!(refusal(folder.path(), "-v 2097152", "compare a b").contains("not enough memory"));
+}
+
+/// The log is 34 MB, and `--scale` keeps every pair of its bands, each of which is parsed.
+#[rstest]
+fn a_log_that_fits_in_memory_but_whose_replay_does_not_is_refused() {
+    let folder = tempdir().unwrap();
+    let pairs = String::from_iter((0..500).map(|name| format!("n{name}=1;")));
+    let row = |id| format!("{id},2024-01-01 09:00:00,2024-01-01 09:00:01,id={id};{pairs}\n");
+    let rows = String::from_iter((0..10_000).map(row));
+    let log = format!("QueryID,StartTime,FirstRespTime,QueryBand\n{rows}");
+    fs::write(folder.path().join("log.csv"), log).unwrap();
+    let error = refusal(folder.path(), "-v 1048576", "replay log.csv --scale 1.1");
+    assert!(error.contains("not enough memory for 10000"), "{error}");
+}

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use ampgate_classify::Criteria;
+use ampgate_classify::{Criteria, Criterion};
 
 use super::{
     Id, Limit, Meter, Per, RuleKind, RuleSpec, Ruleset, SessionLimit, Throttle, WorkloadId,
@@ -31,6 +31,21 @@ pub struct Rule<'a> {
 }
 
 impl Ruleset {
+    /// Lists the query band names that some rule tests or counts by. A name may come many times.
+    pub fn band_names(&self) -> impl Iterator<Item = &str> {
+        let all = self.rules().filter_map(|rule| rule.criteria).chain([&self.bypass]);
+        let criteria = all.flat_map(|it| it.any_of.iter().flatten().chain(&it.exclude));
+        let tested = criteria.flat_map(|criterion| match criterion {
+            Criterion::QueryBand(patterns) => &patterns[..],
+            _ => &[],
+        });
+        let per = self.rules().flat_map(|rule| rule.per).chain(self.settings().flow());
+        tested.map(|pattern| &*pattern.name).chain(per.filter_map(|per| match per {
+            Per::QueryBand(name) => Some(&**name),
+            _ => None,
+        }))
+    }
+
     /// Iterates over the rules of the spec, kind by kind. Built-in rules are left out.
     pub fn rules(&self) -> impl Iterator<Item = Rule<'_>> {
         let throttles: BTreeMap<_, _> = self.throttles.iter().map(|it| (&it.path, it)).collect();

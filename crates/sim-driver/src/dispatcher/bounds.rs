@@ -35,7 +35,7 @@ impl Dispatcher<'_> {
         if arrived as u64 == MAX_REQUESTS {
             Err(SimError::TooManyRequests)
         } else if arrived.is_multiple_of(ARRIVALS_BETWEEN_CHECKS)
-            && !memory::is_available(self.active.len() * SPARE_BYTES_PER_ACTIVE_REQUEST)
+            && !memory::has_memory(self.active.len() * SPARE_BYTES_PER_ACTIVE_REQUEST)
         {
             Err(SimError::OutOfMemory { requests: arrived as u64 })
         } else if arrived as u64 == self.output.room {

@@ -203,6 +203,9 @@ impl Anchor {
             put_off: lateness.put_off,
         }));
         record.text_id = self.log.text_ids.get(index).cloned().flatten();
+        if let Some(Some(band)) = self.log.whole_bands.get(index) {
+            record.query_band = Some(band.clone());
+        }
         record.environment_id = record.environment_id.or(row.timing.environment_id);
         record.health_id = record.health_id.or(row.health_id);
         if row.lsn != 0 {

@@ -47,6 +47,8 @@ pub enum ReplayError {
         column_of(*field)
     )]
     UndecidedBypass { field: Field, request: u64 },
+    #[error("the rules test the query band name `{0}`, which the settings said that none would")]
+    BandLeftOut(String),
     #[error("throttle `{throttle}` counts cost, but the log has no Cost column")]
     NoCosts { throttle: Arc<str> },
     #[error("{}", match has_column {

@@ -23,6 +23,8 @@ pub(super) struct LogRows {
     pub rows: Vec<Row>,
     /// The id that a log of another database gives each row. It is empty for DBQL.
     pub text_ids: Vec<Option<Arc<String>>>,
+    /// The query band of each row that is simulated with fewer pairs. It is empty if none is.
+    pub whole_bands: Vec<Option<Arc<str>>>,
     indexes: HashMap<u64, u32>,
     /// The error of each row that did not complete, by its index.
     failures: HashMap<usize, Arc<Failure>>,
@@ -35,12 +37,13 @@ impl LogRows {
         period: Range<Duration>,
         rows: Vec<Row>,
         text_ids: Vec<Option<Arc<String>>>,
+        whole_bands: Vec<Option<Arc<str>>>,
         requests: &[Request],
     ) -> Self {
         let indexes = requests.iter().map(|request| request.id).zip(0..).collect();
         let failures = requests.iter().enumerate();
         let failures = failures.filter_map(|(n, it)| Some((n, it.job.failure.clone()?))).collect();
-        Self { start, period, rows, text_ids, indexes, failures }
+        Self { start, period, rows, text_ids, whole_bands, indexes, failures }
     }
 
     pub(super) fn index_of(&self, query_id: u64) -> Option<usize> {

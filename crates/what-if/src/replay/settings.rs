@@ -24,6 +24,10 @@ pub struct Settings {
     /// Without `logged_rules`, a ruleset that gives the first guess at the old priorities, and at
     /// the environments and the moves that changed them.
     pub similar_rules: Option<Arc<Ruleset>>,
+    /// Whether the rulesets to try test no query band name but those that these two do. The replay
+    /// then simulates only those pairs, which takes far less memory if each row has its own band.
+    /// [`Replay::predict`](super::Replay::predict) gives each logged request its whole band back.
+    pub tests_no_other_bands: bool,
     /// Which requests keep their gap after their session's previous answer.
     pub chaining: Chaining,
     /// What is known of the scheduler's jobs.
@@ -54,6 +58,7 @@ impl Default for Settings {
             usable_cpu: None,
             logged_rules: None,
             similar_rules: None,
+            tests_no_other_bands: false,
             chaining: Chaining::ByEvidence,
             jobs: None,
             from: None,

@@ -2,6 +2,7 @@
 
 mod accuracy;
 mod anchoring;
+mod bands;
 mod demand;
 mod division;
 mod edges;
