@@ -37,13 +37,14 @@ impl Object {
         std::iter::once(Scope::Object(self)).chain(all_rows)
     }
 
-    /// Where the locks and waits that overlap this object are filed.
-    fn overlaps(self) -> [Scope; 2] {
+    /// Where the locks and waits are filed that conflict with a lock on this object.
+    fn conflicts(self, mode: LockMode) -> impl Iterator<Item = (Scope, LockMode)> {
         let other = match self.row {
             Some(_) => Scope::Object(Self { row: None, ..self }),
             None => Scope::AllRows(self.table),
         };
-        [Scope::Object(self), other]
+        let modes = LockMode::ALL.into_iter().filter(move |it| it.conflicts_with(mode));
+        modes.flat_map(move |mode| [(Scope::Object(self), mode), (other, mode)])
     }
 }
 
@@ -69,6 +70,13 @@ struct LockQueue {
     line: BTreeMap<Turn, Owner>,
 }
 
+/// The locks of one owner.
+#[derive(Debug, Default)]
+struct Held {
+    locks: BTreeSet<(Object, LockMode)>,
+    strongest: Option<LockMode>,
+}
+
 /// A transaction that is in a waiter's way.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) struct Obstacle {
@@ -80,7 +88,7 @@ pub(crate) struct Obstacle {
 #[derive(Debug, Default)]
 pub(crate) struct LockTable {
     queues: HashMap<(Scope, LockMode), LockQueue>,
-    held: HashMap<Owner, BTreeSet<(Object, LockMode)>>,
+    held: HashMap<Owner, Held>,
     waits: BTreeMap<Owner, LockWait>,
     arrivals: u64,
 }
@@ -94,7 +102,7 @@ impl LockTable {
     /// Grants the lock and returns true, or puts the owner in line.
     pub(crate) fn request(&mut self, owner: Owner, object: Object, mode: LockMode) -> bool {
         let from_table = (Object { row: None, ..object }, LockMode::Access)..;
-        let next_held = self.held.get(&owner).and_then(|held| held.range(from_table).next());
+        let next_held = self.held.get(&owner).and_then(|held| held.locks.range(from_table).next());
         let newcomer = next_held.is_none_or(|(held, _)| held.table != object.table);
         self.arrivals += 1;
         let wait = LockWait { object, mode, turn: Turn { newcomer, arrival: self.arrivals } };
@@ -112,7 +120,7 @@ impl LockTable {
 
     /// Frees all of an owner's locks and ends its wait. Returns those who now get a lock.
     pub(crate) fn release(&mut self, owner: Owner) -> Vec<Owner> {
-        let held = self.held.remove(&owner).unwrap_or_default();
+        let held = self.held.remove(&owner).unwrap_or_default().locks;
         for &(object, mode) in &held {
             self.unfile(object, mode, |queue| _ = queue.holders.remove(&owner));
         }
@@ -127,12 +135,18 @@ impl LockTable {
     }
 
     pub(crate) fn strongest(&self, owner: Owner) -> Option<LockMode> {
-        self.held.get(&owner)?.iter().map(|&(_, mode)| mode).max()
+        self.held.get(&owner)?.strongest
     }
 
+    /// Looks through the owner's locks or through all waits, whichever are fewer.
     pub(crate) fn holds_awaited_lock(&self, owner: Owner) -> bool {
-        let mut conflicting =
-            self.held.get(&owner).into_iter().flatten().flat_map(|&(o, m)| self.conflicting(o, m));
+        let Some(Held { locks, .. }) = self.held.get(&owner) else { return false };
+        if self.waits.len() < locks.len() {
+            let others = self.waits.iter().filter(|&(&waiter, _)| waiter != owner);
+            let mut awaited = others.flat_map(|(_, wait)| self.conflicting(wait.object, wait.mode));
+            return awaited.any(|queue| queue.holders.contains(&owner));
+        }
+        let mut conflicting = locks.iter().flat_map(|&(o, m)| self.conflicting(o, m));
         conflicting.any(|queue| queue.line.values().any(|&waiter| waiter != owner))
     }
 
@@ -151,27 +165,23 @@ impl LockTable {
     }
 
     fn conflicting(&self, object: Object, mode: LockMode) -> impl Iterator<Item = &LockQueue> {
-        let modes = LockMode::ALL.into_iter().filter(move |other| other.conflicts_with(mode));
-        modes
-            .flat_map(move |other| object.overlaps().map(|scope| (scope, other)))
-            .filter_map(|key| self.queues.get(&key))
+        object.conflicts(mode).filter_map(|key| self.queues.get(&key))
     }
 
     /// Grants in turn each wait that was behind a lock or wait in `gone` and now has no obstacle.
     fn wake(&mut self, gone: impl Iterator<Item = (Object, LockMode)>) -> Vec<Owner> {
+        // All the rows of a table lead to that table's lines, which are gone through only once.
+        let lines = gone.flat_map(|(object, mode)| object.conflicts(mode)).filter_map(|key| {
+            Some((key, &self.queues.get(&key).filter(|queue| !queue.line.is_empty())?.line))
+        });
         let mut candidates = BTreeMap::new();
-        for (object, mode) in gone {
-            for queue in self.conflicting(object, mode) {
-                for (&turn, &waiter) in &queue.line {
-                    let wait = self.waits[&waiter];
+        for ((scope, _), line) in lines.collect::<HashMap<_, _>>() {
+            for (&turn, &waiter) in line {
+                if self.obstacles(waiter).next().is_none() {
+                    candidates.insert(turn, waiter);
+                } else if turn.newcomer && matches!(scope, Scope::Object(_)) {
                     // What stops a newcomer stops all behind it that want the same object.
-                    let same_object = object.row.is_some() || wait.object.row.is_none();
-                    let stopped = self.obstacles_to(waiter, wait).next().is_some();
-                    if !stopped {
-                        candidates.insert(turn, waiter);
-                    } else if turn.newcomer && same_object {
-                        break;
-                    }
+                    break;
                 }
             }
         }
@@ -186,7 +196,9 @@ impl LockTable {
     }
 
     fn grant(&mut self, owner: Owner, wait: LockWait) {
-        self.held.entry(owner).or_default().insert((wait.object, wait.mode));
+        let held = self.held.entry(owner).or_default();
+        held.locks.insert((wait.object, wait.mode));
+        held.strongest = held.strongest.max(Some(wait.mode));
         for scope in wait.object.filed_under() {
             self.queues.entry((scope, wait.mode)).or_default().holders.insert(owner);
         }

@@ -57,6 +57,11 @@ fn deadlocks(#[case] requests: &[(u64, Object, LockMode)], #[case] victim: Optio
     assert_eq!(table(requests).0.find_deadlock().map(|(_, victim)| victim.0), victim);
 }
 
+fn clash(a: &(u64, Object, LockMode), b: &(u64, Object, LockMode)) -> bool {
+    let rows_meet = a.1.row.is_none() || b.1.row.is_none() || a.1.row == b.1.row;
+    a.0 != b.0 && a.1.table == b.1.table && rows_meet && a.2.conflicts_with(b.2)
+}
+
 /// A plain lock table: two lists that are searched in full.
 #[derive(Default)]
 struct Plain {
@@ -70,10 +75,6 @@ impl Plain {
     }
 
     fn grant_all(&mut self) -> Vec<Owner> {
-        let clash = |a: &(u64, Object, LockMode), b: &(u64, Object, LockMode)| {
-            let rows_meet = a.1.row.is_none() || b.1.row.is_none() || a.1.row == b.1.row;
-            a.0 != b.0 && a.1.table == b.1.table && rows_meet && a.2.conflicts_with(b.2)
-        };
         let mut line = std::mem::take(&mut self.line);
         line.sort_by_key(|&wait| !self.has_table(wait));
         let mut granted = Vec::new();
@@ -117,6 +118,10 @@ proptest! {
                 plain.line.retain(|wait| wait.0 != owner);
                 prop_assert_eq!(locks.cancel(Owner(owner)), plain.grant_all());
             }
+            let mut own = plain.held.iter().filter(|held| held.0 == owner);
+            prop_assert_eq!(locks.strongest(Owner(owner)), own.clone().map(|held| held.2).max());
+            let is_awaited = own.any(|held| plain.line.iter().any(|wait| clash(held, wait)));
+            prop_assert_eq!(locks.holds_awaited_lock(Owner(owner)), is_awaited);
         }
         for owner in 0..8 {
             locks.release(Owner(owner));
