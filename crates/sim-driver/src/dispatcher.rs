@@ -19,7 +19,6 @@ mod scheduling;
 mod skew;
 mod spool;
 mod stages;
-mod timers;
 mod watching;
 
 use std::sync::Arc;
@@ -36,7 +35,6 @@ use lock_waits::LockWaits;
 pub(crate) use output::Output;
 use parts::Whole;
 use readings::CpuRead;
-use timers::Timers;
 
 use crate::arrivals::ArrivalQueue;
 use crate::cluster::Cluster;
@@ -45,6 +43,7 @@ use crate::network::Network;
 use crate::protocol::{ActiveId, Answer, Capacity};
 use crate::run::Totals;
 use crate::time::Nanos;
+use crate::timers::Timers;
 use crate::{Options, SimError};
 
 pub(crate) struct Dispatcher<'s> {
@@ -66,9 +65,9 @@ pub(crate) struct Dispatcher<'s> {
     /// The active calls and load jobs, by `QueryID`.
     wholes: HashMap<u64, Whole>,
     /// When each request that is being parsed is ready for the rules.
-    parsing: Timers,
+    parsing: Timers<ActiveId>,
     /// When each step that uses no AMP ends, and when each held answer is given.
-    off_amp_ends: Timers,
+    off_amp_ends: Timers<ActiveId>,
     locks: LockWaits,
     readings: Readings,
     cpu_read: CpuRead,

@@ -51,6 +51,7 @@ pub mod run;
 mod scheduler;
 mod simulation;
 mod time;
+mod timers;
 
 pub use ampgate;
 pub use ampgate_awt_core::{ByWorkType, Peaks, WorkType};

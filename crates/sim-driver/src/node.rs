@@ -5,6 +5,7 @@
 
 mod awt_log;
 mod awts;
+mod fixed_times;
 mod low_points;
 mod readings;
 mod request;
@@ -13,8 +14,6 @@ mod spool;
 mod state;
 mod tasks;
 
-use std::cmp::Reverse;
-use std::collections::BinaryHeap;
 use std::ops::Range;
 
 use foldhash::HashMap;
@@ -22,10 +21,11 @@ use slab::Slab;
 
 use awt_log::AwtLogWriter;
 use awts::Awts;
+use fixed_times::FixedTimes;
 pub(crate) use readings::UseByWorkload;
 use service::DecayThresholds;
 use spool::SpoolUsages;
-use state::{Cohort, FixedTime, NodeRequest, NodeStep, Phase};
+use state::{Cohort, NodeRequest, NodeStep, Phase};
 
 use crate::model::System;
 use crate::protocol::{
@@ -47,7 +47,7 @@ pub(crate) struct Node {
     pub cpu: Scheduler<Cohort>,
     io: Scheduler<Cohort>,
     decay: DecayThresholds,
-    fixed_times: BinaryHeap<Reverse<FixedTime>>,
+    fixed_times: FixedTimes,
     spool: SpoolUsages,
     index_of: HashMap<ActiveId, usize>,
     /// A request's index here also identifies it in the schedulers.
@@ -93,7 +93,7 @@ impl Node {
             cpu: Scheduler::new(system.cores_per_node.into(), capacity.cpu.clone()),
             io: Scheduler::new(1.0, capacity.io.clone()),
             decay: DecayThresholds::new(system),
-            fixed_times: BinaryHeap::new(),
+            fixed_times: FixedTimes::new(system.amps_per_node as usize),
             spool: SpoolUsages::default(),
             index_of: HashMap::default(),
             requests: Slab::new(),
@@ -191,11 +191,8 @@ impl Node {
             let phase = Phase::after(resource_at(scratch.finished.len(), cpu_finished));
             self.proceed(cohort, phase, scratch);
         }
-        while let Some(&Reverse(first)) = self.fixed_times.peek()
-            && first.ends <= now
-        {
-            self.fixed_times.pop();
-            self.proceed(first.cohort, Phase::Write, scratch);
+        while let Some(cohort) = self.fixed_times.pop_due(now) {
+            self.proceed(cohort, Phase::Write, scratch);
         }
     }
 
@@ -205,8 +202,7 @@ impl Node {
         while self.awts.may_serve() {
             self.serve_queues(scratch);
         }
-        let fixed_time = self.fixed_times.peek().map_or(Nanos::NEVER, |Reverse(first)| first.ends);
-        self.next = self.cpu.settle().min(self.io.settle()).min(fixed_time);
+        self.next = self.cpu.settle().min(self.io.settle()).min(self.fixed_times.next());
     }
 
     fn answer(&self, request: ActiveId, report: Report, scratch: &mut NodeScratch) {

@@ -39,7 +39,7 @@ impl<'s> Dispatcher<'s> {
         }
         match job.parse.into() {
             Nanos::ZERO => self.submit(id),
-            parse => self.parsing.set(self.now + parse, request.index, id),
+            parse => self.parsing.set(self.now + parse, request.index as u64, id),
         }
     }
 

@@ -38,7 +38,7 @@ impl Dispatcher<'_> {
     pub(super) fn abort(&mut self, id: ActiveId, failure: Option<Arc<Failure>>) {
         let Some(request) = self.active.get_mut(id) else { return };
         let Some(run) = request.run.as_mut() else {
-            self.parsing.cancel(id);
+            self.parsing.cancel(request.index as u64, 1);
             return self.end(id, Ending::Aborted(failure));
         };
         if run.is_ending() {
@@ -48,7 +48,7 @@ impl Dispatcher<'_> {
         let refused = self.network.retries.refused_for(id, self.now + self.network.latency);
         run.stage_awt_wait = run.stage_awt_wait.max(refused);
         let has_tasks = run.outstanding > 0;
-        self.off_amp_ends.cancel(id);
+        self.off_amp_ends.cancel(request.index as u64, 1);
         let is_on_amps = self.give_up_lock_wait(id) || has_tasks;
         let nodes = if is_on_amps { self.tell_its_nodes(id, Message::Abort(id)) } else { 0 };
         self.await_nodes(id, |_| nodes);
@@ -75,7 +75,7 @@ impl Dispatcher<'_> {
         let request = &mut self.active[id];
         request.ticket = None;
         request.running().is_held = true;
-        self.off_amp_ends.set(self.now + hold, request.index, id);
+        self.off_amp_ends.set(self.now + hold, request.index as u64, id);
         let last_stage = request.running().position.serial.saturating_sub(1);
         let (transaction, incoming) = (request.transaction, &request.incoming);
         let is_last = incoming.transaction == Some(TransactionMark::End)

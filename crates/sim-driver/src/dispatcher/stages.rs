@@ -159,7 +159,7 @@ impl Dispatcher<'_> {
 
     fn wait_off_amps(&mut self, id: ActiveId, fixed_time: Nanos) {
         self.active[id].running().outstanding += 1;
-        self.off_amp_ends.set(self.now + fixed_time, self.active[id].index, id);
+        self.off_amp_ends.set(self.now + fixed_time, self.active[id].index as u64, id);
     }
 
     /// Sends a message to every node that has heard of a request, and says how many those are.

@@ -1,6 +1,5 @@
 //! How a node measures a request's use, and stops it.
 
-use std::cmp::Reverse;
 use std::ops::Range;
 
 use super::state::{Cohort, NodeRequest};
@@ -124,13 +123,9 @@ impl Node {
             let mut running: Vec<Cohort> = running.map(|(cohort, _)| *cohort).collect();
             self.cpu.remove(index);
             self.io.remove(index);
-            self.fixed_times.retain(|Reverse(fixed_time)| {
-                let ours = self.steps[fixed_time.cohort.step.0 as usize].index == index;
-                if ours {
-                    running.push(fixed_time.cohort);
-                }
-                !ours
-            });
+            for &step in &self.requests[index].steps {
+                self.fixed_times.cancel(step, &self.steps[step.0 as usize], &mut running);
+            }
             for cohort in running {
                 let message = &self.steps[cohort.step.0 as usize].message;
                 self.awts.release(cohort.amps(), message, message.awts);

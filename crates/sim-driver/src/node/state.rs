@@ -3,7 +3,6 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use educe::Educe;
 use smallvec::SmallVec;
 
 use super::spool::SpoolFile;
@@ -101,14 +100,4 @@ impl Phase {
     pub(super) fn after(resource: Resource) -> Self {
         if resource == Resource::Cpu { Self::Io } else { Self::FixedTime }
     }
-}
-
-/// A cohort in its fixed time. Those that end together end in the order in which their steps came.
-#[derive(Debug, Clone, Copy, Educe)]
-#[educe(PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct FixedTime {
-    pub ends: Nanos,
-    pub arrival: u64,
-    #[educe(PartialEq(ignore), Ord(ignore))]
-    pub cohort: Cohort,
 }

@@ -1,12 +1,11 @@
 //! The life of a task: AWTs, CPU, I/O, fixed time, spool, its fallback copy and its end.
 
-use std::cmp::Reverse;
 use std::ops::Range;
 use std::sync::Arc;
 
 use super::awts::Waiting;
 use super::spool::SpoolFile;
-use super::state::{Cohort, FixedTime, NodeStep, Phase};
+use super::state::{Cohort, NodeStep, Phase};
 use super::{Node, NodeScratch};
 use crate::protocol::{
     ActiveId, NodeStepId, Report, Resource, Role, SpoolWrite, StepMessage, Work, shifted,
@@ -135,11 +134,7 @@ impl Node {
                     Phase::after(resource)
                 }
                 Phase::FixedTime if step.message.work.fixed_time == Nanos::ZERO => Phase::Write,
-                Phase::FixedTime => {
-                    let ends = self.now + step.fixed_time_of(&cohort);
-                    let fixed_time = FixedTime { ends, arrival: step.arrival, cohort };
-                    return self.fixed_times.push(Reverse(fixed_time));
-                }
+                Phase::FixedTime => return self.fixed_times.begin(self.now, step, cohort),
                 Phase::Write => {
                     let Some(spool) = step.message.spool else { break };
                     self.write_spool(&cohort, spool, scratch);
