@@ -15,6 +15,7 @@ mod sessions;
 mod skew;
 mod states;
 mod timer;
+mod watch_list;
 mod window;
 mod workloads;
 

@@ -3,6 +3,7 @@
 //! A request that has reached the node has a [`NodeRequest`], with a [`NodeStep`] for each step.
 //! Its tasks run as [`Cohort`]s: neighbouring AMPs that start together with equal work.
 
+mod at_work;
 mod awt_log;
 mod awts;
 mod fixed_times;
@@ -19,6 +20,7 @@ use std::ops::Range;
 use foldhash::HashMap;
 use slab::Slab;
 
+use at_work::AtWork;
 use awt_log::AwtLogWriter;
 use awts::Awts;
 use fixed_times::FixedTimes;
@@ -54,6 +56,7 @@ pub(crate) struct Node {
     requests: Slab<NodeRequest>,
     /// The CPU that each request has used on each AMP, in one row for each request.
     cpu_by_amp: Vec<f64>,
+    at_work: AtWork,
     steps: Slab<NodeStep>,
     steps_received: u64,
     /// What each workload did since the last reading. It is `None` until an event needs one.
@@ -98,6 +101,7 @@ impl Node {
             index_of: HashMap::default(),
             requests: Slab::new(),
             cpu_by_amp: Vec::new(),
+            at_work: AtWork::default(),
             steps: Slab::new(),
             steps_received: 0,
             by_workload: None,
@@ -192,6 +196,7 @@ impl Node {
             self.proceed(cohort, phase, scratch);
         }
         while let Some(cohort) = self.fixed_times.pop_due(now) {
+            self.at_work.insert(self.steps[cohort.step.0 as usize].index);
             self.proceed(cohort, Phase::Write, scratch);
         }
     }

@@ -202,7 +202,7 @@ impl<T: Tasks + Default> Scheduler<T> {
         self.handed_out + (now.max(self.now) - self.now).as_f64() * self.cores_in_use
     }
 
-    fn has_tasks(&self, request: usize) -> bool {
+    pub(crate) fn has_tasks(&self, request: usize) -> bool {
         self.states.get(request).is_some_and(|state| state.tasks > 0)
     }
 

@@ -7,7 +7,6 @@ use ampgate_rules::ruleset::{
     BlockAction, Dialect, EnvironmentId, Exception, ExceptionAction, IdVec, Priority, RuleKind,
     Ruleset, Settings, Thresholds, WorkloadId,
 };
-use slotmap::DenseSlotMap;
 
 use super::names::NameInterner;
 use super::skew::Skew;
@@ -35,9 +34,6 @@ pub struct Usage {
 slotmap::new_key_type! {
     pub(super) struct WatchId;
 }
-
-/// The running requests for which some exception can still fire.
-pub(super) type Watches = DenseSlotMap<WatchId, Watch>;
 
 /// The facts about a running request that thresholds are compared with.
 #[derive(Debug, Clone)]

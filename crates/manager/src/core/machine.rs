@@ -12,7 +12,7 @@ use ampgate_rules::ruleset::{Id, RuleKind, Ruleset, StateId, WorkloadId};
 use ampgate_throttle::{self as throttle, DelayQueue, Wait};
 
 use super::active_rules::ActiveRules;
-use super::checks::{Blocker, Watches};
+use super::checks::Blocker;
 use super::flex::Flex;
 use super::keys::Key;
 use super::meters::Meters;
@@ -21,6 +21,7 @@ use super::request::{Context, Request};
 use super::sessions::Sessions;
 use super::states::States;
 use super::timer::Timer;
+use super::watch_list::Watches;
 use super::workloads::{self, Workloads};
 use super::{
     Admission, Notice, Reason, Refusal, RequestId, RequestOutcome, SessionId, Submission,

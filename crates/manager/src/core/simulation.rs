@@ -11,7 +11,6 @@ use ampgate_rules::ruleset::{
 };
 use ampgate_throttle::Wait;
 
-use super::checks::Watch;
 use super::request::{Context, Request};
 use super::timer::{earlier, multiple_after, round_up};
 use super::{Core, Notice, Readings, RequestOutcome, SessionId, Submission};
@@ -71,6 +70,12 @@ impl<Q: Borrow<Query>> Core<Q> {
     #[inline]
     pub fn needs_usage(&self, now: Duration) -> bool {
         !self.watches.is_empty() && self.timer.next_check.is_some_and(|due| due <= now)
+    }
+
+    /// Lists the watched requests that have started, been moved or reported on, or come under other
+    /// exceptions since the last check. Any other needs a report only if it has used more since.
+    pub fn unchecked(&self) -> impl Iterator<Item = (RequestId, u64)> {
+        self.watches.changed().map(|watch| self.tagged(watch))
     }
 
     /// Returns a moment by which time alone will have started, rejected or aborted a request, if
@@ -167,8 +172,7 @@ impl<Q: Borrow<Query>> Core<Q> {
         let is_forceful = self.active.rules.settings().block_action != BlockAction::Log;
         self.blocker_acts_at().filter(|_| is_forceful).or_else(|| {
             // Before the check, a timeout may act, or another environment bring other exceptions.
-            let varies = self.rules().exceptions().iter().any(|it| it.environments.is_some());
-            if varies || !self.timeouts.is_empty() {
+            if self.exceptions_vary() || !self.timeouts.is_empty() {
                 return None;
             }
             let (id, at) = self.firing_times().min_by_key(|due| due.1)?;
@@ -186,8 +190,8 @@ impl<Q: Borrow<Query>> Core<Q> {
     /// Schedules the first check from `earliest` on that would act. Returns since when it would.
     fn skip_fruitless_checks(&mut self, earliest: Duration) -> Option<Duration> {
         let settings = self.active.rules.settings();
-        let has_news = |watch: &Watch| watch.skew.has_news(&watch.usage);
-        let first = match self.active.tests_skew && self.watches.values().any(has_news) {
+        let has_news = |id| self.watches[id].skew.has_news(&self.watches[id].usage);
+        let first = match self.active.tests_skew && self.watches.changed().any(has_news) {
             true => Some(earliest),
             false => {
                 earlier(self.firing_times().map(|due| due.1).min(), self.blocker.next_due(settings))

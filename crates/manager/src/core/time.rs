@@ -189,8 +189,10 @@ impl<Q: Borrow<Query>> Core<Q> {
     fn change_priorities(&mut self, now: Duration) {
         let changed = self.apply_environment();
         self.notices.push_back(Notice::PrioritiesChanged);
-        for id in self.watches.values().map(|watch| watch.request).collect::<Vec<_>>() {
-            self.update_timeout(now, id);
+        if self.exceptions_vary() {
+            for watch in Vec::from_iter(self.watches.ids()) {
+                self.review_watch(now, watch);
+            }
         }
         let has_waiters =
             |&it: &WorkloadId| self.workloads[it].waiting + self.workloads[it].deferred > 0;

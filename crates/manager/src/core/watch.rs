@@ -20,7 +20,12 @@ impl<Q: Borrow<Query>> Core<Q> {
 
     /// Lists the watched requests with their tags, in no particular order.
     pub fn watched(&self) -> impl Iterator<Item = (RequestId, u64)> {
-        self.watches.values().map(|watch| (watch.request, self.request(watch.request).tag))
+        self.watches.ids().map(|watch| self.tagged(watch))
+    }
+
+    pub(super) fn tagged(&self, watch: WatchId) -> (RequestId, u64) {
+        let id = self.watches[watch].request;
+        (id, self.request(id).tag)
     }
 
     /// Says what a running request has used. The next check goes by this report.
@@ -29,7 +34,7 @@ impl<Q: Borrow<Query>> Core<Q> {
         if let Some(watch) = self.queue.get(id).and_then(|request| request.watch) {
             self.watches[watch].usage = usage;
             self.watches[watch].reported = now;
-            self.update_timeout(now, id);
+            self.review_watch(now, watch);
         }
     }
 
@@ -73,15 +78,17 @@ impl<Q: Borrow<Query>> Core<Q> {
                 let (usage, skew) = Default::default();
                 let watch =
                     Watch { request: id, arrived, usage, reported: now, skew, timeout: None };
-                self.request_mut(id).watch = Some(self.watches.insert(watch));
+                let watch = self.watches.insert(watch);
+                self.request_mut(id).watch = Some(watch);
+                self.review_watch(now, watch);
             }
             (Some(watch), false) => {
                 self.unwatch(watch);
                 self.request_mut(id).watch = None;
             }
-            _ => {}
+            (Some(watch), true) => self.review_watch(now, watch),
+            (None, false) => {}
         }
-        self.update_timeout(now, id);
     }
 
     #[inline]
@@ -91,19 +98,20 @@ impl<Q: Borrow<Query>> Core<Q> {
         }
     }
 
-    /// Works out when time alone will make one of a service's exceptions fire for a request.
+    /// Follows a change in a watched request's usage or in its exceptions.
     #[inline]
-    pub(super) fn update_timeout(&mut self, now: Duration, id: RequestId) {
+    pub(super) fn review_watch(&mut self, now: Duration, watch: WatchId) {
+        self.watches.note_change(watch);
         // An earlier ruleset may have left timeouts that the present one does not have.
         if self.active.has_timeouts || !self.timeouts.is_empty() {
-            self.find_timeout(now, id);
+            self.find_timeout(now, watch);
         }
     }
 
-    fn find_timeout(&mut self, now: Duration, id: RequestId) {
-        let request = self.request(id);
-        let Some(watch) = request.watch else { return };
-        let rules = self.unfired(request).filter(|rule| rule.is_timeout);
+    /// Works out when time alone will make one of a service's exceptions fire for a request.
+    fn find_timeout(&mut self, now: Duration, watch: WatchId) {
+        let id = self.watches[watch].request;
+        let rules = self.unfired(self.request(id)).filter(|rule| rule.is_timeout);
         let first = rules.filter_map(|rule| self.watches[watch].passes_at(rule)).min();
         let new = first.map(|at| at.max(now));
         let old = std::mem::replace(&mut self.watches[watch].timeout, new);
@@ -122,8 +130,10 @@ impl<Q: Borrow<Query>> Core<Q> {
 
     /// Makes the periodic check that was `due` at a multiple of the interval.
     pub(super) fn check(&mut self, now: Duration, due: Duration) {
+        let changed = self.watches.begin_check(now);
         if self.active.tests_skew {
-            for Watch { request, usage, skew, .. } in self.watches.values_mut() {
+            for watch in changed {
+                let Watch { request, usage, skew, .. } = &mut self.watches[watch];
                 let workload = self.queue.get(*request).expect("a watched request runs").workload;
                 skew.end_interval(usage, &self.active.exceptions[workload]);
             }
@@ -133,7 +143,11 @@ impl<Q: Borrow<Query>> Core<Q> {
         for (id, _) in firing {
             self.fire_exceptions(now, id);
         }
-        self.watches.values_mut().for_each(|watch| watch.skew.is_under_test = false);
+        for watch in Vec::from_iter(self.watches.changed()) {
+            self.watches[watch].skew.is_under_test = false;
+            let fires_at = self.fires_at(self.request(self.watches[watch].request));
+            self.watches.put_aside(watch, fires_at);
+        }
 
         let settings = self.active.rules.settings();
         let action = settings.block_action;
@@ -153,9 +167,11 @@ impl<Q: Borrow<Query>> Core<Q> {
         }
     }
 
-    /// Lists the requests for which an exception will fire if only time goes on, and when.
+    /// Lists requests for which an exception will fire if only time goes on, and when. Of those
+    /// that have not changed since the last check, it lists only the first.
     pub(super) fn firing_times(&self) -> impl Iterator<Item = (RequestId, Duration)> {
-        let ids = self.watches.values().map(|watch| watch.request);
+        let watches = self.watches.changed().chain(self.watches.first_due());
+        let ids = watches.map(|watch| self.watches[watch].request);
         ids.filter_map(|id| Some((id, self.fires_at(self.request(id))?)))
     }
 
@@ -163,6 +179,11 @@ impl<Q: Borrow<Query>> Core<Q> {
     fn fires_at(&self, request: &Request<Q>) -> Option<Duration> {
         let watch = &self.watches[request.watch?];
         self.unfired(request).filter_map(|rule| watch.passes_at(rule)).min()
+    }
+
+    /// Whether some exception is in force in only some environments.
+    pub(super) fn exceptions_vary(&self) -> bool {
+        self.rules().exceptions().iter().any(|it| it.environments.is_some())
     }
 
     fn unfired(&self, request: &Request<Q>) -> impl Iterator<Item = &ExceptionRule> {

@@ -30,10 +30,14 @@ impl Dispatcher<'_> {
         self.unblock_at.is_some()
     }
 
-    /// Reports the usage of the watched requests, with that of their running tasks.
+    /// Reports the usage of the watched requests, with that of their running tasks. It leaves out
+    /// those that have only waited since the last check, which in a backlog are nearly all.
     fn report_watched(&mut self, measure_skew: bool) {
-        let watched: Vec<ActiveId> =
-            self.core.watched().map(|(_, tag)| ActiveId::from_tag(tag)).collect();
+        let mut watched = Vec::from_iter(self.core.unchecked().map(|it| ActiveId::from_tag(it.1)));
+        self.cluster.nodes_mut().for_each(|node| node.take_at_work(&mut watched));
+        watched.sort_unstable();
+        watched.dedup();
+        watched.retain(|&id| self.ticket_if_watched(id).is_some());
         for id in watched {
             let run = self.active[id].running();
             let mut used = run.used;
@@ -60,10 +64,15 @@ impl Dispatcher<'_> {
     /// watched. A service times its exceptions by the reports at both ends of a wait for a lock.
     #[inline]
     pub(super) fn report_between_tasks(&mut self, id: ActiveId) -> Option<RequestId> {
-        let ticket = self.active[id].ticket.filter(|&ticket| self.core.is_watched(ticket))?;
+        let ticket = self.ticket_if_watched(id)?;
         let used = self.active[id].running().used;
         self.report(id, used);
         Some(ticket)
+    }
+
+    #[inline]
+    fn ticket_if_watched(&self, id: ActiveId) -> Option<RequestId> {
+        self.active.get(id)?.ticket.filter(|&ticket| self.core.is_watched(ticket))
     }
 
     fn report(&mut self, id: ActiveId, used: Used) {

@@ -98,6 +98,7 @@ impl Node {
         if step.message.role == Role::Blocked {
             return self.park(id, amps);
         }
+        self.at_work.insert(step.index);
         self.count_awt_wait(id);
         while !amps.is_empty() {
             let fractions = &self.steps[id.0 as usize].message.fractions;
