@@ -26,6 +26,7 @@ mod completion;
 #[cfg(feature = "http")]
 mod congestion;
 mod flex;
+mod forecast;
 mod inspect;
 mod machine;
 mod metering;

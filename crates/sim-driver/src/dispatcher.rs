@@ -27,6 +27,7 @@ use ampgate::core::Readings;
 use ampgate::{Core, SystemInfo};
 use ampgate_dbql::Outcome;
 use foldhash::HashMap;
+use slab::Slab;
 use slotmap::SlotMap;
 
 use action_queue::ActionQueue;
@@ -62,6 +63,10 @@ pub(crate) struct Dispatcher<'s> {
     actions: ActionQueue<'s>,
     sessions: HashMap<u64, OpenSession<'s>>,
     active: SlotMap<ActiveId, ActiveRequest<'s>>,
+    /// The active requests that have started.
+    started: Slab<ActiveId>,
+    /// Whether a new ruleset may have changed the counters for which requests wait.
+    has_new_rules: bool,
     /// The active calls and load jobs, by `QueryID`.
     wholes: HashMap<u64, Whole>,
     /// When each request that is being parsed is ready for the rules.
@@ -107,6 +112,8 @@ impl<'s> Dispatcher<'s> {
             actions: ActionQueue::new(scenario),
             sessions: HashMap::default(),
             active: SlotMap::default(),
+            started: Slab::new(),
+            has_new_rules: false,
             wholes: HashMap::default(),
             parsing: Timers::default(),
             off_amp_ends: Timers::default(),

@@ -171,16 +171,20 @@ impl<Q: Borrow<Query>> Core<Q> {
     }
 
     /// Gives each workload its priority and its exceptions in the present environment, and lists
-    /// those whose priority changed.
+    /// those whose rank or weight in the queue changed.
     pub(super) fn apply_environment(&mut self) -> Vec<WorkloadId> {
         let (rules, environment) = (&self.active.rules, self.states.environment);
+        let is_fair = self.active.policy().is_fair;
         let mut changed = Vec::new();
         for id in rules.workloads().ids() {
             self.active.exceptions[id].iter_mut().for_each(|it| it.enter(environment, rules));
             let class = &mut self.workloads[id].class;
             if rules.priority(id, environment) != class.priority {
-                *class = WorkloadClass::new(rules, id, environment, &mut self.names);
-                changed.push(id);
+                let new = WorkloadClass::new(rules, id, environment, &mut self.names);
+                let old = std::mem::replace(class, new);
+                if old.queue_rank != new.queue_rank || (is_fair && old.weight != new.weight) {
+                    changed.push(id);
+                }
             }
         }
         changed

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use ampgate_rules::ruleset::{Condition, Ruleset, WorkloadTest};
 
+use super::RequestId;
 use super::sample::is_tallied;
 
 #[derive(Debug, Clone)]
@@ -20,6 +21,8 @@ pub(super) struct Timer {
     /// Whether there has been no work since the last sample. After a whole idle interval,
     /// further samples would give the same result, so they are skipped.
     pub(super) is_idle: bool,
+    /// A waiter for which an earlier forecast found room in a state to come.
+    pub(super) witness: Option<RequestId>,
 }
 
 impl Timer {
@@ -37,6 +40,7 @@ impl Timer {
             follows_work,
             has_whole_tallies: false,
             is_idle: false,
+            witness: None,
         }
     }
 

@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
 use std::num::NonZeroU32;
+use std::sync::Arc;
 use std::time::Duration;
 
 use ampgate_rules::ruleset::{
@@ -27,8 +28,8 @@ pub(super) struct WorkloadState {
     pub(super) reading: WorkloadReading,
     /// In a forecast, the time from which the reading's wait for an AWT goes on growing.
     pub(super) awt_wait_grows_from: Option<Duration>,
-    /// This is kept only if an event tests the longest wait.
-    waiters: Option<Box<Waiters>>,
+    /// This is kept only if an event tests the longest wait. A forecast's copy shares it.
+    waiters: Option<Arc<Waiters>>,
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -75,7 +76,7 @@ pub(super) fn idle(rules: &Ruleset, names: &mut NameInterner) -> Workloads {
     for event in rules.events() {
         let Condition::Workload(id, test) = event.when else { continue };
         match test {
-            WorkloadTest::QueueTime(_) => workloads[id].waiters = Some(Box::default()),
+            WorkloadTest::QueueTime(_) => workloads[id].waiters = Some(Arc::default()),
             WorkloadTest::CpuPercent(_) | WorkloadTest::AwtWait(_) => {
                 workloads[id].is_measured = true;
             }
@@ -126,7 +127,7 @@ impl Tally {
 impl WorkloadState {
     pub(super) fn add_waiter(&mut self, id: RequestId, since: Duration) {
         self.waiting += 1;
-        if let Some(waiters) = &mut self.waiters {
+        if let Some(waiters) = self.waiters.as_mut().map(Arc::make_mut) {
             waiters.since.insert(id, since);
             waiters.in_order.insert((since, id));
         }
@@ -139,7 +140,7 @@ impl WorkloadState {
             return;
         }
         self.waiting -= 1;
-        if let Some(waiters) = &mut self.waiters
+        if let Some(waiters) = self.waiters.as_mut().map(Arc::make_mut)
             && let Some(since) = waiters.since.remove(&id)
         {
             waiters.in_order.remove(&(since, id));

@@ -38,6 +38,7 @@ impl Dispatcher<'_> {
             }
             Command::Activate(rules) => {
                 self.core.activate(now, rules.clone());
+                self.has_new_rules = true;
                 self.send_capacity();
                 // The new rules' first sample must not reach back before them.
                 self.read_interval();

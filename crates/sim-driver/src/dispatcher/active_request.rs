@@ -50,6 +50,8 @@ pub(super) struct Running {
     pub service_class: ServiceClass,
     pub expedited: bool,
     pub started: Nanos,
+    /// Its key among the requests that have started.
+    pub key: usize,
     /// The numbers of nodes on which it passed the tactical thresholds of CPU and of I/O.
     pub cpu_demotions: u32,
     pub io_demotions: u32,

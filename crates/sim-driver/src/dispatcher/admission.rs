@@ -141,8 +141,8 @@ impl<'s> Dispatcher<'s> {
         }
     }
 
-    pub(super) fn active_by_arrival(&self) -> Vec<ActiveId> {
-        let mut ids: Vec<ActiveId> = self.active.keys().collect();
+    pub(super) fn by_arrival(&self, ids: impl Iterator<Item = ActiveId>) -> Vec<ActiveId> {
+        let mut ids = Vec::from_iter(ids);
         ids.sort_by_key(|&id| self.active[id].index);
         ids
     }
@@ -150,7 +150,9 @@ impl<'s> Dispatcher<'s> {
     fn start(&mut self, id: ActiveId, ticket: RequestId) {
         let (service_class, expedited) = self.service_class(ticket);
         let request = &mut self.active[id];
-        let run = Running { service_class, expedited, started: self.now, ..Running::default() };
+        let key = self.started.insert(id);
+        let run =
+            Running { service_class, expedited, started: self.now, key, ..Running::default() };
         request.run = Some(Box::new(run));
         self.locks.no_longer_delayed(request.transaction);
         self.output.note_claims(self.now, request, &self.core);

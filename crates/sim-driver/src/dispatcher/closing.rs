@@ -29,7 +29,7 @@ struct Holders {
 impl Dispatcher<'_> {
     pub(super) fn close(mut self) -> Result<Totals, SimError> {
         self.now = self.cluster.nodes().map(|node| node.now).fold(self.now, Nanos::max);
-        let stuck = self.active_by_arrival();
+        let stuck = self.by_arrival(self.active.keys());
         let stall = self.who_waits_for_whom(&stuck);
         for stuck in &stall {
             let detail = format!("waits for {}", stuck.waits_for);

@@ -89,7 +89,8 @@ impl Dispatcher<'_> {
 
     /// Answers a request that has been logged, and lets whatever waited for that answer go on.
     pub(super) fn answer(&mut self, id: ActiveId, outcome: Outcome) {
-        if self.active[id].run.is_some() {
+        if let Some(run) = &self.active[id].run {
+            self.started.remove(run.key);
             self.tell_its_nodes(id, Message::End(id));
         }
         let request = self.active.remove(id).expect("a request ends once");

@@ -53,7 +53,11 @@ impl Dispatcher<'_> {
         if capacity(&self.core, &self.scenario.system) != *self.capacity {
             self.send_capacity();
         }
-        for id in self.active_by_arrival() {
+        let affected = match std::mem::take(&mut self.has_new_rules) {
+            true => self.by_arrival(self.active.keys()),
+            false => self.by_arrival(self.started.iter().map(|(_, &id)| id)),
+        };
+        for id in affected {
             self.set_service_class(id);
         }
     }
