@@ -60,6 +60,20 @@ impl IpPattern {
         })
     }
 
+    /// Returns the hexadecimal digits with which all its addresses begin, and then the pattern if
+    /// it has wildcards.
+    pub(crate) fn text(&self) -> String {
+        if let Some((first, last)) = self.block {
+            return format!("{first:032x}")[..(first ^ last).leading_zeros() as usize / 4].into();
+        }
+        let written = self.written.folded();
+        let octets = written.split('.').map_while(|octet| octet.parse::<u8>().ok());
+        match String::from_iter(octets.map(|octet| format!("{octet:02x}"))) {
+            digits if digits.is_empty() => written,
+            digits => format!("{:024x}{digits}*{written}", u16::MAX),
+        }
+    }
+
     /// Returns true only if this pattern matches every address that `other` matches.
     pub(crate) fn covers(&self, other: &Self) -> bool {
         match (self.as_block(), other.as_block()) {

@@ -9,6 +9,7 @@
 //!
 //! - `plan` adds `Plan`, which reads EXPLAIN text into steps and a [`Query`].
 //! - `prover` adds `Criteria::can_meet`, which proves that a rule hides another or never meets it.
+//!   `RuleOrder` does so for a long list of rules.
 //!
 //! ```
 //! use std::time::Duration;
@@ -56,6 +57,8 @@ pub use kinds::{Join, LockMode, Statement, TargetKind, UnknownKind, same_word};
 pub use pattern::{Case, Pattern, fold};
 #[cfg(feature = "plan")]
 pub use plan::{Plan, PlanError, PlanLock, PlanStep, StepAmps};
+#[cfg(feature = "prover")]
+pub use relations::RuleOrder;
 pub use request::{Query, RequestSpec, Source};
 pub use target::{Target, TargetPattern};
 pub use truth::Truth;

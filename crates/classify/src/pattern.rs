@@ -141,6 +141,12 @@ impl Pattern {
         &self.written
     }
 
+    /// Returns the pattern in lower case.
+    #[cfg(feature = "prover")]
+    pub(crate) fn folded(&self) -> String {
+        self.symbols.iter().copied().map(fold_char).collect()
+    }
+
     /// Returns true only if this pattern matches every name that `other` matches. `other` is read
     /// as a name, in which a wildcard can be matched only by a wildcard that is at least as wide.
     #[cfg(feature = "prover")]

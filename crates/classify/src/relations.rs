@@ -3,7 +3,11 @@
 //! Both are one question: can some criteria all be true while others are all false? The search
 //! answers "no" only with a proof, so a rule is never wrongly called unreachable.
 
+mod order;
+
 use std::cell::Cell;
+
+pub use order::RuleOrder;
 
 use crate::criteria::excludes_jobs;
 use crate::pattern::same_name;
@@ -77,6 +81,15 @@ enum Proposition<'c> {
 }
 
 impl<'c> Proposition<'c> {
+    /// Says that a request matches each of `all`, and then that it does not match each of `none`.
+    fn from_each(
+        all: impl IntoIterator<Item = &'c Criteria>,
+        none: impl IntoIterator<Item = &'c Criteria>,
+    ) -> impl Iterator<Item = Self> {
+        let none = none.into_iter().map(|criteria| Self::from_criteria(criteria).negated());
+        all.into_iter().map(Self::from_criteria).chain(none)
+    }
+
     fn from_criteria(criteria: &'c Criteria) -> Self {
         let table = |table: &'c Vec<_>| {
             let no_job = excludes_jobs(table, &criteria.exclude).then_some(PLAIN_SQL);
@@ -212,18 +225,20 @@ impl<'s, 'c> Case<'s, 'c> {
     }
 }
 
+/// Returns false only if it is proven that the terms contradict each other.
+fn may_all_hold<'s, 'c: 's>(terms: impl IntoIterator<Item = &'s Proposition<'c>>) -> bool {
+    let effort_left = &Cell::new(EFFORT);
+    let mut case = Case { inside: vec![], outside: vec![], choices: vec![], effort_left };
+    terms.into_iter().all(|term| case.assume(term)) && case.may_be_possible()
+}
+
 impl Criteria {
     /// Returns false only if it is proven that no request matches all of `all` and none of `none`.
     pub fn can_meet<'c>(
         all: impl IntoIterator<Item = &'c Self>,
         none: impl IntoIterator<Item = &'c Self>,
     ) -> bool {
-        let none = none.into_iter().map(|criteria| Proposition::from_criteria(criteria).negated());
-        let term =
-            Proposition::All(all.into_iter().map(Proposition::from_criteria).chain(none).collect());
-        let effort_left = &Cell::new(EFFORT);
-        let mut case = Case { inside: vec![], outside: vec![], choices: vec![], effort_left };
-        case.assume(&term) && case.may_be_possible()
+        may_all_hold(&Vec::from_iter(Proposition::from_each(all, none)))
     }
 
     /// Returns true only if these criteria match every request that `other` matches.

@@ -83,6 +83,10 @@ fn criteria() -> impl Strategy<Value = Criteria> {
         .prop_map(|(any_of, exclude)| Criteria { any_of, exclude })
 }
 
+fn by_one_criterion() -> impl Strategy<Value = Criteria> {
+    criterion().prop_map(|criterion| Criteria::all_of([criterion]))
+}
+
 fn band() -> impl Strategy<Value = QueryBand> {
     vec((select(&["X", "y"][..]), name()), 0..3).prop_map(QueryBand::from_iter)
 }
@@ -269,6 +273,24 @@ proptest! {
                     Truth::Unknown(field) => prop_assert!(hidden.contains(&field)),
                     known => prop_assert_eq!(known, takes(criteria, request).into()),
                 }
+            }
+        }
+    }
+
+    #[test]
+    fn an_order_proves_what_a_search_of_all_its_rules_does(
+        rules in vec(prop_oneof![criteria(), by_one_criterion()], 1..9),
+        questions in vec(prop_oneof![criteria(), by_one_criterion()], 100),
+    ) {
+        let order = RuleOrder::new(&rules);
+        for (asked, count) in questions.iter().zip((0..=rules.len()).cycle()) {
+            let can_pass = Criteria::can_meet([asked], &rules[..count]);
+            prop_assert_eq!(order.can_pass(count, [asked], []), can_pass, "{:?}", asked);
+            let rivals = order.rivals(count, asked).into_iter().map(|rule| &rules[rule]);
+            prop_assert_eq!(Criteria::can_meet([asked], rivals), can_pass, "{:?}", asked);
+            let listed = order.overlapping(asked);
+            for rule in (0..rules.len()).filter(|&rule| rules[rule].can_overlap(asked)) {
+                prop_assert!(listed.contains(&rule), "{:?} {:?}", rules[rule], asked);
             }
         }
     }

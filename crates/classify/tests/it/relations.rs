@@ -63,3 +63,47 @@ fn rules_on_plans_leave_the_jobs_to_later_rules() {
         assert_eq!(Criteria::can_meet([&later], &earlier), utility != Utility::TPump);
     }
 }
+
+/// Each of 300 rules names its own value and an application that all share.
+#[rstest]
+#[case::names(|n| user(&[&format!("u{n}")]))]
+#[case::prefixes(|n| user(&[&format!("u{n}_*")]))]
+#[case::middles(|n| user(&[&format!("*_{n}_*")]))]
+#[case::bands(|n| band("team", &format!("t{n}")))]
+#[case::tables(|n| target(Table, &format!("sales.t{n}")))]
+#[case::addresses(|n| ip(&format!("10.{}.{}.0/24", n / 200, n % 200)))]
+fn a_rule_has_no_rivals_among_those_on_other_names(#[case] own: fn(usize) -> Criterion) {
+    let shared = Criterion::Application(vec!["reports".into()]);
+    let rules = Vec::from_iter((0..300).map(|n| Criteria::all_of([shared.clone(), own(n)])));
+    let order = RuleOrder::new(&rules);
+    for (number, rule) in rules.iter().enumerate() {
+        assert_eq!(order.rivals(rules.len(), rule), [number]);
+    }
+}
+
+#[rstest]
+#[case(ip("10.1.*"), ip("10.1.2.3"))]
+#[case(ip("10.1.*.*"), ip("10.1.2.*"))]
+#[case(ip("10.0.0.0/9"), ip("10.1.*"))]
+#[case(ip("10.?.*"), ip("10.1.*"))]
+#[case(ip("10.1.*"), ip("10.1.2.1?"))]
+#[case(ip("*"), ip("::1"))]
+#[case(target(Database, "sales"), target(Table, "Sales.orders"))]
+fn a_wider_rule_is_a_rival(#[case] wider: Criterion, #[case] narrower: Criterion) {
+    let [wider, narrower] = [wider, narrower].map(|it| Criteria::all_of([it]));
+    assert!(!RuleOrder::new([&wider]).can_pass(1, [&narrower], []));
+}
+
+#[test]
+fn a_rule_that_takes_what_another_excludes_is_a_rival() {
+    let but_bob = Criteria::everything().excluding(user(&["bob"]));
+    let rules = [Criteria::all_of([user(&["ann"])]), Criteria::all_of([user(&["bob"])]), but_bob];
+    assert_eq!(RuleOrder::new(&rules).rivals(3, &Criteria::everything()), [1, 2]);
+}
+
+#[test]
+fn names_overlap_only_their_patterns_and_the_rules_on_other_fields() {
+    let rules = [user(&["ann"]), user(&["b*"]), user(&["bobby"]), seconds(Some(1), None)];
+    let rules = rules.map(|it| Criteria::all_of([it]));
+    assert_eq!(RuleOrder::new(&rules).overlapping(&Criteria::all_of([user(&["Bob"])])), [1, 3]);
+}

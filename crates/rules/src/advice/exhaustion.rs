@@ -28,22 +28,27 @@ struct WorkloadThrottles {
 }
 
 impl WorkloadThrottles {
-    fn new(reach: &Reach<'_>, workload: WorkloadId, wide: &Criteria) -> Self {
+    /// Sorts the `throttles` that may count requests of the workload.
+    fn new(
+        reach: &Reach<'_>,
+        workload: WorkloadId,
+        wide: &Criteria,
+        throttles: &[ThrottleId],
+    ) -> Self {
         let everything = Criteria::everything();
         let is_default = workload == reach.rules.default_workload();
         let own =
             if is_default { &everything } else { &reach.rules.workloads()[workload].criteria };
         let (mut on_all, mut on_some) = (Vec::new(), Vec::new());
-        for (id, throttle) in reach.rules.throttles().entries() {
+        for &id in throttles {
+            let throttle = &reach.rules.throttles()[id];
             match throttle.criteria() {
                 // With a counter for each user there is no total, and a cost is in another unit.
                 _ if throttle.counts == Counts::Cost => {}
                 _ if !throttle.per.is_empty() || throttle.counts_only_jobs() => {}
                 Some(c) if !Criteria::can_meet([own, wide, c], []) => {}
                 Some(c) if Criteria::can_meet([own, wide], [c]) => on_some.push(id),
-                Some(_) => on_all.push(id),
-                _ if throttle.workloads().contains(&workload) => on_all.push(id),
-                _ => {}
+                _ => on_all.push(id),
             }
         }
         Self { workload, on_all, on_some, known: RefCell::default() }
@@ -114,11 +119,17 @@ pub(super) fn exhaustion(
 ) -> Option<Finding> {
     let rules = reach.rules;
     let wide = &all_amp_work(system);
+    let mut throttles = rules.workloads().map(|_| Vec::new());
+    for (id, throttle) in rules.throttles().entries() {
+        for workload in reach.workloads_under(throttle) {
+            throttles[workload].push(id);
+        }
+    }
     let ordinary = rules.workloads().entries();
     let ordinary =
         ordinary.filter(|&(id, own)| !own.expedited && reach.can_enter(id, &[wide], &[]));
     let workloads: Vec<_> =
-        ordinary.map(|(id, _)| WorkloadThrottles::new(reach, id, wide)).collect();
+        ordinary.map(|(id, _)| WorkloadThrottles::new(reach, id, wide, &throttles[id])).collect();
 
     // Each state is judged by the smallest pool of the environments in which it is selected.
     let situations = reach.situations().into_iter();

@@ -5,7 +5,7 @@
 use std::cell::OnceCell;
 use std::collections::BTreeSet;
 
-use ampgate_classify::{Bounds, Criteria, Criterion, Field, Utility};
+use ampgate_classify::{Bounds, Criteria, Criterion, Field, RuleOrder, Utility};
 
 use crate::ruleset::{
     Dialect, EnvironmentId, EventId, HealthId, Id, Limit, OverLimit, Ruleset, StateId, Throttle,
@@ -30,6 +30,7 @@ pub(super) struct Reach<'r> {
     pub(super) rules: &'r Ruleset,
     /// The requests that never come. A service has no utility jobs, unless a rule names one.
     pub(super) absent: Option<Criteria>,
+    pub(super) workloads: RuleOrder<'r>,
     states: OnceCell<BTreeSet<StateId>>,
 }
 
@@ -65,7 +66,8 @@ impl<'r> Reach<'r> {
         let names_utility = |criteria: &Criteria| criteria.fields().contains(Field::Utility);
         let has_jobs = rules.dialect() == Dialect::Teradata
             || rules.rules().filter_map(|rule| rule.criteria).any(names_utility);
-        Self { rules, absent: (!has_jobs).then(jobs), states: OnceCell::new() }
+        let workloads = RuleOrder::new(rules.workloads().iter().map(|it| &it.criteria));
+        Self { rules, absent: (!has_jobs).then(jobs), workloads, states: OnceCell::new() }
     }
 
     /// Whether the workload can take a request that matches all of `all` and none of `none`.
@@ -77,14 +79,20 @@ impl<'r> Reach<'r> {
     ) -> bool {
         let workloads = self.rules.workloads();
         let can_pass = |own: Option<&Criteria>, before: usize| {
-            let earlier = workloads.iter().take(before).map(|workload| &workload.criteria);
             let all = own.into_iter().chain(all.iter().copied());
-            Criteria::can_meet(all, none.iter().copied().chain(&self.absent).chain(earlier))
+            self.workloads.can_pass(before, all, none.iter().copied().chain(&self.absent))
         };
-        let own = Some(&workloads[workload].criteria);
-        // Most questions are settled without the earlier workloads, and far sooner.
-        (can_pass(own, 0) && can_pass(own, workload.index()))
+        can_pass(Some(&workloads[workload].criteria), workload.index())
             || (workload == self.rules.default_workload() && can_pass(None, workloads.len()))
+    }
+
+    /// Lists in order the workloads whose requests the throttle may count. It counts no others.
+    pub(super) fn workloads_under(&self, throttle: &Throttle) -> BTreeSet<WorkloadId> {
+        let Some(criteria) = throttle.criteria() else {
+            return throttle.workloads().iter().copied().collect();
+        };
+        let overlapping = self.workloads.overlapping(criteria).into_iter();
+        overlapping.map(WorkloadId::from_index).chain([self.rules.default_workload()]).collect()
     }
 
     /// Describes the requests that skip a throttle whatever its criteria.

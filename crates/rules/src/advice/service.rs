@@ -23,14 +23,11 @@ fn escapes(
 
 /// Whether `throttle` can count a request that none of `others` counts.
 fn reaches_past(reach: &Reach<'_>, throttle: &Throttle, others: &[&Throttle]) -> bool {
-    match throttle.criteria() {
-        Some(own) => {
-            let by_criteria = others.iter().filter_map(|it| it.criteria());
-            Criteria::can_meet([own], by_criteria)
-                && reach.rules.workloads().ids().any(|id| escapes(reach, id, &[own], others))
-        }
-        None => throttle.workloads().iter().any(|&id| escapes(reach, id, &[], others)),
-    }
+    let own = throttle.criteria();
+    let by_criteria = others.iter().filter_map(|it| it.criteria());
+    let gets_past = |id| escapes(reach, id, own.as_slice(), others);
+    own.is_none_or(|own| Criteria::can_meet([own], by_criteria))
+        && reach.workloads_under(throttle).into_iter().any(gets_past)
 }
 
 /// Finds the workloads whose requests can run in any number. One that writes its own `limit` has

@@ -43,7 +43,8 @@ pub(super) fn zero_limits(reach: &Reach<'_>) -> impl Iterator<Item = Finding> {
 
 pub(super) fn on_tactical_work(reach: &Reach<'_>) -> impl Iterator<Item = Finding> {
     limiting(reach).filter_map(|throttle| {
-        let mut workloads = reach.rules.workloads().entries();
+        let under = reach.workloads_under(throttle).into_iter();
+        let mut workloads = under.map(|id| (id, &reach.rules.workloads()[id]));
         let (_, workload) = workloads.find(|&(id, workload)| {
             // Nobody runs a load job from a tactical application unless the workload says so.
             let is_plausible = !throttle.counts_only_jobs()

@@ -108,10 +108,8 @@ pub(super) fn beaten_waits(reach: &Reach<'_>) -> impl Iterator<Item = Finding> {
         let own = Vec::from_iter(throttle.criteria());
         let by_criteria: Vec<&Criteria> = sooner.iter().filter_map(|it| it.criteria()).collect();
         let mut workloads = Vec::new();
-        for id in rules.workloads().ids() {
-            if (own.is_empty() && !throttle.workloads().contains(&id))
-                || !reach.can_enter(id, &own, &[])
-            {
+        for id in reach.workloads_under(throttle) {
+            if !reach.can_enter(id, &own, &[]) {
                 continue;
             }
             let is_covered = sooner.iter().any(|other| other.workloads().contains(&id))

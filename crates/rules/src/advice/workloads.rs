@@ -15,23 +15,24 @@ pub(super) fn hidden(reach: &Reach<'_>) -> impl Iterator<Item = Finding> {
     let workloads = reach.rules.workloads();
     workloads.entries().filter_map(move |(id, workload)| {
         let Workload { name, criteria, .. } = workload;
-        let (earlier, _) = workloads.split_at(id.index());
         if id == reach.rules.default_workload() || criteria.any_of.is_empty() {
             return None;
         }
+        let rivals = reach.workloads.rivals(id.index(), criteria);
+        let earlier = rivals.iter().map(|&rival| &workloads[WorkloadId::from_index(rival)]);
         let hides = |other| !Criteria::can_meet([criteria], reach.absent.iter().chain([other]));
         let (cause, help) = if criteria.any_of.iter().all(|table| wants_job_with_plan(table)) {
             ("it tests the plan of a utility job, which has none".into(), JOB_WITH_PLAN.into())
         } else if !Criteria::can_meet([criteria], []) {
             ("its `exclude` removes all that it matches".into(), "narrow its `exclude`".into())
-        } else if let Some(wider) = earlier.iter().find(|other| hides(&other.criteria)) {
+        } else if let Some(wider) = earlier.clone().find(|other| hides(&other.criteria)) {
             let wider = &wider.name;
             (
                 format!("`{wider}` comes earlier and takes all that it matches"),
                 format!("move `{name}` above `{wider}`, or narrow `{wider}`"),
             )
-        } else if !reach.can_enter(id, &[], &[]) {
-            let wider = earlier.iter().filter(|other| other.criteria.can_overlap(criteria));
+        } else if !rivals.is_empty() && !reach.can_enter(id, &[], &[]) {
+            let wider = earlier.filter(|other| other.criteria.can_overlap(criteria));
             let wider = quoted(wider.map(|other| &other.name));
             (
                 format!("{wider} come earlier and between them take all that it matches"),
