@@ -54,7 +54,7 @@ impl Network {
     #[inline]
     pub(crate) fn horizon(&self, first: Nanos) -> Nanos {
         // An AMP that leaves flow control wakes a sleeping message, which may be about to arrive.
-        let lookahead = if self.retries.asleep.is_empty() { self.latency.0 } else { 0 };
+        let lookahead = if self.retries.has_sleepers() { 0 } else { self.latency.0 };
         first + Nanos(lookahead.saturating_sub(1))
     }
 

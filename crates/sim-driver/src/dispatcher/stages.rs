@@ -219,7 +219,7 @@ impl Dispatcher<'_> {
                 self.abort(id, Some(failure(codes::OUT_OF_SPOOL, text)));
             }
             Report::Reopened { amp, work_type } => {
-                self.network.retries.wake(self.now, (amp, work_type))
+                self.network.retries.reopened(self.now, (amp, work_type))
             }
         }
     }

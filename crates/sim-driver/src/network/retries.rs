@@ -2,7 +2,8 @@
 //!
 //! The pause doubles up to a longest one, after which a message comes back once a period for ever.
 //! Trying a long backlog of those would take quadratic time. So they sleep, sorted by their phase
-//! in the period, until the AMP that refused them reopens. Then they wake until it refuses again.
+//! in the period, beside the others for the same AMPs and work type, which all get the same answer.
+//! When the AMP that last refused one of them reopens, they wake in turn until one is refused.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -10,6 +11,7 @@ use std::sync::Arc;
 
 use ampgate_awt_core::WorkType;
 use foldhash::HashMap;
+use smallvec::SmallVec;
 
 use crate::model::System;
 use crate::protocol::{ActiveId, Envelope, StepMessage};
@@ -17,6 +19,9 @@ use crate::time::Nanos;
 
 /// One AMP's queue for one work type.
 type Queue = (u32, WorkType);
+
+/// Some neighbouring AMPs' queues for one work type.
+type Destination = (Range<u32>, WorkType);
 
 /// Retries ordered by their time or their phase, and then by their first refusal.
 type Schedule = BTreeMap<(Nanos, u64), Box<Retry>>;
@@ -28,8 +33,22 @@ pub(super) struct Retry {
     pub step: Arc<StepMessage>,
     number: u64,
     pause: Nanos,
-    /// The queue that it slept on. If that queue does not refuse it, the next sleeper is woken.
-    woken_from: Option<Queue>,
+    /// Whether it has slept. If it is not refused, the next sleeper is woken.
+    was_woken: bool,
+}
+
+impl Retry {
+    fn destination(&self) -> Destination {
+        (self.to.clone(), self.step.work_type)
+    }
+}
+
+/// The messages that sleep for one destination, of which there is at least one.
+#[derive(Debug, Default)]
+struct Sleepers {
+    by_phase: Schedule,
+    /// Whether they are listed under a queue that is in flow control. Otherwise one is awake.
+    is_shut_out: bool,
 }
 
 #[derive(Debug, Default)]
@@ -41,7 +60,9 @@ pub(crate) struct Retries {
     refused: u64,
     awake: Schedule,
     pub next: Nanos,
-    pub(super) asleep: HashMap<Queue, Schedule>,
+    asleep: HashMap<Destination, Sleepers>,
+    /// The destinations whose sleepers wait for each queue to reopen.
+    shut_out: HashMap<Queue, SmallVec<[Destination; 2]>>,
     /// When each refused message was first due, by request and then in order of first refusal.
     due: BTreeMap<(ActiveId, u64), Nanos>,
 }
@@ -58,6 +79,10 @@ impl Retries {
         }
     }
 
+    pub(super) fn has_sleepers(&self) -> bool {
+        !self.asleep.is_empty()
+    }
+
     pub(super) fn pop(&mut self) -> Option<Retry> {
         let (_, retry) = self.awake.pop_first()?;
         self.next = self.awake.first_key_value().map_or(Nanos::NEVER, |(&(arrives, _), _)| arrives);
@@ -69,21 +94,21 @@ impl Retries {
         self.refused += 1;
         let number = self.refused;
         self.due.insert((step.request, number), step.due);
-        let retry = Retry { arrives, to, step, number, pause: Nanos::ZERO, woken_from: None };
+        let retry = Retry { arrives, to, step, number, pause: Nanos::ZERO, was_woken: false };
         self.refused(retry, amp);
     }
 
     pub(super) fn refused(&mut self, mut retry: Retry, amp: u32) {
-        let queue = (amp, retry.step.work_type);
-        if retry.woken_from != Some(queue) {
-            self.passed(&retry);
-        }
-        retry.woken_from = None;
         retry.pause = (retry.pause + retry.pause).max(self.first_pause).min(self.longest_pause);
         retry.arrives = retry.arrives + retry.pause + self.latency;
         if retry.pause == self.longest_pause {
             let key = (self.phase(retry.arrives), retry.number);
-            self.asleep.entry(queue).or_default().insert(key, Box::new(retry));
+            let sleepers = self.asleep.entry(retry.destination()).or_default();
+            if !std::mem::replace(&mut sleepers.is_shut_out, true) {
+                let queue = (amp, retry.step.work_type);
+                self.shut_out.entry(queue).or_default().push(retry.destination());
+            }
+            sleepers.by_phase.insert(key, Box::new(retry));
         } else {
             self.schedule(Box::new(retry));
         }
@@ -103,32 +128,36 @@ impl Retries {
     /// Forgets a message that was taken, or is no longer wanted.
     pub(super) fn ended(&mut self, retry: &Retry) {
         self.due.remove(&(retry.step.request, retry.number));
-        self.passed(retry);
-    }
-
-    /// Wakes the next sleeper, since the queue that this message slept on did not refuse it.
-    fn passed(&mut self, retry: &Retry) {
-        if let Some(queue) = retry.woken_from {
-            self.wake(retry.arrives, queue);
+        if retry.was_woken {
+            self.wake(retry.arrives, &retry.destination());
         }
     }
 
-    /// Wakes the sleeper whose try comes first from `now` on.
-    pub(crate) fn wake(&mut self, now: Nanos, queue: Queue) {
+    /// Follows a queue's leaving flow control.
+    pub(crate) fn reopened(&mut self, now: Nanos, queue: Queue) {
+        for destination in self.shut_out.remove(&queue).into_iter().flatten() {
+            self.asleep.get_mut(&destination).expect("nobody has woken").is_shut_out = false;
+            self.wake(now, &destination);
+        }
+    }
+
+    /// Wakes the sleeper whose try comes first from `now` on, unless it is sure to be refused.
+    fn wake(&mut self, now: Nanos, destination: &Destination) {
         let phase = self.phase(now);
-        let Some(sleepers) = self.asleep.get_mut(&queue) else { return };
+        let open = self.asleep.get_mut(destination).filter(|sleepers| !sleepers.is_shut_out);
+        let Some(Sleepers { by_phase, .. }) = open else { return };
         let this_period =
-            sleepers.range((phase, 0)..).find(|(key, retry)| key.0 > phase || retry.arrives <= now);
+            by_phase.range((phase, 0)..).find(|(key, retry)| key.0 > phase || retry.arrives <= now);
         let (sleeper, period_start) = match this_period {
-            Some((&key, _)) => (sleepers.remove_entry(&key), now - phase),
-            None => (sleepers.pop_first(), now - phase + self.period),
+            Some((&key, _)) => (by_phase.remove_entry(&key), now - phase),
+            None => (by_phase.pop_first(), now - phase + self.period),
         };
-        if sleepers.is_empty() {
-            self.asleep.remove(&queue);
+        if by_phase.is_empty() {
+            self.asleep.remove(destination);
         }
         if let Some(((its_phase, _), mut retry)) = sleeper {
             retry.arrives = period_start + its_phase;
-            retry.woken_from = Some(queue);
+            retry.was_woken = true;
             self.schedule(retry);
         }
     }
