@@ -105,6 +105,12 @@ impl Limits {
         self.unassigned as i16 - over_reserve as i16
     }
 
+    /// Returns the AWTs that could serve new work on an AMP where that holds `new`.
+    #[inline]
+    pub(crate) fn available(&self, new: u16, free: i16) -> u16 {
+        (free.max(0) as u16).min(self.new_cap.saturating_sub(new))
+    }
+
     /// Whether a message can start on an AMP where its type holds `in_use` AWTs.
     #[inline]
     pub fn can_start(&self, work_type: WorkType, in_use: u16, free: i16) -> bool {

@@ -24,6 +24,7 @@ impl<P, M> Default for MessageQueue<P, M> {
 
 impl<P: Ord, M> MessageQueue<P, M> {
     /// Queues a message behind all others of its type with the same or a higher priority.
+    #[inline]
     pub fn push(&mut self, work_type: WorkType, priority: P, message: M) {
         let at = self.lines.partition_point(|(other, _)| *other > work_type);
         if self.lines.get(at).is_none_or(|(other, _)| *other != work_type) {
@@ -40,18 +41,35 @@ impl<P: Ord, M> MessageQueue<P, M> {
     }
 
     /// Takes the first message whose type `can_start`.
-    pub fn pop(&mut self, mut can_start: impl FnMut(WorkType) -> bool) -> Option<(WorkType, M)> {
-        let (work_type, line) =
-            self.lines.iter_mut().find(|(t, line)| !line.is_empty() && can_start(*t))?;
-        line.pop_front().map(|(_, message)| (*work_type, message))
+    pub fn pop(&mut self, can_start: impl FnMut(WorkType) -> bool) -> Option<(WorkType, M)> {
+        self.pop_if(can_start, |_| true)
     }
 
-    /// Takes the first message that is `wanted`, whether or not it could start.
-    pub fn remove(&mut self, mut wanted: impl FnMut(&M) -> bool) -> Option<(WorkType, M)> {
-        self.lines.iter_mut().find_map(|(work_type, line)| {
-            let at = line.iter().position(|(_, message)| wanted(message))?;
-            line.remove(at).map(|(_, message)| (*work_type, message))
-        })
+    /// Works like [`pop`](Self::pop), but leaves the message in the queue unless it is `wanted`.
+    #[inline]
+    pub fn pop_if(
+        &mut self,
+        mut can_start: impl FnMut(WorkType) -> bool,
+        wanted: impl FnOnce(&M) -> bool,
+    ) -> Option<(WorkType, M)> {
+        let (work_type, line) =
+            self.lines.iter_mut().find(|(t, line)| !line.is_empty() && can_start(*t))?;
+        line.pop_front_if(|(_, message)| wanted(message)).map(|(_, message)| (*work_type, message))
+    }
+
+    /// Takes the first `wanted` message of this type and priority, whether or not it could start.
+    /// It looks at no message of another type or priority.
+    pub fn remove(
+        &mut self,
+        work_type: WorkType,
+        priority: &P,
+        wanted: impl Fn(&M) -> bool,
+    ) -> Option<M> {
+        let (_, line) = self.lines.iter_mut().find(|(other, _)| *other == work_type)?;
+        let first = line.partition_point(|(other, _)| other > priority);
+        let mut equals = line.range(first..).take_while(|(other, _)| other == priority);
+        let at = first + equals.position(|(_, message)| wanted(message))?;
+        line.remove(at).map(|(_, message)| message)
     }
 
     /// Returns how many messages of this type wait.
@@ -105,8 +123,15 @@ mod tests {
     }
 
     #[rstest]
+    fn only_the_first_message_can_be_wanted(mut queue: MessageQueue<u8, char>) {
+        assert_eq!(queue.pop_if(|_| true, |&name| name == 'b'), None);
+        assert_eq!(queue.pop_if(|_| true, |&name| name == 'a'), Some((WorkType::EXPEDITED, 'a')));
+    }
+
+    #[rstest]
     fn removes_from_the_middle(mut queue: MessageQueue<u8, char>) {
-        assert_eq!(queue.remove(|&name| name == 'd'), Some((WorkType::NEW, 'd')));
+        assert_eq!(queue.remove(WorkType::NEW, &2, |&name| name == 'e'), None);
+        assert_eq!(queue.remove(WorkType::NEW, &2, |&name| name == 'd'), Some('d'));
         assert_eq!((queue.depth(WorkType::NEW), queue.len()), (3, 5));
     }
 

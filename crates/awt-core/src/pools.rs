@@ -38,7 +38,7 @@ pub struct Peaks {
 impl Peaks {
     /// Returns the least that [`Pools::available`] was.
     pub fn least_available(&self, limits: &Limits) -> u16 {
-        self.least_free.min(limits.cap(WorkType::NEW).saturating_sub(self.by_type[WorkType::NEW]))
+        limits.available(self.by_type[WorkType::NEW], self.least_free as i16)
     }
 }
 
@@ -102,6 +102,12 @@ impl Pools {
         })
     }
 
+    /// Whether one AMP has an AWT for this type.
+    #[inline]
+    pub fn has_awt(&self, amp: usize, work_type: WorkType) -> bool {
+        self.can_start(amp..amp + 1, work_type)
+    }
+
     /// Gives back one AWT of this type on each of `amps`, which must each hold one.
     #[inline]
     pub fn release(&mut self, amps: Range<usize>, work_type: WorkType) {
@@ -137,8 +143,19 @@ impl Pools {
     /// Returns an AMP's AWTs that could serve new work. The available-AWT event tests this figure.
     #[inline]
     pub fn available(&self, amp: usize) -> u16 {
-        let free = self.free[amp].max(0) as u16;
-        free.min(self.limits.cap(WorkType::NEW).saturating_sub(self.in_use[WorkType::NEW][amp]))
+        self.limits.available(self.in_use[WorkType::NEW][amp], self.free[amp])
+    }
+
+    /// Returns the least that any of `amps` has [`available`](Self::available), and the most AWTs
+    /// that one with that few has in use.
+    #[inline]
+    pub fn lowest(&self, amps: Range<usize>) -> (u16, u16) {
+        let (free, new) = (&self.free[amps.clone()], &self.in_use[WorkType::NEW][amps.clone()]);
+        let ranks = zip(zip(free, new), &self.total[amps]).map(|((&free, &new), &total)| {
+            u32::from(self.limits.available(new, free)) << 16 | u32::from(!total)
+        });
+        let lowest = ranks.fold(u32::MAX, u32::min);
+        ((lowest >> 16) as u16, !(lowest as u16))
     }
 
     /// Returns an AMP's extremes.
@@ -162,6 +179,8 @@ impl Pools {
 
 #[cfg(test)]
 mod tests {
+    use std::cmp::Reverse;
+
     use super::*;
     use proptest::prelude::*;
     use proptest::test_runner::RngSeed;
@@ -247,6 +266,9 @@ mod tests {
                     prop_assert_eq!(pools.in_use(amp), *in_use);
                     prop_assert_eq!(pools.free[amp], limits.free(in_use));
                 }
+                let in_use = |amp: usize| Reverse(model[amp].0.iter().sum());
+                let lowest = (first..5).map(|amp| (pools.available(amp), in_use(amp))).min();
+                prop_assert_eq!(Some(pools.lowest(first..5)), lowest.map(|it| (it.0, it.1.0)));
             }
         }
     }

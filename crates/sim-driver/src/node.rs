@@ -71,7 +71,7 @@ pub(crate) struct NodeScratch {
     pub effort: u64,
     finished: Vec<Cohort>,
     overdrawn: Vec<usize>,
-    started: Vec<(NodeStepId, usize)>,
+    started: Vec<(NodeStepId, Range<usize>)>,
 }
 
 /// Returns the resource of an entry in one of the lists of [`NodeScratch`], where CPU comes first.

@@ -6,24 +6,35 @@ use std::ops::Range;
 use ampgate_awt_core::{Limits, MessageQueue, Pools, WorkType, flow_control_depth};
 
 use super::low_points::LowPoints;
+use super::state::NodeStep;
 use crate::model::System;
-use crate::protocol::{NodeStepId, StepMessage};
+use crate::protocol::{NodeStepId, Role, StepMessage};
 use crate::run::AmpInterval;
 use crate::time::Nanos;
 
 /// A task that needs one more AWT.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) struct Waiting {
     pub step: NodeStepId,
     /// How many AWTs it holds already.
     pub held: u8,
 }
 
+/// Returns a task's priority in its queue, which goes by the rank of its request.
+///
+/// New work joins the queue when its step arrives, so adding that order changes nothing. It lets a
+/// task be found without a search in these lines, which flow control does not always keep short.
+fn priority(step: &NodeStep, held: u8) -> Reverse<u64> {
+    let is_new_work = held == 0 && !matches!(step.message.role, Role::Copy { .. });
+    let arrival = if is_new_work { step.arrival } else { 0 };
+    Reverse(u64::from(step.message.service_class.rank) << 56 | arrival)
+}
+
 #[derive(Debug)]
 pub(crate) struct Awts {
     pub(super) now: Nanos,
     pub pools: Pools,
-    queues: Vec<MessageQueue<Reverse<u8>, Waiting>>,
+    queues: Vec<MessageQueue<Reverse<u64>, Waiting>>,
     /// How many messages are queued on all AMPs together.
     pub queued: usize,
     /// Covers the AMPs on which an AWT came free while messages were queued.
@@ -77,16 +88,30 @@ impl Awts {
         taken
     }
 
-    /// Takes the AWTs that a task still needs and returns true, or queues it for one that it lacks.
-    pub(super) fn acquire(&mut self, amp: usize, message: &StepMessage, mut task: Waiting) -> bool {
-        while task.held < message.awts {
-            if !self.try_take(amp..amp + 1, message, task.held) {
-                self.enqueue(amp, message, task);
-                return false;
-            }
-            task.held += 1;
+    /// Takes the AWTs that the tasks on `amps` still need, and queues each for one that it lacks.
+    /// The runs of neighbours that have all theirs are added to `started`.
+    pub(super) fn acquire(
+        &mut self,
+        mut amps: Range<usize>,
+        step: &NodeStep,
+        task: Waiting,
+        started: &mut Vec<(NodeStepId, Range<usize>)>,
+    ) {
+        if task.held == step.message.awts {
+            return started.push((task.step, amps));
         }
-        true
+        let work_type = step.message.awt(task.held);
+        while !amps.is_empty() {
+            let has_awt = |amp| self.pools.has_awt(amp, work_type);
+            let first = has_awt(amps.start);
+            let end = amps.clone().find(|&amp| has_awt(amp) != first).unwrap_or(amps.end);
+            let run = std::mem::replace(&mut amps.start, end)..end;
+            if first && self.try_take(run.clone(), &step.message, task.held) {
+                self.acquire(run, step, Waiting { held: task.held + 1, ..task }, started);
+            } else {
+                self.enqueue(run, step, task);
+            }
+        }
     }
 
     /// Gives back the first `count` of the step's AWTs on each of `amps`.
@@ -120,42 +145,58 @@ impl Awts {
         !self.to_serve.is_empty()
     }
 
-    /// Takes from its queue the next task that can have the AWT it waits for.
-    pub(super) fn next_startable(&mut self) -> Option<(usize, Waiting)> {
+    /// Takes from its queue the next task that can have the AWT it waits for, and with it the same
+    /// step's tasks that are next on the following AMPs.
+    pub(super) fn next_startable(&mut self) -> Option<(Range<usize>, Waiting)> {
         while self.may_serve() {
-            let amp = self.to_serve.start;
-            let can_start = |work_type| self.pools.can_start(amp..amp + 1, work_type);
-            if let Some((work_type, task)) = self.queues[amp].pop(can_start) {
-                self.dequeued(amp, work_type);
-                return Some((amp, task));
+            let first = self.to_serve.start;
+            if let Some(task) = self.pop_if(first, |_| true) {
+                let mut others = first + 1..self.to_serve.end;
+                let end = others.find(|&amp| self.pop_if(amp, |next| *next == task).is_none());
+                return Some((first..end.unwrap_or(self.to_serve.end), task));
             }
             self.to_serve.start += 1;
         }
         None
     }
 
-    /// If this step's task is in an AMP's queue, takes it out and frees what it holds.
-    pub(super) fn withdraw(&mut self, amp: usize, message: &StepMessage, step: NodeStepId) -> bool {
-        let Some((work_type, task)) = self.queues[amp].remove(|task| task.step == step) else {
-            return false;
-        };
+    #[inline]
+    fn pop_if(&mut self, amp: usize, wanted: impl FnOnce(&Waiting) -> bool) -> Option<Waiting> {
+        let can_start = |work_type| self.pools.has_awt(amp, work_type);
+        let (work_type, task) = self.queues[amp].pop_if(can_start, wanted)?;
         self.dequeued(amp, work_type);
-        self.blocked.end(amp..amp + 1, message, task.held, self.now);
-        self.release(amp..amp + 1, message, task.held);
+        Some(task)
+    }
+
+    /// If this step's task is in an AMP's queue, takes it out and frees what it holds.
+    pub(super) fn withdraw(&mut self, amp: usize, step: &NodeStep, id: NodeStepId) -> bool {
+        let message = &step.message;
+        // A task waits either for its first AWT or for a spawned one.
+        let found = [0, 1].into_iter().find_map(|held| {
+            let is_ours = |task: &Waiting| task.step == id;
+            self.queues[amp].remove(message.awt(held), &priority(step, held), is_ours)
+        });
+        let Some(Waiting { held, .. }) = found else { return false };
+        self.dequeued(amp, message.awt(held));
+        self.blocked.end(amp..amp + 1, message, held, self.now);
+        self.release(amp..amp + 1, message, held);
         true
     }
 
-    fn enqueue(&mut self, amp: usize, message: &StepMessage, task: Waiting) {
-        let work_type = message.awt(task.held);
-        self.blocked.begin(amp..amp + 1, message, task.held, self.now);
-        self.queues[amp].push(work_type, Reverse(message.service_class.rank), task);
-        self.queued += 1;
-        if self.queues[amp].depth(work_type) == self.flow_control_depth {
-            self.full_queues += 1;
-            self.flow_control_entries[amp] += 1;
+    fn enqueue(&mut self, amps: Range<usize>, step: &NodeStep, task: Waiting) {
+        let (work_type, priority) = (step.message.awt(task.held), priority(step, task.held));
+        self.blocked.begin(amps.clone(), &step.message, task.held, self.now);
+        self.queued += amps.len();
+        for amp in amps {
+            self.queues[amp].push(work_type, priority, task);
+            if self.queues[amp].depth(work_type) == self.flow_control_depth {
+                self.full_queues += 1;
+                self.flow_control_entries[amp] += 1;
+            }
         }
     }
 
+    #[inline]
     fn dequeued(&mut self, amp: usize, work_type: WorkType) {
         self.queued -= 1;
         if self.queues[amp].depth(work_type) + 1 == self.flow_control_depth {
@@ -169,7 +210,7 @@ impl Awts {
         let mut pools = self.pools.clone();
         pools.set_limits(limits);
         self.queues.iter().enumerate().any(|(amp, queue)| {
-            WorkType::all().any(|it| queue.depth(it) > 0 && pools.can_start(amp..amp + 1, it))
+            WorkType::all().any(|it| queue.depth(it) > 0 && pools.has_awt(amp, it))
         })
     }
 

@@ -1,6 +1,6 @@
 //! Notes who holds an AMP's worker tasks at the moment when few are left.
 
-use std::cmp::Reverse;
+use std::cmp::{Ordering, Reverse};
 use std::ops::Range;
 
 use ampgate_awt_core::Pools;
@@ -31,18 +31,31 @@ impl LowPoints {
     }
 
     /// Notes that a workload has taken an AWT on each of `amps`, which `pools` already shows.
-    pub(super) fn take(&mut self, amps: Range<usize>, workload: u32, pools: &Pools, now: Nanos) {
+    pub(super) fn take(
+        &mut self,
+        mut amps: Range<usize>,
+        workload: u32,
+        pools: &Pools,
+        now: Nanos,
+    ) {
         self.add(amps.clone(), workload, 1);
-        let low = amps.filter(|&amp| pools.available(amp) <= MOST_LEFT);
-        let rank = |amp| (pools.available(amp), Reverse(pools.in_use(amp).0.iter().sum()));
-        let Some((rank, amp)) = low.map(|amp| (rank(amp), amp)).min() else { return };
-        if self.is_open && self.found.pop_if(|lowest| rank < lowest.rank()).is_none() {
+        let (left, in_use) = pools.lowest(amps.clone());
+        let to_beat = self.found.last().filter(|_| self.is_open);
+        let order = to_beat.map_or(Ordering::Less, |it| (left, Reverse(in_use)).cmp(&it.rank()));
+        // Of equal points the earliest is kept, and of those at one moment the first AMP's.
+        let is_same_moment = to_beat.is_some_and(|it| it.at == now.into());
+        if left > MOST_LEFT || order.is_gt() || (order.is_eq() && !is_same_moment) {
+            return;
+        }
+        let amp = amps.find(|&amp| pools.lowest(amp..amp + 1) == (left, in_use));
+        let amp = amp.expect("one of them is the lowest");
+        let number = self.first_amp + amp as u32;
+        if self.is_open && self.found.pop_if(|it| order.is_lt() || number < it.amp).is_none() {
             return;
         }
         let on_amp = |held: &Vec<i32>| held.iter().take(amp + 1).sum::<i32>() as u16;
         let holders = (0..).zip(self.held.iter().map(on_amp)).filter(|&(_, awts)| awts > 0);
-        let (amp, left) = (self.first_amp + amp as u32, rank.0);
-        self.found.push(LowPoint { at: now.into(), amp, left, holders: holders.collect() });
+        self.found.push(LowPoint { at: now.into(), amp: number, left, holders: holders.collect() });
         self.is_open = true;
     }
 
@@ -55,9 +68,11 @@ impl LowPoints {
     }
 
     fn add(&mut self, amps: Range<usize>, workload: u32, awts: i32) {
-        self.held.resize(self.held.len().max(workload as usize + 1), Vec::new());
+        if self.held.get(workload as usize).is_none_or(Vec::is_empty) {
+            self.held.resize(self.held.len().max(workload as usize + 1), Vec::new());
+            self.held[workload as usize] = vec![0; self.amps + 1];
+        }
         let held = &mut self.held[workload as usize];
-        held.resize(self.amps + 1, 0);
         held[amps.start] += awts;
         held[amps.end] -= awts;
     }

@@ -51,22 +51,17 @@ impl Node {
         if held == message.awts {
             return self.begin(step, amps, scratch);
         }
-        for amp in amps {
-            if self.awts.acquire(amp, message, Waiting { step, held }) {
-                scratch.started.push((step, amp));
-            }
-        }
+        let task = Waiting { step, held };
+        self.awts.acquire(amps, &self.steps[step.0 as usize], task, &mut scratch.started);
         self.begin_started(scratch);
     }
 
     /// Starts the queued messages that now can, in each AMP's order.
     pub(super) fn serve_queues(&mut self, scratch: &mut NodeScratch) {
-        while let Some((amp, waiting)) = self.awts.next_startable() {
-            let message = &self.steps[waiting.step.0 as usize].message;
-            self.awts.blocked.end(amp..amp + 1, message, waiting.held, self.now);
-            if self.awts.acquire(amp, message, waiting) {
-                scratch.started.push((waiting.step, amp));
-            }
+        while let Some((amps, task)) = self.awts.next_startable() {
+            let step = &self.steps[task.step.0 as usize];
+            self.awts.blocked.end(amps.clone(), &step.message, task.held, self.now);
+            self.awts.acquire(amps, step, task, &mut scratch.started);
         }
         self.announce_reopened(scratch);
         self.begin_started(scratch);
@@ -79,12 +74,12 @@ impl Node {
         }
     }
 
-    /// Joins tasks that got their AWTs one by one into runs of neighbours again.
+    /// Starts the tasks that have got their AWTs, in runs of neighbours that are as long as can be.
     fn begin_started(&mut self, scratch: &mut NodeScratch) {
         let mut started = std::mem::take(&mut scratch.started);
-        started.sort_unstable_by_key(|&(step, amp)| (step.0, amp));
-        for run in started.chunk_by(|a, b| a.0 == b.0 && a.1 + 1 == b.1) {
-            self.begin(run[0].0, run[0].1..run[0].1 + run.len(), scratch);
+        started.sort_unstable_by_key(|(step, amps)| (step.0, amps.start));
+        for runs in started.chunk_by(|a, b| a.0 == b.0 && a.1.end == b.1.start) {
+            self.begin(runs[0].0, runs[0].1.start..runs[runs.len() - 1].1.end, scratch);
         }
         started.clear();
         scratch.started = started;
@@ -237,7 +232,7 @@ impl Node {
             self.awts.release(amp..amp + 1, &step.message, step.message.awts);
         }
         for amp in step.amps.clone().filter(|amp| step.parked != [*amp]) {
-            was_queued |= self.awts.withdraw(amp, &step.message, id);
+            was_queued |= self.awts.withdraw(amp, step, id);
         }
         let waited_until = if was_queued { self.now } else { step.last_start };
         // The wait of an AWT that stands in for a lock is part of the lock wait.
