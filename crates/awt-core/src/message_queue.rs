@@ -77,11 +77,6 @@ impl<P: Ord, M> MessageQueue<P, M> {
         self.lines.iter().find(|(other, _)| *other == work_type).map_or(0, |(_, line)| line.len())
     }
 
-    /// Returns the messages that wait, in the queue's order.
-    pub fn messages(&self) -> impl Iterator<Item = &M> {
-        self.lines.iter().flat_map(|(_, line)| line).map(|(_, message)| message)
-    }
-
     /// Returns how many messages wait.
     pub fn len(&self) -> usize {
         self.lines.iter().map(|(_, line)| line.len()).sum()

@@ -34,6 +34,7 @@
 
 mod amp_set;
 mod arrivals;
+mod awt_waits;
 mod cluster;
 mod dispatcher;
 mod draw;

@@ -82,7 +82,7 @@ impl Network {
             }
             let envelope = match (is_retry, must_ask) {
                 (true, _) => self.retry(cluster, &service_class),
-                (false, true) => self.first_try(cluster),
+                (false, true) => self.first_try(cluster, &service_class),
                 (false, false) => self.fresh.pop_front(),
             };
             if must_ask {
@@ -98,7 +98,11 @@ impl Network {
     }
 
     /// Takes the next fresh message, unless it is refused.
-    fn first_try(&mut self, cluster: &Cluster) -> Option<Envelope> {
+    fn first_try(
+        &mut self,
+        cluster: &Cluster,
+        service_class: impl Fn(ActiveId) -> Option<ServiceClass>,
+    ) -> Option<Envelope> {
         let envelope = self.fresh.pop_front()?;
         let Some(step) = refusable_step(&envelope) else { return Some(envelope) };
         let Some(amp) = cluster.refusing(&envelope.to, step.work_type) else {
@@ -110,7 +114,8 @@ impl Network {
                 self.fresh.push_front(Envelope { to: amp..amp + 1, ..envelope.clone() });
             }
         } else {
-            self.retries.first_refusal(&envelope, step.clone(), amp);
+            let workload = service_class(step.request).map(|class| class.workload);
+            self.retries.first_refusal(&envelope, step.clone(), amp, workload);
         }
         None
     }

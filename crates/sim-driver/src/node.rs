@@ -29,6 +29,7 @@ use service::DecayThresholds;
 use spool::SpoolUsages;
 use state::{Cohort, NodeRequest, NodeStep, Phase};
 
+use crate::awt_waits::AwtWaits;
 use crate::model::System;
 use crate::protocol::{
     ActiveId, Answer, Capacity, Envelope, Message, NodeStepId, Report, Resource, Used,
@@ -61,6 +62,8 @@ pub(crate) struct Node {
     steps_received: u64,
     /// What each workload did since the last reading. It is `None` until an event needs one.
     by_workload: Option<UseByWorkload>,
+    /// The steps that have a task in a queue. They too are kept only once an event needs them.
+    awt_waits: AwtWaits,
 }
 
 /// The answers of one thread's nodes, and buffers that those nodes take turns to use.
@@ -105,6 +108,7 @@ impl Node {
             steps: Slab::new(),
             steps_received: 0,
             by_workload: None,
+            awt_waits: AwtWaits::default(),
         }
     }
 

@@ -1,6 +1,7 @@
 //! The manager, tested through its public interface.
 
 mod activation;
+mod backlogs;
 mod blocker;
 mod classification;
 mod events;

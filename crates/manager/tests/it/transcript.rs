@@ -228,12 +228,15 @@ impl Player {
             ("activate", [n]) => {
                 self.core.activate(now, self.rulesets[n.parse::<usize>().unwrap()].clone())
             }
-            _ => self.said.push(self.answer(now, command, words)),
+            _ => {
+                let answer = self.answer(now, command, words);
+                self.said.push(answer);
+            }
         }
         Ok(())
     }
 
-    fn answer(&self, now: Duration, question: &str, words: &[&str]) -> String {
+    fn answer(&mut self, now: Duration, question: &str, words: &[&str]) -> String {
         let when = |time: Option<Duration>| time.map_or("never".into(), shown);
         match (question, words) {
             ("deadline?", []) => when(self.core.next_deadline()),

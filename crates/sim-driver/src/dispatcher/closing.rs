@@ -73,7 +73,7 @@ impl Dispatcher<'_> {
         // The latest is stopped first, so that no queued task gets the AWTs that others give back.
         for &id in stuck.iter().rev() {
             if let Some(run) = &mut self.active[id].run {
-                let refused = self.network.retries.refused_for(id, self.now);
+                let refused = self.network.retries.waits.length_by(id, self.now);
                 run.stage_awt_wait = run.stage_awt_wait.max(refused);
                 self.tell_its_nodes(id, Message::Abort(id));
             }

@@ -45,7 +45,8 @@ impl Dispatcher<'_> {
             return;
         }
         run.abort = Some(Abort { failure, nodes_to_answer: 0 });
-        let refused = self.network.retries.refused_for(id, self.now + self.network.latency);
+        let refused = self.network.retries.waits.length_by(id, self.now + self.network.latency);
+        self.network.retries.waits.reassign(id, None);
         run.stage_awt_wait = run.stage_awt_wait.max(refused);
         let has_tasks = run.outstanding > 0;
         self.off_amp_ends.cancel(request.index as u64, 1);

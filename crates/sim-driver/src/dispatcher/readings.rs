@@ -65,9 +65,7 @@ impl Dispatcher<'_> {
 
     /// Returns how long each workload has waited for AWTs so far, in queues or in flow control.
     fn present_awt_waits(&self) -> UseByWorkload {
-        let refused = self.network.retries.waits().filter_map(|(id, since)| {
-            Some((self.active.get(id)?.service_class_if_running()?.workload, since))
-        });
+        let refused = self.network.retries.waits.longest();
         let mut uses = UseByWorkload::default();
         for (workload, since) in self.cluster.nodes().flat_map(|it| it.awt_waits()).chain(refused) {
             // In a forecast the nodes may be a little ahead, and a wait that begins there counts.

@@ -82,6 +82,7 @@ impl Dispatcher<'_> {
             let run = self.active[id].running();
             (run.service_class, run.expedited) = (service_class, expedited);
             if service_class != before {
+                self.network.retries.waits.reassign(id, Some(service_class.workload));
                 self.tell_its_nodes(id, Message::SetServiceClass(id, service_class));
             }
         }

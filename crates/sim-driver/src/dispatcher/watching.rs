@@ -34,7 +34,7 @@ impl Dispatcher<'_> {
     /// those that have only waited since the last check, which in a backlog are nearly all.
     fn report_watched(&mut self, measure_skew: bool) {
         let mut watched = Vec::from_iter(self.core.unchecked().map(|it| ActiveId::from_tag(it.1)));
-        self.cluster.nodes_mut().for_each(|node| node.take_at_work(&mut watched));
+        watched.extend(self.cluster.nodes_mut().flat_map(|node| node.take_unchecked()));
         watched.sort_unstable();
         watched.dedup();
         watched.retain(|&id| self.ticket_if_watched(id).is_some());

@@ -13,8 +13,9 @@ use ampgate_awt_core::WorkType;
 use foldhash::HashMap;
 use smallvec::SmallVec;
 
+use crate::awt_waits::AwtWaits;
 use crate::model::System;
-use crate::protocol::{ActiveId, Envelope, StepMessage};
+use crate::protocol::{Envelope, StepMessage};
 use crate::time::Nanos;
 
 /// One AMP's queue for one work type.
@@ -63,8 +64,8 @@ pub(crate) struct Retries {
     asleep: HashMap<Destination, Sleepers>,
     /// The destinations whose sleepers wait for each queue to reopen.
     shut_out: HashMap<Queue, SmallVec<[Destination; 2]>>,
-    /// When each refused message was first due, by request and then in order of first refusal.
-    due: BTreeMap<(ActiveId, u64), Nanos>,
+    /// Each refused message's wait, from when it was first due.
+    pub waits: AwtWaits,
 }
 
 impl Retries {
@@ -89,11 +90,17 @@ impl Retries {
         Some(*retry)
     }
 
-    pub(super) fn first_refusal(&mut self, envelope: &Envelope, step: Arc<StepMessage>, amp: u32) {
+    pub(super) fn first_refusal(
+        &mut self,
+        envelope: &Envelope,
+        step: Arc<StepMessage>,
+        amp: u32,
+        workload: Option<u32>,
+    ) {
         let Envelope { arrives, to, .. } = envelope.clone();
         self.refused += 1;
         let number = self.refused;
-        self.due.insert((step.request, number), step.due);
+        self.waits.insert((step.request, number), step.due, workload);
         let retry = Retry { arrives, to, step, number, pause: Nanos::ZERO, was_woken: false };
         self.refused(retry, amp);
     }
@@ -114,20 +121,9 @@ impl Retries {
         }
     }
 
-    /// Returns for how long the oldest of a request's refused messages will be overdue by `then`.
-    pub(crate) fn refused_for(&self, request: ActiveId, then: Nanos) -> Nanos {
-        let oldest = self.due.range((request, 0)..=(request, u64::MAX)).next();
-        oldest.map_or(Nanos::ZERO, |(_, &due)| then - due.min(then))
-    }
-
-    /// Returns the request of each refused message, and when the message was first due.
-    pub(crate) fn waits(&self) -> impl Iterator<Item = (ActiveId, Nanos)> {
-        self.due.iter().map(|(&(request, _), &due)| (request, due))
-    }
-
     /// Forgets a message that was taken, or is no longer wanted.
     pub(super) fn ended(&mut self, retry: &Retry) {
-        self.due.remove(&(retry.step.request, retry.number));
+        self.waits.remove((retry.step.request, retry.number));
         if retry.was_woken {
             self.wake(retry.arrives, &retry.destination());
         }

@@ -214,11 +214,6 @@ impl Awts {
         })
     }
 
-    /// Returns the step of each task that is in an AMP's queue.
-    pub(super) fn queued_steps(&self) -> impl Iterator<Item = NodeStepId> {
-        self.queues.iter().flat_map(MessageQueue::messages).map(|task| task.step)
-    }
-
     /// Returns the first of `amps` that refuses messages of this type.
     pub(crate) fn refusing(&self, mut amps: Range<usize>, work_type: WorkType) -> Option<usize> {
         (self.full_queues > 0).then(|| amps.find(|&amp| self.is_full(amp, work_type)))?

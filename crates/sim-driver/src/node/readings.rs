@@ -1,5 +1,6 @@
 //! What each workload does on a node, for the events that test a workload's CPU or AWT wait.
 
+use super::at_work::Reader;
 use super::{Node, NodeScratch};
 use crate::protocol::{NodeStepId, Resource, Role};
 use crate::time::Nanos;
@@ -32,9 +33,13 @@ impl Node {
     /// counting. Waits that still go on are left out. Nothing may be due by `now`.
     pub(crate) fn take_workload_use(&mut self, now: Nanos, all: &mut UseByWorkload) {
         self.advance(now.max(self.now), &mut NodeScratch::default());
-        self.by_workload.get_or_insert_default();
-        let running: Vec<usize> = self.requests.iter().map(|(index, _)| index).collect();
-        for index in running {
+        if self.by_workload.is_none() {
+            self.by_workload = Some(UseByWorkload::default());
+            for step in Vec::from_iter(self.steps.iter().map(|(id, _)| NodeStepId(id as u32))) {
+                self.note_awt_wait(step);
+            }
+        }
+        for index in self.take_at_work(Reader::Sample) {
             self.count_cpu(index);
         }
         let own = self.by_workload.iter_mut().flat_map(|own| own.0.drain(..));
@@ -43,9 +48,20 @@ impl Node {
         }
     }
 
-    /// Returns the workload of each task that waits for an AWT, and when it began to wait.
+    /// Lists the workloads with a task that waits for an AWT, and when the longest wait began.
     pub(crate) fn awt_waits(&self) -> impl Iterator<Item = (u32, Nanos)> {
-        self.awts.queued_steps().filter_map(|step| self.awt_wait_of(step))
+        self.awt_waits.longest()
+    }
+
+    /// Notes the wait of a step, if some of its tasks have not begun.
+    pub(super) fn note_awt_wait(&mut self, id: NodeStepId) {
+        let step = &self.steps[id.0 as usize];
+        if self.by_workload.is_some()
+            && step.unbegun > 0
+            && let Some((workload, since)) = self.awt_wait_of(id)
+        {
+            self.awt_waits.insert((step.message.request, step.arrival), since, Some(workload));
+        }
     }
 
     fn awt_wait_of(&self, step: NodeStepId) -> Option<(u32, Nanos)> {
@@ -55,12 +71,16 @@ impl Node {
         (step.message.role != Role::Blocked).then_some((workload, step.message.due))
     }
 
-    /// Counts the wait of a step's task, which ends now.
+    /// Counts the wait of some of a step's tasks, which ends now.
     #[inline]
-    pub(super) fn count_awt_wait(&mut self, step: NodeStepId) {
+    pub(super) fn count_awt_wait(&mut self, id: NodeStepId) {
         if self.by_workload.is_some()
-            && let Some((workload, since)) = self.awt_wait_of(step)
+            && let Some((workload, since)) = self.awt_wait_of(id)
         {
+            let step = &self.steps[id.0 as usize];
+            if step.unbegun == 0 {
+                self.awt_waits.remove((step.message.request, step.arrival));
+            }
             self.count(workload, 0.0, self.now - since);
         }
     }

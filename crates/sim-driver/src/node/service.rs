@@ -80,6 +80,7 @@ impl Node {
         if let Some(&index) = self.index_of.get(&request) {
             self.count_cpu(index);
             self.requests[index].service_class = service_class;
+            self.awt_waits.reassign(request, Some(service_class.workload));
             self.renew_params(index, scratch);
         }
     }

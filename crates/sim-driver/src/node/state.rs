@@ -35,6 +35,8 @@ pub(super) struct NodeStep {
     /// How many steps reached the node before this one.
     pub arrival: u64,
     pub amps: Range<usize>,
+    /// How many of its tasks still wait for AWTs, and how many have not ended.
+    pub unbegun: usize,
     pub unfinished: usize,
     /// When the latest of its tasks to start got its AWTs.
     pub last_start: Nanos,

@@ -36,6 +36,7 @@ impl Node {
             message: message.clone(),
             arrival: self.steps_received,
             amps: amps.clone(),
+            unbegun: amps.len(),
             unfinished: amps.len(),
             last_start: message.due,
             piece,
@@ -53,6 +54,7 @@ impl Node {
         }
         let task = Waiting { step, held };
         self.awts.acquire(amps, &self.steps[step.0 as usize], task, &mut scratch.started);
+        self.note_awt_wait(step);
         self.begin_started(scratch);
     }
 
@@ -90,6 +92,7 @@ impl Node {
     fn begin(&mut self, id: NodeStepId, mut amps: Range<usize>, scratch: &mut NodeScratch) {
         let step = &mut self.steps[id.0 as usize];
         step.last_start = self.now;
+        step.unbegun -= amps.len();
         if step.message.role == Role::Blocked {
             return self.park(id, amps);
         }
@@ -239,6 +242,7 @@ impl Node {
         let is_lock_wait = step.message.role == Role::Blocked;
         let waited = if is_lock_wait { Nanos::ZERO } else { waited_until - step.message.due };
         if was_queued {
+            self.steps[id.0 as usize].unbegun = 0;
             self.count_awt_wait(id);
         }
         self.remove_step(id);

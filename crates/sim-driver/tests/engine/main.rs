@@ -1,6 +1,7 @@
 //! Tests of the engine through its public API.
 
 mod against_naive;
+mod backlogs;
 mod behaviour;
 mod generator;
 mod limits;
