@@ -162,7 +162,7 @@ impl<'c> RuleOrder<'c> {
     fn bearing_on<'q>(&'q self, asked: &[Proposition<'q>], count: usize) -> Vec<usize> {
         let mut found =
             self.inescapable[..self.inescapable.partition_point(|&it| it < count)].to_vec();
-        let mut escapable = BTreeSet::new();
+        let mut barred = BTreeSet::new();
         // A request can also miss a rule by its exclusions, which brings in more names.
         let mut unread =
             Vec::from_iter(asked.iter().chain(found.iter().map(|&it| &self.missed[it])));
@@ -170,13 +170,13 @@ impl<'c> RuleOrder<'c> {
             term.for_each_leaf(&mut |leaf| {
                 let &Proposition::In(name) = leaf else { return };
                 self.look_up(name, count, |rule, values| {
-                    if values.covers(name) && escapable.insert(rule) {
+                    if values.covers(name) && barred.insert(rule) {
                         unread.push(&self.missed[rule]);
                     }
                 });
             });
         }
-        found.extend(escapable);
+        found.extend(barred);
         found.sort();
         found
     }

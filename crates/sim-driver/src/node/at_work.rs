@@ -31,7 +31,7 @@ impl AtWork {
 }
 
 impl Node {
-    /// Lists in order the requests that can have used CPU, I/O or spool since the reader last asked.
+    /// Lists in order the requests that can have used the node since the reader last asked.
     pub(super) fn take_at_work(&mut self, reader: Reader) -> Vec<usize> {
         let AtWork { indexes, is_listed } = &mut self.at_work;
         let mut found = indexes[reader as usize].clone();

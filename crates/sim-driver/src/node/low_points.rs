@@ -1,6 +1,6 @@
 //! Notes who holds an AMP's worker tasks at the moment when few are left.
 
-use std::cmp::{Ordering, Reverse};
+use std::cmp::Reverse;
 use std::ops::Range;
 
 use ampgate_awt_core::Pools;
@@ -40,22 +40,16 @@ impl LowPoints {
     ) {
         self.add(amps.clone(), workload, 1);
         let (left, in_use) = pools.lowest(amps.clone());
-        let to_beat = self.found.last().filter(|_| self.is_open);
-        let order = to_beat.map_or(Ordering::Less, |it| (left, Reverse(in_use)).cmp(&it.rank()));
-        // Of equal points the earliest is kept, and of those at one moment the first AMP's.
-        let is_same_moment = to_beat.is_some_and(|it| it.at == now.into());
-        if left > MOST_LEFT || order.is_gt() || (order.is_eq() && !is_same_moment) {
+        let is_lower = |lowest: &mut LowPoint<u32>| (left, Reverse(in_use)) < lowest.rank();
+        if left > MOST_LEFT || (self.is_open && self.found.pop_if(is_lower).is_none()) {
             return;
         }
         let amp = amps.find(|&amp| pools.lowest(amp..amp + 1) == (left, in_use));
         let amp = amp.expect("one of them is the lowest");
-        let number = self.first_amp + amp as u32;
-        if self.is_open && self.found.pop_if(|it| order.is_lt() || number < it.amp).is_none() {
-            return;
-        }
         let on_amp = |held: &Vec<i32>| held.iter().take(amp + 1).sum::<i32>() as u16;
         let holders = (0..).zip(self.held.iter().map(on_amp)).filter(|&(_, awts)| awts > 0);
-        self.found.push(LowPoint { at: now.into(), amp: number, left, holders: holders.collect() });
+        let amp = self.first_amp + amp as u32;
+        self.found.push(LowPoint { at: now.into(), amp, left, holders: holders.collect() });
         self.is_open = true;
     }
 

@@ -55,8 +55,9 @@ fn elapsed_time_aborts_requests_wherever_they_wait() {
     assert_eq!(run.end, Duration::from_secs(201));
 }
 
-/// Request 999 waits from 1 s on, behind 50 or 70 others. At 150 s it is moved to the workload whose
-/// wait is tested, so the sample at 180 s fires. After its abort at 250 s, that workload has none.
+/// Request 999 waits from 1 s on, behind 50 or 70 others. At 150 s it is moved to the workload
+/// whose wait is tested, so the sample at 180 s fires. It is aborted at 250 s, and a wait that ends
+/// in the queue still counts at the next sample.
 #[rstest]
 #[case::in_the_queue(50, 360)]
 #[case::in_flow_control(70, 300)]
