@@ -4,7 +4,8 @@
 //! The search can assume that freely unless it must also assume a name that one of them covers. So
 //! each rule is filed under the text of its escape, and is found by the names in the question.
 
-use std::collections::{BTreeSet, HashMap};
+use std::cell::OnceCell;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::{Proposition, Values, may_all_hold};
 use crate::Criteria;
@@ -21,9 +22,14 @@ pub struct RuleOrder<'c> {
     /// The rules that have no escape, in order.
     inescapable: Vec<usize>,
     /// The escapes' values under their literals, with their rules in order.
-    by_literal: HashMap<Vec<u8>, Vec<(usize, Values<'c>)>>,
+    by_literal: HashMap<Vec<u8>, Filed<'c>>,
     literal_lengths: BTreeSet<usize>,
+    /// The same values under their prefixes, once a question has needed them.
+    by_prefix: OnceCell<BTreeMap<Vec<u8>, Filed<'c>>>,
 }
+
+/// Values, each with its rule.
+type Filed<'c> = Vec<(usize, Values<'c>)>;
 
 impl Values<'_> {
     /// Returns text that has the [`literal`](Self::literal) of all values that cover these.
@@ -39,6 +45,11 @@ impl Values<'_> {
     /// Returns the longest part of the text that has no wildcard.
     fn literal(self) -> Vec<u8> {
         self.text().split(['*', '?']).max_by_key(|part| part.len()).unwrap_or_default().into()
+    }
+
+    /// Returns the text before the first wildcard.
+    fn prefix(self) -> Vec<u8> {
+        self.text().split(['*', '?']).next().unwrap_or_default().into()
     }
 
     /// Whether both are patterns for the same name, of which a request has only one.
@@ -114,7 +125,14 @@ impl<'c> RuleOrder<'c> {
             }
         }
         let literal_lengths = by_literal.keys().map(Vec::len).collect();
-        Self { missed, fields, inescapable, by_literal, literal_lengths }
+        Self {
+            missed,
+            fields,
+            inescapable,
+            by_literal,
+            literal_lengths,
+            by_prefix: OnceCell::new(),
+        }
     }
 
     /// Returns false only if it is proven that no request gets past the first `count` rules,
@@ -142,18 +160,27 @@ impl<'c> RuleOrder<'c> {
 
     /// Lists in order the rules that may take a request of `criteria`. No other rule can.
     pub fn overlapping(&self, criteria: &Criteria) -> Vec<usize> {
-        let has_wildcard = |values: Values<'_>| values.text().contains(['*', '?']);
         let missed = Proposition::from_criteria(criteria).negated();
-        let names = missed.escape(&|values| has_wildcard(values).into()).unwrap_or_default();
-        let Some(field) = on_one_name(&names).filter(|_| !names.iter().any(|&it| has_wildcard(it)))
-        else {
-            return Vec::from_iter(0..self.missed.len());
-        };
+        let names = missed.escape(&|values| values.prefix().is_empty().into()).unwrap_or_default();
+        let Some(field) = on_one_name(&names) else { return Vec::from_iter(0..self.missed.len()) };
         let is_elsewhere =
             |own: &Option<Values<'_>>| !own.is_some_and(|it| it.is_on_same_name(field));
         let mut found = Vec::from_iter(self.fields.iter().map(is_elsewhere));
+        let by_prefix = self.by_prefix.get_or_init(|| {
+            let mut by_prefix = BTreeMap::<_, Vec<_>>::new();
+            for &(rule, values) in self.by_literal.values().flatten() {
+                by_prefix.entry(values.prefix()).or_default().push((rule, values));
+            }
+            by_prefix
+        });
         for name in names {
-            self.look_up(name, found.len(), |rule, values| found[rule] |= !values.excludes(name));
+            // Two patterns can match one name only if the prefix of one begins the other's.
+            let own = name.prefix();
+            let shorter = (0..own.len()).filter_map(|length| by_prefix.get(&own[..length]));
+            let longer = by_prefix.range(own.clone()..).take_while(|it| it.0.starts_with(&own));
+            for &(rule, values) in shorter.chain(longer.map(|it| it.1)).flatten() {
+                found[rule] = found[rule] || !values.excludes(name);
+            }
         }
         (0..found.len()).filter(|&rule| found[rule]).collect()
     }

@@ -105,5 +105,7 @@ fn a_rule_that_takes_what_another_excludes_is_a_rival() {
 fn names_overlap_only_their_patterns_and_the_rules_on_other_fields() {
     let rules = [user(&["ann"]), user(&["b*"]), user(&["bobby"]), seconds(Some(1), None)];
     let rules = rules.map(|it| Criteria::all_of([it]));
-    assert_eq!(RuleOrder::new(&rules).overlapping(&Criteria::all_of([user(&["Bob"])])), [1, 3]);
+    let order = RuleOrder::new(&rules);
+    assert_eq!(order.overlapping(&Criteria::all_of([user(&["Bob"])])), [1, 3]);
+    assert_eq!(order.overlapping(&Criteria::all_of([user(&["bo*"])])), [1, 2, 3]);
 }
