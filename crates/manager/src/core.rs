@@ -15,6 +15,7 @@ mod sessions;
 mod skew;
 mod states;
 mod timer;
+mod watch_list;
 mod window;
 mod workloads;
 
@@ -25,6 +26,7 @@ mod completion;
 #[cfg(feature = "http")]
 mod congestion;
 mod flex;
+mod forecast;
 mod inspect;
 mod leasing;
 mod machine;

@@ -19,7 +19,6 @@ mod scheduling;
 mod skew;
 mod spool;
 mod stages;
-mod timers;
 mod watching;
 
 use std::sync::Arc;
@@ -28,6 +27,7 @@ use ampgate::core::Readings;
 use ampgate::{Core, SystemInfo};
 use ampgate_dbql::Outcome;
 use foldhash::HashMap;
+use slab::Slab;
 use slotmap::SlotMap;
 
 use action_queue::ActionQueue;
@@ -36,7 +36,6 @@ use lock_waits::LockWaits;
 pub(crate) use output::Output;
 use parts::Whole;
 use readings::CpuRead;
-use timers::Timers;
 
 use crate::arrivals::ArrivalQueue;
 use crate::cluster::Cluster;
@@ -45,6 +44,7 @@ use crate::network::Network;
 use crate::protocol::{ActiveId, Answer, Capacity};
 use crate::run::Totals;
 use crate::time::Nanos;
+use crate::timers::Timers;
 use crate::{Options, SimError};
 
 pub(crate) struct Dispatcher<'s> {
@@ -63,12 +63,16 @@ pub(crate) struct Dispatcher<'s> {
     actions: ActionQueue<'s>,
     sessions: HashMap<u64, OpenSession<'s>>,
     active: SlotMap<ActiveId, ActiveRequest<'s>>,
+    /// The active requests that have started.
+    started: Slab<ActiveId>,
+    /// Whether a new ruleset may have changed the counters for which requests wait.
+    has_new_rules: bool,
     /// The active calls and load jobs, by `QueryID`.
     wholes: HashMap<u64, Whole>,
     /// When each request that is being parsed is ready for the rules.
-    parsing: Timers,
+    parsing: Timers<ActiveId>,
     /// When each step that uses no AMP ends, and when each held answer is given.
-    off_amp_ends: Timers,
+    off_amp_ends: Timers<ActiveId>,
     locks: LockWaits,
     readings: Readings,
     cpu_read: CpuRead,
@@ -108,6 +112,8 @@ impl<'s> Dispatcher<'s> {
             actions: ActionQueue::new(scenario),
             sessions: HashMap::default(),
             active: SlotMap::default(),
+            started: Slab::new(),
+            has_new_rules: false,
             wholes: HashMap::default(),
             parsing: Timers::default(),
             off_amp_ends: Timers::default(),

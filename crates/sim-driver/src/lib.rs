@@ -34,6 +34,7 @@
 
 mod amp_set;
 mod arrivals;
+mod awt_waits;
 mod cluster;
 mod dispatcher;
 mod draw;
@@ -51,6 +52,7 @@ pub mod run;
 mod scheduler;
 mod simulation;
 mod time;
+mod timers;
 
 pub use ampgate;
 pub use ampgate_awt_core::{ByWorkType, Peaks, WorkType};

@@ -3,8 +3,10 @@
 //! A request that has reached the node has a [`NodeRequest`], with a [`NodeStep`] for each step.
 //! Its tasks run as [`Cohort`]s: neighbouring AMPs that start together with equal work.
 
+mod at_work;
 mod awt_log;
 mod awts;
+mod fixed_times;
 mod low_points;
 mod readings;
 mod request;
@@ -13,20 +15,21 @@ mod spool;
 mod state;
 mod tasks;
 
-use std::cmp::Reverse;
-use std::collections::BinaryHeap;
 use std::ops::Range;
 
 use foldhash::HashMap;
 use slab::Slab;
 
+use at_work::AtWork;
 use awt_log::AwtLogWriter;
 use awts::Awts;
+use fixed_times::FixedTimes;
 pub(crate) use readings::UseByWorkload;
 use service::DecayThresholds;
 use spool::SpoolUsages;
-use state::{Cohort, FixedTime, NodeRequest, NodeStep, Phase};
+use state::{Cohort, NodeRequest, NodeStep, Phase};
 
+use crate::awt_waits::AwtWaits;
 use crate::model::System;
 use crate::protocol::{
     ActiveId, Answer, Capacity, Envelope, Message, NodeStepId, Report, Resource, Used,
@@ -47,17 +50,20 @@ pub(crate) struct Node {
     pub cpu: Scheduler<Cohort>,
     io: Scheduler<Cohort>,
     decay: DecayThresholds,
-    fixed_times: BinaryHeap<Reverse<FixedTime>>,
+    fixed_times: FixedTimes,
     spool: SpoolUsages,
     index_of: HashMap<ActiveId, usize>,
     /// A request's index here also identifies it in the schedulers.
     requests: Slab<NodeRequest>,
     /// The CPU that each request has used on each AMP, in one row for each request.
     cpu_by_amp: Vec<f64>,
+    at_work: AtWork,
     steps: Slab<NodeStep>,
     steps_received: u64,
     /// What each workload did since the last reading. It is `None` until an event needs one.
     by_workload: Option<UseByWorkload>,
+    /// The steps that have a task in a queue. They too are kept only once an event needs them.
+    awt_waits: AwtWaits,
 }
 
 /// The answers of one thread's nodes, and buffers that those nodes take turns to use.
@@ -68,7 +74,7 @@ pub(crate) struct NodeScratch {
     pub effort: u64,
     finished: Vec<Cohort>,
     overdrawn: Vec<usize>,
-    started: Vec<(NodeStepId, usize)>,
+    started: Vec<(NodeStepId, Range<usize>)>,
 }
 
 /// Returns the resource of an entry in one of the lists of [`NodeScratch`], where CPU comes first.
@@ -93,14 +99,16 @@ impl Node {
             cpu: Scheduler::new(system.cores_per_node.into(), capacity.cpu.clone()),
             io: Scheduler::new(1.0, capacity.io.clone()),
             decay: DecayThresholds::new(system),
-            fixed_times: BinaryHeap::new(),
+            fixed_times: FixedTimes::new(system.amps_per_node as usize),
             spool: SpoolUsages::default(),
             index_of: HashMap::default(),
             requests: Slab::new(),
             cpu_by_amp: Vec::new(),
+            at_work: AtWork::default(),
             steps: Slab::new(),
             steps_received: 0,
             by_workload: None,
+            awt_waits: AwtWaits::default(),
         }
     }
 
@@ -191,11 +199,9 @@ impl Node {
             let phase = Phase::after(resource_at(scratch.finished.len(), cpu_finished));
             self.proceed(cohort, phase, scratch);
         }
-        while let Some(&Reverse(first)) = self.fixed_times.peek()
-            && first.ends <= now
-        {
-            self.fixed_times.pop();
-            self.proceed(first.cohort, Phase::Write, scratch);
+        while let Some(cohort) = self.fixed_times.pop_due(now) {
+            self.at_work.insert(self.steps[cohort.step.0 as usize].index);
+            self.proceed(cohort, Phase::Write, scratch);
         }
     }
 
@@ -205,8 +211,7 @@ impl Node {
         while self.awts.may_serve() {
             self.serve_queues(scratch);
         }
-        let fixed_time = self.fixed_times.peek().map_or(Nanos::NEVER, |Reverse(first)| first.ends);
-        self.next = self.cpu.settle().min(self.io.settle()).min(fixed_time);
+        self.next = self.cpu.settle().min(self.io.settle()).min(self.fixed_times.next());
     }
 
     fn answer(&self, request: ActiveId, report: Report, scratch: &mut NodeScratch) {

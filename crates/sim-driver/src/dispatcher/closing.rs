@@ -32,7 +32,7 @@ struct Holders {
 impl Dispatcher<'_> {
     pub(super) fn close(mut self) -> Result<Totals, SimError> {
         self.now = self.cluster.nodes().map(|node| node.now).fold(self.now, Nanos::max);
-        let stuck = self.active_by_arrival();
+        let stuck = self.by_arrival(self.active.keys());
         let stall = self.who_waits_for_whom(&stuck);
         for stuck in &stall {
             let detail = format!("waits for {}", stuck.waits_for);
@@ -76,7 +76,7 @@ impl Dispatcher<'_> {
         // The latest is stopped first, so that no queued task gets the AWTs that others give back.
         for &id in stuck.iter().rev() {
             if let Some(run) = &mut self.active[id].run {
-                let refused = self.network.retries.refused_for(id, self.now);
+                let refused = self.network.retries.waits.length_by(id, self.now);
                 run.stage_awt_wait = run.stage_awt_wait.max(refused);
                 self.tell_its_nodes(id, Message::Abort(id));
             }

@@ -53,7 +53,11 @@ impl Dispatcher<'_> {
         if capacity(&self.core, &self.scenario.system) != *self.capacity {
             self.send_capacity();
         }
-        for id in self.active_by_arrival() {
+        let affected = match std::mem::take(&mut self.has_new_rules) {
+            true => self.by_arrival(self.active.keys()),
+            false => self.by_arrival(self.started.iter().map(|(_, &id)| id)),
+        };
+        for id in affected {
             self.set_service_class(id);
         }
     }
@@ -78,6 +82,7 @@ impl Dispatcher<'_> {
             let run = self.active[id].running();
             (run.service_class, run.expedited) = (service_class, expedited);
             if service_class != before {
+                self.network.retries.waits.reassign(id, Some(service_class.workload));
                 self.tell_its_nodes(id, Message::SetServiceClass(id, service_class));
             }
         }

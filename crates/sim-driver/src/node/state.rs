@@ -3,7 +3,6 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use educe::Educe;
 use smallvec::SmallVec;
 
 use super::spool::SpoolFile;
@@ -36,6 +35,8 @@ pub(super) struct NodeStep {
     /// How many steps reached the node before this one.
     pub arrival: u64,
     pub amps: Range<usize>,
+    /// How many of its tasks still wait for AWTs, and how many have not ended.
+    pub unbegun: usize,
     pub unfinished: usize,
     /// When the latest of its tasks to start got its AWTs.
     pub last_start: Nanos,
@@ -101,14 +102,4 @@ impl Phase {
     pub(super) fn after(resource: Resource) -> Self {
         if resource == Resource::Cpu { Self::Io } else { Self::FixedTime }
     }
-}
-
-/// A cohort in its fixed time. Those that end together end in the order in which their steps came.
-#[derive(Debug, Clone, Copy, Educe)]
-#[educe(PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct FixedTime {
-    pub ends: Nanos,
-    pub arrival: u64,
-    #[educe(PartialEq(ignore), Ord(ignore))]
-    pub cohort: Cohort,
 }

@@ -1,12 +1,11 @@
 //! The life of a task: AWTs, CPU, I/O, fixed time, spool, its fallback copy and its end.
 
-use std::cmp::Reverse;
 use std::ops::Range;
 use std::sync::Arc;
 
 use super::awts::Waiting;
 use super::spool::SpoolFile;
-use super::state::{Cohort, FixedTime, NodeStep, Phase};
+use super::state::{Cohort, NodeStep, Phase};
 use super::{Node, NodeScratch};
 use crate::protocol::{
     ActiveId, NodeStepId, Report, Resource, Role, SpoolWrite, StepMessage, Work, shifted,
@@ -37,6 +36,7 @@ impl Node {
             message: message.clone(),
             arrival: self.steps_received,
             amps: amps.clone(),
+            unbegun: amps.len(),
             unfinished: amps.len(),
             last_start: message.due,
             piece,
@@ -52,22 +52,18 @@ impl Node {
         if held == message.awts {
             return self.begin(step, amps, scratch);
         }
-        for amp in amps {
-            if self.awts.acquire(amp, message, Waiting { step, held }) {
-                scratch.started.push((step, amp));
-            }
-        }
+        let task = Waiting { step, held };
+        self.awts.acquire(amps, &self.steps[step.0 as usize], task, &mut scratch.started);
+        self.note_awt_wait(step);
         self.begin_started(scratch);
     }
 
     /// Starts the queued messages that now can, in each AMP's order.
     pub(super) fn serve_queues(&mut self, scratch: &mut NodeScratch) {
-        while let Some((amp, waiting)) = self.awts.next_startable() {
-            let message = &self.steps[waiting.step.0 as usize].message;
-            self.awts.blocked.end(amp..amp + 1, message, waiting.held, self.now);
-            if self.awts.acquire(amp, message, waiting) {
-                scratch.started.push((waiting.step, amp));
-            }
+        while let Some((amps, task)) = self.awts.next_startable() {
+            let step = &self.steps[task.step.0 as usize];
+            self.awts.blocked.end(amps.clone(), &step.message, task.held, self.now);
+            self.awts.acquire(amps, step, task, &mut scratch.started);
         }
         self.announce_reopened(scratch);
         self.begin_started(scratch);
@@ -80,12 +76,12 @@ impl Node {
         }
     }
 
-    /// Joins tasks that got their AWTs one by one into runs of neighbours again.
+    /// Starts the tasks that have got their AWTs, in runs of neighbours that are as long as can be.
     fn begin_started(&mut self, scratch: &mut NodeScratch) {
         let mut started = std::mem::take(&mut scratch.started);
-        started.sort_unstable_by_key(|&(step, amp)| (step.0, amp));
-        for run in started.chunk_by(|a, b| a.0 == b.0 && a.1 + 1 == b.1) {
-            self.begin(run[0].0, run[0].1..run[0].1 + run.len(), scratch);
+        started.sort_unstable_by_key(|(step, amps)| (step.0, amps.start));
+        for runs in started.chunk_by(|a, b| a.0 == b.0 && a.1.end == b.1.start) {
+            self.begin(runs[0].0, runs[0].1.start..runs[runs.len() - 1].1.end, scratch);
         }
         started.clear();
         scratch.started = started;
@@ -96,9 +92,11 @@ impl Node {
     fn begin(&mut self, id: NodeStepId, mut amps: Range<usize>, scratch: &mut NodeScratch) {
         let step = &mut self.steps[id.0 as usize];
         step.last_start = self.now;
+        step.unbegun -= amps.len();
         if step.message.role == Role::Blocked {
             return self.park(id, amps);
         }
+        self.at_work.insert(step.index);
         self.count_awt_wait(id);
         while !amps.is_empty() {
             let fractions = &self.steps[id.0 as usize].message.fractions;
@@ -135,11 +133,7 @@ impl Node {
                     Phase::after(resource)
                 }
                 Phase::FixedTime if step.message.work.fixed_time == Nanos::ZERO => Phase::Write,
-                Phase::FixedTime => {
-                    let ends = self.now + step.fixed_time_of(&cohort);
-                    let fixed_time = FixedTime { ends, arrival: step.arrival, cohort };
-                    return self.fixed_times.push(Reverse(fixed_time));
-                }
+                Phase::FixedTime => return self.fixed_times.begin(self.now, step, cohort),
                 Phase::Write => {
                     let Some(spool) = step.message.spool else { break };
                     self.write_spool(&cohort, spool, scratch);
@@ -241,13 +235,14 @@ impl Node {
             self.awts.release(amp..amp + 1, &step.message, step.message.awts);
         }
         for amp in step.amps.clone().filter(|amp| step.parked != [*amp]) {
-            was_queued |= self.awts.withdraw(amp, &step.message, id);
+            was_queued |= self.awts.withdraw(amp, step, id);
         }
         let waited_until = if was_queued { self.now } else { step.last_start };
         // The wait of an AWT that stands in for a lock is part of the lock wait.
         let is_lock_wait = step.message.role == Role::Blocked;
         let waited = if is_lock_wait { Nanos::ZERO } else { waited_until - step.message.due };
         if was_queued {
+            self.steps[id.0 as usize].unbegun = 0;
             self.count_awt_wait(id);
         }
         self.remove_step(id);
