@@ -40,6 +40,8 @@ pub struct Counter<K> {
     pub running: u32,
     /// How many waiters need the counter, whether or not it is the one that delays them.
     pub waiting: u32,
+    /// How many of them weigh more than 1.
+    pub(crate) heavy_waiting: u32,
     /// The first of the wait tree's branches that are set aside until this counter has room.
     pub(crate) parked: u32,
     /// How long the counter was full up to `clocked_at`. This is kept only while a request waits.
@@ -60,6 +62,7 @@ impl<K> Counter<K> {
             only_warns: rule.over_limit == OverLimit::Warn,
             running: 0,
             waiting: 0,
+            heavy_waiting: 0,
             parked: NONE,
             full_for: Duration::ZERO,
             clocked_at: Duration::ZERO,
@@ -165,6 +168,7 @@ impl<K> Counter<K> {
             self.clocked_at = now;
         }
         self.waiting += 1;
+        self.heavy_waiting += u32::from(weight > 1);
         if let Some(leased) = &mut self.leased {
             leased.add_waiter(self.used, weight, index);
         }
@@ -173,6 +177,7 @@ impl<K> Counter<K> {
     #[inline]
     pub(crate) fn remove_waiter(&mut self, weight: u32, index: u32) {
         self.waiting -= 1;
+        self.heavy_waiting -= u32::from(weight > 1);
         if let Some(leased) = &mut self.leased {
             leased.remove_waiter(weight, index);
         }
