@@ -49,21 +49,15 @@ impl Bench {
 
     pub fn run(&self, row: Row) -> Result<()> {
         match row {
-            Row::Hot => self.against_nexosim("hot", 10.0),
-            Row::Spread => self.against_nexosim("spread", 3.0),
-            Row::SimpyHot => {
-                self.against(Peer::Simpy, "hot", &self.shortened("hot", 4000)?, Some(1000.0))
-            }
+            Row::Hot => self.against_nexosim("hot"),
+            Row::Spread => self.against_nexosim("spread"),
+            Row::SimpyHot => self.against(Peer::Simpy, "hot", &self.shortened("hot", 4000)?),
             Row::SimpySpread => {
-                self.against(Peer::Simpy, "spread", &self.shortened("spread", 400)?, None)
+                self.against(Peer::Simpy, "spread", &self.shortened("spread", 400)?)
             }
-            Row::Wide => self.against_one_thread(
-                "wide: 2 threads",
-                &["run"],
-                &scenario("wide"),
-                Some("2"),
-                1.5,
-            ),
+            Row::Wide => {
+                self.against_one_thread("wide: 2 threads", &["run"], &scenario("wide"), Some("2"))
+            }
             Row::Default => self.default_threads("default"),
             Row::Busy => on_a_busy_machine(|| self.default_threads("default, busy")),
             Row::Sweep => {
@@ -73,18 +67,17 @@ impl Bench {
                     &sweep,
                     &self.shortened("hot", 8000)?,
                     Some("2"),
-                    1.7,
                 )
             }
         }
     }
 
-    fn against_nexosim(&self, name: &str, target: f64) -> Result<()> {
+    fn against_nexosim(&self, name: &str) -> Result<()> {
         let peer = Peer::fastest_nexosim(&self.shortened(name, 80)?)?;
-        self.against(peer, name, &scenario(name), Some(target))
+        self.against(peer, name, &scenario(name))
     }
 
-    fn against(&self, peer: Peer, name: &str, path: &Path, target: Option<f64>) -> Result<()> {
+    fn against(&self, peer: Peer, name: &str, path: &Path) -> Result<()> {
         let exact = scenario("exact");
         let ours = output(&mut self.ampgate(&["run"], &exact, None))?;
         agree(&ours, &output(&mut peer.command(&exact)?)?, ROUNDING)
@@ -103,13 +96,7 @@ impl Bench {
             millions / theirs.seconds,
             100.0 * apart
         );
-        print(
-            &format!("{name}, {requests} requests"),
-            &peer.name(),
-            [&ours, &theirs],
-            target,
-            &note,
-        );
+        print(&format!("{name}, {requests} requests"), &peer.name(), [&ours, &theirs], &note);
         Ok(())
     }
 
@@ -117,13 +104,7 @@ impl Bench {
         let inputs = ["hot", "spread", "wide", "single-amp"].map(|name| (name, scenario(name)));
         inputs.into_iter().chain([("day", programs::built_in("day"))]).try_for_each(
             |(name, path)| {
-                self.against_one_thread(
-                    &format!("{name}: {label}"),
-                    &["run"],
-                    &path,
-                    None,
-                    1.0 / 1.1,
-                )
+                self.against_one_thread(&format!("{name}: {label}"), &["run"], &path, None)
             },
         )
     }
@@ -134,12 +115,11 @@ impl Bench {
         args: &[&str],
         path: &Path,
         threads: Option<&str>,
-        target: f64,
     ) -> Result<()> {
         let [ours, one] =
             race([threads, Some("1")].map(|threads| self.ampgate(args, path, threads)), self.runs)?;
         ensure!(ours.output == one.output, "{label}: the result depends on the number of threads");
-        print(label, "1 thread", [&ours, &one], Some(target), "same result");
+        print(label, "1 thread", [&ours, &one], "same result");
         Ok(())
     }
 
@@ -177,14 +157,11 @@ fn agree(summary: &[u8], answer: &[u8], tolerance: f64) -> Result<f64> {
 }
 
 pub fn print_heading() {
-    println!("{:<28}{:<20}{:>9}{:>10}{:>10}  Target", "Work", "Against", "Ours", "Theirs", "Ratio");
+    println!("{:<28}{:<20}{:>9}{:>10}{:>10}", "Work", "Against", "Ours", "Theirs", "Ratio");
 }
 
-fn print(work: &str, against: &str, [ours, theirs]: [&Timed; 2], target: Option<f64>, note: &str) {
+fn print(work: &str, against: &str, [ours, theirs]: [&Timed; 2], note: &str) {
     let (ours, theirs) = (ours.seconds, theirs.seconds);
     let ratio = theirs / ours;
-    let target = target
-        .map(|target| format!("{target:.2} {}", if ratio >= target { "met" } else { "MISSED" }));
-    let target = target.unwrap_or_default();
-    println!("{work:<28}{against:<20}{ours:>8.3}s{theirs:>9.3}s{ratio:>9.2}x  {target:<16}{note}");
+    println!("{work:<28}{against:<20}{ours:>8.3}s{theirs:>9.3}s{ratio:>9.2}x  {note}");
 }
