@@ -69,12 +69,14 @@ use ampgate_sim_driver::model::System;
 use ampgate_sim_driver::{Run, Scenario, SimError};
 
 pub use anchor::Anchor;
+pub(crate) use anchor::Estimate;
 pub(crate) use anchoring::Witness;
 pub use assumptions::{Assumptions, Caveat, Obstacle};
 pub use chains::Chains;
 pub use error::ReplayError;
 pub use inference::infer_system;
 pub(crate) use placement::Router;
+pub(crate) use ranges::on_fewer_nodes;
 pub use settings::{Chaining, Classification, Settings};
 pub use watcher::Watcher;
 pub(crate) use work::SlotHolders;

@@ -17,6 +17,7 @@ mod measure;
 mod predict;
 mod score;
 mod search;
+mod sketch;
 mod space;
 #[cfg(test)]
 mod tests;
@@ -31,6 +32,7 @@ use serde::Serialize;
 use self::confirm::Answer;
 pub use self::confirm::{Evidence, Verdict};
 use self::measure::Blocks;
+use self::score::Detail;
 pub use self::search::Ending;
 use self::search::SearchResult;
 use self::space::{AxisValues, Space};
@@ -106,6 +108,8 @@ pub struct Tuning {
     pub candidates: usize,
     /// How many simulations that took, apart from those that give a prediction its ranges.
     pub simulations: usize,
+    /// How many of those simulations were of a large log's sketch, which gives no reported figure.
+    pub sketches: usize,
     /// Whether every ruleset that could rank higher was tried.
     pub exhaustive: bool,
     /// Whether the search was cancelled, so that the answer is only the best until then.
@@ -248,6 +252,7 @@ impl Tuning {
             space: space.size(),
             candidates: trials.cards.len(),
             simulations: trials.simulations,
+            sketches: trials.sketches,
             exhaustive: ending == Ending::Exhausted,
             interrupted: ending == Ending::Interrupted,
             rules,
@@ -258,7 +263,8 @@ impl Tuning {
             thin_margin: (verdict < Verdict::TooClose && !score.has_margin())
                 .then_some(1.0 - score.nearest()),
             left_alone: answer.left_alone,
-            false_gain: trials.false_gain().map(|(at, loss)| (label(space.changes(at)), loss)),
+            false_gain: (trials.false_gain(Detail::Exact))
+                .map(|(at, loss)| (label(space.changes(at)), loss)),
             invalid: trials.invalid.values().next().filter(|_| !search.axes.is_empty()).cloned(),
             caveats,
         })

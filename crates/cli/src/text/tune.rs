@@ -69,7 +69,11 @@ fn effort(tuning: &Tuning) -> String {
         _ => counted(tuning.candidates as u64, "ruleset"),
     };
     let settings = counted(tuning.settings.len() as u64, "setting");
-    let simulations = counted(tuning.simulations as u64, "simulation");
+    let mut simulations = counted(tuning.simulations as u64, "simulation");
+    if tuning.sketches > 0 {
+        let sketches = count(tuning.sketches as u64);
+        simulations += &format!(", {sketches} of them on a smaller sketch of the log");
+    }
     let rest = match tuning.ending {
         Ending::Exhausted if tuning.candidates as u64 == tuning.space => "",
         Ending::Exhausted => " None of the others can be better.",

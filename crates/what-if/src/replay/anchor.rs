@@ -38,6 +38,13 @@ pub struct Anchor {
     pub(super) logged: Vec<Tally>,
 }
 
+/// One anchored simulation, which has no ranges yet.
+#[derive(Debug, Clone)]
+pub(crate) struct Estimate {
+    pub summary: Summary,
+    pub(super) doubts: Doubts,
+}
+
 impl Anchor {
     /// Returns how well the logged rules explain the log.
     ///
@@ -52,7 +59,8 @@ impl Anchor {
     /// # Errors
     /// Fails if the scenario cannot be simulated.
     pub fn estimate(&self, scenario: &Scenario, options: &Options) -> Result<Summary, SimError> {
-        self.estimate_with(scenario, options, &|_| ControlFlow::Continue(()), &mut ())
+        let own = self.simulate(scenario, options, |_| ControlFlow::Continue(()), &mut ())?;
+        self.finish(own, &Others::default())
     }
 
     /// Predicts with ranges that also cover the other ways in which the log can be read.
@@ -63,16 +71,6 @@ impl Anchor {
         self.predict_with(scenario, options, &|_| ControlFlow::Continue(()))
     }
 
-    pub(crate) fn estimate_with(
-        &self,
-        scenario: &Scenario,
-        options: &Options,
-        progress: OnProgress<'_>,
-        witness: &mut dyn Witness,
-    ) -> Result<Summary, SimError> {
-        self.finish(self.simulate(scenario, options, progress, witness)?, &Others::default())
-    }
-
     pub(crate) fn predict_with(
         &self,
         scenario: &Scenario,
@@ -80,6 +78,17 @@ impl Anchor {
         progress: OnProgress<'_>,
     ) -> Result<Summary, SimError> {
         let own = self.simulate(scenario, options, progress, &mut ())?;
+        self.add_ranges(own, scenario, options, progress)
+    }
+
+    /// Makes a prediction of the scenario's `own` estimate, which it does not simulate again.
+    pub(crate) fn add_ranges(
+        &self,
+        own: Estimate,
+        scenario: &Scenario,
+        options: &Options,
+        progress: OnProgress<'_>,
+    ) -> Result<Summary, SimError> {
         self.finish(own, &self.others(scenario, options, progress, &Watcher::default())?)
     }
 
@@ -128,13 +137,13 @@ impl Anchor {
         }
     }
 
-    fn simulate(
+    pub(crate) fn simulate(
         &self,
         scenario: &Scenario,
         options: &Options,
         progress: impl FnMut(Progress) -> ControlFlow<()>,
         witness: &mut dyn Witness,
-    ) -> Result<(Summary, Doubts), SimError> {
+    ) -> Result<Estimate, SimError> {
         let mut anchoring = Anchoring::new(&self.log, &self.baseline.get()?.0, scenario, witness);
         let simulation = Simulation::new(scenario, options).with_progress(progress);
         let mut totals = simulation.run(&mut anchoring)?;
@@ -168,7 +177,7 @@ impl Anchor {
                 follow(so_far)?;
                 progress(so_far)
             };
-            Ok(self.simulate(scenario, &Options::LEAN, progress, &mut ())?.0)
+            Ok(self.simulate(scenario, &Options::LEAN, progress, &mut ())?.summary)
         });
         let mut predictions: Vec<Summary> = predictions.collect::<Result<_, SimError>>()?;
         let reference = predictions.pop_if(|_| narrow.is_some());
@@ -177,7 +186,7 @@ impl Anchor {
 
     fn finish(
         &self,
-        (mut summary, doubts): (Summary, Doubts),
+        Estimate { mut summary, doubts }: Estimate,
         others: &Others<'_>,
     ) -> Result<Summary, SimError> {
         summary.set_logged(self.logged.clone());

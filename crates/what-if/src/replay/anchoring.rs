@@ -7,6 +7,7 @@ use ampgate_sim_driver::model::Counted;
 use ampgate_sim_driver::{Arrival, Observer, Scenario, SimError, Totals};
 use foldhash::{HashMap, HashSet};
 
+use super::anchor::Estimate;
 use super::baseline::Baseline;
 use super::holds::Holds;
 use super::log_rows::LogRows;
@@ -136,9 +137,9 @@ impl<'a, 'b> Anchoring<'a, 'b> {
     }
 
     /// Completes the summary, after moving the run's end to that of the last anchored request.
-    pub(super) fn finish(self, totals: &mut Totals) -> (Summary, Doubts) {
+    pub(super) fn finish(self, totals: &mut Totals) -> Estimate {
         totals.end = totals.end.max(self.end);
-        (self.summary.finish(totals), self.doubts)
+        Estimate { summary: self.summary.finish(totals), doubts: self.doubts }
     }
 }
 

@@ -49,7 +49,7 @@ pub(super) enum Alternative {
 }
 
 /// Returns a scenario on as few nodes as can show how its figures move, if that is fewer.
-pub(super) fn on_fewer_nodes(scenario: &Scenario) -> Option<Scenario> {
+pub(crate) fn on_fewer_nodes(scenario: &Scenario) -> Option<Scenario> {
     let mut spec = scenario.rules.spec().clone();
     let fewer = FewerNodes::new(scenario.requests.iter(), &scenario.system, &spec, CROWDING);
     if fewer.nodes == scenario.system.nodes {
@@ -152,7 +152,7 @@ impl Doubt {
 }
 
 /// The doubts of each workload, and of all requests together.
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub(super) struct Doubts {
     workloads: ByName<Doubt>,
     total: Doubt,

@@ -87,10 +87,11 @@ pub(super) struct Answer {
 }
 
 impl Answer {
-    /// Reports the best ruleset of a search that was cancelled, without another simulation.
+    /// Reports the best ruleset of a search that was cancelled. That takes another simulation only
+    /// if the ruleset was merely sketched.
     pub(super) fn so_far(trials: &mut Trials) -> Result<Self> {
         let Best { point, trials: shown, .. } = trials.best.take().ok_or(SweepError::Cancelled)?;
-        trials.wanted = Wanted::default();
+        (trials.wanted, trials.monitor) = (Wanted::default(), &|| {});
         let score = Score::worst(&trials.scores(&point, &shown)?);
         let found = SearchResult { point, score, ending: Ending::Interrupted };
         let anchor = trials.subject.anchor();

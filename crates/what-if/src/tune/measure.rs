@@ -14,7 +14,7 @@ use itertools::Itertools;
 use super::causes::{Causes, Notes};
 use super::score::goals;
 use crate::by_name::ByName;
-use crate::replay::Witness;
+use crate::replay::{Estimate, Witness};
 use crate::summary::{Lateness, Tally, Verdict, WorkloadTallies, time_between, workload_of};
 use crate::sweep::{Monitor, Subject, simulate};
 
@@ -90,6 +90,8 @@ pub(super) struct Measured {
     pub ends: HashMap<Arc<str>, Vec<Duration>>,
     pub length: Duration,
     pub stalled: bool,
+    /// What a prediction of the run starts from. Only the whole run of a log has it.
+    pub estimate: Option<Estimate>,
 }
 
 impl Measured {
@@ -106,12 +108,21 @@ impl Measured {
         let mut gauge = Gauge { scenario, blocks, parts: std::array::from_fn(part), notes };
         let Some(anchor) = subject.anchor() else {
             let totals = simulate(scenario, &mut gauge, monitor)?;
-            return Ok(gauge.finish(totals.end, !totals.stall.is_empty()));
+            return Ok(gauge.finish(totals.end, !totals.stall.is_empty(), None));
         };
         let progress = |progress| monitor.progress(progress);
-        let summary = anchor.estimate_with(scenario, &Options::LEAN, &progress, &mut gauge)?;
+        let estimate = anchor.simulate(scenario, &Options::LEAN, progress, &mut gauge)?;
         monitor.simulation_done();
-        Ok(gauge.finish(summary.length, !summary.stall.is_empty()))
+        let (length, stalled) = (estimate.summary.length, !estimate.summary.stall.is_empty());
+        Ok(gauge.finish(length, stalled, Some(estimate)))
+    }
+
+    /// Corrects the ratios of a sketch by how it misses the `exact` run of the starting ruleset.
+    pub(super) fn correct(&mut self, sketched: &Self, exact: &Self) {
+        let starts = sketched.ratios.iter().zip(&exact.ratios);
+        for (ratio, (sketched, exact)) in self.ratios.iter_mut().zip(starts) {
+            *ratio *= Some(exact / sketched).filter(|factor| factor.is_normal()).unwrap_or(1.0);
+        }
     }
 }
 
@@ -125,15 +136,29 @@ struct Gauge<'a> {
 }
 
 impl Gauge<'_> {
-    fn finish(mut self, length: Duration, stalled: bool) -> Vec<(Hours, Measured)> {
+    fn finish(
+        mut self,
+        length: Duration,
+        stalled: bool,
+        estimate: Option<Estimate>,
+    ) -> Vec<(Hours, Measured)> {
         let [mut all, mut searched, mut held_out] = self.parts.map(|(tallies, mut ends)| {
             for (_, times) in &mut ends.entries {
                 times.sort_unstable();
             }
             let (tallies, _) = tallies.finish(length);
             let (ends, ratios) = (HashMap::from_iter(ends.entries), Vec::new());
-            Measured { tallies, ratios, causes: BTreeMap::new(), ends, length, stalled }
+            Measured {
+                tallies,
+                ratios,
+                causes: BTreeMap::new(),
+                ends,
+                length,
+                stalled,
+                estimate: None,
+            }
         });
+        all.estimate = estimate;
         let judged = goals(&all.tallies).enumerate().filter(|(_, (_, goal))| goal.is_tested());
         let worst = judged.sorted_by(|(_, a), (_, b)| b.1.ratio.total_cmp(&a.1.ratio));
         for (index, (tally, goal)) in worst.take(EXPLAINED_GOALS) {

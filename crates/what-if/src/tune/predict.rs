@@ -9,7 +9,7 @@ use itertools::Itertools;
 
 use super::confirm::{Answer, Evidence, on_hours};
 use super::measure::Hours;
-use super::score::{Score, goals};
+use super::score::{Detail, Score, goals};
 use super::trials::{Trial, Trials};
 use crate::Summary;
 use crate::fidelity::FidelityVerdict;
@@ -45,8 +45,7 @@ pub(super) fn on_log(trials: &mut Trials, block: Duration) -> Result<Answer> {
     let mut answers = Vec::new();
     for _ in 0..ROUNDS {
         let (found, evidence, _) = on_hours(trials, block)?;
-        let after =
-            if found.point == start { before.clone() } else { trials.predict(&found.point)? };
+        let after = trials.predict(&found.point)?;
         let mut is_last = true;
         for (index, goal) in open(&after.workloads, &left_alone) {
             let estimate = trials.achieved(&found.point, index)?;
@@ -66,6 +65,12 @@ pub(super) fn on_log(trials: &mut Trials, block: Duration) -> Result<Answer> {
         (found.point, after) = (start, before.clone());
     }
     found.score = score(&after, trials.search.margin);
+    if failures(&after) != (0, 0)
+        && let Some((sketched, _)) = trials.false_gain(Detail::Sketch)
+    {
+        // This ruleset's loss is reported, so it must be exact.
+        trials.card(&sketched.clone(), Hours::All)?;
+    }
 
     let mut held_out = None;
     if let Evidence::HeldOutHours { .. } = evidence {

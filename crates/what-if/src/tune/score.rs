@@ -87,6 +87,12 @@ impl Score {
         self.passes() && self.margin_shortfall == 0.0
     }
 
+    /// Returns whether this exact score keeps what the `sketched` one promised.
+    pub(super) fn bears_out(&self, sketched: &Self) -> bool {
+        let promises = |score: &Self| [score.work_lost == 0.0, score.passes(), score.has_margin()];
+        promises(self) >= promises(sketched)
+    }
+
     pub(super) fn has_margin_in(&self, goal: usize) -> bool {
         self.ratio(goal) <= 1.0 - self.margin
     }
@@ -113,10 +119,20 @@ impl Score {
     }
 }
 
+/// What was simulated for a scorecard. The greater is the more exact.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Detail {
+    /// The [sketch](super::sketch) of a log.
+    Sketch,
+    /// The whole log or scenario.
+    Exact,
+}
+
 /// How a ruleset did in a trial, compared with the starting ruleset.
 #[derive(Debug)]
 pub(super) struct Scorecard {
     pub run: Measured,
+    pub detail: Detail,
     /// The fractions of workloads that it drops or postpones beyond what is allowed.
     work_lost: f64,
     /// The first way in which it loses work.
@@ -124,30 +140,29 @@ pub(super) struct Scorecard {
 }
 
 impl Scorecard {
-    /// Holds a run against that of the starting ruleset, which is `None` if it is that run. The
-    /// last two arguments are those of [`losses`].
+    /// Holds a run against that of the starting ruleset in the same detail, which is `None` if it
+    /// is that run. The last two arguments are those of [`losses`].
     pub(super) fn new(
         start: Option<&Measured>,
         mut run: Measured,
+        detail: Detail,
         tolerance: f64,
         reclassifies: bool,
     ) -> Self {
-        let Some(start) = start else { return Self { run, work_lost: 0.0, loss: None } };
+        let Some(start) = start else { return Self { run, detail, work_lost: 0.0, loss: None } };
         let losses = losses(start, &run, tolerance, reclassifies);
         // Only the starting ruleset's times are needed again.
         run.ends.clear();
         let work_lost = losses.iter().map(|(excess, _)| excess).sum();
-        Self { run, work_lost, loss: losses.into_iter().next().map(|(_, how)| how) }
+        Self { run, detail, work_lost, loss: losses.into_iter().next().map(|(_, how)| how) }
     }
 
     /// Scores the run. `wanted` gives the ratio that a goal must achieve, from the goal's index. It
     /// should have the fraction `margin` of that to spare.
     pub(super) fn score(&self, margin: f64, wanted: impl Fn(usize) -> f64) -> Score {
         let goals = goals(&self.run.tallies).map(|(_, goal)| goal).collect_vec();
-        let ratio = |(index, goal): (usize, &&GoalResult)| {
-            (goal.ratio / wanted(index).max(f64::MIN_POSITIVE)).min(FARTHEST)
-        };
-        let mut score = Score::new(goals.iter().enumerate().map(ratio).collect(), margin);
+        let ratio = |goal| (self.ratio(goal) / wanted(goal).max(f64::MIN_POSITIVE)).min(FARTHEST);
+        let mut score = Score::new((0..goals.len()).map(ratio).collect(), margin);
         // The percentage still gives a direction where the ratio is at its cap.
         let short =
             |index: usize| (goals[index].percent() - goals[index].achieved_percent).max(0.0);

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use ampgate_sim_driver::Progress;
 use ampgate_what_if::compare::Effect;
-use ampgate_what_if::sweep::{Axis, Monitor, label};
+use ampgate_what_if::sweep::{Axis, Monitor, Subject, label};
 use ampgate_what_if::tune::{Search, SearchProgress, Tuning, Verdict, WorkLoss};
 use rstest::rstest;
 
@@ -240,8 +240,7 @@ fn an_interrupted_search_gives_the_best_so_far(
         "{ user = 'a', count = 8, steps = [{ hold = '10s' }] }",
     );
     let told = Mutex::default();
-    // A log's starting ruleset is predicted in full as well.
-    let monitor = Impatient { left: (simulations + usize::from(is_log)).into(), told: &told };
+    let monitor = Impatient { left: simulations.into(), told: &told };
     let subject = if is_log { logged_subject(&text) } else { subject(&text) };
     let tuning = Search::default().run(&subject, monitor).unwrap();
     assert_eq!((tuning.verdict, &*changes(&tuning), tuning.interrupted), (verdict, change, true));
@@ -249,4 +248,76 @@ fn an_interrupted_search_gives_the_best_so_far(
     let (best, best_room) = told.last().unwrap().best.clone().unwrap();
     assert_eq!((best, best_room), (tuning.changes().cloned().collect(), room));
     assert!(told.iter().any(|progress| progress.simulations_left > 1));
+}
+
+/// The log of 100 nodes of one core, on which each of two hours opens with a burst of 10 requests.
+/// The last `narrow` of them each run on a node of their own. A quick request needs a second on
+/// every node, and takes one more for each request that shares the busiest node with it.
+fn wide_log(narrow: u32, goal: &str) -> Subject {
+    let wide = |seconds: u32, steps: usize| {
+        vec![format!("{{ cpu = '{}s' }}", 100 * seconds / steps as u32); steps].join(", ")
+    };
+    let hour = |hour| {
+        let (long, quick, count) = (wide(60, 100), wide(1, 1), 10 - narrow);
+        let on_one = |amp| {
+            format!("{{ user = 'b', at = '{hour}h', steps = [{{ amp = {amp}, cpu = '3s' }}] }}, ")
+        };
+        format!(
+            "{{ user = 'b', at = '{hour}h', count = {count}, steps = [{long}] }}, {}\
+             {{ user = 'q', at = '{hour}h 1s', steps = [{quick}] }}",
+            String::from_iter((1..=narrow).map(on_one)),
+        )
+    };
+    logged_subject(&format!(
+        "system = {{ nodes = 100, amps_per_node = 1, cores_per_node = 1, latency = '0s' }}
+        rules.workload = [
+          {{ name = 'Quick', match.user = 'q', goal = {{ response = '{goal}', percent = 100 }} }},
+          {{ name = 'Batch', match.user = 'b', limit = 10, goal = '1h' }},
+        ]
+        request = [{}, {}, {{ user = 'b', at = '2h', steps = [{{ hold = '1s' }}] }}]",
+        hour(0),
+        hour(1),
+    ))
+}
+
+fn batch_limits(budget: usize) -> Search {
+    Search { axes: vec![Axis::limit("Batch").unwrap()], budget, margin: 0.0, ..Search::default() }
+}
+
+fn assert_quick_takes(tuning: &Tuning, seconds: f64) {
+    let predicted = tuning.after[0].p95.mean;
+    assert!((predicted - seconds).abs() < 0.01, "{predicted}");
+}
+
+/// Two narrow requests share the sketch's one node, so it has 11 s at the start where the log has
+/// 10 s. Corrected by that, it gives 6 s × 10 / 11 for a limit of 5, which would meet the goal.
+#[rstest]
+#[case::a_sketch_that_is_right(0, 15, true)]
+#[case::a_sketch_that_promises_too_much(2, 15, true)]
+#[case::a_budget_that_covers_every_limit(0, 200, false)]
+fn a_wide_log_is_searched_on_a_sketch_and_reported_exactly(
+    #[case] narrow: u32,
+    #[case] budget: usize,
+    #[case] is_sketched: bool,
+) {
+    let tuning = batch_limits(budget).run(&wide_log(narrow, "5.8s"), || {}).unwrap();
+    assert_eq!((tuning.verdict, &*changes(&tuning)), (Verdict::Confirmed, "Batch=4"));
+    assert_eq!(tuning.sketches > 0, is_sketched);
+    assert_quick_takes(&tuning, 4.0 + 1.0);
+}
+
+#[test]
+fn a_sketch_that_is_far_from_the_log_is_not_used() {
+    // With five narrow requests the log has 7 s at the start, and the sketch over 1.25 times that.
+    let tuning = batch_limits(15).run(&wide_log(5, "5.8s"), || {}).unwrap();
+    assert_eq!((&*changes(&tuning), tuning.sketches), ("Batch=4", 1));
+}
+
+#[test]
+fn the_best_sketch_of_an_interrupted_search_is_simulated_exactly() {
+    // The start runs exactly and as a sketch, and then the first lead runs as a sketch.
+    let monitor = Impatient { left: 3.into(), told: &Mutex::default() };
+    let tuning = batch_limits(15).run(&wide_log(2, "5.8s"), monitor).unwrap();
+    assert_eq!((&*changes(&tuning), tuning.interrupted), ("Batch=1", true));
+    assert_quick_takes(&tuning, 1.0 + 1.0);
 }
