@@ -3,12 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use super::cell::{Cache, Conventions, Row};
+use super::cell::{Cache, Conventions, ROWS_AHEAD, Row};
 use super::error::{BadRow, Fault, quote};
 use super::header::Header;
 use super::kind::Kind;
 use super::note::Flaw;
 use super::report;
+use super::requests::fetch_ahead;
 use super::rows::Rows;
 use super::split::{Quotes, Split, unquote};
 use super::surplus::{FreeText, Mended};
@@ -86,34 +87,46 @@ impl<'a> RowReader<'a> {
     /// Reads whole rows, which start on `line`. Returns the first value that had two readings.
     pub(super) fn read(&mut self, mut text: &[u8], mut line: u64) -> Option<BadRow> {
         let syntax = &self.header.syntax;
-        let mut fields = Vec::new();
-        while let Some((&first, after)) = text.split_first() {
-            if first == syntax.newline {
-                (text, line) = (after, line + 1);
-                continue;
-            }
-            let split = syntax.split(text, &mut fields);
-            let (row, rest) = text.split_at(split.length);
-            self.conventions.backslashes |= split.quotes == Quotes::Backslashed;
-            let is_no_data = || report::is_no_data(self.header, row, &fields);
-            let read = match split.flaw {
-                Some(flaw) => Err(flaw.into()),
-                None if self.may_pass_for_data(&fields) && is_no_data() => Err("".into()),
-                None if fields.len() > syntax.width => self.read_mended(row, &fields, line),
-                None => self.read_fields(&fields, line),
-            };
-            match read {
-                Ok(()) => self.batch.counts.good += 1,
-                Err(_) if report::is_no_data(self.header, row, &fields) => {
-                    self.batch
-                        .counts
-                        .promise(report::banner_rows(row).or(report::footer_rows(row)));
+        let mut fields: [Vec<_>; ROWS_AHEAD] = Default::default();
+        let mut rows = Vec::with_capacity(ROWS_AHEAD);
+        while !text.is_empty() {
+            while let Some((&first, after)) = text.split_first().filter(|_| rows.len() < ROWS_AHEAD)
+            {
+                if first == syntax.newline {
+                    (text, line) = (after, line + 1);
+                    continue;
                 }
-                Err(fault) => self.batch.bad.push(bad_row(fault.at(self.file, line), row, &split)),
+                let split = syntax.split(text, &mut fields[rows.len()]);
+                let (row, rest) = text.split_at(split.length);
+                let next_line = line + 1 + split.inner_lines;
+                rows.push((row, split, line));
+                (text, line) = (rest, next_line);
             }
-            (text, line) = (rest, line + 1 + split.inner_lines);
+            fetch_ahead(self.header, &fields[..rows.len()], &mut self.cache);
+            for ((row, split, line), fields) in rows.drain(..).zip(&fields) {
+                self.read_row(row, &split, fields, line);
+            }
         }
         self.doubt.take()
+    }
+
+    #[inline]
+    fn read_row(&mut self, row: &[u8], split: &Split, fields: &[&[u8]], line: u64) {
+        self.conventions.backslashes |= split.quotes == Quotes::Backslashed;
+        let is_no_data = || report::is_no_data(self.header, row, fields);
+        let read = match split.flaw {
+            Some(flaw) => Err(flaw.into()),
+            None if self.may_pass_for_data(fields) && is_no_data() => Err("".into()),
+            None if fields.len() > self.header.syntax.width => self.read_mended(row, fields, line),
+            None => self.read_fields(fields, line),
+        };
+        match read {
+            Ok(()) => self.batch.counts.good += 1,
+            Err(_) if report::is_no_data(self.header, row, fields) => {
+                self.batch.counts.promise(report::banner_rows(row).or(report::footer_rows(row)));
+            }
+            Err(fault) => self.batch.bad.push(bad_row(fault.at(self.file, line), row, split)),
+        }
     }
 
     /// Returns whether a heading could be read as a row, because the row may be nothing but words.
@@ -125,8 +138,7 @@ impl<'a> RowReader<'a> {
             Kind::Objects => Column::QueryID,
             Kind::Logons => Column::SessionNo,
         };
-        let id = fields.get(self.header.indexes[id as usize]).copied().unwrap_or_default();
-        !unquote(id).iter().all(u8::is_ascii_digit)
+        !unquote(self.header.field(fields, id)).iter().all(u8::is_ascii_digit)
     }
 
     #[inline]
@@ -145,7 +157,7 @@ impl<'a> RowReader<'a> {
         self.push(&all, line)
     }
 
-    #[inline]
+    #[inline(always)]
     fn push(&mut self, fields: &[&[u8]], line: u64) -> Result<(), Fault> {
         let mut row = Row::new(self.header, fields, line, self.conventions);
         let pushed = self.batch.rows.push(&mut row, &mut self.cache);

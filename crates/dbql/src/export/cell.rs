@@ -13,7 +13,7 @@ use std::time::Duration;
 
 use jiff::SignedDuration;
 
-pub(super) use cache::Cache;
+pub(super) use cache::{Cache, ROWS_AHEAD};
 pub(super) use conventions::Conventions;
 pub(super) use moment::Moment;
 pub use written_time::WrittenTime;
@@ -68,7 +68,7 @@ impl<'a> Row<'a> {
     /// Returns the field as it stands in the file. It is empty if the column is missing.
     #[inline(always)]
     pub(super) fn field(&self, column: Column) -> &'a [u8] {
-        self.fields.get(self.header.indexes[column as usize]).copied().unwrap_or_default()
+        self.header.field(self.fields, column)
     }
 
     #[inline(always)]

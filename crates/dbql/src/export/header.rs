@@ -75,6 +75,12 @@ pub(super) struct Header {
 }
 
 impl Header {
+    /// Returns a column's field among those of a row. It is empty if the column is missing.
+    #[inline(always)]
+    pub(super) fn field<'a>(&self, fields: &[&'a [u8]], column: Column) -> &'a [u8] {
+        fields.get(self.indexes[column as usize]).copied().unwrap_or_default()
+    }
+
     /// Makes a header of these names, whether or not it has the columns that its kind needs.
     pub(super) fn new(names: Vec<Name>, syntax: Syntax, options: &Options) -> Self {
         let named = |dialect| Self::in_dialect(names.clone(), syntax.clone(), dialect, options);

@@ -10,6 +10,7 @@ use std::time::Duration;
 use super::cell::{Cache, Cell, Id, Row};
 use super::clock::HOUR;
 use super::error::Fault;
+use super::header::Header;
 use super::note::Flaw;
 use super::unique::id_for_text;
 use crate::Column::{self, *};
@@ -150,6 +151,15 @@ impl Requests {
     }
 }
 
+/// Brings the origins and the bands of some `rows` near the core. A log may have so many of them
+/// that each row would otherwise wait for memory several times, one after another.
+pub(super) fn fetch_ahead(header: &Header, rows: &[Vec<&[u8]>], cache: &mut Cache) {
+    cache.origins.fetch(header, rows, &ORIGIN, Arc::strong_count);
+    cache
+        .texts
+        .fetch(header, rows, &[QueryBand], |band| band.as_ref().map_or(0, Arc::strong_count));
+}
+
 #[inline]
 fn utc_offset(row: &Row<'_>) -> Cell<i16> {
     let Some(value) = row.value(UtcOffsetMinutes) else { return Ok(None) };
@@ -270,7 +280,11 @@ fn list(text: Option<Arc<str>>) -> Vec<Arc<str>> {
 /// Reads the first workload, the final workload and the rule.
 fn names(row: &mut Row<'_>) -> Result<[Option<Arc<NameAndId>>; 3], Fault> {
     let first = named(row, WDID, WDName, Some(WDPriority), "WD")?;
-    let last = named(row, FinalWDID, FinalWDName, Some(FinalWDPriority), "WD")?;
+    let mut last = named(row, FinalWDID, FinalWDName, Some(FinalWDPriority), "WD")?;
+    if units::lacks_final_names(row.header.columns) && row.header.late.is_empty() {
+        let own = first.as_ref().filter(|first| last.as_ref().is_some_and(|it| it.id == first.id));
+        last = own.cloned().or(last);
+    }
     let rule = named(row, TDWMRuleID, RuleName, None, "Rule")?;
     Ok([first, last, rule])
 }

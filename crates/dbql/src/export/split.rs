@@ -4,6 +4,7 @@
 //! threads can share a file, and real exports put padding outside their quotes.
 
 mod aligned;
+mod blocks;
 
 use std::ops::Range;
 
@@ -72,7 +73,8 @@ impl Syntax {
                 if has_backslashed_quote(text) {
                     self.whole_rows_by_splitting(text, delimiter)
                 } else {
-                    self.whole_quoted_rows(text, delimiter)
+                    let regular = blocks::whole_rows(text, delimiter, self.newline);
+                    regular.unwrap_or_else(|| self.whole_quoted_rows(text, delimiter))
                 }
             }
             Fields::Aligned(_) => aligned::whole_rows(text, self.newline),
@@ -145,6 +147,11 @@ impl Syntax {
     #[inline]
     fn split_quoted<'a>(&self, text: &'a [u8], delimiter: u8, fields: &mut Vec<&'a [u8]>) -> Split {
         let is_sound = |split: &Split, count| split.quotes == Quotes::Sound && count == self.width;
+        if let Some(length) = blocks::split(text, delimiter, self.newline, fields)
+            && fields.len() == self.width
+        {
+            return Split { length, inner_lines: 0, flaw: None, quotes: Quotes::Sound };
+        }
         let doubled = split_delimited::<false>(text, delimiter, self.newline, fields);
         if doubled.inner_lines > 0
             && let Some(line) = self.line_with_stray_quote(text, delimiter)
@@ -219,25 +226,13 @@ impl<'a, const N: usize> Marks<'a, N> {
     }
 
     fn block_bits(text: &[u8], wanted: [u8; N]) -> u64 {
-        let is_wanted =
-            |byte: u8| wanted.iter().fold(0, |found, &one| found | u8::from(one == byte));
-        let Some(block) = text.first_chunk::<64>() else {
-            return text.iter().rfold(0, |bits, &byte| bits << 1 | u64::from(is_wanted(byte)));
-        };
-        let mut flags = [0; 64];
-        for (flag, &byte) in flags.iter_mut().zip(block) {
-            *flag = is_wanted(byte);
-        }
-        // The product gathers eight flags, a byte each, in its top eight bits.
-        let pack =
-            |eight: &[u8; 8]| u64::from_le_bytes(*eight).wrapping_mul(0x0102_0408_1020_4080) >> 56;
-        flags.as_chunks().0.iter().rfold(0, |bits, eight| bits << 8 | pack(eight))
+        blocks::positions(text, wanted).iter().fold(0, |all, bits| all | bits)
     }
 
     #[inline(always)]
     fn next(&mut self) -> Option<usize> {
         while self.bits == 0 {
-            self.block += 64;
+            self.block += blocks::BLOCK;
             self.bits = Self::block_bits(self.text.get(self.block..)?, self.wanted);
         }
         let at = self.block + self.bits.trailing_zeros() as usize;
@@ -333,6 +328,7 @@ fn split_fixed<'a>(line: &'a [u8], spans: &[Range<usize>], fields: &mut Vec<&'a 
 pub(super) fn unquote(field: &[u8]) -> &[u8] {
     match field {
         [] | [b'#'..=b'~'] | [b'#'..=b'<' | b'>'..=b'~', .., b'!'..=b'~'] => field,
+        [b'"', inner @ .., b'"'] => inner.trim_ascii(),
         _ => match field.trim_ascii() {
             // `="123"` is how people keep a spreadsheet from rounding an id.
             [b'"', inner @ .., b'"'] | [b'=', b'"', inner @ .., b'"'] => inner.trim_ascii(),
@@ -343,4 +339,45 @@ pub(super) fn unquote(field: &[u8]) -> &[u8] {
 
 pub(super) fn starts_with_any_case(text: &[u8], word: &[u8]) -> bool {
     text.get(..word.len()).is_some_and(|start| start.eq_ignore_ascii_case(word))
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    const FIELD: &str = r#"[ab ]{0,40}|"([ab, ]|""){0,30}"|"[a,\n]{0,3}"\r?"#;
+
+    /// Rows of regular fields, in which one byte may have been changed.
+    fn texts() -> impl Strategy<Value = (Vec<u8>, bool)> {
+        let rows = proptest::string::string_regex(&format!("(({FIELD})[,,,\n]){{1,12}}")).unwrap();
+        let change = (any::<prop::sample::Index>(), prop::sample::select(&b"\" a,\n"[..]));
+        (rows, prop::option::of(change)).prop_map(|(rows, change)| {
+            let mut text = rows.into_bytes();
+            change.inspect(|(at, byte)| *at.get_mut(&mut text) = *byte);
+            (text, change.is_none())
+        })
+    }
+
+    proptest! {
+        #[test]
+        fn blocks_agree_with_reading_quote_by_quote((text, is_regular) in texts()) {
+            let syntax = Syntax { newline: b'\n', fields: Fields::Delimited(b','), width: 0 };
+            if let Some(whole) = blocks::whole_rows(&text, b',', b'\n') {
+                prop_assert_eq!(whole, syntax.whole_quoted_rows(&text, b','));
+            } else {
+                prop_assert!(!is_regular);
+            }
+            let (mut quick, mut plain) = (Vec::new(), Vec::new());
+            let split = split_delimited::<false>(&text, b',', b'\n', &mut plain);
+            if let Some(length) = blocks::split(&text, b',', b'\n', &mut quick) {
+                prop_assert_eq!((length, quick, 0), (split.length, plain, split.inner_lines));
+                prop_assert!(split.quotes == Quotes::Sound && split.flaw.is_none());
+            } else {
+                let is_one_line = split.inner_lines == 0 && text[split.length - 1] == b'\n';
+                prop_assert!(!(is_regular && is_one_line));
+            }
+        }
+    }
 }

@@ -55,6 +55,9 @@ pub(super) fn make_unique(
     tables: &[(Arc<str>, Columns)],
     notes: &mut Vec<Note>,
 ) -> Vec<BadRow> {
+    if infos.iter().all(|info| info.has_id) && have_distinct_ids(records) {
+        return Vec::new();
+    }
     let (with_id, mut unnumbered): (Vec<_>, Vec<_>) =
         (0..records.len()).partition(|&row| infos[row].has_id);
     let mut dropped = take_overlaps(records, infos, &mut unnumbered);
@@ -107,6 +110,12 @@ pub(super) fn make_unique(
         records.retain(|_| keep.next() == Some(true));
     }
     conflicts
+}
+
+fn have_distinct_ids(records: &[Record]) -> bool {
+    let mut ids: Vec<_> = records.iter().map(|record| record.query_id).collect();
+    ids.sort_unstable();
+    ids.is_sorted_by(|a, b| a < b)
 }
 
 /// Takes out of `rows`, which have no ids, those that an earlier file has too.

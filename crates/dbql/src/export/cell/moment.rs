@@ -5,6 +5,7 @@
 use jiff::SignedDuration;
 use jiff::civil::{Date, DateTime, Time};
 
+use super::number::{POWERS_OF_TEN, whole_number};
 use crate::export::split::starts_with_any_case;
 
 /// A timestamp as the file gives it.
@@ -16,23 +17,26 @@ pub(in crate::export) struct Moment {
 }
 
 impl Moment {
-    /// Quickly reads the usual form, `2024-01-31 09:30:00` with any fraction and no zone.
-    #[inline]
+    /// Quickly reads the usual form, `2024-01-31 09:30:00` with up to nine places and no zone.
+    #[inline(always)]
     pub(super) fn plain(text: &[u8]) -> Option<Self> {
-        let (date, rest) = text.split_first_chunk()?;
-        let (time, rest) = rest.split_first_chunk()?;
-        let &[y1, y2, y3, y4, b'-', m1, m2, b'-', d1, d2] = date else { return None };
-        let &[b' ', h1, h2, b':', i1, i2, b':', s1, s2] = time else { return None };
-        let pair = |tens: u8, ones: u8| {
-            let (tens, ones) = (tens.wrapping_sub(b'0'), ones.wrapping_sub(b'0'));
-            (tens < 10 && ones < 10).then(|| (10 * tens + ones) as i8)
+        let (whole, fraction) = text.split_first_chunk::<19>()?;
+        let date = digits_in(whole.first_chunk()?, b"0000-00-")?;
+        let day = digits_in(whole[8..].first_chunk()?, b"00 00:00")?;
+        let time = digits_in(whole.last_chunk()?, b"00:00:00")?;
+        let nanos = match fraction {
+            [] => 0,
+            [b'.' | b',', digits @ ..] => {
+                let places = 9_usize.checked_sub(digits.len()).filter(|&places| places < 9)?;
+                (whole_number(digits)? * POWERS_OF_TEN[places]) as i32
+            }
+            _ => return None,
         };
-        let mut rest = Scanner(rest);
-        let nanos = rest.fraction();
-        let year = 100 * i16::from(pair(y1, y2)?) + i16::from(pair(y3, y4)?);
-        let date = Date::new(year, pair(m1, m2)?, pair(d1, d2)?).ok()?;
-        let time = Time::new(pair(h1, h2)?, pair(i1, i2)?, pair(s1, s2)?, nanos).ok()?;
-        rest.0.is_empty().then_some(Self { local: date.to_datetime(time), zone: None })
+        let pair = |digits: u64, at: u32| ((10 * digits + (digits >> 8)) >> (8 * at)) as i8;
+        let year = 100 * i16::from(pair(date, 0)) + i16::from(pair(date, 2));
+        let date = Date::new(year, pair(date, 5), pair(day, 0)).ok()?;
+        let time = Time::new(pair(time, 0), pair(time, 3), pair(time, 6), nanos).ok()?;
+        Some(Self { local: date.to_datetime(time), zone: None })
     }
 
     pub(in crate::export) fn less(self, time: std::time::Duration) -> Self {
@@ -45,11 +49,32 @@ impl Moment {
         self.local.saturating_add(SignedDuration::from_mins(ahead.into()))
     }
 
-    #[inline]
+    #[inline(always)]
     pub(in crate::export) fn since(self, earlier: Self) -> SignedDuration {
         let clocks_moved = self.zone.zip(earlier.zone).map_or(0, |(now, then)| now - then);
+        if clocks_moved == 0 && self.local.date() == earlier.local.date() {
+            return SignedDuration::from_nanos(
+                nanos_of_day(self.local) - nanos_of_day(earlier.local),
+            );
+        }
         self.local.duration_since(earlier.local) - SignedDuration::from_mins(clocks_moved.into())
     }
+}
+
+/// Returns the value of each digit in its own byte, if the text has a digit wherever the `pattern`
+/// has a zero, and is the same elsewhere.
+#[inline(always)]
+fn digits_in(text: &[u8; 8], pattern: &[u8; 8]) -> Option<u64> {
+    let values = u64::from_le_bytes(*text) ^ u64::from_le_bytes(*pattern);
+    // A value that is too large has its top bit set already, or gets it from the sum.
+    let room = u64::from_le_bytes(pattern.map(|byte| if byte == b'0' { 0x7f - 9 } else { 0x7f }));
+    ((values | values.wrapping_add(room)) & 0x8080_8080_8080_8080 == 0).then_some(values)
+}
+
+#[inline]
+fn nanos_of_day(time: DateTime) -> i64 {
+    let minutes = 60 * i64::from(time.hour()) + i64::from(time.minute());
+    1_000_000_000 * (60 * minutes + i64::from(time.second())) + i64::from(time.subsec_nanosecond())
 }
 
 /// How a timestamp gives its zone.
@@ -120,11 +145,9 @@ impl<'a> Scanner<'a> {
     /// Reads a second's fraction in nanoseconds, which is zero if no fraction follows.
     #[inline]
     fn fraction(&mut self) -> i32 {
-        const UNITS: [i32; 10] =
-            [0, 100_000_000, 10_000_000, 1_000_000, 100_000, 10_000, 1000, 100, 10, 1];
         let Some((value, digits)) = self.eat(b".,").and_then(|_| self.number(9)) else { return 0 };
         self.take(usize::MAX, u8::is_ascii_digit);
-        value * UNITS[digits]
+        value * POWERS_OF_TEN[9 - digits] as i32
     }
 
     fn date_part(&mut self) -> Option<Part> {
@@ -238,4 +261,29 @@ pub(super) fn packed_time(billionths: u64) -> Option<Time> {
     let hour = (whole / 10_000).try_into().ok()?;
     let nanos = (billionths % 1_000_000_000) as i32;
     Time::new(hour, (whole / 100 % 100) as i8, (whole % 100) as i8, nanos).ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Puts every byte in every place of a timestamp, and cuts it there too.
+    #[test]
+    fn the_quick_reading_agrees_with_the_general_one() {
+        let usual = b"2024-02-29 19:38:47.123456789";
+        assert_eq!(
+            Moment::plain(usual).unwrap().local.to_string(),
+            "2024-02-29T19:38:47.123456789"
+        );
+        for (at, byte) in (0..usual.len()).flat_map(|at| (0..=255).map(move |byte| (at, byte))) {
+            let mut changed = *usual;
+            changed[at] = byte;
+            for text in [&changed[..], &changed[..=at]] {
+                let Some(quick) = Moment::plain(text) else { continue };
+                let Some((Dates::One(day), rest)) = date(text) else { panic!("{text:?}") };
+                let Some((time, Zone::None)) = time_after_date(rest) else { panic!("{text:?}") };
+                assert_eq!(quick.local, day.to_datetime(time));
+            }
+        }
+    }
 }

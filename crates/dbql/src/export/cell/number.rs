@@ -10,7 +10,7 @@ pub(in crate::export) struct Number {
 /// Spaces and apostrophes that group thousands under either decimal mark.
 const OTHER_GROUP_MARKS: [&str; 5] = [" ", "'", "\u{a0}", "\u{202f}", "\u{2019}"];
 
-const POWERS_OF_TEN: [u64; 20] = {
+pub(super) const POWERS_OF_TEN: [u64; 20] = {
     let mut powers = [1; 20];
     let mut index = 1;
     while index < powers.len() {
@@ -26,6 +26,9 @@ impl Number {
     pub(super) fn plain(text: &[u8]) -> Option<(Self, bool)> {
         if text.len() >= POWERS_OF_TEN.len() || text.is_empty() || text == b"." {
             return None;
+        }
+        if let Some(digits) = Some(text).filter(|text| text.len() > 12).and_then(whole_number) {
+            return Some((Self { digits, exponent: 0 }, false));
         }
         let mut digits = 0;
         let mut point = None;
@@ -101,6 +104,25 @@ impl Number {
     pub(super) fn is_rounded(self) -> bool {
         self.exponent > 0
     }
+}
+
+/// Reads up to 19 digits with no mark among them, four at a time.
+#[inline]
+pub(super) fn whole_number(text: &[u8]) -> Option<u64> {
+    let (fours, rest) = text.as_chunks();
+    let mut number = 0;
+    for &four in fours {
+        let digits = u32::from_le_bytes(four) ^ 0x3030_3030;
+        // A byte above 9 has its top bit set already, or gets it from the sum.
+        if (digits | digits.wrapping_add(0x7676_7676)) & 0x8080_8080 != 0 {
+            return None;
+        }
+        let pairs = (10 * digits + (digits >> 8)) & 0x00ff_00ff;
+        number = 10_000 * number + u64::from(100 * (pairs & 0xff) + (pairs >> 16));
+    }
+    let append =
+        |number, byte: &u8| byte.is_ascii_digit().then(|| 10 * number + u64::from(byte - b'0'));
+    rest.iter().try_fold(number, append)
 }
 
 fn sign(text: &[u8]) -> (bool, &[u8]) {

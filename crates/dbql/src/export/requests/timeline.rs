@@ -31,15 +31,20 @@ impl Timeline {
 
     /// Reads the timestamps of the first step and of the end. A first step that does not lie
     /// between the start and the end costs only its cell.
-    #[inline]
+    #[inline(always)]
     pub(super) fn from_stamps(
         row: &mut Row<'_>,
         start: Moment,
         [sent, ended]: [Column; 2],
     ) -> Result<Self, Fault> {
         let (step, end) = (row.moment(sent)?, row.moment(ended)?);
-        let mut first_step = step.and_then(|step| row.elapsed_or_null(sent, start..step));
-        let mut response = end.map(|end| row.elapsed(ended, start..end)).transpose()?;
+        let (mut first_step, mut response) = (None, None);
+        if let Some(step) = step {
+            first_step = row.elapsed_or_null(sent, start..step);
+        }
+        if let Some(end) = end {
+            response = Some(row.elapsed(ended, start..end)?);
+        }
         if let (Some(step), Some(end), Some(waited)) = (step, end, first_step)
             && first_step > response
         {

@@ -34,7 +34,7 @@ pub(in crate::export) struct UnitEvidence {
 }
 
 /// Reads a delay. A whole number counts as cut to seconds, until another row has a fraction.
-#[inline]
+#[inline(always)]
 pub(super) fn delay(row: &mut Row<'_>, exact: Column, logged: Column) -> Result<Delay, Fault> {
     Ok(match (row.duration(exact, 0)?, row.duration(logged, 0)?) {
         (Some(exact), Some(_)) => Delay::logged(exact),
@@ -51,7 +51,7 @@ pub(super) fn delay(row: &mut Row<'_>, exact: Column, logged: Column) -> Result<
 }
 
 impl UnitEvidence {
-    #[inline]
+    #[inline(always)]
     pub(in crate::export) fn add(&mut self, more: Self) {
         self.overlong_delays += more.overlong_delays;
         self.fractional_delay |= more.fractional_delay;
@@ -138,7 +138,7 @@ impl Requests {
         columns: Columns,
         options: &Options,
     ) -> Result<Vec<FileNote>, Error> {
-        if columns.is_superset(WDName | FinalWDID) && !columns.contains(FinalWDName) {
+        if lacks_final_names(columns) {
             name_final_workloads(&mut self.records);
         }
         // A data frame writes whole numbers like that too, but only in a column that has a NULL.
@@ -191,13 +191,26 @@ impl Requests {
     }
 }
 
-/// Names each final workload after a `WDID` with its number. `QryLogV` has no `FinalWDName`.
+/// Returns whether a table gives only the numbers of its final workloads, as `QryLogV` does.
+pub(super) fn lacks_final_names(columns: Columns) -> bool {
+    columns.is_superset(WDName | FinalWDID) && !columns.contains(FinalWDName)
+}
+
+/// Names each final workload after a `WDID` with its number.
 fn name_final_workloads(records: &mut [Record]) {
+    let address = |name: &Option<_>| name.as_ref().map(Arc::as_ptr);
+    // A request that stayed in its workload was named when it was read.
+    let is_named = |it: &Record| {
+        it.final_workload.is_none() || address(&it.final_workload) == address(&it.workload)
+    };
+    if records.iter().all(is_named) {
+        return;
+    }
     let mut by_id = foldhash::HashMap::default();
     for workload in records.iter().filter_map(|record| record.workload.as_ref()) {
         by_id.entry(workload.id).or_insert_with(|| Arc::clone(workload));
     }
-    for Record { workload, final_workload, .. } in records {
+    for Record { workload, final_workload, .. } in records.iter_mut().filter(|it| !is_named(it)) {
         let Some(last) = final_workload else { continue };
         let own = workload.as_ref().filter(|first| first.id == last.id);
         if let Some(named) = own.or_else(|| by_id.get(&last.id)) {

@@ -90,3 +90,20 @@ fn a_key_that_json_first_has_far_down_is_read() {
     assert!(log.columns.contains(ampgate_dbql::Column::AMPCPUTime));
     assert!(!log.columns.contains(ampgate_dbql::Column::DelayTime));
 }
+
+#[test]
+fn each_row_keeps_its_own_user_and_band_among_many_and_beside_bad_rows() {
+    let (user, band) = (|id| format!("u{}", id % 701), |id| format!("report={};", id % 997));
+    let is_good = |id: &u64| !id.is_multiple_of(13);
+    let mut file = "QueryID,StartTime,UserName,QueryBand\n".to_owned();
+    for id in 0..ROWS {
+        let start = if is_good(&id) { "2024-01-31 09:00:01" } else { "2024-01-31 09:00:0x" };
+        writeln!(file, "{id},{start},{},{}", user(id), band(id)).unwrap();
+    }
+    let log = read_with(&[file], &skipping()).unwrap();
+    assert!(log.records.iter().map(|record| record.query_id).eq((0..ROWS).filter(is_good)));
+    for record in &log.records {
+        assert_eq!(record.user(), Some(&*user(record.query_id)));
+        assert_eq!(record.query_band.as_deref(), Some(&*band(record.query_id)));
+    }
+}
