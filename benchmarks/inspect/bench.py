@@ -45,13 +45,14 @@ FROM drawn
 """
 
 FEW = "QueryID, SessionID, UserName, WDName, StartTime, FirstStepTime, FirstRespTime, DelayTime, AMPCPUTime, ErrorCode"
-# 900 users in 5,000 sessions, whose bands name one of 300 end users and one of 100 reports. With no LSN, load jobs have
-# to be found from the applications and the bands.
+# 900 users in 5,000 sessions, whose bands name one of 300 end users and one of 100 reports. With no
+# LSN, load jobs have to be found from the applications and the bands.
 BANDS = """
-SELECT QueryID, 1000 + hash(QueryID, 1) % 5000 AS SessionID, 'USER_' || hash(QueryID, 1) % 5000 % 900 AS UserName,
-  AppID, StatementType, StartTime, FirstStepTime, FirstRespTime, DelayTime, WDName, AMPCPUTime, MaxAMPCPUTime,
-  NumOfActiveAMPs, ErrorCode,
-  '=S> app=sales;proxyuser=u' || hash(QueryID, 2) % 300 || ';report=r' || hash(QueryID, 3) % 100 || ';' AS QueryBand
+SELECT QueryID, 1000 + hash(QueryID, 1) % 5000 AS SessionID,
+  'USER_' || hash(QueryID, 1) % 5000 % 900 AS UserName, AppID, StatementType, StartTime,
+  FirstStepTime, FirstRespTime, DelayTime, WDName, AMPCPUTime, MaxAMPCPUTime, NumOfActiveAMPs,
+  ErrorCode, '=S> app=sales;proxyuser=u' || hash(QueryID, 2) % 300
+    || ';report=r' || hash(QueryID, 3) % 100 || ';' AS QueryBand
 FROM day
 """
 LOGS: dict[str, str] = {
