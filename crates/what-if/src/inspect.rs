@@ -13,6 +13,7 @@ mod worst;
 
 use std::collections::BTreeMap;
 use std::ops::Range;
+use std::sync::Mutex;
 
 use ampgate_classify::fold;
 use ampgate_dbql::export::Log;
@@ -173,18 +174,23 @@ impl Inspection {
         let by_user = log.columns.contains(Column::UserName)
             && log.records.iter().all(|record| record.workload.is_none());
         let grouped_by = if by_user { Grouping::User } else { Grouping::Workload };
-        let (groups, hours, top) = add_up(log, grouped_by, scope);
-        let parts = groups.iter().flat_map(|(_, parts)| parts);
-        let whole = FiguresBuilder::merged(parts.map(|part| &part.figures));
-        let [from, to] = whole.period();
-        let group = |(name, parts): (Option<String>, Vec<Part>)| {
-            let figures = FiguresBuilder::merged(parts.iter().map(|part| &part.figures));
-            let responses = parts.into_iter().map(|part| part.responses).concat();
-            let stretches = worst::stretches(name.as_deref(), responses, scope);
-            (Group { name, figures: figures.finish(scope), goals: Vec::new() }, stretches)
+        let (groups, hours, tops) = add_up(log, grouped_by, scope);
+        let whole = || {
+            let parts = groups.iter().flat_map(|(_, parts)| parts);
+            let whole = FiguresBuilder::merged(parts.map(|part| &part.figures));
+            (whole.period(), whole.finish(scope))
         };
-        let (all, (mut workloads, stretches)): (_, (Vec<_>, Vec<_>)) =
-            rayon::join(|| whole.finish(scope), || groups.into_par_iter().map(group).unzip());
+        let group = |(name, parts): &(Option<String>, Vec<Part>)| {
+            let figures = FiguresBuilder::merged(parts.iter().map(|part| &part.figures));
+            let responses = parts.iter().map(|part| &part.responses[..]).collect_vec().concat();
+            let stretches = worst::stretches(name.as_deref(), responses, scope);
+            let (name, figures) = (name.clone(), figures.finish(scope));
+            (Group { name, figures, goals: Vec::new() }, stretches)
+        };
+        let top = || TopBuilder::finish(tops, &log.summaries, scope);
+        let groups = || rayon::join(top, || groups.par_iter().map(group).unzip());
+        let (([from, to], all), (top, (mut workloads, stretches))): (_, (_, (Vec<_>, Vec<_>))) =
+            rayon::join(whole, groups);
         workloads.retain(|group| group.figures.requests > 0);
         workloads.sort_by(|a, b| (b.figures.requests, &a.name).cmp(&(a.figures.requests, &b.name)));
         Self {
@@ -225,16 +231,32 @@ impl Inspection {
 type Groups = Vec<(Option<String>, Vec<Part>)>;
 
 /// Goes through the log once, in parallel.
-fn add_up(log: &Log, grouping: Grouping, scope: &Scope) -> (Groups, Vec<Hour>, Top) {
+fn add_up<'a>(
+    log: &'a Log,
+    grouping: Grouping,
+    scope: &'a Scope,
+) -> (Groups, Vec<Hour>, Vec<TopBuilder<'a>>) {
     let holders = SlotHolders::new(log);
     let mut hours = HoursBuilder::new(scope);
+    // A task takes over the builder of one that has ended, which has met most bands already.
+    let tops = Mutex::new(Vec::new());
+    let idle_tops = || tops.lock().expect("no task panics with the lock");
     let tasks = log.records.par_chunks(RECORDS_PER_TASK).map(|records| {
-        let (mut hours, mut top) = (hours.clone(), TopBuilder::new(scope));
-        let mut by_spelling = HashMap::default();
+        let mut top = idle_tops().pop().unwrap_or_else(|| TopBuilder::new(scope));
+        let mut hours = hours.clone();
+        let (mut parts, mut by_spelling) = (Vec::new(), BTreeMap::new());
+        let mut by_address = HashMap::default();
         let new_part = || Part { figures: FiguresBuilder::new(), responses: Vec::new() };
         for record in records {
             let life = scope.life(record);
-            let part = by_spelling.entry(grouping.name(record)).or_insert_with(new_part);
+            let name = grouping.name(record);
+            let index = *by_address.entry(name.map(str::as_ptr)).or_insert_with(|| {
+                *by_spelling.entry(name).or_insert_with(|| {
+                    parts.push(new_part());
+                    parts.len() - 1
+                })
+            });
+            let part = &mut parts[index];
             part.responses.push(Response::new(record, &life));
             if life.touches(&scope.period) {
                 part.figures.add(record, &life, scope, &holders);
@@ -242,22 +264,23 @@ fn add_up(log: &Log, grouping: Grouping, scope: &Scope) -> (Groups, Vec<Hour>, T
                 top.add(record, &life);
             }
         }
+        idle_tops().push(top);
         // A fixed order makes the last digits of the sums the same on every run.
-        (BTreeMap::from_iter(by_spelling), hours, top)
+        let names = by_spelling.into_iter().sorted_by_key(|&(_, index)| index).map(|it| it.0);
+        (BTreeMap::from_iter(names.zip(parts)), hours)
     });
     let mut named = ByName::with_least_spelling();
-    let (mut unnamed, mut tops) = (Vec::new(), Vec::new());
-    for (parts, more_hours, top) in tasks.collect::<Vec<_>>() {
+    let mut unnamed = Vec::new();
+    for (parts, more_hours) in tasks.collect::<Vec<_>>() {
         for (name, part) in parts {
             name.map_or(&mut unnamed, |name| named.get_or_insert_with(name, Vec::new)).push(part);
         }
         hours.merge(&more_hours);
-        tops.push(top);
     }
     hours.add_summaries(&log.summaries);
     let named = named.entries.into_iter().map(|(name, parts)| (Some(name.to_string()), parts));
     let groups = named.chain([(None, unnamed)]).filter(|(_, parts)| !parts.is_empty());
-    (groups.collect(), hours.finish(scope), TopBuilder::finish(tops, &log.summaries, scope))
+    (groups.collect(), hours.finish(scope), std::mem::take(&mut idle_tops()))
 }
 
 fn as_timestamp<S: Serializer>(time: &Option<DateTime>, out: S) -> Result<S::Ok, S::Error> {

@@ -1,9 +1,8 @@
 //! Concurrency over time: how many intervals overlap at each moment, and for how long.
 
+use std::hint::select_unpredictable;
 use std::ops::Range;
 use std::time::Duration;
-
-use itertools::Itertools;
 
 /// Intervals of time that may overlap, in any order. A moment is a `Duration` or a count of ticks.
 #[derive(Debug, Default)]
@@ -40,20 +39,34 @@ impl<T: Copy + Ord + Send> Intervals<T> {
     pub(crate) fn levels(mut self) -> impl Iterator<Item = (Range<T>, u32)> {
         rayon::join(|| self.starts.sort_unstable(), || self.ends.sort_unstable());
         self.steps.sort_unstable();
-        let mut starts = self.starts.into_iter().peekable();
-        let mut ends = self.ends.into_iter().peekable();
-        let mut steps = self.steps.into_iter().peekable();
-        let mut next = starts.peek().into_iter().chain(steps.peek().map(|it| &it.0)).min().copied();
-        let mut level = 0;
+        let Self { starts, ends, steps } = self;
+        let mut next =
+            starts.first().into_iter().chain(steps.first().map(|it| &it.0)).min().copied();
+        // How many of each have passed, and the sum of those steps.
+        let (mut started, mut ended, mut stepped, mut by_steps) = (0, 0, 0, 0);
         std::iter::from_fn(move || {
             let now = next?;
-            level += starts.peeking_take_while(|&start| start == now).count() as i64;
-            level -= ends.peeking_take_while(|&end| end == now).count() as i64;
-            level += steps.peeking_take_while(|it| it.0 == now).map(|it| it.1).sum::<i64>();
-            let coming = [starts.peek(), ends.peek(), steps.peek().map(|it| &it.0)];
-            next = coming.into_iter().flatten().min().copied();
+            while next == Some(now) {
+                // Whether a start or an end comes next is chance, so no branch depends on it.
+                started += usize::from(starts.get(started) == Some(&now));
+                ended += usize::from(ends.get(ended) == Some(&now));
+                if let Some((_, step)) = steps.get(stepped).filter(|it| it.0 == now) {
+                    (stepped, by_steps) = (stepped + 1, by_steps + step);
+                }
+                next = earlier(starts.get(started).copied(), ends.get(ended).copied());
+                next = earlier(next, steps.get(stepped).map(|it| it.0));
+            }
+            let level = started as i64 - ended as i64 + by_steps;
             Some((now..next.unwrap_or(now), level.try_into().unwrap_or(u32::MAX)))
         })
+    }
+}
+
+#[inline]
+fn earlier<T: Copy + Ord>(one: Option<T>, other: Option<T>) -> Option<T> {
+    match (one, other) {
+        (Some(one), Some(other)) => Some(select_unpredictable(one < other, one, other)),
+        _ => one.or(other),
     }
 }
 
@@ -90,6 +103,8 @@ impl Periods {
 
 #[cfg(test)]
 mod tests {
+    use itertools::Itertools;
+
     use super::*;
 
     #[test]

@@ -7,7 +7,7 @@ use jiff::civil::DateTime;
 use serde::Serialize;
 
 use super::Scope;
-use super::window::{Life, Micros, date_time, moment, moment_after};
+use super::window::{Life, Micros, date_time, moment_after};
 use crate::intervals::Intervals;
 use crate::replay::SlotHolders;
 use crate::summary::{Percentiles, TallyBuilder, Timing};
@@ -170,11 +170,11 @@ pub(super) fn slot_held(
 ) -> Option<Range<Micros>> {
     let assumed_first_step = (!columns.contains(Column::FirstStepTime)).then(|| record.queued());
     let start = moment_after(record, life.arrival, record.run_start().or(assumed_first_step)?);
-    match (record.outcome, slots.held_until(record)?) {
+    match (record.outcome, slots.held_for(record)?) {
         (Outcome::Unfinished, None) => Some(start..life.run.end + 1),
         // A rejected request never ran, and one that ended at no known time cannot be placed.
         (Outcome::Rejected, _) | (_, None) => None,
-        (_, Some(end)) => Some(start..moment(end)),
+        (_, Some(end)) => Some(start..moment_after(record, life.arrival, end)),
     }
 }
 

@@ -10,7 +10,6 @@ use rayon::prelude::*;
 
 use super::{Options, Scope};
 use crate::reader::is_idle_call;
-use crate::summary::time_between;
 
 /// A moment or a length of time in microseconds, which is as fine as an export's clock. Moments
 /// count from the year 0, because the rows may come in any order.
@@ -18,12 +17,24 @@ pub(super) type Micros = u64;
 
 pub(super) const SECOND: Micros = 1_000_000;
 
+#[inline]
 pub(super) fn micros(time: Duration) -> Micros {
     time.as_secs() * SECOND + Micros::from(time.subsec_micros())
 }
 
+/// Counts the days itself, because this runs several times for each of millions of records.
+#[inline]
 pub(super) fn moment(time: DateTime) -> Micros {
-    micros(time_between(DateTime::ZERO, time))
+    const DAYS_BEFORE_MONTH: [u64; 12] = [0, 31, 59, 90, 120, 151, 181, 212, 243, 273, 304, 334];
+    let Ok(year) = u64::try_from(time.year()) else { return 0 };
+    let years = year + u64::from(time.month() > 2);
+    let leap_days = years.div_ceil(4) - years.div_ceil(100) + years.div_ceil(400);
+    let [month, day, hour, minute, second] =
+        [time.month() - 1, time.day() - 1, time.hour(), time.minute(), time.second()]
+            .map(|it| it as u64);
+    let days = 365 * year + leap_days + DAYS_BEFORE_MONTH[month as usize] + day;
+    (((days * 24 + hour) * 60 + minute) * 60 + second) * SECOND
+        + time.subsec_nanosecond() as u64 / 1000
 }
 
 /// Returns the moment that comes a `time` after a request's `arrival`. It is cut to a microsecond
@@ -43,6 +54,7 @@ pub(super) fn seconds(time: Micros) -> f64 {
 }
 
 /// Returns the length of time that two periods have in common.
+#[inline]
 pub(super) fn overlap(one: &Range<Micros>, other: &Range<Micros>) -> Micros {
     one.end.min(other.end).saturating_sub(one.start.max(other.start))
 }
@@ -143,20 +155,42 @@ impl Life {
     }
 
     /// Returns for how long the request counts as running in a period.
+    #[inline]
     pub(super) fn run_in(&self, period: &Range<Micros>) -> Micros {
         if self.is_idle { 0 } else { overlap(&self.run, period) }
     }
 
+    #[inline]
     pub(super) fn touches(&self, period: &Range<Micros>) -> bool {
         period.contains(&self.arrival) || overlap(&(self.arrival..self.run.end), period) > 0
     }
 
     /// Returns the fraction of the request's CPU that falls in a period. A log does not say when
     /// the CPU was used, so it is spread evenly over the run.
+    #[inline]
     pub(super) fn fraction_in(&self, period: &Range<Micros>) -> f64 {
         match self.run.end - self.run.start {
             0 => f64::from(period.contains(&self.run.start)),
+            _ if period.start <= self.run.start && self.run.end <= period.end => 1.0,
             length => overlap(&self.run, period) as f64 / length as f64,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use jiff::ToSpan;
+    use jiff::civil::datetime;
+
+    use super::*;
+    use crate::summary::time_between;
+
+    #[test]
+    fn a_moment_is_the_time_since_the_year_0() {
+        for year in [-1, 0, 99, 399, 1899, 1999, 2023, 9997] {
+            for time in datetime(year, 1, 1, 23, 58, 7, 6_005_999).series(1.day()).take(800) {
+                assert_eq!(moment(time), micros(time_between(DateTime::ZERO, time)), "{time}");
+            }
         }
     }
 }

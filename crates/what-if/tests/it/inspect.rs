@@ -127,6 +127,28 @@ fn a_load_job_counts_once_from_its_first_row_to_its_last() {
 }
 
 #[test]
+fn only_a_whole_verb_keeps_a_request_out_of_the_peak() {
+    let verbs = ["Show Table", "HELP", "Caller", "Showé", "Set", "Sélect"];
+    let log = log("StatementType", &verbs.map(|verb| format!("0,0,9,{verb}")));
+    assert_eq!(Inspection::new(&log, &Default::default()).all.peak_concurrency, Some(4));
+}
+
+#[test]
+fn without_lsn_a_load_job_is_found_among_plain_rows_that_share_its_user_or_its_band() {
+    // Sessions 2 and 3 each hold one slot from their first row to their last, while 4 runs.
+    let rows = [
+        "0,0,1,1,BTEQ,job=a;",
+        "10,10,11,2,FASTLOAD,job=a;",
+        "49,49,50,2,FASTLOAD,job=a;",
+        "12,12,13,3,BTEQ,UtilityName=TPTLOAD;",
+        "47,47,48,3,BTEQ,UtilityName=TPTLOAD;",
+        "30,30,31,4,BTEQ,job=a;",
+    ];
+    let log = log("SessionID,AppID,QueryBand", &rows);
+    assert_eq!(Inspection::new(&log, &Default::default()).all.peak_concurrency, Some(3));
+}
+
+#[test]
 fn a_completed_request_without_a_first_step_still_ran() {
     let inspection =
         Inspection::new(&log("UserName", &["0,0,10,ann", "2,,8,ann"]), &Default::default());

@@ -25,24 +25,29 @@ struct Pair {
 /// Returns the `most` largest pairs of the `bands`, each under the least of its spellings.
 pub(super) fn largest_pairs<'a>(bands: &[(&'a str, Sums)], most: usize) -> Vec<(&'a str, Sums)> {
     let hasher = &RandomState::default();
-    let mut all = Vec::new();
-    for (&(text, _), band) in bands.iter().zip(0..) {
-        all.extend(pairs(text).map(|pair| Pair {
+    let of_bands = bands.par_iter().enumerate().flat_map_iter(|(band, &(text, _))| {
+        pairs(text).map(move |pair| Pair {
             hash: hasher.hash_one(fold(pair)),
-            band,
+            band: band as u32,
             start: (pair.as_ptr().addr() - text.as_ptr().addr()) as u32,
-        }));
-    }
+        })
+    });
+    let mut all: Vec<_> = of_bands.collect();
     all.par_sort_unstable();
     all.dedup_by_key(|pair| (pair.hash, pair.band));
-    let spelling = |pair: &Pair| pairs(&bands[pair.band as usize].0[pair.start as usize..]).next();
-    let sum = |alike: &[Pair]| {
+    let summed = all.chunk_by(|one, next| one.hash == next.hash).map(|alike| {
         let mut sums = Sums::default();
         alike.iter().for_each(|pair| sums += bands[pair.band as usize].1);
-        Some((alike.iter().filter_map(spelling).min()?, sums))
-    };
-    let summed = all.chunk_by(|one, next| one.hash == next.hash).filter_map(sum);
-    summed.k_smallest_by_key(most.min(all.len()), |&(name, sums)| (Reverse(sums), name)).collect()
+        (alike, sums)
+    });
+    // Only the pairs that can be among the largest are read again, for their spellings.
+    let most = most.min(all.len());
+    let least = summed.clone().map(|(_, sums)| sums).k_largest(most).next_back();
+    let spelling = |pair: &Pair| pairs(&bands[pair.band as usize].0[pair.start as usize..]).next();
+    let large = summed.filter(|&(_, sums)| Some(sums) >= least);
+    let named =
+        large.filter_map(|(alike, sums)| Some((alike.iter().filter_map(spelling).min()?, sums)));
+    named.k_smallest_by_key(most, |&(name, sums)| (Reverse(sums), name)).collect()
 }
 
 /// Returns the pairs of a band as a log writes it: `=T> a=1; =S> b=2;`.

@@ -17,7 +17,10 @@ use crate::inspect::window::{Life, SECOND, Summarized, overlap, seconds};
 /// A runaway is listed if it uses at least one of this many equal parts of a period's CPU.
 const RUNAWAY_PARTS: usize = 100;
 /// The map of bands is emptied at this size, because a list takes less memory if they never repeat.
-const MOST_MAPPED_BANDS: usize = 14_000;
+const MOST_MAPPED_BANDS: usize = 114_000;
+/// The origins and bands of this many requests are added in short loops, in which the waits for
+/// memory overlap.
+const ADDED_AT_ONCE: usize = 256;
 
 /// The sums are whole numbers, so they do not depend on the order of the rows. They sort by CPU.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -84,6 +87,8 @@ pub(in crate::inspect) struct TopBuilder<'a> {
     workloads: ByAddress<'a, NameAndId>,
     origins: ByAddress<'a, Origin>,
     bands: ByAddress<'a, str>,
+    /// The requests that are not in those two maps yet.
+    waiting: Vec<(&'a Record, Sums)>,
     listed_bands: Vec<(&'a str, Sums)>,
     requests: Vec<(Sums, &'a Record)>,
     /// A request with less than this is known not to be among the largest.
@@ -93,8 +98,8 @@ pub(in crate::inspect) struct TopBuilder<'a> {
 impl<'a> TopBuilder<'a> {
     pub(in crate::inspect) fn new(scope: &'a Scope) -> Self {
         let (workloads, origins, bands) = (ByAddress::new(), ByAddress::new(), ByAddress::new());
-        let (total, listed_bands, requests, least) = Default::default();
-        Self { scope, total, workloads, origins, bands, listed_bands, requests, least }
+        let (total, waiting, listed_bands, requests, least) = Default::default();
+        Self { scope, total, workloads, origins, bands, waiting, listed_bands, requests, least }
     }
 
     /// Counts a request whose `life` touches the period.
@@ -110,10 +115,9 @@ impl<'a> TopBuilder<'a> {
         };
         self.total += sums;
         self.workloads.add(record.workload.as_deref(), sums);
-        self.origins.add(Some(&record.origin), sums);
-        self.bands.add(record.query_band.as_deref(), sums);
-        if self.bands.0.len() == MOST_MAPPED_BANDS {
-            self.listed_bands.extend(self.bands.0.drain().map(|(_, band)| band));
+        self.waiting.push((record, sums));
+        if self.waiting.len() == ADDED_AT_ONCE {
+            self.add_waiting();
         }
         if sums >= self.least {
             self.requests.push((sums, record));
@@ -122,6 +126,18 @@ impl<'a> TopBuilder<'a> {
                 self.least = self.requests.select_nth_unstable_by_key(kept, largest_first).1.0;
                 self.requests.truncate(kept);
             }
+        }
+    }
+
+    fn add_waiting(&mut self) {
+        for &(record, sums) in &self.waiting {
+            self.origins.add(Some(&record.origin), sums);
+        }
+        for (record, sums) in self.waiting.drain(..) {
+            self.bands.add(record.query_band.as_deref(), sums);
+        }
+        if self.bands.0.len() >= MOST_MAPPED_BANDS {
+            self.listed_bands.extend(self.bands.0.drain().map(|(_, band)| band));
         }
     }
 
@@ -152,11 +168,17 @@ impl<'a> TopBuilder<'a> {
         let requests = parts.iter().flat_map(|part| part.requests.iter().copied());
         let requests = requests.sorted_by_key(largest_first).collect_vec();
         let (mut workloads, mut users, mut bands) = (Vec::new(), Vec::new(), Vec::new());
-        for part in parts {
+        let mut mapped_bands = HashMap::<_, Sums>::default();
+        for mut part in parts {
+            part.add_waiting();
             workloads.extend(part.workloads.by_text(|workload| Some(&*workload.name)));
             users.extend(part.origins.by_text(|origin| origin.user.as_deref()));
-            bands.extend(part.listed_bands.into_iter().chain(part.bands.0.into_values()));
+            bands.extend(part.listed_bands);
+            for (band, sums) in part.bands.0.into_values() {
+                *mapped_bands.entry(band).or_default() += sums;
+            }
         }
+        bands.extend(mapped_bands);
         let [workloads, users, query_bands] =
             [workloads, users, largest_pairs(&bands, scope.most)].map(|it| consumers(it, scope));
 

@@ -26,6 +26,34 @@ const OPENINGS: [&str; 3] = ["Begin Loading", "Begin MLoad", "Begin Export"];
 /// The statements with which a job's second phase begins.
 const SECOND_PHASE: [&str; 4] = ["End Loading", "Exec MLoad", "End MLoad", "End Export"];
 
+/// A thread filters at least this many rows, so that it meets most of their values many times.
+const ROWS_PER_FILTER: usize = 1 << 18;
+
+/// Finds the utilities of rows, without reading again the values that are known to show none.
+struct UtilityFilter<'a> {
+    decoder: RecordDecoder<'a>,
+    /// The addresses of the origins, bands and statements of rows that were plain SQL.
+    plain: HashSet<usize>,
+}
+
+impl UtilityFilter<'_> {
+    fn utility(&mut self, record: &Record) -> Option<Utility> {
+        let addresses = [
+            Arc::as_ptr(&record.origin).addr(),
+            record.query_band.as_ref().map_or(0, |band| Arc::as_ptr(band).addr()),
+            record.statement.as_ref().map_or(0, |statement| Arc::as_ptr(statement).addr()),
+        ];
+        if addresses.iter().all(|address| self.plain.contains(address)) {
+            return None;
+        }
+        let utility = self.decoder.utility(record);
+        if utility.is_none() && self.plain.len() < ROWS_PER_FILTER / 2 {
+            self.plain.extend(addresses);
+        }
+        utility
+    }
+}
+
 /// The rows of one utility job, which holds one slot from its first row to its last.
 #[derive(Debug)]
 pub(in crate::replay) struct LoadJob {
@@ -46,18 +74,23 @@ impl LoadJob {
         if !may_have_jobs {
             return Vec::new();
         }
-        let decoder = RecordDecoder::new(log);
-        let mut by_job = HashMap::<_, Vec<usize>>::default();
-        for (index, record) in log.records.iter().enumerate() {
+        // A decoder needs the other rows only to find the utility of an `LSN`.
+        let without_rows = Log { columns: log.columns, ..Log::default() };
+        let (to_decode, least_rows) =
+            if has_lsn { (log, usize::MAX) } else { (&without_rows, ROWS_PER_FILTER) };
+        let new_filter =
+            || UtilityFilter { decoder: RecordDecoder::new(to_decode), plain: HashSet::default() };
+        let rows = log.records.par_iter().enumerate().with_min_len(least_rows);
+        let in_jobs = rows.map_init(new_filter, |filter, (index, record)| {
             let number = match record.origin.lsn {
                 0 => record.session_id.get().filter(|_| !has_lsn),
                 lsn => Some(lsn.into()),
-            };
-            if let Some(number) = number
-                && decoder.utility(record).is_some_and(Utility::is_job)
-            {
-                by_job.entry((number, record.user())).or_default().push(index);
-            }
+            }?;
+            filter.utility(record)?.is_job().then(|| ((number, record.user()), index))
+        });
+        let mut by_job = HashMap::<_, Vec<usize>>::default();
+        for (job, index) in in_jobs.flatten_iter().collect::<Vec<_>>() {
+            by_job.entry(job).or_default().push(index);
         }
         let mut jobs = Vec::new();
         for mut rows in by_job.into_values() {

@@ -1,12 +1,14 @@
 //! Which of a log's rows held a throttle's slot.
 
+use std::time::Duration;
+
 use ampgate_dbql::export::{Log, Note};
 use ampgate_dbql::{Column, Outcome, Record};
 use ampgate_sim_driver::model::Counted;
 use foldhash::HashMap;
-use jiff::civil::DateTime;
 
 use super::load_jobs::LoadJob;
+use crate::summary::time_between;
 
 /// Tells from a row alone whether throttles count it.
 #[derive(Debug, Clone, Copy)]
@@ -32,8 +34,10 @@ impl SlotRules {
             return Counted::Everywhere;
         }
         let kind = record.statement.as_ref().and_then(|statement| statement.kind.as_deref());
-        let verb = kind.and_then(|kind| kind.split_whitespace().next()).unwrap_or_default();
-        let is = |word: &str| verb.eq_ignore_ascii_case(word);
+        // Each verb that matters has four letters.
+        let verb = kind.and_then(|kind| kind.trim_start().split_at_checked(4));
+        let verb = verb.filter(|(_, rest)| rest.chars().next().is_none_or(char::is_whitespace));
+        let is = |word: &str| verb.is_some_and(|(verb, _)| verb.eq_ignore_ascii_case(word));
         let used_no_amp = self.counts_amps
             && record.outcome == Outcome::Completed
             && record.active_amps == Some(0)
@@ -51,8 +55,8 @@ impl SlotRules {
 /// The rows that held a slot of a throttle on all requests. A load job's slot is held by one row.
 pub(crate) struct SlotHolders {
     rules: SlotRules,
-    /// For each row of a load job, by `QueryID`: the job's end if the row holds the slot.
-    in_jobs: HashMap<u64, Option<Option<DateTime>>>,
+    /// For each row of a load job, by `QueryID`: the time to the job's end if it holds the slot.
+    in_jobs: HashMap<u64, Option<Option<Duration>>>,
 }
 
 impl SlotHolders {
@@ -62,18 +66,19 @@ impl SlotHolders {
             let records = job.rows.iter().map(|&row| &log.records[row]);
             in_jobs.extend(records.clone().map(|record| (record.query_id, None)));
             let ends: Option<Vec<_>> = records.map(Record::first_response_time).collect();
-            let head = log.records[job.holding(&log.records)[0]].query_id;
-            in_jobs.insert(head, Some(ends.and_then(|ends| ends.into_iter().max())));
+            let head = &log.records[job.holding(&log.records)[0]];
+            let end = ends.and_then(|ends| ends.into_iter().max());
+            in_jobs.insert(head.query_id, Some(end.map(|end| time_between(head.start, end))));
         }
         Self { rules: SlotRules::new(log), in_jobs }
     }
 
-    /// Returns `None` for a row that takes no slot. For any other, returns when it gave its slot
-    /// back, which is `None` if the log ended first.
-    pub(crate) fn held_until(&self, record: &Record) -> Option<Option<DateTime>> {
+    /// Returns `None` for a row that takes no slot. For any other, returns how long after its
+    /// arrival it gave its slot back, which is `None` if the log ended first.
+    pub(crate) fn held_for(&self, record: &Record) -> Option<Option<Duration>> {
         self.in_jobs.get(&record.query_id).copied().unwrap_or_else(|| {
             let counted = self.rules.counted(record);
-            (counted == Counted::Everywhere).then(|| record.first_response_time())
+            (counted == Counted::Everywhere).then(|| record.response.get())
         })
     }
 }

@@ -109,9 +109,10 @@ fn bands_that_never_repeat_lose_nothing() {
         query_band: Some(format!("app=web;id={id};").into()),
         ..record("a", [0, 0, if id == 5 { 4 } else { 1 }])
     };
-    let bands = Inspection::new(&log((0..30_000).map(banded)), &Options::default()).top.query_bands;
+    let bands =
+        Inspection::new(&log((0..120_000).map(banded)), &Options::default()).top.query_bands;
     let bands: Vec<_> = bands.iter().map(|it| (&*it.name, it.usage.cpu_seconds.unwrap())).collect();
-    assert_eq!(bands[..4], [("app=web", 60_006.0), ("id=5", 8.0), ("id=0", 2.0), ("id=1", 2.0)]);
+    assert_eq!(bands[..4], [("app=web", 240_006.0), ("id=5", 8.0), ("id=0", 2.0), ("id=1", 2.0)]);
 }
 
 #[test]
