@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 
 use crate::lease::Leased;
 use crate::slab::{NONE, Slab};
-use crate::{Demand, Lease, Need, OverLimit, Throttle};
+use crate::{Demand, Lease, Need, OverLimit, Throttle, Which};
 
 /// A weight on one counter.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -31,6 +31,8 @@ pub struct Counter<K> {
     pub used: u64,
     /// What an arrival may raise `used` to: the capacity, less what is withheld for waiters.
     ceiling: u64,
+    /// The most weight that it admits. It is `u64::MAX` for no limit, so the test has no branch.
+    capacity: u64,
     /// The most that a start has raised `used` to, since the demand was last taken.
     started_to: u64,
     limit: Option<u32>,
@@ -51,11 +53,12 @@ pub struct Counter<K> {
 
 impl<K> Counter<K> {
     fn new(throttle: u32, key: Option<K>, rule: &Throttle) -> Self {
-        let counter = Self {
+        let mut counter = Self {
             throttle,
             key,
             used: 0,
             ceiling: 0,
+            capacity: 0,
             started_to: 0,
             leased: rule.is_leased.then(|| Leased::new().into()),
             limit: rule.limit,
@@ -67,7 +70,8 @@ impl<K> Counter<K> {
             full_for: Duration::ZERO,
             clocked_at: Duration::ZERO,
         };
-        Self { ceiling: counter.capacity(), ..counter }
+        counter.update_capacity();
+        Self { ceiling: counter.capacity, ..counter }
     }
 
     /// Returns the index of the counter's throttle.
@@ -125,9 +129,13 @@ impl<K> Counter<K> {
 
     /// Returns the most weight that the counter admits.
     pub(crate) fn capacity(&self) -> u64 {
-        // This is `u64::MAX` for no limit, so that the test for room has no branch.
+        self.capacity
+    }
+
+    fn update_capacity(&mut self) {
         let slots = self.lease().map_or(u32::MAX, |lease| lease.slots);
-        self.limit.filter(|_| !self.only_warns).map_or(u64::MAX, |limit| limit.min(slots).into())
+        let enforced = self.limit.filter(|_| !self.only_warns);
+        self.capacity = enforced.map_or(u64::MAX, |limit| limit.min(slots).into());
     }
 
     /// Reads a clock that runs while the counter is full. A waiter reads it on entry and exit.
@@ -194,8 +202,15 @@ impl<K> Counter<K> {
         self.leased.iter().flat_map(|leased| leased.heavy.iter().rev().copied())
     }
 
-    fn take_demand(&mut self) -> Option<Demand> {
-        self.leased.as_mut()?.take_demand(self.used, std::mem::take(&mut self.started_to))
+    pub(crate) fn mark(&mut self) {
+        if let Some(leased) = &mut self.leased {
+            leased.is_marked = true;
+        }
+    }
+
+    fn take_demand(&mut self, which: Which) -> Option<Demand> {
+        let leased = self.leased.as_mut().filter(|it| which == Which::Used || it.is_urgent())?;
+        leased.take_demand(self.used, std::mem::take(&mut self.started_to))
     }
 
     /// Call [`Self::withhold`] next if this changes the capacity.
@@ -203,14 +218,14 @@ impl<K> Counter<K> {
         if let Some(leased) = &mut self.leased {
             leased.lease = lease;
         }
+        self.update_capacity();
     }
 
     /// Takes up its throttle's limit. Call [`Self::withhold`] next.
     pub(crate) fn follow(&mut self, rule: &Throttle) {
         (self.limit, self.only_warns) = (rule.limit, rule.over_limit == OverLimit::Warn);
-        if let Some(leased) = &mut self.leased {
-            leased.is_new = true;
-        }
+        self.mark();
+        self.update_capacity();
     }
 
     /// Keeps this much of the capacity from arrivals.
@@ -337,10 +352,10 @@ impl<K: Hash + Eq + Clone> Counters<K> {
         self.slab.entries().filter(move |(id, c)| (*id as usize) < shared || c.key.is_some())
     }
 
-    /// Ends the period of each leased counter, and lists those that have a demand to tell.
-    pub(crate) fn take_demands(&mut self) -> Vec<(u32, Demand)> {
+    /// Ends the period of some leased counters, and lists those that have a demand to tell.
+    pub(crate) fn take_demands(&mut self, which: Which) -> Vec<(u32, Demand)> {
         let all = (0..).zip(self.slab.entries_mut());
-        all.filter_map(|(id, counter)| Some((id, counter.take_demand()?))).collect()
+        all.filter_map(|(id, counter)| Some((id, counter.take_demand(which)?))).collect()
     }
 }
 

@@ -38,6 +38,16 @@ pub struct Demand {
     pub has_started: bool,
 }
 
+/// Says which leased counters to take the demand of.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Which {
+    /// Those for which a request has waited or been refused, and those that are new, have a new
+    /// limit or were [marked](crate::DelayQueue::mark).
+    Urgent,
+    /// Those, and also any in which a request has run.
+    Used,
+}
+
 /// What a leased counter keeps besides its counts.
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Leased {
@@ -52,13 +62,13 @@ pub(crate) struct Leased {
     wanted: u64,
     /// What was used when the demand was last taken.
     used_before: u64,
-    /// Whether the counter has been made or given another limit since then.
-    pub(crate) is_new: bool,
+    /// Whether the counter has been made, given another limit or marked since then.
+    pub(crate) is_marked: bool,
 }
 
 impl Leased {
     pub(crate) fn new() -> Self {
-        Self { lease: Lease::FIRST, is_new: true, ..Self::default() }
+        Self { lease: Lease::FIRST, is_marked: true, ..Self::default() }
     }
 
     pub(crate) fn add_waiter(&mut self, used: u64, weight: u32, index: u32) {
@@ -79,6 +89,10 @@ impl Leased {
         self.note_wanted(used);
     }
 
+    pub(crate) fn is_urgent(&self) -> bool {
+        self.is_marked || self.wanted > 0 || self.waiting > 0
+    }
+
     fn note_wanted(&mut self, used: u64) {
         self.wanted = self.wanted.max(used + self.waiting + self.refused);
     }
@@ -91,6 +105,6 @@ impl Leased {
         let heaviest = self.heaviest_gone.max((self.waiting > 0).into());
         (self.used_before, self.refused, self.wanted, self.heaviest_gone) = (used, 0, 0, 0);
         let demand = Demand { used, peak, wanted, heaviest, has_started: started_to > 0 };
-        (std::mem::take(&mut self.is_new) || demand != Demand::default()).then_some(demand)
+        (std::mem::take(&mut self.is_marked) || demand != Demand::default()).then_some(demand)
     }
 }

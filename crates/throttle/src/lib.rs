@@ -45,7 +45,7 @@ mod types;
 mod wait_tree;
 
 pub use counters::Counter;
-pub use lease::{Demand, LEASE_WAIT, Lease};
+pub use lease::{Demand, LEASE_WAIT, Lease, Which};
 pub use queue::DelayQueue;
 pub use ticket_text::ParseTicketError;
 pub use types::{

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use ampgate_classify::Query;
 use ampgate_rules::ruleset::OverLimit;
-use ampgate_throttle::{Counter, Demand, Lease, Need};
+use ampgate_throttle::{Counter, Demand, Lease, Need, Which};
 
 use super::Core;
 use super::active_rules::ActiveRules;
@@ -52,13 +52,13 @@ impl SharedCounter {
 }
 
 impl<Q: Borrow<Query>> Core<Q> {
-    /// Lists the shared counters with their demand since the last call. A throttle's counter that
-    /// had none is left out, unless the counter or its limit is new.
-    pub(crate) fn take_demands(&mut self, now: Duration) -> Vec<SharedCounter> {
+    /// Lists some counters of shared throttles and all shared meters, each with its demand since it
+    /// was last listed.
+    pub(crate) fn take_demands(&mut self, now: Duration, which: Which) -> Vec<SharedCounter> {
         let Self { queue, active, meters, .. } = self;
         let (mut all, mut at_gates) =
             (Vec::new(), active.rules.meters().map(|_| Demand::default()));
-        queue.take_demands(|counter, demand| match active.meter_at(counter.throttle()) {
+        queue.take_demands(which, |counter, demand| match active.meter_at(counter.throttle()) {
             Some(meter) => at_gates[meter] = demand,
             None => all.extend(SharedCounter::of_throttle(active, counter, demand)),
         });
@@ -76,6 +76,11 @@ impl<Q: Borrow<Query>> Core<Q> {
             });
         }
         all
+    }
+
+    /// Makes sure that the next demands list a counter.
+    pub(crate) fn mark(&mut self, counter: &SharedCounter) {
+        self.queue.mark(&counter.need());
     }
 
     /// Sets what a counter may admit. The waiters that then fit start with the next operation.

@@ -9,7 +9,7 @@ use super::{Mode, News, SharingStatus, Terms, Update};
 use crate::{Core, Query};
 
 /// How often a replica that has counters reads the news.
-const POLL: Duration = Duration::from_millis(10);
+pub(super) const POLL: Duration = Duration::from_millis(10);
 /// The least time between two updates.
 const LEAST_GAP: Duration = Duration::from_micros(250);
 /// How often a replica tries a store that keeps failing.
@@ -117,7 +117,7 @@ impl Replica {
 
     /// Takes up the counters of a ruleset that the core has just activated. Review them next.
     pub(crate) fn follow_rules<Q: Borrow<Query>>(&mut self, now: Duration, core: &mut Core<Q>) {
-        self.stakes.replace_counters(core.take_demands(now));
+        self.stakes.replace_counters(now, core);
     }
 
     /// Takes the store's answer to the update with this number, unless it comes too late.
@@ -169,7 +169,7 @@ impl Replica {
             false => Mode::Connecting,
         };
         if std::mem::replace(&mut self.status.mode, mode) != mode {
-            self.stakes.activate_all();
+            self.stakes.visit_all_next();
         }
         let moment = Moment {
             now,

@@ -118,7 +118,7 @@ impl Stake {
     /// Whether a review could change something, even with no demand and no news.
     pub(super) fn is_active(&self) -> bool {
         let Holding { slots, need, .. } = self.holding;
-        need > 0 || slots > self.granted || self.has_unsent()
+        need > 0 || slots > self.granted
     }
 
     pub(super) fn has_unsent(&self) -> bool {

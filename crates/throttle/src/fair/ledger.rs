@@ -301,5 +301,10 @@ impl Account {
 }
 
 fn per_weight(slot_nanos: i128, weight: u32) -> Service {
-    slot_nanos * SCALE / i128::from(weight)
+    // Dividing 128 bits takes several times as long as dividing 64, which are nearly always enough.
+    let scaled = slot_nanos * SCALE;
+    match i64::try_from(scaled) {
+        Ok(scaled) => (scaled / i64::from(weight)).into(),
+        Err(_) => scaled / i128::from(weight),
+    }
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::DelayQueue;
 use crate::counters::{Claim, Counter};
-use crate::{Demand, Lease, Need, OverLimit};
+use crate::{Demand, Lease, Need, OverLimit, Which};
 
 impl<K: Hash + Eq + Clone, P: Ord + Copy + Hash, T> DelayQueue<K, P, T> {
     /// Sets the lease of the counter that a need names. It ends no running work, and does nothing
@@ -35,11 +35,18 @@ impl<K: Hash + Eq + Clone, P: Ord + Copy + Hash, T> DelayQueue<K, P, T> {
         self.counters.drop_any_if_idle(id);
     }
 
-    /// Calls `visit` with each leased counter and its demand since the last call. One that had no
-    /// demand is left out, unless the counter or its limit is new.
-    pub fn take_demands(&mut self, mut visit: impl FnMut(&Counter<K>, Demand)) {
+    /// Makes sure that the next [`take_demands`](Self::take_demands) lists a leased counter.
+    pub fn mark(&mut self, need: &Need<K>) {
+        if self.counters.throttles[need.throttle].is_leased {
+            let id = self.counters.id_of(need);
+            self.counters[id].mark();
+        }
+    }
+
+    /// Calls `visit` with some leased counters, each with its demand since it was last listed.
+    pub fn take_demands(&mut self, which: Which, mut visit: impl FnMut(&Counter<K>, Demand)) {
         self.wants_lease = false;
-        for (id, demand) in self.counters.take_demands() {
+        for (id, demand) in self.counters.take_demands(which) {
             let holds = |claim: &Claim| {
                 let other = &self.counters[claim.counter];
                 let is_full = other.used + u64::from(claim.weight) > other.expected();

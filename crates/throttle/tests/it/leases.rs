@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use ampgate_throttle::{
     Admission, DelayQueue, Demand, LEASE_WAIT, Lease, Need, OverLimit, Policy, Reason, Throttle,
+    Which,
 };
 use rstest::rstest;
 
@@ -20,7 +21,7 @@ fn weighing(weight: u32) -> Need<&'static str> {
 
 fn demands(queue: &mut DelayQueue<&'static str>) -> Vec<Demand> {
     let mut all = Vec::new();
-    queue.take_demands(|counter, demand| all.extend(counter.key.map(|_| demand)));
+    queue.take_demands(Which::Used, |counter, demand| all.extend(counter.key.map(|_| demand)));
     all
 }
 
