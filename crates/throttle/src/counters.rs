@@ -178,7 +178,7 @@ impl<K> Counter<K> {
         self.waiting += 1;
         self.heavy_waiting += u32::from(weight > 1);
         if let Some(leased) = &mut self.leased {
-            leased.add_waiter(self.used, weight, index);
+            leased.add_waiter(weight, index);
         }
     }
 
@@ -193,7 +193,7 @@ impl<K> Counter<K> {
 
     pub(crate) fn add_refusal(&mut self, weight: u32) {
         if let Some(leased) = &mut self.leased {
-            leased.add_refusal(self.used, weight);
+            leased.add_refusal(weight);
         }
     }
 

@@ -29,9 +29,9 @@ pub struct Demand {
     pub used: u64,
     /// The most weight that they have held.
     pub peak: u64,
-    /// The most weight that has run, waited and been refused together.
+    /// The weight that runs and waits now and that was refused or gave up, and at least `peak`.
     pub wanted: u64,
-    /// The weight of the heaviest request that waited or was refused, or zero if none did. A waiter
+    /// The weight of the heaviest request that waits, was refused or gave up, or else zero. A waiter
     /// that another counter's limit now holds counts as 1, since it could not use more.
     pub heaviest: u32,
     /// Whether some request has started.
@@ -41,7 +41,7 @@ pub struct Demand {
 /// Says which leased counters to take the demand of.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Which {
-    /// Those for which a request has waited or been refused, and those that are new, have a new
+    /// Those for which a request waits or was refused, and those that are new, have a new
     /// limit or were [marked](crate::DelayQueue::mark).
     Urgent,
     /// Those, and also any in which a request has run.
@@ -56,10 +56,9 @@ pub(crate) struct Leased {
     pub(crate) waiting: u64,
     /// The weights and the indexes of the waiters that weigh more than 1.
     pub(crate) heavy: BTreeSet<(u32, u32)>,
-    /// The heaviest request that has stopped waiting or was refused.
-    heaviest_gone: u32,
+    /// The weight of the requests that were refused or gave up, and that of the heaviest of them.
     refused: u64,
-    wanted: u64,
+    heaviest_refused: u32,
     /// What was used when the demand was last taken.
     used_before: u64,
     /// Whether the counter has been made, given another limit or marked since then.
@@ -71,39 +70,32 @@ impl Leased {
         Self { lease: Lease::FIRST, is_marked: true, ..Self::default() }
     }
 
-    pub(crate) fn add_waiter(&mut self, used: u64, weight: u32, index: u32) {
+    pub(crate) fn add_waiter(&mut self, weight: u32, index: u32) {
         self.waiting += u64::from(weight);
         self.heavy.extend((weight > 1).then_some((weight, index)));
-        self.note_wanted(used);
     }
 
     pub(crate) fn remove_waiter(&mut self, weight: u32, index: u32) {
         self.waiting -= u64::from(weight);
         self.heavy.remove(&(weight, index));
-        self.heaviest_gone = self.heaviest_gone.max(weight);
     }
 
-    pub(crate) fn add_refusal(&mut self, used: u64, weight: u32) {
+    pub(crate) fn add_refusal(&mut self, weight: u32) {
         self.refused += u64::from(weight);
-        self.heaviest_gone = self.heaviest_gone.max(weight);
-        self.note_wanted(used);
+        self.heaviest_refused = self.heaviest_refused.max(weight);
     }
 
     pub(crate) fn is_urgent(&self) -> bool {
-        self.is_marked || self.wanted > 0 || self.waiting > 0
-    }
-
-    fn note_wanted(&mut self, used: u64) {
-        self.wanted = self.wanted.max(used + self.waiting + self.refused);
+        self.is_marked || self.refused > 0 || self.waiting > 0
     }
 
     /// Ends a period. `started_to` is the most that a start has raised `used` to within it. Each
     /// waiter counts as 1 here. Returns `None` if there is nothing to tell.
     pub(crate) fn take_demand(&mut self, used: u64, started_to: u64) -> Option<Demand> {
         let peak = started_to.max(self.used_before);
-        let wanted = self.wanted.max(used + self.waiting).max(peak);
-        let heaviest = self.heaviest_gone.max((self.waiting > 0).into());
-        (self.used_before, self.refused, self.wanted, self.heaviest_gone) = (used, 0, 0, 0);
+        let wanted = peak.max(used + self.waiting + self.refused);
+        let heaviest = self.heaviest_refused.max((self.waiting > 0).into());
+        (self.used_before, self.refused, self.heaviest_refused) = (used, 0, 0);
         let demand = Demand { used, peak, wanted, heaviest, has_started: started_to > 0 };
         (std::mem::take(&mut self.is_marked) || demand != Demand::default()).then_some(demand)
     }

@@ -173,6 +173,9 @@ impl<K: Hash + Eq + Clone, P: Ord + Copy + Hash, T> DelayQueue<K, P, T> {
     #[inline(always)]
     pub fn finish(&mut self, now: Duration, ticket: Ticket) -> Option<Finished<T>> {
         let started = self.leave(now, ticket)?;
+        if !started {
+            self.note_refusal(ticket.index);
+        }
         let wait = self.requests[ticket.index].waited;
         self.discard(ticket.index).map(|payload| Finished { payload, wait, started })
     }

@@ -78,11 +78,16 @@ impl<K: Hash + Eq + Clone, P: Ord + Copy + Hash, T> DelayQueue<K, P, T> {
     /// Forgets an arrival that is refused. It counts as demand, unless no lease could ever hold it.
     fn turn_away(&mut self, index: u32, refusal: Refusal) {
         if refusal.reason != Reason::TooHeavy {
-            for claim in &self.requests[index].claims {
-                self.counters[claim.counter].add_refusal(claim.weight);
-            }
+            self.note_refusal(index);
         }
         self.discard(index);
+    }
+
+    /// Counts a request that goes without its slots in the demand for its leased counters.
+    pub(super) fn note_refusal(&mut self, index: u32) {
+        for claim in &self.requests[index].claims {
+            self.counters[claim.counter].add_refusal(claim.weight);
+        }
     }
 
     /// Returns why an arrival that does not fit may not wait either, or else who is shed for it.

@@ -39,7 +39,7 @@ fn a_counter_admits_what_it_is_leased_and_reports_its_demand(#[values(false, tru
     }
     assert!(!queue.counter(&weighing(1)).unwrap().has_room(4), "the limit still holds");
     queue.finish(NOW, heavy.unwrap());
-    let busy = Demand { used: 2, peak: 7, wanted: 7, heaviest: 5, has_started: true };
+    let busy = Demand { used: 2, peak: 7, wanted: 7, heaviest: 0, has_started: true };
     assert_eq!(demands(&mut queue), [busy]);
     queue.finish(NOW, light.unwrap());
     assert_eq!(demands(&mut queue), [Demand { peak: 2, wanted: 2, ..Demand::default() }]);
