@@ -31,8 +31,8 @@ pub struct Demand {
     pub peak: u64,
     /// The weight that runs and waits now and that was refused or gave up, and at least `peak`.
     pub wanted: u64,
-    /// The weight of the heaviest request that waits, was refused or gave up, or else zero. A waiter
-    /// that another counter's limit now holds counts as 1, since it could not use more.
+    /// The weight of the heaviest request that waits, was refused or gave up, or else zero. A
+    /// waiter that another counter's limit now holds counts as 1, since it could not use more.
     pub heaviest: u32,
     /// Whether some request has started.
     pub has_started: bool,
