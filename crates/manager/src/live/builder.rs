@@ -7,7 +7,6 @@ use jiff::tz::TimeZone;
 
 use super::backlog::Backlog;
 use super::clock::{Calendar, Stopwatch};
-use super::leasing::Leasing;
 use super::logger::Logger;
 use super::shared::Shared;
 use super::state::State;
@@ -15,7 +14,7 @@ use super::threads::Threads;
 use super::{Clock, Manager, Sink};
 use crate::record::Recorder;
 use crate::ruleset::Dialect;
-use crate::sharing::{Sharing, check_unshared};
+use crate::sharing::{Sharing, Terms, check_unshared};
 use crate::{ConfigError, Ruleset};
 
 /// The default for [`Builder::backlog`].
@@ -118,12 +117,12 @@ impl Builder {
     pub fn try_start(mut self) -> Result<Manager, ConfigError> {
         let (store, terms) = self.sharing.take().map(|it| (it.store, it.terms)).unzip();
         terms.map_or_else(|| check_unshared(&self.rules), |terms| terms.check())?;
-        let (shared, logger) = self.build(terms.map(Leasing::new));
+        let (shared, logger) = self.build(terms);
         Ok(Manager { threads: Arc::new(Threads::start(shared.clone(), logger, store)), shared })
     }
 
     /// Makes all of a manager but its threads.
-    pub(super) fn build(self, leasing: Option<Leasing>) -> (Arc<Shared>, Option<Logger>) {
+    pub(super) fn build(self, terms: Option<Terms>) -> (Arc<Shared>, Option<Logger>) {
         #[cfg(feature = "metrics")]
         if self.has_metrics {
             super::measure::describe();
@@ -133,7 +132,7 @@ impl Builder {
         let calendar = Calendar { zone, origin: clock.origin() };
         let backlog = self.sink.is_some().then(|| Backlog::new(self.backlog, self.backlog_bytes));
         let rules = for_service(self.rules);
-        let state = State::new(rules, &calendar, backlog, self.has_metrics, leasing);
+        let state = State::new(rules, &calendar, backlog, self.has_metrics, terms);
         let recorder = Recorder::of_replica(self.replica);
         (
             Shared::new(state, clock, calendar).into(),

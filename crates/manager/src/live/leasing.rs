@@ -19,10 +19,11 @@ pub(super) struct Leasing {
 }
 
 impl Leasing {
-    pub(super) fn new(terms: Terms) -> Self {
+    pub(super) fn new(terms: Terms) -> Box<Self> {
         // The standard library seeds this hasher from the operating system.
         let id = std::hash::RandomState::new().hash_one(std::process::id());
-        Self { replica: Replica::new(id, terms), outbox: None, reported: (Mode::Connecting, 0) }
+        let replica = Replica::new(id, terms);
+        Box::new(Self { replica, outbox: None, reported: (Mode::Connecting, 0) })
     }
 }
 

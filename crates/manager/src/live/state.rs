@@ -22,7 +22,7 @@ use super::shared::Effects;
 use super::trace::Trace;
 use super::warning::Warning;
 use crate::core::{Admission, Notice, RequestOutcome, Role, Submission};
-use crate::sharing::check_unshared;
+use crate::sharing::{Terms, check_unshared};
 use crate::{
     ConfigError, Core, Query, Readings, Refusal, RequestId, Ruleset, SessionId, Source, SystemInfo,
 };
@@ -77,7 +77,7 @@ impl State {
         calendar: &Calendar,
         backlog: Option<Backlog>,
         has_metrics: bool,
-        leasing: Option<Leasing>,
+        terms: Option<Terms>,
     ) -> Self {
         let local_start = calendar.local(Duration::ZERO);
         let system = SystemInfo { start: local_start, ..SystemInfo::default() };
@@ -96,7 +96,7 @@ impl State {
             local_start,
             now: Duration::ZERO,
             alarm: Duration::ZERO,
-            leasing: leasing.map(Box::new),
+            leasing: terms.map(Leasing::new),
             lease_end: Duration::MAX,
             is_stopping: false,
             closing: None,
