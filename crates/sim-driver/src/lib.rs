@@ -60,7 +60,7 @@ pub use ampgate_dbql::{Event, EventKind, Outcome, Record};
 
 pub use arrivals::Successor;
 pub use error::SimError;
-pub use memory::{check_memory, has_memory};
+pub use memory::{check_memory, check_memory_with};
 pub use model::Scenario;
 pub use observer::{Arrival, Observer, Progress};
 pub use run::{Run, Totals};

@@ -14,12 +14,21 @@ pub(crate) const SPARE_BYTES_PER_RECORD: usize = 64;
 /// Returns [`SimError::OutOfMemory`] if there is not.
 pub fn check_memory(requests: u64) -> Result<(), SimError> {
     let each = size_of::<Request>() + size_of::<Record>() + SPARE_BYTES_PER_RECORD;
-    let bytes = usize::try_from(requests).unwrap_or(usize::MAX).saturating_mul(each);
+    check_memory_with(requests, each, 0)
+}
+
+/// Checks that there are `each` bytes for every request, and `more` besides.
+///
+/// # Errors
+/// Returns [`SimError::OutOfMemory`] if there are not.
+pub fn check_memory_with(requests: u64, each: usize, more: usize) -> Result<(), SimError> {
+    let count = usize::try_from(requests).unwrap_or(usize::MAX);
+    let bytes = count.saturating_mul(each).saturating_add(more);
     if has_memory(bytes) { Ok(()) } else { Err(SimError::OutOfMemory { requests }) }
 }
 
 /// Says whether an allocation would succeed. The memory is never touched, so asking is cheap.
-pub fn has_memory(bytes: usize) -> bool {
+pub(crate) fn has_memory(bytes: usize) -> bool {
     std::hint::black_box(&mut Vec::<u8>::new()).try_reserve_exact(bytes).is_ok()
 }
 

@@ -84,7 +84,7 @@ impl LogArgs {
     }
 
     /// Reads the log and derives its demand. With no `rules`, the logged rules apply, if known.
-    /// It `is_varied` if the rules or the requests will then be changed.
+    /// Set `is_varied` if the rules will then be changed, or the requests copied.
     pub(crate) fn prepare(
         &self,
         logs: &[PathBuf],

@@ -7,8 +7,8 @@ use ampgate::record::RecordDecoder;
 use ampgate_classify::Utility;
 use ampgate_dbql::export::Log;
 use ampgate_dbql::{Column, Failure, Outcome, Record, codes};
-use ampgate_sim_driver::SimError;
 use ampgate_sim_driver::model::{Counted, Job, MAX_TIME, Request};
+use ampgate_sim_driver::{SimError, check_memory_with};
 use foldhash::{HashMap, HashSet};
 use jiff::civil::DateTime;
 
@@ -195,16 +195,14 @@ impl Requests {
 
 /// Refuses a log whose replay would run out of memory, which would abort the process much later.
 pub(super) fn check_memory(log: &Log) -> Result<(), SimError> {
-    // These are what the peak was measured to pass the log itself by. A band that many rows share
-    // is parsed once.
+    // A replay takes about this much besides the log itself. A band that many rows share is parsed
+    // only once.
     const BYTES_PER_ROW: usize = 1400;
     const BYTES_PER_BYTE_OF_BAND: usize = 32;
     let bands = log.records.iter().filter_map(|record| record.query_band.as_ref());
     let of_bands: usize =
         bands.map(|band| BYTES_PER_BYTE_OF_BAND * band.len() / Arc::strong_count(band)).sum();
-    let requests = log.records.len();
-    let has_room = ampgate_sim_driver::has_memory(BYTES_PER_ROW * requests + of_bands);
-    if has_room { Ok(()) } else { Err(SimError::OutOfMemory { requests: requests as u64 }) }
+    check_memory_with(log.records.len() as u64, BYTES_PER_ROW, of_bands)
 }
 
 /// Starts the run on the minute before the first arrival, because the rules' periodic checks count
