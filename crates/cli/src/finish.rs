@@ -8,13 +8,12 @@ use std::time::Instant;
 
 use ampgate::ruleset::Dialect;
 use ampgate_sim_driver::run::Effort;
-use ampgate_sim_driver::{Options, Run, Scenario, SimError, Simulation};
+use ampgate_sim_driver::{Observer, Options, Scenario, SimError, Simulation, Totals};
 use ampgate_what_if::Summary;
 use ampgate_what_if::folder::{self, Content};
-use ampgate_what_if::reader::RunInMemory;
+use ampgate_what_if::reader::{PackedRun, RunInMemory};
 use ampgate_what_if::replay::Watcher;
 use ampgate_what_if::timeline::Timeline;
-use miette::IntoDiagnostic;
 use serde::Serialize;
 
 use crate::output::{CsvFlag, CsvFolder, OutputFolder};
@@ -58,7 +57,7 @@ pub(crate) struct Results<'a, Extra> {
     pub title: &'a str,
     pub scenario: &'a Scenario,
     /// The whole run, which is needed only to write an output folder.
-    pub run: Option<&'a Run>,
+    pub run: Option<&'a PackedRun>,
     pub summary: &'a Summary,
     /// A struct whose fields join the summary's in JSON, or `()`.
     pub extra_json: Extra,
@@ -90,30 +89,33 @@ impl RunOutput<'_> {
         self.folder.is_some() || self.csv.is_some()
     }
 
-    pub(crate) fn simulate(&self, scenario: &Scenario, watcher: &Watcher) -> Result<Run, SimError> {
+    pub(crate) fn simulate(
+        &self,
+        scenario: &Scenario,
+        watcher: &Watcher,
+        observer: &mut dyn Observer,
+    ) -> Result<Totals, SimError> {
         let started = Instant::now();
-        let run = self.simulation(scenario, watcher).collect()?;
-        note_speed(scenario, run.effort, started);
-        Ok(run)
+        watcher.plan(1);
+        let simulation = Simulation::new(scenario, &self.options());
+        let totals = simulation.with_progress(watcher.follow(scenario)).run(observer)?;
+        note_speed(scenario, totals.effort, started);
+        Ok(totals)
     }
 
     /// Simulates a scenario and sums it up. The run is kept only if a folder is to be written.
-    pub(crate) fn summarize(&self, scenario: &Scenario) -> miette::Result<(Summary, Option<Run>)> {
+    pub(crate) fn summarize(
+        &self,
+        scenario: &Scenario,
+    ) -> Result<(Summary, Option<PackedRun>), SimError> {
         let watcher = Progress::new("Simulating", None).watcher();
         if self.writes_files() {
-            let run = self.simulate(scenario, &watcher).into_diagnostic()?;
-            return Ok((Summary::new(scenario, &run), Some(run)));
+            let run = PackedRun::collect(|observer| self.simulate(scenario, &watcher, observer))?;
+            return Ok((Summary::of_packed(scenario, &run), Some(run)));
         }
-        let started = Instant::now();
         let mut observer = Summary::observer(scenario);
-        let totals = self.simulation(scenario, &watcher).run(&mut observer).into_diagnostic()?;
-        note_speed(scenario, totals.effort, started);
+        let totals = self.simulate(scenario, &watcher, &mut observer)?;
         Ok((observer.finish(&totals), None))
-    }
-
-    fn simulation<'s>(&self, scenario: &'s Scenario, watcher: &Watcher) -> Simulation<'s> {
-        watcher.plan(1);
-        Simulation::new(scenario, &self.options()).with_progress(watcher.follow(scenario))
     }
 
     /// Prints the results, writes the folder, and says whether the run failed.

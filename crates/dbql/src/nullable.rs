@@ -25,11 +25,12 @@ impl<T> Nullable<T> {
     }
 
     /// Returns the value as a count, or in nanoseconds.
-    pub(crate) fn units(&self) -> Option<u64> {
+    pub fn units(&self) -> Option<u64> {
         self.successor.checked_sub(1)
     }
 
-    pub(crate) fn from_units(units: Option<u64>) -> Self {
+    /// Makes a value from what [`Self::units`] returns.
+    pub fn from_units(units: Option<u64>) -> Self {
         Self { successor: units.map_or(0, |units| units.saturating_add(1)), unit: PhantomData }
     }
 }

@@ -32,6 +32,7 @@ pub(crate) struct Incoming<'s> {
     pub scheduled: Option<Nanos>,
     /// How long it waited for its session or for a pooled connection.
     pub put_off: Nanos,
+    pub follows: bool,
     pub id: u64,
     pub session: u64,
     /// The `SessionID` of its record, which differs from `session` in a pool or a load job.
@@ -53,17 +54,17 @@ enum Origin {
 pub(crate) struct ArrivalQueue<'s> {
     schedule: Schedule<'s>,
     /// The schedule's next request, with its time. It is not read again once this is `None`.
-    upcoming: Option<(Nanos, Entry<'s>)>,
+    upcoming: Option<(Nanos, Entry)>,
     /// The error that ended the schedule early.
     pub error: Option<SimError>,
     /// The next request of each Poisson stream and of each free session.
     due: BinaryHeap<Reverse<(Nanos, Origin)>>,
     /// The scheduled requests that `due` refers to.
-    entries: Slab<Entry<'s>>,
+    entries: Slab<Entry>,
     /// For each session with a request that is due or active, the later ones that have been read.
-    busy: HashMap<u64, VecDeque<Entry<'s>>>,
-    dependencies: Dependencies<'s>,
-    pools: Pools<'s>,
+    busy: HashMap<u64, VecDeque<Entry>>,
+    dependencies: Dependencies,
+    pools: Pools,
     streams: &'s [Stream],
     first_block: u64,
     draw: Draw,
@@ -74,7 +75,7 @@ impl<'s> ArrivalQueue<'s> {
         let own_ids = scenario.streams.iter().filter_map(Stream::own_ids).map(|ids| ids.end);
         let mut queue = Self {
             first_block: own_ids.fold(schedule.highest_number, u64::max) / STREAM_BLOCK + 1,
-            dependencies: Dependencies::new(schedule.listed),
+            dependencies: Dependencies::new(&schedule.listed),
             pools: Pools::new(&scenario.pools),
             schedule,
             upcoming: None,
@@ -135,7 +136,7 @@ impl<'s> ArrivalQueue<'s> {
         self.make_due_after_milestones(entry, Nanos::ZERO, at);
     }
 
-    fn make_due_after_milestones(&mut self, entry: Entry<'s>, free: Nanos, at: Nanos) {
+    fn make_due_after_milestones(&mut self, entry: Entry, free: Nanos, at: Nanos) {
         if let Some((at, entry)) = self.dependencies.pass(entry, free, at) {
             self.make_due(at, entry);
         }
@@ -172,7 +173,7 @@ impl<'s> ArrivalQueue<'s> {
         }
     }
 
-    fn make_due(&mut self, at: Nanos, entry: Entry<'s>) {
+    fn make_due(&mut self, at: Nanos, entry: Entry) {
         let origin = Origin::Scheduled { index: entry.index, entry: self.entries.insert(entry) };
         self.due.push(Reverse((at, origin)));
     }
@@ -188,7 +189,7 @@ impl<'s> ArrivalQueue<'s> {
         let entry = self.entries.remove(entry);
         let own_session = self.schedule.highest_session.wrapping_add(1 + u64::from(entry.index));
         let session = entry.request.session.unwrap_or(own_session);
-        let Entry { request, successor, .. } = self.pools.pass(entry, session, now)?;
+        let Entry { request, index, successor } = self.pools.pass(entry, session, now)?;
         let links = request.links.as_deref();
         let connection = self.pools.connection(session);
         let is_chained = request.follows.is_some() || links.is_some_and(|it| !it.after.is_empty());
@@ -202,6 +203,7 @@ impl<'s> ArrivalQueue<'s> {
             successor: request.queued_session().and(Some(successor)),
             scheduled: Some(request.at.into()),
             put_off,
+            follows: request.follows.is_some(),
             id: request.id,
             session,
             logged_session: connection.map_or(session, |connection| connection.id),
@@ -209,10 +211,9 @@ impl<'s> ArrivalQueue<'s> {
             leads_its_parts: links.is_some_and(|links| links.leads_its_parts),
             transaction: request.transaction,
             draw: self.draw.child(0).child(request.id),
-            job: match request {
-                Shared::Borrowed(request) => Shared::Borrowed(&*request.job),
-                Shared::Owned(request) => Shared::Owned(request.job.clone()),
-            },
+            job: Shared::Owned(
+                request.job.unwrap_or_else(|| self.schedule.listed.job(index as usize)),
+            ),
         })
     }
 
@@ -235,6 +236,7 @@ impl<'s> ArrivalQueue<'s> {
             successor: None,
             scheduled: None,
             put_off: Nanos::ZERO,
+            follows: false,
             id: stream.first_id.unwrap_or(first).wrapping_add(index),
             session: first.wrapping_add(session),
             logged_session: first.wrapping_add(session),

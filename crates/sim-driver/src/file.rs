@@ -160,7 +160,7 @@ impl ScenarioFile {
         let system = &scenario.system;
         let mut jobs = Jobs { system, users, top, reader, steps: 0, source_bytes: 0 };
         let series = request::compile(self.request.unwrap_or_default(), &mut jobs)?;
-        scenario.requests = Arc::new(request::expand(&series));
+        scenario.requests = Arc::new(request::expand(&series).into());
         let streams = self.stream.unwrap_or_default();
         scenario.streams = stream::compile(streams, duration, &scenario, &mut jobs)?;
         if series.is_empty() && scenario.streams.is_empty() {

@@ -8,6 +8,7 @@ pub(crate) mod check;
 mod job;
 mod links;
 mod randomness;
+mod requests;
 mod system;
 mod validate;
 
@@ -20,10 +21,11 @@ use jiff::civil::DateTime;
 pub use ampgate::core::Counted;
 pub use ampgate_classify::LockMode;
 pub(crate) use arrival::STREAM_BLOCK;
-pub use arrival::{Arrivals, Request, Stream, TransactionMark};
+pub use arrival::{Arrivals, Request, Scheduled, Stream, TransactionMark};
 pub use job::{Amount, Amps, Job, Lock, Split, Spool, Stage, Step};
 pub use links::{Links, Milestone, Pool};
 pub use randomness::Randomness;
+pub use requests::Requests;
 pub use system::System;
 
 /// The latest moment that a run may reach: ten years.
@@ -54,7 +56,7 @@ pub struct Scenario {
     /// Each user's spool limit at the start, in bytes over all AMPs. A name's case is ignored.
     pub spool_limits: Vec<(String, u64)>,
     /// The scheduled requests. Those that are due at one instant arrive in this order.
-    pub requests: Arc<Vec<Request>>,
+    pub requests: Arc<Requests>,
     /// The connection pools that the requests' [`Links`] name.
     pub pools: Vec<Pool>,
     /// The streams, whose requests are made as the run goes.
@@ -98,14 +100,13 @@ impl Scenario {
         (self.requests.len() as u64).saturating_add(drawn as u64)
     }
 
-    /// Returns about how many steps those requests have, with each repeat counted.
-    pub(crate) fn least_steps(&self) -> f64 {
-        let scheduled = self.requests.iter().map(|request| request.job.steps());
-        let drawn = self.streams.iter().map(|stream| {
+    /// Returns about how many steps the streams' requests have, with each repeat counted.
+    pub(crate) fn least_steps_of_streams(&self) -> f64 {
+        let of_stream = |stream: &Stream| {
             let steps: f64 = stream.jobs.iter().map(|job| job.steps()).sum();
             steps / stream.jobs.len() as f64 * stream.least_requests()
-        });
-        scheduled.chain(drawn).sum()
+        };
+        self.streams.iter().map(of_stream).sum()
     }
 }
 

@@ -40,7 +40,7 @@ pub trait Observer {
 }
 
 /// The facts about a request's arrival that its log record lacks.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct Arrival {
     /// How many requests arrived before this one.
     pub index: usize,
@@ -48,6 +48,8 @@ pub struct Arrival {
     pub scheduled: Option<Duration>,
     /// How long the request was due before it got its session or a pooled connection.
     pub put_off: Duration,
+    /// Whether the request [`follows`](crate::model::Request::follows) its session's last answer.
+    pub follows: bool,
 }
 
 /// How far a simulation has come. No field ever decreases.

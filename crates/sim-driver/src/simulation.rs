@@ -98,10 +98,10 @@ impl<'s> Simulation<'s> {
     /// on its size or memory, or if it is cancelled. The observer's results are then partial.
     pub fn run(mut self, observer: &mut dyn Observer) -> Result<Totals, SimError> {
         let Self { scenario, options, highest_session, .. } = self;
-        scenario.validate()?;
+        let steps = scenario.validate_and_count_steps()?;
         if scenario.least_requests() > MAX_REQUESTS {
             return Err(SimError::TooManyRequests);
-        } else if scenario.least_steps() > MAX_STEPS as f64 {
+        } else if steps > MAX_STEPS as f64 {
             return Err(SimError::TooManySteps);
         }
         let system = &scenario.system;
@@ -112,7 +112,7 @@ impl<'s> Simulation<'s> {
         output.make_room(scenario.least_requests())?;
         let schedule = match self.source {
             Some(requests) => Schedule::from_iterator(requests, highest_session, system),
-            None => Schedule::from_slice(&scenario.requests),
+            None => Schedule::from_list(&scenario.requests),
         };
         Dispatcher::new(scenario, &options, ArrivalQueue::new(scenario, schedule), output).run()
     }

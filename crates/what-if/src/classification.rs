@@ -36,19 +36,20 @@ pub struct Route {
 
 /// Splits a scenario's scripted requests, and then each of its streams, by workload.
 pub fn routes(scenario: &Scenario, rules: &Ruleset) -> Vec<Route> {
-    let scripted = scenario.requests.iter().map(|request| (None, Some(request.id), &request.job));
+    let scripted = scenario.requests.iter().map(|request| (None, Some(request.id), request.job));
     let streams = (1..).zip(&scenario.streams);
-    let drawn = streams.flat_map(|(n, stream)| stream.jobs.iter().map(move |j| (Some(n), None, j)));
+    let drawn =
+        streams.flat_map(|(n, it)| it.jobs.iter().map(move |job| (Some(n), None, job.clone())));
 
     let mut routers = [&scenario.rules, rules].map(Router::new);
     let mut routes = IndexMap::new();
     for (stream, id, job) in scripted.chain(drawn) {
         let [old, new] = routers.each_mut().map(|router| {
             let name = router.decide(&job.source, &job.query).or(job.logged_workload.as_ref());
-            name.map_or("unknown", |name| name)
+            name.cloned().unwrap_or_else(|| "unknown".into())
         });
-        let route = routes.entry((stream, old, new)).or_insert_with(|| {
-            let [old, new] = [old, new].map(str::to_owned);
+        let route = routes.entry((stream, old, new)).or_insert_with_key(|(_, old, new)| {
+            let [old, new] = [old, new].map(|name| name.to_string());
             Route { stream, requests: Vec::new(), users: BTreeSet::new(), old, new }
         });
         route.requests.extend(id);

@@ -12,13 +12,12 @@ use ampgate::Ruleset;
 use ampgate::ruleset::MAX_BYTES;
 use ampgate_dbql::{Event, Record, binary};
 use ampgate_rules::tidy::{Comments, to_toml};
-use ampgate_sim_driver::Run;
 use ampgate_sim_driver::run::{LimitChange, SlotUse};
 use itertools::Itertools;
 use serde::Serialize;
 
 use self::tables::Reading;
-use crate::reader::{AwtLogRow, ReadError, Rows, RunReader};
+use crate::reader::{AwtLogRow, PackedRun, ReadError, Rows, RunReader};
 use crate::summary::Summary;
 
 /// The name of the page that the command adds to the files of [`contents`].
@@ -83,17 +82,19 @@ impl<'a> Content<'a> {
 /// `summary` is a [`Summary`], perhaps with more keys beside its own. The run must have been made
 /// with [`Options::trace_slots`](ampgate_sim_driver::Options), or `slots.csv` will have no rows.
 pub fn contents<'a>(
-    run: &'a Run,
+    run: &'a PackedRun,
     rules: &'a Ruleset,
     summary: &'a (impl Serialize + Sync),
 ) -> Vec<Content<'a>> {
     vec![
-        Content::new(DBQL_CSV, |out| ampgate_dbql::write_csv(out, &run.records)),
-        Content::new(AWT, |out| tables::write_awts(out, &run.awts, run.start)),
-        Content::new(DBQL_BINARY, |out| write_records(out, &run.records)),
-        Content::new(EVENTS, |out| tables::write_events(out, run)),
-        Content::new(SLOTS, |out| tables::write_slots(out, &run.slots)),
-        Content::new(LIMITS, |out| tables::write_limits(out, &run.limits)),
+        Content::new(DBQL_CSV, |out| ampgate_dbql::write_csv(out, run.records())),
+        Content::new(AWT, |out| tables::write_awts(out, &run.totals.awts, run.totals.start)),
+        Content::new(DBQL_BINARY, |out| write_records(out, run.records())),
+        Content::new(EVENTS, |out| {
+            tables::write_events(out, &run.results.events, run.totals.start)
+        }),
+        Content::new(SLOTS, |out| tables::write_slots(out, run.slots())),
+        Content::new(LIMITS, |out| tables::write_limits(out, &run.results.limits)),
         Content::json(SUMMARY, summary),
         Content::new(RULES, |out| {
             out.write_all(to_toml(rules.spec(), Comments::default()).as_bytes())
@@ -101,9 +102,9 @@ pub fn contents<'a>(
     ]
 }
 
-fn write_records(out: &mut dyn Write, records: &[Record]) -> io::Result<()> {
+fn write_records(out: &mut dyn Write, mut records: impl Iterator<Item = Record>) -> io::Result<()> {
     let mut log = binary::Writer::new(out)?;
-    records.iter().try_for_each(|record| log.write(record))?;
+    records.try_for_each(|record| log.write(&record))?;
     log.finish().map(drop)
 }
 

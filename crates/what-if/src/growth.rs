@@ -7,7 +7,6 @@ use ampgate::ruleset::WorkloadId;
 use ampgate_classify::Field;
 use ampgate_sim_driver::Scenario;
 use ampgate_sim_driver::model::{Counted, Job, Step};
-use foldhash::HashMap;
 use itertools::Itertools;
 use serde::Serialize;
 
@@ -64,56 +63,64 @@ impl Growth {
             chosen.contains(&workload)
         };
         let uses_nothing = |job: &Job| job.total(|step| step.cpu.mean() + step.io.mean()) == 0.0;
-        let has_only_times = jobs(scenario).all(|job| uses_nothing(job));
-
-        // Requests that share a job go on sharing it.
-        let grown: HashMap<*const Job, Arc<Job>> = (jobs(scenario)
-            .unique_by(|job| Arc::as_ptr(job)))
-        .filter(|job| chosen.is_empty() || is_chosen(job))
-        .filter_map(|job| Some((Arc::as_ptr(job), self.grown(job, has_only_times)?.into())))
-        .collect();
-        if self.factor != 1.0 && !grown.is_empty() {
-            let requests = Arc::make_mut(&mut scenario.requests).iter_mut().map(|it| &mut it.job);
-            for job in requests.chain(scenario.streams.iter_mut().flat_map(|it| &mut it.jobs)) {
-                if let Some(new) = grown.get(&Arc::as_ptr(job)) {
-                    *job = new.clone();
+        let has_only_times = jobs(scenario).all(|job| uses_nothing(&job));
+        let grows = |job: Arc<Job>| {
+            can_grow(&job, has_only_times) && (chosen.is_empty() || is_chosen(&job))
+        };
+        let grows: Vec<bool> = jobs(scenario).map(grows).collect();
+        let (has_effect, factor) = (grows.contains(&true), self.factor);
+        if factor != 1.0 && has_effect {
+            let grow_if_due = move |index: usize, job: &mut Arc<Job>| {
+                if grows[index] {
+                    grow(Arc::make_mut(job), factor, has_only_times);
                 }
+            };
+            let of_streams = scenario.streams.iter_mut().flat_map(|stream| &mut stream.jobs);
+            for (index, job) in (scenario.requests.len()..).zip(of_streams) {
+                grow_if_due(index, job);
             }
+            scenario.requests = Arc::new(scenario.requests.with_jobs(grow_if_due));
         }
-        Ok(Grown { growth: self, has_effect: !grown.is_empty() })
-    }
-
-    /// Returns `None` for a job that does not grow.
-    fn grown(&self, job: &Job, has_only_times: bool) -> Option<Job> {
-        let is_wide = |step: &Step| step.amps.count(u32::MAX) > 1;
-        // A call lasts as long as its statements, which grow by themselves.
-        let may_scan = job.query.all_amp || job.query.unknown.contains(Field::AllAmp);
-        let may_scan = may_scan && job.counted != Counted::ByProcedure;
-        let time_grows = job.query.utility.is_some() || (has_only_times && may_scan);
-        if !time_grows && !job.stages.iter().flat_map(|stage| &stage.steps).any(is_wide) {
-            return None;
-        }
-        let (mut job, factor) = (job.clone(), self.factor);
-        for step in job.stages.iter_mut().flat_map(|stage| &mut stage.steps) {
-            if time_grows {
-                step.fixed_time = step.fixed_time.scaled(factor);
-            }
-            if is_wide(step) {
-                (step.cpu, step.io) = (step.cpu.scaled(factor), step.io.scaled(factor));
-                step.divided_time *= factor;
-                if let Some(spool) = &mut step.spool {
-                    spool.bytes = spool.bytes.scaled(factor);
-                }
-            }
-        }
-        Some(job)
+        Ok(Grown { growth: self, has_effect })
     }
 }
 
-/// Returns the job of each of a scenario's requests, and the jobs of its streams.
-pub(crate) fn jobs(scenario: &Scenario) -> impl Iterator<Item = &Arc<Job>> {
+fn is_wide(step: &Step) -> bool {
+    step.amps.count(u32::MAX) > 1
+}
+
+/// Whether the fixed times of a job's steps grow.
+fn time_grows(job: &Job, has_only_times: bool) -> bool {
+    let may_scan = job.query.all_amp || job.query.unknown.contains(Field::AllAmp);
+    // A call lasts as long as its statements, which grow by themselves.
+    let may_scan = may_scan && job.counted != Counted::ByProcedure;
+    job.query.utility.is_some() || (has_only_times && may_scan)
+}
+
+fn can_grow(job: &Job, has_only_times: bool) -> bool {
+    time_grows(job, has_only_times) || job.stages.iter().flat_map(|it| &it.steps).any(is_wide)
+}
+
+fn grow(job: &mut Job, factor: f64, has_only_times: bool) {
+    let time_grows = time_grows(job, has_only_times);
+    for step in job.stages.iter_mut().flat_map(|stage| &mut stage.steps) {
+        if time_grows {
+            step.fixed_time = step.fixed_time.scaled(factor);
+        }
+        if is_wide(step) {
+            (step.cpu, step.io) = (step.cpu.scaled(factor), step.io.scaled(factor));
+            step.divided_time *= factor;
+            if let Some(spool) = &mut step.spool {
+                spool.bytes = spool.bytes.scaled(factor);
+            }
+        }
+    }
+}
+
+/// Returns the job of each of a scenario's requests, and then the jobs of its streams.
+pub(crate) fn jobs(scenario: &Scenario) -> impl Iterator<Item = Arc<Job>> {
     let of_streams = scenario.streams.iter().flat_map(|stream| &stream.jobs);
-    scenario.requests.iter().map(|request| &request.job).chain(of_streams)
+    scenario.requests.jobs().chain(of_streams.cloned())
 }
 
 /// Returns the months until data has grown by `factor`, if it grows by the fraction `monthly` of

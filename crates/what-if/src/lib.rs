@@ -39,6 +39,7 @@ pub mod folder;
 pub mod growth;
 pub mod inspect;
 mod intervals;
+mod packed;
 pub mod reader;
 pub mod replay;
 pub mod scale;

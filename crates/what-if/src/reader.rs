@@ -1,6 +1,7 @@
 //! One way to read a run, whether it is in memory, was stored in a folder, or is a real log.
 
 mod calls;
+mod packed_run;
 mod real_log;
 
 use std::borrow::Cow;
@@ -10,11 +11,11 @@ use std::time::Duration;
 
 use ampgate_dbql::export::Log;
 use ampgate_dbql::{Event, Record};
-use ampgate_sim_driver::Run;
 use ampgate_sim_driver::run::{AmpInterval, LimitChange, LowPoint, SlotUse};
 
 pub use calls::separate_calls;
 pub(crate) use calls::{is_idle_call, is_statement_of};
+pub use packed_run::PackedRun;
 pub use real_log::{RealLog, assign_workloads};
 
 use crate::summary::Summary;
@@ -92,7 +93,7 @@ impl<'a, T: Clone> Iterator for Rows<'a, T> {
 #[derive(Debug, Clone, Copy)]
 pub struct RunInMemory<'a> {
     /// The run. It has slots only if it was made with `Options::trace_slots`.
-    pub run: &'a Run,
+    pub run: &'a PackedRun,
     /// The run's summary.
     pub summary: &'a Summary,
 }
@@ -103,28 +104,28 @@ impl RunReader for RunInMemory<'_> {
     }
 
     fn records(&self) -> Rows<'_, Record> {
-        Rows::Borrowed(&self.run.records)
+        Rows::Streamed(Box::new(self.run.records().map(Ok)))
     }
 
     fn events(&self) -> Rows<'_, Event> {
-        Rows::Borrowed(&self.run.events)
+        Rows::Borrowed(&self.run.results.events)
     }
 
     fn slots(&self) -> Rows<'_, SlotUse> {
-        Rows::Borrowed(&self.run.slots)
+        Rows::Streamed(Box::new(self.run.slots().map(Ok)))
     }
 
     fn limits(&self) -> Rows<'_, LimitChange> {
-        Rows::Borrowed(&self.run.limits)
+        Rows::Borrowed(&self.run.results.limits)
     }
 
     fn low_points(&self) -> &[LowPoint] {
-        &self.run.low_points
+        &self.run.totals.low_points
     }
 
     /// A short run gives the finer intervals of its close-up, which a folder does not store.
     fn awts(&self) -> Rows<'_, AwtLogRow> {
-        let log = self.run.awts_close_up.as_ref().unwrap_or(&self.run.awts);
+        let log = self.run.totals.awts_close_up.as_ref().unwrap_or(&self.run.totals.awts);
         Rows::Streamed(Box::new(log.rows().map(|row| Ok((row.at, row.amp, *row.interval)))))
     }
 }

@@ -66,7 +66,7 @@ use ampgate_awt_core::Limits;
 use ampgate_dbql::export::Log;
 use ampgate_dbql::{Column, Record};
 use ampgate_sim_driver::model::System;
-use ampgate_sim_driver::{Run, Scenario, SimError};
+use ampgate_sim_driver::{Observer, Scenario, SimError, Totals};
 
 pub use anchor::Anchor;
 pub(crate) use anchor::Estimate;
@@ -75,6 +75,7 @@ pub use assumptions::{Assumptions, Caveat, Obstacle};
 pub use chains::Chains;
 pub use error::ReplayError;
 pub use inference::infer_system;
+pub(crate) use log_rows::LogRows;
 pub(crate) use placement::Router;
 pub(crate) use ranges::on_fewer_nodes;
 pub use settings::{Chaining, Classification, Settings};
@@ -86,16 +87,17 @@ pub use workloads::{LoggedWorkload, PrioritySource};
 
 use crate::compare::is_notable;
 use crate::growth::Growth;
+use crate::reader::PackedRun;
 use crate::scale::{ScaleError, scale};
 use crate::summary::{Lateness, Summary, Tally, TallyBuilder};
 use crate::workload_ids::name_workloads;
 use bands::KeptNames;
 use diagnosis::LazyBaseline;
 use in_force::InForce;
-use log_rows::LogRows;
 use ranges::Alternative;
-use requests::Requests;
+use requests::LoggedRequests;
 use trial::Model;
+use work::{LoadJob, Work};
 use workloads::LoggedWorkloads;
 
 /// The demand of a log's requests, ready to be run under any ruleset.
@@ -110,7 +112,7 @@ pub struct Replay {
     in_force: Arc<InForce>,
     alternatives: Arc<[Alternative]>,
     /// The seconds by which each row ran longer than the last trial and its residual explain.
-    shortfalls: Vec<(usize, f64)>,
+    shortfalls: Arc<[f64]>,
     settings: Settings,
     is_of_service: bool,
 }
@@ -160,10 +162,12 @@ impl Replay {
             in_force,
             divides_resources: settings.logged_rules.is_some(),
         };
-        let narrowed = KeptNames::new(settings).map(|names| names.narrow(&mut log.records));
-        let whole_bands = narrowed.unwrap_or_default();
         requests::check_memory(&log)?;
-        let mut all = Requests::new(log, &mut model, settings)?;
+        requests::part_sessions_of_replicas(&mut log.records);
+        let load_jobs = LoadJob::all(&log);
+        let mut all = LoggedRequests::new(log, &mut model, settings, &load_jobs)?;
+        let work = Work::new(&mut all, &load_jobs, settings)?;
+        let (pools, mut alternatives) = work.tie(&mut all.requests, settings);
         if all.assumptions.run_times_fixed {
             all.assumptions.residual_percent = 100.0;
         } else {
@@ -176,32 +180,26 @@ impl Replay {
             all.add_residuals(&model, settings)?;
             all.add_lock_waits();
         }
-        let Requests { mut requests, rows, mut assumptions, work, shortfalls, text_ids, .. } = all;
+        let LoggedRequests { mut requests, rows, labels, mut assumptions, shortfalls, .. } = all;
         assumptions.coverage = Coverage::new(start, &rows, is_whole, settings);
         if assumptions.coverage.left_out == rows.len() as u64 {
-            let last = start.saturating_add(rows[rows.len() - 1].at);
+            let last = start.saturating_add(rows.get(rows.len() - 1).at);
             return Err(ReplayError::EmptyPeriod { first: start, last });
         }
-        let log = Arc::new(LogRows::new(
-            start,
-            assumptions.coverage.period(start),
-            rows,
-            text_ids,
-            whole_bands,
-            &requests,
-        ));
         let all_amp_is_logged = assumptions.columns.contains(Column::TDWMAllAmpFlag);
-        let stand_ins = work::give_demand(&mut requests, all_amp_is_logged);
+        let stand_ins = work::give_demand(&mut requests, &rows, all_amp_is_logged);
         assumptions.given_demand = stand_ins.count;
         assumptions.never_ran -= assumptions.given_demand;
         assumptions.summarized = summarized;
 
-        let (pools, mut alternatives) = work.tie(&mut requests, settings);
         alternatives.extend(stand_ins.other_draws.into_iter().map(Alternative::StandIns));
         if !assumptions.run_times_fixed {
             alternatives.push(Alternative::Slower(assumptions.doubt_in_speed()));
         }
-        let scenario = Scenario { requests: Arc::new(requests), pools, ..model.scenario()? };
+        let scenario = Scenario { requests: Arc::new(requests.list()), pools, ..model.scenario()? };
+        let ids = scenario.requests.schedule().map(|request| request.id);
+        let log =
+            Arc::new(LogRows::new(start, assumptions.coverage.period(start), rows, labels, ids));
         assumptions.priorities = model.workloads.all;
         Ok(Self {
             assumptions,
@@ -209,7 +207,7 @@ impl Replay {
             log,
             in_force: model.in_force,
             alternatives: alternatives.into(),
-            shortfalls,
+            shortfalls: shortfalls.into(),
             settings: Settings { watcher: Watcher::default(), ..settings.clone() },
             is_of_service,
         })
@@ -276,22 +274,23 @@ impl Replay {
         Ok(replayed)
     }
 
-    /// Has `simulate` run the scenario of `replayed`, anchors that run to the log, and sums it up
-    /// with its ranges. The caveats that only the run can show are added to `replayed`.
+    /// Has `simulate` run the scenario of `replayed` with the given observer, anchors that run to
+    /// the log, and sums it up with its ranges. The caveats that only the run can show are added to
+    /// `replayed`.
     ///
     /// # Errors
     /// Fails if `simulate` does, or a simulation for the baseline or the ranges.
     pub fn predict(
         &self,
         replayed: &mut Replayed,
-        simulate: impl FnOnce(&Scenario) -> Result<Run, SimError> + Send,
+        simulate: impl FnOnce(&Scenario, &mut dyn Observer) -> Result<Totals, SimError> + Send,
     ) -> Result<Prediction, SimError> {
         let Replayed { scenario, anchor, logged, caveats, watcher, .. } = replayed;
-        let (run, summary) =
+        let prediction =
             anchor.predict_from(scenario, &self.settings.options, watcher, simulate)?;
         let is_scaled = caveats.iter().any(|caveat| matches!(caveat, Caveat::Scaled { .. }));
         let is_matched = |logged: &Tally| {
-            let predicted = summary.workload(&logged.name);
+            let predicted = prediction.summary.workload(&logged.name);
             predicted.is_some_and(|own| {
                 own.lost() == logged.lost()
                     && !is_notable(logged.completed_mean, own.completed_mean)
@@ -300,11 +299,10 @@ impl Replay {
         if !is_scaled && logged.iter().all(is_matched) {
             caveats.push(Caveat::MatchesLog);
         }
-        let chains = Chains::new(&self.scenario.requests, &run);
-        if chains.requests > 0 {
-            caveats.push(Caveat::Chained(chains));
+        if prediction.chains.requests > 0 {
+            caveats.push(Caveat::Chained(prediction.chains));
         }
-        Ok(Prediction { run, summary, chains })
+        Ok(prediction)
     }
 
     fn scenario_under(&self, rules: Arc<Ruleset>, how: Classification) -> Scenario {
@@ -315,7 +313,7 @@ impl Replay {
 
     /// Returns the simulation under the logged rules or, if those cannot be used, the last trial.
     fn baseline(&self, how: Classification, caveats: &mut Vec<Caveat>) -> LazyBaseline {
-        let untested = || LazyBaseline::from_trial(&self.log, &self.shortfalls);
+        let untested = || LazyBaseline::from_trial(&self.log, self.shortfalls.clone());
         let Some(rules) = &self.settings.logged_rules else { return untested() };
         if let Err(error) = placement::assign(&self.scenario.requests, rules, how, &mut Vec::new())
         {
@@ -334,14 +332,13 @@ impl Replay {
     /// Tallies what the log shows, by the new workload of each request.
     fn logged(&self, rules: &Arc<Ruleset>, workloads: &[WorkloadId]) -> Vec<Tally> {
         let LogRows { start, period, rows, .. } = &*self.log;
-        let all = || rows.iter().map(|row| (row.at, row));
-        let length = all().map(|(at, row)| at + row.timing.response.or_zero()).max();
+        let length = rows.iter().map(|row| row.at + row.timing.response.or_zero()).max();
         let empty = TallyBuilder::new(*start..start.saturating_add(length.unwrap_or_default()));
         let mut builders =
             rules.workloads().map(|it| empty.clone().with_goals(&it.goals, rules)).to_vec();
-        for ((at, row), workload) in all().zip(workloads).filter(|((at, _), _)| period.contains(at))
+        for (row, workload) in rows.iter().zip(workloads).filter(|(it, _)| period.contains(&it.at))
         {
-            builders[workload.index()].add_timing(at, &row.timing, Lateness::default());
+            builders[workload.index()].add_timing(row.at, &row.timing, Lateness::default());
         }
         let taken = builders.into_iter().zip(rules.workloads()).filter(|(own, _)| !own.is_empty());
         taken.map(|(builder, workload)| builder.finish(&workload.name)).collect()
@@ -360,7 +357,7 @@ fn in_dialect(rules: Arc<Ruleset>, is_of_service: bool) -> Arc<Ruleset> {
 #[non_exhaustive]
 pub struct Prediction {
     /// The run. Its records are anchored to the log, and have their logged times too.
-    pub run: Run,
+    pub run: PackedRun,
     /// Its figures, with their ranges and with the log's.
     pub summary: Summary,
     /// How the chained requests fared.

@@ -5,11 +5,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use ampgate_sim_driver::model::{
-    Arrivals, Links, MAX_REQUESTS, Milestone, Request, Stream, TransactionMark,
+    Arrivals, Links, MAX_REQUESTS, Milestone, Request, Requests, Scheduled, Stream, TransactionMark,
 };
 use ampgate_sim_driver::{Scenario, SimError};
 use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
+
+use crate::packed::{Packed, with_jobs_of};
 
 /// The largest factor that [`scale`] takes.
 pub const MAX_SCALE: f64 = 1000.0;
@@ -81,17 +83,18 @@ fn scale_stream(stream: &Stream, factor: f64) -> Stream {
 type Chain = Vec<usize>;
 
 /// Returns `None` if the ids or the session numbers run out.
-fn scale_requests(requests: &[Request], factor: f64) -> Option<Vec<Request>> {
+fn scale_requests(all: &Requests, factor: f64) -> Option<Requests> {
+    let requests = &all.schedule().collect_vec();
     let last_id = requests.iter().map(|request| request.id).max().unwrap_or(0);
     let last_session = requests.iter().filter_map(|request| request.session).max().unwrap_or(0);
     let mut kept = vec![false; requests.len()];
-    let mut copies = Vec::new();
+    let mut copies = Packed::default();
     let parts = Parts::new(requests);
-    for (number, kind) in chains_by_kind(requests).iter().enumerate() {
+    for (number, kind) in chains_by_kind(all, requests).iter().enumerate() {
         let total = kind.iter().map(Vec::len).sum::<usize>() as f64;
         // At a factor of 1.3, the first 30% of a kind's requests in this order get a copy.
         let mut ahead = evenly(number, SILVER);
-        for position in sampling_order(requests, kind, number) {
+        for position in sampling_order(all, kind, number) {
             let chain = &kind[position];
             // The indexes of the chain's requests so far, by id. Each has at least as many copies.
             let mut members = HashMap::default();
@@ -111,28 +114,30 @@ fn scale_requests(requests: &[Request], factor: f64) -> Option<Vec<Request>> {
                     last_id.checked_add(serial(requests.len()) as u64 - 1)?;
                     let new_id =
                         |id| members.get(&id).map_or(id, |&index| last_id + serial(index) as u64);
-                    for request in transaction.iter().map(|&index| &requests[index]) {
-                        copies.push(Request {
+                    for &index in &transaction {
+                        let request = &requests[index];
+                        copies.push(&Request {
                             id: new_id(request.id),
                             at: start + request.at.saturating_sub(requests[chain[0]].at),
                             session: request.session.and(Some(session)),
                             links: request.links.as_ref().map(|links| among_copies(links, new_id)),
-                            ..request.clone()
+                            ..request.with_job(index)
                         });
                     }
                 }
             }
         }
     }
-    let originals = requests.iter().zip(kept).filter(|(_, kept)| *kept);
-    Some(originals.map(|(request, _)| request.clone()).chain(copies).collect())
+    let originals = (0..requests.len()).filter(|&index| kept[index]);
+    let originals = originals.map(|index| requests[index].with_job(index));
+    Some(with_jobs_of(all, originals.chain(copies.iter()).collect()))
 }
 
 /// The indexes of the parts of each call or load job, by its id.
 struct Parts(HashMap<u64, Vec<usize>>);
 
 impl Parts {
-    fn new(requests: &[Request]) -> Self {
+    fn new(requests: &[Scheduled]) -> Self {
         let mut parts = HashMap::<_, Vec<_>>::default();
         for (index, request) in requests.iter().enumerate() {
             if let Some(whole) = request.part_of() {
@@ -143,7 +148,7 @@ impl Parts {
     }
 
     /// Returns some requests' indexes, followed by those of their parts and of the parts' parts.
-    fn add_to(&self, indexes: &[usize], requests: &[Request]) -> Vec<usize> {
+    fn add_to(&self, indexes: &[usize], requests: &[Scheduled]) -> Vec<usize> {
         let mut all = indexes.to_vec();
         let mut next = 0;
         while let Some(&index) = all.get(next) {
@@ -164,7 +169,7 @@ fn among_copies(links: &Links, new_id: impl Fn(u64) -> u64) -> Arc<Links> {
 }
 
 /// Returns every chain, in order of its start. The parts of calls and load jobs are in none.
-fn chains(requests: &[Request]) -> Vec<Chain> {
+fn chains(requests: &[Scheduled]) -> Vec<Chain> {
     let mut chains: Vec<Chain> = Vec::new();
     // By session: its latest chain, its latest request's time, and whether a transaction is open.
     let mut latest: HashMap<u64, (usize, Duration, bool)> = HashMap::default();
@@ -200,12 +205,12 @@ fn chains(requests: &[Request]) -> Vec<Chain> {
     chains
 }
 
-fn stays_open(open: bool, request: &Request) -> bool {
+fn stays_open(open: bool, request: &Scheduled) -> bool {
     request.transaction.map_or(open, |mark| mark == TransactionMark::Begin)
 }
 
 /// Splits a chain into its transactions. A request outside any transaction counts as one.
-fn transactions<'a>(requests: &[Request], chain: &'a Chain) -> impl Iterator<Item = &'a [usize]> {
+fn transactions<'a>(requests: &[Scheduled], chain: &'a Chain) -> impl Iterator<Item = &'a [usize]> {
     let mut open = false;
     chain.split_inclusive(move |&index| {
         open = stays_open(open, &requests[index]);
@@ -214,18 +219,19 @@ fn transactions<'a>(requests: &[Request], chain: &'a Chain) -> impl Iterator<Ite
 }
 
 /// Groups the chains by logged workload and user. Each group is in order of its chains' starts.
-fn chains_by_kind(requests: &[Request]) -> Vec<Vec<Chain>> {
+fn chains_by_kind(all: &Requests, requests: &[Scheduled]) -> Vec<Vec<Chain>> {
     let mut kinds: BTreeMap<_, Vec<Chain>> = BTreeMap::new();
     for chain in chains(requests) {
-        let job = &requests[chain[0]].job;
-        kinds.entry((job.logged_workload.as_deref(), &job.source.user)).or_default().push(chain);
+        let job = all.job(chain[0]);
+        let kind = (job.logged_workload.clone(), job.source.user.clone());
+        kinds.entry(kind).or_default().push(chain);
     }
     kinds.into_values().collect()
 }
 
 /// Orders `chains` so that any prefix has a fair mix of the light and the heavy ones.
-fn sampling_order(requests: &[Request], chains: &[Chain], kind: usize) -> Vec<usize> {
-    let work = |index: &usize| requests[*index].job.seconds_of_work();
+fn sampling_order(requests: &Requests, chains: &[Chain], kind: usize) -> Vec<usize> {
+    let work = |index: &usize| requests.job(*index).seconds_of_work();
     let weights: Vec<f64> = chains.iter().map(|chain| chain.iter().map(work).sum()).collect();
     let by_weight = (0..chains.len()).sorted_by(|&a, &b| weights[a].total_cmp(&weights[b]));
     let keyed = (kind..).map(|rank| evenly(rank, GOLDEN)).zip(by_weight);
@@ -233,7 +239,12 @@ fn sampling_order(requests: &[Request], chains: &[Chain], kind: usize) -> Vec<us
 }
 
 /// Picks a time near the start of `chains[index]`, so that a copy does not always collide with it.
-fn start_of_copy(requests: &[Request], chains: &[Chain], index: usize, fraction: f64) -> Duration {
+fn start_of_copy(
+    requests: &[Scheduled],
+    chains: &[Chain],
+    index: usize,
+    fraction: f64,
+) -> Duration {
     let start = |index: usize| requests[chains[index.min(chains.len() - 1)][0]].at;
     let earliest =
         start(index.saturating_sub(NEIGHBOURS)).max(start(index).saturating_sub(FURTHEST_SHIFT));

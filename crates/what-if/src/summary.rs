@@ -11,6 +11,7 @@ mod request;
 mod tally;
 mod workloads;
 
+use std::borrow::Borrow;
 use std::ops::Range;
 use std::time::Duration;
 
@@ -26,6 +27,7 @@ use jiff::civil::DateTime;
 use serde::{Deserialize, Serialize};
 
 use crate::fidelity::Fidelity;
+use crate::reader::PackedRun;
 
 pub(crate) use goal::spanning;
 pub(crate) use goal::stored as stored_goals;
@@ -115,28 +117,31 @@ impl Hardware {
 impl Summary {
     /// Sums up a run of `scenario` that was kept in memory.
     pub fn new(scenario: &Scenario, run: &Run) -> Self {
-        let in_sessions = scenario.requests.iter().filter(|request| request.session.is_some());
-        let scheduled: HashMap<_, _> = in_sessions.map(|it| (it.id, it.at)).collect();
-        Self::with_lateness(scenario, run, |_, record| {
-            let arrival = time_between(scenario.start, record.start);
-            Lateness::of_scheduled(arrival, scheduled.get(&record.query_id).copied())
-        })
+        Self::of_results(scenario, &run.records, &run.events, run)
     }
 
-    /// Sums up a run, given the `lateness` of each record by its index.
-    pub(crate) fn with_lateness(
+    /// Sums up a run of `scenario` that was packed.
+    pub fn of_packed(scenario: &Scenario, run: &PackedRun) -> Self {
+        Self::of_results(scenario, run.records(), &run.results.events, &run.totals)
+    }
+
+    fn of_results(
         scenario: &Scenario,
-        run: &Run,
-        lateness: impl Fn(usize, &Record) -> Lateness,
+        records: impl IntoIterator<Item: Borrow<Record>>,
+        events: &[Event],
+        totals: &Totals,
     ) -> Self {
+        let in_sessions = scenario.requests.schedule().filter(|request| request.session.is_some());
+        let scheduled: HashMap<_, _> = in_sessions.map(|it| (it.id, it.at)).collect();
         let mut builder = Self::observer(scenario);
-        for (index, record) in run.records.iter().enumerate() {
-            builder.add(record, lateness(index, record));
+        for record in records {
+            let record = record.borrow();
+            builder.add_scheduled(record, scheduled.get(&record.query_id).copied());
         }
-        for event in run.events.iter().filter(|event| event.kind == EventKind::ActionIgnored) {
+        for event in events.iter().filter(|event| event.kind == EventKind::ActionIgnored) {
             builder.event(event.clone());
         }
-        builder.finish(run)
+        builder.finish(totals)
     }
 
     /// Returns an observer that sums up a run of `scenario` as it goes, without collecting its
@@ -213,8 +218,7 @@ pub struct SummaryBuilder<'a> {
 
 impl Observer for SummaryBuilder<'_> {
     fn record(&mut self, arrival: Arrival, record: Record) {
-        let arrived = time_between(self.scenario.start, record.start);
-        self.add_arrived(arrived, &record, Lateness::of_scheduled(arrived, arrival.scheduled));
+        self.add_scheduled(&record, arrival.scheduled);
     }
 
     fn event(&mut self, event: Event) {
@@ -238,6 +242,12 @@ impl SummaryBuilder<'_> {
     /// Counts a request. Requests must come in the same order on every run.
     pub(crate) fn add(&mut self, record: &Record, lateness: Lateness) {
         self.add_arrived(time_between(self.scenario.start, record.start), record, lateness);
+    }
+
+    /// Counts a request that a scenario may have `scheduled` for an earlier time.
+    fn add_scheduled(&mut self, record: &Record, scheduled: Option<Duration>) {
+        let arrived = time_between(self.scenario.start, record.start);
+        self.add_arrived(arrived, record, Lateness::of_scheduled(arrived, scheduled));
     }
 
     fn add_arrived(&mut self, arrived: Duration, record: &Record, lateness: Lateness) {

@@ -24,6 +24,8 @@ pub use pressure::{AwtPressure, Pressure};
 pub use queues::{Gate, Queue};
 pub use shortages::Shortage;
 
+use self::activity::Counter;
+use self::queues::Waits;
 use crate::reader::{ReadError, RunReader};
 use crate::summary::Summary;
 
@@ -58,17 +60,37 @@ impl Timeline {
     pub fn new(run: &dyn RunReader, length: Duration) -> Result<Self, ReadError> {
         let summary = run.summary();
         let grid = TimeGrid::new(summary.start, length);
-        let records = run.records().load()?;
         let events = run.events().load()?.into_owned();
-        let (slots, limits) = (run.slots().load()?, run.limits().load()?);
+        let limits = run.limits().load()?;
+        let mut activity = Counter::new(&grid, summary);
+        if summary.is_prediction() {
+            for slot in run.slots() {
+                activity.expect_slot(&*slot?);
+            }
+        }
+        let (mut waits, mut losses) = (Waits::default(), Groups::default());
+        for record in run.records() {
+            let record = &*record?;
+            activity.add_record(record);
+            if summary.counts(record) {
+                waits.add(summary, record);
+                if let Some(cause) = cause_of_loss(record) {
+                    losses.add(cause, record);
+                }
+            }
+        }
+        let queues = waits.worst(&limits);
+        for slot in run.slots() {
+            activity.add_slot(&*slot?);
+        }
         Ok(Self {
             grid,
-            activity: activity::count(&grid, summary, &records, &slots, &limits),
+            activity: activity.finish(&limits),
             has_limits: run.real_log().is_none(),
-            queues: queues::worst(summary, &records, &limits),
+            queues,
             states: states(&events, summary.length),
             awts: AwtPressure::new(run)?,
-            losses: losses(summary, &records),
+            losses: losses.largest_first(),
             events,
         })
     }
@@ -91,7 +113,9 @@ impl Timeline {
 
     /// Returns the events grouped by kind and rule, with the largest group first.
     pub fn event_groups(&self) -> Vec<Group<Event>> {
-        grouped(&self.events, |event| (event.kind, &event.rule))
+        let mut groups = Groups::default();
+        self.events.iter().for_each(|event| groups.add((event.kind, &event.rule), event));
+        groups.largest_first()
     }
 }
 
@@ -106,27 +130,34 @@ pub struct Group<T> {
     pub count: u64,
 }
 
-/// Groups items by a key. The largest group comes first, and ties go by first occurrence.
-fn grouped<'a, T: Clone + 'a, K: Hash + Eq>(
-    items: impl IntoIterator<Item = &'a T>,
-    key: impl Fn(&'a T) -> K,
-) -> Vec<Group<T>> {
-    let mut groups = IndexMap::new();
-    for item in items {
-        let (_, last, count) = groups.entry(key(item)).or_insert((item, item, 0));
-        *last = item;
-        *count += 1;
+/// Items that are grouped by a key.
+struct Groups<K, T>(IndexMap<K, Group<T>>);
+
+impl<K, T> Default for Groups<K, T> {
+    fn default() -> Self {
+        Self(IndexMap::new())
     }
-    (groups.into_values().sorted_by_key(|&(.., count)| Reverse(count)))
-        .map(|(first, last, count)| Group { first: first.clone(), last: last.clone(), count })
-        .collect()
 }
 
-fn losses(summary: &Summary, records: &[Record]) -> Vec<Group<Record>> {
-    let is_lost = |record: &&Record| matches!(record.outcome, Outcome::Rejected | Outcome::Aborted);
-    grouped(records.iter().filter(is_lost).filter(|record| summary.counts(record)), |record| {
-        let code = record.error.as_ref().map(|error| error.code);
-        (record.outcome, record.workload_name(), &record.rule, code)
+impl<K: Hash + Eq, T: Clone> Groups<K, T> {
+    fn add(&mut self, key: K, item: &T) {
+        let new = || Group { first: item.clone(), last: item.clone(), count: 0 };
+        let group = self.0.entry(key).or_insert_with(new);
+        group.last.clone_from(item);
+        group.count += 1;
+    }
+
+    /// Groups of equal size go by their first occurrence.
+    fn largest_first(self) -> Vec<Group<T>> {
+        self.0.into_values().sorted_by_key(|group| Reverse(group.count)).collect()
+    }
+}
+
+/// Returns the outcome, the workload, the rule and the error code of a request that was lost.
+fn cause_of_loss(record: &Record) -> Option<impl Hash + Eq + use<>> {
+    matches!(record.outcome, Outcome::Rejected | Outcome::Aborted).then(|| {
+        let workload = record.workload.as_ref().map(|workload| workload.name.clone());
+        (record.outcome, workload, record.rule.clone(), record.error.as_ref().map(|it| it.code))
     })
 }
 

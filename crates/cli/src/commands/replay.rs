@@ -69,7 +69,8 @@ pub(crate) fn run(args: Args) -> miette::Result<Status> {
     replayed.scale(args.scale).into_diagnostic()?;
     let watcher = Progress::new("Simulating", None).watcher();
     replayed.watcher = watcher.clone();
-    let prediction = prepared.replay.predict(replayed, |it| finish.simulate(it, &watcher));
+    let prediction =
+        prepared.replay.predict(replayed, |it, observer| finish.simulate(it, &watcher, observer));
     // Dropping the last watcher wipes the line.
     drop((watcher, std::mem::take(&mut replayed.watcher)));
     let Prediction { run, mut summary, chains, .. } = prediction.into_diagnostic()?;

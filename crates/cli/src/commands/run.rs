@@ -2,6 +2,8 @@
 
 use std::path::PathBuf;
 
+use miette::IntoDiagnostic;
+
 use crate::document::{Document, Table};
 use crate::finish::{Flags, Results};
 use crate::input::{TextFile, built_in};
@@ -34,7 +36,7 @@ pub(crate) fn run(args: Args) -> miette::Result<Status> {
     let scenario = &loaded.scenario;
 
     let finish = args.flags.begin(&loaded.paths())?;
-    let (summary, run) = finish.summarize(scenario)?;
+    let (summary, run) = finish.summarize(scenario).into_diagnostic()?;
     finish.end(&Results {
         title: &loaded.files[0].path.file_stem().unwrap_or_default().to_string_lossy(),
         scenario,

@@ -32,12 +32,12 @@ pub(super) fn warn(scenario: &Scenario) {
     });
     let rulesets: Vec<_> =
         activated.chain([&scenario.rules]).unique_by(|it| Arc::as_ptr(it)).collect();
-    let scripted = scenario.requests.iter().map(|request| &request.job);
-    let jobs = scripted.chain(scenario.streams.iter().flat_map(|stream| &stream.jobs));
+    let of_streams = scenario.streams.iter().flat_map(|stream| &stream.jobs);
+    let jobs = scenario.requests.jobs().chain(of_streams.cloned());
     let jobs = jobs.filter(|job| !job.query.doubtful_targets.is_empty());
 
     let mut warned = HashSet::new();
-    let distinct = jobs.unique_by(|&job| Arc::as_ptr(job));
+    let distinct = jobs.unique_by(Arc::as_ptr);
     for (_, alike) in &distinct.chunk_by(|job| Arc::as_ptr(&job.query)) {
         let alike: Vec<_> = alike.collect();
         let doubted = DoubtedQuery::new(&alike[0].query);

@@ -13,8 +13,8 @@ use foldhash::{HashMap, HashSet};
 
 use super::utility;
 
-/// The most queries that a decoder remembers. It needs a bound, as every row may differ.
-const REMEMBERED_QUERIES: usize = 1 << 16;
+/// The most sources or queries that a decoder remembers, because every row may differ.
+const REMEMBERED: usize = 1 << 16;
 
 /// Returns the column that gives a field. An object export also gives [`Field::Targets`].
 pub fn column_of(field: Field) -> Column {
@@ -44,7 +44,7 @@ pub fn column_of(field: Field) -> Column {
 ///
 /// Rows that look the same to the rules get the same `Arc`s.
 #[derive(Debug)]
-pub struct RecordDecoder<'a> {
+pub struct RecordDecoder {
     /// The fields that the log leaves unknown on every row.
     unknown: Fields,
     /// The most AMPs that any row used.
@@ -54,16 +54,19 @@ pub struct RecordDecoder<'a> {
     replicas: usize,
     /// The utility of each `LSN`, if some row of that job shows it.
     jobs: HashMap<u32, UtilityKind>,
-    sources: HashMap<(&'a Origin, Option<&'a str>), Arc<Source>>,
+    sources: HashMap<(Arc<Origin>, Band), Arc<Source>>,
     /// Lets rows that differ only in their transaction's band share one source.
     distinct_sources: HashMap<Source, Arc<Source>>,
-    queries: HashMap<QueryKey<'a>, Arc<Query>>,
+    /// Each value keeps its statement alive, so that no other can get the address in its key.
+    queries: HashMap<QueryKey, (Arc<Query>, Option<Arc<ampgate_dbql::Statement>>)>,
 }
 
+type Band = Option<Arc<str>>;
+
 #[derive(Debug, PartialEq, Eq, Hash)]
-struct QueryKey<'a> {
+struct QueryKey {
     statement: Option<*const ampgate_dbql::Statement>,
-    band: Option<&'a str>,
+    band: Band,
     utility: Option<UtilityKind>,
     all_amp: bool,
     amps: u32,
@@ -73,9 +76,9 @@ struct QueryKey<'a> {
     cost: u32,
 }
 
-impl<'a> RecordDecoder<'a> {
+impl RecordDecoder {
     /// Creates a decoder for the rows of `log`.
-    pub fn new(log: &'a Log) -> Self {
+    pub fn new(log: &Log) -> Self {
         let is_logged = |field| match field {
             _ if log.columns.contains(column_of(field)) => true,
             Field::AllAmp => log.columns.contains(Column::NumOfActiveAMPs),
@@ -121,10 +124,14 @@ impl<'a> RecordDecoder<'a> {
     }
 
     /// Returns who sent the request and what it asked.
-    pub fn decode(&mut self, record: &'a Record) -> (Arc<Source>, Arc<Query>) {
+    pub fn decode(&mut self, record: &Record) -> (Arc<Source>, Arc<Query>) {
         let band = record.query_band.as_deref();
         let utility = self.utility_kind(record);
-        let source = self.sources.entry((&record.origin, band)).or_insert_with(|| {
+        if self.sources.len() == REMEMBERED {
+            self.sources.clear();
+        }
+        let entry = self.sources.entry((record.origin.clone(), record.query_band.clone()));
+        let source = entry.or_insert_with(|| {
             let replica = record.origin.replica.as_deref().filter(|_| self.replicas > 1);
             let replica = replica.map(str::to_owned);
             let source = Source { replica, ..source(&record.origin, band, self.unknown) };
@@ -134,7 +141,7 @@ impl<'a> RecordDecoder<'a> {
         let amps = record.active_amps.unwrap_or(0);
         let key = QueryKey {
             statement: record.statement.as_ref().map(Arc::as_ptr),
-            band,
+            band: record.query_band.clone(),
             utility,
             all_amp: record.all_amp.unwrap_or(amps > 1 && amps == self.widest),
             amps,
@@ -143,11 +150,13 @@ impl<'a> RecordDecoder<'a> {
             step_rows: record.estimated_step_rows.or_zero(),
             cost: record.cost,
         };
-        if self.queries.len() == REMEMBERED_QUERIES {
+        if self.queries.len() == REMEMBERED {
             self.queries.clear();
         }
         let entry = self.queries.entry(key);
-        let query = entry.or_insert_with_key(|key| Arc::new(query(record, key, self.unknown)));
+        let (query, _) = entry.or_insert_with_key(|key| {
+            (Arc::new(query(record, key, self.unknown)), record.statement.clone())
+        });
         (source.clone(), query.clone())
     }
 }
@@ -176,7 +185,7 @@ fn source(origin: &Origin, band: Option<&str>, mut unknown: Fields) -> Source {
     }
 }
 
-fn query(record: &Record, key: &QueryKey<'_>, mut unknown: Fields) -> Query {
+fn query(record: &Record, key: &QueryKey, mut unknown: Fields) -> Query {
     let no_statement = ampgate_dbql::Statement::default();
     let statement = record.statement.as_deref().unwrap_or(&no_statement);
     let joins: Result<_, _> = statement.joins.iter().map(|join| join.parse()).collect();
@@ -187,7 +196,7 @@ fn query(record: &Record, key: &QueryKey<'_>, mut unknown: Fields) -> Query {
         statement: statement.kind.as_deref().map(Statement::from_log),
         targets: statement.objects.iter().map(target).collect(),
         doubtful_targets: Vec::new(),
-        band: band_levels(key.band, &mut unknown).transaction,
+        band: band_levels(key.band.as_deref(), &mut unknown).transaction,
         all_amp: key.all_amp,
         amps: key.amps,
         estimated_time: key.estimated_time,

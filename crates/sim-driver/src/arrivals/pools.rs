@@ -8,17 +8,17 @@ use super::schedule::Entry;
 use crate::model::Pool;
 use crate::time::Nanos;
 
-pub(super) struct Pools<'s> {
-    pools: Vec<OpenPool<'s>>,
+pub(super) struct Pools {
+    pools: Vec<OpenPool>,
     /// The connection of each session that has one.
     lent: HashMap<u64, Connection>,
 }
 
-struct OpenPool<'s> {
+struct OpenPool {
     free: VecDeque<u64>,
     grows: bool,
     /// Each waiting request, with its session and the time at which it asked.
-    waiting: VecDeque<(u64, Nanos, Entry<'s>)>,
+    waiting: VecDeque<(u64, Nanos, Entry)>,
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -30,7 +30,7 @@ pub(super) struct Connection {
     pub wait: Nanos,
 }
 
-impl<'s> Pools<'s> {
+impl Pools {
     pub(super) fn new(pools: &[Pool]) -> Self {
         let open = |pool: &Pool| OpenPool {
             free: pool.sessions.iter().copied().collect(),
@@ -47,7 +47,7 @@ impl<'s> Pools<'s> {
 
     /// Returns the request, unless it has to wait for a connection.
     #[inline]
-    pub(super) fn pass(&mut self, entry: Entry<'s>, session: u64, now: Nanos) -> Option<Entry<'s>> {
+    pub(super) fn pass(&mut self, entry: Entry, session: u64, now: Nanos) -> Option<Entry> {
         let pool = entry.request.links.as_ref().and_then(|links| links.pool);
         let Some(pool) = pool.filter(|_| !self.lent.contains_key(&session)) else {
             return Some(entry);
@@ -64,7 +64,7 @@ impl<'s> Pools<'s> {
 
     /// Takes back the connection of a session that has ended. Returns the request that gets it.
     #[inline]
-    pub(super) fn give_back(&mut self, session: u64, now: Nanos) -> Option<Entry<'s>> {
+    pub(super) fn give_back(&mut self, session: u64, now: Nanos) -> Option<Entry> {
         if self.lent.is_empty() {
             return None;
         }
@@ -79,7 +79,7 @@ impl<'s> Pools<'s> {
     }
 
     /// Lets every pool grow, and returns the requests that waited.
-    pub(super) fn abandon(&mut self) -> Vec<Entry<'s>> {
+    pub(super) fn abandon(&mut self) -> Vec<Entry> {
         let waiting = self.pools.iter_mut().flat_map(|pool| {
             pool.grows = true;
             pool.waiting.drain(..)

@@ -11,7 +11,7 @@ use foldhash::HashMap;
 
 use crate::SimError;
 use crate::model::check::require;
-use crate::model::{Job, MAX_REQUESTS, MAX_STEPS, Request, System};
+use crate::model::{Job, MAX_REQUESTS, MAX_STEPS, Request, Requests, System};
 use crate::time::Nanos;
 
 /// What comes after a request in its session. It is ignored for a request without a session.
@@ -27,8 +27,9 @@ pub enum Successor {
 }
 
 /// A scheduled request that has not arrived yet.
-pub(super) struct Entry<'s> {
-    pub request: Shared<'s, Request>,
+pub(super) struct Entry {
+    /// A request of the scenario's list gets its job only when it arrives.
+    pub request: Request<Option<Arc<Job>>>,
     /// Its index in the list or the iterator. Requests due at one instant arrive in this order.
     pub index: u32,
     pub successor: Successor,
@@ -36,9 +37,9 @@ pub(super) struct Entry<'s> {
 
 pub(crate) struct Schedule<'s> {
     /// Valid requests, in order of `at` and then of `index`.
-    pub(super) entries: Box<dyn Iterator<Item = Result<Entry<'s>, SimError>> + 's>,
-    /// The whole list, or nothing if an iterator gives the requests.
-    pub(super) listed: &'s [Request],
+    pub(super) entries: Box<dyn Iterator<Item = Result<Entry, SimError>> + 's>,
+    /// The whole list, which is empty if an iterator gives the requests.
+    pub(super) listed: Requests,
     pub(super) highest_session: u64,
     /// The highest id or session number that is known to be taken. Streams number theirs above it.
     pub(super) highest_number: u64,
@@ -46,30 +47,36 @@ pub(crate) struct Schedule<'s> {
 
 impl<'s> Schedule<'s> {
     /// Takes requests that have been validated with their scenario. They may be in any order.
-    pub(crate) fn from_slice(requests: &'s [Request]) -> Self {
-        let mut by_time: Vec<(Nanos, u32, Successor)> = (0..)
-            .zip(requests)
-            .map(|(index, request)| (request.at.into(), index, Successor::None))
-            .collect();
-        by_time.sort_unstable_by_key(|&(at, index, _)| (at, index));
-        let mut later = HashMap::default();
-        for (_, index, successor) in by_time.iter_mut().rev() {
-            let request = &requests[*index as usize];
-            let Some(session) = request.queued_session() else { continue };
-            let own = if request.follows.is_some() {
-                Successor::ReadAhead
-            } else {
-                Successor::OnSchedule
-            };
-            *successor = later.insert(session, own).unwrap_or(Successor::None);
+    pub(crate) fn from_list(requests: &'s Requests) -> Self {
+        let (mut highest_session, mut highest_id) = (0, 0);
+        let mut by_time: Vec<(Nanos, u32)> = Vec::with_capacity(requests.len());
+        for (index, request) in (0..).zip(requests.schedule()) {
+            highest_session = highest_session.max(request.session.unwrap_or(0));
+            highest_id = highest_id.max(request.id);
+            by_time.push((request.at.into(), index));
         }
-        let entries = by_time.into_iter().map(|(_, index, successor)| {
-            Ok(Entry { request: Shared::Borrowed(&requests[index as usize]), index, successor })
+        by_time.sort_unstable();
+        let mut later = HashMap::default();
+        let with_successor = |&(_, index): &(Nanos, u32)| {
+            let request = requests.scheduled(index as usize);
+            let own = match request.follows {
+                Some(_) => Successor::ReadAhead,
+                None => Successor::OnSchedule,
+            };
+            let next = request.queued_session().and_then(|session| later.insert(session, own));
+            (index, next.unwrap_or(Successor::None))
+        };
+        let last_first: Vec<_> = by_time.iter().rev().map(with_successor).collect();
+        let entries = last_first.into_iter().rev().map(|(index, successor)| {
+            let request = requests.scheduled(index as usize).with_job(None);
+            Ok(Entry { request, index, successor })
         });
-        let highest_session = requests.iter().filter_map(|it| it.session).max().unwrap_or(0);
-        let last_session = highest_session.saturating_add(requests.len() as u64);
-        let highest_number = requests.iter().map(|request| request.id).fold(last_session, u64::max);
-        Self { entries: Box::new(entries), listed: requests, highest_session, highest_number }
+        Self {
+            entries: Box::new(entries),
+            listed: requests.clone(),
+            highest_session,
+            highest_number: highest_session.saturating_add(requests.len() as u64).max(highest_id),
+        }
     }
 
     /// Validates each request when it is read.
@@ -96,14 +103,15 @@ impl<'s> Schedule<'s> {
             } else if steps > MAX_STEPS as f64 {
                 return Err(SimError::TooManySteps);
             }
-            Ok(Entry { request: Shared::Owned(Arc::new(request)), index, successor })
+            Ok(Entry { request: request.with_job(Some(request.job.clone())), index, successor })
         });
         let highest_number = highest_session.saturating_add(MAX_REQUESTS);
-        Self { entries: Box::new(entries), listed: &[], highest_session, highest_number }
+        let listed = Requests::default();
+        Self { entries: Box::new(entries), listed, highest_session, highest_number }
     }
 }
 
-/// A value that is borrowed from the scenario, or owned because an iterator gave it.
+/// A value that is borrowed from the scenario, as a stream's job is, or else owned.
 /// Borrowing avoids a reference count, for which simulations that run side by side would contend.
 #[derive(Debug, Clone)]
 pub(crate) enum Shared<'s, T> {

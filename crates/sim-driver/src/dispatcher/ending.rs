@@ -167,8 +167,8 @@ impl Dispatcher<'_> {
         self.output.end_claims(self.now, request);
         let scheduled = request.incoming.scheduled.map(Duration::from);
         let outcome = record.outcome;
-        let put_off = request.incoming.put_off.into();
-        self.output.record(Arrival { index: request.index, scheduled, put_off }, record);
+        let (put_off, follows) = (request.incoming.put_off.into(), request.incoming.follows);
+        self.output.record(Arrival { index: request.index, scheduled, put_off, follows }, record);
         (outcome, hold.into())
     }
 

@@ -85,7 +85,7 @@ pub(super) fn compile(
     }
     let mut by_time: Vec<_> = tables.0.into_iter().enumerate().collect();
     by_time.sort_by_key(|(_, keys)| keys.at);
-    let ids = scenario.requests.iter().map(|request| request.id).collect();
+    let ids = scenario.requests.schedule().map(|request| request.id).collect();
     let rules = Arc::clone(&scenario.rules);
     let mut actions = Actions { scenario, users, ids, rules, activations: 0, made: Vec::new() };
     for (index, keys) in by_time {

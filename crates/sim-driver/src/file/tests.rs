@@ -41,7 +41,7 @@ fn scenario(text: &str) -> Scenario {
 }
 
 fn job(keys: &str) -> Arc<Job> {
-    Arc::clone(&scenario(&format!("[[request]]\n{keys}")).requests[0].job)
+    scenario(&format!("[[request]]\n{keys}")).requests.job(0)
 }
 
 fn step(keys: &str) -> Step {
@@ -109,8 +109,8 @@ fn copies_count_up_and_users_take_turns() {
         "request = [{ id = 7, at = '5s', count = 3, every = '2s', user = 'u', users = 2,
                       steps = [] }, { steps = [] }]",
     );
-    let got: Vec<_> =
-        scenario.requests.iter().map(|r| (r.id, r.at.as_secs(), &*r.job.source.user)).collect();
+    let all = Vec::from_iter(scenario.requests.iter());
+    let got: Vec<_> = all.iter().map(|r| (r.id, r.at.as_secs(), &*r.job.source.user)).collect();
     assert_eq!(got, [(7, 5, "u_1"), (8, 7, "u_2"), (9, 9, "u_1"), (10, 0, "anonymous")]);
 }
 
@@ -121,7 +121,7 @@ fn a_later_request_keeps_what_its_session_set() {
                     { session = 1, user = 'ann', account = 'a', application = 'bteq',
                       steps = [] }]",
     );
-    let later = &scenario.requests[0].job.source;
+    let later = &scenario.requests.job(0).source;
     assert_eq!(
         (&*later.user, later.account.as_deref(), later.application.as_deref()),
         ("ann", Some("b"), Some("bteq"))
@@ -152,7 +152,7 @@ fn every_criterion_has_a_key() {
         database = 'd', table = 't', view = 'v', macro = 'm', function = 'f', procedure = ['p'],
         estimated_time = '7s', final_rows = 1, step_rows = 2, join = 'product', full_scan = true,
         table_percent = 30, parse = '2s', steps = [{ estimate = '1s' }] }";
-    let job = Arc::clone(&scenario(text).requests[0].job);
+    let job = scenario(text).requests.job(0);
     let (source, query) = (&job.source, &job.query);
     let names = [&source.account, &source.profile, &source.application, &source.client_id];
     assert_eq!(names.map(|name| name.as_deref().unwrap()), ["a", "p", "x", "c"]);
@@ -224,7 +224,8 @@ fn top_n(#[case] settings: &str, #[case] top: &str, #[case] expected: &[(Amps, f
     let scenario = scenario(&format!(
         "{settings}\nrequest = [{{ steps = [{{ cpu = '1000s', top = {{ {top} }} }}] }}]"
     ));
-    let steps = scenario.requests[0].job.stages.iter().map(|stage| &stage.steps[0]);
+    let job = scenario.requests.job(0);
+    let steps = job.stages.iter().map(|stage| &stage.steps[0]);
     let got: Vec<_> =
         steps.map(|step| (step.amps, (step.cpu.mean() * 1e6).round() / 1e6)).collect();
     assert_eq!(got, expected);
@@ -304,7 +305,7 @@ fn a_profile_gives_its_users_its_band_and_its_spool_limit() {
         scenario.spool_limits,
         [("ann".into(), 100), ("bob".into(), 100), ("u_1".into(), 7)]
     );
-    let ann = &scenario.requests[0].job.source;
+    let ann = &scenario.requests.job(0).source;
     assert_eq!((ann.profile_band.get("team"), ann.account.as_deref()), (Some("gl"), Some("m")));
     let lowered = |command: &Command| matches!(command, Command::Spool { limit: 5, .. });
     assert_eq!(scenario.actions.iter().filter(|action| lowered(&action.command)).count(), 2);

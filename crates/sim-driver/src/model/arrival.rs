@@ -7,8 +7,8 @@ use std::time::Duration;
 use super::{Amount, Job, Links, System};
 
 /// A request whose arrival is scheduled in advance.
-#[derive(Debug, Clone)]
-pub struct Request {
+#[derive(Debug, Clone, PartialEq)]
+pub struct Request<J = Arc<Job>> {
     /// The `QueryID`, which must be unique. With the seed, it decides the request's random draws.
     pub id: u64,
     /// The request arrives at this time, unless its session's previous request is answered later.
@@ -22,13 +22,22 @@ pub struct Request {
     /// Its ties to other requests beyond its session, if it has any.
     pub links: Option<Arc<Links>>,
     /// Who sends the request, and what work it brings.
-    pub job: Arc<Job>,
+    pub job: J,
 }
 
-impl Request {
+/// A request without its job, which is all that decides when it arrives.
+pub type Scheduled = Request<()>;
+
+impl<J> Request<J> {
     /// Returns a request in a session of its own.
-    pub fn new(id: u64, at: Duration, job: Arc<Job>) -> Self {
+    pub fn new(id: u64, at: Duration, job: J) -> Self {
         Self { id, at, session: None, follows: None, transaction: None, links: None, job }
+    }
+
+    /// Returns the same request with another job.
+    pub fn with_job<K>(&self, job: K) -> Request<K> {
+        let Self { id, at, session, follows, transaction, .. } = *self;
+        Request { id, at, session, follows, transaction, links: self.links.clone(), job }
     }
 
     /// Returns the id of the call or load job that the request is part of.

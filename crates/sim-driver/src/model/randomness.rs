@@ -34,7 +34,7 @@ impl Scenario {
         let scheduled = requests.iter().map(|request| {
             let Request { job, id: _, at: _, session: _, follows: _, transaction: _, links: _ } =
                 request;
-            in_job(job, system.amps())
+            in_job(&job, system.amps())
         });
         most(scheduled.chain(streams.iter().map(|stream| in_stream(stream, system.amps()))))
     }

@@ -30,9 +30,16 @@ impl Scenario {
     /// Returns the first value that is out of range or contradicts another. The error's path has
     /// the keys of a scenario file and the indexes of this value, as in `request[2].steps[0].cpu`.
     pub fn validate(&self) -> Result<(), ConfigError> {
+        self.validate_and_count_steps().map(drop)
+    }
+
+    /// Also returns about how many steps all requests have, so that each job is made only once.
+    pub(crate) fn validate_and_count_steps(&self) -> Checked<f64> {
         self.system.validate().under("system")?;
-        each("request", &*self.requests, |request| request.validate(&self.system))?;
-        each("request", &*self.requests, |request| {
+        let mut steps = 0.0;
+        each("request", self.requests.iter(), |request| {
+            request.validate(&self.system)?;
+            steps += request.job.steps();
             let pool = request.links.as_ref().and_then(|links| links.pool);
             let pool = pool.map(|index| self.pools.get(index as usize));
             let is_usable = |pool: &Pool| pool.grows || !pool.sessions.is_empty();
@@ -40,16 +47,17 @@ impl Scenario {
         })?;
         each("stream", &self.streams, |stream| stream.validate(&self.system))?;
         each("action", &self.actions, |action| reachable("at", action.at))?;
-        self.check_ids()
+        self.check_ids()?;
+        Ok(steps + self.least_steps_of_streams())
     }
 
     pub(crate) fn check_ids(&self) -> Checked {
-        let mut ids: Vec<u64> = self.requests.iter().map(|request| request.id).collect();
+        let mut ids: Vec<u64> = self.requests.schedule().map(|request| request.id).collect();
         ids.sort_unstable();
         if let Some(&[id, _]) = ids.array_windows().find(|[first, second]| first == second) {
-            let later = self.requests.iter().rposition(|request| request.id == id).unwrap_or(0);
+            let later = (0..ids.len()).rfind(|&n| self.requests.scheduled(n).id == id);
             let error = ConfigError::new(format!("two requests have the `id` {id}"));
-            return Err(error.under("id").under(later).under("request"));
+            return Err(error.under("id").under(later.unwrap_or(0)).under("request"));
         }
         let mut earlier: Vec<Range<u64>> = Vec::new();
         each("stream", &self.streams, |stream| {

@@ -226,7 +226,7 @@ fn scenario(world: &World, requests: Vec<Request>) -> Scenario {
         command: Command::Activate(ruleset(world, later)),
     });
     Scenario {
-        requests: Arc::new(requests),
+        requests: Arc::new(requests.into()),
         actions: actions.collect(),
         ..Scenario::new(system, ruleset(world, &world.rules))
     }

@@ -1,5 +1,6 @@
 //! Small scenarios whose outcome can be worked out by hand.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use ampgate_dbql::{EventKind, Outcome, Record};
@@ -287,7 +288,8 @@ fn idle_years_cost_next_to_nothing() {
     "the run passes the limit of 3653 days"
 )]
 fn a_scenario_built_in_code_is_checked(#[case] step: Step, #[case] message: &str) {
-    let requests = vec![Request::new(1, Duration::ZERO, job("ann", vec![step.into()]))].into();
+    let request = Request::new(1, Duration::ZERO, job("ann", vec![step.into()]));
+    let requests = Arc::new(vec![request].into());
     let scenario = Scenario { requests, ..Scenario::new(System::default(), rules("")) };
     let error: SimError = simulate(&scenario, &Options::LEAN).unwrap_err();
     assert!(error.to_string().starts_with(message), "{error}");

@@ -21,7 +21,7 @@ fn request(id: u64, at: u64, seconds: u64, links: Links) -> Request {
 
 fn scenario(requests: Vec<Request>, rules: &str) -> Scenario {
     let empty = Scenario::new(System::default(), Ruleset::from_toml(rules).unwrap().into());
-    Scenario { requests: requests.into(), ..empty }
+    Scenario { requests: Arc::new(requests.into()), ..empty }
 }
 
 fn run(scenario: &Scenario) -> Run {

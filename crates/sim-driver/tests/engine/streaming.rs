@@ -70,8 +70,8 @@ fn from_source(
 /// The requests of a session are spread over time, and some follow their predecessors instead.
 fn random_scenario(seed: u64) -> Scenario {
     let mut random = rand_xoshiro::SplitMix64::seed_from_u64(seed);
-    let mut scenario = load(&scenario_text(seed));
-    let requests = Arc::make_mut(&mut scenario.requests);
+    let scenario = load(&scenario_text(seed));
+    let mut requests = Vec::from_iter(scenario.requests.iter());
     let mut later = Duration::ZERO;
     for request in requests.iter_mut().filter(|request| request.session.is_some()) {
         later += seconds(random.random_range(0..8));
@@ -79,13 +79,13 @@ fn random_scenario(seed: u64) -> Scenario {
         request.follows = random.random_bool(0.3).then_some(seconds(1));
     }
     requests.sort_by_key(|request| request.at);
-    scenario
+    Scenario { requests: Arc::new(requests.into()), ..scenario }
 }
 
 #[test]
 fn a_source_gives_the_same_run_as_a_list() {
     for scenario in seeds(80).map(random_scenario) {
-        let requests = &scenario.requests[..];
+        let requests = Vec::from_iter(scenario.requests.iter());
         let highest = requests.iter().filter_map(|request| request.session).max().unwrap_or(0);
         let hinted = requests.iter().enumerate().map(|(index, request)| {
             let next = requests[index + 1..].iter().find(|next| next.session == request.session);

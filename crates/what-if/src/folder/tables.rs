@@ -7,11 +7,10 @@ use std::time::Duration;
 
 use ampgate_awt_core::{ByWorkType, Peaks, WorkType};
 use ampgate_dbql::{Event, Timestamp, csv_text, from_csv_text};
-use ampgate_sim_driver::Run;
 use ampgate_sim_driver::run::{AmpInterval, AwtLog, AwtRow, LimitChange, SlotUse};
 use foldhash::HashMap;
 use jiff::civil::DateTime;
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 
 use crate::reader::AwtLogRow;
 use crate::summary::time_between;
@@ -20,9 +19,13 @@ const EVENTS: &str = "Time,Kind,QueryID,Rule,Detail";
 const SLOTS: &str = "QueryID,Rule,Key,Weight,FromSeconds,GrantedSeconds,UntilSeconds";
 const LIMITS: &str = "Seconds,Rule,Limit";
 
-pub(super) fn write_events(out: &mut dyn Write, run: &Run) -> io::Result<()> {
-    let rows = run.events.iter().map(|Event { at, kind, query_id, rule, detail }| {
-        let time = Timestamp(run.start.saturating_add(*at)).to_string();
+pub(super) fn write_events(
+    out: &mut dyn Write,
+    events: &[Event],
+    start: DateTime,
+) -> io::Result<()> {
+    let rows = events.iter().map(|Event { at, kind, query_id, rule, detail }| {
+        let time = Timestamp(start.saturating_add(*at)).to_string();
         (time, <&str>::from(kind), query_id, rule.as_deref().map(csv_text), csv_text(detail))
     });
     write_rows(out, EVENTS, rows)
@@ -37,12 +40,17 @@ pub(super) fn read_events(file: File, start: DateTime) -> Reading<Event> {
     })
 }
 
-pub(super) fn write_slots(out: &mut dyn Write, slots: &[SlotUse]) -> io::Result<()> {
-    let rows = slots.iter().map(|slot| {
-        let times = (seconds(slot.from), slot.granted.map(seconds), seconds(slot.until));
-        (slot.request, csv_text(&slot.rule), slot.key.as_deref().map(csv_text), slot.weight, times)
-    });
-    write_with_names(out, SLOTS, rows, "Replica", slots.iter().map(|slot| &slot.replica))
+pub(super) fn write_slots(
+    out: &mut dyn Write,
+    slots: impl Iterator<Item = SlotUse> + Clone,
+) -> io::Result<()> {
+    let rows = slots.clone().map(
+        |SlotUse { request, rule, key, weight, from, granted, until, .. }| {
+            let times = (seconds(from), granted.map(seconds), seconds(until));
+            (request, Name(rule), key.map(Name), weight, times)
+        },
+    );
+    write_with_names(out, SLOTS, rows, "Replica", slots.map(|slot| slot.replica))
 }
 
 pub(super) fn read_slots(file: File) -> Reading<SlotUse> {
@@ -62,7 +70,7 @@ pub(super) fn read_slots(file: File) -> Reading<SlotUse> {
 
 pub(super) fn write_limits(out: &mut dyn Write, limits: &[LimitChange]) -> io::Result<()> {
     let rows = limits.iter().map(|new| (seconds(new.at), csv_text(&new.rule), new.limit));
-    write_with_names(out, LIMITS, rows, "Key", limits.iter().map(|new| &new.key))
+    write_with_names(out, LIMITS, rows, "Key", limits.iter().map(|new| new.key.clone()))
 }
 
 pub(super) fn read_limits(file: File) -> Reading<LimitChange> {
@@ -72,18 +80,27 @@ pub(super) fn read_limits(file: File) -> Reading<LimitChange> {
     })
 }
 
+/// A name that is written so that a spreadsheet does not take it for a formula.
+struct Name(Arc<str>);
+
+impl Serialize for Name {
+    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        out.serialize_str(&csv_text(&self.0))
+    }
+}
+
 /// Writes the rows with a last `column` of names, which is left out if it would be empty.
-fn write_with_names<'a>(
+fn write_with_names(
     out: impl Write,
     header: &str,
     rows: impl Iterator<Item: Serialize>,
     column: &str,
-    names: impl Iterator<Item = &'a Option<Arc<str>>> + Clone,
+    names: impl Iterator<Item = Option<Arc<str>>> + Clone,
 ) -> io::Result<()> {
-    if names.clone().all(Option::is_none) {
+    if names.clone().all(|name| name.is_none()) {
         return write_rows(out, header, rows);
     }
-    let names = names.map(|name| name.as_deref().map(csv_text));
+    let names = names.map(|name| name.map(Name));
     write_rows(out, &format!("{header},{column}"), rows.zip(names))
 }
 

@@ -8,18 +8,19 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::time::Duration;
 
-use ampgate_dbql::{LoggedTimes, Origin, Record};
-use ampgate_sim_driver::{Observer, Options, Progress, Run, Scenario, SimError, Simulation};
+use ampgate_sim_driver::{Observer, Options, Progress, Scenario, SimError, Simulation, Totals};
 use rayon::prelude::*;
 
-use super::Watcher;
 use super::anchoring::{Anchoring, Witness};
+use super::chains::ChainsBuilder;
 use super::diagnosis::LazyBaseline;
 use super::log_rows::LogRows;
 use super::ranges::{self, Alternative, Doubts, Others};
 use super::times::Times;
+use super::{Prediction, Watcher};
 use crate::fidelity::Fidelity;
-use crate::summary::{Lateness, Summary, Tally};
+use crate::reader::PackedRun;
+use crate::summary::{Summary, Tally};
 
 /// Is told how far a simulation has come, and can cancel it.
 pub(crate) type OnProgress<'a> = &'a (dyn Fn(Progress) -> ControlFlow<()> + Sync);
@@ -99,41 +100,44 @@ impl Anchor {
         scenario: &Scenario,
         options: &Options,
         watcher: &Watcher,
-        simulate: impl FnOnce(&Scenario) -> Result<Run, SimError> + Send,
-    ) -> Result<(Run, Summary), SimError> {
+        simulate: impl FnOnce(&Scenario, &mut dyn Observer) -> Result<Totals, SimError> + Send,
+    ) -> Result<Prediction, SimError> {
+        let own = || PackedRun::collect(|observer| simulate(scenario, observer));
         let others = || self.others(scenario, options, &|_| ControlFlow::Continue(()), watcher);
         let (run, others) = match options.threads.map(NonZeroUsize::get) {
-            Some(1) => (simulate(scenario), others()),
-            _ => rayon::join(|| simulate(scenario), others),
+            Some(1) => (own(), others()),
+            _ => rayon::join(own, others),
         };
         let (mut run, others) = (run?, others?);
         let mut nothing = ();
         let mut anchoring =
             Anchoring::new(&self.log, &self.baseline.get()?.0, scenario, &mut nothing);
-        for (index, record) in run.records.iter_mut().enumerate() {
-            let put_off = run.put_off.get(&index).copied().unwrap_or_default();
-            if let Some((row, lateness)) = anchoring.add(record, put_off) {
-                self.restore(record, row, lateness);
+        let mut chains = ChainsBuilder::default();
+        let mut starts = Vec::with_capacity(run.results.records.len());
+        run.results.records.change_all(|index, (arrival, record)| {
+            if let Some(row) = anchoring.add(arrival, record).filter(|_| arrival.follows) {
+                chains.add(&row, record, self.log.start);
             }
-        }
-        for event in &run.events {
+            starts.push((record.start, index as u32));
+        });
+        for event in &run.results.events {
             anchoring.event(event.clone());
         }
-        if !run.records.is_sorted_by_key(|record| record.start) {
-            run.records.sort_by_cached_key(|record| record.start);
-        }
-        run.put_off.clear();
+        starts.sort_unstable();
+        run.anchor_to(self.log.clone(), starts.iter().map(|&(_, index)| index).collect());
+        drop(starts);
         let own = anchoring.finish(&mut run.totals);
-        Ok((run, self.finish(own, &others)?))
+        let chains = chains.finish(run.totals.end);
+        Ok(Prediction { run, summary: self.finish(own, &others)?, chains })
     }
 
     /// Feeds `add` with all that tells this anchor from another of the same scenario.
     pub(crate) fn fingerprint(&self, add: &mut dyn FnMut(&dyn std::fmt::Debug)) {
         add(&self.log.period);
         add(&self.alternatives.len());
-        let baseline = self.baseline.get().map_or(&[][..], |(baseline, _)| &baseline.times);
-        for (row, times) in self.log.rows.iter().zip(baseline) {
-            add(&(Times::logged(row), times));
+        let Ok((baseline, _)) = self.baseline.get() else { return };
+        for (index, row) in self.log.rows.iter().enumerate() {
+            add(&(Times::logged(&row), baseline.result(index, &row).0));
         }
     }
 
@@ -197,28 +201,5 @@ impl Anchor {
         summary.fidelity = Some(self.fidelity()?.clone());
         doubts.set_ranges(&mut summary, others);
         Ok(summary)
-    }
-
-    /// Gives a predicted record what only the log knows of its request.
-    fn restore(&self, record: &mut Record, index: usize, lateness: Lateness) {
-        let row = &self.log.rows[index];
-        record.logged = Some(Box::new(LoggedTimes {
-            start: self.log.start.saturating_add(row.at),
-            first_step: row.timing.first_step,
-            response: row.timing.response,
-            delay: row.timing.delay,
-            outcome: row.timing.outcome,
-            response_hold: row.timing.response_hold.or_zero(),
-            put_off: lateness.put_off,
-        }));
-        record.text_id = self.log.text_ids.get(index).cloned().flatten();
-        if let Some(Some(band)) = self.log.whole_bands.get(index) {
-            record.query_band = Some(band.clone());
-        }
-        record.environment_id = record.environment_id.or(row.timing.environment_id);
-        record.health_id = record.health_id.or(row.health_id);
-        if row.lsn != 0 {
-            record.origin = Arc::new(Origin { lsn: row.lsn, ..Origin::clone(&record.origin) });
-        }
     }
 }

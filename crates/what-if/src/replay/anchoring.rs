@@ -13,6 +13,7 @@ use super::holds::Holds;
 use super::log_rows::LogRows;
 use super::max_waits::MaxWaits;
 use super::ranges::Doubts;
+use super::row::Row;
 use super::times::{Times, fraction, parse_time};
 use crate::summary::{Lateness, Summary, SummaryBuilder, time_between, workload_of};
 
@@ -30,8 +31,6 @@ pub(super) struct Anchoring<'a, 'b> {
     baseline: &'a Baseline,
     /// Whether the scenario is the baseline's own, so that the prediction is the log.
     is_unchanged: bool,
-    /// When each request is due that is only a copy of a row, by its id.
-    copies: HashMap<u64, Duration>,
     order: Order,
     holds: Holds<'a>,
     max_waits: MaxWaits<'a>,
@@ -49,12 +48,10 @@ impl<'a, 'b> Anchoring<'a, 'b> {
         scenario: &'a Scenario,
         witness: &'b mut dyn Witness,
     ) -> Self {
-        let copies = scenario.requests.iter().filter(|it| log.index_of(it.id).is_none());
         Self {
             log,
             baseline,
             is_unchanged: baseline.is_of(scenario),
-            copies: copies.map(|request| (request.id, request.at)).collect(),
             order: Order::new(scenario),
             holds: Holds::new(&scenario.rules, baseline.rules()),
             max_waits: MaxWaits::new(scenario),
@@ -65,30 +62,28 @@ impl<'a, 'b> Anchoring<'a, 'b> {
         }
     }
 
-    /// Anchors and counts a record. Returns the index of its row, unless it is a copy of one.
-    pub(super) fn add(
-        &mut self,
-        record: &mut Record,
-        put_off: Duration,
-    ) -> Option<(usize, Lateness)> {
-        let log = self.log;
-        let index = log.index_of(record.query_id);
+    /// Anchors and counts a record, and leaves of its `put_off` what the log did not have too.
+    /// Returns its row, unless it is a copy of one.
+    pub(super) fn add(&mut self, arrival: &mut Arrival, record: &mut Record) -> Option<Row> {
+        let (log, put_off) = (self.log, arrival.put_off);
+        let logged = log.index_of(record.query_id).map(|index| (index, log.rows.get(index)));
         let mut lateness = Lateness { postponed: put_off, put_off, ..Lateness::default() };
-        let mut times = [None, None, Times::simulated(record, log.start)];
-        let due = match index {
-            Some(index) => {
-                let row = &log.rows[index];
-                times =
-                    [Times::logged(row), self.baseline.times[index], self.correct(index, record)];
+        let (due, times) = match &logged {
+            Some((index, row)) => {
+                let baseline = self.baseline.result(*index, row);
+                let anchored = self.correct(row, baseline, arrival.follows, record);
                 if let Some(run_time) = record.run_time().filter(|_| !row.lock_wait().is_zero()) {
                     record.lock_wait = row.lock_wait().min(run_time).into();
                 }
                 // A wait for a pooled connection that the log had too is not in its times.
                 lateness.postponed = time_between(log.start, record.start).saturating_sub(row.at);
                 lateness.put_off = put_off.min(lateness.postponed);
-                row.at
+                (row.at, [Times::logged(row), baseline.0, anchored])
             }
-            None => self.copies.get(&record.query_id).copied().unwrap_or_default(),
+            None => {
+                let times = [None, None, Times::simulated(record, log.start)];
+                (arrival.scheduled.unwrap_or_default(), times)
+            }
         };
         lateness.after_due = record.start.duration_since(log.start.saturating_add(due));
         if let Some(end) = record.first_response_time() {
@@ -99,24 +94,31 @@ impl<'a, 'b> Anchoring<'a, 'b> {
             self.doubts.add(workload_of(record), times);
             self.witness.saw_record(record, lateness);
         }
-        Some((index?, lateness))
+        arrival.put_off = lateness.put_off;
+        logged.map(|(_, row)| row)
     }
 
     /// Corrects the record of a row by the baseline's misfit, and returns its new times.
-    fn correct(&mut self, index: usize, record: &mut Record) -> Option<Times> {
-        let (log, row) = (self.log, &self.log.rows[index]);
+    fn correct(
+        &mut self,
+        row: &Row,
+        (baseline_times, baseline_completes): (Option<Times>, bool),
+        follows: bool,
+        record: &mut Record,
+    ) -> Option<Times> {
+        let log = self.log;
         let bias = self.baseline.bias_for(row);
         let is_completed = record.outcome == Outcome::Completed;
         // The rules miss this workload's outcomes for a lasting cause, which the change leaves be.
         let keeps_outcome = bias.in_outcome
-            && is_completed == self.baseline.completed[index]
+            && is_completed == baseline_completes
             && is_completed != (row.timing.outcome == Outcome::Completed);
         if self.is_unchanged || keeps_outcome {
-            log.copy_row(index, record);
+            log.copy_row(row, record);
             return Times::logged(row);
         }
         let new = Times::simulated(record, log.start)?;
-        let Some((logged, own)) = Times::logged(row).zip(self.baseline.times[index]) else {
+        let Some((logged, own)) = Times::logged(row).zip(baseline_times) else {
             return Some(new);
         };
         let mut anchored = new.anchored(logged, own, bias);
@@ -125,7 +127,7 @@ impl<'a, 'b> Anchoring<'a, 'b> {
             anchored.delay = anchored.delay.min(longest);
         }
         let minimum = self.holds.minimum(record, row);
-        let anchored = self.order.keep(record, new, anchored, is_logged, minimum);
+        let anchored = self.order.keep(record, [new, anchored], is_logged, follows, minimum);
         // The simulation says how a meter and the throttles share the wait, if it has one.
         let deferred = if is_logged || record.queued().is_zero() {
             fraction(row.timing.defer.or_zero(), Duration::from_secs_f64(logged.delay))
@@ -144,8 +146,8 @@ impl<'a, 'b> Anchoring<'a, 'b> {
 }
 
 impl Observer for Anchoring<'_, '_> {
-    fn record(&mut self, arrival: Arrival, mut record: Record) {
-        self.add(&mut record, arrival.put_off);
+    fn record(&mut self, mut arrival: Arrival, mut record: Record) {
+        self.add(&mut arrival, &mut record);
     }
 
     fn event(&mut self, event: Event) {
@@ -169,33 +171,32 @@ struct Order {
     /// For each call that a change touches: its start in the simulation, its start once anchored,
     /// and the factor by which its run time was corrected.
     stretches: HashMap<u64, Option<[f64; 3]>>,
-    /// The ids of the requests that follow their session's previous answer.
-    chained: HashSet<u64>,
     /// Each session's last answer.
     answers: HashMap<u64, f64>,
 }
 
 impl Order {
     fn new(scenario: &Scenario) -> Self {
-        let all = || scenario.requests.iter();
-        let calls = all().filter(|request| request.job.counted == Counted::ByProcedure);
-        let stretches: HashMap<_, _> = calls.map(|call| (call.id, None)).collect();
-        let callers = all().filter_map(|it| Some((it.id, it.part_of()?)));
-        Self {
-            callers: callers.filter(|(_, whole)| stretches.contains_key(whole)).collect(),
-            stretches,
-            chained: all().filter(|it| it.follows.is_some()).map(|it| it.id).collect(),
-            answers: HashMap::default(),
-        }
+        let requests = &scenario.requests;
+        let parts = requests.schedule().filter_map(|it| Some((it.id, it.part_of()?)));
+        let mut callers: HashMap<u64, u64> = parts.collect();
+        let wholes: HashSet<u64> = callers.values().copied().collect();
+        let is_call = |&(id, index): &(u64, usize)| {
+            wholes.contains(&id) && requests.job(index).counted == Counted::ByProcedure
+        };
+        let calls = requests.schedule().map(|it| it.id).zip(0..).filter(is_call);
+        let stretches: HashMap<_, _> = calls.map(|(id, _)| (id, None)).collect();
+        callers.retain(|_, whole| stretches.contains_key(whole));
+        Self { callers, stretches, answers: HashMap::default() }
     }
 
-    /// Fits a statement into its call, and puts a chained request after the previous answer.
+    /// Fits a statement into its call, and puts a request that `follows` after the previous answer.
     fn keep(
         &mut self,
         record: &Record,
-        new: Times,
-        mut anchored: Times,
+        [new, mut anchored]: [Times; 2],
         is_logged: bool,
+        follows: bool,
         minimum: Duration,
     ) -> Times {
         let id = record.query_id;
@@ -209,7 +210,7 @@ impl Order {
             anchored = Times { at, delay: inner * new.delay, run: inner * new.run };
         } else if let Some(session) = record.session_id.get().filter(|_| caller.is_none()) {
             let answer = self.answers.entry(session).or_default();
-            if !is_logged && self.chained.contains(&id) {
+            if !is_logged && follows {
                 anchored.at = anchored.at.max(*answer);
             }
             *answer = anchored.at + (parse + anchored.response()).max(minimum.as_secs_f64());

@@ -7,7 +7,6 @@ use std::sync::Arc;
 
 use ampgate::Ruleset;
 use ampgate_classify::{BandLevels, Query, QueryBand, Source, fold};
-use ampgate_dbql::Record;
 use foldhash::{HashMap, HashSet};
 
 use super::settings::Settings;
@@ -17,7 +16,11 @@ const RESERVED: [&str; 2] = ["UtilityName", "DSAJobType"];
 
 /// The names of the pairs that a replay keeps.
 #[derive(Debug)]
-pub(super) struct KeptNames(HashSet<String>);
+pub(super) struct KeptNames {
+    names: HashSet<String>,
+    /// The bands that have been narrowed, so that equal ones are shared.
+    narrowed: HashMap<String, Arc<str>>,
+}
 
 impl KeptNames {
     /// Returns `None` if all must be kept, because any ruleset may yet be tried.
@@ -25,9 +28,8 @@ impl KeptNames {
         let Settings { logged_rules, similar_rules, jobs, .. } = settings;
         let of_rules = logged_rules.iter().chain(similar_rules).flat_map(|it| it.band_names());
         let names = of_rules.chain(jobs.iter().map(|jobs| &*jobs.band)).chain(RESERVED);
-        settings
-            .tests_no_other_bands
-            .then(|| Self(names.map(|it| fold(it.trim()).into()).collect()))
+        let names = names.map(|it| fold(it.trim()).into()).collect();
+        settings.tests_no_other_bands.then(|| Self { names, narrowed: HashMap::default() })
     }
 
     /// Returns a name that the rules test and that is not kept.
@@ -35,25 +37,15 @@ impl KeptNames {
         rules.band_names().find(|name| !self.keeps(name))
     }
 
-    /// Takes the other pairs out of the records. Returns the band that each had, if that differs.
-    pub(super) fn narrow(&self, records: &mut [Record]) -> Vec<Option<Arc<str>>> {
-        if records.iter().all(|record| record.query_band.is_none()) {
-            return Vec::new();
-        }
-        let mut distinct = HashMap::<_, Arc<str>>::default();
-        let narrow = |record: &mut Record| {
-            let text = self.without_others(record.query_band.as_deref()?)?;
-            let band = distinct.entry(text).or_insert_with_key(|text| text.as_str().into());
-            std::mem::replace(
-                &mut record.query_band,
-                Some(band.clone()).filter(|it| !it.is_empty()),
-            )
-        };
-        records.iter_mut().map(narrow).collect()
+    /// Takes the other pairs out of a band. Returns the whole band if it had any.
+    pub(super) fn narrow(&mut self, band: &mut Option<Arc<str>>) -> Option<Arc<str>> {
+        let text = self.without_others(band.as_deref()?)?;
+        let narrow = self.narrowed.entry(text).or_insert_with_key(|text| text.as_str().into());
+        std::mem::replace(band, Some(narrow.clone()).filter(|it| !it.is_empty()))
     }
 
     fn keeps(&self, name: &str) -> bool {
-        self.0.contains(&*fold(name))
+        self.names.contains(&*fold(name))
     }
 
     /// Returns `None` for a band that has no other pair, or that is malformed and so unknown.

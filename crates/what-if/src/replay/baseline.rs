@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use ampgate::Ruleset;
 use ampgate_dbql::{NameAndId, Outcome, Record};
@@ -10,6 +11,7 @@ use ampgate_sim_driver::{Arrival, Observer, Options, Scenario, SimError, Simulat
 use super::log_rows::LogRows;
 use super::row::Row;
 use super::times::{Bias, Times};
+use crate::packed::{Packed, pack_fields};
 
 /// A baseline is biased if more than this fraction of its misfits is left when they are summed.
 const ONE_SIDED: f64 = 0.6;
@@ -17,14 +19,30 @@ const ONE_SIDED: f64 = 0.6;
 /// What the baseline gives for each of the log's rows, by its index.
 #[derive(Debug)]
 pub(super) struct Baseline {
-    /// The scenario under the logged rules. Without those, the baseline is a trial, in which each
-    /// request starts when it did.
-    scenario: Option<Scenario>,
-    pub times: Vec<Option<Times>>,
-    pub completed: Vec<bool>,
+    source: Source,
     /// The bias for each logged workload, by its index. `None` is for rows without a workload.
     biases: BTreeMap<Option<u16>, Bias>,
 }
+
+#[derive(Debug)]
+enum Source {
+    /// A simulation of this scenario, which is under the logged rules.
+    Simulation(Box<Scenario>, Packed<Simulated>),
+    /// A trial, in which each request starts when it did. It gives the seconds by which each row
+    /// ran longer in the log, or nothing if the run times are fixed.
+    Trial(Arc<[f64]>),
+}
+
+/// What the logged rules do with one request.
+#[derive(Debug, Clone, Default)]
+pub(super) struct Simulated {
+    times: Option<[Duration; 3]>,
+    is_completed: bool,
+    pub workload: Option<Arc<NameAndId>>,
+    pub rule: Option<Arc<NameAndId>>,
+}
+
+pack_fields!(Simulated { times, is_completed, workload, rule });
 
 /// By how much a baseline exceeds the log in some figure of several requests.
 #[derive(Debug, Clone, Copy, Default)]
@@ -47,54 +65,34 @@ impl Misfit {
     }
 }
 
-/// What the logged rules do with one request, besides giving it its times and its outcome.
-#[derive(Debug, Clone, Default)]
-pub(super) struct Treatment {
-    pub workload: Option<Arc<NameAndId>>,
-    pub rule: Option<Arc<NameAndId>>,
-}
-
 impl Baseline {
     /// Simulates the log under the logged rules.
     pub(super) fn simulate(
         scenario: Scenario,
         log: &LogRows,
         options: &Options,
-    ) -> Result<(Self, Vec<Treatment>), SimError> {
-        let count = log.rows.len();
-        let treatments = vec![Treatment::default(); count];
-        let mut notes =
-            Notes { log, times: vec![None; count], completed: vec![false; count], treatments };
+    ) -> Result<Self, SimError> {
+        let mut notes = Notes { log, rows: Packed::default() };
         Simulation::new(&scenario, options).run(&mut notes)?;
-        Ok((Self::new(Some(scenario), notes.times, notes.completed, log), notes.treatments))
+        Ok(Self::new(Source::Simulation(Box::new(scenario), notes.rows), log))
     }
 
     /// Takes the seconds by which each request ran longer in the log than in a trial.
-    pub(super) fn from_trial(log: &LogRows, shortfalls: &[(usize, f64)]) -> Self {
-        let mut times: Vec<_> = log.rows.iter().map(Times::logged).collect();
-        for &(index, shortfall) in shortfalls {
-            if let Some(times) = &mut times[index] {
-                times.run = (times.run - shortfall).max(0.0);
-            }
-        }
-        let completed = log.rows.iter().map(|row| row.timing.outcome == Outcome::Completed);
-        Self::new(None, times, completed.collect(), log)
+    pub(super) fn from_trial(log: &LogRows, shortfalls: Arc<[f64]>) -> Self {
+        Self::new(Source::Trial(shortfalls), log)
     }
 
-    fn new(
-        scenario: Option<Scenario>,
-        times: Vec<Option<Times>>,
-        completed: Vec<bool>,
-        log: &LogRows,
-    ) -> Self {
+    fn new(source: Source, log: &LogRows) -> Self {
+        let baseline = Self { source, biases: BTreeMap::new() };
         let mut misfits = BTreeMap::<_, [Misfit; 3]>::new();
-        for ((row, own), &is_completed) in log.rows.iter().zip(&times).zip(&completed) {
+        for (index, row) in log.rows.iter().enumerate() {
+            let (own, is_completed) = baseline.result(index, &row);
             let [delay, run, outcome] =
                 misfits.entry(row.workloads.map(|[first, _]| first)).or_default();
             outcome.add(f64::from(
                 i8::from(is_completed) - i8::from(row.timing.outcome == Outcome::Completed),
             ));
-            if let Some((logged, own)) = Times::logged(row).zip(*own) {
+            if let Some((logged, own)) = Times::logged(&row).zip(own) {
                 delay.add(own.delay - logged.delay);
                 run.add(own.run - logged.run);
             }
@@ -104,12 +102,42 @@ impl Baseline {
             Bias { in_delay, in_run, in_outcome }
         };
         let biases = misfits.into_iter().map(|(workload, own)| (workload, bias(own))).collect();
-        Self { scenario, times, completed, biases }
+        Self { biases, ..baseline }
+    }
+
+    /// Returns the times of the row at an index, if its request runs, and whether it completes.
+    pub(super) fn result(&self, index: usize, row: &Row) -> (Option<Times>, bool) {
+        match &self.source {
+            Source::Simulation(_, rows) => {
+                let Simulated { times, is_completed, .. } = rows.get(index);
+                (times.map(Times::from), is_completed)
+            }
+            Source::Trial(shortfalls) => {
+                let shortfall = shortfalls.get(index).copied().unwrap_or(0.0);
+                let shorter = |it: Times| Times { run: (it.run - shortfall).max(0.0), ..it };
+                (Times::logged(row).map(shorter), row.timing.outcome == Outcome::Completed)
+            }
+        }
+    }
+
+    /// Returns the workload and the rule that the simulation gives the row at an index.
+    pub(super) fn simulated(&self, index: usize) -> Simulated {
+        match &self.source {
+            Source::Simulation(_, rows) => rows.get(index),
+            Source::Trial(_) => Simulated::default(),
+        }
+    }
+
+    fn scenario(&self) -> Option<&Scenario> {
+        match &self.source {
+            Source::Simulation(scenario, _) => Some(scenario),
+            Source::Trial(_) => None,
+        }
     }
 
     /// Returns the logged rules, if the baseline was simulated under them.
     pub(super) fn rules(&self) -> Option<&Ruleset> {
-        self.scenario.as_ref().map(|scenario| &*scenario.rules)
+        self.scenario().map(|scenario| &*scenario.rules)
     }
 
     pub(super) fn bias_for(&self, row: &Row) -> Bias {
@@ -125,7 +153,7 @@ impl Baseline {
             }
             spec
         };
-        self.scenario.as_ref().is_some_and(|own| {
+        self.scenario().is_some_and(|own| {
             Arc::ptr_eq(&own.requests, &scenario.requests)
                 && own.system == scenario.system
                 && without_goals(own) == without_goals(scenario)
@@ -135,16 +163,15 @@ impl Baseline {
 
 struct Notes<'a> {
     log: &'a LogRows,
-    times: Vec<Option<Times>>,
-    completed: Vec<bool>,
-    treatments: Vec<Treatment>,
+    rows: Packed<Simulated>,
 }
 
 impl Observer for Notes<'_> {
     fn record(&mut self, _: Arrival, record: Record) {
         let Some(index) = self.log.index_of(record.query_id) else { return };
-        self.times[index] = Times::simulated(&record, self.log.start);
-        self.completed[index] = record.outcome == Outcome::Completed;
-        self.treatments[index] = Treatment { workload: record.workload, rule: record.rule };
+        let times = Times::of_record(&record, self.log.start);
+        let is_completed = record.outcome == Outcome::Completed;
+        let Record { workload, rule, .. } = record;
+        self.rows.set(index, &Simulated { times, is_completed, workload, rule });
     }
 }

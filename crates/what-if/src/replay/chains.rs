@@ -1,9 +1,12 @@
 //! The requests that waited for their session's previous answer, and how a replay pushed them back.
 
-use ampgate_sim_driver::Run;
-use ampgate_sim_driver::model::Request;
-use foldhash::HashSet;
+use std::time::Duration;
+
+use ampgate_dbql::Record;
+use jiff::civil::DateTime;
 use serde::Serialize;
+
+use super::row::Row;
 
 /// The figures of the requests that are chained to their session's previous answer.
 ///
@@ -20,24 +23,43 @@ pub struct Chains {
     pub max_lateness: f64,
 }
 
-impl Chains {
-    /// Takes a run whose records are anchored.
-    pub(super) fn new(requests: &[Request], run: &Run) -> Self {
-        let chained: HashSet<u64> =
-            requests.iter().filter(|it| it.follows.is_some()).map(|it| it.id).collect();
-        let mut chains = Self::default();
-        let mut total = 0.0;
-        for record in run.records.iter().filter(|record| chained.contains(&record.query_id)) {
-            let Some(logged) = &record.logged else { continue };
-            let Some(response) = logged.response.get() else { continue };
-            let end = record.first_response_time().unwrap_or(run.start.saturating_add(run.end));
-            let lateness = end.duration_since(logged.start.saturating_add(response)).as_secs_f64();
-            if chains.requests == 0 || lateness > chains.max_lateness {
-                chains.max_lateness = lateness;
-            }
-            chains.requests += 1;
-            total += lateness;
+/// Adds up the chained requests of a run.
+#[derive(Debug, Default)]
+pub(super) struct ChainsBuilder {
+    /// The figures so far, with the sum of the seconds in place of their mean.
+    sums: Chains,
+    /// When each request ended in the log that has no end in the run.
+    unfinished: Vec<Duration>,
+}
+
+impl ChainsBuilder {
+    /// Counts a request, given its anchored record and the moment from which the row's times count.
+    pub(super) fn add(&mut self, row: &Row, record: &Record, start: DateTime) {
+        if row.timing.response.is_null() {
+            return;
         }
-        Self { mean_lateness: total / chains.requests.max(1) as f64, ..chains }
+        match record.first_response_time() {
+            Some(end) => {
+                self.count(end.duration_since(start.saturating_add(row.end())).as_secs_f64())
+            }
+            None => self.unfinished.push(row.end()),
+        }
+    }
+
+    /// Returns the figures of a run that had this `length`.
+    pub(super) fn finish(mut self, length: Duration) -> Chains {
+        for logged_end in std::mem::take(&mut self.unfinished) {
+            self.count(length.as_secs_f64() - logged_end.as_secs_f64());
+        }
+        let Chains { requests, mean_lateness: sum, .. } = self.sums;
+        Chains { mean_lateness: sum / requests.max(1) as f64, ..self.sums }
+    }
+
+    fn count(&mut self, lateness: f64) {
+        if self.sums.requests == 0 || lateness > self.sums.max_lateness {
+            self.sums.max_lateness = lateness;
+        }
+        self.sums.requests += 1;
+        self.sums.mean_lateness += lateness;
     }
 }

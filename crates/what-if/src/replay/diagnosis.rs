@@ -11,7 +11,7 @@ use ampgate_sim_driver::{Options, Scenario, SimError};
 use jiff::civil::DateTime;
 
 use super::assumptions::Assumptions;
-use super::baseline::{Baseline, Misfit, Treatment};
+use super::baseline::{Baseline, Misfit, Simulated};
 use super::log_rows::LogRows;
 use super::times::Times;
 use crate::by_name::ByName;
@@ -39,7 +39,7 @@ struct Sums {
 }
 
 #[derive(Debug, Default)]
-struct Workload<'a> {
+struct Workload {
     all: Sums,
     /// The sums of each hour, by its number since the hour in which the run starts.
     hours: BTreeMap<u64, Sums>,
@@ -47,7 +47,7 @@ struct Workload<'a> {
     /// How many more of them complete in the simulation than in the log.
     more_completed: i64,
     /// The seconds by which each rule delays its requests for longer than the log does.
-    excess_by_rule: BTreeMap<&'a str, f64>,
+    excess_by_rule: BTreeMap<Arc<str>, f64>,
 }
 
 type Judged = Result<(Baseline, Fidelity), SimError>;
@@ -66,14 +66,14 @@ impl LazyBaseline {
     ) -> Self {
         Self(LazyLock::new(Box::new(move || {
             let rules = scenario.rules.clone();
-            let (baseline, treatments) = Baseline::simulate(scenario, &log, &options)?;
-            let fidelity = judge(&log, (&baseline, &treatments), &rules, &assumptions);
+            let baseline = Baseline::simulate(scenario, &log, &options)?;
+            let fidelity = judge(&log, &baseline, &rules, &assumptions);
             Ok((baseline, fidelity))
         })))
     }
 
     /// Stands in for logged rules that are not known, so that fidelity cannot be tested.
-    pub(super) fn from_trial(log: &LogRows, shortfalls: &[(usize, f64)]) -> Self {
+    pub(super) fn from_trial(log: &LogRows, shortfalls: Arc<[f64]>) -> Self {
         let baseline = Baseline::from_trial(log, shortfalls);
         let cause = Some(Cause::NoLoggedRules);
         let fidelity = Fidelity { verdict: FidelityVerdict::Unknown, workloads: Vec::new(), cause };
@@ -88,13 +88,13 @@ impl LazyBaseline {
 /// Holds a simulation under the logged `rules` against the rows that the figures count.
 fn judge(
     log: &LogRows,
-    (baseline, treatments): (&Baseline, &[Treatment]),
+    baseline: &Baseline,
     rules: &Ruleset,
     assumptions: &Assumptions,
 ) -> Fidelity {
     let first_hour = log.start.date().at(log.start.hour(), 0, 0, 0);
     let since_hour = log.start.duration_since(first_hour).unsigned_abs();
-    let mut workloads = ByName::<Workload<'_>>::default();
+    let mut workloads = ByName::<Workload>::default();
     for workload in rules.workloads().iter() {
         workloads.index(&workload.name, Workload::default);
     }
@@ -103,10 +103,10 @@ fn judge(
     let namesakes: Vec<_> =
         logged_names.map(|it| workloads.index(&it.name, Workload::default)).collect();
     let mut misplaced = 0;
-    let rows = log.rows.iter().zip(treatments).zip(baseline.times.iter().zip(&baseline.completed));
-    let counted = rows.filter(|((row, _), _)| log.period.contains(&row.at));
-    for ((row, treatment), (simulated, &is_completed)) in counted {
-        let name = treatment.workload.as_ref().map_or(NO_WORKLOAD, |workload| &workload.name);
+    for (index, row) in log.rows.iter().enumerate().filter(|(_, it)| log.period.contains(&it.at)) {
+        let (simulated, is_completed) = baseline.result(index, &row);
+        let Simulated { workload, rule, .. } = baseline.simulated(index);
+        let name = workload.as_ref().map_or(NO_WORKLOAD, |workload| &workload.name);
         let index = workloads.index(name, Workload::default);
         misplaced +=
             u64::from(row.workloads.is_some_and(|[n, _]| namesakes[usize::from(n)] != index));
@@ -114,13 +114,13 @@ fn judge(
         workload.requests += 1;
         workload.more_completed +=
             i64::from(is_completed) - i64::from(row.timing.outcome == Outcome::Completed);
-        let Some((logged, simulated)) = Times::logged(row).zip(*simulated) else { continue };
+        let Some((logged, simulated)) = Times::logged(&row).zip(simulated) else { continue };
         let hour = workload.hours.entry((since_hour + row.at).as_secs() / 3600).or_default();
         for sums in [&mut workload.all, hour] {
             sums.add(row.parse, logged, simulated);
         }
-        if let Some(rule) = &treatment.rule {
-            *workload.excess_by_rule.entry(&rule.name).or_default() +=
+        if let Some(rule) = rule {
+            *workload.excess_by_rule.entry(rule.name.clone()).or_default() +=
                 simulated.delay - logged.delay;
         }
     }
@@ -176,7 +176,7 @@ impl Sums {
     }
 }
 
-impl Workload<'_> {
+impl Workload {
     /// Returns the seconds by which the hours are off, summed.
     fn misfit(&self) -> f64 {
         self.hours.values().map(Sums::bias).sum::<f64>().max(self.all.bias())
@@ -202,7 +202,7 @@ impl Workload<'_> {
         let logged_run = self.all.logged_response - self.all.logged_delay;
         let run_is_off = run.abs() > POOR_IN_ALL * logged_run && run * delay >= 0.0;
         let rules = self.excess_by_rule.iter();
-        let rule = rules.max_by(|a, b| a.1.total_cmp(b.1)).map(|(&rule, _)| rule.to_owned());
+        let rule = rules.max_by(|a, b| a.1.total_cmp(b.1)).map(|(rule, _)| rule.to_string());
         match (run_is_off || run.abs() > delay.abs(), delay > 0.0) {
             _ if self.has_other_outcomes() => Cause::OtherOutcomes { workload },
             (true, _) if assumptions.system_inferred => Cause::SystemInferred,

@@ -7,7 +7,7 @@
 use std::sync::Arc;
 
 use ampgate::ruleset::{RulesetSpec, Thresholds};
-use ampgate_sim_driver::model::{Amps, Job, Request, Split, Step, System};
+use ampgate_sim_driver::model::{Amps, Job, Split, Step, System};
 
 use super::demand::AmpFractions;
 
@@ -20,30 +20,47 @@ pub(super) struct FewerNodes {
     relief: [f64; 2],
 }
 
-impl FewerNodes {
-    /// Keeps as few nodes as `requests` and `rules` allow, or all if less than half could go.
-    /// Crowding may add the given fraction to a node's CPU or I/O, and wide steps give up as much.
-    pub(super) fn new<'a>(
-        requests: impl Iterator<Item = &'a Request> + Clone,
-        system: &System,
-        rules: &RulesetSpec,
-        crowding: f64,
-    ) -> Self {
-        let for_rules = least_fraction(requests.clone(), rules);
-        // For CPU and then for I/O: the amount that is not alike on all nodes, and the total.
-        let mut loads = [(0.0, f64::MIN_POSITIVE); 2];
-        for stage in requests.flat_map(|request| &request.job.stages) {
+/// What some jobs ask of a system, as far as it decides how many nodes can go.
+#[derive(Debug)]
+pub(super) struct Loads<'a> {
+    system: &'a System,
+    /// For CPU and then for I/O: the amount that is not alike on all nodes, and the total.
+    sums: [(f64, f64); 2],
+    /// The most CPU and the most I/O that one job has in steps that are not on all AMPs.
+    most_on_few: [f64; 2],
+}
+
+impl<'a> Loads<'a> {
+    pub(super) fn new(system: &'a System) -> Self {
+        Self { system, sums: [(0.0, f64::MIN_POSITIVE); 2], most_on_few: [0.0; 2] }
+    }
+
+    pub(super) fn add(&mut self, job: &Job) {
+        let mut on_few = [0.0; 2];
+        for stage in &job.stages {
             for step in &stage.steps {
-                let Some(fractions) = AmpFractions::new(step, system.amps()) else { continue };
-                let uneven =
-                    if step.amps == Amps::All { fractions.hot - fractions.other } else { 1.0 };
-                for (load, amount) in loads.iter_mut().zip([step.cpu, step.io]) {
+                let Some(fractions) = AmpFractions::new(step, self.system.amps()) else { continue };
+                let is_wide = step.amps == Amps::All;
+                let uneven = if is_wide { fractions.hot - fractions.other } else { 1.0 };
+                for (resource, amount) in [step.cpu, step.io].into_iter().enumerate() {
                     let amount = f64::from(stage.times) * amount.mean();
-                    *load = (load.0 + uneven * amount, load.1 + amount);
+                    self.sums[resource].0 += uneven * amount;
+                    self.sums[resource].1 += amount;
+                    on_few[resource] += if is_wide { 0.0 } else { amount };
                 }
             }
         }
-        let uneven = loads.map(|(uneven, all)| uneven / all);
+        self.most_on_few = [0, 1].map(|resource| self.most_on_few[resource].max(on_few[resource]));
+    }
+}
+
+impl FewerNodes {
+    /// Keeps as few nodes as the `loads` and `rules` allow, or all if less than half could go.
+    /// Crowding may add the given fraction to a node's CPU or I/O, and wide steps give up as much.
+    pub(super) fn new(loads: &Loads<'_>, rules: &RulesetSpec, crowding: f64) -> Self {
+        let system = loads.system;
+        let for_rules = least_fraction(loads.most_on_few, rules);
+        let uneven = loads.sums.map(|(uneven, all)| uneven / all);
         let most = uneven[0].max(uneven[1]);
         let all = f64::from(system.nodes);
         let fewest = (all * for_rules.max(most / (most + crowding))).ceil().max(1.0);
@@ -88,7 +105,7 @@ impl FewerNodes {
 
 /// Returns the fraction of the nodes that must stay, so that no threshold falls below what a
 /// request on a few AMPs uses. All must stay for a threshold that does not shrink with the work.
-fn least_fraction<'a>(requests: impl Iterator<Item = &'a Request>, rules: &RulesetSpec) -> f64 {
+fn least_fraction(most_on_few: [f64; 2], rules: &RulesetSpec) -> f64 {
     let mut demotions = rules.workloads.iter().filter_map(|workload| workload.demote_after);
     let thresholds = || rules.exceptions.iter().map(|rule| rule.when);
     if demotions.any(|after| after.cpu.is_some() || after.io.is_some())
@@ -100,13 +117,7 @@ fn least_fraction<'a>(requests: impl Iterator<Item = &'a Request>, rules: &Rules
     let cpu =
         thresholds().filter_map(|when| when.cpu).min().map_or(f64::INFINITY, |it| it.as_secs_f64());
     let io = thresholds().filter_map(|when| when.io).min().map_or(f64::INFINITY, |it| it as f64);
-    let fraction = |request: &Request| {
-        let on_few = |amount: fn(&Step) -> f64| {
-            request.job.total(|step| if step.amps == Amps::All { 0.0 } else { amount(step) })
-        };
-        f64::max(on_few(|step| step.cpu.mean()) / cpu, on_few(|step| step.io.mean()) / io)
-    };
-    requests.map(fraction).fold(0.0, f64::max)
+    f64::max(most_on_few[0] / cpu, most_on_few[1] / io).max(0.0)
 }
 
 #[cfg(test)]
@@ -118,7 +129,7 @@ mod tests {
 
     use super::*;
 
-    fn request(steps: &[(Amps, f64, f64)]) -> Request {
+    fn job(steps: &[(Amps, f64, f64)]) -> Arc<Job> {
         let stage = |&(amps, cpu, skew)| {
             Step {
                 amps,
@@ -128,12 +139,14 @@ mod tests {
             }
             .into()
         };
-        let job = Job::new(Arc::default(), Arc::default(), steps.iter().map(stage).collect());
-        Request::new(1, Duration::ZERO, Arc::new(job))
+        Arc::new(Job::new(Arc::default(), Arc::default(), steps.iter().map(stage).collect()))
     }
 
-    fn hundred_nodes() -> System {
-        System { nodes: 100, amps_per_node: 10, ..System::default() }
+    fn of_hundred_nodes(jobs: &[&Job], rules: &RulesetSpec) -> FewerNodes {
+        let system = System { nodes: 100, amps_per_node: 10, ..System::default() };
+        let mut loads = Loads::new(&system);
+        jobs.iter().for_each(|job| loads.add(job));
+        FewerNodes::new(&loads, rules, 0.005)
     }
 
     /// With 0.1% of the load on one AMP, 17 nodes in 100 add 0.49%, and 16 would add 0.53%.
@@ -142,16 +155,11 @@ mod tests {
     #[case(1.0, 17)]
     #[case(10.0, 100)]
     fn each_node_that_is_left_has_its_old_load(#[case] on_one_amp: f64, #[case] nodes: u32) {
-        let mut request =
-            request(&[(Amps::All, 1000.0 - on_one_amp, 1.0), (Amps::Any(1), on_one_amp, 1.0)]);
-        let fewer = FewerNodes::new(
-            [&request].into_iter(),
-            &hundred_nodes(),
-            &RulesetSpec::default(),
-            0.005,
-        );
-        fewer.narrow(&mut request.job);
-        let cpu: f64 = request.job.stages.iter().map(|stage| stage.steps[0].cpu.mean()).sum();
+        let mut job =
+            job(&[(Amps::All, 1000.0 - on_one_amp, 1.0), (Amps::Any(1), on_one_amp, 1.0)]);
+        let fewer = of_hundred_nodes(&[&job], &RulesetSpec::default());
+        fewer.narrow(&mut job);
+        let cpu: f64 = job.stages.iter().map(|stage| stage.steps[0].cpu.mean()).sum();
         assert_eq!(fewer.nodes, nodes);
         assert!((cpu / f64::from(nodes) - 10.0).abs() < 0.001, "{cpu}");
     }
@@ -161,8 +169,8 @@ mod tests {
     fn thresholds_shrink_with_the_nodes_but_stay_above_narrow_requests() {
         let text = "exception = [{ name = 'Hog', when.cpu = '100s' }]";
         let mut rules = RulesetSpec::from_toml(text).unwrap();
-        let requests = [request(&[(Amps::All, 1e9, 1.0)]), request(&[(Amps::Any(1), 30.0, 1.0)])];
-        let fewer = FewerNodes::new(requests.iter(), &hundred_nodes(), &rules, 0.005);
+        let jobs = [job(&[(Amps::All, 1e9, 1.0)]), job(&[(Amps::Any(1), 30.0, 1.0)])];
+        let fewer = of_hundred_nodes(&[&jobs[0], &jobs[1]], &rules);
         fewer.narrow_rules(&mut rules);
         assert_eq!(
             (fewer.nodes, rules.exceptions[0].when.cpu),
@@ -172,15 +180,10 @@ mod tests {
 
     #[test]
     fn the_hot_amp_keeps_its_work() {
-        let mut request = request(&[(Amps::All, 1000.0, 2.0)]);
-        let fewer = FewerNodes::new(
-            [&request].into_iter(),
-            &hundred_nodes(),
-            &RulesetSpec::default(),
-            0.005,
-        );
-        fewer.narrow(&mut request.job);
-        let step = &request.job.stages[0].steps[0];
+        let mut job = job(&[(Amps::All, 1000.0, 2.0)]);
+        let fewer = of_hundred_nodes(&[&job], &RulesetSpec::default());
+        fewer.narrow(&mut job);
+        let step = &job.stages[0].steps[0];
         assert!(fewer.nodes < 20);
         assert!(
             (step.cpu.mean() * AmpFractions::new(step, fewer.kept_amps).unwrap().hot - 2.0).abs()

@@ -12,19 +12,20 @@ use std::time::Duration;
 use ampgate::ruleset::{DEFAULT_WORKLOAD, Level, Priority};
 use ampgate_classify::fold;
 use ampgate_sim_driver::Options;
-use ampgate_sim_driver::model::{Amps, Request, Stage, Step, System};
+use ampgate_sim_driver::model::{Amps, Requests, Step, System};
 use itertools::Itertools;
 use rayon::prelude::*;
 
 use super::Watcher;
 use super::error::Result;
 use super::inference::{self, CapacityFloor};
-use super::requests::Requests;
+use super::requests::LoggedRequests;
 use super::residuals::Line;
 use super::row::Row;
 use super::settings::Settings;
 use super::trial::{Model, Observation, Trial};
 use super::workloads::PrioritySource;
+use crate::packed::Packed;
 
 /// The fit looks at this many consecutive requests, from the log's busiest period.
 const SAMPLE: RangeInclusive<usize> = 300..=3000;
@@ -78,7 +79,9 @@ struct ScoredModel {
 
 /// The busiest period of a log.
 struct Sample<'a> {
-    trial: Trial<'a>,
+    requests: Requests,
+    rows: &'a Packed<Row>,
+    trial: Trial,
     /// The rows whose whole run lies in the period, in order. The others only provide contention.
     judged: Vec<u32>,
     /// The indexes of the logged workloads that have enough judged rows, by falling run time.
@@ -86,8 +89,8 @@ struct Sample<'a> {
 }
 
 /// Improves the model's hardware and its guessed priorities, as far as the log supports a change.
-pub(super) fn improve(model: Model, all: &Requests, settings: &Settings) -> Result<Model> {
-    let sample = Sample::new(&all.requests, &all.rows, &model);
+pub(super) fn improve(model: Model, all: &LoggedRequests, settings: &Settings) -> Result<Model> {
+    let sample = Sample::new(all.requests.list(), &all.rows, &model);
     let unknowns = sample.unknowns(&model, all.assumptions.floor, settings);
     if sample.judged.len() < FEWEST_OF_A_KIND || unknowns.is_empty() {
         return Ok(model);
@@ -121,20 +124,19 @@ pub(super) fn improve(model: Model, all: &Requests, settings: &Settings) -> Resu
 }
 
 impl<'a> Sample<'a> {
-    fn new(requests: &[Request], rows: &'a [Row], model: &Model) -> Self {
-        let size = sample_size(requests, &model.system);
-        let first = busiest(requests, rows, size);
-        let from = requests[first].at;
-        let until = requests.get(first + size).map_or(Duration::MAX, |next| next.at);
-        let running = |index: usize| rows[index].running();
+    fn new(requests: Requests, rows: &'a Packed<Row>, model: &Model) -> Self {
+        let size = sample_size(&requests, &model.system);
+        let first = busiest(rows, size);
+        let from = rows.get(first).at;
+        let until =
+            if first + size < rows.len() { rows.get(first + size).at } else { Duration::MAX };
         let overlaps =
-            |index| running(index).is_some_and(|run| run.start < until && run.end >= from);
-        let within =
-            |index: &usize| running(*index).is_some_and(|run| run.start >= from && run.end < until);
-        let judged: Vec<usize> = (0..rows.len()).filter(within).collect();
+            |row: &Row| row.running().is_some_and(|it| it.start < until && it.end >= from);
+        let within = |row: &Row| row.running().is_some_and(|it| it.start >= from && it.end < until);
+        let judged: Vec<usize> = rows.iter().positions(|row| within(&row)).collect();
 
         let mut totals = vec![(Duration::ZERO, 0); model.workloads.all.len()];
-        for row in judged.iter().map(|&index| &rows[index]) {
+        for row in judged.iter().map(|&index| rows.get(index)) {
             if let Some((time, count)) =
                 row.workloads.map(|pair| &mut totals[model.workloads.in_trial(pair)])
             {
@@ -144,7 +146,9 @@ impl<'a> Sample<'a> {
         }
         let workloads = (0..totals.len()).filter(|&index| totals[index].1 >= FEWEST_OF_A_KIND);
         Self {
-            trial: Trial::new(requests, rows, model, overlaps),
+            trial: Trial::new(&requests, rows, model, overlaps),
+            requests,
+            rows,
             judged: judged.into_iter().map(|index| index as u32).collect(),
             workloads: workloads.sorted_by_key(|&index| Reverse(totals[index])).collect(),
         }
@@ -225,7 +229,8 @@ impl<'a> Sample<'a> {
     }
 
     fn judge(&self, model: Model) -> Result<ScoredModel> {
-        let mut seen = self.trial.run(&model, &Options::LEAN, &Watcher::default())?;
+        let Self { requests, rows, trial, .. } = self;
+        let mut seen = trial.run(requests, rows, &model, &Options::LEAN, &Watcher::default())?;
         seen.retain(|seen| self.judged.binary_search(&seen.row).is_ok());
         seen.sort_by_key(|seen| seen.kind);
         let kinds =
@@ -256,22 +261,19 @@ fn scatter(kind: &[Observation]) -> f64 {
     kind.iter().map(distance).sum::<f64>() / kind.len() as f64
 }
 
-fn sample_size(requests: &[Request], system: &System) -> usize {
-    let stages = requests.iter().flat_map(|request| &request.job.stages);
-    let nodes = |step: &Step| if step.amps == Amps::All { system.nodes as usize } else { 1 };
-    let of_stage =
-        |stage: &Stage| stage.times as usize * stage.steps.iter().map(nodes).sum::<usize>();
-    let node_steps: usize = stages.map(of_stage).sum();
+fn sample_size(requests: &Requests, system: &System) -> usize {
+    let nodes = |step: &Step| if step.amps == Amps::All { system.nodes.into() } else { 1.0 };
+    let node_steps = requests.jobs().map(|job| job.total(nodes)).sum::<f64>() as usize;
     (NODE_STEPS * requests.len() / node_steps.max(1)).clamp(*SAMPLE.start(), *SAMPLE.end())
 }
 
 /// Returns where the `size` consecutive requests begin that bring the most CPU a second.
-fn busiest(requests: &[Request], rows: &[Row], size: usize) -> usize {
-    let rate = |&first: &usize| {
-        let rows = rows[first..first + size].iter();
-        let cpu: f64 = rows.map(|row| row.timing.cpu.or_zero().as_secs_f64()).sum();
-        cpu / (1.0 + (requests[first + size - 1].at - requests[first].at).as_secs_f64())
+fn busiest(rows: &Packed<Row>, size: usize) -> usize {
+    let cpu: Vec<f64> = rows.iter().map(|row| row.timing.cpu.or_zero().as_secs_f64()).collect();
+    let with_rate = |first: usize| {
+        let length = rows.get(first + size - 1).at - rows.get(first).at;
+        (first, cpu[first..first + size].iter().sum::<f64>() / (1.0 + length.as_secs_f64()))
     };
     let firsts = (0..(rows.len() + 1).saturating_sub(size)).step_by(size / 4);
-    firsts.max_by(|a, b| rate(a).total_cmp(&rate(b))).unwrap_or(0)
+    firsts.map(with_rate).max_by(|a, b| a.1.total_cmp(&b.1)).map_or(0, |(first, _)| first)
 }

@@ -27,10 +27,10 @@ impl<'a> MaxWaits<'a> {
             return Self { rules: None, by_criteria: HashMap::default() };
         }
         let mut router = Router::new(rules);
-        let of_request = |Request { id, job, .. }: &Request| {
+        let of_request = |Request { id, job, .. }: Request| {
             let throttles = rules.route(router.prepare(&job.source), &job.query);
             let sure = throttles.throttles_by_criteria().filter(|it| it.1 == Truth::Yes);
-            Some((*id, least(rules, sure.map(|it| it.0))?))
+            Some((id, least(rules, sure.map(|it| it.0))?))
         };
         let by_criteria = scenario.requests.iter().filter_map(of_request).collect();
         Self { rules: Some(rules), by_criteria }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use ampgate::route::{PreparedSource, Undecided, WorkloadChoice};
 use ampgate::ruleset::{Per, Rule, RuleKind, Ruleset, WorkloadId};
 use ampgate_classify::{Field, Fields, FilterAction, Query, Source, Truth};
-use ampgate_sim_driver::model::{Job, Request};
+use ampgate_sim_driver::model::{Job, Request, Requests};
 use foldhash::HashMap;
 
 use super::assumptions::Caveat;
@@ -15,14 +15,13 @@ use super::settings::Classification;
 /// Returns the workload of each request, and how many of them kept their logged workload because a
 /// field is unknown. Refuses rules whose effect on some request cannot be known.
 pub(super) fn assign(
-    requests: &[Request],
+    requests: &Requests,
     rules: &Ruleset,
     how: Classification,
     caveats: &mut Vec<Caveat>,
 ) -> Result<(Vec<WorkloadId>, u64)> {
-    let unknown = requests.iter().fold(Fields::default(), |all, Request { job, .. }| {
-        all | job.source.unknown | job.query.unknown
-    });
+    let unknown = (requests.jobs())
+        .fold(Fields::default(), |all, job| all | job.source.unknown | job.query.unknown);
     let depends_on_unknown = |rule: &Rule<'_>| {
         rule.criteria.is_some_and(|criteria| criteria.fields().intersects(unknown))
             || rule.per.iter().any(|per| unknown.contains(per.field()))
@@ -36,9 +35,9 @@ pub(super) fn assign(
     let mut kept_for = Fields::default();
     let mut by_criteria = 0;
     let may_bypass = !unknown.is_empty() && !rules.spec().settings.bypass.is_empty();
-    for Request { id, job, .. } in requests {
+    for Request { id, job, .. } in requests.iter() {
         if may_bypass && let Truth::Unknown(field) = rules.bypass().test_logon(&job.source) {
-            return Err(ReplayError::UndecidedBypass { field, request: *id });
+            return Err(ReplayError::UndecidedBypass { field, request: id });
         }
         let logged = job.logged_workload.as_deref();
         let to_keep = logged.filter(|_| how == Classification::AsLogged);
@@ -46,7 +45,7 @@ pub(super) fn assign(
             namesake
         } else {
             by_criteria += 1;
-            let choice = router.choose(*id, (&job.source, &job.query), logged)?;
+            let choice = router.choose(id, (&job.source, &job.query), logged)?;
             if let Some(undecided) = choice.undecided {
                 kept += 1;
                 kept_for.insert(undecided.field);
@@ -56,13 +55,13 @@ pub(super) fn assign(
         workloads.push(workload);
 
         while let Some((index, field)) = (in_doubt.iter().enumerate())
-            .find_map(|(index, rule)| Some((index, deciding_field(rule, workload, job)?)))
+            .find_map(|(index, rule)| Some((index, deciding_field(rule, workload, &job)?)))
         {
             let Rule { kind, name, .. } = in_doubt.remove(index);
             let rule = name.into();
             let mut filters = rules.filters().iter().filter(|_| kind == RuleKind::Filter);
             if !filters.any(|own| own.name == rule && own.rule.action == FilterAction::Warn) {
-                return Err(ReplayError::UndecidedRule { kind, rule, field, request: *id });
+                return Err(ReplayError::UndecidedRule { kind, rule, field, request: id });
             }
             caveats.push(Caveat::FilterCannotWarn(rule, field));
         }

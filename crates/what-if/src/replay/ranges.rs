@@ -9,15 +9,16 @@ use std::sync::Arc;
 
 use ampgate::Ruleset;
 use ampgate_sim_driver::Scenario;
-use ampgate_sim_driver::model::Pool;
-use foldhash::HashMap;
+use ampgate_sim_driver::model::{Pool, Scheduled};
+use foldhash::{HashMap, HashSet};
 
 use super::baseline::Misfit;
-use super::fewer_nodes::FewerNodes;
+use super::fewer_nodes::{FewerNodes, Loads};
 use super::log_rows::LogRows;
 use super::times::Times;
-use super::work::{OTHER_DRAWS, Tie};
+use super::work::OTHER_DRAWS;
 use crate::by_name::ByName;
+use crate::packed::{Packed, with_jobs_of};
 use crate::summary::{Achieved, Ranges, Summary, Tally};
 
 /// Nine in ten normal errors lie within this many standard deviations.
@@ -39,8 +40,8 @@ const CROWDING: f64 = 0.02;
 /// Another way in which the log can be read.
 #[derive(Debug)]
 pub(super) enum Alternative {
-    /// These rows, by their indexes, are tied to the others differently.
-    Reading { ties: HashMap<usize, Tie>, pools: Vec<Pool> },
+    /// The rows that have a change, at their index, are tied to the others differently.
+    Reading { changes: Packed<Option<Scheduled>>, pools: Vec<Pool> },
     /// The CPU and the disks are slower by this fraction, and other AMPs are hot where the log does
     /// not name them. Hardware that is faster by as much is taken to do the opposite.
     Slower(f64),
@@ -51,16 +52,16 @@ pub(super) enum Alternative {
 /// Returns a scenario on as few nodes as can show how its figures move, if that is fewer.
 pub(crate) fn on_fewer_nodes(scenario: &Scenario) -> Option<Scenario> {
     let mut spec = scenario.rules.spec().clone();
-    let fewer = FewerNodes::new(scenario.requests.iter(), &scenario.system, &spec, CROWDING);
+    let mut loads = Loads::new(&scenario.system);
+    scenario.requests.jobs().for_each(|job| loads.add(&job));
+    let fewer = FewerNodes::new(&loads, &spec, CROWDING);
     if fewer.nodes == scenario.system.nodes {
         return None;
     }
     fewer.narrow_rules(&mut spec);
     let mut narrow = Scenario { rules: Arc::new(Ruleset::compile(spec).ok()?), ..scenario.clone() };
     narrow.system.nodes = fewer.nodes;
-    for request in Arc::make_mut(&mut narrow.requests) {
-        fewer.narrow(&mut request.job);
-    }
+    narrow.requests = Arc::new(scenario.requests.with_jobs(move |_, job| fewer.narrow(job)));
     Some(narrow)
 }
 
@@ -76,12 +77,13 @@ impl Alternative {
     pub(super) fn apply_to(&self, scenario: &Scenario, log: &LogRows) -> Scenario {
         let mut scenario = scenario.clone();
         match self {
-            Self::Reading { ties, pools } => {
-                for request in Arc::make_mut(&mut scenario.requests) {
-                    if let Some(tie) = log.index_of(request.id).and_then(|index| ties.get(&index)) {
-                        tie.clone().apply_to(request);
-                    }
-                }
+            Self::Reading { changes, pools } => {
+                let changed = |(index, request): (usize, Scheduled)| {
+                    let change = log.index_of(request.id).and_then(|row| changes.get(row));
+                    change.unwrap_or(request).with_job(index)
+                };
+                let changed = scenario.requests.schedule().enumerate().map(changed).collect();
+                scenario.requests = Arc::new(with_jobs_of(&scenario.requests, changed));
                 scenario.pools.clone_from(pools);
             }
             Self::Slower(fraction) => {
@@ -91,14 +93,17 @@ impl Alternative {
                 scenario.seed = scenario.seed.wrapping_add(1);
             }
             Self::StandIns(draw) => {
-                let requests = Arc::make_mut(&mut scenario.requests);
-                let jobs: HashMap<_, _> =
-                    requests.iter().map(|it| (it.id, it.job.clone())).collect();
-                for request in requests {
-                    if let Some(other) = draw.get(&request.id).and_then(|id| jobs.get(id)) {
-                        Arc::make_mut(&mut request.job).stages.clone_from(&other.stages);
+                let all = scenario.requests.clone();
+                let ids = || all.schedule().map(|request| request.id).zip(0..);
+                let drawn: HashSet<u64> = draw.values().copied().collect();
+                let indexes: HashMap<_, _> = ids().filter(|(id, _)| drawn.contains(id)).collect();
+                let stand_in = |(id, index)| Some((index, *indexes.get(draw.get(&id)?)?));
+                let stand_ins: HashMap<usize, usize> = ids().filter_map(stand_in).collect();
+                scenario.requests = Arc::new(scenario.requests.with_jobs(move |index, job| {
+                    if let Some(&other) = stand_ins.get(&index) {
+                        Arc::make_mut(job).stages.clone_from(&all.job(other).stages);
                     }
-                }
+                }));
             }
         }
         scenario

@@ -5,70 +5,77 @@ use std::time::Duration;
 
 use ampgate::record::RecordDecoder;
 use ampgate_classify::Utility;
-use ampgate_dbql::export::Log;
+use ampgate_dbql::export::{Log, Step as StepRow};
 use ampgate_dbql::{Column, Failure, Outcome, Record, codes};
-use ampgate_sim_driver::model::{Counted, Job, MAX_TIME, Request};
+use ampgate_sim_driver::model::{Counted, Job, MAX_TIME, Request, Stage, System};
 use ampgate_sim_driver::{SimError, check_memory_with};
 use foldhash::{HashMap, HashSet};
 use jiff::civil::DateTime;
 
 use super::assumptions::Assumptions;
+use super::bands::KeptNames;
 use super::demand;
 use super::error::{ReplayError, Result};
 use super::inference::CapacityFloor;
 use super::placement::Router;
 use super::residuals;
-use super::row::Row;
+use super::row::{Labels, Row};
 use super::settings::Settings;
 use super::trial::{Model, Trial};
-use super::work::{LoadJob, Rebuilt, SlotRules, Work};
+use super::work::{LoadJob, SlotRules};
+use crate::packed::{Estimates, Packed, PackedRequests};
 
 /// Residuals or contention below this fraction of all run time are not worth a second trial.
 const NOTABLE: f64 = 0.02;
 
 /// A request and a row for each of a log's records, in the log's order.
-pub(super) struct Requests {
-    pub requests: Vec<Request>,
-    pub rows: Vec<Row>,
+pub(super) struct LoggedRequests {
+    pub requests: PackedRequests,
+    pub rows: Packed<Row>,
+    /// The labels of the rows, as far as the last one that has any.
+    pub labels: Packed<Labels>,
     pub assumptions: Assumptions,
-    pub work: Work,
-    /// The seconds by which each observed row ran longer than a trial and its residual explain.
-    pub shortfalls: Vec<(usize, f64)>,
-    /// The id that a log of another database gives each request. It is empty for DBQL.
-    pub text_ids: Vec<Option<Arc<String>>>,
+    /// The seconds by which each row ran longer than a trial and its residual explain.
+    pub shortfalls: Vec<f64>,
     /// The logged seconds of each stage, by the index of a request that has step rows.
     stage_seconds: HashMap<usize, Vec<f64>>,
 }
 
-impl Requests {
+impl LoggedRequests {
     /// Converts a sorted log, and adds its workloads to the model.
-    pub(super) fn new(mut log: Log, model: &mut Model, settings: &Settings) -> Result<Self> {
-        part_sessions_of_replicas(&mut log.records);
+    pub(super) fn new(
+        mut log: Log,
+        model: &mut Model,
+        settings: &Settings,
+        load_jobs: &[LoadJob],
+    ) -> Result<Self> {
         let start = model.start;
-        let mut assumptions = Assumptions {
-            run_times_fixed: !log.columns.contains(Column::AMPCPUTime) && log.steps.is_empty(),
-            system_inferred: settings.system.is_none(),
-            columns: log.columns,
-            floor: CapacityFloor::new(&log.records, &model.system),
-            has_step_rows: !log.steps.is_empty(),
-            skipped_rows: log.skipped.len() as u64,
-            ..Assumptions::default()
-        };
-        let all_amps = model.system.amps();
-        let parsing = Parsing::new(&log);
         let mut decoder = RecordDecoder::new(&log);
-        assumptions.replicas = decoder.replicas() as u64;
+        let mut all = Self {
+            requests: PackedRequests::default(),
+            rows: Packed::default(),
+            labels: Packed::default(),
+            assumptions: Assumptions {
+                run_times_fixed: !log.columns.contains(Column::AMPCPUTime) && log.steps.is_empty(),
+                system_inferred: settings.system.is_none(),
+                columns: log.columns,
+                floor: CapacityFloor::new(&log.records, &model.system),
+                has_step_rows: !log.steps.is_empty(),
+                skipped_rows: log.skipped.len() as u64,
+                replicas: decoder.replicas() as u64,
+                ..Assumptions::default()
+            },
+            shortfalls: Vec::new(),
+            stage_seconds: HashMap::default(),
+        };
+        let parsing = Parsing::new(&log);
         let mut router = settings.logged_rules.as_deref().map(Router::new);
-        let load_jobs = LoadJob::all(&log);
+        let mut kept_names = KeptNames::new(settings);
         let in_jobs: HashSet<usize> = load_jobs.iter().flat_map(|job| job.rows.clone()).collect();
         let slots = SlotRules::new(&log);
         let text = "It did not complete in the replayed log.".into();
         let no_code = Arc::new(Failure { code: codes::NO_CODE_LOGGED, text });
-        let mut requests = Vec::with_capacity(log.records.len());
-        let mut rows = Vec::with_capacity(log.records.len());
-        let mut stage_seconds = HashMap::default();
-        let mut without_slot = 0;
-        for record in &log.records {
+        for (index, mut record) in freeing(std::mem::take(&mut log.records)).enumerate() {
             let id = record.query_id;
             let at = record.start.duration_since(start).unsigned_abs();
             let lasted = record.response.or_zero().max(record.first_step.or_zero());
@@ -76,113 +83,130 @@ impl Requests {
                 let last = record.start.saturating_add(lasted);
                 return Err(ReplayError::TooLong { first: start, last, request: id });
             }
-            let (source, query) = decoder.decode(record);
-            let classify = || router.as_mut()?.decide(&source, &query);
-            let row = Row::new(
-                record,
-                at,
-                parsing.time(record),
-                model.workloads.add(record, classify, settings),
-            );
+            let whole_band = kept_names.as_mut().and_then(|it| it.narrow(&mut record.query_band));
+            all.add_labels(index, &Labels { text_id: record.text_id.take(), whole_band });
+
+            let estimates = Estimates::take_from(&mut record);
+            let (source, query) = decoder.decode(&record);
+            let classify = || router.as_mut()?.decide(&source, &estimates.given_to(&query));
+            let workloads = model.workloads.add(&record, classify, settings);
+            let failure = (record.outcome != Outcome::Completed)
+                .then(|| record.error.as_ref().unwrap_or(&no_code).clone());
+            let row = Row::new(&record, at, parsing.time(&record), workloads, failure);
+
             // The stages of a job that has one row are its two phases, which step rows do not show.
             let is_utility = query.utility.is_some_and(Utility::is_job);
-            let has_phases = is_utility && !in_jobs.contains(&rows.len());
+            let has_phases = is_utility && !in_jobs.contains(&index);
             let steps = if is_utility { &[] } else { log.steps_of(id) };
-            let from_steps =
-                || demand::from_steps(record, steps, all_amps, &settings.redistributing);
-            let stages = if row.timing.first_step.is_null() {
-                Vec::new()
-            } else if assumptions.run_times_fixed {
-                demand::fixed(row.run_time().unwrap_or_default(), has_phases)
-            } else if let Some((stages, seconds)) = from_steps() {
-                stage_seconds.insert(requests.len(), seconds);
-                stages
-            } else {
-                assumptions.without_steps += 1;
-                demand::from_totals(record, has_phases, all_amps)
-            };
+            let stages = all.stages((&record, steps), has_phases, &model.system, settings);
+            let name = |[first, _]: [u16; 2]| model.workloads.all[usize::from(first)].name.clone();
             let job = Job {
-                logged_workload: row
-                    .workloads
-                    .map(|[n, _]| model.workloads.all[usize::from(n)].name.clone()),
-                counted: slots.counted(record),
+                logged_workload: workloads.map(name),
+                counted: slots.counted(&record),
                 hot_amp: record.hot_amp,
                 parse: row.parse,
-                failure: (record.outcome != Outcome::Completed)
-                    .then(|| record.error.as_ref().unwrap_or(&no_code).clone()),
+                failure: row.failure.clone(),
                 ..Job::new(source, query, stages)
             };
-            without_slot += u64::from(job.counted == Counted::Nowhere);
-            let session = record.session_id.get();
-            let request = Request { session, ..Request::new(id, at, Arc::new(job)) };
-
-            assumptions.assumed_delayed += u64::from(parsing.assumes_delay(record));
-            assumptions.run_seconds += row.run_time().unwrap_or_default().as_secs_f64();
-            assumptions.lock_wait_seconds += record.lock_wait.or_zero().as_secs_f64();
-            match record.outcome {
-                Outcome::Completed => {}
-                _ if row.timing.first_step.is_null() => assumptions.never_ran += 1,
-                Outcome::Unfinished => assumptions.unfinished += 1,
-                Outcome::Rejected | Outcome::Aborted => assumptions.aborted += 1,
-            }
-            requests.push(request);
-            rows.push(row);
+            all.assumptions.assumed_delayed += u64::from(parsing.assumes_delay(&record));
+            all.assumptions.rebuilt.without_slot += u64::from(job.counted == Counted::Nowhere);
+            let request = Request { session: record.session_id.get(), ..Request::new(id, at, ()) };
+            all.requests.push(&request, job, estimates);
+            all.add_row(&row);
         }
-        assumptions.scaled_tiers = model.workloads.finish(settings);
-        let work = Work::new(&log, &load_jobs, &mut requests, &rows, settings)?;
-        assumptions.rebuilt = Rebuilt { without_slot, ..work.rebuilt.clone() };
-        assumptions.overlapping = work.rebuilt.overlapping;
-        let has_text_ids = log.records.iter().any(|record| record.text_id.is_some());
-        let records = if has_text_ids { &log.records[..] } else { &[] };
-        let text_ids = records.iter().map(|record| record.text_id.clone()).collect();
-        Ok(Self {
-            requests,
-            rows,
-            assumptions,
-            work,
-            shortfalls: Vec::new(),
-            text_ids,
-            stage_seconds,
-        })
+        all.assumptions.scaled_tiers = model.workloads.finish(settings);
+        Ok(all)
+    }
+
+    fn add_labels(&mut self, index: usize, labels: &Labels) {
+        if *labels != Labels::default() {
+            (self.labels.len()..index).for_each(|_| self.labels.push(&Labels::default()));
+            self.labels.push(labels);
+        }
+    }
+
+    /// Returns the stages of the next row, given its record and its step rows.
+    fn stages(
+        &mut self,
+        (record, steps): (&Record, &[StepRow]),
+        has_phases: bool,
+        system: &System,
+        settings: &Settings,
+    ) -> Vec<Stage> {
+        if record.run_start().is_none() {
+            return Vec::new();
+        } else if self.assumptions.run_times_fixed {
+            return demand::fixed(record.run_time().unwrap_or_default(), has_phases);
+        }
+        match demand::from_steps(record, steps, system.amps(), &settings.redistributing) {
+            Some((stages, seconds)) => {
+                self.stage_seconds.insert(self.rows.len(), seconds);
+                stages
+            }
+            None => {
+                self.assumptions.without_steps += 1;
+                demand::from_totals(record, has_phases, system.amps())
+            }
+        }
+    }
+
+    fn add_row(&mut self, row: &Row) {
+        let assumptions = &mut self.assumptions;
+        assumptions.run_seconds += row.run_time().unwrap_or_default().as_secs_f64();
+        assumptions.lock_wait_seconds += row.timing.lock_wait.or_zero().as_secs_f64();
+        match row.timing.outcome {
+            Outcome::Completed => {}
+            _ if row.timing.first_step.is_null() => assumptions.never_ran += 1,
+            Outcome::Unfinished => assumptions.unfinished += 1,
+            Outcome::Rejected | Outcome::Aborted => assumptions.aborted += 1,
+        }
+        self.rows.push(row);
     }
 
     /// Gives each request its logged wait for locks as fixed time, in which it holds its slots.
     pub(super) fn add_lock_waits(&mut self) {
-        for (request, row) in self.requests.iter_mut().zip(&self.rows) {
-            let wait = row.lock_wait();
-            if !wait.is_zero() && request.job.counted != Counted::ByProcedure {
-                demand::wait_first(Arc::make_mut(&mut request.job), wait);
-            }
+        if self.assumptions.lock_wait_seconds == 0.0 {
+            return;
         }
+        self.requests.change_jobs(|index, job| {
+            let wait = self.rows.get(index).lock_wait();
+            if !wait.is_zero() && job.counted != Counted::ByProcedure {
+                demand::wait_first(job, wait);
+            }
+        });
     }
 
     /// Gives each request its residual as fixed time. A request does not compete during that time,
     /// so a first trial has too much contention. Where that matters, a second corrects it.
     pub(super) fn add_residuals(&mut self, model: &Model, settings: &Settings) -> Result<()> {
-        if self.set_residuals(model, settings)? {
-            self.set_residuals(model, settings)?;
+        let trial = Trial::new(&self.requests.list(), &self.rows, model, |_| true);
+        if self.set_residuals(&trial, model, settings)? {
+            self.set_residuals(&trial, model, settings)?;
         }
         Ok(())
     }
 
     /// Runs every request at its logged start time, and sets its residual anew. Returns whether
     /// both the residuals and the contention are a notable part of the run time.
-    fn set_residuals(&mut self, model: &Model, settings: &Settings) -> Result<bool> {
+    fn set_residuals(&mut self, trial: &Trial, model: &Model, settings: &Settings) -> Result<bool> {
         let Self { requests, rows, assumptions, shortfalls, stage_seconds, .. } = self;
-        let trial = Trial::new(requests, rows, model, |_| true);
-        let mut observed = trial.run(model, &settings.options, &settings.watcher)?;
+        let mut observed =
+            trial.run(&requests.list(), rows, model, &settings.options, &settings.watcher)?;
         let unexplained: f64 = observed.iter().map(|seen| seen.unexplained).sum();
         let mut total = 0.0;
-        let residuals = residuals::estimate(&mut observed);
-        shortfalls.clear();
-        for (seen, residual) in observed.iter().zip(residuals) {
-            let index = seen.row as usize;
-            shortfalls.push((index, seen.unexplained - residual.seconds));
-            let logged = stage_seconds.get(&index).map_or(&[][..], Vec::as_slice);
-            let job = Arc::make_mut(&mut requests[index].job);
-            demand::set_residual(&mut job.stages, residual, logged, &model.system);
+        let estimates = residuals::estimate(&mut observed);
+        let mut by_row = vec![None; rows.len()];
+        shortfalls.resize(rows.len(), 0.0);
+        for (seen, residual) in observed.iter().zip(estimates) {
+            by_row[seen.row as usize] = Some(residual);
+            shortfalls[seen.row as usize] = seen.unexplained - residual.seconds;
             total += residual.seconds;
         }
+        requests.change_jobs(|index, job| {
+            let Some(residual) = by_row[index] else { return };
+            let logged = stage_seconds.get(&index).map_or(&[][..], Vec::as_slice);
+            demand::set_residual(&mut job.stages, residual, logged, &model.system);
+        });
         if assumptions.run_seconds > 0.0 {
             let excess = (total - unexplained).max(0.0);
             assumptions.residual_percent = 100.0 * total / assumptions.run_seconds;
@@ -191,6 +215,17 @@ impl Requests {
         let contention: f64 = observed.iter().map(|seen| seen.contention).sum();
         Ok(total.min(contention) > NOTABLE * assumptions.run_seconds)
     }
+}
+
+/// Iterates over the records, and gives their memory back as it goes.
+fn freeing(mut records: Vec<Record>) -> impl Iterator<Item = Record> {
+    records.reverse();
+    std::iter::from_fn(move || {
+        if records.len() < records.capacity() - records.capacity() / 16 {
+            records.shrink_to_fit();
+        }
+        records.pop()
+    })
 }
 
 /// Refuses a log whose replay would run out of memory, which would abort the process much later.
@@ -216,7 +251,7 @@ pub(super) fn start_of_run(log: &Log) -> Option<DateTime> {
 }
 
 /// Gives a session a number above the highest, if another replica has used its `SessionID` first.
-fn part_sessions_of_replicas(records: &mut [Record]) {
+pub(super) fn part_sessions_of_replicas(records: &mut [Record]) {
     if records.iter().all(|record| record.origin.replica == records[0].origin.replica) {
         return;
     }

@@ -1,11 +1,14 @@
-//! What a replay remembers of a logged request, in less than half of a record's memory.
+//! What a replay remembers of a logged request.
 
 use std::num::NonZeroU32;
 use std::ops::Range;
+use std::sync::Arc;
 use std::time::Duration;
 
-use ampgate_dbql::{Nullable, Record};
+use ampgate_dbql::{Failure, Nullable, Record};
 
+use super::work::may_call;
+use crate::packed::pack_fields;
 use crate::summary::Timing;
 
 #[derive(Debug, Clone)]
@@ -22,7 +25,23 @@ pub(super) struct Row {
     pub session: Nullable<u64>,
     pub lsn: u32,
     pub health_id: Option<NonZeroU32>,
+    /// The error of a request that did not complete.
+    pub failure: Option<Arc<Failure>>,
+    /// Whether the request may be a `CALL`.
+    pub may_call: bool,
 }
+
+/// The text that a predicted record has from the log alone.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub(super) struct Labels {
+    /// The request's id in a log of another database.
+    pub text_id: Option<Arc<String>>,
+    /// Its query band, if it is simulated with fewer pairs.
+    pub whole_band: Option<Arc<str>>,
+}
+
+pack_fields!(Row { at, timing, parse, workloads, session, lsn, health_id, failure, may_call });
+pack_fields!(Labels { text_id, whole_band });
 
 impl Row {
     pub(super) fn new(
@@ -30,11 +49,12 @@ impl Row {
         at: Duration,
         parse: Duration,
         workloads: Option<[u16; 2]>,
+        failure: Option<Arc<Failure>>,
     ) -> Self {
         let timing = Timing { first_step: record.run_start().into(), ..Timing::new(record) };
         let Record { session_id: session, health_id, .. } = *record;
-        let lsn = record.origin.lsn;
-        Self { at, timing, parse, workloads, session, lsn, health_id }
+        let (lsn, may_call) = (record.origin.lsn, may_call(record));
+        Self { at, timing, parse, workloads, session, lsn, health_id, failure, may_call }
     }
 
     pub(super) fn run_time(&self) -> Option<Duration> {

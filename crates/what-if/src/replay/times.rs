@@ -31,6 +31,13 @@ pub(super) struct Times {
     pub run: f64,
 }
 
+impl From<[Duration; 3]> for Times {
+    fn from(times: [Duration; 3]) -> Self {
+        let [at, delay, run] = times.map(|time| time.as_secs_f64());
+        Self { at, delay, run }
+    }
+}
+
 impl Times {
     pub(super) fn logged(row: &Row) -> Option<Self> {
         Some(Self {
@@ -41,12 +48,13 @@ impl Times {
     }
 
     pub(super) fn simulated(record: &Record, start: DateTime) -> Option<Self> {
+        Self::of_record(record, start).map(Self::from)
+    }
+
+    /// Returns the exact times of a simulated request, in the order of the fields.
+    pub(super) fn of_record(record: &Record, start: DateTime) -> Option<[Duration; 3]> {
         let run = record.response.get()?.saturating_sub(record.first_step.get()?);
-        Some(Self {
-            at: time_between(start, record.start).as_secs_f64(),
-            delay: record.queued().as_secs_f64(),
-            run: run.as_secs_f64(),
-        })
+        Some([time_between(start, record.start), record.queued(), run])
     }
 
     pub(super) fn response(self) -> f64 {

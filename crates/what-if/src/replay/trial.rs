@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use ampgate::ruleset::{Ruleset, RulesetSpec};
-use ampgate_sim_driver::model::{Counted, Request, System};
+use ampgate_sim_driver::model::{Counted, Request, Requests, System};
 use ampgate_sim_driver::{Arrival, Observer, Options, Record, Scenario, Simulation};
 use foldhash::{HashMap, HashSet};
 use jiff::civil::DateTime;
@@ -13,11 +13,12 @@ use jiff::civil::DateTime;
 use super::Watcher;
 use super::demand;
 use super::error::{ReplayError, Result};
-use super::fewer_nodes::FewerNodes;
+use super::fewer_nodes::{FewerNodes, Loads};
 use super::in_force::InForce;
 use super::row::Row;
 use super::trial_rules;
 use super::workloads::LoggedWorkloads;
+use crate::packed::{Packed, pack_fields};
 
 /// Dropping nodes may add this fraction to the load of those that are left.
 const CROWDING: f64 = 0.005;
@@ -65,13 +66,25 @@ impl Model {
 }
 
 /// Some of a log's requests, each to start when it did, with no rule or session in its way.
-pub(super) struct Trial<'a> {
-    rows: &'a [Row],
+pub(super) struct Trial {
     fewer: FewerNodes,
-    requests: Arc<Vec<Request>>,
-    /// For each of `requests`, the index of its row, and its kind.
-    origins: Vec<(u32, u32)>,
+    entries: Arc<Packed<Entry>>,
 }
+
+/// One request of a trial.
+struct Entry {
+    id: u64,
+    at: Duration,
+    /// The time from its arrival until it was at work.
+    wait: Duration,
+    /// The index of its row.
+    row: usize,
+    /// The index of the logged workload in which it starts.
+    workload: Option<usize>,
+    kind: u32,
+}
+
+pack_fields!(Entry { id, at, wait, row, workload, kind });
 
 /// What a trial shows of one request. Times are in seconds.
 #[derive(Debug, Clone, Copy)]
@@ -89,99 +102,109 @@ pub(super) struct Observation {
     pub unexplained: f64,
 }
 
-/// The run time and the wait for AWTs of each request in a trial, in order of arrival.
-struct TrialTimes(Vec<(Duration, Duration)>);
-
-impl Observer for TrialTimes {
-    fn record(&mut self, arrival: Arrival, record: Record) {
-        self.0[arrival.index] = (record.run_time().unwrap_or_default(), record.awt_wait.or_zero());
-    }
-}
-
-impl<'a> Trial<'a> {
-    /// Takes the requests that ran and whose index `wanted` accepts.
+impl Trial {
+    /// Takes the requests that ran and whose row `wanted` accepts.
     pub(super) fn new(
-        requests: &[Request],
-        rows: &'a [Row],
+        requests: &Requests,
+        rows: &Packed<Row>,
         model: &Model,
-        wanted: impl Fn(usize) -> bool,
+        wanted: impl Fn(&Row) -> bool,
     ) -> Self {
-        let Model { system, workloads, .. } = model;
-        // A call's time is that of its statements.
-        let calls: HashSet<u64> = requests.iter().filter_map(Request::part_of).collect();
-        let is_call = |request: &Request| {
-            request.job.counted == Counted::ByProcedure && calls.contains(&request.id)
-        };
-        let ran = (0..rows.len()).filter(|&index| wanted(index) && !is_call(&requests[index]));
-        let order: Vec<_> = ran.filter_map(|n| Some((rows[n].running()?.start, n))).collect();
-        let included = order.iter().map(|&(_, index)| &requests[index]);
-        let fewer = FewerNodes::new(included, system, &model.spec(), CROWDING);
-
+        let calls: HashSet<u64> = requests.schedule().filter_map(|it| it.part_of()).collect();
+        let mut loads = Loads::new(&model.system);
         let mut kinds = HashMap::default();
-        let entries = order.into_iter().map(|(started, index)| {
-            let Request { id, job, .. } = &requests[index];
-            let at = rows[index].at;
-            let ran_in = rows[index].workloads.map(|pair| workloads.in_trial(pair));
-            let next = kinds.len() as u32;
-            let kind = (ran_in.ok_or(&job.source.user), job.query.statement, job.first_phase);
-            let kind = *kinds.entry(kind).or_insert(next);
-            let workload = ran_in.map(|index| &workloads.all[index].name);
-            let mut job = job.clone();
-            // Only the built-in limits on utilities could delay a request here.
-            let is_utility = job.query.utility.is_some();
-            if is_utility || job.parse != started - at || job.logged_workload.as_ref() != workload {
-                let own = Arc::make_mut(&mut job);
-                (own.parse, own.counted) = (started - at, Counted::Nowhere);
-                own.logged_workload = workload.cloned();
+        let entry = |(index, row): (usize, Row)| {
+            let wait = row.running().filter(|_| wanted(&row))?.start - row.at;
+            let (id, job) = (requests.scheduled(index).id, requests.job(index));
+            // A call's time is that of its statements.
+            if job.counted == Counted::ByProcedure && calls.contains(&id) {
+                return None;
             }
-            fewer.narrow(&mut job);
-            (Request::new(*id, at, job), (index as u32, kind))
-        });
-        let (requests, origins) = entries.unzip();
-        Self { rows, fewer, requests: Arc::new(requests), origins }
+            loads.add(&job);
+            let workload = row.workloads.map(|pair| model.workloads.in_trial(pair));
+            let sender = workload.ok_or_else(|| job.source.user.clone());
+            let next = kinds.len() as u32;
+            let kind = *kinds.entry((sender, job.query.statement, job.first_phase)).or_insert(next);
+            Some(Entry { id, at: row.at, wait, row: index, workload, kind })
+        };
+        let entries = Arc::new(rows.iter().enumerate().filter_map(entry).collect());
+        Self { fewer: FewerNodes::new(&loads, &model.spec(), CROWDING), entries }
     }
 
-    /// Returns an observation for each request that the log shows to its end.
+    /// Runs the trial with the jobs that the log's `requests` have now. Returns an observation for
+    /// each request that the log shows to its end, in the order of the rows.
     pub(super) fn run(
         &self,
+        requests: &Requests,
+        rows: &Packed<Row>,
         model: &Model,
         options: &Options,
         watcher: &Watcher,
     ) -> Result<Vec<Observation>> {
-        let system = &System { nodes: self.fewer.nodes, ..model.system.clone() };
+        let system = System { nodes: self.fewer.nodes, ..model.system.clone() };
         let mut spec = model.spec();
         self.fewer.narrow_rules(&mut spec);
-        let requests = self.requests.clone();
-        let scenario = Scenario { system: system.clone(), requests, ..model.scenario_with(spec)? };
-        let mut times = TrialTimes(vec![Default::default(); self.requests.len()]);
+        let requests = Arc::new(self.requests(requests, model));
+        let scenario = &Scenario { system, requests, ..model.scenario_with(spec)? };
+        let all = Vec::with_capacity(self.entries.len());
+        let mut observations = Observations { entries: &self.entries, rows, scenario, all };
         watcher.plan(1);
-        Simulation::new(&scenario, options)
-            .with_progress(watcher.follow(&scenario))
-            .run(&mut times)?;
-        let mut observations = Vec::with_capacity(times.0.len());
-        for (arrival, (mut simulated, own_awt_wait)) in times.0.into_iter().enumerate() {
-            let (row, kind) = self.origins[arrival];
-            let Some(run_time) = self.rows[row as usize].run_time() else { continue };
-            let timing = &self.rows[row as usize].timing;
-            let mut logged = run_time.saturating_sub(timing.lock_wait.or_zero());
-            if let Some(awt_wait) = timing.awt_wait.get() {
-                logged = logged.saturating_sub(awt_wait);
-                simulated = simulated.saturating_sub(own_awt_wait);
+        Simulation::new(scenario, options)
+            .with_progress(watcher.follow(scenario))
+            .run(&mut observations)?;
+        observations.all.sort_unstable_by_key(|seen| seen.row);
+        Ok(observations.all)
+    }
+
+    fn requests(&self, all: &Requests, model: &Model) -> Requests {
+        let names: Vec<_> = model.workloads.all.iter().map(|it| it.name.clone()).collect();
+        let (all, fewer) = (all.clone(), self.fewer);
+        let (schedule, entries) = (self.entries.clone(), self.entries.clone());
+        let scheduled = move |index| {
+            let Entry { id, at, .. } = schedule.get(index);
+            Request::new(id, at, ())
+        };
+        let job = move |index| {
+            let Entry { wait, row, workload, .. } = entries.get(index);
+            let mut job = all.job(row);
+            let own = Arc::make_mut(&mut job);
+            own.parse = wait;
+            // Only the built-in limits on utilities could delay a request here.
+            if own.query.utility.is_some() {
+                own.counted = Counted::Nowhere;
             }
-            let stages = self.requests[arrival].job.stages.iter();
-            let residual: f64 =
-                stages.clone().map(|stage| demand::residual_in(stage, system)).sum();
-            let alone: f64 = stages.map(|stage| demand::time_alone(stage, system)).sum();
-            let contention = (simulated.as_secs_f64() - residual - alone).max(0.0);
-            let unexplained = logged.as_secs_f64() - simulated.as_secs_f64();
-            observations.push(Observation {
-                row,
-                kind,
-                alone,
-                contention,
-                unexplained: unexplained + residual,
-            });
+            own.logged_workload = workload.map(|index| names[index].clone());
+            fewer.narrow(&mut job);
+            job
+        };
+        Requests::from_fn(self.entries.len(), scheduled, job)
+    }
+}
+
+struct Observations<'a> {
+    entries: &'a Packed<Entry>,
+    rows: &'a Packed<Row>,
+    scenario: &'a Scenario,
+    all: Vec<Observation>,
+}
+
+impl Observer for Observations<'_> {
+    fn record(&mut self, arrival: Arrival, record: Record) {
+        let Entry { row: index, kind, .. } = self.entries.get(arrival.index);
+        let row = self.rows.get(index);
+        let Some(run_time) = row.run_time() else { return };
+        let mut logged = run_time.saturating_sub(row.timing.lock_wait.or_zero());
+        let mut simulated = record.run_time().unwrap_or_default();
+        if let Some(awt_wait) = row.timing.awt_wait.get() {
+            logged = logged.saturating_sub(awt_wait);
+            simulated = simulated.saturating_sub(record.awt_wait.or_zero());
         }
-        Ok(observations)
+        let Scenario { system, requests, .. } = self.scenario;
+        let job = requests.job(arrival.index);
+        let residual: f64 = job.stages.iter().map(|it| demand::residual_in(it, system)).sum();
+        let alone: f64 = job.stages.iter().map(|it| demand::time_alone(it, system)).sum();
+        let contention = (simulated.as_secs_f64() - residual - alone).max(0.0);
+        let unexplained = logged.as_secs_f64() - simulated.as_secs_f64() + residual;
+        self.all.push(Observation { row: index as u32, kind, alone, contention, unexplained });
     }
 }

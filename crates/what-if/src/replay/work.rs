@@ -15,29 +15,28 @@ mod stand_ins;
 mod summaries;
 mod ties;
 
-use ampgate_dbql::export::Log;
-use ampgate_sim_driver::model::{Pool, Request};
-use foldhash::HashMap;
+use ampgate_sim_driver::model::{Pool, Requests, Scheduled};
 use serde::Serialize;
 
+pub(super) use calls::may_call;
 pub use coverage::Coverage;
 pub use schedule::Jobs;
 pub(crate) use slots::SlotHolders;
 pub(super) use slots::SlotRules;
 pub(super) use stand_ins::{OTHER_DRAWS, give_demand};
 pub(super) use summaries::add_summarized;
-pub(super) use ties::Tie;
 
 use super::error::Result;
 use super::ranges::Alternative;
-use super::row::Row;
+use super::requests::LoggedRequests;
 use super::settings::Settings;
+use crate::packed::{Packed, PackedRequests};
 use calls::Call;
 pub(super) use load_jobs::LoadJob;
 use pools::ConnectionPool;
 use schedule::Schedule;
 use sessions::Session;
-use ties::{Reading, Ties, Unit};
+use ties::{Reading, Ties};
 
 /// What was found in a log's rows.
 #[derive(Debug, Clone, Default, PartialEq, Serialize)]
@@ -80,34 +79,32 @@ pub(super) struct Work {
     sessions: Vec<Session>,
     pools: Vec<ConnectionPool>,
     schedule: Schedule,
-    pub rebuilt: Rebuilt,
 }
 
 impl Work {
-    /// Finds the structure, and ties the rows of each load job and call together. `requests` and
-    /// `rows` are in the order of the log's records, which is that of their arrival.
+    /// Finds the structure, and ties the rows of each load job and call together.
     pub(super) fn new(
-        log: &Log,
+        all: &mut LoggedRequests,
         load_jobs: &[LoadJob],
-        requests: &mut [Request],
-        rows: &[Row],
         settings: &Settings,
     ) -> Result<Self> {
-        let mut rebuilt = Rebuilt { load_jobs: load_jobs.len() as u64, ..Rebuilt::default() };
-        let mut units: Vec<_> = (0..).zip(rows).map(|(n, row)| Some(Unit::new(n, row))).collect();
-        for job in load_jobs {
-            job.tie(&log.records, requests, rows, &mut units);
-        }
-        let mut sessions = Session::all(requests, units.into_iter().flatten());
+        let LoggedRequests { requests, rows, assumptions, .. } = all;
+        let rebuilt = &mut assumptions.rebuilt;
+        rebuilt.load_jobs = load_jobs.len() as u64;
+        let in_jobs = load_jobs.iter().flat_map(|job| job.tie(requests, rows)).collect();
+        let mut sessions = Session::all(rows, &in_jobs);
         for session in &mut sessions {
-            for call in Call::take_from(&mut session.units, &log.records) {
+            for call in Call::take_from(&mut session.units) {
                 call.tie(requests, rows);
                 rebuilt.calls += 1;
             }
         }
         rebuilt.overlapping = Session::split_overlaps(&mut sessions);
+        assumptions.overlapping = rebuilt.overlapping;
 
-        let mut schedule = Schedule::named(&sessions, requests, log, settings, &mut rebuilt)?;
+        let requests = &requests.list();
+        let mut schedule =
+            Schedule::named(&sessions, requests, assumptions.columns, settings, rebuilt)?;
         let is_named = |session: &Session| schedule.has_named_job_in(session);
         let pools = ConnectionPool::all(&sessions, requests, is_named, settings.chaining);
         for pool in pools.iter().filter(|pool| pool.is_certain) {
@@ -118,38 +115,37 @@ impl Work {
         }
         Session::find_people(&mut sessions, requests);
         rebuilt.inferred_jobs = schedule.infer(&sessions, requests, settings);
-        Ok(Self { sessions, pools, schedule, rebuilt })
+        Ok(Self { sessions, pools, schedule })
     }
 
     /// Ties the requests together by the likely reading of the log. Returns its pools, and the
     /// readings that differ from it.
     pub(super) fn tie(
-        &self,
-        requests: &mut [Request],
+        self,
+        requests: &mut PackedRequests,
         settings: &Settings,
     ) -> (Vec<Pool>, Vec<Alternative>) {
-        let (likely, likely_pools) = self.ties(requests, Reading::Likely, settings);
+        let logged = requests.list();
+        let (likely, likely_pools) = self.ties(&logged, Reading::Likely, settings);
+        let likely = Packed::from_iter(likely);
         let others = [Reading::Loose, Reading::Tight].into_iter().filter_map(|reading| {
-            let (own, pools) = self.ties(requests, reading, settings);
-            let differing =
-                own.into_iter().enumerate().filter(|(index, tie)| *tie != likely[*index]);
-            let ties: HashMap<_, _> = differing.collect();
-            (!ties.is_empty() || pools != likely_pools)
-                .then_some(Alternative::Reading { ties, pools })
+            let (own, pools) = self.ties(&logged, reading, settings);
+            let changed = |(own, likely)| Some(own).filter(|own| *own != likely);
+            let changes = Packed::from_iter(own.into_iter().zip(likely.iter()).map(changed));
+            (pools != likely_pools || changes.iter().any(|change| change.is_some()))
+                .then_some(Alternative::Reading { changes, pools })
         });
         let others = others.collect();
-        for (tie, request) in likely.into_iter().zip(requests) {
-            tie.apply_to(request);
-        }
+        requests.set_schedule(likely);
         (likely_pools, others)
     }
 
     fn ties(
         &self,
-        requests: &[Request],
+        requests: &Requests,
         reading: Reading,
         settings: &Settings,
-    ) -> (Vec<Tie>, Vec<Pool>) {
+    ) -> (Vec<Scheduled>, Vec<Pool>) {
         let mut ties = Ties::new(requests);
         for session in &self.sessions {
             session.tie(&mut ties, reading, settings.chaining);

@@ -8,6 +8,8 @@ use jiff::SignedDuration;
 use jiff::civil::DateTime;
 use serde::{Deserialize, Serialize};
 
+use crate::packed::pack_fields;
+
 /// The name under which requests without a workload are counted.
 pub const NO_WORKLOAD: &str = "(no workload)";
 
@@ -66,15 +68,30 @@ pub(crate) struct Timing {
     pub environment_id: Option<NonZeroU32>,
 }
 
+pack_fields!(Timing {
+    first_step,
+    response,
+    defer,
+    delay,
+    response_hold,
+    flex_released,
+    awt_wait,
+    lock_wait,
+    cpu,
+    outcome,
+    environment_id
+});
+
 impl Timing {
     pub(crate) fn new(record: &Record) -> Self {
         let Record { first_step, response, delay, awt_wait, lock_wait, cpu, outcome, .. } = *record;
+        let unless_zero = |time: Duration| (!time.is_zero()).then_some(time).into();
         Self {
             first_step,
             response,
-            defer: record.defer().into(),
+            defer: unless_zero(record.defer()),
             delay,
-            response_hold: record.response_hold().into(),
+            response_hold: unless_zero(record.response_hold()),
             flex_released: record.interventions.as_ref().is_some_and(|it| it.flex_released),
             awt_wait,
             lock_wait,

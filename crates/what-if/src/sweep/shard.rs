@@ -173,7 +173,7 @@ fn fingerprint(subject: &Subject) -> u32 {
     let spec = |rules: &Ruleset| serde_json::to_string(rules.spec()).expect("a spec is plain data");
     add(&(system, spec(rules), start, seed, keep_workloads, spool_limits, pools, streams));
     for request in requests.iter() {
-        add(request);
+        add(&request);
     }
     for Action { at, command } in actions {
         match command {

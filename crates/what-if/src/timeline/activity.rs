@@ -35,47 +35,8 @@ pub struct Activity {
     pub cpu: Vec<f64>,
 }
 
-/// Counts the workloads in their order, and then every other throttle that counted a request.
-pub(super) fn count(
-    grid: &TimeGrid,
-    summary: &Summary,
-    records: &[Record],
-    slots: &[SlotUse],
-    limits: &[LimitChange],
-) -> Vec<Activity> {
-    let stuck = summary.stall.iter().map(|stuck| stuck.request).collect();
-    let (histories, moved) = Default::default();
-    let mut counter = Counter { grid, summary, stuck, histories, moved };
-    for workload in &summary.workloads {
-        counter.histories.get_or_insert_with(&workload.name, History::default).is_workload = true;
-    }
-    // A predicted record's times are anchored to the log, and a call or a row of a load job need
-    // not hold a slot of its own. Only the slots show a prediction's workload against its limit.
-    for slot in slots.iter().filter(|_| summary.is_prediction()) {
-        counter.histories.get_or_insert_with(&slot.rule, History::default).runs_by_slots = true;
-    }
-    for record in records {
-        counter.add_record(record);
-    }
-    for slot in slots {
-        counter.add_slot(slot);
-    }
-    let mut histories = counter.histories;
-    for (index, run) in counter.moved.into_values() {
-        histories.entries[index].1.running.entry([None, None]).or_default().add(run, 1);
-    }
-    // A throttle that has a limit but never counted a request is left out.
-    let counted = histories.entries.len();
-    for change in limits {
-        let history = histories.get_or_insert_with(&change.rule, History::default);
-        history.least_limit = history.least_limit.into_iter().chain(change.limit).min();
-        history.limits.extend(change.key.is_none().then_some((change.at, change.limit)));
-    }
-    let histories = histories.entries.into_iter().take(counted);
-    histories.map(|(name, history)| history.into_activity(name, grid)).collect()
-}
-
-struct Counter<'a> {
+/// Counts a run's records and then its slots.
+pub(super) struct Counter<'a> {
     grid: &'a TimeGrid,
     summary: &'a Summary,
     /// The requests of a stall. They count as staying where they are after the run's end.
@@ -92,8 +53,8 @@ struct History {
     /// Whether a workload's `running` comes from its slots rather than from its records.
     runs_by_slots: bool,
     /// When requests ran, by the key and the replica of their counter.
-    running: HashMap<[Option<Arc<str>>; 2], Intervals<Duration>>,
-    delayed: Intervals<Duration>,
+    running: HashMap<[Option<Arc<str>>; 2], Intervals<u64>>,
+    delayed: Intervals<u64>,
     /// The most slots that one request took.
     heaviest: u32,
     cpu: Vec<f64>,
@@ -102,7 +63,41 @@ struct History {
     least_limit: Option<u32>,
 }
 
-impl Counter<'_> {
+impl<'a> Counter<'a> {
+    pub(super) fn new(grid: &'a TimeGrid, summary: &'a Summary) -> Self {
+        let stuck = summary.stall.iter().map(|stuck| stuck.request).collect();
+        let mut histories = ByName::default();
+        for workload in &summary.workloads {
+            histories.get_or_insert_with(&workload.name, History::default).is_workload = true;
+        }
+        Self { grid, summary, stuck, histories, moved: HashMap::default() }
+    }
+
+    /// Announces a slot of a prediction, before any record is added.
+    ///
+    /// A predicted record's times are anchored to the log, and a call or a row of a load job need
+    /// not hold a slot of its own. Only the slots show a prediction's workload against its limit.
+    pub(super) fn expect_slot(&mut self, slot: &SlotUse) {
+        self.histories.get_or_insert_with(&slot.rule, History::default).runs_by_slots = true;
+    }
+
+    /// Returns the workloads in their order, and then every other throttle that counted a request.
+    pub(super) fn finish(self, limits: &[LimitChange]) -> Vec<Activity> {
+        let Self { grid, mut histories, moved, .. } = self;
+        for (index, run) in moved.into_values() {
+            histories.entries[index].1.running.entry([None, None]).or_default().add(nanos(run), 1);
+        }
+        // A throttle that has a limit but never counted a request is left out.
+        let counted = histories.entries.len();
+        for change in limits {
+            let history = histories.get_or_insert_with(&change.rule, History::default);
+            history.least_limit = history.least_limit.into_iter().chain(change.limit).min();
+            history.limits.extend(change.key.is_none().then_some((change.at, change.limit)));
+        }
+        let histories = histories.entries.into_iter().take(counted);
+        histories.map(|(name, history)| history.into_activity(name, grid)).collect()
+    }
+
     /// Returns how long to count something that a request was still doing at `until`.
     fn counted_until(&self, request: u64, until: Duration) -> Duration {
         // A summary stores the run's end as floating-point seconds, which rounds it.
@@ -110,7 +105,7 @@ impl Counter<'_> {
         if is_the_end && self.stuck.contains(&request) { Duration::MAX } else { until }
     }
 
-    fn add_record(&mut self, record: &Record) {
+    pub(super) fn add_record(&mut self, record: &Record) {
         let time = TimeSpent::new(record, self.summary.end());
         let queued = self.summary.arrival(record) + time.parsing;
         let started = queued + time.defer + time.throttle;
@@ -124,7 +119,7 @@ impl Counter<'_> {
         let history = &mut self.histories.entries[index].1;
         history.add_cpu(self.grid, record.cpu.or_zero(), started..ended);
         if queued < left_queue {
-            history.delayed.add(queued..left_queue, 1);
+            history.delayed.add(nanos(queued..left_queue), 1);
         }
         if history.runs_by_slots {
             return;
@@ -132,11 +127,11 @@ impl Counter<'_> {
         if record.final_workload_name().is_some_and(|last| Some(last) != record.workload_name()) {
             self.moved.insert(record.query_id, (index, run));
         } else {
-            history.running.entry([None, None]).or_default().add(run, 1);
+            history.running.entry([None, None]).or_default().add(nanos(run), 1);
         }
     }
 
-    fn add_slot(&mut self, slot: &SlotUse) {
+    pub(super) fn add_slot(&mut self, slot: &SlotUse) {
         let until = self.counted_until(slot.request, slot.until);
         let index = self.histories.index(&slot.rule, History::default);
         let history = &mut self.histories.entries[index].1;
@@ -151,10 +146,10 @@ impl Counter<'_> {
                 None => return,
             }
         } else if slot.from < granted {
-            history.delayed.add(slot.from..granted, 1);
+            history.delayed.add(nanos(slot.from..granted), 1);
         }
         let counter = [slot.key.clone(), slot.replica.clone()];
-        history.running.entry(counter).or_default().add(granted..until, slot.weight);
+        history.running.entry(counter).or_default().add(nanos(granted..until), slot.weight);
     }
 }
 
@@ -198,10 +193,17 @@ impl History {
     }
 }
 
+/// Returns a period in nanoseconds, which take half the memory.
+fn nanos(period: Range<Duration>) -> Range<u64> {
+    let nanos = |time: Duration| time.as_nanos().try_into().unwrap_or(u64::MAX);
+    nanos(period.start)..nanos(period.end)
+}
+
 /// Returns, for each column, the highest level that any of the counters reached in it.
-fn peaks(grid: &TimeGrid, counters: impl IntoIterator<Item = Intervals<Duration>>) -> Vec<u32> {
+fn peaks(grid: &TimeGrid, counters: impl IntoIterator<Item = Intervals<u64>>) -> Vec<u32> {
     let mut peaks = vec![0; grid.columns()];
     for (period, level) in counters.into_iter().flat_map(Intervals::levels) {
+        let period = Duration::from_nanos(period.start)..Duration::from_nanos(period.end);
         for peak in &mut peaks[grid.touched(period)] {
             *peak = level.max(*peak);
         }
@@ -221,6 +223,20 @@ mod tests {
 
     const fn seconds(number: u64) -> Duration {
         Duration::from_secs(number)
+    }
+
+    fn count(
+        grid: &TimeGrid,
+        summary: &Summary,
+        records: &[Record],
+        slots: &[SlotUse],
+        limits: &[LimitChange],
+    ) -> Vec<Activity> {
+        let mut counter = Counter::new(grid, summary);
+        slots.iter().filter(|_| summary.is_prediction()).for_each(|it| counter.expect_slot(it));
+        records.iter().for_each(|record| counter.add_record(record));
+        slots.iter().for_each(|slot| counter.add_slot(slot));
+        counter.finish(limits)
     }
 
     /// Columns of ten seconds.

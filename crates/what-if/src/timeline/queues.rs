@@ -11,7 +11,7 @@ use foldhash::HashMap;
 use indexmap::IndexMap;
 
 use crate::intervals::Intervals;
-use crate::summary::{Summary, TimeSpent, workload_of};
+use crate::summary::{NO_WORKLOAD, Summary, TimeSpent};
 
 /// What a request waits for before it may run.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -47,7 +47,7 @@ pub struct Queue {
     pub limit: Option<u32>,
 }
 
-type Wait<'a> = (Range<Duration>, Option<&'a NameAndId>);
+type Wait = (Range<Duration>, Option<Arc<NameAndId>>);
 
 /// Returns when a request was deferred, and when it was then delayed. Either may be empty.
 fn waits(summary: &Summary, record: &Record) -> [Range<Duration>; 2] {
@@ -57,42 +57,57 @@ fn waits(summary: &Summary, record: &Record) -> [Range<Duration>; 2] {
     [deferred..delayed, delayed..delayed + time.throttle]
 }
 
-/// Returns each workload's worst queue at each gate, with the most waiting first.
-pub(super) fn worst(summary: &Summary, records: &[Record], limits: &[LimitChange]) -> Vec<Queue> {
-    let mut all = IndexMap::<_, Vec<Wait>>::new();
-    for record in records.iter().filter(|it| !it.queued().is_zero() && summary.counts(it)) {
-        let meter = record.interventions.as_ref().and_then(|it| it.defer_rule.as_deref());
-        let rules = [(Gate::Meter, meter), (Gate::Throttle, record.rule.as_deref())];
+/// The waits of each workload at each gate.
+#[derive(Default)]
+pub(super) struct Waits(IndexMap<(Option<Arc<str>>, Gate), Vec<Wait>>);
+
+impl Waits {
+    pub(super) fn add(&mut self, summary: &Summary, record: &Record) {
+        if record.queued().is_zero() {
+            return;
+        }
+        let meter = record.interventions.as_ref().and_then(|it| it.defer_rule.clone());
+        let rules = [(Gate::Meter, meter), (Gate::Throttle, record.rule.clone())];
         for (wait, (gate, rule)) in waits(summary, record).into_iter().zip(rules) {
             if !wait.is_empty() {
-                all.entry((workload_of(record), gate)).or_default().push((wait, rule));
+                let workload = record.workload.as_ref().map(|workload| workload.name.clone());
+                self.0.entry((workload, gate)).or_default().push((wait, rule));
             }
         }
     }
-    let mut changes = HashMap::<_, Vec<_>>::default();
-    for change in limits {
-        changes.entry(&change.rule).or_default().push(change);
+
+    /// Returns each workload's worst queue at each gate, with the most waiting first.
+    pub(super) fn worst(self, limits: &[LimitChange]) -> Vec<Queue> {
+        let mut changes = HashMap::<_, Vec<_>>::default();
+        for change in limits {
+            changes.entry(&change.rule).or_default().push(change);
+        }
+        let limit = |queue: &Queue| {
+            let changes =
+                changes.get(queue.rule.as_ref().filter(|_| queue.gate == Gate::Throttle)?)?;
+            // Where keys have limits of their own, no one limit explains the queue.
+            let is_uniform = changes.iter().all(|change| change.key.is_none());
+            changes.iter().rfind(|change| is_uniform && change.at <= queue.peak_at)?.limit
+        };
+        let queues = self.0.into_iter().filter_map(|((workload, gate), mut waits)| {
+            let queue = describe(
+                workload.as_deref().unwrap_or(NO_WORKLOAD),
+                gate,
+                worst_spell(&mut waits),
+            )?;
+            Some(Queue { limit: limit(&queue), ..queue })
+        });
+        let mut queues: Vec<_> = queues.collect();
+        queues.sort_by_key(|queue| Reverse(queue.waiting));
+        queues
     }
-    let limit = |queue: &Queue| {
-        let changes = changes.get(queue.rule.as_ref().filter(|_| queue.gate == Gate::Throttle)?)?;
-        // Where keys have limits of their own, no one limit explains the queue.
-        let is_uniform = changes.iter().all(|change| change.key.is_none());
-        changes.iter().rfind(|change| is_uniform && change.at <= queue.peak_at)?.limit
-    };
-    let queues = all.into_iter().filter_map(|((workload, gate), mut waits)| {
-        let queue = describe(workload, gate, worst_spell(&mut waits))?;
-        Some(Queue { limit: limit(&queue), ..queue })
-    });
-    let mut queues: Vec<_> = queues.collect();
-    queues.sort_by_key(|queue| Reverse(queue.waiting));
-    queues
 }
 
 fn waiting(waits: &[Wait]) -> Duration {
     waits.iter().map(|(wait, _)| wait.end - wait.start).sum()
 }
 
-fn worst_spell<'a, 'b>(waits: &'a mut [Wait<'b>]) -> &'a [Wait<'b>] {
+fn worst_spell(waits: &mut [Wait]) -> &[Wait] {
     waits.sort_by_key(|(wait, _)| wait.start);
     let mut end = Duration::ZERO;
     let spells = waits.chunk_by(|(earlier, _), (later, _)| {

@@ -188,18 +188,18 @@ fn folded(names: impl Iterator<Item: AsRef<str>>) -> HashSet<String> {
 fn users_by_rule(scenario: &Scenario) -> HashMap<String, HashSet<String>> {
     let rules = &*scenario.rules;
     let mut router = Router::new(rules);
-    let mut pairs = HashSet::<(&str, &str)>::default();
+    let mut pairs = HashSet::<(&str, String)>::default();
     for job in jobs(scenario) {
         let route = rules.route(router.prepare(&job.source), &job.query);
         let throttles =
             route.throttles_by_criteria().map(|(id, it)| (&rules.throttles()[id].name, it));
         let meters = route.meters().map(|(id, truth)| (&rules.meters()[id].name, truth));
         let taking = throttles.chain(meters).filter(|(_, truth)| *truth != Truth::No);
-        pairs.extend(taking.map(|(rule, _)| (&**rule, &*job.source.user)));
+        pairs.extend(taking.map(|(rule, _)| (&**rule, job.source.user.clone())));
     }
     let mut users = HashMap::<_, HashSet<_>>::default();
     for (rule, user) in pairs {
-        users.entry(fold(rule).into_owned()).or_default().insert(fold(user).into_owned());
+        users.entry(fold(rule).into_owned()).or_default().insert(fold(&user).into_owned());
     }
     users
 }

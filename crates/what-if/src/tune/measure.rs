@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use ampgate::ruleset::Target;
 use ampgate_dbql::{Event, Outcome, Record};
-use ampgate_sim_driver::model::Request;
+use ampgate_sim_driver::model::Scheduled;
 use ampgate_sim_driver::{Arrival, Observer, Options, Scenario, SimError, check_memory};
 use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
@@ -41,7 +41,7 @@ pub(super) struct Blocks {
 
 impl Blocks {
     pub(super) fn new(scenario: &Scenario) -> Self {
-        let arrivals = scenario.requests.iter().map(|request| request.at);
+        let arrivals = scenario.requests.schedule().map(|request| request.at);
         let end = arrivals.chain(scenario.streams.iter().filter_map(|stream| stream.until)).max();
         let length =
             end.filter(|end| !end.is_zero()).map_or(HOUR, |end| HOUR.min(end / LEAST_BLOCKS));
@@ -52,8 +52,8 @@ impl Blocks {
         }
         let busiest = work.into_iter().sorted_by(|a, b| b.1.total_cmp(&a.1));
         let blocks: HashSet<_> = busiest.skip(1).step_by(2).map(|(block, _)| block).collect();
-        let half = |request: &Request| (request.id, blocks.contains(&block(request.at, length)));
-        let held_out = scenario.requests.iter().map(half).collect();
+        let half = |request: Scheduled| (request.id, blocks.contains(&block(request.at, length)));
+        let held_out = scenario.requests.schedule().map(half).collect();
         Self { length, held_out, is_swapped: OnceLock::new() }
     }
 

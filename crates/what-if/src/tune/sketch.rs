@@ -7,9 +7,10 @@ use std::sync::Arc;
 
 use ampgate::ruleset::{Id, Target, WorkloadId};
 use ampgate_sim_driver::Scenario;
-use ampgate_sim_driver::model::{Amps, Links, Request, Step};
+use ampgate_sim_driver::model::{Amps, Job, Links, Requests, Scheduled, Step};
 use foldhash::{HashMap, HashSet};
 
+use crate::packed::{Packed, with_jobs_of};
 use crate::replay::{Router, on_fewer_nodes};
 
 /// A log with fewer node steps than this is simulated in a moment, and needs no sketch.
@@ -25,7 +26,7 @@ const LEAST_PERCENTILE: f64 = 95.0;
 
 /// The requests of a log's sketch.
 pub(super) struct Sketch {
-    requests: Arc<Vec<Request>>,
+    requests: Arc<Requests>,
     /// The indexes of those that stand for others.
     samples: Vec<usize>,
 }
@@ -35,21 +36,21 @@ impl Sketch {
     pub(super) fn new(log: &Scenario) -> Option<Self> {
         let whole = Some(node_steps(log)).filter(|&steps| steps >= LEAST_NODE_STEPS)?;
         let mut router = Router::new(&log.rules);
-        let routes: Vec<_> = log.requests.iter().map(|it| route(log, &mut router, it)).collect();
+        let routes: Vec<_> = log.requests.jobs().map(|it| route(log, &mut router, &it)).collect();
         let fractions = kept_fractions(log, &routes);
-        let (mut requests, mut samples) = (Vec::new(), Vec::new());
+        let (mut requests, mut samples) = (Packed::default(), Vec::new());
         let mut draws = Draws::default();
-        for (request, (workload, _)) in log.requests.iter().zip(routes) {
-            let fraction = fractions[workload.index()];
+        for (index, request) in log.requests.schedule().enumerate() {
+            let fraction = fractions[routes[index].0.index()];
             if fraction < 1.0 {
-                if draws.of(request) >= fraction {
+                if draws.of(&request) >= fraction {
                     continue;
                 }
                 samples.push(requests.len());
             }
-            requests.push(request.clone());
+            requests.push(&request.with_job(index));
         }
-        let sketch = Self { requests: Arc::new(requests), samples };
+        let sketch = Self { requests: Arc::new(with_jobs_of(&log.requests, requests)), samples };
         (2.0 * node_steps(&sketch.of(log)?) <= whole).then_some(sketch)
     }
 
@@ -57,7 +58,7 @@ impl Sketch {
     /// request, because a sample does not queue as its whole workload would.
     pub(super) fn of(&self, log: &Scenario) -> Option<Scenario> {
         let mut router = Router::new(&log.rules);
-        if self.samples.iter().any(|&index| route(log, &mut router, &self.requests[index]).1) {
+        if self.samples.iter().any(|&index| route(log, &mut router, &self.requests.job(index)).1) {
             return None;
         }
         let sampled = Scenario { requests: self.requests.clone(), ..log.clone() };
@@ -68,13 +69,12 @@ impl Sketch {
 /// Measures the work of simulating a scenario, in steps on one node.
 fn node_steps(scenario: &Scenario) -> f64 {
     let nodes = |step: &Step| if step.amps == Amps::All { scenario.system.nodes } else { 1 };
-    let own = |request: &Request| request.job.total(|step| nodes(step).into());
-    scenario.requests.iter().map(|request| NODE_STEPS_OF_A_REQUEST + own(request)).sum()
+    let own = |job: &Job| job.total(|step| nodes(step).into());
+    scenario.requests.jobs().map(|job| NODE_STEPS_OF_A_REQUEST + own(&job)).sum()
 }
 
 /// Returns a request's workload, and whether any throttle or meter counts the request.
-fn route(log: &Scenario, router: &mut Router<'_>, request: &Request) -> (WorkloadId, bool) {
-    let Request { job, .. } = request;
+fn route(log: &Scenario, router: &mut Router<'_>, job: &Job) -> (WorkloadId, bool) {
     let route = log.rules.route(router.prepare(&job.source), &job.query);
     let logged = job.logged_workload.as_deref();
     let kept = logged.filter(|_| log.keep_workloads).and_then(|it| log.rules.find_workload(it));
@@ -98,11 +98,11 @@ struct Load {
 
 /// Returns the fraction of each workload's sessions that the sketch keeps.
 fn kept_fractions(log: &Scenario, routes: &[(WorkloadId, bool)]) -> Vec<f64> {
-    let all_links = || log.requests.iter().filter_map(|request| request.links.as_deref());
-    let named = |links: &Links| {
+    let all_links = log.requests.schedule().filter_map(|request| request.links);
+    let named = |links: Arc<Links>| {
         Vec::from_iter(links.after.iter().map(|it| it.request()).chain(links.part_of))
     };
-    let awaited: HashSet<u64> = all_links().flat_map(named).collect();
+    let awaited: HashSet<u64> = all_links.flat_map(named).collect();
     let mut loads = vec![Load::default(); log.rules.workloads().len()];
     let mut sessions = HashMap::default();
     for (request, &(workload, is_limited)) in log.requests.iter().zip(routes) {
@@ -144,7 +144,7 @@ struct Draws {
 }
 
 impl Draws {
-    fn of(&mut self, request: &Request) -> f64 {
+    fn of(&mut self, request: &Scheduled) -> f64 {
         const GOLDEN_STEP: f64 = 0.618_033_988_749_895;
         let mut next = || {
             self.last = (self.last + GOLDEN_STEP).fract();
@@ -163,7 +163,7 @@ mod tests {
 
     use ampgate::Ruleset;
     use ampgate_classify::Source;
-    use ampgate_sim_driver::model::{Amount, Job, Milestone, System};
+    use ampgate_sim_driver::model::{Amount, Milestone, Request, System};
     use rstest::rstest;
 
     use super::*;
@@ -211,24 +211,26 @@ mod tests {
     #[rstest]
     fn a_workload_that_another_waits_for_stays_whole(#[values(false, true)] in_session: bool) {
         let mut log = log("", 1e6);
-        let [first, .., other] = &mut Arc::make_mut(&mut log.requests)[..] else { panic!() };
+        let mut requests = Vec::from_iter(log.requests.iter());
+        let [first, .., other] = &mut requests[..] else { panic!() };
         if in_session {
             (first.session, other.session) = (Some(1), Some(1));
         } else {
             let after = vec![Milestone::Answered(first.id)];
             other.links = Some(Arc::new(Links { after, ..Links::default() }));
         }
+        log.requests = Arc::new(requests.into());
         assert_eq!(hundreds(&log), None);
     }
 
     #[test]
     fn a_session_is_kept_or_left_out_as_a_whole() {
         let mut log = log("", 1e6);
-        for request in Arc::make_mut(&mut log.requests) {
-            request.session = Some(request.id / 2);
-        }
+        let in_pairs = |it: Request| Request { session: Some(it.id / 2), ..it };
+        log.requests = Arc::new(log.requests.iter().map(in_pairs).collect());
         let Sketch { requests, samples } = Sketch::new(&log).unwrap();
-        let mut pairs = samples.chunks(2).map(|pair| [pair[0], pair[1]].map(|at| &requests[at]));
+        let mut pairs =
+            samples.chunks(2).map(|pair| [pair[0], pair[1]].map(|at| requests.scheduled(at)));
         assert!(pairs.all(|[first, second]| first.session == second.session));
         assert_eq!(hundreds(&log), Some(2 * 40));
     }

@@ -132,6 +132,7 @@ fn with_ranges((mut summary, run): (Summary, Run), factors: [f64; 2]) -> (Summar
 }
 
 fn compare_runs(runs: &[(Summary, Run); 2]) -> Comparison {
+    let runs = runs.each_ref().map(|(summary, run)| (summary, run.into()));
     let [before, after] = runs.each_ref().map(|(summary, run)| RunInMemory { summary, run });
     let [before, after] = [&before, &after].map(|run| Compared { run, rules: None });
     Comparison::new(before, after, 2).unwrap()

@@ -17,6 +17,7 @@ use crate::scenarios::run;
 /// Explains a request from the run in memory and from its folder, which must agree.
 fn explain(scenario: &str, choice: RequestChoice) -> Explanation {
     let (summary, run) = &run(scenario);
+    let run = &run.into();
     let path = tempfile::tempdir().unwrap();
     for content in folder::contents(run, &Default::default(), summary) {
         let mut file = std::fs::File::create(path.path().join(content.name)).unwrap();
@@ -244,9 +245,10 @@ fn the_parts_add_up_and_every_moment_of_delay_has_a_full_rule() {
     let seen = std::cell::RefCell::new(std::collections::BTreeSet::new());
     proptest!(config, |(text in scenario())| {
         let (summary, run) = &run(&text);
+        let packed = RunInMemory { summary, run: &run.into() };
         for record in &run.records {
             let choice = RequestChoice::Id(record.query_id);
-            let request = Explanation::new(&RunInMemory { summary, run }, choice, 0)?.unwrap();
+            let request = Explanation::new(&packed, choice, 0)?.unwrap();
             assert_agrees_with_the_log(&request, record, run.end - summary.arrival(record));
             seen.borrow_mut().extend(request.timeline.iter().map(|part| part.kind.to_string()));
             seen.borrow_mut().insert(request.outcome.to_string());
@@ -303,7 +305,7 @@ fn an_anchored_delay_still_adds_up_and_names_its_holders(
     (record.delay, record.first_step) = (delay.into(), delay.into());
     record.response = (delay + Duration::from_secs(1)).into();
 
-    let run = RunInMemory { summary: &summary, run: &run };
+    let run = RunInMemory { summary: &summary, run: &(&run).into() };
     let request = Explanation::new(&run, RequestChoice::Id(3), 1).unwrap().unwrap();
     assert_eq!(timeline(&request), parts);
     assert_eq!((request.is_predicted, request.logged.unwrap().response), (true, Some(11.0)));
@@ -322,7 +324,7 @@ fn a_log_s_own_id_comes_before_a_number(#[case] id: &str, #[case] found: Option<
     for (record, text) in run.records.iter_mut().zip(["2", "01ab-c", "x"]) {
         record.text_id = Some(text.to_owned().into());
     }
-    let run = RunInMemory { summary: &summary, run: &run };
+    let run = RunInMemory { summary: &summary, run: &(&run).into() };
     let request = Explanation::new(&run, RequestChoice::Text(id), 1).unwrap();
     assert_eq!(request.map(|request| request.query_id), found);
 }
@@ -342,7 +344,7 @@ fn no_more_run_beside_a_predicted_request_than_their_limit_allows() {
     summary.set_logged(summary.workloads.clone());
     // Anchoring moves the second request's run to overlap the first's.
     run.records[1].first_step = Duration::from_secs(5).into();
-    let run = RunInMemory { summary: &summary, run: &run };
+    let run = RunInMemory { summary: &summary, run: &(&run).into() };
     let beside = |id| {
         let others = Explanation::new(&run, RequestChoice::Id(id), 1).unwrap().unwrap().alongside;
         Vec::from_iter(others.iter().map(|it| format!("{} in {}", it.mean_running, it.workload)))

@@ -65,7 +65,7 @@ fn facts_that_were_not_put_into_words_survive_json() {
 #[rstest]
 fn a_table_has_its_released_bytes(#[values("slots.csv", "limits.csv", "awt.csv")] name: &str) {
     let (summary, run) = run(SCENARIO);
-    let rules = Default::default();
+    let (run, rules) = ((&run).into(), Default::default());
     let file = folder::contents(&run, &rules, &summary)
         .into_iter()
         .find(|file| file.name == name)

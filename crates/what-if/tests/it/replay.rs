@@ -29,7 +29,9 @@ use ampgate_dbql::export::{self, Log};
 use ampgate_dbql::{Record, Timestamp};
 use ampgate_sim_driver::file::{self, Overrides};
 use ampgate_sim_driver::model::System;
-use ampgate_sim_driver::{Options, Run, Scenario, simulate};
+use ampgate_sim_driver::{
+    Observer, Options, Run, Scenario, SimError, Simulation, Totals, simulate,
+};
 use ampgate_what_if::Summary;
 use ampgate_what_if::replay::{
     Caveat, Chaining, Classification, Prediction, Replay, Replayed, Settings,
@@ -100,10 +102,14 @@ fn predict(replay: &Replay, ruleset: &str) -> Vec<Record> {
 
 /// Returns the summary of a replay, and its anchored records in order of their ids.
 fn anchored(replay: &Replay, mut replayed: Replayed) -> (Summary, Vec<Record>) {
-    let Prediction { mut run, summary, .. } =
-        replay.predict(&mut replayed, |it| Ok(run(it))).unwrap();
-    run.records.sort_by_key(|record| record.query_id);
-    (summary, run.records)
+    let Prediction { run, summary, .. } = replay.predict(&mut replayed, observed).unwrap();
+    let mut records = Vec::from_iter(run.records());
+    records.sort_by_key(|record| record.query_id);
+    (summary, records)
+}
+
+fn observed(scenario: &Scenario, observer: &mut dyn Observer) -> Result<Totals, SimError> {
+    Simulation::new(scenario, &Options::default()).run(observer)
 }
 
 fn prepared(table: &str, settings: &Settings) -> Replay {

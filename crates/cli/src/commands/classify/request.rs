@@ -186,7 +186,7 @@ mod tests {
         let text = format!("request = [{{ {keys} }}]");
         let read = |_: &Path| Ok(PLAN.to_owned());
         let scenario = file::load(Path::new("s"), &text, &read, &Overrides::default()).unwrap();
-        let job = &scenario.requests[0].job;
+        let job = scenario.requests.job(0);
         assert_eq!(flags.source(), *job.source);
         assert_eq!(flags.query(plan.as_ref(), scenario.system.amps()), *job.query);
     }

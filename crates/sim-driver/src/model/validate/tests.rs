@@ -12,12 +12,14 @@ fn valid() -> Scenario {
     Scenario::from_toml(text).unwrap()
 }
 
-fn request(scenario: &mut Scenario, index: usize) -> &mut Request {
-    &mut Arc::make_mut(&mut scenario.requests)[index]
+fn request(scenario: &mut Scenario, index: usize, change: impl FnOnce(&mut Request)) {
+    let mut requests = Vec::from_iter(scenario.requests.iter());
+    change(&mut requests[index]);
+    scenario.requests = Arc::new(requests.into());
 }
 
-fn step(scenario: &mut Scenario, stage: usize, index: usize) -> &mut Step {
-    &mut Arc::make_mut(&mut request(scenario, 1).job).stages[stage].steps[index]
+fn step(scenario: &mut Scenario, [stage, index]: [usize; 2], change: impl FnOnce(&mut Step)) {
+    request(scenario, 1, |it| change(&mut Arc::make_mut(&mut it.job).stages[stage].steps[index]));
 }
 
 const NO_PAUSE: Arrivals = Arrivals::Sessions { count: 1, think: Amount::ZERO, retry: MAX_TIME };
@@ -28,10 +30,14 @@ const BACKWARDS: Amount = Amount::Uniform { min: 2.0, max: 1.0 };
 #[case("system.awts_per_amp", |s: &mut Scenario| s.system.awts_per_amp = 1)]
 #[case("system.first_retry", |s: &mut Scenario| s.system.first_retry *= 100)]
 #[case("system.longest_retry", |s: &mut Scenario| s.system.longest_retry /= 100)]
-#[case("request[2].id", |s: &mut Scenario| request(s, 0).id = 3)]
-#[case("request[1].at", |s: &mut Scenario| request(s, 1).at = 2 * MAX_TIME)]
-#[case("request[1].steps[0].cpu.uniform", |s: &mut Scenario| step(s, 0, 0).cpu = BACKWARDS)]
-#[case("request[1].steps[1].parallel[1].amp", |s: &mut Scenario| step(s, 1, 1).amps = Amps::One(4))]
+#[case("request[2].id", |s: &mut Scenario| request(s, 0, |it| it.id = 3))]
+#[case("request[1].at", |s: &mut Scenario| request(s, 1, |it| it.at = 2 * MAX_TIME))]
+#[case("request[1].steps[0].cpu.uniform", |s: &mut Scenario| {
+    step(s, [0, 0], |it| it.cpu = BACKWARDS);
+})]
+#[case("request[1].steps[1].parallel[1].amp", |s: &mut Scenario| {
+    step(s, [1, 1], |it| it.amps = Amps::One(4));
+})]
 #[case("stream[0].from", |s: &mut Scenario| s.streams[0].from = MAX_TIME)]
 #[case("stream[0].id", |s: &mut Scenario| s.streams[0].first_id = Some(3))]
 #[case("stream[1].id", |s: &mut Scenario| {

@@ -1,12 +1,11 @@
 //! Procedure calls, whose rows span the rows of their statements.
 
-use std::sync::Arc;
-
 use ampgate_classify::Statement;
 use ampgate_dbql::Record;
-use ampgate_sim_driver::model::{Counted, Request};
+use ampgate_sim_driver::model::Counted;
 
 use super::ties::{ROUNDING, Unit, tie_parts};
+use crate::packed::{Packed, PackedRequests};
 use crate::replay::demand;
 use crate::replay::row::Row;
 
@@ -19,9 +18,8 @@ pub(super) struct Call {
 
 impl Call {
     /// Takes the statements of calls out of one session's units, and returns those calls.
-    pub(super) fn take_from(units: &mut Vec<Unit>, records: &[Record]) -> Vec<Self> {
-        let is_call =
-            |unit: &Unit| unit.first == unit.last && may_call(&records[unit.first as usize]);
+    pub(super) fn take_from(units: &mut Vec<Unit>) -> Vec<Self> {
+        let is_call = |unit: &Unit| unit.first == unit.last && unit.may_call;
         if !units.iter().any(is_call) {
             return Vec::new();
         }
@@ -49,20 +47,21 @@ impl Call {
     }
 
     /// Makes the statements parts of the call, and leaves the call only the time after the last.
-    pub(super) fn tie(&self, requests: &mut [Request], rows: &[Row]) {
+    pub(super) fn tie(&self, requests: &mut PackedRequests, rows: &Packed<Row>) {
         let call = self.unit.first as usize;
-        tie_parts(call, &self.statements, requests, rows);
+        tie_parts(call, false, &self.statements, requests, rows);
         let last_end = self.statements.iter().map(|it| it.end).max().unwrap_or(self.unit.end);
-        let tail =
-            rows[call].timing.response.get().map(|_| rows[call].end().saturating_sub(last_end));
-        let job = Arc::make_mut(&mut requests[call].job);
-        job.counted = Counted::ByProcedure;
-        job.stages = demand::fixed(tail.unwrap_or_default(), false);
+        let row = rows.get(call);
+        let tail = row.timing.response.get().map(|_| row.end().saturating_sub(last_end));
+        requests.change_job(call, |job| {
+            job.counted = Counted::ByProcedure;
+            job.stages = demand::fixed(tail.unwrap_or_default(), false);
+        });
     }
 }
 
 /// Whether a row is a `CALL`. Where the log gives no type, any row that used no CPU may be one.
-fn may_call(record: &Record) -> bool {
+pub(in crate::replay) fn may_call(record: &Record) -> bool {
     match record.statement.as_ref().and_then(|statement| statement.kind.as_deref()) {
         Some(kind) => Statement::from_log(kind) == Statement::Call,
         None => record.cpu.get().is_some_and(|cpu| cpu.is_zero()) && record.run_start().is_some(),

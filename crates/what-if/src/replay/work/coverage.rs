@@ -6,6 +6,7 @@ use std::time::Duration;
 use jiff::civil::DateTime;
 use serde::Serialize;
 
+use crate::packed::Packed;
 use crate::replay::row::Row;
 use crate::replay::settings::Settings;
 use crate::summary::time_between;
@@ -42,7 +43,7 @@ impl Coverage {
     /// A log `is_whole` if it was written by a run from its start to its end.
     pub(in crate::replay) fn new(
         start: DateTime,
-        rows: &[Row],
+        rows: &Packed<Row>,
         is_whole: bool,
         settings: &Settings,
     ) -> Self {
@@ -52,9 +53,9 @@ impl Coverage {
         if !is_given && !is_whole && rows.len() >= FEWEST_REQUESTS {
             let edge = (LARGEST_EDGE * rows.len() as f64) as usize;
             let moment = |at: Duration| start.saturating_add(at);
-            let unseen = end_of_unseen_work(rows).filter(|&(at, _)| at <= rows[edge].at);
+            let unseen = end_of_unseen_work(rows).filter(|&(at, _)| at <= rows.get(edge).at);
             coverage.from = unseen.filter(|&(_, is_sure)| is_sure).map(|(at, _)| moment(at));
-            coverage.to = first_of_unfinished(&rows[rows.len() - edge..]).map(moment);
+            coverage.to = first_of_unfinished(rows.iter().rev().take(edge)).map(moment);
             coverage.may_be_cut = coverage.from.is_none() && unseen.is_some()
                 || coverage.to.is_none() && ends_busy(rows);
         }
@@ -71,8 +72,8 @@ impl Coverage {
 }
 
 /// Returns the arrival from which on most of the log's last requests were still running.
-fn first_of_unfinished(last: &[Row]) -> Option<Duration> {
-    let balance = last.iter().rev().scan(0, |sum, row| {
+fn first_of_unfinished(last_first: impl Iterator<Item = Row>) -> Option<Duration> {
+    let balance = last_first.scan(0, |sum, row| {
         *sum += if row.timing.response.is_null() { 1 } else { -1 };
         Some((*sum, row))
     });
@@ -84,8 +85,8 @@ fn first_of_unfinished(last: &[Row]) -> Option<Duration> {
 ///
 /// A delay ends when another request does. If no logged request ends then, a request from before
 /// the log may have. Also returns whether that is sure, because later delays are explained.
-fn end_of_unseen_work(rows: &[Row]) -> Option<(Duration, bool)> {
-    let mut ends: Vec<Duration> = rows.iter().map(Row::end).collect();
+fn end_of_unseen_work(rows: &Packed<Row>) -> Option<(Duration, bool)> {
+    let mut ends: Vec<Duration> = rows.iter().map(|row| row.end()).collect();
     ends.sort_unstable();
     let delayed =
         rows.iter().filter(|row| row.timing.delay.duration() > RELEASE && row.run_time().is_some());
@@ -110,8 +111,9 @@ fn end_of_unseen_work(rows: &[Row]) -> Option<(Duration, bool)> {
     (first_delayed < FEWEST_REQUESTS).then_some((last, is_sure))
 }
 
-fn ends_busy(rows: &[Row]) -> bool {
-    let [first, late, last] = [0, rows.len() - FEWEST_REQUESTS, rows.len() - 1].map(|n| rows[n].at);
+fn ends_busy(rows: &Packed<Row>) -> bool {
+    let [first, late, last] =
+        [0, rows.len() - FEWEST_REQUESTS, rows.len() - 1].map(|n| rows.get(n).at);
     let usual = (last - first).mul_f64(FEWEST_REQUESTS as f64 / rows.len() as f64);
     let ended = rows.iter().filter(|row| !row.timing.response.is_null());
     let all: Duration = ended.clone().map(|row| row.end() - row.at).sum();

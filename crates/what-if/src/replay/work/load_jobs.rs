@@ -6,14 +6,15 @@ use ampgate::record::RecordDecoder;
 use ampgate_classify::Utility;
 use ampgate_dbql::export::Log;
 use ampgate_dbql::{Column, Record};
-use ampgate_sim_driver::model::{Counted, Request};
+use ampgate_sim_driver::model::Counted;
 use foldhash::{HashMap, HashSet};
 use jiff::SignedDuration;
 use jiff::civil::DateTime;
 use rayon::prelude::*;
 
 use super::stand_ins::is_by_rule;
-use super::ties::{Unit, links_in, tie_parts};
+use super::ties::{Unit, tie_parts};
+use crate::packed::{Packed, PackedRequests};
 use crate::replay::row::Row;
 
 /// An `LSN` or a session number that returns after a longer pause belongs to another job.
@@ -30,13 +31,13 @@ const SECOND_PHASE: [&str; 4] = ["End Loading", "Exec MLoad", "End MLoad", "End 
 const ROWS_PER_FILTER: usize = 1 << 18;
 
 /// Finds the utilities of rows, without reading again the values that are known to show none.
-struct UtilityFilter<'a> {
-    decoder: RecordDecoder<'a>,
+struct UtilityFilter {
+    decoder: RecordDecoder,
     /// The addresses of the origins, bands and statements of rows that were plain SQL.
     plain: HashSet<usize>,
 }
 
-impl UtilityFilter<'_> {
+impl UtilityFilter {
     fn utility(&mut self, record: &Record) -> Option<Utility> {
         let addresses = [
             Arc::as_ptr(&record.origin).addr(),
@@ -59,6 +60,11 @@ impl UtilityFilter<'_> {
 pub(in crate::replay) struct LoadJob {
     /// The indexes of two or more records, in order of arrival.
     pub rows: Vec<usize>,
+    /// The position among those of the row that asked for the job's slot. That is the first row,
+    /// unless the log shows a later one to have been delayed or rejected by a rule.
+    head: usize,
+    /// The position of the row with which the second phase begins.
+    second_phase: usize,
 }
 
 impl LoadJob {
@@ -95,17 +101,25 @@ impl LoadJob {
         let mut jobs = Vec::new();
         for mut rows in by_job.into_values() {
             rows.sort_by_key(|&row| (log.records[row].start, log.records[row].query_id));
-            jobs.extend(
-                Self::divide(rows, &log.records).into_iter().filter(|job| job.rows.len() > 1),
-            );
+            let own = Self::divide(rows, &log.records).into_iter().filter(|rows| rows.len() > 1);
+            jobs.extend(own.map(|rows| Self::new(rows, &log.records)));
         }
         jobs.sort_unstable_by_key(|job| job.rows[0]);
         jobs
     }
 
+    fn new(rows: Vec<usize>, records: &[Record]) -> Self {
+        let own = || rows.iter().map(|&row| &records[row]);
+        let met_a_rule =
+            |it: &Record| it.was_queued() || it.error.as_deref().is_some_and(is_by_rule);
+        let head = own().position(met_a_rule).unwrap_or(0);
+        let second_phase = own().take_while(|it| !is_one_of(it, &SECOND_PHASE)).count();
+        Self { rows, head, second_phase }
+    }
+
     /// Divides the rows that have one number, and are in order of arrival, into their jobs.
-    fn divide(rows: Vec<usize>, records: &[Record]) -> Vec<Self> {
-        let mut jobs: Vec<Self> = Vec::new();
+    fn divide(rows: Vec<usize>, records: &[Record]) -> Vec<Vec<usize>> {
+        let mut jobs: Vec<Vec<usize>> = Vec::new();
         let mut sessions = HashSet::default();
         let (mut end, mut is_ending) = (DateTime::MIN, false);
         for row in rows {
@@ -115,10 +129,10 @@ impl LoadJob {
             let begins_again = is_ending && is_one_of(record, &OPENINGS);
             match jobs.last_mut() {
                 Some(job) if !begins_again && record.start.duration_since(end) <= longest => {
-                    job.rows.push(row)
+                    job.push(row)
                 }
                 _ => {
-                    jobs.push(Self { rows: vec![row] });
+                    jobs.push(vec![row]);
                     sessions.clear();
                     (end, is_ending) = (record.start, false);
                 }
@@ -130,41 +144,36 @@ impl LoadJob {
         jobs
     }
 
-    /// Returns the rows from the one that asked for the job's slot. That is the first row, unless
-    /// the log shows a later one to have been delayed or rejected by a rule.
-    pub(super) fn holding(&self, records: &[Record]) -> &[usize] {
-        let delayed = self.rows.iter().position(|&row| {
-            records[row].was_queued() || records[row].error.as_deref().is_some_and(is_by_rule)
-        });
-        &self.rows[delayed.unwrap_or(0)..]
+    /// Returns the index of the row that holds the job's slot.
+    pub(super) fn head(&self) -> usize {
+        self.rows[self.head]
     }
 
-    /// Makes one row hold the slot until the last has ended, and joins those rows into one unit.
+    /// Makes one row hold the slot until the last has ended. Returns the indexes of those rows. The
+    /// first comes with the unit that they make together.
     pub(super) fn tie(
         &self,
-        records: &[Record],
-        requests: &mut [Request],
-        rows: &[Row],
-        units: &mut [Option<Unit>],
-    ) {
-        let holding = self.holding(records);
-        let head = holding[0];
-        let mut phase = 0;
-        for &row in &self.rows {
-            phase = phase.max(is_one_of(&records[row], &SECOND_PHASE).into());
-            let job = Arc::make_mut(&mut requests[row].job);
-            job.first_phase = phase;
-            job.counted = if row == head { Counted::Everywhere } else { Counted::Nowhere };
+        requests: &mut PackedRequests,
+        rows: &Packed<Row>,
+    ) -> Vec<(usize, Option<Unit>)> {
+        let head = self.head();
+        for (position, &row) in self.rows.iter().enumerate() {
+            requests.change_job(row, |job| {
+                job.first_phase = (position >= self.second_phase).into();
+                job.counted = if row == head { Counted::Everywhere } else { Counted::Nowhere };
+            });
         }
-        links_in(&mut requests[head].links).leads_its_parts = true;
-        let parts: Vec<Unit> = holding[1..].iter().filter_map(|&row| units[row].take()).collect();
-        tie_parts(head, &parts, requests, rows);
-        if let Some(whole) = &mut units[head]
-            && let Some(last) = parts.iter().max_by_key(|part| part.end)
+        let unit = |&row: &usize| Unit::new(row, &rows.get(row));
+        let parts: Vec<Unit> = self.rows[self.head + 1..].iter().map(unit).collect();
+        tie_parts(head, true, &parts, requests, rows);
+        let mut whole = unit(&head);
+        if let Some(last) = parts.iter().max_by_key(|part| part.end)
             && last.end >= whole.end
         {
             (whole.last, whole.end) = (last.last, last.end);
         }
+        let joined = parts.iter().map(|part| (part.first as usize, None));
+        [(head, Some(whole))].into_iter().chain(joined).collect()
     }
 }
 

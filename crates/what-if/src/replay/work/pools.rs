@@ -4,7 +4,7 @@ mod evidence;
 
 use std::time::Duration;
 
-use ampgate_sim_driver::model::{Pool, Request};
+use ampgate_sim_driver::model::{Pool, Requests};
 use foldhash::HashMap;
 
 use super::FoundPool;
@@ -38,15 +38,16 @@ impl ConnectionPool {
     /// Looks for a pool among the sessions of each client. Those that `is_taken` are left out.
     pub(super) fn all(
         sessions: &[Session],
-        requests: &[Request],
+        requests: &Requests,
         is_taken: impl Fn(&Session) -> bool,
         chaining: Chaining,
     ) -> Vec<Self> {
         let mut clients = HashMap::<_, Vec<usize>>::default();
         for (index, session) in sessions.iter().enumerate() {
             if session.id.is_some() && !is_taken(session) {
-                let source = &requests[session.units[0].first as usize].job.source;
-                let client = (&source.user, &source.application, &source.replica);
+                let source = &session.first_job(requests).source;
+                let client =
+                    (source.user.clone(), source.application.clone(), source.replica.clone());
                 clients.entry(client).or_default().push(index);
             }
         }
@@ -98,10 +99,10 @@ impl ConnectionPool {
         })
     }
 
-    pub(super) fn facts(&self, sessions: &[Session], requests: &[Request]) -> FoundPool {
-        let first = sessions[self.members[0]].units[0].first as usize;
+    pub(super) fn facts(&self, sessions: &[Session], requests: &Requests) -> FoundPool {
+        let user = sessions[self.members[0]].first_job(requests).source.user.clone();
         let size = self.is_fixed.then_some(self.size as u64);
-        FoundPool { user: requests[first].job.source.user.clone(), size }
+        FoundPool { user, size }
     }
 
     /// Lets each unit take any free connection, unless it continues its session's previous unit.
@@ -109,7 +110,7 @@ impl ConnectionPool {
         &self,
         index: u32,
         sessions: &[Session],
-        ties: &mut Ties<'_>,
+        ties: &mut Ties,
         reading: Reading,
     ) -> Pool {
         let members = || self.members.iter().map(|&member| &sessions[member]);
@@ -157,7 +158,7 @@ impl ConnectionPool {
 ///
 /// The log shows only when such a request got its connection. It asked before that, but not before
 /// the last request that did not wait. The likely reading takes the middle.
-fn backdate(mut takers: Vec<(&Unit, bool)>, ties: &mut Ties<'_>, reading: Reading) {
+fn backdate(mut takers: Vec<(&Unit, bool)>, ties: &mut Ties, reading: Reading) {
     let fraction = match reading {
         Reading::Loose => 0.0,
         Reading::Likely => 0.5,

@@ -4,9 +4,9 @@ mod inference;
 mod runs;
 
 use ampgate_classify::Source;
-use ampgate_dbql::Column;
-use ampgate_dbql::export::{Dependency, Log};
-use ampgate_sim_driver::model::Request;
+use ampgate_dbql::export::Dependency;
+use ampgate_dbql::{Column, Columns};
+use ampgate_sim_driver::model::Requests;
 use foldhash::{HashMap, HashSet};
 
 use super::Rebuilt;
@@ -40,8 +40,8 @@ impl Schedule {
     /// Finds the runs of the jobs that the query band names, and applies the given dependencies.
     pub(super) fn named(
         sessions: &[Session],
-        requests: &[Request],
-        log: &Log,
+        requests: &Requests,
+        columns: Columns,
         settings: &Settings,
         rebuilt: &mut Rebuilt,
     ) -> Result<Self> {
@@ -52,14 +52,14 @@ impl Schedule {
         let mut jobs = ByName::<Vec<Unit>>::default();
         let mut named = HashSet::default();
         for unit in units {
-            let job = &requests[unit.first as usize].job;
+            let job = requests.job(unit.first as usize);
             let bands = [&job.query.band, &job.source.session_band, &job.source.profile_band];
             let Some(name) = bands.into_iter().find_map(|level| level.get(band)) else { continue };
             named.insert(unit.first);
             jobs.get_or_insert_with(name, Vec::new).push(unit);
         }
         if named.is_empty() {
-            let has_column = log.columns.contains(Column::QueryBand);
+            let has_column = columns.contains(Column::QueryBand);
             return Err(ReplayError::NoJobs { band: band.clone(), has_column });
         }
         let runs = runs::find(jobs, dependencies.as_deref().unwrap_or_default(), rebuilt);
@@ -75,7 +75,7 @@ impl Schedule {
     pub(super) fn infer(
         &mut self,
         sessions: &[Session],
-        requests: &[Request],
+        requests: &Requests,
         settings: &Settings,
     ) -> u64 {
         if settings.chaining == Chaining::Off {
@@ -84,12 +84,13 @@ impl Schedule {
         let mut families = HashMap::<_, Vec<Unit>>::default();
         for session in sessions.iter().filter(|it| !it.is_pooled && !self.has_named_job_in(it)) {
             let (first, last) = (session.units[0], session.units[session.units.len() - 1]);
+            let job = session.first_job(requests);
             // A session that was turned away on arrival ends among those that arrived with it, and
             // would seem to have started them.
-            if last.end == first.at && requests[first.first as usize].job.stages.is_empty() {
+            if last.end == first.at && job.stages.is_empty() {
                 continue;
             }
-            let family = family_of(&requests[first.first as usize].job.source);
+            let family = family_of(&job.source).to_owned();
             families.entry(family).or_default().push(Unit {
                 last: last.last,
                 end: last.end,
@@ -102,7 +103,7 @@ impl Schedule {
         self.families.iter().map(Family::likely_started).sum()
     }
 
-    pub(super) fn tie(&self, ties: &mut Ties<'_>, reading: Reading) {
+    pub(super) fn tie(&self, ties: &mut Ties, reading: Reading) {
         for run in &self.runs {
             run.tie(ties);
         }

@@ -1,11 +1,14 @@
 //! Sessions, and which of their requests waited for the previous answer.
 
+use std::sync::Arc;
 use std::time::Duration;
 
-use ampgate_sim_driver::model::Request;
+use ampgate_sim_driver::model::{Job, Requests};
 use foldhash::HashMap;
 
 use super::ties::{Reading, Ties, Unit};
+use crate::packed::Packed;
+use crate::replay::row::Row;
 use crate::replay::settings::Chaining;
 
 /// A script sends its next request within this time of an answer.
@@ -30,12 +33,15 @@ pub(super) struct Session {
 }
 
 impl Session {
-    /// Groups units that are in order of arrival. The sessions are in order of their first units.
-    pub(super) fn all(requests: &[Request], units: impl Iterator<Item = Unit>) -> Vec<Self> {
+    /// Groups the rows into sessions, which are in order of their first units. `in_jobs` has the
+    /// unit that replaces each row of a load job, if any does.
+    pub(super) fn all(rows: &Packed<Row>, in_jobs: &HashMap<usize, Option<Unit>>) -> Vec<Self> {
         let mut sessions = Vec::new();
         let mut indexes = HashMap::default();
-        for unit in units {
-            let id = requests[unit.first as usize].session;
+        for (index, row) in rows.iter().enumerate() {
+            let own = Some(Unit::new(index, &row));
+            let Some(unit) = in_jobs.get(&index).copied().unwrap_or(own) else { continue };
+            let id = row.session.get();
             let next = sessions.len();
             match id.map_or(next, |id| *indexes.entry(id).or_insert(next)) {
                 index if index == next => sessions.push(Self::new(id, unit)),
@@ -47,6 +53,10 @@ impl Session {
 
     fn new(id: Option<u64>, unit: Unit) -> Self {
         Self { id, units: vec![unit], is_pooled: false, is_person: false }
+    }
+
+    pub(super) fn first_job(&self, requests: &Requests) -> Arc<Job> {
+        requests.job(self.units[0].first as usize)
     }
 
     /// Takes out each unit that began before its session's previous answer, and counts them.
@@ -65,8 +75,8 @@ impl Session {
     }
 
     /// Marks the sessions of the users who think between their requests.
-    pub(super) fn find_people(sessions: &mut [Self], requests: &[Request]) {
-        let user = |session: &Self| &*requests[session.units[0].first as usize].job.source.user;
+    pub(super) fn find_people(sessions: &mut [Self], requests: &Requests) {
+        let user = |session: &Self| session.first_job(requests).source.user.clone();
         let is_thought = |gap: Duration| SCRIPT_PAUSE < gap && gap <= LONGEST_THOUGHT;
         let mut thoughts = HashMap::<_, usize>::default();
         for session in sessions.iter().filter(|it| !it.is_pooled && it.units.len() > 1) {
@@ -75,7 +85,7 @@ impl Session {
                 if session.is_on_timer() { 0 } else { own };
         }
         for session in sessions.iter_mut().filter(|session| session.units.len() > 1) {
-            session.is_person = thoughts.get(user(session)) >= Some(&FEWEST_THOUGHTS);
+            session.is_person = thoughts.get(&user(session)) >= Some(&FEWEST_THOUGHTS);
         }
     }
 
@@ -85,7 +95,7 @@ impl Session {
     }
 
     /// Chains the units that waited for the previous answer, so that they keep their gaps.
-    pub(super) fn tie(&self, ties: &mut Ties<'_>, reading: Reading, chaining: Chaining) {
+    pub(super) fn tie(&self, ties: &mut Ties, reading: Reading, chaining: Chaining) {
         ties.of(&self.units[0]).session = self.id;
         let longest = match (chaining, reading) {
             (Chaining::Off, _) => return,

@@ -66,7 +66,7 @@ impl SlotHolders {
             let records = job.rows.iter().map(|&row| &log.records[row]);
             in_jobs.extend(records.clone().map(|record| (record.query_id, None)));
             let ends: Option<Vec<_>> = records.map(Record::first_response_time).collect();
-            let head = &log.records[job.holding(&log.records)[0]];
+            let head = &log.records[job.head()];
             let end = ends.and_then(|ends| ends.into_iter().max());
             in_jobs.insert(head.query_id, Some(end.map(|end| time_between(head.start, end))));
         }

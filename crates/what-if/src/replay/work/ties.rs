@@ -3,9 +3,10 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use ampgate_sim_driver::model::{Links, Milestone, Request};
+use ampgate_sim_driver::model::{Links, Milestone, Requests, Scheduled};
 use foldhash::HashSet;
 
+use crate::packed::{Packed, PackedRequests};
 use crate::replay::row::Row;
 
 /// DBQL's timestamps are in hundredths, so a request can seem to start this much too early.
@@ -31,11 +32,14 @@ pub(super) struct Unit {
     pub at: Duration,
     /// When the client got its answer. This is `Duration::MAX` if it never did.
     pub end: Duration,
+    /// Whether its first row may be a `CALL`.
+    pub may_call: bool,
 }
 
 impl Unit {
-    pub(super) fn new(index: u32, row: &Row) -> Self {
-        Self { first: index, last: index, at: row.at, end: row.answered() }
+    pub(super) fn new(index: usize, row: &Row) -> Self {
+        let (first, last) = (index as u32, index as u32);
+        Self { first, last, at: row.at, end: row.answered(), may_call: row.may_call }
     }
 
     /// Returns the time since an earlier unit ended, or `None` if that one had not ended.
@@ -44,48 +48,26 @@ impl Unit {
     }
 }
 
-/// The fields of a [`Request`] that decide when it arrives.
-#[derive(Debug, Clone, PartialEq)]
-pub(in crate::replay) struct Tie {
-    pub at: Duration,
-    pub session: Option<u64>,
-    pub follows: Option<Duration>,
-    pub links: Option<Arc<Links>>,
-}
-
-impl Tie {
-    pub(in crate::replay) fn apply_to(self, request: &mut Request) {
-        let Self { at, session, follows, links } = self;
-        (request.at, request.session, request.follows) = (at, session, follows);
-        request.links = links;
-    }
-}
-
 /// Returns the links in a field that may have none yet.
 pub(super) fn links_in(links: &mut Option<Arc<Links>>) -> &mut Links {
     Arc::make_mut(links.get_or_insert_default())
 }
 
-/// A tie for each request, while they are being made.
-pub(super) struct Ties<'a> {
-    pub all: Vec<Tie>,
-    requests: &'a [Request],
+/// The requests of a log, while they are being tied together.
+pub(super) struct Ties {
+    pub all: Vec<Scheduled>,
     logged_sessions: HashSet<u64>,
     last_new_session: u64,
 }
 
-impl<'a> Ties<'a> {
-    pub(super) fn new(requests: &'a [Request]) -> Self {
-        let tie = |request: &Request| {
-            let Request { at, session, follows, ref links, .. } = *request;
-            Tie { at, session, follows, links: links.clone() }
-        };
-        let logged_sessions = requests.iter().filter_map(|request| request.session).collect();
-        let all = requests.iter().map(tie).collect();
-        Self { all, requests, logged_sessions, last_new_session: 0 }
+impl Ties {
+    pub(super) fn new(requests: &Requests) -> Self {
+        let all: Vec<_> = requests.schedule().collect();
+        let logged_sessions = all.iter().filter_map(|request| request.session).collect();
+        Self { all, logged_sessions, last_new_session: 0 }
     }
 
-    pub(super) fn of(&mut self, unit: &Unit) -> &mut Tie {
+    pub(super) fn of(&mut self, unit: &Unit) -> &mut Scheduled {
         &mut self.all[unit.first as usize]
     }
 
@@ -101,7 +83,7 @@ impl<'a> Ties<'a> {
     /// Makes a unit arrive as long after the last of the `earlier` ones as it did in the log.
     pub(super) fn follow(&mut self, unit: &Unit, earlier: &[Unit]) {
         let Some(last_end) = earlier.iter().map(|it| it.end).max() else { return };
-        let answered = |it: &Unit| Milestone::Answered(self.requests[it.last as usize].id);
+        let answered = |it: &Unit| Milestone::Answered(self.all[it.last as usize].id);
         let after = earlier.iter().map(answered).collect();
         let tie = self.of(unit);
         tie.follows = None;
@@ -111,22 +93,30 @@ impl<'a> Ties<'a> {
 }
 
 /// Makes some units, which are in order of arrival, the parts of the request at index `whole`. Each
-/// follows the part that ended last before it or, if none had, the start of the whole.
-pub(super) fn tie_parts(whole: usize, parts: &[Unit], requests: &mut [Request], rows: &[Row]) {
-    let id = requests[whole].id;
-    let leads = requests[whole].links.as_ref().is_some_and(|links| links.leads_its_parts);
+/// follows the part that ended last before it or, if none had, the start of the whole. A whole that
+/// `leads` its parts counts as the first of them.
+pub(super) fn tie_parts(
+    whole: usize,
+    leads: bool,
+    parts: &[Unit],
+    requests: &mut PackedRequests,
+    rows: &Packed<Row>,
+) {
+    let (id, row) = (requests.id(whole), rows.get(whole));
     let mut ends = Ends::default();
     if leads {
-        ends.add(Unit::new(whole as u32, &rows[whole]));
+        requests.change_links(whole, |links| links.leads_its_parts = true);
+        ends.add(Unit::new(whole, &row));
     }
     for part in parts {
         let (milestone, since) = match ends.last_before(part) {
-            Some(earlier) => (Milestone::Answered(requests[earlier.last as usize].id), earlier.end),
-            None => (Milestone::Started(id), rows[whole].started()),
+            Some(earlier) => (Milestone::Answered(requests.id(earlier.last as usize)), earlier.end),
+            None => (Milestone::Started(id), row.started()),
         };
-        let links = links_in(&mut requests[part.first as usize].links);
-        links.part_of = Some(id);
-        (links.after, links.lag) = (vec![milestone], part.at.saturating_sub(since));
+        requests.change_links(part.first as usize, |links| {
+            links.part_of = Some(id);
+            (links.after, links.lag) = (vec![milestone], part.at.saturating_sub(since));
+        });
         ends.add(*part);
     }
 }

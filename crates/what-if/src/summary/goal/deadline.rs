@@ -14,15 +14,19 @@ const LEAST_ALLOWED: f64 = 60.0;
 
 /// Gives each request the occurrence of `finish_by` that is nearest to when it was due, and judges
 /// the requests of each occurrence by the last one's end. Times count from `midnight`.
-pub(super) fn days(requests: &[&Counted], midnight: DateTime, finish_by: Time) -> Vec<Day> {
+pub(super) fn days(
+    requests: impl Iterator<Item = Counted>,
+    midnight: DateTime,
+    finish_by: Time,
+) -> Vec<Day> {
     let first_deadline = finish_by.duration_since(Time::midnight()).as_secs_f64();
-    let mut nights = BTreeMap::<i64, Vec<&Counted>>::new();
-    for &request in requests {
+    let mut nights = BTreeMap::<i64, Vec<Counted>>::new();
+    for request in requests {
         // A request that is due midway between two deadlines has the later one.
         let date = ((request.due - first_deadline) / DAY + 0.5).floor() as i64;
         nights.entry(date).or_default().push(request);
     }
-    let judge = |(date, requests): (i64, Vec<&Counted>)| {
+    let judge = |(date, requests): (i64, Vec<Counted>)| {
         let deadline = first_deadline + date as f64 * DAY;
         let ends = requests.iter().map(|it| if it.is_lost() { f64::INFINITY } else { it.end });
         let in_time = ends.clone().filter(|&end| end <= deadline).count();

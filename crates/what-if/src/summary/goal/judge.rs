@@ -14,6 +14,7 @@ use jiff::{SignedDuration, ToSpan};
 use super::days::Calendar;
 use super::{Achieved, DayResult, GoalResult, deadline, response, throughput};
 use crate::environment;
+use crate::packed::{Packed, pack_fields};
 use crate::summary::request::{Lateness, Timing, time_between};
 
 /// Collects the times that count against a workload's goals.
@@ -25,13 +26,17 @@ pub(crate) struct Judge {
     /// The midnight before the run, from which all moments count, and the time until its start.
     midnight: DateTime,
     start: Duration,
-    requests: Vec<Counted>,
+    requests: Packed<Counted>,
+    /// How many of them were put off.
+    put_off: usize,
+    /// Whether some goal needs more of a request than when it was due and how long it took.
+    needs_moments: bool,
     /// The moments between which every request that ends is among them.
     complete: Range<f64>,
 }
 
 /// One request. Its times are in seconds, and its moments count from the midnight before the run.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, Default)]
 pub(super) struct Counted {
     /// When it was logged or planned to arrive.
     pub due: f64,
@@ -46,6 +51,8 @@ pub(super) struct Counted {
     put_off: f64,
     environment_id: Option<NonZeroU32>,
 }
+
+pack_fields!(Counted { due, offered, started, end, time, put_off, environment_id });
 
 /// The figures of a day, whose `date` counts from the one on which the run starts.
 pub(super) struct Day {
@@ -70,7 +77,9 @@ impl Judge {
             rules: rules.clone(),
             midnight,
             start: time_between(midnight, start),
-            requests: Vec::new(),
+            requests: Packed::default(),
+            put_off: 0,
+            needs_moments: goals.iter().any(|it| !matches!(it.target, Target::Response { .. })),
             complete: 0.0..f64::INFINITY,
         })
     }
@@ -90,31 +99,34 @@ impl Judge {
             early => arrival + early.unsigned_abs(),
         };
         let seconds = |time: Option<Duration>| time.map_or(f64::INFINITY, |it| it.as_secs_f64());
-        self.requests.push(Counted {
+        let mut request = Counted {
             due: due.max(self.start).as_secs_f64(),
-            offered: arrival.saturating_sub(lateness.put_off).as_secs_f64(),
-            started: (arrival + timing.defer.or_zero() + timing.delay.duration()).as_secs_f64(),
-            end: seconds(timing.answered().map(|response| arrival + response)),
             time: seconds(timing.completed_response().map(|time| time + lateness.put_off)),
             put_off: lateness.put_off.as_secs_f64(),
             environment_id: timing.environment_id,
-        });
+            ..Counted::default()
+        };
+        if self.needs_moments {
+            let queued = timing.defer.or_zero() + timing.delay.duration();
+            request.offered = arrival.saturating_sub(lateness.put_off).as_secs_f64();
+            request.started = (arrival + queued).as_secs_f64();
+            request.end = seconds(timing.answered().map(|response| arrival + response));
+        }
+        self.put_off += usize::from(request.put_off > 0.0);
+        self.requests.push(&request);
     }
 
     pub(crate) fn merge(&mut self, other: &Self) {
-        self.requests.extend(&other.requests);
+        other.requests.iter().for_each(|request| self.requests.push(&request));
+        self.put_off += other.put_off;
     }
 
     /// Judges the requests of a run that had this `length`.
     pub(crate) fn finish(mut self, length: Duration) -> Vec<GoalResult> {
         let run = self.start.as_secs_f64()..(self.start + length).as_secs_f64();
-        self.requests.sort_by(|a, b| a.due.total_cmp(&b.due));
         let mut results = self.goals.iter().map(|goal| self.judge(goal, &run)).collect_vec();
-        let put_off = self.requests.iter().filter(|request| request.put_off > 0.0).count();
-        if put_off > 0 && 2 * put_off < self.requests.len() {
-            for request in &mut self.requests {
-                request.time -= request.put_off;
-            }
+        if self.put_off > 0 && 2 * self.put_off < self.requests.len() {
+            self.requests.change_all(|_, request| request.time -= request.put_off);
             for (goal, result) in self.goals.iter().zip(&mut results) {
                 result.without_put_off = Some(self.judge(goal, &run).ratio);
             }
@@ -127,25 +139,27 @@ impl Judge {
         let applies = |moment: f64, id| is_always || self.applies(goal, moment, id);
         let covered = self.requests.iter().filter(|it| applies(it.due, it.environment_id));
         let calendar = Calendar::new(run.clone(), &goal.scope);
-        let covers = |window: Range<f64>| {
-            let applies_at = |moment| {
-                // The latest request to arrive is the best witness of the environment.
-                let arrived = self.requests.partition_point(|request| request.due <= moment);
-                applies(moment, self.requests[arrived.saturating_sub(1)].environment_id)
-            };
-            let is_complete =
-                self.complete.start <= window.start && window.end <= self.complete.end;
-            is_complete
-                && window.start <= run.end
-                && applies_at(window.start)
-                && applies_at(window.end - 1e-3)
-        };
         let days = match goal.target {
             Target::Response { within, percent } => {
-                response::days(&covered.collect_vec(), &calendar, within.as_secs_f64(), percent)
+                response::days(covered, &calendar, within.as_secs_f64(), percent)
             }
-            Target::FinishBy(time) => deadline::days(&covered.collect_vec(), self.midnight, time),
-            Target::Throughput(rate) => throughput::days(&self.requests, &calendar, rate, covers),
+            Target::FinishBy(time) => deadline::days(covered, self.midnight, time),
+            Target::Throughput(rate) => {
+                let all = self.requests.iter().sorted_by(|a, b| a.due.total_cmp(&b.due));
+                let all = all.as_slice();
+                let applies_at = |moment| {
+                    // The latest request to arrive is the best witness of the environment.
+                    let arrived = all.partition_point(|request| request.due <= moment);
+                    applies(moment, all[arrived.saturating_sub(1)].environment_id)
+                };
+                throughput::days(all, &calendar, rate, |window| {
+                    self.complete.start <= window.start
+                        && window.end <= self.complete.end
+                        && window.start <= run.end
+                        && applies_at(window.start)
+                        && applies_at(window.end - 1e-3)
+                })
+            }
         };
         let dated = |Day { date, requests, achieved_percent, achieved }| DayResult {
             date: self.midnight.date().saturating_add(date.clamp(-1, 7_000_000).days()),

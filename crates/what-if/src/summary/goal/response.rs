@@ -7,7 +7,7 @@ use crate::summary::percentiles::Times;
 
 /// Judges requests by the goal that `percent` of them take `within` seconds.
 pub(super) fn days(
-    requests: &[&Counted],
+    requests: impl Iterator<Item = Counted> + Clone,
     calendar: &Calendar,
     within: f64,
     percent: f64,
@@ -21,6 +21,6 @@ pub(super) fn days(
         let achieved_percent = 100.0 - 100.0 * late as f64 / requests as f64;
         Day { date, requests, achieved_percent, achieved: Achieved::Response { seconds } }
     };
-    let times = requests.iter().map(|request| (request.due, request.time));
+    let times = requests.map(|request| (request.due, request.time));
     calendar.divide(times).into_iter().map(judge).collect()
 }

@@ -3,11 +3,10 @@
 use std::sync::Arc;
 
 use ampgate::Ruleset;
-use ampgate_sim_driver::{Options, simulate};
 use ampgate_what_if::replay::{Classification, Replay, ReplayError, Settings};
 use rstest::rstest;
 
-use super::{TIMES, log};
+use super::{TIMES, log, observed};
 
 /// Six requests of 10 s arrive together. The first three are of the tenant `a`.
 fn bands() -> [String; 6] {
@@ -42,10 +41,10 @@ fn only_the_tested_pairs_are_simulated_and_the_log_keeps_all(
     let all = replayed.scenario.requests.iter().map(|request| Arc::as_ptr(&request.job.source));
     assert_eq!(std::collections::HashSet::<_>::from_iter(all).len(), sources);
 
-    let run = replay.predict(&mut replayed, |it| simulate(it, &Options::default())).unwrap().run;
-    let delays = run.records.iter().map(|record| record.delay.duration().as_secs());
+    let run = replay.predict(&mut replayed, observed).unwrap().run;
+    let delays = run.records().map(|record| record.delay.duration().as_secs());
     assert_eq!(delays.sum::<u64>(), seconds_delayed);
-    let logged = run.records.iter().map(|record| record.query_band.as_deref().unwrap());
+    let logged = run.records().map(|record| record.query_band.unwrap().to_string());
     assert_eq!(Vec::from_iter(logged), bands());
 }
 

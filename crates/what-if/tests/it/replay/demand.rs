@@ -143,8 +143,10 @@ fn step_rows_give_the_shape(#[case] redistributing: &[&str], #[case] most_awts: 
     };
     let replay = Replay::prepare(log(&[&requests, steps]), &settings).unwrap();
     let replayed = under(&replay, "");
-    let fixed_times: Vec<_> = replayed.scenario.requests[0]
-        .job
+    let fixed_times: Vec<_> = replayed
+        .scenario
+        .requests
+        .job(0)
         .stages
         .iter()
         .map(|stage| stage.steps[0].fixed_time.mean().round())

@@ -119,7 +119,7 @@ fn the_trial_expedites_as_the_logged_rules_did() {
     let settings = Settings { logged_rules: Some(rules(ruleset)), ..on(logged.system.clone()) };
     let replay = Replay::prepare(as_dbql(log_of(&run(&logged))), &settings).unwrap();
     let replayed = under(&replay, "");
-    let residual = replayed.scenario.requests[50].job.stages[0].steps[0].fixed_time.mean();
+    let residual = replayed.scenario.requests.job(50).stages[0].steps[0].fixed_time.mean();
     assert!((residual - 3.0).abs() < 0.1, "{residual}");
 }
 

@@ -25,8 +25,8 @@ fn a_delay_pushes_back_its_successors(
     let settings = Settings { chaining, ..Settings::default() };
     let replay = Replay::prepare(log(&[CHAIN]), &settings).unwrap();
     let mut replayed = under(&replay, ONE_AT_A_TIME);
-    let Prediction { run, chains, .. } = replay.predict(&mut replayed, |it| Ok(run(it))).unwrap();
-    assert_eq!(arrivals(&run.records), expected);
+    let Prediction { run, chains, .. } = replay.predict(&mut replayed, observed).unwrap();
+    assert_eq!(arrivals(&Vec::from_iter(run.records())), expected);
     assert_eq!(
         (chains.requests, chains.mean_lateness, chains.max_lateness),
         (chained, lateness, lateness)

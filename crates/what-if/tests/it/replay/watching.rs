@@ -26,8 +26,8 @@ fn each_phase_counts_up_to_all_that_it_planned() {
     let mut replayed = under(&replay, "throttle = [{ name = 'One', limit = 1 }]");
     replayed.watcher = predicting.clone();
     predicting.plan(1);
-    let simulate = |it: &Scenario| {
-        Simulation::new(it, &Options::LEAN).with_progress(predicting.follow(it)).collect()
+    let simulate = |it: &Scenario, observer: &mut dyn Observer| {
+        Simulation::new(it, &Options::LEAN).with_progress(predicting.follow(it)).run(observer)
     };
     replay.predict(&mut replayed, simulate).unwrap();
 

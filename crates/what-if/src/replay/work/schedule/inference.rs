@@ -108,7 +108,7 @@ impl Family {
         if self.is_likely { self.started().count() as u64 } else { 0 }
     }
 
-    pub(super) fn tie(&self, ties: &mut Ties<'_>, reading: Reading) {
+    pub(super) fn tie(&self, ties: &mut Ties, reading: Reading) {
         let predecessors = match (reading, self.is_likely) {
             (Reading::Loose, true) => 1,
             (Reading::Likely, true) => 4,

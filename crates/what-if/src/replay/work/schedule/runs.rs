@@ -52,7 +52,7 @@ impl JobRun {
             .collect()
     }
 
-    pub(super) fn tie(&self, ties: &mut Ties<'_>) {
+    pub(super) fn tie(&self, ties: &mut Ties) {
         for (unit, earlier) in &self.units {
             ties.follow(unit, if earlier.is_some() { earlier.as_slice() } else { &self.after });
         }
