@@ -162,7 +162,7 @@ impl Replay {
             in_force,
             divides_resources: settings.logged_rules.is_some(),
         };
-        requests::check_memory(&log)?;
+        requests::check_memory(&log, settings)?;
         requests::part_sessions_of_replicas(&mut log.records);
         let load_jobs = LoadJob::all(&log);
         let mut all = LoggedRequests::new(log, &mut model, settings, &load_jobs)?;

@@ -20,7 +20,7 @@ use ampgate_classify::fold;
 use ampgate_dbql::{Event, EventKind, Record};
 use ampgate_sim_driver::model::{Command, System};
 use ampgate_sim_driver::run::{AwtLog, WaitsFor};
-use ampgate_sim_driver::{Arrival, Observer, Run, Scenario, SimError, Totals, check_memory};
+use ampgate_sim_driver::{Arrival, Observer, Run, Scenario, SimError, Totals, check_memory_with};
 use foldhash::HashMap;
 use itertools::Itertools;
 use jiff::civil::DateTime;
@@ -206,6 +206,9 @@ impl Summary {
     }
 }
 
+/// The percentiles and the goals need every request's times, which take at most about this much.
+pub(crate) const BYTES_PER_REQUEST: usize = 128;
+
 /// Makes a [`Summary`] while a scenario is simulated. Get one from [`Summary::observer`].
 #[derive(Debug)]
 pub struct SummaryBuilder<'a> {
@@ -232,9 +235,8 @@ impl Observer for SummaryBuilder<'_> {
         true
     }
 
-    /// The percentiles need every request's times, and records may be kept to put them in order.
     fn make_room(&mut self, requests: u64) -> Result<(), SimError> {
-        check_memory(requests)
+        check_memory_with(requests, BYTES_PER_REQUEST, 0)
     }
 }
 

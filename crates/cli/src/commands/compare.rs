@@ -69,11 +69,10 @@ impl Args {
     }
 
     /// Returns the rules under which each side is known to have run.
-    fn rules(&self) -> miette::Result<[Rules; 2]> {
+    fn rules(&self, [before, after]: &[Option<Folder>; 2]) -> miette::Result<[Rules; 2]> {
         let given = |path: &Option<PathBuf>| path.as_deref().map(input::rules).transpose();
         let (rules, before_rules) = (given(&self.rules)?, given(&self.before_rules)?);
-        let [before, after] = self.paths().map(|path| Folder::open(path).ok());
-        let kept = |folder: Folder| folder.rules().into_diagnostic();
+        let kept = |folder: &Folder| folder.rules().into_diagnostic();
         let has_log = before.is_none() || after.is_none();
         if rules.is_some() && !has_log || before_rules.is_some() && before.is_some() {
             let help = "a folder keeps its own; to try other rules, run or replay again";
@@ -88,33 +87,40 @@ impl Args {
     }
 
     /// Opens one side. A log whose own rules are not known is judged by the other side's.
-    fn open(&self, side: usize, rules: &[Rules; 2]) -> miette::Result<Opened> {
+    fn open(
+        &self,
+        side: usize,
+        folder: Option<Folder>,
+        rules: &[Rules; 2],
+    ) -> miette::Result<Opened> {
+        if let Some(folder) = folder {
+            return folder.with_records_loaded().map(Opened::Folder).into_diagnostic();
+        }
         let rules = rules[side].as_deref().or(rules[1 - side].as_deref());
-        Ok(match run::open(std::slice::from_ref(self.paths()[side]), &self.reading, rules)? {
-            Opened::Folder(run) => Opened::Folder(run.with_records_loaded().into_diagnostic()?),
-            log => log,
-        })
+        run::open(std::slice::from_ref(self.paths()[side]), &self.reading, rules)
     }
 }
 
 /// Refuses folders that do not fit in memory together, before either is read.
 fn check_memory<'a>(folders: impl Iterator<Item = &'a Folder>) -> miette::Result<()> {
-    // A record and its claims take about 860 bytes, and the lists that hold them have spare room.
-    const BYTES_PER_REQUEST: usize = 1200;
+    // A record and its part of the figures take about 500 bytes, and their lists have spare room.
+    const BYTES_PER_REQUEST: usize = 900;
     let requests = folders.map(|it| it.summary().total.requests).fold(0, u64::saturating_add);
     check_memory_with(requests, BYTES_PER_REQUEST, 0).into_diagnostic()
 }
 
 pub(crate) fn run(args: Args) -> miette::Result<Status> {
-    let rules = args.rules()?;
+    let folders = args.paths().map(|path| Folder::open(path).ok());
+    let rules = args.rules(&folders)?;
     let files = args.paths().into_iter().chain(&args.rules).chain(&args.before_rules).cloned();
     let inputs: Vec<_> = files.chain(args.paths().map(|folder| folder.join(REPORT))).collect();
-    let folders = args.paths().map(|path| Folder::open(path).ok());
     check_memory(folders.iter().flatten())?;
-    let runs = match folders.map(|folder| folder.is_some()) {
+    let runs = match folders {
         // Reading a log prints notes, which must come in the order of the arguments.
-        [false, false] => (args.open(0, &rules), args.open(1, &rules)),
-        _ => rayon::join(|| args.open(0, &rules), || args.open(1, &rules)),
+        [None, None] => (args.open(0, None, &rules), args.open(1, None, &rules)),
+        [first, second] => {
+            rayon::join(|| args.open(0, first, &rules), || args.open(1, second, &rules))
+        }
     };
     let runs = [runs.0?, runs.1?];
     let output = args.out.as_ref().map(|out| OutputFolder::claim(out, &[JSON, REPORT], &inputs));

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use ampgate::Ruleset;
 use ampgate_dbql::export::Log;
+use ampgate_sim_driver::check_memory_with;
 use ampgate_what_if::folder::{Folder, FolderError};
 use ampgate_what_if::reader::{self, RealLog, RunReader};
 use miette::{IntoDiagnostic, miette};
@@ -11,6 +12,9 @@ use miette::{IntoDiagnostic, miette};
 use super::reading;
 use crate::words::counted;
 use crate::{terminal, text};
+
+/// A log's summary, and then its comparison or its timeline, take about this much beside its rows.
+const BYTES_PER_LOGGED_REQUEST: usize = 320;
 
 /// What [`open`] found.
 #[derive(Debug)]
@@ -49,6 +53,7 @@ pub(crate) fn open(
         }
     }
     let mut log = reading.read(paths)?;
+    check_memory_with(log.records.len() as u64, BYTES_PER_LOGGED_REQUEST, 0).into_diagnostic()?;
     separate_calls(&mut log);
     if let Some(rules) = rules {
         assign_workloads(&mut log, rules)?;

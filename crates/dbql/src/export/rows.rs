@@ -1,5 +1,6 @@
 //! Collects the rows of every kind of export.
 
+use std::hint::black_box;
 use std::mem;
 
 use super::cell::{Cache, Row};
@@ -14,6 +15,8 @@ use super::summaries::ReadSummary;
 
 /// The most rows of one kind that all files may have together.
 const MAX_ROWS: usize = 50_000_000;
+/// This is more than the rows of the chunks that are being read can take.
+const LEAST_SPARE_BYTES: usize = 32 << 20;
 
 /// The rows of a chunk, of a whole file or of all files.
 #[derive(Default)]
@@ -73,7 +76,11 @@ pub(super) fn append<T>(all: &mut Vec<T>, more: &mut Vec<T>) -> Result<(), Fault
     if goes_in_front {
         mem::swap(all, more);
     }
-    all.try_reserve(more.len())
+    // The text that rows point to and the passes over all rows need memory too, and cannot refuse.
+    let spare = LEAST_SPARE_BYTES.max(size_of_val(&all[..]) / 2);
+    let has_spare = || black_box(&mut Vec::<u8>::new()).try_reserve_exact(spare);
+    let room = all.try_reserve(more.len());
+    room.and_then(|()| if all.is_empty() { Ok(()) } else { has_spare() })
         .map_err(|_| format!("there is not enough memory for more than {} rows", all.len()))?;
     if goes_in_front {
         all.splice(..0, more.drain(..));

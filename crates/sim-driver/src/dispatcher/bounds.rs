@@ -28,15 +28,19 @@ impl Dispatcher<'_> {
         flow.continue_value().ok_or(SimError::Cancelled)
     }
 
+    #[cold]
+    fn has_spare_memory(&self) -> bool {
+        let of_active = self.active.len() * SPARE_BYTES_PER_ACTIVE_REQUEST;
+        memory::has_memory(of_active + self.output.spare_bytes(self.arrived))
+    }
+
     /// Checks that the run can take one more request.
     #[inline]
     pub(super) fn check_room(&mut self) -> Result<(), SimError> {
         let arrived = self.arrived;
         if arrived as u64 == MAX_REQUESTS {
             Err(SimError::TooManyRequests)
-        } else if arrived.is_multiple_of(ARRIVALS_BETWEEN_CHECKS)
-            && !memory::has_memory(self.active.len() * SPARE_BYTES_PER_ACTIVE_REQUEST)
-        {
+        } else if arrived.is_multiple_of(ARRIVALS_BETWEEN_CHECKS) && !self.has_spare_memory() {
             Err(SimError::OutOfMemory { requests: arrived as u64 })
         } else if arrived as u64 == self.output.room {
             // Doubling would ask for far more than most runs use.

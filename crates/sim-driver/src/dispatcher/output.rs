@@ -81,6 +81,14 @@ impl<'s> Output<'s> {
         self.observer.make_room(requests)
     }
 
+    /// Returns the memory for the records that wait for their turn, once so many requests have
+    /// `arrived`. It leaves room for their list to double.
+    pub(super) fn spare_bytes(&self, arrived: usize) -> usize {
+        let may_wait =
+            if self.observer.wants_records_in_order() { arrived - self.next_record } else { 0 };
+        2 * may_wait * size_of::<(Arrival, Record)>()
+    }
+
     #[inline]
     pub(super) fn record(&mut self, arrival: Arrival, record: Record) {
         if !self.observer.wants_records_in_order() {

@@ -4,10 +4,11 @@ use std::sync::Arc;
 
 use ampgate_dbql::{Event, Record};
 use ampgate_sim_driver::run::{LimitChange, SlotUse};
-use ampgate_sim_driver::{Arrival, Observer, Run, SimError, Totals, check_memory};
+use ampgate_sim_driver::{Arrival, Observer, Run, SimError, Totals, check_memory_with};
 
 use crate::packed::Packed;
 use crate::replay::LogRows;
+use crate::summary;
 
 /// All the results of one simulation, in about a third of the memory of a [`Run`].
 #[derive(Debug, Clone)]
@@ -96,6 +97,7 @@ impl Observer for Results {
     }
 
     fn make_room(&mut self, requests: u64) -> Result<(), SimError> {
-        check_memory(requests)
+        // A packed record and its claims take about as much as a summary does.
+        check_memory_with(requests, 2 * summary::BYTES_PER_REQUEST, 0)
     }
 }

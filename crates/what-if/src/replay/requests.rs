@@ -229,14 +229,14 @@ fn freeing(mut records: Vec<Record>) -> impl Iterator<Item = Record> {
 }
 
 /// Refuses a log whose replay would run out of memory, which would abort the process much later.
-pub(super) fn check_memory(log: &Log) -> Result<(), SimError> {
-    // A replay takes about this much besides the log itself. A band that many rows share is parsed
-    // only once.
-    const BYTES_PER_ROW: usize = 1400;
-    const BYTES_PER_BYTE_OF_BAND: usize = 32;
+pub(super) fn check_memory(log: &Log, settings: &Settings) -> Result<(), SimError> {
+    // A replay takes about this much more than the log itself, whose records it frees.
+    const BYTES_PER_ROW: usize = 256;
+    // A band is kept as text, unless all its pairs are simulated. One that rows share counts once.
+    let per_byte_of_band = if settings.tests_no_other_bands { 1 } else { 32 };
     let bands = log.records.iter().filter_map(|record| record.query_band.as_ref());
     let of_bands: usize =
-        bands.map(|band| BYTES_PER_BYTE_OF_BAND * band.len() / Arc::strong_count(band)).sum();
+        bands.map(|band| per_byte_of_band * band.len() / Arc::strong_count(band)).sum();
     check_memory_with(log.records.len() as u64, BYTES_PER_ROW, of_bands)
 }
 

@@ -19,8 +19,8 @@ pub(crate) struct WorkloadTallies {
     workloads: ByName<TallyBuilder>,
     total: TallyBuilder,
     /// An unfinished request's time lasts until the end of the run, so it cannot be counted
-    /// before then. The requests after it wait too, so that the sums keep their order.
-    uncounted: Vec<(Duration, Record, Lateness)>,
+    /// before then.
+    unfinished: Vec<(Duration, Record, Lateness)>,
 }
 
 impl WorkloadTallies {
@@ -35,7 +35,7 @@ impl WorkloadTallies {
                 workloads.get_or_insert_with(&workload.name, new);
             }
         }
-        Self { start, workloads, total, uncounted: Vec::new() }
+        Self { start, workloads, total, unfinished: Vec::new() }
     }
 
     /// Notes that some of the requests which end outside a period are not counted.
@@ -47,8 +47,8 @@ impl WorkloadTallies {
     /// Counts a request under the workload in which it started. Its `arrival` counts from the
     /// start of the run.
     pub(crate) fn add(&mut self, arrival: Duration, record: &Record, lateness: Lateness) {
-        if record.response.is_null() || !self.uncounted.is_empty() {
-            self.uncounted.push((arrival, record.clone(), lateness));
+        if record.response.is_null() {
+            self.unfinished.push((arrival, record.clone(), lateness));
         } else {
             self.count(arrival, record, lateness);
         }
@@ -57,7 +57,7 @@ impl WorkloadTallies {
     /// Returns a tally for each workload that has a request or a goal, and the total.
     pub(crate) fn finish(mut self, length: Duration) -> (Vec<Tally>, Tally) {
         self.total.length = length;
-        for (arrival, record, lateness) in std::mem::take(&mut self.uncounted) {
+        for (arrival, record, lateness) in std::mem::take(&mut self.unfinished) {
             self.count(arrival, &record, lateness);
         }
         for (_, builder) in &mut self.workloads.entries {
