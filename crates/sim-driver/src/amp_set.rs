@@ -24,16 +24,6 @@ impl AmpSet {
     pub(crate) fn len(&self) -> u32 {
         self.0.iter().map(|run| run.end - run.start).sum()
     }
-
-    /// Returns all the AMPs of the nodes that have any AMP in the set. No node comes twice.
-    pub(crate) fn whole_nodes(&self, amps_per_node: u32) -> impl Iterator<Item = Range<u32>> {
-        let mut covered = 0;
-        self.0.iter().filter_map(move |run| {
-            let start = covered.max(run.start - run.start % amps_per_node);
-            covered = run.end.next_multiple_of(amps_per_node);
-            (start < covered).then_some(start..covered)
-        })
-    }
 }
 
 #[cfg(test)]
@@ -42,20 +32,15 @@ mod tests {
     use rstest::rstest;
 
     #[rstest]
-    #[case::twice(&[(1, 2), (1, 2)], 1, &[(0, 4)])]
-    #[case::one_node(&[(2, 3), (0, 1)], 2, &[(0, 4)])]
-    #[case::apart(&[(9, 10), (1, 2), (3, 5)], 4, &[(0, 4), (4, 8), (8, 12)])]
-    #[case::swallowed(&[(9, 10), (5, 6), (13, 14), (4, 11)], 8, &[(4, 12), (12, 16)])]
-    fn counts_amps_and_nodes_once(
-        #[case] runs: &[(u32, u32)],
-        #[case] amps: u32,
-        #[case] nodes: &[(u32, u32)],
-    ) {
+    #[case::twice(&[(1, 2), (1, 2)], 1)]
+    #[case::two_apart(&[(2, 3), (0, 1)], 2)]
+    #[case::unordered(&[(9, 10), (1, 2), (3, 5)], 4)]
+    #[case::swallowed(&[(9, 10), (5, 6), (13, 14), (4, 11)], 8)]
+    fn counts_each_amp_once(#[case] runs: &[(u32, u32)], #[case] amps: u32) {
         let mut set = AmpSet::default();
         for &(start, end) in runs {
             set.insert(start..end);
         }
         assert_eq!(set.len(), amps);
-        assert_eq!(set.whole_nodes(4).map(|run| (run.start, run.end)).collect::<Vec<_>>(), nodes);
     }
 }

@@ -17,7 +17,7 @@ use governor::Governor;
 use worker::Worker;
 
 use crate::model::System;
-use crate::node::{Node, NodeScratch};
+use crate::node::{Batch, Node, nodes_of};
 use crate::protocol::{ActiveId, Answer, Capacity, Envelope, Used};
 use crate::run::Effort;
 use crate::time::Nanos;
@@ -33,11 +33,11 @@ const AUTO_NODES_PER_THREAD: usize = 4;
 #[derive(Debug, Default)]
 pub(crate) struct Cluster {
     /// Each batch is boxed so that lending it moves a pointer. It is `None` only while it is lent.
-    batches: Vec<Option<Box<NodeBatch>>>,
+    batches: Vec<Option<Box<Batch>>>,
     batch_size: usize,
     amps_per_node: u32,
     /// Each batch but the first has a worker, from the first full window on.
-    workers: Vec<Worker<(Box<NodeBatch>, Nanos)>>,
+    workers: Vec<Worker<(Box<Batch>, Nanos)>>,
     governor: Governor,
     /// How many more full windows go to the workers, whatever that costs.
     forced_windows: u32,
@@ -61,9 +61,8 @@ impl Cluster {
         let automatic = || cores().min(AUTO_THREADS).min(nodes / AUTO_NODES_PER_THREAD).max(1);
         let batch_size = nodes.div_ceil(threads.map_or_else(automatic, NonZeroUsize::get));
         let batches = (0..nodes).step_by(batch_size).map(|first| {
-            let numbers = first as u32..(first + batch_size).min(nodes) as u32;
-            let nodes = numbers.map(|number| Node::new(number, system, capacity, close_up));
-            Some(Box::new(NodeBatch::new(first, nodes.collect(), system.amps_per_node)))
+            let numbers = first..(first + batch_size).min(nodes);
+            Some(Box::new(Batch::new(numbers, system, capacity, close_up)))
         });
         Self {
             batches: batches.collect(),
@@ -87,8 +86,7 @@ impl Cluster {
     /// Hands over a message that arrives in the next window, no earlier than the previous one.
     #[inline]
     pub(crate) fn post(&mut self, envelope: Envelope) {
-        let nodes = nodes_of(&envelope.to, self.amps_per_node);
-        let batches = nodes.start / self.batch_size..nodes.end.div_ceil(self.batch_size);
+        let batches = self.batches_of(&envelope.to);
         let copies = std::iter::repeat_n(envelope, batches.len());
         for (batch, envelope) in self.batches[batches].iter_mut().flatten().zip(copies) {
             batch.inbox.push(envelope);
@@ -113,8 +111,7 @@ impl Cluster {
 
         let mut effort = 0;
         for batch in self.batches.iter_mut().flatten() {
-            answers.append(&mut batch.scratch.answers);
-            effort += std::mem::take(&mut batch.scratch.effort);
+            effort += batch.take_answers(answers);
         }
         answers.sort_by_key(|answer| (answer.at, answer.node));
         self.recent_effort = self.recent_effort * 3 / 4 + effort;
@@ -127,7 +124,7 @@ impl Cluster {
         let [own, others @ ..] = &mut self.batches[..] else { return };
         if self.workers.is_empty() {
             let each_has_a_core = others.len() < cores();
-            let run = |(batch, end): &mut (Box<NodeBatch>, Nanos)| batch.run(*end);
+            let run = |(batch, end): &mut (Box<Batch>, Nanos)| batch.run(*end);
             self.workers.resize_with(others.len(), || Worker::spawn(run, each_has_a_core));
         }
         for (worker, batch) in self.workers.iter().zip(&mut *others) {
@@ -155,14 +152,13 @@ impl Cluster {
         })
     }
 
-    /// Returns a request's unreported use on the nodes of `amps`. Nothing may be due by `now`.
-    pub(crate) fn unreported(&mut self, request: ActiveId, amps: &Range<u32>, now: Nanos) -> Used {
+    /// Returns what a request's finished phases have used. `amps` covers those that it has reached.
+    ///
+    /// The nodes may be ahead of the dispatcher, which changes nothing for a request with no tasks.
+    pub(crate) fn used(&self, request: ActiveId, amps: &Range<u32>) -> Used {
         let mut used = Used::default();
-        for number in nodes_of(amps, self.amps_per_node) {
-            if let Some(batch) = &mut self.batches[number / self.batch_size] {
-                let node = &mut batch.nodes[number % self.batch_size];
-                used.add(node.unreported(request, now, &mut batch.scratch));
-            }
+        for batch in self.batches[self.batches_of(amps)].iter().flatten() {
+            batch.add_used(request, &mut used);
         }
         used
     }
@@ -172,74 +168,18 @@ impl Cluster {
     }
 
     pub(crate) fn nodes_mut(&mut self) -> impl Iterator<Item = &mut Node> {
-        self.batches.iter_mut().flatten().flat_map(|batch| &mut batch.nodes)
+        self.batches_mut().flat_map(|batch| &mut batch.nodes)
     }
 
-    fn batches(&self) -> impl Iterator<Item = &NodeBatch> {
+    fn batches_of(&self, amps: &Range<u32>) -> Range<usize> {
+        nodes_of(amps, self.amps_per_node * self.batch_size as u32)
+    }
+
+    pub(crate) fn batches_mut(&mut self) -> impl Iterator<Item = &mut Batch> {
+        self.batches.iter_mut().flatten().map(|batch| &mut **batch)
+    }
+
+    pub(crate) fn batches(&self) -> impl Iterator<Item = &Batch> {
         self.batches.iter().flatten().map(|batch| &**batch)
-    }
-}
-
-/// The numbers of the nodes that have any of `amps`.
-fn nodes_of(amps: &Range<u32>, amps_per_node: u32) -> Range<usize> {
-    (amps.start / amps_per_node) as usize..amps.end.div_ceil(amps_per_node) as usize
-}
-
-/// The nodes that one thread runs, aligned so that two threads never write to one cache line.
-#[derive(Debug, Default)]
-#[repr(align(128))]
-struct NodeBatch {
-    /// When something next happens on any of the nodes.
-    next: Nanos,
-    queued: usize,
-    inbox: Vec<Envelope>,
-    scratch: NodeScratch,
-    first_node: usize,
-    amps_per_node: u32,
-    nodes: Vec<Node>,
-    /// A copy of each [`Node::next`], so that idle nodes are passed over without being touched.
-    due: Vec<Nanos>,
-}
-
-impl NodeBatch {
-    fn new(first_node: usize, nodes: Vec<Node>, amps_per_node: u32) -> Self {
-        let due = vec![Nanos::NEVER; nodes.len()];
-        Self { next: Nanos::NEVER, first_node, amps_per_node, nodes, due, ..Self::default() }
-    }
-
-    /// Delivers the posted messages and runs every node through `end`.
-    fn run(&mut self, end: Nanos) {
-        if self.inbox.is_empty() && self.next > end {
-            return;
-        }
-        let mut inbox = std::mem::take(&mut self.inbox);
-        for envelope in &inbox {
-            let numbers = nodes_of(&envelope.to, self.amps_per_node);
-            let ours = numbers.start.saturating_sub(self.first_node)
-                ..self.nodes.len().min(numbers.end - self.first_node);
-            for index in ours {
-                self.on_node(index, |node, scratch| node.receive(envelope, scratch));
-            }
-        }
-        inbox.clear();
-        self.inbox = inbox;
-
-        let mut next = Nanos::NEVER;
-        for index in 0..self.due.len() {
-            if self.due[index] <= end {
-                self.on_node(index, |node, scratch| node.run_through(end, scratch));
-            }
-            next = next.min(self.due[index]);
-        }
-        self.next = next;
-    }
-
-    #[inline]
-    fn on_node(&mut self, index: usize, work: impl FnOnce(&mut Node, &mut NodeScratch)) {
-        let node = &mut self.nodes[index];
-        self.queued -= node.awts.queued;
-        work(node, &mut self.scratch);
-        self.queued += node.awts.queued;
-        self.due[index] = node.next;
     }
 }

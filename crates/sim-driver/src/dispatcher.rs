@@ -190,6 +190,11 @@ impl<'s> Dispatcher<'s> {
         self.deadline = self.core.next_deadline().map_or(Nanos::NEVER, |at| self.now.max(at.into()))
     }
 
+    /// Moves on to the last moment at which a node did anything, even if it gave no answer.
+    fn catch_up_with_nodes(&mut self) {
+        self.now = self.cluster.nodes().map(|node| node.now).fold(self.now, Nanos::max);
+    }
+
     /// Goes through the instants of a window that the nodes have run.
     fn catch_up(&mut self, end: Nanos, answers: &mut Vec<Answer>) -> Result<(), SimError> {
         let mut pending = &mut answers[..];

@@ -32,11 +32,11 @@ pub(crate) enum Message {
     /// The request has its lock, or no longer wants it: give back the AWT that waited for it.
     Unblock(ActiveId),
     /// These AMPs' fallback copies are written, so their tasks end.
-    Copied(NodeStepId),
+    Copied(StepId),
     /// Free the spool that a request wrote before this stage.
     FreeSpool(ActiveId, u64),
     SetServiceClass(ActiveId, ServiceClass),
-    /// Stop the request's tasks, answer [`Report::Stopped`] and forget it.
+    /// Stop the request's tasks, free its spool and answer [`Report::Stopped`].
     Abort(ActiveId),
     /// The request is over: forget it.
     End(ActiveId),
@@ -88,12 +88,12 @@ pub(crate) enum Role {
     /// Keeps an AWT while the request waits for a lock.
     Blocked,
     /// Repeats the work of `primary` on the fallback AMPs, which are `offset` further on.
-    Copy { primary: NodeStepId, offset: i32 },
+    Copy { primary: StepId, offset: i32 },
 }
 
-/// Identifies a step on one node.
+/// Identifies a step in one batch of nodes.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub(crate) struct NodeStepId(pub u32);
+pub(crate) struct StepId(pub u32);
 
 /// Moves a range of AMP numbers up or down.
 pub(crate) fn shifted(amps: Range<u32>, offset: i32) -> Range<u32> {
@@ -164,14 +164,14 @@ pub(crate) struct Answer {
 
 #[derive(Debug, Clone)]
 pub(crate) enum Report {
-    /// All of a step's tasks on this node ended. `waited` is the longest wait of one for AWTs.
-    Done { tasks: u32, waited: Nanos, used: Used },
-    /// The answer to [`Message::Abort`].
-    Stopped { waited: Nanos, used: Used },
+    /// All of a step's tasks in one batch ended. `waited` is the longest wait of one for AWTs.
+    Done { tasks: u32, waited: Nanos },
+    /// The answer to [`Message::Abort`], for this many of the AMPs to which that was sent.
+    Stopped { amps: u32, waited: Nanos },
     /// These AMPs have done their work, and keep their AWTs until their fallback AMPs repeat it.
-    Spawn { primary: NodeStepId, amps: Range<u32>, work_type: WorkType, work: Work },
+    Spawn { primary: StepId, amps: Range<u32>, work_type: WorkType, work: Work },
     /// The copies for these primary AMPs are written.
-    Copied { primary: NodeStepId, amps: Range<u32> },
+    Copied { primary: StepId, amps: Range<u32> },
     /// A tactical request passed its budget here.
     Demoted(Resource),
     /// The request reached this level of decay here, by its use of one resource.
@@ -182,18 +182,19 @@ pub(crate) enum Report {
     Reopened { amp: u32, work_type: WorkType },
 }
 
-/// What a request used on one node since that node's last report.
+/// What a request has used, on one node or on all.
 #[derive(Debug, Clone, Copy, Default)]
 pub(crate) struct Used {
     pub cpu: f64,
     pub io: f64,
     /// The bytes of spool written.
     pub spool: f64,
-    /// The CPU of its busiest AMP, since the request began.
+    /// The CPU of its busiest AMP.
     pub max_amp_cpu: f64,
 }
 
 impl Used {
+    #[inline]
     pub(crate) fn add(&mut self, more: Self) {
         self.cpu += more.cpu;
         self.io += more.io;

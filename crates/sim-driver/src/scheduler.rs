@@ -43,7 +43,8 @@ struct Cohort<T> {
 
 /// Requests are named by small numbers that the caller picks. Work is in nanoseconds of one core.
 ///
-/// At each instant call [`Self::advance`], then any changes, then [`Self::settle`].
+/// At each instant call [`Self::advance`] and [`Self::collect`], then make any changes, then call
+/// [`Self::settle`].
 #[derive(Debug, Default)]
 pub(crate) struct Scheduler<T> {
     /// All the node's cores, of which a hard limit is a fraction.
@@ -76,14 +77,9 @@ impl<T: Tasks + Default> Scheduler<T> {
         self.supply.clone_from(supply);
     }
 
-    /// Moves to `now`, which is no later than [`Self::settle`] said, and reports what is due.
+    /// Moves to `now`, which is no later than [`Self::settle`] said.
     #[inline]
-    pub(crate) fn advance(
-        &mut self,
-        now: Nanos,
-        finished: &mut Vec<T>,
-        overdrawn: &mut Vec<usize>,
-    ) {
+    pub(crate) fn advance(&mut self, now: Nanos) {
         let elapsed = (now - std::mem::replace(&mut self.now, now)).as_f64();
         if self.cores_in_use > 0.0 {
             self.handed_out += elapsed * self.cores_in_use;
@@ -91,12 +87,14 @@ impl<T: Tasks + Default> Scheduler<T> {
                 group.advance(elapsed);
             }
         }
-        if now >= self.next {
-            self.collect(finished, overdrawn);
-        }
     }
 
-    fn collect(&mut self, finished: &mut Vec<T>, overdrawn: &mut Vec<usize>) {
+    /// Reports the tasks that end now, and the requests that pass their allowance now.
+    #[inline]
+    pub(crate) fn collect(&mut self, finished: &mut Vec<T>, overdrawn: &mut Vec<usize>) {
+        if self.now < self.next {
+            return;
+        }
         self.changed = true;
         for group in &mut self.active {
             while let Some(request) = group.due() {

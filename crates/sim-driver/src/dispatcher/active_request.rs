@@ -1,5 +1,6 @@
 //! A request between its arrival and its end, and its session.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use ampgate::Core;
@@ -60,9 +61,11 @@ pub(super) struct Running {
     pub position: Position,
     /// The tasks of the present stage that have not ended.
     pub outstanding: u32,
-    /// The AMPs on which it has worked. `contacted` adds those where it only waited for a lock.
+    /// The AMPs on which it has worked.
     pub active: AmpSet,
-    pub contacted: AmpSet,
+    /// Covers those AMPs, and the ones where it only waited for a lock.
+    pub contacted: Range<u32>,
+    /// What it had used when its last stage ended or was stopped.
     pub used: Used,
     pub spool: SpoolSizes,
     pub skew: Option<Box<SkewHistory>>,
@@ -98,7 +101,7 @@ pub(super) struct Blocked {
 pub(super) struct Abort {
     /// This is `None` if the manager ordered the abort, and so knows the reason.
     pub failure: Option<Arc<Failure>>,
-    pub nodes_to_answer: usize,
+    pub amps_to_answer: u32,
 }
 
 impl ActiveId {
@@ -136,9 +139,15 @@ impl Running {
     }
 
     #[inline]
-    pub(super) fn add_report(&mut self, used: Used, awt_wait: Nanos) {
-        self.used.add(used);
+    pub(super) fn note_awt_wait(&mut self, awt_wait: Nanos) {
         self.stage_awt_wait = self.stage_awt_wait.max(awt_wait);
+    }
+
+    pub(super) fn contact(&mut self, amps: &Range<u32>) {
+        self.contacted = match self.contacted.is_empty() {
+            true => amps.clone(),
+            false => self.contacted.start.min(amps.start)..self.contacted.end.max(amps.end),
+        };
     }
 
     pub(super) fn lock_wait_by(&self, now: Nanos) -> Nanos {

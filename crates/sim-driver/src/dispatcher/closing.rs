@@ -31,7 +31,7 @@ struct Holders {
 
 impl Dispatcher<'_> {
     pub(super) fn close(mut self) -> Result<Totals, SimError> {
-        self.now = self.cluster.nodes().map(|node| node.now).fold(self.now, Nanos::max);
+        self.catch_up_with_nodes();
         let stuck = self.by_arrival(self.active.keys());
         let stall = self.who_waits_for_whom(&stuck);
         for stuck in &stall {
@@ -77,15 +77,16 @@ impl Dispatcher<'_> {
         for &id in stuck.iter().rev() {
             if let Some(run) = &mut self.active[id].run {
                 let refused = self.network.retries.waits.length_by(id, self.now);
-                run.stage_awt_wait = run.stage_awt_wait.max(refused);
+                run.note_awt_wait(refused);
                 self.tell_its_nodes(id, Message::Abort(id));
             }
         }
         let mut answers = Vec::new();
         self.network.flush(self.now, &mut self.cluster, &mut answers);
         for Answer { request, report, .. } in answers {
-            if let Report::Stopped { waited, used } = report {
-                self.active[request].running().add_report(used, waited);
+            if let Report::Stopped { waited, .. } = report {
+                self.active[request].running().note_awt_wait(waited);
+                self.read_used(request);
             }
         }
     }

@@ -44,23 +44,24 @@ impl Dispatcher<'_> {
         if run.is_ending() {
             return;
         }
-        run.abort = Some(Abort { failure, nodes_to_answer: 0 });
+        run.abort = Some(Abort { failure, amps_to_answer: 0 });
         let refused = self.network.retries.waits.length_by(id, self.now + self.network.latency);
         self.network.retries.waits.reassign(id, None);
-        run.stage_awt_wait = run.stage_awt_wait.max(refused);
+        run.note_awt_wait(refused);
         let has_tasks = run.outstanding > 0;
         self.off_amp_ends.cancel(request.index as u64, 1);
         let is_on_amps = self.give_up_lock_wait(id) || has_tasks;
-        let nodes = if is_on_amps { self.tell_its_nodes(id, Message::Abort(id)) } else { 0 };
-        self.await_nodes(id, |_| nodes);
+        let amps = if is_on_amps { self.tell_its_nodes(id, Message::Abort(id)) } else { 0 };
+        self.await_amps(id, |_| amps);
     }
 
-    /// Updates how many nodes have yet to answer an abort, and ends the request once none has.
-    pub(super) fn await_nodes(&mut self, id: ActiveId, count: impl FnOnce(usize) -> usize) {
+    /// Updates how many AMPs have yet to answer an abort, and ends the request once none has.
+    pub(super) fn await_amps(&mut self, id: ActiveId, count: impl FnOnce(u32) -> u32) {
         let abort = self.active[id].running().abort.as_mut().expect("it is being aborted");
-        abort.nodes_to_answer = count(abort.nodes_to_answer);
-        if abort.nodes_to_answer == 0 {
+        abort.amps_to_answer = count(abort.amps_to_answer);
+        if abort.amps_to_answer == 0 {
             let failure = abort.failure.take();
+            self.read_used(id);
             self.end(id, Ending::Aborted(failure));
         }
     }

@@ -43,7 +43,7 @@ impl Dispatcher<'_> {
             // whose turn at the lock comes first.
             message.service_class.rank = u8::MAX;
             self.network.send(self.now, amp..amp + 1, Message::Start(message.into()));
-            request.running().contacted.insert(amp..amp + 1);
+            request.running().contact(&(amp..amp + 1));
         }
         request.running().blocked = Some(Blocked { since: self.now, amp });
         let transaction = request.transaction;

@@ -53,8 +53,8 @@ impl Dispatcher<'_> {
 
         if self.core.measures_workloads() {
             let mut uses = self.present_awt_waits();
-            for node in self.cluster.nodes_mut() {
-                node.take_workload_use(self.now, &mut uses);
+            for batch in self.cluster.batches_mut() {
+                batch.take_workload_use(self.now, &mut uses);
             }
             self.core.read_workloads(|workload| WorkloadReading {
                 cpu_percent: percent(uses.get(workload).cpu, system.nodes),
@@ -68,7 +68,7 @@ impl Dispatcher<'_> {
         let refused = self.network.retries.waits.longest();
         let mut uses = UseByWorkload::default();
         for (workload, since) in self.cluster.nodes().flat_map(|it| it.awt_waits()).chain(refused) {
-            // In a forecast the nodes may be a little ahead, and a wait that begins there counts.
+            // A wait that begins at this very moment counts too.
             uses.add(workload, 0.0, self.now.max(since + Nanos(1)) - since);
         }
         uses

@@ -26,7 +26,8 @@ impl Dispatcher<'_> {
         for amps in (0..steps).map(|step| request.amps_of(stage, step, all)) {
             in_stage[amps.start as usize..amps.end as usize].fill(true);
         }
-        let cpu_by_amp: Vec<_> = self.cluster.nodes().flat_map(|it| it.cpu_by_amp(id)).collect();
+        let mut cpu_by_amp = vec![0.0; all as usize];
+        self.cluster.batches().for_each(|batch| batch.read_cpu_by_amp(id, &mut cpu_by_amp));
 
         let before = request.running().skew.get_or_insert_default();
         let (mut most, mut at_work) = (0.0, 0);

@@ -12,7 +12,7 @@ use crate::draw::{Draw, Purpose};
 use crate::fractions::AmpFractions;
 use crate::model::{Amps, Step};
 use crate::protocol::{
-    ActiveId, Answer, Message, NodeStepId, Report, Resource, Role, SpoolWrite, StepMessage, Work,
+    ActiveId, Answer, Message, Report, Resource, Role, SpoolWrite, StepId, StepMessage, Work,
     shifted,
 };
 use crate::time::{Nanos, SECOND};
@@ -152,7 +152,7 @@ impl Dispatcher<'_> {
         let run = self.active[message.request].running();
         run.outstanding += amps.len() as u32;
         run.active.insert(amps.clone());
-        run.contacted.insert(amps.clone());
+        run.contact(&amps);
         self.cluster.effort.amp_tasks += amps.len() as u64;
         self.network.send(self.now, amps, Message::Start(message.into()));
     }
@@ -162,15 +162,19 @@ impl Dispatcher<'_> {
         self.off_amp_ends.set(self.now + fixed_time, self.active[id].index as u64, id);
     }
 
-    /// Sends a message to every node that has heard of a request, and says how many those are.
-    pub(super) fn tell_its_nodes(&mut self, id: ActiveId, message: Message) -> usize {
-        let amps_per_node = self.scenario.system.amps_per_node;
-        let mut amps_told = 0;
-        for amps in self.active[id].running().contacted.whole_nodes(amps_per_node) {
-            amps_told += amps.len();
-            self.network.send(self.now, amps, message.clone());
+    /// Sends a message to the nodes that have heard of a request, and says to how many AMPs.
+    pub(super) fn tell_its_nodes(&mut self, id: ActiveId, message: Message) -> u32 {
+        let amps = self.active[id].running().contacted.clone();
+        if !amps.is_empty() {
+            self.network.send(self.now, amps.clone(), message);
         }
-        amps_told / amps_per_node as usize
+        amps.len() as u32
+    }
+
+    /// Brings the use of a request that has no tasks up to date.
+    pub(super) fn read_used(&mut self, id: ActiveId) {
+        let run = self.active[id].running();
+        run.used = self.cluster.used(id, &run.contacted);
     }
 
     /// Takes in the answers of one instant, request by request in order of arrival.
@@ -178,8 +182,15 @@ impl Dispatcher<'_> {
     pub(super) fn handle_answers(&mut self, answers: &mut [Answer]) {
         answers.sort_by_key(|Answer { request, report, .. }| {
             let index = self.active.get(*request).map(|request| request.index);
-            // As everywhere in an instant, what ends comes before what begins.
-            (index, matches!(report, Report::Spawn { .. }))
+            // A batch answers for its nodes together, so this order must not go by the node. As
+            // everywhere in an instant, what ends comes before what begins.
+            let turn = match report {
+                Report::Done { .. } => 1,
+                Report::Stopped { .. } => 2,
+                Report::Spawn { .. } => 3,
+                _ => 0,
+            };
+            (index, turn)
         });
         for answer in answers {
             self.handle_report(answer.request, &answer.report);
@@ -188,13 +199,13 @@ impl Dispatcher<'_> {
 
     fn handle_report(&mut self, id: ActiveId, report: &Report) {
         match *report {
-            Report::Done { tasks, waited, used } => {
-                self.active[id].running().add_report(used, waited);
+            Report::Done { tasks, waited } => {
+                self.active[id].running().note_awt_wait(waited);
                 self.tasks_ended(id, tasks);
             }
-            Report::Stopped { waited, used } => {
-                self.active[id].running().add_report(used, waited);
-                self.await_nodes(id, |nodes| nodes - 1);
+            Report::Stopped { amps, waited } => {
+                self.active[id].running().note_awt_wait(waited);
+                self.await_amps(id, |left| left - amps);
             }
             Report::Spawn { primary, ref amps, work_type, work } => {
                 self.send_copies(id, primary, amps.clone(), work_type, work);
@@ -228,7 +239,7 @@ impl Dispatcher<'_> {
     fn send_copies(
         &mut self,
         id: ActiveId,
-        primary: NodeStepId,
+        primary: StepId,
         amps: Range<u32>,
         work_type: WorkType,
         work: Work,
@@ -256,6 +267,7 @@ impl Dispatcher<'_> {
             return;
         }
         run.awt_wait = run.awt_wait + std::mem::take(&mut run.stage_awt_wait);
+        self.read_used(id);
         self.check_at_step_end(id);
         let Some(request) = self.active.get_mut(id) else { return };
         if request.service_class_if_running().is_none() {

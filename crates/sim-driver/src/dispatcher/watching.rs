@@ -22,6 +22,7 @@ impl Dispatcher<'_> {
     /// abort a request. Logging a blocker counts too, since that explains the stall that follows.
     pub(super) fn manager_will_unblock(&mut self) -> bool {
         if self.unblock_at.is_none_or(|at| at <= self.now) {
+            self.catch_up_with_nodes();
             self.report_watched(false);
             self.renew_deadline();
             let unblocks = self.forecast_unblocking();
@@ -34,15 +35,14 @@ impl Dispatcher<'_> {
     /// those that have only waited since the last check, which in a backlog are nearly all.
     fn report_watched(&mut self, measure_skew: bool) {
         let mut watched = Vec::from_iter(self.core.unchecked().map(|it| ActiveId::from_tag(it.1)));
-        watched.extend(self.cluster.nodes_mut().flat_map(|node| node.take_unchecked()));
+        self.cluster.batches_mut().for_each(|batch| batch.take_unchecked(&mut watched));
         watched.sort_unstable();
         watched.dedup();
         watched.retain(|&id| self.ticket_if_watched(id).is_some());
         for id in watched {
-            let run = self.active[id].running();
-            let mut used = run.used;
-            for amps in run.active.whole_nodes(self.scenario.system.amps_per_node) {
-                used.add(self.cluster.unreported(id, &amps, self.now));
+            let mut used = self.cluster.used(id, &self.active[id].running().contacted);
+            for batch in self.cluster.batches_mut() {
+                batch.add_progress(id, self.now, &mut used);
             }
             if measure_skew {
                 self.measure_skew(id);

@@ -1,6 +1,7 @@
 //! The requests that have used a node lately, which are all that a check or a sample looks at.
 
 use super::Node;
+use super::common::Common;
 use crate::protocol::ActiveId;
 
 /// Checks and samples come at their own intervals, so each has its own list.
@@ -46,7 +47,9 @@ impl Node {
     }
 
     /// Lists the requests that can have used the node since the last call.
-    pub(crate) fn take_unchecked(&mut self) -> impl Iterator<Item = ActiveId> {
-        self.take_at_work(Reader::Check).into_iter().map(|index| self.requests[index].request)
+    pub(super) fn take_unchecked(&mut self, common: &Common) -> impl Iterator<Item = ActiveId> {
+        self.take_at_work(Reader::Check)
+            .into_iter()
+            .map(|index| common.id_of(&self.requests[index]))
     }
 }

@@ -5,17 +5,17 @@ use std::ops::Range;
 
 use ampgate_awt_core::{Limits, MessageQueue, Pools, WorkType, flow_control_depth};
 
+use super::common::BatchStep;
 use super::low_points::LowPoints;
-use super::state::NodeStep;
 use crate::model::System;
-use crate::protocol::{NodeStepId, Role, StepMessage};
+use crate::protocol::{Role, StepId, StepMessage};
 use crate::run::AmpInterval;
 use crate::time::Nanos;
 
 /// A task that needs one more AWT.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) struct Waiting {
-    pub step: NodeStepId,
+    pub step: StepId,
     /// How many AWTs it holds already.
     pub held: u8,
 }
@@ -24,7 +24,7 @@ pub(super) struct Waiting {
 ///
 /// New work joins the queue when its step arrives, so adding that order changes nothing. It lets a
 /// task be found without a search in these lines, which flow control does not always keep short.
-fn priority(step: &NodeStep, held: u8) -> Reverse<u64> {
+fn priority(step: &BatchStep, held: u8) -> Reverse<u64> {
     let is_new_work = held == 0 && !matches!(step.message.role, Role::Copy { .. });
     let arrival = if is_new_work { step.arrival } else { 0 };
     Reverse(u64::from(step.message.service_class.rank) << 56 | arrival)
@@ -93,9 +93,9 @@ impl Awts {
     pub(super) fn acquire(
         &mut self,
         mut amps: Range<usize>,
-        step: &NodeStep,
+        step: &BatchStep,
         task: Waiting,
-        started: &mut Vec<(NodeStepId, Range<usize>)>,
+        started: &mut Vec<(StepId, Range<usize>)>,
     ) {
         if task.held == step.message.awts {
             return started.push((task.step, amps));
@@ -169,21 +169,20 @@ impl Awts {
     }
 
     /// If this step's task is in an AMP's queue, takes it out and frees what it holds.
-    pub(super) fn withdraw(&mut self, amp: usize, step: &NodeStep, id: NodeStepId) -> bool {
+    pub(super) fn withdraw(&mut self, amp: usize, step: &BatchStep, id: StepId) {
         let message = &step.message;
         // A task waits either for its first AWT or for a spawned one.
         let found = [0, 1].into_iter().find_map(|held| {
             let is_ours = |task: &Waiting| task.step == id;
             self.queues[amp].remove(message.awt(held), &priority(step, held), is_ours)
         });
-        let Some(Waiting { held, .. }) = found else { return false };
+        let Some(Waiting { held, .. }) = found else { return };
         self.dequeued(amp, message.awt(held));
         self.blocked.end(amp..amp + 1, message, held, self.now);
         self.release(amp..amp + 1, message, held);
-        true
     }
 
-    fn enqueue(&mut self, amps: Range<usize>, step: &NodeStep, task: Waiting) {
+    fn enqueue(&mut self, amps: Range<usize>, step: &BatchStep, task: Waiting) {
         let (work_type, priority) = (step.message.awt(task.held), priority(step, task.held));
         self.blocked.begin(amps.clone(), &step.message, task.held, self.now);
         self.queued += amps.len();

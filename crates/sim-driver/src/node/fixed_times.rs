@@ -1,7 +1,9 @@
 //! The cohorts that are in their fixed time, found by when they end or by their step.
 
-use super::state::{Cohort, NodeStep};
-use crate::protocol::NodeStepId;
+use std::ops::Range;
+
+use super::common::{BatchStep, Steps};
+use super::state::Cohort;
 use crate::time::Nanos;
 use crate::timers::Timers;
 
@@ -9,14 +11,13 @@ use crate::timers::Timers;
 pub(super) struct FixedTimes {
     /// Cohorts that end together do so in the order in which their steps came.
     timers: Timers<Cohort>,
-    amps: usize,
-    /// One row for each step. A cohort's end is at its first AMP, and every other entry is zero.
-    cohort_ends: Vec<u16>,
+    /// The system-wide number of the node's first AMP.
+    first_amp: u32,
 }
 
 impl FixedTimes {
-    pub(super) fn new(amps: usize) -> Self {
-        Self { timers: Timers::default(), amps, cohort_ends: Vec::new() }
+    pub(super) fn new(first_amp: u32) -> Self {
+        Self { timers: Timers::default(), first_amp }
     }
 
     #[inline]
@@ -25,37 +26,36 @@ impl FixedTimes {
     }
 
     #[inline]
-    pub(super) fn begin(&mut self, now: Nanos, step: &NodeStep, cohort: Cohort) {
-        let row = self.row_of(cohort.step);
-        if self.cohort_ends.len() <= row {
-            self.cohort_ends.resize(row + self.amps, 0);
+    pub(super) fn begin(&mut self, now: Nanos, step: &mut BatchStep, cohort: Cohort) {
+        if step.in_fixed_time.is_empty() {
+            step.in_fixed_time = smallvec::smallvec![0; step.amps.len()];
         }
-        self.cohort_ends[row + usize::from(cohort.first)] = cohort.end;
+        *self.end_at(cohort.first.into(), step) = cohort.end;
         self.timers.set(now + step.fixed_time_of(&cohort), step.arrival, cohort);
     }
 
     #[inline]
-    pub(super) fn pop_due(&mut self, now: Nanos) -> Option<Cohort> {
+    pub(super) fn pop_due(&mut self, now: Nanos, steps: &mut Steps) -> Option<Cohort> {
         let cohort = self.timers.pop_due(now)?;
-        let row = self.row_of(cohort.step);
-        self.cohort_ends[row + usize::from(cohort.first)] = 0;
+        *self.end_at(cohort.first.into(), &mut steps[cohort.step]) = 0;
         Some(cohort)
     }
 
-    /// Ends the fixed times of a step that is being stopped, and adds their cohorts to `stopped`.
-    pub(super) fn cancel(&mut self, id: NodeStepId, step: &NodeStep, stopped: &mut Vec<Cohort>) {
-        let (row, before) = (self.row_of(id), stopped.len());
-        let Some(ends) = self.cohort_ends.get_mut(row..row + self.amps) else { return };
-        stopped.extend(step.amps.clone().filter_map(|first| {
-            let end = std::mem::take(&mut ends[first]);
-            (end > 0).then(|| Cohort { step: id, first: first as u16, end, ..Cohort::default() })
-        }));
-        if stopped.len() > before {
-            self.timers.cancel(step.arrival, stopped.len() - before);
+    /// Ends the fixed times of a step that is being stopped on `amps`, and returns their AMPs.
+    pub(super) fn cancel(&mut self, step: &mut BatchStep, amps: Range<usize>) -> Vec<Range<usize>> {
+        if step.in_fixed_time.is_empty() {
+            return Vec::new();
         }
+        let runs = amps.map(|first| first..std::mem::take(self.end_at(first, step)).into());
+        let stopped = Vec::from_iter(runs.filter(|run| !run.is_empty()));
+        if !stopped.is_empty() {
+            self.timers.cancel(step.arrival, stopped.len());
+        }
+        stopped
     }
 
-    fn row_of(&self, step: NodeStepId) -> usize {
-        step.0 as usize * self.amps
+    #[inline]
+    fn end_at<'s>(&self, amp: usize, step: &'s mut BatchStep) -> &'s mut u16 {
+        &mut step.in_fixed_time[self.first_amp as usize + amp - step.amps.start as usize]
     }
 }

@@ -1,8 +1,8 @@
 //! What each workload does on a node, for the events that test a workload's CPU or AWT wait.
 
 use super::at_work::Reader;
-use super::{Node, NodeScratch};
-use crate::protocol::{NodeStepId, Resource, Role};
+use super::{Common, Node};
+use crate::protocol::{Resource, Role, StepId};
 use crate::time::Nanos;
 
 #[derive(Debug, Clone, Copy, Default)]
@@ -31,16 +31,26 @@ impl UseByWorkload {
 impl Node {
     /// Adds to `all` what the workloads have done here since the last call, which begins the
     /// counting. Waits that still go on are left out. Nothing may be due by `now`.
-    pub(crate) fn take_workload_use(&mut self, now: Nanos, all: &mut UseByWorkload) {
-        self.advance(now.max(self.now), &mut NodeScratch::default());
+    pub(super) fn take_workload_use(
+        &mut self,
+        now: Nanos,
+        all: &mut UseByWorkload,
+        common: &mut Common,
+    ) {
+        self.move_clocks(now.max(self.now));
         if self.by_workload.is_none() {
             self.by_workload = Some(UseByWorkload::default());
-            for step in Vec::from_iter(self.steps.iter().map(|(id, _)| NodeStepId(id as u32))) {
-                self.note_awt_wait(step);
+            let steps =
+                self.requests.iter().flat_map(|(_, it)| &common.requests[it.key as usize].steps);
+            for id in Vec::from_iter(steps.copied()) {
+                let step = &mut common.steps[id];
+                if !self.local(&step.amps).is_empty() && step.waiters_on(&self.amps).queued > 0 {
+                    self.note_awt_wait(id, common);
+                }
             }
         }
         for index in self.take_at_work(Reader::Sample) {
-            self.count_cpu(index);
+            self.count_cpu(index, common);
         }
         let own = self.by_workload.iter_mut().flat_map(|own| own.0.drain(..));
         for (workload, own) in (0..).zip(own) {
@@ -53,48 +63,52 @@ impl Node {
         self.awt_waits.longest()
     }
 
-    /// Notes the wait of a step, if some of its tasks have not begun.
-    pub(super) fn note_awt_wait(&mut self, id: NodeStepId) {
-        let step = &self.steps[id.0 as usize];
-        if self.by_workload.is_some()
-            && step.unbegun > 0
-            && let Some((workload, since)) = self.awt_wait_of(id)
-        {
+    /// Notes the wait of a step that has queued tasks.
+    pub(super) fn note_awt_wait(&mut self, id: StepId, common: &Common) {
+        if let Some((workload, since)) = self.awt_wait_of(id, common) {
+            let step = &common.steps[id];
             self.awt_waits.insert((step.message.request, step.arrival), since, Some(workload));
         }
     }
 
-    fn awt_wait_of(&self, step: NodeStepId) -> Option<(u32, Nanos)> {
-        let step = &self.steps[step.0 as usize];
-        let workload = self.requests[step.index].service_class.workload;
+    /// Returns the workload for which a step's wait counts and when it began, if waits are counted.
+    #[inline]
+    fn awt_wait_of(&self, id: StepId, common: &Common) -> Option<(u32, Nanos)> {
+        self.by_workload.as_ref()?;
+        let step = &common.steps[id];
+        let workload = common.service_class(&self.requests[self.index_of(step, common)]).workload;
         // The wait of an AWT that stands in for a lock is part of the lock wait.
         (step.message.role != Role::Blocked).then_some((workload, step.message.due))
     }
 
     /// Counts the wait of some of a step's tasks, which ends now.
     #[inline]
-    pub(super) fn count_awt_wait(&mut self, id: NodeStepId) {
-        if self.by_workload.is_some()
-            && let Some((workload, since)) = self.awt_wait_of(id)
-        {
-            let step = &self.steps[id.0 as usize];
-            if step.unbegun == 0 {
-                self.awt_waits.remove((step.message.request, step.arrival));
-            }
+    pub(super) fn count_awt_wait(&mut self, id: StepId, common: &Common) {
+        if let Some((workload, since)) = self.awt_wait_of(id, common) {
             self.count(workload, 0.0, self.now - since);
+        }
+    }
+
+    /// Notes that some of a step's tasks have left their queues.
+    pub(super) fn note_dequeued(&mut self, id: StepId, tasks: usize, common: &mut Common) {
+        let step = &mut common.steps[id];
+        let waiters = step.waiters_on(&self.amps);
+        waiters.queued -= tasks;
+        if waiters.queued == 0 && self.by_workload.is_some() {
+            self.awt_waits.remove((step.message.request, step.arrival));
         }
     }
 
     /// Counts for a request's present workload the CPU that it has used since this was last done.
     #[inline]
-    pub(super) fn count_cpu(&mut self, index: usize) {
+    pub(super) fn count_cpu(&mut self, index: usize, common: &Common) {
         if self.by_workload.is_some() {
-            let in_progress = self.in_progress(index, Resource::Cpu);
+            let in_progress = self.in_progress(index, Resource::Cpu, common);
             let request = &mut self.requests[index];
             let used = request.spent[Resource::Cpu as usize] + in_progress;
             let new = (used - request.cpu_counted).max(0.0);
             request.cpu_counted += new;
-            let workload = request.service_class.workload;
+            let workload = common.service_class(request).workload;
             self.count(workload, new, Nanos::ZERO);
         }
     }

@@ -1,9 +1,9 @@
 //! How a node serves a request: by its service class, until it is demoted or decays there.
 
 use super::state::NodeRequest;
-use super::{Node, NodeScratch, resource_at};
+use super::{Common, Node, resource_at};
 use crate::model::System;
-use crate::protocol::{ActiveId, Report, Resource, ServiceClass};
+use crate::protocol::{Report, Resource, ServiceClass};
 use crate::scheduler::{Class, SchedulingParams};
 use crate::time::SECOND;
 
@@ -35,31 +35,32 @@ impl DecayThresholds {
 impl NodeRequest {
     /// Returns its class on this node, apart from decay.
     #[inline]
-    fn class(&self) -> &Class {
-        match &self.service_class.budget {
+    fn class<'c>(&self, service_class: &'c ServiceClass) -> &'c Class {
+        match &service_class.budget {
             Some(budget) if self.demoted => &budget.demoted,
-            _ => &self.service_class.class,
+            _ => &service_class.class,
         }
     }
 
     #[inline]
-    fn decays(&self) -> bool {
-        self.service_class.decays && self.class().is_timeshare()
+    fn decays(&self, service_class: &ServiceClass) -> bool {
+        service_class.decays && self.class(service_class).is_timeshare()
     }
 
     /// Returns how a scheduler is to serve it, given what its running tasks have used so far.
     #[inline]
     pub(super) fn params(
         &self,
+        service_class: &ServiceClass,
         resource: Resource,
         in_progress: f64,
         decay: &DecayThresholds,
     ) -> SchedulingParams {
-        let class = *self.class();
-        let (class, threshold) = match (&self.service_class.budget, resource) {
+        let class = *self.class(service_class);
+        let (class, threshold) = match (&service_class.budget, resource) {
             (Some(budget), Resource::Cpu) if !self.demoted => (class, budget.cpu),
             (Some(budget), Resource::Io) if !self.demoted => (class, budget.io),
-            _ if self.decays() => {
+            _ if self.decays(service_class) => {
                 let level = self.decay[0].max(self.decay[1]);
                 (class.decayed(level), decay.after(resource, self.decay[resource as usize]))
             }
@@ -71,61 +72,58 @@ impl NodeRequest {
 }
 
 impl Node {
-    pub(super) fn set_service_class(
-        &mut self,
-        request: ActiveId,
-        service_class: ServiceClass,
-        scratch: &mut NodeScratch,
-    ) {
-        if let Some(&index) = self.index_of.get(&request) {
-            self.count_cpu(index);
-            self.requests[index].service_class = service_class;
-            self.awt_waits.reassign(request, Some(service_class.workload));
-            self.renew_params(index, scratch);
-        }
+    /// Gives a request another service class.
+    pub(super) fn reassign(&mut self, index: usize, class: &ServiceClass, common: &mut Common) {
+        self.count_cpu(index, common);
+        let request = &mut common.requests[self.requests[index].key as usize];
+        self.requests[index].service_class = request.number_of(class);
+        self.awt_waits.reassign(request.id, Some(class.workload));
+        self.renew_params(index, common);
     }
 
     /// Lowers the priority, on this node only, of the requests that have passed a threshold. A
     /// tactical request is demoted, and a timeshare request decays by one level.
-    pub(super) fn lower_overdrawn(&mut self, cpu_entries: usize, scratch: &mut NodeScratch) {
+    pub(super) fn lower_overdrawn(&mut self, cpu_entries: usize, common: &mut Common) {
         // A request may pass the thresholds of both resources at once, so none is demoted yet.
-        for position in 0..scratch.overdrawn.len() {
+        for position in 0..common.overdrawn.len() {
             let (index, resource) =
-                (scratch.overdrawn[position], resource_at(position, cpu_entries));
+                (common.overdrawn[position], resource_at(position, cpu_entries));
             let request = &self.requests[index];
-            if request.decays() {
-                self.decay_to(index, resource, request.decay[resource as usize] + 1, scratch);
+            if request.decays(common.service_class(request)) {
+                self.decay_to(index, resource, request.decay[resource as usize] + 1, common);
             } else {
-                self.answer(request.request, Report::Demoted(resource), scratch);
+                self.answer(common.id_of(request), Report::Demoted(resource), common);
             }
         }
-        while let Some(index) = scratch.overdrawn.pop() {
+        while let Some(index) = common.overdrawn.pop() {
             let request = &mut self.requests[index];
-            request.demoted |= !request.decays();
-            self.renew_params(index, scratch);
+            request.demoted |= !request.decays(common.service_class(request));
+            self.renew_params(index, common);
         }
     }
 
-    fn decay_to(&mut self, index: usize, resource: Resource, level: u8, scratch: &mut NodeScratch) {
+    fn decay_to(&mut self, index: usize, resource: Resource, level: u8, common: &mut Common) {
         let request = &mut self.requests[index];
         if level > request.decay[resource as usize] {
             request.decay[resource as usize] = level;
-            let id = request.request;
-            self.answer(id, Report::Decayed(resource, level), scratch);
+            let id = common.id_of(request);
+            self.answer(id, Report::Decayed(resource, level), common);
         }
     }
 
-    fn renew_params(&mut self, index: usize, scratch: &mut NodeScratch) {
-        let uses = [Resource::Cpu, Resource::Io].map(|it| (it, self.in_progress(index, it)));
-        if self.requests[index].decays() {
+    fn renew_params(&mut self, index: usize, common: &mut Common) {
+        let uses =
+            [Resource::Cpu, Resource::Io].map(|it| (it, self.in_progress(index, it, common)));
+        if self.requests[index].decays(common.service_class(&self.requests[index])) {
             // What it used before it became timeshare work counts too.
             for (resource, in_progress) in uses {
                 let used = self.requests[index].spent[resource as usize] + in_progress;
-                self.decay_to(index, resource, self.decay.level(resource, used), scratch);
+                self.decay_to(index, resource, self.decay.level(resource, used), common);
             }
         }
         let [cpu, io] = uses.map(|(resource, in_progress)| {
-            self.requests[index].params(resource, in_progress, &self.decay)
+            let request = &self.requests[index];
+            request.params(common.service_class(request), resource, in_progress, &self.decay)
         });
         self.cpu.reclassify(index, cpu);
         self.io.reclassify(index, io);

@@ -11,7 +11,7 @@ const ROUNDING_BYTES: f64 = 0.5;
 #[derive(Debug)]
 pub(super) struct SpoolFile {
     pub stage: u64,
-    pub user: Option<u32>,
+    pub user: u32,
     pub by_amp: Vec<f64>,
 }
 
@@ -40,7 +40,7 @@ impl SpoolUsages {
 
     /// Frees a file, and returns one of its AMPs that is still over the limit.
     pub(super) fn free(&mut self, file: &SpoolFile) -> Option<usize> {
-        let usage = self.0.get_mut(&file.user?)?;
+        let usage = self.0.get_mut(&file.user)?;
         for (used, freed) in usage.by_amp.iter_mut().zip(&file.by_amp) {
             *used -= freed;
         }

@@ -1,123 +1,97 @@
 //! The life of a task: AWTs, CPU, I/O, fixed time, spool, its fallback copy and its end.
 
 use std::ops::Range;
-use std::sync::Arc;
 
 use super::awts::Waiting;
+use super::common::BatchStep;
 use super::spool::SpoolFile;
-use super::state::{Cohort, NodeStep, Phase};
-use super::{Node, NodeScratch};
-use crate::protocol::{
-    ActiveId, NodeStepId, Report, Resource, Role, SpoolWrite, StepMessage, Work, shifted,
-};
+use super::state::{Cohort, Phase};
+use super::{Common, Node};
+use crate::protocol::{ActiveId, Report, Resource, Role, SpoolWrite, StepId, shifted};
 use crate::scheduler::Tasks;
 use crate::time::Nanos;
 
 impl Node {
+    /// Returns the index of a step's request on this node, which must be one of the step's.
     #[inline]
-    pub(super) fn start(
-        &mut self,
-        message: &Arc<StepMessage>,
-        amps: Range<usize>,
-        scratch: &mut NodeScratch,
-    ) {
-        if matches!(message.role, Role::Step { unblocks: true, .. }) {
-            // The step gets the AWT that waited for its lock, since no queue is served in between.
-            self.unblock(message.request, scratch);
-        }
-        let index = self.index_for(message);
-        let piece = message.spool.map_or(message.work, |spool| Work {
-            cpu: message.work.cpu / f64::from(spool.writes),
-            io: message.work.io / f64::from(spool.writes),
-            fixed_time: Nanos(message.work.fixed_time.0 / u64::from(spool.writes)),
-        });
-        let step = NodeStepId(self.steps.insert(NodeStep {
-            index,
-            message: message.clone(),
-            arrival: self.steps_received,
-            amps: amps.clone(),
-            unbegun: amps.len(),
-            unfinished: amps.len(),
-            last_start: message.due,
-            piece,
-            parked: Vec::new(),
-        }) as u32);
-        self.requests[index].steps.push(step);
-        self.steps_received += 1;
+    pub(super) fn index_of(&self, step: &BatchStep, common: &Common) -> usize {
+        let index = common.requests[step.request].index_on(self.number as usize);
+        index.expect("a request has an index on each node of its steps")
+    }
 
+    #[inline]
+    pub(super) fn start(&mut self, id: StepId, common: &mut Common) {
+        let step = &mut common.steps[id];
+        let (amps, message) = (self.local(&step.amps), &*step.message);
         let mut held = 0;
         while held < message.awts && self.awts.try_take(amps.clone(), message, held) {
             held += 1;
         }
         if held == message.awts {
-            return self.begin(step, amps, scratch);
+            return self.begin(id, amps, common);
         }
-        let task = Waiting { step, held };
-        self.awts.acquire(amps, &self.steps[step.0 as usize], task, &mut scratch.started);
-        self.note_awt_wait(step);
-        self.begin_started(scratch);
+        step.waiters_on(&self.amps).queued = amps.len();
+        self.awts.acquire(amps, step, Waiting { step: id, held }, &mut common.started);
+        self.note_awt_wait(id, common);
+        self.begin_started(common);
     }
 
     /// Starts the queued messages that now can, in each AMP's order.
-    pub(super) fn serve_queues(&mut self, scratch: &mut NodeScratch) {
+    pub(super) fn serve_queues(&mut self, common: &mut Common) {
         while let Some((amps, task)) = self.awts.next_startable() {
-            let step = &self.steps[task.step.0 as usize];
+            let step = &common.steps[task.step];
             self.awts.blocked.end(amps.clone(), &step.message, task.held, self.now);
-            self.awts.acquire(amps, step, task, &mut scratch.started);
+            self.awts.acquire(amps, step, task, &mut common.started);
         }
-        self.announce_reopened(scratch);
-        self.begin_started(scratch);
+        self.announce_reopened(common);
+        self.begin_started(common);
     }
 
-    fn announce_reopened(&mut self, scratch: &mut NodeScratch) {
+    fn announce_reopened(&mut self, common: &mut Common) {
         while let Some((amp, work_type)) = self.awts.reopened.pop() {
             let amp = self.amps.start + amp as u32;
-            self.answer(ActiveId::default(), Report::Reopened { amp, work_type }, scratch);
+            self.answer(ActiveId::default(), Report::Reopened { amp, work_type }, common);
         }
     }
 
     /// Starts the tasks that have got their AWTs, in runs of neighbours that are as long as can be.
-    fn begin_started(&mut self, scratch: &mut NodeScratch) {
-        let mut started = std::mem::take(&mut scratch.started);
-        started.sort_unstable_by_key(|(step, amps)| (step.0, amps.start));
+    fn begin_started(&mut self, common: &mut Common) {
+        let mut started = std::mem::take(&mut common.started);
+        started.sort_unstable_by_key(|(step, amps)| (common.steps[*step].arrival, amps.start));
         for runs in started.chunk_by(|a, b| a.0 == b.0 && a.1.end == b.1.start) {
-            self.begin(runs[0].0, runs[0].1.start..runs[runs.len() - 1].1.end, scratch);
+            let (step, amps) = (runs[0].0, runs[0].1.start..runs[runs.len() - 1].1.end);
+            self.note_dequeued(step, amps.len(), common);
+            self.begin(step, amps, common);
         }
         started.clear();
-        scratch.started = started;
+        common.started = started;
     }
 
     /// Starts the tasks on `amps`, which hold all their AWTs.
     #[inline]
-    fn begin(&mut self, id: NodeStepId, mut amps: Range<usize>, scratch: &mut NodeScratch) {
-        let step = &mut self.steps[id.0 as usize];
-        step.last_start = self.now;
-        step.unbegun -= amps.len();
+    fn begin(&mut self, id: StepId, mut amps: Range<usize>, common: &mut Common) {
+        let step = &mut common.steps[id];
+        step.last_start = step.last_start.max(self.now);
         if step.message.role == Role::Blocked {
-            return self.park(id, amps);
+            return self.park(step, amps);
         }
-        self.at_work.insert(step.index);
-        self.count_awt_wait(id);
+        let index = self.index_of(&common.steps[id], common);
+        self.at_work.insert(index);
+        self.count_awt_wait(id, common);
         while !amps.is_empty() {
-            let fractions = &self.steps[id.0 as usize].message.fractions;
-            let (fraction, end) = fractions.run(self.global(amps.clone()));
-            let end = (end - self.amps.start) as u16;
-            let cohort = Cohort { fraction, step: id, first: amps.start as u16, end, piece: 0 };
-            self.proceed(cohort, Phase::Cpu, scratch);
+            let (fraction, end) = common.steps[id].message.fractions.run(self.global(amps.clone()));
+            let (first, end) = (amps.start as u16, (end - self.amps.start) as u16);
+            let cohort = Cohort { fraction, step: id, index: index as u32, first, end, piece: 0 };
+            self.proceed(cohort, Phase::Cpu, common);
             amps.start = end.into();
         }
     }
 
     /// Takes a cohort to the first phase, from this one on, in which it has something to do.
     #[inline]
-    pub(super) fn proceed(
-        &mut self,
-        mut cohort: Cohort,
-        mut phase: Phase,
-        scratch: &mut NodeScratch,
-    ) {
+    pub(super) fn proceed(&mut self, mut cohort: Cohort, mut phase: Phase, common: &mut Common) {
         loop {
-            let step = &self.steps[cohort.step.0 as usize];
+            let step = &mut common.steps[cohort.step];
             phase = match phase {
                 Phase::Cpu | Phase::Io => {
                     let (resource, scheduler) = match phase {
@@ -126,9 +100,17 @@ impl Node {
                     };
                     let work = step.work_of(&cohort, resource);
                     if work > 0.0 {
-                        let params =
-                            || self.requests[step.index].params(resource, 0.0, &self.decay);
-                        return scheduler.add(step.index, params, work, cohort);
+                        let index = cohort.index as usize;
+                        let params = || {
+                            let request = &self.requests[index];
+                            request.params(
+                                common.service_class(request),
+                                resource,
+                                0.0,
+                                &self.decay,
+                            )
+                        };
+                        return scheduler.add(index, params, work, cohort);
                     }
                     Phase::after(resource)
                 }
@@ -136,7 +118,7 @@ impl Node {
                 Phase::FixedTime => return self.fixed_times.begin(self.now, step, cohort),
                 Phase::Write => {
                     let Some(spool) = step.message.spool else { break };
-                    self.write_spool(&cohort, spool, scratch);
+                    self.write_spool(&cohort, spool, common);
                     cohort.piece += 1;
                     if cohort.piece == spool.writes {
                         break;
@@ -145,36 +127,38 @@ impl Node {
                 }
             };
         }
-        self.end_own_work(&cohort, scratch);
+        self.end_own_work(&cohort, common);
     }
 
     /// Writes one piece. A write that would pass the limit fails and takes no space.
-    fn write_spool(&mut self, cohort: &Cohort, write: SpoolWrite, scratch: &mut NodeScratch) {
+    fn write_spool(&mut self, cohort: &Cohort, write: SpoolWrite, common: &mut Common) {
         let bytes = write.bytes * cohort.fraction / f64::from(write.writes);
-        let request = &mut self.requests[self.steps[cohort.step.0 as usize].index];
+        let request = &mut self.requests[cohort.index as usize];
         if let Some(quota) = write.quota {
             let usage = self.spool.usage(quota, self.amps.len());
             if let Some(amp) = cohort.amps().find(|&amp| usage.is_over(amp, bytes)) {
-                let amp = self.amps.start + amp as u32;
-                let id = request.request;
-                return self.answer(id, Report::OutOfSpool { amp }, scratch);
+                let (id, amp) = (common.id_of(request), self.amps.start + amp as u32);
+                return self.answer(id, Report::OutOfSpool { amp }, common);
             }
             cohort.add_to(&mut usage.by_amp, bytes);
+            let (files, stage) = (&mut request.spool, write.stage);
+            let file = files.iter().position(|file| file.stage == stage).unwrap_or_else(|| {
+                files.push(SpoolFile {
+                    stage,
+                    user: quota.user,
+                    by_amp: vec![0.0; self.amps.len()],
+                });
+                files.len() - 1
+            });
+            cohort.add_to(&mut files[file].by_amp, bytes);
         }
-        let files = &mut request.spool;
-        let file = files.iter().position(|file| file.stage == write.stage).unwrap_or_else(|| {
-            let user = write.quota.map(|quota| quota.user);
-            files.push(SpoolFile { stage: write.stage, user, by_amp: vec![0.0; self.amps.len()] });
-            files.len() - 1
-        });
-        cohort.add_to(&mut files[file].by_amp, bytes);
-        request.unreported.spool += bytes * f64::from(cohort.tasks());
+        request.spool_written += bytes * f64::from(cohort.tasks());
     }
 
     #[inline]
-    fn end_own_work(&mut self, cohort: &Cohort, scratch: &mut NodeScratch) {
-        scratch.effort += 1;
-        let message = &self.steps[cohort.step.0 as usize].message;
+    fn end_own_work(&mut self, cohort: &Cohort, common: &mut Common) {
+        common.effort += 1;
+        let message = &common.steps[cohort.step].message;
         let request = message.request;
         let amps = self.global(cohort.amps());
         match message.role {
@@ -184,76 +168,57 @@ impl Node {
                 work.cpu *= cohort.fraction;
                 work.io *= cohort.fraction;
                 let primary = cohort.step;
-                self.answer(request, Report::Spawn { primary, amps, work_type, work }, scratch);
-                return self.park(cohort.step, cohort.amps());
+                self.answer(request, Report::Spawn { primary, amps, work_type, work }, common);
+                return self.park(&mut common.steps[cohort.step], cohort.amps());
             }
             Role::Copy { primary, offset } => {
                 let amps = shifted(amps, -offset);
-                self.answer(request, Report::Copied { primary, amps }, scratch);
+                self.answer(request, Report::Copied { primary, amps }, common);
             }
             Role::Step { .. } | Role::Blocked => {}
         }
-        self.finish(cohort.step, cohort.amps(), scratch);
+        self.finish(cohort.step, cohort.amps(), common);
     }
 
-    fn park(&mut self, id: NodeStepId, amps: Range<usize>) {
-        let step = &mut self.steps[id.0 as usize];
+    fn park(&mut self, step: &mut BatchStep, amps: Range<usize>) {
         self.awts.blocked.begin(amps.clone(), &step.message, step.message.awts, self.now);
-        step.parked.extend(amps);
+        step.waiters_on(&self.amps).parked.extend(amps);
     }
 
-    pub(super) fn copied(&mut self, id: NodeStepId, amps: Range<usize>, scratch: &mut NodeScratch) {
-        let step = &mut self.steps[id.0 as usize];
-        step.parked.retain(|amp| !amps.contains(amp));
+    pub(super) fn copied(&mut self, id: StepId, amps: Range<usize>, common: &mut Common) {
+        let step = &mut common.steps[id];
+        step.waiters_on(&self.amps).parked.retain(|amp| !amps.contains(amp));
         self.awts.blocked.end(amps.clone(), &step.message, step.message.awts, self.now);
-        self.finish(id, amps, scratch);
+        self.finish(id, amps, common);
     }
 
-    /// Frees the AWTs of tasks that are over, and answers for the step after its last task.
+    /// Frees the AWTs of tasks that are over. The batch answers after the step's last task.
     #[inline]
-    fn finish(&mut self, id: NodeStepId, amps: Range<usize>, scratch: &mut NodeScratch) {
-        let step = &mut self.steps[id.0 as usize];
+    fn finish(&mut self, id: StepId, amps: Range<usize>, common: &mut Common) {
+        let step = &mut common.steps[id];
         self.awts.release(amps.clone(), &step.message, step.message.awts);
         step.unfinished -= amps.len();
+        step.last_end = step.last_end.max(self.now);
         if step.unfinished == 0 {
-            let request = step.message.request;
-            let tasks = step.amps.len() as u32;
-            let waited = step.last_start - step.message.due;
-            let (index, amps) = (step.index, step.amps.clone());
-            let used = self.take_used(index, amps);
-            self.remove_step(id);
-            self.answer(request, Report::Done { tasks, waited, used }, scratch);
+            common.answer_for(id, self.number);
         }
     }
 
-    /// Ends a step that has no running task, and says how long it had waited for AWTs.
-    pub(super) fn drop_step(&mut self, id: NodeStepId, scratch: &mut NodeScratch) -> Nanos {
-        let step = &self.steps[id.0 as usize];
-        let mut was_queued = false;
-        for &amp in &step.parked {
+    /// Ends those of a step's tasks that are parked or queued here.
+    pub(super) fn drop_waiters(&mut self, id: StepId, common: &mut Common) {
+        let step = &mut common.steps[id];
+        let waiters = step.waiters_on(&self.amps);
+        let queued = waiters.queued;
+        for amp in std::mem::take(&mut waiters.parked) {
             self.awts.blocked.end(amp..amp + 1, &step.message, step.message.awts, self.now);
             self.awts.release(amp..amp + 1, &step.message, step.message.awts);
         }
-        for amp in step.amps.clone().filter(|amp| step.parked != [*amp]) {
-            was_queued |= self.awts.withdraw(amp, step, id);
+        if queued > 0 {
+            self.local(&step.amps).for_each(|amp| self.awts.withdraw(amp, step, id));
+            step.last_start = step.last_start.max(self.now);
+            self.note_dequeued(id, queued, common);
+            self.count_awt_wait(id, common);
+            self.announce_reopened(common);
         }
-        let waited_until = if was_queued { self.now } else { step.last_start };
-        // The wait of an AWT that stands in for a lock is part of the lock wait.
-        let is_lock_wait = step.message.role == Role::Blocked;
-        let waited = if is_lock_wait { Nanos::ZERO } else { waited_until - step.message.due };
-        if was_queued {
-            self.steps[id.0 as usize].unbegun = 0;
-            self.count_awt_wait(id);
-        }
-        self.remove_step(id);
-        self.announce_reopened(scratch);
-        waited
-    }
-
-    #[inline]
-    fn remove_step(&mut self, id: NodeStepId) {
-        let index = self.steps[id.0 as usize].index;
-        self.steps.remove(id.0 as usize);
-        self.requests[index].steps.retain(|other| *other != id);
     }
 }

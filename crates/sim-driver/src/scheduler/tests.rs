@@ -35,7 +35,8 @@ fn step(scheduler: &mut Scheduler<(usize, u32)>) -> (f64, Vec<usize>, Vec<usize>
     let now = scheduler.settle();
     let mut finished = Vec::new();
     let mut overdrawn = Vec::new();
-    scheduler.advance(now, &mut finished, &mut overdrawn);
+    scheduler.advance(now);
+    scheduler.collect(&mut finished, &mut overdrawn);
     let mut finished: Vec<usize> = finished.into_iter().map(|(request, _)| request).collect();
     finished.sort_unstable();
     (now.as_f64() / SECOND, finished, overdrawn)
@@ -110,7 +111,7 @@ fn assert_cores(
 ) {
     let second = Nanos::round(SECOND);
     scheduler.settle();
-    scheduler.advance(second, &mut Vec::new(), &mut Vec::new());
+    scheduler.advance(second);
     for (request, (&(_, tasks), cores)) in requests.iter().zip(expected).enumerate() {
         let (_, left) = scheduler.remaining(request).next().unwrap();
         let got = (10.0 - left / SECOND) * f64::from(tasks);
@@ -142,7 +143,7 @@ fn an_allowance_counts_all_tasks(
 fn a_demoted_request_keeps_its_progress() {
     let mut scheduler = start(1, &[(Class::TACTICAL, 1), (LOW, 1)], f64::INFINITY);
     scheduler.settle();
-    scheduler.advance(Nanos::round(4.0 * SECOND), &mut Vec::new(), &mut Vec::new());
+    scheduler.advance(Nanos::round(4.0 * SECOND));
     scheduler.reclassify(0, SchedulingParams { class: LOW, allowance: f64::INFINITY });
     assert_eq!(step(&mut scheduler), (16.0, vec![0], vec![]));
     scheduler.remove(1);

@@ -1,0 +1,241 @@
+//! The nodes that one thread runs. A message is taken in once for all of them.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::common::Common;
+use super::state::NodeRequest;
+use super::{Node, UseByWorkload};
+use crate::model::System;
+use crate::protocol::{
+    ActiveId, Answer, Capacity, Envelope, Message, Report, Role, StepMessage, Used,
+};
+use crate::time::Nanos;
+
+/// The numbers of the nodes that have any of `amps`.
+pub(crate) fn nodes_of(amps: &Range<u32>, amps_per_node: u32) -> Range<usize> {
+    (amps.start / amps_per_node) as usize..amps.end.div_ceil(amps_per_node) as usize
+}
+
+/// Some neighbouring nodes, aligned so that two threads never write to one cache line.
+#[derive(Debug, Default)]
+#[repr(align(128))]
+pub(crate) struct Batch {
+    /// When something next happens on any of the nodes.
+    pub next: Nanos,
+    /// How many messages wait for an AWT on any of them.
+    pub queued: usize,
+    pub inbox: Vec<Envelope>,
+    common: Common,
+    first_node: usize,
+    amps_per_node: u32,
+    pub nodes: Vec<Node>,
+    /// A copy of each [`Node::next`], so that idle nodes are passed over without being touched.
+    due: Vec<Nanos>,
+}
+
+impl Batch {
+    pub(crate) fn new(
+        numbers: Range<usize>,
+        system: &System,
+        capacity: &Capacity,
+        close_up: bool,
+    ) -> Self {
+        Self {
+            next: Nanos::NEVER,
+            first_node: numbers.start,
+            amps_per_node: system.amps_per_node,
+            due: vec![Nanos::NEVER; numbers.len()],
+            nodes: numbers.map(|it| Node::new(it as u32, system, capacity, close_up)).collect(),
+            ..Self::default()
+        }
+    }
+
+    /// Delivers the posted messages and runs every node through `end`.
+    pub(crate) fn run(&mut self, end: Nanos) {
+        if self.inbox.is_empty() && self.next > end {
+            return;
+        }
+        let mut inbox = std::mem::take(&mut self.inbox);
+        for envelope in &inbox {
+            self.receive(envelope);
+        }
+        inbox.clear();
+        self.inbox = inbox;
+
+        let mut next = Nanos::NEVER;
+        for position in 0..self.due.len() {
+            if self.due[position] <= end {
+                self.on_node(self.first_node + position, end, |_, _| {});
+            }
+            next = next.min(self.due[position]);
+        }
+        self.next = next;
+    }
+
+    /// Moves the answers to `all`, and returns how many cohorts have ended since the last call.
+    pub(crate) fn take_answers(&mut self, all: &mut Vec<Answer>) -> u64 {
+        all.append(&mut self.common.answers);
+        std::mem::take(&mut self.common.effort)
+    }
+
+    fn receive(&mut self, &Envelope { arrives, ref to, ref message }: &Envelope) {
+        let first_amp = |node: usize| node as u32 * self.amps_per_node;
+        let to = to.start.max(first_amp(self.first_node))
+            ..to.end.min(first_amp(self.first_node + self.nodes.len()));
+        match *message {
+            Message::Start(ref message) => self.start(message, to, arrives),
+            Message::Copied(primary) => self.on_amps(&to, arrives, |node, common| {
+                node.copied(primary, node.local(&to), common);
+            }),
+            Message::SpoolLimit(quota) => self.on_amps(&to, arrives, |node, _| {
+                // Nothing is compared with the new limit until the size of the spool changes.
+                node.spool.usage(quota, node.amps.len()).limit = quota.bytes_per_amp;
+            }),
+            Message::Capacity(ref capacity) => {
+                self.on_amps(&to, arrives, |node, _| node.set_capacity(capacity));
+            }
+            Message::Unblock(request) => {
+                self.on_amps(&to, arrives, |node, common| node.unblock(request, common));
+            }
+            Message::FreeSpool(request, before) => {
+                self.on_request(request, arrives, |node, index, common| {
+                    node.free_spool(index, before, arrives, common);
+                });
+            }
+            Message::SetServiceClass(request, ref class) => {
+                self.on_request(request, arrives, |node, index, common| {
+                    node.act(arrives, common, |it, common| it.reassign(index, class, common));
+                });
+            }
+            Message::Abort(request) => self.abort(request, to, arrives),
+            Message::End(request) => {
+                // No task is left, so the clocks can stay where they are.
+                self.on_request(request, arrives, Node::forget);
+                if let Some(key) = self.common.key_of.remove(&request) {
+                    self.common.requests.remove(key);
+                }
+            }
+        }
+    }
+
+    fn start(&mut self, message: &Arc<StepMessage>, amps: Range<u32>, now: Nanos) {
+        let numbers = nodes_of(&amps, self.amps_per_node);
+        let step = self.common.add_step(message, amps.clone());
+        let key = self.common.steps[step].request;
+        let request = &mut self.common.requests[key];
+        let service_class = request.number_of(&message.service_class);
+        let nodes = &mut self.nodes[numbers.start - self.first_node..];
+        for (index, node) in request.indexes_on(numbers).iter_mut().zip(nodes) {
+            index.get_or_insert_with(|| {
+                let new = NodeRequest { key: key as u32, service_class, ..NodeRequest::default() };
+                node.requests.insert(new) as u32
+            });
+        }
+        self.on_amps(&amps, now, |node, common| {
+            if matches!(message.role, Role::Step { unblocks: true, .. }) {
+                // The step gets the AWT that waited for its lock, as no queue is served in between.
+                node.unblock(message.request, common);
+            }
+            node.start(step, common);
+        });
+    }
+
+    fn abort(&mut self, request: ActiveId, amps: Range<u32>, now: Nanos) {
+        self.on_request(request, now, |node, index, common| {
+            node.act(now, common, |node, common| node.abort(index, common));
+        });
+        let mut waited = Nanos::ZERO;
+        if let Some(&key) = self.common.key_of.get(&request) {
+            while let Some(&step) = self.common.requests[key].steps.last() {
+                let step = self.common.remove_step(step);
+                // The wait of an AWT that stands in for a lock is part of the lock wait.
+                if step.message.role != Role::Blocked {
+                    waited = waited.max(step.awt_wait());
+                }
+            }
+        }
+        let report = Report::Stopped { amps: amps.len() as u32, waited };
+        self.common.answers.push(Answer { at: now, node: self.first_node as u32, request, report });
+    }
+
+    /// Makes a change at `now` on each node that has any of `amps`.
+    #[inline]
+    fn on_amps(&mut self, amps: &Range<u32>, now: Nanos, change: impl Fn(&mut Node, &mut Common)) {
+        for number in nodes_of(amps, self.amps_per_node) {
+            self.on_node(number, now, |node, common| node.act(now, common, &change));
+        }
+    }
+
+    /// Visits each node that a request has reached, with the request's index there.
+    #[inline]
+    fn on_request(
+        &mut self,
+        request: ActiveId,
+        now: Nanos,
+        visit: impl Fn(&mut Node, usize, &mut Common),
+    ) {
+        let Some(&key) = self.common.key_of.get(&request) else { return };
+        for number in self.common.requests[key].nodes() {
+            if let Some(index) = self.common.requests[key].index_on(number) {
+                self.on_node(number, now, |node, common| visit(node, index, common));
+            }
+        }
+    }
+
+    /// Visits a node once it has done all that is due up to and including `now`.
+    #[inline]
+    fn on_node(&mut self, number: usize, now: Nanos, visit: impl FnOnce(&mut Node, &mut Common)) {
+        let node = &mut self.nodes[number - self.first_node];
+        let queued = node.awts.queued;
+        if node.next <= now {
+            node.run_through(now, &mut self.common);
+        }
+        visit(node, &mut self.common);
+        self.queued = self.queued + node.awts.queued - queued;
+        self.due[number - self.first_node] = node.next;
+    }
+
+    /// Lists the nodes that a request has reached, each with the request's index there.
+    fn nodes_with(&self, request: ActiveId) -> impl Iterator<Item = (&Node, usize)> {
+        let request = self.common.key_of.get(&request).map(|&key| &self.common.requests[key]);
+        let indexes = request.into_iter().flat_map(|request| request.indexes());
+        indexes.map(|(number, index)| (&self.nodes[number - self.first_node], index))
+    }
+
+    /// Adds what a request's finished phases have used, node by node.
+    pub(crate) fn add_used(&self, request: ActiveId, used: &mut Used) {
+        self.nodes_with(request).for_each(|(node, index)| used.add(node.requests[index].used()));
+    }
+
+    /// Adds what a request's running tasks have used so far. Nothing may be due by `now`.
+    pub(crate) fn add_progress(&mut self, request: ActiveId, now: Nanos, used: &mut Used) {
+        self.on_request(request, now, |node, _, _| node.move_clocks(now.max(node.now)));
+        for (node, index) in self.nodes_with(request) {
+            used.add(node.used_in_progress(index, &self.common));
+        }
+    }
+
+    /// Sets a request's CPU on each AMP that it has reached, up to each node's present moment.
+    pub(crate) fn read_cpu_by_amp(&self, request: ActiveId, by_amp: &mut [f64]) {
+        for (node, index) in self.nodes_with(request) {
+            let own = &mut by_amp[node.amps.start as usize..node.amps.end as usize];
+            node.read_cpu_by_amp(index, own, &self.common);
+        }
+    }
+
+    /// Adds to `all` the requests that can have used a node since the last call.
+    pub(crate) fn take_unchecked(&mut self, all: &mut Vec<ActiveId>) {
+        for node in &mut self.nodes {
+            all.extend(node.take_unchecked(&self.common));
+        }
+    }
+
+    /// Adds to `all` what the workloads have done since the last call, which begins the counting.
+    /// Waits that still go on are left out. Nothing may be due by `now`.
+    pub(crate) fn take_workload_use(&mut self, now: Nanos, all: &mut UseByWorkload) {
+        for node in &mut self.nodes {
+            node.take_workload_use(now, all, &mut self.common);
+        }
+    }
+}
