@@ -19,6 +19,16 @@ impl WorkType {
         (0..Self::COUNT as u8).map(Self)
     }
 
+    /// Lists the types whose bits are set, counting from the lowest bit.
+    #[inline]
+    pub(crate) fn in_bits(mut bits: u16) -> impl Iterator<Item = Self> {
+        std::iter::from_fn(move || {
+            let lowest = (bits != 0).then(|| Self(bits.trailing_zeros() as u8));
+            bits &= bits.wrapping_sub(1);
+            lowest
+        })
+    }
+
     /// Returns the type of the work that this one spawns. It is one higher, so it is served first.
     #[must_use]
     #[inline]

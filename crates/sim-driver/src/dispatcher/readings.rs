@@ -20,12 +20,10 @@ impl Dispatcher<'_> {
         let amps = &mut self.readings.amps;
         amps.clear();
         for awts in self.cluster.nodes().map(|node| &node.awts) {
-            let [new, spawned] =
-                [WorkType::NEW, WorkType::NEW.spawned()].map(|t| awts.pools.in_use_by(t));
-            let in_use = new.iter().zip(spawned);
-            amps.extend(in_use.enumerate().map(|(amp, (new, spawned))| AmpReading {
+            let in_use = |amp, work_type| awts.pools.in_use_by(amp, work_type);
+            amps.extend((0..self.scenario.system.amps_per_node as usize).map(|amp| AmpReading {
                 available_awts: awts.pools.available(amp),
-                awts_in_use: new + spawned,
+                awts_in_use: in_use(amp, WorkType::NEW) + in_use(amp, WorkType::NEW.spawned()),
                 flow_control: awts.is_flow_controlled(amp),
             }));
         }

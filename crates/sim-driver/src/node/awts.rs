@@ -79,7 +79,7 @@ impl Awts {
                 low_points.take(
                     amps.clone(),
                     message.service_class.workload,
-                    &self.pools,
+                    &mut self.pools,
                     self.now,
                 );
             }
@@ -131,6 +131,7 @@ impl Awts {
 
     pub(super) fn set_limits(&mut self, limits: Limits) {
         self.pools.set_limits(limits);
+        self.low_points.iter_mut().for_each(LowPoints::forget_slack);
         self.mark_to_serve(0..self.queues.len());
     }
 

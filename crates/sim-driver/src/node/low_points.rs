@@ -19,6 +19,8 @@ pub(crate) struct LowPoints {
     /// The AWTs held, by workload and then by AMP. Each entry is the difference from the AMP
     /// before it. A workload that never ran here has an empty list.
     held: Vec<Vec<i32>>,
+    /// How many more AWTs can be taken before any AMP may have few enough left to be noted.
+    slack: u16,
     /// Whether the last of `found` is in the present interval, and may yet be outdone.
     is_open: bool,
     pub found: Vec<LowPoint<u32>>,
@@ -27,19 +29,30 @@ pub(crate) struct LowPoints {
 impl LowPoints {
     pub(super) fn new(amps: Range<u32>) -> Self {
         let (held, found) = Default::default();
-        Self { first_amp: amps.start, amps: amps.len(), held, is_open: false, found }
+        Self { first_amp: amps.start, amps: amps.len(), held, slack: 0, is_open: false, found }
     }
 
     /// Notes that a workload has taken an AWT on each of `amps`, which `pools` already shows.
+    #[inline]
     pub(super) fn take(
         &mut self,
-        mut amps: Range<usize>,
+        amps: Range<usize>,
         workload: u32,
-        pools: &Pools,
+        pools: &mut Pools,
         now: Nanos,
     ) {
         self.add(amps.clone(), workload, 1);
+        match self.slack.checked_sub(1) {
+            Some(slack) => self.slack = slack,
+            None => self.look(amps, pools, now),
+        }
+    }
+
+    fn look(&mut self, mut amps: Range<usize>, pools: &mut Pools, now: Nanos) {
         let (left, in_use) = pools.lowest(amps.clone());
+        if left > MOST_LEFT + 1 && amps.len() == self.amps {
+            self.slack = left - (MOST_LEFT + 1);
+        }
         let is_lower = |lowest: &mut LowPoint<u32>| (left, Reverse(in_use)) < lowest.rank();
         if left > MOST_LEFT || (self.is_open && self.found.pop_if(is_lower).is_none()) {
             return;
@@ -53,14 +66,21 @@ impl LowPoints {
         self.is_open = true;
     }
 
+    #[inline]
     pub(super) fn release(&mut self, amps: Range<usize>, workload: u32, awts: u8) {
         self.add(amps, workload, -i32::from(awts));
+    }
+
+    /// Follows a change of the limits, which can leave fewer AWTs at a stroke.
+    pub(super) fn forget_slack(&mut self) {
+        self.slack = 0;
     }
 
     pub(super) fn end_interval(&mut self) {
         self.is_open = false;
     }
 
+    #[inline]
     fn add(&mut self, amps: Range<usize>, workload: u32, awts: i32) {
         if self.held.get(workload as usize).is_none_or(Vec::is_empty) {
             self.held.resize(self.held.len().max(workload as usize + 1), Vec::new());
