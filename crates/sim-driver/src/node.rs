@@ -110,15 +110,15 @@ impl Node {
         common: &mut Common,
         change: impl FnOnce(&mut Self, &mut Common),
     ) {
-        self.move_clocks(now);
+        self.move_to(now);
         change(self, common);
         self.settle(common);
     }
 
     fn set_capacity(&mut self, capacity: &Capacity) {
         self.awts.set_limits(capacity.awts);
-        self.cpu.set_supply(&capacity.cpu);
-        self.io.set_supply(&capacity.io);
+        self.cpu.set_supply(self.now, &capacity.cpu);
+        self.io.set_supply(self.now, &capacity.io);
     }
 
     /// Returns those of some system-wide AMP numbers that are on this node, counted from 0.
@@ -135,22 +135,24 @@ impl Node {
 
     /// Moves to `now`, which is no later than [`Self::next`].
     #[inline]
-    fn move_clocks(&mut self, now: Nanos) {
+    fn move_to(&mut self, now: Nanos) {
         self.now = now;
         self.awts.now = now;
         if self.log.is_due(now) {
             self.log.catch_up(now, &mut self.awts);
         }
-        self.cpu.advance(now);
-        self.io.advance(now);
     }
 
     /// Takes every task that is due now to its next phase.
     #[inline]
     fn proceed_due(&mut self, common: &mut Common) {
-        self.cpu.collect(&mut common.finished, &mut common.overdrawn);
+        if self.cpu.is_due(self.now) {
+            self.cpu.collect(self.now, &mut common.finished, &mut common.overdrawn);
+        }
         let (cpu_finished, cpu_overdrawn) = (common.finished.len(), common.overdrawn.len());
-        self.io.collect(&mut common.finished, &mut common.overdrawn);
+        if self.io.is_due(self.now) {
+            self.io.collect(self.now, &mut common.finished, &mut common.overdrawn);
+        }
 
         // All use is charged first, because a task that goes on gets what is left of the budget.
         for (position, cohort) in common.finished.iter().enumerate() {
@@ -171,7 +173,7 @@ impl Node {
     }
 
     /// Gives the AWTs freed at this instant to waiting messages, and works out what is due next.
-    #[inline]
+    #[inline(always)]
     fn settle(&mut self, common: &mut Common) {
         while self.awts.may_serve() {
             self.serve_queues(common);

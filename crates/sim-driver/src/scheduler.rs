@@ -1,26 +1,25 @@
 //! Divides one node's cores, or its I/O, among requests. It knows only of work and time.
 //!
 //! A request is one entry. Its tasks advance at one speed, so they finish in order of their work,
-//! and tasks with equal work are one *cohort*. Requests of a tier form a [`Group`], whose clocks
+//! and tasks with equal work are one *cohort*. Requests of a tier form a [`group::Group`], whose clocks
 //! advance for all of them together: a start or a finish touches one entry, however many there are.
 //!
 //! A task uses at most one core. I/O has no such cap, which is the same as having a single core.
 
 mod class;
 mod group;
+mod groups;
 mod heap;
 mod hierarchy;
 
 use std::cmp::Reverse;
 
 pub(crate) use class::Class;
-use group::{Group, RequestProgress};
+use group::RequestProgress;
+use groups::Groups;
 pub(crate) use hierarchy::{Partition, Supply};
 
 use crate::time::Nanos;
-
-/// At most this many groups stay active when empty, since the same tiers keep coming back.
-const LINGERING: usize = 2;
 
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct SchedulingParams {
@@ -43,12 +42,10 @@ struct Cohort<T> {
 
 /// Requests are named by small numbers that the caller picks. Work is in nanoseconds of one core.
 ///
-/// At each instant call [`Self::advance`] and [`Self::collect`], then make any changes, then call
-/// [`Self::settle`].
+/// Its clocks move only when something changes. At each such instant call [`Self::collect`] if
+/// anything is due, then make the changes, then call [`Self::settle`].
 #[derive(Debug, Default)]
 pub(crate) struct Scheduler<T> {
-    /// All the node's cores, of which a hard limit is a fraction.
-    all_cores: f64,
     supply: Supply,
     now: Nanos,
     next: Nanos,
@@ -57,10 +54,7 @@ pub(crate) struct Scheduler<T> {
     states: Vec<RequestProgress>,
     /// Requests being changed, which [`Self::settle`] puts back in their groups.
     lifted: Vec<usize>,
-    /// The groups that have work, or lately had, by partition and then by tier.
-    active: Vec<Group>,
-    /// Empty groups, kept so that their allocations can be used again.
-    spare: Vec<Group>,
+    groups: Groups,
     changed: bool,
     cores_in_use: f64,
     handed_out: f64,
@@ -68,131 +62,182 @@ pub(crate) struct Scheduler<T> {
 
 impl<T: Tasks + Default> Scheduler<T> {
     pub(crate) fn new(all_cores: f64, supply: Supply) -> Self {
-        Self { all_cores, supply, next: Nanos::NEVER, ..Self::default() }
+        Self { groups: Groups::new(all_cores), supply, next: Nanos::NEVER, ..Self::default() }
     }
 
     /// Hands out another supply from now on.
-    pub(crate) fn set_supply(&mut self, supply: &Supply) {
-        self.changed |= self.supply != *supply;
-        self.supply.clone_from(supply);
+    pub(crate) fn set_supply(&mut self, now: Nanos, supply: &Supply) {
+        if self.supply != *supply {
+            self.begin_change(now);
+            self.supply.clone_from(supply);
+        }
     }
 
-    /// Moves to `now`, which is no later than [`Self::settle`] said.
-    #[inline]
-    pub(crate) fn advance(&mut self, now: Nanos) {
+    /// Moves the clocks to `now`, which is no later than [`Self::settle`] said.
+    #[inline(always)]
+    fn begin_change(&mut self, now: Nanos) {
         let elapsed = (now - std::mem::replace(&mut self.now, now)).as_f64();
-        if self.cores_in_use > 0.0 {
+        if !std::mem::replace(&mut self.changed, true) && self.cores_in_use > 0.0 {
             self.handed_out += elapsed * self.cores_in_use;
-            for group in &mut self.active {
+            for group in self.groups.all() {
                 group.advance(elapsed);
             }
         }
     }
 
+    #[inline]
+    pub(crate) fn is_due(&self, now: Nanos) -> bool {
+        self.next <= now
+    }
+
     /// Reports the tasks that end now, and the requests that pass their allowance now.
     #[inline]
-    pub(crate) fn collect(&mut self, finished: &mut Vec<T>, overdrawn: &mut Vec<usize>) {
-        if self.now < self.next {
-            return;
-        }
-        self.changed = true;
-        for group in &mut self.active {
+    pub(crate) fn collect(
+        &mut self,
+        now: Nanos,
+        finished: &mut Vec<T>,
+        overdrawn: &mut Vec<usize>,
+    ) {
+        self.begin_change(now);
+        for group in self.groups.all() {
             while let Some(request) = group.due() {
                 let state = &mut self.states[request];
                 let cohorts = &mut self.cohorts[request];
-                group.lift(state);
                 if state.overdraws_first() {
+                    group.lift(state);
                     state.allowance = f64::INFINITY;
                     overdrawn.push(request);
+                } else if cohorts.len() == 1 {
+                    group.remove(request, state);
+                    finished.extend(cohorts.pop().map(|cohort| cohort.item));
+                    continue;
                 } else {
+                    group.lift(state);
                     while let Some(cohort) = cohorts.pop_if(|c| c.finish <= state.next_finish) {
                         state.tasks -= cohort.item.tasks();
                         finished.push(cohort.item);
                     }
                     state.next_finish = cohorts.last().map_or(0.0, |cohort| cohort.finish);
                 }
-                group.insert(request, state);
+                group.put_back(request, state);
             }
         }
     }
 
     /// Starts tasks that each need `work`. `params` is called if the request has no task yet.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn add(
         &mut self,
+        now: Nanos,
         request: usize,
         params: impl FnOnce() -> SchedulingParams,
         work: f64,
         item: T,
     ) {
+        self.begin_change(now);
         if request >= self.states.len() {
-            self.states.resize_with(request + 1, RequestProgress::default);
-            self.cohorts.resize_with(request + 1, Vec::new);
+            self.make_room(request);
         }
-        self.lift(request);
         let state = &mut self.states[request];
-        if state.tasks == 0 {
-            state.served = 0.0;
-            self.apply(request, params());
+        if state.tasks > 0 {
+            return self.add_beside_others(request, work, item);
         }
+        *state = RequestProgress::new(params(), item.tasks(), work);
+        self.cohorts[request].push(Cohort { finish: work, item });
+        self.groups.open(&state.class).insert(request, state);
+    }
+
+    #[cold]
+    fn make_room(&mut self, request: usize) {
+        self.states.resize_with(request + 1, RequestProgress::default);
+        self.cohorts.resize_with(request + 1, Vec::new);
+    }
+
+    #[inline(never)]
+    fn add_beside_others(&mut self, request: usize, work: f64, item: T) {
+        self.lift(request);
         let state = &mut self.states[request];
         state.tasks += item.tasks();
         self.cohorts[request].push(Cohort { finish: state.served + work, item });
     }
 
     /// Serves a request with other parameters from now on.
-    pub(crate) fn reclassify(&mut self, request: usize, params: SchedulingParams) {
-        if self.has_tasks(request) {
-            self.lift(request);
-            self.apply(request, params);
+    pub(crate) fn reclassify(&mut self, now: Nanos, request: usize, params: SchedulingParams) {
+        if let Some(state) = self.withdraw(now, request) {
+            (state.class, state.allowance) = (params.class, params.allowance);
         }
     }
 
     /// Ends a request's tasks early.
-    pub(crate) fn remove(&mut self, request: usize) {
-        if self.has_tasks(request) {
-            self.lift(request);
-            self.states[request].tasks = 0;
+    pub(crate) fn remove(&mut self, now: Nanos, request: usize) {
+        if let Some(state) = self.withdraw(now, request) {
+            *state = RequestProgress::default();
             self.cohorts[request].clear();
+            self.lifted.retain(|&other| other != request);
         }
     }
 
-    /// Returns a request's cohorts, each with the work that one of its tasks still needs.
-    pub(crate) fn remaining(&self, request: usize) -> impl Iterator<Item = (&T, f64)> {
+    /// Takes a request out of its group, if it has tasks.
+    fn withdraw(&mut self, now: Nanos, request: usize) -> Option<&mut RequestProgress> {
+        self.has_tasks(request).then(|| {
+            self.begin_change(now);
+            self.lift(request);
+            let state = &mut self.states[request];
+            self.groups.open(&state.class).withdraw(request, state);
+            state
+        })
+    }
+
+    #[inline]
+    fn lift(&mut self, request: usize) {
+        let state = &mut self.states[request];
+        if !std::mem::replace(&mut state.lifted, true) {
+            self.lifted.push(request);
+            self.groups.open(&state.class).lift(state);
+        }
+    }
+
+    /// Returns a request's cohorts, each with the work that one of its tasks still needs at `now`.
+    pub(crate) fn remaining(&self, now: Nanos, request: usize) -> impl Iterator<Item = (&T, f64)> {
+        let elapsed = (now - self.now).as_f64();
         self.cohorts.get(request).into_iter().flatten().map(move |cohort| {
             let state = &self.states[request];
-            let group =
-                self.active.iter().find(|group| !state.lifted && group.serves(&state.class));
-            let served = state.served + group.map_or(0.0, |group| group.progress(state));
+            let group = self.groups.find(&state.class).filter(|_| !state.lifted);
+            let served = state.served + group.map_or(0.0, |group| group.progress(state, elapsed));
             (&cohort.item, (cohort.finish - served).max(0.0))
         })
     }
 
     /// Divides the cores anew, and says when the next thing is due.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn settle(&mut self) -> Nanos {
-        if std::mem::take(&mut self.changed) {
+        if self.changed {
             self.divide();
         }
         self.next
     }
 
     fn divide(&mut self) {
+        self.changed = false;
+        if !self.lifted.is_empty() {
+            self.put_back_lifted();
+        }
+        let wait;
+        (self.cores_in_use, wait) = self.groups.divide(&self.supply, &mut self.states);
+        self.next = if wait < f64::INFINITY { self.now + Nanos::round(wait) } else { Nanos::NEVER };
+    }
+
+    #[inline(never)]
+    fn put_back_lifted(&mut self) {
         while let Some(request) = self.lifted.pop() {
-            self.insert(request);
+            let state = &mut self.states[request];
+            let cohorts = &mut self.cohorts[request];
+            // The bits of floats that are not negative sort as the floats do.
+            cohorts.sort_unstable_by_key(|cohort| Reverse(cohort.finish.to_bits()));
+            state.next_finish = cohorts.last().map_or(0.0, |cohort| cohort.finish);
+            state.lifted = false;
+            self.groups.open(&state.class).put_back(request, state);
         }
-        while self.active.len() > LINGERING
-            && let Some(empty) = self.active.iter().position(Group::is_empty)
-        {
-            self.spare.push(self.active.remove(empty));
-        }
-        self.cores_in_use = hierarchy::allot(&self.supply, &mut self.active);
-        let mut wait = Nanos::NEVER;
-        for group in &mut self.active {
-            group.level(&mut self.states);
-            wait = wait.min(group.wait());
-        }
-        self.next = self.now + wait;
     }
 
     /// Returns all the work done up to `now`. Nothing may be due before then.
@@ -203,48 +248,6 @@ impl<T: Tasks + Default> Scheduler<T> {
     pub(crate) fn has_tasks(&self, request: usize) -> bool {
         self.states.get(request).is_some_and(|state| state.tasks > 0)
     }
-
-    #[inline]
-    fn lift(&mut self, request: usize) {
-        let state = &mut self.states[request];
-        if !std::mem::replace(&mut state.lifted, true) {
-            self.changed = true;
-            self.lifted.push(request);
-            if state.tasks > 0 {
-                group_of(&mut self.active, &state.class).lift(state);
-            }
-        }
-    }
-
-    fn apply(&mut self, request: usize, params: SchedulingParams) {
-        let state = &mut self.states[request];
-        if state.side.is_some() {
-            group_of(&mut self.active, &state.class).withdraw(request, state);
-        }
-        (state.class, state.allowance) = (params.class, params.allowance);
-        if !self.active.iter().any(|group| group.serves(&params.class)) {
-            let group = self.spare.pop().unwrap_or_default().reopen(params.class, self.all_cores);
-            let at =
-                self.active.partition_point(|other| other.class.order() <= params.class.order());
-            self.active.insert(at, group);
-        }
-    }
-
-    fn insert(&mut self, request: usize) {
-        let state = &mut self.states[request];
-        let cohorts = &mut self.cohorts[request];
-        // The bits of floats that are not negative sort as the floats do.
-        cohorts.sort_unstable_by_key(|cohort| Reverse(cohort.finish.to_bits()));
-        state.next_finish = cohorts.last().map_or(0.0, |cohort| cohort.finish);
-        state.lifted = false;
-        group_of(&mut self.active, &state.class).insert(request, state);
-    }
-}
-
-#[inline]
-fn group_of<'g>(active: &'g mut [Group], class: &Class) -> &'g mut Group {
-    let group = active.iter_mut().find(|group| group.serves(class));
-    group.expect("a group stays active while it has a request")
 }
 
 #[cfg(test)]

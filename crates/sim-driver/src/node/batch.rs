@@ -210,7 +210,7 @@ impl Batch {
 
     /// Adds what a request's running tasks have used so far. Nothing may be due by `now`.
     pub(crate) fn add_progress(&mut self, request: ActiveId, now: Nanos, used: &mut Used) {
-        self.on_request(request, now, |node, _, _| node.move_clocks(now.max(node.now)));
+        self.on_request(request, now, |node, _, _| node.move_to(now.max(node.now)));
         for (node, index) in self.nodes_with(request) {
             used.add(node.used_in_progress(index, &self.common));
         }

@@ -37,7 +37,7 @@ impl Node {
         all: &mut UseByWorkload,
         common: &mut Common,
     ) {
-        self.move_clocks(now.max(self.now));
+        self.move_to(now.max(self.now));
         if self.by_workload.is_none() {
             self.by_workload = Some(UseByWorkload::default());
             let steps =

@@ -42,7 +42,7 @@ impl Node {
         common: &Common,
     ) -> impl Iterator<Item = (Cohort, f64)> {
         let scheduler = if resource == Resource::Cpu { &self.cpu } else { &self.io };
-        scheduler.remaining(index).map(move |(cohort, left)| {
+        scheduler.remaining(self.now, index).map(move |(cohort, left)| {
             (*cohort, (common.steps[cohort.step].work_of(cohort, resource) - left).max(0.0))
         })
     }
@@ -94,8 +94,8 @@ impl Node {
                 self.awts.release(cohort.amps(), message, message.awts);
             }
         }
-        self.cpu.remove(index);
-        self.io.remove(index);
+        self.cpu.remove(self.now, index);
+        self.io.remove(self.now, index);
         self.count_cpu(index, common);
         let steps = common.requests[self.requests[index].key as usize].steps.clone();
         for id in steps.into_iter().rev() {

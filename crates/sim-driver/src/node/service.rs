@@ -83,6 +83,7 @@ impl Node {
 
     /// Lowers the priority, on this node only, of the requests that have passed a threshold. A
     /// tactical request is demoted, and a timeshare request decays by one level.
+    #[cold]
     pub(super) fn lower_overdrawn(&mut self, cpu_entries: usize, common: &mut Common) {
         // A request may pass the thresholds of both resources at once, so none is demoted yet.
         for position in 0..common.overdrawn.len() {
@@ -125,7 +126,7 @@ impl Node {
             let request = &self.requests[index];
             request.params(common.service_class(request), resource, in_progress, &self.decay)
         });
-        self.cpu.reclassify(index, cpu);
-        self.io.reclassify(index, io);
+        self.cpu.reclassify(self.now, index, cpu);
+        self.io.reclassify(self.now, index, io);
     }
 }

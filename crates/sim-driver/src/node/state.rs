@@ -66,7 +66,8 @@ impl Tasks for Cohort {
     }
 }
 
-#[derive(Debug, Clone, Copy)]
+/// The phases of a piece, in order.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Phase {
     Cpu,
     Io,

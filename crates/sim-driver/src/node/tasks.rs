@@ -88,46 +88,37 @@ impl Node {
     }
 
     /// Takes a cohort to the first phase, from this one on, in which it has something to do.
-    #[inline]
+    #[inline(always)]
     pub(super) fn proceed(&mut self, mut cohort: Cohort, mut phase: Phase, common: &mut Common) {
         loop {
             let step = &mut common.steps[cohort.step];
-            phase = match phase {
-                Phase::Cpu | Phase::Io => {
-                    let (resource, scheduler) = match phase {
-                        Phase::Cpu => (Resource::Cpu, &mut self.cpu),
-                        _ => (Resource::Io, &mut self.io),
-                    };
-                    let work = step.work_of(&cohort, resource);
-                    if work > 0.0 {
-                        let index = cohort.index as usize;
-                        let params = || {
-                            let request = &self.requests[index];
-                            request.params(
-                                common.service_class(request),
-                                resource,
-                                0.0,
-                                &self.decay,
-                            )
-                        };
-                        return scheduler.add(index, params, work, cohort);
-                    }
-                    Phase::after(resource)
-                }
-                Phase::FixedTime if step.message.work.fixed_time == Nanos::ZERO => Phase::Write,
-                Phase::FixedTime => return self.fixed_times.begin(self.now, step, cohort),
-                Phase::Write => {
-                    let Some(spool) = step.message.spool else { break };
-                    self.write_spool(&cohort, spool, common);
-                    cohort.piece += 1;
-                    if cohort.piece == spool.writes {
-                        break;
-                    }
-                    Phase::Cpu
-                }
-            };
+            let [cpu, io] = [Resource::Cpu, Resource::Io].map(|it| step.work_of(&cohort, it));
+            if phase <= Phase::Cpu && cpu > 0.0 {
+                return self.schedule(cohort, Resource::Cpu, cpu, common);
+            } else if phase <= Phase::Io && io > 0.0 {
+                return self.schedule(cohort, Resource::Io, io, common);
+            } else if phase <= Phase::FixedTime && step.message.work.fixed_time > Nanos::ZERO {
+                return self.fixed_times.begin(self.now, step, cohort);
+            }
+            let Some(spool) = step.message.spool else { break };
+            self.write_spool(&cohort, spool, common);
+            cohort.piece += 1;
+            if cohort.piece == spool.writes {
+                break;
+            }
+            phase = Phase::Cpu;
         }
         self.end_own_work(&cohort, common);
+    }
+
+    fn schedule(&mut self, cohort: Cohort, resource: Resource, work: f64, common: &Common) {
+        let scheduler = if resource == Resource::Cpu { &mut self.cpu } else { &mut self.io };
+        let index = cohort.index as usize;
+        let params = || {
+            let request = &self.requests[index];
+            request.params(common.service_class(request), resource, 0.0, &self.decay)
+        };
+        scheduler.add(self.now, index, params, work, cohort);
     }
 
     /// Writes one piece. A write that would pass the limit fails and takes no space.

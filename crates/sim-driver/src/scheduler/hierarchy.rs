@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use super::group::Group;
+use super::group::{Group, lesser};
 
 /// What a node may hand out of one resource, in cores.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -17,6 +17,14 @@ impl Supply {
     pub(crate) fn new(cores: f64, partitions: Vec<Partition>) -> Self {
         let most = partitions.iter().map(|partition| partition.most).sum();
         Self { cores: cores.min(most), partitions }
+    }
+
+    #[inline]
+    fn partition_of(&self, group: &Group) -> &Partition {
+        // While a new ruleset is being put in force, a group may name a partition that has gone.
+        self.partitions
+            .get(usize::from(group.class.partition))
+            .unwrap_or_else(|| &self.partitions[0])
     }
 }
 
@@ -43,6 +51,15 @@ impl Allotment {
     }
 }
 
+/// Sets and returns the cores of a group that has no peer. Whatever its share, the rest would flow
+/// back to it.
+#[inline(always)]
+pub(super) fn allot_alone(supply: &Supply, group: &mut Group) -> f64 {
+    let most = lesser(supply.cores, supply.partition_of(group).most);
+    group.allotment.cores = lesser(group.demand(), most);
+    group.allotment.cores
+}
+
 /// Sets the cores of each group, given by partition and then by tier, and returns their sum.
 #[inline]
 pub(super) fn allot(supply: &Supply, groups: &mut [Group]) -> f64 {
@@ -56,9 +73,7 @@ pub(super) fn allot(supply: &Supply, groups: &mut [Group]) -> f64 {
 fn allot_by_partition(supply: &Supply, groups: &mut [Group]) -> f64 {
     let same_partition = |a: &Group, b: &Group| a.class.partition == b.class.partition;
     let claim = |groups: &[Group]| {
-        // While a new ruleset is being put in force, a group may name a partition that has gone.
-        let partition = supply.partitions.get(usize::from(groups[0].class.partition));
-        let Partition { share, most } = *partition.unwrap_or(&supply.partitions[0]);
+        let Partition { share, most } = *supply.partition_of(&groups[0]);
         Allotment { share, demand: most.min(groups.iter().map(Group::demand).sum()), cores: 0.0 }
     };
     let mut partitions: SmallVec<[_; 10]> = groups.chunk_by(same_partition).map(claim).collect();
@@ -69,11 +84,6 @@ fn allot_by_partition(supply: &Supply, groups: &mut [Group]) -> f64 {
 
 #[inline(always)]
 fn allot_by_tier(cores: f64, groups: &mut [Group]) -> f64 {
-    if let [only] = groups {
-        // Whatever its share, the rest would flow back to it.
-        only.allotment.cores = only.demand().min(cores);
-        return only.allotment.cores;
-    }
     let same_tier = |a: &Group, b: &Group| a.class.tier == b.class.tier;
     let mut left = cores;
     let mut hungry = false;
@@ -81,7 +91,7 @@ fn allot_by_tier(cores: f64, groups: &mut [Group]) -> f64 {
         let reaching = left;
         for group in tier {
             let (share, demand) = (group.class.fraction, group.demand());
-            let cores = demand.min(reaching * share).min(left);
+            let cores = lesser(lesser(demand, reaching * share), left);
             group.allotment = Allotment { share, demand, cores };
             left -= cores;
             hungry |= group.allotment.is_hungry();

@@ -21,6 +21,7 @@ fn start(cores: u32, requests: &[(Class, u32)], allowance: f64) -> Scheduler<(us
     let mut scheduler = Scheduler::new(cores.into(), Supply::new(cores.into(), whole));
     for (request, &(class, tasks)) in requests.iter().enumerate() {
         scheduler.add(
+            Nanos::ZERO,
             request,
             || SchedulingParams { class, allowance: allowance * SECOND },
             10.0 * SECOND,
@@ -35,8 +36,7 @@ fn step(scheduler: &mut Scheduler<(usize, u32)>) -> (f64, Vec<usize>, Vec<usize>
     let now = scheduler.settle();
     let mut finished = Vec::new();
     let mut overdrawn = Vec::new();
-    scheduler.advance(now);
-    scheduler.collect(&mut finished, &mut overdrawn);
+    scheduler.collect(now, &mut finished, &mut overdrawn);
     let mut finished: Vec<usize> = finished.into_iter().map(|(request, _)| request).collect();
     finished.sort_unstable();
     (now.as_f64() / SECOND, finished, overdrawn)
@@ -99,7 +99,7 @@ fn divides_among_partitions(#[case] requests: &[(Class, u32)], #[case] expected:
     let partitions = [(50.0, f64::INFINITY), (30.0, f64::INFINITY), (20.0, 2.0)];
     let partitions = partitions.map(|(share, most)| Partition { share, most }).into();
     let mut scheduler = start(20, requests, f64::INFINITY);
-    scheduler.set_supply(&Supply::new(10.0, partitions));
+    scheduler.set_supply(Nanos::ZERO, &Supply::new(10.0, partitions));
     assert_cores(scheduler, requests, expected);
 }
 
@@ -111,9 +111,8 @@ fn assert_cores(
 ) {
     let second = Nanos::round(SECOND);
     scheduler.settle();
-    scheduler.advance(second);
     for (request, (&(_, tasks), cores)) in requests.iter().zip(expected).enumerate() {
-        let (_, left) = scheduler.remaining(request).next().unwrap();
+        let (_, left) = scheduler.remaining(second, request).next().unwrap();
         let got = (10.0 - left / SECOND) * f64::from(tasks);
         assert!((got - cores).abs() < 1e-9, "request {request} got {got} cores, not {cores}");
     }
@@ -143,9 +142,9 @@ fn an_allowance_counts_all_tasks(
 fn a_demoted_request_keeps_its_progress() {
     let mut scheduler = start(1, &[(Class::TACTICAL, 1), (LOW, 1)], f64::INFINITY);
     scheduler.settle();
-    scheduler.advance(Nanos::round(4.0 * SECOND));
-    scheduler.reclassify(0, SchedulingParams { class: LOW, allowance: f64::INFINITY });
+    let at = |seconds| Nanos::round(seconds * SECOND);
+    scheduler.reclassify(at(4.0), 0, SchedulingParams { class: LOW, allowance: f64::INFINITY });
     assert_eq!(step(&mut scheduler), (16.0, vec![0], vec![]));
-    scheduler.remove(1);
+    scheduler.remove(at(16.0), 1);
     assert_eq!(scheduler.settle(), Nanos::NEVER);
 }
