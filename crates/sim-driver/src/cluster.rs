@@ -163,6 +163,11 @@ impl Cluster {
         used
     }
 
+    /// Returns the CPU that each node has handed out up to `now`. Nothing may be due before then.
+    pub(crate) fn cpu_handed_out(&mut self, now: Nanos) -> Vec<f64> {
+        self.batches_mut().flat_map(|batch| batch.cpu_handed_out(now)).collect()
+    }
+
     pub(crate) fn nodes(&self) -> impl Iterator<Item = &Node> {
         self.batches().flat_map(|batch| &batch.nodes)
     }

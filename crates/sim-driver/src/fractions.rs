@@ -43,6 +43,15 @@ impl AmpFractions {
         }
     }
 
+    /// Returns the fraction that all AMPs or all but one have, if there is one, and that one AMP.
+    pub(crate) fn usual(&self) -> Option<(f64, Option<u32>)> {
+        match *self {
+            Self::Equal(fraction) => Some((fraction, None)),
+            Self::Uneven { hot_amp, other, spread: 0.0, .. } => Some((other, Some(hot_amp))),
+            Self::Uneven { .. } | Self::Listed { .. } => None,
+        }
+    }
+
     /// Returns the fraction of the first of `amps`, and the end of the run of AMPs that have it.
     #[inline]
     pub(crate) fn run(&self, amps: Range<u32>) -> (f64, u32) {

@@ -11,6 +11,7 @@ mod batch;
 mod common;
 mod cpu_by_amp;
 mod fixed_times;
+mod leader;
 mod low_points;
 mod readings;
 mod request;
@@ -50,7 +51,9 @@ pub(crate) struct Node {
     next: Nanos,
     pub awts: Awts,
     pub log: AwtLogWriter,
-    pub cpu: Scheduler<Cohort>,
+    /// Whether its tasks are in the schedulers of the batch's leader. Its own are then idle.
+    follows: bool,
+    cpu: Scheduler<Cohort>,
     io: Scheduler<Cohort>,
     decay: DecayThresholds,
     fixed_times: FixedTimes,
@@ -69,9 +72,16 @@ fn resource_at(position: usize, cpu_entries: usize) -> Resource {
     if position < cpu_entries { Resource::Cpu } else { Resource::Io }
 }
 
+/// Returns the schedulers of a node's CPU and of its I/O.
+fn schedulers(system: &System, capacity: &Capacity) -> [Scheduler<Cohort>; 2] {
+    let cpu = Scheduler::new(system.cores_per_node.into(), capacity.cpu.clone());
+    [cpu, Scheduler::new(1.0, capacity.io.clone())]
+}
+
 impl Node {
     fn new(number: u32, system: &System, capacity: &Capacity, close_up: bool) -> Self {
         let amps = number * system.amps_per_node..(number + 1) * system.amps_per_node;
+        let [cpu, io] = schedulers(system, capacity);
         Self {
             number,
             amps: amps.clone(),
@@ -83,8 +93,9 @@ impl Node {
                 close_up.then(|| low_points::LowPoints::new(amps.clone())),
             ),
             log: AwtLogWriter::new(system, close_up),
-            cpu: Scheduler::new(system.cores_per_node.into(), capacity.cpu.clone()),
-            io: Scheduler::new(1.0, capacity.io.clone()),
+            follows: false,
+            cpu,
+            io,
             decay: DecayThresholds::new(system),
             fixed_times: FixedTimes::new(amps.start),
             spool: SpoolUsages::default(),
@@ -146,13 +157,9 @@ impl Node {
     /// Takes every task that is due now to its next phase.
     #[inline]
     fn proceed_due(&mut self, common: &mut Common) {
-        if self.cpu.is_due(self.now) {
-            self.cpu.collect(self.now, &mut common.finished, &mut common.overdrawn);
-        }
+        self.cpu.collect(self.now, &mut common.finished, &mut common.overdrawn);
         let (cpu_finished, cpu_overdrawn) = (common.finished.len(), common.overdrawn.len());
-        if self.io.is_due(self.now) {
-            self.io.collect(self.now, &mut common.finished, &mut common.overdrawn);
-        }
+        self.io.collect(self.now, &mut common.finished, &mut common.overdrawn);
 
         // All use is charged first, because a task that goes on gets what is left of the budget.
         for (position, cohort) in common.finished.iter().enumerate() {
@@ -166,6 +173,11 @@ impl Node {
             let phase = Phase::after(resource_at(common.finished.len(), cpu_finished));
             self.proceed(cohort, phase, common);
         }
+        self.end_fixed_times(common);
+    }
+
+    #[inline]
+    fn end_fixed_times(&mut self, common: &mut Common) {
         while let Some(cohort) = self.fixed_times.pop_due(self.now, &mut common.steps) {
             self.at_work.insert(cohort.index as usize);
             self.proceed(cohort, Phase::Write, common);

@@ -74,6 +74,11 @@ impl StepMessage {
     pub(crate) fn awt(&self, held: u8) -> WorkType {
         if held == 0 { self.work_type } else { self.work_type.spawned() }
     }
+
+    /// Each task does its work in this many pieces, and writes spool after each.
+    pub(crate) fn pieces(&self) -> u16 {
+        self.spool.map_or(1, |spool| spool.writes)
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -137,6 +142,13 @@ pub(crate) struct ServiceClass {
     /// Whether the request decays on a node where it is timeshare work.
     pub decays: bool,
     pub budget: Option<Budget>,
+}
+
+impl ServiceClass {
+    /// Whether a request's use of a node can lower its priority there.
+    pub(crate) fn has_thresholds(&self) -> bool {
+        self.budget.is_some() || (self.decays && self.class.is_timeshare())
+    }
 }
 
 /// What a tactical request may use on one node, in the units of [`Work`], and its class after that.

@@ -42,8 +42,7 @@ struct Cohort<T> {
 
 /// Requests are named by small numbers that the caller picks. Work is in nanoseconds of one core.
 ///
-/// Its clocks move only when something changes. At each such instant call [`Self::collect`] if
-/// anything is due, then make the changes, then call [`Self::settle`].
+/// Its clocks move only when something changes. At each such instant call [`Self::collect`], then make the changes, then call [`Self::settle`].
 #[derive(Debug, Default)]
 pub(crate) struct Scheduler<T> {
     supply: Supply,
@@ -57,7 +56,9 @@ pub(crate) struct Scheduler<T> {
     groups: Groups,
     changed: bool,
     cores_in_use: f64,
-    handed_out: f64,
+    /// The work done in the present busy period, and in those that have ended.
+    handed_out_lately: f64,
+    pub handed_out_earlier: f64,
 }
 
 impl<T: Tasks + Default> Scheduler<T> {
@@ -78,26 +79,25 @@ impl<T: Tasks + Default> Scheduler<T> {
     fn begin_change(&mut self, now: Nanos) {
         let elapsed = (now - std::mem::replace(&mut self.now, now)).as_f64();
         if !std::mem::replace(&mut self.changed, true) && self.cores_in_use > 0.0 {
-            self.handed_out += elapsed * self.cores_in_use;
-            for group in self.groups.all() {
-                group.advance(elapsed);
-            }
+            self.handed_out_lately += elapsed * self.cores_in_use;
+            self.groups.advance(elapsed);
         }
     }
 
-    #[inline]
-    pub(crate) fn is_due(&self, now: Nanos) -> bool {
-        self.next <= now
-    }
-
     /// Reports the tasks that end now, and the requests that pass their allowance now.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn collect(
         &mut self,
         now: Nanos,
         finished: &mut Vec<T>,
         overdrawn: &mut Vec<usize>,
     ) {
+        if self.next <= now {
+            self.collect_due(now, finished, overdrawn);
+        }
+    }
+
+    fn collect_due(&mut self, now: Nanos, finished: &mut Vec<T>, overdrawn: &mut Vec<usize>) {
         self.begin_change(now);
         for group in self.groups.all() {
             while let Some(request) = group.due() {
@@ -107,9 +107,11 @@ impl<T: Tasks + Default> Scheduler<T> {
                     group.lift(state);
                     state.allowance = f64::INFINITY;
                     overdrawn.push(request);
-                } else if cohorts.len() == 1 {
+                } else if cohorts.len() == 1
+                    && let Some(last) = cohorts.pop()
+                {
                     group.remove(request, state);
-                    finished.extend(cohorts.pop().map(|cohort| cohort.item));
+                    finished.push(last.item);
                     continue;
                 } else {
                     group.lift(state);
@@ -224,6 +226,9 @@ impl<T: Tasks + Default> Scheduler<T> {
         }
         let wait;
         (self.cores_in_use, wait) = self.groups.divide(&self.supply, &mut self.states);
+        if self.cores_in_use == 0.0 {
+            self.handed_out_earlier += std::mem::take(&mut self.handed_out_lately);
+        }
         self.next = if wait < f64::INFINITY { self.now + Nanos::round(wait) } else { Nanos::NEVER };
     }
 
@@ -242,7 +247,44 @@ impl<T: Tasks + Default> Scheduler<T> {
 
     /// Returns all the work done up to `now`. Nothing may be due before then.
     pub(crate) fn handed_out(&self, now: Nanos) -> f64 {
-        self.handed_out + (now.max(self.now) - self.now).as_f64() * self.cores_in_use
+        let unbooked = (now.max(self.now) - self.now).as_f64() * self.cores_in_use;
+        self.handed_out_earlier + (self.handed_out_lately + unbooked)
+    }
+
+    /// Whether it has no tasks. It must be settled.
+    #[inline]
+    pub(crate) fn is_idle(&self) -> bool {
+        self.cores_in_use == 0.0 && self.groups.have_no_tasks()
+    }
+
+    /// Goes on from where another stands. Both must be settled and have the same supply, and this
+    /// one must be idle. `own` gives a cohort's request here, and its item.
+    pub(crate) fn take_over(&mut self, other: &Self, own: impl Fn(&T) -> (usize, T)) {
+        if other.is_idle() {
+            return;
+        }
+        let index_of = |theirs: usize| own(&other.cohorts[theirs][0].item).0;
+        for theirs in other.groups.requests() {
+            let request = index_of(theirs);
+            if request >= self.states.len() {
+                self.make_room(request);
+            }
+            self.states[request] = other.states[theirs];
+            let cohorts = other.cohorts[theirs].iter();
+            self.cohorts[request]
+                .extend(cohorts.map(|it| Cohort { finish: it.finish, item: own(&it.item).1 }));
+        }
+        self.groups.copy_from(&other.groups, index_of);
+        (self.now, self.next) = (other.now, other.next);
+        (self.cores_in_use, self.handed_out_lately) = (other.cores_in_use, other.handed_out_lately);
+    }
+
+    /// Drops all tasks, and forgets the work of their busy period.
+    pub(crate) fn clear(&mut self) {
+        self.handed_out_lately = 0.0;
+        for request in Vec::from_iter(self.groups.requests()) {
+            self.remove(self.now, request);
+        }
     }
 
     pub(crate) fn has_tasks(&self, request: usize) -> bool {

@@ -38,7 +38,7 @@ impl Dispatcher<'_> {
             let detail = format!("waits for {}", stuck.waits_for);
             self.output.log(self.now, EventKind::Stall, Some(stuck.request), detail);
         }
-        let handed_out = self.cluster.nodes().map(|node| node.cpu.handed_out(self.now));
+        let handed_out = self.cluster.cpu_handed_out(self.now).into_iter();
         let cpu_by_node = handed_out.map(|cpu| Nanos::round(cpu).into()).collect();
         let (intervals, nodes): (Vec<_>, _) =
             self.cluster.nodes_mut().map(|node| node.log.close(self.now, &mut node.awts)).unzip();

@@ -42,7 +42,7 @@ impl Dispatcher<'_> {
             100.0 * cpu / (cores * elapsed.as_f64().max(1.0))
         };
 
-        let by_node: Vec<_> = self.cluster.nodes().map(|it| it.cpu.handed_out(self.now)).collect();
+        let by_node = self.cluster.cpu_handed_out(self.now);
         let before = std::mem::replace(&mut self.cpu_read.by_node, by_node);
         let by_node = &self.cpu_read.by_node;
         let used = by_node.iter().sum::<f64>() - before.iter().sum::<f64>();

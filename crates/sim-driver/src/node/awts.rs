@@ -64,8 +64,8 @@ impl Awts {
             full_queues: 0,
             flow_control_entries: vec![0; amps],
             reopened: Vec::new(),
-            held: AwtTimes { amps, differences: Vec::new() },
-            blocked: AwtTimes { amps, differences: Vec::new() },
+            held: AwtTimes { amps, on_all: Vec::new(), differences: Vec::new() },
+            blocked: AwtTimes { amps, on_all: Vec::new(), differences: Vec::new() },
             low_points,
         }
     }
@@ -246,12 +246,14 @@ impl Awts {
 
 /// For how long each workload had AWTs on each AMP.
 ///
-/// Taking an AWT subtracts the present time, and freeing it adds the time. Each entry is one AMP's
-/// difference from the AMP before it, so a change on any run of neighbours touches two entries.
+/// Taking an AWT subtracts the present time, and freeing it adds the time.
 #[derive(Debug)]
 pub(crate) struct AwtTimes {
     amps: usize,
-    /// Indexed by workload and then by AMP. A workload that never ran here has an empty list.
+    /// What each workload had on all AMPs alike.
+    on_all: Vec<i128>,
+    /// The rest, by workload and then by AMP. Each entry is one AMP's difference from the AMP before
+    /// it, so a change on any run of neighbours touches two. A workload's list starts empty.
     differences: Vec<Vec<i128>>,
 }
 
@@ -268,24 +270,29 @@ impl AwtTimes {
 
     #[inline]
     fn add(&mut self, amps: Range<usize>, workload: usize, nanos: i128) {
-        if self.differences.get(workload).is_none_or(Vec::is_empty) {
-            self.make_room(workload);
+        match self.on_all.get_mut(workload) {
+            Some(on_all) if amps.end - amps.start == self.amps => *on_all += nanos,
+            _ => self.add_by_amp(amps, workload, nanos),
         }
-        let differences = &mut self.differences[workload];
-        differences[amps.start] += nanos;
-        differences[amps.end] -= nanos;
     }
 
-    #[cold]
-    fn make_room(&mut self, workload: usize) {
-        self.differences.resize(self.differences.len().max(workload + 1), Vec::new());
-        self.differences[workload] = vec![0; self.amps + 1];
+    #[inline(never)]
+    fn add_by_amp(&mut self, amps: Range<usize>, workload: usize, nanos: i128) {
+        if workload >= self.on_all.len() {
+            self.on_all.resize(workload + 1, 0);
+            self.differences.resize(workload + 1, Vec::new());
+        }
+        let differences = &mut self.differences[workload];
+        differences.resize(self.amps + 1, 0);
+        differences[amps.start] += nanos;
+        differences[amps.end] -= nanos;
     }
 
     /// Returns a workload's nanoseconds on each AMP. Every AWT must have been given back.
     pub(crate) fn by_amp(&self, workload: u32) -> impl Iterator<Item = u128> {
         let differences = self.differences.get(workload as usize).into_iter().flatten();
-        differences.take(self.amps).scan(0, |sum, difference| {
+        let on_all = self.on_all.get(workload as usize).copied().unwrap_or(0);
+        differences.chain(std::iter::repeat(&0)).take(self.amps).scan(on_all, |sum, difference| {
             *sum += difference;
             Some(sum.unsigned_abs())
         })

@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::common::Common;
+use super::leader::{Leader, Turn};
 use super::state::NodeRequest;
 use super::{Node, UseByWorkload};
 use crate::model::System;
@@ -27,6 +28,7 @@ pub(crate) struct Batch {
     pub queued: usize,
     pub inbox: Vec<Envelope>,
     common: Common,
+    turn: Turn,
     first_node: usize,
     amps_per_node: u32,
     pub nodes: Vec<Node>,
@@ -43,6 +45,7 @@ impl Batch {
     ) -> Self {
         Self {
             next: Nanos::NEVER,
+            common: Common::new(Leader::new(system, capacity)),
             first_node: numbers.start,
             amps_per_node: system.amps_per_node,
             due: vec![Nanos::NEVER; numbers.len()],
@@ -58,19 +61,55 @@ impl Batch {
         }
         let mut inbox = std::mem::take(&mut self.inbox);
         for envelope in &inbox {
+            self.lead_through(envelope.arrives);
             self.receive(envelope);
         }
         inbox.clear();
         self.inbox = inbox;
 
-        let mut next = Nanos::NEVER;
-        for position in 0..self.due.len() {
-            if self.due[position] <= end {
+        self.lead_through(end);
+        self.next = self.common.leader.next;
+        let mut position = 0;
+        while let Some(&due) = self.due.get(position) {
+            if due <= end {
                 self.on_node(self.first_node + position, end, |_, _| {});
+            } else {
+                self.next = self.next.min(due);
+                position += 1;
             }
-            next = next.min(self.due[position]);
         }
-        self.next = next;
+    }
+
+    /// Has the leader and its followers do all that is due on the leader up to and including `end`.
+    #[inline]
+    fn lead_through(&mut self, end: Nanos) {
+        while self.common.leader.next <= end {
+            self.take_turn();
+        }
+    }
+
+    fn take_turn(&mut self) {
+        let now = self.common.leader.next;
+        self.common.take_turn(&mut self.turn);
+        for (node, due) in self.nodes.iter_mut().zip(&mut self.due).filter(|(node, _)| node.follows)
+        {
+            if node.next < now {
+                node.run_through(now - Nanos(1), &mut self.common);
+            }
+            node.repeat(&self.turn, &mut self.common);
+            *due = node.next;
+        }
+    }
+
+    /// Makes every node schedule its own tasks, so that they can be read or changed.
+    fn dismiss_followers(&mut self) {
+        if self.common.leader.followers > 0 {
+            for (node, due) in self.nodes.iter_mut().zip(&mut self.due) {
+                node.stop_following(&mut self.common);
+                node.settle(&mut self.common);
+                *due = node.next;
+            }
+        }
     }
 
     /// Moves the answers to `all`, and returns how many cohorts have ended since the last call.
@@ -93,6 +132,8 @@ impl Batch {
                 node.spool.usage(quota, node.amps.len()).limit = quota.bytes_per_amp;
             }),
             Message::Capacity(ref capacity) => {
+                self.dismiss_followers();
+                self.common.leader.set_capacity(arrives, capacity);
                 self.on_amps(&to, arrives, |node, _| node.set_capacity(capacity));
             }
             Message::Unblock(request) => {
@@ -132,13 +173,21 @@ impl Batch {
                 node.requests.insert(new) as u32
             });
         }
+        let is_on_all =
+            self.nodes.len() > 1 && amps.len() == self.nodes.len() * self.amps_per_node as usize;
+        let lead = is_on_all
+            .then(|| self.common.lead_for(step, service_class, self.amps_per_node))
+            .flatten();
         self.on_amps(&amps, now, |node, common| {
             if matches!(message.role, Role::Step { unblocks: true, .. }) {
                 // The step gets the AWT that waited for its lock, as no queue is served in between.
                 node.unblock(message.request, common);
             }
-            node.start(step, common);
+            node.start(step, lead.as_ref(), common);
         });
+        if let Some(lead) = lead {
+            self.common.lead(now, lead);
+        }
     }
 
     fn abort(&mut self, request: ActiveId, amps: Range<u32>, now: Nanos) {
@@ -210,13 +259,14 @@ impl Batch {
 
     /// Adds what a request's running tasks have used so far. Nothing may be due by `now`.
     pub(crate) fn add_progress(&mut self, request: ActiveId, now: Nanos, used: &mut Used) {
+        self.dismiss_followers();
         self.on_request(request, now, |node, _, _| node.move_to(now.max(node.now)));
         for (node, index) in self.nodes_with(request) {
             used.add(node.used_in_progress(index, &self.common));
         }
     }
 
-    /// Sets a request's CPU on each AMP that it has reached, up to each node's present moment.
+    /// Sets a request's CPU on each AMP that it has reached, as [`Self::add_progress`] found it.
     pub(crate) fn read_cpu_by_amp(&self, request: ActiveId, by_amp: &mut [f64]) {
         for (node, index) in self.nodes_with(request) {
             let own = &mut by_amp[node.amps.start as usize..node.amps.end as usize];
@@ -224,8 +274,15 @@ impl Batch {
         }
     }
 
+    /// Lists the CPU that each node has handed out up to `now`. Nothing may be due before then.
+    pub(crate) fn cpu_handed_out(&mut self, now: Nanos) -> impl Iterator<Item = f64> {
+        self.dismiss_followers();
+        self.nodes.iter().map(move |node| node.cpu.handed_out(now))
+    }
+
     /// Adds to `all` the requests that can have used a node since the last call.
     pub(crate) fn take_unchecked(&mut self, all: &mut Vec<ActiveId>) {
+        self.dismiss_followers();
         for node in &mut self.nodes {
             all.extend(node.take_unchecked(&self.common));
         }
@@ -234,6 +291,7 @@ impl Batch {
     /// Adds to `all` what the workloads have done since the last call, which begins the counting.
     /// Waits that still go on are left out. Nothing may be due by `now`.
     pub(crate) fn take_workload_use(&mut self, now: Nanos, all: &mut UseByWorkload) {
+        self.dismiss_followers();
         for node in &mut self.nodes {
             node.take_workload_use(now, all, &mut self.common);
         }

@@ -7,6 +7,7 @@ use foldhash::HashMap;
 use slab::Slab;
 use smallvec::SmallVec;
 
+use super::leader::Leader;
 use super::state::{Cohort, NodeRequest};
 use crate::protocol::{
     ActiveId, Answer, Report, Resource, ServiceClass, StepId, StepMessage, Work,
@@ -23,6 +24,9 @@ pub(super) struct Common {
     pub requests: Slab<BatchRequest>,
     pub steps: Steps,
     steps_received: u64,
+    /// How many of the steps go back to the schedulers after a fixed time.
+    pub pausing_steps: usize,
+    pub leader: Leader,
     pub answers: Vec<Answer>,
     /// How many cohorts have ended, as a measure of the work done.
     pub effort: u64,
@@ -32,17 +36,21 @@ pub(super) struct Common {
 }
 
 impl Common {
+    pub(super) fn new(leader: Leader) -> Self {
+        Self { leader, ..Self::default() }
+    }
+
     /// Adds a step that starts on `amps`, and its request if that is new here.
     pub(super) fn add_step(&mut self, message: &Arc<StepMessage>, amps: Range<u32>) -> StepId {
         let id = message.request;
         let new = || self.requests.insert(BatchRequest { id, ..BatchRequest::default() });
         let request = *self.key_of.entry(id).or_insert_with(new);
-        let piece = message.spool.map_or(message.work, |spool| Work {
-            cpu: message.work.cpu / f64::from(spool.writes),
-            io: message.work.io / f64::from(spool.writes),
-            fixed_time: Nanos(message.work.fixed_time.0 / u64::from(spool.writes)),
-        });
-        let pieces = message.spool.map_or(1, |spool| spool.writes.into());
+        let (work, pieces) = (message.work, message.pieces());
+        let piece = Work {
+            cpu: work.cpu / f64::from(pieces),
+            io: work.io / f64::from(pieces),
+            fixed_time: Nanos(work.fixed_time.0 / u64::from(pieces)),
+        };
         let step = StepId(self.steps.0.insert(BatchStep {
             request,
             message: message.clone(),
@@ -52,11 +60,12 @@ impl Common {
             last_start: message.due,
             last_end: Nanos::ZERO,
             piece,
-            longer_pieces: (message.work.fixed_time.0 % pieces) as u16,
+            longer_pieces: (work.fixed_time.0 % u64::from(pieces)) as u16,
             waiters: Vec::new(),
             in_fixed_time: SmallVec::new(),
         }) as u32);
         self.steps_received += 1;
+        self.pausing_steps += usize::from(pauses(message));
         self.requests[request].steps.push(step);
         step
     }
@@ -72,6 +81,7 @@ impl Common {
     pub(super) fn remove_step(&mut self, id: StepId) -> BatchStep {
         let step = self.steps.0.remove(id.0 as usize);
         self.requests[step.request].steps.retain(|other| *other != id);
+        self.pausing_steps -= usize::from(pauses(&step.message));
         step
     }
 
@@ -80,9 +90,19 @@ impl Common {
         &self.requests[request.key as usize].service_classes[request.service_class as usize]
     }
 
+    /// Returns the index of a request on a node that it has reached.
+    #[inline]
+    pub(super) fn index_on(&self, key: usize, node: usize) -> usize {
+        self.requests[key].index_on(node).expect("a request has an index on each node of its steps")
+    }
+
     pub(super) fn id_of(&self, request: &NodeRequest) -> ActiveId {
         self.requests[request.key as usize].id
     }
+}
+
+fn pauses(message: &StepMessage) -> bool {
+    message.pieces() > 1 && message.work.fixed_time > Nanos::ZERO
 }
 
 #[derive(Debug, Default)]

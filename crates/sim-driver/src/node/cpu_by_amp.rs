@@ -30,6 +30,9 @@ impl CpuByAmp {
 
     #[inline]
     pub(super) fn largest(&self) -> f64 {
+        if self.own.is_empty() {
+            return self.on_all;
+        }
         // The bits of floats that are not negative sort as the floats do.
         self.on_all + f64::from_bits(self.own.iter().map(|own| own.to_bits()).fold(0, u64::max))
     }

@@ -76,7 +76,8 @@ impl Node {
     fn awt_wait_of(&self, id: StepId, common: &Common) -> Option<(u32, Nanos)> {
         self.by_workload.as_ref()?;
         let step = &common.steps[id];
-        let workload = common.service_class(&self.requests[self.index_of(step, common)]).workload;
+        let request = &self.requests[common.index_on(step.request, self.number as usize)];
+        let workload = common.service_class(request).workload;
         // The wait of an AWT that stands in for a lock is part of the lock wait.
         (step.message.role != Role::Blocked).then_some((workload, step.message.due))
     }

@@ -87,6 +87,7 @@ impl Node {
 
     /// Stops a request's tasks and frees its spool. What the tasks have done counts as used.
     pub(super) fn abort(&mut self, index: usize, common: &mut Common) {
+        self.stop_following(common);
         for resource in [Resource::Cpu, Resource::Io] {
             for (cohort, done) in Vec::from_iter(self.progress(index, resource, common)) {
                 self.charge(&cohort, resource, done);

@@ -74,6 +74,7 @@ impl NodeRequest {
 impl Node {
     /// Gives a request another service class.
     pub(super) fn reassign(&mut self, index: usize, class: &ServiceClass, common: &mut Common) {
+        self.stop_following(common);
         self.count_cpu(index, common);
         let request = &mut common.requests[self.requests[index].key as usize];
         self.requests[index].service_class = request.number_of(class);

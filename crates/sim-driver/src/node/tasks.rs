@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::awts::Waiting;
 use super::common::BatchStep;
+use super::leader::Lead;
 use super::spool::SpoolFile;
 use super::state::{Cohort, Phase};
 use super::{Common, Node};
@@ -12,15 +13,9 @@ use crate::scheduler::Tasks;
 use crate::time::Nanos;
 
 impl Node {
-    /// Returns the index of a step's request on this node, which must be one of the step's.
+    /// Starts a step that has arrived. `lead` says how the leader would run it.
     #[inline]
-    pub(super) fn index_of(&self, step: &BatchStep, common: &Common) -> usize {
-        let index = common.requests[step.request].index_on(self.number as usize);
-        index.expect("a request has an index on each node of its steps")
-    }
-
-    #[inline]
-    pub(super) fn start(&mut self, id: StepId, common: &mut Common) {
+    pub(super) fn start(&mut self, id: StepId, lead: Option<&Lead>, common: &mut Common) {
         let step = &mut common.steps[id];
         let (amps, message) = (self.local(&step.amps), &*step.message);
         let mut held = 0;
@@ -28,8 +23,15 @@ impl Node {
             held += 1;
         }
         if held == message.awts {
-            return self.begin(id, amps, common);
+            let index = self.note_start(id, common);
+            if !lead.is_some_and(|lead| self.follow(lead, index, common)) {
+                self.stop_following(common);
+                self.begin(id, index, amps, common);
+            }
+            return;
         }
+        self.stop_following(common);
+        let step = &mut common.steps[id];
         step.waiters_on(&self.amps).queued = amps.len();
         self.awts.acquire(amps, step, Waiting { step: id, held }, &mut common.started);
         self.note_awt_wait(id, common);
@@ -61,23 +63,33 @@ impl Node {
         for runs in started.chunk_by(|a, b| a.0 == b.0 && a.1.end == b.1.start) {
             let (step, amps) = (runs[0].0, runs[0].1.start..runs[runs.len() - 1].1.end);
             self.note_dequeued(step, amps.len(), common);
-            self.begin(step, amps, common);
+            let index = self.note_start(step, common);
+            self.begin(step, index, amps, common);
         }
         started.clear();
         common.started = started;
     }
 
-    /// Starts the tasks on `amps`, which hold all their AWTs.
-    #[inline]
-    fn begin(&mut self, id: StepId, mut amps: Range<usize>, common: &mut Common) {
+    /// Notes that some of a step's tasks have got all their AWTs, and returns its request's index.
+    #[inline(always)]
+    fn note_start(&mut self, id: StepId, common: &mut Common) -> usize {
         let step = &mut common.steps[id];
         step.last_start = step.last_start.max(self.now);
-        if step.message.role == Role::Blocked {
-            return self.park(step, amps);
+        let (key, works) = (step.request, step.message.role != Role::Blocked);
+        let index = common.index_on(key, self.number as usize);
+        if works {
+            self.at_work.insert(index);
+            self.count_awt_wait(id, common);
         }
-        let index = self.index_of(&common.steps[id], common);
-        self.at_work.insert(index);
-        self.count_awt_wait(id, common);
+        index
+    }
+
+    /// Starts the tasks on `amps`, which hold all their AWTs.
+    #[inline]
+    fn begin(&mut self, id: StepId, index: usize, mut amps: Range<usize>, common: &mut Common) {
+        if common.steps[id].message.role == Role::Blocked {
+            return self.park(&mut common.steps[id], amps);
+        }
         while !amps.is_empty() {
             let (fraction, end) = common.steps[id].message.fractions.run(self.global(amps.clone()));
             let (first, end) = (amps.start as u16, (end - self.amps.start) as u16);

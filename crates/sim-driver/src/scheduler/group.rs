@@ -18,7 +18,7 @@ pub(super) fn lesser(a: f64, b: f64) -> f64 {
     if a < b { a } else { b }
 }
 
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Copy, Default)]
 pub(super) struct RequestProgress {
     pub class: Class,
     pub tasks: u32,
@@ -138,6 +138,21 @@ impl Group {
         self.level = UNLIMITED;
         self.steady = (0.0, f64::INFINITY);
         self.clocks[Side::Capped as usize].rate = 1.0;
+    }
+
+    /// Makes an empty group like another, whose requests have another index here.
+    pub(super) fn copy_from(&mut self, other: &Self, index_of: impl Fn(usize) -> usize) {
+        let mut clocks = std::mem::take(&mut self.clocks);
+        for (own, other) in clocks.iter_mut().zip(&other.clocks) {
+            (own.clock, own.rate) = (other.clock, other.rate);
+            // Entries that come in the order of a heap stay where they are put.
+            other.due.entries().for_each(|(at, request)| own.due.insert(index_of(request), at));
+        }
+        *self = Self { clocks, ..*other };
+    }
+
+    pub(super) fn requests(&self) -> impl Iterator<Item = usize> {
+        self.clocks.iter().flat_map(|clock| clock.due.entries()).map(|(_, request)| request)
     }
 
     #[inline]
@@ -261,7 +276,10 @@ impl Group {
     #[inline(always)]
     pub(super) fn level(&mut self, states: &mut [RequestProgress]) {
         self.level = self.level_for(self.capped_tasks, self.sharing_weight);
-        if self.level < self.steady.0 || self.level > self.steady.1 {
+        if self.tasks == 0 {
+            // An empty group keeps nothing of its past, so that all idle schedulers are alike.
+            self.steady = (0.0, f64::INFINITY);
+        } else if self.level < self.steady.0 || self.level > self.steady.1 {
             self.change_sides(states);
         }
         self.clocks[Side::Sharing as usize].rate =
@@ -286,7 +304,7 @@ impl Group {
     fn change_sides(&mut self, states: &mut [RequestProgress]) {
         loop {
             let (mut capped_tasks, mut sharing_weight) = (0, 0);
-            for request in self.clocks.iter().flat_map(|clock| clock.due.requests()) {
+            for request in self.requests() {
                 let state = &states[request];
                 match state.cap_level(self.all_cores) <= self.level {
                     true => capped_tasks += state.tasks,
@@ -299,16 +317,17 @@ impl Group {
             }
             self.level = level;
         }
-        self.steady = (0.0, f64::INFINITY);
+        let mut steady = (0.0, f64::INFINITY);
         let mut on_wrong_side = smallvec::SmallVec::<[usize; 8]>::new();
-        for request in self.clocks.iter().flat_map(|clock| clock.due.requests()) {
+        for request in self.requests() {
             let cap_level = states[request].cap_level(self.all_cores);
             match (states[request].side, cap_level <= self.level) {
-                (Some(Side::Capped), true) => self.steady.0 = self.steady.0.max(cap_level),
-                (Some(Side::Sharing), false) => self.steady.1 = self.steady.1.min(cap_level),
+                (Some(Side::Capped), true) => steady.0 = cap_level.max(steady.0),
+                (Some(Side::Sharing), false) => steady.1 = cap_level.min(steady.1),
                 _ => on_wrong_side.push(request),
             }
         }
+        self.steady = steady;
         for request in on_wrong_side {
             self.lift(&mut states[request]);
             self.put_back(request, &mut states[request]);

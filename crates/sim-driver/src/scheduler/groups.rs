@@ -24,6 +24,30 @@ impl Groups {
         &mut self.active
     }
 
+    #[inline(always)]
+    pub(super) fn advance(&mut self, elapsed: f64) {
+        match &mut self.active[..] {
+            [only] => only.advance(elapsed),
+            several => several.iter_mut().for_each(|group| group.advance(elapsed)),
+        }
+    }
+
+    pub(super) fn have_no_tasks(&self) -> bool {
+        self.active.iter().all(Group::is_empty)
+    }
+
+    pub(super) fn requests(&self) -> impl Iterator<Item = usize> {
+        self.active.iter().flat_map(Group::requests)
+    }
+
+    /// Makes groups that have no tasks like others, whose requests have another index here.
+    pub(super) fn copy_from(&mut self, other: &Self, index_of: impl Fn(usize) -> usize) {
+        self.active.resize_with(other.active.len(), || self.spare.pop().unwrap_or_default());
+        for (own, other) in self.active.iter_mut().zip(&other.active) {
+            own.copy_from(other, &index_of);
+        }
+    }
+
     pub(super) fn find(&self, class: &Class) -> Option<&Group> {
         self.active.iter().find(|group| group.serves(class))
     }

@@ -13,8 +13,8 @@ impl Heap {
         self.entries.first().map(|&(at, request)| (at, request as usize))
     }
 
-    pub(super) fn requests(&self) -> impl Iterator<Item = usize> {
-        self.entries.iter().map(|&(_, request)| request as usize)
+    pub(super) fn entries(&self) -> impl Iterator<Item = (f64, usize)> {
+        self.entries.iter().map(|&(at, request)| (at, request as usize))
     }
 
     #[inline(always)]
