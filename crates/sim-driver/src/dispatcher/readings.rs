@@ -20,12 +20,10 @@ impl Dispatcher<'_> {
         let amps = &mut self.readings.amps;
         amps.clear();
         for awts in self.cluster.nodes().map(|node| &node.awts) {
-            let [new, spawned] =
-                [WorkType::NEW, WorkType::NEW.spawned()].map(|t| awts.pools.in_use_by(t));
-            let in_use = new.iter().zip(spawned);
-            amps.extend(in_use.enumerate().map(|(amp, (new, spawned))| AmpReading {
+            let in_use = |amp, work_type| awts.pools.in_use_by(amp, work_type);
+            amps.extend((0..self.scenario.system.amps_per_node as usize).map(|amp| AmpReading {
                 available_awts: awts.pools.available(amp),
-                awts_in_use: new + spawned,
+                awts_in_use: in_use(amp, WorkType::NEW) + in_use(amp, WorkType::NEW.spawned()),
                 flow_control: awts.is_flow_controlled(amp),
             }));
         }
@@ -44,7 +42,7 @@ impl Dispatcher<'_> {
             100.0 * cpu / (cores * elapsed.as_f64().max(1.0))
         };
 
-        let by_node: Vec<_> = self.cluster.nodes().map(|it| it.cpu.handed_out(self.now)).collect();
+        let by_node = self.cluster.cpu_handed_out(self.now);
         let before = std::mem::replace(&mut self.cpu_read.by_node, by_node);
         let by_node = &self.cpu_read.by_node;
         let used = by_node.iter().sum::<f64>() - before.iter().sum::<f64>();
@@ -53,8 +51,8 @@ impl Dispatcher<'_> {
 
         if self.core.measures_workloads() {
             let mut uses = self.present_awt_waits();
-            for node in self.cluster.nodes_mut() {
-                node.take_workload_use(self.now, &mut uses);
+            for batch in self.cluster.batches_mut() {
+                batch.take_workload_use(self.now, &mut uses);
             }
             self.core.read_workloads(|workload| WorkloadReading {
                 cpu_percent: percent(uses.get(workload).cpu, system.nodes),
@@ -68,7 +66,7 @@ impl Dispatcher<'_> {
         let refused = self.network.retries.waits.longest();
         let mut uses = UseByWorkload::default();
         for (workload, since) in self.cluster.nodes().flat_map(|it| it.awt_waits()).chain(refused) {
-            // In a forecast the nodes may be a little ahead, and a wait that begins there counts.
+            // A wait that begins at this very moment counts too.
             uses.add(workload, 0.0, self.now.max(since + Nanos(1)) - since);
         }
         uses

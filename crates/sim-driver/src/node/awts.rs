@@ -5,17 +5,17 @@ use std::ops::Range;
 
 use ampgate_awt_core::{Limits, MessageQueue, Pools, WorkType, flow_control_depth};
 
+use super::common::BatchStep;
 use super::low_points::LowPoints;
-use super::state::NodeStep;
 use crate::model::System;
-use crate::protocol::{NodeStepId, Role, StepMessage};
+use crate::protocol::{Role, StepId, StepMessage};
 use crate::run::AmpInterval;
 use crate::time::Nanos;
 
 /// A task that needs one more AWT.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) struct Waiting {
-    pub step: NodeStepId,
+    pub step: StepId,
     /// How many AWTs it holds already.
     pub held: u8,
 }
@@ -24,7 +24,7 @@ pub(super) struct Waiting {
 ///
 /// New work joins the queue when its step arrives, so adding that order changes nothing. It lets a
 /// task be found without a search in these lines, which flow control does not always keep short.
-fn priority(step: &NodeStep, held: u8) -> Reverse<u64> {
+fn priority(step: &BatchStep, held: u8) -> Reverse<u64> {
     let is_new_work = held == 0 && !matches!(step.message.role, Role::Copy { .. });
     let arrival = if is_new_work { step.arrival } else { 0 };
     Reverse(u64::from(step.message.service_class.rank) << 56 | arrival)
@@ -64,8 +64,8 @@ impl Awts {
             full_queues: 0,
             flow_control_entries: vec![0; amps],
             reopened: Vec::new(),
-            held: AwtTimes { amps, differences: Vec::new() },
-            blocked: AwtTimes { amps, differences: Vec::new() },
+            held: AwtTimes { amps, on_all: Vec::new(), differences: Vec::new() },
+            blocked: AwtTimes { amps, on_all: Vec::new(), differences: Vec::new() },
             low_points,
         }
     }
@@ -79,7 +79,7 @@ impl Awts {
                 low_points.take(
                     amps.clone(),
                     message.service_class.workload,
-                    &self.pools,
+                    &mut self.pools,
                     self.now,
                 );
             }
@@ -93,9 +93,9 @@ impl Awts {
     pub(super) fn acquire(
         &mut self,
         mut amps: Range<usize>,
-        step: &NodeStep,
+        step: &BatchStep,
         task: Waiting,
-        started: &mut Vec<(NodeStepId, Range<usize>)>,
+        started: &mut Vec<(StepId, Range<usize>)>,
     ) {
         if task.held == step.message.awts {
             return started.push((task.step, amps));
@@ -131,6 +131,7 @@ impl Awts {
 
     pub(super) fn set_limits(&mut self, limits: Limits) {
         self.pools.set_limits(limits);
+        self.low_points.iter_mut().for_each(LowPoints::forget_slack);
         self.mark_to_serve(0..self.queues.len());
     }
 
@@ -169,21 +170,20 @@ impl Awts {
     }
 
     /// If this step's task is in an AMP's queue, takes it out and frees what it holds.
-    pub(super) fn withdraw(&mut self, amp: usize, step: &NodeStep, id: NodeStepId) -> bool {
+    pub(super) fn withdraw(&mut self, amp: usize, step: &BatchStep, id: StepId) {
         let message = &step.message;
         // A task waits either for its first AWT or for a spawned one.
         let found = [0, 1].into_iter().find_map(|held| {
             let is_ours = |task: &Waiting| task.step == id;
             self.queues[amp].remove(message.awt(held), &priority(step, held), is_ours)
         });
-        let Some(Waiting { held, .. }) = found else { return false };
+        let Some(Waiting { held, .. }) = found else { return };
         self.dequeued(amp, message.awt(held));
         self.blocked.end(amp..amp + 1, message, held, self.now);
         self.release(amp..amp + 1, message, held);
-        true
     }
 
-    fn enqueue(&mut self, amps: Range<usize>, step: &NodeStep, task: Waiting) {
+    fn enqueue(&mut self, amps: Range<usize>, step: &BatchStep, task: Waiting) {
         let (work_type, priority) = (step.message.awt(task.held), priority(step, task.held));
         self.blocked.begin(amps.clone(), &step.message, task.held, self.now);
         self.queued += amps.len();
@@ -246,12 +246,14 @@ impl Awts {
 
 /// For how long each workload had AWTs on each AMP.
 ///
-/// Taking an AWT subtracts the present time, and freeing it adds the time. Each entry is one AMP's
-/// difference from the AMP before it, so a change on any run of neighbours touches two entries.
+/// Taking an AWT subtracts the present time, and freeing it adds the time.
 #[derive(Debug)]
 pub(crate) struct AwtTimes {
     amps: usize,
-    /// Indexed by workload and then by AMP. A workload that never ran here has an empty list.
+    /// What each workload had on all AMPs alike.
+    on_all: Vec<i128>,
+    /// The rest, by workload and then by AMP. Each entry is one AMP's difference from the AMP before
+    /// it, so a change on any run of neighbours touches two. A workload's list starts empty.
     differences: Vec<Vec<i128>>,
 }
 
@@ -268,24 +270,29 @@ impl AwtTimes {
 
     #[inline]
     fn add(&mut self, amps: Range<usize>, workload: usize, nanos: i128) {
-        if self.differences.get(workload).is_none_or(Vec::is_empty) {
-            self.make_room(workload);
+        match self.on_all.get_mut(workload) {
+            Some(on_all) if amps.end - amps.start == self.amps => *on_all += nanos,
+            _ => self.add_by_amp(amps, workload, nanos),
         }
-        let differences = &mut self.differences[workload];
-        differences[amps.start] += nanos;
-        differences[amps.end] -= nanos;
     }
 
-    #[cold]
-    fn make_room(&mut self, workload: usize) {
-        self.differences.resize(self.differences.len().max(workload + 1), Vec::new());
-        self.differences[workload] = vec![0; self.amps + 1];
+    #[inline(never)]
+    fn add_by_amp(&mut self, amps: Range<usize>, workload: usize, nanos: i128) {
+        if workload >= self.on_all.len() {
+            self.on_all.resize(workload + 1, 0);
+            self.differences.resize(workload + 1, Vec::new());
+        }
+        let differences = &mut self.differences[workload];
+        differences.resize(self.amps + 1, 0);
+        differences[amps.start] += nanos;
+        differences[amps.end] -= nanos;
     }
 
     /// Returns a workload's nanoseconds on each AMP. Every AWT must have been given back.
     pub(crate) fn by_amp(&self, workload: u32) -> impl Iterator<Item = u128> {
         let differences = self.differences.get(workload as usize).into_iter().flatten();
-        differences.take(self.amps).scan(0, |sum, difference| {
+        let on_all = self.on_all.get(workload as usize).copied().unwrap_or(0);
+        differences.chain(std::iter::repeat(&0)).take(self.amps).scan(on_all, |sum, difference| {
             *sum += difference;
             Some(sum.unsigned_abs())
         })
