@@ -58,6 +58,7 @@ mod watcher;
 mod work;
 mod workloads;
 
+use std::num::NonZeroUsize;
 use std::sync::Arc;
 
 use ampgate::ConfigError;
@@ -66,7 +67,7 @@ use ampgate_awt_core::Limits;
 use ampgate_dbql::export::Log;
 use ampgate_dbql::{Column, Record};
 use ampgate_sim_driver::model::System;
-use ampgate_sim_driver::{Observer, Scenario, SimError, Totals};
+use ampgate_sim_driver::{Observer, Options, Scenario, SimError, Totals};
 
 pub use anchor::Anchor;
 pub(crate) use anchor::Estimate;
@@ -342,6 +343,18 @@ impl Replay {
         }
         let taken = builders.into_iter().zip(rules.workloads()).filter(|(own, _)| !own.is_empty());
         taken.map(|(builder, workload)| builder.finish(&workload.name)).collect()
+    }
+}
+
+/// Does two things at once, unless the options allow only one thread.
+fn side_by_side<A: Send, B: Send>(
+    options: &Options,
+    first: impl FnOnce() -> A + Send,
+    second: impl FnOnce() -> B + Send,
+) -> (A, B) {
+    match options.threads {
+        Some(NonZeroUsize::MIN) => (first(), second()),
+        _ => rayon::join(first, second),
     }
 }
 

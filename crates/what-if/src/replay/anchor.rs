@@ -17,7 +17,7 @@ use super::diagnosis::LazyBaseline;
 use super::log_rows::LogRows;
 use super::ranges::{self, Alternative, Doubts, Others};
 use super::times::Times;
-use super::{Prediction, Watcher};
+use super::{Prediction, Watcher, side_by_side};
 use crate::fidelity::Fidelity;
 use crate::reader::PackedRun;
 use crate::summary::{Summary, Tally};
@@ -104,10 +104,7 @@ impl Anchor {
     ) -> Result<Prediction, SimError> {
         let own = || PackedRun::collect(|observer| simulate(scenario, observer));
         let others = || self.others(scenario, options, &|_| ControlFlow::Continue(()), watcher);
-        let (run, others) = match options.threads.map(NonZeroUsize::get) {
-            Some(1) => (own(), others()),
-            _ => rayon::join(own, others),
-        };
+        let (run, others) = side_by_side(options, own, others);
         let (mut run, others) = (run?, others?);
         let mut nothing = ();
         let mut anchoring =

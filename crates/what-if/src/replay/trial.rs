@@ -1,6 +1,9 @@
 //! Running requests at their logged start times, to see what contention does to them. What
 //! that leaves unexplained of a logged run time is the request's residual.
 
+mod halves;
+
+use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -10,7 +13,6 @@ use ampgate_sim_driver::{Arrival, Observer, Options, Record, Scenario, Simulatio
 use foldhash::{HashMap, HashSet};
 use jiff::civil::DateTime;
 
-use super::Watcher;
 use super::demand;
 use super::error::{ReplayError, Result};
 use super::fewer_nodes::{FewerNodes, Loads};
@@ -18,7 +20,9 @@ use super::in_force::InForce;
 use super::row::Row;
 use super::trial_rules;
 use super::workloads::LoggedWorkloads;
+use super::{Watcher, side_by_side};
 use crate::packed::{Packed, pack_fields};
+use halves::Halves;
 
 /// Dropping nodes may add this fraction to the load of those that are left.
 const CROWDING: f64 = 0.005;
@@ -69,6 +73,7 @@ impl Model {
 pub(super) struct Trial {
     fewer: FewerNodes,
     entries: Arc<Packed<Entry>>,
+    halves: Option<Halves>,
 }
 
 /// One request of a trial.
@@ -112,7 +117,7 @@ impl Trial {
     ) -> Self {
         let calls: HashSet<u64> = requests.schedule().filter_map(|it| it.part_of()).collect();
         let mut loads = Loads::new(&model.system);
-        let mut kinds = HashMap::default();
+        let (mut kinds, mut lives) = (HashMap::default(), Vec::new());
         let entry = |(index, row): (usize, Row)| {
             let wait = row.running().filter(|_| wanted(&row))?.start - row.at;
             let (id, job) = (requests.scheduled(index).id, requests.job(index));
@@ -121,6 +126,7 @@ impl Trial {
                 return None;
             }
             loads.add(&job);
+            lives.push(row.at..row.end());
             let workload = row.workloads.map(|pair| model.workloads.in_trial(pair));
             let sender = workload.ok_or_else(|| job.source.user.clone());
             let next = kinds.len() as u32;
@@ -128,7 +134,8 @@ impl Trial {
             Some(Entry { id, at: row.at, wait, row: index, workload, kind })
         };
         let entries = Arc::new(rows.iter().enumerate().filter_map(entry).collect());
-        Self { fewer: FewerNodes::new(&loads, &model.spec(), CROWDING), entries }
+        let fewer = FewerNodes::new(&loads, &model.spec(), CROWDING);
+        Self { fewer, entries, halves: Halves::new(&lives) }
     }
 
     /// Runs the trial with the jobs that the log's `requests` have now. Returns an observation for
@@ -141,31 +148,62 @@ impl Trial {
         options: &Options,
         watcher: &Watcher,
     ) -> Result<Vec<Observation>> {
+        let run = |part, options| self.run_part(part, requests, rows, model, options, watcher);
+        if let Some([first, second]) = self.halves.map(Halves::parts) {
+            let (first, second) = (|| run(first, &Options::LEAN), || run(second, &Options::LEAN));
+            let (first, second) = side_by_side(options, first, second);
+            if let Some(all) = Halves::join(first?, second?) {
+                return Ok(all);
+            }
+        }
+        let count = self.entries.len();
+        Ok(run([0..count, 0..count], options)?.all)
+    }
+
+    /// Runs the trial's requests that have these `indexes`, and returns what it shows of some.
+    fn run_part(
+        &self,
+        [indexes, shown]: [Range<usize>; 2],
+        requests: &Requests,
+        rows: &Packed<Row>,
+        model: &Model,
+        options: &Options,
+        watcher: &Watcher,
+    ) -> Result<Observed> {
         let system = System { nodes: self.fewer.nodes, ..model.system.clone() };
         let mut spec = model.spec();
         self.fewer.narrow_rules(&mut spec);
-        let requests = Arc::new(self.requests(requests, model));
+        let requests = Arc::new(self.requests(indexes.clone(), requests, model));
         let scenario = &Scenario { system, requests, ..model.scenario_with(spec)? };
-        let all = Vec::with_capacity(self.entries.len());
-        let mut observations = Observations { entries: &self.entries, rows, scenario, all };
+        let observed = Observed { all: Vec::with_capacity(shown.len()), outlasts_arrivals: false };
+        let left_out = (indexes.end < self.entries.len()).then(|| self.entries.get(indexes.end).at);
+        let mut observations = Observations {
+            trial: self,
+            rows,
+            scenario,
+            first: indexes.start,
+            shown,
+            left_out,
+            observed,
+        };
         watcher.plan(1);
         Simulation::new(scenario, options)
             .with_progress(watcher.follow(scenario))
             .run(&mut observations)?;
-        observations.all.sort_unstable_by_key(|seen| seen.row);
-        Ok(observations.all)
+        observations.observed.all.sort_unstable_by_key(|seen| seen.row);
+        Ok(observations.observed)
     }
 
-    fn requests(&self, all: &Requests, model: &Model) -> Requests {
+    fn requests(&self, indexes: Range<usize>, all: &Requests, model: &Model) -> Requests {
         let names: Vec<_> = model.workloads.all.iter().map(|it| it.name.clone()).collect();
-        let (all, fewer) = (all.clone(), self.fewer);
+        let (all, fewer, first) = (all.clone(), self.fewer, indexes.start);
         let (schedule, entries) = (self.entries.clone(), self.entries.clone());
         let scheduled = move |index| {
-            let Entry { id, at, .. } = schedule.get(index);
+            let Entry { id, at, .. } = schedule.get(first + index);
             Request::new(id, at, ())
         };
         let job = move |index| {
-            let Entry { wait, row, workload, .. } = entries.get(index);
+            let Entry { wait, row, workload, .. } = entries.get(first + index);
             let mut job = all.job(row);
             let own = Arc::make_mut(&mut job);
             own.parse = wait;
@@ -177,20 +215,37 @@ impl Trial {
             fewer.narrow(&mut job);
             job
         };
-        Requests::from_fn(self.entries.len(), scheduled, job)
+        Requests::from_fn(indexes.len(), scheduled, job)
     }
 }
 
+/// What a part of a trial shows.
+struct Observed {
+    all: Vec<Observation>,
+    /// Whether a request that it shows was still running when one that it lacks would have arrived.
+    outlasts_arrivals: bool,
+}
+
 struct Observations<'a> {
-    entries: &'a Packed<Entry>,
+    trial: &'a Trial,
     rows: &'a Packed<Row>,
     scenario: &'a Scenario,
-    all: Vec<Observation>,
+    /// The index among the trial's requests of the first that runs, and those that are shown.
+    first: usize,
+    shown: Range<usize>,
+    /// When the first of the later requests would have arrived.
+    left_out: Option<Duration>,
+    observed: Observed,
 }
 
 impl Observer for Observations<'_> {
     fn record(&mut self, arrival: Arrival, record: Record) {
-        let Entry { row: index, kind, .. } = self.entries.get(arrival.index);
+        if !self.shown.contains(&(self.first + arrival.index)) {
+            return;
+        }
+        let Entry { at, row: index, kind, .. } = self.trial.entries.get(self.first + arrival.index);
+        let end = at + record.response.or_zero();
+        self.observed.outlasts_arrivals |= self.left_out.is_some_and(|next| end > next);
         let row = self.rows.get(index);
         let Some(run_time) = row.run_time() else { return };
         let mut logged = run_time.saturating_sub(row.timing.lock_wait.or_zero());
@@ -205,6 +260,12 @@ impl Observer for Observations<'_> {
         let alone: f64 = job.stages.iter().map(|it| demand::time_alone(it, system)).sum();
         let contention = (simulated.as_secs_f64() - residual - alone).max(0.0);
         let unexplained = logged.as_secs_f64() - simulated.as_secs_f64() + residual;
-        self.all.push(Observation { row: index as u32, kind, alone, contention, unexplained });
+        self.observed.all.push(Observation {
+            row: index as u32,
+            kind,
+            alone,
+            contention,
+            unexplained,
+        });
     }
 }
