@@ -53,6 +53,9 @@ struct Json<'a> {
 }
 
 pub(crate) fn run(args: Args) -> miette::Result<Status> {
+    // The run then stays on this thread, whose allocator has the memory that the trials freed.
+    // Should this fail, the default pool serves as well.
+    rayon::ThreadPoolBuilder::new().use_current_thread().build_global().ok();
     let file = args.rules.as_deref().map(TextFile::read).transpose()?;
     let rules = file.as_ref().map(TextFile::ruleset).transpose()?;
     let inputs = reading::files(&args.logs).into_iter().chain(args.rules).chain(args.log.inputs());
