@@ -44,9 +44,13 @@ pub struct Counter<K> {
     pub waiting: u32,
     /// How many of them weigh more than 1.
     pub(crate) heavy_waiting: u32,
+    /// How many of them weigh nothing.
+    pub(crate) weightless_waiting: u32,
+    /// How many of them time their wait for this counter.
+    timing: u32,
     /// The first of the wait tree's branches that are set aside until this counter has room.
     pub(crate) parked: u32,
-    /// How long the counter was full up to `clocked_at`. This is kept only while a request waits.
+    /// How long the counter was full up to `clocked_at`. This is kept only while it is timed.
     full_for: Duration,
     clocked_at: Duration,
 }
@@ -66,6 +70,8 @@ impl<K> Counter<K> {
             running: 0,
             waiting: 0,
             heavy_waiting: 0,
+            weightless_waiting: 0,
+            timing: 0,
             parked: NONE,
             full_for: Duration::ZERO,
             clocked_at: Duration::ZERO,
@@ -147,10 +153,23 @@ impl<K> Counter<K> {
         }
     }
 
+    /// Keeps the full clock running for one more waiter, and reads it.
+    pub(crate) fn start_timing(&mut self, now: Duration) -> Duration {
+        if self.timing == 0 {
+            self.clocked_at = now;
+        }
+        self.timing += 1;
+        self.full_clock(now)
+    }
+
+    pub(crate) fn stop_timing(&mut self) {
+        self.timing -= 1;
+    }
+
     /// This must be called before any change to `used` or `ceiling`.
     #[inline]
     fn advance_clock(&mut self, now: Duration) {
-        if self.waiting > 0 && now > self.clocked_at {
+        if self.timing > 0 && now > self.clocked_at {
             self.full_for = self.full_clock(now);
             self.clocked_at = now;
         }
@@ -171,12 +190,11 @@ impl<K> Counter<K> {
         self.running -= 1;
     }
 
-    pub(crate) fn add_waiter(&mut self, now: Duration, weight: u32, index: u32) {
-        if self.waiting == 0 {
-            self.clocked_at = now;
-        }
+    #[inline]
+    pub(crate) fn add_waiter(&mut self, weight: u32, index: u32) {
         self.waiting += 1;
         self.heavy_waiting += u32::from(weight > 1);
+        self.weightless_waiting += u32::from(weight == 0);
         if let Some(leased) = &mut self.leased {
             leased.add_waiter(weight, index);
         }
@@ -186,6 +204,7 @@ impl<K> Counter<K> {
     pub(crate) fn remove_waiter(&mut self, weight: u32, index: u32) {
         self.waiting -= 1;
         self.heavy_waiting -= u32::from(weight > 1);
+        self.weightless_waiting -= u32::from(weight == 0);
         if let Some(leased) = &mut self.leased {
             leased.remove_waiter(weight, index);
         }

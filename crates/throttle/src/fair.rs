@@ -12,24 +12,26 @@
 
 mod backlogs;
 mod ledger;
+mod lines;
 
 use std::cmp::Reverse;
 use std::time::Duration;
 
-use foldhash::HashMap;
 use smallvec::SmallVec;
 
 pub(crate) use backlogs::Backlogs;
 use ledger::{Hold, Ledger, Nanos, nanos};
+use lines::Lines;
 
 use crate::Flow;
-use crate::counters::{Claim, Counters};
+use crate::counters::{Claim, Claims, Counter, Counters};
 use crate::heap::{Heap, Positions};
-use crate::slab::{Slab, Table};
+use crate::ranking::Places;
+use crate::slab::Table;
 
 /// Orders counters from narrow to wide. A limit of zero is the narrowest. Then come a flow's own
 /// counters, other keyed ones and common ones, each by their limits.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 struct Width {
     admits_some: bool,
     is_per_flow: Reverse<bool>,
@@ -37,6 +39,19 @@ struct Width {
     capacity: u64,
     /// This breaks ties, and does not change while a request waits for the counter.
     period: u64,
+}
+
+impl Width {
+    fn new<K>(id: u32, period: u64, counters: &Counters<K>) -> Self {
+        let counter = &counters[id];
+        Self {
+            admits_some: counter.capacity() > 0,
+            is_per_flow: Reverse(counters.throttles[counter.throttle()].is_per_flow),
+            is_shared: counter.key.is_none(),
+            capacity: counter.capacity(),
+            period,
+        }
+    }
 }
 
 /// What the fair order keeps for one counter, besides its accounts.
@@ -48,28 +63,55 @@ struct Gate {
     called: Option<u32>,
     /// The weight that is kept for waiters that have passed this counter.
     kept: u64,
+    /// This is up to date only while some request waits for the counter.
+    width: Width,
 }
 
-/// A flow, and the counters that its waiters in one line need.
-type LineKey = (Flow, SmallVec<[u32; 4]>);
+impl Gate {
+    /// Whether the counter has this much more room, besides what is kept.
+    #[inline]
+    fn fits<K>(&self, counter: &Counter<K>, weight: u32) -> bool {
+        counter.used + self.kept + u64::from(weight) <= counter.capacity()
+    }
+}
 
-#[derive(Debug, Clone)]
-struct Line {
-    key: LineKey,
-    /// The waiters, by arrival.
-    waiters: Heap<u64>,
-    /// The counter at which the first waiter waits, and the flow's account there.
-    at: Option<(u32, u32)>,
-    /// Whether slots are kept for the first waiter.
-    keeps: bool,
+/// The counters at which a line may be able to go on, the narrowest first.
+#[derive(Debug, Clone, Default)]
+struct Stirred {
+    counters: Heap<Width>,
+    positions: Positions,
+}
+
+impl Stirred {
+    #[inline]
+    fn first(&self) -> Option<u32> {
+        self.counters.first().map(|(_, counter)| counter)
+    }
+
+    /// Has a counter's lines looked at again, unless it has none or no room for any.
+    #[inline]
+    fn stir<K>(&mut self, id: u32, gate: &Gate, counters: &Counters<K>) {
+        let counter = &counters[id];
+        match gate.lines > 0 && gate.fits(counter, (counter.weightless_waiting == 0).into()) {
+            true => self.counters.set(id, Some(gate.width), &mut self.positions),
+            false => self.remove(id),
+        }
+    }
+
+    #[inline]
+    fn remove(&mut self, id: u32) {
+        if self.counters.len() > 0 {
+            self.counters.set(id, None, &mut self.positions);
+        }
+    }
 }
 
 /// A request that is charged to its flow.
 #[derive(Debug, Clone, Default)]
 struct Member {
     holds: SmallVec<[Hold; 3]>,
-    /// Its line, while it waits.
-    line: Option<u32>,
+    line: u32,
+    waits: bool,
 }
 
 /// This knows each request by its index among the queue's requests.
@@ -78,12 +120,9 @@ pub(crate) struct FairOrder {
     ledger: Ledger,
     gates: Table<Gate>,
     members: Table<Member>,
-    lines: Slab<Line>,
-    by_key: HashMap<LineKey, u32>,
-    waiter_positions: Positions,
-    /// The counters at which a line may be able to go on.
-    stirred: Heap<Width>,
-    counter_positions: Positions,
+    lines: Lines,
+    waiter_places: Places<u64>,
+    stirred: Stirred,
     /// The lines that keep slots.
     keepers: Heap<()>,
     keeper_positions: Positions,
@@ -98,6 +137,7 @@ impl FairOrder {
 
     /// Charges a running request to its flow from now on.
     pub(crate) fn add_running(&mut self, now: Duration, index: u32, flow: Flow, claims: &[Claim]) {
+        claims.iter().for_each(|claim| _ = self.gates.reach(claim.counter));
         self.join(index, flow, claims);
         self.charge(nanos(now), index);
     }
@@ -110,8 +150,8 @@ impl FairOrder {
         counters: &Counters<K>,
     ) {
         for claim in claims.iter().filter(|claim| counters[claim.counter].waiting == 1) {
-            self.gates.reach(claim.counter);
-            self.ledger.begin_period(nanos(now), claim.counter);
+            let period = self.ledger.begin_period(nanos(now), claim.counter);
+            self.gates.reach(claim.counter).width = Width::new(claim.counter, period, counters);
         }
     }
 
@@ -125,22 +165,13 @@ impl FairOrder {
         counters: &mut Counters<K>,
     ) {
         claims.iter().for_each(|claim| self.ledger.note_waiter(claim.counter, flow));
-        self.join(index, flow, claims);
-        let mut key = (flow, claims.iter().map(|claim| claim.counter).collect::<SmallVec<_>>());
-        key.1.sort_unstable();
-        let line = *self.by_key.entry(key).or_insert_with_key(|key| {
-            let blank =
-                || Line { key: key.clone(), waiters: Heap::default(), at: None, keeps: false };
-            let line = self.lines.take(blank);
-            self.lines[line].key.clone_from(key);
-            line
-        });
-        self.members[index].line = Some(line);
+        let line = self.join(index, flow, claims);
+        self.members[index].waits = true;
         let is_first = self.lines[line].waiters.first().is_none_or(|first| arrival < first.0);
         if is_first {
             self.stop_keeping(now, line, counters);
         }
-        self.lines[line].waiters.set(index, Some(arrival), &mut self.waiter_positions);
+        self.lines[line].waiters.set(index, Some(arrival), &mut self.waiter_places);
         if is_first {
             self.place_first(now, line, counters);
         }
@@ -160,13 +191,16 @@ impl FairOrder {
         if let Some(line) = self.leave_line(now, index, counters) {
             self.place_first(now, line, counters);
         }
-        for mut hold in std::mem::take(&mut self.members[index].holds) {
-            if hold.is_held() {
-                self.ledger.end_run(nanos(now), &mut hold);
-                self.update_gate(now, hold.counter, counters);
+        let Member { holds, line, .. } = &mut self.members[index];
+        for hold in holds.iter_mut() {
+            if hold.is_held {
+                self.ledger.end_run(nanos(now), hold);
+                self.stirred.stir(hold.counter, &self.gates[hold.counter], counters);
             }
-            self.ledger.close(nanos(now), hold);
+            self.ledger.close(nanos(now), *hold);
         }
+        holds.clear();
+        self.lines.leave(*line);
     }
 
     /// Lets the lines take their turns until a waiter has all its counters, and returns it.
@@ -176,7 +210,7 @@ impl FairOrder {
         counters: &mut Counters<K>,
     ) -> Option<u32> {
         loop {
-            let (_, counter) = self.stirred.first()?;
+            let counter = self.stirred.first()?;
             let called = self.gates[counter].called;
             let line = called.or_else(|| self.ledger.first_line(nanos(now), counter));
             let has_turn = |&line: &u32| {
@@ -189,7 +223,7 @@ impl FairOrder {
                     return Some(self.first_of(line));
                 }
                 Some(_) if self.gates[counter].called.is_none() => {}
-                _ => self.stirred.set(counter, None, &mut self.counter_positions),
+                _ => self.stirred.remove(counter),
             }
         }
     }
@@ -202,8 +236,12 @@ impl FairOrder {
         changed: &[u32],
         counters: &mut Counters<K>,
     ) {
-        let needs_it =
-            |&line: &u32| self.lines[line].key.1.iter().any(|id| changed.binary_search(id).is_ok());
+        for &counter in changed.iter().filter(|&&counter| counters[counter].waiting > 0) {
+            let width = &mut self.gates[counter].width;
+            *width = Width::new(counter, width.period, counters);
+        }
+        let has_changed = |(counter, _): &(u32, u32)| changed.binary_search(counter).is_ok();
+        let needs_it = |&line: &u32| self.lines[line].accounts.iter().any(has_changed);
         let mut keepers: Vec<_> = self.keepers.members().filter(needs_it).collect();
         keepers.sort_unstable_by_key(|&line| self.lines[line].waiters.first());
         for &line in &keepers {
@@ -221,15 +259,21 @@ impl FairOrder {
 
     /// Whether a waiter has passed this counter, which keeps slots for it.
     pub(crate) fn keeps(&self, index: u32, counter: u32) -> bool {
-        self.members[index].holds.iter().any(|hold| hold.counter == counter && hold.is_held())
+        self.members[index].holds.iter().any(|hold| hold.counter == counter && hold.is_held)
     }
 
-    fn join(&mut self, index: u32, flow: Flow, claims: &[Claim]) {
-        let member = self.members.reach(index);
-        for &claim in claims {
-            self.gates.reach(claim.counter);
-            member.holds.push(self.ledger.open(flow, claim));
+    /// Opens a request's holds, and returns its line.
+    fn join(&mut self, index: u32, flow: Flow, claims: &[Claim]) -> u32 {
+        if !claims.is_sorted_by_key(|claim| claim.counter) {
+            let mut sorted = Claims::from_slice(claims);
+            sorted.sort_unstable_by_key(|claim| claim.counter);
+            return self.join(index, flow, &sorted);
         }
+        let member = self.members.reach(index);
+        member.line = self.lines.join(flow, claims, &mut self.ledger);
+        let accounts = self.lines[member.line].accounts.iter().zip(claims);
+        member.holds.extend(accounts.map(|(&(_, id), &claim)| self.ledger.open(id, claim)));
+        member.line
     }
 
     fn charge(&mut self, now: Nanos, index: u32) {
@@ -253,27 +297,25 @@ impl FairOrder {
         index: u32,
         counters: &mut Counters<K>,
     ) -> Option<u32> {
-        let line = self.members[index].line.take()?;
+        let member = &mut self.members[index];
+        let line = std::mem::take(&mut member.waits).then_some(member.line)?;
         let was_first = self.first_of(line) == index;
         if was_first {
             self.stop_keeping(now, line, counters);
         }
-        self.lines[line].waiters.set(index, None, &mut self.waiter_positions);
+        self.lines[line].waiters.set(index, None, &mut self.waiter_places);
         was_first.then_some(line)
     }
 
     /// Makes a line's first waiter wait at the widest counter that blocks it, where it keeps
-    /// nothing. A line that is left empty is freed.
+    /// nothing. A line that is left empty waits nowhere.
     fn place_first<K>(&mut self, now: Duration, line: u32, counters: &mut Counters<K>) {
         let Some((_, first)) = self.lines[line].waiters.first() else {
-            self.move_line(now, line, None, counters);
-            self.by_key.remove(&self.lines[line].key);
-            return self.lines.free(line);
+            return self.move_line(now, line, None, counters);
         };
+        let rank = |hold: &Hold| (self.blocks(line, hold, counters), self.width(hold.counter));
         let holds = self.members[first].holds.iter();
-        let rank =
-            |hold: &&Hold| (self.blocks(line, hold, counters), self.width(hold.counter, counters));
-        let widest = holds.max_by_key(rank).copied();
+        let widest = holds.reduce(|a, b| if rank(a) > rank(b) { a } else { b }).copied();
         self.move_line(now, line, widest, counters);
     }
 
@@ -285,23 +327,20 @@ impl FairOrder {
         }
         let first = self.first_of(line);
         // A request that was forced to start may have taken the slots that were kept.
-        let is_taken = |hold: &Hold| hold.is_held() && !self.fits(hold.counter, 0, counters);
+        let is_taken = |hold: &Hold| hold.is_held && !self.fits(hold.counter, 0, counters);
         if self.members[first].holds.iter().any(is_taken) {
             self.stop_keeping(now, line, counters);
         }
 
         let blocks = |hold: &&Hold| match hold.counter == here {
             true => !self.fits(here, hold.weight, counters),
-            false => !hold.is_held() && self.blocks(line, hold, counters),
+            false => !hold.is_held && self.blocks(line, hold, counters),
         };
         let blocking = || self.members[first].holds.iter().filter(blocks).copied();
-        let width = |hold: &Hold| self.width(hold.counter, counters);
-        let Some((narrowest, widest)) =
-            blocking().min_by_key(width).zip(blocking().max_by_key(width))
-        else {
-            return true;
-        };
-        let own_width = self.width(here, counters);
+        let width = |hold: &Hold| self.width(hold.counter);
+        let Some(narrowest) = blocking().min_by_key(width) else { return true };
+        let widest = blocking().max_by_key(width).unwrap_or(narrowest);
+        let own_width = self.width(here);
         if !self.lines[line].keeps && width(&narrowest) >= own_width && widest.counter != here {
             self.move_line(now, line, Some(widest), counters);
             return false;
@@ -325,7 +364,7 @@ impl FairOrder {
         let first = self.first_of(line);
         for at in 0..self.members[first].holds.len() {
             let hold = self.members[first].holds[at];
-            if !hold.is_held() && self.width(hold.counter, counters) < width {
+            if !hold.is_held && self.width(hold.counter) < width {
                 self.ledger.take(nanos(now), &mut self.members[first].holds[at]);
                 self.gates[hold.counter].kept += u64::from(hold.weight);
                 self.update_gate(now, hold.counter, counters);
@@ -334,17 +373,22 @@ impl FairOrder {
     }
 
     /// Frees the slots that are kept for a line's first waiter.
+    #[inline]
     fn stop_keeping<K>(&mut self, now: Duration, line: u32, counters: &mut Counters<K>) {
-        if !std::mem::take(&mut self.lines[line].keeps) {
-            return;
+        if std::mem::take(&mut self.lines[line].keeps) {
+            self.free_kept(now, line, counters);
         }
+    }
+
+    #[inline(never)]
+    fn free_kept<K>(&mut self, now: Duration, line: u32, counters: &mut Counters<K>) {
         self.keepers.set(line, None, &mut self.keeper_positions);
         let first = self.first_of(line);
         for at in 0..self.members[first].holds.len() {
             let hold = &mut self.members[first].holds[at];
             let (counter, gate) = (hold.counter, &mut self.gates[hold.counter]);
             gate.called.take_if(|called| *called == line);
-            if hold.is_held() {
+            if hold.is_held {
                 self.ledger.give_back(nanos(now), hold);
                 gate.kept -= u64::from(hold.weight);
             }
@@ -377,10 +421,9 @@ impl FairOrder {
 
     /// Tells a counter what it may give to arrivals, and has its lines looked at again.
     fn update_gate<K>(&mut self, now: Duration, counter: u32, counters: &mut Counters<K>) {
-        let Gate { lines, kept, .. } = self.gates[counter];
-        counters[counter].withhold(now, if lines > 0 { u64::MAX } else { kept });
-        let width = (lines > 0).then(|| self.width(counter, counters));
-        self.stirred.set(counter, width, &mut self.counter_positions);
+        let gate = &self.gates[counter];
+        counters[counter].withhold(now, if gate.lines > 0 { u64::MAX } else { gate.kept });
+        self.stirred.stir(counter, gate, counters);
     }
 
     /// Whether a counter has too few free slots for a line's first waiter, or has other lines.
@@ -391,18 +434,10 @@ impl FairOrder {
     }
 
     fn fits<K>(&self, counter: u32, weight: u32, counters: &Counters<K>) -> bool {
-        let wanted = counters[counter].used + self.gates[counter].kept + u64::from(weight);
-        wanted <= counters[counter].capacity()
+        self.gates[counter].fits(&counters[counter], weight)
     }
 
-    fn width<K>(&self, id: u32, counters: &Counters<K>) -> Width {
-        let counter = &counters[id];
-        Width {
-            admits_some: counter.capacity() > 0,
-            is_per_flow: Reverse(counters.throttles[counter.throttle()].is_per_flow),
-            is_shared: counter.key.is_none(),
-            capacity: counter.capacity(),
-            period: self.ledger.period(id),
-        }
+    fn width(&self, counter: u32) -> Width {
+        self.gates[counter].width
     }
 }

@@ -37,6 +37,7 @@ mod fair;
 mod heap;
 mod lease;
 mod queue;
+mod ranking;
 mod slab;
 #[cfg(test)]
 mod steps;

@@ -84,11 +84,17 @@ impl<T> IndexMut<u32> for Slab<T> {
 pub(crate) struct Table<T>(Vec<T>);
 
 impl<T: Default> Table<T> {
+    #[inline]
     pub(crate) fn reach(&mut self, index: u32) -> &mut T {
         if self.0.len() <= index as usize {
-            self.0.resize_with(index as usize + 1, T::default);
+            self.grow(index);
         }
         &mut self[index]
+    }
+
+    #[cold]
+    fn grow(&mut self, index: u32) {
+        self.0.resize_with(index as usize + 1, T::default);
     }
 
     pub(crate) fn get(&self, index: u32) -> Option<&T> {

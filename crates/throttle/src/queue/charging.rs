@@ -13,7 +13,8 @@ use crate::fair::{Backlogs, FairOrder};
 #[derive(Debug, Clone, Default)]
 pub(super) struct Fair {
     pub(super) order: FairOrder,
-    pub(super) backlogs: Backlogs,
+    /// These only say who is shed, so they are kept only once some queue has been full.
+    pub(super) backlogs: Option<Backlogs>,
     /// The entries whose requests may run without being charged. Each is here at most once.
     uncharged: Vec<u32>,
 }

@@ -8,6 +8,7 @@ use smallvec::SmallVec;
 
 use super::{DelayQueue, Request, Stay};
 use crate::counters::Claim;
+use crate::fair::Backlogs;
 use crate::{Ended, LEASE_WAIT, OverLimit, Reason, Refusal, Throttle, Ticket, Wait};
 
 /// The waiters to shed for an arrival, each with the throttle whose queue is full.
@@ -59,6 +60,10 @@ impl<K: Hash + Eq + Clone, P: Ord + Copy + Hash, T> DelayQueue<K, P, T> {
         priority: P,
         timed: Option<u32>,
     ) -> Result<(), Refusal> {
+        let lacks_backlogs = self.fair.as_ref().is_some_and(|fair| fair.backlogs.is_none());
+        if lacks_backlogs && self.bounds(index).any(|bound| bound.is_full) {
+            self.begin_backlogs();
+        }
         let victims = self.victims(index).inspect_err(|&why| self.turn_away(index, why))?;
         if self.counters.has_leases {
             let claims = &self.requests[index].claims;
@@ -112,12 +117,36 @@ impl<K: Hash + Eq + Clone, P: Ord + Copy + Hash, T> DelayQueue<K, P, T> {
             let makes_room =
                 |&(victim, _): &(Ticket, _)| self.bounds(victim.index).any(|it| it.queue == queue);
             if !victims.iter().any(makes_room) {
-                let victim = self.fair.as_ref().and_then(|it| it.backlogs.victim(queue, *flow));
+                let victim = self.backlogs().and_then(|it| it.victim(queue, *flow));
                 let victim = victim.ok_or(Refusal { throttle, reason: Reason::MaxQueued })?;
                 victims.push((self.ticket(victim), throttle));
             }
         }
         Ok(victims)
+    }
+
+    fn backlogs(&self) -> Option<&Backlogs> {
+        self.fair.as_ref()?.backlogs.as_ref()
+    }
+
+    /// Enters every waiter in the backlogs, which are kept from now on.
+    #[cold]
+    fn begin_backlogs(&mut self) {
+        if let Some(fair) = &mut self.fair {
+            fair.backlogs = Some(Backlogs::default());
+        }
+        for ticket in self.waiters() {
+            self.add_to_backlogs(ticket.index);
+        }
+    }
+
+    #[inline(never)]
+    fn add_to_backlogs(&mut self, index: u32) {
+        let queues: SmallVec<[u32; 4]> = self.bounds(index).map(|bound| bound.queue).collect();
+        let Request { flow, place, .. } = self.requests[index];
+        if let Some(backlogs) = self.fair.as_mut().and_then(|fair| fair.backlogs.as_mut()) {
+            queues.into_iter().for_each(|queue| backlogs.add(queue, flow, (index, place)));
+        }
     }
 
     /// Lists the bounded queues that a request stands in while it waits, the whole queue last.
@@ -157,10 +186,10 @@ impl<K: Hash + Eq + Clone, P: Ord + Copy + Hash, T> DelayQueue<K, P, T> {
 
     pub(super) fn enqueue(&mut self, now: Duration, index: u32, priority: P, timed: Option<u32>) {
         for claim in &self.requests[index].claims {
-            self.counters[claim.counter].add_waiter(now, claim.weight, index);
+            self.counters[claim.counter].add_waiter(claim.weight, index);
         }
         let deadline = self.set_deadline(now, index);
-        let timed = timed.map(|counter| (counter, self.counters[counter].full_clock(now)));
+        let timed = timed.map(|counter| (counter, self.counters[counter].start_timing(now)));
         let request = &mut self.requests[index];
         request.stay = Some(Stay { priority, since: now, timed, deadline });
         self.waiting += 1;
@@ -188,12 +217,13 @@ impl<K: Hash + Eq + Clone, P: Ord + Copy + Hash, T> DelayQueue<K, P, T> {
 
     fn enqueue_fairly(&mut self, now: Duration, index: u32) {
         self.charge_uncharged(now);
-        let queues: SmallVec<[u32; 4]> = self.bounds(index).map(|bound| bound.queue).collect();
+        if self.backlogs().is_some() {
+            self.add_to_backlogs(index);
+        }
         let takes_turns = self.takes_turns(&self.requests[index].claims);
         let Some(fair) = &mut self.fair else { return };
         let request = &mut self.requests[index];
         let (flow, waiter) = (request.flow, (index, request.place));
-        queues.into_iter().for_each(|queue| fair.backlogs.add(queue, flow, waiter));
         fair.order.begin_periods(now, &request.claims, &self.counters);
         request.is_charged = takes_turns;
         if request.is_charged {
@@ -270,14 +300,18 @@ impl<K: Hash + Eq + Clone, P: Ord + Copy + Hash, T> DelayQueue<K, P, T> {
         let waited = self.waited(now, &self.requests[index]);
         let request = &mut self.requests[index];
         request.waited = waited;
-        if let Some(deadline) = request.stay.take().and_then(|stay| stay.deadline) {
+        let Stay { timed, deadline, .. } = request.stay.take().expect("it waits");
+        if let Some((counter, _)) = timed {
+            self.counters[counter].stop_timing();
+        }
+        if let Some(deadline) = deadline {
             self.deadlines.remove(&(deadline, ticket));
         }
         for claim in &request.claims {
             self.counters[claim.counter].remove_waiter(claim.weight, index);
         }
-        if let Some(fair) = &mut self.fair {
-            fair.backlogs.remove(index);
+        if let Some(backlogs) = self.fair.as_mut().and_then(|fair| fair.backlogs.as_mut()) {
+            backlogs.remove(index);
         }
         self.waiting -= 1;
         if self.max_queued.is_some() {
