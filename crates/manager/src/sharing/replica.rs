@@ -27,7 +27,7 @@ pub(crate) struct Replica {
     terms: Terms,
     stakes: Stakes,
     updates: u64,
-    /// The update that awaits its answer.
+    /// The last update, while it awaits its answer.
     pending: Option<Pending>,
     /// The last update that was answered, unless the store has lost it.
     confirmed: Option<u64>,
@@ -50,7 +50,6 @@ pub(crate) struct Replica {
 
 #[derive(Debug, Clone, Copy)]
 struct Pending {
-    number: u64,
     is_whole: bool,
 }
 
@@ -128,7 +127,7 @@ impl Replica {
         number: u64,
         answer: Result<News, String>,
     ) {
-        let Some(Pending { is_whole, .. }) = self.pending.take_if(|it| it.number == number) else {
+        let Some(Pending { is_whole }) = self.pending.take_if(|_| number == self.updates) else {
             return;
         };
         match answer {
@@ -197,7 +196,7 @@ impl Replica {
         self.has_more = holdings.len() == self.terms.batch;
         let update = Update { holdings, ..self.empty_update(is_whole, confirmed) };
         (self.updates, self.last_sent) = (update.number, now);
-        self.pending = Some(Pending { number: update.number, is_whole });
+        self.pending = Some(Pending { is_whole });
         update
     }
 
