@@ -49,7 +49,7 @@ impl<Q: Borrow<Query>> Core<Q> {
         self.check_protection(id)?;
         self.log(now, EventKind::Release, Some(tag), None, "released by an administrator".into());
         match self.request(id).is_deferred {
-            true => self.pass_on(now, id),
+            true => self.pass_on(now, id, &self.meters_of(self.request(id))),
             false => _ = self.force(now, id, "manual release"),
         }
         Ok(())

@@ -75,10 +75,9 @@ impl<Q: Borrow<Query>> Core<Q> {
     pub(super) fn admit_deferred(&mut self, now: Duration, id: RequestId) {
         let awaited = self.queue.claims(id).filter_map(|(counter, _)| self.track_of(counter));
         let awaited: TrackIds = awaited.collect();
-        let mut others = self.meters_of(self.request(id));
-        others.retain(|meter| !awaited.contains(meter));
-        if !others.iter().any(|&meter| self.meters[meter].is_closed(now)) {
-            return self.pass_on(now, id);
+        let meters = self.meters_of(self.request(id));
+        if meters.iter().all(|it| awaited.contains(it) || !self.meters[*it].is_closed(now)) {
+            return self.pass_on(now, id, &meters);
         }
         self.leave_meters(now, id, &awaited);
         for TrackId { meter, .. } in awaited {
@@ -101,10 +100,11 @@ impl<Q: Borrow<Query>> Core<Q> {
         }
     }
 
-    /// Takes a deferred request on to the throttles, which start, delay or reject it.
+    /// Takes a deferred request on to the throttles, which start, delay or reject it. `meters` are
+    /// those that have yet to count it.
     #[inline(never)]
-    pub(super) fn pass_on(&mut self, now: Duration, id: RequestId) {
-        self.end_deferral(now, id);
+    pub(super) fn pass_on(&mut self, now: Duration, id: RequestId, meters: &[TrackId]) {
+        self.end_deferral(now, id, meters);
         let request = self.queue.get(id).expect("the request has not ended");
         let &Request { tag, session, workload, .. } = request;
         let outcome = request.outcome(&self.workloads, false, Wait::default());
@@ -133,7 +133,7 @@ impl<Q: Borrow<Query>> Core<Q> {
 
     /// Starts a deferred request, whatever the meters and limits. Returns whether it passed one.
     pub(super) fn force_deferred(&mut self, now: Duration, id: RequestId, cause: &str) -> bool {
-        self.end_deferral(now, id);
+        self.end_deferral(now, id, &self.meters_of(self.request(id)));
         self.queue.resubmit(now, id, &[], Precedence::default());
         let passes_a_limit = self.reassign(now, id, cause);
         self.announce_start(now, id);
@@ -141,10 +141,9 @@ impl<Q: Borrow<Query>> Core<Q> {
     }
 
     /// Counts a deferred request in all the meters that have yet to count it.
-    fn end_deferral(&mut self, now: Duration, id: RequestId) {
-        let request = self.request(id);
-        let (workload, meters) = (request.workload, self.meters_of(request));
-        self.leave_meters(now, id, &meters);
+    fn end_deferral(&mut self, now: Duration, id: RequestId, meters: &[TrackId]) {
+        self.leave_meters(now, id, meters);
+        let workload = self.request(id).workload;
         self.workloads[workload].deferred -= 1;
         self.request_mut(id).is_deferred = false;
     }
@@ -160,7 +159,7 @@ impl<Q: Borrow<Query>> Core<Q> {
         }
     }
 
-    fn meters_of(&self, request: &Request<Q>) -> TrackIds {
+    pub(super) fn meters_of(&self, request: &Request<Q>) -> TrackIds {
         self.sessions.table[request.session].meters(&self.active, request)
     }
 
