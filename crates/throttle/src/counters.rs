@@ -133,6 +133,11 @@ impl<K> Counter<K> {
         self.used + u64::from(weight) <= self.ceiling
     }
 
+    #[inline]
+    pub(crate) fn free_slots(&self) -> u64 {
+        self.ceiling.saturating_sub(self.used)
+    }
+
     /// Returns the most weight that the counter admits.
     pub(crate) fn capacity(&self) -> u64 {
         self.capacity
@@ -320,6 +325,13 @@ impl<K: Hash + Eq + Clone> Counters<K> {
             None => self.slab.get(throttle).filter(|_| need.throttle < self.throttles.len()),
             Some(key) => self.by_key.get(&(throttle, key.clone())).map(|&id| &self.slab[id]),
         }
+    }
+
+    /// Returns the free slots of a keyed counter, which are all if it is not in use.
+    #[inline(never)]
+    pub(crate) fn free_keyed_slots(&self, need: &Need<K>) -> u64 {
+        let unused = || Counter::<K>::new(NONE, None, &self.throttles[need.throttle]).free_slots();
+        self.find(need).map_or_else(unused, Counter::free_slots)
     }
 
     #[inline(never)]

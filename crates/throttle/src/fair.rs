@@ -192,12 +192,12 @@ impl FairOrder {
             self.place_first(now, line, counters);
         }
         let Member { holds, line, .. } = &mut self.members[index];
-        for hold in holds.iter_mut() {
-            if hold.is_held {
-                self.ledger.end_run(nanos(now), hold);
-                self.stirred.stir(hold.counter, &self.gates[hold.counter], counters);
+        for &hold in holds.iter() {
+            self.ledger.close(nanos(now), hold);
+            let gate = &self.gates[hold.counter];
+            if hold.is_held && gate.lines > 0 {
+                self.stirred.stir(hold.counter, gate, counters);
             }
-            self.ledger.close(nanos(now), *hold);
         }
         holds.clear();
         self.lines.leave(*line);
@@ -271,8 +271,9 @@ impl FairOrder {
         }
         let member = self.members.reach(index);
         member.line = self.lines.join(flow, claims, &mut self.ledger);
-        let accounts = self.lines[member.line].accounts.iter().zip(claims);
-        member.holds.extend(accounts.map(|(&(_, id), &claim)| self.ledger.open(id, claim)));
+        for (&(_, account), &claim) in self.lines[member.line].accounts.iter().zip(claims) {
+            member.holds.push(self.ledger.open(account, claim));
+        }
         member.line
     }
 
@@ -313,10 +314,14 @@ impl FairOrder {
         let Some((_, first)) = self.lines[line].waiters.first() else {
             return self.move_line(now, line, None, counters);
         };
-        let rank = |hold: &Hold| (self.blocks(line, hold, counters), self.width(hold.counter));
-        let holds = self.members[first].holds.iter();
-        let widest = holds.reduce(|a, b| if rank(a) > rank(b) { a } else { b }).copied();
-        self.move_line(now, line, widest, counters);
+        let mut widest = None;
+        for hold in &self.members[first].holds {
+            let rank = (self.blocks(line, hold, counters), &self.gates[hold.counter].width);
+            if widest.is_none_or(|(best, _)| rank > best) {
+                widest = Some((rank, hold));
+            }
+        }
+        self.move_line(now, line, widest.map(|(_, &hold)| hold), counters);
     }
 
     /// Acts on a line whose turn has come. Returns whether its first waiter can start.

@@ -249,6 +249,15 @@ impl<K: Hash + Eq + Clone, P: Ord + Copy + Hash, T> DelayQueue<K, P, T> {
         self.counters.find(need)
     }
 
+    /// Returns how much weight arrivals could still take of the counter that a need names.
+    #[inline]
+    pub fn free_slots(&self, need: &Need<K>) -> u64 {
+        match need.key {
+            None => self.counters[need.throttle as u32].free_slots(),
+            Some(_) => self.counters.free_keyed_slots(need),
+        }
+    }
+
     /// Whether the request is in the queue.
     pub fn is_waiting(&self, ticket: Ticket) -> bool {
         self.request(ticket).is_some_and(|request| request.stay.is_some())

@@ -30,7 +30,7 @@ const MEAN_STEP: u64 = 4;
 
 #[inline]
 pub(super) fn nanos(time: Duration) -> Nanos {
-    time.as_nanos().try_into().unwrap_or(Nanos::MAX)
+    time.as_secs().saturating_mul(1_000_000_000).saturating_add(time.subsec_nanos().into())
 }
 
 /// One request's claim on one counter.
@@ -143,7 +143,7 @@ impl Ledger {
     }
 
     /// Returns a hold that holds nothing yet, and opens the account if it is closed.
-    #[inline]
+    #[inline(always)]
     pub(super) fn open(&mut self, id: u32, Claim { counter, weight }: Claim) -> Hold {
         let (account, book) = (&mut self.accounts[id], &mut self.books[counter]);
         if account.holds == 0 {
@@ -160,7 +160,8 @@ impl Ledger {
         Hold { counter, weight, account: id, is_held: false, since: 0 }
     }
 
-    /// Drops a hold that holds nothing, and with the last one closes the account.
+    /// Drops a hold, and with the last one closes the account. A hold that is held is that of a
+    /// request that ran, from which the account learns how long requests run.
     ///
     /// The flow could come back as a new one, so what it has had beyond the clock is shared out
     /// among all the flows. Otherwise a stream of new flows would hold the clock still for ever.
@@ -170,8 +171,17 @@ impl Ledger {
     #[inline]
     pub(super) fn close(&mut self, now: Nanos, hold: Hold) {
         let (account, book) = self.current(hold.account);
+        if hold.is_held {
+            let time = account.give_back(now, book.began, hold);
+            for mean in [&mut account.usage.mean_run, &mut book.mean_run] {
+                *mean = Some(mean.map_or(time, |mean| mean - mean / MEAN_STEP + time / MEAN_STEP));
+            }
+        }
         account.holds -= 1;
         if account.holds > 0 {
+            if hold.is_held && !account.lines.is_empty() {
+                self.rerank(now, hold.account);
+            }
             return;
         }
         let (flow, weight) = (account.flow, account.flow.weight.get());
@@ -184,15 +194,16 @@ impl Ledger {
         book.weights.remove(weight);
         let most = if book.weights.greatest().is_some() { book.clock } else { Service::MAX };
         account.is_remembered = is_outweighed;
-        if is_outweighed {
-            let ahead = &mut self.books[hold.counter].ahead;
-            ahead.set(hold.account, Some(service), &mut self.ahead_positions);
+        if is_outweighed || book.ahead.len() > 0 {
+            let (ahead, kept) =
+                (&mut self.books[hold.counter].ahead, is_outweighed.then_some(service));
+            ahead.set(hold.account, kept, &mut self.ahead_positions);
+            self.forget_up_to(hold.counter, most);
         }
-        self.forget_up_to(hold.counter, most);
     }
 
     /// Forgets a counter's closed accounts that have had no more than this service.
-    #[inline]
+    #[inline(never)]
     fn forget_up_to(&mut self, counter: u32, most: Service) {
         while let Some((_, id)) = self.books[counter].ahead.first().filter(|it| it.0 <= most) {
             self.books[counter].ahead.set(id, None, &mut self.ahead_positions);
@@ -220,21 +231,9 @@ impl Ledger {
     /// Stops charging the slots that were kept for a waiter.
     pub(super) fn give_back(&mut self, now: Nanos, hold: &mut Hold) {
         let (account, book) = self.current(hold.account);
-        account.give_back(now, book.began, hold);
+        account.give_back(now, book.began, *hold);
+        hold.is_held = false;
         self.rerank(now, hold.account);
-    }
-
-    /// Stops charging the slots of a request that ran, and learns how long requests run.
-    #[inline]
-    pub(super) fn end_run(&mut self, now: Nanos, hold: &mut Hold) {
-        let (account, book) = self.current(hold.account);
-        let time = account.give_back(now, book.began, hold);
-        for mean in [&mut account.usage.mean_run, &mut book.mean_run] {
-            *mean = Some(mean.map_or(time, |mean| mean - mean / MEAN_STEP + time / MEAN_STEP));
-        }
-        if !account.lines.is_empty() {
-            self.rerank(now, hold.account);
-        }
     }
 
     /// Moves the counter's clock up to the service of a flow whose turn has come.
@@ -326,8 +325,7 @@ impl Weights {
 impl Account {
     /// Ends a hold. Returns how long it has lasted within the period, which `began` then.
     #[inline]
-    fn give_back(&mut self, now: Nanos, began: Nanos, hold: &mut Hold) -> Nanos {
-        hold.is_held = false;
+    fn give_back(&mut self, now: Nanos, began: Nanos, hold: Hold) -> Nanos {
         let since = hold.since.max(began);
         // A request that takes no time still uses a turn.
         let time = now.saturating_sub(since).max(1);
@@ -342,13 +340,18 @@ impl Account {
         i128::from(self.held) * i128::from(now) - self.usage.starts
     }
 
+    #[inline(always)]
     fn service(&self, now: Nanos) -> Service {
-        self.with(self.in_progress(now))
+        self.with(if self.held == 0 { 0 } else { self.in_progress(now) })
     }
 
     /// A running request is expected to go on for its flow's mean time, or for as long again as it
     /// has run. Without this, a flow of long requests would take every slot before it paid for one.
+    #[inline(always)]
     fn rank(&self, now: Nanos) -> Service {
+        if self.held == 0 {
+            return self.with(0);
+        }
         let so_far = self.in_progress(now);
         let usual = i128::from(self.held) * i128::from(self.usage.mean_run.unwrap_or(1));
         self.with(so_far + so_far.max(usual))

@@ -76,7 +76,7 @@ impl<K: Hash + Eq + Clone, P: Ord + Copy + Hash, T> DelayQueue<K, P, T> {
             self.shed.push_back((ticket, Refusal { throttle, reason: Reason::Shed }, finished));
         }
         // No waiter fits, but the search parks the new branch, which keeps `may_admit` false.
-        self.tree.first_fit(&mut self.counters);
+        self.first_fit();
         Ok(())
     }
 
@@ -264,11 +264,16 @@ impl<K: Hash + Eq + Clone, P: Ord + Copy + Hash, T> DelayQueue<K, P, T> {
         self.requests[index].stay.as_mut().expect("it waits").deadline = deadline;
     }
 
+    /// Finds the first waiter that takes no turns and fits.
+    #[inline]
+    fn first_fit(&mut self) -> Option<u32> {
+        if self.tree.may_fit() { self.tree.first_fit(&mut self.counters) } else { None }
+    }
+
     /// Starts the next waiter in the queue's order that can start.
     pub(super) fn start_next(&mut self, now: Duration) -> Option<Ticket> {
         let index = self
-            .tree
-            .first_fit(&mut self.counters)
+            .first_fit()
             .or_else(|| self.fair.as_mut()?.order.next_to_start(now, &mut self.counters))?;
         self.start_waiter(now, index);
         Some(self.ticket(index))
