@@ -25,6 +25,7 @@ mod commands;
 mod completion;
 #[cfg(feature = "http")]
 mod congestion;
+mod express;
 mod flex;
 mod forecast;
 mod inspect;

@@ -16,6 +16,7 @@ mod clock;
 mod draft;
 mod drain;
 mod entry;
+mod express;
 mod hold;
 #[cfg(feature = "http")]
 mod http;

@@ -148,15 +148,20 @@ impl PreparedSource {
 impl<'a> Route<'a> {
     /// Chooses the workload. If an unknown field leaves the choice open, the workload named
     /// `fallback` takes the request, provided that the ruleset has one of that name.
-    #[inline]
+    #[inline(always)]
     pub fn workload(self, fallback: Option<&str>) -> WorkloadChoice {
         if self.query.is_parser_only() {
             return self.parser_workload(fallback);
         }
         match self.prepared.fixed_workload {
             Some(workload) => WorkloadChoice { workload, undecided: None },
-            None => self.rules.choose(self.workloads(), fallback),
+            None => self.workload_by_query(fallback),
         }
+    }
+
+    #[inline(never)]
+    fn workload_by_query(self, fallback: Option<&str>) -> WorkloadChoice {
+        self.rules.choose(self.workloads(), fallback)
     }
 
     /// Lists the workloads that match the request or may do so, in evaluation order.
@@ -178,12 +183,15 @@ impl<'a> Route<'a> {
 
     /// Returns the filter that acts on the request in a state: the first that rejects it, or else
     /// the first that warns of it.
-    #[inline]
+    #[inline(always)]
     pub fn acting_filter(self, state: StateId) -> Option<FilterId> {
-        let PreparedSource { filters, source, bypasses, .. } = self.prepared;
-        if *bypasses || self.rules.filters().is_empty() {
-            return None;
-        }
+        let meets_none = self.rules.filters().is_empty() || self.prepared.bypasses;
+        if meets_none { None } else { self.test_filters(state) }
+    }
+
+    #[inline(never)]
+    fn test_filters(self, state: StateId) -> Option<FilterId> {
+        let PreparedSource { filters, source, .. } = self.prepared;
         let classifier = &self.rules.filter_classifier;
         classifier.acting(filters, state.index(), source, self.query).map(FilterId::from_index)
     }

@@ -71,6 +71,8 @@ pub(super) struct ActiveRules {
     pub(super) keeps_tallies: bool,
     /// Whether that, or a minimum response time, needs to know of each request that succeeds.
     pub(super) times_completions: bool,
+    /// Whether that, a meter or a throttle that warns must be told of each request in time.
+    pub(super) follows_every_request: bool,
     /// Whether some exception acts as soon as its time has passed.
     pub(super) has_timeouts: bool,
     /// Whether some exception has a threshold on skew.
@@ -141,18 +143,21 @@ impl ActiveRules {
         let keeps_tallies = rules.events().iter().any(is_tallied);
         let minimums = || rules.workloads().iter().flat_map(|it| it.min_response.values());
         let warns = |rule: &Throttle| rule.over_limit.values().any(|it| it == OverLimit::Warn);
+        let has_warnings = throttles.iter().any(warns);
+        let times_completions = keeps_tallies || minimums().any(|time| !time.is_zero());
         Self {
             role,
             has_shared_names: shared_names.iter().any(Option::is_some),
             shared_names,
             limits,
             named_keys,
-            has_warnings: throttles.iter().any(warns),
+            has_warnings,
             has_flows_by_band: rules.settings().queue_order() == QueueOrder::Fair
                 && !rules.settings().flow().iter().all(Per::is_of_session),
             flow_hasher: RandomState::default(),
             keeps_tallies,
-            times_completions: keeps_tallies || minimums().any(|time| !time.is_zero()),
+            times_completions,
+            follows_every_request: times_completions || has_warnings || !rules.meters().is_empty(),
             counted_by,
             session_key_of,
             names_by_kind,

@@ -68,12 +68,31 @@ impl Session {
         active: &ActiveRules,
         request: &Request<impl Borrow<Query>>,
     ) -> &[Need<Key>] {
-        let &Request { ref query, workload, counted, .. } = request;
-        let is_usual = counted == Counted::Everywhere
-            && active.rules.route(&self.prepared, query.borrow()).has_usual_counters();
-        if !is_usual || self.usual_in != Some(workload) {
-            self.find_needs(active, request);
-            self.usual_in = is_usual.then_some(workload);
+        let &Request { ref query, workload, counted, phase, .. } = request;
+        let query = query.borrow();
+        if counted == Counted::Everywhere
+            && active.rules.route(&self.prepared, query).has_usual_counters()
+        {
+            return self.usual_needs(active, query, workload);
+        }
+        self.find_needs(active, query, workload, counted, phase);
+        self.usual_in = None;
+        &self.last_needs
+    }
+
+    /// Works like [`Self::needs`] for a query that has the session's usual counters.
+    #[inline(always)]
+    pub(super) fn usual_needs(
+        &mut self,
+        active: &ActiveRules,
+        query: &Query,
+        workload: WorkloadId,
+    ) -> &[Need<Key>] {
+        let throttles = |id: WorkloadId| &active.rules.workloads()[id].throttles;
+        let is_alike = |last| last == workload || throttles(last).iter().eq(throttles(workload));
+        if !self.usual_in.is_some_and(is_alike) {
+            self.find_needs(active, query, workload, Counted::Everywhere, 0);
+            self.usual_in = Some(workload);
         }
         &self.last_needs
     }
@@ -101,11 +120,17 @@ impl Session {
     }
 
     #[inline(never)]
-    fn find_needs(&mut self, active: &ActiveRules, request: &Request<impl Borrow<Query>>) {
-        let &Request { ref query, workload, counted, phase, .. } = request;
+    fn find_needs(
+        &mut self,
+        active: &ActiveRules,
+        query: &Query,
+        workload: WorkloadId,
+        counted: Counted,
+        phase: u8,
+    ) {
         let mut needs = std::mem::take(&mut self.last_needs);
         needs.clear();
-        let route = active.rules.route(&self.prepared, query.borrow());
+        let route = active.rules.route(&self.prepared, query);
         route.for_each_counter_if(counted, workload, phase, |Counter { throttle, key, weight }| {
             let rule = &active.throttles[throttle];
             let key = match active.session_key_of[throttle] {

@@ -97,7 +97,7 @@ impl Future for Drain {
     type Output = Result<(), DrainError>;
 
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
-        match self.0.shared.state.lock().closing.as_mut().expect("the manager is closed") {
+        match self.0.shared.lock().closing.as_mut().expect("the manager is closed") {
             Closing::Ended(result) => Poll::Ready(*result),
             Closing::Draining { wakers, .. } => {
                 if !wakers.iter().any(|known| known.will_wake(context.waker())) {

@@ -31,6 +31,10 @@ pub(super) struct SessionEntry {
 
 /// The record of one permit, or of one admission that has not been answered.
 pub(super) struct Entry {
+    /// The core's id for the request, once the core has accepted it.
+    pub(super) id: Option<RequestId>,
+    /// Its place among the express requests, while it is one.
+    pub(super) express: Option<u32>,
     pub(super) query_id: u64,
     pub(super) session: SessionId,
     pub(super) arrived: Duration,
@@ -101,6 +105,11 @@ impl Progress {
 }
 
 impl Entry {
+    #[inline]
+    pub(super) fn id(&self) -> RequestId {
+        self.id.expect("the core has accepted the request")
+    }
+
     pub(super) fn abort(&self) -> Option<&Refusal> {
         self.progress.as_ref()?.abort.as_ref()
     }

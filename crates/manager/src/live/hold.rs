@@ -59,7 +59,7 @@ impl Drop for Hold {
     fn drop(&mut self) {
         let Some(logon) = &self.logon else { return };
         // Dropping a waker can drop a task and its permits, so the lock must be released first.
-        let _waker = logon.shared.state.lock().holds.remove(&self.key);
+        let _waker = logon.shared.lock().holds.remove(&self.key);
     }
 }
 

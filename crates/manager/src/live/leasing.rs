@@ -30,7 +30,7 @@ impl Leasing {
 /// Carries updates to the store until the manager stops, and then gives all slots back.
 pub(super) fn exchange(shared: &Shared, mut store: Box<dyn Store>) {
     loop {
-        let mut state = shared.state.lock();
+        let mut state = shared.lock();
         let is_stopping = state.is_stopping;
         let Some(leasing) = &mut state.leasing else { return };
         if is_stopping {

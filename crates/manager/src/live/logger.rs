@@ -54,7 +54,7 @@ fn take_batch(shared: &Shared, batch: &mut LogBatch) -> Option<NameTable> {
     // The room that a stuck sink made the batch take is given back.
     batch.requests.shrink_to(4 * BATCH);
     batch.events.shrink_to(BATCH);
-    let mut state = shared.state.lock();
+    let mut state = shared.lock();
     let mut has_lingered = false;
     while let Some(backlog) = &mut state.backlog {
         let is_empty = backlog.batch.is_empty();
@@ -71,14 +71,14 @@ fn take_batch(shared: &Shared, batch: &mut LogBatch) -> Option<NameTable> {
 /// Calls the sink with `entries` of the backlog, and counts them as delivered or as lost.
 fn deliver(shared: &Shared, entries: usize, bytes: usize, call: impl FnOnce() -> io::Result<()>) {
     let now = shared.clock.now();
-    if let Some(backlog) = &mut shared.state.lock().backlog {
+    if let Some(backlog) = &mut shared.lock().backlog {
         backlog.call_began = Some(now);
     }
     let result = catch_unwind(AssertUnwindSafe(call));
     let result = result.unwrap_or_else(|_| Err(io::Error::other("it panicked")));
     // Dropping the error may run the sink's own code, so this copy outlives the lock.
     let error = result.err().map(std::sync::Arc::new);
-    let mut state = shared.state.lock();
+    let mut state = shared.lock();
     if let Some(backlog) = &mut state.backlog {
         backlog.end_call(entries, bytes, error.as_ref());
     }

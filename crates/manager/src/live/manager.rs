@@ -48,7 +48,7 @@ impl Manager {
     /// then gets a record of a rejected request that has no session.
     pub fn log_on(&self, source: impl Into<Arc<Source>>) -> Result<Session, Refusal> {
         let source = source.into();
-        let id = self.shared.state.lock().log_on(&source);
+        let id = self.shared.lock().log_on(&source);
         let id = id.map_err(|it| self.shared.change(|state, _| state.refuse_logon(&source, it)));
         #[cfg(feature = "tracing")]
         if let Err(Refusal { reason, rule }) = &id {
@@ -62,13 +62,13 @@ impl Manager {
 
     /// Returns the ruleset in force.
     pub fn rules(&self) -> Arc<Ruleset> {
-        self.shared.state.lock().core.rules().clone()
+        self.shared.lock().core.rules().clone()
     }
 
     /// Returns the planned environment in force, by which a service that schedules its own CPU and
     /// I/O finds the caps in the [ruleset](Self::rules).
     pub fn environment(&self) -> EnvironmentId {
-        self.shared.state.lock().core.environment()
+        self.shared.lock().core.environment()
     }
 
     /// Replaces the ruleset. Sessions and running requests go on, and count against the new limits.
@@ -213,7 +213,7 @@ impl Manager {
 
     /// Lists the counters of throttles and meters. One for a key is listed only while it is in use.
     pub fn counters(&self) -> Vec<CounterStatus> {
-        self.shared.state.lock().core.counters().collect()
+        self.shared.lock().core.counters().collect()
     }
 
     /// Returns how well the sink is keeping up. Without a sink, all figures are zero.
@@ -229,7 +229,7 @@ impl Manager {
     /// Whether every table of sessions and requests is empty. The tests use this to find leaks.
     #[doc(hidden)]
     pub fn is_idle(&self) -> bool {
-        let State { core, entries, sessions, blockers, holds, .. } = &*self.shared.state.lock();
+        let State { core, entries, sessions, blockers, holds, .. } = &*self.shared.lock();
         core.is_empty()
             && holds.is_empty()
             && entries.is_empty()

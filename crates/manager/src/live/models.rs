@@ -89,7 +89,7 @@ impl Rig {
     /// The timer's sleep ends only if the time that it asked for has come.
     fn set_time(&self, seconds: u64) {
         let (shared, time) = (&self.manager.shared, Duration::from_secs(seconds));
-        let state = shared.state.lock();
+        let state = shared.lock();
         *self.clock.0.lock() = time;
         if state.alarm <= time {
             shared.wake_timer.notify_one();
@@ -100,13 +100,13 @@ impl Rig {
     fn close(self) -> Vec<&'static str> {
         let shared = &self.manager.shared;
         if let Some(timer) = self.timer {
-            shared.state.lock().is_stopping = true;
+            shared.lock().is_stopping = true;
             shared.wake_timer.notify_one();
             timer.join().unwrap();
         }
         drop(self.session);
         assert!(self.manager.is_idle());
-        let mut state = shared.state.lock();
+        let mut state = shared.lock();
         let log = &mut state.backlog.as_mut().unwrap().batch.requests;
         log.sort_by_key(|ended| ended.draft.query_id);
         let endings = log.iter().map(|ended| match (ended.outcome.stopped, &ended.ending) {

@@ -13,6 +13,7 @@ use ampgate_dbql::{Failure, codes};
 use super::entry::EntryId;
 use super::shared::Shared;
 use super::state::{Accepted, State};
+use super::sync::MutexGuard;
 use super::threads::Threads;
 use super::{Hold, parking};
 use crate::core::ServiceClass;
@@ -30,7 +31,7 @@ pub(super) struct Logon {
 
 impl Drop for Logon {
     fn drop(&mut self) {
-        let mut state = self.shared.state.lock();
+        let mut state = self.shared.lock();
         state.core.log_off(self.id);
         state.sessions.remove(self.id);
     }
@@ -43,7 +44,6 @@ impl Drop for Logon {
 #[must_use = "the request ends when its permit is dropped"]
 pub struct Permit<'s> {
     pub(super) logon: Cow<'s, Arc<Logon>>,
-    id: RequestId,
     pub(super) entry: EntryId,
     query_id: u64,
 }
@@ -51,19 +51,19 @@ pub struct Permit<'s> {
 impl<'s> Permit<'s> {
     #[inline]
     pub(super) fn new(logon: &'s Arc<Logon>, accepted: &Accepted) -> Self {
-        let &Accepted { id, entry, query_id, .. } = accepted;
-        Self { logon: Cow::Borrowed(logon), id, entry, query_id }
+        let &Accepted { entry, query_id, .. } = accepted;
+        Self { logon: Cow::Borrowed(logon), entry, query_id }
     }
 
     /// Makes the permit keep its session logged on by itself, so that it can move to another task.
     pub fn into_owned(mut self) -> Permit<'static> {
         let logon = Cow::Owned(Arc::clone(&self.logon));
-        Permit { logon, id: self.id, entry: mem::take(&mut self.entry), query_id: self.query_id }
+        Permit { logon, entry: mem::take(&mut self.entry), query_id: self.query_id }
     }
 
     /// Returns the id by which the [`Manager`](super::Manager)'s commands name the request.
     pub fn id(&self) -> RequestId {
-        self.id
+        self.logon.shared.lock().entries[self.entry].id()
     }
 
     /// Returns the request's `QueryID` in the log and in events.
@@ -73,7 +73,7 @@ impl<'s> Permit<'s> {
 
     /// Returns the workload that the request is in now.
     pub fn workload(&self) -> Arc<str> {
-        self.workload_in(&self.logon.shared.state.lock())
+        self.workload_in(&self.logon.shared.lock())
     }
 
     /// Returns the request's priority, for a service that can schedule by it.
@@ -84,8 +84,8 @@ impl<'s> Permit<'s> {
     /// Returns the request's priority with its partition, its hard limit and the like. The manager
     /// enforces none of these, because only the service can share out its CPU and I/O.
     pub fn service_class(&self) -> ServiceClass {
-        let service_class = self.logon.shared.state.lock().core.service_class(self.id);
-        service_class.expect("a permit's request runs")
+        let state = self.logon.shared.lock();
+        state.core.service_class(state.entries[self.entry].id()).expect("a permit's request runs")
     }
 
     /// Asks whether the request may go on.
@@ -93,7 +93,7 @@ impl<'s> Permit<'s> {
     /// # Errors
     /// Fails if the request must stop. It keeps its slots until the permit is dropped.
     pub fn check(&self) -> Result<(), Refusal> {
-        self.logon.shared.state.lock().entries[self.entry].abort().cloned().map_or(Ok(()), Err)
+        self.logon.shared.lock_entries().entries[self.entry].abort().cloned().map_or(Ok(()), Err)
     }
 
     /// Reports the total usage so far, and checks exceptions at once. The log gets the last report.
@@ -101,7 +101,7 @@ impl<'s> Permit<'s> {
     /// # Errors
     /// Fails if the request must stop, as [`check`](Self::check) does.
     pub fn report(&self, usage: Usage) -> Result<(), Refusal> {
-        self.logon.shared.change(|state, _| state.report(self.id, self.entry, usage));
+        self.logon.shared.change(|state, _| state.report(self.entry, usage));
         self.check()
     }
 
@@ -112,17 +112,19 @@ impl<'s> Permit<'s> {
     /// of those sessions has a request in the delay queue, the blocker acts on that request.
     pub fn blocked_by(&self, holders: impl IntoIterator<Item = SessionId>) {
         let holders = Some(holders.into_iter().collect());
-        self.logon.shared.change(|state, _| state.set_blocked(self.id, self.entry, holders));
+        self.logon.shared.change(|state, _| state.set_blocked(self.entry, holders));
     }
 
     /// Says that the request no longer waits for a lock.
     pub fn unblocked(&self) {
-        self.logon.shared.change(|state, _| state.set_blocked(self.id, self.entry, None));
+        self.logon.shared.change(|state, _| state.set_blocked(self.entry, None));
     }
 
     /// Says that a utility job has reached a phase, counted from 0, that needs fewer AWTs.
     pub fn set_utility_phase(&self, phase: usize) {
-        self.logon.shared.change(|state, now| state.core.set_utility_phase(now, self.id, phase));
+        self.logon.shared.change(|state, now| {
+            state.core.set_utility_phase(now, state.entries[self.entry].id(), phase);
+        });
     }
 
     /// Waits until the request must stop, and says why.
@@ -153,7 +155,7 @@ impl<'s> Permit<'s> {
 
     pub(super) fn mark_completed(&self) -> Hold {
         let until = self.logon.shared.change(|state, now| {
-            let hold = state.complete(self.id, self.entry);
+            let hold = state.complete(self.entry);
             if let Some(draft) = &mut state.entries[self.entry].draft {
                 draft.held_until = now + hold;
             }
@@ -173,7 +175,7 @@ impl<'s> Permit<'s> {
         let shared = &self.logon.shared;
         let failure =
             shared.logs.then(|| Arc::new(Failure { code, text: text.to_string().into() }));
-        let entry = &mut shared.state.lock().entries[self.entry];
+        let entry = &mut shared.lock_entries().entries[self.entry];
         entry.verdict.fail(code);
         if let Some((draft, failure)) = entry.draft.as_mut().zip(failure) {
             draft.fail(failure);
@@ -183,14 +185,15 @@ impl<'s> Permit<'s> {
     /// Works like [`check`](Self::check), and wakes `waker` at the next abort or move.
     #[cfg(feature = "http")]
     pub(super) fn check_and_listen(&self, waker: &Waker) -> Result<(), Refusal> {
-        let mut state = self.logon.shared.state.lock();
+        let mut state = self.logon.shared.lock_entries();
         state.entries[self.entry].abort().cloned().map_or(Ok(()), Err)?;
         state.listen(self.entry, &mut None, waker);
         Ok(())
     }
 
+    #[inline(never)]
     pub(super) fn poll_start(&self, waker: &Waker) -> Poll<Result<(), Refusal>> {
-        let mut state = self.logon.shared.state.lock();
+        let mut state = self.logon.shared.lock_entries();
         let start = state.poll_start(self.entry, waker);
         self.logon.shared.unlock(state);
         start
@@ -203,9 +206,9 @@ impl<'s> Permit<'s> {
         while self.poll_start(&waker)?.is_pending() {
             match deadline.map(|deadline| deadline.saturating_duration_since(Instant::now())) {
                 None => thread::park(),
-                Some(Duration::ZERO) => {
-                    self.logon.shared.change(|state, now| state.core.give_up(now, self.id))
-                }
+                Some(Duration::ZERO) => self.logon.shared.change(|state, now| {
+                    state.core.give_up(now, state.entries[self.entry].id());
+                }),
                 Some(left) => thread::park_timeout(left),
             }
         }
@@ -213,14 +216,15 @@ impl<'s> Permit<'s> {
     }
 
     fn workload_in(&self, state: &State) -> Arc<str> {
-        let outcome = state.core.outcome(state.now, self.id).expect("a permit's request runs");
+        let id = state.entries[self.entry].id();
+        let outcome = state.core.outcome(state.now, id).expect("a permit's request runs");
         state.core.name(outcome.final_workload).name.clone()
     }
 
     async fn listen<T>(&self, news: impl Fn(&mut State) -> Option<T>) -> T {
         let mut listener = Listener { permit: self, number: None };
         poll_fn(|context| {
-            let mut state = self.logon.shared.state.lock();
+            let mut state = self.logon.shared.lock_entries();
             let news = news(&mut state);
             if news.is_none() {
                 state.listen(self.entry, &mut listener.number, context.waker());
@@ -242,13 +246,25 @@ impl Drop for Permit<'_> {
         if shared.is_observed && thread::panicking() {
             self.mark_failed(codes::PANICKED, "the request's thread panicked");
         }
-        let mut state = shared.state.lock();
-        // Reading the clock is slow, and often nothing needs the time.
-        if shared.is_observed || state.core.has_waiters() || state.core.times_completions() {
-            state.advance(shared.clock.now());
+        let mut state = shared.lock_entries();
+        match state.end_express(self.entry) {
+            true => shared.unlock(state),
+            false => shared.end(state, self.entry),
         }
-        state.end(self.id, self.entry);
-        shared.settle(state);
+    }
+}
+
+impl Shared {
+    /// Ends a request that the core knows. The express requests can stay as they are: while there
+    /// is one, nobody waits for the slots that this frees.
+    #[inline(never)]
+    fn end(&self, mut state: MutexGuard<'_, State>, entry: EntryId) {
+        // Reading the clock is slow, and often nothing needs the time.
+        if self.is_observed || state.core.has_waiters() || state.core.times_completions() {
+            state.advance(self.clock.now());
+        }
+        state.end(entry);
+        self.settle(state);
     }
 }
 
@@ -267,7 +283,7 @@ struct Listener<'a, 's> {
 impl Drop for Listener<'_, '_> {
     fn drop(&mut self) {
         let Some(number) = self.number else { return };
-        let mut state = self.permit.logon.shared.state.lock();
+        let mut state = self.permit.logon.shared.lock_entries();
         let Some(progress) = &mut state.entries[self.permit.entry].progress else { return };
         let index = progress.listeners.iter().position(|(own, _)| *own == number);
         let _listener = index.map(|index| progress.listeners.swap_remove(index));

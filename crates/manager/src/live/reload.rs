@@ -27,7 +27,7 @@ impl Manager {
         self.update(|old| {
             let doubt = match is_marked {
                 true => None,
-                false if self.shared.state.lock().wants_end_mark => {
+                false if self.shared.lock().wants_end_mark => {
                     Some("the last line that an earlier one had".into())
                 }
                 false => first_missing(old, &new, text)?.map(|it| it + ", which is in force"),
@@ -38,7 +38,7 @@ impl Manager {
                  with the line `{END_MARK}`"
             )))
         })?;
-        self.shared.state.lock().wants_end_mark |= is_marked;
+        self.shared.lock().wants_end_mark |= is_marked;
         Ok(())
     }
 }

@@ -5,34 +5,34 @@ use std::time::Duration;
 
 use super::entry::{EntryId, Progress, Stage, Verdict};
 use super::state::State;
-use crate::{RequestId, SessionId, Usage};
+use crate::{SessionId, Usage};
 
 impl State {
     /// Takes a request's usage so far, and checks its exceptions against it.
-    pub(super) fn report(&mut self, id: RequestId, key: EntryId, mut usage: Usage) {
+    pub(super) fn report(&mut self, key: EntryId, mut usage: Usage) {
         // A service with no AMPs counts as one, which did all the work.
         usage.amps = usage.amps.max(1);
         usage.max_amp_cpu = usage.max_amp_cpu.max(usage.cpu / usage.amps);
         let progress = self.entries[key].progress.get_or_insert_default();
         progress.reported = Some(usage);
         progress.reported_at = self.now;
-        self.report_again(id, key);
-        self.core.step_ended(self.now, id);
+        self.report_again(key);
+        self.core.step_ended(self.now, self.entries[key].id());
     }
 
     /// Counts a request as a success, unless it has failed or never ran, and returns how long its
     /// answer is to be held.
-    pub(super) fn complete(&mut self, id: RequestId, key: EntryId) -> Duration {
+    pub(super) fn complete(&mut self, key: EntryId) -> Duration {
         let entry = &mut self.entries[key];
         if !matches!((&entry.stage, entry.verdict), (Stage::Running, Verdict::Open)) {
             return Duration::ZERO;
         }
         entry.verdict = Verdict::Completed;
-        self.core.complete(self.now, id)
+        self.core.complete(self.now, entry.id())
     }
 
     /// Begins, changes or ends a request's lock wait.
-    pub(super) fn set_blocked(&mut self, id: RequestId, key: EntryId, by: Option<Vec<SessionId>>) {
+    pub(super) fn set_blocked(&mut self, key: EntryId, by: Option<Vec<SessionId>>) {
         let progress = self.entries[key].progress.get_or_insert_default();
         if let Some(since) = progress.blocked_since {
             progress.blocked_for += self.now - since;
@@ -51,7 +51,7 @@ impl State {
         for session in old {
             self.remove_blocker(session);
         }
-        self.report_again(id, key);
+        self.report_again(key);
     }
 
     /// Registers `waker` under `number`, to be woken at the request's next abort or move.
@@ -65,18 +65,18 @@ impl State {
         }
     }
 
-    pub(super) fn note_move(&mut self, id: RequestId, key: EntryId) {
+    pub(super) fn note_move(&mut self, key: EntryId) {
         // A waiter's owner has seen no workload yet.
         if matches!(self.entries[key].stage, Stage::Granted | Stage::Running) {
             self.tell(key, |progress| progress.has_unseen_move = true);
-            self.report_again(id, key);
+            self.report_again(key);
         }
     }
 
     /// The core keeps only the usage that an exception needs, and a new ruleset may need more.
     pub(super) fn report_all_again(&mut self) {
-        for (id, tag) in self.core.watched().collect::<Vec<_>>() {
-            self.report_again(id, EntryId::from_tag(tag));
+        for (_, tag) in self.core.watched().collect::<Vec<_>>() {
+            self.report_again(EntryId::from_tag(tag));
         }
     }
 
@@ -88,12 +88,12 @@ impl State {
         self.effects.add().wakers.extend(progress.listeners.into_iter().map(|(_, waker)| waker));
     }
 
-    fn report_again(&mut self, id: RequestId, key: EntryId) {
+    fn report_again(&mut self, key: EntryId) {
         let Some(progress) = &self.entries[key].progress else { return };
         let mut usage = progress.reported.unwrap_or_default();
         usage.blocked = progress.blocked(self.now);
         usage.is_blocked |= progress.blocked_since.is_some();
-        self.core.report(self.now, id, usage);
+        self.core.report(self.now, self.entries[key].id(), usage);
     }
 
     pub(super) fn tell(&mut self, key: EntryId, news: impl FnOnce(&mut Progress)) {

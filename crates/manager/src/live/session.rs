@@ -10,7 +10,8 @@ use std::{fmt, mem};
 use super::Permit;
 use super::draft::Draft;
 use super::permit::Logon;
-use super::state::Accepted;
+use super::state::{Accepted, State};
+use super::sync::MutexGuard;
 use crate::core::Submission;
 use crate::{Query, Refusal, SessionId, Source};
 
@@ -31,6 +32,15 @@ pub enum Locks {
     Read,
     /// It has changed rows. This counts as `Read` does, and `abort-selects` spares its requests.
     Write,
+}
+
+impl Locks {
+    /// Returns the submission of a request whose transaction holds these locks.
+    #[inline]
+    pub(super) fn submission(self, tag: u64) -> Submission<'static> {
+        let (holds_locks, has_written) = (self != Self::None, self == Self::Write);
+        Submission { tag, holds_locks, has_written, ..Submission::default() }
+    }
 }
 
 impl Session {
@@ -81,7 +91,7 @@ impl Session {
         query: impl Into<Arc<Query>>,
         patience: Duration,
     ) -> Result<Permit<'_>, Refusal> {
-        let accepted = self.submit(query.into(), Waker::noop(), !patience.is_zero())?;
+        let accepted = self.submit(query.into(), (!patience.is_zero()).then(Waker::noop))?;
         let permit = Permit::new(&self.0, &accepted);
         if accepted.waits { permit.block(patience) } else { Ok(permit) }
     }
@@ -95,28 +105,38 @@ impl Session {
         self.admit_within(query, Duration::ZERO)
     }
 
-    #[inline]
-    fn submit(
-        &self,
-        query: Arc<Query>,
-        waker: &Waker,
-        may_wait: bool,
-    ) -> Result<Accepted, Refusal> {
-        let Logon { shared, id, source, locks, .. } = &*self.0;
-        let locks = locks.load(Ordering::Relaxed);
-        let submission = Submission {
-            holds_locks: locks != Locks::None as u8,
-            has_written: locks == Locks::Write as u8,
-            ..Submission::default()
-        };
+    /// A request that has no waker does not wait.
+    #[inline(always)]
+    fn submit(&self, query: Arc<Query>, waker: Option<&Waker>) -> Result<Accepted, Refusal> {
+        let Logon { shared, id, source, .. } = &*self.0;
         let draft = shared.logs.then(|| Draft::new(source, &query));
-        shared.change(|state, now| {
-            let accepted = state.submit(*id, query, submission, draft, waker)?;
-            if accepted.waits && !may_wait {
-                state.core.give_up(now, accepted.id);
-            }
-            Ok(accepted)
-        })
+        // Reading the clock first shortens the time under the lock.
+        let now = shared.clock.now();
+        let mut state = shared.lock_entries();
+        state.advance(now);
+        if draft.is_none() && state.is_express(*id, &query) {
+            return Ok(state.start_express(*id, query, self.locks()));
+        }
+        self.submit_to_core(state, query, draft, waker)
+    }
+
+    #[inline(never)]
+    fn submit_to_core(
+        &self,
+        mut state: MutexGuard<'_, State>,
+        query: Arc<Query>,
+        draft: Option<Box<Draft>>,
+        waker: Option<&Waker>,
+    ) -> Result<Accepted, Refusal> {
+        state.submit_express();
+        let accepted = state.submit(self.0.id, query, self.locks(), draft, waker);
+        self.0.shared.settle(state);
+        accepted
+    }
+
+    #[inline]
+    fn locks(&self) -> Locks {
+        [Locks::None, Locks::Read, Locks::Write][usize::from(self.0.locks.load(Ordering::Relaxed))]
     }
 }
 
@@ -149,7 +169,7 @@ impl<'s> Future for Admit<'s> {
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
         let (permit, start) = match mem::replace(&mut self.step, AdmitState::Answered) {
             AdmitState::New(query) => {
-                let accepted = self.session.submit(query, context.waker(), true)?;
+                let accepted = self.session.submit(query, Some(context.waker()))?;
                 let start = if accepted.waits { Poll::Pending } else { Poll::Ready(()) };
                 (Permit::new(&self.session.0, &accepted), start)
             }

@@ -16,7 +16,7 @@ use super::warning::Warning;
 
 /// The data that the handles and the manager's own threads share.
 pub(super) struct Shared {
-    pub(super) state: Mutex<State>,
+    state: Mutex<State>,
     pub(super) clock: Stopwatch,
     /// The calendar at the start. Each thread that needs one keeps its own copy up to date.
     pub(super) calendar: Calendar,
@@ -46,9 +46,23 @@ impl Shared {
         }
     }
 
+    /// Takes the lock, and tells the core of the express requests.
+    #[inline]
+    pub(super) fn lock(&self) -> MutexGuard<'_, State> {
+        let mut state = self.state.lock();
+        state.submit_express();
+        state
+    }
+
+    /// Takes the lock for work that does not need the core to know every request.
+    #[inline]
+    pub(super) fn lock_entries(&self) -> MutexGuard<'_, State> {
+        self.state.lock()
+    }
+
     pub(super) fn log_status(&self) -> LogStatus {
         let now = self.clock.now();
-        self.state.lock().backlog.as_ref().map(|backlog| backlog.status(now)).unwrap_or_default()
+        self.lock().backlog.as_ref().map(|backlog| backlog.status(now)).unwrap_or_default()
     }
 
     /// Makes a change at the present time, and then does all that follows from it.
@@ -56,7 +70,7 @@ impl Shared {
     pub(super) fn change<T>(&self, change: impl FnOnce(&mut State, Duration) -> T) -> T {
         // Reading the clock first shortens the time under the lock.
         let now = self.clock.now();
-        let mut state = self.state.lock();
+        let mut state = self.lock();
         let now = state.advance(now);
         let result = change(&mut state, now);
         self.settle(state);

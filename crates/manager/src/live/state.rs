@@ -11,11 +11,13 @@ use foldhash::HashMap;
 use jiff::civil::DateTime;
 use slotmap::{Key, SecondaryMap, SlotMap};
 
+use super::Locks;
 use super::backlog::Backlog;
 use super::clock::Calendar;
 use super::draft::Draft;
 use super::drain::Closing;
 use super::entry::{Entry, EntryId, SessionEntry, Stage, Verdict};
+use super::express::Express;
 use super::leasing::Leasing;
 use super::shared::Effects;
 #[cfg(feature = "tracing")]
@@ -31,6 +33,8 @@ use crate::{
 pub(super) struct State {
     pub(super) core: Core,
     pub(super) entries: SlotMap<EntryId, Entry>,
+    /// The running requests of which the core has yet to hear, in no particular order.
+    pub(super) express: Vec<Express>,
     pub(super) sessions: SecondaryMap<SessionId, SessionEntry>,
     /// How many running requests each session blocks, if it blocks any.
     pub(super) blockers: HashMap<SessionId, u32>,
@@ -65,7 +69,6 @@ pub(super) struct State {
 }
 
 pub(super) struct Accepted {
-    pub(super) id: RequestId,
     pub(super) entry: EntryId,
     pub(super) query_id: u64,
     pub(super) waits: bool,
@@ -84,6 +87,7 @@ impl State {
         Self {
             core: Core::with_role(rules, system, Role::Replica),
             entries: SlotMap::default(),
+            express: Vec::new(),
             sessions: SecondaryMap::default(),
             blockers: HashMap::default(),
             readings: Readings::default(),
@@ -159,7 +163,7 @@ impl State {
         mut outcome: RequestOutcome,
     ) -> Refusal {
         let draft = self.backlog.is_some().then(|| Draft::new(source, &Arc::default()));
-        let entry = self.add_entry(SessionId::null(), draft);
+        let entry = self.add_entry(SessionId::null(), None, draft).entry;
         outcome.tag = entry.data().as_ffi();
         self.record(&outcome, Outcome::Rejected);
         self.entries.remove(entry);
@@ -167,33 +171,55 @@ impl State {
     }
 
     #[inline]
-    fn add_entry(&mut self, session: SessionId, draft: Option<Box<Draft>>) -> EntryId {
+    pub(super) fn add_entry(
+        &mut self,
+        session: SessionId,
+        express: Option<u32>,
+        draft: Option<Box<Draft>>,
+    ) -> Accepted {
         self.last_query += 1;
         let (query_id, arrived) = (self.last_query, self.now);
-        let (stage, verdict, progress) = (Stage::Running, Verdict::Open, None);
-        self.entries.insert(Entry { query_id, session, arrived, stage, verdict, progress, draft })
+        // A closure builds the entry in its place. Copying it there would stall the processor.
+        let entry = |_| Entry {
+            id: None,
+            express,
+            query_id,
+            session,
+            arrived,
+            stage: Stage::Running,
+            verdict: Verdict::Open,
+            progress: None,
+            draft,
+        };
+        Accepted { entry: self.entries.insert_with_key(entry), query_id, waits: false }
     }
 
+    /// Hands an arrival to the core. If it must wait and has no waker, it gives up at once.
     #[inline]
     pub(super) fn submit(
         &mut self,
         session: SessionId,
         query: Arc<Query>,
-        submission: Submission<'_>,
+        locks: Locks,
         draft: Option<Box<Draft>>,
-        waker: &Waker,
+        waker: Option<&Waker>,
     ) -> Result<Accepted, Refusal> {
-        let entry = self.add_entry(session, draft);
-        let query_id = self.last_query;
-        let submission = Submission { tag: entry.data().as_ffi(), ..submission };
+        let accepted @ Accepted { entry, .. } = self.add_entry(session, None, draft);
+        let submission = locks.submission(entry.data().as_ffi());
         if self.closing.is_some() {
             return Err(self.turn_away(session, query, submission));
         }
         match self.core.submit(self.now, session, query, submission) {
-            Admission::Started(id) => Ok(Accepted { id, entry, query_id, waits: false }),
+            Admission::Started(id) => {
+                self.entries[entry].id = Some(id);
+                Ok(accepted)
+            }
             Admission::Delayed(id) => {
-                self.delay(id, entry, waker);
-                Ok(Accepted { id, entry, query_id, waits: true })
+                self.delay(id, entry, waker.unwrap_or(Waker::noop()));
+                if waker.is_none() {
+                    self.core.give_up(self.now, id);
+                }
+                Ok(Accepted { waits: true, ..accepted })
             }
             Admission::Rejected(outcome) => {
                 let refusal = self.refuse(&outcome);
@@ -226,14 +252,14 @@ impl State {
 
     /// Ends a request at any stage, because its owner has let go of it.
     #[inline]
-    pub(super) fn end(&mut self, id: RequestId, key: EntryId) {
+    pub(super) fn end(&mut self, key: EntryId) {
         if self.core.times_completions()
             && !std::thread::panicking()
-            && !self.complete(id, key).is_zero()
+            && !self.complete(key).is_zero()
         {
             self.warn_once(Warning::NotHeld);
         }
-        let outcome = self.core.finish(self.now, id);
+        let outcome = self.core.finish(self.now, self.entries[key].id());
         if self.is_observed
             && let Some(outcome) = outcome
         {
@@ -243,6 +269,11 @@ impl State {
             };
             self.record(&outcome, ending);
         }
+        self.remove_entry(key);
+    }
+
+    #[inline]
+    pub(super) fn remove_entry(&mut self, key: EntryId) {
         let entry = self.entries.remove(key).expect("a request ends once");
         if let Stage::Waiting(waker) = entry.stage {
             self.effects.add().wakers.push(waker);
@@ -293,7 +324,7 @@ impl State {
     #[inline(never)]
     fn delay(&mut self, id: RequestId, key: EntryId, waker: &Waker) {
         let entry = &mut self.entries[key];
-        entry.stage = Stage::Waiting(waker.clone());
+        (entry.id, entry.stage) = (Some(id), Stage::Waiting(waker.clone()));
         let waiters = &mut self.sessions[entry.session].waiters;
         if waiters.len() == waiters.capacity() {
             waiters.retain(|&id| self.core.is_waiting(id));
@@ -351,7 +382,7 @@ impl State {
             Notice::Abort { tag, refusal, .. } => {
                 self.tell(EntryId::from_tag(tag), |progress| progress.abort = Some(refusal));
             }
-            Notice::Moved { id, tag } => self.note_move(id, EntryId::from_tag(tag)),
+            Notice::Moved { tag, .. } => self.note_move(EntryId::from_tag(tag)),
             Notice::Queued { .. } => {}
             Notice::PrioritiesChanged => self.report_all_again(),
             Notice::Log(event) => self.log_event(event),

@@ -50,10 +50,10 @@ impl Threads {
 
 impl Drop for Threads {
     fn drop(&mut self) {
-        let Shared { state, wake_timer, wake_store, .. } = &*self.shared;
+        let Shared { wake_timer, wake_store, .. } = &*self.shared;
         for (thread, wake) in [(self.timer.take(), wake_timer), (self.store.take(), wake_store)] {
             if let Some(thread) = thread {
-                state.lock().is_stopping = true;
+                self.shared.lock().is_stopping = true;
                 wake.notify_one();
                 join(thread);
             }

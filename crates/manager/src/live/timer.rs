@@ -22,7 +22,7 @@ pub(super) fn keep_time(shared: &Shared) {
         calendar.resync(&shared.clock);
         shared.change(|state, _| state.tick(&calendar));
 
-        let mut state = shared.state.lock();
+        let mut state = shared.lock();
         if state.is_stopping {
             return;
         }

@@ -2,6 +2,7 @@
 
 mod admission;
 mod closing;
+mod express;
 #[cfg(feature = "http")]
 mod http;
 #[cfg(feature = "tower")]

@@ -26,10 +26,11 @@ impl Permit<'_> {
     /// Counts the time for which the request has run, as it is about to end.
     pub(super) fn note_run_time(&self) {
         self.logon.shared.change(|state, now| {
-            let Some(outcome) = state.core.outcome(now, self.id()) else { return };
-            let started = state.entries[self.entry].arrived + outcome.defer + outcome.delay;
+            let entry = &state.entries[self.entry];
+            let Some(outcome) = state.core.outcome(now, entry.id()) else { return };
+            let started = entry.arrived + outcome.defer + outcome.delay;
             let time = now.saturating_sub(started);
-            let rules = state.core.claims(self.id()).map(|claim| Some(claim.counter.rule));
+            let rules = state.core.claims(entry.id()).map(|claim| Some(claim.counter.rule));
             for rule in rules.chain([None]) {
                 let mean = state.run_times.0.entry(rule).or_insert(time);
                 *mean = (*mean * (SMOOTHING - 1) + time) / SMOOTHING;

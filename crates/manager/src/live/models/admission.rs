@@ -159,7 +159,7 @@ fn a_period_ends_on_local_time_when_summer_time_begins() {
         rig.start_timer();
         // It is 01:00 at the start, and 03:00 an hour later. A minute after that comes a sample.
         for (asleep_at, then) in [(0, 3600), (3600, 3660)] {
-            while rig.manager.shared.state.lock().alarm <= Duration::from_secs(asleep_at) {
+            while rig.manager.shared.lock().alarm <= Duration::from_secs(asleep_at) {
                 thread::yield_now();
             }
             rig.set_time(then);

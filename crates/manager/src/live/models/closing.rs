@@ -19,7 +19,7 @@ fn a_drain_waits_for_an_arrival_unless_it_is_turned_away() {
         let arrival = spawn(move || block_on(session.admit(Query::default())).is_ok());
         let release = spawn(move || drop(holder));
         assert_eq!(block_on(rig.manager.close(Duration::MAX)), Ok(()));
-        assert_eq!(rig.manager.shared.state.lock().core.load(), (0, 0));
+        assert_eq!(rig.manager.shared.lock().core.load(), (0, 0));
         let outcome = if arrival.join().unwrap() { "ran" } else { "turned away" };
         release.join().unwrap();
         assert_eq!(rig.close(), ["ran", outcome]);
