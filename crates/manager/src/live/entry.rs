@@ -33,8 +33,6 @@ pub(super) struct SessionEntry {
 pub(super) struct Entry {
     /// The core's id for the request, once the core has accepted it.
     pub(super) id: Option<RequestId>,
-    /// Its place among the express requests, while it is one.
-    pub(super) express: Option<u32>,
     pub(super) query_id: u64,
     pub(super) session: SessionId,
     pub(super) arrived: Duration,

@@ -2,6 +2,7 @@
 
 mod admission;
 mod closing;
+mod express;
 mod fairness;
 
 use std::sync::Arc;
@@ -16,7 +17,7 @@ use loom::thread::{self, JoinHandle};
 use super::builder::for_service;
 use super::threads::Threads;
 use super::timer::keep_time;
-use super::{Clock, Manager, Session};
+use super::{Builder, Clock, Manager, Session};
 use crate::core::Reason;
 use crate::{Query, Ruleset, Source};
 
@@ -72,9 +73,12 @@ struct Rig {
 
 impl Rig {
     fn new(rules: &Arc<Ruleset>, zone: TimeZone) -> Self {
+        Self::build(Manager::builder(rules.clone()).time_zone(zone).log(|_: &[Record]| Ok(())))
+    }
+
+    fn build(builder: Builder) -> Self {
         let clock = ByHand::default();
-        let builder = Manager::builder(rules.clone()).time_zone(zone).clock(clock.clone());
-        let (shared, _) = builder.log(|_: &[Record]| Ok(())).build(None);
+        let (shared, _) = builder.clock(clock.clone()).build(None);
         let threads =
             Threads { shared: shared.clone(), timer: None, store: None, logger: None.into() };
         let manager = Manager { shared, threads: threads.into() };

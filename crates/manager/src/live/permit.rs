@@ -13,7 +13,6 @@ use ampgate_dbql::{Failure, codes};
 use super::entry::EntryId;
 use super::shared::Shared;
 use super::state::{Accepted, State};
-use super::sync::MutexGuard;
 use super::threads::Threads;
 use super::{Hold, parking};
 use crate::core::ServiceClass;
@@ -46,19 +45,26 @@ pub struct Permit<'s> {
     pub(super) logon: Cow<'s, Arc<Logon>>,
     pub(super) entry: EntryId,
     query_id: u64,
+    /// The seat that it took, if it started as an express request.
+    seat: Option<u8>,
 }
 
 impl<'s> Permit<'s> {
     #[inline]
     pub(super) fn new(logon: &'s Arc<Logon>, accepted: &Accepted) -> Self {
-        let &Accepted { entry, query_id, .. } = accepted;
-        Self { logon: Cow::Borrowed(logon), entry, query_id }
+        let &Accepted { entry, query_id, seat, .. } = accepted;
+        Self { logon: Cow::Borrowed(logon), entry, query_id, seat }
     }
 
     /// Makes the permit keep its session logged on by itself, so that it can move to another task.
     pub fn into_owned(mut self) -> Permit<'static> {
         let logon = Cow::Owned(Arc::clone(&self.logon));
-        Permit { logon, entry: mem::take(&mut self.entry), query_id: self.query_id }
+        Permit {
+            logon,
+            entry: mem::take(&mut self.entry),
+            query_id: self.query_id,
+            seat: self.seat,
+        }
     }
 
     /// Returns the id by which the [`Manager`](super::Manager)'s commands name the request.
@@ -93,7 +99,7 @@ impl<'s> Permit<'s> {
     /// # Errors
     /// Fails if the request must stop. It keeps its slots until the permit is dropped.
     pub fn check(&self) -> Result<(), Refusal> {
-        self.logon.shared.lock_entries().entries[self.entry].abort().cloned().map_or(Ok(()), Err)
+        self.logon.shared.lock_only().entries[self.entry].abort().cloned().map_or(Ok(()), Err)
     }
 
     /// Reports the total usage so far, and checks exceptions at once. The log gets the last report.
@@ -175,7 +181,7 @@ impl<'s> Permit<'s> {
         let shared = &self.logon.shared;
         let failure =
             shared.logs.then(|| Arc::new(Failure { code, text: text.to_string().into() }));
-        let entry = &mut shared.lock_entries().entries[self.entry];
+        let entry = &mut shared.lock().entries[self.entry];
         entry.verdict.fail(code);
         if let Some((draft, failure)) = entry.draft.as_mut().zip(failure) {
             draft.fail(failure);
@@ -185,7 +191,7 @@ impl<'s> Permit<'s> {
     /// Works like [`check`](Self::check), and wakes `waker` at the next abort or move.
     #[cfg(feature = "http")]
     pub(super) fn check_and_listen(&self, waker: &Waker) -> Result<(), Refusal> {
-        let mut state = self.logon.shared.lock_entries();
+        let mut state = self.logon.shared.lock();
         state.entries[self.entry].abort().cloned().map_or(Ok(()), Err)?;
         state.listen(self.entry, &mut None, waker);
         Ok(())
@@ -193,7 +199,7 @@ impl<'s> Permit<'s> {
 
     #[inline(never)]
     pub(super) fn poll_start(&self, waker: &Waker) -> Poll<Result<(), Refusal>> {
-        let mut state = self.logon.shared.lock_entries();
+        let mut state = self.logon.shared.lock_only();
         let start = state.poll_start(self.entry, waker);
         self.logon.shared.unlock(state);
         start
@@ -215,6 +221,22 @@ impl<'s> Permit<'s> {
         Ok(self)
     }
 
+    /// Express requests can keep their seats: while there is one, nobody waits for these slots.
+    #[inline(never)]
+    fn end_in_core(&self) {
+        let shared = &*self.logon.shared;
+        if shared.is_observed && thread::panicking() {
+            self.mark_failed(codes::PANICKED, "the request's thread panicked");
+        }
+        let mut state = shared.lock_only();
+        // Reading the clock is slow, and often nothing needs the time.
+        if shared.is_observed || state.core.has_waiters() || state.core.times_completions() {
+            state.advance(shared.clock.now());
+        }
+        state.end(self.entry);
+        shared.settle(state);
+    }
+
     fn workload_in(&self, state: &State) -> Arc<str> {
         let id = state.entries[self.entry].id();
         let outcome = state.core.outcome(state.now, id).expect("a permit's request runs");
@@ -224,7 +246,7 @@ impl<'s> Permit<'s> {
     async fn listen<T>(&self, news: impl Fn(&mut State) -> Option<T>) -> T {
         let mut listener = Listener { permit: self, number: None };
         poll_fn(|context| {
-            let mut state = self.logon.shared.lock_entries();
+            let mut state = self.logon.shared.lock();
             let news = news(&mut state);
             if news.is_none() {
                 state.listen(self.entry, &mut listener.number, context.waker());
@@ -243,28 +265,9 @@ impl Drop for Permit<'_> {
             return;
         }
         let shared = &*self.logon.shared;
-        if shared.is_observed && thread::panicking() {
-            self.mark_failed(codes::PANICKED, "the request's thread panicked");
+        if !self.seat.is_some_and(|seat| shared.seats.leave(seat, self.query_id)) {
+            self.end_in_core();
         }
-        let mut state = shared.lock_entries();
-        match state.end_express(self.entry) {
-            true => shared.unlock(state),
-            false => shared.end(state, self.entry),
-        }
-    }
-}
-
-impl Shared {
-    /// Ends a request that the core knows. The express requests can stay as they are: while there
-    /// is one, nobody waits for the slots that this frees.
-    #[inline(never)]
-    fn end(&self, mut state: MutexGuard<'_, State>, entry: EntryId) {
-        // Reading the clock is slow, and often nothing needs the time.
-        if self.is_observed || state.core.has_waiters() || state.core.times_completions() {
-            state.advance(self.clock.now());
-        }
-        state.end(entry);
-        self.settle(state);
     }
 }
 
@@ -283,7 +286,7 @@ struct Listener<'a, 's> {
 impl Drop for Listener<'_, '_> {
     fn drop(&mut self) {
         let Some(number) = self.number else { return };
-        let mut state = self.permit.logon.shared.lock_entries();
+        let mut state = self.permit.logon.shared.lock();
         let Some(progress) = &mut state.entries[self.permit.entry].progress else { return };
         let index = progress.listeners.iter().position(|(own, _)| *own == number);
         let _listener = index.map(|index| progress.listeners.swap_remove(index));

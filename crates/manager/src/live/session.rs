@@ -112,12 +112,12 @@ impl Session {
         let draft = shared.logs.then(|| Draft::new(source, &query));
         // Reading the clock first shortens the time under the lock.
         let now = shared.clock.now();
-        let mut state = shared.lock_entries();
+        let mut state = shared.lock_only();
         state.advance(now);
-        if draft.is_none() && state.is_express(*id, &query) {
-            return Ok(state.start_express(*id, query, self.locks()));
+        match state.find_seat(&shared.seats, *id, &query) {
+            Some(seat) => Ok(state.take_seat((&shared.seats, seat), *id, query, self.locks())),
+            None => self.submit_to_core(state, query, draft, waker),
         }
-        self.submit_to_core(state, query, draft, waker)
     }
 
     #[inline(never)]
@@ -128,7 +128,7 @@ impl Session {
         draft: Option<Box<Draft>>,
         waker: Option<&Waker>,
     ) -> Result<Accepted, Refusal> {
-        state.submit_express();
+        state.submit_express(&self.0.shared.seats);
         let accepted = state.submit(self.0.id, query, self.locks(), draft, waker);
         self.0.shared.settle(state);
         accepted

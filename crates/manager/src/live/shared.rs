@@ -8,6 +8,7 @@ use smallvec::SmallVec;
 
 use super::backlog::LogStatus;
 use super::clock::{Calendar, Stopwatch};
+use super::express::Seats;
 use super::state::State;
 use super::sync::{Condvar, Mutex, MutexGuard};
 #[cfg(feature = "tracing")]
@@ -17,6 +18,7 @@ use super::warning::Warning;
 /// The data that the handles and the manager's own threads share.
 pub(super) struct Shared {
     state: Mutex<State>,
+    pub(super) seats: Seats,
     pub(super) clock: Stopwatch,
     /// The calendar at the start. Each thread that needs one keeps its own copy up to date.
     pub(super) calendar: Calendar,
@@ -36,6 +38,7 @@ impl Shared {
         Self {
             logs: state.backlog.is_some(),
             is_observed: state.is_observed,
+            seats: Seats::new(&state),
             state: Mutex::new(state),
             clock,
             calendar,
@@ -50,13 +53,14 @@ impl Shared {
     #[inline]
     pub(super) fn lock(&self) -> MutexGuard<'_, State> {
         let mut state = self.state.lock();
-        state.submit_express();
+        state.submit_express(&self.seats);
         state
     }
 
-    /// Takes the lock for work that does not need the core to know every request.
+    /// Takes the lock for work that neither changes an express request nor needs the core to know
+    /// of them.
     #[inline]
-    pub(super) fn lock_entries(&self) -> MutexGuard<'_, State> {
+    pub(super) fn lock_only(&self) -> MutexGuard<'_, State> {
         self.state.lock()
     }
 

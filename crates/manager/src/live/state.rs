@@ -33,7 +33,7 @@ use crate::{
 pub(super) struct State {
     pub(super) core: Core,
     pub(super) entries: SlotMap<EntryId, Entry>,
-    /// The running requests of which the core has yet to hear, in no particular order.
+    /// The latest request of each seat that has been used since the core last heard of them.
     pub(super) express: Vec<Express>,
     pub(super) sessions: SecondaryMap<SessionId, SessionEntry>,
     /// How many running requests each session blocks, if it blocks any.
@@ -64,13 +64,15 @@ pub(super) struct State {
     /// Whether a sink or the metrics want to know of each request's end.
     pub(super) is_observed: bool,
     pub(super) effects: Effects,
-    last_query: u64,
+    pub(super) last_query: u64,
     last_session: u64,
 }
 
 pub(super) struct Accepted {
     pub(super) entry: EntryId,
     pub(super) query_id: u64,
+    /// Its seat, if it is an express request.
+    pub(super) seat: Option<u8>,
     pub(super) waits: bool,
 }
 
@@ -163,7 +165,7 @@ impl State {
         mut outcome: RequestOutcome,
     ) -> Refusal {
         let draft = self.backlog.is_some().then(|| Draft::new(source, &Arc::default()));
-        let entry = self.add_entry(SessionId::null(), None, draft).entry;
+        let entry = self.add_entry(SessionId::null(), draft);
         outcome.tag = entry.data().as_ffi();
         self.record(&outcome, Outcome::Rejected);
         self.entries.remove(entry);
@@ -171,27 +173,19 @@ impl State {
     }
 
     #[inline]
-    pub(super) fn add_entry(
-        &mut self,
-        session: SessionId,
-        express: Option<u32>,
-        draft: Option<Box<Draft>>,
-    ) -> Accepted {
+    pub(super) fn add_entry(&mut self, session: SessionId, draft: Option<Box<Draft>>) -> EntryId {
         self.last_query += 1;
-        let (query_id, arrived) = (self.last_query, self.now);
-        // A closure builds the entry in its place. Copying it there would stall the processor.
-        let entry = |_| Entry {
+        // The closure builds the entry in its place. Copying it there would stall the processor.
+        self.entries.insert_with_key(|_| Entry {
             id: None,
-            express,
-            query_id,
+            query_id: self.last_query,
             session,
-            arrived,
+            arrived: self.now,
             stage: Stage::Running,
             verdict: Verdict::Open,
             progress: None,
             draft,
-        };
-        Accepted { entry: self.entries.insert_with_key(entry), query_id, waits: false }
+        })
     }
 
     /// Hands an arrival to the core. If it must wait and has no waker, it gives up at once.
@@ -204,7 +198,8 @@ impl State {
         draft: Option<Box<Draft>>,
         waker: Option<&Waker>,
     ) -> Result<Accepted, Refusal> {
-        let accepted @ Accepted { entry, .. } = self.add_entry(session, None, draft);
+        let entry = self.add_entry(session, draft);
+        let accepted = Accepted { entry, query_id: self.last_query, seat: None, waits: false };
         let submission = locks.submission(entry.data().as_ffi());
         if self.closing.is_some() {
             return Err(self.turn_away(session, query, submission));
@@ -269,11 +264,6 @@ impl State {
             };
             self.record(&outcome, ending);
         }
-        self.remove_entry(key);
-    }
-
-    #[inline]
-    pub(super) fn remove_entry(&mut self, key: EntryId) {
         let entry = self.entries.remove(key).expect("a request ends once");
         if let Stage::Waiting(waker) = entry.stage {
             self.effects.add().wakers.push(waker);

@@ -1,8 +1,10 @@
-//! The lock and the condition variable. Unit tests get loom's instead.
+//! The lock, the condition variable and the atomic. Unit tests get loom's instead.
 
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU32, AtomicUsize};
 use std::time::{Duration, Instant};
+
+pub(super) use std::sync::atomic::AtomicU64;
 
 pub(super) use parking_lot::{Condvar, MutexGuard};
 

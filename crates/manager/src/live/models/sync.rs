@@ -1,5 +1,6 @@
-//! Loom's lock and condition variable, which explore every interleaving.
+//! Loom's lock, condition variable and atomic, which explore every interleaving.
 
+pub(super) use loom::sync::atomic::AtomicU64;
 pub(super) use loom::sync::{Condvar, MutexGuard};
 
 pub(super) struct Mutex<T>(loom::sync::Mutex<T>);

@@ -1,7 +1,6 @@
 //! A manager with no log starts many requests without its core. On random histories it must answer
 //! as one with a log does, whose core sees every request.
 
-use std::sync::Arc;
 use std::task::Poll;
 
 use ampgate::dbql::Record;
@@ -119,8 +118,9 @@ fn a_leaked_permit_keeps_its_slot_after_its_session_ends() {
 }
 
 #[rstest]
-fn a_query_is_let_go_when_its_request_ends() {
-    let (manager, query) = (Manager::new(rules(ONE_SLOT)), Arc::new(Query::default()));
-    drop(manager.log_on(Source::user("ann")).unwrap().try_admit(query.clone()).unwrap());
-    assert_eq!(Arc::strong_count(&query), 1);
+fn a_limit_holds_for_more_requests_than_there_are_seats() {
+    let manager = Manager::new(rules("throttle = { name = 'All', limit = 200 }"));
+    let session = manager.log_on(Source::user("ann")).unwrap();
+    let permits = Vec::from_iter((0..300).map_while(|_| session.try_admit(Query::default()).ok()));
+    assert_eq!(permits.len(), 200);
 }
