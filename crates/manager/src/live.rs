@@ -7,6 +7,7 @@
 //! requests. Wakers, sinks, recorders of metrics and `tracing` subscribers run only after the lock
 //! is released, so they may call the manager. A slot passes under the lock from the request that
 //! ends to the next waiter, so no arrival can take it while that waiter's task is being woken.
+//! While there is room to spare, the core hears of a request only once something depends on it.
 
 mod backlog;
 #[cfg(feature = "log")]

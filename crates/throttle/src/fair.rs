@@ -11,100 +11,24 @@
 //! another in a circle, and none passes a counter more than twice.
 
 mod backlogs;
+mod gates;
 mod ledger;
 mod lines;
 
-use std::cmp::Reverse;
 use std::time::Duration;
 
 use smallvec::SmallVec;
 
 pub(crate) use backlogs::Backlogs;
+use gates::{Gate, Stirred, Width};
 use ledger::{Hold, Ledger, Nanos, nanos};
 use lines::Lines;
 
 use crate::Flow;
-use crate::counters::{Claim, Claims, Counter, Counters};
+use crate::counters::{Claim, Claims, Counters};
 use crate::heap::{Heap, Positions};
 use crate::ranking::Places;
 use crate::slab::Table;
-
-/// Orders counters from narrow to wide. A limit of zero is the narrowest. Then come a flow's own
-/// counters, other keyed ones and common ones, each by their limits.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
-struct Width {
-    admits_some: bool,
-    is_per_flow: Reverse<bool>,
-    is_shared: bool,
-    capacity: u64,
-    /// This breaks ties, and does not change while a request waits for the counter.
-    period: u64,
-}
-
-impl Width {
-    fn new<K>(id: u32, period: u64, counters: &Counters<K>) -> Self {
-        let counter = &counters[id];
-        Self {
-            admits_some: counter.capacity() > 0,
-            is_per_flow: Reverse(counters.throttles[counter.throttle()].is_per_flow),
-            is_shared: counter.key.is_none(),
-            capacity: counter.capacity(),
-            period,
-        }
-    }
-}
-
-/// What the fair order keeps for one counter, besides its accounts.
-#[derive(Debug, Clone, Default)]
-struct Gate {
-    /// How many lines wait here.
-    lines: u32,
-    /// The line whose turn has come, and for which the free slots are still too few.
-    called: Option<u32>,
-    /// The weight that is kept for waiters that have passed this counter.
-    kept: u64,
-    /// This is up to date only while some request waits for the counter.
-    width: Width,
-}
-
-impl Gate {
-    /// Whether the counter has this much more room, besides what is kept.
-    #[inline]
-    fn fits<K>(&self, counter: &Counter<K>, weight: u32) -> bool {
-        counter.used + self.kept + u64::from(weight) <= counter.capacity()
-    }
-}
-
-/// The counters at which a line may be able to go on, the narrowest first.
-#[derive(Debug, Clone, Default)]
-struct Stirred {
-    counters: Heap<Width>,
-    positions: Positions,
-}
-
-impl Stirred {
-    #[inline]
-    fn first(&self) -> Option<u32> {
-        self.counters.first().map(|(_, counter)| counter)
-    }
-
-    /// Has a counter's lines looked at again, unless it has none or no room for any.
-    #[inline]
-    fn stir<K>(&mut self, id: u32, gate: &Gate, counters: &Counters<K>) {
-        let counter = &counters[id];
-        match gate.lines > 0 && gate.fits(counter, (counter.weightless_waiting == 0).into()) {
-            true => self.counters.set(id, Some(gate.width), &mut self.positions),
-            false => self.remove(id),
-        }
-    }
-
-    #[inline]
-    fn remove(&mut self, id: u32) {
-        if self.counters.len() > 0 {
-            self.counters.set(id, None, &mut self.positions);
-        }
-    }
-}
 
 /// A request that is charged to its flow.
 #[derive(Debug, Clone, Default)]
@@ -238,7 +162,7 @@ impl FairOrder {
     ) {
         for &counter in changed.iter().filter(|&&counter| counters[counter].waiting > 0) {
             let width = &mut self.gates[counter].width;
-            *width = Width::new(counter, width.period, counters);
+            *width = width.updated(counter, counters);
         }
         let has_changed = |(counter, _): &(u32, u32)| changed.binary_search(counter).is_ok();
         let needs_it = |&line: &u32| self.lines[line].accounts.iter().any(has_changed);

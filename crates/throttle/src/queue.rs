@@ -250,6 +250,7 @@ impl<K: Hash + Eq + Clone, P: Ord + Copy + Hash, T> DelayQueue<K, P, T> {
     }
 
     /// Returns how much weight arrivals could still take of the counter that a need names.
+    /// With no limit, that is nearly `u64::MAX`.
     #[inline]
     pub fn free_slots(&self, need: &Need<K>) -> u64 {
         match need.key {

@@ -108,3 +108,25 @@ impl IndexMut<u32> for Lines {
         &mut self.lines[id]
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::{Ledger, Lines, SPARES};
+    use crate::Flow;
+    use crate::counters::Claim;
+
+    #[test]
+    fn ever_new_flows_leave_only_the_spares_behind() {
+        let (mut lines, mut ledger) = (Lines::default(), Ledger::default());
+        let claims = [0, 1].map(|counter| Claim { counter, weight: 1 });
+        let lasting = lines.join(Flow::default(), &claims, &mut ledger);
+        for id in 1..5000 {
+            let line = lines.join(Flow { id, ..Flow::default() }, &claims, &mut ledger);
+            lines.leave(line);
+        }
+        // Besides the spares, there are the lasting line and the latest.
+        assert_eq!(lines.by_key.len(), SPARES + 2);
+        assert!(ledger.link(2, Flow::default()) as usize <= claims.len() * (SPARES + 2));
+        assert_eq!(lines.join(Flow::default(), &claims, &mut ledger), lasting);
+    }
+}

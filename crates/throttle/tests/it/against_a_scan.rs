@@ -214,6 +214,10 @@ impl Pair {
     fn submit(&mut self, ask: &Ask) {
         self.admit_ahead();
         let full = self.full_needs(ask);
+        let are_in_step = self.unreported.is_empty();
+        for need in once_each(&ask.0).iter().filter(|need| are_in_step && need.weight > 0) {
+            assert_eq!(self.queue.free_slots(need) < need.weight.into(), full.contains(need));
+        }
         let admission = self.queue.submit(self.now, &ask.0, precedence(ask.1), self.tickets.len());
         if self.check_admission(ask, &full, admission) {
             self.add(admission.ticket().unwrap(), ask, full.is_empty());
