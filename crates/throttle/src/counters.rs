@@ -42,12 +42,10 @@ pub struct Counter<K> {
     pub running: u32,
     /// How many waiters need the counter, whether or not it is the one that delays them.
     pub waiting: u32,
-    /// How many of them weigh more than 1.
-    pub(crate) heavy_waiting: u32,
-    /// How many of them weigh nothing.
-    pub(crate) weightless_waiting: u32,
-    /// How many of them time their wait for this counter.
-    timing: u32,
+    /// How many of them weigh more or less than 1.
+    pub(crate) uneven_waiting: u32,
+    /// Whether one of them has timed its wait for this counter, since there were none.
+    is_timed: bool,
     /// The first of the wait tree's branches that are set aside until this counter has room.
     pub(crate) parked: u32,
     /// How long the counter was full up to `clocked_at`. This is kept only while it is timed.
@@ -69,9 +67,8 @@ impl<K> Counter<K> {
             only_warns: rule.over_limit == OverLimit::Warn,
             running: 0,
             waiting: 0,
-            heavy_waiting: 0,
-            weightless_waiting: 0,
-            timing: 0,
+            uneven_waiting: 0,
+            is_timed: false,
             parked: NONE,
             full_for: Duration::ZERO,
             clocked_at: Duration::ZERO,
@@ -158,23 +155,18 @@ impl<K> Counter<K> {
         }
     }
 
-    /// Keeps the full clock running for one more waiter, and reads it.
+    /// Keeps the full clock running for as long as the counter has waiters, and reads it.
     pub(crate) fn start_timing(&mut self, now: Duration) -> Duration {
-        if self.timing == 0 {
+        if !std::mem::replace(&mut self.is_timed, true) {
             self.clocked_at = now;
         }
-        self.timing += 1;
         self.full_clock(now)
-    }
-
-    pub(crate) fn stop_timing(&mut self) {
-        self.timing -= 1;
     }
 
     /// This must be called before any change to `used` or `ceiling`.
     #[inline]
     fn advance_clock(&mut self, now: Duration) {
-        if self.timing > 0 && now > self.clocked_at {
+        if self.is_timed && now > self.clocked_at {
             self.full_for = self.full_clock(now);
             self.clocked_at = now;
         }
@@ -198,8 +190,7 @@ impl<K> Counter<K> {
     #[inline]
     pub(crate) fn add_waiter(&mut self, weight: u32, index: u32) {
         self.waiting += 1;
-        self.heavy_waiting += u32::from(weight > 1);
-        self.weightless_waiting += u32::from(weight == 0);
+        self.uneven_waiting += u32::from(weight != 1);
         if let Some(leased) = &mut self.leased {
             leased.add_waiter(weight, index);
         }
@@ -208,8 +199,8 @@ impl<K> Counter<K> {
     #[inline]
     pub(crate) fn remove_waiter(&mut self, weight: u32, index: u32) {
         self.waiting -= 1;
-        self.heavy_waiting -= u32::from(weight > 1);
-        self.weightless_waiting -= u32::from(weight == 0);
+        self.uneven_waiting -= u32::from(weight != 1);
+        self.is_timed &= self.waiting > 0;
         if let Some(leased) = &mut self.leased {
             leased.remove_waiter(weight, index);
         }

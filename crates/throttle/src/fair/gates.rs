@@ -73,7 +73,8 @@ impl Stirred {
     #[inline]
     pub(super) fn stir<K>(&mut self, id: u32, gate: &Gate, counters: &Counters<K>) {
         let counter = &counters[id];
-        match gate.lines > 0 && gate.fits(counter, (counter.weightless_waiting == 0).into()) {
+        let least_weight = if counter.uneven_waiting > 0 { 0 } else { 1 };
+        match gate.lines > 0 && gate.fits(counter, least_weight) {
             true => self.counters.set(id, Some(gate.width), &mut self.positions),
             false => self.remove(id),
         }

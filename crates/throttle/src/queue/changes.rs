@@ -114,7 +114,7 @@ impl<K: Hash + Eq + Clone, P: Ord + Copy + Hash, T> DelayQueue<K, P, T> {
     /// Queues again each waiter that the `changed` counters now let take turns, or no longer do.
     /// That can only be one that weighs more than 1.
     pub(super) fn review_turns(&mut self, now: Duration, changed: &[u32]) {
-        if self.fair.is_none() || changed.iter().all(|&id| self.counters[id].heavy_waiting == 0) {
+        if self.fair.is_none() || changed.iter().all(|&id| self.counters[id].uneven_waiting == 0) {
             return;
         }
         for Ticket { index, .. } in self.waiters() {

@@ -305,11 +305,7 @@ impl<K: Hash + Eq + Clone, P: Ord + Copy + Hash, T> DelayQueue<K, P, T> {
         let waited = self.waited(now, &self.requests[index]);
         let request = &mut self.requests[index];
         request.waited = waited;
-        let Stay { timed, deadline, .. } = request.stay.take().expect("it waits");
-        if let Some((counter, _)) = timed {
-            self.counters[counter].stop_timing();
-        }
-        if let Some(deadline) = deadline {
+        if let Some(deadline) = request.stay.take().and_then(|stay| stay.deadline) {
             self.deadlines.remove(&(deadline, ticket));
         }
         for claim in &request.claims {
