@@ -1,7 +1,9 @@
 //! A manager with no log starts many requests without its core. On random histories it must answer
 //! as one with a log does, whose core sees every request.
 
+use std::sync::atomic::{AtomicU32, Ordering};
 use std::task::Poll;
+use std::thread;
 
 use ampgate::dbql::Record;
 use ampgate::live::{Admit, Locks};
@@ -123,4 +125,23 @@ fn a_limit_holds_for_more_requests_than_there_are_seats() {
     let session = manager.log_on(Source::user("ann")).unwrap();
     let permits = Vec::from_iter((0..300).map_while(|_| session.try_admit(Query::default()).ok()));
     assert_eq!(permits.len(), 200);
+}
+
+#[rstest]
+fn threads_that_are_express_by_turns_keep_to_the_limit() {
+    let manager = Manager::new(rules("throttle = { name = 'All', limit = 3 }"));
+    let running = AtomicU32::new(0);
+    let client = || {
+        let session = manager.log_on(Source::user("ann")).unwrap();
+        for request in 0..5000 {
+            let _permit = session.admit_blocking(Query::default()).unwrap();
+            assert!(running.fetch_add(1, Ordering::Relaxed) < 3);
+            if request % 8 == 0 {
+                thread::yield_now();
+            }
+            running.fetch_sub(1, Ordering::Relaxed);
+        }
+    };
+    thread::scope(|scope| (0..5).for_each(|_| _ = scope.spawn(client)));
+    assert!(manager.is_idle());
 }
