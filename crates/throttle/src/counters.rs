@@ -42,11 +42,13 @@ pub struct Counter<K> {
     pub running: u32,
     /// How many waiters need the counter, whether or not it is the one that delays them.
     pub waiting: u32,
-    /// How many of them weigh more than 1.
-    pub(crate) heavy_waiting: u32,
+    /// How many of them weigh more or less than 1.
+    pub(crate) uneven_waiting: u32,
+    /// Whether one of them has timed its wait for this counter, since there were none.
+    is_timed: bool,
     /// The first of the wait tree's branches that are set aside until this counter has room.
     pub(crate) parked: u32,
-    /// How long the counter was full up to `clocked_at`. This is kept only while a request waits.
+    /// How long the counter was full up to `clocked_at`. This is kept only while it is timed.
     full_for: Duration,
     clocked_at: Duration,
 }
@@ -65,7 +67,8 @@ impl<K> Counter<K> {
             only_warns: rule.over_limit == OverLimit::Warn,
             running: 0,
             waiting: 0,
-            heavy_waiting: 0,
+            uneven_waiting: 0,
+            is_timed: false,
             parked: NONE,
             full_for: Duration::ZERO,
             clocked_at: Duration::ZERO,
@@ -127,6 +130,11 @@ impl<K> Counter<K> {
         self.used + u64::from(weight) <= self.ceiling
     }
 
+    #[inline]
+    pub(crate) fn free_slots(&self) -> u64 {
+        self.ceiling.saturating_sub(self.used)
+    }
+
     /// Returns the most weight that the counter admits.
     pub(crate) fn capacity(&self) -> u64 {
         self.capacity
@@ -147,10 +155,18 @@ impl<K> Counter<K> {
         }
     }
 
+    /// Keeps the full clock running for as long as the counter has waiters, and reads it.
+    pub(crate) fn start_timing(&mut self, now: Duration) -> Duration {
+        if !std::mem::replace(&mut self.is_timed, true) {
+            self.clocked_at = now;
+        }
+        self.full_clock(now)
+    }
+
     /// This must be called before any change to `used` or `ceiling`.
     #[inline]
     fn advance_clock(&mut self, now: Duration) {
-        if self.waiting > 0 && now > self.clocked_at {
+        if self.is_timed && now > self.clocked_at {
             self.full_for = self.full_clock(now);
             self.clocked_at = now;
         }
@@ -171,12 +187,10 @@ impl<K> Counter<K> {
         self.running -= 1;
     }
 
-    pub(crate) fn add_waiter(&mut self, now: Duration, weight: u32, index: u32) {
-        if self.waiting == 0 {
-            self.clocked_at = now;
-        }
+    #[inline]
+    pub(crate) fn add_waiter(&mut self, weight: u32, index: u32) {
         self.waiting += 1;
-        self.heavy_waiting += u32::from(weight > 1);
+        self.uneven_waiting += u32::from(weight != 1);
         if let Some(leased) = &mut self.leased {
             leased.add_waiter(weight, index);
         }
@@ -185,7 +199,8 @@ impl<K> Counter<K> {
     #[inline]
     pub(crate) fn remove_waiter(&mut self, weight: u32, index: u32) {
         self.waiting -= 1;
-        self.heavy_waiting -= u32::from(weight > 1);
+        self.uneven_waiting -= u32::from(weight != 1);
+        self.is_timed &= self.waiting > 0;
         if let Some(leased) = &mut self.leased {
             leased.remove_waiter(weight, index);
         }
@@ -301,6 +316,13 @@ impl<K: Hash + Eq + Clone> Counters<K> {
             None => self.slab.get(throttle).filter(|_| need.throttle < self.throttles.len()),
             Some(key) => self.by_key.get(&(throttle, key.clone())).map(|&id| &self.slab[id]),
         }
+    }
+
+    /// Returns the free slots of a keyed counter, which are all if it is not in use.
+    #[inline(never)]
+    pub(crate) fn free_keyed_slots(&self, need: &Need<K>) -> u64 {
+        let unused = || Counter::<K>::new(NONE, None, &self.throttles[need.throttle]).free_slots();
+        self.find(need).map_or_else(unused, Counter::free_slots)
     }
 
     #[inline(never)]

@@ -2,6 +2,7 @@
 
 mod admission;
 mod closing;
+mod express;
 mod fairness;
 
 use std::sync::Arc;
@@ -16,7 +17,7 @@ use loom::thread::{self, JoinHandle};
 use super::builder::for_service;
 use super::threads::Threads;
 use super::timer::keep_time;
-use super::{Clock, Manager, Session};
+use super::{Builder, Clock, Manager, Session};
 use crate::core::Reason;
 use crate::{Query, Ruleset, Source};
 
@@ -72,9 +73,12 @@ struct Rig {
 
 impl Rig {
     fn new(rules: &Arc<Ruleset>, zone: TimeZone) -> Self {
+        Self::build(Manager::builder(rules.clone()).time_zone(zone).log(|_: &[Record]| Ok(())))
+    }
+
+    fn build(builder: Builder) -> Self {
         let clock = ByHand::default();
-        let builder = Manager::builder(rules.clone()).time_zone(zone).clock(clock.clone());
-        let (shared, _) = builder.log(|_: &[Record]| Ok(())).build(None);
+        let (shared, _) = builder.clock(clock.clone()).build(None);
         let threads =
             Threads { shared: shared.clone(), timer: None, store: None, logger: None.into() };
         let manager = Manager { shared, threads: threads.into() };
@@ -89,7 +93,7 @@ impl Rig {
     /// The timer's sleep ends only if the time that it asked for has come.
     fn set_time(&self, seconds: u64) {
         let (shared, time) = (&self.manager.shared, Duration::from_secs(seconds));
-        let state = shared.state.lock();
+        let state = shared.lock();
         *self.clock.0.lock() = time;
         if state.alarm <= time {
             shared.wake_timer.notify_one();
@@ -100,13 +104,13 @@ impl Rig {
     fn close(self) -> Vec<&'static str> {
         let shared = &self.manager.shared;
         if let Some(timer) = self.timer {
-            shared.state.lock().is_stopping = true;
+            shared.lock().is_stopping = true;
             shared.wake_timer.notify_one();
             timer.join().unwrap();
         }
         drop(self.session);
         assert!(self.manager.is_idle());
-        let mut state = shared.state.lock();
+        let mut state = shared.lock();
         let log = &mut state.backlog.as_mut().unwrap().batch.requests;
         log.sort_by_key(|ended| ended.draft.query_id);
         let endings = log.iter().map(|ended| match (ended.outcome.stopped, &ended.ending) {
