@@ -11,6 +11,7 @@ mod batch;
 mod common;
 mod cpu_by_amp;
 mod fixed_times;
+mod following;
 mod leader;
 mod low_points;
 mod readings;
@@ -179,9 +180,14 @@ impl Node {
     #[inline]
     fn end_fixed_times(&mut self, common: &mut Common) {
         while let Some(cohort) = self.fixed_times.pop_due(self.now, &mut common.steps) {
-            self.at_work.insert(cohort.index as usize);
-            self.proceed(cohort, Phase::Write, common);
+            self.end_fixed_time(cohort, common);
         }
+    }
+
+    #[inline]
+    fn end_fixed_time(&mut self, cohort: Cohort, common: &mut Common) {
+        self.at_work.insert(cohort.index as usize);
+        self.proceed(cohort, Phase::Write, common);
     }
 
     /// Gives the AWTs freed at this instant to waiting messages, and works out what is due next.

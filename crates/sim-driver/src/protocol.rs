@@ -97,7 +97,7 @@ pub(crate) enum Role {
 }
 
 /// Identifies a step in one batch of nodes.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct StepId(pub u32);
 
 /// Moves a range of AMP numbers up or down.

@@ -3,23 +3,21 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use educe::Educe;
 use foldhash::HashSet;
 
 use crate::time::Nanos;
 
-#[derive(Debug, Educe)]
-#[educe(PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
 struct Timer<T> {
     at: Nanos,
     owner: u64,
-    #[educe(PartialEq(ignore), Ord(ignore))]
     item: T,
 }
 
-/// Each timer has an owner's number. Of those that end together, the lowest number goes first.
+/// Each timer has an owner's number. Of those that end together, the lowest number goes first,
+/// and then the lowest item.
 #[derive(Debug, Default)]
-pub(crate) struct Timers<T> {
+pub(crate) struct Timers<T: Ord> {
     /// The first timer is never a cancelled one.
     heap: BinaryHeap<Reverse<Timer<T>>>,
     cancelled_owners: HashSet<u64>,
@@ -27,7 +25,7 @@ pub(crate) struct Timers<T> {
     cancelled: usize,
 }
 
-impl<T> Timers<T> {
+impl<T: Ord> Timers<T> {
     #[inline]
     pub(crate) fn next(&self) -> Nanos {
         self.heap.peek().map_or(Nanos::NEVER, |Reverse(first)| first.at)

@@ -22,11 +22,16 @@ impl AtWork {
     #[inline]
     pub(super) fn insert(&mut self, index: usize) {
         if self.is_listed.get(index) != Some(&[true; 2]) {
-            self.is_listed.resize(self.is_listed.len().max(index + 1), [false; 2]);
-            let was_listed = std::mem::replace(&mut self.is_listed[index], [true; 2]);
-            for (indexes, was_listed) in self.indexes.iter_mut().zip(was_listed) {
-                indexes.extend((!was_listed).then_some(index));
-            }
+            self.list(index);
+        }
+    }
+
+    #[cold]
+    fn list(&mut self, index: usize) {
+        self.is_listed.resize(self.is_listed.len().max(index + 1), [false; 2]);
+        let was_listed = std::mem::replace(&mut self.is_listed[index], [true; 2]);
+        for (indexes, was_listed) in self.indexes.iter_mut().zip(was_listed) {
+            indexes.extend((!was_listed).then_some(index));
         }
     }
 }

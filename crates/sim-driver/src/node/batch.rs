@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::common::Common;
-use super::leader::{Leader, Turn};
+use super::leader::{Leader, SharedTime, Turn};
 use super::state::NodeRequest;
 use super::{Node, UseByWorkload};
 use crate::model::System;
@@ -68,29 +68,50 @@ impl Batch {
         self.inbox = inbox;
 
         self.lead_through(end);
-        self.next = self.common.leader.next;
-        let mut position = 0;
-        while let Some(&due) = self.due.get(position) {
-            if due <= end {
-                self.on_node(self.first_node + position, end, |_, _| {});
-            } else {
-                self.next = self.next.min(due);
-                position += 1;
-            }
+        let (mut next, mut position) = (self.common.leader.next, 0);
+        // A node that has been run is looked at again, for its new time.
+        while let Some(ahead) = self.due[position..].iter().position(|&due| {
+            next = if due > end { next.min(due) } else { next };
+            due <= end
+        }) {
+            position += ahead;
+            self.on_node(self.first_node + position, end, |_, _| {});
         }
+        self.next = next;
     }
 
     /// Has the leader and its followers do all that is due on the leader up to and including `end`.
     #[inline]
     fn lead_through(&mut self, end: Nanos) {
         while self.common.leader.next <= end {
-            self.take_turn();
+            let now = self.common.leader.next;
+            match self.common.pop_shared_time() {
+                Some(shared) => self.end_shared_time(&shared),
+                None => self.take_turn(now),
+            }
         }
     }
 
-    fn take_turn(&mut self) {
-        let now = self.common.leader.next;
-        self.common.take_turn(&mut self.turn);
+    /// A node does all that is due at one instant together, so one that has more takes the timer.
+    fn end_shared_time(&mut self, shared: &SharedTime) {
+        let is_alone = self.common.leader.next > shared.ends;
+        for &number in &shared.nodes {
+            self.on_node(number, shared.ends - Nanos(1), |node, common| {
+                match is_alone && node.next > shared.ends {
+                    true => node.end_shared_time(shared, common),
+                    false => node.take_over_time(shared, common),
+                }
+            });
+        }
+    }
+
+    fn take_turn(&mut self, now: Nanos) {
+        self.common.take_turn(&mut self.turn, || {
+            let mut followers = Vec::with_capacity(self.nodes.len());
+            followers
+                .extend(self.nodes.iter().filter(|it| it.follows).map(|it| it.number as usize));
+            followers
+        });
         for (node, due) in self.nodes.iter_mut().zip(&mut self.due).filter(|(node, _)| node.follows)
         {
             if node.next < now {
@@ -150,13 +171,7 @@ impl Batch {
                 });
             }
             Message::Abort(request) => self.abort(request, to, arrives),
-            Message::End(request) => {
-                // No task is left, so the clocks can stay where they are.
-                self.on_request(request, arrives, Node::forget);
-                if let Some(key) = self.common.key_of.remove(&request) {
-                    self.common.requests.remove(key);
-                }
-            }
+            Message::End(request) => self.forget(request, arrives),
         }
     }
 
@@ -167,6 +182,7 @@ impl Batch {
         let request = &mut self.common.requests[key];
         let service_class = request.number_of(&message.service_class);
         let nodes = &mut self.nodes[numbers.start - self.first_node..];
+        request.has_spool_files |= message.spool.is_some_and(|spool| spool.quota.is_some());
         for (index, node) in request.indexes_on(numbers).iter_mut().zip(nodes) {
             index.get_or_insert_with(|| {
                 let new = NodeRequest { key: key as u32, service_class, ..NodeRequest::default() };
@@ -191,21 +207,38 @@ impl Batch {
     }
 
     fn abort(&mut self, request: ActiveId, amps: Range<u32>, now: Nanos) {
+        for step in self.common.steps_of(request) {
+            let Some(shared) = self.common.cancel_shared_time(step) else { continue };
+            for &number in &shared.nodes {
+                self.on_node(number, now, |node, common| node.take_over_time(&shared, common));
+            }
+        }
         self.on_request(request, now, |node, index, common| {
             node.act(now, common, |node, common| node.abort(index, common));
         });
         let mut waited = Nanos::ZERO;
-        if let Some(&key) = self.common.key_of.get(&request) {
-            while let Some(&step) = self.common.requests[key].steps.last() {
-                let step = self.common.remove_step(step);
-                // The wait of an AWT that stands in for a lock is part of the lock wait.
-                if step.message.role != Role::Blocked {
-                    waited = waited.max(step.awt_wait());
-                }
+        for step in self.common.steps_of(request) {
+            let step = self.common.remove_step(step);
+            // The wait of an AWT that stands in for a lock is part of the lock wait.
+            if step.message.role != Role::Blocked {
+                waited = waited.max(step.awt_wait());
             }
         }
         let report = Report::Stopped { amps: amps.len() as u32, waited };
         self.common.answers.push(Answer { at: now, node: self.first_node as u32, request, report });
+    }
+
+    /// Forgets a request that has no tasks.
+    fn forget(&mut self, request: ActiveId, now: Nanos) {
+        let Some(&key) = self.common.key_of.get(&request) else { return };
+        if self.common.requests[key].has_spool_files {
+            self.on_request(request, now, |node, index, _| node.free_all_spool(index));
+        }
+        for (number, index) in self.common.requests[key].indexes() {
+            self.nodes[number - self.first_node].forget(index, &self.common);
+        }
+        self.common.key_of.remove(&request);
+        self.common.requests.remove(key);
     }
 
     /// Makes a change at `now` on each node that has any of `amps`.
@@ -233,7 +266,7 @@ impl Batch {
     }
 
     /// Visits a node once it has done all that is due up to and including `now`.
-    #[inline]
+    #[inline(always)]
     fn on_node(&mut self, number: usize, now: Nanos, visit: impl FnOnce(&mut Node, &mut Common)) {
         let node = &mut self.nodes[number - self.first_node];
         let queued = node.awts.queued;

@@ -7,7 +7,7 @@ use foldhash::HashMap;
 use slab::Slab;
 use smallvec::SmallVec;
 
-use super::leader::Leader;
+use super::leader::{Leader, SharedTime};
 use super::state::{Cohort, NodeRequest};
 use crate::protocol::{
     ActiveId, Answer, Report, Resource, ServiceClass, StepId, StepMessage, Work,
@@ -63,6 +63,7 @@ impl Common {
             longer_pieces: (work.fixed_time.0 % u64::from(pieces)) as u16,
             waiters: Vec::new(),
             in_fixed_time: SmallVec::new(),
+            shared_time: None,
         }) as u32);
         self.steps_received += 1;
         self.pausing_steps += usize::from(pauses(message));
@@ -96,6 +97,10 @@ impl Common {
         self.requests[key].index_on(node).expect("a request has an index on each node of its steps")
     }
 
+    pub(super) fn steps_of(&self, request: ActiveId) -> SmallVec<[StepId; 4]> {
+        self.key_of.get(&request).map(|&key| self.requests[key].steps.clone()).unwrap_or_default()
+    }
+
     pub(super) fn id_of(&self, request: &NodeRequest) -> ActiveId {
         self.requests[request.key as usize].id
     }
@@ -111,6 +116,8 @@ pub(super) struct BatchRequest {
     /// The service classes that it has had. Each node notes which of them it goes by.
     service_classes: SmallVec<[ServiceClass; 1]>,
     pub steps: SmallVec<[StepId; 4]>,
+    /// Whether it has had a step that writes spool under a limit.
+    pub has_spool_files: bool,
     /// Its index on each node from `first_node` on, if it has reached that node.
     indexes: SmallVec<[Option<u32>; 2]>,
     first_node: usize,
@@ -180,6 +187,8 @@ pub(super) struct BatchStep {
     /// One entry for each of its AMPs, once a cohort has begun its fixed time. While a cohort is in
     /// that time, its end is at its first AMP. Every other entry is zero.
     pub in_fixed_time: SmallVec<[u16; 8]>,
+    /// Its fixed time on the nodes that began that together, as followers.
+    pub shared_time: Option<SharedTime>,
 }
 
 /// The tasks of a step that wait on one node.

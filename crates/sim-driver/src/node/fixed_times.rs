@@ -26,12 +26,12 @@ impl FixedTimes {
     }
 
     #[inline]
-    pub(super) fn begin(&mut self, now: Nanos, step: &mut BatchStep, cohort: Cohort) {
+    pub(super) fn begin(&mut self, ends: Nanos, step: &mut BatchStep, cohort: Cohort) {
         if step.in_fixed_time.is_empty() {
             step.in_fixed_time = smallvec::smallvec![0; step.amps.len()];
         }
         *self.end_at(cohort.first.into(), step) = cohort.end;
-        self.timers.set(now + step.fixed_time_of(&cohort), step.arrival, cohort);
+        self.timers.set(ends, step.arrival, cohort);
     }
 
     #[inline]

@@ -5,24 +5,26 @@
 //! all. A node that stops following takes a copy of the leader's schedulers. The arithmetic is the
 //! same either way, so no result depends on which nodes follow.
 //!
-//! A follower keeps its own AWTs, spool and fixed times. It has no queued task and no piece still
-//! to begin, so nothing but a message can make it differ.
+//! Followers that begin a fixed time together also share its timer, even if they stop following.
 
 use super::common::Common;
-use super::state::{Cohort, Phase};
-use super::{Node, resource_at};
+use super::resource_at;
+use super::state::Cohort;
 use crate::model::System;
 use crate::protocol::{Capacity, Resource, StepId};
 use crate::scheduler::{Scheduler, SchedulingParams};
 use crate::time::Nanos;
+use crate::timers::Timers;
 
 /// In its schedulers and cohorts, a request's index is its key in the batch.
 #[derive(Debug, Default)]
 pub(super) struct Leader {
     /// When something next happens here, if no message comes first.
     pub next: Nanos,
-    cpu: Scheduler<Cohort>,
-    io: Scheduler<Cohort>,
+    pub cpu: Scheduler<Cohort>,
+    pub io: Scheduler<Cohort>,
+    /// The steps that have a [`SharedTime`].
+    timers: Timers<StepId>,
     /// How many nodes follow. If none does, the schedulers are idle.
     pub followers: usize,
 }
@@ -30,38 +32,56 @@ pub(super) struct Leader {
 /// A step as a follower runs it.
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Lead {
-    cohort: Cohort,
+    pub cohort: Cohort,
     /// The number of the service class by which it is served.
-    service_class: u32,
+    pub service_class: u32,
     /// An AMP that has other work.
-    exception: Option<u32>,
+    pub exception: Option<u32>,
     /// Whether idle nodes may begin to follow.
-    is_open: bool,
+    pub is_open: bool,
 }
 
 /// What has happened on the leader at one instant, for each follower to repeat.
 #[derive(Debug, Default)]
 pub(super) struct Turn {
-    now: Nanos,
-    ended: Vec<EndedPhase>,
+    pub now: Nanos,
+    pub ended: Vec<EndedPhase>,
     /// The CPU of a busy period that has just ended.
-    handed_out: f64,
-    is_last: bool,
+    pub handed_out: f64,
+    pub ends_tasks: bool,
+    /// Whether it leaves the schedulers idle, so that nobody follows any more.
+    pub is_last: bool,
 }
 
 #[derive(Debug)]
-struct EndedPhase {
-    cohort: Cohort,
-    resource: Resource,
-    work: f64,
-    /// Whether the cohort needs no scheduler any more.
-    leaves: bool,
+pub(super) struct EndedPhase {
+    pub cohort: Cohort,
+    pub resource: Resource,
+    pub work: f64,
+    pub then: Then,
+}
+
+/// What comes after a phase on the leader.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Then {
+    Io,
+    FixedTime,
+    /// Each follower writes its spool and ends its tasks.
+    Write,
+}
+
+/// A fixed time that some nodes began together.
+#[derive(Debug)]
+pub(super) struct SharedTime {
+    pub cohort: Cohort,
+    pub ends: Nanos,
+    pub nodes: Vec<usize>,
 }
 
 impl Leader {
     pub(super) fn new(system: &System, capacity: &Capacity) -> Self {
         let [cpu, io] = super::schedulers(system, capacity);
-        Self { next: Nanos::NEVER, cpu, io, followers: 0 }
+        Self { next: Nanos::NEVER, cpu, io, ..Self::default() }
     }
 
     /// There must be no followers.
@@ -71,8 +91,18 @@ impl Leader {
         self.settle();
     }
 
+    /// Notes that a node has stopped following.
+    pub(super) fn lose_follower(&mut self) {
+        self.followers -= 1;
+        if self.followers == 0 {
+            self.cpu.clear();
+            self.io.clear();
+            self.settle();
+        }
+    }
+
     fn settle(&mut self) {
-        self.next = self.cpu.settle().min(self.io.settle());
+        self.next = self.cpu.settle().min(self.io.settle()).min(self.timers.next());
     }
 }
 
@@ -113,8 +143,23 @@ impl Common {
         scheduler.add(now, step.request, params, step.work_of(&cohort, resource), cohort);
     }
 
-    /// Does what is next due on the leader, and describes it in `turn`.
-    pub(super) fn take_turn(&mut self, turn: &mut Turn) {
+    /// Takes from the leader a shared time that ends at its next moment.
+    pub(super) fn pop_shared_time(&mut self) -> Option<SharedTime> {
+        let step = self.leader.timers.pop_due(self.leader.next)?;
+        self.leader.settle();
+        self.steps[step].shared_time.take()
+    }
+
+    /// Takes a step's shared time from the leader before it ends.
+    pub(super) fn cancel_shared_time(&mut self, id: StepId) -> Option<SharedTime> {
+        let shared_time = self.steps[id].shared_time.take()?;
+        self.leader.timers.cancel(self.steps[id].arrival, 1);
+        self.leader.settle();
+        Some(shared_time)
+    }
+
+    /// Does what is next due in the leader's schedulers, and describes it in `turn`.
+    pub(super) fn take_turn(&mut self, turn: &mut Turn, followers: impl Fn() -> Vec<usize>) {
         let Leader { next: now, ref mut cpu, ref mut io, .. } = self.leader;
         cpu.collect(now, &mut self.finished, &mut self.overdrawn);
         let cpu_finished = self.finished.len();
@@ -122,82 +167,33 @@ impl Common {
         turn.ended.clear();
         turn.ended.extend(self.finished.drain(..).enumerate().map(|(position, cohort)| {
             let (step, resource) = (&self.steps[cohort.step], resource_at(position, cpu_finished));
-            let leaves = resource == Resource::Io || step.work_of(&cohort, Resource::Io) <= 0.0;
-            EndedPhase { cohort, resource, work: step.work_of(&cohort, resource), leaves }
+            let then = match resource {
+                Resource::Cpu if step.work_of(&cohort, Resource::Io) > 0.0 => Then::Io,
+                _ if step.piece.fixed_time > Nanos::ZERO => Then::FixedTime,
+                _ => Then::Write,
+            };
+            EndedPhase { cohort, resource, work: step.work_of(&cohort, resource), then }
         }));
-        for ended in turn.ended.iter().rev().filter(|ended| !ended.leaves) {
-            self.schedule_on_leader(now, ended.cohort, Resource::Io);
+        for &EndedPhase { cohort, then, .. } in turn.ended.iter().rev() {
+            match then {
+                Then::Io => self.schedule_on_leader(now, cohort, Resource::Io),
+                Then::FixedTime => {
+                    let step = &mut self.steps[cohort.step];
+                    let ends = now + step.piece.fixed_time;
+                    step.shared_time = Some(SharedTime { cohort, ends, nodes: followers() });
+                    self.leader.timers.set(ends, step.arrival, cohort.step);
+                }
+                Then::Write => {}
+            }
         }
         let leader = &mut self.leader;
         leader.settle();
         turn.now = now;
+        turn.ends_tasks = turn.ended.iter().any(|ended| ended.then == Then::Write);
         turn.handed_out = std::mem::take(&mut leader.cpu.handed_out_earlier);
         turn.is_last = leader.cpu.is_idle() && leader.io.is_idle();
         if turn.is_last {
             leader.followers = 0;
         }
     }
-}
-
-impl Node {
-    /// Says whether the node follows the leader through a step for which it has got its AWTs.
-    #[inline]
-    pub(super) fn follow(&mut self, lead: &Lead, index: usize, common: &mut Common) -> bool {
-        let is_idle = || self.cpu.is_idle() && self.io.is_idle() && self.awts.queued == 0;
-        let is_alike = (self.follows || (lead.is_open && is_idle()))
-            && lead.exception.is_none_or(|amp| !self.amps.contains(&amp))
-            && self.requests[index].service_class == lead.service_class;
-        if is_alike && !std::mem::replace(&mut self.follows, true) {
-            common.leader.followers += 1;
-        }
-        is_alike
-    }
-
-    /// Repeats a turn of the leader. Nothing may be due here before it.
-    #[inline]
-    pub(super) fn repeat(&mut self, turn: &Turn, common: &mut Common) {
-        self.follows = !turn.is_last;
-        self.cpu.handed_out_earlier += turn.handed_out;
-        let number = self.number as usize;
-        for ended in &turn.ended {
-            self.charge(&own(ended.cohort, number, common), ended.resource, ended.work);
-        }
-        self.move_to(turn.now);
-        for ended in turn.ended.iter().rev().filter(|ended| ended.leaves) {
-            self.proceed(own(ended.cohort, number, common), Phase::FixedTime, common);
-        }
-        self.end_fixed_times(common);
-        self.settle(common);
-    }
-
-    /// Makes the node schedule its own tasks from now on. The caller then settles it.
-    #[inline]
-    pub(super) fn stop_following(&mut self, common: &mut Common) {
-        if self.follows {
-            self.copy_leader(common);
-        }
-    }
-
-    fn copy_leader(&mut self, common: &mut Common) {
-        self.follows = false;
-        let own = |cohort: &Cohort| {
-            let cohort = own(*cohort, self.number as usize, common);
-            (cohort.index as usize, cohort)
-        };
-        self.cpu.take_over(&common.leader.cpu, own);
-        self.io.take_over(&common.leader.io, own);
-        let leader = &mut common.leader;
-        leader.followers -= 1;
-        if leader.followers == 0 {
-            leader.cpu.clear();
-            leader.io.clear();
-            leader.settle();
-        }
-    }
-}
-
-/// Returns a node's own version of one of the leader's cohorts.
-#[inline]
-fn own(cohort: Cohort, node: usize, common: &Common) -> Cohort {
-    Cohort { index: common.index_on(cohort.index as usize, node) as u32, ..cohort }
 }

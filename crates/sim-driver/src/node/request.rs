@@ -54,8 +54,7 @@ impl Node {
 
     /// Gives back the AWT that waited here for the request's lock, or withdraws its queued message.
     pub(super) fn unblock(&mut self, request: ActiveId, common: &mut Common) {
-        let Some(&key) = common.key_of.get(&request) else { return };
-        let blocked = common.requests[key].steps.iter().copied().find(|&id| {
+        let blocked = common.steps_of(request).into_iter().find(|&id| {
             let step = &common.steps[id];
             step.message.role == Role::Blocked && self.amps.contains(&step.amps.start)
         });
@@ -98,7 +97,7 @@ impl Node {
         self.cpu.remove(self.now, index);
         self.io.remove(self.now, index);
         self.count_cpu(index, common);
-        let steps = common.requests[self.requests[index].key as usize].steps.clone();
+        let steps = common.steps_of(common.id_of(&self.requests[index]));
         for id in steps.into_iter().rev() {
             let step = &mut common.steps[id];
             let amps = self.local(&step.amps);
@@ -112,16 +111,14 @@ impl Node {
         self.free_all_spool(index);
     }
 
-    /// Forgets a request that has no tasks here.
+    /// Forgets a request that has no tasks and no spool here.
     #[inline]
-    pub(super) fn forget(&mut self, index: usize, common: &mut Common) {
+    pub(super) fn forget(&mut self, index: usize, common: &Common) {
         self.count_cpu(index, common);
-        self.free_all_spool(index);
         self.requests.remove(index);
     }
 
-    #[inline]
-    fn free_all_spool(&mut self, index: usize) {
+    pub(super) fn free_all_spool(&mut self, index: usize) {
         while let Some(file) = self.requests[index].spool.pop() {
             self.spool.free(&file);
         }

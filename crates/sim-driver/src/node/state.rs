@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use educe::Educe;
+
 use super::cpu_by_amp::CpuByAmp;
 use super::spool::SpoolFile;
 use crate::protocol::{Resource, StepId, Used};
@@ -35,8 +37,10 @@ impl NodeRequest {
 }
 
 /// Neighbouring AMPs whose tasks for one step started together with the same fraction of it.
-#[derive(Debug, Clone, Copy, Default)]
+#[derive(Debug, Clone, Copy, Default, Educe)]
+#[educe(PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Cohort {
+    #[educe(PartialEq(ignore), Ord(ignore))]
     pub fraction: f64,
     pub step: StepId,
     /// The index of its request on the node.
@@ -48,6 +52,7 @@ pub(crate) struct Cohort {
 }
 
 impl Cohort {
+    #[inline]
     pub(super) fn amps(&self) -> Range<usize> {
         self.first.into()..self.end.into()
     }

@@ -110,7 +110,8 @@ impl Node {
             } else if phase <= Phase::Io && io > 0.0 {
                 return self.schedule(cohort, Resource::Io, io, common);
             } else if phase <= Phase::FixedTime && step.message.work.fixed_time > Nanos::ZERO {
-                return self.fixed_times.begin(self.now, step, cohort);
+                let ends = self.now + step.fixed_time_of(&cohort);
+                return self.fixed_times.begin(ends, step, cohort);
             }
             let Some(spool) = step.message.spool else { break };
             self.write_spool(&cohort, spool, common);
