@@ -7,9 +7,9 @@
 //! A task uses at most one core. I/O has no such cap, which is the same as having a single core.
 
 mod class;
+mod due_list;
 mod group;
 mod groups;
-mod heap;
 mod hierarchy;
 
 use std::cmp::Reverse;
@@ -110,7 +110,7 @@ impl<T: Tasks + Default> Scheduler<T> {
                 } else if cohorts.len() == 1
                     && let Some(last) = cohorts.pop()
                 {
-                    group.remove(request, state);
+                    group.remove(state);
                     finished.push(last.item);
                     continue;
                 } else {
@@ -185,7 +185,7 @@ impl<T: Tasks + Default> Scheduler<T> {
             self.begin_change(now);
             self.lift(request);
             let state = &mut self.states[request];
-            self.groups.open(&state.class).withdraw(request, state);
+            self.groups.open(&state.class).withdraw(state);
             state
         })
     }
@@ -269,7 +269,9 @@ impl<T: Tasks + Default> Scheduler<T> {
             if request >= self.states.len() {
                 self.make_room(request);
             }
-            self.states[request] = other.states[theirs];
+            let state = &other.states[theirs];
+            self.states[request] = *state;
+            self.states[request].due = state.due.of(request);
             let cohorts = other.cohorts[theirs].iter();
             self.cohorts[request]
                 .extend(cohorts.map(|it| Cohort { finish: it.finish, item: own(&it.item).1 }));

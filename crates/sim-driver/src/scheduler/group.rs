@@ -6,7 +6,7 @@
 
 use super::SchedulingParams;
 use super::class::Class;
-use super::heap::Heap;
+use super::due_list::{Due, DueList};
 use super::hierarchy::Allotment;
 
 /// The level of a group in which every task has a core.
@@ -30,6 +30,8 @@ pub(super) struct RequestProgress {
     pub lifted: bool,
     /// This is `None` while the request is in no group.
     pub side: Option<Side>,
+    /// Its place in that side's list.
+    pub due: Due,
     mark: f64,
     /// How far its side's clock moves for each unit of a task's work.
     slowness: f64,
@@ -73,7 +75,7 @@ pub(super) enum Side {
 struct SideClock {
     clock: f64,
     rate: f64,
-    due: Heap,
+    due: DueList,
 }
 
 impl SideClock {
@@ -145,14 +147,13 @@ impl Group {
         let mut clocks = std::mem::take(&mut self.clocks);
         for (own, other) in clocks.iter_mut().zip(&other.clocks) {
             (own.clock, own.rate) = (other.clock, other.rate);
-            // Entries that come in the order of a heap stay where they are put.
-            other.due.entries().for_each(|(at, request)| own.due.insert(index_of(request), at));
+            own.due.copy_from(&other.due, &index_of);
         }
         *self = Self { clocks, ..*other };
     }
 
     pub(super) fn requests(&self) -> impl Iterator<Item = usize> {
-        self.clocks.iter().flat_map(|clock| clock.due.entries()).map(|(_, request)| request)
+        self.clocks.iter().flat_map(|clock| clock.due.requests())
     }
 
     #[inline]
@@ -218,17 +219,17 @@ impl Group {
 
     /// Lets a request go whose last tasks have ended.
     #[inline(always)]
-    pub(super) fn remove(&mut self, request: usize, state: &mut RequestProgress) {
+    pub(super) fn remove(&mut self, state: &mut RequestProgress) {
         self.subtract(state);
-        self.withdraw(request, state);
+        self.withdraw(state);
         state.tasks = 0;
     }
 
     /// Takes a lifted request off its side.
     #[inline(always)]
-    pub(super) fn withdraw(&mut self, request: usize, state: &mut RequestProgress) {
+    pub(super) fn withdraw(&mut self, state: &mut RequestProgress) {
         if let Some(side) = state.side.take() {
-            self.clocks[side as usize].due.remove(request);
+            self.clocks[side as usize].due.remove(state.due);
         }
     }
 
@@ -238,22 +239,15 @@ impl Group {
         let side = self.add(state);
         let side_clock = &mut self.clocks[side as usize];
         let at = side_clock.mark(side, state);
-        side_clock.due.insert(request, at);
+        state.due = side_clock.due.insert(request, at);
     }
 
     /// Puts a lifted request on its side of the present level, or lets it go if it has no tasks.
     pub(super) fn put_back(&mut self, request: usize, state: &mut RequestProgress) {
-        if state.tasks == 0 {
-            return self.withdraw(request, state);
+        self.withdraw(state);
+        if state.tasks > 0 {
+            self.insert(request, state);
         }
-        let side = self.add(state);
-        let stays = state.side == Some(side);
-        if !stays {
-            self.withdraw(request, state);
-        }
-        let side_clock = &mut self.clocks[side as usize];
-        let at = side_clock.mark(side, state);
-        if stays { side_clock.due.update(request, at) } else { side_clock.due.insert(request, at) }
     }
 
     /// Counts a request in the sums, and returns its side.
