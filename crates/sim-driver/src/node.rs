@@ -1,13 +1,14 @@
 //! One node, with its AMPs' worker tasks, its CPU and its I/O. It talks only to the dispatcher.
 //!
 //! Nodes are run in a [`Batch`], which keeps each request and each step once for all of them. A
-//! node has a [`NodeRequest`] with what a request has used there. Its tasks run as [`Cohort`]s:
-//! neighbouring AMPs that start together with equal work.
+//! node's tasks run as [`Cohort`]s: neighbouring AMPs that start together with equal work.
 
 mod at_work;
 mod awt_log;
 mod awts;
 mod batch;
+mod batch_request;
+mod batch_step;
 mod common;
 mod cpu_by_amp;
 mod fixed_times;
@@ -25,7 +26,6 @@ use std::ops::Range;
 
 use slab::Slab;
 
-use at_work::AtWork;
 use awt_log::AwtLogWriter;
 use awts::Awts;
 pub(crate) use batch::{Batch, nodes_of};
@@ -34,7 +34,7 @@ use fixed_times::FixedTimes;
 pub(crate) use readings::UseByWorkload;
 use service::DecayThresholds;
 use spool::SpoolUsages;
-use state::{Cohort, NodeRequest, Phase};
+use state::{Cohort, Phase};
 
 use crate::awt_waits::AwtWaits;
 use crate::model::System;
@@ -59,9 +59,8 @@ pub(crate) struct Node {
     decay: DecayThresholds,
     fixed_times: FixedTimes,
     spool: SpoolUsages,
-    /// A request's index here also identifies it in the schedulers.
-    requests: Slab<NodeRequest>,
-    at_work: AtWork,
+    /// The key of each request that has reached the node, by its index in the schedulers.
+    keys: Slab<u32>,
     /// What each workload did since the last reading. It is `None` until an event needs one.
     by_workload: Option<UseByWorkload>,
     /// The steps that have a task in a queue. They too are kept only once an event needs them.
@@ -100,8 +99,7 @@ impl Node {
             decay: DecayThresholds::new(system),
             fixed_times: FixedTimes::new(amps.start),
             spool: SpoolUsages::default(),
-            requests: Slab::new(),
-            at_work: AtWork::default(),
+            keys: Slab::new(),
             by_workload: None,
             awt_waits: AwtWaits::default(),
         }
@@ -165,7 +163,9 @@ impl Node {
         // All use is charged first, because a task that goes on gets what is left of the budget.
         for (position, cohort) in common.finished.iter().enumerate() {
             let resource = resource_at(position, cpu_finished);
-            self.charge(cohort, resource, common.steps[cohort.step].work_of(cohort, resource));
+            let work = common.steps[cohort.step].work_of(cohort, resource);
+            let part = common.requests[cohort.key()].on_mut(self.number);
+            part.charge(cohort, resource, work, self.amps.len());
         }
         if !common.overdrawn.is_empty() {
             self.lower_overdrawn(cpu_overdrawn, common);
@@ -186,7 +186,7 @@ impl Node {
 
     #[inline]
     fn end_fixed_time(&mut self, cohort: Cohort, common: &mut Common) {
-        self.at_work.insert(cohort.index as usize);
+        common.at_work.insert(cohort.key());
         self.proceed(cohort, Phase::Write, common);
     }
 

@@ -211,6 +211,8 @@ impl Used {
         self.cpu += more.cpu;
         self.io += more.io;
         self.spool += more.spool;
-        self.max_amp_cpu = self.max_amp_cpu.max(more.max_amp_cpu);
+        if more.max_amp_cpu > self.max_amp_cpu {
+            self.max_amp_cpu = more.max_amp_cpu;
+        }
     }
 }

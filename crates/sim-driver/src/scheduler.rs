@@ -33,7 +33,7 @@ pub(crate) trait Tasks {
     fn tasks(&self) -> u32;
 }
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 struct Cohort<T> {
     /// The request's [`RequestProgress::served`] at which these tasks end.
     finish: f64,
@@ -61,7 +61,7 @@ pub(crate) struct Scheduler<T> {
     pub handed_out_earlier: f64,
 }
 
-impl<T: Tasks + Default> Scheduler<T> {
+impl<T: Tasks + Clone + Default> Scheduler<T> {
     pub(crate) fn new(all_cores: f64, supply: Supply) -> Self {
         Self { groups: Groups::new(all_cores), supply, next: Nanos::NEVER, ..Self::default() }
     }
@@ -258,12 +258,11 @@ impl<T: Tasks + Default> Scheduler<T> {
     }
 
     /// Goes on from where another stands. Both must be settled and have the same supply, and this
-    /// one must be idle. `own` gives a cohort's request here, and its item.
-    pub(crate) fn take_over(&mut self, other: &Self, own: impl Fn(&T) -> (usize, T)) {
+    /// one must be idle. `index_of` gives the number here of each of the other's requests.
+    pub(crate) fn take_over(&mut self, other: &Self, index_of: impl Fn(usize) -> usize) {
         if other.is_idle() {
             return;
         }
-        let index_of = |theirs: usize| own(&other.cohorts[theirs][0].item).0;
         for theirs in other.groups.requests() {
             let request = index_of(theirs);
             if request >= self.states.len() {
@@ -272,9 +271,7 @@ impl<T: Tasks + Default> Scheduler<T> {
             let state = &other.states[theirs];
             self.states[request] = *state;
             self.states[request].due = state.due.of(request);
-            let cohorts = other.cohorts[theirs].iter();
-            self.cohorts[request]
-                .extend(cohorts.map(|it| Cohort { finish: it.finish, item: own(&it.item).1 }));
+            self.cohorts[request].extend_from_slice(&other.cohorts[theirs]);
         }
         self.groups.copy_from(&other.groups, index_of);
         (self.now, self.next) = (other.now, other.next);

@@ -5,7 +5,7 @@ use crate::model::{MAX_INTERVALS, MAX_REQUESTS, MAX_TIME};
 use crate::observer::Progress;
 use crate::{SimError, memory};
 
-const PASSES_BETWEEN_REPORTS: u64 = 1 << 10;
+const PASSES_BETWEEN_REPORTS: u64 = 1 << 8;
 const ARRIVALS_BETWEEN_CHECKS: usize = 1 << 13;
 const TICKS_BETWEEN_CHECKS: u64 = 1 << 16;
 

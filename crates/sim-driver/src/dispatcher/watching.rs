@@ -35,7 +35,7 @@ impl Dispatcher<'_> {
     /// those that have only waited since the last check, which in a backlog are nearly all.
     fn report_watched(&mut self, measure_skew: bool) {
         let mut watched = Vec::from_iter(self.core.unchecked().map(|it| ActiveId::from_tag(it.1)));
-        self.cluster.batches_mut().for_each(|batch| batch.take_unchecked(&mut watched));
+        watched.extend(self.cluster.batches_mut().flat_map(|batch| batch.take_unchecked()));
         watched.sort_unstable();
         watched.dedup();
         watched.retain(|&id| self.ticket_if_watched(id).is_some());

@@ -1,8 +1,4 @@
-//! The requests that have used a node lately, which are all that a check or a sample looks at.
-
-use super::Node;
-use super::common::Common;
-use crate::protocol::ActiveId;
+//! The requests that have used a batch's nodes lately, which are all that a check or a sample looks at.
 
 /// Checks and samples come at their own intervals, so each has its own list.
 #[derive(Debug, Clone, Copy)]
@@ -11,50 +7,38 @@ pub(super) enum Reader {
     Sample,
 }
 
-/// For each [`Reader`], a set of requests by their indexes on the node.
+/// For each [`Reader`], a set of requests by their keys.
 #[derive(Debug, Default)]
 pub(super) struct AtWork {
-    indexes: [Vec<usize>; 2],
+    keys: [Vec<usize>; 2],
     is_listed: Vec<[bool; 2]>,
 }
 
 impl AtWork {
     #[inline]
-    pub(super) fn insert(&mut self, index: usize) {
-        if self.is_listed.get(index) != Some(&[true; 2]) {
-            self.list(index);
+    pub(super) fn insert(&mut self, key: usize) {
+        if self.is_listed.get(key) != Some(&[true; 2]) {
+            self.list(key);
         }
     }
 
     #[cold]
-    fn list(&mut self, index: usize) {
-        self.is_listed.resize(self.is_listed.len().max(index + 1), [false; 2]);
-        let was_listed = std::mem::replace(&mut self.is_listed[index], [true; 2]);
-        for (indexes, was_listed) in self.indexes.iter_mut().zip(was_listed) {
-            indexes.extend((!was_listed).then_some(index));
+    fn list(&mut self, key: usize) {
+        self.is_listed.resize(self.is_listed.len().max(key + 1), [false; 2]);
+        let was_listed = std::mem::replace(&mut self.is_listed[key], [true; 2]);
+        for (keys, was_listed) in self.keys.iter_mut().zip(was_listed) {
+            keys.extend((!was_listed).then_some(key));
         }
     }
-}
 
-impl Node {
-    /// Lists in order the requests that can have used the node since the reader last asked.
-    pub(super) fn take_at_work(&mut self, reader: Reader) -> Vec<usize> {
-        let AtWork { indexes, is_listed } = &mut self.at_work;
-        let mut found = indexes[reader as usize].clone();
-        indexes[reader as usize].retain(|&index| {
-            let goes_on = self.cpu.has_tasks(index) || self.io.has_tasks(index);
-            is_listed[index][reader as usize] = goes_on;
-            goes_on
+    /// Lists the requests that can have used a node since the reader last asked. Those that still
+    /// have tasks stay listed.
+    pub(super) fn take(&mut self, reader: Reader, has_tasks: impl Fn(usize) -> bool) -> Vec<usize> {
+        let found = self.keys[reader as usize].clone();
+        self.keys[reader as usize].retain(|&key| {
+            self.is_listed[key][reader as usize] = has_tasks(key);
+            self.is_listed[key][reader as usize]
         });
-        found.retain(|&index| self.requests.contains(index));
-        found.sort_unstable();
         found
-    }
-
-    /// Lists the requests that can have used the node since the last call.
-    pub(super) fn take_unchecked(&mut self, common: &Common) -> impl Iterator<Item = ActiveId> {
-        self.take_at_work(Reader::Check)
-            .into_iter()
-            .map(|index| common.id_of(&self.requests[index]))
     }
 }

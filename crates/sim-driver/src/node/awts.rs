@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use ampgate_awt_core::{Limits, MessageQueue, Pools, WorkType, flow_control_depth};
 
-use super::common::BatchStep;
+use super::batch_step::BatchStep;
 use super::low_points::LowPoints;
 use crate::model::System;
 use crate::protocol::{Role, StepId, StepMessage};

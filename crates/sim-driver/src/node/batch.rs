@@ -1,16 +1,16 @@
 //! The nodes that one thread runs. A message is taken in once for all of them.
 
+mod readings;
+
 use std::ops::Range;
 use std::sync::Arc;
 
+use super::Node;
 use super::common::Common;
 use super::leader::{Leader, SharedTime, Turn};
 use super::state::NodeRequest;
-use super::{Node, UseByWorkload};
 use crate::model::System;
-use crate::protocol::{
-    ActiveId, Answer, Capacity, Envelope, Message, Report, Role, StepMessage, Used,
-};
+use crate::protocol::{ActiveId, Answer, Capacity, Envelope, Message, Report, Role, StepMessage};
 use crate::time::Nanos;
 
 /// The numbers of the nodes that have any of `amps`.
@@ -29,6 +29,8 @@ pub(crate) struct Batch {
     pub inbox: Vec<Envelope>,
     common: Common,
     turn: Turn,
+    /// Whether the nodes count what each workload does.
+    counts_workloads: bool,
     first_node: usize,
     amps_per_node: u32,
     pub nodes: Vec<Node>,
@@ -161,13 +163,13 @@ impl Batch {
                 self.on_amps(&to, arrives, |node, common| node.unblock(request, common));
             }
             Message::FreeSpool(request, before) => {
-                self.on_request(request, arrives, |node, index, common| {
-                    node.free_spool(index, before, arrives, common);
+                self.on_request(request, arrives, |node, key, common| {
+                    node.free_spool(key, before, arrives, common);
                 });
             }
             Message::SetServiceClass(request, ref class) => {
-                self.on_request(request, arrives, |node, index, common| {
-                    node.act(arrives, common, |it, common| it.reassign(index, class, common));
+                self.on_request(request, arrives, |node, key, common| {
+                    node.act(arrives, common, |it, common| it.reassign(key, class, common));
                 });
             }
             Message::Abort(request) => self.abort(request, to, arrives),
@@ -181,14 +183,11 @@ impl Batch {
         let key = self.common.steps[step].request;
         let request = &mut self.common.requests[key];
         let service_class = request.number_of(&message.service_class);
-        let nodes = &mut self.nodes[numbers.start - self.first_node..];
         request.has_spool_files |= message.spool.is_some_and(|spool| spool.quota.is_some());
-        for (index, node) in request.indexes_on(numbers).iter_mut().zip(nodes) {
-            index.get_or_insert_with(|| {
-                let new = NodeRequest { key: key as u32, service_class, ..NodeRequest::default() };
-                node.requests.insert(new) as u32
-            });
-        }
+        request.reach(numbers.start as u32..numbers.end as u32, |node| {
+            let index = self.nodes[node as usize - self.first_node].keys.insert(key as u32) as u32;
+            NodeRequest { node, index, service_class, ..NodeRequest::default() }
+        });
         let is_on_all =
             self.nodes.len() > 1 && amps.len() == self.nodes.len() * self.amps_per_node as usize;
         let lead = is_on_all
@@ -213,8 +212,8 @@ impl Batch {
                 self.on_node(number, now, |node, common| node.take_over_time(&shared, common));
             }
         }
-        self.on_request(request, now, |node, index, common| {
-            node.act(now, common, |node, common| node.abort(index, common));
+        self.on_request(request, now, |node, key, common| {
+            node.act(now, common, |node, common| node.abort(key, common));
         });
         let mut waited = Nanos::ZERO;
         for step in self.common.steps_of(request) {
@@ -231,14 +230,16 @@ impl Batch {
     /// Forgets a request that has no tasks.
     fn forget(&mut self, request: ActiveId, now: Nanos) {
         let Some(&key) = self.common.key_of.get(&request) else { return };
-        if self.common.requests[key].has_spool_files {
-            self.on_request(request, now, |node, index, _| node.free_all_spool(index));
-        }
-        for (number, index) in self.common.requests[key].indexes() {
-            self.nodes[number - self.first_node].forget(index, &self.common);
+        if self.common.requests[key].has_spool_files || self.counts_workloads {
+            self.on_request(request, now, |node, key, common| {
+                node.count_cpu(key, common);
+                node.free_all_spool(key, common);
+            });
         }
         self.common.key_of.remove(&request);
-        self.common.requests.remove(key);
+        for part in &self.common.requests.remove(key).parts {
+            self.nodes[part.node as usize - self.first_node].keys.remove(part.index as usize);
+        }
     }
 
     /// Makes a change at `now` on each node that has any of `amps`.
@@ -249,7 +250,7 @@ impl Batch {
         }
     }
 
-    /// Visits each node that a request has reached, with the request's index there.
+    /// Visits each node that a request has reached, with the request's key.
     #[inline]
     fn on_request(
         &mut self,
@@ -258,10 +259,9 @@ impl Batch {
         visit: impl Fn(&mut Node, usize, &mut Common),
     ) {
         let Some(&key) = self.common.key_of.get(&request) else { return };
-        for number in self.common.requests[key].nodes() {
-            if let Some(index) = self.common.requests[key].index_on(number) {
-                self.on_node(number, now, |node, common| visit(node, index, common));
-            }
+        for position in 0..self.common.requests[key].parts.len() {
+            let number = self.common.requests[key].parts[position].node as usize;
+            self.on_node(number, now, |node, common| visit(node, key, common));
         }
     }
 
@@ -276,57 +276,5 @@ impl Batch {
         visit(node, &mut self.common);
         self.queued = self.queued + node.awts.queued - queued;
         self.due[number - self.first_node] = node.next;
-    }
-
-    /// Lists the nodes that a request has reached, each with the request's index there.
-    fn nodes_with(&self, request: ActiveId) -> impl Iterator<Item = (&Node, usize)> {
-        let request = self.common.key_of.get(&request).map(|&key| &self.common.requests[key]);
-        let indexes = request.into_iter().flat_map(|request| request.indexes());
-        indexes.map(|(number, index)| (&self.nodes[number - self.first_node], index))
-    }
-
-    /// Adds what a request's finished phases have used, node by node.
-    pub(crate) fn add_used(&self, request: ActiveId, used: &mut Used) {
-        self.nodes_with(request).for_each(|(node, index)| used.add(node.requests[index].used()));
-    }
-
-    /// Adds what a request's running tasks have used so far. Nothing may be due by `now`.
-    pub(crate) fn add_progress(&mut self, request: ActiveId, now: Nanos, used: &mut Used) {
-        self.dismiss_followers();
-        self.on_request(request, now, |node, _, _| node.move_to(now.max(node.now)));
-        for (node, index) in self.nodes_with(request) {
-            used.add(node.used_in_progress(index, &self.common));
-        }
-    }
-
-    /// Sets a request's CPU on each AMP that it has reached, as [`Self::add_progress`] found it.
-    pub(crate) fn read_cpu_by_amp(&self, request: ActiveId, by_amp: &mut [f64]) {
-        for (node, index) in self.nodes_with(request) {
-            let own = &mut by_amp[node.amps.start as usize..node.amps.end as usize];
-            node.read_cpu_by_amp(index, own, &self.common);
-        }
-    }
-
-    /// Lists the CPU that each node has handed out up to `now`. Nothing may be due before then.
-    pub(crate) fn cpu_handed_out(&mut self, now: Nanos) -> impl Iterator<Item = f64> {
-        self.dismiss_followers();
-        self.nodes.iter().map(move |node| node.cpu.handed_out(now))
-    }
-
-    /// Adds to `all` the requests that can have used a node since the last call.
-    pub(crate) fn take_unchecked(&mut self, all: &mut Vec<ActiveId>) {
-        self.dismiss_followers();
-        for node in &mut self.nodes {
-            all.extend(node.take_unchecked(&self.common));
-        }
-    }
-
-    /// Adds to `all` what the workloads have done since the last call, which begins the counting.
-    /// Waits that still go on are left out. Nothing may be due by `now`.
-    pub(crate) fn take_workload_use(&mut self, now: Nanos, all: &mut UseByWorkload) {
-        self.dismiss_followers();
-        for node in &mut self.nodes {
-            node.take_workload_use(now, all, &mut self.common);
-        }
     }
 }

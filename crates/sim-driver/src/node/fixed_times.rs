@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::common::{BatchStep, Steps};
+use super::batch_step::{BatchStep, Steps};
 use super::state::Cohort;
 use crate::time::Nanos;
 use crate::timers::Timers;

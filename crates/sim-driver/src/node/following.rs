@@ -6,16 +6,17 @@
 use super::Node;
 use super::common::Common;
 use super::leader::{Lead, SharedTime, Then, Turn};
-use super::state::{Cohort, Phase};
+use super::state::Phase;
 
 impl Node {
     /// Says whether the node follows the leader through a step for which it has got its AWTs.
     #[inline]
-    pub(super) fn follow(&mut self, lead: &Lead, index: usize, common: &mut Common) -> bool {
+    pub(super) fn follow(&mut self, lead: &Lead, common: &mut Common) -> bool {
         let is_idle = || self.cpu.is_idle() && self.io.is_idle() && self.awts.queued == 0;
         let is_alike = (self.follows || (lead.is_open && is_idle()))
             && lead.exception.is_none_or(|amp| !self.amps.contains(&amp))
-            && self.requests[index].service_class == lead.service_class;
+            && common.requests[lead.cohort.key()].on(self.number).service_class
+                == lead.service_class;
         if is_alike && !std::mem::replace(&mut self.follows, true) {
             common.leader.followers += 1;
         }
@@ -27,14 +28,14 @@ impl Node {
     pub(super) fn repeat(&mut self, turn: &Turn, common: &mut Common) {
         self.follows = !turn.is_last;
         self.cpu.handed_out_earlier += turn.handed_out;
-        let number = self.number as usize;
         for ended in &turn.ended {
-            self.charge(&own(ended.cohort, number, common), ended.resource, ended.work);
+            let part = common.requests[ended.cohort.key()].on_mut(self.number);
+            part.charge(&ended.cohort, ended.resource, ended.work, self.amps.len());
         }
         self.move_to(turn.now);
         if turn.ends_tasks || self.next == turn.now {
             for ended in turn.ended.iter().rev().filter(|ended| ended.then == Then::Write) {
-                self.proceed(own(ended.cohort, number, common), Phase::Write, common);
+                self.proceed(ended.cohort, Phase::Write, common);
             }
             self.end_fixed_times(common);
             self.settle(common);
@@ -44,14 +45,12 @@ impl Node {
     /// Ends a shared time, when nothing else is due here by then.
     #[inline]
     pub(super) fn end_shared_time(&mut self, shared: &SharedTime, common: &mut Common) {
-        let cohort = own(shared.cohort, self.number as usize, common);
-        self.act(shared.ends, common, |node, common| node.end_fixed_time(cohort, common));
+        self.act(shared.ends, common, |node, common| node.end_fixed_time(shared.cohort, common));
     }
 
     /// Gives the node a timer of its own for a shared time.
     pub(super) fn take_over_time(&mut self, shared: &SharedTime, common: &mut Common) {
-        let cohort = own(shared.cohort, self.number as usize, common);
-        self.fixed_times.begin(shared.ends, &mut common.steps[cohort.step], cohort);
+        self.fixed_times.begin(shared.ends, &mut common.steps[shared.cohort.step], shared.cohort);
         self.settle(common);
     }
 
@@ -65,18 +64,9 @@ impl Node {
 
     fn copy_leader(&mut self, common: &mut Common) {
         self.follows = false;
-        let own = |cohort: &Cohort| {
-            let cohort = own(*cohort, self.number as usize, common);
-            (cohort.index as usize, cohort)
-        };
-        self.cpu.take_over(&common.leader.cpu, own);
-        self.io.take_over(&common.leader.io, own);
+        let index_of = |key: usize| common.requests[key].on(self.number).index as usize;
+        self.cpu.take_over(&common.leader.cpu, index_of);
+        self.io.take_over(&common.leader.io, index_of);
         common.leader.lose_follower();
     }
-}
-
-/// Returns a node's own version of one of the leader's cohorts.
-#[inline]
-fn own(cohort: Cohort, node: usize, common: &Common) -> Cohort {
-    Cohort { index: common.index_on(cohort.index as usize, node) as u32, ..cohort }
 }

@@ -16,7 +16,7 @@ use crate::scheduler::{Scheduler, SchedulingParams};
 use crate::time::Nanos;
 use crate::timers::Timers;
 
-/// In its schedulers and cohorts, a request's index is its key in the batch.
+/// In its schedulers, a request's index is its key in the batch.
 #[derive(Debug, Default)]
 pub(super) struct Leader {
     /// When something next happens here, if no message comes first.
@@ -111,8 +111,8 @@ impl Common {
     pub(super) fn lead_for(&self, id: StepId, service_class: u32, amps: u32) -> Option<Lead> {
         let step = &self.steps[id];
         let (fraction, exception) = step.message.fractions.usual()?;
-        let index = step.request as u32;
-        let cohort = Cohort { fraction, step: id, index, first: 0, end: amps as u16, piece: 0 };
+        let request = step.request as u32;
+        let cohort = Cohort { fraction, step: id, request, first: 0, end: amps as u16, piece: 0 };
         let has_work =
             [Resource::Cpu, Resource::Io].iter().any(|&it| step.work_of(&cohort, it) > 0.0);
         let is_plain = step.message.pieces() == 1 && !step.message.service_class.has_thresholds();

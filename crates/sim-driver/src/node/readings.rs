@@ -1,7 +1,7 @@
 //! What each workload does on a node, for the events that test a workload's CPU or AWT wait.
 
-use super::at_work::Reader;
-use super::{Common, Node};
+use super::Node;
+use super::common::Common;
 use crate::protocol::{Resource, Role, StepId};
 use crate::time::Nanos;
 
@@ -29,19 +29,12 @@ impl UseByWorkload {
 }
 
 impl Node {
-    /// Adds to `all` what the workloads have done here since the last call, which begins the
-    /// counting. Waits that still go on are left out. Nothing may be due by `now`.
-    pub(super) fn take_workload_use(
-        &mut self,
-        now: Nanos,
-        all: &mut UseByWorkload,
-        common: &mut Common,
-    ) {
+    /// Moves to `now`, by when nothing may be due, and counts what the workloads do from then on.
+    pub(super) fn prepare_reading(&mut self, now: Nanos, common: &mut Common) {
         self.move_to(now.max(self.now));
         if self.by_workload.is_none() {
             self.by_workload = Some(UseByWorkload::default());
-            let steps =
-                self.requests.iter().flat_map(|(_, it)| &common.requests[it.key as usize].steps);
+            let steps = self.keys.iter().flat_map(|(_, &key)| &common.requests[key as usize].steps);
             for id in Vec::from_iter(steps.copied()) {
                 let step = &mut common.steps[id];
                 if !self.local(&step.amps).is_empty() && step.waiters_on(&self.amps).queued > 0 {
@@ -49,9 +42,10 @@ impl Node {
                 }
             }
         }
-        for index in self.take_at_work(Reader::Sample) {
-            self.count_cpu(index, common);
-        }
+    }
+
+    /// Adds to `all` what has been counted since the last call.
+    pub(super) fn take_workload_use(&mut self, all: &mut UseByWorkload) {
         let own = self.by_workload.iter_mut().flat_map(|own| own.0.drain(..));
         for (workload, own) in (0..).zip(own) {
             all.add(workload, own.cpu, own.awt_wait);
@@ -72,12 +66,11 @@ impl Node {
     }
 
     /// Returns the workload for which a step's wait counts and when it began, if waits are counted.
-    #[inline]
     fn awt_wait_of(&self, id: StepId, common: &Common) -> Option<(u32, Nanos)> {
         self.by_workload.as_ref()?;
         let step = &common.steps[id];
-        let request = &self.requests[common.index_on(step.request, self.number as usize)];
-        let workload = common.service_class(request).workload;
+        let request = &common.requests[step.request];
+        let workload = request.service_class(request.on(self.number)).workload;
         // The wait of an AWT that stands in for a lock is part of the lock wait.
         (step.message.role != Role::Blocked).then_some((workload, step.message.due))
     }
@@ -85,7 +78,9 @@ impl Node {
     /// Counts the wait of some of a step's tasks, which ends now.
     #[inline]
     pub(super) fn count_awt_wait(&mut self, id: StepId, common: &Common) {
-        if let Some((workload, since)) = self.awt_wait_of(id, common) {
+        if self.by_workload.is_some()
+            && let Some((workload, since)) = self.awt_wait_of(id, common)
+        {
             self.count(workload, 0.0, self.now - since);
         }
     }
@@ -101,16 +96,15 @@ impl Node {
     }
 
     /// Counts for a request's present workload the CPU that it has used since this was last done.
-    #[inline]
-    pub(super) fn count_cpu(&mut self, index: usize, common: &Common) {
+    pub(super) fn count_cpu(&mut self, key: usize, common: &mut Common) {
         if self.by_workload.is_some() {
-            let in_progress = self.in_progress(index, Resource::Cpu, common);
-            let request = &mut self.requests[index];
-            let used = request.spent[Resource::Cpu as usize] + in_progress;
-            let new = (used - request.cpu_counted).max(0.0);
-            request.cpu_counted += new;
-            let workload = common.service_class(request).workload;
-            self.count(workload, new, Nanos::ZERO);
+            let in_progress = self.in_progress(key, Resource::Cpu, common);
+            let request = &mut common.requests[key];
+            let workload = request.service_class(request.on(self.number)).workload;
+            let part = request.on_mut(self.number);
+            let used = part.cpu_counted.max(part.spent[Resource::Cpu as usize] + in_progress);
+            let counted = std::mem::replace(&mut part.cpu_counted, used);
+            self.count(workload, used - counted, Nanos::ZERO);
         }
     }
 

@@ -1,5 +1,6 @@
 //! How a node serves a request: by its service class, until it is demoted or decays there.
 
+use super::batch_request::BatchRequest;
 use super::state::NodeRequest;
 use super::{Common, Node, resource_at};
 use crate::model::System;
@@ -73,13 +74,13 @@ impl NodeRequest {
 
 impl Node {
     /// Gives a request another service class.
-    pub(super) fn reassign(&mut self, index: usize, class: &ServiceClass, common: &mut Common) {
+    pub(super) fn reassign(&mut self, key: usize, class: &ServiceClass, common: &mut Common) {
         self.stop_following(common);
-        self.count_cpu(index, common);
-        let request = &mut common.requests[self.requests[index].key as usize];
-        self.requests[index].service_class = request.number_of(class);
+        self.count_cpu(key, common);
+        let request = &mut common.requests[key];
+        request.on_mut(self.number).service_class = request.number_of(class);
         self.awt_waits.reassign(request.id, Some(class.workload));
-        self.renew_params(index, common);
+        self.renew_params(key, common);
     }
 
     /// Lowers the priority, on this node only, of the requests that have passed a threshold. A
@@ -88,46 +89,56 @@ impl Node {
     pub(super) fn lower_overdrawn(&mut self, cpu_entries: usize, common: &mut Common) {
         // A request may pass the thresholds of both resources at once, so none is demoted yet.
         for position in 0..common.overdrawn.len() {
-            let (index, resource) =
-                (common.overdrawn[position], resource_at(position, cpu_entries));
-            let request = &self.requests[index];
-            if request.decays(common.service_class(request)) {
-                self.decay_to(index, resource, request.decay[resource as usize] + 1, common);
+            let key = self.keys[common.overdrawn[position]] as usize;
+            let (request, resource) = (&common.requests[key], resource_at(position, cpu_entries));
+            if self.decays(request) {
+                let level = request.on(self.number).decay[resource as usize] + 1;
+                self.decay_to(key, resource, level, common);
             } else {
-                self.answer(common.id_of(request), Report::Demoted(resource), common);
+                self.answer(request.id, Report::Demoted(resource), common);
             }
         }
         while let Some(index) = common.overdrawn.pop() {
-            let request = &mut self.requests[index];
-            request.demoted |= !request.decays(common.service_class(request));
-            self.renew_params(index, common);
+            let key = self.keys[index] as usize;
+            let request = &mut common.requests[key];
+            request.on_mut(self.number).demoted |= !self.decays(request);
+            self.renew_params(key, common);
         }
     }
 
-    fn decay_to(&mut self, index: usize, resource: Resource, level: u8, common: &mut Common) {
-        let request = &mut self.requests[index];
-        if level > request.decay[resource as usize] {
-            request.decay[resource as usize] = level;
-            let id = common.id_of(request);
-            self.answer(id, Report::Decayed(resource, level), common);
+    fn decays(&self, request: &BatchRequest) -> bool {
+        let part = request.on(self.number);
+        part.decays(request.service_class(part))
+    }
+
+    fn decay_to(&mut self, key: usize, resource: Resource, level: u8, common: &mut Common) {
+        let present = &mut common.requests[key].on_mut(self.number).decay[resource as usize];
+        if level > *present {
+            *present = level;
+            self.answer(common.requests[key].id, Report::Decayed(resource, level), common);
         }
     }
 
-    fn renew_params(&mut self, index: usize, common: &mut Common) {
-        let uses =
-            [Resource::Cpu, Resource::Io].map(|it| (it, self.in_progress(index, it, common)));
-        if self.requests[index].decays(common.service_class(&self.requests[index])) {
+    fn renew_params(&mut self, key: usize, common: &mut Common) {
+        let uses = [Resource::Cpu, Resource::Io].map(|it| (it, self.in_progress(key, it, common)));
+        if self.decays(&common.requests[key]) {
             // What it used before it became timeshare work counts too.
             for (resource, in_progress) in uses {
-                let used = self.requests[index].spent[resource as usize] + in_progress;
-                self.decay_to(index, resource, self.decay.level(resource, used), common);
+                let spent = common.requests[key].on(self.number).spent[resource as usize];
+                self.decay_to(
+                    key,
+                    resource,
+                    self.decay.level(resource, spent + in_progress),
+                    common,
+                );
             }
         }
+        let request = &common.requests[key];
+        let part = request.on(self.number);
         let [cpu, io] = uses.map(|(resource, in_progress)| {
-            let request = &self.requests[index];
-            request.params(common.service_class(request), resource, in_progress, &self.decay)
+            part.params(request.service_class(part), resource, in_progress, &self.decay)
         });
-        self.cpu.reclassify(self.now, index, cpu);
-        self.io.reclassify(self.now, index, io);
+        self.cpu.reclassify(self.now, part.index as usize, cpu);
+        self.io.reclassify(self.now, part.index as usize, io);
     }
 }

@@ -1,4 +1,4 @@
-//! What a node keeps for each request and cohort.
+//! What is kept of a request for each node, and of a cohort.
 
 use std::ops::Range;
 
@@ -12,8 +12,10 @@ use crate::scheduler::Tasks;
 /// The part of a request that differs from node to node.
 #[derive(Debug, Default)]
 pub(super) struct NodeRequest {
-    /// Its key among the batch's requests, and the number of its service class there.
-    pub key: u32,
+    pub node: u32,
+    /// Identifies it in the node's schedulers.
+    pub index: u32,
+    /// The number of the service class by which the node serves it.
     pub service_class: u32,
     pub demoted: bool,
     /// The level of decay that its use of each [`Resource`] has brought it to.
@@ -29,6 +31,15 @@ pub(super) struct NodeRequest {
 }
 
 impl NodeRequest {
+    /// Adds the work that each of a cohort's tasks has done, on a node that has `amps` AMPs.
+    #[inline]
+    pub(super) fn charge(&mut self, cohort: &Cohort, resource: Resource, each: f64, amps: usize) {
+        self.spent[resource as usize] += each * f64::from(cohort.tasks());
+        if resource == Resource::Cpu {
+            self.cpu_by_amp.add(cohort.amps(), amps, each);
+        }
+    }
+
     #[inline]
     pub(super) fn used(&self) -> Used {
         let [cpu, io] = self.spent;
@@ -43,8 +54,8 @@ pub(crate) struct Cohort {
     #[educe(PartialEq(ignore), Ord(ignore))]
     pub fraction: f64,
     pub step: StepId,
-    /// The index of its request on the node.
-    pub index: u32,
+    /// The key of its request in the batch.
+    pub request: u32,
     pub first: u16,
     pub end: u16,
     /// How many times the cohort has written spool.
@@ -52,6 +63,11 @@ pub(crate) struct Cohort {
 }
 
 impl Cohort {
+    #[inline]
+    pub(super) fn key(&self) -> usize {
+        self.request as usize
+    }
+
     #[inline]
     pub(super) fn amps(&self) -> Range<usize> {
         self.first.into()..self.end.into()

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::awts::Waiting;
-use super::common::BatchStep;
+use super::batch_step::BatchStep;
 use super::leader::Lead;
 use super::spool::SpoolFile;
 use super::state::{Cohort, Phase};
@@ -23,10 +23,10 @@ impl Node {
             held += 1;
         }
         if held == message.awts {
-            let index = self.note_start(id, common);
-            if !lead.is_some_and(|lead| self.follow(lead, index, common)) {
+            self.note_start(id, common);
+            if !lead.is_some_and(|lead| self.follow(lead, common)) {
                 self.stop_following(common);
-                self.begin(id, index, amps, common);
+                self.begin(id, amps, common);
             }
             return;
         }
@@ -63,37 +63,35 @@ impl Node {
         for runs in started.chunk_by(|a, b| a.0 == b.0 && a.1.end == b.1.start) {
             let (step, amps) = (runs[0].0, runs[0].1.start..runs[runs.len() - 1].1.end);
             self.note_dequeued(step, amps.len(), common);
-            let index = self.note_start(step, common);
-            self.begin(step, index, amps, common);
+            self.note_start(step, common);
+            self.begin(step, amps, common);
         }
         started.clear();
         common.started = started;
     }
 
-    /// Notes that some of a step's tasks have got all their AWTs, and returns its request's index.
+    /// Notes that some of a step's tasks have got all their AWTs.
     #[inline(always)]
-    fn note_start(&mut self, id: StepId, common: &mut Common) -> usize {
+    fn note_start(&mut self, id: StepId, common: &mut Common) {
         let step = &mut common.steps[id];
         step.last_start = step.last_start.max(self.now);
-        let (key, works) = (step.request, step.message.role != Role::Blocked);
-        let index = common.index_on(key, self.number as usize);
-        if works {
-            self.at_work.insert(index);
+        if step.message.role != Role::Blocked {
+            common.at_work.insert(step.request);
             self.count_awt_wait(id, common);
         }
-        index
     }
 
     /// Starts the tasks on `amps`, which hold all their AWTs.
     #[inline]
-    fn begin(&mut self, id: StepId, index: usize, mut amps: Range<usize>, common: &mut Common) {
+    fn begin(&mut self, id: StepId, mut amps: Range<usize>, common: &mut Common) {
         if common.steps[id].message.role == Role::Blocked {
             return self.park(&mut common.steps[id], amps);
         }
+        let request = common.steps[id].request as u32;
         while !amps.is_empty() {
             let (fraction, end) = common.steps[id].message.fractions.run(self.global(amps.clone()));
             let (first, end) = (amps.start as u16, (end - self.amps.start) as u16);
-            let cohort = Cohort { fraction, step: id, index: index as u32, first, end, piece: 0 };
+            let cohort = Cohort { fraction, step: id, request, first, end, piece: 0 };
             self.proceed(cohort, Phase::Cpu, common);
             amps.start = end.into();
         }
@@ -124,28 +122,27 @@ impl Node {
         self.end_own_work(&cohort, common);
     }
 
+    #[inline(always)]
     fn schedule(&mut self, cohort: Cohort, resource: Resource, work: f64, common: &Common) {
         let scheduler = if resource == Resource::Cpu { &mut self.cpu } else { &mut self.io };
-        let index = cohort.index as usize;
-        let params = || {
-            let request = &self.requests[index];
-            request.params(common.service_class(request), resource, 0.0, &self.decay)
-        };
-        scheduler.add(self.now, index, params, work, cohort);
+        let request = &common.requests[cohort.key()];
+        let part = request.on(self.number);
+        let params = || part.params(request.service_class(part), resource, 0.0, &self.decay);
+        scheduler.add(self.now, part.index as usize, params, work, cohort);
     }
 
     /// Writes one piece. A write that would pass the limit fails and takes no space.
     fn write_spool(&mut self, cohort: &Cohort, write: SpoolWrite, common: &mut Common) {
         let bytes = write.bytes * cohort.fraction / f64::from(write.writes);
-        let request = &mut self.requests[cohort.index as usize];
+        let request = &mut common.requests[cohort.key()];
         if let Some(quota) = write.quota {
             let usage = self.spool.usage(quota, self.amps.len());
             if let Some(amp) = cohort.amps().find(|&amp| usage.is_over(amp, bytes)) {
-                let (id, amp) = (common.id_of(request), self.amps.start + amp as u32);
+                let (id, amp) = (request.id, self.amps.start + amp as u32);
                 return self.answer(id, Report::OutOfSpool { amp }, common);
             }
             cohort.add_to(&mut usage.by_amp, bytes);
-            let (files, stage) = (&mut request.spool, write.stage);
+            let (files, stage) = (&mut request.on_mut(self.number).spool, write.stage);
             let file = files.iter().position(|file| file.stage == stage).unwrap_or_else(|| {
                 files.push(SpoolFile {
                     stage,
@@ -156,10 +153,10 @@ impl Node {
             });
             cohort.add_to(&mut files[file].by_amp, bytes);
         }
-        request.spool_written += bytes * f64::from(cohort.tasks());
+        request.on_mut(self.number).spool_written += bytes * f64::from(cohort.tasks());
     }
 
-    #[inline]
+    #[inline(always)]
     fn end_own_work(&mut self, cohort: &Cohort, common: &mut Common) {
         common.effort += 1;
         let message = &common.steps[cohort.step].message;
@@ -197,7 +194,7 @@ impl Node {
     }
 
     /// Frees the AWTs of tasks that are over. The batch answers after the step's last task.
-    #[inline]
+    #[inline(always)]
     fn finish(&mut self, id: StepId, amps: Range<usize>, common: &mut Common) {
         let step = &mut common.steps[id];
         self.awts.release(amps.clone(), &step.message, step.message.awts);

@@ -3,6 +3,7 @@
 mod against_naive;
 mod backlogs;
 mod behaviour;
+mod following;
 mod generator;
 mod limits;
 mod links;

@@ -1,0 +1,73 @@
+//! Nodes that follow their batch's leader give the same result as nodes that run by themselves.
+//!
+//! With a thread for each node no batch has two, so nobody follows.
+
+use rand::{Rng, SeedableRng};
+use rand_xoshiro::SplitMix64;
+
+use crate::generator::{scenario_text, seeds};
+use crate::support::{assert_same, load, run_on};
+
+const NODES: u32 = 5;
+
+fn check(text: &str) {
+    let mut scenario = load(text);
+    scenario.system.nodes = NODES;
+    let compared = std::panic::catch_unwind(|| {
+        let apart = run_on(&scenario, NODES as usize);
+        assert_same(&apart, &run_on(&scenario, 1));
+        assert_same(&apart, &run_on(&scenario, 2));
+    });
+    assert!(compared.is_ok(), "on {NODES} nodes:\n{text}");
+}
+
+#[test]
+fn following_changes_nothing_under_any_rules() {
+    seeds(60).for_each(|seed| check(&scenario_text(seed)));
+}
+
+/// Most steps here can be followed, and round times make many things fall on one instant.
+#[test]
+fn following_changes_nothing_where_most_nodes_follow() {
+    for seed in seeds(150) {
+        let mut random = SplitMix64::seed_from_u64(seed);
+        let mut pick = |choices: &[&'static str]| choices[random.random_range(0..choices.len())];
+        let mut text = format!(
+            r#"
+            system = {{ amps_per_node = 2, cores_per_node = {}, awts_per_amp = {}, latency = "{}" }}
+            user = [{{ name = "ann", spool = "1GB" }}]
+            action = [
+              {{ at = "3s", abort = 2 }},
+              {{ at = "5s", move = {{ request = 3, to = "Top" }} }},
+              {{ at = "9s", abort = 7 }},
+            ]
+            rules.workload = [
+              {{ name = "Top", match.user = "top", priority = "top" }},
+              {{ name = "Share", match.user = "slg", priority = {{ tier = 1, share = 40 }} }},
+            ]
+            "#,
+            pick(&["1", "2", "5"]),
+            pick(&["26", "80", "80"]),
+            pick(&["0s", "1ms", "500ms"]),
+        );
+        for second in 0..20 {
+            let mut step = || {
+                let parts = [
+                    pick(&["", "", "", "", "skew = 1.7,", "skew = 1.7,", "amp = 'any',"]),
+                    pick(&["", "io = '5GB',"]),
+                    pick(&["", "hold = '1s',", "hold = '2.5s',"]),
+                    pick(&["", "", "", "", "redistribute = true,", "fallback = true,"]),
+                    pick(&["", "", "spool = '300MB', writes = 1,"]),
+                    pick(&["cpu = '0s'", "cpu = '2.5s'", "cpu = { exponential = '2s' }"]),
+                ];
+                format!("{{ {} }}", parts.join(" "))
+            };
+            let steps = format!("[{}, {{ parallel = [{}, {}] }}]", step(), step(), step());
+            let (at, user) = (2 * second, ["ann", "top", "slg", "bob"][second % 4]);
+            let pieces = "[{ cpu = '1s', hold = '2s', spool = '1MB', writes = 2 }]";
+            let steps = if second == 11 { pieces } else { &steps };
+            text += &format!("[[request]]\nat = '{at}s'\nuser = '{user}'\nsteps = {steps}\n");
+        }
+        check(&text);
+    }
+}
