@@ -122,23 +122,21 @@ impl Pools {
     /// Whether every one of `amps` has an AWT for this type.
     #[inline]
     pub fn can_start(&self, amps: Range<usize>, work_type: WorkType) -> bool {
-        let limits = &self.limits;
-        if self.spare_types != 0 {
-            return amps.into_iter().all(|amp| {
-                limits.can_start(work_type, self.in_use_by(amp, work_type), self.free(amp))
-            });
+        if self.spare_types != 0 || self.is_overdrawn {
+            return amps.into_iter().all(|amp| self.has_awt(amp, work_type));
         }
-        let pools = zip(&self.in_use[work_type][amps.clone()], &self.free[amps.clone()]);
-        // A reserve that grew under running work promises AWTs that are still taken.
-        zip(pools, &self.total[amps]).fold(true, |all, ((&in_use, &free), &total)| {
-            all & limits.can_start(work_type, in_use, free) & (total < limits.total())
+        let pools = zip(&self.in_use[work_type][amps.clone()], &self.free[amps]);
+        pools.fold(true, |all, (&in_use, &free)| {
+            all & self.limits.can_start(work_type, in_use, free)
         })
     }
 
     /// Whether one AMP has an AWT for this type.
-    #[inline]
+    #[inline(always)]
     pub fn has_awt(&self, amp: usize, work_type: WorkType) -> bool {
-        self.can_start(amp..amp + 1, work_type)
+        // A reserve that grew under running work promises AWTs that are still taken.
+        let is_full = self.is_overdrawn && self.total[amp] >= self.limits.total();
+        !is_full && self.limits.can_start(work_type, self.in_use_by(amp, work_type), self.free(amp))
     }
 
     /// Gives back one AWT of this type on each of `amps`, which must each hold one.
@@ -187,10 +185,11 @@ impl Pools {
     /// Returns an AMP's [`Limits::free`].
     #[inline]
     fn free(&self, amp: usize) -> i16 {
-        let spares = WorkType::in_bits(self.spare_types).map(|it| {
-            unassigned_among(self.spare[it], self.in_use[it][amp], self.limits.reserve(it))
-        });
-        self.free[amp] + spares.sum::<i16>()
+        let mut free = self.free[amp];
+        for it in WorkType::in_bits(self.spare_types) {
+            free += unassigned_among(self.spare[it], self.in_use[it][amp], self.limits.reserve(it));
+        }
+        free
     }
 
     /// Changes the reserves. Running work keeps its AWTs.

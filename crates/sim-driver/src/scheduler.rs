@@ -1,7 +1,7 @@
 //! Divides one node's cores, or its I/O, among requests. It knows only of work and time.
 //!
 //! A request is one entry. Its tasks advance at one speed, so they finish in order of their work,
-//! and tasks with equal work are one *cohort*. Requests of a tier form a [`group::Group`], whose clocks
+//! and tasks with equal work are one *cohort*. Requests of a tier form a *group*, whose clocks
 //! advance for all of them together: a start or a finish touches one entry, however many there are.
 //!
 //! A task uses at most one core. I/O has no such cap, which is the same as having a single core.
@@ -42,7 +42,8 @@ struct Cohort<T> {
 
 /// Requests are named by small numbers that the caller picks. Work is in nanoseconds of one core.
 ///
-/// Its clocks move only when something changes. At each such instant call [`Self::collect`], then make the changes, then call [`Self::settle`].
+/// Its clocks move only when something changes. At each such instant call [`Self::collect`], then
+/// make the changes, then call [`Self::settle`].
 #[derive(Debug, Default)]
 pub(crate) struct Scheduler<T> {
     supply: Supply,

@@ -1,4 +1,4 @@
-//! The requests that have used a batch's nodes lately, which are all that a check or a sample looks at.
+//! The requests that have used a batch lately, which are all that a check or a sample looks at.
 
 /// Checks and samples come at their own intervals, so each has its own list.
 #[derive(Debug, Clone, Copy)]

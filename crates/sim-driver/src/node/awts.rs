@@ -252,8 +252,8 @@ pub(crate) struct AwtTimes {
     amps: usize,
     /// What each workload had on all AMPs alike.
     on_all: Vec<i128>,
-    /// The rest, by workload and then by AMP. Each entry is one AMP's difference from the AMP before
-    /// it, so a change on any run of neighbours touches two. A workload's list starts empty.
+    /// The rest, by workload and then by AMP. Each entry is one AMP's difference from the one
+    /// before it, so a change on any run of neighbours touches two. A workload's list starts empty.
     differences: Vec<Vec<i128>>,
 }
 

@@ -94,7 +94,8 @@ impl Batch {
         }
     }
 
-    /// A node does all that is due at one instant together, so one that has more takes the timer.
+    /// Ends a shared time on its nodes. A node does all that is due at one instant together, so one
+    /// that has more to do then gets a timer of its own.
     fn end_shared_time(&mut self, shared: &SharedTime) {
         let is_alone = self.common.leader.next > shared.ends;
         for &number in &shared.nodes {

@@ -21,12 +21,14 @@ use crate::time::Nanos;
 /// and take maxima here, which come out the same in any order and for any division into batches.
 #[derive(Debug, Default)]
 pub(super) struct Common {
+    /// Each request's key in `requests`.
     pub key_of: HashMap<ActiveId, usize>,
     pub requests: Slab<BatchRequest>,
     pub at_work: AtWork,
     pub steps: Steps,
     steps_received: u64,
-    /// How many of the steps go back to the schedulers after a fixed time.
+    /// How many of the steps go back to the schedulers after a fixed time. While there is one, no
+    /// node begins to follow.
     pub pausing_steps: usize,
     pub leader: Leader,
     pub answers: Vec<Answer>,

@@ -16,7 +16,7 @@ use crate::scheduler::{Scheduler, SchedulingParams};
 use crate::time::Nanos;
 use crate::timers::Timers;
 
-/// In its schedulers, a request's index is its key in the batch.
+/// The schedulers that followers share. In them, a request's index is its key in the batch.
 #[derive(Debug, Default)]
 pub(super) struct Leader {
     /// When something next happens here, if no message comes first.
@@ -48,6 +48,7 @@ pub(super) struct Turn {
     pub ended: Vec<EndedPhase>,
     /// The CPU of a busy period that has just ended.
     pub handed_out: f64,
+    /// Whether any of the phases is followed by [`Then::Write`].
     pub ends_tasks: bool,
     /// Whether it leaves the schedulers idle, so that nobody follows any more.
     pub is_last: bool,
@@ -84,7 +85,7 @@ impl Leader {
         Self { next: Nanos::NEVER, cpu, io, ..Self::default() }
     }
 
-    /// There must be no followers.
+    /// Hands out another capacity from now on. There must be no followers.
     pub(super) fn set_capacity(&mut self, now: Nanos, capacity: &Capacity) {
         self.cpu.set_supply(now, &capacity.cpu);
         self.io.set_supply(now, &capacity.io);
@@ -125,11 +126,8 @@ impl Common {
         if self.leader.followers > 0 {
             let step = &self.steps[cohort.step];
             let has_cpu = step.work_of(&cohort, Resource::Cpu) > 0.0;
-            self.schedule_on_leader(
-                now,
-                cohort,
-                if has_cpu { Resource::Cpu } else { Resource::Io },
-            );
+            let resource = if has_cpu { Resource::Cpu } else { Resource::Io };
+            self.schedule_on_leader(now, cohort, resource);
             self.leader.settle();
         }
     }
@@ -158,7 +156,8 @@ impl Common {
         Some(shared_time)
     }
 
-    /// Does what is next due in the leader's schedulers, and describes it in `turn`.
+    /// Does what is next due in the leader's schedulers, and describes it in `turn`. `followers`
+    /// lists their numbers.
     pub(super) fn take_turn(&mut self, turn: &mut Turn, followers: impl Fn() -> Vec<usize>) {
         let Leader { next: now, ref mut cpu, ref mut io, .. } = self.leader;
         cpu.collect(now, &mut self.finished, &mut self.overdrawn);

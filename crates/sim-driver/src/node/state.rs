@@ -9,7 +9,7 @@ use super::spool::SpoolFile;
 use crate::protocol::{Resource, StepId, Used};
 use crate::scheduler::Tasks;
 
-/// The part of a request that differs from node to node.
+/// A request's part on one node.
 #[derive(Debug, Default)]
 pub(super) struct NodeRequest {
     pub node: u32,

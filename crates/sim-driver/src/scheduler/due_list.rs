@@ -69,8 +69,9 @@ impl DueList {
 
     #[inline(never)]
     fn remove_later_one(&mut self, due: Due) {
-        if !self.later.remove(&due) {
-            self.soonest.retain(|other| other.request != due.request);
+        match self.soonest.iter().rposition(|other| other.request == due.request) {
+            Some(position) => _ = self.soonest.remove(position),
+            None => _ = self.later.remove(&due),
         }
     }
 
