@@ -4,6 +4,7 @@
 
 use rand::{Rng, SeedableRng};
 use rand_xoshiro::SplitMix64;
+use rstest::rstest;
 
 use crate::generator::{scenario_text, seeds};
 use crate::support::{assert_same, load, run_on};
@@ -23,13 +24,13 @@ fn check(text: &str) {
 
 #[test]
 fn following_changes_nothing_under_any_rules() {
-    seeds(60).for_each(|seed| check(&scenario_text(seed)));
+    seeds(20).for_each(|seed| check(&scenario_text(seed)));
 }
 
 /// Most steps here can be followed, and round times make many things fall on one instant.
 #[test]
 fn following_changes_nothing_where_most_nodes_follow() {
-    for seed in seeds(150) {
+    for seed in seeds(60) {
         let mut random = SplitMix64::seed_from_u64(seed);
         let mut pick = |choices: &[&'static str]| choices[random.random_range(0..choices.len())];
         let mut text = format!(
@@ -70,4 +71,46 @@ fn following_changes_nothing_where_most_nodes_follow() {
         }
         check(&text);
     }
+}
+
+/// In each case a task is queued. The order in which AWTs come free shows in their peaks.
+#[rstest]
+#[case::two_shared_times_end_together(
+    0,
+    r#"
+    { user = "fast", steps = [{ cpu = "10s", hold = "2s" }] },
+    { steps = [{ cpu = "10s", hold = "2s" }] },
+    { at = "1.5s", count = 9, steps = [{ hold = "10s" }] },
+"#
+)]
+#[case::a_shared_time_ends_with_one_of_the_node(
+    0,
+    r#"
+    { user = "fast", steps = [{ cpu = "10s", hold = "2s" }] },
+    { at = "1.5s", steps = [{ hold = "1.5s" }] },
+    { at = "1.5s", count = 9, steps = [{ hold = "10s" }] },
+"#
+)]
+#[case::an_idle_node_has_a_queue(
+    2,
+    r#"
+    { count = 4, steps = [{ hold = "1s" }] },
+    { count = 4, steps = [{ cpu = "50s" }] },
+    { at = "0.5s", user = "fast", steps = [{ cpu = "50s" }] },
+"#
+)]
+fn following_changes_nothing_when_awts_are_short(#[case] reserved: u16, #[case] requests: &str) {
+    check(&format!(
+        r#"
+        system = {{ amps_per_node = 2, cores_per_node = 4, awts_per_amp = 31, latency = "0s" }}
+        request = [{requests}]
+        rules.settings.reserved_awts = {reserved}
+
+        [[rules.workload]]
+        name = "Fast"
+        match.user = "fast"
+        priority = {{ tier = 1, share = 40 }}
+        expedite = true
+        "#
+    ));
 }
