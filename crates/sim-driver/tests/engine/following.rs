@@ -1,12 +1,13 @@
 //! Nodes that follow their batch's leader give the same result as nodes that run by themselves.
 //!
-//! With a thread for each node no batch has two, so nobody follows.
+//! With a thread for each node no batch has two, so nobody follows. The random scenarios in
+//! `random` are compared in that way too.
 
 use rand::{Rng, SeedableRng};
 use rand_xoshiro::SplitMix64;
 use rstest::rstest;
 
-use crate::generator::{scenario_text, seeds};
+use crate::generator::seeds;
 use crate::support::{assert_same, load, run_on};
 
 const NODES: u32 = 5;
@@ -20,11 +21,6 @@ fn check(text: &str) {
         assert_same(&apart, &run_on(&scenario, 2));
     });
     assert!(compared.is_ok(), "on {NODES} nodes:\n{text}");
-}
-
-#[test]
-fn following_changes_nothing_under_any_rules() {
-    seeds(20).for_each(|seed| check(&scenario_text(seed)));
 }
 
 /// Most steps here can be followed, and round times make many things fall on one instant.
@@ -113,4 +109,14 @@ fn following_changes_nothing_when_awts_are_short(#[case] reserved: u16, #[case] 
         expedite = true
         "#
     ));
+}
+
+#[test]
+fn a_node_between_two_pieces_does_not_follow() {
+    check(
+        r#"request = [
+          { steps = [{ cpu = "10s", hold = "4s", spool = "1MB", writes = 2 }] },
+          { at = "1s", steps = [{ cpu = "100s" }] },
+        ]"#,
+    );
 }
