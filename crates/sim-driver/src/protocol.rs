@@ -97,7 +97,7 @@ pub(crate) enum Role {
 }
 
 /// Identifies a step in one batch of nodes.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct StepId(pub u32);
 
 /// Moves a range of AMP numbers up or down.
@@ -211,6 +211,8 @@ impl Used {
         self.cpu += more.cpu;
         self.io += more.io;
         self.spool += more.spool;
-        self.max_amp_cpu = self.max_amp_cpu.max(more.max_amp_cpu);
+        if more.max_amp_cpu > self.max_amp_cpu {
+            self.max_amp_cpu = more.max_amp_cpu;
+        }
     }
 }

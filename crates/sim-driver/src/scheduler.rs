@@ -1,15 +1,15 @@
 //! Divides one node's cores, or its I/O, among requests. It knows only of work and time.
 //!
 //! A request is one entry. Its tasks advance at one speed, so they finish in order of their work,
-//! and tasks with equal work are one *cohort*. Requests of a tier form a [`group::Group`], whose clocks
+//! and tasks with equal work are one *cohort*. Requests of a tier form a *group*, whose clocks
 //! advance for all of them together: a start or a finish touches one entry, however many there are.
 //!
 //! A task uses at most one core. I/O has no such cap, which is the same as having a single core.
 
 mod class;
+mod due_list;
 mod group;
 mod groups;
-mod heap;
 mod hierarchy;
 
 use std::cmp::Reverse;
@@ -33,7 +33,7 @@ pub(crate) trait Tasks {
     fn tasks(&self) -> u32;
 }
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 struct Cohort<T> {
     /// The request's [`RequestProgress::served`] at which these tasks end.
     finish: f64,
@@ -42,7 +42,8 @@ struct Cohort<T> {
 
 /// Requests are named by small numbers that the caller picks. Work is in nanoseconds of one core.
 ///
-/// Its clocks move only when something changes. At each such instant call [`Self::collect`], then make the changes, then call [`Self::settle`].
+/// Its clocks move only when something changes. At each such instant call [`Self::collect`], then
+/// make the changes, then call [`Self::settle`].
 #[derive(Debug, Default)]
 pub(crate) struct Scheduler<T> {
     supply: Supply,
@@ -61,7 +62,7 @@ pub(crate) struct Scheduler<T> {
     pub handed_out_earlier: f64,
 }
 
-impl<T: Tasks + Default> Scheduler<T> {
+impl<T: Tasks + Clone + Default> Scheduler<T> {
     pub(crate) fn new(all_cores: f64, supply: Supply) -> Self {
         Self { groups: Groups::new(all_cores), supply, next: Nanos::NEVER, ..Self::default() }
     }
@@ -110,7 +111,7 @@ impl<T: Tasks + Default> Scheduler<T> {
                 } else if cohorts.len() == 1
                     && let Some(last) = cohorts.pop()
                 {
-                    group.remove(request, state);
+                    group.remove(state);
                     finished.push(last.item);
                     continue;
                 } else {
@@ -185,7 +186,7 @@ impl<T: Tasks + Default> Scheduler<T> {
             self.begin_change(now);
             self.lift(request);
             let state = &mut self.states[request];
-            self.groups.open(&state.class).withdraw(request, state);
+            self.groups.open(&state.class).withdraw(state);
             state
         })
     }
@@ -258,21 +259,20 @@ impl<T: Tasks + Default> Scheduler<T> {
     }
 
     /// Goes on from where another stands. Both must be settled and have the same supply, and this
-    /// one must be idle. `own` gives a cohort's request here, and its item.
-    pub(crate) fn take_over(&mut self, other: &Self, own: impl Fn(&T) -> (usize, T)) {
+    /// one must be idle. `index_of` gives the number here of each of the other's requests.
+    pub(crate) fn take_over(&mut self, other: &Self, index_of: impl Fn(usize) -> usize) {
         if other.is_idle() {
             return;
         }
-        let index_of = |theirs: usize| own(&other.cohorts[theirs][0].item).0;
         for theirs in other.groups.requests() {
             let request = index_of(theirs);
             if request >= self.states.len() {
                 self.make_room(request);
             }
-            self.states[request] = other.states[theirs];
-            let cohorts = other.cohorts[theirs].iter();
-            self.cohorts[request]
-                .extend(cohorts.map(|it| Cohort { finish: it.finish, item: own(&it.item).1 }));
+            let state = &other.states[theirs];
+            self.states[request] = *state;
+            self.states[request].due = state.due.of(request);
+            self.cohorts[request].extend_from_slice(&other.cohorts[theirs]);
         }
         self.groups.copy_from(&other.groups, index_of);
         (self.now, self.next) = (other.now, other.next);

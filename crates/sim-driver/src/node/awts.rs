@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use ampgate_awt_core::{Limits, MessageQueue, Pools, WorkType, flow_control_depth};
 
-use super::common::BatchStep;
+use super::batch_step::BatchStep;
 use super::low_points::LowPoints;
 use crate::model::System;
 use crate::protocol::{Role, StepId, StepMessage};
@@ -252,8 +252,8 @@ pub(crate) struct AwtTimes {
     amps: usize,
     /// What each workload had on all AMPs alike.
     on_all: Vec<i128>,
-    /// The rest, by workload and then by AMP. Each entry is one AMP's difference from the AMP before
-    /// it, so a change on any run of neighbours touches two. A workload's list starts empty.
+    /// The rest, by workload and then by AMP. Each entry is one AMP's difference from the one
+    /// before it, so a change on any run of neighbours touches two. A workload's list starts empty.
     differences: Vec<Vec<i128>>,
 }
 

@@ -1,16 +1,16 @@
 //! The nodes that one thread runs. A message is taken in once for all of them.
 
+mod readings;
+
 use std::ops::Range;
 use std::sync::Arc;
 
+use super::Node;
 use super::common::Common;
-use super::leader::{Leader, Turn};
+use super::leader::{Leader, SharedTime, Turn};
 use super::state::NodeRequest;
-use super::{Node, UseByWorkload};
 use crate::model::System;
-use crate::protocol::{
-    ActiveId, Answer, Capacity, Envelope, Message, Report, Role, StepMessage, Used,
-};
+use crate::protocol::{ActiveId, Answer, Capacity, Envelope, Message, Report, Role, StepMessage};
 use crate::time::Nanos;
 
 /// The numbers of the nodes that have any of `amps`.
@@ -29,6 +29,8 @@ pub(crate) struct Batch {
     pub inbox: Vec<Envelope>,
     common: Common,
     turn: Turn,
+    /// Whether the nodes count what each workload does.
+    counts_workloads: bool,
     first_node: usize,
     amps_per_node: u32,
     pub nodes: Vec<Node>,
@@ -68,29 +70,51 @@ impl Batch {
         self.inbox = inbox;
 
         self.lead_through(end);
-        self.next = self.common.leader.next;
-        let mut position = 0;
-        while let Some(&due) = self.due.get(position) {
-            if due <= end {
-                self.on_node(self.first_node + position, end, |_, _| {});
-            } else {
-                self.next = self.next.min(due);
-                position += 1;
-            }
+        let (mut next, mut position) = (self.common.leader.next, 0);
+        // A node that has been run is looked at again, for its new time.
+        while let Some(ahead) = self.due[position..].iter().position(|&due| {
+            next = if due > end { next.min(due) } else { next };
+            due <= end
+        }) {
+            position += ahead;
+            self.on_node(self.first_node + position, end, |_, _| {});
         }
+        self.next = next;
     }
 
     /// Has the leader and its followers do all that is due on the leader up to and including `end`.
     #[inline]
     fn lead_through(&mut self, end: Nanos) {
         while self.common.leader.next <= end {
-            self.take_turn();
+            let now = self.common.leader.next;
+            match self.common.pop_shared_time() {
+                Some(shared) => self.end_shared_time(&shared),
+                None => self.take_turn(now),
+            }
         }
     }
 
-    fn take_turn(&mut self) {
-        let now = self.common.leader.next;
-        self.common.take_turn(&mut self.turn);
+    /// Ends a shared time on its nodes. A node does all that is due at one instant together, so one
+    /// that has more to do then gets a timer of its own.
+    fn end_shared_time(&mut self, shared: &SharedTime) {
+        let is_alone = self.common.leader.next > shared.ends;
+        for &number in &shared.nodes {
+            self.on_node(number, shared.ends - Nanos(1), |node, common| {
+                match is_alone && node.next > shared.ends {
+                    true => node.end_shared_time(shared, common),
+                    false => node.take_over_time(shared, common),
+                }
+            });
+        }
+    }
+
+    fn take_turn(&mut self, now: Nanos) {
+        self.common.take_turn(&mut self.turn, || {
+            let mut followers = Vec::with_capacity(self.nodes.len());
+            followers
+                .extend(self.nodes.iter().filter(|it| it.follows).map(|it| it.number as usize));
+            followers
+        });
         for (node, due) in self.nodes.iter_mut().zip(&mut self.due).filter(|(node, _)| node.follows)
         {
             if node.next < now {
@@ -140,23 +164,17 @@ impl Batch {
                 self.on_amps(&to, arrives, |node, common| node.unblock(request, common));
             }
             Message::FreeSpool(request, before) => {
-                self.on_request(request, arrives, |node, index, common| {
-                    node.free_spool(index, before, arrives, common);
+                self.on_request(request, arrives, |node, key, common| {
+                    node.free_spool(key, before, arrives, common);
                 });
             }
             Message::SetServiceClass(request, ref class) => {
-                self.on_request(request, arrives, |node, index, common| {
-                    node.act(arrives, common, |it, common| it.reassign(index, class, common));
+                self.on_request(request, arrives, |node, key, common| {
+                    node.act(arrives, common, |it, common| it.reassign(key, class, common));
                 });
             }
             Message::Abort(request) => self.abort(request, to, arrives),
-            Message::End(request) => {
-                // No task is left, so the clocks can stay where they are.
-                self.on_request(request, arrives, Node::forget);
-                if let Some(key) = self.common.key_of.remove(&request) {
-                    self.common.requests.remove(key);
-                }
-            }
+            Message::End(request) => self.forget(request, arrives),
         }
     }
 
@@ -166,13 +184,11 @@ impl Batch {
         let key = self.common.steps[step].request;
         let request = &mut self.common.requests[key];
         let service_class = request.number_of(&message.service_class);
-        let nodes = &mut self.nodes[numbers.start - self.first_node..];
-        for (index, node) in request.indexes_on(numbers).iter_mut().zip(nodes) {
-            index.get_or_insert_with(|| {
-                let new = NodeRequest { key: key as u32, service_class, ..NodeRequest::default() };
-                node.requests.insert(new) as u32
-            });
-        }
+        request.has_spool_files |= message.spool.is_some_and(|spool| spool.quota.is_some());
+        request.reach(numbers.start as u32..numbers.end as u32, |node| {
+            let index = self.nodes[node as usize - self.first_node].keys.insert(key as u32) as u32;
+            NodeRequest { node, index, service_class, ..NodeRequest::default() }
+        });
         let is_on_all =
             self.nodes.len() > 1 && amps.len() == self.nodes.len() * self.amps_per_node as usize;
         let lead = is_on_all
@@ -191,21 +207,40 @@ impl Batch {
     }
 
     fn abort(&mut self, request: ActiveId, amps: Range<u32>, now: Nanos) {
-        self.on_request(request, now, |node, index, common| {
-            node.act(now, common, |node, common| node.abort(index, common));
+        for step in self.common.steps_of(request) {
+            let Some(shared) = self.common.cancel_shared_time(step) else { continue };
+            for &number in &shared.nodes {
+                self.on_node(number, now, |node, common| node.take_over_time(&shared, common));
+            }
+        }
+        self.on_request(request, now, |node, key, common| {
+            node.act(now, common, |node, common| node.abort(key, common));
         });
         let mut waited = Nanos::ZERO;
-        if let Some(&key) = self.common.key_of.get(&request) {
-            while let Some(&step) = self.common.requests[key].steps.last() {
-                let step = self.common.remove_step(step);
-                // The wait of an AWT that stands in for a lock is part of the lock wait.
-                if step.message.role != Role::Blocked {
-                    waited = waited.max(step.awt_wait());
-                }
+        for step in self.common.steps_of(request) {
+            let step = self.common.remove_step(step);
+            // The wait of an AWT that stands in for a lock is part of the lock wait.
+            if step.message.role != Role::Blocked {
+                waited = waited.max(step.awt_wait());
             }
         }
         let report = Report::Stopped { amps: amps.len() as u32, waited };
         self.common.answers.push(Answer { at: now, node: self.first_node as u32, request, report });
+    }
+
+    /// Forgets a request that has no tasks.
+    fn forget(&mut self, request: ActiveId, now: Nanos) {
+        let Some(&key) = self.common.key_of.get(&request) else { return };
+        if self.common.requests[key].has_spool_files || self.counts_workloads {
+            self.on_request(request, now, |node, key, common| {
+                node.count_cpu(key, common);
+                node.free_all_spool(key, common);
+            });
+        }
+        self.common.key_of.remove(&request);
+        for part in &self.common.requests.remove(key).parts {
+            self.nodes[part.node as usize - self.first_node].keys.remove(part.index as usize);
+        }
     }
 
     /// Makes a change at `now` on each node that has any of `amps`.
@@ -216,7 +251,7 @@ impl Batch {
         }
     }
 
-    /// Visits each node that a request has reached, with the request's index there.
+    /// Visits each node that a request has reached, with the request's key.
     #[inline]
     fn on_request(
         &mut self,
@@ -225,15 +260,14 @@ impl Batch {
         visit: impl Fn(&mut Node, usize, &mut Common),
     ) {
         let Some(&key) = self.common.key_of.get(&request) else { return };
-        for number in self.common.requests[key].nodes() {
-            if let Some(index) = self.common.requests[key].index_on(number) {
-                self.on_node(number, now, |node, common| visit(node, index, common));
-            }
+        for position in 0..self.common.requests[key].parts.len() {
+            let number = self.common.requests[key].parts[position].node as usize;
+            self.on_node(number, now, |node, common| visit(node, key, common));
         }
     }
 
     /// Visits a node once it has done all that is due up to and including `now`.
-    #[inline]
+    #[inline(always)]
     fn on_node(&mut self, number: usize, now: Nanos, visit: impl FnOnce(&mut Node, &mut Common)) {
         let node = &mut self.nodes[number - self.first_node];
         let queued = node.awts.queued;
@@ -243,57 +277,5 @@ impl Batch {
         visit(node, &mut self.common);
         self.queued = self.queued + node.awts.queued - queued;
         self.due[number - self.first_node] = node.next;
-    }
-
-    /// Lists the nodes that a request has reached, each with the request's index there.
-    fn nodes_with(&self, request: ActiveId) -> impl Iterator<Item = (&Node, usize)> {
-        let request = self.common.key_of.get(&request).map(|&key| &self.common.requests[key]);
-        let indexes = request.into_iter().flat_map(|request| request.indexes());
-        indexes.map(|(number, index)| (&self.nodes[number - self.first_node], index))
-    }
-
-    /// Adds what a request's finished phases have used, node by node.
-    pub(crate) fn add_used(&self, request: ActiveId, used: &mut Used) {
-        self.nodes_with(request).for_each(|(node, index)| used.add(node.requests[index].used()));
-    }
-
-    /// Adds what a request's running tasks have used so far. Nothing may be due by `now`.
-    pub(crate) fn add_progress(&mut self, request: ActiveId, now: Nanos, used: &mut Used) {
-        self.dismiss_followers();
-        self.on_request(request, now, |node, _, _| node.move_to(now.max(node.now)));
-        for (node, index) in self.nodes_with(request) {
-            used.add(node.used_in_progress(index, &self.common));
-        }
-    }
-
-    /// Sets a request's CPU on each AMP that it has reached, as [`Self::add_progress`] found it.
-    pub(crate) fn read_cpu_by_amp(&self, request: ActiveId, by_amp: &mut [f64]) {
-        for (node, index) in self.nodes_with(request) {
-            let own = &mut by_amp[node.amps.start as usize..node.amps.end as usize];
-            node.read_cpu_by_amp(index, own, &self.common);
-        }
-    }
-
-    /// Lists the CPU that each node has handed out up to `now`. Nothing may be due before then.
-    pub(crate) fn cpu_handed_out(&mut self, now: Nanos) -> impl Iterator<Item = f64> {
-        self.dismiss_followers();
-        self.nodes.iter().map(move |node| node.cpu.handed_out(now))
-    }
-
-    /// Adds to `all` the requests that can have used a node since the last call.
-    pub(crate) fn take_unchecked(&mut self, all: &mut Vec<ActiveId>) {
-        self.dismiss_followers();
-        for node in &mut self.nodes {
-            all.extend(node.take_unchecked(&self.common));
-        }
-    }
-
-    /// Adds to `all` what the workloads have done since the last call, which begins the counting.
-    /// Waits that still go on are left out. Nothing may be due by `now`.
-    pub(crate) fn take_workload_use(&mut self, now: Nanos, all: &mut UseByWorkload) {
-        self.dismiss_followers();
-        for node in &mut self.nodes {
-            node.take_workload_use(now, all, &mut self.common);
-        }
     }
 }
