@@ -129,8 +129,9 @@ impl Comparison {
         let (old_records, new_records) =
             (first.run.records().load()?, second.run.records().load()?);
         let (before, after) = (first.run.summary(), second.run.summary());
-        let old_records = old_records.iter().filter(first.counts(after));
-        let new_records = new_records.iter().filter(second.counts(before));
+        let counting = [first.counted_by(after), second.counted_by(before)];
+        let old_records = old_records.iter().filter(|record| counting[0].counts(record));
+        let new_records = new_records.iter().filter(|record| counting[1].counts(record));
         let group = |goals: Goals| Group {
             before: Side::new(before, goals.clone()),
             after: Side::new(after, goals),
@@ -202,7 +203,10 @@ impl Comparison {
                 0 => Work::Different(Chance::between(group.responses)),
                 _ => Work::Same { later },
             };
-            let (old, new) = (group.before.finish(&name, before), group.after.finish(&name, after));
+            let mut old = group.before.finish(&name, before);
+            let mut new = group.after.finish(&name, after);
+            old.set_per_hour(counting[0].covered_length());
+            new.set_per_hour(counting[1].covered_length());
             WorkloadChange {
                 reclassified: group.reclassified,
                 ..WorkloadChange::new(old, new, work)
@@ -242,14 +246,13 @@ impl<'a> Compared<'a> {
         }
     }
 
-    /// Returns the test of whether a record counts. A log leaves out the margins that the `other`
-    /// side does, if that is a replay of the same time.
-    fn counts(self, other: &'a Summary) -> impl Fn(&&Record) -> bool + Clone + 'a {
+    /// Returns the summary whose period decides which records count. A log leaves out the margins
+    /// that the `other` side does, if that is a replay of the same time.
+    fn counted_by(self, other: &'a Summary) -> &'a Summary {
         let own = self.run.summary();
         let middle = own.start.saturating_add(own.length / 2);
         let is_replayed = other.period.as_ref().is_some_and(|period| period.contains(&middle));
-        let decides = if self.source() == Source::Log && is_replayed { other } else { own };
-        move |record| decides.counts(record)
+        if self.source() == Source::Log && is_replayed { other } else { own }
     }
 }
 

@@ -45,6 +45,7 @@ mod in_force;
 mod inference;
 mod log_rows;
 mod max_waits;
+mod parsing;
 mod placement;
 mod ranges;
 mod requests;
@@ -62,7 +63,7 @@ use std::num::NonZeroUsize;
 use std::sync::Arc;
 
 use ampgate::ConfigError;
-use ampgate::ruleset::{Counts, Dialect, Id, Ruleset, WorkloadId};
+use ampgate::ruleset::{Counts, Dialect, Id, Ruleset, Workload, WorkloadId};
 use ampgate_awt_core::Limits;
 use ampgate_dbql::export::Log;
 use ampgate_dbql::{Column, Record};
@@ -334,7 +335,8 @@ impl Replay {
     fn logged(&self, rules: &Arc<Ruleset>, workloads: &[WorkloadId]) -> Vec<Tally> {
         let LogRows { start, period, rows, .. } = &*self.log;
         let length = rows.iter().map(|row| row.at + row.timing.response.or_zero()).max();
-        let empty = TallyBuilder::new(*start..start.saturating_add(length.unwrap_or_default()));
+        let length = length.unwrap_or_default();
+        let empty = TallyBuilder::new(*start..start.saturating_add(length));
         let mut builders =
             rules.workloads().map(|it| empty.clone().with_goals(&it.goals, rules)).to_vec();
         for (row, workload) in rows.iter().zip(workloads).filter(|(it, _)| period.contains(&it.at))
@@ -342,7 +344,13 @@ impl Replay {
             builders[workload.index()].add_timing(row.at, &row.timing, Lateness::default());
         }
         let taken = builders.into_iter().zip(rules.workloads()).filter(|(own, _)| !own.is_empty());
-        taken.map(|(builder, workload)| builder.finish(&workload.name)).collect()
+        let covered = period.end.min(length).saturating_sub(period.start);
+        let finish = |(builder, workload): (TallyBuilder, &Workload)| {
+            let mut tally = builder.finish(&workload.name);
+            tally.set_per_hour(covered);
+            tally
+        };
+        taken.map(finish).collect()
     }
 }
 

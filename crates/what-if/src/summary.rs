@@ -147,14 +147,22 @@ impl Summary {
     /// Returns an observer that sums up a run of `scenario` as it goes, without collecting its
     /// records. When the run is over, call [`SummaryBuilder::finish`].
     pub fn observer(scenario: &Scenario) -> SummaryBuilder<'_> {
+        Self::observer_within(scenario, WHOLE_RUN)
+    }
+
+    /// Works like [`Self::observer`] for a summary whose figures cover only a `period` of the run.
+    pub(crate) fn observer_within(
+        scenario: &Scenario,
+        period: Range<Duration>,
+    ) -> SummaryBuilder<'_> {
         let activated = scenario.actions.iter().filter_map(|action| match &action.command {
             Command::Activate(rules) => Some(rules),
             _ => None,
         });
         let rulesets = std::iter::once(&scenario.rules).chain(activated).collect_vec();
         let tallies = WorkloadTallies::new(scenario.start, &rulesets);
-        let cpu = CpuByHour::new(scenario.start);
-        SummaryBuilder { scenario, tallies, cpu, ignored_actions: None }
+        let cpu = CpuByHour::new(scenario.start, period.clone());
+        SummaryBuilder { scenario, period, tallies, cpu, ignored_actions: None }
     }
 
     /// Sets the figures that the log shows beside a prediction's, and beside each of its goals.
@@ -185,6 +193,18 @@ impl Summary {
         self.period.as_ref().is_none_or(|period| period.contains(&logged()))
     }
 
+    /// Returns the part of the run that the figures cover. That is all of it without a `period`.
+    pub fn covered(&self) -> Range<DateTime> {
+        let period = self.period.clone().unwrap_or(DateTime::MIN..DateTime::MAX);
+        period.start.max(self.start)..period.end.min(self.end())
+    }
+
+    /// Returns the length of [`Self::covered`].
+    pub fn covered_length(&self) -> Duration {
+        let Range { start, end } = self.covered();
+        time_between(start, end)
+    }
+
     /// Returns the moment at which the last thing happened.
     pub fn end(&self) -> DateTime {
         self.start.saturating_add(self.length)
@@ -206,6 +226,8 @@ impl Summary {
     }
 }
 
+const WHOLE_RUN: Range<Duration> = Duration::ZERO..Duration::MAX;
+
 /// The percentiles and the goals need every request's times, which take at most about this much.
 pub(crate) const BYTES_PER_REQUEST: usize = 128;
 
@@ -213,6 +235,7 @@ pub(crate) const BYTES_PER_REQUEST: usize = 128;
 #[derive(Debug)]
 pub struct SummaryBuilder<'a> {
     scenario: &'a Scenario,
+    period: Range<Duration>,
     tallies: WorkloadTallies,
     cpu: CpuByHour,
     /// The first action that was ignored, and the number of all of them.
@@ -244,6 +267,11 @@ impl SummaryBuilder<'_> {
     /// Counts a request. Requests must come in the same order on every run.
     pub(crate) fn add(&mut self, record: &Record, lateness: Lateness) {
         self.add_arrived(time_between(self.scenario.start, record.start), record, lateness);
+    }
+
+    /// Counts only the CPU of a request that was due outside the period, and may run within it.
+    pub(crate) fn add_margin(&mut self, record: &Record) {
+        self.cpu.add(time_between(self.scenario.start, record.start), record);
     }
 
     /// Counts a request that a scenario may have `scheduled` for an earlier time.
@@ -284,9 +312,14 @@ impl SummaryBuilder<'_> {
             waits_for: Note::Fact(stuck.waits_for.clone()),
         });
         let System { nodes, amps_per_node, cores_per_node, awts_per_amp, .. } = *system;
-        let core_seconds = run.end.as_secs_f64() * f64::from(nodes) * f64::from(cores_per_node);
-        let cpu_seconds: f64 = run.cpu_by_node.iter().map(Duration::as_secs_f64).sum();
-        Summary {
+        let period = Some(self.period.clone()).filter(|period| *period != WHOLE_RUN);
+        let covered = self.period.end.min(run.end).saturating_sub(self.period.start);
+        let core_seconds = covered.as_secs_f64() * f64::from(nodes) * f64::from(cores_per_node);
+        let cpu_seconds = match period {
+            Some(_) => self.cpu.total.min(core_seconds),
+            None => run.cpu_by_node.iter().map(Duration::as_secs_f64).sum(),
+        };
+        let mut summary = Summary {
             start,
             length: run.end,
             seed,
@@ -302,15 +335,19 @@ impl SummaryBuilder<'_> {
             total,
             partitions: Partition::all(&self.scenario.rules),
             logged: Vec::new(),
-            period: None,
+            period: period.map(|it| start.saturating_add(it.start)..start.saturating_add(it.end)),
             fidelity: None,
             cpu_percent: if core_seconds > 0.0 { 100.0 * cpu_seconds / core_seconds } else { 0.0 },
-            peak_hour: self.cpu.peak(run.end, f64::from(nodes) * f64::from(cores_per_node)),
+            peak_hour: self.cpu.peak(covered, f64::from(nodes) * f64::from(cores_per_node)),
             awts: AwtUse::from_log(self.scenario, &run.awts),
             stall: stall.collect(),
             warnings,
             caveats: Vec::new(),
+        };
+        for tally in summary.workloads.iter_mut().chain([&mut summary.total]) {
+            tally.set_per_hour(covered);
         }
+        summary
     }
 }
 

@@ -73,10 +73,7 @@ pub(super) fn cores(summary: &Summary) -> Option<u64> {
 
 /// Returns the CPU seconds that the system had in the time that the summary's figures cover.
 pub(super) fn capacity(summary: &Summary) -> Option<f64> {
-    let whole = summary.start..summary.end();
-    let period = summary.period.as_ref().unwrap_or(&whole);
-    let length = period.end.min(whole.end).duration_since(period.start.max(whole.start));
-    Some(cores(summary)? as f64 * length.as_secs_f64())
+    Some(cores(summary)? as f64 * summary.covered_length().as_secs_f64())
 }
 
 /// The CPU seconds of a workload, or of all others, in each column.
@@ -145,7 +142,7 @@ fn stacked(axis: &TimeAxis, run: &RunView, layers: &[Layer]) -> Markup {
 
 /// Writes `88.0% in the peak hour (Tue 07:00)`, if the run is longer than an hour.
 pub(super) fn in_peak_hour(summary: &Summary) -> Option<String> {
-    let peak = summary.peak_hour.filter(|_| summary.length.as_secs() > 3600)?;
+    let peak = summary.peak_hour.filter(|_| summary.covered_length().as_secs() > 3600)?;
     let (busy, hour) = (words::percent(peak.cpu_percent), crate::text::sweep::hour(peak));
     Some(format!("{busy} in the peak hour ({hour})"))
 }

@@ -78,8 +78,10 @@ pub(super) fn run_sections(runs: &[RunView], workloads: &[Workload]) -> Vec<Sect
     sections
 }
 
+/// Returns the time that the figures cover. That of a whole predicted run has a range.
 fn length(summary: &Summary) -> Estimate {
-    Estimate::new(summary.length.as_secs_f64(), summary.total.range.map(|range| range.last_end))
+    let range = summary.total.range.filter(|_| summary.period.is_none());
+    Estimate::new(summary.covered_length().as_secs_f64(), range.map(|range| range.last_end))
 }
 
 fn overview(title: &str, summary: &Summary) -> String {
@@ -106,7 +108,7 @@ pub(super) fn setting(summary: &Summary) -> String {
             Some(_) => length(summary).figure(),
             None => words::round_seconds(summary.length.as_secs_f64()),
         },
-        summary.start.strftime("%a %-d %b %Y, %H:%M"),
+        summary.covered().start.strftime("%a %-d %b %Y, %H:%M"),
     );
     if system.inferred {
         text += " · no system was given";

@@ -6,7 +6,6 @@
 use std::num::NonZeroUsize;
 use std::ops::ControlFlow;
 use std::sync::Arc;
-use std::time::Duration;
 
 use ampgate_sim_driver::{Observer, Options, Progress, Scenario, SimError, Simulation, Totals};
 use rayon::prelude::*;
@@ -191,10 +190,6 @@ impl Anchor {
         others: &Others<'_>,
     ) -> Result<Summary, SimError> {
         summary.set_logged(self.logged.clone());
-        let moment = |at| self.log.start.saturating_add(at);
-        let is_partial = self.log.period != (Duration::ZERO..Duration::MAX);
-        summary.period =
-            is_partial.then(|| moment(self.log.period.start)..moment(self.log.period.end));
         summary.fidelity = Some(self.fidelity()?.clone());
         doubts.set_ranges(&mut summary, others);
         Ok(summary)

@@ -55,7 +55,7 @@ impl<'a, 'b> Anchoring<'a, 'b> {
             order: Order::new(scenario),
             holds: Holds::new(&scenario.rules, baseline.rules()),
             max_waits: MaxWaits::new(scenario),
-            summary: Summary::observer(scenario),
+            summary: Summary::observer_within(scenario, log.period.clone()),
             doubts: Doubts::default(),
             witness,
             end: Duration::ZERO,
@@ -93,6 +93,8 @@ impl<'a, 'b> Anchoring<'a, 'b> {
             self.summary.add(record, lateness);
             self.doubts.add(workload_of(record), times);
             self.witness.saw_record(record, lateness);
+        } else {
+            self.summary.add_margin(record);
         }
         arrival.put_off = lateness.put_off;
         logged.map(|(_, row)| row)

@@ -1,5 +1,6 @@
 //! The hour of the clock in which a run used the most CPU.
 
+use std::ops::Range;
 use std::time::Duration;
 
 use ampgate_dbql::Record;
@@ -27,8 +28,12 @@ pub struct PeakHour {
 /// Adds up CPU by the hour. Its work does not depend on how many hours a request spans.
 #[derive(Debug)]
 pub(super) struct CpuByHour {
+    /// The part of the run that counts, and the moment at which that begins.
+    period: Range<Duration>,
     start: DateTime,
-    /// The seconds from the stroke of the run's first hour to its start.
+    /// The seconds of CPU that were used in that part.
+    pub total: f64,
+    /// The seconds from the stroke of its first hour to its start.
     offset: f64,
     /// For each hour in which a request began or ended: the CPU of those requests in it, and the
     /// change in the CPU that others use in each hour from this one on.
@@ -36,9 +41,11 @@ pub(super) struct CpuByHour {
 }
 
 impl CpuByHour {
-    pub(super) fn new(start: DateTime) -> Self {
+    /// Prepares to add up a `period` of a run that begins at `start`.
+    pub(super) fn new(start: DateTime, period: Range<Duration>) -> Self {
+        let start = start.saturating_add(period.start);
         let offset = start.time().duration_since(Time::midnight()).as_secs_f64() % HOUR;
-        Self { start, offset, hours: HashMap::default() }
+        Self { period, start, total: 0.0, offset, hours: HashMap::default() }
     }
 
     pub(super) fn add(&mut self, arrival: Duration, record: &Record) {
@@ -46,9 +53,19 @@ impl CpuByHour {
         else {
             return;
         };
-        let run = [record.first_step.or_zero().min(response), response];
-        let [from, to] = run.map(|time| ((arrival + time).as_secs_f64() + self.offset) / HOUR);
-        self.spread(record.cpu.or_zero().as_secs_f64(), from, to);
+        let run = [record.first_step.or_zero().min(response), response].map(|time| arrival + time);
+        let Range { start, end } = self.period;
+        let within = run.map(|moment| moment.min(end).max(start));
+        let fraction = match run[1] - run[0] {
+            Duration::ZERO => f64::from(self.period.contains(&run[0])),
+            length => (within[1] - within[0]).div_duration_f64(length),
+        };
+        if fraction > 0.0 {
+            let cpu = fraction * record.cpu.or_zero().as_secs_f64();
+            let [from, to] = within.map(|it| ((it - start).as_secs_f64() + self.offset) / HOUR);
+            self.total += cpu;
+            self.spread(cpu, from, to);
+        }
     }
 
     /// Spreads `cpu` seconds between two moments, which are given in hours.
@@ -65,7 +82,7 @@ impl CpuByHour {
         add(last, 0, each_hour * to.fract());
     }
 
-    /// Returns the busiest hour of a run of this `length`, unless no CPU was used.
+    /// Returns the busiest hour of the period, which has this `length`, unless no CPU was used.
     pub(super) fn peak(mut self, length: Duration, cores: f64) -> Option<PeakHour> {
         let end = self.offset + length.as_secs_f64();
         // The hour after one in which a request began or ended may differ from it.
@@ -119,7 +136,8 @@ mod tests {
         #[case] (hour, minute): (i8, i8),
         #[case] percent: f64,
     ) {
-        let mut cpu = CpuByHour::new(datetime(2024, 1, 1, 9, 15, 0, 0));
+        let mut cpu =
+            CpuByHour::new(datetime(2024, 1, 1, 9, 15, 0, 0), Duration::ZERO..Duration::MAX);
         for &(seconds, from, to) in requests {
             cpu.spread(seconds, from, to);
         }

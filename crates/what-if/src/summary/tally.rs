@@ -130,6 +130,12 @@ impl Tally {
         self.verdict() == Some(Verdict::Missed)
     }
 
+    /// Works out `per_hour` for a period of this `length`.
+    pub(crate) fn set_per_hour(&mut self, length: Duration) {
+        let hours = length.as_secs_f64() / 3600.0;
+        self.per_hour = if hours > 0.0 { self.completed as f64 / hours } else { 0.0 };
+    }
+
     /// Sets the log's worst day beside each goal, given the log's results for the same goals.
     pub(crate) fn set_logged_goals(&mut self, logged: &[GoalResult]) {
         for (index, goal) in self.goals.iter_mut().enumerate() {
@@ -298,13 +304,12 @@ impl TallyBuilder {
     pub(crate) fn finish(mut self, name: &str) -> Tally {
         let responses = &mut self.completed_responses;
         let unanswered = self.sums.requests - responses.count();
-        let hours = self.length.as_secs_f64() / 3600.0;
+        self.sums.set_per_hour(self.length);
         Tally {
             name: name.to_owned(),
             delay: self.delays.percentiles(0),
             response: responses.percentiles(unanswered),
             completed_mean: responses.mean(),
-            per_hour: if hours > 0.0 { self.sums.completed as f64 / hours } else { 0.0 },
             goals: self.judge.map(|judge| judge.finish(self.length)).unwrap_or_default(),
             ..self.sums
         }

@@ -134,6 +134,42 @@ fn a_model_that_is_too_slow_is_corrected_in_proportion() {
     assert_eq!(summary.fidelity.unwrap().cause, Some(Cause::SystemTooSlow));
 }
 
+/// Three requests arrive together under a limit of one. The second's delay is finer than the
+/// timestamps, and must not put it behind the third.
+#[rstest]
+#[case::microseconds("10.000001", "10.0000006")]
+#[case::milliseconds("10.001", "10.0006")]
+#[case::hundredths("10.01", "10.006")]
+fn rounded_timestamps_do_not_reorder_a_queue(#[case] second_runs: &str, #[case] delay: &str) {
+    let table = format!(
+        "QueryID,UserName,{TIMES},DelayTime
+         1,a,@0,@0,@{second_runs},
+         2,a,@0,@{second_runs},@110,{delay}
+         3,a,@0,@110,@120,110.0"
+    );
+    let replay = prepared(&table, &Settings::default());
+    let waits = predict(&replay, &limit(1)).into_iter().map(|it| it.delay.duration().as_secs());
+    assert_eq!(Vec::from_iter(waits), [0, 10, 110]);
+}
+
+/// On one core, a request of the margin uses 600 s of CPU within the second hour, and the two that
+/// arrive in that hour use 1,200 s. The fourth hour is busier.
+#[test]
+fn the_rates_and_the_cpu_are_those_of_the_period() {
+    let table = "UserName,StartTime,FirstRespTime,AMPCPUTime,NumOfActiveAMPs
+         a,@0,@10,10,1
+         a,@3000,@4200,1200,1
+         a,@4500,@5100,600,1
+         a,@6000,@6600,600,1
+         a,@10800,@14400,3600,1";
+    let [from, to] = [3600, 7200].map(|at| Some(Scenario::DEFAULT_START + Duration::from_secs(at)));
+    let replay = prepared(table, &with_logged(&limit(5), Settings { from, to, ..node(1, 1) }));
+    let (summary, _) = anchored(&replay, under(&replay, &limit(5)));
+    assert_eq!([summary.total.per_hour, summary.logged[0].per_hour], [2.0, 2.0]);
+    let peak = summary.peak_hour.unwrap();
+    assert_eq!((summary.cpu_percent, peak.cpu_percent, Some(peak.from)), (50.0, 50.0, from));
+}
+
 /// Ten times, an hour apart, two requests of 10 s arrive together. The log is of this limit.
 fn pairs(slots: u32) -> String {
     let mut text = format!("UserName,WDName,{TIMES},DelayTime");
