@@ -1,6 +1,7 @@
 //! The list of a scenario's scheduled requests.
 
 use std::fmt;
+use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::sync::Arc;
 
 use super::{Job, Request, Scheduled};
@@ -41,6 +42,15 @@ impl Requests {
             job
         };
         Self { job: Arc::new(job), ..self.clone() }
+    }
+
+    /// Returns the same jobs on another schedule, which `scheduled` gives by their indexes.
+    #[must_use]
+    pub fn with_schedule(
+        &self,
+        scheduled: impl Fn(usize) -> Scheduled + Send + Sync + 'static,
+    ) -> Self {
+        Self { scheduled: Arc::new(scheduled), ..self.clone() }
     }
 
     /// Returns the number of requests.
@@ -102,6 +112,10 @@ impl FromIterator<Request> for Requests {
         Vec::from_iter(requests).into()
     }
 }
+
+// The functions give the same values every time, so a panic leaves nothing half changed.
+impl UnwindSafe for Requests {}
+impl RefUnwindSafe for Requests {}
 
 impl Default for Requests {
     fn default() -> Self {

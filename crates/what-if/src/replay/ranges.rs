@@ -18,7 +18,7 @@ use super::log_rows::LogRows;
 use super::times::Times;
 use super::work::OTHER_DRAWS;
 use crate::by_name::ByName;
-use crate::packed::{Packed, with_jobs_of};
+use crate::packed::Packed;
 use crate::summary::{Achieved, Ranges, Summary, Tally};
 
 /// Nine in ten normal errors lie within this many standard deviations.
@@ -41,7 +41,7 @@ const CROWDING: f64 = 0.02;
 #[derive(Debug)]
 pub(super) enum Alternative {
     /// The rows that have a change, at their index, are tied to the others differently.
-    Reading { changes: Packed<Option<Scheduled>>, pools: Vec<Pool> },
+    Reading { changes: Arc<Packed<Option<Scheduled>>>, pools: Vec<Pool> },
     /// The CPU and the disks are slower by this fraction, and other AMPs are hot where the log does
     /// not name them. Hardware that is faster by as much is taken to do the opposite.
     Slower(f64),
@@ -78,12 +78,13 @@ impl Alternative {
         let mut scenario = scenario.clone();
         match self {
             Self::Reading { changes, pools } => {
-                let changed = |(index, request): (usize, Scheduled)| {
-                    let change = log.index_of(request.id).and_then(|row| changes.get(row));
-                    change.unwrap_or(request).with_job(index)
-                };
-                let changed = scenario.requests.schedule().enumerate().map(changed).collect();
-                scenario.requests = Arc::new(with_jobs_of(&scenario.requests, changed));
+                let (all, changes) = (scenario.requests.clone(), changes.clone());
+                let rows = all.schedule().map(|it| log.index_of(it.id).map(|row| row as u32));
+                let rows: Vec<_> = rows.collect();
+                scenario.requests = Arc::new(scenario.requests.with_schedule(move |index| {
+                    let change = rows[index].and_then(|row| changes.get(row as usize));
+                    change.unwrap_or_else(|| all.scheduled(index))
+                }));
                 scenario.pools.clone_from(pools);
             }
             Self::Slower(fraction) => {

@@ -195,8 +195,8 @@ impl LoggedRequests {
         let unexplained: f64 = observed.iter().map(|seen| seen.unexplained).sum();
         let mut total = 0.0;
         let estimates = residuals::estimate(&mut observed);
-        let mut by_row = vec![None; rows.len()];
         shortfalls.resize(rows.len(), 0.0);
+        let mut by_row = vec![None; rows.len()];
         for (seen, residual) in observed.iter().zip(estimates) {
             by_row[seen.row as usize] = Some(residual);
             shortfalls[seen.row as usize] = seen.unexplained - residual.seconds;

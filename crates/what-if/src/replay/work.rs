@@ -133,7 +133,7 @@ impl Work {
             let changed = |(own, likely)| Some(own).filter(|own| *own != likely);
             let changes = Packed::from_iter(own.into_iter().zip(likely.iter()).map(changed));
             (pools != likely_pools || changes.iter().any(|change| change.is_some()))
-                .then_some(Alternative::Reading { changes, pools })
+                .then(|| Alternative::Reading { changes: changes.into(), pools })
         });
         let others = others.collect();
         requests.set_schedule(likely);
