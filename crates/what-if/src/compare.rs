@@ -205,8 +205,8 @@ impl Comparison {
             };
             let mut old = group.before.finish(&name, before);
             let mut new = group.after.finish(&name, after);
-            old.set_per_hour(counting[0].covered_length());
-            new.set_per_hour(counting[1].covered_length());
+            old.set_per_hour(before.length_within(&counting[0].period));
+            new.set_per_hour(after.length_within(&counting[1].period));
             WorkloadChange {
                 reclassified: group.reclassified,
                 ..WorkloadChange::new(old, new, work)

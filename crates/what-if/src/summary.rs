@@ -193,16 +193,20 @@ impl Summary {
         self.period.as_ref().is_none_or(|period| period.contains(&logged()))
     }
 
-    /// Returns the part of the run that the figures cover. That is all of it without a `period`.
-    pub fn covered(&self) -> Range<DateTime> {
-        let period = self.period.clone().unwrap_or(DateTime::MIN..DateTime::MAX);
-        period.start.max(self.start)..period.end.min(self.end())
+    /// Returns the moment from which the figures count: the start of the run, or of its `period`.
+    pub fn covered_from(&self) -> DateTime {
+        self.period.as_ref().map_or(self.start, |period| period.start.max(self.start))
     }
 
-    /// Returns the length of [`Self::covered`].
+    /// Returns how much of the run the figures cover. That is all of it without a `period`.
     pub fn covered_length(&self) -> Duration {
-        let Range { start, end } = self.covered();
-        time_between(start, end)
+        self.length_within(&self.period)
+    }
+
+    /// Returns how much of the run lies within a period.
+    pub(crate) fn length_within(&self, period: &Option<Range<DateTime>>) -> Duration {
+        let Some(Range { start, end }) = *period else { return self.length };
+        time_between(start.max(self.start), end.min(self.end()))
     }
 
     /// Returns the moment at which the last thing happened.

@@ -43,7 +43,8 @@ pub(super) fn section(axis: &TimeAxis, runs: &[RunView], all: &[Workload]) -> Op
                     @if let Some(cores) = cores(run.summary) {
                         b { "CPU busy" } (run.tag())
                         @let busy = words::percent(run.summary.cpu_percent);
-                        small { (busy) " of " (counted(cores, "core")) " over the run" }
+                        @let time = if run.summary.period.is_some() { "period" } else { "run" };
+                        small { (busy) " of " (counted(cores, "core")) " over the " (time) }
                     } @else {
                         b { "Cores busy" } (run.tag())
                         small { "CPU seconds in each second" }

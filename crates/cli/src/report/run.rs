@@ -108,7 +108,7 @@ pub(super) fn setting(summary: &Summary) -> String {
             Some(_) => length(summary).figure(),
             None => words::round_seconds(summary.length.as_secs_f64()),
         },
-        summary.covered().start.strftime("%a %-d %b %Y, %H:%M"),
+        summary.covered_from().strftime("%a %-d %b %Y, %H:%M"),
     );
     if system.inferred {
         text += " · no system was given";

@@ -53,6 +53,7 @@ impl State {
     #[inline]
     pub(super) fn find_seat(&mut self, seats: &Seats, id: SessionId, query: &Query) -> Option<u8> {
         let seat = seats.0.iter().position(|seat| seat.load(Acquire) == VACANT)?;
+        // Every other seat that has been used may be taken, and all those before this one are.
         let most_others = self.express.len().saturating_sub(1).max(seat);
         let is_express = self.closing.is_none() && self.core.is_express(id, query, most_others);
         is_express.then_some(seat as u8)

@@ -62,8 +62,8 @@ impl<'a, 'b> Anchoring<'a, 'b> {
         }
     }
 
-    /// Anchors and counts a record, and leaves of its `put_off` what the log did not have too.
-    /// Returns its row, unless it is a copy of one.
+    /// Anchors and counts a record, and returns its row unless it is a copy of one. This also
+    /// lowers the arrival's `put_off` by the wait that the logged request had too.
     pub(super) fn add(&mut self, arrival: &mut Arrival, record: &mut Record) -> Option<Row> {
         let (log, put_off) = (self.log, arrival.put_off);
         let logged = log.index_of(record.query_id).map(|index| (index, log.rows.get(index)));

@@ -27,7 +27,7 @@ pub(super) struct Baseline {
 #[derive(Debug)]
 enum Source {
     /// A simulation of this scenario, which is under the logged rules.
-    Simulation(Box<Scenario>, Packed<Simulated>),
+    Simulation(Box<Scenario>, Packed<Treatment>),
     /// A trial, in which each request starts when it did. It gives the seconds by which each row
     /// ran longer in the log, or nothing if the run times are fixed.
     Trial(Arc<[f64]>),
@@ -35,14 +35,14 @@ enum Source {
 
 /// What the logged rules do with one request.
 #[derive(Debug, Clone, Default)]
-pub(super) struct Simulated {
+pub(super) struct Treatment {
     times: Option<[Duration; 3]>,
     is_completed: bool,
     pub workload: Option<Arc<NameAndId>>,
     pub rule: Option<Arc<NameAndId>>,
 }
 
-pack_fields!(Simulated { times, is_completed, workload, rule });
+pack_fields!(Treatment { times, is_completed, workload, rule });
 
 /// By how much a baseline exceeds the log in some figure of several requests.
 #[derive(Debug, Clone, Copy, Default)]
@@ -109,7 +109,7 @@ impl Baseline {
     pub(super) fn result(&self, index: usize, row: &Row) -> (Option<Times>, bool) {
         match &self.source {
             Source::Simulation(_, rows) => {
-                let Simulated { times, is_completed, .. } = rows.get(index);
+                let Treatment { times, is_completed, .. } = rows.get(index);
                 (times.map(Times::from), is_completed)
             }
             Source::Trial(shortfalls) => {
@@ -121,10 +121,10 @@ impl Baseline {
     }
 
     /// Returns the workload and the rule that the simulation gives the row at an index.
-    pub(super) fn simulated(&self, index: usize) -> Simulated {
+    pub(super) fn treatment(&self, index: usize) -> Treatment {
         match &self.source {
             Source::Simulation(_, rows) => rows.get(index),
-            Source::Trial(_) => Simulated::default(),
+            Source::Trial(_) => Treatment::default(),
         }
     }
 
@@ -163,7 +163,7 @@ impl Baseline {
 
 struct Notes<'a> {
     log: &'a LogRows,
-    rows: Packed<Simulated>,
+    rows: Packed<Treatment>,
 }
 
 impl Observer for Notes<'_> {
@@ -172,6 +172,6 @@ impl Observer for Notes<'_> {
         let times = Times::of_record(&record, self.log.start);
         let is_completed = record.outcome == Outcome::Completed;
         let Record { workload, rule, .. } = record;
-        self.rows.set(index, &Simulated { times, is_completed, workload, rule });
+        self.rows.set(index, &Treatment { times, is_completed, workload, rule });
     }
 }

@@ -11,7 +11,7 @@ use ampgate_sim_driver::{Options, Scenario, SimError};
 use jiff::civil::DateTime;
 
 use super::assumptions::Assumptions;
-use super::baseline::{Baseline, Misfit, Simulated};
+use super::baseline::{Baseline, Misfit, Treatment};
 use super::log_rows::LogRows;
 use super::times::Times;
 use crate::by_name::ByName;
@@ -105,7 +105,7 @@ fn judge(
     let mut misplaced = 0;
     for (index, row) in log.rows.iter().enumerate().filter(|(_, it)| log.period.contains(&it.at)) {
         let (simulated, is_completed) = baseline.result(index, &row);
-        let Simulated { workload, rule, .. } = baseline.simulated(index);
+        let Treatment { workload, rule, .. } = baseline.treatment(index);
         let name = workload.as_ref().map_or(NO_WORKLOAD, |workload| &workload.name);
         let index = workloads.index(name, Workload::default);
         misplaced +=

@@ -157,13 +157,12 @@ impl Trial {
             }
         }
         let count = self.entries.len();
-        Ok(run([0..count, 0..count], options)?.all)
+        Ok(run(Part { runs: 0..count, shows: 0..count }, options)?.all)
     }
 
-    /// Runs the trial's requests that have these `indexes`, and returns what it shows of some.
     fn run_part(
         &self,
-        [indexes, shown]: [Range<usize>; 2],
+        part: Part,
         requests: &Requests,
         rows: &Packed<Row>,
         model: &Model,
@@ -173,19 +172,14 @@ impl Trial {
         let system = System { nodes: self.fewer.nodes, ..model.system.clone() };
         let mut spec = model.spec();
         self.fewer.narrow_rules(&mut spec);
-        let requests = Arc::new(self.requests(indexes.clone(), requests, model));
+        let requests = Arc::new(self.requests(part.runs.clone(), requests, model));
         let scenario = &Scenario { system, requests, ..model.scenario_with(spec)? };
-        let observed = Observed { all: Vec::with_capacity(shown.len()), outlasts_arrivals: false };
-        let left_out = (indexes.end < self.entries.len()).then(|| self.entries.get(indexes.end).at);
-        let mut observations = Observations {
-            trial: self,
-            rows,
-            scenario,
-            first: indexes.start,
-            shown,
-            left_out,
-            observed,
-        };
+        let observed =
+            Observed { all: Vec::with_capacity(part.shows.len()), outlasts_arrivals: false };
+        let left_out =
+            (part.runs.end < self.entries.len()).then(|| self.entries.get(part.runs.end).at);
+        let mut observations =
+            Observations { trial: self, rows, scenario, part, left_out, observed };
         watcher.plan(1);
         Simulation::new(scenario, options)
             .with_progress(watcher.follow(scenario))
@@ -219,6 +213,12 @@ impl Trial {
     }
 }
 
+/// Some of a trial's requests, by their indexes. Those that it does not show are only load.
+struct Part {
+    runs: Range<usize>,
+    shows: Range<usize>,
+}
+
 /// What a part of a trial shows.
 struct Observed {
     all: Vec<Observation>,
@@ -230,9 +230,7 @@ struct Observations<'a> {
     trial: &'a Trial,
     rows: &'a Packed<Row>,
     scenario: &'a Scenario,
-    /// The index among the trial's requests of the first that runs, and those that are shown.
-    first: usize,
-    shown: Range<usize>,
+    part: Part,
     /// When the first of the later requests would have arrived.
     left_out: Option<Duration>,
     observed: Observed,
@@ -240,10 +238,11 @@ struct Observations<'a> {
 
 impl Observer for Observations<'_> {
     fn record(&mut self, arrival: Arrival, record: Record) {
-        if !self.shown.contains(&(self.first + arrival.index)) {
+        let position = self.part.runs.start + arrival.index;
+        if !self.part.shows.contains(&position) {
             return;
         }
-        let Entry { at, row: index, kind, .. } = self.trial.entries.get(self.first + arrival.index);
+        let Entry { at, row: index, kind, .. } = self.trial.entries.get(position);
         let end = at + record.response.or_zero();
         self.observed.outlasts_arrivals |= self.left_out.is_some_and(|next| end > next);
         let row = self.rows.get(index);

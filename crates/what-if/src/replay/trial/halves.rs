@@ -6,7 +6,7 @@
 use std::ops::Range;
 use std::time::Duration;
 
-use super::{Observation, Observed};
+use super::{Observation, Observed, Part};
 
 /// A trial of fewer requests takes only a moment.
 const FEWEST_REQUESTS: usize = 50_000;
@@ -47,10 +47,12 @@ impl Halves {
         (largest <= LARGEST_HALF * count as f64).then_some(halves)
     }
 
-    /// Returns the requests that each half runs, and those of them that it observes.
-    pub(super) fn parts(self) -> [[Range<usize>; 2]; 2] {
+    pub(super) fn parts(self) -> [Part; 2] {
         let Self { second_begins, middle, first_ends, count } = self;
-        [[0..first_ends, 0..middle], [second_begins..count, middle - COMPARED..count]]
+        [
+            Part { runs: 0..first_ends, shows: 0..middle },
+            Part { runs: second_begins..count, shows: middle - COMPARED..count },
+        ]
     }
 
     /// Returns the observations of the whole trial, unless the halves cannot stand for it.
@@ -139,7 +141,10 @@ mod tests {
             let figures = |all: Vec<Observation>| {
                 Vec::from_iter(all.iter().map(|it| (it.row, it.unexplained)))
             };
-            assert!(figures(joined) == figures(run([0..COUNT, 0..COUNT]).unwrap().all));
+            assert!(
+                figures(joined)
+                    == figures(run(Part { runs: 0..COUNT, shows: 0..COUNT }).unwrap().all)
+            );
         }
     }
 }

@@ -2,8 +2,10 @@
 
 use std::fmt::Write;
 
+use ampgate_what_if::compare::{Compared, Comparison};
 use ampgate_what_if::fidelity::{Cause, FidelityVerdict};
 use ampgate_what_if::growth::Growth;
+use ampgate_what_if::reader::{RealLog, RunInMemory};
 use ampgate_what_if::summary::Verdict;
 use rstest::rstest;
 
@@ -168,6 +170,22 @@ fn the_rates_and_the_cpu_are_those_of_the_period() {
     assert_eq!([summary.total.per_hour, summary.logged[0].per_hour], [2.0, 2.0]);
     let peak = summary.peak_hour.unwrap();
     assert_eq!((summary.cpu_percent, peak.cpu_percent, Some(peak.from)), (50.0, 50.0, from));
+}
+
+/// From 10 minutes on, the log completes two requests in 40 minutes, and a limit of one in 80.
+#[test]
+fn a_log_and_its_replay_each_have_their_own_rate_in_an_open_period() {
+    let table = "UserName,StartTime,FirstRespTime\na,@0,@1800\na,@600,@2400\na,@1200,@3000";
+    let from = Some(Scenario::DEFAULT_START + Duration::from_secs(600));
+    let replay = prepared(table, &Settings { from, ..Settings::default() });
+    let mut replayed = under(&replay, "throttle = { name = 'One', limit = 1 }");
+    let Prediction { run, summary, .. } = replay.predict(&mut replayed, observed).unwrap();
+    let (logged, predicted) =
+        (RealLog::new(log(&[table]), None), RunInMemory { run: &run, summary: &summary });
+    let side = |run| Compared { run, rules: None };
+    let comparison = Comparison::new(side(&logged), side(&predicted), 0).unwrap();
+    let change = comparison.workloads.iter().find(|it| it.after.requests > 0).unwrap();
+    assert_eq!([change.before.per_hour, change.after.per_hour], [3.0, 1.5]);
 }
 
 /// Ten times, an hour apart, two requests of 10 s arrive together. The log is of this limit.
