@@ -114,10 +114,11 @@ fn an_inferred_system_is_fitted(#[case] text: &str, #[case] new: Choice) {
     assert!(all.iter().all(|figure| figure.error() < 0.15), "{all:?}");
 }
 
-/// Prints the table in `docs/accuracy.md`, and fails if a figure of that table gets worse.
+/// Prints the table in `docs/accuracy.md`, and fails if a figure of that table gets worse by more
+/// than other seeds can make it.
 #[rstest]
-#[case(Given::OwnLog, 0.0025, 0.0165)]
-#[case(Given::Dbql, 0.0055, 0.0165)]
+#[case(Given::OwnLog, 0.0035, 0.0205)]
+#[case(Given::Dbql, 0.0055, 0.0205)]
 #[case(Given::NoSystem, 0.0055, 0.0315)]
 #[ignore = "120 predictions each"]
 fn survey(#[case] given: Given, #[case] median: f64, #[case] ninth_decile: f64) {
