@@ -22,8 +22,8 @@ use std::time::Duration;
 use ampgate::file::TimeSpan;
 use ampgate::record::RecordDecoder;
 use ampgate::ruleset::{
-    ExceptionAction, ExceptionSpec, Id, MAX_RULES, Per, Priority, Ruleset, RulesetSpec, Target,
-    ThrottleSpec,
+    Dialect, ExceptionAction, ExceptionSpec, Id, MAX_RULES, Per, Priority, Ruleset, RulesetSpec,
+    Target, ThrottleSpec,
 };
 use ampgate_dbql::export::Log;
 use ampgate_dbql::{Column, Outcome, Record};
@@ -50,7 +50,7 @@ const GOAL_HEADROOM: f64 = 1.05;
 #[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
 pub struct StartingRules {
-    /// The ruleset. Its last workload is the default one.
+    /// The ruleset, in the dialect of the log's system. Its last workload is the default one.
     pub spec: RulesetSpec,
     /// Whether the workloads are designed, because the log names none.
     pub is_designed: bool,
@@ -89,6 +89,8 @@ impl StartingRules {
             lost_exceptions: Vec::new(),
             lost_workloads: logged.left_out,
         };
+        let dialect = if log.is_of_service() { Dialect::Service } else { Dialect::Teradata };
+        rules.spec.settings.dialect = Some(dialect);
         let routed = route(log, &rules.spec);
         let own = match is_designed {
             true => routed.clone(),

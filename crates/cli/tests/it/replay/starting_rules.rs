@@ -40,6 +40,17 @@ fn what_a_log_lacks_is_named() {
     assert!(!missing.contains("UserName"), "{missing}");
 }
 
+#[rstest]
+#[case::an_export("UserName,NumSteps", "teradata")]
+#[case::a_simulation("UserName,NumSteps,DelaySeconds", "teradata")]
+#[case::the_live_manager("UserName,DelaySeconds", "service")]
+fn the_starting_rules_name_the_log_s_dialect(#[case] columns: &str, #[case] dialect: &str) {
+    let dir =
+        inspected(columns, &[format!("0,0,1,ann{}", ",0".repeat(columns.matches(',').count()))]);
+    assert_eq!(dir.json("check rules.toml")["dialect"], dialect);
+    assert_eq!(dir.run("check rules.toml", 0).1, "");
+}
+
 #[test]
 fn the_starting_rules_classify_as_the_log_did() {
     let rows = [
