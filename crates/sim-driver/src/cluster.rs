@@ -163,6 +163,12 @@ impl Cluster {
         used
     }
 
+    /// Returns the CPU of a request's busiest AMP. The arguments are those of [`Self::used`].
+    pub(crate) fn max_amp_cpu(&self, request: ActiveId, amps: &Range<u32>) -> f64 {
+        let batches = self.batches[self.batches_of(amps)].iter().flatten();
+        batches.map(|batch| batch.max_amp_cpu(request)).fold(0.0, f64::max)
+    }
+
     /// Returns the CPU that each node has handed out up to `now`. Nothing may be due before then.
     pub(crate) fn cpu_handed_out(&mut self, now: Nanos) -> Vec<f64> {
         self.batches_mut().flat_map(|batch| batch.cpu_handed_out(now)).collect()

@@ -201,8 +201,6 @@ pub(crate) struct Used {
     pub io: f64,
     /// The bytes of spool written.
     pub spool: f64,
-    /// The CPU of its busiest AMP.
-    pub max_amp_cpu: f64,
 }
 
 impl Used {
@@ -211,8 +209,5 @@ impl Used {
         self.cpu += more.cpu;
         self.io += more.io;
         self.spool += more.spool;
-        if more.max_amp_cpu > self.max_amp_cpu {
-            self.max_amp_cpu = more.max_amp_cpu;
-        }
     }
 }

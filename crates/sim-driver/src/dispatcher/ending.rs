@@ -8,6 +8,7 @@ use ampgate_dbql::{Failure, Outcome, Record, codes};
 
 use super::Dispatcher;
 use super::active_request::{Abort, ActiveRequest};
+use crate::cluster::Cluster;
 use crate::locks::Owner;
 use crate::model::{Milestone, System, TransactionMark};
 use crate::observer::Arrival;
@@ -160,7 +161,7 @@ impl Dispatcher<'_> {
             self.core.outcome_unsubmitted(job.source.clone(), &job.query, submission)
         });
         self.core.fill(&managed, &mut record);
-        fill_usage(&mut record, request, self.now, &self.scenario.system);
+        fill_usage(&mut record, request, self.now, &self.cluster, &self.scenario.system);
         if !hold.is_zero() {
             record.interventions_mut().response_hold = hold;
         }
@@ -195,7 +196,13 @@ impl Dispatcher<'_> {
     }
 }
 
-fn fill_usage(record: &mut Record, request: &ActiveRequest, now: Nanos, system: &System) {
+fn fill_usage(
+    record: &mut Record,
+    request: &ActiveRequest,
+    now: Nanos,
+    cluster: &Cluster,
+    system: &System,
+) {
     let Some(run) = &request.run else {
         let zero = Duration::ZERO.into();
         [record.cpu, record.max_amp_cpu, record.awt_wait, record.lock_wait] = [zero; 4];
@@ -207,7 +214,7 @@ fn fill_usage(record: &mut Record, request: &ActiveRequest, now: Nanos, system: 
     record.tactical_cpu_exceptions = run.cpu_demotions;
     record.tactical_io_exceptions = run.io_demotions;
     record.cpu = time(Nanos::round(run.used.cpu));
-    record.max_amp_cpu = time(Nanos::round(run.used.max_amp_cpu));
+    record.max_amp_cpu = time(Nanos::round(cluster.max_amp_cpu(request.id, &run.contacted)));
     record.hot_amp = request.hot_amp(system.amps()).and_then(|amp| amp.try_into().ok());
     record.awt_wait = time(run.awt_wait + run.stage_awt_wait);
     record.lock_wait = time(run.lock_wait_by(now));

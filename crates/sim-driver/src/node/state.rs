@@ -43,7 +43,7 @@ impl NodeRequest {
     #[inline]
     pub(super) fn used(&self) -> Used {
         let [cpu, io] = self.spent;
-        Used { cpu, io, spool: self.spool_written, max_amp_cpu: self.cpu_by_amp.largest() }
+        Used { cpu, io, spool: self.spool_written }
     }
 }
 

@@ -12,9 +12,16 @@ use crate::time::Nanos;
 impl Batch {
     /// Adds what a request's finished phases have used.
     pub(crate) fn add_used(&self, request: ActiveId, used: &mut Used) {
-        if let Some(&key) = self.common.key_of.get(&request) {
-            self.common.requests[key].parts.iter().for_each(|part| used.add(part.used()));
-        }
+        self.parts_of(request).iter().for_each(|part| used.add(part.used()));
+    }
+
+    /// Returns the most CPU that a request's finished phases have used on one AMP.
+    pub(crate) fn max_amp_cpu(&self, request: ActiveId) -> f64 {
+        self.parts_of(request).iter().map(|part| part.cpu_by_amp.largest()).fold(0.0, f64::max)
+    }
+
+    fn parts_of(&self, request: ActiveId) -> &[NodeRequest] {
+        self.common.key_of.get(&request).map_or(&[], |&key| &self.common.requests[key].parts)
     }
 
     /// Adds what a request's running tasks have used so far. Nothing may be due by `now`.
