@@ -53,7 +53,7 @@ pub use column::Columns;
 pub use delay::Delay;
 pub use event::{Event, EventKind};
 pub use interventions::Interventions;
-pub use nullable::Nullable;
+pub use nullable::{Nullable, saturating_nanos};
 pub use record::{
     Failure, LoggedTimes, NameAndId, Object, ObjectKind, Origin, Outcome, Record, Statement,
 };

@@ -73,6 +73,8 @@ macro_rules! stored_as_units {
 stored_as_units!(u64, identity, identity);
 stored_as_units!(Duration, Duration::from_nanos, saturating_nanos);
 
-pub(crate) fn saturating_nanos(duration: Duration) -> u64 {
+/// Returns a time in nanoseconds, as a record stores it. It saturates at about 584 years.
+#[inline]
+pub fn saturating_nanos(duration: Duration) -> u64 {
     duration.as_nanos().try_into().unwrap_or(u64::MAX)
 }

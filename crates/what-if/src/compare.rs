@@ -133,8 +133,8 @@ impl Comparison {
         let old_records = old_records.iter().filter(|record| counting[0].counts(record));
         let new_records = new_records.iter().filter(|record| counting[1].counts(record));
         let group = |goals: Goals| Group {
-            before: Side::new(before, goals.clone()),
-            after: Side::new(after, goals),
+            before: Side::new(before, counting[0].period.as_ref(), goals.clone()),
+            after: Side::new(after, counting[1].period.as_ref(), goals),
             ..Group::default()
         };
         let no_goals = Goals::default();
@@ -203,10 +203,7 @@ impl Comparison {
                 0 => Work::Different(Chance::between(group.responses)),
                 _ => Work::Same { later },
             };
-            let mut old = group.before.finish(&name, before);
-            let mut new = group.after.finish(&name, after);
-            old.set_per_hour(before.length_within(&counting[0].period));
-            new.set_per_hour(after.length_within(&counting[1].period));
+            let (old, new) = (group.before.finish(&name, before), group.after.finish(&name, after));
             WorkloadChange {
                 reclassified: group.reclassified,
                 ..WorkloadChange::new(old, new, work)

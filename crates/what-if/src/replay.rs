@@ -63,7 +63,7 @@ use std::num::NonZeroUsize;
 use std::sync::Arc;
 
 use ampgate::ConfigError;
-use ampgate::ruleset::{Counts, Dialect, Id, Ruleset, Workload, WorkloadId};
+use ampgate::ruleset::{Counts, Dialect, Id, Ruleset, WorkloadId};
 use ampgate_awt_core::Limits;
 use ampgate_dbql::export::Log;
 use ampgate_dbql::{Column, Record};
@@ -336,7 +336,7 @@ impl Replay {
         let LogRows { start, period, rows, .. } = &*self.log;
         let length = rows.iter().map(|row| row.at + row.timing.response.or_zero()).max();
         let length = length.unwrap_or_default();
-        let empty = TallyBuilder::new(*start..start.saturating_add(length));
+        let empty = TallyBuilder::new(*start..start.saturating_add(length)).within(period.clone());
         let mut builders =
             rules.workloads().map(|it| empty.clone().with_goals(&it.goals, rules)).to_vec();
         for (row, workload) in rows.iter().zip(workloads).filter(|(it, _)| period.contains(&it.at))
@@ -344,13 +344,7 @@ impl Replay {
             builders[workload.index()].add_timing(row.at, &row.timing, Lateness::default());
         }
         let taken = builders.into_iter().zip(rules.workloads()).filter(|(own, _)| !own.is_empty());
-        let covered = period.end.min(length).saturating_sub(period.start);
-        let finish = |(builder, workload): (TallyBuilder, &Workload)| {
-            let mut tally = builder.finish(&workload.name);
-            tally.set_per_hour(covered);
-            tally
-        };
-        taken.map(finish).collect()
+        taken.map(|(builder, workload)| builder.finish(&workload.name)).collect()
     }
 }
 

@@ -160,7 +160,7 @@ impl Summary {
             _ => None,
         });
         let rulesets = std::iter::once(&scenario.rules).chain(activated).collect_vec();
-        let tallies = WorkloadTallies::new(scenario.start, &rulesets);
+        let tallies = WorkloadTallies::new(scenario.start, &rulesets).within(period.clone());
         let cpu = CpuByHour::new(scenario.start, period.clone());
         SummaryBuilder { scenario, period, tallies, cpu, ignored_actions: None }
     }
@@ -200,12 +200,7 @@ impl Summary {
 
     /// Returns how much of the run the figures cover. That is all of it without a `period`.
     pub fn covered_length(&self) -> Duration {
-        self.length_within(&self.period)
-    }
-
-    /// Returns how much of the run lies within a period.
-    pub(crate) fn length_within(&self, period: &Option<Range<DateTime>>) -> Duration {
-        let Some(Range { start, end }) = *period else { return self.length };
+        let Some(Range { start, end }) = self.period else { return self.length };
         time_between(start.max(self.start), end.min(self.end()))
     }
 
@@ -323,7 +318,7 @@ impl SummaryBuilder<'_> {
             Some(_) => self.cpu.total.min(core_seconds),
             None => run.cpu_by_node.iter().map(Duration::as_secs_f64).sum(),
         };
-        let mut summary = Summary {
+        Summary {
             start,
             length: run.end,
             seed,
@@ -347,11 +342,7 @@ impl SummaryBuilder<'_> {
             stall: stall.collect(),
             warnings,
             caveats: Vec::new(),
-        };
-        for tally in summary.workloads.iter_mut().chain([&mut summary.total]) {
-            tally.set_per_hour(covered);
         }
-        summary
     }
 }
 

@@ -1,10 +1,12 @@
 //! Adds up the requests that one run has in one row of a comparison.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use ampgate::Ruleset;
 use ampgate::ruleset::Goal;
 use ampgate_dbql::{Nullable, Record};
+use jiff::civil::DateTime;
 
 use crate::by_name::ByName;
 use crate::summary::{Lateness, Summary, Tally, TallyBuilder, Timing};
@@ -22,8 +24,12 @@ pub(super) struct Side {
 }
 
 impl Side {
-    pub(super) fn new(run: &Summary, goals: Goals) -> Self {
-        let tally = TallyBuilder::new(run.start..run.end()).with_goals(&goals.all, &goals.rules);
+    /// Takes the `period` whose requests count, unless all do.
+    pub(super) fn new(run: &Summary, period: Option<&Range<DateTime>>, goals: Goals) -> Self {
+        let whole = run.start..run.end();
+        let Range { start, end } = *period.unwrap_or(&whole);
+        let counted = time_between(run.start, start)..time_between(run.start, end);
+        let tally = TallyBuilder::new(whole).within(counted).with_goals(&goals.all, &goals.rules);
         Self { goals, logged: tally.clone(), tally, sources: ByName::default() }
     }
 
@@ -56,7 +62,7 @@ impl Side {
             // Release 0.1.0 stored no days, and judged a goal by their sum.
             && own.goals.iter().all(|goal| !goal.days.is_empty())
         {
-            return Tally { name: tally.name, ..own.clone() };
+            return Tally { name: tally.name, per_hour: tally.per_hour, ..own.clone() };
         }
         tally.set_logged_goals(&self.logged.finish(name).goals);
         tally.borrow_ranges(sources);

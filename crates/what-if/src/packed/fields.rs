@@ -4,6 +4,8 @@ use std::num::NonZeroU32;
 use std::sync::Arc;
 use std::time::Duration;
 
+use ampgate_dbql::saturating_nanos;
+
 use super::{Pack, Packer, Unpacker};
 
 /// Packs a struct field by field. A field that is missing from the list does not compile.
@@ -148,8 +150,7 @@ pack_as!(i16 => u16, |number| number.cast_unsigned(), u16::cast_signed);
 pack_as!(NonZeroU32 => u32, |number| number.get(), |number| Self::new(number).unwrap_or(Self::MIN));
 // The bytes are swapped because a round number ends in zeros.
 pack_as!(f64 => u64, |it| it.to_bits().swap_bytes(), |bits| Self::from_bits(bits.swap_bytes()));
-// A time saturates at about 584 years, as it does in a record.
-pack_as!(Duration => u64, |it| it.as_nanos().try_into().unwrap_or(u64::MAX), Self::from_nanos);
+pack_as!(Duration => u64, |&it| saturating_nanos(it), Self::from_nanos);
 pack_tuple!(A 0, B 1);
 pack_tuple!(A 0, B 1, C 2);
 

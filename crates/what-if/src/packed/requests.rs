@@ -77,9 +77,8 @@ impl PackedRequests {
         self.schedule = Arc::new(schedule);
     }
 
-    pub(crate) fn change_links(&mut self, index: usize, change: impl FnOnce(&mut Links)) {
-        let schedule = Arc::make_mut(&mut self.schedule);
-        schedule.change(index, |it| change(Arc::make_mut(it.links.get_or_insert_default())));
+    pub(crate) fn change_schedule(&mut self, index: usize, change: impl FnOnce(&mut Scheduled)) {
+        Arc::make_mut(&mut self.schedule).change(index, change);
     }
 
     /// Changes one job. Its query is shown without the estimates, which stay as they are.

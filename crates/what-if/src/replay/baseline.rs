@@ -44,6 +44,13 @@ pub(super) struct Treatment {
 
 pack_fields!(Treatment { times, is_completed, workload, rule });
 
+impl Treatment {
+    /// Returns the request's times, if it runs, and whether it completes.
+    pub(super) fn result(&self) -> (Option<Times>, bool) {
+        (self.times.map(Times::from), self.is_completed)
+    }
+}
+
 /// By how much a baseline exceeds the log in some figure of several requests.
 #[derive(Debug, Clone, Copy, Default)]
 pub(super) struct Misfit {
@@ -108,10 +115,7 @@ impl Baseline {
     /// Returns the times of the row at an index, if its request runs, and whether it completes.
     pub(super) fn result(&self, index: usize, row: &Row) -> (Option<Times>, bool) {
         match &self.source {
-            Source::Simulation(_, rows) => {
-                let Treatment { times, is_completed, .. } = rows.get(index);
-                (times.map(Times::from), is_completed)
-            }
+            Source::Simulation(_, rows) => rows.get(index).result(),
             Source::Trial(shortfalls) => {
                 let shortfall = shortfalls.get(index).copied().unwrap_or(0.0);
                 let shorter = |it: Times| Times { run: (it.run - shortfall).max(0.0), ..it };

@@ -104,8 +104,9 @@ fn judge(
         logged_names.map(|it| workloads.index(&it.name, Workload::default)).collect();
     let mut misplaced = 0;
     for (index, row) in log.rows.iter().enumerate().filter(|(_, it)| log.period.contains(&it.at)) {
-        let (simulated, is_completed) = baseline.result(index, &row);
-        let Treatment { workload, rule, .. } = baseline.treatment(index);
+        let treatment = baseline.treatment(index);
+        let (simulated, is_completed) = treatment.result();
+        let Treatment { workload, rule, .. } = treatment;
         let name = workload.as_ref().map_or(NO_WORKLOAD, |workload| &workload.name);
         let index = workloads.index(name, Workload::default);
         misplaced +=

@@ -130,12 +130,6 @@ impl Tally {
         self.verdict() == Some(Verdict::Missed)
     }
 
-    /// Works out `per_hour` for a period of this `length`.
-    pub(crate) fn set_per_hour(&mut self, length: Duration) {
-        let hours = length.as_secs_f64() / 3600.0;
-        self.per_hour = if hours > 0.0 { self.completed as f64 / hours } else { 0.0 };
-    }
-
     /// Sets the log's worst day beside each goal, given the log's results for the same goals.
     pub(crate) fn set_logged_goals(&mut self, logged: &[GoalResult]) {
         for (index, goal) in self.goals.iter_mut().enumerate() {
@@ -205,6 +199,8 @@ pub(super) fn judged<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<Tally>, 
 pub(crate) struct TallyBuilder {
     pub start: DateTime,
     pub(super) length: Duration,
+    /// The time since the start in which the requests arrive, unless that is the whole `length`.
+    pub(super) counted: Option<Range<Duration>>,
     /// The counts and the sums. The other figures are filled in by [`Self::finish`].
     pub sums: Tally,
     pub delays: Times,
@@ -219,6 +215,12 @@ impl TallyBuilder {
     pub(crate) fn new(period: Range<DateTime>) -> Self {
         let Range { start, end } = period;
         Self { start, length: time_between(start, end), ..Self::default() }
+    }
+
+    /// Notes that only the requests of a `part` of the period are added, which is given as times
+    /// since the start. `per_hour` is then a rate within that part.
+    pub(crate) fn within(self, part: Range<Duration>) -> Self {
+        Self { counted: Some(part), ..self }
     }
 
     /// Has the requests judged by some `goals` of the `rules`. Call it before any is added.
@@ -304,9 +306,11 @@ impl TallyBuilder {
     pub(crate) fn finish(mut self, name: &str) -> Tally {
         let responses = &mut self.completed_responses;
         let unanswered = self.sums.requests - responses.count();
-        self.sums.set_per_hour(self.length);
+        let Range { start, end } = self.counted.unwrap_or(Duration::ZERO..self.length);
+        let hours = end.min(self.length).saturating_sub(start).as_secs_f64() / 3600.0;
         Tally {
             name: name.to_owned(),
+            per_hour: if hours > 0.0 { self.sums.completed as f64 / hours } else { 0.0 },
             delay: self.delays.percentiles(0),
             response: responses.percentiles(unanswered),
             completed_mean: responses.mean(),

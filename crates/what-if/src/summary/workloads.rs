@@ -44,6 +44,11 @@ impl WorkloadTallies {
         judges.for_each(|judge| judge.sees_only(period));
     }
 
+    /// Notes that only the requests of a `part` of the run are added.
+    pub(crate) fn within(self, part: Range<Duration>) -> Self {
+        Self { total: self.total.within(part), ..self }
+    }
+
     /// Counts a request under the workload in which it started. Its `arrival` counts from the
     /// start of the run.
     pub(crate) fn add(&mut self, arrival: Duration, record: &Record, lateness: Lateness) {
@@ -61,7 +66,7 @@ impl WorkloadTallies {
             self.count(arrival, &record, lateness);
         }
         for (_, builder) in &mut self.workloads.entries {
-            builder.length = length;
+            (builder.length, builder.counted) = (length, self.total.counted.clone());
         }
         let workloads = (self.workloads.entries.into_iter())
             .filter(|(_, builder)| builder.judge.is_some() || !builder.is_empty())

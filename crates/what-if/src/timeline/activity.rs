@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
-use ampgate_dbql::Record;
+use ampgate_dbql::{Record, saturating_nanos};
 use ampgate_sim_driver::run::{LimitChange, SlotUse};
 use foldhash::{HashMap, HashSet};
 
@@ -195,8 +195,7 @@ impl History {
 
 /// Returns a period in nanoseconds, which take half the memory.
 fn nanos(period: Range<Duration>) -> Range<u64> {
-    let nanos = |time: Duration| time.as_nanos().try_into().unwrap_or(u64::MAX);
-    nanos(period.start)..nanos(period.end)
+    saturating_nanos(period.start)..saturating_nanos(period.end)
 }
 
 /// Returns, for each column, the highest level that any of the counters reached in it.

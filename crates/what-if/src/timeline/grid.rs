@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::time::Duration;
 
+use ampgate_dbql::saturating_nanos;
 use jiff::civil::DateTime;
 
 const MOST_COLUMNS: f64 = 420.0;
@@ -38,7 +39,7 @@ impl TimeGrid {
 
     /// Returns the number of columns.
     pub fn columns(&self) -> usize {
-        nanos(self.end).div_ceil(self.column_nanos) as usize
+        saturating_nanos(self.end).div_ceil(self.column_nanos) as usize
     }
 
     /// Returns the length of every column but the last, in seconds.
@@ -57,13 +58,9 @@ impl TimeGrid {
         if period.is_empty() {
             return 0..0;
         }
-        let end = nanos(period.end.min(self.end)).div_ceil(self.column_nanos) as usize;
-        end.min((nanos(period.start) / self.column_nanos) as usize)..end
+        let end = saturating_nanos(period.end.min(self.end)).div_ceil(self.column_nanos) as usize;
+        end.min((saturating_nanos(period.start) / self.column_nanos) as usize)..end
     }
-}
-
-fn nanos(time: Duration) -> u64 {
-    time.as_nanos() as u64
 }
 
 #[cfg(test)]

@@ -105,7 +105,7 @@ pub(super) fn tie_parts(
     let (id, row) = (requests.id(whole), rows.get(whole));
     let mut ends = Ends::default();
     if leads {
-        requests.change_links(whole, |links| links.leads_its_parts = true);
+        requests.change_schedule(whole, |it| links_in(&mut it.links).leads_its_parts = true);
         ends.add(Unit::new(whole, &row));
     }
     for part in parts {
@@ -113,7 +113,8 @@ pub(super) fn tie_parts(
             Some(earlier) => (Milestone::Answered(requests.id(earlier.last as usize)), earlier.end),
             None => (Milestone::Started(id), row.started()),
         };
-        requests.change_links(part.first as usize, |links| {
+        requests.change_schedule(part.first as usize, |request| {
+            let links = links_in(&mut request.links);
             links.part_of = Some(id);
             (links.after, links.lag) = (vec![milestone], part.at.saturating_sub(since));
         });
