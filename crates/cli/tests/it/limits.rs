@@ -146,3 +146,13 @@ fn a_log_that_fits_in_memory_but_whose_replay_does_not_is_refused() {
     let error = refusal(folder.path(), "-v 1048576", "replay log.csv --scale 1.1");
     assert!(error.contains("not enough memory for 10000"), "{error}");
 }
+
+/// The records of these rows would take more memory than the command may have.
+#[rstest]
+fn a_log_that_does_not_fit_in_memory_is_refused_while_it_is_read() {
+    let folder = tempdir().unwrap();
+    let rows = "2024-01-01 09:00:00,2024-01-01 09:00:01\n".repeat(3_000_000);
+    fs::write(folder.path().join("log.csv"), format!("StartTime,FirstRespTime\n{rows}")).unwrap();
+    let error = refusal(folder.path(), "-v 524288", "inspect log.csv");
+    assert!(error.contains("not enough memory for more than"), "{error}");
+}
