@@ -357,15 +357,14 @@ impl<K: Hash + Eq + Clone> Counters<K> {
         }
     }
 
-    /// Lists one throttle's counters. Only for a throttle with keys does this look at any others.
-    pub(crate) fn of_throttle(&self, throttle: usize) -> CounterIds {
-        if !self.has_keys[throttle] {
-            return [throttle as u32].into();
+    /// Lists the counters of some throttles, which must be sorted, in ascending order. Only for a
+    /// throttle with keys does this look at any others.
+    pub(crate) fn of_throttles(&self, throttles: &[usize]) -> CounterIds {
+        if throttles.iter().all(|&throttle| !self.has_keys[throttle]) {
+            return throttles.iter().map(|&throttle| throttle as u32).collect();
         }
-        self.iter()
-            .filter(|(_, counter)| counter.throttle() == throttle)
-            .map(|(id, _)| id)
-            .collect()
+        let ids = self.iter().map(|(id, _)| id);
+        ids.filter(|&id| throttles.binary_search(&self[id].throttle()).is_ok()).collect()
     }
 
     /// Lists the common counters in their throttles' order, then the keyed ones in use.

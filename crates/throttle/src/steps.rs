@@ -1,4 +1,4 @@
-//! Shows, by counting steps, that a release does not scan the queue.
+//! Shows, by counting steps, that the work of an operation does not grow with the queue.
 
 use std::cell::Cell;
 use std::collections::VecDeque;
@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use rstest::rstest;
 
-use crate::{Admission, DelayQueue, Flow, Need, Policy, Precedence, Throttle};
+use crate::{Admission, DelayQueue, Flow, Need, OverLimit, Policy, Precedence, Throttle};
 
 thread_local! {
     /// How many entries this thread has read in slabs, tables and heaps.
@@ -84,4 +84,26 @@ fn the_steps_of_a_release_barely_grow_with_the_queue(
 ) {
     let [short, long] = [200, 6000].map(|waiting| steps_per_release(shape, is_fair, waiting));
     assert!(long < 2 * short, "{short} steps became {long}");
+}
+
+/// Each throttle has one keyed counter with a waiter, as when tenants have limits of their own.
+#[rstest]
+fn changing_many_limits_takes_a_few_steps_for_each(
+    #[values(OverLimit::Delay, OverLimit::Warn)] over_limit: OverLimit,
+    #[values(false, true)] is_fair: bool,
+) {
+    let [few, many] = [20, 600].map(|count| {
+        let policy = Policy { is_fair, max_queued: None };
+        let mut queue = DelayQueue::<u64>::with_policy(vec![Throttle::delaying(3); count], policy);
+        for throttle in 0..count {
+            let needs = [Need { weight: 2, ..Need::keyed(throttle, 0) }];
+            for _ in 0..2 {
+                _ = queue.submit(Duration::ZERO, &needs, (), ());
+            }
+        }
+        let (before, lower) = (STEPS.get(), Throttle { over_limit, ..Throttle::delaying(1) });
+        queue.change_limits(Duration::ZERO, (0..count).map(|throttle| (throttle, lower)));
+        (STEPS.get() - before) / count as u64
+    });
+    assert!(many < 2 * few, "{few} steps became {many}");
 }

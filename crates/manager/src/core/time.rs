@@ -120,17 +120,19 @@ impl<Q: Borrow<Query>> Core<Q> {
         self.sample_events(now, readings, wanted);
         if self.states.state != state {
             self.log_state_change(now);
-            let throttles: Vec<_> = self.active.throttles_in(self.states.state).collect();
-            for (index, throttle) in throttles.into_iter().enumerate() {
-                self.queue.set_over_limit(now, index, throttle.over_limit);
-                let excesses = self.queue.set_limit(now, index, throttle.limit);
-                self.log_excesses(now, None, "state change", excesses);
-            }
-            self.meters.make_due(now);
+            self.apply_limits(now, "state change");
         }
         if self.states.environment != environment {
             self.change_priorities(now);
         }
+    }
+
+    /// Puts the limits of the present state into effect. `cause` is in the words of the log.
+    pub(super) fn apply_limits(&mut self, now: Duration, cause: &str) {
+        let throttles = self.active.throttles_in(self.states.state);
+        let excesses = self.queue.change_limits(now, throttles.enumerate());
+        self.log_excesses(now, None, cause, excesses);
+        self.meters.make_due(now);
     }
 
     pub(super) fn sample_events(

@@ -67,35 +67,69 @@ impl<K: Hash + Eq + Clone, P: Ord + Copy + Hash, T> DelayQueue<K, P, T> {
         limit: Option<u32>,
     ) -> Vec<Counter<K>> {
         let old = self.counters.throttles[throttle];
-        if old.limit == limit {
-            return Vec::new();
-        }
-        let own = self.change(now, throttle, Throttle { limit, ..old });
-        if [old.limit, limit].iter().any(|limit| limit.is_some_and(|limit| limit > 0)) {
-            self.review_turns(now, &own);
-        }
-        if old.limit.is_some_and(|old| Some(old) < limit) {
-            return Vec::new();
-        }
-        over_limit(own.iter().map(|&id| &self.counters[id]))
+        self.change_limits(now, [(throttle, Throttle { limit, ..old })])
     }
 
     /// Changes what a full throttle does. One that only warns delays and refuses no waiter either.
     pub fn set_over_limit(&mut self, now: Duration, throttle: usize, over_limit: OverLimit) {
-        let rule = &mut self.counters.throttles[throttle];
-        let old = std::mem::replace(&mut rule.over_limit, over_limit);
-        if (old == OverLimit::Warn) != (over_limit == OverLimit::Warn) {
-            let own = self.change(now, throttle, self.counters.throttles[throttle]);
-            self.review_turns(now, &own);
-            self.renew_deadlines(now, &own);
+        let old = self.counters.throttles[throttle];
+        if old.over_limit != over_limit {
+            self.change_limits(now, [(throttle, Throttle { over_limit, ..old })]);
         }
     }
 
-    /// Puts a throttle's new limit into effect, and returns its counters.
-    fn change(&mut self, now: Duration, throttle: usize, rule: Throttle) -> CounterIds {
+    /// Gives the throttles with these indexes a new `limit`, `over_limit` and `max_weight`, in one
+    /// pass over the counters. Excesses are reported only for limits that fell, by throttle.
+    pub fn change_limits(
+        &mut self,
+        now: Duration,
+        changes: impl IntoIterator<Item = (usize, Throttle)>,
+    ) -> Vec<Counter<K>> {
+        let (mut changed, mut lowered) = (Vec::new(), Vec::new());
+        let (mut affects_turns, mut affects_deadlines) = (false, false);
+        for (throttle, Throttle { limit, over_limit, max_weight, .. }) in changes {
+            let rule = &mut self.counters.throttles[throttle];
+            let old = std::mem::replace(rule, Throttle { limit, over_limit, max_weight, ..*rule });
+            let refuses_otherwise = old.max_weight != max_weight
+                || (old.over_limit == OverLimit::Warn) != (over_limit == OverLimit::Warn);
+            if refuses_otherwise || old.limit != limit {
+                changed.push(throttle);
+                affects_turns |= old.limit.max(limit) > Some(0);
+                affects_deadlines |= refuses_otherwise;
+                self.counters.has_maximums |= max_weight.is_some();
+            }
+            if limit.is_some_and(|new| old.limit.is_none_or(|old| new < old)) {
+                lowered.push(throttle);
+            }
+        }
+        changed.sort_unstable();
+        lowered.sort_unstable();
+        let own = self.follow_throttles(now, &changed);
+        if affects_turns {
+            self.review_turns(now, &own);
+        }
+        if affects_deadlines {
+            self.renew_deadlines(now, &own);
+        }
+        let fell = |counter: &&Counter<K>| lowered.binary_search(&counter.throttle()).is_ok();
+        let mut excesses = over_limit(own.iter().map(|&id| &self.counters[id]).filter(fell));
+        excesses.sort_by_key(Counter::throttle);
+        excesses
+    }
+
+    /// Puts one throttle's new limit into effect, and leaves each waiter's turn and deadline alone.
+    fn change(&mut self, now: Duration, throttle: usize, rule: Throttle) {
         self.counters.throttles[throttle] = rule;
-        let own = self.counters.of_throttle(throttle);
-        own.iter().for_each(|&id| self.counters[id].follow(&rule));
+        self.follow_throttles(now, &[throttle]);
+    }
+
+    /// Has the counters of some throttles, which must be sorted, take up their limits. Lists them.
+    fn follow_throttles(&mut self, now: Duration, throttles: &[usize]) -> CounterIds {
+        let own = self.counters.of_throttles(throttles);
+        for &id in &own {
+            let rule = self.counters.throttles[self.counters[id].throttle()];
+            self.counters[id].follow(&rule);
+        }
         self.take_up_capacities(now, &own);
         own
     }
