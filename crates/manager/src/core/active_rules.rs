@@ -1,10 +1,10 @@
-//! The active ruleset, laid out for one system. Only the environment changes anything in it.
+//! The active ruleset, laid out for one system. Only the environment and new limits change it.
 
 use std::cmp::Reverse;
 use std::hash::BuildHasher;
 use std::sync::Arc;
 
-use ampgate_classify::fold;
+use ampgate_classify::{Classifier, fold};
 use ampgate_rules::ruleset::{
     Id, IdVec, MeterId, OverLimit, Per, QueueOrder, RuleKind, Ruleset, StateId, Throttle,
     ThrottleId, ThrottleScope, WorkloadId,
@@ -83,6 +83,8 @@ pub(super) struct ActiveRules {
     pub(super) counted_by: Vec<Vec<Per>>,
     /// The place of each throttle's `per` in `counted_by`, if it is there.
     pub(super) session_key_of: IdVec<ThrottleId, Option<usize>>,
+    /// Finds the session limits that may count a logon.
+    pub(super) session_limits: Classifier,
 }
 
 impl ActiveRules {
@@ -140,6 +142,7 @@ impl ActiveRules {
         for limit in rules.session_limits().iter().filter(|limit| !limit.per.is_empty()) {
             place_of(&limit.per);
         }
+        let session_criteria = rules.session_limits().iter().map(|it| it.criteria.clone());
         let keeps_tallies = rules.events().iter().any(is_tallied);
         let minimums = || rules.workloads().iter().flat_map(|it| it.min_response.values());
         let warns = |rule: &Throttle| rule.over_limit.values().any(|it| it == OverLimit::Warn);
@@ -160,6 +163,7 @@ impl ActiveRules {
             follows_every_request: times_completions || has_warnings || !rules.meters().is_empty(),
             counted_by,
             session_key_of,
+            session_limits: Classifier::new(session_criteria),
             names_by_kind,
             queue_names,
             has_timeouts: exceptions.iter().flatten().any(|rule| rule.is_timeout),

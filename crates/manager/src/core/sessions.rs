@@ -322,12 +322,17 @@ impl Sessions {
         for per in &active.counted_by {
             session.keys.push(session.prepared.key(per).map(|key| self.keys.acquire(&key)));
         }
-        for (id, limit) in active.rules.session_limits().entries() {
-            if session.prepared.test_logon(&limit.criteria) == Truth::Yes {
+        let shortlist = active.session_limits.shortlist(session.prepared.source());
+        active.session_limits.for_each_shortlisted(&shortlist, |index| {
+            let id = SessionLimitId::from_index(index);
+            let limit = &active.rules.session_limits()[id];
+            // A limit is shortlisted once for each of its match tables.
+            let is_new = session.counters.last().is_none_or(|last| last.0 != id);
+            if is_new && session.prepared.test_logon(&limit.criteria) == Truth::Yes {
                 let place = active.counted_by.iter().position(|per| *per == limit.per);
                 session.counters.push((id, place.and_then(|place| session.keys[place]), replica));
             }
-        }
+        });
         session
     }
 

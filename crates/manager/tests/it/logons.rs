@@ -73,6 +73,19 @@ fn a_session_limit_refuses_and_never_delays() {
 }
 
 #[test]
+fn a_session_that_matches_a_limit_in_two_ways_counts_once() {
+    play(
+        r#"session_limit = { name = "AN", match = [{ user = "a*" }, { user = "*n" }], limit = 2 }"#,
+        "
+        0s logon a user=ann
+        0s logon b user=ann
+        0s logon c user=bob
+        0s logon d user=ben  => logon refused: session limit AN is reached
+        ",
+    );
+}
+
+#[test]
 fn a_session_limit_follows_the_state() {
     play(
         r#"
