@@ -10,6 +10,7 @@ use smallvec::SmallVec;
 
 use super::active_rules::ActiveRules;
 use super::keys::{Key, ReplicaId};
+use super::names::by_name;
 use super::timer::earlier;
 use super::window::Window;
 
@@ -89,9 +90,12 @@ impl Meters {
     ) -> Self {
         let mut carried = Self::new(new, now);
         carried.reach(last_replica, new, now);
+        let meters = by_name(old.meters(), |meter| &meter.name);
         for (id, meter) in new.rules.meters().entries() {
-            let is_same = |it: &Meter| it.unit == meter.unit && fold(&it.name) == fold(&meter.name);
-            let Some(same) = old.meters().first_id(is_same) else { continue };
+            let named = meters.get(&fold(&meter.name)).copied();
+            let Some(same) = named.filter(|&it| old.meters()[it].unit == meter.unit) else {
+                continue;
+            };
             for (tracks, before) in carried.replicas.iter_mut().zip(&self.replicas) {
                 let MeterTrack { qualify, lease, .. } = tracks[id];
                 tracks[id] = MeterTrack { qualify, lease, ..before[same].clone() };

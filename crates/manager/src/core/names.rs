@@ -3,11 +3,13 @@
 //! Names outlive rulesets. A name keeps its number when another ruleset is activated, and a request
 //! that started in a workload which has since been removed is still logged under that workload.
 
+use std::borrow::Cow;
 use std::ops::Index;
 use std::sync::Arc;
 
+use ampgate_classify::fold;
 use ampgate_dbql::NameAndId;
-use ampgate_rules::ruleset::{Priority, RuleKind, Ruleset, Workload};
+use ampgate_rules::ruleset::{Id, IdVec, Priority, RuleKind, Ruleset, Workload};
 use foldhash::{HashMap, HashSet};
 
 /// Identifies a rule, or a workload at one priority, for the life of its [`Core`](crate::Core).
@@ -56,6 +58,14 @@ impl NameInterner {
         let id = *entry.or_insert_with_key(|named| self.table.push(named.clone()));
         (self.workload_numbers[name], id)
     }
+}
+
+/// Returns the ids of rules by their folded names, for finding an earlier ruleset's rules.
+pub(super) fn by_name<I: Id, T>(
+    rules: &IdVec<I, T>,
+    name: fn(&T) -> &str,
+) -> HashMap<Cow<'_, str>, I> {
+    rules.entries().map(|(id, rule)| (fold(name(rule)), id)).collect()
 }
 
 /// The names behind the ids given out so far. A cheap clone lets another thread write records.

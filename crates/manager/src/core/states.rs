@@ -9,6 +9,7 @@ use ampgate_rules::ruleset::{
 };
 
 use super::events::EventTrack;
+use super::names::by_name;
 use super::sample::Sample;
 
 /// The log's `OpEnvID` and `SysConID`.
@@ -48,9 +49,9 @@ impl States {
     /// defined as before goes on as it was, and a health condition keeps its time of entry.
     pub(super) fn carried_over(&self, old: &Ruleset, new: &Ruleset) -> Self {
         let mut carried = Self::new(new);
+        let events = by_name(old.events(), |event| &event.name);
         for (id, event) in new.events().entries() {
-            let name = fold(&event.name);
-            let named = old.events().first_id(|before| fold(&before.name) == name);
+            let named = events.get(&fold(&event.name)).copied();
             if let Some(was) = named.filter(|&was| is_same_test((old, was), (new, id))) {
                 carried.events[id] = self.events[was].clone();
             }
@@ -58,9 +59,9 @@ impl States {
                 carried.events[id].averages.clear();
             }
         }
+        let conditions = by_name(old.health(), |health| &health.name);
         for (entered, health) in carried.entered.iter_mut().zip(new.health()) {
-            let same = old.health().first_id(|before| fold(&before.name) == fold(&health.name));
-            *entered = same.and_then(|index| self.entered[index]);
+            *entered = conditions.get(&fold(&health.name)).and_then(|&same| self.entered[same]);
         }
         carried
     }
