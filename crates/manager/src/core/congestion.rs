@@ -8,11 +8,13 @@ use ampgate_classify::Query;
 use super::keys::ReplicaId;
 use super::meters::TrackId;
 use super::request::{Context, Request};
-use super::{Core, SessionId, Submission};
+use super::{Core, NameId, RequestId, SessionId, Submission};
 
 /// The requests on one counter.
 #[derive(Debug, Clone, Copy, Default)]
 pub(crate) struct Congestion {
+    /// The counter's throttle, or `None` for all requests together.
+    pub(crate) rule: Option<NameId>,
     /// Whether the counter is that of one user or other key, and not one that all share.
     pub(crate) is_keyed: bool,
     pub(crate) is_full: bool,
@@ -37,7 +39,8 @@ impl<Q: Borrow<Query>> Core<Q> {
         let needs = logon.needs(&self.active, &request).iter();
         let is_named = |index| self.active.throttle_at(index).is_some_and(|it| *it.label == *rule);
         let found = needs.filter(|need| is_named(need.throttle)).map(|need| {
-            let idle = Congestion { is_keyed: need.key.is_some(), ..Congestion::default() };
+            let rule = Some(self.active.rule_of(need.throttle));
+            let idle = Congestion { rule, is_keyed: need.key.is_some(), ..Congestion::default() };
             self.queue.counter(need).map_or(idle, |counter| Congestion {
                 is_full: !counter.has_room(need.weight),
                 running: counter.running as usize,
@@ -46,6 +49,11 @@ impl<Q: Borrow<Query>> Core<Q> {
             })
         });
         found.max_by_key(|it| (it.is_full, it.waiting))
+    }
+
+    /// Lists the throttle of each counter that a request holds.
+    pub(crate) fn throttles_of(&self, id: RequestId) -> impl Iterator<Item = NameId> {
+        self.queue.claims(id).map(|(counter, _)| self.active.rule_of(counter.throttle()))
     }
 
     /// Estimates how long the meter named `rule` will take to have room for a new arrival: until

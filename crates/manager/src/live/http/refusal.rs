@@ -1,13 +1,12 @@
 //! The response to a refusal: its status, and when the client should try again.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use foldhash::HashMap;
 use http::header::RETRY_AFTER;
 use http::{Response, StatusCode};
 
-use crate::core::Congestion;
+use crate::core::{Congestion, NameId};
 use crate::live::state::State;
 use crate::{Permit, Query, Reason, Refusal, Session};
 
@@ -20,7 +19,7 @@ const SMOOTHING: u32 = 8;
 
 /// How long requests have lately held their slots, for each throttle and, under `None`, over all.
 #[derive(Default)]
-pub(in crate::live) struct RunTimes(HashMap<Option<Arc<str>>, Duration>);
+pub(in crate::live) struct RunTimes(HashMap<Option<NameId>, Duration>);
 
 impl Permit<'_> {
     /// Counts the time for which the request has run, as it is about to end.
@@ -30,8 +29,7 @@ impl Permit<'_> {
             let Some(outcome) = state.core.outcome(now, entry.id()) else { return };
             let started = entry.arrived + outcome.defer + outcome.delay;
             let time = now.saturating_sub(started);
-            let rules = state.core.claims(entry.id()).map(|claim| Some(claim.counter.rule));
-            for rule in rules.chain([None]) {
+            for rule in state.core.throttles_of(entry.id()).map(Some).chain([None]) {
                 let mean = state.run_times.0.entry(rule).or_insert(time);
                 *mean = (*mean * (SMOOTHING - 1) + time) / SMOOTHING;
             }
@@ -95,7 +93,7 @@ fn estimate(
         }
     };
     // The running requests free a slot every `mean / running`, and the waiters take those first.
-    let mean = state.run_times.0.get(rule).copied().unwrap_or_default();
+    let mean = state.run_times.0.get(&congestion.rule).copied().unwrap_or_default();
     let turns = u32::try_from(congestion.waiting + 1).unwrap_or(u32::MAX);
     (congestion, mean.saturating_mul(turns) / congestion.running.max(1) as u32)
 }
