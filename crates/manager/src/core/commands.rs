@@ -122,10 +122,7 @@ impl<Q: Borrow<Query>> Core<Q> {
     /// Requests are classified again, except those that were moved to a workload which still
     /// exists. Waiters keep their order in the queue and their waiting time.
     pub fn activate(&mut self, now: Duration, rules: Arc<Ruleset>) {
-        let detail =
-            format!("with {} running and {} delayed", self.queue.running(), self.queue.waiting());
-        self.log(now, EventKind::Activate, None, None, detail);
-
+        self.log_activation(now);
         let old_state = self.state().name.clone();
         let old = self.rules().clone();
         self.active =
@@ -146,6 +143,21 @@ impl<Q: Borrow<Query>> Core<Q> {
         self.sessions.recount(&self.active);
         self.recount_requests(now, &old);
         self.notices.push_back(Notice::PrioritiesChanged);
+    }
+
+    /// Activates a ruleset that has the same rules and throttles as the active one, with other
+    /// limits. It routes as that one does, so no session or request is classified again.
+    pub(crate) fn change_limits(&mut self, now: Duration, rules: Arc<Ruleset>) {
+        self.log_activation(now);
+        self.active.throttles = rules.all_throttles(self.system.awts_per_amp);
+        self.active.rules = rules;
+        self.apply_limits(now, "ruleset change");
+    }
+
+    fn log_activation(&mut self, now: Duration) {
+        let detail =
+            format!("with {} running and {} delayed", self.queue.running(), self.queue.waiting());
+        self.log(now, EventKind::Activate, None, None, detail);
     }
 
     fn recount_requests(&mut self, now: Duration, old: &Ruleset) {

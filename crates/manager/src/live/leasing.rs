@@ -85,7 +85,7 @@ impl State {
         let SharingStatus { mode, failures, ref error } = *leasing.replica.status();
         let before = std::mem::replace(&mut leasing.reported, (mode, failures));
         #[cfg(feature = "metrics")]
-        if self.has_metrics && before != (mode, failures) {
+        if self.metrics.is_some() && before != (mode, failures) {
             let report = self.effects.add().store_report.get_or_insert((mode, 0));
             *report = (mode, report.1 + failures - before.1);
         }

@@ -95,7 +95,8 @@ impl Manager {
     /// waiters that then fit. A `limit` of `None` is unlimited.
     ///
     /// `rule` and `state` are those of [`RulesetSpec::set_limit`](crate::RulesetSpec::set_limit).
-    /// The changed ruleset is [activated](Self::activate). Concurrent changes are never lost.
+    /// Concurrent changes are never lost. Unlike [`activate`](Self::activate), this classifies no
+    /// session or request again, unless it gives a workload its first limit.
     ///
     /// # Errors
     /// Fails and changes nothing if the rule or the state is unknown, or the limit is too large.
@@ -105,7 +106,7 @@ impl Manager {
         state: Option<&str>,
         limit: Option<u32>,
     ) -> Result<(), ConfigError> {
-        self.update(|old| {
+        self.update(State::change_limits, |old| {
             let mut spec = old.spec().clone();
             spec.set_limit(rule, state, limit)?;
             Ok(Ruleset::compile(spec)?.into())
@@ -116,13 +117,14 @@ impl Manager {
     /// repeated if another change came first.
     pub(super) fn update(
         &self,
+        activate: fn(&mut State, Arc<Ruleset>) -> Result<(), ConfigError>,
         change: impl Fn(&Ruleset) -> Result<Arc<Ruleset>, ConfigError>,
     ) -> Result<(), ConfigError> {
         loop {
             let old = self.rules();
             let new = change(&old)?;
             let result = self.shared.change(|state, _| {
-                Arc::ptr_eq(state.core.rules(), &old).then(|| state.activate(new))
+                Arc::ptr_eq(state.core.rules(), &old).then(|| activate(state, new))
             });
             if let Some(result) = result {
                 return result;

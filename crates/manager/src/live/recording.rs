@@ -15,12 +15,11 @@ impl State {
     pub(super) fn record(&mut self, outcome: &RequestOutcome, ending: Outcome) {
         let entry = &mut self.entries[EntryId::from_tag(outcome.tag)];
         #[cfg(feature = "metrics")]
-        if self.has_metrics && ending != Outcome::Unfinished {
+        if let Some(metrics) = self.metrics.as_mut().filter(|_| ending != Outcome::Unfinished) {
             use super::entry::Verdict;
-            use super::measure::Measurement;
             let verdict =
                 if ending == Outcome::Aborted { Verdict::Cancelled } else { entry.verdict };
-            let ended = Measurement::new(&self.core, outcome, verdict, self.now - entry.arrived);
+            let ended = metrics.measure(&self.core, outcome, verdict, self.now - entry.arrived);
             self.effects.add().measurements.push(ended);
         }
         let Some(mut draft) = entry.draft.take() else { return };

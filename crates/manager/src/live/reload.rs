@@ -6,6 +6,7 @@ use toml::{Table, Value};
 
 use super::Manager;
 use super::builder::for_service;
+use super::state::State;
 use crate::{ConfigError, Ruleset};
 
 /// The last line of a file that is known to be whole.
@@ -24,7 +25,7 @@ impl Manager {
     pub fn reload(&self, text: &str) -> Result<(), ConfigError> {
         let new = for_service(Ruleset::from_toml(text)?.into());
         let is_marked = text.trim_end().lines().next_back().is_some_and(|it| it.trim() == END_MARK);
-        self.update(|old| {
+        self.update(State::activate, |old| {
             let doubt = match is_marked {
                 true => None,
                 false if self.shared.lock().wants_end_mark => {

@@ -60,7 +60,7 @@ pub(super) struct State {
     pub(super) closing: Option<Closing>,
     pub(super) backlog: Option<Backlog>,
     #[cfg(feature = "metrics")]
-    pub(super) has_metrics: bool,
+    pub(super) metrics: Option<super::measure::Metrics>,
     /// Whether a sink or the metrics want to know of each request's end.
     pub(super) is_observed: bool,
     pub(super) effects: Effects,
@@ -109,7 +109,7 @@ impl State {
             is_observed: backlog.is_some() || has_metrics,
             backlog,
             #[cfg(feature = "metrics")]
-            has_metrics,
+            metrics: has_metrics.then(Default::default),
             effects: Effects::default(),
             last_query: calendar.first_number(),
             last_session: calendar.first_number(),
@@ -140,6 +140,17 @@ impl State {
         if let Some(leasing) = &mut self.leasing {
             leasing.replica.follow_rules(self.now, &mut self.core);
         }
+        self.review_leases();
+        Ok(())
+    }
+
+    /// Activates a ruleset that differs from the present one only in its limits.
+    pub(super) fn change_limits(&mut self, rules: Arc<Ruleset>) -> Result<(), ConfigError> {
+        // A workload or a partition that gets its first limit gains a throttle.
+        if rules.throttles().len() != self.core.rules().throttles().len() {
+            return self.activate(rules);
+        }
+        self.core.change_limits(self.now, rules);
         self.review_leases();
         Ok(())
     }

@@ -3,10 +3,12 @@
 mod admission;
 mod closing;
 mod express;
+mod history;
 #[cfg(feature = "http")]
 mod http;
 #[cfg(feature = "tower")]
 mod layer;
+mod limits;
 mod log;
 #[cfg(feature = "metrics")]
 mod metrics;

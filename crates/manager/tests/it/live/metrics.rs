@@ -1,6 +1,6 @@
 //! Totals and histograms.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::Arc;
 
@@ -12,9 +12,9 @@ use rstest::rstest;
 use super::sharing::with_silent_store;
 use super::{HandClock, answer, queue, rules, secs, start};
 
-/// Keeps each series' values under its name and the values of its labels.
+/// Keeps each series' values under its name and the values of its labels, and every key.
 #[derive(Default)]
-struct Kept(Mutex<BTreeMap<String, Arc<Series>>>);
+struct Kept(Mutex<BTreeMap<String, Arc<Series>>>, Mutex<Vec<Key>>);
 
 #[derive(Default)]
 struct Series(Mutex<Vec<f64>>);
@@ -51,6 +51,7 @@ impl metrics::HistogramFn for Series {
 
 impl Kept {
     fn series(&self, key: &Key) -> Arc<Series> {
+        self.1.lock().push(key.clone());
         let labels = Vec::from_iter(key.labels().map(|label| label.value()));
         self.0.lock().entry(format!("{} {}", key.name(), labels.join(","))).or_default().clone()
     }
@@ -130,6 +131,20 @@ fn each_request_is_counted_once_with_no_sink() {
     });
     assert_eq!(kept.lines("ampgate_requests_total"), totals);
     assert_eq!(kept.lines("ampgate_run_seconds"), ["W [3.0, 8.0, 0.0, 0.0]"]);
+}
+
+#[rstest]
+fn requests_with_the_same_labels_share_them() {
+    let kept = Kept::default();
+    let _guard = metrics::set_default_local_recorder(&kept);
+    let manager = Manager::builder(rules("")).metrics().start();
+    for user in ["ann", "bob", "cy"] {
+        drop(start(&manager.log_on(Source::user(user)).unwrap()));
+    }
+    let keys = kept.1.lock();
+    let labels = BTreeSet::from_iter(keys.iter().flat_map(Key::labels).map(std::ptr::from_ref));
+    // The total and the delay have the same four labels, and the run time has one.
+    assert_eq!((keys.len(), labels.len()), (9, 5));
 }
 
 #[rstest]
