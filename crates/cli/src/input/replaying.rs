@@ -84,12 +84,13 @@ impl LogArgs {
     }
 
     /// Reads the log and derives its demand. With no `rules`, the logged rules apply, if known.
-    /// Set `is_varied` if the rules will then be changed, or the requests copied.
+    /// Set `shows_copies` if records of copied requests will be shown. A copy has no row to take
+    /// its band back from, so every pair of the bands is then simulated.
     pub(crate) fn prepare(
         &self,
         logs: &[PathBuf],
         rules: Option<Arc<Ruleset>>,
-        is_varied: bool,
+        shows_copies: bool,
         options: Options,
     ) -> miette::Result<Prepared> {
         let file = self.system.as_deref().map(TextFile::read).transpose()?;
@@ -103,7 +104,7 @@ impl LogArgs {
             usable_cpu: self.usable_cpu,
             logged_rules: self.logged_rules.as_deref().map(input::rules).transpose()?,
             similar_rules: rules.clone(),
-            tests_no_other_bands: !is_varied,
+            tests_no_other_bands: !shows_copies,
             chaining: self.chain_gap.unwrap_or_default(),
             jobs: self.job_band.clone().map(|band| Jobs { band, dependencies }),
             from: usual.from,

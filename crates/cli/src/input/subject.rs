@@ -99,7 +99,7 @@ impl Args {
         let ruleset = rules.as_ref().map(TextFile::ruleset).transpose()?;
         let threads = self.threads.and_then(NonZeroUsize::new);
         let options = Options { threads, ..Options::default() };
-        let prepared = self.log.prepare(&self.paths, ruleset, true, options)?;
+        let prepared = self.log.prepare(&self.paths, ruleset, false, options)?;
         let file = rules.unwrap_or_default();
         let mut subject = Subject::replayed(prepared.replayed, RulesText::new(&file.text));
         subject.caveats.splice(0..0, prepared.unedited_system.map(Caveat::Note));

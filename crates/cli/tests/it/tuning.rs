@@ -55,6 +55,18 @@ fn a_sweep_names_the_most_room_beside_today_s(dir: TestDir) {
     assert!(text.contains(expected), "{text}");
 }
 
+/// Two tenants each send two requests of 10 s at once, so a limit of 1 delays half of them.
+#[rstest]
+fn a_sweep_of_a_log_keeps_the_pair_of_the_band_that_a_rule_counts_by(dir: TestDir) {
+    let row = |n| format!("2024-01-01 09:00:00,2024-01-01 09:00:10,Tenant={};trace={n};\n", n / 2);
+    let rows = String::from_iter((0..4).map(row));
+    dir.save("log.csv", format!("StartTime,FirstRespTime,QueryBand\n{rows}"));
+    dir.save("rules.toml", "throttle = { name = 'Each', per = 'query_band.tenant', limit = 1 }");
+    let sweep = dir.json("sweep log.csv --rules rules.toml --limit Each=1,2");
+    let delays = [0, 1].map(|at| sweep["points"][at]["workloads"][0]["delay"]["mean"].as_f64());
+    assert_eq!(delays, [Some(5.0), Some(0.0)]);
+}
+
 #[rstest]
 fn an_answer_opens_with_its_change_request(dir: TestDir) {
     let (text, _) = dir.run("tune eight.toml --report request", 0);
