@@ -29,6 +29,7 @@ impl Importer<'_> {
         let Self { dump, spec, ids, ledger } = self;
         let mut in_order = Vec::from_iter(dump.workloads.iter());
         in_order.sort_by_key(|workload| (workload.is_default, workload.order));
+        let exceptions = BTreeSet::from_iter(dump.exceptions().iter().map(|it| it.id));
         let mut skipped = Vec::new();
         for workload in in_order {
             let name = if workload.is_default { DEFAULT_WORKLOAD } else { &workload.name };
@@ -36,7 +37,7 @@ impl Importer<'_> {
             let imported = ledger.attempt(&subject, |notes| {
                 notes.extend(renamed(&subject, &workload.name));
                 notes.extend(skipped.iter().cloned().map(Note::TakesOthers));
-                let (mut own, priorities) = translate(workload, dump, ids, notes)?;
+                let (mut own, priorities) = translate(workload, dump, ids, &exceptions, notes)?;
                 own.name.clone_from(&subject.name);
                 if !spec.partitions.is_empty() {
                     own.partition = Some(ids.partitions.needed(workload.partition)?);
@@ -63,11 +64,12 @@ fn translate(
     workload: &Workload,
     dump: &Dump,
     ids: &Catalogs,
+    exceptions: &BTreeSet<u32>,
     notes: &mut Vec<Note>,
 ) -> Result<(WorkloadSpec, BTreeMap<String, Priority>), Failure> {
     dump.configuration.require("Workload")?;
     workload.other.refuse(&["PSFID", "LogMode"])?;
-    check_references(workload, dump, ids)?;
+    check_references(workload, dump, ids, exceptions)?;
     let mut criteria = workload.def.criteria(notes)?;
     if criteria.matching.is_empty() && !criteria.exclude.is_empty() {
         criteria.matching.push(MatchSpec::default());
@@ -120,16 +122,20 @@ fn translate(
 
 /// Fails if the workload's group, or one of its exceptions, is not in the dump. The steps that
 /// import those look only for the workloads of each, and would miss it.
-fn check_references(workload: &Workload, dump: &Dump, ids: &Catalogs) -> Result<(), Obstacle> {
+fn check_references(
+    workload: &Workload,
+    dump: &Dump,
+    ids: &Catalogs,
+    exceptions: &BTreeSet<u32>,
+) -> Result<(), Obstacle> {
     if workload.group != 0 && dump.groups.iter().all(|group| group.id != workload.group) {
         return Err(Obstacle::Dangling { kind: RuleKind::Throttle, id: workload.group });
     }
-    let defined = BTreeSet::from_iter(dump.exceptions().iter().map(|exception| exception.id));
     for watch in workload.exceptions.iter() {
         if watch.environment != DEFAULT_ROW {
             ids.environments.find(watch.environment)?;
         }
-        if !defined.contains(&watch.exception) {
+        if !exceptions.contains(&watch.exception) {
             return Err(Obstacle::Dangling {
                 kind: RuleKind::Exception,
                 id: watch.exception.into(),
