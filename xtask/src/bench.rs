@@ -28,8 +28,8 @@ enum Benchmark {
     Sharing,
     /// `inspect`, beside DuckDB
     Inspect,
-    /// The replay of a million requests on 1,008 AMPs
-    Replay,
+    /// Each command, on inputs of two sizes
+    Commands,
 }
 
 pub(crate) fn run(args: Args) -> anyhow::Result<()> {
@@ -40,7 +40,7 @@ pub(crate) fn run(args: Args) -> anyhow::Result<()> {
             Benchmark::Admission => package("admission"),
             Benchmark::Sharing => package("sharing"),
             Benchmark::Inspect => script("inspect")?,
-            Benchmark::Replay => package("replay"),
+            Benchmark::Commands => package("commands"),
         };
         workspace::run(command.args(&args.arguments))?;
     }

@@ -26,7 +26,9 @@ struct Request {
 }
 
 /// Writes `count` requests. Any count has the same load, so a shorter log is a shorter time.
-pub fn write(out: &mut impl Write, count: usize) -> io::Result<()> {
+/// `has_bands` adds a query band of its own to each row, and changes no other column.
+pub fn write(out: &mut impl Write, count: usize, has_bands: bool) -> io::Result<()> {
+    let mut traces = Xoshiro256PlusPlus::seed_from_u64(2);
     let mut random = Xoshiro256PlusPlus::seed_from_u64(1);
     let mut requests = draw(&mut random, count);
     share_the_cores(&mut requests);
@@ -37,7 +39,8 @@ pub fn write(out: &mut impl Write, count: usize) -> io::Result<()> {
         out,
         "QueryID,SessionID,UserName,ProfileName,WDName,StatementType,StartTime,FirstStepTime,\
          FirstRespTime,DelayTime,TDWMEstTotalTime,AMPCPUTime,MaxAMPCPUTime,\
-         NumOfActiveAMPs,NumSteps,ReqPhysIOKB,SpoolUsage,ErrorCode"
+         NumOfActiveAMPs,NumSteps,ReqPhysIOKB,SpoolUsage,ErrorCode{}",
+        if has_bands { ",QueryBand" } else { "" },
     )?;
     let mut free_at = [[0.0; SESSIONS]; 2];
     for (id, Request { arrival, all_amp, cpu, run }) in
@@ -66,7 +69,7 @@ pub fn write(out: &mut impl Write, count: usize) -> io::Result<()> {
                 )
             }
         };
-        writeln!(
+        write!(
             out,
             "{id},{},{user},{profile},{workload},Select,{:.2},{:.2},{:.2},?,{estimate:.0},\
              {cpu:.3},{:.3},{amps},{steps},{:.0},{:.0},0",
@@ -78,6 +81,11 @@ pub fn write(out: &mut impl Write, count: usize) -> io::Result<()> {
             cpu * random.random_range(0.0..40_000.0),
             if all_amp { cpu * 5e6 } else { 0.0 },
         )?;
+        if has_bands {
+            let trace: u64 = traces.random();
+            write!(out, ",=T> app=portal;page=p{};trace={trace:016x};", id % 40)?;
+        }
+        writeln!(out)?;
     }
     out.flush()
 }
