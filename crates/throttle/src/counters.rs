@@ -1,5 +1,6 @@
 //! The counters of all throttles: one common counter each, and one per key that is in use.
 
+use std::collections::BTreeSet;
 use std::hash::Hash;
 use std::ops::{Index, IndexMut};
 use std::time::Duration;
@@ -223,8 +224,12 @@ impl<K> Counter<K> {
         }
     }
 
-    fn take_demand(&mut self, which: Which) -> Option<Demand> {
-        let leased = self.leased.as_mut().filter(|it| which == Which::Used || it.is_urgent())?;
+    fn is_urgent(&self) -> bool {
+        self.leased.as_ref().is_some_and(|leased| leased.is_urgent())
+    }
+
+    fn take_demand(&mut self) -> Option<Demand> {
+        let leased = self.leased.as_mut()?;
         leased.take_demand(self.used, std::mem::take(&mut self.started_to))
     }
 
@@ -262,6 +267,8 @@ pub(crate) struct Counters<K> {
     pub(crate) has_maximums: bool,
     /// Whether any throttle is leased.
     pub(crate) has_leases: bool,
+    /// Every counter that is [urgent](Which::Urgent), and some that have been.
+    urgent: BTreeSet<u32>,
 }
 
 impl<K: Hash + Eq + Clone> Counters<K> {
@@ -274,8 +281,10 @@ impl<K: Hash + Eq + Clone> Counters<K> {
         let has_maximums = (throttles.iter())
             .any(|it| it.max_wait.is_some() || it.max_queued.is_some() || it.max_weight.is_some());
         let has_keys = vec![false; throttles.len()];
-        let has_leases = throttles.iter().any(|it| it.is_leased);
-        Self { throttles, slab, by_key: HashMap::default(), has_keys, has_maximums, has_leases }
+        let urgent = (0..).zip(&throttles).filter(|(_, it)| it.is_leased).map(|(id, _)| id);
+        let (urgent, by_key) = (BTreeSet::from_iter(urgent), HashMap::default());
+        let has_leases = !urgent.is_empty();
+        Self { throttles, slab, by_key, has_keys, has_maximums, has_leases, urgent }
     }
 
     /// Sets `claims` to the counters of `needs`, creating keyed ones. Returns the timed counter.
@@ -332,6 +341,9 @@ impl<K: Hash + Eq + Clone> Counters<K> {
             let id = self.slab.take(|| Counter::new(throttle, None, &Throttle::default()));
             self.slab[id] = Counter::new(throttle, Some(key.clone()), rule);
             self.has_keys[throttle as usize] = true;
+            if rule.is_leased {
+                self.urgent.insert(id);
+            }
             id
         })
     }
@@ -373,10 +385,29 @@ impl<K: Hash + Eq + Clone> Counters<K> {
         self.slab.entries().filter(move |(id, c)| (*id as usize) < shared || c.key.is_some())
     }
 
+    /// Returns a counter for a change that makes it urgent if it is leased.
+    #[inline]
+    pub(crate) fn make_urgent(&mut self, id: u32) -> &mut Counter<K> {
+        let counter = &mut self.slab[id];
+        if counter.leased.is_some() && !counter.is_urgent() {
+            self.urgent.insert(id);
+        }
+        counter
+    }
+
     /// Ends the period of some leased counters, and lists those that have a demand to tell.
     pub(crate) fn take_demands(&mut self, which: Which) -> Vec<(u32, Demand)> {
-        let all = (0..).zip(self.slab.entries_mut());
-        all.filter_map(|(id, counter)| Some((id, counter.take_demand(which)?))).collect()
+        self.urgent.retain(|&id| self.slab[id].is_urgent());
+        match which {
+            Which::Urgent => {
+                let urgent = self.urgent.iter();
+                urgent.filter_map(|&id| Some((id, self.slab[id].take_demand()?))).collect()
+            }
+            Which::Used => {
+                let all = (0..).zip(self.slab.entries_mut());
+                all.filter_map(|(id, counter)| Some((id, counter.take_demand()?))).collect()
+            }
+        }
     }
 }
 

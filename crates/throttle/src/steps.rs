@@ -6,7 +6,9 @@ use std::time::Duration;
 
 use rstest::rstest;
 
-use crate::{Admission, DelayQueue, Flow, Need, OverLimit, Policy, Precedence, Throttle};
+use crate::{
+    Admission, DelayQueue, Flow, Lease, Need, OverLimit, Policy, Precedence, Throttle, Which,
+};
 
 thread_local! {
     /// How many entries this thread has read in slabs, tables and heaps.
@@ -106,4 +108,27 @@ fn changing_many_limits_takes_a_few_steps_for_each(
         (STEPS.get() - before) / count as u64
     });
     assert!(many < 2 * few, "{few} steps became {many}");
+}
+
+#[rstest]
+fn the_urgent_demands_are_found_without_a_look_at_other_counters() {
+    let [few, many] = [20, 600].map(|keys| {
+        let (now, leased) = (Duration::ZERO, Throttle { is_leased: true, ..Throttle::delaying(1) });
+        let mut queue = DelayQueue::<u64>::new([leased]);
+        for key in 0..keys {
+            queue.set_lease(now, &Need::keyed(0, key), Lease::FIRST);
+        }
+        // The first call lists the new counters, and the second forgets that they were urgent.
+        for _ in 0..2 {
+            queue.take_demands(Which::Urgent, |_, _| {});
+        }
+        queue.submit(now, &[Need::keyed(0, 7)], (), ());
+        let (before, mut listed) = (STEPS.get(), Vec::new());
+        for _ in 0..2 {
+            queue.take_demands(Which::Urgent, |counter, _| listed.push(counter.key));
+        }
+        assert_eq!(listed, [Some(7); 2], "it is urgent for as long as the request waits");
+        STEPS.get() - before
+    });
+    assert_eq!(few, many);
 }

@@ -18,8 +18,8 @@ use crate::{Core, Query};
 
 /// Every stake is reviewed this often, so that slots which are no longer wanted go back.
 const CHECK_INTERVAL: Duration = Duration::from_secs(1);
-/// The rest after a review, for each stake that it visited and for each that there is. These are
-/// several times what the review takes, so that it has the manager's lock only now and then.
+/// The rest after a review for each stake that it visited, and after a wide one for each that there
+/// is. These are several times what the review takes, so that it has the lock only now and then.
 const REST_PER_VISIT: Duration = Duration::from_micros(10);
 const REST_PER_STAKE: Duration = Duration::from_nanos(100);
 
@@ -51,7 +51,7 @@ impl Stakes {
 
     /// Returns how long to leave the manager alone before the next review.
     pub(super) fn rest(&self) -> Duration {
-        REST_PER_VISIT * self.urgent.len() as u32 + REST_PER_STAKE * self.all.len() as u32
+        REST_PER_VISIT * self.urgent.len() as u32
     }
 
     /// Returns the latest place that the replica has in any line in which it is still waiting.
@@ -102,7 +102,8 @@ impl Stakes {
                     stake.and_then(|it| it.next_check.take_if(|at| *at == due)).map(|_| name),
                 );
             }
-            self.next_wide = now + POLL.max(REST_PER_VISIT * names.len() as u32);
+            let rest = REST_PER_VISIT * names.len() as u32 + REST_PER_STAKE * self.all.len() as u32;
+            self.next_wide = now + POLL.max(rest);
         }
         (self.latest_place, self.unsettled_since) = (0, None);
         for name in names {

@@ -128,7 +128,7 @@ impl<K: Hash + Eq + Clone, P: Ord + Copy + Hash, T> DelayQueue<K, P, T> {
         let own = self.counters.of_throttles(throttles);
         for &id in &own {
             let rule = self.counters.throttles[self.counters[id].throttle()];
-            self.counters[id].follow(&rule);
+            self.counters.make_urgent(id).follow(&rule);
         }
         self.take_up_capacities(now, &own);
         own

@@ -39,7 +39,7 @@ impl<K: Hash + Eq + Clone, P: Ord + Copy + Hash, T> DelayQueue<K, P, T> {
     pub fn mark(&mut self, need: &Need<K>) {
         if self.counters.throttles[need.throttle].is_leased {
             let id = self.counters.id_of(need);
-            self.counters[id].mark();
+            self.counters.make_urgent(id).mark();
         }
     }
 

@@ -91,7 +91,7 @@ impl<K: Hash + Eq + Clone, P: Ord + Copy + Hash, T> DelayQueue<K, P, T> {
     /// Counts a request that goes without its slots in the demand for its leased counters.
     pub(super) fn note_refusal(&mut self, index: u32) {
         for claim in &self.requests[index].claims {
-            self.counters[claim.counter].add_refusal(claim.weight);
+            self.counters.make_urgent(claim.counter).add_refusal(claim.weight);
         }
     }
 
@@ -186,7 +186,7 @@ impl<K: Hash + Eq + Clone, P: Ord + Copy + Hash, T> DelayQueue<K, P, T> {
 
     pub(super) fn enqueue(&mut self, now: Duration, index: u32, priority: P, timed: Option<u32>) {
         for claim in &self.requests[index].claims {
-            self.counters[claim.counter].add_waiter(claim.weight, index);
+            self.counters.make_urgent(claim.counter).add_waiter(claim.weight, index);
         }
         let deadline = self.set_deadline(now, index);
         let timed = timed.map(|counter| (counter, self.counters[counter].start_timing(now)));
