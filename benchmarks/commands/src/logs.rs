@@ -107,7 +107,7 @@ pub const CASES: &[Case] = &[
         size: MINUTES_A_DAY,
         input: LOG,
         arguments: "sweep log.csv --logged-rules logged.toml --system scenario.toml \
-                    --rules logged.toml --limit Dashboards=3,6,12 --json",
+                    --rules logged.toml --limit Dashboards=2,4,8 --json",
         checks: &[Any("/points/2")],
     },
     Case {

@@ -11,8 +11,8 @@ const BATCH: &str = "user = 'etl'\nstatement = 'insert'\nquery_band = 'job=night
 /// The streams of all-AMP work. Each has the hours of its start and its end, counted from 08:00,
 /// its sender, its arrivals, and the mean CPU and the estimate of each of its four steps.
 const STREAMS: [([usize; 2], &str, &str, u32, &str); 6] = [
-    ([0, 11], DASHBOARDS, "rate = '250/h'", 100, "0.3s"),
-    ([0, 1], DASHBOARDS, "rate = '2400/h'", 100, "0.3s"),
+    ([0, 11], DASHBOARDS, "rate = '250/h'", 40, "0.3s"),
+    ([0, 1], DASHBOARDS, "rate = '3600/h'", 40, "0.3s"),
     ([0, 24], "user = 'report'", "rate = '40/h'", 500, "2s"),
     ([0, 10], ANALYSTS, "sessions = 40\nthink.exponential = '15m'", 200, "1s"),
     ([1, 10], ANALYSTS, "rate = '15/h'", 3000, "20s"),
