@@ -1,26 +1,44 @@
-//! A map whose keys are names, which match in any letter case and with any padding.
+//! A map whose keys are names, which match with any padding, and by default in any letter case.
 
 use std::sync::Arc;
 
-use ampgate_classify::fold;
+use ampgate::ruleset::Dialect;
+use ampgate_classify::Case;
 use foldhash::HashMap;
 
 /// Values by name, in order of first mention. By default a name keeps its first spelling.
 ///
 /// Each spelling is folded only once, because a log repeats a few names millions of times.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone)]
 pub(crate) struct ByName<T> {
     /// Each name with its value. Do not look up a name after removing or reordering any.
     pub entries: Vec<(Arc<str>, T)>,
     by_spelling: HashMap<Box<str>, usize>,
-    by_folded_name: HashMap<Box<str>, usize>,
+    by_key: HashMap<Box<str>, usize>,
+    case: Case,
     keeps_least_spelling: bool,
 }
 
-impl<T: Default> ByName<T> {
+/// Returns how the users, applications and other names in a log's requests are compared.
+pub(crate) fn case_of(is_of_service: bool) -> Case {
+    if is_of_service { Dialect::Service } else { Dialect::Teradata }.case()
+}
+
+impl<T> Default for ByName<T> {
+    fn default() -> Self {
+        Self::new(Case::Ignored)
+    }
+}
+
+impl<T> ByName<T> {
+    pub(crate) fn new(case: Case) -> Self {
+        let (entries, by_spelling, by_key) = Default::default();
+        Self { entries, by_spelling, by_key, case, keeps_least_spelling: false }
+    }
+
     /// Creates a map that keeps the spelling that sorts first, whatever the order of a log's rows.
-    pub(crate) fn with_least_spelling() -> Self {
-        Self { keeps_least_spelling: true, ..Self::default() }
+    pub(crate) fn with_least_spelling(case: Case) -> Self {
+        Self { keeps_least_spelling: true, ..Self::new(case) }
     }
 
     /// Returns the index of a name in `entries`. If the name is new, `make` gives its value.
@@ -28,7 +46,7 @@ impl<T: Default> ByName<T> {
         if let Some(&index) = self.by_spelling.get(name) {
             return index;
         }
-        let index = *self.by_folded_name.entry(fold(name).into()).or_insert_with(|| {
+        let index = *self.by_key.entry(self.case.key(name).into()).or_insert_with(|| {
             self.entries.push((name.into(), make()));
             self.entries.len() - 1
         });
@@ -54,7 +72,7 @@ mod tests {
 
     #[rstest]
     #[case(ByName::default(), "web")]
-    #[case(ByName::with_least_spelling(), "WEB ")]
+    #[case(ByName::with_least_spelling(Case::Ignored), "WEB ")]
     fn spellings_of_one_name_share_a_value(#[case] mut counts: ByName<u32>, #[case] kept: &str) {
         for name in ["web", "Batch", "WEB ", "Web", "web"] {
             *counts.get_or_insert_with(name, || 0) += 1;

@@ -25,7 +25,7 @@ pub use self::demand::UserDemand;
 use self::effect::Work;
 pub use self::effect::{Difference, Effect, NOTABLE_FRACTION, WorkloadChange, is_notable};
 use self::side::{Goals, Side};
-use crate::by_name::ByName;
+use crate::by_name::{ByName, case_of};
 use crate::reader::{ReadError, RunReader};
 use crate::summary::{Summary, Timing, workload_of};
 
@@ -220,7 +220,7 @@ impl Comparison {
             users: if paired > 0 {
                 Vec::new()
             } else {
-                demand::users(old_records, new_records, most)
+                demand::users(old_records, new_records, case_of(before.is_of_service), most)
             },
             before: before.clone(),
             after: after.clone(),

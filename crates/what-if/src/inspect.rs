@@ -15,7 +15,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Mutex;
 
-use ampgate_classify::fold;
+use ampgate_classify::{Case, fold};
 use ampgate_dbql::export::Log;
 use ampgate_dbql::{Column, Columns, Record, Timestamp};
 use foldhash::HashMap;
@@ -30,7 +30,7 @@ pub use top::{Consumer, Cost, RUNAWAY_FACTOR, Top, TopRequest, Usage};
 pub use window::Window;
 pub use worst::{BadPeriod, SLOW_FACTOR, Slowed};
 
-use crate::by_name::ByName;
+use crate::by_name::{ByName, case_of};
 use crate::replay::SlotHolders;
 use crate::summary::{GoalResult, Summary, Tally};
 use figures::FiguresBuilder;
@@ -132,6 +132,8 @@ struct Scope {
     /// The time from the whole log's first arrival to its last arrival or answer.
     span: Range<Micros>,
     columns: Columns,
+    /// How users and the values of query bands are compared.
+    case: Case,
     most: usize,
     cores: Option<u64>,
 }
@@ -139,7 +141,8 @@ struct Scope {
 impl Scope {
     fn new(log: &Log, &Options { window, most, cores }: &Options) -> Self {
         let span = window::span(log).unwrap_or_default();
-        Self { period: window.within(&span), span, columns: log.columns, most, cores }
+        let case = case_of(log.is_of_service());
+        Self { period: window.within(&span), span, columns: log.columns, case, most, cores }
     }
 
     /// In a log that has no ends at all, a request counts at the moment at which it began to run.
@@ -269,7 +272,8 @@ fn add_up<'a>(
         let names = by_spelling.into_iter().sorted_by_key(|&(_, index)| index).map(|it| it.0);
         (BTreeMap::from_iter(names.zip(parts)), hours)
     });
-    let mut named = ByName::with_least_spelling();
+    let case = if grouping == Grouping::User { scope.case } else { Case::Ignored };
+    let mut named = ByName::with_least_spelling(case);
     let mut unnamed = Vec::new();
     for (parts, more_hours) in tasks.collect::<Vec<_>>() {
         for (name, part) in parts {

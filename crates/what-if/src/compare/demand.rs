@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use ampgate_classify::Case;
 use ampgate_dbql::Record;
 use itertools::Itertools;
 use serde::Serialize;
@@ -24,9 +25,10 @@ pub struct UserDemand {
 pub(super) fn users<'a>(
     before: impl Iterator<Item = &'a Record>,
     after: impl Iterator<Item = &'a Record>,
+    case: Case,
     most: usize,
 ) -> Vec<UserDemand> {
-    let mut users = ByName::<UserDemand>::default();
+    let mut users = ByName::<UserDemand>::new(case);
     for (side, record) in before.map(|it| (0, it)).chain(after.map(|it| (1, it))) {
         let Some(name) = record.user() else { continue };
         let user = users.get_or_insert_with(name, UserDemand::default);

@@ -4,7 +4,6 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
-use ampgate_classify::fold;
 use ampgate_dbql::export::Log;
 use ampgate_dbql::{NameAndId, Record};
 use foldhash::HashMap;
@@ -31,10 +30,11 @@ impl Inspection {
         if self.grouped_by == Grouping::User {
             let named =
                 |name: &str| Arc::new(NameAndId { id: None, name: name.into(), priority: None });
-            let top = self.top.users.iter().map(|user| (fold(&user.name), named(&user.name)));
+            let top =
+                self.top.users.iter().map(|user| (scope.case.key(&user.name), named(&user.name)));
             let (top, others) = (HashMap::from_iter(top), named(OTHER_USERS));
             for record in &mut log.records {
-                let own = record.user().and_then(|user| top.get(&*fold(user)));
+                let own = record.user().and_then(|user| top.get(&*scope.case.key(user)));
                 record.workload = Some(own.unwrap_or(&others).clone());
             }
         }

@@ -68,6 +68,30 @@ fn the_starting_rules_classify_as_the_log_did() {
     assert_eq!([&answer["changed"]["requests"], &answer["kept_logged_workload"]], [0, 0]);
 }
 
+/// The live manager's log has `DelaySeconds` and no `NumSteps`.
+#[rstest]
+#[case::a_service("DelaySeconds", 0, json!(["Ann", "ann", "app=A", "APP=a"]))]
+#[case::teradata("NumSteps", 2, json!(["Ann", "APP=a"]))]
+fn only_a_service_tells_names_apart_by_case(
+    #[case] last_column: &str,
+    #[case] misplaced: u64,
+    #[case] top: serde_json::Value,
+) {
+    let rows = ["Gold,Ann,app=A;", "Gold,Ann,app=A;", "Gold,Ann,app=A;", "Free,ann,APP=a;"];
+    let rows = rows.iter().chain(&["Free,ann,app=a;"]).map(|row| format!("0,0,1,{row},1,0"));
+    let columns = format!("WDName,UserName,QueryBand,AMPCPUTime,{last_column}");
+    let dir = inspected(&columns, &Vec::from_iter(rows));
+    assert_eq!(dir.json("classify rules.toml log.csv")["changed"]["requests"], misplaced);
+
+    let inspection = dir.json("inspect log.csv");
+    let lists = ["users", "query_bands"].map(|key| inspection["top"][key].as_array().unwrap());
+    assert_eq!(json!(Vec::from_iter(lists.into_iter().flatten().map(|it| &it["name"]))), top);
+
+    dir.save("later.csv", dir.read("log.csv").replace("01-31", "02-01").replace(";,1,", ";,2,"));
+    let users = dir.json("compare log.csv later.csv")["users"].as_array().unwrap().len();
+    assert_eq!(users, lists[0].len());
+}
+
 #[test]
 fn a_delayed_workload_starts_with_the_limit_that_held_it_and_its_response_as_the_goal() {
     let rows = [

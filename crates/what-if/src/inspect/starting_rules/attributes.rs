@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use ampgate::file::TimeSpan;
 use ampgate::ruleset::MAX_NAME_CHARS;
-use ampgate_classify::{Field, Fields, Query, Source, TargetKind, UtilityKind, fold};
+use ampgate_classify::{Case, Field, Fields, Query, Source, TargetKind, UtilityKind};
 use foldhash::HashMap;
 use itertools::Itertools;
 
@@ -124,15 +124,14 @@ impl Attributes {
 }
 
 /// Numbers the values of requests as they are met. The numbers are provisional.
-#[derive(Default)]
 pub(super) struct AttributesBuilder {
+    case: Case,
     keys: HashMap<Key, Seen>,
     band_names: ByName<()>,
     count: u32,
 }
 
 /// The provisional numbers of one key's values.
-#[derive(Default)]
 struct Seen {
     names: ByName<u32>,
     /// The numbers by their leading digits. A round number is kept apart from those just above it,
@@ -140,7 +139,17 @@ struct Seen {
     numbers: HashMap<(u64, bool), (RangeInclusive<u64>, u32)>,
 }
 
+impl Seen {
+    fn new(case: Case) -> Self {
+        Self { names: ByName::new(case), numbers: HashMap::default() }
+    }
+}
+
 impl AttributesBuilder {
+    pub(super) fn new(case: Case) -> Self {
+        Self { case, keys: HashMap::default(), band_names: ByName::default(), count: 0 }
+    }
+
     /// Returns how many provisional numbers there are.
     pub(super) fn count(&self) -> usize {
         self.count as usize
@@ -198,13 +207,14 @@ impl AttributesBuilder {
     }
 
     fn name(&mut self, key: Key, name: &str) -> u32 {
-        let names = &mut self.keys.entry(key).or_default().names;
+        let names = &mut self.keys.entry(key).or_insert_with(|| Seen::new(self.case)).names;
         *names.get_or_insert_with(name, || next(&mut self.count))
     }
 
     fn number(&mut self, field: Field, number: u64) -> u32 {
         let leading = truncated(number, DIGITS);
-        let numbers = &mut self.keys.entry(Key::Field(field)).or_default().numbers;
+        let numbers =
+            &mut self.keys.entry(Key::Field(field)).or_insert_with(|| Seen::new(self.case)).numbers;
         let entry = numbers.entry((leading, number > leading));
         let (range, id) = entry.or_insert_with(|| (number..=number, next(&mut self.count)));
         *range = number.min(*range.start())..=number.max(*range.end());
@@ -241,10 +251,10 @@ impl AttributesBuilder {
                 ids.iter().zip(first..).for_each(|(&id, value)| finals[id as usize].push(value));
                 continue;
             }
-            let families = families(key, &names.entries);
+            let families = families(key, &names.entries, self.case);
             for (is_family, names) in [(false, Some(names.entries)), (true, families)] {
                 let Some(names) = names else { continue };
-                let mut distinct = ByName::<Vec<u32>>::default();
+                let mut distinct = ByName::<Vec<u32>>::new(self.case);
                 for (name, id) in names {
                     if is_writable(&name) && (is_family || !name.contains(['*', '?'])) {
                         distinct.get_or_insert_with(&name, Vec::new).push(id);
@@ -285,7 +295,7 @@ fn is_writable(name: &str) -> bool {
 }
 
 /// Replaces each name by its family's, unless no name has a family. A name that has none stays.
-fn families(key: Key, names: &[(Arc<str>, u32)]) -> Option<Vec<(Arc<str>, u32)>> {
+fn families(key: Key, names: &[(Arc<str>, u32)], case: Case) -> Option<Vec<(Arc<str>, u32)>> {
     type FamilyOf<'a> = Box<dyn Fn(&str) -> Option<String> + 'a>;
     let family_of: FamilyOf = match key.field() {
         Field::Utility => Box::new(|name| Some(name.split_once('/')?.0.into())),
@@ -299,15 +309,17 @@ fn families(key: Key, names: &[(Arc<str>, u32)]) -> Option<Vec<(Arc<str>, u32)>>
             Box::new(move |name| block(name).filter(|block| sizes[block] >= LEAST_FAMILY))
         }
         field if field.is_source() => {
-            let sorted = names.iter().map(|(name, _)| fold(name)).sorted().collect_vec();
-            let mut sizes = names.iter().filter_map(|(name, _)| stem(name)).map(fold).counts();
+            let sorted = names.iter().map(|(name, _)| case.key(name)).sorted().collect_vec();
+            let stems = names.iter().filter_map(|(name, _)| stem(name));
+            let mut sizes = stems.map(|stem| case.key(stem)).counts();
             // `an*` cannot stand for `an1`, `an2` and `an3` if it also matches `ann`.
             sizes.retain(|stem, size| {
                 let from = &sorted[sorted.partition_point(|name| name < stem)..];
                 *size >= LEAST_FAMILY && from.partition_point(|it| it.starts_with(&**stem)) == *size
             });
             Box::new(move |name| {
-                stem(name).filter(|stem| sizes.contains_key(&fold(stem))).map(|it| format!("{it}*"))
+                let stem = stem(name).filter(|stem| sizes.contains_key(&case.key(stem)))?;
+                Some(format!("{stem}*"))
             })
         }
         _ => return None,

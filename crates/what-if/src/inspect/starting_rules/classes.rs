@@ -15,6 +15,7 @@ use itertools::Itertools;
 
 use super::TACTICAL_CPU;
 use super::attributes::{Attribute, Attributes, AttributesBuilder, ValueId};
+use crate::by_name::case_of;
 
 /// Costs below this many seconds count as equal, since a log may round them to zero.
 const LEAST_COST: f64 = 0.001;
@@ -111,7 +112,7 @@ impl Sum for Load {
 pub(super) fn gather(log: &Log, workloads: &[Option<usize>]) -> (Attributes, Vec<Class>) {
     let has_cpu = log.columns.contains(Column::AMPCPUTime);
     let mut decoder = RecordDecoder::new(log);
-    let mut builder = AttributesBuilder::default();
+    let mut builder = AttributesBuilder::new(case_of(log.is_of_service()));
     // The decoder keeps every source alive, so no two have the same address.
     let mut by_source = HashMap::<_, Box<[u32]>>::default();
     let mut loads = IndexMap::<_, Load, RandomState>::default();

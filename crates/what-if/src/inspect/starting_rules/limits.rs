@@ -6,6 +6,7 @@
 use std::ops::Range;
 use std::time::Duration;
 
+use ampgate_classify::Case;
 use ampgate_dbql::export::Log;
 use ampgate_dbql::{Column, Record};
 use foldhash::HashSet;
@@ -13,7 +14,7 @@ use itertools::Itertools;
 use rayon::prelude::*;
 
 use super::{Concurrency, HeldAt, UserLimit};
-use crate::by_name::ByName;
+use crate::by_name::{ByName, case_of};
 use crate::inspect::figures::{slot_held, sustained, time_at_levels};
 use crate::inspect::window::{Life, Micros, micros};
 use crate::intervals::{Intervals, Periods};
@@ -153,7 +154,7 @@ pub(super) fn find(
     let certain = are_logged && log.columns.contains(Column::WDDelayTime);
     let is_own = |stay: &Stay| !certain || stay.record.workload_delay.waited();
     let mut found = concurrencies(&by_workload, certain, is_own);
-    let users = users(&stays);
+    let users = users(&stays, case_of(log.is_of_service()));
     let user_limit = user_limit(&users, &found);
     // When every user's counter is full, their workload seems to be at a limit of its own too.
     if let Some(UserLimit { held, workloads, .. }) = user_limit.as_ref().filter(|_| !certain) {
@@ -191,8 +192,8 @@ fn concurrencies(
 /// One user's requests.
 type User<'a> = (Vec<&'a Stay<'a>>, Occupancy);
 
-fn users<'a>(stays: &'a [Stay<'a>]) -> Vec<User<'a>> {
-    let mut users = ByName::<Vec<&Stay>>::default();
+fn users<'a>(stays: &'a [Stay<'a>], case: Case) -> Vec<User<'a>> {
+    let mut users = ByName::<Vec<&Stay>>::new(case);
     for (stay, user) in stays.iter().filter_map(|stay| Some((stay, stay.record.user()?))) {
         users.get_or_insert_with(user, Vec::new).push(stay);
     }

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::sync::Arc;
 
 use ampgate::ruleset::{DEFAULT_WORKLOAD, MAX_RULES, Priority};
-use ampgate_classify::fold;
+use ampgate_classify::{Case, fold};
 use ampgate_dbql::{NameAndId, Record};
 use foldhash::HashMap;
 use itertools::Itertools;
@@ -40,7 +40,7 @@ impl LoggedWorkloads {
                 }
             }
         }
-        let mut by_name = ByName::<Vec<_>>::with_least_spelling();
+        let mut by_name = ByName::<Vec<_>>::with_least_spelling(Case::Ignored);
         for mention in mentions.into_values() {
             by_name.get_or_insert_with(&mention.0.name, Vec::new).push(mention);
         }

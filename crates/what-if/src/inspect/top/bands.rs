@@ -4,7 +4,7 @@
 use std::cmp::Reverse;
 use std::hash::BuildHasher;
 
-use ampgate_classify::fold;
+use ampgate_classify::{Case, fold};
 use foldhash::quality::RandomState;
 use itertools::Itertools;
 use rayon::prelude::*;
@@ -14,7 +14,7 @@ use super::builder::Sums;
 /// One pair of one band.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Pair {
-    /// A random hash of its folded text, which stands for that text. Among a million pairs, the
+    /// A random hash of its name and its value, which stands for them. Among a million pairs, the
     /// chance that two have the same is 3 in 100 million.
     hash: u64,
     /// The index of its band, and where it starts in that.
@@ -23,11 +23,17 @@ struct Pair {
 }
 
 /// Returns the `most` largest pairs of the `bands`, each under the least of its spellings.
-pub(super) fn largest_pairs<'a>(bands: &[(&'a str, Sums)], most: usize) -> Vec<(&'a str, Sums)> {
+/// `case` applies to their values.
+pub(super) fn largest_pairs<'a>(
+    bands: &[(&'a str, Sums)],
+    case: Case,
+    most: usize,
+) -> Vec<(&'a str, Sums)> {
     let hasher = &RandomState::default();
+    let hash = move |(name, value)| hasher.hash_one((fold(name), case.key(value)));
     let of_bands = bands.par_iter().enumerate().flat_map_iter(|(band, &(text, _))| {
         pairs(text).map(move |pair| Pair {
-            hash: hasher.hash_one(fold(pair)),
+            hash: hash(pair.split_once('=').unwrap_or_default()),
             band: band as u32,
             start: (pair.as_ptr().addr() - text.as_ptr().addr()) as u32,
         })

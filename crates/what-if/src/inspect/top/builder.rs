@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::ops::AddAssign;
 
-use ampgate_classify::fold;
+use ampgate_classify::Case;
 use ampgate_dbql::export::{Log, SummaryRow};
 use ampgate_dbql::{NameAndId, Origin, Record};
 use foldhash::HashMap;
@@ -179,8 +179,9 @@ impl<'a> TopBuilder<'a> {
             }
         }
         bands.extend(mapped_bands);
-        let [workloads, users, query_bands] =
-            [workloads, users, largest_pairs(&bands, scope.most)].map(|it| consumers(it, scope));
+        let workloads = consumers(workloads, Case::Ignored, scope);
+        let [users, query_bands] = [users, largest_pairs(&bands, scope.case, scope.most)]
+            .map(|spellings| consumers(spellings, scope.case, scope));
 
         let describe = |&(sums, record): &(Sums, &Record)| TopRequest {
             query_id: record.query_id,
@@ -205,10 +206,10 @@ fn largest_first(&(sums, record): &(Sums, &Record)) -> (Reverse<Sums>, u64) {
 }
 
 /// Joins the spellings of each name under the least of them, and keeps the largest.
-fn consumers(spellings: Vec<(&str, Sums)>, scope: &Scope) -> Vec<Consumer> {
+fn consumers(spellings: Vec<(&str, Sums)>, case: Case, scope: &Scope) -> Vec<Consumer> {
     let mut by_name = HashMap::default();
     for (spelling, more) in spellings {
-        let (name, sums) = by_name.entry(fold(spelling)).or_insert((spelling, Sums::default()));
+        let (name, sums) = by_name.entry(case.key(spelling)).or_insert((spelling, Sums::default()));
         *name = spelling.min(name);
         *sums += more;
     }
