@@ -1,7 +1,9 @@
 //! What an admission costs and who waits for it, beside the same limits built from semaphores.
 
+mod features;
 mod flood;
 mod gates;
+mod layers;
 mod load;
 mod release;
 
@@ -20,6 +22,9 @@ struct Args {
     /// How many times to take each figure, of which the median is shown
     #[arg(long, default_value_t = 9, value_parser = clap::value_parser!(u16).range(1..))]
     runs: u16,
+    /// Take only the rows of `features` whose names contain this
+    #[arg(long, default_value = "", hide_default_value = true)]
+    only: String,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -32,10 +37,12 @@ enum Part {
     Peers,
     /// A quiet tenant behind flooding ones, beside the semaphores
     Flood,
+    /// Each feature of the live manager at a usual size and at ten times that
+    Features,
 }
 
 fn main() {
-    let Args { parts, runs } = Args::parse();
+    let Args { parts, runs, only } = Args::parse();
     let wanted = |part| parts.is_empty() || parts.contains(&part);
     if wanted(Part::Release) {
         releases(runs);
@@ -48,6 +55,9 @@ fn main() {
     }
     if wanted(Part::Flood) {
         floods(runs);
+    }
+    if wanted(Part::Features) {
+        features(runs, &only);
     }
 }
 
@@ -121,5 +131,14 @@ fn floods(runs: u16) {
                 "{name:<28}{their_wait:>20.2}{our_wait:>12.2}{their_use:>20.2}{our_use:>12.2}"
             );
         }
+    }
+}
+
+fn features(runs: u16, only: &str) {
+    println!("\n{:<52}{:>18}{:>12}{:>12}{:>8}", "ns for each", "size", "usual", "tenfold", "ratio");
+    for (name, size, unit, time) in features::CASES.iter().filter(|case| case.0.contains(only)) {
+        let [usual, tenfold] = medians(runs, || [time(*size), time(10 * size)]);
+        let size = format!("{size} {unit}");
+        println!("{name:<52}{size:>18}{usual:>12.0}{tenfold:>12.0}{:>8.2}", tenfold / usual);
     }
 }
