@@ -80,6 +80,6 @@ pub use self::http::{AdmittedBody, HttpLayer, HttpService};
 #[doc = include_str!("../../../docs/embedding.md")]
 struct Guide;
 
-#[cfg(doctest)]
+#[cfg(all(doctest, feature = "http", feature = "tokio"))]
 #[doc = include_str!("../../../docs/service.md")]
 struct ServiceGuide;
