@@ -9,6 +9,7 @@ mod measure;
 mod replay;
 mod table;
 
+use std::num::NonZeroUsize;
 use std::path::{self, Path, PathBuf};
 use std::process::Command;
 
@@ -32,6 +33,9 @@ struct Args {
     /// Multiply every size: 0.1 makes a smoke run
     #[arg(long, value_name = "FACTOR", default_value_t = 1.0)]
     scale: f64,
+    /// How often to run each command; the median counts
+    #[arg(long, default_value = "3")]
+    runs: NonZeroUsize,
     /// Time this program, in place of a fresh release build
     #[arg(long, value_name = "FILE")]
     ampgate: Option<PathBuf>,
@@ -87,7 +91,7 @@ fn main() -> Result<()> {
     let mut failures = 0;
     for case in cases {
         let usual = ((case.size as f64 * args.scale) as usize).max(1);
-        match time(case, usual, root.path(), &ours, other.as_ref()) {
+        match time(case, usual, args.runs, root.path(), &ours, other.as_ref()) {
             Ok(row) => row.print(),
             Err(error) => {
                 eprintln!("{}: {error:#}", case.name);
@@ -103,6 +107,7 @@ fn main() -> Result<()> {
 fn time<'a>(
     case: &'a Case,
     usual: usize,
+    runs: NonZeroUsize,
     root: &Path,
     ours: &Build,
     other: Option<&Build>,
@@ -111,8 +116,14 @@ fn time<'a>(
     for size in [usual, 10 * usual] {
         let folder = Folder::new(root, case.input.name, size, ours)?;
         row.count = (case.input.write)(&folder, size)?;
-        row.ours.push(case.run(ours, &folder, row.count).context(format!("at size {size}"))?);
-        row.theirs.extend(other.map(|other| case.run(other, &folder, row.count)));
+        let median = |build| {
+            let all = (0..runs.get()).map(|_| case.run(build, &folder, row.count));
+            let mut all = all.collect::<Result<Vec<_>>>()?;
+            all.sort_by(|a, b| a.seconds.total_cmp(&b.seconds));
+            Ok(all.swap_remove(all.len() / 2))
+        };
+        row.ours.push(median(ours).context(format!("at size {size}"))?);
+        row.theirs.extend(other.map(median));
     }
     if let Some(Err(error)) = row.theirs.last() {
         let reason = error.to_string();
