@@ -1,9 +1,7 @@
 //! What each feature of the live manager costs, by the size of what it works on.
 
 use std::hint::black_box;
-use std::pin::{Pin, pin};
 use std::sync::{LazyLock, OnceLock};
-use std::task::{Context, Poll, Waker};
 use std::time::{Duration, Instant};
 
 use ampgate::live::{Admit, Builder, Rotation, TokioClock};
@@ -12,6 +10,7 @@ use ampgate::{BinaryLog, Manager, Permit, Query, Ruleset, Session, Source, Usage
 use metrics_exporter_prometheus::PrometheusBuilder;
 use tokio::runtime::Runtime;
 
+use crate::gates::at_once;
 use crate::layers;
 use crate::release::{Crowd, Order};
 
@@ -111,21 +110,10 @@ pub fn time<T>(operations: usize, work: impl FnOnce() -> T) -> f64 {
     start.elapsed().as_secs_f64() * 1e9 / operations as f64
 }
 
-fn poll<F: Future>(future: Pin<&mut F>) -> Poll<F::Output> {
-    future.poll(&mut Context::from_waker(Waker::noop()))
-}
-
-pub fn at_once<F: Future>(future: F) -> F::Output {
-    let Poll::Ready(output) = poll(pin!(future)) else { panic!("nothing should wait") };
-    output
-}
-
 /// Sends a request of each session, and returns those that wait.
 fn waiters(sessions: &[Session]) -> Vec<Admit<'_>> {
     let admits = sessions.iter().map(|session| session.admit(Query::default()));
-    admits
-        .filter_map(|mut admit| poll(Pin::new(&mut admit)).is_pending().then_some(admit))
-        .collect()
+    admits.filter_map(|mut admit| at_once(&mut admit).is_none().then_some(admit)).collect()
 }
 
 fn send(sessions: &[Session], requests: usize) {

@@ -167,14 +167,16 @@ impl Gate for Semaphores {
     }
 }
 
+/// Polls a future once, and returns its output if it need not wait.
+pub fn at_once<T>(future: impl Future<Output = T>) -> Option<T> {
+    match pin!(future).poll(&mut Context::from_waker(Waker::noop())) {
+        Poll::Ready(output) => Some(output),
+        Poll::Pending => None,
+    }
+}
+
 /// Checks that both sides choose the same workloads, and delay a request over the limit.
 pub fn assert_same_decisions(rules: Rules) {
-    fn at_once<T>(future: impl Future<Output = T>) -> Option<T> {
-        match pin!(future).poll(&mut Context::from_waker(Waker::noop())) {
-            Poll::Ready(output) => Some(output),
-            Poll::Pending => None,
-        }
-    }
     let (ours, theirs) = (Ours::new(rules), Semaphores::new(rules));
     for first in (0..WORKLOADS).step_by(SLOTS) {
         let mut clients: Vec<_> =

@@ -12,7 +12,8 @@ use tokio::sync::Semaphore;
 use tower::limit::ConcurrencyLimit;
 use tower::{Layer, Service, ServiceExt, service_fn};
 
-use crate::features::{REQUESTS, at_once, manager, sessions, time, user};
+use crate::features::{REQUESTS, manager, sessions, time, user};
+use crate::gates::at_once;
 
 #[derive(Clone)]
 struct Tenant(Arc<str>);
@@ -78,8 +79,9 @@ fn send<B: BodyExt + Unpin>(
         for tenant in tenants.iter().cycle().take(REQUESTS) {
             let mut request = Request::new(());
             request.extensions_mut().insert(tenant.clone());
-            let mut body = at_once((&mut service).oneshot(request)).ok().unwrap().into_body();
-            while at_once(body.frame()).is_some() {}
+            let answer = at_once((&mut service).oneshot(request)).expect("nothing should wait");
+            let mut body = answer.ok().unwrap().into_body();
+            while at_once(body.frame()).expect("nothing should wait").is_some() {}
         }
     })
 }

@@ -21,7 +21,7 @@ pub(crate) struct ByName<T> {
 
 /// Returns how the users, applications and other names in a log's requests are compared.
 pub(crate) fn case_of(is_of_service: bool) -> Case {
-    if is_of_service { Dialect::Service } else { Dialect::Teradata }.case()
+    Dialect::of_log(is_of_service).case()
 }
 
 impl<T> Default for ByName<T> {

@@ -139,7 +139,7 @@ impl Command<'_> {
     fn log(&self, files: &[PathBuf]) -> miette::Result<()> {
         let logged_rules = self.args.logged_rules.as_deref().map(input::rules).transpose()?;
         let log = self.args.reading.read(files)?;
-        let dialect = if log.is_of_service() { Dialect::Service } else { Dialect::Teradata };
+        let dialect = Dialect::of_log(log.is_of_service());
         let for_log = |rules| Ruleset::or_dialect(Arc::unwrap_or_clone(rules), dialect);
         let (rules, logged_rules) = (for_log(self.rules.clone()), logged_rules.map(for_log));
         let Some(id) = self.args.id else {

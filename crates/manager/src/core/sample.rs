@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use ampgate_dbql::saturating_nanos;
 use ampgate_rules::ruleset::{
     AmpTest, Condition, EnvironmentId, Event, MissedGoal, Rate, Ruleset, Target, WorkloadId,
     WorkloadTest,
@@ -66,13 +67,13 @@ impl Sample<'_> {
                     WorkloadTest::QueueDepth(_) => single(load.waiting.into()),
                     WorkloadTest::QueueTime(_) => {
                         let wait = load.longest_wait(self.moment.at);
-                        Some(vec![[wait.map_or(0, nanos), wait.is_some().into()]])
+                        Some(vec![[wait.map_or(0, saturating_nanos), wait.is_some().into()]])
                     }
                     WorkloadTest::Arrivals(_) => single(self.per_interval(load.tally.arrivals)?),
                     WorkloadTest::CpuPercent(_) => {
                         over_interval(billionths(load.reading.cpu_percent))
                     }
-                    WorkloadTest::AwtWait(_) => over_interval(nanos(
+                    WorkloadTest::AwtWait(_) => over_interval(saturating_nanos(
                         load.growing_awt_wait(self.moment.at).unwrap_or(load.reading.awt_wait),
                     )),
                     WorkloadTest::MissedGoal(kind) => self.measure_goals(id, kind),
@@ -104,9 +105,9 @@ impl Sample<'_> {
             Condition::Workload(id, test) => match test {
                 WorkloadTest::Active(n) | WorkloadTest::QueueDepth(n) => reaches(n.into()),
                 WorkloadTest::QueueTime(wait) => {
-                    reaches(nanos(wait)) && (second > 0 || event.at_most)
+                    reaches(saturating_nanos(wait)) && (second > 0 || event.at_most)
                 }
-                WorkloadTest::AwtWait(wait) => reaches(nanos(wait)),
+                WorkloadTest::AwtWait(wait) => reaches(saturating_nanos(wait)),
                 WorkloadTest::CpuPercent(percent) => reaches(billionths(percent)),
                 WorkloadTest::Arrivals(rate) => meets(scaled(sum, rate), expected(rate)),
                 WorkloadTest::MissedGoal(kind) => {
@@ -157,8 +158,4 @@ pub(super) fn is_tallied(event: &Event) -> bool {
 
 fn billionths(percent: f64) -> u64 {
     (percent * BILLION as f64) as u64
-}
-
-fn nanos(time: Duration) -> u64 {
-    time.as_nanos().try_into().unwrap_or(u64::MAX)
 }

@@ -18,6 +18,11 @@ pub enum Dialect {
 }
 
 impl Dialect {
+    /// Returns the dialect of the rules behind a log, given whether the live manager wrote it.
+    pub fn of_log(is_of_service: bool) -> Self {
+        if is_of_service { Self::Service } else { Self::Teradata }
+    }
+
     /// Returns how the names that a request carries are compared.
     #[inline]
     pub fn case(self) -> Case {

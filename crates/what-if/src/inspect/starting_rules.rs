@@ -89,7 +89,7 @@ impl StartingRules {
             lost_exceptions: Vec::new(),
             lost_workloads: logged.left_out,
         };
-        let dialect = if log.is_of_service() { Dialect::Service } else { Dialect::Teradata };
+        let dialect = Dialect::of_log(log.is_of_service());
         rules.spec.settings.dialect = Some(dialect);
         let routed = route(log, &rules.spec);
         let own = match is_designed {
